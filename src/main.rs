@@ -1,0 +1,3 @@
+//! The `effortlab` command.
+
+fn main() {}
