@@ -1,1 +1,3 @@
 //! effortlab.
+
+mod numeric;

@@ -1,0 +1,31 @@
+//! The standard normal distribution.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use super::special::{erfc, exp};
+
+/// The share of the distribution below `x`, accurate far into the lower tail.
+#[inline(always)]
+pub fn cdf(x: f64) -> f64 {
+    0.5 * erfc(-x * FRAC_1_SQRT_2)
+}
+
+/// The density at `x`.
+#[inline(always)]
+pub fn pdf(x: f64) -> f64 {
+    0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * exp(-0.5 * x * x)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_tabulated_values() {
+        assert!((cdf(0.0) - 0.5).abs() < 1e-15);
+        assert!((cdf(1.959963984540054) - 0.975).abs() < 1e-15);
+        assert!((cdf(-10.0) / 7.619853024160527e-24 - 1.0).abs() < 1e-13);
+        assert!((pdf(1.0) - 0.24197072451914337).abs() < 1e-15);
+        assert_eq!((cdf(f64::NEG_INFINITY), cdf(f64::INFINITY)), (0.0, 1.0));
+    }
+}

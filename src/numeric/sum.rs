@@ -1,0 +1,88 @@
+//! Sums in a fixed order.
+//!
+//! Term `i` goes to running total `i mod 16`, and the totals are then added as a balanced tree. That
+//! order fills the vector registers of any CPU, and loses less precision than one running total.
+
+const LANES: usize = 16;
+
+/// The sum of `term(a, b)` over two slices in step, as far as the shorter goes.
+#[inline(always)]
+pub fn sum_pairs(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let length = left.len().min(right.len());
+    let (left_blocks, left_rest) = left[..length].as_chunks::<LANES>();
+    let (right_blocks, right_rest) = right[..length].as_chunks::<LANES>();
+    let mut totals = [0.0; LANES];
+    for (a, b) in left_blocks.iter().zip(right_blocks) {
+        for lane in 0..LANES {
+            totals[lane] += term(a[lane], b[lane]);
+        }
+    }
+    fold(totals, left_rest, right_rest, term)
+}
+
+#[inline(always)]
+fn fold(
+    mut totals: [f64; LANES],
+    left: &[f64],
+    right: &[f64],
+    term: impl Fn(f64, f64) -> f64,
+) -> f64 {
+    for ((total, a), b) in totals.iter_mut().zip(left).zip(right) {
+        *total += term(*a, *b);
+    }
+    for width in [8, 4, 2, 1] {
+        for lane in 0..width {
+            totals[lane] += totals[lane + width];
+        }
+    }
+    totals[0]
+}
+
+/// The sum of the values.
+#[inline(always)]
+pub fn sum(values: &[f64]) -> f64 {
+    sum_pairs(values, values, |value, _| value)
+}
+
+/// The sum of the products of two slices.
+#[inline(always)]
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+    sum_pairs(left, right, |a, b| a * b)
+}
+
+/// The mean of the values; a mean over nothing is undefined.
+pub fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| sum(values) / values.len() as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::simd::vectorised;
+
+    #[test]
+    fn every_term_counts_once_at_any_length() {
+        for length in 0..70 {
+            let values: Vec<f64> = (1..=length).map(f64::from).collect();
+            assert_eq!(sum(&values), f64::from(length * (length + 1) / 2));
+            let squares = length * (length + 1) * (2 * length + 1) / 6;
+            assert_eq!(dot(&values, &values), f64::from(squares));
+        }
+    }
+
+    #[test]
+    fn wide_vectors_change_no_bit() {
+        let values: Vec<f64> = (1..1000).map(|n| 1.0 / f64::from(n)).collect();
+        let wide = vectorised(
+            #[inline(always)]
+            || sum(&values),
+        );
+        assert_eq!(wide.to_bits(), sum(&values).to_bits());
+    }
+
+    #[test]
+    fn the_mean_of_nothing_is_undefined() {
+        assert_eq!(mean(&[]), None);
+        assert_eq!(mean(&[1.0, 2.0]), Some(1.5));
+    }
+}
