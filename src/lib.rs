@@ -1,3 +1,7 @@
-//! effortlab.
+//! A declarative experiment pipeline runner for research on effort-based, long-term fairness.
 
 mod numeric;
+pub mod stage;
+mod stages;
+mod suggest;
+pub mod table;

@@ -1,0 +1,106 @@
+//! All that a running task can see and say.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::StageError;
+use crate::table::{Gathered, Table};
+
+/// What a task said beside its outputs. It is kept in the record, outside every digest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Remarks {
+    /// Provenance, such as a guessed dialect or the rows that a filter dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// What an outside program printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+}
+
+/// A task's inputs and files, and its line to the user. The default is empty, for tests to fill.
+#[derive(Default)]
+pub struct Context {
+    pub(crate) inputs: BTreeMap<String, Table>,
+    /// By place: the path or address as written, and the content that the key was made from.
+    pub(crate) files: BTreeMap<String, (String, Bytes)>,
+    pub(crate) gathers: BTreeMap<Vec<String>, Gathered>,
+    pub(crate) remarks: Mutex<Remarks>,
+    pub(crate) cancel: Arc<AtomicBool>,
+    pub(crate) on_progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
+}
+
+impl Context {
+    /// Supplies an input.
+    #[must_use]
+    pub fn with_input(mut self, port: &str, table: Table) -> Self {
+        self.inputs.insert(port.to_owned(), table);
+        self
+    }
+
+    /// The table behind a port.
+    pub fn input(&self, port: &str) -> Result<&Table, StageError> {
+        (self.inputs.get(port))
+            .ok_or_else(|| StageError::new(format!("`{port}` is not set")).at(port))
+    }
+
+    /// The name to use in messages and the content of the source declared at `place`.
+    pub fn file(&self, place: &str) -> Result<(&str, &Bytes), StageError> {
+        let found = self
+            .files
+            .get(place)
+            .map(|(name, bytes)| (name.as_str(), bytes));
+        found.ok_or_else(|| StageError::new(format!("`{place}` is not a declared source")))
+    }
+
+    /// The outputs that a declared gather names.
+    pub fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
+        (self.gathers.get(from))
+            .ok_or_else(|| StageError::new(format!("`{}` was not gathered", from.join(", "))))
+    }
+
+    /// Records provenance, which reports show. It must hold no path or time.
+    pub fn note(&self, topic: impl Into<String>, text: impl ToString) {
+        self.remark(|remarks| remarks.notes.push((topic.into(), text.to_string())));
+    }
+
+    /// Warns the user, now and whenever the result is reused.
+    pub fn warn(&self, message: impl Into<String>) {
+        let message = message.into();
+        self.remark(|remarks| {
+            if !remarks.warnings.contains(&message) {
+                remarks.warnings.push(message);
+            }
+        });
+    }
+
+    /// Keeps what an outside program printed, for `show --log`.
+    pub fn log(&self, text: &str) {
+        self.remark(|remarks| remarks.log.push_str(text));
+    }
+
+    fn remark(&self, change: impl FnOnce(&mut Remarks)) {
+        change(&mut self.remarks.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Moves the task's progress bar.
+    pub fn progress(&self, done: u64, total: u64) {
+        if let Some(report) = &self.on_progress {
+            report(done, total);
+        }
+    }
+
+    /// Whether the run was interrupted. A long task should look now and then, and return any error.
+    pub fn cancelled(&self) -> bool {
+        self.cancel.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,49 @@
+//! How a stage says what went wrong, where, and what to do about it.
+
+use std::fmt;
+
+/// A fault in a stage's settings or data. Any standard error converts to one with `?`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StageError {
+    pub(crate) message: String,
+    pub(crate) place: Option<String>,
+    pub(crate) hint: Option<String>,
+}
+
+impl StageError {
+    /// An error with its cause.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            place: None,
+            hint: None,
+        }
+    }
+
+    /// Names the setting at fault, as in `optimizer.rate` or `measures.2`, so that its line is shown.
+    #[must_use]
+    pub fn at(mut self, place: impl Into<String>) -> Self {
+        self.place = Some(place.into());
+        self
+    }
+
+    /// Adds the fix.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+}
+
+impl fmt::Display for StageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+    }
+}
+
+impl<E: std::error::Error> From<E> for StageError {
+    fn from(error: E) -> Self {
+        Self::new(error.to_string())
+    }
+}

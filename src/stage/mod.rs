@@ -1,0 +1,80 @@
+//! What a stage kind implements, and all that it gets to see of a run.
+//!
+//! A kind is its settings type. Serialized, the settings are part of a task's key, so they must hold
+//! everything that affects the result, and nothing else: skip paths when serializing, and wrap a map
+//! whose order matters in [`Ordered`].
+
+mod context;
+mod error;
+mod needs;
+mod ordered;
+mod registry;
+
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use context::Context;
+pub(crate) use context::Remarks;
+pub use error::StageError;
+pub use needs::{ColumnUse, Gather, Input, Mention, Output, Port, Shape, Source};
+pub use ordered::Ordered;
+pub use registry::Registry;
+pub(crate) use registry::{Kind, Settings};
+
+use crate::table::Table;
+
+/// The tables that a task made, by output name.
+pub type Outputs = Vec<(String, Table)>;
+
+/// A kind of stage, implemented by its settings.
+///
+/// The keys `kind`, `matrix`, `exclude`, `share`, `resources` and `credit` belong to every stage and never reach the settings.
+pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static {
+    /// The name after `kind:`.
+    const KIND: &'static str;
+
+    /// Raise this whenever equal settings and inputs start to give other results.
+    const VERSION: u32;
+
+    /// The keys that refer to other stages. Each is a field of type [`Input`].
+    const PORTS: &'static [Port] = &[];
+
+    /// A stage that only reads or shapes data runs before all others, so that a misspelt column is found before any training.
+    const EARLY: bool = false;
+
+    /// The outputs, the main one first. [`Stage::run`] must return exactly these.
+    fn outputs(&self) -> Vec<Output>;
+
+    /// Every fault in the settings that their types do not rule out.
+    fn check(&self) -> Vec<StageError> {
+        Vec::new()
+    }
+
+    /// The files that the stage reads. Their content is part of the key.
+    fn sources(&self) -> Vec<Source> {
+        Vec::new()
+    }
+
+    /// The environment variables that affect the result. Hashes of their values are part of the key.
+    fn environment(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The stages that this one reads whole, across their axes.
+    fn gathers(&self) -> Vec<Gather> {
+        Vec::new()
+    }
+
+    /// The columns of the `data` input that the settings name.
+    fn columns(&self) -> Vec<ColumnUse> {
+        Vec::new()
+    }
+
+    /// Whether the task mostly waits, as for another program, and so must stay off the compute threads.
+    fn waits(&self) -> bool {
+        false
+    }
+
+    /// Computes the outputs. It may use rayon, but the result must not depend on the number of threads.
+    fn run(&self, context: &Context) -> Result<Outputs, StageError>;
+}

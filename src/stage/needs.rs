@@ -1,0 +1,164 @@
+//! What a stage declares before it runs: its inputs, outputs, files and columns.
+//!
+//! A *place* is the path to a setting, its keys and list positions joined by dots, as in `sections.0.table`.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
+
+use crate::table::Value;
+
+/// What an artifact is, so that a wrong connection is found before anything runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shape {
+    /// Any rows and columns. A port of this shape takes every artifact.
+    Table,
+    /// A table whose metadata gives its columns' roles.
+    Population,
+    /// A fitted model.
+    Model,
+    /// Metrics in the long shape.
+    Metrics,
+    /// Files, a row each, in the columns `name` (text) and `content` (bytes).
+    Files,
+    /// A report's tables and figures.
+    Report,
+    /// Known only once the task has run. Every port takes it.
+    Unknown,
+}
+
+/// A top-level setting that refers to other stages. The stage inherits their axes.
+#[derive(Clone, Copy, Debug)]
+pub struct Port {
+    pub(crate) key: &'static str,
+    pub(crate) shape: Shape,
+    pub(crate) many: bool,
+    pub(crate) collapse: Option<&'static str>,
+}
+
+impl Port {
+    /// One reference. A bare stage name stands for its first output that has this shape.
+    pub const fn one(key: &'static str, shape: Shape) -> Self {
+        Self {
+            key,
+            shape,
+            many: false,
+            collapse: None,
+        }
+    }
+
+    /// A map from names to references, read as `context.input("KEY.NAME")`.
+    pub const fn many(key: &'static str) -> Self {
+        Self {
+            key,
+            shape: Shape::Table,
+            many: true,
+            collapse: None,
+        }
+    }
+
+    /// A stage whose axes are inherited, except those that the setting `over` names (one, or a list).
+    /// Its tasks are read through a [`Gather`].
+    pub const fn collapsing(key: &'static str, over: &'static str) -> Self {
+        Self {
+            key,
+            shape: Shape::Table,
+            many: false,
+            collapse: Some(over),
+        }
+    }
+}
+
+/// The field behind a [`Port`]. It holds nothing, since names are not part of a key; the table comes from the context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Input {}
+
+impl<'de> Deserialize<'de> for Input {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        IgnoredAny::deserialize(deserializer).map(|_| Self {})
+    }
+}
+
+impl schemars::JsonSchema for Input {
+    fn schema_name() -> Cow<'static, str> {
+        "Reference".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
+            "description": "`STAGE`, `STAGE.OUTPUT`, or `{from: STAGE, where: {AXIS: LABEL}}`.",
+            "anyOf": [
+                {"type": "string"},
+                {
+                    "type": "object",
+                    "properties": {"from": {"type": "string"}, "where": {"type": "object"}},
+                    "required": ["from"],
+                    "additionalProperties": false
+                }
+            ]
+        })
+    }
+}
+
+/// One output of a stage.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) shape: Shape,
+}
+
+impl Output {
+    /// An output that references name as `STAGE.NAME`.
+    pub fn new(name: impl Into<Cow<'static, str>>, shape: Shape) -> Self {
+        Self {
+            name: name.into(),
+            shape,
+        }
+    }
+}
+
+/// A file that a stage reads, as `context.file(place)`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Source {
+    /// The setting that names the file.
+    pub place: String,
+    /// The path as written, relative to the file that it was written in.
+    pub path: Option<String>,
+    /// Where to download the file; needs `sha256`.
+    pub url: Option<String>,
+    /// The file's pinned digest, which then stands in for its content in the key.
+    pub sha256: Option<String>,
+    /// If the file is not to be had, the task and what depends on it are skipped.
+    pub optional: bool,
+}
+
+/// Stages read whole, as `context.gather(&from)`. A stage with axes of its own sees only the tasks that agree with it.
+/// A bare stage name stands for its metrics if it has any, else its main output.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Gather {
+    /// The setting that holds the selection.
+    pub place: String,
+    /// `STAGE` or `STAGE.OUTPUT`, one or more. Skip these when serializing the settings: the engine keys what they gather.
+    pub from: Vec<String>,
+    /// What the selection names, to be checked against the axes and the metric columns.
+    pub mentions: Vec<Mention>,
+}
+
+/// A column that a selection names, with the values that it asks for there.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mention {
+    /// An axis or a column.
+    pub column: String,
+    /// For an axis, each must be one of its labels.
+    pub values: Vec<Value>,
+}
+
+/// A column of the `data` input that a setting names.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnUse {
+    /// The setting.
+    pub place: String,
+    /// The column.
+    pub column: String,
+}

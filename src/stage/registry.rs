@@ -1,0 +1,105 @@
+//! The kinds that a pipeline may use, with their types erased.
+
+use std::collections::BTreeMap;
+
+use super::{ColumnUse, Context, Gather, Output, Outputs, Port, Source, Stage, StageError};
+
+/// A task's checked settings: [`Stage`] as a trait object.
+pub(crate) trait Settings: Send + Sync {
+    fn json(&self) -> serde_json::Result<serde_json::Value>;
+    fn outputs(&self) -> Vec<Output>;
+    fn check(&self) -> Vec<StageError>;
+    fn sources(&self) -> Vec<Source>;
+    fn environment(&self) -> Vec<String>;
+    fn gathers(&self) -> Vec<Gather>;
+    fn columns(&self) -> Vec<ColumnUse>;
+    fn waits(&self) -> bool;
+    fn run(&self, context: &Context) -> Result<Outputs, StageError>;
+}
+
+/// Keeps the methods of [`Settings`] off the settings types, where they would clash with those of [`Stage`].
+struct Erased<S>(S);
+
+impl<S: Stage> Settings for Erased<S> {
+    fn json(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::to_value(&self.0)
+    }
+
+    fn outputs(&self) -> Vec<Output> {
+        self.0.outputs()
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        self.0.check()
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        self.0.sources()
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.0.environment()
+    }
+
+    fn gathers(&self) -> Vec<Gather> {
+        self.0.gathers()
+    }
+
+    fn columns(&self) -> Vec<ColumnUse> {
+        self.0.columns()
+    }
+
+    fn waits(&self) -> bool {
+        self.0.waits()
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        self.0.run(context)
+    }
+}
+
+/// One registered kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Kind {
+    pub name: &'static str,
+    pub version: u32,
+    pub ports: &'static [Port],
+    pub early: bool,
+    pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
+}
+
+/// The stage kinds that a pipeline may use.
+#[derive(Clone)]
+pub struct Registry {
+    kinds: BTreeMap<&'static str, Kind>,
+}
+
+impl Registry {
+    pub(crate) fn empty() -> Self {
+        Self {
+            kinds: BTreeMap::new(),
+        }
+    }
+
+    /// Adds a kind, replacing one of the same name.
+    #[must_use]
+    pub fn with<S: Stage>(mut self) -> Self {
+        let kind = Kind {
+            name: S::KIND,
+            version: S::VERSION,
+            ports: S::PORTS,
+            early: S::EARLY,
+            schema: S::json_schema,
+        };
+        self.kinds.insert(S::KIND, kind);
+        self
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Kind> {
+        self.kinds.get(name)
+    }
+
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.kinds.values()
+    }
+}

@@ -1,0 +1,36 @@
+//! The nearest valid name, for messages about a misspelt one.
+
+/// The candidate closest to `name`, if it is close enough to be a slip.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // The distance is quadratic in the length, and no slip is made in a name this long.
+    if name.len() > 200 {
+        return None;
+    }
+    let name = name.to_lowercase();
+    let slack = name.chars().count().div_ceil(3);
+    let scored = (candidates.into_iter().filter(|c| c.len() <= 400))
+        .map(|c| (strsim::osa_distance(&name, &c.to_lowercase()), c));
+    scored
+        .filter(|(distance, _)| *distance <= slack)
+        .min_by_key(|pair| pair.0)
+        .map(|pair| pair.1)
+}
+
+/// "did you mean `x`?", or else a list of what there is.
+pub fn hint<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 30;
+    let candidates: Vec<&str> = candidates.into_iter().collect();
+    if let Some(near) = nearest(name, candidates.iter().copied()) {
+        return format!("did you mean `{near}`?");
+    }
+    let shown: Vec<String> = candidates
+        .iter()
+        .take(SHOWN)
+        .map(|c| format!("`{c}`"))
+        .collect();
+    match candidates.len() {
+        0 => "there are none to choose from".to_owned(),
+        1..=SHOWN => format!("choose from {}", shown.join(", ")),
+        all => format!("choose from {} and {} more", shown.join(", "), all - SHOWN),
+    }
+}

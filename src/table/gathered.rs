@@ -1,0 +1,62 @@
+//! One output of many tasks, each beside the labels that tell it from the others.
+
+use super::{Column, Table, Value};
+
+/// One task's output. Artifacts hold no axes or stage names: they are added here.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Axis and label, in the order of declaration. `stage` comes first when several stages are gathered.
+    /// A label that is a number in the pipeline is a number here.
+    pub labels: Vec<(String, Value)>,
+    /// The output.
+    pub table: Table,
+}
+
+/// A task that gave nothing, because optional data was not to be had.
+#[derive(Clone, Debug)]
+pub struct Absent {
+    /// As in [`Part::labels`].
+    pub labels: Vec<(String, Value)>,
+    /// What is missing, with no path in it.
+    pub reason: String,
+}
+
+/// All that a `from` names, in the order of the plan.
+#[derive(Clone, Debug, Default)]
+pub struct Gathered {
+    /// The outputs that exist.
+    pub parts: Vec<Part>,
+    /// The tasks that were skipped.
+    pub absent: Vec<Absent>,
+}
+
+impl Gathered {
+    /// All parts in one table, axes first. An axis that shares its name with a column is headed `axis.NAME`.
+    pub fn table(&self) -> Table {
+        let tables: Vec<Table> = self.parts.iter().map(|part| part.table.clone()).collect();
+        let mut table = Table::stack(&tables);
+        let mut axes: Vec<&str> = Vec::new();
+        for (axis, _) in self.parts.iter().flat_map(|part| &part.labels) {
+            if !axes.contains(&axis.as_str()) {
+                axes.push(axis);
+            }
+        }
+        let part_of_row: Vec<usize> = (self.parts.iter().enumerate())
+            .flat_map(|(index, part)| std::iter::repeat_n(index, part.table.rows()))
+            .collect();
+        for (position, axis) in axes.into_iter().enumerate() {
+            let label = |part: &Part| {
+                let found = part.labels.iter().find(|(name, _)| name == axis);
+                found.map_or(Value::Null, |(_, label)| label.clone())
+            };
+            let labels = Column::from_values(&self.parts.iter().map(label).collect::<Vec<_>>());
+            let name = table
+                .get(axis)
+                .map_or(axis.to_owned(), |_| format!("axis.{axis}"));
+            table
+                .columns
+                .insert(position, (name, labels.take(&part_of_row)));
+        }
+        table
+    }
+}
