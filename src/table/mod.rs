@@ -4,9 +4,11 @@
 
 mod column;
 mod digest;
+pub(crate) mod distinct;
 mod gathered;
 pub(crate) mod metrics;
 pub(crate) mod parquet;
+pub(crate) mod population;
 mod value;
 
 use std::collections::{BTreeMap, HashSet};

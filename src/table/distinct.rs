@@ -1,0 +1,199 @@
+//! A column seen as categories or as numbers, whichever type its file gave it.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::{Array, Column, Value};
+
+/// A column's different values in sorted order, and which of them each row has.
+pub struct Distinct {
+    /// The values. Text sorts by code point, unless all of it spells numbers.
+    pub values: Vec<Value>,
+    /// Each row's place in `values`; `None` where the cell is missing.
+    pub codes: Vec<Option<u32>>,
+}
+
+impl Distinct {
+    /// Finds the values of a column.
+    pub fn of(column: &Column) -> Self {
+        let (firsts, codes) = match column.array() {
+            Array::Float(cells) => first_rows(
+                cells
+                    .iter()
+                    .map(|cell| cell.filter(|x| !x.is_nan()).map(f64::to_bits)),
+            ),
+            Array::Int(cells) => first_rows(cells.iter()),
+            Array::Bool(cells) => first_rows(cells.iter()),
+            Array::Text(cells) => first_rows(cells.iter()),
+            Array::Bytes(cells) => first_rows(cells.iter()),
+        };
+        let values: Vec<Value> = firsts
+            .into_iter()
+            .map(|row| simplest(column.value(row)))
+            .collect();
+        let numbers: Option<Vec<f64>> = values.iter().map(number).collect();
+        let mut order: Vec<usize> = (0..values.len()).collect();
+        order.sort_by(|&a, &b| {
+            let by_size = numbers
+                .as_ref()
+                .map_or(std::cmp::Ordering::Equal, |n| n[a].total_cmp(&n[b]));
+            by_size.then_with(|| values[a].order(&values[b]))
+        });
+        let mut places = vec![0; order.len()];
+        for (&old, new) in order.iter().zip(0..) {
+            places[old] = new;
+        }
+        Self {
+            values: order.into_iter().map(|old| values[old].clone()).collect(),
+            codes: codes
+                .into_iter()
+                .map(|code| code.map(|old| places[old as usize]))
+                .collect(),
+        }
+    }
+
+    /// For each value, its place among `declared`, if it has one.
+    pub fn places_in(&self, declared: &[Value]) -> Vec<Option<usize>> {
+        let by_spelling: HashMap<String, usize> = declared
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(place, value)| (value.to_string(), place))
+            .collect();
+        let place = |value: &Value| {
+            let spelt_alike = by_spelling.get(&value.to_string()).copied();
+            spelt_alike.or_else(|| {
+                declared
+                    .iter()
+                    .position(|declared| denotes(declared, value))
+            })
+        };
+        self.values.iter().map(place).collect()
+    }
+
+    /// Spreads one item per value over the rows.
+    pub fn per_row<'a, T: Copy>(&'a self, items: &'a [T]) -> impl Iterator<Item = Option<T>> + 'a {
+        self.codes
+            .iter()
+            .map(|code| code.map(|code| items[code as usize]))
+    }
+
+    /// The first row that has the value at `place`.
+    pub fn first_row(&self, place: usize) -> usize {
+        self.codes
+            .iter()
+            .position(|&code| code == Some(place as u32))
+            .unwrap_or(0)
+    }
+}
+
+/// The first row of each different key, and each row's place in that list.
+fn first_rows<K: Hash + Eq>(
+    keys: impl Iterator<Item = Option<K>>,
+) -> (Vec<usize>, Vec<Option<u32>>) {
+    let mut places = HashMap::new();
+    let mut firsts = Vec::new();
+    let mut place = |row: usize, key: K| {
+        *places.entry(key).or_insert_with(|| {
+            firsts.push(row);
+            firsts.len() as u32 - 1
+        })
+    };
+    let codes = keys
+        .enumerate()
+        .map(|(row, key)| key.map(|key| place(row, key)))
+        .collect();
+    (firsts, codes)
+}
+
+/// A whole number as an integer, so that 2.0 and 2 are one level.
+fn simplest(value: Value) -> Value {
+    match value {
+        Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e15 => Value::Int(x as i64),
+        value => value,
+    }
+}
+
+/// Whether a value written in a pipeline stands for a cell. A number stands for its zero-padded code too.
+pub fn denotes(declared: &Value, cell: &Value) -> bool {
+    let padded = matches!(
+        (declared, cell),
+        (Value::Int(_) | Value::Float(_), Value::Text(_))
+    );
+    declared.matches(cell) || (padded && declared.number() == number(cell))
+}
+
+/// The finite number that a cell holds or spells.
+pub fn number(cell: &Value) -> Option<f64> {
+    let number = match cell {
+        Value::Text(text) => text.parse().ok(),
+        other => other.number(),
+    };
+    number.filter(|number| number.is_finite())
+}
+
+/// A column as finite numbers, NaN where missing; or the first row that holds anything else.
+pub fn finite_numbers(column: &Column) -> Result<Vec<f64>, usize> {
+    if let Some(numbers) = column.numbers() {
+        let infinite = numbers.iter().position(|number| number.is_infinite());
+        return infinite.map_or_else(|| Ok(numbers.into_owned()), Err);
+    }
+    let parse = |(row, cell): (usize, Value)| {
+        if cell.is_null() {
+            Ok(f64::NAN)
+        } else {
+            number(&cell).ok_or(row)
+        }
+    };
+    column.values().enumerate().map(parse).collect()
+}
+
+/// The inverse of [`finite_numbers`]: NaN becomes a missing cell.
+pub fn number_column(numbers: &[f64]) -> Column {
+    Column::floats(
+        numbers
+            .iter()
+            .map(|&number| (!number.is_nan()).then_some(number)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn padded_codes_sort_by_size_and_answer_to_their_numbers() {
+        let distinct = Distinct::of(&Column::texts([
+            Some("10"),
+            Some("09"),
+            None,
+            Some("2"),
+            Some("10"),
+        ]));
+        assert_eq!(distinct.values, ["2".into(), "09".into(), "10".into()]);
+        assert_eq!(distinct.codes, [Some(2), Some(1), None, Some(0), Some(2)]);
+        assert_eq!(
+            distinct.places_in(&[9.into(), 10.into()]),
+            [None, Some(0), Some(1)]
+        );
+    }
+
+    #[test]
+    fn a_written_code_keeps_its_zero() {
+        assert!(!denotes(&"06037".into(), &6037.into()));
+        assert!(!denotes(&"06037".into(), &"6037".into()));
+    }
+
+    #[test]
+    fn words_and_infinities_are_not_numbers() {
+        assert_eq!(
+            finite_numbers(&Column::texts([Some("01"), Some("nan")])),
+            Err(1)
+        );
+        assert_eq!(
+            finite_numbers(&Column::floats([1.0, 2.0, f64::INFINITY])),
+            Err(2)
+        );
+    }
+}
