@@ -6,9 +6,11 @@ mod column;
 mod digest;
 pub(crate) mod distinct;
 mod gathered;
+pub(crate) mod listing;
 pub(crate) mod metrics;
 pub(crate) mod parquet;
 pub(crate) mod population;
+pub(crate) mod read;
 mod value;
 
 use std::collections::{BTreeMap, HashSet};

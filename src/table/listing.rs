@@ -1,0 +1,20 @@
+//! Lists of names for messages.
+
+use std::fmt::Display;
+
+const SHOWN: usize = 12;
+
+/// The first few items in backticks, and how many more there are.
+pub fn listing<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(SHOWN)
+        .map(|item| format!("`{item}`"))
+        .collect();
+    match items.count() {
+        0 if shown.is_empty() => "none".to_owned(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

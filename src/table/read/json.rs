@@ -1,0 +1,163 @@
+//! JSON Lines, and a JSON array of objects. Keys become columns, in the order first met.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::text::numbers;
+use super::{Columns, MAX_COLUMNS, ReadError, ReadOptions, Remarks, encoding, names, tidy};
+use crate::table::{Column, ColumnType, Value};
+
+/// Whether the text opens with an object, or an array of them.
+pub fn starts_like_json(text: &str) -> bool {
+    let text = text.trim_start();
+    let object = text
+        .strip_prefix('[')
+        .unwrap_or(text)
+        .trim_start()
+        .strip_prefix('{');
+    object.is_some_and(|inside| inside.trim_start().starts_with(['"', '}']))
+}
+
+/// Reads the objects as rows. A nested value stays JSON text.
+pub fn read(
+    text: &str,
+    limit: u64,
+    options: &ReadOptions,
+    remarks: &mut Remarks,
+) -> Result<Columns, ReadError> {
+    let fault = |error: serde_json::Error| {
+        let message = error.to_string();
+        let cause = message
+            .split(" at line ")
+            .next()
+            .unwrap_or_default()
+            .to_owned();
+        ReadError::Json {
+            line: error.line(),
+            cause,
+        }
+    };
+    let mut grid = Grid {
+        limit,
+        ..Grid::default()
+    };
+    if text.trim_start().starts_with('[') {
+        for object in serde_json::from_str::<Vec<Object>>(text).map_err(fault)? {
+            grid.push(object)?;
+        }
+    } else {
+        for object in serde_json::Deserializer::from_str(text).into_iter() {
+            grid.push(object.map_err(fault)?)?;
+        }
+    }
+    let mut columns = Vec::new();
+    for chosen in names::choose(&grid.keys, options, remarks)? {
+        let cells = &grid.columns[chosen.position];
+        let values: Vec<Value> = (0..grid.rows)
+            .map(|row| {
+                cells
+                    .get(row)
+                    .copied()
+                    .flatten()
+                    .map_or(Ok(Value::Null), value)
+            })
+            .collect::<Result<_, _>>()
+            .map_err(ReadError::damaged("JSON"))?;
+        let column = Column::from_values(&values);
+        if column.kind() == ColumnType::Text && values.iter().any(|value| value.number().is_some())
+        {
+            remarks.warn(format!(
+                "column `{}` mixes types, and was read as text",
+                chosen.name
+            ));
+        }
+        columns.push((chosen.name, tidy::whole_if_possible(column)));
+    }
+    Ok(columns)
+}
+
+fn value(raw: &RawValue) -> serde_json::Result<Value> {
+    let written = raw.get();
+    Ok(match written {
+        "null" => Value::Null,
+        "true" | "false" => Value::Bool(written == "true"),
+        _ if written.starts_with('"') => {
+            encoding::canonical(&serde_json::from_str::<String>(written)?)
+                .as_ref()
+                .into()
+        }
+        _ => (numbers::whole(written).map(Value::Int))
+            .or_else(|| numbers::plain(written).map(Value::Float))
+            .unwrap_or_else(|| written.into()),
+    })
+}
+
+#[derive(Default)]
+struct Grid<'a> {
+    keys: Vec<String>,
+    places: HashMap<String, usize>,
+    columns: Vec<Vec<Option<&'a RawValue>>>,
+    rows: usize,
+    limit: u64,
+}
+
+impl<'a> Grid<'a> {
+    fn push(&mut self, object: Object<'a>) -> Result<(), ReadError> {
+        for (key, raw) in object.0 {
+            let place = *self.places.entry(key).or_insert_with_key(|key| {
+                self.keys.push(key.clone());
+                self.columns.push(Vec::new());
+                self.keys.len() - 1
+            });
+            if self.keys.len() > MAX_COLUMNS {
+                return Err(ReadError::TooManyColumns {
+                    found: self.keys.len(),
+                    limit: MAX_COLUMNS,
+                });
+            }
+            if self.columns[place].len() > self.rows {
+                let cause = format!(
+                    "object {} has the key `{}` twice",
+                    self.rows + 1,
+                    self.keys[place]
+                );
+                return Err(ReadError::damaged("JSON")(cause));
+            }
+            self.columns[place].resize(self.rows, None);
+            self.columns[place].push(Some(raw));
+        }
+        self.rows += 1;
+        // Objects with keys of their own make a table that grows with the square of the file.
+        if (self.rows * self.keys.len() * size_of::<&RawValue>()) as u64 > self.limit {
+            return Err(ReadError::TooLarge { limit: self.limit });
+        }
+        Ok(())
+    }
+}
+
+/// An object's entries in their written order, repeats included.
+struct Object<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Object(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Object<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}

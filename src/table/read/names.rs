@@ -1,0 +1,97 @@
+//! Gives every column a name of its own, and picks the columns to read.
+
+use std::collections::HashSet;
+
+use super::{MAX_COLUMNS, ReadError, ReadOptions, Remarks, encoding};
+use crate::suggest;
+use crate::table::listing::listing;
+
+/// A column of the file that is to be read.
+#[derive(Debug, Clone)]
+pub struct Chosen {
+    /// Its position in the file.
+    pub position: usize,
+    /// Its name in the table.
+    pub name: String,
+    /// Whether the file or the settings named it.
+    pub named: bool,
+}
+
+/// Names the columns from the file's `header` or the `columns` setting, and applies `select`.
+pub fn choose(
+    header: &[String],
+    options: &ReadOptions,
+    remarks: &mut Remarks,
+) -> Result<Vec<Chosen>, ReadError> {
+    if header.len() > MAX_COLUMNS {
+        return Err(ReadError::TooManyColumns {
+            found: header.len(),
+            limit: MAX_COLUMNS,
+        });
+    }
+    let written = options.columns.as_deref().unwrap_or(header);
+    if written.len() != header.len() {
+        return Err(ReadError::ColumnCount {
+            given: written.len(),
+            found: header.len(),
+        });
+    }
+    let mut columns = distinct(written, remarks);
+    let selected = options.select.iter().flatten().map(|name| ("select", name));
+    for (setting, name) in selected.chain(options.types.keys().map(|name| ("types", name))) {
+        if !columns.iter().any(|column| &column.name == name) {
+            return Err(ReadError::NoSuchColumn {
+                setting,
+                name: name.clone(),
+                hint: suggest::hint(name, columns.iter().map(|column| column.name.as_str())),
+            });
+        }
+    }
+    if let Some(select) = &options.select {
+        columns.retain(|column| select.contains(&column.name));
+    }
+    Ok(columns)
+}
+
+fn distinct(written: &[String], remarks: &mut Remarks) -> Vec<Chosen> {
+    let written: Vec<String> = written
+        .iter()
+        .map(|name| encoding::canonical(name).trim().replace('\n', " "))
+        .collect();
+    // A made-up name must not take one that a later column really has.
+    let mut taken: HashSet<String> = written.iter().cloned().collect();
+    let mut seen = HashSet::new();
+    let mut renamed = Vec::new();
+    let mut columns = Vec::new();
+    for (position, name) in written.iter().enumerate() {
+        let named = !name.is_empty();
+        let mut unique = name.clone();
+        if !named || !seen.insert(name) {
+            let (stem, mut number) = if named {
+                (name.as_str(), 2)
+            } else {
+                ("column", position + 1)
+            };
+            while taken.contains(&unique) {
+                unique = format!("{stem}_{number}");
+                number += 1;
+            }
+            taken.insert(unique.clone());
+            if named {
+                renamed.push(unique.clone());
+            }
+        }
+        columns.push(Chosen {
+            position,
+            name: unique,
+            named,
+        });
+    }
+    if !renamed.is_empty() {
+        remarks.warn(format!(
+            "columns that repeat a name were renamed to {}",
+            listing(&renamed)
+        ));
+    }
+    columns
+}

@@ -1,0 +1,202 @@
+//! Delimited text: CSV, TSV and their relatives.
+//!
+//! A sample of rows gives the delimiter and the layout. The body is then typed in plain notation,
+//! which is quick, and only the columns left as text are tried in other notations.
+
+mod body;
+mod cells;
+mod decimal;
+mod layout;
+pub(super) mod numbers;
+mod records;
+mod sample;
+
+use rayon::prelude::*;
+
+use self::body::{Body, Wanted};
+use self::cells::{Collected, Markers};
+use self::decimal::{Evidence, Reading};
+use self::records::next_line;
+use self::sample::Sample;
+use super::names::{self, Chosen};
+use super::{Columns, Decimal, Delimiter, ReadAs, ReadError, ReadOptions, Remarks, tidy};
+use crate::table::Column;
+
+/// Reads delimited text.
+pub fn read(
+    text: &str,
+    options: &ReadOptions,
+    remarks: &mut Remarks,
+) -> Result<Columns, ReadError> {
+    read_in_blocks(text, options, body::BLOCK_BYTES, remarks)
+}
+
+/// Reads delimited text in blocks of a given size.
+pub(super) fn read_in_blocks(
+    text: &str,
+    options: &ReadOptions,
+    block_bytes: usize,
+    remarks: &mut Remarks,
+) -> Result<Columns, ReadError> {
+    // DOS programs end a file with Ctrl-Z.
+    let text = text.trim_end_matches('\x1a');
+    let sample = sample(text, options)?;
+    remarks.note("delimiter", sample.delimiter.name());
+    let markers = Markers::new(options);
+    let layout = layout::find(text, &sample, &markers, options, remarks)?;
+    let unnamed = || vec![String::new(); layout.width];
+    let chosen = names::choose(
+        &layout.header.clone().unwrap_or_else(unnamed),
+        options,
+        remarks,
+    )?;
+    if layout.header.is_none() && options.columns.is_none() && options.header.is_none() {
+        remarks.warn("the file seems to have no header, so its columns are column_1, column_2 and so on; name them with `columns`");
+    }
+    let end = layout::end_of_data(text, layout.start, sample.delimiter, options.footer)?;
+    let body = Body {
+        text: &text[..end],
+        start: layout.start,
+        delimiter: sample.delimiter,
+        width: layout.width,
+        header: layout.header.as_deref(),
+        markers: &markers,
+        fill_short_rows: options.fill_short_rows,
+        block_bytes: block_bytes.max(block_bytes / 256 * layout.width),
+    };
+    let columns = typed_columns(&body, &chosen, options, remarks)?;
+    if layout.width == 1 && options.delimiter.is_none() {
+        remarks.warn("the file was read as a single column; if it has more, set `delimiter`");
+    }
+    // A margin of empty cells beside a spreadsheet's table is no column.
+    let is_margin = |chosen: &Chosen, column: &Column| {
+        layout.header.is_some() && !chosen.named && column.missing() == column.len()
+    };
+    Ok(columns
+        .into_iter()
+        .zip(&chosen)
+        .filter(|((_, column), chosen)| !is_margin(chosen, column))
+        .map(|((name, column), _)| {
+            (
+                name,
+                tidy::whole_if_possible(tidy::without_markers(column, options)),
+            )
+        })
+        .collect())
+}
+
+/// The first rows below the skipped lines, under the stated or the likeliest delimiter.
+fn sample(text: &str, options: &ReadOptions) -> Result<Sample, ReadError> {
+    let skipped = options.skip.unwrap_or(0).min(text.len());
+    let mut start = (0..skipped).fold(0, |offset, _| next_line(text, offset));
+    let mut delimiter = options.delimiter;
+    // Excel takes its delimiter from a first line such as `sep=;`.
+    let first_line = text[start..next_line(text, start)]
+        .trim_end_matches(['\r', '\n'])
+        .trim_matches('"');
+    let stated = [
+        Delimiter::Comma,
+        Delimiter::Semicolon,
+        Delimiter::Tab,
+        Delimiter::Bar,
+    ]
+    .into_iter()
+    .find(|known| first_line.strip_prefix("sep=").map(str::as_bytes) == Some(&[known.byte()]));
+    if stated.is_some() {
+        start = next_line(text, start);
+        delimiter = delimiter.or(stated);
+    }
+    let sample = match delimiter {
+        Some(delimiter) => Sample::take(text, start, delimiter),
+        None => Sample::sniff(text, start)?,
+    };
+    match sample.fault {
+        // With a footer the fault may lie in it; if not, it is met again in the body.
+        Some(fault) if options.footer.is_none() || sample.rows.is_empty() => {
+            Err(fault.in_text(text))
+        }
+        _ => Ok(sample),
+    }
+}
+
+fn typed_columns(
+    body: &Body,
+    chosen: &[Chosen],
+    options: &ReadOptions,
+    remarks: &mut Remarks,
+) -> Result<Columns, ReadError> {
+    let wanted = |column: &Chosen| Wanted {
+        position: column.position,
+        as_text: options.types.get(&column.name) == Some(&ReadAs::Text),
+    };
+    let rows = body.read(&chosen.iter().map(wanted).collect::<Vec<_>>())?;
+    if rows.empty > 0 {
+        remarks.note("empty rows dropped", rows.empty);
+    }
+    if rows.headers > 0 {
+        remarks.warn(format!(
+            "rows that repeat the header were dropped: {}",
+            rows.headers
+        ));
+    }
+    let mut collected = rows.columns;
+    let mixed: Vec<usize> = (0..chosen.len())
+        .filter(|&index| collected[index].is_mixed())
+        .collect();
+    for (index, column) in as_text(body, chosen, &mixed)? {
+        collected[index] = column;
+    }
+    for (column, chosen) in collected.iter().zip(chosen) {
+        for marker in &column.markers_met {
+            remarks.note(format!("`{marker}` read as missing in"), &chosen.name);
+        }
+    }
+    let plain_point = collected.iter().any(|column| column.proves_point);
+    let comma_is_set = options.decimal == Some(Decimal::Comma);
+    let doubtful: Vec<usize> = (0..chosen.len())
+        .filter(|&index| {
+            collected[index].has_fractions() && (comma_is_set || !collected[index].proves_point)
+        })
+        .collect();
+    let finish =
+        |(column, chosen): (Collected, &Chosen)| (chosen.name.clone(), column.into_column());
+    let mut columns: Columns = collected.into_par_iter().zip(chosen).map(finish).collect();
+
+    let mut readings = decimal::readings(&columns, options);
+    let evidence = Evidence::new(&readings, plain_point);
+    // Where commas may be the decimal mark, 1.234 may be a thousand and more: read its spelling again.
+    let comma_is_likely =
+        evidence.comma || (body.delimiter == Delimiter::Semicolon && !evidence.point);
+    if comma_is_set || (options.decimal.is_none() && comma_is_likely) {
+        for (index, column) in as_text(body, chosen, &doubtful)? {
+            columns[index].1 = column.into_column();
+            readings[index] = Reading::of(&columns[index].0, &columns[index].1, options);
+        }
+    }
+    decimal::settle(
+        &mut columns,
+        readings,
+        &evidence,
+        body.delimiter,
+        options,
+        remarks,
+    )?;
+    Ok(columns)
+}
+
+/// Collects some of the chosen columns once more, as text.
+fn as_text(
+    body: &Body,
+    chosen: &[Chosen],
+    indices: &[usize],
+) -> Result<Vec<(usize, Collected)>, ReadError> {
+    if indices.is_empty() {
+        return Ok(Vec::new());
+    }
+    let wanted = |&index: &usize| Wanted {
+        position: chosen[index].position,
+        as_text: true,
+    };
+    let rows = body.read(&indices.iter().map(wanted).collect::<Vec<_>>())?;
+    Ok(indices.iter().copied().zip(rows.columns).collect())
+}

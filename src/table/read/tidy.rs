@@ -1,0 +1,102 @@
+//! Finishing touches that make equal data the same table, whatever format held it.
+
+use super::text::numbers;
+use super::{Columns, ReadAs, ReadError, ReadOptions, Remarks};
+use crate::table::distinct::denotes;
+use crate::table::listing::listing;
+use crate::table::{Array, Column, Value};
+
+/// Whole numbers as integers. Text cannot tell 12 from 12.0, and pandas writes one for the other.
+pub fn whole_if_possible(column: Column) -> Column {
+    match column.array() {
+        Array::Float(cells)
+            if cells
+                .iter()
+                .flatten()
+                .all(|x| x.fract() == 0.0 && numbers::is_exact(x as i64)) =>
+        {
+            Array::Int(cells.unary(|x| x as i64)).into()
+        }
+        _ => column,
+    }
+}
+
+/// Applies `missing` and `types` to a format that has types of its own.
+pub fn apply_settings(
+    columns: Columns,
+    options: &ReadOptions,
+    remarks: &mut Remarks,
+) -> Result<Columns, ReadError> {
+    let for_text = [
+        ("delimiter", options.delimiter.is_some()),
+        ("decimal", options.decimal.is_some()),
+        ("header", options.header.is_some()),
+        ("skip", options.skip.is_some()),
+        ("skip_after_header", options.skip_after_header.is_some()),
+        ("footer", options.footer.is_some()),
+    ];
+    let unused: Vec<&str> = for_text
+        .iter()
+        .filter(|(_, set)| *set)
+        .map(|(name, _)| *name)
+        .collect();
+    if !unused.is_empty() {
+        remarks.warn(format!(
+            "the file is not delimited text, so {} had no effect",
+            listing(unused)
+        ));
+    }
+    let finish = |(name, column): (String, Column)| {
+        let column = without_markers(column, options);
+        let column = match (options.types.get(&name), column.array()) {
+            (Some(ReadAs::Text), _) => Column::texts(
+                column
+                    .values()
+                    .map(|cell| (!cell.is_null()).then(|| cell.to_string())),
+            ),
+            (Some(ReadAs::Number), Array::Text(_) | Array::Bytes(_)) => as_numbers(&name, &column)?,
+            _ => column,
+        };
+        Ok((name, column))
+    };
+    columns.into_iter().map(finish).collect()
+}
+
+/// Makes the values listed under `missing` missing, so that `-999` covers `-999.0` too.
+pub fn without_markers(column: Column, options: &ReadOptions) -> Column {
+    let Some(spellings) = &options.missing else {
+        return column;
+    };
+    let is_text = matches!(column.array(), Array::Text(_));
+    let marker = |text: &String| {
+        if is_text {
+            Some(text.as_str().into())
+        } else {
+            numbers::plain(text).map(Value::Float)
+        }
+    };
+    let markers: Vec<Value> = spellings.iter().filter_map(marker).collect();
+    if markers.is_empty() || matches!(column.array(), Array::Bool(_)) {
+        return column;
+    }
+    let place = |(row, cell): (usize, Value)| {
+        if markers.iter().any(|marker| denotes(marker, &cell)) {
+            usize::MAX
+        } else {
+            row
+        }
+    };
+    column.take(&column.values().enumerate().map(place).collect::<Vec<_>>())
+}
+
+fn as_numbers(name: &str, column: &Column) -> Result<Column, ReadError> {
+    let numbers =
+        crate::table::distinct::finite_numbers(column).map_err(|row| ReadError::NotANumber {
+            column: name.to_owned(),
+            row: row + 1,
+            value: column.value(row).to_string(),
+        })?;
+    Ok(whole_if_possible(crate::table::distinct::number_column(
+        &numbers,
+    )))
+}

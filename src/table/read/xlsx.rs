@@ -1,0 +1,173 @@
+//! Excel workbooks. A sheet is written out as delimited text, so that titles, second headers, totals
+//! and numbers stored as text are handled once, in one place.
+
+use std::io::Cursor;
+
+use bytes::Bytes;
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+
+use super::{
+    Columns, Decimal, Delimiter, MAX_COLUMNS, ReadError, ReadOptions, Remarks, text, unwind,
+};
+use crate::table::listing::listing;
+
+/// The member that makes a zip archive a workbook.
+pub const WORKBOOK: &str = "xl/workbook.xml";
+
+const FORMAT: &str = "an xlsx workbook";
+const MAX_ROWS: usize = 1 << 20;
+
+type Workbook = Xlsx<Cursor<Bytes>>;
+
+/// Reads the named sheet, or the only one that has cells.
+pub fn read(
+    content: Bytes,
+    limit: u64,
+    options: &ReadOptions,
+    remarks: &mut Remarks,
+) -> Result<Columns, ReadError> {
+    let (sheet, rows) = unwind::guarded(FORMAT, || {
+        let mut workbook = Xlsx::new(Cursor::new(content)).map_err(ReadError::damaged(FORMAT))?;
+        let sheet = choose_sheet(&mut workbook, options.sheet.as_deref())?;
+        let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit)?;
+        Ok((sheet, rows))
+    })?;
+    remarks.note("sheet", sheet);
+    let options = ReadOptions {
+        delimiter: Some(Delimiter::Tab),
+        ..options.clone()
+    };
+    let columns = text::read(&rows, &options, remarks)?;
+    remarks.notes.retain(|(topic, _)| topic != "delimiter");
+    Ok(columns)
+}
+
+fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>) -> Result<String, ReadError> {
+    if let Some(name) = wanted {
+        let names = workbook.sheet_names();
+        return names
+            .iter()
+            .find(|sheet| *sheet == name)
+            .cloned()
+            .ok_or_else(|| ReadError::NoSuchPart {
+                setting: "sheet",
+                name: name.to_owned(),
+                choices: listing(&names),
+            });
+    }
+    let mut filled = Vec::new();
+    for sheet in workbook.sheets_metadata().to_vec() {
+        if sheet.typ != SheetType::WorkSheet || sheet.visible != SheetVisible::Visible {
+            continue;
+        }
+        let mut cells = workbook
+            .worksheet_cells_reader(&sheet.name)
+            .map_err(ReadError::damaged(FORMAT))?;
+        while let Some(cell) = cells.next_cell().map_err(ReadError::damaged(FORMAT))? {
+            if *cell.get_value() != DataRef::Empty {
+                filled.push(sheet.name);
+                break;
+            }
+        }
+    }
+    if filled.len() > 1 {
+        return Err(ReadError::SeveralParts {
+            setting: "sheet",
+            choices: listing(&filled),
+        });
+    }
+    filled.pop().ok_or(ReadError::Empty)
+}
+
+/// Tab-separated text with a line for each row of the sheet, so that line numbers are row numbers.
+fn sheet_as_text(
+    workbook: &mut Workbook,
+    sheet: &str,
+    decimal: Option<Decimal>,
+    limit: u64,
+) -> Result<String, ReadError> {
+    let mut cells = workbook
+        .worksheet_cells_reader(sheet)
+        .map_err(ReadError::damaged(FORMAT))?;
+    // Each row's text, and the columns that it covers so far.
+    let mut rows: Vec<(String, usize)> = Vec::new();
+    let (mut width, mut size) = (0, 0);
+    while let Some(cell) = cells.next_cell().map_err(ReadError::damaged(FORMAT))? {
+        let Some(written) = spell(cell.get_value(), decimal) else {
+            continue;
+        };
+        let (row, column) = (
+            cell.get_position().0 as usize,
+            cell.get_position().1 as usize,
+        );
+        if row >= MAX_ROWS
+            || column >= MAX_COLUMNS
+            || rows.get(row).is_some_and(|(_, covered)| column < *covered)
+        {
+            return Err(ReadError::damaged(FORMAT)("its cells are out of order"));
+        }
+        rows.resize(rows.len().max(row + 1), Default::default());
+        width = width.max(column + 1);
+        size += written.len();
+        if (size + rows.len() * width) as u64 > limit {
+            return Err(ReadError::TooLarge { limit });
+        }
+        let (line, covered) = &mut rows[row];
+        line.extend(std::iter::repeat_n('\t', column + 1 - (*covered).max(1)));
+        line.push_str(&written);
+        *covered = column + 1;
+    }
+    let mut text = String::new();
+    for (line, covered) in rows {
+        text.push_str(&line);
+        text.extend(std::iter::repeat_n('\t', width - covered.max(1)));
+        text.push('\n');
+    }
+    Ok(text)
+}
+
+fn spell(cell: &DataRef, decimal: Option<Decimal>) -> Option<String> {
+    let quoted =
+        |text: &str| (!text.is_empty()).then(|| format!("\"{}\"", text.replace('"', "\"\"")));
+    match cell {
+        DataRef::Empty => None,
+        DataRef::Int(whole) => Some(whole.to_string()),
+        DataRef::Bool(flag) => Some(flag.to_string()),
+        DataRef::Float(number) => Some(spell_number(*number, decimal)),
+        DataRef::DateTime(moment) if moment.is_duration() => {
+            Some(spell_number(moment.as_f64(), decimal))
+        }
+        DataRef::DateTime(moment) => Some(spell_moment(moment)),
+        DataRef::SharedString(text) => quoted(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            quoted(text)
+        }
+        DataRef::Error(error) => Some(error.to_string()),
+    }
+}
+
+/// 1.234 is written 1.2340, so that it can never be taken for a thousand and more.
+fn spell_number(number: f64, decimal: Option<Decimal>) -> String {
+    let plain = crate::table::Value::Float(number).to_string();
+    let doubtful = plain.contains('.') && text::numbers::may_be_grouped(&plain);
+    let clear = if doubtful { format!("{plain}0") } else { plain };
+    if decimal == Some(Decimal::Comma) {
+        clear.replace('.', ",")
+    } else {
+        clear
+    }
+}
+
+fn spell_moment(moment: &ExcelDateTime) -> String {
+    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    let date = format!("{year:04}-{month:02}-{day:02}");
+    let mut time = format!("{hour:02}:{minute:02}:{second:02}");
+    if milli > 0 {
+        time = format!("{time}.{milli:03}");
+    }
+    match moment.as_f64() {
+        days if days < 1.0 => time,
+        days if days.fract() == 0.0 => date,
+        _ => format!("{date} {time}"),
+    }
+}
