@@ -1,10 +1,19 @@
 //! The built-in stage kinds: a file or folder each, holding its settings, its version and a thin adapter.
 
+mod generate;
+mod load;
+mod prepare;
+mod split;
+
 use crate::stage::Registry;
 
 impl Registry {
     /// The kinds that ship with effortlab.
     pub fn builtin() -> Self {
         Self::empty()
+            .with::<load::Load>()
+            .with::<generate::Generate>()
+            .with::<prepare::Prepare>()
+            .with::<split::Split>()
     }
 }

@@ -1,0 +1,168 @@
+//! The `load` stage: a file as a table.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::stage::{Context, Output, Outputs, Shape, Source, Stage, StageError};
+use crate::table::Value;
+use crate::table::read::{self, Decimal, Delimiter, ReadAs, ReadOptions};
+
+/// Reads a table from CSV, TSV or space-separated text, xlsx, Parquet, Arrow IPC or JSON Lines, also
+/// inside gzip or zip. The format and every setting that is left out are worked out from the content.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Load {
+    /// The file, relative to the pipeline. Give this or `url`.
+    #[serde(skip_serializing)]
+    path: Option<String>,
+    /// Where to download the file from; needs `sha256`.
+    #[serde(skip_serializing)]
+    url: Option<String>,
+    /// The file's SHA-256 digest. A file that differs is refused.
+    #[serde(skip_serializing)]
+    sha256: Option<String>,
+    /// If the file cannot be had, skip what depends on it instead of failing.
+    #[serde(skip_serializing)]
+    optional: bool,
+    /// The file to read from a zip archive that holds several.
+    member: Option<String>,
+    /// The sheet to read from a workbook that has several.
+    sheet: Option<Value>,
+    /// Names for all the columns, in order. With `header: true` they replace the file's own.
+    columns: Option<Vec<Value>>,
+    /// The only columns to read. They keep the file's order.
+    select: Option<Vec<Value>>,
+    /// `text` or `number` for the columns whose type should not be guessed.
+    types: BTreeMap<String, ReadAs>,
+    /// What means a missing value, besides an empty cell. In text and xlsx files the default is
+    /// `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`, `NaN`, `nan`, `NULL`, `null` and `?`.
+    missing: Option<Vec<Value>>,
+    /// What separates the cells of a row.
+    delimiter: Option<Delimiter>,
+    /// The decimal mark.
+    decimal: Option<Decimal>,
+    /// The text's encoding, such as `windows-1250` or `shift_jis`. A byte-order mark overrides it.
+    encoding: Option<String>,
+    /// Whether the table starts with a row of column names.
+    header: Option<bool>,
+    /// The number of lines above the table.
+    skip: Option<usize>,
+    /// The number of rows between the header and the data, such as a row of units.
+    skip_after_header: Option<usize>,
+    /// The number of lines below the data, such as totals; blank ones do not count.
+    footer: Option<usize>,
+    /// Whether the cells that a short row lacks are missing values, instead of an error.
+    fill_short_rows: bool,
+    /// The most bytes that the file may unpack to. The default is 100 times its size, and at least 512 MiB.
+    #[serde(skip_serializing)]
+    max_bytes: Option<u64>,
+}
+
+impl Load {
+    fn place(&self) -> &'static str {
+        if self.path.is_some() { "path" } else { "url" }
+    }
+
+    fn options(&self) -> ReadOptions {
+        let texts = |values: &Vec<Value>| values.iter().map(Value::to_string).collect();
+        ReadOptions {
+            columns: self.columns.as_ref().map(texts),
+            select: self.select.as_ref().map(texts),
+            types: self.types.clone(),
+            missing: self.missing.as_ref().map(texts),
+            delimiter: self.delimiter,
+            decimal: self.decimal,
+            encoding: self.encoding.clone(),
+            header: self.header,
+            skip: self.skip,
+            skip_after_header: self.skip_after_header,
+            footer: self.footer,
+            fill_short_rows: self.fill_short_rows,
+            sheet: self.sheet.as_ref().map(Value::to_string),
+            member: self.member.clone(),
+            max_bytes: self.max_bytes,
+        }
+    }
+}
+
+impl Stage for Load {
+    const KIND: &'static str = "load";
+    const VERSION: u32 = 1;
+    const EARLY: bool = true;
+
+    fn outputs(&self) -> Vec<Output> {
+        vec![Output::new("table", Shape::Table)]
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let mut faults = Vec::new();
+        if self.path.is_none() && self.url.is_none() {
+            faults.push(
+                StageError::new("there is no file to load")
+                    .hint("set `path`, or `url` and `sha256`"),
+            );
+        }
+        if self.url.is_some() && self.sha256.is_none() {
+            let fault = StageError::new("a download needs its `sha256`");
+            faults.push(
+                fault
+                    .at("url")
+                    .hint("run `sha256sum` on a copy of the file"),
+            );
+        }
+        if self
+            .sha256
+            .as_ref()
+            .is_some_and(|digest| !hex::decode(digest).is_ok_and(|bytes| bytes.len() == 32))
+        {
+            faults.push(StageError::new("a SHA-256 digest has 64 hexadecimal digits").at("sha256"));
+        }
+        if let Some(Err(error)) = self.encoding.as_deref().map(read::encoding_by_name) {
+            faults.push(StageError::from(error).at("encoding"));
+        }
+        for (place, list) in [("columns", &self.columns), ("select", &self.select)] {
+            if list.as_ref().is_some_and(Vec::is_empty) {
+                faults.push(StageError::new(format!("`{place}` lists no column")).at(place));
+            }
+        }
+        if self.header == Some(false) && self.skip_after_header.is_some() {
+            let fault = StageError::new("there is no header to skip rows after");
+            faults.push(fault.at("skip_after_header").hint("use `skip`"));
+        }
+        faults
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        vec![Source {
+            place: self.place().to_owned(),
+            path: self.path.clone(),
+            url: self.url.clone(),
+            sha256: self.sha256.clone(),
+            optional: self.optional,
+        }]
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let (name, content) = context.file(self.place())?;
+        let (table, remarks) = read::read(content.clone(), &self.options())
+            .map_err(|error| StageError::new(format!("{name}: {error}")).at(self.place()))?;
+        context.note(
+            "size",
+            format!("{} rows, {} columns", table.rows(), table.names().len()),
+        );
+        remarks
+            .notes
+            .into_iter()
+            .for_each(|(topic, text)| context.note(topic, text));
+        remarks
+            .warnings
+            .into_iter()
+            .for_each(|warning| context.warn(warning));
+        if table.rows() == 0 {
+            context.warn("the file has no rows of data");
+        }
+        Ok(vec![("table".to_owned(), table)])
+    }
+}

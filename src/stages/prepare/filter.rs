@@ -1,0 +1,181 @@
+//! Recoding and filtering, which come before the columns get their roles.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::OneOrMany;
+use super::rows::Rows;
+use crate::stage::{Context, StageError};
+use crate::table::distinct::{Distinct, denotes};
+use crate::table::listing::listing;
+use crate::table::{Column, Value};
+
+/// A test on one column. A row must pass all its parts; a missing cell fails all but `not_in`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Filter {
+    /// The column.
+    pub column: String,
+    /// Keep values greater than this.
+    above: Option<f64>,
+    /// Keep this value and greater ones.
+    at_least: Option<f64>,
+    /// Keep values less than this.
+    below: Option<f64>,
+    /// Keep this value and lesser ones.
+    at_most: Option<f64>,
+    /// Keep these values; `null` stands for a missing cell.
+    #[serde(rename = "in")]
+    among: Option<OneOrMany<Value>>,
+    /// Drop these values; `null` stands for a missing cell.
+    not_in: Option<OneOrMany<Value>>,
+}
+
+/// Limits on a number: `above`, `at_least`, `below` and `at_most`, in that order.
+pub struct Bounds(pub [Option<f64>; 4]);
+
+impl Bounds {
+    /// Whether any limit is set.
+    pub fn is_set(&self) -> bool {
+        self.0.iter().any(Option::is_some)
+    }
+
+    /// Whether a number lies within every limit. NaN lies within none.
+    pub fn admit(&self, number: f64) -> bool {
+        let [above, at_least, below, at_most] = self.0;
+        above.is_none_or(|limit| number > limit)
+            && at_least.is_none_or(|limit| number >= limit)
+            && below.is_none_or(|limit| number < limit)
+            && at_most.is_none_or(|limit| number <= limit)
+    }
+
+    /// Each limit in words.
+    pub fn phrases(&self) -> Vec<String> {
+        let limits = self.0.iter().zip(["above", "at least", "below", "at most"]);
+        limits
+            .filter_map(|(limit, word)| limit.map(|limit| format!("{word} {limit}")))
+            .collect()
+    }
+}
+
+impl Filter {
+    fn bounds(&self) -> Bounds {
+        Bounds([self.above, self.at_least, self.below, self.at_most])
+    }
+
+    /// The fault of a filter that tests nothing.
+    pub fn check(&self, place: &str) -> Option<StageError> {
+        let tests = self.bounds().is_set() || self.among.is_some() || self.not_in.is_some();
+        let fix = "add `above`, `at_least`, `below`, `at_most`, `in` or `not_in`";
+        (!tests).then(|| {
+            StageError::new("the filter tests nothing")
+                .at(place)
+                .hint(fix)
+        })
+    }
+
+    /// Drops the rows that fail.
+    pub fn apply(&self, rows: &mut Rows, place: &str, context: &Context) -> Result<(), StageError> {
+        let column = rows.column(&self.column, place)?;
+        let bounds = self.bounds();
+        let mut phrases = bounds.phrases();
+        let mut passes = vec![true; column.len()];
+        if bounds.is_set() {
+            let numbers = rows.numbers(&self.column, place, "filter text with `in` or `not_in`")?;
+            passes = numbers
+                .into_iter()
+                .map(|number| bounds.admit(number))
+                .collect();
+        }
+        for (word, listed, wanted) in [("in", &self.among, true), ("not in", &self.not_in, false)] {
+            let Some(listed) = listed else { continue };
+            let distinct = Distinct::of(&column);
+            warn_of_absent(&self.column, listed, &distinct, context);
+            let found: Vec<bool> = distinct
+                .places_in(listed)
+                .iter()
+                .map(Option::is_some)
+                .collect();
+            let lists_missing = listed.iter().any(Value::is_null);
+            for (passes, found) in passes.iter_mut().zip(distinct.per_row(&found)) {
+                *passes &= found.unwrap_or(lists_missing) == wanted;
+            }
+            let spelt: Vec<String> = listed
+                .iter()
+                .map(|value| {
+                    if value.is_null() {
+                        "null".into()
+                    } else {
+                        value.to_string()
+                    }
+                })
+                .collect();
+            phrases.push(format!("{word} [{}]", spelt.join(", ")));
+        }
+        rows.retain(
+            &passes,
+            &format!("{} {}", self.column, phrases.join(" and ")),
+            place,
+            context,
+        )
+    }
+}
+
+/// A column with some values replaced.
+pub fn recode(
+    name: &str,
+    column: &Column,
+    replacements: &BTreeMap<String, Value>,
+    context: &Context,
+) -> Column {
+    let (old, new): (Vec<Value>, Vec<&Value>) = replacements
+        .iter()
+        .map(|(old, new)| (key_value(old), new))
+        .unzip();
+    let distinct = Distinct::of(column);
+    warn_of_absent(name, &old, &distinct, context);
+    let places = distinct.places_in(&old);
+    let changed = distinct.per_row(&places).flatten().flatten().count();
+    context.note(format!("{name} recoded"), format!("{changed} cells"));
+    let values: Vec<Value> = places
+        .iter()
+        .zip(&distinct.values)
+        .map(|(place, value)| place.map_or(value, |place| new[place]).clone())
+        .collect();
+    let codes: Vec<usize> = distinct
+        .codes
+        .iter()
+        .map(|code| code.map_or(usize::MAX, |code| code as usize))
+        .collect();
+    Column::from_values(&values).take(&codes)
+}
+
+/// The value behind a map's key, which is always text: `4` is the number, `04` stays a code.
+pub fn key_value(key: &str) -> Value {
+    let number = key
+        .parse()
+        .map(Value::Int)
+        .ok()
+        .or_else(|| key.parse().map(Value::Float).ok());
+    let is_plain = |number: &Value| number.to_string() == key || format!("{number}.0") == key;
+    number
+        .filter(|number| is_plain(number) && number.number().is_some_and(f64::is_finite))
+        .unwrap_or_else(|| key.into())
+}
+
+/// A listed value that no row has is most often misspelt.
+pub fn warn_of_absent(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
+    let is_absent = |value: &&Value| {
+        !value.is_null() && !distinct.values.iter().any(|cell| denotes(value, cell))
+    };
+    let absent: Vec<&Value> = listed.iter().filter(is_absent).collect();
+    if !absent.is_empty() {
+        context.warn(format!(
+            "no row has {} in column `{column}`, which holds {}",
+            listing(absent),
+            listing(&distinct.values)
+        ));
+    }
+}

@@ -1,0 +1,350 @@
+//! Attributes: the ways of dividing people into groups.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::OneOrMany;
+use super::filter::warn_of_absent;
+use super::missing::{Missing, Rule};
+use super::rows::Rows;
+use super::shorthand::Either;
+use crate::stage::{Context, Ordered, StageError};
+use crate::table::Value;
+use crate::table::distinct::{Distinct, denotes};
+use crate::table::listing::listing;
+
+const MAX_GROUPS: usize = 1000;
+
+/// One attribute. By default each value of the column of that name is a group.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct GroupSettings {
+    /// The column, if it is not named like the attribute.
+    column: Option<String>,
+    /// Rising numbers that divide a numeric column. Each belongs to the group below it.
+    cut: Option<OneOrMany<f64>>,
+    /// Names for the groups of a `cut`, lowest first: one more than there are cuts.
+    names: Option<Vec<Value>>,
+    /// Each group's name with its value or values, as in `{women: [A92, A95]}`.
+    map: Option<Ordered<OneOrMany<Value>>>,
+    /// The group of every value that `map` leaves out. Without it, such a value is an error.
+    other: Option<Value>,
+    /// Earlier attributes to intersect. Each combination that occurs is a group, named like `F & young`.
+    of: Option<Vec<String>>,
+    /// The group that segregation indices are about.
+    protected: Option<Value>,
+    /// The group that ratios are taken against.
+    reference: Option<Value>,
+    /// For rows without a value: `error`, `drop`, or `{fill: NAME}` to put them in the group of that name.
+    /// The default is `drop` if the stage's `missing` is, and else `error`.
+    missing: Option<Missing>,
+}
+
+/// An attribute's groups, and everybody's place among them.
+pub struct Grouping {
+    /// The groups' names.
+    pub names: Vec<String>,
+    /// Each row's group.
+    pub codes: Vec<usize>,
+}
+
+impl GroupSettings {
+    /// The column that the groups come from, unless they are an intersection.
+    pub fn source<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.of
+            .is_none()
+            .then(|| self.column.as_deref().unwrap_or(name))
+    }
+
+    /// The policy for missing values, given the stage's.
+    pub fn policy(&self, general: &Missing) -> Missing {
+        let inherited = if *general == Either::Short(Rule::Drop) {
+            Rule::Drop
+        } else {
+            Rule::Error
+        };
+        self.missing.clone().unwrap_or(Either::Short(inherited))
+    }
+
+    /// What is wrong with the settings; `earlier` are the attributes above this one.
+    pub fn check(&self, earlier: &[&str]) -> Option<(&'static str, String)> {
+        let ways = [self.cut.is_some(), self.map.is_some(), self.of.is_some()];
+        let cuts = self.cut.as_deref().unwrap_or_default();
+        let different = |names: &Vec<Value>| {
+            names
+                .iter()
+                .map(Value::to_string)
+                .collect::<BTreeSet<_>>()
+                .len()
+                == names.len()
+        };
+        let mapped: Vec<&Value> = self
+            .map
+            .iter()
+            .flat_map(|map| map.iter())
+            .flat_map(|(_, values)| values.iter())
+            .collect();
+        let fault = |place, message: &str| Some((place, message.to_owned()));
+        if ways.iter().filter(|&&set| set).count() > 1
+            || (self.of.is_some() && self.column.is_some())
+        {
+            fault(
+                "",
+                "give only one of `cut`, `map` and `of`; `of` takes no `column`",
+            )
+        } else if self.cut.is_some()
+            && (cuts.is_empty()
+                || !cuts.is_sorted_by(|a, b| a < b)
+                || cuts.iter().any(|cut| !cut.is_finite()))
+        {
+            fault(".cut", "`cut` needs finite numbers in rising order")
+        } else if self.names.is_some() && self.cut.is_none() {
+            fault(
+                ".names",
+                "`names` goes with `cut`; to name a column's values, use `map: {NAME: VALUE}`",
+            )
+        } else if self
+            .names
+            .as_ref()
+            .is_some_and(|names| names.len() != cuts.len() + 1 || !different(names))
+        {
+            fault(
+                ".names",
+                &format!(
+                    "this `cut` makes {} groups, and each needs a name of its own",
+                    cuts.len() + 1
+                ),
+            )
+        } else if self.other.is_some() && self.map.is_none() {
+            fault(".other", "`other` goes with `map`")
+        } else if mapped
+            .iter()
+            .map(ToString::to_string)
+            .collect::<BTreeSet<_>>()
+            .len()
+            < mapped.len()
+        {
+            fault(".map", "a value is listed twice")
+        } else if matches!(self.missing, Some(Either::Short(rule)) if !matches!(rule, Rule::Error | Rule::Drop))
+        {
+            fault(
+                ".missing",
+                "a group is never guessed: use `error`, `drop` or `{fill: NAME}`",
+            )
+        } else if self.of.as_ref().is_some_and(|parts| parts.len() < 2) {
+            fault(".of", "an intersection needs at least two attributes")
+        } else {
+            let unknown = self
+                .of
+                .iter()
+                .flatten()
+                .find(|part| !earlier.contains(&part.as_str()))?;
+            let hint = crate::suggest::hint(unknown, earlier.iter().copied());
+            fault(
+                ".of",
+                &format!("`{unknown}` is not an attribute listed above this one; {hint}"),
+            )
+        }
+    }
+
+    /// Divides the rows; `earlier` are the attributes above this one.
+    pub fn build(
+        &self,
+        name: &str,
+        rows: &Rows,
+        earlier: &BTreeMap<&str, Grouping>,
+        context: &Context,
+    ) -> Result<Grouping, StageError> {
+        let place = format!("groups.{name}");
+        let grouping = match self.source(name) {
+            None => intersect(
+                &self
+                    .of
+                    .iter()
+                    .flatten()
+                    .filter_map(|part| earlier.get(part.as_str()))
+                    .collect::<Vec<_>>(),
+            ),
+            Some(column) => {
+                let (mut names, codes) = self.divide(column, &place, rows, context)?;
+                let filler = match &self.missing {
+                    Some(Either::Full(policy)) if codes.contains(&None) => {
+                        let count = codes.iter().filter(|code| code.is_none()).count();
+                        context.note(
+                            format!("missing {name} put in group {}", policy.fill),
+                            format!("{count} rows"),
+                        );
+                        place_of(&mut names, &policy.fill)
+                    }
+                    // Any other policy has dropped or refused the rows without a value.
+                    _ => 0,
+                };
+                Grouping {
+                    names,
+                    codes: codes
+                        .into_iter()
+                        .map(|code| code.unwrap_or(filler))
+                        .collect(),
+                }
+            }
+        };
+        if grouping.names.len() > MAX_GROUPS {
+            let message = format!(
+                "`{name}` has {} groups, and at most {MAX_GROUPS} are allowed",
+                grouping.names.len()
+            );
+            return Err(StageError::new(message)
+                .at(place)
+                .hint("divide the column with `cut` or `map`"));
+        }
+        let mut sizes = vec![0_usize; grouping.names.len()];
+        grouping.codes.iter().for_each(|&code| sizes[code] += 1);
+        for (group, _) in grouping
+            .names
+            .iter()
+            .zip(sizes)
+            .filter(|(_, size)| *size == 0)
+        {
+            context.warn(format!(
+                "nobody is in group `{group}` of `{name}`, so its measures are undefined"
+            ));
+        }
+        if grouping.names.len() == 1 {
+            context.warn(format!(
+                "`{name}` has only one group, so there is nothing to compare"
+            ));
+        }
+        Ok(grouping)
+    }
+
+    /// The places of the protected and the reference group.
+    pub fn marked(&self, name: &str, groups: &[String]) -> Result<[Option<usize>; 2], StageError> {
+        let find = |setting: &str, wanted: &Option<Value>| {
+            let Some(wanted) = wanted else {
+                return Ok(None);
+            };
+            let found = groups
+                .iter()
+                .position(|group| denotes(wanted, &group.as_str().into()));
+            found.map(Some).ok_or_else(|| {
+                StageError::new(format!("`{name}` has no group `{wanted}`"))
+                    .at(format!("groups.{name}.{setting}"))
+                    .hint(format!("its groups are {}", listing(groups)))
+            })
+        };
+        Ok([
+            find("protected", &self.protected)?,
+            find("reference", &self.reference)?,
+        ])
+    }
+
+    fn divide(
+        &self,
+        column: &str,
+        place: &str,
+        rows: &Rows,
+        context: &Context,
+    ) -> Result<(Vec<String>, Vec<Option<usize>>), StageError> {
+        if let Some(cuts) = &self.cut {
+            let numbers = rows.numbers(column, place, "`cut` needs numbers; use `map` for text")?;
+            let group =
+                |number: f64| (!number.is_nan()).then(|| cuts.partition_point(|&cut| cut < number));
+            let names = self.names.as_ref().map_or_else(
+                || interval_names(cuts),
+                |names| names.iter().map(Value::to_string).collect(),
+            );
+            return Ok((names, numbers.into_iter().map(group).collect()));
+        }
+        let distinct = Distinct::of(&rows.column(column, place)?);
+        let Some(map) = &self.map else {
+            let names = distinct.values.iter().map(Value::to_string).collect();
+            return Ok((
+                names,
+                distinct
+                    .codes
+                    .iter()
+                    .map(|code| code.map(|code| code as usize))
+                    .collect(),
+            ));
+        };
+        let mut names: Vec<String> = map.iter().map(|(group, _)| group.clone()).collect();
+        let (listed, owners): (Vec<Value>, Vec<usize>) = map
+            .iter()
+            .enumerate()
+            .flat_map(|(group, (_, values))| values.iter().map(move |value| (value.clone(), group)))
+            .unzip();
+        warn_of_absent(column, &listed, &distinct, context);
+        let other = self.other.as_ref().map(|other| place_of(&mut names, other));
+        let group = |(index, found): (usize, Option<usize>)| {
+            found.map(|found| owners[found]).or(other).ok_or_else(|| {
+                rows.fault(
+                    column,
+                    distinct.first_row(index),
+                    &distinct.values[index],
+                    "is in no group",
+                )
+                .at(format!("{place}.map"))
+                .hint("add it to `map`, or name a group for the rest with `other`")
+            })
+        };
+        let groups: Vec<usize> = distinct
+            .places_in(&listed)
+            .into_iter()
+            .enumerate()
+            .map(group)
+            .collect::<Result<_, _>>()?;
+        Ok((names, distinct.per_row(&groups).collect()))
+    }
+}
+
+/// The place of a group, which is added if it is new.
+fn place_of(names: &mut Vec<String>, group: &Value) -> usize {
+    let group = group.to_string();
+    names
+        .iter()
+        .position(|name| *name == group)
+        .unwrap_or_else(|| {
+            names.push(group);
+            names.len() - 1
+        })
+}
+
+fn interval_names(cuts: &[f64]) -> Vec<String> {
+    let lowest = cuts.first().map(|cut| format!("up to {cut}"));
+    let between = cuts
+        .windows(2)
+        .map(|pair| format!("over {} to {}", pair[0], pair[1]));
+    lowest
+        .into_iter()
+        .chain(between)
+        .chain(cuts.last().map(|cut| format!("over {cut}")))
+        .collect()
+}
+
+fn intersect(parts: &[&Grouping]) -> Grouping {
+    let rows = parts.first().map_or(0, |part| part.codes.len());
+    let mut members: BTreeMap<Vec<usize>, Vec<usize>> = BTreeMap::new();
+    for row in 0..rows {
+        members
+            .entry(parts.iter().map(|part| part.codes[row]).collect())
+            .or_default()
+            .push(row);
+    }
+    let mut grouping = Grouping {
+        names: Vec::new(),
+        codes: vec![0; rows],
+    };
+    for (combination, rows) in members {
+        rows.into_iter()
+            .for_each(|row| grouping.codes[row] = grouping.names.len());
+        let names: Vec<&str> = parts
+            .iter()
+            .zip(combination)
+            .map(|(part, code)| part.names[code].as_str())
+            .collect();
+        grouping.names.push(names.join(" & "));
+    }
+    grouping
+}

@@ -1,0 +1,215 @@
+//! The label: a number to predict, or an outcome that is favourable or not.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::OneOrMany;
+use super::filter::Bounds;
+use super::missing::Rule;
+use super::rows::Rows;
+use super::shorthand::Either;
+use crate::stage::{Context, StageError};
+use crate::table::distinct::{Distinct, denotes, number_column};
+use crate::table::listing::listing;
+use crate::table::population::{Classes, Label};
+use crate::table::{Column, Value};
+
+/// The outcome. With `favourable` or a threshold the task is a classification; without, a regression.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LabelSettings {
+    /// The column.
+    pub column: String,
+    /// The favourable value, or a list of them.
+    favourable: Option<OneOrMany<Value>>,
+    /// The other values. Needed when there are several; any value in neither list is an error.
+    unfavourable: Option<OneOrMany<Value>>,
+    /// Numbers greater than this are favourable.
+    above: Option<f64>,
+    /// This number and greater ones are favourable.
+    at_least: Option<f64>,
+    /// Numbers less than this are favourable.
+    below: Option<f64>,
+    /// This number and lesser ones are favourable.
+    at_most: Option<f64>,
+    /// For rows without a label: `keep` (they count in every measure that needs none), `drop` or `error`.
+    #[serde(default = "keep")]
+    pub missing: Rule,
+}
+
+fn keep() -> Rule {
+    Rule::Keep
+}
+
+/// A label written in full, or as just its column's name.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Either<String, LabelSettings>")]
+#[schemars(with = "Either<String, LabelSettings>", inline)]
+pub struct WrittenLabel(pub LabelSettings);
+
+impl From<Either<String, LabelSettings>> for WrittenLabel {
+    fn from(written: Either<String, LabelSettings>) -> Self {
+        Self(match written {
+            Either::Short(column) => LabelSettings {
+                column,
+                missing: keep(),
+                ..LabelSettings::default()
+            },
+            Either::Full(settings) => settings,
+        })
+    }
+}
+
+impl LabelSettings {
+    fn bounds(&self) -> Bounds {
+        Bounds([self.above, self.at_least, self.below, self.at_most])
+    }
+
+    /// What is wrong with the settings.
+    pub fn check(&self) -> Option<StageError> {
+        let (favourable, others) = (self.favourable.as_deref(), self.unfavourable.as_deref());
+        let in_both = |value: &Value| {
+            others
+                .unwrap_or_default()
+                .iter()
+                .any(|other| other.matches(value))
+        };
+        let message = match favourable {
+            _ if !matches!(self.missing, Rule::Keep | Rule::Drop | Rule::Error) => {
+                "a label is never filled in: `missing` is `keep`, `drop` or `error`"
+            }
+            Some(_) if self.bounds().is_set() => "give `favourable` or a threshold, not both",
+            Some(values) if values.is_empty() || values.iter().any(Value::is_null) => {
+                "`favourable` needs a value"
+            }
+            Some(values) if values.iter().any(in_both) => {
+                "a value is both favourable and unfavourable"
+            }
+            None if others.is_some() => "`unfavourable` needs `favourable`",
+            _ => return None,
+        };
+        Some(StageError::new(message).at("label"))
+    }
+
+    /// The label's role and column. Two values stay as they are; thresholds and lists become 1 and 0.
+    pub fn build(&self, rows: &Rows, context: &Context) -> Result<(Label, Column), StageError> {
+        let bounds = self.bounds();
+        let (classes, column) = match &self.favourable {
+            Some(favourable) => self
+                .by_value(favourable, rows)
+                .map(|(classes, column)| (Some(classes), column))?,
+            None if bounds.is_set() => {
+                let numbers = rows.numbers(
+                    &self.column,
+                    "label",
+                    "a threshold needs numbers; use `favourable` for text",
+                )?;
+                context.note(
+                    "label",
+                    format!(
+                        "1 where {} is {}",
+                        self.column,
+                        bounds.phrases().join(" and ")
+                    ),
+                );
+                let outcomes = numbers
+                    .into_iter()
+                    .map(|number| (!number.is_nan()).then(|| i64::from(bounds.admit(number))));
+                (Some(one_and_zero()), Column::ints(outcomes))
+            }
+            None => {
+                let fix = format!(
+                    "for a classification, write `label: {{column: {}, favourable: VALUE}}`",
+                    self.column
+                );
+                (
+                    None,
+                    number_column(&rows.numbers(&self.column, "label", &fix)?),
+                )
+            }
+        };
+        if column.missing() > 0 {
+            context.note("without a label", format!("{} rows", column.missing()));
+            context.warn(format!(
+                "{} rows have no label; they count only in measures that need none",
+                column.missing()
+            ));
+        }
+        if classes.is_some() && Distinct::of(&column).values.len() == 1 {
+            context.warn(format!(
+                "every labelled row has the same outcome in column `{}`",
+                self.column
+            ));
+        }
+        Ok((
+            Label {
+                column: self.column.clone(),
+                classes,
+            },
+            column,
+        ))
+    }
+
+    fn by_value(&self, favourable: &[Value], rows: &Rows) -> Result<(Classes, Column), StageError> {
+        let distinct = Distinct::of(&rows.column(&self.column, "label")?);
+        let is_favourable: Vec<bool> = distinct
+            .places_in(favourable)
+            .iter()
+            .map(Option::is_some)
+            .collect();
+        let side = |wanted: bool| -> Vec<&Value> {
+            distinct
+                .values
+                .iter()
+                .zip(&is_favourable)
+                .filter(|(_, is)| **is == wanted)
+                .map(|(value, _)| value)
+                .collect()
+        };
+        let (good, others) = (side(true), side(false));
+        let is_expected = |value: &Value| match &self.unfavourable {
+            Some(listed) => listed.iter().any(|listed| denotes(listed, value)),
+            None => others.len() == 1,
+        };
+        if !others.iter().all(|value| is_expected(value)) {
+            let holds = format!(
+                "column `{}` holds {}",
+                self.column,
+                listing(&distinct.values)
+            );
+            let fault = if good.is_empty() {
+                StageError::new(format!(
+                    "no row has the favourable value {}: {holds}",
+                    listing(favourable)
+                ))
+            } else {
+                StageError::new(format!("a classification has two outcomes, but {holds}"))
+                    .hint("list every value under `favourable` or `unfavourable`, or use `recode` or `filter`")
+            };
+            return Err(fault.at("label"));
+        }
+        let classes = match (good.as_slice(), others.as_slice()) {
+            ([good], [other]) => Classes {
+                favourable: (*good).clone(),
+                other: Some((*other).clone()),
+            },
+            _ => one_and_zero(),
+        };
+        let outcomes = Column::from_values(&[
+            classes.other.clone().unwrap_or_default(),
+            classes.favourable.clone(),
+        ]);
+        let places: Vec<usize> = distinct
+            .per_row(&is_favourable)
+            .map(|is| is.map_or(usize::MAX, usize::from))
+            .collect();
+        Ok((classes, outcomes.take(&places)))
+    }
+}
+
+fn one_and_zero() -> Classes {
+    Classes {
+        favourable: Value::Int(1),
+        other: Some(Value::Int(0)),
+    }
+}

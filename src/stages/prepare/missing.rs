@@ -1,0 +1,108 @@
+//! What to do about missing cells. Nothing is dropped or filled unless the pipeline says so.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::rows::present;
+use super::shorthand::Either;
+use crate::stage::{Context, StageError};
+use crate::table::distinct::{Distinct, finite_numbers};
+use crate::table::{Column, Value};
+
+/// A rule, or `{fill: VALUE}`.
+pub type Missing = Either<Rule, Fill>;
+
+/// A rule for missing cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "MissingRule")]
+pub enum Rule {
+    /// Stop, with the column and the count.
+    #[default]
+    Error,
+    /// Drop the row.
+    Drop,
+    /// Leave the cell missing. Among features, only outside models can use such rows.
+    Keep,
+    /// Fill in the column's mean.
+    Mean,
+    /// Fill in the column's median.
+    Median,
+    /// Fill in the column's most common value; of several, the least.
+    Mode,
+}
+
+/// A value for every missing cell.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fill {
+    /// The value.
+    pub fill: Value,
+}
+
+/// The column with its missing cells filled, if the policy fills them.
+pub fn impute(
+    name: &str,
+    column: Column,
+    policy: &Missing,
+    context: &Context,
+) -> Result<Column, StageError> {
+    let present = present(&column);
+    let count = present.iter().filter(|&&present| !present).count();
+    let filler = match policy {
+        _ if count == 0 => return Ok(column),
+        Either::Short(Rule::Error | Rule::Drop) => return Ok(column),
+        Either::Short(Rule::Keep) => {
+            context.note(format!("{name} left missing"), format!("{count} cells"));
+            return Ok(column);
+        }
+        Either::Short(Rule::Mean) => sorted_numbers(&column).and_then(|numbers| mean(&numbers)),
+        Either::Short(Rule::Median) => sorted_numbers(&column).and_then(|numbers| {
+            mean(numbers.get(numbers.len().checked_sub(1)? / 2..=numbers.len() / 2)?)
+        }),
+        Either::Short(Rule::Mode) => mode(&column),
+        Either::Full(Fill { fill }) => Some(fill.clone()).filter(|fill| !fill.is_null()),
+    };
+    let filler = filler.ok_or_else(|| {
+        StageError::new(format!(
+            "no value to fill column `{name}` with can be worked out from its cells"
+        ))
+        .hint("`mean` and `median` need a column of numbers; use `mode` or `{fill: VALUE}`")
+    })?;
+    context.note(
+        format!("{name} filled with {filler}"),
+        format!("{count} cells"),
+    );
+    let cells = column
+        .values()
+        .zip(present)
+        .map(|(cell, present)| if present { cell } else { filler.clone() });
+    Ok(Column::from_values(&cells.collect::<Vec<_>>()))
+}
+
+fn sorted_numbers(column: &Column) -> Option<Vec<f64>> {
+    let mut numbers = finite_numbers(column).ok()?;
+    numbers.retain(|number| !number.is_nan());
+    numbers.sort_by(f64::total_cmp);
+    Some(numbers)
+}
+
+fn mean(numbers: &[f64]) -> Option<Value> {
+    (!numbers.is_empty()).then(|| Value::Float(numbers.iter().sum::<f64>() / numbers.len() as f64))
+}
+
+fn mode(column: &Column) -> Option<Value> {
+    let distinct = Distinct::of(column);
+    let mut counts = vec![0_usize; distinct.values.len()];
+    distinct
+        .codes
+        .iter()
+        .flatten()
+        .for_each(|&code| counts[code as usize] += 1);
+    let commonest = distinct
+        .values
+        .into_iter()
+        .zip(counts)
+        .min_by_key(|(_, count)| std::cmp::Reverse(*count));
+    commonest.map(|(value, _)| value)
+}

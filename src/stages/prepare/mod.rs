@@ -1,0 +1,291 @@
+//! The `prepare` stage: a table as a population.
+
+mod features;
+mod filter;
+mod groups;
+mod label;
+mod missing;
+mod rows;
+mod shorthand;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::features::FeatureSettings;
+use self::filter::Filter;
+use self::groups::GroupSettings;
+use self::label::WrittenLabel;
+use self::missing::{Missing, Rule};
+use self::rows::Rows;
+pub(super) use self::shorthand::OneOrMany;
+use self::shorthand::{Either, OrDefault};
+use crate::stage::{
+    ColumnUse, Context, Input, Ordered, Output, Outputs, Port, Shape, Stage, StageError,
+};
+use crate::table::population::{Attribute, Population, Roles};
+use crate::table::{Column, Table, Value};
+
+/// Gives a table's columns their roles. It recodes, then filters, then deals with missing cells, and
+/// records how many rows each step kept and dropped. Columns without a role are left out.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prepare {
+    /// The table.
+    data: Input,
+    /// Values to replace, as `{COLUMN: {OLD: NEW}}`; a new value of `null` makes the cell missing.
+    #[serde(default)]
+    recode: BTreeMap<String, BTreeMap<String, Value>>,
+    /// Tests that a row must pass, applied in order.
+    #[serde(default)]
+    filter: Vec<Filter>,
+    /// The outcome: a numeric column's name, or its settings in full.
+    label: Option<WrittenLabel>,
+    /// The attributes by name. The first is the one that effort is ranked within, unless a stage names another.
+    #[serde(default)]
+    groups: Ordered<OrDefault<GroupSettings>>,
+    /// The features by column. They keep the data's column order.
+    #[serde(default)]
+    features: BTreeMap<String, OrDefault<FeatureSettings>>,
+    /// Columns to carry along untouched, such as an id, an outside model's score or an area.
+    #[serde(default)]
+    keep: Vec<String>,
+    /// What to do about missing cells in features: `error`, `drop`, `keep`, `mean`, `median`, `mode` or
+    /// `{fill: VALUE}`. Features with levels take the mode for the mean or median. `drop` covers groups too.
+    #[serde(default = "refuse")]
+    missing: Missing,
+}
+
+fn refuse() -> Missing {
+    Either::Short(Rule::Error)
+}
+
+impl Stage for Prepare {
+    const KIND: &'static str = "prepare";
+    const VERSION: u32 = 1;
+    const PORTS: &'static [Port] = &[Port::one("data", Shape::Table)];
+    const EARLY: bool = true;
+
+    fn outputs(&self) -> Vec<Output> {
+        vec![Output::new("population", Shape::Population)]
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let filters = self.filter.iter().enumerate();
+        let mut faults: Vec<StageError> = filters
+            .filter_map(|(index, filter)| filter.check(&format!("filter.{index}")))
+            .collect();
+        if let Some(WrittenLabel(label)) = &self.label {
+            faults.extend(label.check());
+            if self.features.contains_key(&label.column) {
+                faults.push(
+                    StageError::new("the label cannot be a feature too")
+                        .at(format!("features.{}", label.column)),
+                );
+            }
+        }
+        if self.groups.is_empty() {
+            faults.push(
+                StageError::new("there are no groups to compare")
+                    .hint("name a column under `groups`"),
+            );
+        }
+        let mut earlier = Vec::new();
+        for (name, OrDefault(group)) in self.groups.iter() {
+            faults.extend(group.check(&earlier).map(|(setting, reason)| {
+                StageError::new(reason).at(format!("groups.{name}{setting}"))
+            }));
+            earlier.push(name.as_str());
+        }
+        for (name, OrDefault(feature)) in &self.features {
+            let fault = |(setting, reason)| {
+                StageError::new(reason).at(format!("features.{name}.{setting}"))
+            };
+            faults.extend(feature.check().into_iter().map(fault));
+        }
+        faults
+    }
+
+    fn columns(&self) -> Vec<ColumnUse> {
+        let used = |place: String, column: &str| ColumnUse {
+            place,
+            column: column.to_owned(),
+        };
+        let recoded = self
+            .recode
+            .keys()
+            .map(|name| used(format!("recode.{name}"), name));
+        let filtered = self
+            .filter
+            .iter()
+            .enumerate()
+            .map(|(index, filter)| used(format!("filter.{index}.column"), &filter.column));
+        let kept = self
+            .keep
+            .iter()
+            .enumerate()
+            .map(|(index, name)| used(format!("keep.{index}"), name));
+        let with_roles = self
+            .policies()
+            .into_iter()
+            .map(|(place, column, _)| used(place, column));
+        recoded
+            .chain(filtered)
+            .chain(with_roles)
+            .chain(kept)
+            .collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let table = context.input("data")?;
+        let rows = self.rows(table, context)?;
+        let mut roles = Roles::default();
+        let mut columns = Vec::new();
+        for name in table.names() {
+            let column = if let Some(OrDefault(settings)) = self.features.get(name) {
+                let place = format!("features.{name}");
+                let filled = missing::impute(
+                    name,
+                    rows.column(name, &place)?,
+                    &settings.policy(&self.missing),
+                    context,
+                );
+                let (feature, column) =
+                    settings.build(name, &filled.map_err(|fault| fault.at(place))?, &rows)?;
+                roles.features.push(feature);
+                column
+            } else if let Some(WrittenLabel(settings)) =
+                self.label.as_ref().filter(|label| label.0.column == name)
+            {
+                let (label, column) = settings.build(&rows, context)?;
+                roles.label = Some(label);
+                column
+            } else if self.keep.iter().any(|kept| kept == name) {
+                roles.kept.push(name.to_owned());
+                rows.column(name, "keep")?
+            } else {
+                continue;
+            };
+            columns.push((name.to_owned(), column));
+        }
+        roles.attributes = self.attributes(&rows, &mut columns, context)?;
+        let people = Population::new(roles, Table::new(columns)?)?;
+        context.note("rows", format!("kept {} of {}", people.len(), table.rows()));
+        Ok(vec![("population".to_owned(), people.into_table())])
+    }
+}
+
+impl Prepare {
+    /// Each column with a role: the setting that names it, and its policy for missing cells.
+    fn policies(&self) -> Vec<(String, &str, Missing)> {
+        let label = self.label.iter().map(|WrittenLabel(label)| {
+            (
+                "label".to_owned(),
+                label.column.as_str(),
+                Either::Short(label.missing),
+            )
+        });
+        let groups = self.groups.iter().filter_map(|(name, OrDefault(group))| {
+            Some((
+                format!("groups.{name}"),
+                group.source(name)?,
+                group.policy(&self.missing),
+            ))
+        });
+        let features = self.features.iter().map(|(name, OrDefault(feature))| {
+            (
+                format!("features.{name}"),
+                name.as_str(),
+                feature.policy(&self.missing),
+            )
+        });
+        label.chain(groups).chain(features).collect()
+    }
+
+    /// The rows that stay, after recoding, filters and the policies that drop or refuse missing cells.
+    fn rows(&self, table: &Table, context: &Context) -> Result<Rows, StageError> {
+        for used in self.columns() {
+            table
+                .column(&used.column)
+                .map_err(|error| StageError::from(error).at(used.place))?;
+        }
+        if table.rows() == 0 {
+            return Err(StageError::new("the table has no rows").at("data"));
+        }
+        let recoded = table
+            .columns()
+            .map(|(name, column)| match self.recode.get(name) {
+                Some(replacements) => (name, filter::recode(name, column, replacements, context)),
+                None => (name, column.clone()),
+            });
+        let mut rows = Rows::all(Table::new(recoded)?);
+        for (index, filter) in self.filter.iter().enumerate() {
+            filter.apply(&mut rows, &format!("filter.{index}"), context)?;
+        }
+        let policies = self.policies();
+        let under = |rule: Rule| {
+            policies
+                .iter()
+                .filter(move |(.., policy)| *policy == Either::Short(rule))
+        };
+        for (place, column, _) in under(Rule::Drop) {
+            let present = rows::present(&rows.column(column, place)?);
+            if present.contains(&false) {
+                rows.retain(&present, &format!("a value for {column}"), place, context)?;
+            }
+        }
+        for (place, column, _) in under(Rule::Error) {
+            let fix = match place.split('.').next() {
+                Some("groups") => {
+                    "set `missing: drop`, or `missing: {fill: NAME}` to give those rows a group"
+                }
+                Some("features") => {
+                    "set `missing` to `drop`, `mean`, `median`, `mode`, `keep` or `{fill: VALUE}`"
+                }
+                _ => "set `missing` to `keep` or `drop`",
+            };
+            rows.refuse_missing(column, place, fix)?;
+        }
+        Ok(rows)
+    }
+
+    /// Adds a column of group names for each attribute: under its name, or as `NAME_group` if that is taken.
+    fn attributes(
+        &self,
+        rows: &Rows,
+        columns: &mut Vec<(String, Column)>,
+        context: &Context,
+    ) -> Result<Vec<Attribute>, StageError> {
+        let mut groupings = BTreeMap::new();
+        let mut attributes = Vec::new();
+        for (name, OrDefault(settings)) in self.groups.iter() {
+            let grouping = settings.build(name, rows, &groupings, context)?;
+            let [protected, reference] = settings.marked(name, &grouping.names)?;
+            let mut column = name.clone();
+            while columns.iter().any(|(taken, _)| *taken == column) {
+                column.push_str("_group");
+            }
+            columns.push((
+                column.clone(),
+                Column::texts(
+                    grouping
+                        .codes
+                        .iter()
+                        .map(|&code| Some(&grouping.names[code])),
+                ),
+            ));
+            attributes.push(Attribute {
+                name: name.clone(),
+                column,
+                groups: grouping.names.clone(),
+                protected,
+                reference,
+            });
+            groupings.insert(name.as_str(), grouping);
+        }
+        Ok(attributes)
+    }
+}
