@@ -1,5 +1,7 @@
 //! A declarative experiment pipeline runner for research on effort-based, long-term fairness.
 
+mod learn;
+mod model;
 mod numeric;
 pub mod stage;
 mod stages;

@@ -4,6 +4,7 @@ mod generate;
 mod load;
 mod prepare;
 mod split;
+mod train;
 
 use crate::stage::Registry;
 
@@ -15,5 +16,6 @@ impl Registry {
             .with::<generate::Generate>()
             .with::<prepare::Prepare>()
             .with::<split::Split>()
+            .with::<train::Train>()
     }
 }

@@ -1,0 +1,41 @@
+//! Fitting models, and searching for the move that raises a person's score most.
+//!
+//! Every linear, logistic and multi-layer model ends up as a [`network::Network`]; they differ only
+//! in how they are fitted. Nothing here knows of tables or files.
+
+pub mod inputs;
+pub mod linear;
+pub mod matrix;
+pub mod moves;
+pub mod network;
+pub mod tree;
+
+/// Hears how many of how many epochs are done, and answers whether to go on.
+pub type Watch<'a> = &'a (dyn Fn(u64, u64) -> bool + Sync);
+
+/// Why a fit gave no model.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum FitError {
+    #[error(
+        "the fit diverged in epoch {epoch}: {symptom}; lower `optimizer.rate`, or `scale` the features"
+    )]
+    Diverged { epoch: usize, symptom: String },
+    #[error("the fit diverged: its sums overflowed; `scale` the features, or rescale the label")]
+    Overflow,
+    #[error(
+        "the fit did not converge in {0} passes; raise `model.alpha`, or drop nearly collinear features"
+    )]
+    Unsettled(u32),
+    #[error(
+        "the model would have {found} {what}, and the limit is {limit}; use fewer features, levels or units"
+    )]
+    TooLarge {
+        what: &'static str,
+        found: usize,
+        limit: usize,
+    },
+    #[error("the solver failed: {0}")]
+    Solver(String),
+    #[error("the fit was interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,155 @@
+//! Minibatch training.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BLOCK, Network, Objective, Pass, adam::Adam, batches::Batches, objective::Workspace};
+use crate::{
+    learn::{
+        FitError, Watch,
+        inputs::{Examples, Inputs},
+        matrix::gather,
+    },
+    numeric::{random::Random, sum::dot},
+};
+
+/// A fit that ends this many times worse than it began has diverged, though its numbers be finite.
+const BLOW_UP: f64 = 100.0;
+
+/// Minibatch Adam, for `logistic` and `mlp` models.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Optimizer {
+    /// The learning rate, above 0.
+    pub rate: f64,
+    /// The number of passes over the rows, from 1 to 1,000,000.
+    pub epochs: usize,
+    /// The rows per step, at least 1. They are shuffled anew each epoch.
+    pub batch: usize,
+    /// This times each weight and bias is added to its gradient; 0 or more.
+    pub weight_decay: f64,
+}
+
+impl Default for Optimizer {
+    fn default() -> Self {
+        Self {
+            rate: 0.01,
+            epochs: 200,
+            batch: 256,
+            weight_decay: 0.0,
+        }
+    }
+}
+
+/// One epoch: means over its batches, weighted by their sizes, and the loss of the held-out rows at its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Epoch {
+    pub loss: f64,
+    pub penalty: f64,
+    pub objective: f64,
+    pub holdout_loss: Option<f64>,
+}
+
+/// Trains `network` from a random start, and returns its history.
+pub fn fit(
+    network: &mut Network,
+    [examples, holdout]: [&Examples; 2],
+    objective: &Objective,
+    optimizer: &Optimizer,
+    random: &mut Random,
+    watch: Watch,
+) -> Result<Vec<Epoch>, FitError> {
+    network.randomise(random);
+    let people = examples.labels.len();
+    let mut batches = Batches::new(examples, random);
+    let mut gradient = vec![0.0; network.parameters.len()];
+    let mut adam = Adam::new(gradient.len(), optimizer.rate, optimizer.weight_decay);
+    let (mut batch, mut space) = (Examples::default(), Workspace::default());
+    let mut holdout = Holdout::new(holdout);
+    let mut untrained = None;
+    let mut history = Vec::new();
+    for done in 0..optimizer.epochs {
+        batches.shuffle();
+        let mut epoch = Epoch::default();
+        for start in (0..people).step_by(optimizer.batch.max(1)) {
+            batches.fill(start, optimizer.batch, &mut batch);
+            let terms = objective.evaluate(network, &batch, &mut space, &mut gradient);
+            if !terms.objective.is_finite() {
+                return Err(overflow(done + 1));
+            }
+            untrained.get_or_insert(terms.objective);
+            let share = batch.labels.len() as f64 / people as f64;
+            epoch.loss += share * terms.loss;
+            epoch.penalty += share * terms.penalty;
+            epoch.objective += share * terms.objective;
+            adam.step(&mut network.parameters, &mut gradient);
+        }
+        epoch.holdout_loss = holdout.loss(network, objective);
+        history.push(epoch);
+        if !watch(done as u64 + 1, optimizer.epochs as u64) {
+            return Err(FitError::Interrupted);
+        }
+    }
+    if !(adam.is_finite()
+        && network
+            .parameters
+            .iter()
+            .all(|parameter| parameter.is_finite()))
+    {
+        return Err(overflow(history.len()));
+    }
+    // The first batch may be a lucky one, so the yardstick is at least the loss of a network of zeros.
+    let of_zeros = match objective.classifies {
+        true => std::f64::consts::LN_2,
+        false => 0.5 * dot(&examples.labels, &examples.labels) / people as f64,
+    };
+    let began = untrained.map_or(of_zeros, |first| first.max(of_zeros));
+    match history.last() {
+        Some(last) if last.objective > BLOW_UP * began => Err(FitError::Diverged {
+            epoch: history.len(),
+            symptom: format!(
+                "its objective grew from {began:.2e} to {:.2e}",
+                last.objective
+            ),
+        }),
+        _ => Ok(history),
+    }
+}
+
+fn overflow(epoch: usize) -> FitError {
+    FitError::Diverged {
+        epoch,
+        symptom: "its numbers are no longer finite".to_owned(),
+    }
+}
+
+/// The held-out rows, cut into blocks once for all epochs.
+struct Holdout {
+    blocks: Vec<(Inputs, Vec<f64>)>,
+    people: usize,
+    pass: Pass,
+}
+
+impl Holdout {
+    fn new(examples: &Examples) -> Self {
+        let blocks = examples.inputs.blocks(BLOCK).into_iter().map(|people| {
+            let mut labels = vec![0.0; people.len()];
+            gather(&mut labels, &examples.labels, &people);
+            (examples.inputs.take(&people), labels)
+        });
+        Self {
+            blocks: blocks.collect(),
+            people: examples.labels.len(),
+            pass: Pass::default(),
+        }
+    }
+
+    fn loss(&mut self, network: &Network, objective: &Objective) -> Option<f64> {
+        let mut total = 0.0;
+        for (inputs, labels) in &self.blocks {
+            network.run(inputs, &mut self.pass);
+            total += objective.loss(&mut self.pass, labels, 1.0) * labels.len() as f64;
+        }
+        (self.people > 0).then(|| total / self.people as f64)
+    }
+}

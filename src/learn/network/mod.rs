@@ -1,0 +1,285 @@
+//! A ReLU network of any depth. Without hidden layers it is a linear or logistic model.
+
+mod adam;
+mod batches;
+mod descent;
+mod objective;
+mod penalty;
+mod surface;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use ndarray::{ArrayView2, ArrayViewMut2, s};
+use rayon::prelude::*;
+
+pub use descent::{Epoch, Optimizer, fit};
+pub use objective::{Constraint, Objective};
+pub use penalty::Penalty;
+pub use surface::Surface;
+
+use super::{
+    FitError,
+    inputs::{Inputs, Layout},
+    matrix::Matrix,
+};
+use crate::numeric::{random::Random, simd::vectorised, sum::sum};
+
+/// People scored at a time: enough to fill vector loops, and few enough to stay in the cache.
+pub const BLOCK: usize = 512;
+
+/// Training holds four numbers per parameter, so this is about 3 GB.
+const MOST_PARAMETERS: usize = 100_000_000;
+
+/// Where a layer lies among the parameters: its weights, unit after unit, and then its biases.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Layer {
+    inputs: usize,
+    units: usize,
+    start: usize,
+}
+
+impl Layer {
+    fn weights(&self) -> Range<usize> {
+        self.start..self.start + self.inputs * self.units
+    }
+
+    fn biases(&self) -> Range<usize> {
+        self.weights().end..self.weights().end + self.units
+    }
+
+    fn view<'a>(&self, parameters: &'a [f64]) -> ArrayView2<'a, f64> {
+        ArrayView2::from_shape((self.units, self.inputs), &parameters[self.weights()])
+            .expect("the weights fill the layer")
+    }
+
+    fn view_mut<'a>(&self, parameters: &'a mut [f64]) -> ArrayViewMut2<'a, f64> {
+        ArrayViewMut2::from_shape((self.units, self.inputs), &mut parameters[self.weights()])
+            .expect("the weights fill the layer")
+    }
+
+    /// Starts each unit's sum at its bias.
+    fn begin(&self, parameters: &[f64], people: usize, sums: &mut Matrix) {
+        sums.reshape(self.units, people);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (unit, bias) in parameters[self.biases()].iter().enumerate() {
+                    sums.row_mut(unit).fill(*bias);
+                }
+            },
+        );
+    }
+
+    fn add_bias_gradient(&self, slopes: &Matrix, gradient: &mut [f64]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (unit, bias) in gradient[self.biases()].iter_mut().enumerate() {
+                    *bias += sum(slopes.row(unit));
+                }
+            },
+        );
+    }
+}
+
+/// The values that a block of people leaves in each layer, a row per unit and a column per person.
+#[derive(Debug, Default)]
+pub struct Pass {
+    /// The first layer's sums. A move only shifts these, so the inputs need not be read again.
+    pub entry: Matrix,
+    /// The first layer's activations, then those of each later one; last, the output.
+    layers: Vec<Matrix>,
+    /// The derivative by the sums of the layer that back-propagation has reached.
+    slopes: Matrix,
+    spare: Matrix,
+}
+
+impl Pass {
+    /// The last layer's sum: a prediction, or a classifier's log-odds.
+    pub fn output(&self) -> &[f64] {
+        self.layers.last().unwrap_or(&self.entry).row(0)
+    }
+}
+
+/// A fitted model with one output.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Network {
+    layout: Layout,
+    layers: Vec<Layer>,
+    parameters: Vec<f64>,
+}
+
+impl Network {
+    /// A network whose parameters are all zero.
+    pub fn new(layout: &Layout, hidden: &[usize]) -> Result<Self, FitError> {
+        let (mut layers, mut inputs, mut start) = (Vec::new(), layout.slots, 0usize);
+        for &units in hidden.iter().chain(&[1]) {
+            layers.push(Layer {
+                inputs,
+                units,
+                start,
+            });
+            start = start.saturating_add(units.saturating_mul(inputs.saturating_add(1)));
+            inputs = units;
+        }
+        if start > MOST_PARAMETERS {
+            return Err(FitError::TooLarge {
+                what: "parameters",
+                found: start,
+                limit: MOST_PARAMETERS,
+            });
+        }
+        Ok(Self {
+            layout: layout.clone(),
+            layers,
+            parameters: vec![0.0; start],
+        })
+    }
+
+    /// Draws every weight and bias uniformly within `±1/√fan_in`.
+    fn randomise(&mut self, random: &mut Random) {
+        for (depth, layer) in self.layers.iter().enumerate() {
+            let fan_in = if depth == 0 {
+                self.layout.width()
+            } else {
+                layer.inputs
+            };
+            let bound = 1.0 / (fan_in.max(1) as f64).sqrt();
+            for parameter in &mut self.parameters[layer.start..layer.biases().end] {
+                *parameter = bound * (2.0 * random.uniform() - 1.0);
+            }
+        }
+        clear_blanks(&self.layout, self.layers[0], &mut self.parameters);
+    }
+
+    /// Layer after layer, the weights and then the biases. For a linear model, a weight per slot and the intercept.
+    pub fn parameters(&self) -> &[f64] {
+        &self.parameters
+    }
+
+    pub fn parameters_mut(&mut self) -> &mut [f64] {
+        &mut self.parameters
+    }
+
+    pub fn is_linear(&self) -> bool {
+        self.layers.len() == 1
+    }
+
+    /// Everybody's output.
+    pub fn outputs(&self, inputs: &Inputs) -> Vec<f64> {
+        let blocks = inputs.blocks(BLOCK).into_par_iter();
+        let outputs = blocks.map_init(Pass::default, |pass, people| {
+            self.run(&inputs.take(&people), pass);
+            pass.output().to_vec()
+        });
+        outputs.collect::<Vec<_>>().concat()
+    }
+
+    /// Takes a block of people through every layer.
+    pub fn run(&self, inputs: &Inputs, pass: &mut Pass) {
+        let first = self.layers[0];
+        first.begin(&self.parameters, inputs.people(), &mut pass.entry);
+        let weights = first.view(&self.parameters);
+        pass.entry.add_product(
+            weights.slice(s![.., ..self.layout.numbers]),
+            &inputs.numbers,
+        );
+        let categories = self.layout.blanks.len();
+        if categories > 0 {
+            let units = self.parameters[first.weights()].chunks_exact(first.inputs);
+            for (unit, weights) in units.enumerate() {
+                let people = inputs.codes.chunks_exact(categories);
+                for (total, codes) in pass.entry.row_mut(unit).iter_mut().zip(people) {
+                    *total = codes
+                        .iter()
+                        .fold(*total, |sum, code| sum + weights[*code as usize]);
+                }
+            }
+        }
+        self.run_from_entry(pass);
+    }
+
+    /// Takes the first layer's sums through the other layers.
+    fn run_from_entry(&self, pass: &mut Pass) {
+        if self.is_linear() {
+            return pass.layers.clear();
+        }
+        let people = pass.entry.columns();
+        pass.layers.resize_with(self.layers.len(), Matrix::default);
+        pass.layers[0].reshape(pass.entry.rows(), people);
+        pass.layers[0]
+            .cells_mut()
+            .copy_from_slice(pass.entry.cells());
+        for (depth, layer) in self.layers.iter().enumerate().skip(1) {
+            let (before, after) = pass.layers.split_at_mut(depth);
+            let (active, sums) = (&mut before[depth - 1], &mut after[0]);
+            crate::numeric::simd::map_in_place(active.cells_mut(), |sum| {
+                if sum < 0.0 { 0.0 } else { sum }
+            });
+            layer.begin(&self.parameters, people, sums);
+            sums.add_product(layer.view(&self.parameters), active);
+        }
+    }
+
+    /// Carries `pass.slopes` from the output back to the first layer's sums, and adds what it finds
+    /// for the parameters on the way to `gradient`.
+    fn return_to_entry(&self, pass: &mut Pass, mut gradient: Option<&mut [f64]>) {
+        for (depth, layer) in self.layers.iter().enumerate().skip(1).rev() {
+            let active = &pass.layers[depth - 1];
+            if let Some(gradient) = &mut gradient {
+                pass.slopes.add_outer_to(active, layer.view_mut(gradient));
+                layer.add_bias_gradient(&pass.slopes, gradient);
+            }
+            pass.spare.reshape(active.rows(), active.columns());
+            pass.spare.cells_mut().fill(0.0);
+            pass.spare
+                .add_product(layer.view(&self.parameters).t(), &pass.slopes);
+            let slopes = pass.spare.cells_mut();
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (slope, active) in slopes.iter_mut().zip(active.cells()) {
+                        *slope = if *active > 0.0 { *slope } else { 0.0 };
+                    }
+                },
+            );
+            std::mem::swap(&mut pass.slopes, &mut pass.spare);
+        }
+    }
+
+    /// Adds the first layer's gradient, given the derivative by its sums.
+    fn add_entry_gradient(&self, inputs: &Inputs, slopes: &Matrix, gradient: &mut [f64]) {
+        let first = self.layers[0];
+        let numbers = first
+            .view_mut(gradient)
+            .slice_move(s![.., ..self.layout.numbers]);
+        slopes.add_outer_to(&inputs.numbers, numbers);
+        first.add_bias_gradient(slopes, gradient);
+        let categories = self.layout.blanks.len();
+        if categories > 0 {
+            let units = gradient[first.weights()].chunks_exact_mut(first.inputs);
+            for (unit, totals) in units.enumerate() {
+                for (slope, codes) in slopes
+                    .row(unit)
+                    .iter()
+                    .zip(inputs.codes.chunks_exact(categories))
+                {
+                    for code in codes {
+                        totals[*code as usize] += slope;
+                    }
+                }
+            }
+            clear_blanks(&self.layout, first, gradient);
+        }
+    }
+}
+
+fn clear_blanks(layout: &Layout, first: Layer, parameters: &mut [f64]) {
+    for unit in 0..first.units {
+        for blank in &layout.blanks {
+            parameters[unit * first.inputs + blank] = 0.0;
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! CART trees. On labels of 0 and 1 the squared error is half the Gini impurity, so one algorithm
+//! grows regression and classification trees alike, and a leaf's mean is its favourable share.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{Examples, Input, Inputs, Layout};
+use crate::numeric::sum::{dot, sum};
+
+/// Splits whose gains differ by less than this share of a node's squared error are tied: the same
+/// split by two features adds the same labels in two orders.
+const TIE: f64 = 1e-12;
+
+/// What a split asks of a person. Those for whom it holds take the second branch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Question {
+    Above { number: usize, threshold: f64 },
+    Is { category: usize, slot: u32 },
+}
+
+impl Question {
+    fn holds(&self, inputs: &Inputs, person: usize) -> bool {
+        match *self {
+            Self::Above { number, threshold } => inputs.numbers[(number, person)] > threshold,
+            Self::Is { category, slot } => inputs.codes_of(person)[category] == slot,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Node {
+    Leaf(f64),
+    /// The position of the first branch; the second follows it.
+    Split(Question, usize),
+}
+
+/// When to stop splitting.
+#[derive(Clone, Copy, Debug)]
+pub struct Growth {
+    pub max_depth: usize,
+    pub min_leaf: usize,
+}
+
+/// A fitted tree, its root first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree(Vec<Node>);
+
+impl Tree {
+    /// Grows a tree. Of tied splits it takes the first input, and then the lowest threshold.
+    pub fn fit(layout: &Layout, examples: &Examples, growth: Growth) -> Self {
+        let mut nodes = vec![Node::Leaf(0.0)];
+        let mut open = vec![(0, 0, (0..examples.labels.len()).collect::<Vec<usize>>())];
+        while let Some((at, depth, people)) = open.pop() {
+            let labels: Vec<f64> = people
+                .iter()
+                .map(|person| examples.labels[*person])
+                .collect();
+            let mean = sum(&labels) / labels.len() as f64;
+            nodes[at] = Node::Leaf(mean);
+            if depth >= growth.max_depth || labels.iter().all(|label| *label == labels[0]) {
+                continue;
+            }
+            let residuals: Vec<f64> = labels.iter().map(|label| label - mean).collect();
+            let node = Splitting {
+                inputs: &examples.inputs,
+                people: &people,
+                tie: TIE * dot(&residuals, &residuals),
+                total: sum(&residuals),
+                residuals,
+                min_leaf: growth.min_leaf.max(1),
+            };
+            if let Some(question) = node.best(layout) {
+                let (yes, no) = people
+                    .iter()
+                    .partition(|person| question.holds(&examples.inputs, **person));
+                nodes[at] = Node::Split(question, nodes.len());
+                open.extend([
+                    (nodes.len(), depth + 1, no),
+                    (nodes.len() + 1, depth + 1, yes),
+                ]);
+                nodes.extend([Node::Leaf(0.0); 2]);
+            }
+        }
+        Self(nodes)
+    }
+
+    /// Whether a tree that was read from elsewhere leads everybody to a leaf.
+    pub fn fits(&self, layout: &Layout) -> bool {
+        let sound = |(at, node): (usize, &Node)| match *node {
+            Node::Leaf(_) => true,
+            Node::Split(_, first) if first <= at || first >= self.0.len() - 1 => false,
+            Node::Split(Question::Above { number, .. }, _) => number < layout.numbers,
+            Node::Split(Question::Is { category, .. }, _) => category < layout.blanks.len(),
+        };
+        !self.0.is_empty() && self.0.iter().enumerate().all(sound)
+    }
+
+    /// The mean label of each person's leaf.
+    pub fn outputs(&self, inputs: &Inputs) -> Vec<f64> {
+        let leaf = |person| {
+            let mut at = 0;
+            loop {
+                match self.0[at] {
+                    Node::Leaf(mean) => return mean,
+                    Node::Split(question, first) => {
+                        at = first + usize::from(question.holds(inputs, person))
+                    }
+                }
+            }
+        };
+        (0..inputs.people()).map(leaf).collect()
+    }
+}
+
+/// The people in one node, with their labels less its mean.
+struct Splitting<'a> {
+    inputs: &'a Inputs,
+    people: &'a [usize],
+    residuals: Vec<f64>,
+    total: f64,
+    tie: f64,
+    min_leaf: usize,
+}
+
+type Candidate = (f64, Question);
+
+impl Splitting<'_> {
+    fn best(&self, layout: &Layout) -> Option<Question> {
+        // Small nodes are not worth sharing between threads.
+        let per_thread = 1 + 4096 / self.people.len();
+        let inputs = layout.inputs.par_iter().with_min_len(per_thread);
+        let candidates: Vec<Option<Candidate>> = inputs
+            .map(|&(input, slot)| match input {
+                Input::Number => self.best_threshold(slot),
+                Input::Category(columns) => self.best_level(
+                    layout.blanks.partition_point(|blank| *blank < slot),
+                    slot,
+                    columns,
+                ),
+            })
+            .collect();
+        self.first_best(candidates.into_iter().flatten())
+            .map(|(_, question)| question)
+    }
+
+    fn first_best(&self, candidates: impl Iterator<Item = Candidate>) -> Option<Candidate> {
+        candidates.reduce(|best, next| {
+            if next.0 > best.0 + self.tie {
+                next
+            } else {
+                best
+            }
+        })
+    }
+
+    /// The fall in squared error from parting off `count` people whose residuals add up to `total`.
+    fn gain(&self, count: usize, total: f64) -> Option<f64> {
+        let (others, rest) = (self.people.len() - count, self.total - total);
+        (count.min(others) >= self.min_leaf)
+            .then(|| total * total / count as f64 + rest * rest / others as f64)
+    }
+
+    fn best_threshold(&self, number: usize) -> Option<Candidate> {
+        let values = self.inputs.numbers.row(number);
+        let mut sorted: Vec<(f64, f64)> = self
+            .people
+            .iter()
+            .map(|person| values[*person])
+            .zip(self.residuals.iter().copied())
+            .collect();
+        sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut total = 0.0;
+        self.first_best(sorted.windows(2).enumerate().filter_map(|(before, pair)| {
+            let ((low, residual), (high, _)) = (pair[0], pair[1]);
+            total += residual;
+            // Between neighbouring floats the midpoint may round up to the higher one.
+            let threshold = Some(low.midpoint(high))
+                .filter(|middle| *middle < high)
+                .unwrap_or(low);
+            let gain = self.gain(before + 1, total).filter(|_| low < high)?;
+            Some((gain, Question::Above { number, threshold }))
+        }))
+    }
+
+    fn best_level(&self, category: usize, blank: usize, columns: usize) -> Option<Candidate> {
+        let mut levels = vec![(0, 0.0); 1 + columns];
+        for (person, residual) in self.people.iter().zip(&self.residuals) {
+            let (count, total) =
+                &mut levels[self.inputs.codes_of(*person)[category] as usize - blank];
+            *count += 1;
+            *total += residual;
+        }
+        self.first_best(
+            levels
+                .iter()
+                .enumerate()
+                .skip(1)
+                .filter_map(|(level, &(count, total))| {
+                    Some((
+                        self.gain(count, total)?,
+                        Question::Is {
+                            category,
+                            slot: (blank + level) as u32,
+                        },
+                    ))
+                }),
+        )
+    }
+}

@@ -1,0 +1,208 @@
+//! `train`: a population in, a model out.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{
+    learn::network::{Epoch, Optimizer},
+    model::{Fairness, Fitted, Grid, ModelError, ModelSettings, Recipe, Scale, Trial},
+    stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Stage, StageError},
+    table::{Column, Table, TableError, Value, population::Population},
+};
+
+/// Fits a model to the rows of a population that have a label, or takes on a model made elsewhere.
+///
+/// Besides `model`, it gives `history` (`epoch`, `metric`, `value`), `holdout` (the held-out people),
+/// `weights` (`feature`, `weight`; for linear and logistic models) and `search` (every combination tried).
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Train {
+    /// The population to learn from.
+    data: Input,
+    /// The kind of model and its settings, such as `{type: ridge, alpha: 10}`.
+    model: ModelSettings,
+    /// Whether the model also sees each person's groups.
+    #[serde(default)]
+    use_groups: bool,
+    /// `none`, `min-max`, `standard`, or the features to scale in each way, such as `{standard: [age, income]}`.
+    #[serde(default)]
+    scale: Scale,
+    /// A penalty on unequal improvability.
+    #[serde(default)]
+    fairness: Fairness,
+    /// How `logistic` and `mlp` models are trained; the others ignore it.
+    #[serde(default)]
+    optimizer: Optimizer,
+    /// Settings to pick by cross-validation.
+    #[serde(default)]
+    search: Option<Grid>,
+    /// The share of the rows to keep out of the fit, at least 0 and under 1.
+    #[serde(default)]
+    holdout: f64,
+    /// Decides the held-out rows, the folds, the starting weights and the order of the batches.
+    #[serde(default)]
+    seed: u64,
+}
+
+impl Train {
+    fn recipe(&self) -> Recipe {
+        Recipe {
+            model: self.model.clone(),
+            use_groups: self.use_groups,
+            scale: self.scale.clone(),
+            fairness: self.fairness.clone(),
+            optimizer: self.optimizer.clone(),
+            holdout: self.holdout,
+            seed: self.seed,
+        }
+    }
+}
+
+impl Stage for Train {
+    const KIND: &'static str = "train";
+    const VERSION: u32 = 1;
+    const PORTS: &'static [Port] = &[Port::one("data", Shape::Population)];
+
+    fn outputs(&self) -> Vec<Output> {
+        vec![
+            Output::new("model", Shape::Model),
+            Output::new("history", Shape::Table),
+            Output::new("holdout", Shape::Population),
+            Output::new("weights", Shape::Table),
+            Output::new("search", Shape::Table),
+        ]
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let faults = match &self.search {
+            // Each combination is checked whole, since it may fill in what the stage leaves out.
+            Some(grid) => Vec::from_iter(grid.fault(&self.recipe())),
+            None => self.recipe().faults(),
+        };
+        faults.into_iter().map(placed).collect()
+    }
+
+    fn columns(&self) -> Vec<ColumnUse> {
+        let mut named = self.scale.listed();
+        if let ModelSettings::Scores { column, .. } = &self.model {
+            named.push(("model.column", column));
+        }
+        let column_use = |(place, column): (&str, &String)| ColumnUse {
+            place: place.to_owned(),
+            column: column.clone(),
+        };
+        named.into_iter().map(column_use).collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let people = Population::from_table(context.input("data")?)?;
+        let watch = |done, total| {
+            context.progress(done, total);
+            !context.cancelled()
+        };
+        let (mut recipe, mut search) = (self.recipe(), search_table(&[], &[], 0)?);
+        if let Some(grid) = &self.search {
+            let (trials, best) = grid.search(&recipe, &people, &watch).map_err(placed)?;
+            report_search(context, grid, &trials, best);
+            search = search_table(&grid.over, &trials, best)?;
+            recipe = trials[best].recipe.clone();
+        }
+        let Fitted {
+            model,
+            history,
+            warnings,
+        } = recipe.fit(&people, &watch).map_err(placed)?;
+        warnings
+            .into_iter()
+            .for_each(|warning| context.warn(warning));
+        let rows = recipe.rows(&people);
+        if !self.model.is_outside() {
+            let (fitted, held_out) = (rows.fitted.len(), rows.held_out.len());
+            let unlabelled = people.len() - fitted - held_out;
+            context.note("rows", format!("{fitted} fitted, {held_out} held out, {unlabelled} left out for want of a label"));
+        }
+        let (features, weights): (Vec<String>, Vec<f64>) = model.weights().into_iter().unzip();
+        let weights = [
+            ("feature", Column::texts(features.iter().map(Some))),
+            ("weight", Column::floats(weights)),
+        ];
+        let outputs = [
+            ("model", model.to_table()),
+            ("history", history_table(&history)?),
+            ("holdout", people.take(&rows.held_out).into_table()),
+            ("weights", Table::new(weights)?),
+            ("search", search),
+        ];
+        Ok(outputs.map(|(name, table)| (name.to_owned(), table)).into())
+    }
+}
+
+/// Points an error at its setting, if it has one.
+fn placed(error: ModelError) -> StageError {
+    match &error {
+        ModelError::Setting { place, .. } => StageError::new(error.to_string()).at(place),
+        _ => error.into(),
+    }
+}
+
+fn history_table(history: &[Epoch]) -> Result<Table, TableError> {
+    let mut rows: Vec<(i64, &str, f64)> = Vec::new();
+    for (epoch, number) in history.iter().zip(1..) {
+        let values = [
+            ("loss", epoch.loss),
+            ("penalty", epoch.penalty),
+            ("objective", epoch.objective),
+        ];
+        let values = values
+            .into_iter()
+            .chain(epoch.holdout_loss.map(|loss| ("holdout_loss", loss)));
+        rows.extend(values.map(|(metric, value)| (number, metric, value)));
+    }
+    Table::new([
+        ("epoch", Column::ints(rows.iter().map(|row| row.0))),
+        ("metric", Column::texts(rows.iter().map(|row| Some(row.1)))),
+        ("value", Column::floats(rows.iter().map(|row| row.2))),
+    ])
+}
+
+/// A setting's value as a cell; a list or map is written out.
+fn cell(value: &Json) -> Value {
+    Value::deserialize(value).unwrap_or_else(|_| Value::Text(value.to_string()))
+}
+
+/// A column per setting, the mean error as `value`, whether the row was `chosen`, and a `note` if its fit failed.
+fn search_table(
+    over: &[(String, Vec<Json>)],
+    trials: &[Trial],
+    best: usize,
+) -> Result<Table, TableError> {
+    let settings = over.iter().enumerate().map(|(at, (name, _))| {
+        let cells: Vec<Value> = trials.iter().map(|trial| cell(&trial.values[at])).collect();
+        (name.as_str(), Column::from_values(&cells))
+    });
+    let errors = trials.iter().map(|trial| trial.error.clone());
+    Table::new(settings.chain([
+        ("value", Column::floats(errors.clone().map(Result::ok))),
+        (
+            "chosen",
+            Column::bools((0..trials.len()).map(|at| at == best)),
+        ),
+        (
+            "note",
+            Column::texts(errors.map(|error| error.err().map(|why| why.to_string()))),
+        ),
+    ]))
+}
+
+fn report_search(context: &Context, grid: &Grid, trials: &[Trial], best: usize) {
+    let settings = grid.over.iter().zip(&trials[best].values);
+    let picked: Vec<String> = settings
+        .map(|((name, _), value)| format!("{name} = {value}"))
+        .collect();
+    context.note("picked by cross-validation", picked.join(", "));
+    let failed = trials.iter().filter(|trial| trial.error.is_err()).count();
+    if failed > 0 {
+        context.warn(format!("{failed} of the search's {} combinations could not be fitted; its `search` output says why", trials.len()));
+    }
+}
