@@ -2,6 +2,7 @@
 
 mod learn;
 mod model;
+mod fairness;
 mod numeric;
 pub mod stage;
 mod stages;

@@ -1,0 +1,271 @@
+use super::*;
+use crate::fairness::Stopped;
+use crate::fairness::made_up::{self, pick, unwatched};
+use crate::numeric::random::Random;
+
+/// Every move that the person can make, straight from the definition.
+fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> Vec<Move> {
+    let group = people.groups[person];
+    let prices = &model.prices[group as usize];
+    let columns = peers.features.iter();
+    let sorted: Vec<_> = columns
+        .map(|all| made_up::sorted_within(all, peers.groups, group))
+        .collect();
+    let (size, features) = (sorted[0].len() as f64, sorted.len() as f64);
+    let to_peer = |peer: usize| {
+        let mut costs = Vec::new();
+        for (k, change) in model.changes.iter().enumerate() {
+            let (from, to) = (people.features[k][person], peers.features[k][peer]);
+            let (passed, stated) = made_up::cost(change, &sorted[k], from, to)?;
+            costs.push((prices.weights[k] * passed, prices.weights[k] * stated));
+        }
+        let joined = match model.combine {
+            Combine::Mean => {
+                costs.iter().map(|cost| cost.0).sum::<f64>() / (size * features)
+                    + costs.iter().map(|cost| cost.1).sum::<f64>() / features
+            }
+            Combine::Max => costs
+                .iter()
+                .map(|cost| cost.0 / size + cost.1)
+                .fold(0.0, f64::max),
+        };
+        let reward = peers.benefits[peer] - people.benefits[person];
+        let effort = prices.entry + joined;
+        (!reward.is_nan()).then_some(Move {
+            peer: Some(peer as u32),
+            effort,
+            reward,
+        })
+    };
+    [Move::STAY]
+        .into_iter()
+        .chain((0..peers.groups.len()).filter_map(to_peer))
+        .collect()
+}
+
+/// The first of the best moves.
+fn best_of(moves: &[Move], goal: Goal) -> Option<Move> {
+    let merit = |candidate: &Move| match goal {
+        Goal::Utility => Some(candidate.reward - candidate.effort),
+        Goal::Budget(budget) => (candidate.effort <= budget).then_some(candidate.reward),
+        Goal::Reward(wanted) => (candidate.reward >= wanted).then_some(-candidate.effort),
+    };
+    let allowed = moves.iter().filter(|candidate| merit(candidate).is_some());
+    allowed.copied().reduce(|best, next| {
+        if merit(&next) > merit(&best) {
+            next
+        } else {
+            best
+        }
+    })
+}
+
+fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) -> usize {
+    let random = &mut Random::stream(seed, 0);
+    let features: Vec<_> = (0..=random.below(7))
+        .map(|_| made_up::feature(random))
+        .collect();
+    let group_count = 1 + random.below(4);
+    let weights = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
+    let model = EffortModel {
+        changes: features.iter().map(|(change, _)| change.clone()).collect(),
+        combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
+        prices: (0..group_count)
+            .map(|_| Prices {
+                entry: pick(random, &[0.0, 0.0, 0.125]),
+                weights: features.iter().map(|_| pick(random, weights)).collect(),
+            })
+            .collect(),
+    };
+    // Powers of two make ties in reward and utility exact, and common.
+    let (levels, step) = pick(
+        random,
+        &[(3, 0.25), (16, 0.0625), (4096, 1.0 / 4096.0), (64, 1.0)],
+    );
+    let mut make = |most: usize| {
+        let rows = 1 + random.below(most);
+        let benefit = |_| match random.below(20) {
+            0 => f64::NAN,
+            _ => (random.below(levels) as f64 - 1.0) * step,
+        };
+        let benefits: Vec<f64> = (0..rows).map(benefit).collect();
+        let groups = made_up::groups(random, group_count, rows);
+        (made_up::columns(random, &features, rows), groups, benefits)
+    };
+    let tables = [make(most_people), make(most_peers)];
+    let [people, others] = tables.each_ref().map(|(features, groups, benefits)| Rows {
+        features,
+        groups,
+        benefits,
+    });
+    let peers = if seed.is_multiple_of(3) {
+        people
+    } else {
+        others
+    };
+    let mut goals = vec![Goal::Utility];
+    goals.extend([0.0, 0.125, 0.25, 2.0].map(Goal::Budget));
+    goals.extend([0.0, 0.25, 0.5, 20.0].map(Goal::Reward));
+    // On its own a goal prunes hardest.
+    if seed.is_multiple_of(2) {
+        goals = vec![pick(random, &goals)];
+    }
+
+    let found = [Pruning::On, Pruning::Off]
+        .map(|pruning| search(&model, people, peers, &goals, pruning, &unwatched).unwrap());
+    let mut moved = 0;
+    for person in 0..people.groups.len() {
+        let covered =
+            !people.benefits[person].is_nan() && peers.groups.contains(&people.groups[person]);
+        let moves = if covered {
+            all_moves(&model, people, peers, person)
+        } else {
+            Vec::new()
+        };
+        for (index, &goal) in goals.iter().enumerate() {
+            let expected = best_of(&moves, goal);
+            moved += usize::from(expected.is_some_and(|best| best.peer.is_some()));
+            for found in &found {
+                assert_eq!(found.covers(person), covered);
+                assert_eq!(
+                    found.best(person, index),
+                    expected,
+                    "seed {seed}, {person}, {goal:?}"
+                );
+            }
+        }
+    }
+    moved
+}
+
+#[test]
+fn the_search_equals_brute_force_on_small_tables_full_of_ties() {
+    let moved: usize = (0..600)
+        .map(|seed| compare_with_brute_force(seed, 25, 25))
+        .sum();
+    assert!(moved > 5000, "only {moved} moves were compared");
+}
+
+#[test]
+fn the_search_equals_brute_force_across_batches_and_blocks() {
+    let moved: usize = (1000..1016)
+        .map(|seed| compare_with_brute_force(seed, 400, 2000))
+        .sum();
+    assert!(moved > 2000, "only {moved} moves were compared");
+}
+
+fn one_feature(change: Change) -> EffortModel {
+    let prices = vec![Prices {
+        entry: 0.0,
+        weights: vec![1.0],
+    }];
+    EffortModel {
+        changes: vec![change],
+        combine: Combine::Mean,
+        prices,
+    }
+}
+
+#[test]
+fn a_move_costs_the_share_of_peers_that_it_passes() {
+    let features = [vec![1.0, 1.0, 1.0, 2.0, 3.0]];
+    let effort = |change, from: usize, to: usize| {
+        let mut benefits = [0.0; 5];
+        benefits[to] = 1.0;
+        let rows = Rows {
+            features: &features,
+            groups: &[0; 5],
+            benefits: &benefits,
+        };
+        let goals = [Goal::Reward(1.0)];
+        let found = search(
+            &one_feature(change),
+            rows,
+            rows,
+            &goals,
+            Pruning::On,
+            &unwatched,
+        );
+        found.unwrap().best(from, 0).map(|best| best.effort)
+    };
+    let both_ways = |change: Change| [effort(change.clone(), 0, 4), effort(change, 4, 0)];
+    assert_eq!(both_ways(Change::Both), [Some(0.8), Some(0.4)]);
+    assert_eq!(both_ways(Change::Up), [Some(0.8), Some(0.0)]);
+    assert_eq!(both_ways(Change::Down), [Some(0.0), Some(0.4)]);
+    assert_eq!(both_ways(Change::OnlyUp), [Some(0.8), None]);
+    assert_eq!(both_ways(Change::OnlyDown), [None, Some(0.4)]);
+    assert_eq!(both_ways(Change::Fixed), [None, None]);
+}
+
+#[test]
+fn a_barrier_holds_between_values_that_the_screen_cannot_tell_apart() {
+    // Benefit rises with a feature that can only fall, and it has more values than 16 bits do.
+    let values: Vec<f64> = (0..140_000).map(f64::from).collect();
+    let features = [values.clone()];
+    let groups = vec![0; values.len()];
+    let peers = Rows {
+        features: &features,
+        groups: &groups,
+        benefits: &values,
+    };
+    let own: Vec<f64> = values[..8].to_vec();
+    let people = Rows {
+        features: std::slice::from_ref(&own),
+        groups: &[0; 8],
+        benefits: &own,
+    };
+    let model = one_feature(Change::OnlyDown);
+    let found = search(
+        &model,
+        people,
+        peers,
+        &[Goal::Utility],
+        Pruning::On,
+        &unwatched,
+    )
+    .unwrap();
+    assert!((0..8).all(|person| found.best(person, 0) == Some(Move::STAY)));
+}
+
+#[test]
+fn the_search_stops_when_asked_to() {
+    let rows = Rows {
+        features: &[vec![0.0, 1.0]],
+        groups: &[0, 0],
+        benefits: &[0.0, 1.0],
+    };
+    let model = one_feature(Change::Both);
+    let found = search(
+        &model,
+        rows,
+        rows,
+        &[Goal::Utility],
+        Pruning::On,
+        &|_, _| Err(Stopped),
+    );
+    assert!(found.is_err());
+}
+
+#[test]
+fn risk_aversion_takes_a_power_and_refuses_a_negative_benefit() {
+    assert_eq!(Benefit::Residual.values(&[5.0], &[2.0], 0.5), Ok(vec![2.0]));
+    assert_eq!(
+        Benefit::Residual.values(&[1.0], &[4.0], 1.0),
+        Ok(vec![-2.0])
+    );
+    assert_eq!(
+        Benefit::Prediction.values(&[9.0], &[f64::NAN], 0.5),
+        Ok(vec![3.0])
+    );
+    let refusal = Benefit::Residual
+        .values(&[5.0, 1.0], &[2.0, 4.0], 0.5)
+        .unwrap_err();
+    assert_eq!(
+        refusal,
+        BenefitError::Negative {
+            row: 2,
+            benefit: -2.0,
+            power: 0.5
+        }
+    );
+}

@@ -1,0 +1,81 @@
+//! One round of social learning: everybody becomes like their role model, all at once.
+
+use super::effort::{Found, Goal, Move};
+
+/// A gain must beat the least that people ask for by this much, so that rounding moves nobody.
+const MARGIN: f64 = 1e-9;
+
+/// What each person does, given their best move for `goal`: `None` for those who were not searched
+/// for, and staying put for those who would gain no more than `min_gain`.
+///
+/// The gain is the utility under [`Goal::Utility`]. Under the other goals the person has already
+/// accepted the effort, so it is the reward.
+pub fn decide(found: &Found, people: usize, goal: Goal, min_gain: f64) -> Vec<Option<Move>> {
+    let worthwhile = |best: &Move| {
+        let gain = if goal == Goal::Utility {
+            best.utility()
+        } else {
+            best.reward
+        };
+        gain > min_gain + MARGIN
+    };
+    let decision = |person| {
+        found
+            .best(person, 0)
+            .filter(worthwhile)
+            .unwrap_or(Move::STAY)
+    };
+    (0..people)
+        .map(|person| found.covers(person).then(|| decision(person)))
+        .collect()
+}
+
+/// A column after the round: each person has the value that their role model had at its start.
+pub fn copy(column: &[f64], decisions: &[Option<Move>]) -> Vec<f64> {
+    let after = |(&own, decision): (&f64, &Option<Move>)| {
+        decision
+            .and_then(|chosen| chosen.peer)
+            .map_or(own, |peer| column[peer as usize])
+    };
+    column.iter().zip(decisions).map(after).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fairness::effort::{Change, Combine, EffortModel, Prices, Pruning, Rows, search};
+    use crate::fairness::made_up::unwatched;
+
+    /// One step up costs a quarter, and benefit is the feature itself.
+    fn round(goal: Goal, min_gain: f64) -> Vec<f64> {
+        let features = [vec![0.0, 1.0, 2.0, 3.0]];
+        let rows = Rows {
+            features: &features,
+            groups: &[0; 4],
+            benefits: &features[0],
+        };
+        let prices = vec![Prices {
+            entry: 0.0,
+            weights: vec![1.0],
+        }];
+        let model = EffortModel {
+            changes: vec![Change::Both],
+            combine: Combine::Mean,
+            prices,
+        };
+        let found = search(&model, rows, rows, &[goal], Pruning::On, &unwatched).unwrap();
+        copy(&features[0], &decide(&found, 4, goal, min_gain))
+    }
+
+    #[test]
+    fn everybody_copies_the_population_as_it_was_at_the_start() {
+        assert_eq!(round(Goal::Utility, 0.0), [3.0, 3.0, 3.0, 3.0]);
+        assert_eq!(round(Goal::Budget(0.25), 0.0), [1.0, 2.0, 3.0, 3.0]);
+        assert_eq!(round(Goal::Reward(2.0), 0.0), [2.0, 3.0, 2.0, 3.0]);
+    }
+
+    #[test]
+    fn a_gain_that_only_equals_the_least_moves_nobody() {
+        assert_eq!(round(Goal::Utility, 0.75), [3.0, 3.0, 2.0, 3.0]);
+    }
+}

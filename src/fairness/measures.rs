@@ -1,0 +1,238 @@
+//! The measures, each as one number per person. A NaN label is a missing one.
+
+use super::effort::{Found, Goal};
+
+/// A measure's number for each person.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PerPerson {
+    /// NaN for a person whom the measure does not count.
+    pub values: Vec<f64>,
+    /// Whether every value is 0 or 1 by nature.
+    pub is_share: bool,
+    /// Why the mean is undefined in a group where nobody counts.
+    pub nobody: &'static str,
+}
+
+impl PerPerson {
+    /// A quantity, for the people who have one.
+    pub fn amount(nobody: &'static str, values: impl Iterator<Item = Option<f64>>) -> Self {
+        let values = values.map(|value| value.unwrap_or(f64::NAN)).collect();
+        Self {
+            values,
+            is_share: false,
+            nobody,
+        }
+    }
+
+    /// Yes or no, for the people whom the question concerns.
+    pub fn share(nobody: &'static str, answers: impl Iterator<Item = Option<bool>>) -> Self {
+        let values = answers.map(|answer| answer.map(|yes| f64::from(u8::from(yes))));
+        Self {
+            is_share: true,
+            ..Self::amount(nobody, values)
+        }
+    }
+}
+
+/// The reason for a measure that counts everybody.
+pub const NOBODY: &str = "there is nobody in it";
+const NO_LABEL: &str = "nobody in it has a label";
+const NO_REJECTED: &str = "nobody in it was rejected";
+
+fn known(label: f64) -> Option<f64> {
+    (!label.is_nan()).then_some(label)
+}
+
+/// Whether the label is the favourable one.
+pub fn base_rate(labels: &[f64]) -> PerPerson {
+    PerPerson::share(
+        NO_LABEL,
+        labels.iter().map(|&label| Some(known(label)? == 1.0)),
+    )
+}
+
+/// The label itself.
+pub fn mean_label(labels: &[f64]) -> PerPerson {
+    PerPerson::amount(NO_LABEL, labels.iter().map(|&label| known(label)))
+}
+
+/// The prediction itself.
+pub fn mean_prediction(predictions: &[f64]) -> PerPerson {
+    PerPerson::amount(NOBODY, predictions.iter().copied().map(Some))
+}
+
+fn residuals(predictions: &[f64], labels: &[f64]) -> impl Iterator<Item = Option<f64>> {
+    predictions
+        .iter()
+        .zip(labels)
+        .map(|(prediction, &label)| Some(prediction - known(label)?))
+}
+
+/// The absolute error.
+pub fn absolute_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
+    PerPerson::amount(
+        NO_LABEL,
+        residuals(predictions, labels).map(|error| Some(error?.abs())),
+    )
+}
+
+/// The squared error.
+pub fn squared_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
+    PerPerson::amount(
+        NO_LABEL,
+        residuals(predictions, labels).map(|error| Some(error? * error?)),
+    )
+}
+
+/// By how much the prediction is too high, where it is.
+pub fn positive_residual(predictions: &[f64], labels: &[f64]) -> PerPerson {
+    let excess = residuals(predictions, labels).map(|error| error.filter(|&error| error > 0.0));
+    PerPerson::amount("nobody in it is predicted above their label", excess)
+}
+
+/// By how much the prediction is too low, where it is.
+pub fn negative_residual(predictions: &[f64], labels: &[f64]) -> PerPerson {
+    let shortfall =
+        residuals(predictions, labels).map(|error| Some(-error.filter(|&error| error < 0.0)?));
+    PerPerson::amount("nobody in it is predicted below their label", shortfall)
+}
+
+/// Whether the decision differs from the label.
+pub fn error_rate(accepted: &[bool], labels: &[f64]) -> PerPerson {
+    let wrong = accepted
+        .iter()
+        .zip(labels)
+        .map(|(&accepted, &label)| Some(accepted != (known(label)? == 1.0)));
+    PerPerson::share(NO_LABEL, wrong)
+}
+
+/// Whether the person is accepted.
+pub fn acceptance(accepted: &[bool]) -> PerPerson {
+    PerPerson::share(NOBODY, accepted.iter().copied().map(Some))
+}
+
+/// Whether the person is accepted, among those with the favourable label or those with the other.
+pub fn acceptance_given(favourable: bool, accepted: &[bool], labels: &[f64]) -> PerPerson {
+    let (wanted, nobody) = if favourable {
+        (1.0, "nobody in it has the favourable label")
+    } else {
+        (0.0, "nobody in it has the unfavourable label")
+    };
+    let answers = accepted
+        .iter()
+        .zip(labels)
+        .map(|(&accepted, &label)| (label == wanted).then_some(accepted));
+    PerPerson::share(nobody, answers)
+}
+
+/// Whether a rejected person would be accepted after their best move.
+pub fn equal_improvability(accepted: &[bool], accepted_after: &[bool]) -> PerPerson {
+    let answers = accepted
+        .iter()
+        .zip(accepted_after)
+        .map(|(&now, &after)| (!now).then_some(after));
+    PerPerson::share(NO_REJECTED, answers)
+}
+
+/// Whether a person is rejected and would be accepted after their best move.
+pub fn bounded_improvability(accepted: &[bool], accepted_after: &[bool]) -> PerPerson {
+    PerPerson::share(
+        NOBODY,
+        accepted
+            .iter()
+            .zip(accepted_after)
+            .map(|(&now, &after)| Some(!now && after)),
+    )
+}
+
+/// The least change that gets a rejected person accepted, where there is one.
+pub fn recourse(accepted: &[bool], least_changes: &[Option<f64>]) -> PerPerson {
+    let needed = accepted
+        .iter()
+        .zip(least_changes)
+        .map(|(&now, least)| least.filter(|_| !now));
+    PerPerson::amount(
+        "nobody in it is both rejected and able to get accepted",
+        needed,
+    )
+}
+
+/// Whether no change gets a rejected person accepted.
+pub fn no_recourse(accepted: &[bool], least_changes: &[Option<f64>]) -> PerPerson {
+    let answers = accepted
+        .iter()
+        .zip(least_changes)
+        .map(|(&now, least)| (!now).then_some(least.is_none()));
+    PerPerson::share(NO_REJECTED, answers)
+}
+
+/// The reason for a measure that counts the people whom a search covered.
+pub const NOT_SEARCHED: &str = "it has no peers, or nobody whom `who` and `benefit` let count";
+
+/// What each person's best move for the search's goal at `index` is worth.
+pub fn best_move(found: &Found, people: usize, index: usize, goal: Goal) -> PerPerson {
+    let nobody = match goal {
+        Goal::Reward(_) => "nobody in it can reach that reward (see `reachable`)",
+        _ => NOT_SEARCHED,
+    };
+    PerPerson::amount(
+        nobody,
+        (0..people).map(|person| Some(goal.value(&found.best(person, index)?))),
+    )
+}
+
+/// Whether each person has a move at all for the search's goal at `index`.
+pub fn reachable(found: &Found, people: usize, index: usize) -> PerPerson {
+    let answer = |person| {
+        found
+            .covers(person)
+            .then(|| found.best(person, index).is_some())
+    };
+    PerPerson::share(NOT_SEARCHED, (0..people).map(answer))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counted(measure: PerPerson) -> Vec<Option<f64>> {
+        measure.values.into_iter().map(known).collect()
+    }
+
+    #[test]
+    fn a_row_without_a_label_counts_only_where_none_is_needed() {
+        let (accepted, labels) = ([true, false, true], [0.0, 0.0, f64::NAN]);
+        assert_eq!(
+            counted(error_rate(&accepted, &labels)),
+            [Some(1.0), Some(0.0), None]
+        );
+        assert_eq!(
+            counted(acceptance_given(false, &accepted, &labels)),
+            [Some(1.0), Some(0.0), None]
+        );
+        assert_eq!(counted(base_rate(&labels)), [Some(0.0), Some(0.0), None]);
+        assert_eq!(
+            counted(acceptance(&accepted)),
+            [Some(1.0), Some(0.0), Some(1.0)]
+        );
+    }
+
+    #[test]
+    fn improvability_is_conditional_on_rejection_and_its_bounded_form_is_not() {
+        let (now, after) = ([true, false, false], [true, true, false]);
+        assert_eq!(
+            counted(equal_improvability(&now, &after)),
+            [None, Some(1.0), Some(0.0)]
+        );
+        assert_eq!(
+            counted(bounded_improvability(&now, &after)),
+            [Some(0.0), Some(1.0), Some(0.0)]
+        );
+        let least = [Some(0.0), Some(2.5), None];
+        assert_eq!(counted(recourse(&now, &least)), [None, Some(2.5), None]);
+        assert_eq!(
+            counted(no_recourse(&now, &least)),
+            [None, Some(0.0), Some(1.0)]
+        );
+    }
+}

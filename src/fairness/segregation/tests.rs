@@ -1,0 +1,167 @@
+use super::clustering::{Sample, clustering};
+use super::distance::Space;
+use crate::fairness::effort::Change;
+use crate::fairness::made_up::{self, pick, unwatched};
+use crate::numeric::random::Random;
+
+struct Town {
+    changes: Vec<Change>,
+    features: Vec<Vec<f64>>,
+    labels: Vec<f64>,
+    groups: Vec<u32>,
+}
+
+impl Town {
+    fn new(random: &mut Random, rows: usize) -> Self {
+        let features: Vec<_> = (0..=random.below(5))
+            .map(|_| made_up::feature(random))
+            .collect();
+        Self {
+            changes: features.iter().map(|(change, _)| change.clone()).collect(),
+            features: made_up::columns(random, &features, rows),
+            labels: (0..rows)
+                .map(|_| pick(random, &[0.0, 1.0, 1.0, 2.5, f64::NAN]))
+                .collect(),
+            groups: made_up::groups(random, 3, rows),
+        }
+    }
+
+    fn space(&self) -> Space<'_> {
+        Space::new(&self.changes, &self.features, &self.labels, &self.groups)
+    }
+
+    /// The whole matrix, straight from the definition.
+    fn distances(&self) -> Vec<Vec<f64>> {
+        let columns = || self.features.iter().chain([&self.labels]);
+        let sorted = [0, 1, 2].map(|group| {
+            columns()
+                .map(|all| made_up::sorted_within(all, &self.groups, group))
+                .collect::<Vec<_>>()
+        });
+        let distance = |from: usize, to: usize| {
+            let costs = |group: u32| -> Vec<(f64, f64)> {
+                let changes = self.changes.iter().chain([&Change::Up]);
+                (changes.zip(columns()).zip(&sorted[group as usize]))
+                    .filter(|((_, column), _)| !(column[from] + column[to]).is_nan())
+                    .filter_map(|((change, column), peers)| {
+                        made_up::cost(change, peers, column[from], column[to])
+                    })
+                    .collect()
+            };
+            let passed = |group: u32| {
+                let count: f64 = costs(group).iter().map(|cost| cost.0).sum();
+                count.abs() / sorted[group as usize][0].len() as f64
+            };
+            let ranked = passed(self.groups[from]).max(passed(self.groups[to]));
+            costs(self.groups[from])
+                .iter()
+                .fold(ranked, |total, cost| total + cost.1)
+        };
+        let rows = 0..self.groups.len();
+        rows.clone()
+            .map(|from| rows.clone().map(|to| distance(from, to)).collect())
+            .collect()
+    }
+}
+
+#[test]
+fn areas_and_clustering_equal_brute_force() {
+    for seed in 0..60 {
+        let random = &mut Random::stream(seed, 0);
+        let rows = if seed % 10 == 0 {
+            200
+        } else {
+            4 + random.below(30)
+        };
+        let town = Town::new(random, rows);
+        let (space, distances) = (town.space(), town.distances());
+
+        let focal: Vec<u32> = (0..rows as u32)
+            .filter(|&row| row == 3 || random.below(3) > 0)
+            .collect();
+        let nearest = distances.iter().map(|from| {
+            *focal
+                .iter()
+                .min_by(|&&a, &&b| from[a as usize].total_cmp(&from[b as usize]))
+                .unwrap()
+        });
+        assert_eq!(
+            space.nearest(&focal, &unwatched).unwrap(),
+            Some(nearest.collect()),
+            "seed {seed}"
+        );
+
+        // The protected group need not be one of those that give the ranks.
+        let protected: Vec<bool> = (0..rows)
+            .map(|row| row == 0 || row > 1 && random.below(2) == 0)
+            .collect();
+        let total = |counts: &dyn Fn(usize, usize) -> bool| -> f64 {
+            let pairs = (0..rows).flat_map(|i| (0..rows).map(move |j| (i, j)));
+            pairs
+                .filter(|&(i, j)| counts(i, j))
+                .map(|(i, j)| (-distances[i][j]).exp())
+                .sum()
+        };
+        let members = protected.iter().filter(|&&member| member).count() as f64;
+        let even = members / (rows * rows) as f64 * total(&|_, _| true);
+        let expected = (total(&|i, j| protected[i] && protected[j]) / members - even)
+            / (total(&|i, _| protected[i]) / members - even);
+        let found = clustering(&space, &protected, None, &unwatched)
+            .unwrap()
+            .unwrap();
+        assert!(
+            (found.value - expected).abs() < 1e-9,
+            "seed {seed}: {found:?}, not {expected}"
+        );
+        assert_eq!(found.error, 0.0);
+    }
+}
+
+#[test]
+fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
+    let random = &mut Random::stream(1, 0);
+    let groups = made_up::groups(random, 2, 500);
+    let mut column = || {
+        groups
+            .iter()
+            .map(|&group| random.normal() + f64::from(group))
+            .collect()
+    };
+    let (features, labels) = (vec![column(), column()], column());
+    let town = Town {
+        changes: vec![Change::Both, Change::Up],
+        features,
+        labels,
+        groups,
+    };
+    let protected: Vec<bool> = town.groups.iter().map(|&group| group == 1).collect();
+    let space = town.space();
+    let index = |sample| {
+        clustering(&space, &protected, sample, &unwatched)
+            .unwrap()
+            .unwrap()
+    };
+    let exact = index(None).value;
+    let covered = (0..200)
+        .map(|seed| index(Some(Sample { size: 50, seed })))
+        .filter(|estimate| (estimate.value - exact).abs() <= 1.96 * estimate.error)
+        .count();
+    // Three standard errors of the count around 95% of 200.
+    assert!(
+        (181..=199).contains(&covered),
+        "{covered} of 200 intervals cover the exact index"
+    );
+}
+
+#[test]
+fn without_focal_points_or_a_second_group_there_is_no_answer() {
+    let town = Town::new(&mut Random::stream(0, 0), 5);
+    assert_eq!(town.space().nearest(&[], &unwatched), Ok(None));
+    for member in [true, false] {
+        assert!(
+            clustering(&town.space(), &[member; 5], None, &unwatched)
+                .unwrap()
+                .is_err()
+        );
+    }
+}

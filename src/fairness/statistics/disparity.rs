@@ -1,0 +1,261 @@
+//! Gaps, deviations and ratios. Each is the largest absolute value among some *contrasts* of means,
+//! so one way of finding the worst, and one kind of interval, serves all three.
+
+use super::bootstrap::{Draws, Intervals, Source};
+use super::{Cell, Finding, GIVES_AWAY, Means, Rules, Statistic};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Disparity {
+    Gap,
+    Deviation,
+    Ratio,
+}
+
+/// A group that takes part in a comparison.
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    name: &'a str,
+    mean: f64,
+    cell: &'a Cell,
+}
+
+impl<'a> Member<'a> {
+    /// The group, or what its absence makes of a statistic that needs it.
+    fn new(name: &'a str, cell: &'a Cell) -> Result<Self, Finding> {
+        match cell.mean {
+            _ if cell.hidden => Err(Finding::suppressed(GIVES_AWAY)),
+            Ok(mean) => Ok(Self { name, mean, cell }),
+            Err(reason) => Err(Finding::undefined(format_args!(
+                "{name} has no value, as {reason}"
+            ))),
+        }
+    }
+}
+
+impl Disparity {
+    pub fn statistic(self) -> Statistic {
+        match self {
+            Self::Gap => Statistic::Gap,
+            Self::Deviation => Statistic::Deviation,
+            Self::Ratio => Statistic::Ratio,
+        }
+    }
+
+    /// The worst value over the parts, for the grouping at `index`.
+    pub fn finding(
+        self,
+        parts: &[Means],
+        index: usize,
+        names: &[String],
+        rules: &Rules,
+    ) -> Finding {
+        let too_small =
+            |part: &Means, group: usize| part.by_grouping[index][group].n < rules.min_group;
+        let (left_out, kept): (Vec<usize>, Vec<usize>) =
+            (0..names.len()).partition(|&group| parts.iter().any(|part| too_small(part, group)));
+        let finding = self
+            .among(parts, index, names, &kept, rules)
+            .unwrap_or_else(|missing| missing);
+        if left_out.is_empty() {
+            return finding;
+        }
+        let left_out: Vec<&str> = left_out
+            .iter()
+            .map(|&group| names[group].as_str())
+            .collect();
+        finding.noting(format!(
+            "left out, with fewer than {}: {}",
+            rules.min_group,
+            left_out.join(", ")
+        ))
+    }
+
+    fn among(
+        self,
+        parts: &[Means],
+        index: usize,
+        names: &[String],
+        kept: &[usize],
+        rules: &Rules,
+    ) -> Result<Finding, Finding> {
+        let mut members = Vec::new();
+        let mut worst: Option<(f64, String)> = None;
+        for part in parts {
+            let member =
+                |&group: &usize| Member::new(&names[group], &part.by_grouping[index][group]);
+            let compared: Vec<Member> = kept.iter().map(member).collect::<Result<_, _>>()?;
+            let (value, who) = self.value(&compared, part, rules)?;
+            let is_worse = |&(before, _): &(f64, String)| {
+                if self == Self::Ratio {
+                    value < before
+                } else {
+                    value > before
+                }
+            };
+            if worst.as_ref().is_none_or(is_worse) {
+                worst = Some((value, who));
+            }
+            members.push(compared);
+        }
+        let (value, who) = worst.ok_or_else(|| Finding::undefined("there is no measure"))?;
+        let n = members.iter().flatten().map(|member| member.cell.n).sum();
+        let mut finding = Finding {
+            value: Some(value),
+            n: Some(n),
+            interval: None,
+            note: Some(who),
+        };
+        if let Some(alone) = members.iter().flatten().find(|member| member.cell.n == 1) {
+            finding = finding.noting(format!("{} rests on one person", alone.name));
+        }
+        if let Some(intervals) = &rules.intervals {
+            match self.interval(parts, index, &members, intervals) {
+                Some([low, high]) => finding.interval = Some([low.min(value), high.max(value)]),
+                None => finding = finding.noting(NO_INTERVAL),
+            }
+        }
+        Ok(finding)
+    }
+
+    /// The value for one part, and the groups behind it.
+    fn value(
+        self,
+        members: &[Member],
+        part: &Means,
+        rules: &Rules,
+    ) -> Result<(f64, String), Finding> {
+        let mut sorted = members.to_vec();
+        sorted.sort_by(|a, b| a.mean.total_cmp(&b.mean));
+        let [lowest, .., highest] = sorted[..] else {
+            return Err(Finding::undefined(
+                "there are fewer than two groups to compare",
+            ));
+        };
+        let pair = if lowest.mean == highest.mean {
+            "all groups are equal".into()
+        } else {
+            format!("highest: {}; lowest: {}", highest.name, lowest.name)
+        };
+        match self {
+            Self::Gap => Ok((highest.mean - lowest.mean, pair)),
+            Self::Ratio => Ok((divide(lowest.mean, highest.mean, highest.name)?, pair)),
+            Self::Deviation if part.overall_gives_away(rules) => {
+                Err(Finding::suppressed(GIVES_AWAY))
+            }
+            Self::Deviation => {
+                let overall = part.overall.mean.map_err(Finding::undefined)?;
+                let distance = |member: Member| (member.mean - overall).abs();
+                let furthest = if distance(lowest) > distance(highest) {
+                    lowest
+                } else {
+                    highest
+                };
+                Ok((distance(furthest), format!("furthest: {}", furthest.name)))
+            }
+        }
+    }
+
+    fn interval(
+        self,
+        parts: &[Means],
+        index: usize,
+        members: &[Vec<Member>],
+        intervals: &Intervals,
+    ) -> Option<[f64; 2]> {
+        let mut overall = Vec::new();
+        if self == Self::Deviation {
+            for part in parts {
+                let cells = part.by_grouping[index].iter();
+                let groups =
+                    cells.filter_map(|cell| Some((cell.n, cell.mean.ok()?, cell.draws.as_ref())));
+                overall.push(intervals.pooled(groups, Source::sizes(part.part, index)));
+            }
+        }
+        let mut pairs: Vec<[&Draws; 2]> = Vec::new();
+        for (part, members) in members.iter().enumerate() {
+            let draws: Vec<&Draws> = members
+                .iter()
+                .map(|member| member.cell.draws.as_ref())
+                .collect::<Option<_>>()?;
+            for (position, &own) in draws.iter().enumerate() {
+                match overall.get(part) {
+                    Some(overall) => pairs.push([own, overall]),
+                    None => pairs.extend(draws[..position].iter().map(|&other| [own, other])),
+                }
+            }
+        }
+        if self != Self::Ratio {
+            return intervals.largest_contrast(&pairs, |a, b| a - b);
+        }
+        // Unlike the ratio this contrast is bounded, and only changes its sign if the groups swap.
+        let [low, high] = intervals.largest_contrast(&pairs, |a, b| {
+            let (a, b) = (a.max(0.0), b.max(0.0));
+            if a == b { 0.0 } else { (a - b) / (a + b) }
+        })?;
+        Some([high, low].map(|contrast| ((1.0 - contrast) / (1.0 + contrast)).max(0.0)))
+    }
+}
+
+const NO_INTERVAL: &str = "too few people for an interval";
+
+fn divide(numerator: f64, denominator: f64, denominator_name: &str) -> Result<f64, Finding> {
+    if numerator < 0.0 || denominator < 0.0 {
+        Err(Finding::undefined(
+            "a ratio of negative values means nothing",
+        ))
+    } else if denominator == 0.0 {
+        Err(Finding::undefined(format_args!(
+            "it would divide by the 0 of {denominator_name}"
+        )))
+    } else {
+        Ok(numerator / denominator)
+    }
+}
+
+/// One group's mean over that of the reference group.
+pub fn over_reference(
+    cells: &[Cell],
+    names: &[String],
+    group: usize,
+    reference: usize,
+    rules: &Rules,
+) -> Finding {
+    let ratio = || {
+        let own = Member::new(&names[group], &cells[group])?;
+        let base = Member::new(&names[reference], &cells[reference])?;
+        let value = divide(own.mean, base.mean, base.name)?;
+        let note = Some(format!("over {}", base.name));
+        let finding = Finding {
+            value: Some(value),
+            n: Some(own.cell.n),
+            interval: None,
+            note,
+        };
+        let Some(intervals) = &rules.intervals else {
+            return Ok(finding);
+        };
+        let interval = match (&own.cell.draws, &base.cell.draws) {
+            _ if group == reference => Some([1.0, 1.0]),
+            (Some(own), Some(base)) => {
+                let ratio = |(own, &base): (&f64, &f64)| {
+                    if base > 0.0 {
+                        own / base
+                    } else {
+                        f64::INFINITY
+                    }
+                };
+                intervals.around(value, own.iter().zip(base).map(ratio).collect())
+            }
+            _ => None,
+        };
+        Ok(if interval.is_some() {
+            Finding {
+                interval,
+                ..finding
+            }
+        } else {
+            finding.noting(NO_INTERVAL)
+        })
+    };
+    ratio().unwrap_or_else(|missing| missing)
+}

@@ -1,0 +1,279 @@
+//! From one number per person to what is reported: means by group, and how far apart they are.
+//!
+//! A value that does not exist is `None` with a note that says why. It is never 0, which would read
+//! as perfect fairness.
+
+mod bootstrap;
+mod disparity;
+
+#[cfg(test)]
+mod tests;
+
+use super::measures::PerPerson;
+use crate::numeric::sum::mean;
+pub use bootstrap::Intervals;
+use bootstrap::{Draws, Source};
+use disparity::Disparity;
+
+/// One way of dividing the people into groups.
+#[derive(Clone, Copy)]
+pub struct Grouping<'a> {
+    /// Each person's group, as an index into `names`.
+    pub groups: &'a [u32],
+    /// The groups' names, for notes.
+    pub names: &'a [String],
+    /// The group that the others are compared with.
+    pub reference: Option<usize>,
+}
+
+/// How small groups and uncertainty are treated. A group's size is the number whom a measure counts.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// Gaps, deviations and ratios leave out smaller groups.
+    pub min_group: usize,
+    /// Nothing about a smaller group is reported.
+    pub suppress: usize,
+    /// Whether and how to compute confidence intervals.
+    pub intervals: Option<Intervals>,
+}
+
+/// What a row reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Statistic {
+    /// The mean within one group.
+    Group,
+    /// The mean over everyone.
+    Overall,
+    /// The largest group mean minus the smallest.
+    Gap,
+    /// The largest distance of a group mean from the overall mean.
+    Deviation,
+    /// The smallest group mean over the largest; with a group, its mean over the reference's.
+    Ratio,
+}
+
+impl Statistic {
+    /// Its name in a metrics table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Group => "group",
+            Self::Overall => "overall",
+            Self::Gap => "gap",
+            Self::Deviation => "deviation",
+            Self::Ratio => "ratio",
+        }
+    }
+}
+
+/// A number with what is known about it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Finding {
+    /// `None` if it is undefined or suppressed.
+    pub value: Option<f64>,
+    /// How many people it rests on.
+    pub n: Option<usize>,
+    /// Its confidence interval.
+    pub interval: Option<[f64; 2]>,
+    /// Why there is no value, or what to know about it.
+    pub note: Option<String>,
+}
+
+impl Finding {
+    /// A value that does not exist.
+    pub fn undefined(reason: impl std::fmt::Display) -> Self {
+        Self::default().noting(format!("undefined: {reason}"))
+    }
+
+    /// A value that is held back.
+    pub fn suppressed(reason: impl std::fmt::Display) -> Self {
+        Self::default().noting(format!("suppressed: {reason}"))
+    }
+
+    /// Adds to the note.
+    #[must_use]
+    pub fn noting(mut self, remark: impl Into<String>) -> Self {
+        let remark = remark.into();
+        self.note = Some(
+            self.note
+                .map_or(remark.clone(), |note| format!("{note}; {remark}")),
+        );
+        self
+    }
+}
+
+/// One reported statistic.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    /// The index of the grouping; the overall mean has none.
+    pub grouping: Option<usize>,
+    /// What is reported.
+    pub statistic: Statistic,
+    /// The group, if the row is about one.
+    pub group: Option<usize>,
+    /// The number.
+    pub finding: Finding,
+}
+
+/// The mean of one set of people.
+struct Cell {
+    n: usize,
+    mean: Result<f64, &'static str>,
+    hidden: bool,
+    draws: Option<Draws>,
+}
+
+impl Cell {
+    fn new(measure: &PerPerson, mut values: Vec<f64>, rules: &Rules, source: Source) -> Self {
+        let members = values.len();
+        values.retain(|value| !value.is_nan());
+        let mean = match mean(&values) {
+            None if members == 0 => Err(super::measures::NOBODY),
+            None => Err(measure.nobody),
+            Some(mean) if !mean.is_finite() => Err("its values are too large to add up"),
+            Some(mean) => Ok(mean),
+        };
+        // That nobody in a large group counts gives no small set of people away.
+        let hidden = if values.is_empty() {
+            members
+        } else {
+            values.len()
+        } < rules.suppress;
+        let intervals = rules.intervals.filter(|_| mean.is_ok());
+        let draws =
+            intervals.and_then(|intervals| intervals.draws(&values, measure.is_share, source));
+        Self {
+            n: values.len(),
+            mean,
+            hidden,
+            draws,
+        }
+    }
+
+    fn finding(&self, rules: &Rules) -> Finding {
+        if self.hidden {
+            return Finding::suppressed(format_args!("fewer than {} people", rules.suppress));
+        }
+        let finding = match self.mean {
+            Err(reason) => Finding::undefined(reason),
+            Ok(mean) => Finding {
+                value: Some(mean),
+                interval: (rules.intervals.zip(self.draws.as_ref()))
+                    .and_then(|(intervals, draws)| intervals.around(mean, draws.clone())),
+                note: (self.n == 1).then(|| "rests on one person".into()),
+                n: None,
+            },
+        };
+        Finding {
+            n: Some(self.n),
+            ..finding
+        }
+    }
+}
+
+/// One measure's means, over everyone and by each grouping.
+struct Means {
+    overall: Cell,
+    by_grouping: Vec<Vec<Cell>>,
+    /// Tells the measures of one joint statistic apart, for their random numbers.
+    part: usize,
+}
+
+impl Means {
+    fn new(measure: &PerPerson, groupings: &[Grouping], rules: &Rules, part: usize) -> Self {
+        let cells = |(index, grouping): (usize, &Grouping)| {
+            let mut by_group = vec![Vec::new(); grouping.names.len()];
+            for (&value, &group) in measure.values.iter().zip(grouping.groups) {
+                by_group[group as usize].push(value);
+            }
+            let cell = |(group, values)| {
+                Cell::new(measure, values, rules, Source::group(part, index, group))
+            };
+            by_group.into_iter().enumerate().map(cell).collect()
+        };
+        Self {
+            overall: Cell::new(
+                measure,
+                measure.values.clone(),
+                rules,
+                Source::overall(part),
+            ),
+            by_grouping: groupings.iter().enumerate().map(cells).collect(),
+            part,
+        }
+    }
+
+    /// Whether the overall mean, less the groups that are shown, would be that of too few people.
+    fn overall_gives_away(&self, rules: &Rules) -> bool {
+        self.by_grouping.iter().any(|cells| {
+            let hidden: usize = cells
+                .iter()
+                .filter(|cell| cell.hidden)
+                .map(|cell| cell.n)
+                .sum();
+            (1..rules.suppress).contains(&hidden)
+        })
+    }
+}
+
+const GIVES_AWAY: &str = "it would give a small group away";
+
+/// Every statistic of one measure.
+pub fn summarise(measure: &PerPerson, groupings: &[Grouping], rules: &Rules) -> Vec<Row> {
+    let means = [Means::new(measure, groupings, rules, 0)];
+    let overall = if means[0].overall_gives_away(rules) {
+        Finding::suppressed(GIVES_AWAY)
+    } else {
+        means[0].overall.finding(rules)
+    };
+    let mut rows = vec![Row {
+        grouping: None,
+        statistic: Statistic::Overall,
+        group: None,
+        finding: overall,
+    }];
+    for (index, grouping) in groupings.iter().enumerate() {
+        let row = |statistic, group, finding| Row {
+            grouping: Some(index),
+            statistic,
+            group,
+            finding,
+        };
+        let cells = &means[0].by_grouping[index];
+        let groups = cells.iter().enumerate();
+        rows.extend(
+            groups.map(|(group, cell)| row(Statistic::Group, Some(group), cell.finding(rules))),
+        );
+        rows.extend(disparities(&means, index, grouping, rules));
+        if let Some(reference) = grouping.reference {
+            rows.extend((0..cells.len()).map(|group| {
+                let finding =
+                    disparity::over_reference(cells, grouping.names, group, reference, rules);
+                row(Statistic::Ratio, Some(group), finding)
+            }));
+        }
+    }
+    rows
+}
+
+/// The worst gap, deviation and ratio of several measures on different people, as equalized odds
+/// takes them from the two labels.
+pub fn summarise_worst(measures: &[PerPerson], groupings: &[Grouping], rules: &Rules) -> Vec<Row> {
+    let means = measures
+        .iter()
+        .enumerate()
+        .map(|(part, measure)| Means::new(measure, groupings, rules, part));
+    let means: Vec<Means> = means.collect();
+    let groupings = groupings.iter().enumerate();
+    groupings
+        .flat_map(|(index, grouping)| disparities(&means, index, grouping, rules))
+        .collect()
+}
+
+fn disparities(means: &[Means], index: usize, grouping: &Grouping, rules: &Rules) -> [Row; 3] {
+    [Disparity::Gap, Disparity::Deviation, Disparity::Ratio].map(|disparity| Row {
+        grouping: Some(index),
+        statistic: disparity.statistic(),
+        group: None,
+        finding: disparity.finding(means, index, grouping.names, rules),
+    })
+}

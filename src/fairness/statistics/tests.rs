@@ -1,0 +1,321 @@
+use super::*;
+use crate::numeric::random::Random;
+
+const SKIP: f64 = f64::NAN;
+
+/// People in the groups a, b, c…, with these values.
+struct Made {
+    measure: PerPerson,
+    groups: Vec<u32>,
+    names: Vec<String>,
+}
+
+impl Made {
+    fn new(is_share: bool, by_group: &[&[f64]]) -> Self {
+        let groups = (0..)
+            .zip(by_group)
+            .flat_map(|(group, values)| vec![group; values.len()]);
+        Self {
+            measure: PerPerson {
+                values: by_group.concat(),
+                is_share,
+                nobody: "nobody was rejected",
+            },
+            groups: groups.collect(),
+            names: ('a'..).take(by_group.len()).map(String::from).collect(),
+        }
+    }
+
+    fn grouping(&self) -> [Grouping<'_>; 1] {
+        [Grouping {
+            groups: &self.groups,
+            names: &self.names,
+            reference: Some(0),
+        }]
+    }
+
+    fn rows(&self, rules: Rules) -> Vec<Row> {
+        summarise(&self.measure, &self.grouping(), &rules)
+    }
+}
+
+fn find(rows: &[Row], statistic: Statistic, group: Option<usize>) -> &Finding {
+    &rows
+        .iter()
+        .find(|row| row.statistic == statistic && row.group == group)
+        .unwrap()
+        .finding
+}
+
+const DISPARITIES: [Statistic; 3] = [Statistic::Gap, Statistic::Deviation, Statistic::Ratio];
+
+#[test]
+fn each_statistic_has_its_value_and_names_the_groups_behind_it() {
+    let rows = Made::new(
+        false,
+        &[&[2.0, 2.0, SKIP], &[7.0, 9.0], &[0.0, 2.0, 1.0, 1.0]],
+    )
+    .rows(Rules::default());
+    let stated = |statistic, group| {
+        let finding = find(&rows, statistic, group);
+        (
+            finding.value.unwrap(),
+            finding.n.unwrap(),
+            finding.note.as_deref().unwrap_or(""),
+        )
+    };
+    assert_eq!(stated(Statistic::Overall, None), (3.0, 8, ""));
+    assert_eq!(stated(Statistic::Group, Some(0)), (2.0, 2, ""));
+    assert_eq!(
+        stated(Statistic::Gap, None),
+        (7.0, 8, "highest: b; lowest: c")
+    );
+    assert_eq!(stated(Statistic::Deviation, None), (5.0, 8, "furthest: b"));
+    assert_eq!(
+        stated(Statistic::Ratio, None),
+        (0.125, 8, "highest: b; lowest: c")
+    );
+    assert_eq!(stated(Statistic::Ratio, Some(1)), (4.0, 2, "over a"));
+}
+
+#[test]
+fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
+    for (third, reason) in [
+        (&[][..], "there is nobody in it"),
+        (&[SKIP; 3], "nobody was rejected"),
+    ] {
+        let made = Made::new(true, &[&[1.0, 0.0], &[1.0, 1.0], third]);
+        let rows = made.rows(Rules::default());
+        assert_eq!(
+            find(&rows, Statistic::Group, Some(2)),
+            &Finding {
+                n: Some(0),
+                ..Finding::undefined(reason)
+            }
+        );
+        for statistic in DISPARITIES {
+            assert_eq!(
+                find(&rows, statistic, None),
+                &Finding::undefined(format!("c has no value, as {reason}"))
+            );
+        }
+        let rows = made.rows(Rules {
+            min_group: 2,
+            ..Rules::default()
+        });
+        let gap = find(&rows, Statistic::Gap, None);
+        assert_eq!(gap.value, Some(0.5));
+        assert!(
+            gap.note
+                .as_ref()
+                .unwrap()
+                .ends_with("left out, with fewer than 2: c")
+        );
+    }
+}
+
+#[test]
+fn one_group_is_not_perfectly_fair() {
+    let rows = Made::new(true, &[&[1.0, 0.0]]).rows(Rules::default());
+    assert!(
+        DISPARITIES
+            .iter()
+            .all(|&statistic| find(&rows, statistic, None).value.is_none())
+    );
+}
+
+#[test]
+fn a_ratio_of_zeros_or_of_negative_values_is_undefined() {
+    for values in [[0.0, 0.0], [-1.0, 2.0], [-1.0, -2.0]] {
+        let rows = Made::new(false, &[&values[..1], &values[1..]]).rows(Rules::default());
+        assert_eq!(find(&rows, Statistic::Ratio, None).value, None);
+        assert_eq!(find(&rows, Statistic::Ratio, Some(1)).value, None);
+    }
+}
+
+#[test]
+fn one_person_gives_a_warning_and_no_interval() {
+    let rules = Rules {
+        intervals: Some(Intervals::default()),
+        ..Rules::default()
+    };
+    let rows = Made::new(true, &[&[1.0, 1.0], &[1.0]]).rows(rules);
+    for finding in [
+        find(&rows, Statistic::Group, Some(1)),
+        find(&rows, Statistic::Gap, None),
+    ] {
+        assert_eq!(finding.interval, None);
+        assert!(
+            finding
+                .note
+                .as_ref()
+                .unwrap()
+                .contains("rests on one person")
+        );
+    }
+}
+
+#[test]
+fn nothing_that_is_shown_depends_on_a_suppressed_group() {
+    for min_group in [0, 3] {
+        let rules = Rules {
+            min_group,
+            suppress: 3,
+            intervals: Some(Intervals::default()),
+        };
+        let with = |small: &[f64]| {
+            Made::new(false, &[&[1.0, 2.0, 3.0], &[4.0, 6.0, 8.0], small]).rows(rules)
+        };
+        let rows = with(&[9.0]);
+        assert_eq!(rows, with(&[-4.0, 0.5]));
+        assert_eq!(find(&rows, Statistic::Group, Some(1)).value, Some(6.0));
+        assert_eq!(
+            find(&rows, Statistic::Gap, None).value,
+            (min_group == 3).then_some(4.0)
+        );
+    }
+}
+
+#[test]
+fn a_share_of_none_still_has_an_interval() {
+    let rules = Rules {
+        intervals: Some(Intervals {
+            resamples: 50_000,
+            ..Intervals::default()
+        }),
+        ..Rules::default()
+    };
+    let rows = Made::new(true, &[&[0.0; 30]]).rows(rules);
+    let [low, high] = find(&rows, Statistic::Overall, None).interval.unwrap();
+    // scipy.stats.beta.ppf(0.975, 0.5, 30.5)
+    assert!(
+        low == 0.0 && (high - 0.0797).abs() < 0.003,
+        "{low} to {high}"
+    );
+}
+
+/// How often 95% intervals hold the truth, over samples from groups with these true means: the
+/// first group's mean, the overall mean, gap, deviation, ratio, the last group over the first, and
+/// the worse gap of two independent samples.
+fn coverage(is_share: bool, truths: &[f64], size: usize, trials: u64) -> [f64; 7] {
+    let overall = mean(truths).unwrap();
+    let lowest = truths.iter().copied().fold(f64::INFINITY, f64::min);
+    let highest = truths.iter().copied().fold(0.0, f64::max);
+    let last = truths.len() - 1;
+    let targets = [
+        (Statistic::Group, Some(0), truths[0]),
+        (Statistic::Overall, None, overall),
+        (Statistic::Gap, None, highest - lowest),
+        (
+            Statistic::Deviation,
+            None,
+            (highest - overall).max(overall - lowest),
+        ),
+        (Statistic::Ratio, None, lowest / highest),
+        (Statistic::Ratio, Some(last), truths[last] / truths[0]),
+    ];
+    let mut covered = [0.0; 7];
+    for trial in 0..trials {
+        let mut random = Random::stream(trial, u64::MAX);
+        let groups: Vec<u32> = (0..size * truths.len())
+            .map(|_| random.below(truths.len()) as u32)
+            .collect();
+        let mut sample = || {
+            // Amounts are exponential: skewed, as efforts are.
+            let value = |&group: &u32| match (truths[group as usize], random.uniform()) {
+                (truth, uniform) if is_share => f64::from(u8::from(uniform < truth)),
+                (truth, uniform) => -truth * (1.0 - uniform).ln(),
+            };
+            PerPerson {
+                values: groups.iter().map(value).collect(),
+                is_share,
+                nobody: "",
+            }
+        };
+        let measures = [sample(), sample()];
+        let names = vec![String::new(); truths.len()];
+        let grouping = [Grouping {
+            groups: &groups,
+            names: &names,
+            reference: Some(0),
+        }];
+        let intervals = Intervals {
+            level: 0.95,
+            resamples: 400,
+            seed: trial,
+        };
+        let rules = Rules {
+            intervals: Some(intervals),
+            ..Rules::default()
+        };
+        let rows = summarise(&measures[0], &grouping, &rules);
+        let joint = summarise_worst(&measures, &grouping, &rules);
+        let findings = targets
+            .iter()
+            .map(|&(statistic, group, truth)| (find(&rows, statistic, group), truth));
+        let findings = findings.chain([(find(&joint, Statistic::Gap, None), highest - lowest)]);
+        for (covered, (finding, truth)) in covered.iter_mut().zip(findings) {
+            let holds = |[low, high]: [f64; 2]| low - 1e-12 <= truth && truth <= high + 1e-12;
+            *covered += f64::from(u8::from(finding.interval.is_some_and(holds))) / trials as f64;
+        }
+    }
+    covered
+}
+
+const SCENARIOS: [(bool, &[f64], usize); 6] = [
+    (true, &[0.4, 0.4], 50),
+    (true, &[0.5, 0.3], 50),
+    (true, &[0.3, 0.3, 0.3, 0.3], 50),
+    (true, &[0.1, 0.05, 0.2], 50),
+    (false, &[1.0, 1.0, 1.0], 25),
+    (false, &[1.0, 2.0], 25),
+];
+
+#[test]
+fn intervals_cover_the_truth_also_where_the_true_gap_is_zero() {
+    for (is_share, truths, size) in SCENARIOS {
+        let covered = coverage(is_share, truths, size, 200);
+        // 0.90 is three standard errors below 0.95 for 200 trials. An interval that always covered
+        // would be of no use either.
+        assert!(
+            covered.iter().all(|&share| share >= 0.90),
+            "{truths:?}: {covered:?}"
+        );
+        assert!(
+            covered[0] < 0.999 && covered[5] < 0.999,
+            "{truths:?}: {covered:?}"
+        );
+    }
+}
+
+#[test]
+fn a_clear_gap_has_an_interval_that_excludes_zero() {
+    let rules = Rules {
+        intervals: Some(Intervals::default()),
+        ..Rules::default()
+    };
+    let rows = Made::new(
+        true,
+        &[&[1.0, 0.0].repeat(200), &[1.0, 0.0, 0.0, 0.0].repeat(100)],
+    )
+    .rows(rules);
+    let [low, high] = find(&rows, Statistic::Gap, None).interval.unwrap();
+    // 0.25 ± 1.96 × √(0.5 × 0.5 / 400 + 0.25 × 0.75 / 400)
+    assert!(
+        (low - 0.1852).abs() < 0.006 && (high - 0.3148).abs() < 0.006,
+        "{low} to {high}"
+    );
+}
+
+#[test]
+#[ignore = "needs half a minute; prints the coverage table of docs/measures/statistics.md"]
+fn intervals_cover_the_truth_over_many_trials() {
+    for (is_share, truths, size) in SCENARIOS {
+        let covered = coverage(is_share, truths, size, 2000);
+        println!("{truths:?} of {size}: {covered:.3?}");
+        assert!(
+            covered.iter().all(|&share| share >= 0.92),
+            "{truths:?}: {covered:?}"
+        );
+    }
+}
