@@ -1,8 +1,8 @@
 //! A declarative experiment pipeline runner for research on effort-based, long-term fairness.
 
+mod fairness;
 mod learn;
 mod model;
-mod fairness;
 mod numeric;
 pub mod stage;
 mod stages;

@@ -5,12 +5,12 @@ use super::effort::{Found, Goal, Move};
 /// A gain must beat the least that people ask for by this much, so that rounding moves nobody.
 const MARGIN: f64 = 1e-9;
 
-/// What each person does, given their best move for `goal`: `None` for those who were not searched
-/// for, and staying put for those who would gain no more than `min_gain`.
+/// Whom each person copies, given their best move for `goal`: nobody, unless they would gain more
+/// than `min_gain`.
 ///
 /// The gain is the utility under [`Goal::Utility`]. Under the other goals the person has already
 /// accepted the effort, so it is the reward.
-pub fn decide(found: &Found, people: usize, goal: Goal, min_gain: f64) -> Vec<Option<Move>> {
+pub fn decide(found: &Found, people: usize, goal: Goal, min_gain: f64) -> Vec<Option<u32>> {
     let worthwhile = |best: &Move| {
         let gain = if goal == Goal::Utility {
             best.utility()
@@ -19,25 +19,15 @@ pub fn decide(found: &Found, people: usize, goal: Goal, min_gain: f64) -> Vec<Op
         };
         gain > min_gain + MARGIN
     };
-    let decision = |person| {
-        found
-            .best(person, 0)
-            .filter(worthwhile)
-            .unwrap_or(Move::STAY)
-    };
     (0..people)
-        .map(|person| found.covers(person).then(|| decision(person)))
+        .map(|person| found.best(person, 0).filter(worthwhile)?.peer)
         .collect()
 }
 
 /// A column after the round: each person has the value that their role model had at its start.
-pub fn copy(column: &[f64], decisions: &[Option<Move>]) -> Vec<f64> {
-    let after = |(&own, decision): (&f64, &Option<Move>)| {
-        decision
-            .and_then(|chosen| chosen.peer)
-            .map_or(own, |peer| column[peer as usize])
-    };
-    column.iter().zip(decisions).map(after).collect()
+pub fn copy(column: &[f64], role_models: &[Option<u32>]) -> Vec<f64> {
+    let after = |(&own, peer): (&f64, &Option<u32>)| peer.map_or(own, |peer| column[peer as usize]);
+    column.iter().zip(role_models).map(after).collect()
 }
 
 #[cfg(test)]
@@ -61,6 +51,7 @@ mod tests {
         let model = EffortModel {
             changes: vec![Change::Both],
             combine: Combine::Mean,
+            feature_count: 1,
             prices,
         };
         let found = search(&model, rows, rows, &[goal], Pruning::On, &unwatched).unwrap();

@@ -1,8 +1,9 @@
-//! The mathematics of fairness, on plain slices: measures and their statistics, effort, imitation
+//! The mathematics of fairness, on plain slices: measures and their statistics, effort, dynamics
 //! and segregation.
 
 pub mod effort;
 pub mod imitation;
+pub mod improvement;
 pub mod measures;
 pub mod segregation;
 pub mod statistics;

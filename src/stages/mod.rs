@@ -1,8 +1,11 @@
 //! The built-in stage kinds: a file or folder each, holding its settings, its version and a thin adapter.
 
+mod evaluate;
 mod generate;
 mod load;
 mod prepare;
+mod segregate;
+mod simulate;
 mod split;
 mod train;
 
@@ -17,5 +20,8 @@ impl Registry {
             .with::<prepare::Prepare>()
             .with::<split::Split>()
             .with::<train::Train>()
+            .with::<evaluate::Evaluate>()
+            .with::<simulate::Simulate>()
+            .with::<segregate::Segregate>()
     }
 }

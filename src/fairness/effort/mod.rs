@@ -111,6 +111,8 @@ pub struct EffortModel {
     pub changes: Vec<Change>,
     /// How the features' costs are joined.
     pub combine: Combine,
+    /// What their sum is divided by under `Combine::Mean`; at least 1.
+    pub feature_count: usize,
     /// One for each group.
     pub prices: Vec<Prices>,
 }

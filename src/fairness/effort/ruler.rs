@@ -108,7 +108,7 @@ impl<'a> Ruler<'a> {
             entry: prices.entry,
             peers: members.len() as f64,
             divisor: match model.combine {
-                Combine::Mean => model.changes.len().max(1) as f64,
+                Combine::Mean => model.feature_count as f64,
                 Combine::Max => 1.0,
             },
         }

@@ -69,6 +69,7 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
     let weights = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
     let model = EffortModel {
         changes: features.iter().map(|(change, _)| change.clone()).collect(),
+        feature_count: features.len(),
         combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
         prices: (0..group_count)
             .map(|_| Prices {
@@ -162,6 +163,7 @@ fn one_feature(change: Change) -> EffortModel {
     EffortModel {
         changes: vec![change],
         combine: Combine::Mean,
+        feature_count: 1,
         prices,
     }
 }

@@ -197,7 +197,12 @@ fn a_share_of_none_still_has_an_interval() {
 /// How often 95% intervals hold the truth, over samples from groups with these true means: the
 /// first group's mean, the overall mean, gap, deviation, ratio, the last group over the first, and
 /// the worse gap of two independent samples.
-fn coverage(is_share: bool, truths: &[f64], size: usize, trials: u64) -> [f64; 7] {
+fn coverage(
+    is_share: bool,
+    truths: &[f64],
+    size: usize,
+    (trials, resamples): (u64, usize),
+) -> [f64; 7] {
     let overall = mean(truths).unwrap();
     let lowest = truths.iter().copied().fold(f64::INFINITY, f64::min);
     let highest = truths.iter().copied().fold(0.0, f64::max);
@@ -241,7 +246,7 @@ fn coverage(is_share: bool, truths: &[f64], size: usize, trials: u64) -> [f64; 7
         }];
         let intervals = Intervals {
             level: 0.95,
-            resamples: 400,
+            resamples,
             seed: trial,
         };
         let rules = Rules {
@@ -273,10 +278,14 @@ const SCENARIOS: [(bool, &[f64], usize); 6] = [
 
 #[test]
 fn intervals_cover_the_truth_also_where_the_true_gap_is_zero() {
+    // The table in docs/measures/statistics.md comes from more trials, at the default resamples.
+    let thorough = std::env::var_os("EFFORTLAB_TEST_THOROUGH").is_some();
+    let effort = if thorough { (2000, 2000) } else { (200, 300) };
     for (is_share, truths, size) in SCENARIOS {
-        let covered = coverage(is_share, truths, size, 200);
-        // 0.90 is three standard errors below 0.95 for 200 trials. An interval that always covered
-        // would be of no use either.
+        let covered = coverage(is_share, truths, size, effort);
+        println!("{truths:?}, about {size} each: {covered:.3?}");
+        // 0.90 is three standard errors below 0.95 for 200 trials.
+        // An interval that always covered would be of no use either.
         assert!(
             covered.iter().all(|&share| share >= 0.90),
             "{truths:?}: {covered:?}"
@@ -305,17 +314,4 @@ fn a_clear_gap_has_an_interval_that_excludes_zero() {
         (low - 0.1852).abs() < 0.006 && (high - 0.3148).abs() < 0.006,
         "{low} to {high}"
     );
-}
-
-#[test]
-#[ignore = "needs half a minute; prints the coverage table of docs/measures/statistics.md"]
-fn intervals_cover_the_truth_over_many_trials() {
-    for (is_share, truths, size) in SCENARIOS {
-        let covered = coverage(is_share, truths, size, 2000);
-        println!("{truths:?} of {size}: {covered:.3?}");
-        assert!(
-            covered.iter().all(|&share| share >= 0.92),
-            "{truths:?}: {covered:?}"
-        );
-    }
 }

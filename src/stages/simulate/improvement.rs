@@ -1,0 +1,187 @@
+//! `dynamics: improvement`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::history::{Course, Step, last_model, one_round};
+use crate::fairness::improvement::follow_labels;
+use crate::fairness::statistics::{Intervals, Rules};
+use crate::model::{Model, Norm};
+use crate::numeric::random::Random;
+use crate::stage::{Context, Input, Outputs, StageError};
+use crate::stages::evaluate::effort::{Scored, prefers_low_scores, require_not_negative};
+use crate::table::population::Population;
+
+/// In each round the rejected change their improvable features, within a budget, so as to get the best score.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Improvement {
+    /// The classifier that people respond to.
+    model: Input,
+    /// The starting population.
+    data: Input,
+    /// How far a person can move in one round, in the features' units. At least 0.
+    budget: f64,
+    /// How a move is sized. Default `linf`.
+    #[serde(default)]
+    norm: Norm,
+    /// How many rounds, from 1 to 10,000. Default 1.
+    #[serde(default = "one_round")]
+    rounds: usize,
+    /// Whether the model is fitted again on the population after each round. Default true.
+    #[serde(default = "retrain_by_default")]
+    retrain: bool,
+    /// Which of the rejected move. Default `rejected`.
+    #[serde(default)]
+    movers: Movers,
+    /// A classifier whose score is taken as the true chance of the favourable label, so that labels follow a move.
+    /// Default: none, and a move changes nobody's label.
+    #[serde(default)]
+    truth: Option<Input>,
+    /// Decides whose label changes under `truth`. Default 0.
+    #[serde(default)]
+    seed: u64,
+    /// As in `evaluate`, for `moved`.
+    #[serde(default)]
+    min_group: usize,
+    /// As in `evaluate`, for `moved`.
+    #[serde(default)]
+    suppress: usize,
+    /// As in `evaluate`, for `moved`.
+    #[serde(default)]
+    intervals: Option<Intervals>,
+}
+
+fn retrain_by_default() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Movers {
+    /// All who can better their score.
+    #[default]
+    Rejected,
+    /// Only those whose move gets them accepted.
+    Successful,
+}
+
+impl Improvement {
+    fn course(&self) -> Course<'_> {
+        let Self {
+            rounds,
+            retrain,
+            min_group,
+            suppress,
+            intervals,
+            ..
+        } = *self;
+        Course {
+            rounds,
+            retrain,
+            rules: Rules {
+                min_group,
+                suppress,
+                intervals,
+            },
+            ranks: None,
+        }
+    }
+
+    pub fn check(&self) -> Vec<StageError> {
+        let mut faults = self.course().check();
+        faults.extend(require_not_negative(self.budget, "budget"));
+        faults
+    }
+
+    pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let truth = self
+            .truth
+            .map(|_| last_model(context, "truth"))
+            .transpose()?;
+        let assumption = match truth {
+            Some(_) => "follow the chance that the `truth` model gives",
+            None => "stay as they are when people move",
+        };
+        context.note("labels", assumption);
+        self.course().run(context, |round, model, scored| {
+            let (mut people, moved) = self.step(model, scored, context)?;
+            if let Some(truth) = &truth {
+                let [before, after] = [chances(truth, scored.people)?, chances(truth, &people)?];
+                let labels = follow_labels(
+                    people.labels(),
+                    &before,
+                    &after,
+                    &mut Random::stream(self.seed, round as u64),
+                );
+                people = people.with_values(people.features().to_vec(), labels)?;
+            }
+            Ok(Step {
+                people,
+                moved,
+                role_models: None,
+            })
+        })
+    }
+
+    /// The population after the moves, and who made one.
+    fn step(
+        &self,
+        model: &Model,
+        scored: Scored,
+        context: &Context,
+    ) -> Result<(Population, Vec<bool>), StageError> {
+        if !model.is_classifier() {
+            return Err(StageError::new(
+                "improvement needs a model that accepts or rejects, but this one predicts a number",
+            )
+            .at("model")
+            .hint(
+                "give the label a `favourable` value in `prepare`, or use `dynamics: imitation`",
+            ));
+        }
+        let rejected: Vec<usize> = (0..scored.people.len())
+            .filter(|&row| !model.accepts(scored.scores[row]))
+            .collect();
+        let mut features = scored.people.features().to_vec();
+        let mut moved = vec![false; scored.people.len()];
+        let best = model.improve(&scored.people.take(&rejected), self.budget, self.norm)?;
+        if !best.exact {
+            context.note("moves", "found by a search that may miss the best one");
+        }
+        for (index, (&row, &score)) in rejected.iter().zip(&best.scores).enumerate() {
+            let gains = model.benefit(score) > model.benefit(scored.scores[row]);
+            moved[row] = gains && (self.movers == Movers::Rejected || model.accepts(score));
+            if moved[row] {
+                features
+                    .iter_mut()
+                    .zip(&best.features)
+                    .for_each(|(own, after)| own[row] = after[index]);
+            }
+        }
+        Ok((
+            scored
+                .people
+                .with_values(features, scored.people.labels().to_vec())?,
+            moved,
+        ))
+    }
+}
+
+/// Each person's chance of the favourable label.
+fn chances(truth: &Model, people: &Population) -> Result<Vec<f64>, StageError> {
+    let scores = truth.predict(people)?;
+    let can_score =
+        truth.is_classifier() && truth.score_column().is_none() && !prefers_low_scores(truth);
+    if !(can_score
+        && people.roles().is_classification()
+        && scores.iter().all(|score| (0.0..=1.0).contains(score)))
+    {
+        let message =
+            "`truth` must score any row with its chance of the favourable label, from 0 to 1";
+        return Err(StageError::new(message)
+            .at("truth")
+            .hint("use a classifier trained without a penalty"));
+    }
+    Ok(scores)
+}
