@@ -36,10 +36,17 @@ pub fn find(
     } else {
         finder.titles()
     };
+    finder.check_last_title(titles)?;
     let header = finder.header(titles)?;
     let first = header.unwrap_or(titles);
-    finder.check_ignored(first, header.is_some())?;
     let rows = &sample.rows;
+    // With no header to mark where the table starts, any row of several cells may be data.
+    let doubtful = rows[..first].iter().position(|row| row.cells.len() > 1);
+    if let (None, Some(row)) = (header, doubtful) {
+        return Err(ReadError::AmbiguousStart {
+            line: finder.line(row),
+        });
+    }
     if first > 0 {
         let line = finder.line(first);
         let what = if header.is_some() {
@@ -131,30 +138,27 @@ impl Finder<'_> {
         let rows = &self.sample.rows;
         let fullest = rows.iter().map(Row::filled).max().unwrap_or(0);
         let is_title = |row: &&Row| {
-            let lone = row.used() == 1 && fullest > 1 && !looks_numeric(&row.cells[0]);
-            !self.fits(row) || lone || (row.filled() <= 2 && 2 * row.filled() < fullest)
+            let opens_line =
+                row.used() <= 2 && !looks_numeric(&row.cells[0]) && !row.cells[0].is_empty();
+            let is_sparse =
+                row.filled() <= 2 && 2 * row.filled() < fullest + usize::from(opens_line);
+            !self.fits(row) || is_sparse
         };
         rows.iter().take_while(is_title).count().min(rows.len() - 1)
     }
 
-    /// Refuses to ignore a row that may be a damaged header or a row of data.
-    fn check_ignored(&self, first: usize, has_header: bool) -> Result<(), ReadError> {
+    /// Refuses to ignore a row that touches the table and nearly fits it: it may be a damaged header.
+    fn check_last_title(&self, titles: usize) -> Result<(), ReadError> {
         let rows = &self.sample.rows;
-        let Some(above) = first.checked_sub(1) else {
+        let Some(last) = titles.checked_sub(1) else {
             return Ok(());
         };
-        let row = &rows[above];
-        let touches = row.end == rows[first].start;
+        let row = &rows[last];
         let nearly_fits = !self.fits(row) && 2 * row.cells.len() >= self.width;
-        if nearly_fits && touches && !row.cells[0].starts_with(['#', '`']) {
-            return Err(self.ragged(above));
+        if nearly_fits && row.end == rows[titles].start && !row.cells[0].starts_with(['#', '`']) {
+            return Err(self.ragged(last));
         }
-        match rows[..first].iter().position(|row| row.cells.len() > 1) {
-            Some(doubtful) if !has_header => Err(ReadError::AmbiguousStart {
-                line: self.line(doubtful),
-            }),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// The header's place among the rows, if there is one.
