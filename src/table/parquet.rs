@@ -2,22 +2,33 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use arrow_array::{RecordBatch, RecordBatchOptions, new_empty_array};
+use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{Field, Schema};
 use bytes::Bytes;
 use parquet::{
-    arrow::{ArrowWriter, arrow_reader::ParquetRecordBatchReaderBuilder},
+    arrow::{
+        ArrowWriter,
+        arrow_reader::ParquetRecordBatchReaderBuilder,
+        arrow_writer::{ArrowColumnWriter, compute_leaves},
+    },
     basic::Compression,
-    file::properties::WriterProperties,
+    file::properties::{EnabledStatistics, WriterProperties},
 };
+use rayon::prelude::*;
 
 use super::{Column, Table, TableError};
+
+const GROUP_ROWS: usize = 1 << 20;
+/// The writer builds an index for all the rows that it is given at once; this many stay in the cache.
+const SLICE_ROWS: usize = 1 << 14;
+/// Below this many cells, handing columns to other threads costs more than it saves.
+const PARALLEL_CELLS: usize = 200_000;
 
 fn fault(error: impl ToString) -> TableError {
     TableError::Parquet(error.to_string())
 }
 
-/// The table as a Parquet file.
+/// The table as a Parquet file. Columns are encoded in parallel, which does not change the bytes.
 pub fn encode(table: &Table) -> Result<Vec<u8>, TableError> {
     let fields: Vec<Field> = table
         .columns()
@@ -25,19 +36,49 @@ pub fn encode(table: &Table) -> Result<Vec<u8>, TableError> {
         .collect();
     let metadata: HashMap<String, String> = table.metadata.clone().into_iter().collect();
     let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
-    let arrays = table
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::None)
+        // A column with more distinct values than this fills gains little from a dictionary.
+        .set_dictionary_page_size_limit(128 << 10)
+        .build();
+    let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties));
+    let (mut file, factory) = writer
+        .and_then(ArrowWriter::into_serialized_writer)
+        .map_err(fault)?;
+    let arrays: Vec<ArrayRef> = table
         .columns()
         .map(|(_, column)| column.to_arrow())
         .collect();
-    let options = RecordBatchOptions::new().with_row_count(Some(table.rows()));
-    let batch =
-        RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(fault)?;
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .build();
-    let mut writer = ArrowWriter::try_new(Vec::new(), schema, Some(properties)).map_err(fault)?;
-    writer.write(&batch).map_err(fault)?;
-    writer.into_inner().map_err(fault)
+    for (index, start) in (0..table.rows()).step_by(GROUP_ROWS).enumerate() {
+        let rows = GROUP_ROWS.min(table.rows() - start);
+        let encode_column = |(column, mut writer): (usize, ArrowColumnWriter)| {
+            for offset in (0..rows).step_by(SLICE_ROWS) {
+                let slice = arrays[column].slice(start + offset, SLICE_ROWS.min(rows - offset));
+                for leaf in compute_leaves(schema.field(column), &slice)? {
+                    writer.write(&leaf)?;
+                }
+            }
+            writer.close()
+        };
+        let writers = factory.create_column_writers(index).map_err(fault)?;
+        let chunks: Result<Vec<_>, _> = if rows * arrays.len() < PARALLEL_CELLS {
+            writers.into_iter().enumerate().map(encode_column).collect()
+        } else {
+            writers
+                .into_par_iter()
+                .with_max_len(1)
+                .enumerate()
+                .map(encode_column)
+                .collect()
+        };
+        let mut group = file.next_row_group().map_err(fault)?;
+        for chunk in chunks.map_err(fault)? {
+            chunk.append_to_row_group(&mut group).map_err(fault)?;
+        }
+        group.close().map_err(fault)?;
+    }
+    file.into_inner().map_err(fault)
 }
 
 /// Reads back what [`encode`] wrote.
@@ -63,4 +104,18 @@ pub fn decode(bytes: Bytes) -> Result<Table, TableError> {
         .map(|(k, v)| (k.clone(), v.clone()))
         .collect();
     Ok(table)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_of_no_and_of_several_row_groups_come_back_whole() {
+        for rows in [0, GROUP_ROWS as i64 + 3] {
+            let cells = (0..rows).map(|row| (row % 7 > 0).then_some(row));
+            let table = Table::new([("n", Column::ints(cells))]).unwrap();
+            assert!(decode(encode(&table).unwrap().into()).unwrap() == table);
+        }
+    }
 }
