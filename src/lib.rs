@@ -4,6 +4,7 @@ mod fairness;
 mod learn;
 mod model;
 mod numeric;
+mod program;
 pub mod stage;
 mod stages;
 mod suggest;

@@ -1,5 +1,6 @@
 //! The built-in stage kinds: a file or folder each, holding its settings, its version and a thin adapter.
 
+mod command;
 mod evaluate;
 mod generate;
 mod load;
@@ -23,5 +24,6 @@ impl Registry {
             .with::<evaluate::Evaluate>()
             .with::<simulate::Simulate>()
             .with::<segregate::Segregate>()
+            .with::<command::Command>()
     }
 }

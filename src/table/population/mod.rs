@@ -55,6 +55,16 @@ pub struct Population {
     labels: Vec<f64>,
 }
 
+impl Roles {
+    /// The roles that a table carries.
+    pub fn of(table: &Table) -> Result<Self, PopulationError> {
+        let written = table.metadata().get(ROLES_KEY);
+        Ok(serde_json::from_str(
+            written.ok_or(PopulationError::NoRoles)?,
+        )?)
+    }
+}
+
 impl Population {
     /// Gives roles to a table of raw columns.
     pub fn new(roles: Roles, table: Table) -> Result<Self, PopulationError> {
@@ -80,11 +90,7 @@ impl Population {
 
     /// Reads a table that carries its roles.
     pub fn from_table(table: &Table) -> Result<Self, PopulationError> {
-        let roles = table
-            .metadata()
-            .get(ROLES_KEY)
-            .ok_or(PopulationError::NoRoles)?;
-        Self::new(serde_json::from_str(roles)?, table.clone())
+        Self::new(Roles::of(table)?, table.clone())
     }
 
     /// The raw columns, with the roles as metadata.

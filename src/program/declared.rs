@@ -1,0 +1,137 @@
+//! The settings that every outside program has.
+
+use std::fmt;
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::stage::{Source, StageError};
+use crate::table::Value;
+
+/// A file that a program needs. Its content is part of the key, and the program gets a copy.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct DeclaredFile(String);
+
+impl DeclaredFile {
+    /// The name of the copy: the path as written if that stays below the pipeline's folder, else its last part.
+    pub fn name(&self) -> String {
+        let parts = || {
+            Path::new(&self.0)
+                .components()
+                .filter(|part| *part != Component::CurDir)
+        };
+        let is_below = parts().all(|part| matches!(part, Component::Normal(_)));
+        let skipped = if is_below { 0 } else { parts().count() - 1 };
+        let parts: Vec<_> = parts()
+            .skip(skipped)
+            .map(|part| part.as_os_str().to_string_lossy())
+            .collect();
+        parts.join("/")
+    }
+}
+
+/// Only the name that the program sees is part of the key, not where the file lives.
+impl Serialize for DeclaredFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.name().serialize(serializer)
+    }
+}
+
+/// The sources behind the list of files at `place`; each is read as `context.file("PLACE.INDEX")`.
+pub fn sources(place: &str, files: &[DeclaredFile]) -> Vec<Source> {
+    let source = |(index, file): (usize, &DeclaredFile)| Source {
+        place: format!("{place}.{index}"),
+        path: Some(file.0.clone()),
+        ..Source::default()
+    };
+    files.iter().enumerate().map(source).collect()
+}
+
+/// The faults in the settings `run`, `files` and `env`, whose places start with `prefix`.
+pub fn check(
+    prefix: &str,
+    run: &[Value],
+    files: &[DeclaredFile],
+    env: &[String],
+) -> Vec<StageError> {
+    let mut faults = Vec::new();
+    let program = run.first().map(Value::to_string).unwrap_or_default();
+    if program.is_empty()
+        || (run.len() == 1 && program.contains(' ') && !program.contains(['/', '\\']))
+    {
+        let fault = StageError::new("`run` is a list: the program, then each argument")
+            .at(format!("{prefix}run"));
+        faults.push(fault.hint("write `run: [python3, train.py]`; no shell is involved"));
+    }
+    let names: Vec<String> = files.iter().map(DeclaredFile::name).collect();
+    for (index, name) in names
+        .iter()
+        .enumerate()
+        .filter(|(index, name)| names[..*index].contains(name))
+    {
+        faults.push(
+            StageError::new(format!("two files would be copied to `{name}`"))
+                .at(format!("{prefix}files.{index}")),
+        );
+    }
+    for (index, _) in env
+        .iter()
+        .enumerate()
+        .filter(|(_, name)| name.is_empty() || name.contains(['=', '\0']))
+    {
+        let fault = StageError::new("`env` lists the names of variables, without values");
+        faults.push(fault.at(format!("{prefix}env.{index}")));
+    }
+    faults
+}
+
+/// A time limit: a number of seconds, or text such as `90s`, `10m` or `2h`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Value", into = "Value")]
+#[schemars(with = "Value", inline)]
+pub struct Timeout(pub Duration);
+
+impl TryFrom<Value> for Timeout {
+    type Error = &'static str;
+
+    fn try_from(written: Value) -> Result<Self, Self::Error> {
+        let duration = match &written {
+            Value::Text(text) => humantime::parse_duration(text).ok(),
+            Value::Int(_) | Value::Float(_) => written
+                .number()
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            Value::Null | Value::Bool(_) => None,
+        };
+        let positive = duration.filter(|duration| !duration.is_zero());
+        positive
+            .map(Self)
+            .ok_or("a time limit is a number of seconds above 0, or text such as `10m`")
+    }
+}
+
+impl From<Timeout> for Value {
+    fn from(timeout: Timeout) -> Self {
+        Self::Float(timeout.0.as_secs_f64())
+    }
+}
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_keeps_its_folders_only_below_the_pipeline() {
+        let names = ["./code/train.py", "../models/m.pkl", "/srv/m.pkl"]
+            .map(|path| DeclaredFile(path.into()).name());
+        assert_eq!(names, ["code/train.py", "m.pkl", "m.pkl"]);
+    }
+}

@@ -1,0 +1,210 @@
+//! Starts a program, and sees to it that nothing of it outlives a time-out, an interruption or its own end.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::{Ending, ProgramError, Scratch, Timeout};
+use crate::table::Value;
+
+/// What any program needs to start and to find its libraries. These are not part of a key.
+const BASIC_VARIABLES: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "LANG",
+    "LC_ALL",
+    "TMPDIR",
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "SYSTEMROOT",
+    "SYSTEMDRIVE",
+    "WINDIR",
+    "COMSPEC",
+    "PATHEXT",
+    "TEMP",
+    "TMP",
+    "USERPROFILE",
+    "APPDATA",
+    "LOCALAPPDATA",
+];
+/// How much of the end of a program's output is kept.
+const LOG_BYTES: u64 = 64 << 10;
+/// How often a running program is checked for its time limit and an interruption.
+const CHECK_EVERY: Duration = Duration::from_millis(25);
+
+/// One run of a program.
+pub struct Invocation<'a> {
+    /// The program and its arguments.
+    pub run: &'a [Value],
+    /// The environment variables to pass on, beside the basic ones.
+    pub env: &'a [String],
+    /// How long it may take.
+    pub timeout: Option<Timeout>,
+    /// Whether the user has interrupted the run.
+    pub cancelled: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Invocation<'_> {
+    /// Runs the program in a scratch folder, and returns what it printed.
+    pub fn run(&self, scratch: &Scratch) -> Result<String, ProgramError> {
+        let program = self.run.first().map(Value::to_string).unwrap_or_default();
+        let fault = |cause| ProgramError::Start {
+            program: program.clone(),
+            cause,
+        };
+        // A file rather than a pipe: nobody has to drain it, and a stray child cannot hold it open against us.
+        let mut output = tempfile::tempfile().map_err(fault)?;
+        let child = self.start(&program, scratch, &output).map_err(fault)?;
+        let started = Instant::now();
+        let must_stop = || match self.timeout {
+            _ if (self.cancelled)() => Some(Ending::Cancelled),
+            Some(timeout) if started.elapsed() > timeout.0 => Some(Ending::TimedOut(timeout)),
+            _ => None,
+        };
+        let (status, stopped) = platform::wait(child, &must_stop).map_err(fault)?;
+        let log = tail(&mut output).map_err(fault)?;
+        // A program that catches the signal may exit with 0 and half its work done.
+        let ending = stopped
+            .or_else(|| (self.cancelled)().then_some(Ending::Cancelled))
+            .or_else(|| (!status.success()).then_some(Ending::Status(status)));
+        match ending {
+            Some(ending) => Err(ProgramError::Failed {
+                program,
+                ending,
+                log,
+            }),
+            None => Ok(log),
+        }
+    }
+
+    fn start(&self, program: &str, scratch: &Scratch, output: &File) -> io::Result<Child> {
+        // Systems differ in which folder a relative path starts from, so it is made absolute.
+        let has_folder = program.contains(std::path::is_separator);
+        let mut command = Command::new(if has_folder {
+            scratch.path().join(program)
+        } else {
+            program.into()
+        });
+        command
+            .args(self.run.iter().skip(1).map(Value::to_string))
+            .current_dir(scratch.path())
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?);
+        // Clearing the environment instead would make the standard library fork, which is slower.
+        for (name, _) in std::env::vars_os() {
+            let is_basic = BASIC_VARIABLES
+                .iter()
+                .any(|basic| name.eq_ignore_ascii_case(basic));
+            if !is_basic && !self.env.iter().any(|declared| name == **declared) {
+                command.env_remove(name);
+            }
+        }
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        // A script that was just written is busy while a child being started by another thread still holds it open.
+        for _ in 0..20 {
+            match command.spawn() {
+                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                    std::thread::sleep(CHECK_EVERY)
+                }
+                started => return started,
+            }
+        }
+        command.spawn()
+    }
+}
+
+fn tail(output: &mut File) -> io::Result<String> {
+    let skipped = output.seek(SeekFrom::End(0))?.saturating_sub(LOG_BYTES);
+    output.seek(SeekFrom::Start(skipped))?;
+    let mut bytes = Vec::new();
+    output.take(LOG_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(if skipped > 0 {
+        format!("[{skipped} earlier bytes left out]\n{text}")
+    } else {
+        text.into_owned()
+    })
+}
+
+#[cfg(unix)]
+mod platform {
+    use std::io;
+    use std::process::{Child, ExitStatus};
+    use std::sync::mpsc::{self, RecvTimeoutError};
+    use std::time::Duration;
+
+    use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+    use super::{CHECK_EVERY, Ending};
+
+    /// How long a program has to tidy up between the polite signal and the final one.
+    const GRACE: Duration = Duration::from_secs(1);
+
+    /// Waits for the program while another thread watches for a reason to stop it, then ends its process group.
+    pub fn wait(
+        mut child: Child,
+        must_stop: &(dyn Fn() -> Option<Ending> + Sync),
+    ) -> io::Result<(ExitStatus, Option<Ending>)> {
+        let group = Pid::from_child(&child);
+        // Signalling fails only if the group is already gone.
+        let signal = move |signal| kill_process_group(group, signal).unwrap_or_default();
+        let (running, ended) = mpsc::channel::<()>();
+        let stopped = std::thread::scope(|scope| {
+            let watcher = scope.spawn(move || {
+                while ended.recv_timeout(CHECK_EVERY) == Err(RecvTimeoutError::Timeout) {
+                    if let Some(reason) = must_stop() {
+                        signal(Signal::TERM);
+                        let _ = ended.recv_timeout(GRACE);
+                        signal(Signal::KILL);
+                        return Some(reason);
+                    }
+                }
+                None
+            });
+            // The program is not reaped until the last signal is sent, so its id cannot pass to another process.
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(group), options));
+            drop(running);
+            watcher.join().unwrap_or(Some(Ending::Cancelled))
+        });
+        signal(Signal::KILL);
+        Ok((child.wait()?, stopped))
+    }
+}
+
+#[cfg(not(unix))]
+mod platform {
+    use std::io;
+    use std::process::{Child, Command, ExitStatus};
+    use std::time::Duration;
+
+    use super::{CHECK_EVERY, Ending};
+
+    /// Polls the program. There are no process groups here, so `taskkill` ends its tree where that exists.
+    pub fn wait(
+        mut child: Child,
+        must_stop: &(dyn Fn() -> Option<Ending> + Sync),
+    ) -> io::Result<(ExitStatus, Option<Ending>)> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok((status, None));
+            }
+            if let Some(reason) = must_stop() {
+                let _ = Command::new("taskkill")
+                    .args(["/T", "/F", "/PID", &child.id().to_string()])
+                    .output();
+                let _ = child.kill();
+                return Ok((child.wait()?, Some(reason)));
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(CHECK_EVERY);
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A program's working folder, which is removed when it is dropped.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::ProgramError;
+use crate::table::read::{self, ReadOptions};
+use crate::table::{Column, ColumnType, Table, parquet};
+
+/// A fresh folder that only this user can read.
+pub struct Scratch(TempDir);
+
+/// Whether a table holds files, a row each.
+pub fn is_files(table: &Table) -> bool {
+    let shape = table.columns().map(|(name, column)| (name, column.kind()));
+    shape.eq([("name", ColumnType::Text), ("content", ColumnType::Bytes)])
+}
+
+impl Scratch {
+    /// Makes the folder, in the system's place for temporary files.
+    pub fn new() -> Result<Self, ProgramError> {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        builder
+            .prefix("effortlab-")
+            .tempdir()
+            .map(Self)
+            .map_err(io_fault("."))
+    }
+
+    /// The folder.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Writes a file, which may be run as a script.
+    pub fn write(&self, name: &str, content: &[u8]) -> Result<(), ProgramError> {
+        let path = self.inside(name)?;
+        if let Some(folder) = path.parent().filter(|folder| *folder != self.path()) {
+            fs::create_dir_all(folder).map_err(io_fault(name))?;
+        }
+        let mut options = fs::File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o700);
+        let file = options.write(true).create(true).truncate(true).open(path);
+        file.and_then(|mut file| file.write_all(content))
+            .map_err(io_fault(name))
+    }
+
+    /// Writes a table as Parquet.
+    pub fn write_table(&self, name: &str, table: &Table) -> Result<(), ProgramError> {
+        self.write(name, &parquet::encode(table)?)
+    }
+
+    /// Writes a table of files into a folder.
+    pub fn write_files(&self, folder: &str, files: &Table) -> Result<(), ProgramError> {
+        let (names, contents) = (files.column("name")?, files.column("content")?);
+        (0..files.rows()).try_for_each(|row| {
+            self.write(
+                &format!("{folder}/{}", names.value(row)),
+                contents.blob(row).unwrap_or_default(),
+            )
+        })
+    }
+
+    /// Makes an empty folder for the program to fill.
+    pub fn make_folder(&self, name: &str) -> Result<(), ProgramError> {
+        fs::create_dir(self.inside(name)?).map_err(io_fault(name))
+    }
+
+    /// Reads the table that the program wrote to `STEM.parquet`, or else to `STEM.csv`.
+    pub fn read_table(&self, stem: &str) -> Result<Table, ProgramError> {
+        for name in [format!("{stem}.parquet"), format!("{stem}.csv")] {
+            let content = match fs::read(self.inside(&name)?) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
+                content => content.map_err(io_fault(&name))?,
+            };
+            // A program's CSV is plain, so nothing about it is guessed.
+            let plain = ReadOptions {
+                delimiter: Some(read::Delimiter::Comma),
+                decimal: Some(read::Decimal::Point),
+                header: Some(true),
+                skip: Some(0),
+                footer: Some(0),
+                ..ReadOptions::default()
+            };
+            let table = read::read(content.into(), &plain).map(|(table, _)| table);
+            return table.map_err(|cause| ProgramError::BadOutput {
+                name,
+                cause: cause.into(),
+            });
+        }
+        Err(ProgramError::NoOutput(format!("{stem}.parquet")))
+    }
+
+    /// Reads every file below a folder, as a table of files sorted by name. There must be at least one.
+    pub fn read_files(&self, folder: &str) -> Result<Table, ProgramError> {
+        let mut files = Vec::new();
+        gather(&self.inside(folder)?, "", &mut files).map_err(io_fault(folder))?;
+        if files.is_empty() {
+            return Err(ProgramError::NoOutput(format!("{folder}/…")));
+        }
+        files.sort();
+        let names = Column::texts(files.iter().map(|(name, _)| Some(name)));
+        let contents = Column::blobs(files.iter().map(|(_, content)| Some(content)));
+        Ok(Table::new([("name", names), ("content", contents)])?)
+    }
+
+    /// Names can come from a shared cache, so none may lead out of the folder.
+    fn inside(&self, name: &str) -> Result<PathBuf, ProgramError> {
+        let is_plain = Path::new(name)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        if is_plain && !name.is_empty() {
+            Ok(self.path().join(name))
+        } else {
+            Err(ProgramError::Outside(name.to_owned()))
+        }
+    }
+}
+
+fn gather(folder: &Path, prefix: &str, files: &mut Vec<(String, Vec<u8>)>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        match entry.file_type()? {
+            kind if kind.is_dir() => gather(&entry.path(), &format!("{name}/"), files)?,
+            kind if kind.is_file() => files.push((name, fs::read(entry.path())?)),
+            _ => {
+                return Err(io::Error::other(format!(
+                    "`{name}` is a link or a device, not a file"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn io_fault(name: &str) -> impl Fn(io::Error) -> ProgramError {
+    move |cause| ProgramError::Io {
+        name: name.to_owned(),
+        cause,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_survive_the_round_trip_and_stay_inside() {
+        let files = |name: &str| {
+            Table::new([
+                ("name", Column::texts([Some(name)])),
+                ("content", Column::blobs([Some([0, 255])])),
+            ])
+            .unwrap()
+        };
+        let scratch = Scratch::new().unwrap();
+        scratch
+            .write_files("model", &files("deep/weights.bin"))
+            .unwrap();
+        assert_eq!(
+            scratch.read_files("model").unwrap(),
+            files("deep/weights.bin")
+        );
+        assert!(matches!(
+            scratch.write_files("model", &files("../sibling")),
+            Err(ProgramError::Outside(_))
+        ));
+    }
+}

@@ -1,0 +1,246 @@
+//! The `command` stage: any program as a cached task.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
+use crate::stage::{
+    Context, Input, Ordered, Output, Outputs, Port, Shape, Source, Stage, StageError,
+};
+use crate::table::population::{Population, Roles};
+use crate::table::{Table, Value};
+
+const SETTINGS_FILE: &str = "settings.json";
+
+/// Runs a program in a scratch folder that holds its files, its inputs and `settings.json`, and stores
+/// the outputs that it writes there.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    /// The program and its arguments. No shell is involved.
+    run: Vec<Value>,
+    /// The code, model and environment files that the program needs. It gets copies, and editing one reruns it.
+    #[serde(default)]
+    files: Vec<DeclaredFile>,
+    /// Other stages' outputs by name. A table arrives as `NAME.parquet`, a population with `NAME.roles.json`
+    /// beside it, and files in the folder `NAME`.
+    #[serde(default)]
+    inputs: BTreeMap<String, Input>,
+    /// What the program writes, by name; the first is the main output.
+    outputs: Ordered<Product>,
+    /// Any values, passed with their types in `settings.json`.
+    #[serde(default)]
+    settings: BTreeMap<String, serde_json::Value>,
+    /// The names of the environment variables to pass on. Changing one's value reruns the program.
+    #[serde(default)]
+    env: Vec<String>,
+    /// How long the program may take, in seconds or as in `10m`. By default there is no limit.
+    #[serde(skip_serializing)]
+    timeout: Option<Timeout>,
+}
+
+/// What a program writes for one output.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Product {
+    /// `NAME.parquet`, or `NAME.csv`.
+    Table,
+    /// A table with the columns of the input populations, which takes their roles. New columns are kept.
+    Population,
+    /// One or more files in the folder `NAME`.
+    Files,
+}
+
+impl Stage for Command {
+    const KIND: &'static str = "command";
+    const VERSION: u32 = 1;
+    const PORTS: &'static [Port] = &[Port::many("inputs")];
+
+    fn outputs(&self) -> Vec<Output> {
+        let shape = |product: &Product| match product {
+            Product::Table => Shape::Table,
+            Product::Population => Shape::Population,
+            Product::Files => Shape::Files,
+        };
+        self.outputs
+            .iter()
+            .map(|(name, product)| Output::new(name.clone(), shape(product)))
+            .collect()
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let mut faults = program::check("", &self.run, &self.files, &self.env);
+        if self.outputs.is_empty() {
+            faults.push(
+                StageError::new("the command has no output")
+                    .at("outputs")
+                    .hint("declare one, as in `outputs: {result: table}`"),
+            );
+        }
+        // A file that is there before the program starts would pass for its output, or be overwritten.
+        let mut taken: BTreeSet<String> = self
+            .files
+            .iter()
+            .map(|file| {
+                file.name()
+                    .split('/')
+                    .next()
+                    .unwrap_or_default()
+                    .to_lowercase()
+            })
+            .collect();
+        if taken.contains(SETTINGS_FILE) {
+            faults.push(
+                StageError::new(format!(
+                    "`{SETTINGS_FILE}` is where `settings` go; rename the file"
+                ))
+                .at("files"),
+            );
+        }
+        let inputs = self.inputs.keys().map(|name| ("inputs", name));
+        for (section, name) in inputs.chain(self.outputs.iter().map(|(name, _)| ("outputs", name)))
+        {
+            let is_plain = !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-".contains(c));
+            let is_free = ["", ".parquet", ".csv", ".roles.json"]
+                .iter()
+                .all(|ending| taken.insert(name.to_lowercase() + ending));
+            if !is_plain || !is_free {
+                let reason = if is_plain {
+                    "is already the name of a file, an input or an output"
+                } else {
+                    "must be made of letters, digits, `_` and `-`"
+                };
+                faults.push(
+                    StageError::new(format!("`{name}` {reason}")).at(format!("{section}.{name}")),
+                );
+            }
+        }
+        faults
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        program::sources("files", &self.files)
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.env.clone()
+    }
+
+    fn waits(&self) -> bool {
+        true
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let scratch = Scratch::new()?;
+        let roles = self.furnish(&scratch, context)?;
+        let invocation = Invocation {
+            run: &self.run,
+            env: &self.env,
+            timeout: self.timeout,
+            cancelled: &|| context.cancelled(),
+        };
+        let log = invocation.run(&scratch).map_err(|error| {
+            context.log(error.log());
+            self.explain(&error)
+        })?;
+        context.log(&log);
+        let read = |name: &str, product: Product| -> Result<Table, StageError> {
+            match (product, roles.as_slice()) {
+                (Product::Table, _) => Ok(scratch.read_table(name)?),
+                (Product::Files, _) => Ok(scratch.read_files(name)?),
+                (Product::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
+                (Product::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")
+                    .hint("declare a `table`, and pass it through `prepare`")),
+            }
+        };
+        let output = |(name, product): &(String, Product)| {
+            Ok((
+                name.clone(),
+                read(name, *product).map_err(|fault| fault.at(format!("outputs.{name}")))?,
+            ))
+        };
+        self.outputs.iter().map(output).collect()
+    }
+}
+
+impl Command {
+    /// Fills the scratch folder, and returns the different roles that the inputs have.
+    fn furnish(&self, scratch: &Scratch, context: &Context) -> Result<Vec<Roles>, StageError> {
+        for (source, file) in self.sources().iter().zip(&self.files) {
+            scratch.write(&file.name(), context.file(&source.place)?.1)?;
+        }
+        scratch.write(SETTINGS_FILE, &serde_json::to_vec(&self.settings)?)?;
+        let mut all_roles = Vec::new();
+        for name in self.inputs.keys() {
+            let table = context.input(&format!("inputs.{name}"))?;
+            if program::is_files(table) {
+                scratch.write_files(name, table)?;
+                continue;
+            }
+            scratch.write_table(&format!("{name}.parquet"), table)?;
+            if let Ok(roles) = Roles::of(table) {
+                scratch.write(&format!("{name}.roles.json"), &serde_json::to_vec(&roles)?)?;
+                all_roles.push(roles);
+            }
+        }
+        all_roles.dedup();
+        for (name, _) in self
+            .outputs
+            .iter()
+            .filter(|(_, product)| *product == Product::Files)
+        {
+            scratch.make_folder(name)?;
+        }
+        Ok(all_roles)
+    }
+
+    /// The error, with a word on the most common slip.
+    fn explain(&self, error: &program::ProgramError) -> StageError {
+        let fault = StageError::new(error.to_string()).at("run");
+        let is_undeclared = |argument: &String| {
+            let is_script = [".py", ".R", ".r", ".sh", ".jl", ".js"]
+                .iter()
+                .any(|ending| argument.ends_with(ending));
+            is_script
+                && !self
+                    .files
+                    .iter()
+                    .any(|file| argument.ends_with(&file.name()))
+        };
+        match self.run.iter().map(Value::to_string).find(is_undeclared) {
+            Some(script) => fault.hint(format!(
+                "the program sees only its declared files; is `{script}` missing from `files`?"
+            )),
+            None => fault,
+        }
+    }
+}
+
+fn with_roles(table: Table, mut roles: Roles) -> Result<Table, StageError> {
+    let label = roles.label.iter().map(|label| &label.column);
+    let others = roles
+        .features
+        .iter()
+        .map(|feature| &feature.name)
+        .chain(roles.attributes.iter().map(|attribute| &attribute.column));
+    let with_role: BTreeSet<&String> = label.chain(others).chain(&roles.round).collect();
+    // pandas writes its row index as a column with this name once rows have been filtered.
+    let table = Table::new(
+        table
+            .columns()
+            .filter(|(name, _)| *name != "__index_level_0__")
+            .map(|(name, column)| (name, column.clone())),
+    )?;
+    let kept = table
+        .names()
+        .map(String::from)
+        .filter(|name| !with_role.contains(name))
+        .collect();
+    roles.kept = kept;
+    Ok(Population::new(roles, table)?.into_table())
+}
