@@ -11,6 +11,7 @@ pub(crate) mod metrics;
 pub(crate) mod parquet;
 pub(crate) mod population;
 pub(crate) mod read;
+pub(crate) mod select;
 mod value;
 
 use std::collections::{BTreeMap, HashSet};

@@ -1,0 +1,492 @@
+//! Finds a selection's rows and gathers them into cells.
+
+use std::collections::{HashMap, HashSet};
+
+use super::estimate::{Observation, finite};
+use super::filter::Alternative;
+use super::{Estimate, REPEATS, ROW, SelectError, Selection, VALUE};
+use crate::suggest;
+use crate::table::{Absent, Gathered, Part, Value};
+
+/// The columns that say what a row of metrics measures.
+const METRIC_KEYS: [&str; 6] = ["metric", "at", "round", "attribute", "statistic", "group"];
+
+/// The rows that a selection's `where` keeps.
+pub struct Selected<'a> {
+    selection: &'a Selection,
+    gathered: &'a Gathered,
+    rows: Vec<Row<'a>>,
+    /// The skipped tasks that could have added rows.
+    pub absent: Vec<&'a Absent>,
+}
+
+/// What is found at one combination of the key columns' values.
+#[derive(Clone, Debug)]
+pub struct Cell<T = Estimate> {
+    pub key: Vec<Value>,
+    pub content: T,
+}
+
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    part: &'a Part,
+    index: usize,
+}
+
+/// A hashable form of `values`, in which `1`, `1.0` and `"1"` are the same.
+pub fn identity<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<Option<String>> {
+    let text = |value: &Value| (!value.is_null()).then(|| value.to_string());
+    values.into_iter().map(text).collect()
+}
+
+impl Row<'_> {
+    /// The label or cell in `column`; null where this row's task has neither.
+    fn get(&self, column: &str) -> Value {
+        if let Some((_, label)) = self.part.labels.iter().find(|(axis, _)| axis == column) {
+            return label.clone();
+        }
+        match self.part.table.get(column) {
+            Some(cells) => cells.value(self.index),
+            None if column == ROW => Value::Int(self.index as i64 + 1),
+            None => Value::Null,
+        }
+    }
+
+    fn meets(&self, alternative: &Alternative) -> bool {
+        alternative
+            .iter()
+            .all(|(column, condition)| condition.admits(&self.get(column)))
+    }
+}
+
+fn is_metrics(part: &Part) -> bool {
+    ["metric", "statistic", VALUE]
+        .iter()
+        .all(|name| part.table.get(name).is_some())
+}
+
+/// `rows` divided by their values in `columns`, in order of first appearance.
+fn divide<'a>(rows: &[Row<'a>], columns: &[&str]) -> Vec<Cell<Vec<Row<'a>>>> {
+    let mut cells: Vec<Cell<Vec<Row>>> = Vec::new();
+    let mut positions = HashMap::new();
+    for row in rows {
+        let key: Vec<Value> = columns.iter().map(|column| row.get(column)).collect();
+        let position = *positions.entry(identity(&key)).or_insert(cells.len());
+        match cells.get_mut(position) {
+            Some(cell) => cell.content.push(*row),
+            None => cells.push(Cell {
+                key,
+                content: vec![*row],
+            }),
+        }
+    }
+    cells
+}
+
+/// The different values in `column`, as a reader would name them.
+fn distinct(rows: &[Row], column: &str) -> Vec<String> {
+    divide(rows, &[column])
+        .iter()
+        .map(|cell| spoken(&cell.key[0]))
+        .collect()
+}
+
+fn spoken(value: &Value) -> String {
+    if value.is_null() {
+        "null".to_owned()
+    } else {
+        value.to_string()
+    }
+}
+
+fn varies(rows: &[Row], column: &str) -> bool {
+    let Some((first, rest)) = rows.split_first() else {
+        return false;
+    };
+    let first = first.get(column);
+    rest.iter().any(|row| {
+        let value = row.get(column);
+        value != first && identity([&value]) != identity([&first])
+    })
+}
+
+fn names(columns: &[String]) -> Vec<&str> {
+    columns.iter().map(String::as_str).collect()
+}
+
+impl Selection {
+    /// The rows that `where` keeps. Asking for a value that no row has is an error, unless a skipped task may have had it.
+    pub fn select<'a>(&'a self, gathered: &'a Gathered) -> Result<Selected<'a>, SelectError> {
+        let mut selected = Selected {
+            selection: self,
+            gathered,
+            rows: Vec::new(),
+            absent: Vec::new(),
+        };
+        let axes = selected.axes();
+        let may_hold = |labels: &[(String, Value)], alternative: &Alternative| {
+            let mut on_axes = alternative
+                .iter()
+                .filter(|(column, _)| axes.contains(&column.as_str()));
+            on_axes.all(|(column, condition)| {
+                match labels.iter().find(|(axis, _)| axis == column) {
+                    Some((_, label)) => condition.admits(label),
+                    // Another stage's axis may be a column of this one's.
+                    None => true,
+                }
+            })
+        };
+        let alternatives = self.filter.alternatives();
+        let is_relevant =
+            |labels: &[(String, Value)]| alternatives.iter().any(|one| may_hold(labels, one));
+        selected.absent = gathered
+            .absent
+            .iter()
+            .filter(|task| is_relevant(&task.labels))
+            .collect();
+        let rows = all_rows(
+            gathered
+                .parts
+                .iter()
+                .filter(|part| is_relevant(&part.labels)),
+        );
+        selected.rows = rows
+            .filter(|row| alternatives.iter().any(|one| row.meets(one)))
+            .collect();
+
+        for alternative in alternatives {
+            if !selected
+                .absent
+                .iter()
+                .any(|task| may_hold(&task.labels, alternative))
+            {
+                selected.require_columns(alternative.keys().map(String::as_str))?;
+                selected.require_matches(alternative)?;
+            }
+        }
+        Ok(selected)
+    }
+}
+
+fn all_rows<'a>(parts: impl Iterator<Item = &'a Part>) -> impl Iterator<Item = Row<'a>> {
+    parts.flat_map(|part| (0..part.table.rows()).map(move |index| Row { part, index }))
+}
+
+impl<'a> Selected<'a> {
+    /// One estimate per combination of the `keys` columns.
+    pub fn estimates(&self, keys: &[String]) -> Result<Vec<Cell>, SelectError> {
+        let selection = self.selection;
+        let extremes = [names(&selection.max_over), names(&selection.min_over)].concat();
+        let averaged = names(&selection.mean_over);
+        let repeats: Vec<&str> = REPEATS
+            .into_iter()
+            .filter(|name| !extremes.contains(name))
+            .collect();
+        let reduced = [&repeats[..], &averaged, &extremes].concat();
+        let estimate = |rows: &[Row]| {
+            if let Some(same) = divide(rows, &reduced)
+                .iter()
+                .find(|same| same.content.len() > 1)
+            {
+                return Err(self.duplicates(&same.content));
+            }
+            let mut observations = Vec::new();
+            let mut fewest_rows = usize::MAX;
+            for repeat in divide(rows, &repeats) {
+                fewest_rows = fewest_rows.min(repeat.content.len());
+                let values = divide(&repeat.content, &averaged).into_iter().map(|value| {
+                    let candidates = value.content.iter().map(|row| self.observe(row));
+                    let candidates = candidates.collect::<Result<_, _>>()?;
+                    Ok(Observation::extreme(
+                        candidates,
+                        selection.min_over.is_empty(),
+                    ))
+                });
+                observations.push(values.collect::<Result<_, SelectError>>()?);
+            }
+            let mut estimate = Estimate::of(&observations, selection.skip_undefined);
+            if reduced.contains(&ROW) {
+                estimate.people.get_or_insert(fewest_rows);
+            }
+            Ok(estimate)
+        };
+        self.cells(keys, estimate)
+    }
+
+    /// Every value of the selection's column, per combination of the `keys` columns. Repeats are pooled.
+    pub fn samples(&self, keys: &[String]) -> Result<Vec<Cell<Vec<Value>>>, SelectError> {
+        self.cells(keys, |rows| {
+            Ok(rows
+                .iter()
+                .map(|row| row.get(&self.selection.column))
+                .collect())
+        })
+    }
+
+    /// The values in `column` in the order to show them: as `where` lists them, else numbers by size, else as they come.
+    pub fn levels(&self, column: &str) -> Vec<Value> {
+        let mut levels: Vec<Value> = divide(&self.rows, &[column])
+            .into_iter()
+            .flat_map(|cell| cell.key)
+            .collect();
+        if levels.iter().all(|level| !matches!(level, Value::Text(_))) {
+            levels.sort_by(Value::order);
+        }
+        levels.sort_by_key(|level| {
+            let listed = self
+                .selection
+                .filter
+                .wanted_in(column)
+                .position(|wanted| wanted.matches(level));
+            (listed.unwrap_or(usize::MAX), level.is_null())
+        });
+        levels
+    }
+
+    /// Puts `items`, whose `key` holds their values in `columns`, in the order of those columns' levels.
+    pub fn sort<T>(&self, columns: &[String], items: &mut [T], key: impl Fn(&T) -> &[Value]) {
+        let ranks: Vec<HashMap<_, usize>> = (columns.iter())
+            .map(|column| {
+                self.levels(column)
+                    .iter()
+                    .map(|level| identity([level]))
+                    .zip(0..)
+                    .collect()
+            })
+            .collect();
+        items.sort_by_cached_key(|item| {
+            let ranked = key(item).iter().zip(&ranks);
+            ranked
+                .map(|(value, ranks)| ranks.get(&identity([value])).copied())
+                .collect::<Vec<_>>()
+        });
+    }
+
+    /// The one value that all rows have in `column`, if they agree on one.
+    pub fn constant(&self, column: &str) -> Option<Value> {
+        let first = self.rows.first()?.get(column);
+        (!first.is_null() && !varies(&self.rows, column)).then_some(first)
+    }
+
+    /// Whether the rows differ in `column`.
+    pub fn varies(&self, column: &str) -> bool {
+        varies(&self.rows, column)
+    }
+
+    fn cells<T>(
+        &self,
+        keys: &[String],
+        summarize: impl Fn(&[Row<'a>]) -> Result<T, SelectError>,
+    ) -> Result<Vec<Cell<T>>, SelectError> {
+        if self.rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let selection = self.selection;
+        let named = || keys.iter().chain(selection.reduced()).map(String::as_str);
+        self.require_columns(named().chain([selection.column.as_str()]))?;
+        let mut must_be_constant = self.axes();
+        match self.gathered.parts.iter().any(is_metrics) {
+            true => must_be_constant.extend(METRIC_KEYS),
+            false => must_be_constant.push("round"),
+        }
+        must_be_constant.retain(|column| {
+            !REPEATS.contains(column)
+                && *column != selection.column
+                && !named().any(|name| name == *column)
+        });
+
+        let mut cells = Vec::new();
+        for Cell { key, content: rows } in divide(&self.rows, &names(keys)) {
+            let varying: Vec<&str> = must_be_constant
+                .iter()
+                .copied()
+                .filter(|column| varies(&rows, column))
+                .collect();
+            if !varying.is_empty() {
+                return Err(still_varies(&rows, &varying));
+            }
+            cells.push(Cell {
+                key,
+                content: summarize(&rows)?,
+            });
+        }
+        self.sort(keys, &mut cells, |cell| &cell.key);
+        Ok(cells)
+    }
+
+    fn observe(&self, row: &Row) -> Result<Observation, SelectError> {
+        let column = &self.selection.column;
+        let cell = row.get(column);
+        if matches!(cell, Value::Text(_)) {
+            let hint = "set `column` to a column of numbers";
+            return Err(SelectError::new(
+                format!("`{column}` holds text, not numbers"),
+                hint,
+            ));
+        }
+        let mut observation = Observation {
+            value: finite(&cell),
+            ..Observation::default()
+        };
+        if is_metrics(row.part) {
+            observation.people = finite(&row.get("n")).map(|count| count as usize);
+            observation.note = Some(row.get("note").to_string()).filter(|note| !note.is_empty());
+            if column == VALUE {
+                observation.interval = finite(&row.get("low")).zip(finite(&row.get("high")));
+            } else if observation.value.is_none() && !row.get(VALUE).is_null() {
+                observation.note = Some(format!("the value has no `{column}`"));
+            }
+        }
+        Ok(observation)
+    }
+
+    /// The names of all axes, in order of first appearance.
+    fn axes(&self) -> Vec<&'a str> {
+        let labels = (self.gathered.parts.iter().flat_map(|part| &part.labels))
+            .chain(self.gathered.absent.iter().flat_map(|task| &task.labels));
+        let mut seen = HashSet::new();
+        labels
+            .map(|(axis, _)| axis.as_str())
+            .filter(|axis| seen.insert(*axis))
+            .collect()
+    }
+
+    fn columns(&self) -> Vec<&'a str> {
+        let of_tables = self
+            .gathered
+            .parts
+            .iter()
+            .flat_map(|part| part.table.names());
+        let mut seen = HashSet::new();
+        self.axes()
+            .into_iter()
+            .chain(of_tables)
+            .filter(|name| seen.insert(*name))
+            .collect()
+    }
+
+    fn require_columns<'n>(
+        &self,
+        wanted: impl Iterator<Item = &'n str>,
+    ) -> Result<(), SelectError> {
+        let columns = self.columns();
+        match wanted
+            .into_iter()
+            .find(|name| *name != ROW && !columns.contains(name))
+        {
+            Some(name) => Err(SelectError::new(
+                format!("there is no column `{name}`"),
+                suggest::hint(name, columns),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails unless `alternative` keeps a row for each value that it names.
+    fn require_matches(&self, alternative: &Alternative) -> Result<(), SelectError> {
+        let kept: Vec<Row> = self
+            .rows
+            .iter()
+            .copied()
+            .filter(|row| row.meets(alternative))
+            .collect();
+        let occurs = |rows: &[Row], column: &str, value: &Value| {
+            rows.iter().any(|row| value.matches(&row.get(column)))
+        };
+        let everything = || all_rows(self.gathered.parts.iter()).collect::<Vec<_>>();
+        let mut unmatched = Vec::new();
+        for (column, condition) in alternative {
+            let wanted = condition
+                .wanted()
+                .filter(|value| !occurs(&kept, column, value));
+            unmatched.extend(wanted.map(|value| (column, value)));
+            // A misspelt exclusion would silently exclude nothing.
+            let mut unwanted = condition.unwanted().filter(|value| !value.is_null());
+            if let Some(value) = unwanted.find(|value| {
+                self.gathered.absent.is_empty() && !occurs(&everything(), column, value)
+            }) {
+                return Err(no_match(&everything(), column, value, ""));
+            }
+        }
+        if unmatched.is_empty() && !kept.is_empty() {
+            return Ok(());
+        }
+        let everything = everything();
+        if let Some((column, value)) = unmatched
+            .iter()
+            .find(|(column, value)| !occurs(&everything, column, value))
+        {
+            return Err(no_match(&everything, column, value, ""));
+        }
+        // Each value occurs somewhere, so blame the condition without which there would be rows.
+        for (column, value) in unmatched {
+            let mut others = alternative.clone();
+            others.remove(column);
+            let near: Vec<Row> = everything
+                .iter()
+                .copied()
+                .filter(|row| row.meets(&others))
+                .collect();
+            if !near.is_empty() {
+                return Err(no_match(
+                    &near,
+                    column,
+                    value,
+                    " that meets the other conditions",
+                ));
+            }
+        }
+        Err(SelectError::new(
+            "the selection matches no row",
+            "`effortlab show` prints the rows that there are",
+        ))
+    }
+
+    /// The error for rows that would count as one value, naming what tells them apart.
+    fn duplicates(&self, rows: &[Row]) -> SelectError {
+        let mut telling = self.columns();
+        telling.retain(|column| *column != self.selection.column && varies(rows, column));
+        let examples: Vec<String> = telling
+            .iter()
+            .take(4)
+            .map(|column| format!("`{column}`"))
+            .collect();
+        let difference = match examples.is_empty() {
+            true => String::new(),
+            false => format!(", which differ in {}", examples.join(", ")),
+        };
+        SelectError::new(
+            format!("one value would stand for {} rows{difference}", rows.len()),
+            "narrow `where`, list what tells them apart in `every`, or average them with `mean_over: row`",
+        )
+    }
+}
+
+fn no_match(rows: &[Row], column: &str, value: &Value, among: &str) -> SelectError {
+    let (value, known) = (spoken(value), distinct(rows, column));
+    SelectError::new(
+        format!("no row{among} has `{column}: {value}`"),
+        suggest::hint(&value, known.iter().map(String::as_str)),
+    )
+}
+
+fn still_varies(rows: &[Row], columns: &[&str]) -> SelectError {
+    let described: Vec<String> = (columns.iter())
+        .map(|column| {
+            let values = distinct(rows, column);
+            let more = if values.len() > 4 { ", …" } else { "" };
+            format!(
+                "`{column}` ({}{more})",
+                values[..values.len().min(4)].join(", ")
+            )
+        })
+        .collect();
+    let verb = if columns.len() == 1 { "varies" } else { "vary" };
+    SelectError::new(
+        format!(
+            "{} still {verb} among the rows behind one value",
+            described.join(" and ")
+        ),
+        "pick one value in `where`, or list the column in `every`, `mean_over`, `max_over` or `min_over`",
+    )
+}

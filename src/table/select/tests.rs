@@ -1,0 +1,209 @@
+//! Selections on small tables whose answers are worked out by hand.
+
+use super::*;
+use crate::table::metrics::{self, Metric};
+use crate::table::{Absent, Column, Gathered, Part, Table};
+
+/// Settings read from YAML.
+pub fn settings<T: serde::de::DeserializeOwned>(yaml: &str) -> T {
+    serde_yaml::from_str(yaml).unwrap()
+}
+
+/// Two methods by two seeds, each with an error rate and a ratio for race and for sex.
+/// The ratio for race is undefined for `fair` at seed 2.
+pub fn audit() -> Gathered {
+    let part = |method: &str, seed: i64, error: f64, race: Option<f64>, sex: f64| {
+        let row =
+            |metric: &str, statistic: &str, attribute: Option<&str>, value: Option<f64>| Metric {
+                metric: metric.into(),
+                statistic: statistic.into(),
+                attribute: attribute.map(Into::into),
+                value,
+                n: Some(100),
+                low: value.map(|value| value - 0.125),
+                high: value.map(|value| value + 0.125),
+                note: value.is_none().then(|| "nobody was rejected".into()),
+                ..Metric::default()
+            };
+        Part {
+            labels: vec![
+                ("method".into(), method.into()),
+                ("seed".into(), seed.into()),
+            ],
+            table: metrics::table(&[
+                row("error_rate", "overall", None, Some(error)),
+                row("parity", "ratio", Some("race"), race),
+                row("parity", "ratio", Some("sex"), Some(sex)),
+            ]),
+        }
+    };
+    let parts = vec![
+        part("erm", 1, 0.25, Some(0.5), 1.0),
+        part("erm", 2, 0.5, Some(0.75), 0.5),
+        part("fair", 1, 0.5, Some(0.875), 1.0),
+        part("fair", 2, 0.5, None, 1.0),
+    ];
+    Gathered {
+        parts,
+        absent: Vec::new(),
+    }
+}
+
+/// Four people, with a sex and an age.
+pub fn people() -> Gathered {
+    let table = Table::new([
+        ("sex", Column::texts(["F", "M", "F", "F"].map(Some))),
+        ("age", Column::ints([20, 30, 20, 23])),
+    ]);
+    Gathered {
+        parts: vec![Part {
+            labels: Vec::new(),
+            table: table.unwrap(),
+        }],
+        absent: Vec::new(),
+    }
+}
+
+fn cells(gathered: &Gathered, yaml: &str) -> Result<Vec<Cell>, SelectError> {
+    let selection: Selection = settings(yaml);
+    selection.select(gathered)?.estimates(&selection.every)
+}
+
+fn one(yaml: &str) -> Estimate {
+    let mut cells = cells(&audit(), yaml).unwrap();
+    assert_eq!(cells.len(), 1);
+    cells.remove(0).content
+}
+
+fn error(gathered: &Gathered, yaml: &str) -> String {
+    cells(gathered, yaml).unwrap_err().to_string()
+}
+
+#[test]
+fn seeds_become_a_mean_and_a_population_standard_deviation() {
+    let estimate = one("where: {method: erm, metric: error_rate}");
+    assert_eq!((estimate.mean, estimate.spread), (Some(0.375), Some(0.125)));
+    assert_eq!(estimate.interval, Some((0.25, 0.5)));
+    assert_eq!(
+        one("{where: {method: erm, metric: error_rate, seed: 1}, column: low}").mean,
+        Some(0.125)
+    );
+}
+
+#[test]
+fn two_attributes_are_never_averaged_unasked() {
+    let message = error(&audit(), "where: {method: erm, metric: parity}");
+    assert!(
+        message.starts_with("`attribute` (race, sex) still varies"),
+        "{message}"
+    );
+    // One row per seed is not enough: the rows must measure the same thing.
+    let crossed =
+        "where: [{method: erm, seed: 1, attribute: race}, {method: erm, seed: 2, attribute: sex}]";
+    assert!(error(&audit(), crossed).contains("still varies"));
+    let asked = one("{where: {method: erm, metric: parity}, mean_over: attribute}");
+    assert_eq!(
+        (asked.mean, asked.spread, asked.interval),
+        (Some(0.6875), Some(0.0625), None)
+    );
+}
+
+#[test]
+fn extremes_are_taken_seed_by_seed() {
+    assert_eq!(
+        one("{where: {method: erm, metric: parity}, max_over: attribute}").mean,
+        Some(0.875)
+    );
+    assert_eq!(
+        one("{where: {method: erm, metric: parity}, min_over: attribute}").mean,
+        Some(0.5)
+    );
+    let partly =
+        one("{where: {method: fair, metric: parity}, min_over: attribute, skip_undefined: true}");
+    assert_eq!(
+        (partly.mean, partly.undefined, partly.values),
+        (Some(0.875), 1, 2)
+    );
+}
+
+#[test]
+fn one_undefined_value_makes_the_mean_undefined_unless_skipped() {
+    let strict = one("where: {method: fair, attribute: race}");
+    assert_eq!(
+        (strict.mean, strict.interval, strict.undefined),
+        (None, None, 1)
+    );
+    assert_eq!(strict.notes, ["nobody was rejected"]);
+    let lenient = one("{where: {method: fair, attribute: race}, skip_undefined: true}");
+    assert_eq!(
+        (lenient.mean, lenient.repeats, lenient.undefined),
+        (Some(0.875), 1, 1)
+    );
+}
+
+#[test]
+fn a_name_that_matches_nothing_is_an_error() {
+    for (yaml, expected) in [
+        (
+            "where: {metric: [error_rate, pairty]}",
+            "no row has `metric: pairty`; did you mean `parity`?",
+        ),
+        (
+            "where: {metric: {not: pairty}}",
+            "no row has `metric: pairty`",
+        ),
+        (
+            "where: {metrc: parity}",
+            "there is no column `metrc`; did you mean `metric`?",
+        ),
+        (
+            "where: {metric: error_rate, statistic: ratio}",
+            "no row that meets the other conditions has",
+        ),
+        ("where: {seed: {above: 2}}", "the selection matches no row"),
+        (
+            "{where: {metric: error_rate, method: erm}, column: metric}",
+            "`metric` holds text",
+        ),
+    ] {
+        let message = error(&audit(), yaml);
+        assert!(message.starts_with(expected), "{yaml}: {message}");
+    }
+}
+
+#[test]
+fn cells_come_in_the_order_that_where_lists() {
+    let found = cells(
+        &audit(),
+        "{where: {method: [fair, erm], attribute: null}, every: method}",
+    )
+    .unwrap();
+    let keys: Vec<String> = found.iter().map(|cell| cell.key[0].to_string()).collect();
+    assert_eq!(keys, ["fair", "erm"]);
+}
+
+#[test]
+fn the_rows_of_a_plain_table_are_averaged_only_on_request() {
+    assert!(error(&people(), "{column: age, every: sex}").contains("would stand for 3 rows"));
+    let found = cells(&people(), "{column: age, every: sex, mean_over: row}").unwrap();
+    let means: Vec<_> = found
+        .iter()
+        .map(|cell| (cell.content.mean, cell.content.people))
+        .collect();
+    assert_eq!(means, [(Some(21.0), Some(3)), (Some(30.0), Some(1))]);
+}
+
+#[test]
+fn a_skipped_task_counts_only_where_it_could_have_matched() {
+    let mut gathered = audit();
+    let labels = vec![("method".into(), "census".into())];
+    gathered.absent.push(Absent {
+        labels,
+        reason: "no file".into(),
+    });
+    for (method, absent) in [("erm", 0), ("census", 1), ("[erm, census]", 1)] {
+        let selection: Selection =
+            settings(&format!("where: {{method: {method}, metric: error_rate}}"));
+        assert_eq!(selection.select(&gathered).unwrap().absent.len(), absent);
+    }
+}
