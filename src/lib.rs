@@ -5,6 +5,7 @@ mod learn;
 mod model;
 mod numeric;
 mod program;
+mod report;
 pub mod stage;
 mod stages;
 mod suggest;

@@ -5,6 +5,7 @@ mod evaluate;
 mod generate;
 mod load;
 mod prepare;
+mod report;
 mod segregate;
 mod simulate;
 mod split;
@@ -25,5 +26,6 @@ impl Registry {
             .with::<simulate::Simulate>()
             .with::<segregate::Segregate>()
             .with::<command::Command>()
+            .with::<report::Report>()
     }
 }

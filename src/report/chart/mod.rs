@@ -1,0 +1,420 @@
+//! From a figure's settings and its selected rows to the [`Figure`] that is drawn, and its CSV file.
+
+mod distribution;
+mod points;
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::figure::{self, Axis, Figure, Key, Mark, Panel, Point, Series};
+use super::labels::Style;
+use super::{Exhibit, combinations};
+use crate::table::select::{
+    OneOrMany, ScalarOr, SelectError, Selected, Selection, identity, with_selection,
+};
+use crate::table::{Gathered, Value};
+
+/// The most panels that a figure may have.
+const MOST_PANELS: usize = 200;
+
+/// Finds the outputs that a selection's `from` names.
+pub type Gatherer<'a> = &'a dyn Fn(&[String]) -> Result<&'a Gathered, SelectError>;
+
+/// The kinds of figure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Lines,
+    Bars,
+    Scatter,
+    Density,
+    Histogram,
+    Heatmap,
+}
+
+/// A column, or a selection that takes what it leaves unsaid from the figure's own.
+type Coordinate = ScalarOr<Box<Selection>>;
+
+with_selection! {
+    /// A figure. Each mark is a mean over seeds and folds, with its confidence interval if it has one, else its standard deviation.
+    pub struct FigureSettings {
+        /// The column along the horizontal axis. For lines and scatter plots it may be a selection instead, and `every` then lists what tells the points apart.
+        pub x: Coordinate,
+        /// The column, or the selection, along the vertical axis; for a heat map, the column of its rows. Default: the figure's own `column`. A density with a `y` draws that curve instead of estimating one.
+        #[serde(default)]
+        pub y: Option<Coordinate>,
+        /// The columns that colours stand for.
+        #[serde(default)]
+        pub color: OneOrMany<String>,
+        /// The columns that dash patterns stand for, in lines, densities and histograms.
+        #[serde(default)]
+        pub dash: OneOrMany<String>,
+        /// The columns that get a panel per value, as do those in `every` unless they tell points apart. With two, the second runs across.
+        #[serde(default)]
+        pub facet: OneOrMany<String>,
+        /// The title of the horizontal axis. Default: what it shows.
+        #[serde(default)]
+        pub x_label: Option<String>,
+        /// The title of the vertical axis. Default: what it shows.
+        #[serde(default)]
+        pub y_label: Option<String>,
+        /// The axes that are logarithmic, in lines and scatter plots.
+        #[serde(default)]
+        pub log: OneOrMany<Direction>,
+        /// The axes on which each panel has its own range. Default: panels share both.
+        #[serde(default)]
+        pub free: OneOrMany<Direction>,
+        /// Draws the Pareto front of a scatter plot or of lines, given the corner where the best points lie.
+        #[serde(default)]
+        pub pareto: Option<Corner>,
+        /// A histogram's number of bins, 1 to 1000. Default: 20, or one per whole number if there are at most 40.
+        #[serde(default)]
+        pub bins: Option<usize>,
+    }
+}
+
+/// An axis of a figure.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    X,
+    Y,
+}
+
+/// A corner of a figure.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Corner {
+    LowerLeft,
+    LowerRight,
+    UpperLeft,
+    UpperRight,
+}
+
+/// A figure's settings with their meaning for one kind worked out.
+pub struct Chart<'a> {
+    kind: Kind,
+    settings: &'a FigureSettings,
+    /// The numbers up the figure, or in a heat map's cells, or whose distribution is shown.
+    main: Selection,
+    /// The numbers across the figure, unless a column's values stand there.
+    across: Option<Selection>,
+    facets: Vec<String>,
+    /// The columns that tell the points of a series apart, the one along `x` first.
+    along: Vec<String>,
+}
+
+impl<'a> Chart<'a> {
+    /// Works out which columns play which part.
+    pub fn new(kind: Kind, settings: &'a FigureSettings) -> Self {
+        let own = settings.selection();
+        let numbers = |coordinate: &Coordinate| match coordinate {
+            ScalarOr::Scalar(column) => Selection {
+                column: column.to_string(),
+                ..own.clone()
+            },
+            ScalarOr::Map(selection) => selection.within(&own),
+        };
+        let name = |coordinate: &Coordinate| match coordinate {
+            ScalarOr::Scalar(column) => Some(column.to_string()),
+            ScalarOr::Map(_) => None,
+        };
+        let mut chart = Self {
+            kind,
+            settings,
+            main: settings.y.as_ref().map_or_else(|| own.clone(), numbers),
+            across: name(&settings.x).is_none().then(|| numbers(&settings.x)),
+            facets: settings.facet.to_vec(),
+            along: name(&settings.x).into_iter().collect(),
+        };
+        if kind == Kind::Heatmap {
+            chart.main = own.clone();
+            chart.along.extend(settings.y.as_ref().and_then(name));
+        } else if chart.shows_distribution() {
+            (chart.main, chart.across, chart.along) = (numbers(&settings.x), None, Vec::new());
+        }
+        let of_across = chart.across.iter().flat_map(|across| across.every.iter());
+        let every: Vec<String> = own
+            .every
+            .iter()
+            .chain(chart.main.every.iter())
+            .chain(of_across)
+            .cloned()
+            .collect();
+        for column in every {
+            if !chart.keys().contains(&column) {
+                let tells_points_apart = kind == Kind::Scatter || chart.across.is_some();
+                if tells_points_apart {
+                    &mut chart.along
+                } else {
+                    &mut chart.facets
+                }
+                .push(column);
+            }
+        }
+        chart
+    }
+
+    fn shows_distribution(&self) -> bool {
+        self.kind == Kind::Histogram || (self.kind == Kind::Density && self.settings.y.is_none())
+    }
+
+    /// The selections that the figure reads.
+    pub fn selections(&self) -> impl Iterator<Item = &Selection> {
+        std::iter::once(&self.main).chain(&self.across)
+    }
+
+    /// The columns that tell the marks apart: those of the facets, colours, dashes and points.
+    pub fn keys(&self) -> Vec<String> {
+        [
+            &self.facets[..],
+            &self.settings.color,
+            &self.settings.dash,
+            &self.along,
+        ]
+        .concat()
+    }
+
+    /// Every fault that shows without data.
+    pub fn check(&self) -> Vec<SelectError> {
+        use Kind::*;
+        let settings = self.settings;
+        let mut faults: Vec<_> = self
+            .selections()
+            .flat_map(|selection| selection.check(&self.keys()))
+            .collect();
+        faults.dedup();
+        let is_selection = |coordinate: &Coordinate| matches!(coordinate, ScalarOr::Map(_));
+        let limited: [(&str, bool, &[Kind], &str); 7] = [
+            (
+                "a selection as `x`",
+                is_selection(&settings.x),
+                &[Lines, Scatter],
+                "lines and scatter",
+            ),
+            (
+                "`y`",
+                settings.y.is_some(),
+                &[Lines, Bars, Scatter, Density, Heatmap],
+                "every figure but a histogram",
+            ),
+            (
+                "`color`",
+                !settings.color.is_empty(),
+                &[Lines, Bars, Scatter, Density, Histogram],
+                "every figure but a heat map",
+            ),
+            (
+                "`dash`",
+                !settings.dash.is_empty(),
+                &[Lines, Density, Histogram],
+                "lines, density and histogram",
+            ),
+            (
+                "`log`",
+                !settings.log.is_empty(),
+                &[Lines, Scatter],
+                "lines and scatter",
+            ),
+            (
+                "`pareto`",
+                settings.pareto.is_some(),
+                &[Lines, Scatter],
+                "lines and scatter",
+            ),
+            ("`bins`", settings.bins.is_some(), &[Histogram], "histogram"),
+        ];
+        for (what, is_set, kinds, names) in limited {
+            if is_set && !kinds.contains(&self.kind) {
+                faults.push(SelectError::new(
+                    format!("this kind of figure does not take {what}"),
+                    format!("it is for {names}"),
+                ));
+            }
+        }
+        if self.kind == Heatmap && settings.y.as_ref().is_none_or(is_selection) {
+            faults.push(SelectError::new(
+                "a heat map needs a column as `y`",
+                "name the column whose values head its rows",
+            ));
+        }
+        if self.shows_distribution()
+            && !(self.main.max_over.is_empty() && self.main.min_over.is_empty())
+        {
+            faults.push(SelectError::new(
+                "a distribution takes no `max_over` or `min_over`",
+                "`mean_over` pools rows",
+            ));
+        }
+        if settings
+            .bins
+            .is_some_and(|bins| !(1..=1000).contains(&bins))
+        {
+            faults.push(SelectError::new(
+                "`bins` is out of range",
+                "choose from 1 to 1000",
+            ));
+        }
+        faults
+    }
+
+    /// The figure at both widths, with its data and caption.
+    pub fn build(
+        &self,
+        title: &str,
+        gather: Gatherer,
+        style: Style,
+    ) -> Result<Exhibit, SelectError> {
+        let selected = self.main.select(gather(&self.main.from)?)?;
+        let mut draft = match self.shows_distribution() {
+            true => distribution::draft(self, &selected, style)?,
+            false => points::draft(self, &selected, gather, style)?,
+        };
+        if draft.points.is_empty() {
+            return Ok(Exhibit::Missing { notes: draft.notes });
+        }
+        let (csv, notes) = (
+            std::mem::take(&mut draft.csv),
+            std::mem::take(&mut draft.notes),
+        );
+        let figure = self.arrange(title, draft, &selected, style)?;
+        Ok(Exhibit::Figure {
+            svg: figure.to_svg(figure::WIDE),
+            narrow_svg: figure.to_svg(figure::NARROW),
+            csv,
+            notes,
+        })
+    }
+
+    /// Sorts the points into panels and series.
+    fn arrange(
+        &self,
+        title: &str,
+        draft: Draft,
+        selected: &Selected,
+        style: Style,
+    ) -> Result<Figure, SelectError> {
+        let settings = self.settings;
+        let channel = |start: usize, columns: &[String], standalone: bool| {
+            let range = start..start + columns.len();
+            let levels = combinations(
+                draft.points.iter().map(|placed| &placed.key[range.clone()]),
+                columns,
+                selected,
+            );
+            let positions: HashMap<_, usize> = levels.iter().map(identity).zip(0..).collect();
+            let position = |placed: &Placed| positions[&identity(&placed.key[range.clone()])];
+            let names = levels
+                .iter()
+                .filter(|level| !level.is_empty())
+                .map(|level| style.levels(columns, level, standalone));
+            let key = Key {
+                title: style.columns(columns),
+                levels: names.collect(),
+            };
+            (
+                key,
+                draft.points.iter().map(position).collect::<Vec<usize>>(),
+            )
+        };
+        let (facets, panel_of) = channel(0, &self.facets, true);
+        let (color, color_of) = channel(self.facets.len(), &settings.color, false);
+        let (dash, dash_of) = channel(
+            self.facets.len() + settings.color.len(),
+            &settings.dash,
+            false,
+        );
+        if facets.levels.len() > MOST_PANELS {
+            let message = format!(
+                "the figure would have {} panels, and the limit is {MOST_PANELS}",
+                facets.levels.len()
+            );
+            return Err(SelectError::new(
+                message,
+                "narrow `where`, or facet by fewer columns",
+            ));
+        }
+
+        let mut panels = vec![Panel::default(); facets.levels.len().max(1)];
+        panels
+            .iter_mut()
+            .zip(facets.levels)
+            .for_each(|(panel, title)| panel.title = title);
+        let mut series: BTreeMap<_, Vec<Point>> = BTreeMap::new();
+        for (index, placed) in draft.points.into_iter().enumerate() {
+            if placed.on_front {
+                panels[panel_of[index]].front.extend(placed.point.place());
+            }
+            series
+                .entry((panel_of[index], color_of[index], dash_of[index]))
+                .or_default()
+                .push(placed.point);
+        }
+        for ((panel, color, dash), mut points) in series {
+            if self.across.is_none() {
+                points.sort_by(|left, right| {
+                    left.x
+                        .value
+                        .unwrap_or(0.0)
+                        .total_cmp(&right.x.value.unwrap_or(0.0))
+                });
+            }
+            panels[panel].series.push(Series {
+                color,
+                dash,
+                points,
+            });
+        }
+        for panel in &mut panels {
+            panel
+                .front
+                .sort_by(|left, right| left.0.total_cmp(&right.0));
+        }
+
+        let axis = |axis: Axis, label: &Option<String>, direction| Axis {
+            title: label.clone().unwrap_or(axis.title),
+            logarithmic: settings.log.contains(&direction),
+            free: settings.free.contains(&direction),
+            categories: axis.categories,
+        };
+        let running_across = self.facets.last().filter(|_| self.facets.len() > 1);
+        Ok(Figure {
+            title: title.to_owned(),
+            mark: draft.mark,
+            x: axis(draft.x, &settings.x_label, Direction::X),
+            y: axis(draft.y, &settings.y_label, Direction::Y),
+            color,
+            dash,
+            shade_title: style.measure(&self.main, selected),
+            panels,
+            panels_per_row: running_across
+                .map(|column| selected.levels(column).len())
+                .filter(|&count| count > 1),
+        })
+    }
+}
+
+/// A figure's points before they are sorted into panels and series.
+struct Draft {
+    mark: Mark,
+    x: Axis,
+    y: Axis,
+    points: Vec<Placed>,
+    csv: String,
+    notes: Vec<String>,
+}
+
+/// A point with its values in the chart's key columns.
+struct Placed {
+    key: Vec<Value>,
+    point: Point,
+    on_front: bool,
+}
+
+fn titled(title: String) -> Axis {
+    Axis {
+        title,
+        ..Axis::default()
+    }
+}

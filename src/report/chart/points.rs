@@ -1,0 +1,353 @@
+//! Figures whose marks are estimates: lines, bars, scatter plots, heat maps and given density curves.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Chart, Corner, Direction, Draft, Gatherer, Kind, Placed, titled};
+use crate::report::figure::{Axis, Mark, Point, Reading};
+use crate::report::labels::{self, Style, push_new};
+use crate::report::sheet::{Sheet, estimate_cells, estimate_header};
+use crate::report::{MOST_CELLS, number, too_large};
+use crate::table::Value;
+use crate::table::select::{Cell, Estimate, SelectError, Selected, identity};
+
+/// One mark's numbers.
+struct Pair {
+    key: Vec<Value>,
+    main: Estimate,
+    across: Option<Estimate>,
+}
+
+/// The chart's points, axes, data file and caption.
+pub(super) fn draft(
+    chart: &Chart,
+    selected: &Selected,
+    gather: Gatherer,
+    style: Style,
+) -> Result<Draft, SelectError> {
+    let keys = chart.keys();
+    let first_along = keys.len() - chart.along.len();
+    let mut notes = style.selection_notes(&chart.main, selected);
+    let mut y = titled(style.measure(&chart.main, selected));
+    let (x, pairs) = match &chart.across {
+        Some(across) => {
+            let across_selected = across.select(gather(&across.from)?)?;
+            for note in style.selection_notes(across, &across_selected) {
+                push_new(&mut notes, note);
+            }
+            let is_incomplete = !selected.absent.is_empty() || !across_selected.absent.is_empty();
+            let pairs = pair(
+                &keys,
+                selected.estimates(&keys)?,
+                across_selected.estimates(&keys)?,
+                is_incomplete,
+                style,
+            )?;
+            (
+                Ruler::numeric(style.measure(across, &across_selected)),
+                pairs,
+            )
+        }
+        None => {
+            let alone = |cell: Cell| Pair {
+                key: cell.key,
+                main: style.shown(cell.content),
+                across: None,
+            };
+            let pairs = selected.estimates(&keys)?.into_iter().map(alone).collect();
+            let is_discrete = matches!(chart.kind, Kind::Bars | Kind::Heatmap);
+            (
+                Ruler::of(&chart.along[0], selected, is_discrete, style),
+                pairs,
+            )
+        }
+    };
+    if pairs.len() > MOST_CELLS {
+        return Err(too_large(pairs.len()));
+    }
+    let rows =
+        (chart.kind == Kind::Heatmap).then(|| Ruler::of(&chart.along[1], selected, true, style));
+
+    let estimates: Vec<&Estimate> = pairs
+        .iter()
+        .flat_map(|pair| pair.across.iter().chain([&pair.main]))
+        .collect();
+    let shows_intervals = estimates.iter().any(|estimate| estimate.interval.is_some());
+    let reading = |estimate: &Estimate| Reading {
+        value: estimate.mean,
+        range: match shows_intervals {
+            true => estimate.interval,
+            false => estimate
+                .mean
+                .zip(estimate.spread)
+                .map(|(mean, spread)| (mean - spread, mean + spread)),
+        },
+    };
+    let place = |pair: &Pair| {
+        let x = pair
+            .across
+            .as_ref()
+            .map_or_else(|| x.reading(&pair.key[first_along]), reading);
+        let (y, shade) = match &rows {
+            Some(rows) => (rows.reading(&pair.key[first_along + 1]), pair.main.mean),
+            None => (reading(&pair.main), None),
+        };
+        let point = Point {
+            x,
+            y,
+            shade,
+            hint: hint(&keys, pair, style),
+        };
+        Placed {
+            key: pair.key.clone(),
+            point,
+            on_front: false,
+        }
+    };
+    let mut points: Vec<Placed> = pairs.iter().map(place).collect();
+    require_positive(chart, &points)?;
+    if let Some(corner) = chart.settings.pareto {
+        mark_front(&mut points, chart.facets.len(), corner);
+    }
+
+    notes.splice(
+        0..0,
+        uncertainty(
+            chart.kind,
+            labels::repeats(selected, &estimates),
+            shows_intervals,
+        ),
+    );
+    notes.extend(labels::undefined_notes(&estimates));
+    notes.extend(labels::value_notes(&estimates));
+    if let Some(rows) = rows {
+        y = rows.axis;
+    }
+    let mark = match chart.kind {
+        Kind::Lines => Mark::Lines,
+        Kind::Bars => Mark::Bars,
+        Kind::Scatter => Mark::Scatter,
+        Kind::Heatmap => Mark::Heatmap,
+        Kind::Density | Kind::Histogram => Mark::Area,
+    };
+    Ok(Draft {
+        mark,
+        x: x.axis,
+        y,
+        csv: csv(chart, &pairs, &points),
+        points,
+        notes,
+    })
+}
+
+/// An axis along which a column's values stand.
+struct Ruler {
+    axis: Axis,
+    /// Empty if the values are placed by size.
+    positions: HashMap<Vec<Option<String>>, usize>,
+}
+
+impl Ruler {
+    fn numeric(title: String) -> Self {
+        Self {
+            axis: titled(title),
+            positions: HashMap::new(),
+        }
+    }
+
+    fn of(column: &str, selected: &Selected, is_discrete: bool, style: Style) -> Self {
+        let mut ruler = Self::numeric(style.column(column));
+        let levels = selected.levels(column);
+        // A missing value among numbers is drawn as undefined. Renamed numbers are categories.
+        let is_number = |level: &Value| match level {
+            Value::Int(_) | Value::Float(_) => style.level(column, level) == level.to_string(),
+            _ => level.is_null(),
+        };
+        if is_discrete || !levels.iter().all(is_number) {
+            ruler.axis.categories = levels
+                .iter()
+                .map(|level| style.level(column, level))
+                .collect();
+            ruler.positions = levels
+                .iter()
+                .map(|level| identity([level]))
+                .zip(0..)
+                .collect();
+        }
+        ruler
+    }
+
+    fn reading(&self, value: &Value) -> Reading {
+        let position = self
+            .positions
+            .get(&identity([value]))
+            .map(|&position| position as f64);
+        Reading {
+            value: position
+                .or(value.number())
+                .filter(|number| number.is_finite()),
+            range: None,
+        }
+    }
+}
+
+/// Joins the two coordinates of each point. One without the other is an error, unless tasks were skipped.
+fn pair(
+    keys: &[String],
+    main: Vec<Cell>,
+    across: Vec<Cell>,
+    is_incomplete: bool,
+    style: Style,
+) -> Result<Vec<Pair>, SelectError> {
+    let mut across: BTreeMap<_, _> = across
+        .into_iter()
+        .map(|cell| (identity(&cell.key), cell))
+        .collect();
+    let (mut pairs, mut lone) = (Vec::new(), None);
+    for Cell { key, content } in main {
+        match across.remove(&identity(&key)) {
+            Some(cell) => pairs.push(Pair {
+                key,
+                main: style.shown(content),
+                across: Some(style.shown(cell.content)),
+            }),
+            None => lone = lone.or(Some((key, "x"))),
+        }
+    }
+    match lone.or_else(|| across.into_values().next().map(|cell| (cell.key, "y"))) {
+        Some((key, lacking)) if !is_incomplete => Err(SelectError::new(
+            format!(
+                "the point at {} has no `{lacking}`",
+                style.levels(keys, &key, true)
+            ),
+            "make `x` and `y` select the same points",
+        )),
+        _ => Ok(pairs),
+    }
+}
+
+fn hint(keys: &[String], pair: &Pair, style: Style) -> String {
+    let word = |estimate: &Estimate| {
+        estimate
+            .mean
+            .map_or("undefined".to_owned(), |mean| number::significant(mean, 4))
+    };
+    let numbers: Vec<String> = pair.across.iter().chain([&pair.main]).map(word).collect();
+    format!(
+        "{}: {}",
+        style.levels(keys, &pair.key, true),
+        numbers.join(", ")
+    )
+}
+
+fn require_positive(chart: &Chart, points: &[Placed]) -> Result<(), SelectError> {
+    for &direction in chart.settings.log.iter() {
+        let coordinate = |placed: &Placed| {
+            if direction == Direction::X {
+                placed.point.x.value
+            } else {
+                placed.point.y.value
+            }
+        };
+        if let Some(value) = points
+            .iter()
+            .filter_map(coordinate)
+            .find(|&value| value <= 0.0)
+        {
+            let message = format!(
+                "a logarithmic axis cannot show {}",
+                number::significant(value, 4)
+            );
+            return Err(SelectError::new(
+                message,
+                "remove `log`, or leave the value out with `where`",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Marks, panel by panel, the points that no other point beats in one coordinate without losing in the other.
+fn mark_front(points: &mut [Placed], facet_count: usize, best: Corner) {
+    let x_sign = if matches!(best, Corner::LowerLeft | Corner::UpperLeft) {
+        1.0
+    } else {
+        -1.0
+    };
+    let y_sign = if matches!(best, Corner::LowerLeft | Corner::LowerRight) {
+        1.0
+    } else {
+        -1.0
+    };
+    let mut costs: Vec<(usize, (f64, f64))> = (points.iter().enumerate())
+        .filter_map(|(index, placed)| {
+            placed
+                .point
+                .place()
+                .map(|(x, y)| (index, (x * x_sign + 0.0, y * y_sign + 0.0)))
+        })
+        .collect();
+    costs.sort_by(|(_, left), (_, right)| {
+        left.0.total_cmp(&right.0).then(left.1.total_cmp(&right.1))
+    });
+    let mut last_on_front: HashMap<_, (f64, f64)> = HashMap::new();
+    for (index, cost) in costs {
+        let last = last_on_front
+            .entry(identity(&points[index].key[..facet_count]))
+            .or_insert(cost);
+        if cost == *last || cost.1 < last.1 {
+            *last = cost;
+            points[index].on_front = true;
+        }
+    }
+}
+
+/// The sentence on what the marks and their bands or error bars stand for.
+fn uncertainty(kind: Kind, repeats: Option<String>, shows_intervals: bool) -> Option<String> {
+    let marks = match kind {
+        Kind::Lines => "bands",
+        Kind::Bars | Kind::Scatter => "error bars",
+        _ => return repeats.map(|repeats| format!("Mean over {repeats}.")),
+    };
+    match (repeats, shows_intervals) {
+        (Some(repeats), true) => Some(format!(
+            "Mean over {repeats}; {marks} show the confidence interval, its bounds averaged likewise."
+        )),
+        (Some(repeats), false) => Some(format!(
+            "Mean over {repeats}; {marks} show ± one population standard deviation."
+        )),
+        (None, true) => Some(format!("The {marks} show the confidence interval.")),
+        (None, false) => None,
+    }
+}
+
+fn csv(chart: &Chart, pairs: &[Pair], points: &[Placed]) -> String {
+    let prefixes: &[&str] = if chart.across.is_some() {
+        &["x_", "y_"]
+    } else {
+        &[""]
+    };
+    let has_front = chart.settings.pareto.is_some();
+    let measured = prefixes.iter().flat_map(|prefix| estimate_header(prefix));
+    let mut sheet = Sheet::new(
+        chart
+            .keys()
+            .into_iter()
+            .chain(measured)
+            .chain(has_front.then(|| "pareto".to_owned())),
+    );
+    for (pair, placed) in pairs.iter().zip(points) {
+        let measured = pair
+            .across
+            .iter()
+            .chain([&pair.main])
+            .flat_map(estimate_cells);
+        sheet.push(
+            pair.key
+                .iter()
+                .cloned()
+                .chain(measured)
+                .chain(has_front.then_some(Value::Bool(placed.on_front))),
+        );
+    }
+    sheet.finish()
+}

@@ -1,0 +1,138 @@
+//! Figures as SVG. A [`Figure`] holds numbers and names only; its layout is worked out for a given width,
+//! so that a phone gets its own arrangement instead of a shrunken one.
+
+mod canvas;
+mod layout;
+mod legend;
+mod marks;
+mod palette;
+mod scale;
+
+pub use canvas::{Anchor, Canvas, text_width};
+pub use palette::{MUTED, series_color};
+
+/// The width of a figure in its own file and on a wide screen, in pixels.
+pub const WIDE: f64 = 760.0;
+/// The width of a figure on a phone.
+pub const NARROW: f64 = 350.0;
+
+/// How the points of a figure are drawn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mark {
+    /// Joined in order, with a band for each point's range.
+    Lines,
+    /// Joined in order and filled down to zero.
+    Area,
+    /// Side by side within each category, with error bars.
+    Bars,
+    /// Separate points, with error bars both ways.
+    Scatter,
+    /// Steps, each as wide as the range of its point's `x`.
+    Histogram,
+    /// A grid of cells coloured by `shade`.
+    Heatmap,
+}
+
+/// A figure: one panel per facet, with shared axes and legend.
+#[derive(Clone, Debug)]
+pub struct Figure {
+    pub title: String,
+    pub mark: Mark,
+    pub x: Axis,
+    pub y: Axis,
+    pub color: Key,
+    pub dash: Key,
+    /// What the shades of a heat map measure.
+    pub shade_title: String,
+    pub panels: Vec<Panel>,
+    /// How many panels stand side by side when there is room.
+    pub panels_per_row: Option<usize>,
+}
+
+/// One direction of a figure.
+#[derive(Clone, Debug, Default)]
+pub struct Axis {
+    pub title: String,
+    /// If there are any, a coordinate is an index into these.
+    pub categories: Vec<String>,
+    pub logarithmic: bool,
+    /// Whether each panel has a range of its own.
+    pub free: bool,
+}
+
+/// What the colours, or the dashes, stand for.
+#[derive(Clone, Debug, Default)]
+pub struct Key {
+    pub title: String,
+    pub levels: Vec<String>,
+}
+
+/// One facet.
+#[derive(Clone, Debug, Default)]
+pub struct Panel {
+    pub title: String,
+    pub series: Vec<Series>,
+    /// The Pareto front from left to right, if one is drawn.
+    pub front: Vec<(f64, f64)>,
+}
+
+/// The points that share a colour and a dash.
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    pub color: usize,
+    pub dash: usize,
+    pub points: Vec<Point>,
+}
+
+/// One mark's place.
+#[derive(Clone, Debug, Default)]
+pub struct Point {
+    pub x: Reading,
+    pub y: Reading,
+    /// The value of a heat map's cell.
+    pub shade: Option<f64>,
+    /// Shown when the pointer rests on the mark.
+    pub hint: String,
+}
+
+/// A coordinate, which may be undefined, with its uncertainty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    pub value: Option<f64>,
+    pub range: Option<(f64, f64)>,
+}
+
+impl Reading {
+    /// A defined coordinate with no uncertainty.
+    pub fn exact(value: f64) -> Self {
+        Self {
+            value: Some(value),
+            range: None,
+        }
+    }
+}
+
+impl Point {
+    /// Both coordinates, if both are defined.
+    pub fn place(&self) -> Option<(f64, f64)> {
+        self.x.value.zip(self.y.value)
+    }
+}
+
+impl Panel {
+    /// The points of all its series.
+    pub fn points(&self) -> impl Iterator<Item = &Point> {
+        self.series.iter().flat_map(|series| &series.points)
+    }
+}
+
+impl Figure {
+    /// The figure as an SVG document `width` pixels wide.
+    pub fn to_svg(&self, width: f64) -> String {
+        layout::draw(self, width)
+    }
+
+    fn points(&self) -> impl Iterator<Item = &Point> {
+        self.panels.iter().flat_map(Panel::points)
+    }
+}

@@ -1,0 +1,96 @@
+//! Colours that stay apart under the common kinds of colour blindness, and the dashes and shapes that back them up.
+
+/// Text and axes.
+pub const INK: &str = "#1f2328";
+/// Secondary text and lines.
+pub const MUTED: &str = "#59636e";
+/// Grid lines and empty cells.
+pub const FAINT: &str = "#e4e7eb";
+
+/// Okabe and Ito's palette, with its yellow last because it is the hardest to see on white.
+const OKABE_ITO: [&str; 8] = [
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#d9c800",
+];
+
+/// Evenly spaced stops of the viridis map.
+const VIRIDIS: [[u8; 3]; 5] = [
+    [68, 1, 84],
+    [59, 82, 139],
+    [33, 145, 140],
+    [94, 201, 98],
+    [253, 231, 37],
+];
+
+/// Blue through white to vermilion, for values on both sides of zero.
+const DIVERGING: [[u8; 3]; 3] = [[0, 90, 150], [247, 247, 247], [190, 70, 0]];
+
+const DASHES: [&str; 6] = ["", "7 4", "2 3", "9 3 2 3", "13 4", "9 3 2 3 2 3"];
+
+/// The colour of series `index` of `count`. Too many for distinct hues are spread along viridis.
+pub fn series_color(index: usize, count: usize) -> String {
+    match OKABE_ITO.get(index) {
+        Some(color) if count <= OKABE_ITO.len() => (*color).to_owned(),
+        _ => css(blend(
+            &VIRIDIS,
+            0.92 * index as f64 / (count.max(2) - 1) as f64,
+        )),
+    }
+}
+
+/// The `stroke-dasharray` of level `index`; empty for a solid line.
+pub fn dash_pattern(index: usize) -> &'static str {
+    DASHES[index % DASHES.len()]
+}
+
+/// Maps a heat map's values to colours.
+pub struct Shades {
+    pub least: f64,
+    pub greatest: f64,
+}
+
+impl Shades {
+    /// Shades that cover `values`, centred on zero if they lie on both sides of it.
+    pub fn covering(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let (least, greatest) = super::scale::extent(values)?;
+        let reach = greatest.max(-least);
+        Some(match least < 0.0 && greatest > 0.0 {
+            true => Self {
+                least: -reach,
+                greatest: reach,
+            },
+            false => Self { least, greatest },
+        })
+    }
+
+    /// The fill for `value`, and a colour of text that can be read on it.
+    pub fn colors(&self, value: f64) -> (String, &'static str) {
+        let span = self.greatest - self.least;
+        let share = if span > 0.0 {
+            (value - self.least) / span
+        } else {
+            0.5
+        };
+        let diverges = self.least < 0.0 && self.greatest > 0.0;
+        let fill = blend(if diverges { &DIVERGING } else { &VIRIDIS }, share);
+        let [red, green, blue] = fill.map(f64::from);
+        let is_light = 0.299 * red + 0.587 * green + 0.114 * blue > 130.0;
+        (css(fill), if is_light { "#000000" } else { "#ffffff" })
+    }
+}
+
+fn blend(stops: &[[u8; 3]], share: f64) -> [u8; 3] {
+    let position = share.clamp(0.0, 1.0) * (stops.len() - 1) as f64;
+    let lower = (position as usize).min(stops.len() - 2);
+    let weight = position - lower as f64;
+    [0, 1, 2].map(|channel| {
+        let (from, to) = (
+            f64::from(stops[lower][channel]),
+            f64::from(stops[lower + 1][channel]),
+        );
+        (from + (to - from) * weight).round() as u8
+    })
+}
+
+fn css([red, green, blue]: [u8; 3]) -> String {
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}

@@ -1,0 +1,194 @@
+//! The words that stand for columns and values in a table or figure, and the notes under it.
+
+use std::collections::BTreeMap;
+
+use super::number::counted;
+use crate::table::Value;
+use crate::table::select::{Estimate, REPEATS, Selected, Selection, VALUE};
+
+/// How many different notes of the values a figure's caption repeats.
+const MOST_NOTES: usize = 4;
+
+/// What a report says about all its tables and figures.
+#[derive(Clone, Copy)]
+pub struct Style<'a> {
+    /// Words to show, by column name, by value, or by `COLUMN=VALUE`.
+    pub labels: &'a BTreeMap<String, String>,
+    /// Values about fewer people than this are withheld.
+    pub suppress_below: usize,
+}
+
+impl Style<'_> {
+    /// The heading of a column.
+    pub fn column(&self, column: &str) -> String {
+        match self.labels.get(column) {
+            Some(label) => label.clone(),
+            None if column == "at" => "δ".to_owned(),
+            None => column.to_owned(),
+        }
+    }
+
+    /// The headings of several columns as one.
+    pub fn columns(&self, columns: &[String]) -> String {
+        let headings: Vec<String> = columns.iter().map(|column| self.column(column)).collect();
+        headings.join(", ")
+    }
+
+    /// The word for a value in `column`.
+    pub fn level(&self, column: &str, value: &Value) -> String {
+        let text = value.to_string();
+        let label = self
+            .labels
+            .get(&format!("{column}={text}"))
+            .or_else(|| self.labels.get(&text));
+        match (label, column) {
+            (Some(label), _) => label.clone(),
+            (None, "group" | "attribute") if value.is_null() => "all".to_owned(),
+            _ if value.is_null() => "none".to_owned(),
+            // These names are ours, not the user's.
+            (None, "metric") => text.replace('_', " "),
+            _ => text,
+        }
+    }
+
+    /// The words for a combination of values. With `standalone`, a bare number gets its column's name.
+    pub fn levels(&self, columns: &[String], values: &[Value], standalone: bool) -> String {
+        let words = columns.iter().zip(values).map(|(column, value)| {
+            let word = self.level(column, value);
+            let is_bare = word == value.to_string() && !matches!(value, Value::Text(_));
+            match is_bare && (standalone || columns.len() > 1) {
+                true => format!("{} = {word}", self.column(column)),
+                false => word,
+            }
+        });
+        words.collect::<Vec<_>>().join(", ")
+    }
+
+    /// What the selected numbers measure, as far as all of them agree: "error rate", "equal improvability (gap)".
+    pub fn measure(&self, selection: &Selection, selected: &Selected) -> String {
+        let word = |column: &str| {
+            selected
+                .constant(column)
+                .map(|value| self.level(column, &value))
+        };
+        let column = self.column(&selection.column);
+        let statistic = selected
+            .constant("statistic")
+            .map(|statistic| statistic.to_string());
+        let mut qualifiers = Vec::new();
+        if matches!(statistic.as_deref(), Some(name) if name != "group" && name != "overall") {
+            qualifiers.extend(word("statistic"));
+        }
+        qualifiers.extend(word("at").map(|at| format!("{} = {at}", self.column("at"))));
+        let name = match word("metric") {
+            Some(metric) if selection.column == VALUE => metric,
+            Some(metric) => format!("{metric}: {column}"),
+            None if selection.column == VALUE && !qualifiers.is_empty() => qualifiers.remove(0),
+            None => column,
+        };
+        match qualifiers.is_empty() {
+            true => name,
+            false => format!("{name} ({})", qualifiers.join(", ")),
+        }
+    }
+
+    /// Sentences on what was reduced to one value and what is missing.
+    pub fn selection_notes(&self, selection: &Selection, selected: &Selected) -> Vec<String> {
+        let reductions = [
+            ("The largest value over", &selection.max_over),
+            ("The smallest value over", &selection.min_over),
+            ("Averaged over", &selection.mean_over),
+        ];
+        let reductions = reductions
+            .into_iter()
+            .filter(|(_, columns)| !columns.is_empty());
+        let mut notes: Vec<String> = reductions
+            .map(|(words, columns)| format!("{words} {}.", self.columns(columns)))
+            .collect();
+        for task in &selected.absent {
+            push_new(
+                &mut notes,
+                format!("Incomplete: {}.", task.reason.trim_end_matches('.')),
+            );
+        }
+        notes
+    }
+
+    /// `estimate`, unless it is about too few people to be shown.
+    pub fn shown(&self, estimate: Estimate) -> Estimate {
+        estimate.unless_fewer_than(self.suppress_below)
+    }
+}
+
+/// Adds `item` unless it is there already, and returns its position.
+pub fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+    items
+        .iter()
+        .position(|known| *known == item)
+        .unwrap_or_else(|| {
+            items.push(item);
+            items.len() - 1
+        })
+}
+
+/// "5 seeds", or "3 to 5 seeds" if the estimates differ; `None` if nothing was repeated.
+pub fn repeats(selected: &Selected, estimates: &[&Estimate]) -> Option<String> {
+    let counts = || {
+        estimates
+            .iter()
+            .filter(|estimate| estimate.mean.is_some())
+            .map(|estimate| estimate.repeats)
+    };
+    let (fewest, most) = (counts().min()?, counts().max().filter(|&most| most > 1)?);
+    let varying: Vec<&str> = REPEATS
+        .into_iter()
+        .filter(|column| selected.varies(column))
+        .collect();
+    let most_counted = counted(most, &varying.join("-and-"));
+    let most_counted = most_counted.replace("seed-and-folds", "pairs of seed and fold");
+    Some(if fewest == most {
+        most_counted
+    } else {
+        format!("{fewest} to {most_counted}")
+    })
+}
+
+/// Sentences that count the undefined estimates, and the undefined values that were left out of means.
+pub fn undefined_notes(estimates: &[&Estimate]) -> Vec<String> {
+    let undefined = estimates
+        .iter()
+        .filter(|estimate| estimate.mean.is_none() && !estimate.is_suppressed())
+        .count();
+    let defined = estimates.iter().filter(|estimate| estimate.mean.is_some());
+    let skipped: usize = defined.map(|estimate| estimate.undefined).sum();
+    let mut notes = Vec::new();
+    if undefined > 0 {
+        notes.push(format!(
+            "Undefined: {undefined} of {}.",
+            counted(estimates.len(), "value")
+        ));
+    }
+    if skipped > 0 {
+        notes.push(format!(
+            "Left out of the means: {}.",
+            counted(skipped, "undefined value")
+        ));
+    }
+    notes
+}
+
+/// The estimates' own notes as one sentence, those of undefined values first.
+pub fn value_notes(estimates: &[&Estimate]) -> Option<String> {
+    let mut ordered = estimates.to_vec();
+    ordered.sort_by_key(|estimate| estimate.undefined == 0);
+    let mut notes = Vec::new();
+    for note in ordered.iter().flat_map(|estimate| &estimate.notes) {
+        if notes.len() <= MOST_NOTES {
+            push_new(&mut notes, note.trim_end_matches('.'));
+        }
+    }
+    if let Some(excess) = notes.get_mut(MOST_NOTES) {
+        *excess = "more in the CSV file";
+    }
+    (!notes.is_empty()).then(|| format!("Notes on the values: {}.", notes.join("; ")))
+}

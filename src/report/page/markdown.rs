@@ -1,0 +1,163 @@
+//! The page, and the verdicts alone, as Markdown.
+
+use super::{Named, Page, paragraphs};
+use crate::report::escape::markdown;
+use crate::report::verdict::{Judgement, Verdict, tally_text};
+use crate::report::{Exhibit, Report};
+
+/// A pull request's comment has a size limit, and its reader has one too.
+const MOST_ROWS: usize = 60;
+
+/// A table of the claims, then one of the cells that did not hold.
+pub fn claims_markdown(claims: &[Judgement]) -> String {
+    let row = |cells: &[&str]| {
+        format!(
+            "| {} |\n",
+            cells
+                .iter()
+                .map(|cell| markdown(cell))
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
+    };
+    let mut text = String::from("| claim | verdict | source |\n|:--|:--|:--|\n");
+    let mut details = Vec::new();
+    for claim in claims {
+        let verdict = if claim.cells.len() == 1 {
+            claim.verdict().to_string()
+        } else {
+            tally_text([claim])
+        };
+        let emphasis = if claim.verdict() == Verdict::Holds {
+            ""
+        } else {
+            "**"
+        };
+        text += &format!(
+            "| {} | {emphasis}{verdict}{emphasis} | {} |\n",
+            markdown(&claim.name),
+            markdown(&claim.source)
+        );
+        for cell in claim
+            .cells
+            .iter()
+            .filter(|cell| cell.verdict != Verdict::Holds)
+        {
+            let verdict = cell.verdict.to_string();
+            if cell.findings.is_empty() {
+                details.push((
+                    cell.verdict,
+                    row(&[
+                        &claim.name,
+                        &cell.place(None),
+                        &verdict,
+                        "",
+                        "",
+                        "",
+                        &cell.reason,
+                    ]),
+                ));
+            }
+            details.extend(cell.decisive().map(|finding| {
+                let (place, difference) = (cell.place(Some(finding)), finding.difference_text());
+                (
+                    cell.verdict,
+                    row(&[
+                        &claim.name,
+                        &place,
+                        &verdict,
+                        &finding.expected,
+                        &finding.found,
+                        &difference,
+                        &cell.reason,
+                    ]),
+                )
+            }));
+        }
+    }
+    if !details.is_empty() {
+        details.sort_by_key(|(verdict, _)| *verdict);
+        text += "\n| claim | case | verdict | expected | found | difference | reason |\n|:--|:--|:--|:--|:--|--:|:--|\n";
+        text.extend(details.iter().take(MOST_ROWS).map(|(_, row)| row.as_str()));
+    }
+    if details.len() > MOST_ROWS {
+        text += &format!(
+            "\nThe HTML report has {} more.\n",
+            details.len() - MOST_ROWS
+        );
+    }
+    text
+}
+
+/// The verdicts and sections, with links to the figures' files.
+pub(super) fn page(page: &Page, reports: &[(&Report, Vec<Named>)]) -> String {
+    let escaped = |text: &str| {
+        paragraphs(text)
+            .into_iter()
+            .map(|paragraph| markdown(&paragraph))
+    };
+    let mut blocks = vec![format!("# {}", markdown(page.title()))];
+    blocks.extend(
+        reports
+            .iter()
+            .take(1)
+            .flat_map(|(first, _)| escaped(&first.text)),
+    );
+    blocks.extend(
+        page.missing
+            .iter()
+            .map(|line| format!("> **Incomplete:** {}", markdown(line))),
+    );
+    if !page.claims.is_empty() {
+        blocks.extend(["## Claims".to_owned(), claims_markdown(&page.claims)]);
+    }
+    for (index, (report, sections)) in reports.iter().enumerate() {
+        if index > 0 {
+            blocks.extend(
+                (!report.title.is_empty()).then(|| format!("# {}", markdown(&report.title))),
+            );
+            blocks.extend(escaped(&report.text));
+        }
+        for Named { section, slug } in sections {
+            blocks.push(format!("## {}", markdown(&section.title)));
+            blocks.extend(escaped(&section.text));
+            match &section.exhibit {
+                Some(Exhibit::Table { markdown, .. }) => blocks.push(markdown.clone()),
+                Some(Exhibit::Figure { notes, .. }) => {
+                    blocks.push(format!(
+                        "![{}](figures/{slug}.svg)",
+                        markdown(&section.title)
+                    ));
+                    blocks.extend(escaped(&notes.join(" ")));
+                }
+                Some(Exhibit::Missing { notes }) => {
+                    blocks.extend(escaped(&format!("Nothing to show. {}", notes.join(" "))))
+                }
+                None => {}
+            }
+        }
+    }
+    blocks.push(format!("## Provenance\n\nMade by effortlab {}. To reproduce it, run this in the pipeline's folder:", env!("CARGO_PKG_VERSION")));
+    blocks.push(
+        page.command
+            .lines()
+            .map(|line| format!("    {line}\n"))
+            .collect(),
+    );
+    for stage in page.stages.iter().filter(|stage| !stage.facts.is_empty()) {
+        blocks.push(format!("### {}", markdown(&stage.name)));
+        blocks.push(
+            stage
+                .facts
+                .iter()
+                .map(|(topic, text)| format!("- {}: {}\n", markdown(topic), markdown(text)))
+                .collect(),
+        );
+    }
+    blocks
+        .iter()
+        .map(|block| block.trim_end())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+        + "\n"
+}

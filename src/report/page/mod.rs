@@ -1,0 +1,134 @@
+//! The results folder: one offline page, and each of its tables and figures as files.
+
+mod graph;
+mod html;
+mod index;
+mod markdown;
+mod verdicts;
+
+pub use index::{IndexEntry, index};
+pub use markdown::claims_markdown;
+
+use super::verdict::Judgement;
+use super::{Exhibit, Report, Section, escape};
+
+/// The name of the page in the results folder.
+pub const PAGE_FILE: &str = "report.html";
+
+/// All that a page shows. It holds no time and nothing of the machine, so that equal results give equal bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// The pipeline's name.
+    pub name: String,
+    /// The command that reproduces the page.
+    pub command: String,
+    pub claims: Vec<Judgement>,
+    /// What could not be had or did not run.
+    pub missing: Vec<String>,
+    pub reports: Vec<Report>,
+    /// Each after the stages that it reads.
+    pub stages: Vec<StageFacts>,
+}
+
+/// The provenance of one stage.
+#[derive(Clone, Debug, Default)]
+pub struct StageFacts {
+    pub name: String,
+    pub kind: String,
+    pub tasks: usize,
+    /// How many of the tasks gave no result.
+    pub skipped: usize,
+    /// The positions of the stages that it reads.
+    pub inputs: Vec<usize>,
+    /// Credits, digests, rows kept and dropped, warnings: each a topic and its text.
+    pub facts: Vec<(String, String)>,
+    /// Each setting with the values that it takes.
+    pub settings: Vec<(String, String)>,
+}
+
+/// A section with the name of its files and its anchor.
+struct Named<'a> {
+    section: &'a Section,
+    slug: String,
+}
+
+impl Page {
+    /// The first report's title, or else the pipeline's name.
+    pub fn title(&self) -> &str {
+        let title = self.reports.first().map(|report| report.title.as_str());
+        title
+            .filter(|title| !title.is_empty())
+            .unwrap_or(&self.name)
+    }
+
+    /// Every file of the results folder, by its path inside it.
+    pub fn files(&self) -> Vec<(String, String)> {
+        let reports = self.named();
+        let mut files = vec![
+            (PAGE_FILE.to_owned(), html::page(self, &reports)),
+            ("report.md".to_owned(), markdown::page(self, &reports)),
+        ];
+        for Named { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
+            let (folder, formats) = match &section.exhibit {
+                Some(Exhibit::Table {
+                    markdown,
+                    latex,
+                    csv,
+                    ..
+                }) => (
+                    "tables",
+                    vec![("csv", csv), ("md", markdown), ("tex", latex)],
+                ),
+                Some(Exhibit::Figure { svg, csv, .. }) => {
+                    ("figures", vec![("csv", csv), ("svg", svg)])
+                }
+                Some(Exhibit::Missing { .. }) | None => continue,
+            };
+            files.extend(
+                formats.into_iter().map(|(extension, text)| {
+                    (format!("{folder}/{slug}.{extension}"), text.clone())
+                }),
+            );
+        }
+        files
+    }
+
+    /// Names each section after its title alone, so that adding a section breaks no manuscript's `\input`.
+    fn named(&self) -> Vec<(&Report, Vec<Named<'_>>)> {
+        // The page's own anchors, and the names that Windows keeps for devices.
+        let reserved =
+            ["claims", "stages", "provenance", "con", "prn", "aux", "nul"].map(String::from);
+        let ports = (0..10).flat_map(|port| [format!("com{port}"), format!("lpt{port}")]);
+        let mut taken: std::collections::HashSet<String> =
+            reserved.into_iter().chain(ports).collect();
+        let mut name = |section: &Section| {
+            let stem = Some(escape::slug(&section.title)).filter(|slug| !slug.is_empty());
+            let stem = stem.unwrap_or_else(|| "section".to_owned());
+            let mut candidates =
+                std::iter::once(stem.clone()).chain((2..).map(|copy| format!("{stem}-{copy}")));
+            candidates
+                .find(|slug| taken.insert(slug.clone()))
+                .unwrap_or_default()
+        };
+        let mut reports = Vec::new();
+        for report in &self.reports {
+            let sections = report.sections.iter().map(|section| Named {
+                section,
+                slug: name(section),
+            });
+            reports.push((report, sections.collect()));
+        }
+        reports
+    }
+}
+
+/// The paragraphs of plain text, which blank lines divide.
+fn paragraphs(text: &str) -> Vec<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let blocks = lines
+        .split(|line| line.trim().is_empty())
+        .filter(|block| !block.is_empty());
+    blocks
+        .map(|block| escape::one_line(&block.join(" ")))
+        .collect()
+}

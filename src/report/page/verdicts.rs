@@ -1,0 +1,111 @@
+//! The verdicts on a page. What did not hold is in plain sight; the rest of a large claim is one click away.
+
+use maud::{Markup, html};
+
+use crate::report::verdict::{self, Finding, JudgedCell, Judgement, Verdict};
+
+/// A word and a sign, so that no verdict is told by colour alone.
+pub fn badge(verdict: Verdict, text: &str) -> Markup {
+    let (class, sign) = match verdict {
+        Verdict::Holds => ("holds", "✓"),
+        Verdict::Fails => ("fails", "✗"),
+        Verdict::Undefined => ("fails", "?"),
+        Verdict::NotReproduced => ("differs", "≠"),
+        Verdict::NotTested => ("untested", "–"),
+    };
+    html! { span class={ "badge " (class) } { span aria-hidden="true" { (sign) " " } (text) } }
+}
+
+/// A badge per verdict, with its number of cells.
+pub fn tally<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> Markup {
+    html! { @for (verdict, count) in verdict::tally(judgements) { (badge(verdict, &verdict::counted(verdict, count))) " " } }
+}
+
+/// The claim's verdict, or the count of each if it has several cells.
+pub fn outcome(claim: &Judgement) -> Markup {
+    match claim.cells.len() {
+        1 => badge(claim.verdict(), &claim.verdict().to_string()),
+        _ => tally([claim]),
+    }
+}
+
+/// All claims, in the order written.
+pub fn list(claims: &[Judgement]) -> Markup {
+    html! {
+        p.tally { (tally(claims)) }
+        @for claim in claims {
+            div.claim.prominent[claim.verdict().is_prominent()] {
+                div.heading { h3 { (claim.name) } div { (outcome(claim)) } }
+                @if !claim.source.is_empty() { p.notes { (claim.source) } }
+                (numbers(claim))
+                @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
+                @if !claim.note.is_empty() { p.notes { (claim.note) } }
+            }
+        }
+    }
+}
+
+fn numbers(claim: &Judgement) -> Markup {
+    let all: Vec<_> = claim
+        .cells
+        .iter()
+        .flat_map(|cell| rows(cell, cell.findings.iter()))
+        .collect();
+    let prominent = claim
+        .cells
+        .iter()
+        .filter(|cell| cell.verdict.is_prominent());
+    let prominent: Vec<_> = prominent
+        .flat_map(|cell| rows(cell, cell.decisive()))
+        .collect();
+    html! {
+        @match &all[..] {
+            [(_, None)] => {}
+            [(cell, Some(finding))] => p.finding {
+                @let place = cell.place(Some(finding));
+                @if !place.is_empty() { (place) ": " }
+                (finding.to_string())
+            },
+            _ => {
+                @if !prominent.is_empty() { (table(&prominent)) }
+                @if prominent.len() < all.len() { details { summary { "All " (all.len()) " comparisons" } (table(&all)) } }
+            }
+        }
+    }
+}
+
+type Row<'a> = (&'a JudgedCell, Option<&'a Finding>);
+
+/// A row per finding, or one for a cell that has none.
+fn rows<'a>(cell: &'a JudgedCell, findings: impl Iterator<Item = &'a Finding>) -> Vec<Row<'a>> {
+    let rows: Vec<Row> = findings.map(|finding| (cell, Some(finding))).collect();
+    if rows.is_empty() {
+        vec![(cell, None)]
+    } else {
+        rows
+    }
+}
+
+fn table(rows: &[Row]) -> Markup {
+    let outcome = |(cell, finding): &Row| match finding.map(|finding| finding.holds) {
+        // One comparison of several can go the other way than the cell that it belongs to.
+        Some(Some(true)) if cell.verdict.is_prominent() && cell.findings.len() > 1 => {
+            badge(Verdict::Holds, "met")
+        }
+        Some(Some(false)) if cell.verdict == Verdict::Holds => badge(Verdict::NotTested, "not met"),
+        _ => badge(cell.verdict, &cell.verdict.to_string()),
+    };
+    html! {
+        div.scroll { table.findings {
+            thead { tr { @for heading in ["case", "expected", "found", "difference", "verdict"] { th scope="col" { (heading) } } } }
+            tbody { @for row in rows { tr {
+                @let (cell, finding) = row;
+                th scope="row" { (cell.place(*finding)) }
+                td data-name="expected" { @if let Some(finding) = finding { (finding.expected) } }
+                td data-name="found" { @if let Some(finding) = finding { (finding.found) } }
+                td data-name="difference" { @if let Some(finding) = finding { (finding.difference_text()) } }
+                td { (outcome(row)) }
+            } } }
+        } }
+    }
+}

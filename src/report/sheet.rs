@@ -1,0 +1,72 @@
+//! The CSV file behind a table or figure: a row per number, at full precision, under the data's own names.
+
+use super::escape;
+use crate::table::Value;
+use crate::table::select::Estimate;
+
+/// A CSV file in the making.
+pub struct Sheet {
+    rows: Vec<Vec<String>>,
+}
+
+impl Sheet {
+    /// A sheet with these column names.
+    pub fn new(header: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            rows: vec![
+                header
+                    .into_iter()
+                    .map(|name| escape::spreadsheet(&name))
+                    .collect(),
+            ],
+        }
+    }
+
+    /// Adds a row.
+    pub fn push(&mut self, cells: impl IntoIterator<Item = Value>) {
+        self.rows.push(
+            cells
+                .into_iter()
+                .map(|cell| escape::spreadsheet(&cell.to_string()))
+                .collect(),
+        );
+    }
+
+    /// The file's text.
+    pub fn finish(self) -> String {
+        let mut writer = csv::WriterBuilder::new()
+            .flexible(true)
+            .from_writer(Vec::new());
+        for row in &self.rows {
+            // Writing to memory cannot fail.
+            let _ = writer.write_record(row);
+        }
+        let text = String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned();
+        // Without a byte order mark, Excel reads UTF-8 as the system's legacy encoding.
+        if text.is_ascii() {
+            text
+        } else {
+            format!("\u{feff}{text}")
+        }
+    }
+}
+
+/// The names of the columns that [`estimate_cells`] fills.
+pub fn estimate_header(prefix: &str) -> [String; 7] {
+    ["mean", "sd", "low", "high", "values", "undefined", "note"]
+        .map(|name| format!("{prefix}{name}"))
+}
+
+/// An estimate as cells of a row.
+pub fn estimate_cells(estimate: &Estimate) -> [Value; 7] {
+    let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
+    [
+        number(estimate.mean),
+        number(estimate.spread),
+        number(estimate.interval.map(|bounds| bounds.0)),
+        number(estimate.interval.map(|bounds| bounds.1)),
+        Value::Int(estimate.values as i64),
+        Value::Int(estimate.undefined as i64),
+        Value::Text(estimate.notes.join("; ")),
+    ]
+}

@@ -1,0 +1,180 @@
+//! What was found of a pipeline's claims, ready to be shown.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// The outcome of a claim, or of one cell of its matrix. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Fails,
+    /// A value that the claim needs is undefined.
+    Undefined,
+    /// It does not hold, and the pipeline says so.
+    NotReproduced,
+    /// Its condition is not met, or its data is missing.
+    NotTested,
+    Holds,
+}
+
+impl Verdict {
+    /// Whether this verdict fails the gate.
+    pub fn blocks(self, require_all: bool) -> bool {
+        matches!(self, Self::Fails | Self::Undefined) || (require_all && self == Self::NotTested)
+    }
+
+    /// Whether a reader should be shown the numbers without asking.
+    pub fn is_prominent(self) -> bool {
+        self <= Self::NotReproduced
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Fails => "fails",
+            Self::Undefined => "undefined",
+            Self::NotReproduced => "not reproduced",
+            Self::NotTested => "not tested",
+            Self::Holds => "holds",
+        })
+    }
+}
+
+/// A judged claim.
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    pub name: String,
+    pub source: String,
+    pub note: String,
+    /// One per point of the claim's matrix.
+    pub cells: Vec<JudgedCell>,
+}
+
+/// One point of a claim's matrix.
+#[derive(Clone, Debug)]
+pub struct JudgedCell {
+    /// Axis and label.
+    pub labels: Vec<(String, String)>,
+    pub verdict: Verdict,
+    /// Why it is not reproduced, not tested or undefined; empty if the numbers say it all.
+    pub reason: String,
+    pub findings: Vec<Finding>,
+}
+
+/// One comparison that a verdict rests on.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Finding {
+    /// The values of the columns that are taken separately, as `attribute=sex`.
+    pub case: String,
+    pub expected: String,
+    pub found: String,
+    /// `None` if a value is undefined.
+    pub holds: Option<bool>,
+    pub expected_value: Option<f64>,
+    pub found_value: Option<f64>,
+    /// Found minus expected.
+    pub difference: Option<f64>,
+}
+
+impl Judgement {
+    /// The worst verdict of any cell.
+    pub fn verdict(&self) -> Verdict {
+        self.cells
+            .iter()
+            .map(|cell| cell.verdict)
+            .min()
+            .unwrap_or(Verdict::NotTested)
+    }
+
+    /// Each different reason, with the verdict that it explains.
+    pub fn reasons(&self) -> Vec<(Verdict, &str)> {
+        let mut reasons = Vec::new();
+        for cell in self.cells.iter().filter(|cell| !cell.reason.is_empty()) {
+            super::labels::push_new(&mut reasons, (cell.verdict, cell.reason.as_str()));
+        }
+        reasons.sort_by_key(|(verdict, _)| *verdict);
+        reasons
+    }
+}
+
+impl JudgedCell {
+    /// The cell's labels and the finding's case, as `dataset=german, attribute=sex`.
+    pub fn place(&self, finding: Option<&Finding>) -> String {
+        let labels = self
+            .labels
+            .iter()
+            .map(|(axis, label)| format!("{axis}={label}"));
+        let case = finding
+            .map(|finding| finding.case.clone())
+            .filter(|case| !case.is_empty());
+        labels.chain(case).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The findings that explain the verdict: those that go wrong, or all if none does.
+    pub fn decisive(&self) -> impl Iterator<Item = &Finding> {
+        let all_count = self.verdict == Verdict::Holds
+            || self
+                .findings
+                .iter()
+                .all(|finding| finding.holds == Some(true));
+        self.findings
+            .iter()
+            .filter(move |finding| all_count || finding.holds != Some(true))
+    }
+}
+
+impl Finding {
+    /// The difference with its sign, or nothing.
+    pub fn difference_text(&self) -> String {
+        self.difference
+            .map(super::number::signed)
+            .unwrap_or_default()
+    }
+}
+
+/// "expected 0.22 ± 0.015, found 0.25, difference +0.03".
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected {}, found {}", self.expected, self.found)?;
+        match self.difference {
+            Some(_) => write!(f, ", difference {}", self.difference_text()),
+            None => Ok(()),
+        }
+    }
+}
+
+/// How many cells have each verdict, worst first; a verdict that none has is left out.
+pub fn tally<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> Vec<(Verdict, usize)> {
+    let mut counts = std::collections::BTreeMap::new();
+    for cell in judgements
+        .into_iter()
+        .flat_map(|judgement| &judgement.cells)
+    {
+        *counts.entry(cell.verdict).or_insert(0) += 1;
+    }
+    counts.into_iter().collect()
+}
+
+/// "1 fails", "3 hold".
+pub fn counted(verdict: Verdict, count: usize) -> String {
+    match verdict {
+        Verdict::Fails if count != 1 => format!("{count} fail"),
+        Verdict::Holds if count != 1 => format!("{count} hold"),
+        _ => format!("{count} {verdict}"),
+    }
+}
+
+/// "1 fails, 3 hold", or "no claims".
+pub fn tally_text<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> String {
+    let counts: Vec<String> = tally(judgements)
+        .into_iter()
+        .map(|(verdict, count)| counted(verdict, count))
+        .collect();
+    if counts.is_empty() {
+        "no claims".to_owned()
+    } else {
+        counts.join(", ")
+    }
+}
