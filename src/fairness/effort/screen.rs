@@ -228,9 +228,20 @@ impl Screen {
     }
 }
 
+/// Works on copies of one register's worth. Over a whole tile in place, the compiler would keep the
+/// bounds in memory and check for overlap with the lane, at several times the cost.
 #[inline(always)]
 fn update(bounds: &mut [u16; TILE], lane: &Lane, next: impl Fn(u16, u16) -> u16) {
-    for (bound, &peer) in bounds.iter_mut().zip(&lane.0) {
-        *bound = next(*bound, peer);
-    }
+    const { assert!(TILE == 4 * 32) };
+    let (bounds, peers) = (bounds.as_chunks_mut::<32>().0, lane.0.as_chunks::<32>().0);
+    let register = |mut bounds: [u16; 32], peers: [u16; 32]| {
+        for slot in 0..32 {
+            bounds[slot] = next(bounds[slot], peers[slot]);
+        }
+        bounds
+    };
+    bounds[0] = register(bounds[0], peers[0]);
+    bounds[1] = register(bounds[1], peers[1]);
+    bounds[2] = register(bounds[2], peers[2]);
+    bounds[3] = register(bounds[3], peers[3]);
 }

@@ -3,7 +3,8 @@
 //! Every pair of people counts, so the exact index takes quadratic time. The estimate takes a sample
 //! of people and still measures each of them against everybody.
 
-use super::distance::{Space, TILE, distinct};
+use super::distance::{Space, distinct};
+use super::tile::{Rounding, TILE};
 use super::{EVERYBODY_PROTECTED, NOBODY_PROTECTED};
 use crate::fairness::{Progress, Stopped};
 use crate::numeric::random::Random;
@@ -116,6 +117,7 @@ fn closeness(
     let totals = space.fold(
         sources,
         &destinations,
+        Rounding::Fast,
         [[0.0; WIDTH]; 2],
         #[inline(always)]
         |totals, tile, distances| {

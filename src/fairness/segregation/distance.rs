@@ -1,21 +1,14 @@
 //! The distance between people: how many of their peers they would have to pass to be alike.
-//!
-//! The kernel uses the identity that `effort::screen` describes, here on exact 32-bit counts.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::tile::{End, Rounding, TILE, Tile, shares};
 use crate::fairness::effort::ranks::{Codes, Ranks, compare_rows, members_by_group};
 use crate::fairness::effort::{CategoryCost, Change};
 use crate::fairness::{Progress, Stopped};
 use crate::numeric::simd::vectorised;
-
-/// How many distances from one person are computed in one go.
-pub const TILE: usize = 64;
-
-/// People who go through the tiles together, so that each tile is fetched once for all of them.
-const BATCH: usize = 64;
 
 /// A population with the ranks of each of its groups.
 pub struct Space<'a> {
@@ -24,8 +17,6 @@ pub struct Space<'a> {
     /// The features, and then the label.
     codes: Vec<Codes>,
     labelled: Vec<bool>,
-    /// The features whose change passes peers.
-    ranked: Vec<usize>,
     views: Vec<View>,
 }
 
@@ -35,31 +26,13 @@ struct View {
     ranks: Vec<Ranks>,
 }
 
-/// Rows in one group's ranks. The count passed from `a` to `b` is the sum over the lanes of the
-/// larger value, less the `own` of both.
-struct Placed {
-    /// By row, then by lane.
-    values: Vec<u32>,
-    own: Vec<u32>,
-}
-
-/// Up to `TILE` destinations in one group's ranks.
-struct Tile {
-    lanes: Vec<Lane>,
-    own: Lane,
-}
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Lane([u32; TILE]);
-
 /// Rows to measure the distance to, laid out in tiles that each hold one group.
 pub struct Destinations {
     tiles: Vec<Vec<u32>>,
 }
 
 impl Destinations {
-    /// The row in each slot of each tile; `None` is padding, which is infinitely far away.
+    /// The row in each slot of each tile; `None` is padding, whose distance means nothing.
     pub fn slots(&self) -> Vec<[Option<u32>; TILE]> {
         self.tiles
             .iter()
@@ -93,16 +66,11 @@ impl<'a> Space<'a> {
                 ranks: Ranks::of_all(&codes, members),
             })
             .collect();
-        let costs = |&feature: &usize| {
-            changes[feature].raising_costs() || changes[feature].lowering_costs()
-        };
-        let ranked = (0..changes.len()).filter(costs).collect();
         Self {
             changes,
             groups,
             codes,
             labelled,
-            ranked,
             views,
         }
     }
@@ -153,14 +121,16 @@ impl<'a> Space<'a> {
         let nearest = self.fold(
             &everybody,
             &destinations,
+            Rounding::Exact,
             (f64::INFINITY, u32::MAX),
             #[inline(always)]
             |best, tile, distances| {
-                if distances
+                let rows = &destinations.tiles[tile];
+                if distances[..rows.len()]
                     .iter()
                     .fold(false, |any, &distance| any | (distance <= best.0))
                 {
-                    for (&distance, &row) in distances.iter().zip(&destinations.tiles[tile]) {
+                    for (&distance, &row) in distances.iter().zip(rows) {
                         if (distance, row) < *best {
                             *best = (distance, row);
                         }
@@ -174,10 +144,11 @@ impl<'a> Space<'a> {
 
     /// For each source, folds its distances to the destinations into a state, a tile at a time and
     /// in their order. `visit` gets the tile's index, and is run once for identical sources.
-    pub fn fold<S: Copy + Send + Sync>(
+    pub(super) fn fold<S: Copy + Send + Sync>(
         &self,
         sources: &[u32],
         destinations: &Destinations,
+        rounding: Rounding,
         start: S,
         visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
         progress: Progress,
@@ -189,7 +160,7 @@ impl<'a> Space<'a> {
         let lay_out = |view: Option<u32>| -> Vec<Tile> {
             let tiles = destinations.tiles.par_iter();
             tiles
-                .map(|rows| self.tile(view.unwrap_or(group_of(&rows[0])), rows))
+                .map(|rows| self.tile(view.unwrap_or(group_of(&rows[0])), rows, End::Destination))
                 .collect()
         };
         let in_their_ranks = lay_out(None);
@@ -197,12 +168,13 @@ impl<'a> Space<'a> {
         let mut states = Vec::with_capacity(rows.len());
         for in_group in rows.chunk_by(|a, b| group_of(a) == group_of(b)) {
             let in_our_ranks = lay_out(Some(group_of(&in_group[0])));
-            let batches = in_group.par_chunks(BATCH).with_max_len(1).map(|batch| {
+            let batches = in_group.par_chunks(TILE).with_max_len(1).map(|batch| {
                 let mut states = vec![start; batch.len()];
                 self.fold_batch(
                     batch,
                     destinations,
                     [&in_our_ranks, &in_their_ranks],
+                    rounding,
                     &mut states,
                     &visit,
                 );
@@ -228,45 +200,39 @@ impl<'a> Space<'a> {
         batch: &[u32],
         destinations: &Destinations,
         [in_our_ranks, in_their_ranks]: [&[Tile]; 2],
+        rounding: Rounding,
         states: &mut [S],
         visit: &impl Fn(&mut S, usize, &[f64; TILE]),
     ) {
         let ours = self.groups[batch[0] as usize];
-        let by_us = self.sources(ours, batch);
-        let mut by_them = (ours, self.sources(ours, batch));
+        let by_us = self.tile(ours, batch, End::Source);
+        let mut by_them = None;
         let categories: Vec<(&[u32], &CategoryCost)> = (self.changes.iter().zip(&self.codes))
             .filter_map(|(change, codes)| match change {
                 Change::Category(cost) => Some((&codes.of_row[..], cost)),
                 _ => None,
             })
             .collect();
-        let size = |group: u32| f64::from(self.views[group as usize].size);
         for (index, rows) in destinations.tiles.iter().enumerate() {
             let theirs = self.groups[rows[0] as usize];
-            if by_them.0 != theirs {
-                by_them = (theirs, self.sources(theirs, batch));
+            by_them.take_if(|(group, _)| *group != theirs);
+            if theirs != ours && by_them.is_none() {
+                by_them = Some((theirs, self.tile(theirs, batch, End::Source)));
             }
+            let our_view = [&by_us, &in_our_ranks[index]];
+            let their_view = by_them
+                .as_ref()
+                .map(|(_, sources)| [sources, &in_their_ranks[index]]);
             vectorised(
                 #[inline(always)]
                 || {
                     for (source, state) in states.iter_mut().enumerate() {
-                        let mut distances =
-                            shares(&by_us, source, &in_our_ranks[index], size(ours));
-                        if theirs != ours {
-                            let other =
-                                shares(&by_them.1, source, &in_their_ranks[index], size(theirs));
-                            for (distance, other) in distances.iter_mut().zip(other) {
-                                *distance = if other > *distance { other } else { *distance };
-                            }
-                        }
+                        let mut distances = shares(source, our_view, their_view, rounding);
                         for (codes, cost) in &categories {
                             let from = codes[batch[source] as usize];
                             for (distance, &row) in distances.iter_mut().zip(rows) {
                                 *distance += cost.between(from, codes[row as usize]).unwrap_or(0.0);
                             }
-                        }
-                        if rows.len() < TILE {
-                            distances[rows.len()..].fill(f64::INFINITY);
                         }
                         visit(state, index, &distances);
                     }
@@ -275,87 +241,33 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// The value of a row in each lane, with its own term as a source or as a destination.
-    fn lanes(&self, view: u32, row: u32, is_source: bool) -> impl Iterator<Item = (u32, u32)> {
+    /// Up to `TILE` rows in the ranks of the group `view`.
+    fn tile(&self, view: u32, rows: &[u32], end: End) -> Tile {
         let View { size, ranks } = &self.views[view as usize];
-        let code = move |column: usize| self.codes[column].of_row[row as usize];
-        let one_way = move |count: u32| (count, if is_source { count } else { 0 });
-        let features = self.ranked.iter().map(move |&feature| {
-            let (below, above) = (
-                ranks[feature].below(code(feature)),
-                ranks[feature].above(code(feature)),
-            );
-            match &self.changes[feature] {
-                Change::Both => (
-                    below + size - above,
-                    if is_source { below } else { size - above },
-                ),
-                change if change.raising_costs() => one_way(below),
-                _ => one_way(above),
+        let mut tile = Tile::new(*size, end);
+        for (column, change) in self.changes.iter().enumerate() {
+            let (codes, ranks) = (&self.codes[column].of_row, &ranks[column]);
+            let codes = rows.iter().map(|&row| codes[row as usize]);
+            match (change.raising_costs(), change.lowering_costs()) {
+                (true, true) => {
+                    tile.both_ways(codes.map(|code| (ranks.below(code), size - ranks.above(code))))
+                }
+                (true, false) => tile.one_way(codes.map(|code| ranks.below(code))),
+                (false, true) => tile.one_way(codes.map(|code| ranks.above(code))),
+                (false, false) => {}
             }
-        });
+        }
         let label = self.changes.len();
-        let free = !is_source && !self.labelled[row as usize];
-        features.chain([one_way(if free {
-            0
-        } else {
-            ranks[label].below(code(label))
-        })])
-    }
-
-    fn sources(&self, view: u32, rows: &[u32]) -> Placed {
-        let mut placed = Placed {
-            values: Vec::new(),
-            own: vec![0; rows.len()],
-        };
-        for (own, &row) in placed.own.iter_mut().zip(rows) {
-            for (value, term) in self.lanes(view, row, true) {
-                placed.values.push(value);
-                *own = own.wrapping_add(term);
+        tile.one_way(rows.iter().map(|&row| {
+            let free = end == End::Destination && !self.labelled[row as usize];
+            if free {
+                0
+            } else {
+                ranks[label].below(self.codes[label].of_row[row as usize])
             }
-        }
-        placed
-    }
-
-    fn tile(&self, view: u32, rows: &[u32]) -> Tile {
-        let mut tile = Tile {
-            lanes: vec![Lane([0; TILE]); self.ranked.len() + 1],
-            own: Lane([0; TILE]),
-        };
-        for (slot, &row) in rows.iter().enumerate() {
-            for (lane, (value, term)) in tile.lanes.iter_mut().zip(self.lanes(view, row, false)) {
-                lane.0[slot] = value;
-                tile.own.0[slot] = tile.own.0[slot].wrapping_add(term);
-            }
-        }
+        }));
         tile
     }
-}
-
-/// The shares of a group of `size` that are passed from one source to each destination of a tile.
-///
-/// The sum may wrap around, but the count that it ends on is at most the number of cells in the
-/// group's table. Dividing, not multiplying by a reciprocal, keeps equal shares of two groups equal.
-#[inline(always)]
-fn shares(sources: &Placed, source: usize, tile: &Tile, size: f64) -> [f64; TILE] {
-    let mut counts = [0; TILE];
-    for (count, own) in counts.iter_mut().zip(&tile.own.0) {
-        *count = own.wrapping_add(sources.own[source]).wrapping_neg();
-    }
-    for (lane, &own) in tile
-        .lanes
-        .iter()
-        .zip(&sources.values[source * tile.lanes.len()..])
-    {
-        for (count, &value) in counts.iter_mut().zip(&lane.0) {
-            *count = count.wrapping_add(value.max(own));
-        }
-    }
-    let mut shares = [0.0; TILE];
-    for (share, &count) in shares.iter_mut().zip(&counts) {
-        *share = f64::from(count) / size;
-    }
-    shares
 }
 
 /// The rows in order, each once.

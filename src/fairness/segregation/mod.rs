@@ -3,6 +3,7 @@
 pub mod areas;
 pub mod clustering;
 pub mod distance;
+mod tile;
 
 /// An index, or the reason why it has no value.
 pub type Index = Result<f64, &'static str>;
