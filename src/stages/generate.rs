@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::numeric::random::{Random, Rng};
 use crate::stage::{Context, Output, Outputs, Shape, Stage, StageError};
+use crate::table::select::OneOrMany;
 use crate::table::{Column, Table, Value};
 
 /// 4 GB of numbers.
@@ -68,7 +69,7 @@ struct Gaussian {
     /// A mean for each feature.
     mean: Vec<f64>,
     /// One variance for all features, or a list with one for each.
-    variance: super::prepare::OneOrMany<f64>,
+    variance: OneOrMany<f64>,
 }
 
 impl Gaussian {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OneOrMany;
 use super::rows::Rows;
 use crate::stage::{Context, StageError};
 use crate::table::distinct::{Distinct, denotes};
 use crate::table::listing::listing;
+use crate::table::select::OneOrMany;
 use crate::table::{Column, Value};
 
 /// A test on one column. A row must pass all its parts; a missing cell fails all but `not_in`.

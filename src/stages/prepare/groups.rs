@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OneOrMany;
 use super::filter::warn_of_absent;
 use super::missing::{Missing, Rule};
 use super::rows::Rows;
@@ -14,6 +13,7 @@ use crate::stage::{Context, Ordered, StageError};
 use crate::table::Value;
 use crate::table::distinct::{Distinct, denotes};
 use crate::table::listing::listing;
+use crate::table::select::OneOrMany;
 
 const MAX_GROUPS: usize = 1000;
 

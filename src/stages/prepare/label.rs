@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OneOrMany;
 use super::filter::Bounds;
 use super::missing::Rule;
 use super::rows::Rows;
@@ -12,6 +11,7 @@ use crate::stage::{Context, StageError};
 use crate::table::distinct::{Distinct, denotes, number_column};
 use crate::table::listing::listing;
 use crate::table::population::{Classes, Label};
+use crate::table::select::OneOrMany;
 use crate::table::{Column, Value};
 
 /// The outcome. With `favourable` or a threshold the task is a classification; without, a regression.

@@ -21,7 +21,6 @@ use self::groups::GroupSettings;
 use self::label::WrittenLabel;
 use self::missing::{Missing, Rule};
 use self::rows::Rows;
-pub(super) use self::shorthand::OneOrMany;
 use self::shorthand::{Either, OrDefault};
 use crate::stage::{
     ColumnUse, Context, Input, Ordered, Output, Outputs, Port, Shape, Stage, StageError,

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, UnitDeserializer};
@@ -75,29 +74,6 @@ impl<S: JsonSchema, F: JsonSchema> JsonSchema for Either<S, F> {
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
         schemars::json_schema!({"anyOf": [generator.subschema_for::<S>(), generator.subschema_for::<F>()]})
-    }
-}
-
-/// A list, whose brackets may be left out around a single item. Both forms give one key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "Either<T, Vec<T>>")]
-#[schemars(with = "Either<T, Vec<T>>", inline)]
-pub struct OneOrMany<T>(Vec<T>);
-
-impl<T> From<Either<T, Vec<T>>> for OneOrMany<T> {
-    fn from(written: Either<T, Vec<T>>) -> Self {
-        match written {
-            Either::Short(one) => Self(vec![one]),
-            Either::Full(many) => Self(many),
-        }
-    }
-}
-
-impl<T> Deref for OneOrMany<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.0
     }
 }
 
