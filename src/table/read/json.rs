@@ -1,5 +1,6 @@
 //! JSON Lines, and a JSON array of objects. Keys become columns, in the order first met.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -7,12 +8,18 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::text::numbers;
-use super::{Columns, MAX_COLUMNS, ReadError, ReadOptions, Remarks, encoding, names, tidy};
+use super::{Columns, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, Remarks, encoding, names, tidy};
 use crate::table::{Column, ColumnType, Value};
 
-/// Whether the text opens with an object, or an array of them.
+/// Whether the text opens with an object, or an array of them. A comment or code fence above it is
+/// looked past, so that it is refused as JSON rather than as a table.
 pub fn starts_like_json(text: &str) -> bool {
-    let text = text.trim_start();
+    let mut text = text.trim_start();
+    while text.starts_with(['#', '/', '`']) {
+        text = text
+            .split_once('\n')
+            .map_or("", |(_, rest)| rest.trim_start());
+    }
     let object = text
         .strip_prefix('[')
         .unwrap_or(text)
@@ -28,6 +35,7 @@ pub fn read(
     options: &ReadOptions,
     remarks: &mut Remarks,
 ) -> Result<Columns, ReadError> {
+    let text = &*without_nan(text);
     let fault = |error: serde_json::Error| {
         let message = error.to_string();
         let cause = message
@@ -66,6 +74,20 @@ pub fn read(
             })
             .collect::<Result<_, _>>()
             .map_err(ReadError::damaged("JSON"))?;
+        // Some exports quote every number.
+        let numbers: Option<Vec<Value>> = values
+            .iter()
+            .map(|value| {
+                if let Value::Text(text) = value {
+                    number(text)
+                } else {
+                    Some(value.clone())
+                }
+            })
+            .collect();
+        let values = numbers
+            .filter(|_| options.types.get(&chosen.name) != Some(&ReadAs::Text))
+            .unwrap_or(values);
         let column = Column::from_values(&values);
         if column.kind() == ColumnType::Text && values.iter().any(|value| value.number().is_some())
         {
@@ -80,19 +102,41 @@ pub fn read(
 }
 
 fn value(raw: &RawValue) -> serde_json::Result<Value> {
-    let written = raw.get();
-    Ok(match written {
+    Ok(match raw.get() {
         "null" => Value::Null,
-        "true" | "false" => Value::Bool(written == "true"),
-        _ if written.starts_with('"') => {
-            encoding::canonical(&serde_json::from_str::<String>(written)?)
-                .as_ref()
-                .into()
+        flag @ ("true" | "false") => Value::Bool(flag == "true"),
+        text if text.starts_with('"') => {
+            match encoding::canonical(&serde_json::from_str::<String>(text)?).trim() {
+                "" => Value::Null,
+                text => text.into(),
+            }
         }
-        _ => (numbers::whole(written).map(Value::Int))
-            .or_else(|| numbers::plain(written).map(Value::Float))
-            .unwrap_or_else(|| written.into()),
+        other => number(other).unwrap_or_else(|| other.into()),
     })
+}
+
+fn number(written: &str) -> Option<Value> {
+    numbers::whole(written)
+        .map(Value::Int)
+        .or_else(|| numbers::plain(written).map(Value::Float))
+}
+
+/// Python writes a missing number as a bare `NaN`, which is not JSON. It becomes `null`.
+fn without_nan(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") {
+        return text.into();
+    }
+    let (mut mended, mut copied) = (String::new(), 0);
+    let (mut in_string, mut escaped) = (false, false);
+    for (at, byte) in text.bytes().enumerate() {
+        if byte == b'N' && !in_string && at >= copied && text[at..].starts_with("NaN") {
+            mended.extend([&text[copied..at], "null"]);
+            copied = at + "NaN".len();
+        }
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+    }
+    (mended + &text[copied..]).into()
 }
 
 #[derive(Default)]

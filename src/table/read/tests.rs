@@ -92,6 +92,10 @@ fn ordinary_text_gives_the_clean_table() {
         format!(",person,,place\n{CLEAN}"),
         format!("X1,X2,X3,X4\n{CLEAN}"),
         format!("sep=,\n{CLEAN}"),
+        "# Made up\nname age score zip\nZoë 34 1234.5 06037\n\"Cy, Jr.\" 51 -.25 10001\nBo 28 NA 94110\n".to_owned(),
+        r#"[{"name": " Zoë", "age": "34", "score": 1234.5, "zip": "06037"},
+            {"zip": "10001", "name": "Cy, Jr.", "age": 51, "score": -0.25},
+            {"name": "Bo", "age": 28, "score": NaN, "zip": "94110"}]"#.to_owned(),
         format!("{header}\n{}", rows.replacen("Bo", &format!("{header}\nBo"), 1)),
         "name;age;score;zip\nZoë;34;1.234,5;06037\nCy, Jr.;51;-0,25;10001\nBo;28;;94110\n".to_owned(),
         "name\tage\tscore\tzip\nZoë\t34\t1234.5\t06037\nCy, Jr.\t51\t-0.25\t10001\nBo\t28\t\t94110\n".to_owned(),
@@ -275,6 +279,14 @@ fn a_file_without_a_header_loses_no_row() {
             .unwrap_err()
             .contains("`header: true`")
     );
+}
+
+#[test]
+fn an_odd_first_row_is_still_data() {
+    let table = guess(",name,age\n0,Bo,unknown\n1,Cy,30\n2,Di,40\n").unwrap();
+    assert_eq!(table.column("name").unwrap().text(0), Some("Bo"));
+    let table = guess(r#"{"a": "\"NaN\\", "b": NaN}"#).unwrap();
+    assert_eq!(table.column("a").unwrap().text(0), Some(r#""NaN\"#));
 }
 
 #[test]

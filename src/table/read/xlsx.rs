@@ -19,7 +19,7 @@ const MAX_ROWS: usize = 1 << 20;
 
 type Workbook = Xlsx<Cursor<Bytes>>;
 
-/// Reads the named sheet, or the only one that has cells.
+/// Reads the named sheet, or the only one that holds a table.
 pub fn read(
     content: Bytes,
     limit: u64,
@@ -28,7 +28,7 @@ pub fn read(
 ) -> Result<Columns, ReadError> {
     let (sheet, rows) = unwind::guarded(FORMAT, || {
         let mut workbook = Xlsx::new(Cursor::new(content)).map_err(ReadError::damaged(FORMAT))?;
-        let sheet = choose_sheet(&mut workbook, options.sheet.as_deref())?;
+        let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), remarks)?;
         let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit)?;
         Ok((sheet, rows))
     })?;
@@ -42,7 +42,11 @@ pub fn read(
     Ok(columns)
 }
 
-fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>) -> Result<String, ReadError> {
+fn choose_sheet(
+    workbook: &mut Workbook,
+    wanted: Option<&str>,
+    remarks: &mut Remarks,
+) -> Result<String, ReadError> {
     if let Some(name) = wanted {
         let names = workbook.sheet_names();
         return names
@@ -55,28 +59,48 @@ fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>) -> Result<String,
                 choices: listing(&names),
             });
     }
-    let mut filled = Vec::new();
+    let (mut tables, mut notes) = (Vec::new(), Vec::new());
     for sheet in workbook.sheets_metadata().to_vec() {
-        if sheet.typ != SheetType::WorkSheet || sheet.visible != SheetVisible::Visible {
-            continue;
-        }
-        let mut cells = workbook
-            .worksheet_cells_reader(&sheet.name)
-            .map_err(ReadError::damaged(FORMAT))?;
-        while let Some(cell) = cells.next_cell().map_err(ReadError::damaged(FORMAT))? {
-            if *cell.get_value() != DataRef::Empty {
-                filled.push(sheet.name);
-                break;
+        if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
+            match filled_columns(workbook, &sheet.name)? {
+                0 => {}
+                1 => notes.push(sheet.name),
+                _ => tables.push(sheet.name),
             }
         }
     }
-    if filled.len() > 1 {
+    if tables.is_empty() {
+        tables = std::mem::take(&mut notes);
+    }
+    if tables.len() > 1 {
         return Err(ReadError::SeveralParts {
             setting: "sheet",
-            choices: listing(&filled),
+            choices: listing(&tables),
         });
     }
-    filled.pop().ok_or(ReadError::Empty)
+    let sheet = tables.pop().ok_or(ReadError::Empty)?;
+    if !notes.is_empty() {
+        remarks.warn(format!(
+            "the sheet `{sheet}` was read, and not {}; `sheet` confirms that",
+            listing(&notes)
+        ));
+    }
+    Ok(sheet)
+}
+
+/// How many columns of a sheet have cells, counted up to two. One column is a note, beside a table.
+fn filled_columns(workbook: &mut Workbook, sheet: &str) -> Result<usize, ReadError> {
+    let mut cells = workbook
+        .worksheet_cells_reader(sheet)
+        .map_err(ReadError::damaged(FORMAT))?;
+    let mut first = None;
+    while let Some(cell) = cells.next_cell().map_err(ReadError::damaged(FORMAT))? {
+        let column = cell.get_position().1;
+        if *cell.get_value() != DataRef::Empty && *first.get_or_insert(column) != column {
+            return Ok(2);
+        }
+    }
+    Ok(usize::from(first.is_some()))
 }
 
 /// Tab-separated text with a line for each row of the sheet, so that line numbers are row numbers.

@@ -174,10 +174,16 @@ impl Finder<'_> {
         }
         let rows = &self.sample.rows[top..];
         let numeric = self.numeric_columns(rows);
-        let above_data = rows
-            .iter()
-            .take_while(|row| self.is_wordy(row, &numeric))
-            .count();
+        // A header may name some columns by number; a second one must be clearly unlike the data.
+        let above_data = match self.is_wordy(&rows[0], &numeric, 1) {
+            true => {
+                1 + rows[1..]
+                    .iter()
+                    .take_while(|row| self.is_wordy(row, &numeric, 3))
+                    .count()
+            }
+            false => 0,
+        };
         let ambiguous = || {
             Err(ReadError::AmbiguousHeader {
                 line: self.line(top),
@@ -220,13 +226,13 @@ impl Finder<'_> {
         (0..self.width).filter(is_numeric).collect()
     }
 
-    /// Whether a row has more words than numbers where the table has numbers.
-    fn is_wordy(&self, row: &Row, numeric: &[usize]) -> bool {
+    /// Whether a row has words where the table has numbers, at least `ratio` times as many as it has numbers.
+    fn is_wordy(&self, row: &Row, numeric: &[usize], ratio: usize) -> bool {
         let cells = numeric.iter().filter_map(|&column| row.cells.get(column));
         let (numbers, words): (Vec<_>, Vec<_>) = cells
             .filter(|cell| !self.markers.has(cell))
             .partition(|cell| looks_numeric(cell));
-        !words.is_empty() && words.len() >= numbers.len()
+        !words.is_empty() && words.len() >= ratio * numbers.len()
     }
 
     /// Whether most words of the first row come again in their columns, as categories do.

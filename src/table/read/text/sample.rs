@@ -88,9 +88,10 @@ impl Sample {
             .filter(Self::is_a_table)
             .collect();
         fitting.sort_by_key(|sample| std::cmp::Reverse(sample.usual_length().1));
-        // Names and sentences hold spaces, so spaces must split every row, the first too.
+        // Names and sentences hold spaces, so spaces must split every row, or most rows into numbers.
         let spaced = Self::take(text, start, Space);
-        let spaces_fit = spaced.is_even();
+        let spaces_fit =
+            spaced.is_even() || (fitting.is_empty() && spaced.is_mostly_rows_of_numbers());
         let mut fitting = fitting.into_iter();
         match (fitting.next(), fitting.next()) {
             (Some(best), Some(next))
@@ -136,6 +137,22 @@ impl Sample {
 
     fn is_even(&self) -> bool {
         self.fault.is_none() && !self.rows.is_empty() && self.usual_length().1 == self.rows.len()
+    }
+
+    fn is_mostly_rows_of_numbers(&self) -> bool {
+        let (length, _) = self.usual_length();
+        let numbers = |row: &Row| {
+            row.cells
+                .iter()
+                .filter(|cell| super::numbers::looks_numeric(cell))
+                .count()
+        };
+        2 * self
+            .rows
+            .iter()
+            .filter(|row| row.cells.len() == length && numbers(row) > 1)
+            .count()
+            >= self.rows.len()
     }
 
     fn has_commas_only_in_numbers(&self) -> bool {
