@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A fault in a stage's settings or data. Any standard error converts to one with `?`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct StageError {
     pub(crate) message: String,
     pub(crate) place: Option<String>,

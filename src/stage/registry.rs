@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{ColumnUse, Context, Gather, Output, Outputs, Port, Source, Stage, StageError};
+use crate::spec::{ReadError, Reader};
 
 /// A task's checked settings: [`Stage`] as a trait object.
 pub(crate) trait Settings: Send + Sync {
@@ -65,6 +66,7 @@ pub(crate) struct Kind {
     pub version: u32,
     pub ports: &'static [Port],
     pub early: bool,
+    pub read: fn(Reader<'_>) -> Result<Box<dyn Settings>, ReadError>,
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
 }
 
@@ -89,6 +91,7 @@ impl Registry {
             version: S::VERSION,
             ports: S::PORTS,
             early: S::EARLY,
+            read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),
             schema: S::json_schema,
         };
         self.kinds.insert(S::KIND, kind);

@@ -1,0 +1,29 @@
+//! The pipeline language: YAML as a tree with positions, `$` values, axes and includes.
+//!
+//! This is the only module that uses the YAML crates, and it knows no stage kind.
+
+mod document;
+mod fault;
+mod interpolate;
+pub mod limits;
+pub mod matrix;
+mod node;
+mod params;
+mod parse;
+mod pipeline;
+mod range;
+mod read;
+mod settings;
+pub mod yaml;
+
+pub use document::{Document, Span};
+pub use fault::{Fault, Faults};
+pub use interpolate::Scope;
+pub use matrix::{Binding, Point};
+pub use node::Node;
+pub use pipeline::{Entry, Overrides, Pipeline};
+pub use read::Reader;
+pub use settings::ReadError;
+
+#[cfg(test)]
+mod tests;
