@@ -12,6 +12,8 @@ use super::{Array, Column, Table};
 pub(crate) struct Digest([u8; 32]);
 
 impl Digest {
+    pub const ZERO: Self = Self([0; 32]);
+
     pub fn of(bytes: &[u8]) -> Self {
         blake3::hash(bytes).into()
     }

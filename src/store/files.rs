@@ -1,0 +1,202 @@
+//! A folder of files that appear whole or not at all, and that everyone who shares the folder can use.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::{Duration, SystemTime},
+};
+
+use super::{Sealed, StoreError};
+use crate::table::Digest;
+
+/// What the name of a file starts with until it is complete.
+const UNFINISHED: &str = ".tmp-";
+
+pub(super) struct Folder {
+    root: PathBuf,
+    /// The root's permissions, which all below it get whatever the umask.
+    mode: OnceLock<u32>,
+}
+
+/// A file found in a folder.
+#[derive(Clone, Debug)]
+pub(super) struct Found {
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub age: Duration,
+}
+
+impl Found {
+    pub fn stem(&self) -> &str {
+        self.path
+            .file_stem()
+            .and_then(|stem| stem.to_str())
+            .unwrap_or_default()
+    }
+
+    /// The hash that the file is named by; `None` for an unfinished or foreign file.
+    pub fn hash(&self) -> Option<Digest> {
+        self.stem().parse().ok()
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.stem().starts_with(UNFINISHED)
+    }
+
+    pub fn record(&self) -> Option<Sealed> {
+        Sealed::open(fs::read(&self.path).ok()?.into(), &self.hash()?)
+    }
+}
+
+pub(super) fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
+    move |source| StoreError::Io {
+        action,
+        path: path.to_owned(),
+        source,
+    }
+}
+
+impl Folder {
+    pub fn new(root: &Path) -> Self {
+        Self {
+            root: root.to_owned(),
+            mode: OnceLock::new(),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let path = self.path(name);
+        let mut bytes = Vec::new();
+        match File::open(&path).and_then(|mut file| file.read_to_end(&mut bytes)) {
+            Ok(_) => Ok(Some(bytes)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(failed("read", &path)(error)),
+        }
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        self.create(name, bytes).map(drop)
+    }
+
+    /// Writes a file and leaves it open at its end.
+    pub fn create(&self, name: &str, bytes: &[u8]) -> Result<File, StoreError> {
+        let path = self.path(name);
+        let parent = path.parent().unwrap_or(&self.root);
+        let begin = || {
+            tempfile::Builder::new()
+                .prefix(UNFINISHED)
+                .rand_bytes(12)
+                .tempfile_in(parent)
+        };
+        let draft = match begin() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.make(parent).map(|()| begin())?
+            }
+            draft => draft,
+        };
+        let finish = |mut draft: tempfile::NamedTempFile| {
+            permit(draft.path(), self.mode() & 0o666);
+            draft.as_file_mut().write_all(bytes)?;
+            draft.persist(&path).map_err(|failure| failure.error)
+        };
+        draft.and_then(finish).map_err(failed("write", &path))
+    }
+
+    /// Makes a folder below the root, and those above it.
+    pub fn make(&self, path: &Path) -> Result<(), StoreError> {
+        let parent = match path.parent() {
+            _ if path.is_dir() => return Ok(()),
+            Some(parent) if path != self.root => parent,
+            _ => return fs::create_dir_all(path).map_err(failed("create", path)),
+        };
+        self.make(parent)?;
+        // Another user must never see the folder before it has its permissions. It holds an empty
+        // file because a rename would replace an empty folder, under a writer about to use it.
+        let attempt = || {
+            let draft = tempfile::Builder::new()
+                .prefix(UNFINISHED)
+                .tempdir_in(parent)?;
+            permit(draft.path(), self.mode() & 0o2777);
+            File::create(draft.path().join(".keep"))?;
+            fs::rename(draft.path(), path)
+        };
+        attempt().or_else(|error| {
+            if path.is_dir() {
+                Ok(())
+            } else {
+                Err(failed("create", path)(error))
+            }
+        })
+    }
+
+    fn mode(&self) -> u32 {
+        *self.mode.get_or_init(|| mode_of(&self.root))
+    }
+
+    /// Every file below a folder, in order of name. Links are not followed.
+    pub fn list(&self, folder: &str) -> Vec<Found> {
+        let (mut found, mut pending) = (Vec::new(), vec![self.path(folder)]);
+        let now = SystemTime::now();
+        while let Some(folder) = pending.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                match entry.metadata() {
+                    Ok(about) if about.is_dir() => pending.push(entry.path()),
+                    Ok(about) if entry.file_name() != ".keep" => {
+                        let age = about
+                            .modified()
+                            .ok()
+                            .and_then(|time| now.duration_since(time).ok());
+                        found.push(Found {
+                            path: entry.path(),
+                            bytes: about.len(),
+                            age: age.unwrap_or_default(),
+                        });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        found.sort_by(|a, b| a.path.cmp(&b.path));
+        found
+    }
+}
+
+/// Removes a file that may already be gone.
+pub(super) fn remove(path: &Path) -> Result<(), StoreError> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("remove", path)(error)),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(unix)]
+fn mode_of(path: &Path) -> u32 {
+    use std::os::unix::fs::PermissionsExt;
+    fs::metadata(path).map_or(0o700, |about| about.permissions().mode() | 0o700)
+}
+
+/// Some network shares refuse this and set permissions their own way, so a failure is no error.
+#[cfg(unix)]
+fn permit(path: &Path, mode: u32) {
+    use std::os::unix::fs::PermissionsExt;
+    let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode));
+}
+
+#[cfg(not(unix))]
+fn mode_of(_: &Path) -> u32 {
+    0
+}
+
+/// Elsewhere, files inherit their folder's access rules by themselves.
+#[cfg(not(unix))]
+fn permit(_: &Path, _: u32) {}

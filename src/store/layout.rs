@@ -1,0 +1,54 @@
+//! Where each sort of file lives, in a cache folder and on a remote alike.
+//!
+//! A name is only ever made from a hash that we computed or parsed, so nothing read from a remote can
+//! lead outside the store. Everything is under `v1/`: another version's data is never read or deleted.
+
+use std::fmt::Display;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Area {
+    /// Parquet files, by the hash of their bytes.
+    Objects,
+    /// What a task gave, by its key.
+    Records,
+    /// Downloaded data files, by SHA-256.
+    Sources,
+    /// On remotes: the key of a shared task, by the hash of all the settings that lead to it.
+    Recipes,
+    /// The keys of each pipeline's last run.
+    Manifests,
+    /// The keys behind each lock file.
+    Locked,
+    /// The keys that runs in progress use.
+    Running,
+    Evictions,
+    /// Orders for cluster jobs, with their results and logs.
+    Jobs,
+}
+
+impl Area {
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Objects => "v1/objects",
+            Self::Records => "v1/records",
+            Self::Sources => "v1/sources",
+            Self::Recipes => "v1/recipes",
+            Self::Manifests => "v1/manifests",
+            Self::Locked => "v1/locked",
+            Self::Running => "v1/running",
+            Self::Evictions => "v1/evictions",
+            Self::Jobs => "v1/jobs",
+        }
+    }
+
+    /// A file's name below the root. The large areas are spread over 256 folders.
+    pub fn name(self, hash: &impl Display) -> String {
+        let (folder, hash) = (self.folder(), hash.to_string());
+        let shard = hash.get(..2).unwrap_or_default();
+        match self {
+            Self::Objects => [folder, "/", shard, "/", &hash, ".parquet"].concat(),
+            Self::Records | Self::Recipes => [folder, "/", shard, "/", &hash].concat(),
+            _ => [folder, "/", &hash].concat(),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Objects and records, on this machine and on remotes. It knows nothing of pipelines.
+//!
+//! Every file is written beside its target and then renamed, a record after its objects, and every file
+//! carries or is named by its own hash. So a crash or a race leaves at worst a miss, and nothing needs a
+//! lock or an fsync. `docs/formats.md` describes the layout.
+
+mod evictions;
+mod files;
+pub mod gc;
+mod layout;
+mod manifest;
+mod record;
+pub mod remote;
+pub mod verify;
+pub mod web;
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{PoisonError, RwLock},
+};
+
+use bytes::Bytes;
+use sha2::Digest as _;
+
+pub use evictions::Evictions;
+pub use layout::Area;
+pub use manifest::{Journal, Manifest};
+pub use record::{Details, Record, Sealed, Stored};
+
+use crate::table::{Digest, Table, TableError, parquet};
+use files::Folder;
+
+/// Why the store could not do something.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot {action} {}: {source}{}", path.display(), advice(source))]
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        source: io::Error,
+    },
+    #[error("{} is gone from the cache", .0.display())]
+    Gone(PathBuf),
+    #[error("{} is damaged", .0.display())]
+    Damaged(PathBuf),
+    #[error(transparent)]
+    Table(#[from] TableError),
+    #[error("cannot encode a record: {0}")]
+    Encode(#[from] serde_json::Error),
+}
+
+fn advice(error: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match error.kind() {
+        StorageFull | QuotaExceeded => {
+            "; free some space, as with `effortlab cache gc`, and run again"
+        }
+        PermissionDenied | ReadOnlyFilesystem => {
+            "; choose a folder that you may write to with --cache"
+        }
+        _ => "",
+    }
+}
+
+/// The SHA-256 of a file's content, by which pipelines pin their data.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(sha2::Sha256::digest(bytes))
+}
+
+/// A cache folder. Opening it creates nothing.
+pub struct Store {
+    folder: Folder,
+    evictions: RwLock<Evictions>,
+}
+
+impl Store {
+    pub fn open(root: &Path) -> Self {
+        let folder = Folder::new(root);
+        let files = folder.list(Area::Evictions.folder()).into_iter();
+        let mut evictions = Evictions::default();
+        for found in files.filter_map(|file| Evictions::unseal(&fs::read(file.path).ok()?)) {
+            evictions.merge(&found);
+        }
+        Self {
+            folder,
+            evictions: RwLock::new(evictions),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        self.folder.root()
+    }
+
+    /// A key's record, unless it is missing, damaged or evicted.
+    pub fn record(&self, key: &Digest) -> Option<Sealed> {
+        let bytes = self.folder.read(&Area::Records.name(key)).ok()??;
+        Sealed::open(bytes.into(), key).filter(|sealed| !self.is_evicted(&sealed.record))
+    }
+
+    /// A key's record, if its objects are here too.
+    pub fn hit(&self, key: &Digest) -> Option<Record> {
+        let record = self.record(key)?.record;
+        record
+            .outputs
+            .iter()
+            .all(|stored| self.has(stored))
+            .then_some(record)
+    }
+
+    pub fn has(&self, stored: &Stored) -> bool {
+        let path = self.folder.path(&Area::Objects.name(&stored.object));
+        fs::metadata(path).is_ok_and(|file| file.len() == stored.bytes)
+    }
+
+    pub fn put_record(&self, sealed: &Sealed) -> Result<(), StoreError> {
+        self.folder
+            .write(&Area::Records.name(&sealed.record.key), &sealed.bytes)
+    }
+
+    /// Stores bytes under their hash. An existing copy is replaced, as it may be damaged, or old enough to be collected.
+    pub fn put_object(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
+        let object = Digest::of(bytes);
+        self.folder.write(&Area::Objects.name(&object), bytes)?;
+        Ok(object)
+    }
+
+    pub fn put_table(&self, name: &str, table: &Table) -> Result<Stored, StoreError> {
+        let (digest, encoded) = (table.digest(), parquet::encode(table)?);
+        let object = self.put_object(&encoded)?;
+        Ok(Stored {
+            name: name.to_owned(),
+            digest,
+            object,
+            bytes: encoded.len() as u64,
+        })
+    }
+
+    /// An object's bytes, verified.
+    pub fn object(&self, object: &Digest) -> Result<Bytes, StoreError> {
+        let name = Area::Objects.name(object);
+        match self.folder.read(&name)? {
+            Some(bytes) if Digest::of(&bytes) == *object => Ok(bytes.into()),
+            Some(_) => Err(StoreError::Damaged(self.folder.path(&name))),
+            None => Err(StoreError::Gone(self.folder.path(&name))),
+        }
+    }
+
+    /// An output, verified both as bytes and as content: the lock and later keys rest on the digest.
+    pub fn table(&self, stored: &Stored) -> Result<Table, StoreError> {
+        let table = parquet::decode(self.object(&stored.object)?).ok();
+        let damaged = || StoreError::Damaged(self.folder.path(&Area::Objects.name(&stored.object)));
+        table
+            .filter(|table| table.digest() == stored.digest)
+            .ok_or_else(damaged)
+    }
+
+    /// A downloaded data file, verified.
+    pub fn source(&self, digest: &str) -> Option<Bytes> {
+        let bytes = self.folder.read(&Area::Sources.name(&digest)).ok()??;
+        (sha256(&bytes) == digest).then(|| bytes.into())
+    }
+
+    pub fn put_source(&self, bytes: &[u8]) -> Result<(), StoreError> {
+        self.folder
+            .write(&Area::Sources.name(&sha256(bytes)), bytes)
+    }
+
+    /// Makes a folder through which a driver and its cluster jobs talk.
+    pub fn job_folder(&self, name: &str) -> Result<PathBuf, StoreError> {
+        let path = self.folder.path(&format!("{}/{name}", Area::Jobs.folder()));
+        self.folder.make(&path)?;
+        Ok(std::path::absolute(&path).unwrap_or(path))
+    }
+
+    pub fn is_evicted(&self, record: &Record) -> bool {
+        self.evictions
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .covers(record)
+    }
+
+    /// Distrusts these records from now on.
+    pub fn evict(&self, more: &Evictions) -> Result<(), StoreError> {
+        let mut all = self
+            .evictions
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        if all.merge(more) {
+            for (name, bytes) in more.files(&all)? {
+                self.folder.write(&name, &bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn evictions(&self) -> Evictions {
+        self.evictions
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
+    /// Every readable record, evicted ones too.
+    pub fn records(&self) -> impl Iterator<Item = Sealed> {
+        self.folder
+            .list(Area::Records.folder())
+            .into_iter()
+            .filter_map(|file| file.record())
+    }
+}

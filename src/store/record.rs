@@ -1,0 +1,124 @@
+//! A record: what one task gave, and who computed it.
+//!
+//! It has three lines: a checksum of the other two, the [`Record`] and the [`Details`], both JSON.
+//! A hit needs only the second, which is why they are not one object.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::table::Digest;
+
+/// One output: its logical digest, and the Parquet file that holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
+    pub name: String,
+    pub digest: Digest,
+    pub object: Digest,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub key: Digest,
+    pub outputs: Vec<Stored>,
+    /// Who computed it, as `user@host` unless they chose a name.
+    pub producer: String,
+    /// Microseconds since 1970, by the producer's clock.
+    pub created: u64,
+    /// The stage's own computing time.
+    pub seconds: f64,
+    /// The SHA-256 of each pinned data file that it read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The checksum, which tells this record from another one for the same key.
+    #[serde(skip, default = "unsealed")]
+    pub id: Digest,
+}
+
+fn unsealed() -> Digest {
+    Digest::ZERO
+}
+
+impl Record {
+    /// The names of the outputs whose content differs from another record's.
+    pub fn differences(&self, other: &Self) -> Vec<&str> {
+        let agrees = |ours: &Stored| {
+            other
+                .outputs
+                .iter()
+                .any(|o| o.name == ours.name && o.digest == ours.digest)
+        };
+        self.outputs
+            .iter()
+            .filter(|ours| !agrees(ours))
+            .map(|ours| ours.name.as_str())
+            .collect()
+    }
+}
+
+/// The part of a record that only explanations need.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Details {
+    /// All that went into the key.
+    pub ingredients: Box<serde_json::value::RawValue>,
+    /// The release that computed it.
+    pub effortlab: String,
+    /// Each output's column names, for stages that only shape data.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, Vec<String>>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+}
+
+/// A record with the very bytes that it is stored as.
+#[derive(Clone, Debug)]
+pub struct Sealed {
+    pub record: Record,
+    pub bytes: Bytes,
+}
+
+impl Sealed {
+    pub fn new(mut record: Record, details: &Details) -> serde_json::Result<Self> {
+        let lines = format!(
+            "{}\n{}\n",
+            serde_json::to_string(&record)?,
+            serde_json::to_string(details)?
+        );
+        record.id = Digest::of(lines.as_bytes());
+        Ok(Self {
+            record,
+            bytes: seal(&lines).into(),
+        })
+    }
+
+    /// Reads a record, unless it is damaged or belongs to another key.
+    pub fn open(bytes: Bytes, key: &Digest) -> Option<Self> {
+        let (id, lines) = unseal(&bytes)?;
+        let record = Record {
+            id,
+            ..serde_json::from_str(lines.split_once('\n')?.0).ok()?
+        };
+        (record.key == *key).then_some(Self { record, bytes })
+    }
+
+    pub fn details(&self) -> Option<Details> {
+        serde_json::from_slice(self.bytes.splitn(3, |byte| *byte == b'\n').nth(2)?).ok()
+    }
+}
+
+/// Text behind a line with its checksum.
+pub(super) fn seal(text: &str) -> Vec<u8> {
+    format!("{}\n{text}", Digest::of(text.as_bytes())).into_bytes()
+}
+
+pub(super) fn unseal(bytes: &[u8]) -> Option<(Digest, &str)> {
+    let (checksum, text) = str::from_utf8(bytes).ok()?.split_once('\n')?;
+    let actual = Digest::of(text.as_bytes());
+    (checksum.parse().ok() == Some(actual)).then_some((actual, text))
+}
