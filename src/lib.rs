@@ -1,12 +1,26 @@
 //! A declarative experiment pipeline runner for research on effort-based, long-term fairness.
+//!
+//! The library does two things. [`main`] runs a command line as the `effortlab` program does, and
+//! [`stage::Stage`] lets another crate add its own kinds of stage, which work on [`table::Table`]s:
+//!
+//! ```no_run
+//! let registry = effortlab::stage::Registry::builtin(); // .with::<MyStage>()
+//! effortlab::main(&registry, ["effortlab", "run", "pipeline.yaml"]);
+//! ```
 
+mod cli;
+mod engine;
 mod fairness;
 mod learn;
 mod model;
 mod numeric;
 mod program;
 mod report;
+mod spec;
 pub mod stage;
 mod stages;
+mod store;
 mod suggest;
 pub mod table;
+
+pub use cli::main;

@@ -1,3 +1,7 @@
-//! The `effortlab` command.
+//! The `effortlab` program.
 
-fn main() {}
+use effortlab::stage::Registry;
+
+fn main() -> std::process::ExitCode {
+    effortlab::main(&Registry::builtin(), std::env::args_os())
+}

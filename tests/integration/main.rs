@@ -1,1 +1,3 @@
 //! End-to-end tests, through the binary and the public library.
+
+mod project;

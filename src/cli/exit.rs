@@ -1,0 +1,111 @@
+//! How a command ends.
+
+use std::process::ExitCode;
+
+use super::print;
+use crate::{
+    spec::{Fault, Faults},
+    store::{StoreError, remote::RemoteError},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Fine = 0,
+    /// A task failed, or a file could not be written.
+    Failed = 1,
+    /// Bad usage, or an invalid pipeline.
+    Usage = 2,
+    /// A claim failed, or the results drifted from the lock.
+    Gate = 3,
+    Interrupted = 130,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// What stops a command, and the code to end with.
+#[derive(Debug)]
+pub struct Failure {
+    exit: Exit,
+    faults: Faults,
+}
+
+impl Failure {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Faults::from(Fault::new(message)).into()
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::at_run_time(Fault::new(message))
+    }
+
+    /// A fault that is not the pipeline file's.
+    pub fn at_run_time(fault: Fault) -> Self {
+        Self {
+            exit: Exit::Failed,
+            faults: fault.into(),
+        }
+    }
+
+    /// An end whose cause has been printed already.
+    pub fn quiet(exit: Exit) -> Self {
+        Self {
+            exit,
+            faults: Faults::default(),
+        }
+    }
+
+    /// Each fault with its place, for editors and scripts.
+    pub fn to_json(&self) -> Vec<serde_json::Value> {
+        let describe = |fault: &Fault| {
+            let span = fault.places.first().map(|(span, _)| span);
+            let (line, column) = span.map(|span| span.position()).unzip();
+            let file = span.map(|span| &span.document.name);
+            serde_json::json!({"message": fault.message, "hint": fault.hint, "file": file, "line": line, "column": column})
+        };
+        self.faults.sorted().into_iter().map(describe).collect()
+    }
+
+    pub fn report(self) -> Exit {
+        let faults = self.faults.sorted();
+        faults.iter().for_each(|fault| print::fault(fault));
+        if faults.len() > 1 {
+            print::message(format_args!("{} errors", faults.len()));
+        }
+        self.exit
+    }
+}
+
+impl From<Faults> for Failure {
+    fn from(faults: Faults) -> Self {
+        Self {
+            exit: Exit::Usage,
+            faults,
+        }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Faults::from(fault).into()
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::failed(error.to_string())
+    }
+}
+
+impl From<RemoteError> for Failure {
+    fn from(error: RemoteError) -> Self {
+        match error {
+            RemoteError::Setup(message) => Self::usage(message),
+            RemoteError::Local(message) => Self::failed(message),
+            other => Self::failed(format!("the remote failed: {other}")),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! `effortlab plan`.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use serde::Serialize;
+
+use super::{
+    Exit, Failure, print,
+    run::Named,
+    session::{DEFAULT_FILE, Flags, Session},
+};
+use crate::{
+    engine::{
+        self, Run,
+        explain::{self, Action, Forecast},
+    },
+    stage::Registry,
+    store::remote::Patience,
+};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Graph {
+    /// For Graphviz
+    Dot,
+    /// For Markdown pages
+    Mermaid,
+}
+
+/// Say what a run would compute, and why
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  effortlab plan --set lambda=0.9
+  effortlab plan --graph dot | dot -Tsvg > graph.svg")]
+pub struct Plan {
+    /// The pipeline
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    /// Consider only these stages, and what they need
+    stages: Vec<String>,
+    /// Print the graph of stages instead
+    #[arg(long, value_enum, conflicts_with = "json")]
+    graph: Option<Graph>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    task: Named<'a>,
+    #[serde(flatten)]
+    forecast: &'a Forecast,
+}
+
+impl Plan {
+    pub fn execute(mut self, registry: &Registry) -> Result<Exit, Failure> {
+        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let plan = &session.plan;
+        if let Some(graph) = self.graph {
+            return print::data(drawn(plan, graph)).map(|()| Exit::Fine);
+        }
+        let targets = plan.targets(&self.stages)?;
+        self.flags.caches.push = Some(false);
+        let survey = Run::survey(
+            Arc::clone(plan),
+            session.options(&self.flags, Patience::Short)?,
+            true,
+        );
+        if let Some(remote) = &survey.options.remote
+            && let Some(failure) = remote.failure()
+        {
+            print::message(format_args!(
+                "warning: went on without the remote {}: {failure}",
+                remote.name
+            ));
+        }
+        let forecasts = explain::forecast(&survey, &targets);
+        if self.flags.json {
+            let entries: Vec<Entry> = forecasts
+                .iter()
+                .map(|forecast| Entry {
+                    task: Named::new(plan, forecast.task),
+                    forecast,
+                })
+                .collect();
+            print::json(&BTreeMap::from([("tasks", entries)]))?;
+        } else {
+            print::data(print::harmless(&listed(plan, &forecasts)).as_bytes())?;
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn verb(action: Action) -> &'static str {
+    match action {
+        Action::Run => "will run",
+        Action::MayRun => "may run",
+        Action::Fetch => "on the remote",
+        Action::Cached => "cached",
+        Action::Skip => "skipped",
+        Action::Fail => "will fail",
+    }
+}
+
+/// The tasks that are not cached, grouped by stage and reason, then the totals.
+fn listed(plan: &engine::Plan, forecasts: &[Forecast]) -> String {
+    const NAMED: usize = 8;
+    let mut totals: BTreeMap<Action, usize> = BTreeMap::new();
+    let mut groups: BTreeMap<(usize, Action, String), Vec<usize>> = BTreeMap::new();
+    for forecast in forecasts {
+        *totals.entry(forecast.action).or_default() += 1;
+        if forecast.action != Action::Cached {
+            let reasons: Vec<String> = forecast
+                .changes
+                .iter()
+                .map(ToString::to_string)
+                .chain(forecast.reason.clone())
+                .collect();
+            let group = (
+                plan.task(forecast.task).stage,
+                forecast.action,
+                reasons.join("; "),
+            );
+            groups.entry(group).or_default().push(forecast.task);
+        }
+    }
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, tasks)| tasks[0]);
+    let mut text = String::new();
+    for ((stage, action, reason), tasks) in groups {
+        let (count, stage) = (
+            print::counted(tasks.len(), "task"),
+            &plan.pipeline.stages[stage].name,
+        );
+        text += format!("{stage}: {count} {}: {reason}", verb(action)).trim_end_matches([':', ' ']);
+        text += "\n";
+        // The labels say nothing where the whole stage is meant.
+        if tasks.len() < plan.tasks_of(plan.task(tasks[0]).stage).len() {
+            text.extend(
+                tasks
+                    .iter()
+                    .take(NAMED)
+                    .map(|task| format!("  {}\n", plan.name(*task))),
+            );
+            text.extend(
+                (tasks.len() > NAMED).then(|| format!("  and {} more\n", tasks.len() - NAMED)),
+            );
+        }
+    }
+    let totals: Vec<String> = totals
+        .into_iter()
+        .map(|(action, count)| format!("{count} {}", verb(action)))
+        .collect();
+    format!(
+        "{text}{}: {}\n",
+        print::counted(forecasts.len(), "task"),
+        totals.join(", ")
+    )
+}
+
+/// Stage names hold only letters, digits, `_`, `-` and `/`, so they need no escaping.
+fn drawn(plan: &engine::Plan, graph: Graph) -> String {
+    let nodes = plan
+        .pipeline
+        .stages
+        .iter()
+        .enumerate()
+        .map(|(stage, entry)| {
+            let tasks = plan.tasks_of(stage);
+            let kind = tasks
+                .first()
+                .map_or("", |task| plan.task(*task).config.kind.name);
+            let (name, times) = (
+                &entry.name,
+                if tasks.len() > 1 {
+                    format!(" × {}", tasks.len())
+                } else {
+                    String::new()
+                },
+            );
+            match graph {
+                Graph::Dot => format!("  s{stage} [label=\"{name}\\n{kind}{times}\"];\n"),
+                Graph::Mermaid => format!("  s{stage}[\"{name}<br>{kind}{times}\"]\n"),
+            }
+        });
+    let edges = plan
+        .stage_edges()
+        .into_iter()
+        .map(|(from, to)| match graph {
+            Graph::Dot => format!("  s{from} -> s{to};\n"),
+            Graph::Mermaid => format!("  s{from} --> s{to}\n"),
+        });
+    let body: String = nodes.chain(edges).collect();
+    match graph {
+        Graph::Dot => {
+            format!("digraph pipeline {{\n  rankdir=LR;\n  node [shape=box];\n{body}}}\n")
+        }
+        Graph::Mermaid => format!("flowchart LR\n{body}"),
+    }
+}

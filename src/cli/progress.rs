@@ -1,0 +1,184 @@
+//! A run's progress: bars on a terminal, and plain lines elsewhere.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    io::IsTerminal,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::print;
+use crate::engine::{Event, Observer, Outcome, Plan, Status, TaskId};
+
+pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
+    let on_terminal = std::io::stderr().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let display = Mutex::new(Display {
+        plan,
+        quiet,
+        bars: (on_terminal && !quiet).then(Bars::new),
+        begun: Instant::now(),
+        total: 0,
+        counts: BTreeMap::new(),
+        warned: HashSet::new(),
+    });
+    Arc::new(move |event| {
+        display
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .show(event)
+    })
+}
+
+struct Display {
+    plan: Arc<Plan>,
+    quiet: bool,
+    bars: Option<Bars>,
+    begun: Instant,
+    total: usize,
+    counts: BTreeMap<Status, usize>,
+    warned: HashSet<String>,
+}
+
+impl Display {
+    fn say(&self, text: String) {
+        match &self.bars {
+            Some(bars) => bars.all.suspend(|| print::message(text)),
+            None => print::message(text),
+        }
+    }
+
+    /// A warning is given once, though every task of a sweep may raise it.
+    fn warn(&mut self, text: String) {
+        if self.warned.insert(text.clone()) {
+            self.say(format!("warning: {text}"));
+        }
+    }
+
+    fn show(&mut self, event: Event<'_>) {
+        if let Some(bars) = &mut self.bars {
+            bars.update(&self.plan, &event);
+        }
+        match event {
+            Event::Begun { tasks } => {
+                (self.total, self.begun, self.counts) = (tasks, Instant::now(), BTreeMap::new())
+            }
+            Event::Finished(id, outcome) => self.finished(id, outcome),
+            Event::Warning(text) => self.warn(text),
+            _ if self.quiet => {}
+            Event::Notice(text) => self.say(text),
+            Event::Download {
+                name,
+                done: Some(0),
+                ..
+            } if self.bars.is_none() => self.say(format!("downloading {name}")),
+            Event::Ended => {
+                let counts: Vec<String> = self
+                    .counts
+                    .iter()
+                    .map(|(status, n)| format!("{n} {}", status.word()))
+                    .collect();
+                let (tasks, seconds) = (
+                    print::counted(self.total, "task"),
+                    self.begun.elapsed().as_secs_f64(),
+                );
+                self.say(format!("{tasks}: {} ({seconds:.1} s)", counts.join(", ")));
+            }
+            _ => {}
+        }
+    }
+
+    fn finished(&mut self, id: TaskId, outcome: &Outcome) {
+        let status = outcome.status();
+        *self.counts.entry(status).or_default() += 1;
+        if status == Status::Failed || status == Status::Ran && self.bars.is_none() && !self.quiet {
+            let (done, total) = (self.counts.values().sum::<usize>(), self.total);
+            let time = outcome
+                .record()
+                .map(|record| format!(" ({:.2} s)", record.seconds))
+                .unwrap_or_default();
+            self.say(format!(
+                "[{done}/{total}] {} {}{time}",
+                status.word(),
+                self.plan.name(id)
+            ));
+        }
+        for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
+            self.warn(format!("{}: {warning}", self.plan.entry(id).name));
+        }
+    }
+}
+
+struct Bars {
+    all: MultiProgress,
+    overall: ProgressBar,
+    tasks: HashMap<TaskId, ProgressBar>,
+    downloads: HashMap<String, ProgressBar>,
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}
+
+impl Bars {
+    /// More running tasks than this would scroll the terminal.
+    const SHOWN: usize = 12;
+
+    fn new() -> Self {
+        Self {
+            all: MultiProgress::new(),
+            overall: ProgressBar::hidden(),
+            tasks: HashMap::new(),
+            downloads: HashMap::new(),
+        }
+    }
+
+    fn add(all: &MultiProgress, template: &str, name: &str) -> ProgressBar {
+        let bar = ProgressBar::new(1)
+            .with_style(style(template))
+            .with_finish(indicatif::ProgressFinish::AndClear);
+        all.add(bar.with_message(print::harmless(name).into_owned()))
+    }
+
+    fn update(&mut self, plan: &Plan, event: &Event<'_>) {
+        match *event {
+            Event::Begun { tasks } => {
+                self.overall =
+                    Self::add(&self.all, "{bar:24.cyan} {pos}/{len} tasks, {elapsed}", "");
+                self.overall.set_length(tasks as u64);
+                self.overall.enable_steady_tick(Duration::from_millis(250));
+            }
+            Event::Started(id) if self.tasks.len() < Self::SHOWN => {
+                let bar = Self::add(&self.all, "{bar:24} {wide_msg}", &plan.name(id));
+                bar.tick();
+                self.tasks.insert(id, bar);
+            }
+            Event::Progress { task, done, total } => {
+                self.tasks.get(&task).into_iter().for_each(|bar| {
+                    bar.set_length(total);
+                    bar.set_position(done);
+                })
+            }
+            Event::Finished(id, _) => {
+                self.tasks.remove(&id).inspect(|bar| self.all.remove(bar));
+                self.overall.inc(1);
+            }
+            Event::Download {
+                name,
+                done: Some(done),
+                total,
+            } => {
+                let new =
+                    || Self::add(&self.all, "{bar:24} {bytes}/{total_bytes} {wide_msg}", name);
+                let bar = self.downloads.entry(name.to_owned()).or_insert_with(new);
+                bar.set_length(total.unwrap_or(done));
+                bar.set_position(done);
+            }
+            Event::Download { name, .. } => drop(self.downloads.remove(name)),
+            Event::Ended => self.overall.finish_and_clear(),
+            _ => {}
+        }
+    }
+}

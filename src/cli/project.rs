@@ -1,0 +1,78 @@
+//! The project around a pipeline: its root folder and `effortlab.yaml`.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use super::Failure;
+use crate::{
+    engine::slurm,
+    spec::{Document, Faults, Node},
+};
+
+const FILE: &str = "effortlab.yaml";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Executor {
+    /// This machine's cores
+    #[default]
+    Local,
+    /// Job arrays on a Slurm cluster whose nodes see the cache folder
+    Slurm,
+}
+
+/// Defaults for the flags of the same names. Paths are relative to the root.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub cache: Option<PathBuf>,
+    pub remote: Option<String>,
+    pub push: bool,
+    pub jobs: Option<NonZeroUsize>,
+    pub mirrors: Vec<PathBuf>,
+    pub offline: bool,
+    pub executor: Executor,
+    pub slurm: slurm::Settings,
+}
+
+pub struct Project {
+    pub root: PathBuf,
+    pub settings: Settings,
+}
+
+impl Project {
+    /// The root is the nearest folder from `folder` up with `effortlab.yaml` or `.git`, or else `folder`.
+    pub fn around(folder: &Path) -> Result<Self, Failure> {
+        let here = Path::new(".").canonicalize().unwrap_or_default();
+        let folder = Path::new(".")
+            .join(folder)
+            .canonicalize()
+            .unwrap_or_else(|_| folder.to_owned());
+        let marked = folder
+            .ancestors()
+            .find(|above| above.join(FILE).exists() || above.join(".git").exists());
+        let root = marked.unwrap_or(&folder);
+        let root = root.strip_prefix(&here).unwrap_or(root).to_owned();
+        let path = root.join(FILE);
+        if !path.exists() {
+            return Ok(Self {
+                root,
+                settings: Settings::default(),
+            });
+        }
+        let mut faults = Faults::default();
+        let read = Node::parse_literal(&Document::open(&path)?).map(|node| node.read(&mut faults));
+        match read.unwrap_or_else(|found| {
+            faults = found;
+            None
+        }) {
+            Some(settings) => Ok(Self { root, settings }),
+            // No snippet is shown, as the line may hold a remote's password.
+            None => Err(Failure::usage(faults.to_string().trim_end())),
+        }
+    }
+}

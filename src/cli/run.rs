@@ -1,0 +1,128 @@
+//! `effortlab run`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::Serialize;
+
+use super::{
+    Exit, Failure, print,
+    session::{self, DEFAULT_FILE, Flags, Session},
+};
+use crate::{
+    engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId},
+    stage::Registry,
+    store::remote::Patience,
+    table::Digest,
+};
+
+/// Run what is not cached, and write the reports
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  effortlab run
+  effortlab run study.yaml fit --set budget=2 --jobs 4
+  effortlab run --remote s3://lab/cache --push")]
+pub struct Run {
+    /// The pipeline
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    /// Run only these stages, and what they need
+    stages: Vec<String>,
+    /// Where to write the reports [default: results/NAME at the project's root]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Run the named stages, or all, even if they are cached
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Run {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let targets = session.plan.targets(&self.stages)?;
+        let mut options = session.options(&self.flags, Patience::Short)?;
+        if self.force {
+            options.reuse = Reuse::Force(targets.iter().copied().collect());
+        }
+        let run = session.run(&targets, options);
+        if self.flags.json {
+            print::json(&serde_json::json!({"tasks": tasks(&run)}))?;
+        }
+        session::completed(&run)?;
+        Ok(Exit::Fine)
+    }
+}
+
+/// A task's stage and axes, as every JSON output names them.
+#[derive(Serialize)]
+pub struct Named<'a> {
+    stage: &'a str,
+    axes: BTreeMap<&'a str, &'a str>,
+}
+
+impl<'a> Named<'a> {
+    pub fn new(plan: &'a Plan, id: TaskId) -> Self {
+        let axes = plan
+            .task(id)
+            .point
+            .iter()
+            .map(|binding| (&*binding.axis, binding.text.as_str()));
+        Self {
+            stage: &plan.entry(id).name,
+            axes: axes.collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Finished<'a> {
+    #[serde(flatten)]
+    task: Named<'a>,
+    status: Status,
+    outputs: BTreeMap<&'a str, Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<Digest>,
+    /// The stage's own computing time, whenever and wherever it ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    producer: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [(String, String)],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+    /// Why it failed or was skipped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+/// Every task of a run, for `--json`.
+pub fn tasks(run: &engine::Run) -> Vec<Finished<'_>> {
+    let finished = run.outcomes().map(|(id, outcome)| {
+        let record = outcome.record();
+        Finished {
+            task: Named::new(&run.plan, id),
+            status: outcome.status(),
+            outputs: record
+                .iter()
+                .flat_map(|r| &r.outputs)
+                .map(|s| (s.name.as_str(), s.digest))
+                .collect(),
+            key: record.map(|record| record.key),
+            seconds: record.map(|record| record.seconds),
+            producer: record.map(|record| record.producer.as_str()),
+            notes: record.map_or(&[], |record| &record.notes),
+            warnings: record.map_or(&[], |record| &record.warnings),
+            reason: match outcome {
+                Outcome::Done { .. } => None,
+                Outcome::Failed(error) => Some(error.to_string()),
+                Outcome::Skipped(Skip::Absent(reason)) => Some(reason.to_string()),
+                Outcome::Skipped(Skip::Blocked) => Some("a task before it failed".into()),
+                Outcome::Skipped(Skip::Stopped) => Some("the run was stopped".into()),
+            },
+        }
+    });
+    finished.collect()
+}

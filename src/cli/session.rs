@@ -1,0 +1,255 @@
+//! The flags that commands share, and the way from them to a checked plan and a finished run.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
+};
+
+use clap::{Args, builder::FalseyValueParser};
+use signal_hook::{consts::TERM_SIGNALS, flag};
+
+use super::{
+    Exit, Failure, print, progress,
+    project::{Executor, Project},
+};
+use crate::{
+    engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId},
+    spec::{Faults, Overrides, Pipeline},
+    stage::Registry,
+    store::{
+        Store,
+        remote::{Patience, Remote},
+    },
+};
+
+/// The pipeline that a command works on when none is named.
+pub const DEFAULT_FILE: &str = "pipeline.yaml";
+
+/// What changes a pipeline's meaning.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Params")]
+pub struct Choices {
+    /// Override a param; the value is YAML, and a path is relative to the working folder
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set: Vec<String>,
+    /// Use one of the pipeline's profiles, with its own lock file and results folder
+    #[arg(long, env = "EFFORTLAB_PROFILE")]
+    pub profile: Option<String>,
+}
+
+/// Where results are kept.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Cache")]
+pub struct Caches {
+    /// The cache folder [default: cache/ at the project's root]
+    #[arg(long, value_name = "DIR", env = "EFFORTLAB_CACHE")]
+    pub cache: Option<PathBuf>,
+    /// A shared cache to read from: file://…, s3://… or https://…; `none` turns it off
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "EFFORTLAB_REMOTE",
+        hide_env_values = true
+    )]
+    pub remote: Option<String>,
+    /// Also write to the remote
+    #[arg(long, env = "EFFORTLAB_PUSH", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = FalseyValueParser::new())]
+    pub push: Option<bool>,
+}
+
+impl Caches {
+    pub fn store(&self, project: &Project) -> Store {
+        let saved = project
+            .settings
+            .cache
+            .as_deref()
+            .unwrap_or(Path::new("cache"));
+        Store::open(
+            &self
+                .cache
+                .clone()
+                .unwrap_or_else(|| project.root.join(saved)),
+        )
+    }
+
+    pub fn remote(&self, project: &Project, patience: Patience) -> Result<Option<Remote>, Failure> {
+        let address = self.remote.as_ref().or(project.settings.remote.as_ref());
+        let address = address.filter(|address| !address.is_empty() && *address != "none");
+        if address.is_none() && self.push == Some(true) {
+            return Err(Failure::usage(
+                "there is no remote to push to; name one with --remote URL",
+            ));
+        }
+        let writable = self.push.unwrap_or(project.settings.push);
+        Ok(address
+            .map(|address| Remote::open(address, writable, patience))
+            .transpose()?)
+    }
+}
+
+/// The flags of every command that may run tasks.
+#[derive(Args, Clone, Debug, Default)]
+pub struct Flags {
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Tasks at once, and threads in all [default: the cores]
+    #[arg(short, long, value_name = "N", env = "EFFORTLAB_JOBS")]
+    pub jobs: Option<NonZeroUsize>,
+    /// After a task fails, go on with all that does not depend on it
+    #[arg(short, long)]
+    pub keep_going: bool,
+    /// Where tasks run [default: local]
+    #[arg(long, value_enum, env = "EFFORTLAB_EXECUTOR")]
+    pub executor: Option<Executor>,
+    /// A folder to look in for pinned data files before downloading them [env: EFFORTLAB_MIRROR]
+    #[arg(long, value_name = "DIR")]
+    pub mirror: Vec<PathBuf>,
+    /// Download no data file
+    #[arg(long, env = "EFFORTLAB_OFFLINE", value_parser = FalseyValueParser::new())]
+    pub offline: bool,
+    /// Print no progress
+    #[arg(short, long)]
+    pub quiet: bool,
+    #[command(flatten)]
+    pub choices: Choices,
+    #[command(flatten)]
+    pub caches: Caches,
+}
+
+/// A pipeline without faults, ready to run.
+pub struct Session {
+    pub project: Project,
+    pub plan: Arc<Plan>,
+}
+
+impl Session {
+    pub fn open(file: &Path, choices: &Choices, registry: &Registry) -> Result<Self, Failure> {
+        if file == Path::new(DEFAULT_FILE) && !file.exists() {
+            return Err(Failure::usage(
+                "there is no pipeline.yaml here; name a file, or start one with `effortlab init`",
+            ));
+        }
+        let overrides = Overrides {
+            profile: choices.profile.clone().filter(|p| !p.is_empty()),
+            set: choices.set.clone(),
+        };
+        let mut faults = Faults::default();
+        let pipeline = Pipeline::open(file, &overrides, &mut faults);
+        let Some(pipeline) = faults.keep(pipeline) else {
+            return Err(faults.into());
+        };
+        let plan = Arc::new(Plan::build(pipeline, registry, &mut faults));
+        faults.or(())?;
+        Ok(Self {
+            project: Project::around(file.parent().unwrap_or(Path::new("")))?,
+            plan,
+        })
+    }
+
+    /// Where this pipeline's reports go, unless `--out` says otherwise.
+    pub fn results(&self) -> PathBuf {
+        self.project
+            .root
+            .join("results")
+            .join(self.plan.pipeline.name())
+    }
+
+    /// The engine's options under these flags, for the caller to adjust.
+    pub fn options(&self, flags: &Flags, patience: Patience) -> Result<Options, Failure> {
+        const MOST_JOBS: usize = 1024;
+        let saved = &self.project.settings;
+        let jobs = flags
+            .jobs
+            .or(saved.jobs)
+            .or_else(|| std::thread::available_parallelism().ok());
+        let listed = std::env::var_os("EFFORTLAB_MIRROR").unwrap_or_default();
+        let mut mirrors = flags.mirror.clone();
+        mirrors.extend(std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()));
+        mirrors.extend(
+            saved
+                .mirrors
+                .iter()
+                .map(|path| self.project.root.join(path)),
+        );
+        let on_cluster = flags.executor.unwrap_or(saved.executor) == Executor::Slurm;
+        Ok(Options {
+            jobs: jobs.map_or(1, NonZeroUsize::get).min(MOST_JOBS),
+            keep_going: flags.keep_going,
+            reuse: Reuse::All,
+            remember: true,
+            mirrors,
+            offline: flags.offline || saved.offline,
+            producer: producer(),
+            store: Arc::new(flags.caches.store(&self.project)),
+            remote: flags.caches.remote(&self.project, patience)?.map(Arc::new),
+            slurm: on_cluster.then(|| saved.slurm.clone()),
+            cancel: cancel_flag(),
+            observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
+        })
+    }
+
+    /// Runs the targets, and prints each failure and a closing line.
+    pub fn run(&self, targets: &[TaskId], options: Options) -> Run {
+        const SHOWN: usize = 10;
+        let run = Run::execute(Arc::clone(&self.plan), targets, options);
+        let mut errors = Vec::new();
+        for (id, outcome) in run.outcomes() {
+            // One cause is shown once, though it fails every task of a sweep.
+            if let Outcome::Failed(error) = outcome
+                && errors.len() < SHOWN
+                && !errors.contains(&error)
+            {
+                print::fault(&self.plan.fault(id, error));
+                errors.push(error);
+            }
+        }
+        run
+    }
+}
+
+/// `Ok` if every task of the run gave a result, or was skipped for missing optional data.
+pub fn completed(run: &Run) -> Result<(), Failure> {
+    if run.interrupted() {
+        print::message("interrupted; finished tasks are kept, and the next run goes on from them");
+        return Err(Failure::quiet(Exit::Interrupted));
+    }
+    match run.count(Status::Failed) {
+        0 => Ok(()),
+        _ => Err(Failure::quiet(Exit::Failed)),
+    }
+}
+
+/// The name that records carry.
+fn producer() -> String {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    variable("EFFORTLAB_PRODUCER").unwrap_or_else(|| {
+        let user = ["USER", "LOGNAME", "USERNAME"]
+            .into_iter()
+            .find_map(variable);
+        format!(
+            "{}@{}",
+            user.as_deref().unwrap_or("unknown"),
+            gethostname::gethostname().to_string_lossy()
+        )
+    })
+}
+
+/// Set by Ctrl-C or a request to end. A second one ends the process at once, which the store is made to survive.
+pub fn cancel_flag() -> Arc<AtomicBool> {
+    static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+    let install = || {
+        let cancel = Arc::new(AtomicBool::new(false));
+        for &signal in TERM_SIGNALS {
+            drop(flag::register_conditional_shutdown(
+                signal,
+                Exit::Interrupted as i32,
+                Arc::clone(&cancel),
+            ));
+            drop(flag::register(signal, Arc::clone(&cancel)));
+        }
+        cancel
+    };
+    Arc::clone(FLAG.get_or_init(install))
+}

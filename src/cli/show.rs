@@ -1,0 +1,216 @@
+//! `effortlab show`.
+
+use std::{io::IsTerminal, path::PathBuf};
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::{
+    Exit, Failure, print,
+    session::{self, DEFAULT_FILE, Flags, Session},
+};
+use crate::{
+    engine::{Run, TaskId},
+    report::escape,
+    stage::Registry,
+    store::remote::Patience,
+    table::{ColumnType, Table, Value, parquet},
+};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// Aligned columns, without the empty ones, to six digits
+    Table,
+    /// Every digit; text that a spreadsheet would run as a formula gets a leading '
+    Csv,
+    /// A list with an object per row
+    Json,
+    Parquet,
+}
+
+/// Print a stage's output, running what it needs
+#[derive(clap::Args)]
+#[command(
+    allow_missing_positional = true,
+    after_help = "\
+Examples:
+  effortlab show audit
+  effortlab show study.yaml audit.people --format csv > people.csv
+  effortlab show study.yaml applicants --notes"
+)]
+pub struct Show {
+    /// The pipeline
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    /// STAGE for its main output, or STAGE.OUTPUT
+    #[arg(required = true)]
+    target: String,
+    #[arg(long, value_enum, default_value = "table", conflicts_with = "json")]
+    format: Format,
+    /// Print only the first N rows [default: 1000 in a table, else all]
+    #[arg(long, value_name = "N")]
+    rows: Option<usize>,
+    /// Print what each task noted, such as the dialect guessed and the rows dropped, instead
+    #[arg(long)]
+    notes: bool,
+    /// Print what each task's program wrote, instead
+    #[arg(long, conflicts_with = "notes")]
+    log: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Show {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        let format = if self.flags.json {
+            Format::Json
+        } else {
+            self.format
+        };
+        if format == Format::Parquet && std::io::stdout().is_terminal() {
+            return Err(Failure::usage(
+                "Parquet is not for a terminal; add `> FILE.parquet`",
+            ));
+        }
+        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let gathering = session.plan.gather_named(&self.target)?;
+        let tasks: Vec<TaskId> = gathering
+            .parts
+            .iter()
+            .map(|(_, source)| source.task)
+            .collect();
+        let run = session.run(&tasks, session.options(&self.flags, Patience::Short)?);
+        session::completed(&run)?;
+        if self.notes || self.log {
+            return print::data(print::harmless(&remarks(&run, &tasks, self.log)).as_bytes())
+                .map(|()| Exit::Fine);
+        }
+        let gathered = run.gathered(&gathering).map_err(Failure::at_run_time)?;
+        if let (Some(absent), true) = (gathered.absent.first(), gathered.parts.is_empty()) {
+            return Err(Failure::failed(format!(
+                "there is nothing to show: {}",
+                absent.reason
+            )));
+        }
+        let mut table = gathered.table();
+        let limit = self
+            .rows
+            .or((format == Format::Table).then_some(1000))
+            .filter(|limit| *limit < table.rows());
+        let total = table.rows();
+        if let Some(limit) = limit {
+            table = table.take(&Vec::from_iter(0..limit));
+        }
+        match format {
+            Format::Table => print::data(aligned(&table)),
+            Format::Csv => {
+                print::data(csv(&table).map_err(|error| Failure::failed(error.to_string()))?)
+            }
+            Format::Json => print::json(&Vec::from_iter(
+                (0..table.rows()).map(|row| Row(&table, row)),
+            )),
+            Format::Parquet => print::data(
+                parquet::encode(&table).map_err(|error| Failure::failed(error.to_string()))?,
+            ),
+        }?;
+        if let Some(limit) = limit {
+            print::message(format_args!(
+                "the first {limit} of {total} rows; --rows or --format csv gives more"
+            ));
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
+    let mut text = String::new();
+    for &task in tasks {
+        text += &format!("== {}\n", run.plan.name(task));
+        if log {
+            text.extend(
+                run.details(task)
+                    .iter()
+                    .flat_map(|details| details.log.lines())
+                    .map(|line| format!("{line}\n")),
+            );
+        } else {
+            let notes = run
+                .record(task)
+                .into_iter()
+                .flat_map(|record| &record.notes);
+            text.extend(notes.map(|(topic, note)| format!("{topic}: {note}\n")));
+        }
+    }
+    text
+}
+
+/// A row as an object whose keys keep the columns' order.
+struct Row<'a>(&'a Table, usize);
+
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        for (name, column) in self.0.columns() {
+            match column.value(self.1) {
+                // JSON would write these as null, which means missing.
+                Value::Float(x) if !x.is_finite() => {
+                    object.serialize_entry(name, &x.to_string())?
+                }
+                value => object.serialize_entry(name, &value)?,
+            }
+        }
+        object.end()
+    }
+}
+
+fn csv(table: &Table) -> csv::Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(table.names().map(escape::spreadsheet))?;
+    for row in 0..table.rows() {
+        writer.write_record(table.columns().map(|(_, column)| match column.value(row) {
+            Value::Text(text) => escape::spreadsheet(&text),
+            other => other.to_string(),
+        }))?;
+    }
+    writer
+        .into_inner()
+        .map_err(|error| error.into_error().into())
+}
+
+fn aligned(table: &Table) -> String {
+    const WIDEST: usize = 120;
+    let cell = |value: Value| {
+        let text = match value {
+            Value::Float(x) if x.fract() != 0.0 => {
+                Value::Float(format!("{x:.5e}").parse().unwrap_or(x)).to_string()
+            }
+            other => other.to_string(),
+        };
+        let cut: String = text.chars().take(WIDEST).collect();
+        print::harmless(&cut).replace('\n', "\\n") + if cut.len() < text.len() { "…" } else { "" }
+    };
+    let mut lines = vec![String::new(); table.rows() + 1];
+    for (name, column) in table
+        .columns()
+        .filter(|(name, c)| c.is_empty() || c.missing() < c.len() || *name == "value")
+    {
+        let cells: Vec<String> = std::iter::once(name.into())
+            .chain(column.values())
+            .map(cell)
+            .collect();
+        let width = cells
+            .iter()
+            .map(|cell| cell.chars().count())
+            .max()
+            .unwrap_or(0);
+        for (line, cell) in lines.iter_mut().zip(cells) {
+            *line += &match column.kind() {
+                ColumnType::Float | ColumnType::Int => format!("{cell:>width$}  "),
+                _ => format!("{cell:<width$}  "),
+            };
+        }
+    }
+    lines
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
+}

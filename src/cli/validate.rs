@@ -1,0 +1,49 @@
+//! `effortlab validate`.
+
+use std::path::PathBuf;
+
+use super::{
+    Exit, Failure, print,
+    session::{DEFAULT_FILE, Flags, Session},
+};
+use crate::stage::Registry;
+
+/// Check a pipeline, and run nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  effortlab validate study.yaml --profile full")]
+pub struct Validate {
+    /// The pipeline
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Validate {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        let opened = Session::open(&self.file, &self.flags.choices, registry);
+        if let (Err(failure), true) = (&opened, self.flags.json) {
+            print::json(&serde_json::json!({"valid": false, "errors": failure.to_json()}))?;
+        }
+        let plan = opened?.plan;
+        let (stages, tasks, claims) = (
+            plan.pipeline.stages.len(),
+            plan.len(),
+            plan.pipeline.claims.len(),
+        );
+        if self.flags.json {
+            print::json(
+                &serde_json::json!({"valid": true, "stages": stages, "tasks": tasks, "claims": claims}),
+            )?;
+        } else {
+            let counts = [(stages, "stage"), (tasks, "task"), (claims, "claim")]
+                .map(|(n, noun)| print::counted(n, noun));
+            print::message(format_args!(
+                "{} is valid: {}",
+                self.file.display(),
+                counts.join(", ")
+            ));
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,31 @@
+//! `effortlab worker`, which Slurm jobs run. It is no command for users.
+
+use std::path::PathBuf;
+
+use super::{Exit, Failure, session};
+use crate::{engine::slurm, stage::Registry, store::Store};
+
+#[derive(clap::Args)]
+pub struct Worker {
+    #[arg(long)]
+    store: PathBuf,
+    job: PathBuf,
+}
+
+impl Worker {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        match slurm::worker::serve(
+            &self.job,
+            &Store::open(&self.store),
+            registry,
+            &session::cancel_flag(),
+        ) {
+            Ok(()) => Ok(Exit::Fine),
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => Ok(Exit::Interrupted),
+            Err(error) => Err(Failure::failed(format!(
+                "cannot carry out job {}: {error}",
+                self.job.display()
+            ))),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! One task's settings: filled in, read, checked, and reduced to what the engine needs.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde_json::value::RawValue;
+
+use crate::{
+    spec::{Entry, Fault, Faults, Node},
+    stage::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError},
+    table::Value,
+};
+
+/// Keys that every stage takes. None of them is part of a task's key.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct Common {
+    /// `true` lets this stage's results, and its descendants', go to remotes; `false` keeps them off. Unset, a stage is shared unless it reads a local file or has a private input.
+    pub share: Option<bool>,
+    /// What each task asks of a cluster.
+    #[serde(default)]
+    pub resources: Resources,
+    /// Whose data this is, and under which licence, for the report.
+    pub credit: Option<String>,
+}
+
+impl Common {
+    /// These, and the keys that the planner reads itself.
+    pub const KEYS: [&str; 6] = ["kind", "matrix", "exclude", "share", "resources", "credit"];
+}
+
+/// What each task asks of a cluster.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(deny_unknown_fields)]
+pub struct Resources {
+    /// Processors; 1 if unset.
+    pub cpus: Option<std::num::NonZeroU32>,
+    /// Memory, such as `4GB`.
+    #[serde(default, deserialize_with = "size")]
+    #[schemars(with = "Option<String>")]
+    pub memory: Option<u64>,
+    /// Time limit, such as `30m` or `2h`.
+    #[serde(default, deserialize_with = "duration")]
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Duration>,
+    /// The partition to submit to.
+    pub partition: Option<String>,
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let size = text
+        .parse::<bytesize::ByteSize>()
+        .ok()
+        .filter(|_| text.ends_with(char::is_alphabetic));
+    size.map(|size| Some(size.0))
+        .ok_or_else(|| D::Error::custom("expected a size with its unit, such as `4GB`"))
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let parsed = humantime::parse_duration(&String::deserialize(deserializer)?);
+    parsed
+        .map(Some)
+        .map_err(|_| D::Error::custom("expected a time with its unit, such as `30m` or `2h`"))
+}
+
+/// A file that a task reads, with its path resolved.
+#[derive(Debug)]
+pub struct SourceFile {
+    pub source: Source,
+    pub path: Option<PathBuf>,
+}
+
+/// The settings of one or more tasks. The typed form is not kept: an executor reads it from `body` again.
+pub struct Config {
+    pub kind: Kind,
+    /// The stage's own keys, with every `$` filled in.
+    pub body: Node,
+    /// The settings as the key sees them: sorted, with defaults, without paths and names.
+    pub json: Arc<RawValue>,
+    /// Empty if the settings have faults.
+    pub outputs: Vec<Output>,
+    pub sources: Vec<SourceFile>,
+    pub environment: Vec<String>,
+    pub gathers: Vec<Gather>,
+    pub columns: Vec<ColumnUse>,
+    pub common: Common,
+}
+
+impl Config {
+    /// Reads a stage whose `$` values are filled in. It is not `whole` if faulty entries were dropped on the way.
+    pub(super) fn read(
+        kind: Kind,
+        entry: &Entry,
+        filled: &Node,
+        whole: bool,
+        faults: &mut Faults,
+    ) -> Self {
+        let mut config = Self {
+            kind,
+            body: filled.without(&Common::KEYS),
+            json: RawValue::NULL.to_owned().into(),
+            outputs: Vec::new(),
+            sources: Vec::new(),
+            environment: Vec::new(),
+            gathers: Vec::new(),
+            columns: Vec::new(),
+            common: filled.read(faults).unwrap_or_default(),
+        };
+        if let Some(settings) = config.body.read_with(kind.read, whole, faults) {
+            let errors = config.adopt(settings.as_ref());
+            faults.extend(
+                errors
+                    .iter()
+                    .map(|error| located(error, &config.body, entry)),
+            );
+        }
+        config
+    }
+
+    fn adopt(&mut self, settings: &dyn Settings) -> Vec<StageError> {
+        let mut errors = settings.check();
+        match canonical(settings) {
+            Ok(json) => self.json = json.into(),
+            Err(error) => errors.push(error.into()),
+        }
+        for mut source in settings.sources() {
+            source.sha256 = source.sha256.map(|digest| digest.to_lowercase());
+            errors.extend(check_source(&source).err());
+            let path = source
+                .path
+                .as_deref()
+                .map(|path| self.resolve(&source.place, path));
+            self.sources.push(SourceFile { source, path });
+        }
+        self.environment = settings.environment();
+        self.gathers = settings.gathers();
+        self.columns = settings.columns();
+        self.outputs = settings.outputs();
+        errors
+    }
+
+    /// A path is relative to the file that it was written in, which for a param may be another one.
+    fn resolve(&self, place: &str, path: &str) -> PathBuf {
+        let is_it = |node: &Node, _| node.text() == Some(path);
+        let setting = self.body.locate(place);
+        let written = setting
+            .find(is_it)
+            .or_else(|| self.body.find(is_it))
+            .unwrap_or(setting);
+        written.span().document.folder.join(path)
+    }
+
+    /// The places that hold an infinite number, with its sign. JSON writes both as it writes no value at all.
+    pub fn infinities(&self) -> Vec<(String, f64)> {
+        let infinite = |value: &Value| value.number().is_some_and(f64::is_infinite);
+        let mut found = Vec::new();
+        if self.body.any(&infinite) {
+            self.body.walk(&mut Vec::new(), &mut |path, node| {
+                found.extend(
+                    node.value()
+                        .filter(|v| infinite(v))
+                        .and_then(Value::number)
+                        .map(|x| (path.join("."), x)),
+                );
+            });
+        }
+        found
+    }
+}
+
+fn canonical(settings: &dyn Settings) -> serde_json::Result<Box<RawValue>> {
+    let mut json = settings.json()?;
+    json.sort_all_objects();
+    serde_json::value::to_raw_value(&json)
+}
+
+fn check_source(source: &Source) -> Result<(), StageError> {
+    let is_digest =
+        |text: &str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match (&source.url, &source.sha256) {
+        (_, Some(digest)) if !is_digest(digest) => {
+            Err(StageError::new("a SHA-256 digest has 64 hexadecimal digits").at("sha256"))
+        }
+        (Some(_), None) => Err(StageError::new("a `url` needs its `sha256`")
+            .at("url")
+            .hint("download the file once, and run `sha256sum` on it")),
+        (Some(url), _) if !url.starts_with("https://") && !url.starts_with("http://") => {
+            Err(StageError::new("a `url` starts with https:// or http://")
+                .at("url")
+                .hint("use `path` for a file"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A stage's error, at the setting that it names or else at the stage's name.
+pub(super) fn located(error: &StageError, body: &Node, entry: &Entry) -> Fault {
+    let setting = error.place.as_deref().map(|place| body.locate(place));
+    let node = setting
+        .filter(|node| node.span() != body.span())
+        .unwrap_or(&entry.head);
+    Fault {
+        hint: error.hint.clone(),
+        ..Fault::at(node.span(), &error.message)
+    }
+}

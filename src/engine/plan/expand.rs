@@ -1,0 +1,565 @@
+//! From stages to tasks.
+//!
+//! A reference may depend on an axis, and an axis on an inherited one. So a point is built step by step:
+//! whichever reference or axis can be filled in next is taken, references first, until none is left.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::{
+    Common, Config, Gathering, OutputRef, Plan, Task, TaskId,
+    gather::Site,
+    join::Joiner,
+    reference::{self, Link, Reference},
+};
+use crate::{
+    spec::{Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix},
+    stage::{Kind, Registry},
+    suggest,
+};
+
+/// A stage with this many faulty tasks has shown all its faults.
+const FAULTY_TASKS: usize = 50;
+
+enum Step {
+    Link(Link),
+    Axis { name: Node, definition: Node },
+}
+
+/// A point on its way to being a task.
+#[derive(Clone)]
+struct Partial {
+    point: Point,
+    inputs: Vec<(String, OutputRef)>,
+    /// Positions of the steps not yet taken.
+    remaining: Vec<usize>,
+}
+
+pub(super) struct Planner<'a> {
+    plan: Plan,
+    registry: &'a Registry,
+    faults: &'a mut Faults,
+    joiner: Joiner,
+    visited: Vec<bool>,
+    /// The stages being expanded, outermost first.
+    trail: Vec<usize>,
+    /// Pins that have been checked against their stage.
+    checked: HashSet<(usize, String)>,
+    values: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(pipeline: Pipeline, registry: &'a Registry, faults: &'a mut Faults) -> Self {
+        let count = pipeline.stages.len();
+        let plan = Plan {
+            pipeline,
+            graph: DiGraph::new(),
+            stages: vec![None; count],
+        };
+        let (joiner, trail, checked) = Default::default();
+        Self {
+            plan,
+            registry,
+            faults,
+            joiner,
+            visited: vec![false; count],
+            trail,
+            checked,
+            values: 0,
+        }
+    }
+
+    pub fn finish(mut self) -> Plan {
+        (0..self.visited.len()).for_each(|stage| self.visit(stage));
+        self.plan
+    }
+
+    fn visit(&mut self, stage: usize) {
+        if !std::mem::replace(&mut self.visited[stage], true) {
+            self.trail.push(stage);
+            self.plan.stages[stage] = self.expand(stage);
+            self.trail.pop();
+        }
+    }
+
+    /// Expands a stage that another refers to at `span`, and tells whether that worked.
+    fn require(&mut self, stage: usize, span: &Span) -> bool {
+        if let Some(start) = self.trail.iter().position(|earlier| *earlier == stage) {
+            let cycle = self.trail[start..].iter().chain([&stage]);
+            let names: Vec<&str> = cycle
+                .map(|s| self.plan.pipeline.stages[*s].name.as_str())
+                .collect();
+            let fault = Fault::at(
+                span,
+                format!("stages depend on one another: {}", names.join(" → ")),
+            );
+            self.faults
+                .push(fault.hint("remove one of these references"));
+        } else if self.trail.len() >= limits::CHAIN {
+            self.faults.push(too_long(span));
+        } else {
+            self.visit(stage);
+        }
+        self.plan.stages[stage].is_some()
+    }
+
+    fn kind(&mut self, entry: &Entry) -> Result<Kind, Fault> {
+        entry.node.entries("a stage")?;
+        let names = self.registry.kinds().map(|kind| kind.name);
+        let Some(written) = entry.node.get("kind") else {
+            let fault = Fault::at(
+                entry.head.span(),
+                format!("the stage `{}` has no `kind`", entry.name),
+            );
+            return Err(fault.hint(suggest::hint("", names)));
+        };
+        let written = entry
+            .scope(&[])
+            .fill(written, self.faults)
+            .unwrap_or_else(|| written.clone());
+        self.registry.get(written.key()).copied().ok_or_else(|| {
+            let hint = suggest::hint(written.key(), names);
+            Fault::at(written.span(), format!("unknown kind `{}`", written.key())).hint(hint)
+        })
+    }
+
+    fn expand(&mut self, stage: usize) -> Option<Vec<TaskId>> {
+        let entry = self.plan.pipeline.stages[stage].clone();
+        let kind = self.kind(&entry);
+        let kind = self.faults.keep(kind)?;
+        let settings = entry.node.without(&Common::KEYS[..3]);
+        let Some(partials) = self.points(&entry, kind) else {
+            // With no point to fill in, what is written without a `$` can still be checked.
+            let filled = entry.scope(&[]).fill(&settings, &mut Faults::default())?;
+            Config::read(
+                kind,
+                &entry,
+                &filled,
+                filled.values() == settings.values(),
+                self.faults,
+            );
+            return None;
+        };
+        let varies = settings
+            .variables()
+            .iter()
+            .any(|name| !entry.scope(&[]).knows(name));
+        let (mut tasks, mut faulty, mut last) = (Vec::with_capacity(partials.len()), 0, None);
+        for partial in partials {
+            let before = self.faults.raised();
+            let config = match last.filter(|_| !varies) {
+                Some(config) => config,
+                None => self.configure(&entry, kind, &settings, &partial.point)?,
+            };
+            last = Some(Arc::clone(&config));
+            tasks.push(self.add(stage, &entry, partial, config)?);
+            faulty += usize::from(self.faults.raised() > before);
+            if faulty > FAULTY_TASKS {
+                return None;
+            }
+        }
+        Some(tasks)
+    }
+
+    fn configure(
+        &mut self,
+        entry: &Entry,
+        kind: Kind,
+        settings: &Node,
+        point: &Point,
+    ) -> Option<Arc<Config>> {
+        let before = self.faults.raised();
+        let filled = entry.scope(point).fill(settings, self.faults)?;
+        let whole = self.faults.raised() == before;
+        let written = reference::links(kind.ports, settings);
+        for link in reference::links(kind.ports, &filled) {
+            if !written.iter().any(|other| other.name == link.name) {
+                let message = format!("`{}` must be written in the stage itself", link.name);
+                self.faults.push(
+                    Fault::at(entry.head.span(), message)
+                        .hint("a `$` may give its value, not its key"),
+                );
+            }
+        }
+        self.values += filled.values();
+        if self.values > limits::PLAN_VALUES {
+            let message = format!(
+                "the tasks' settings pass the limit of {} values",
+                limits::PLAN_VALUES
+            );
+            self.faults.push(Fault::at(entry.head.span(), message));
+            return None;
+        }
+        Some(Arc::new(Config::read(
+            kind,
+            entry,
+            &filled,
+            whole,
+            self.faults,
+        )))
+    }
+
+    /// Every point of a stage with its inputs, or `None` after a fault here or in an input.
+    fn points(&mut self, entry: &Entry, kind: Kind) -> Option<Vec<Partial>> {
+        let before = self.faults.raised();
+        let mut steps: Vec<Step> = reference::links(kind.ports, &entry.node)
+            .into_iter()
+            .map(Step::Link)
+            .collect();
+        for (name, definition) in matrix::axes(&entry.node, self.faults) {
+            self.faults
+                .keep(matrix::check_name(name, entry.scope(&[]), true));
+            steps.push(Step::Axis {
+                name: name.clone(),
+                definition: definition.clone(),
+            });
+        }
+        let mut sound = self.faults.raised() == before;
+        let needs: Vec<Vec<&str>> = steps
+            .iter()
+            .map(|step| match step {
+                Step::Link(link) => link.node.variables(),
+                Step::Axis { definition, .. } => definition.variables(),
+            })
+            .collect();
+        let mut constant: HashMap<usize, Point> = HashMap::new();
+        let mut pending = vec![Partial {
+            point: Vec::new(),
+            inputs: Vec::new(),
+            remaining: (0..steps.len()).collect(),
+        }];
+        let mut done = Vec::new();
+        while let Some(mut partial) = pending.pop() {
+            if partial.remaining.is_empty() {
+                done.push(partial);
+                continue;
+            }
+            let scope = entry.scope(&partial.point);
+            let ready = partial
+                .remaining
+                .iter()
+                .position(|step| needs[*step].iter().all(|name| scope.knows(name)));
+            // If nothing is ready, the first step is taken all the same, and names what it lacks.
+            let index = partial.remaining.remove(ready.unwrap_or(0));
+            let longer = match &steps[index] {
+                Step::Link(link) => self.follow(entry, link, &partial),
+                Step::Axis { name, definition } => {
+                    let fixed = needs[index].iter().all(|name| entry.scope(&[]).knows(name));
+                    let values =
+                        self.values_of(entry, name, definition, &partial, constant.get(&index));
+                    constant.extend(
+                        values
+                            .clone()
+                            .filter(|_| fixed)
+                            .map(|values| (index, values)),
+                    );
+                    values.map(|values| {
+                        values
+                            .into_iter()
+                            .map(|binding| {
+                                let mut longer = partial.clone();
+                                longer.point.push(binding);
+                                longer
+                            })
+                            .collect()
+                    })
+                }
+            };
+            match longer {
+                Some(longer) => pending.extend(longer.into_iter().rev()),
+                // The other steps are still taken once, for their faults, if they need nothing from this one.
+                None => {
+                    let scope = entry.scope(&partial.point);
+                    partial
+                        .remaining
+                        .retain(|step| needs[*step].iter().all(|name| scope.knows(name)));
+                    (sound, pending) = (false, vec![partial]);
+                }
+            }
+            if !sound {
+                pending.drain(..pending.len().saturating_sub(1));
+            }
+            if self.plan.len() + done.len() + pending.len() > limits::TASKS {
+                self.faults.push(matrix::too_many(entry.head.span()));
+                return None;
+            }
+        }
+        sound.then(|| self.exclude(entry, done)).flatten()
+    }
+
+    fn values_of(
+        &mut self,
+        entry: &Entry,
+        name: &Node,
+        definition: &Node,
+        partial: &Partial,
+        known: Option<&Point>,
+    ) -> Option<Point> {
+        if let Some(inherited) = matrix::find(&partial.point, name.key()) {
+            self.faults.push(declared_again(
+                name.span(),
+                inherited.declared.span.clone(),
+                name.key(),
+            ));
+            return None;
+        }
+        let values = known.cloned().map_or_else(
+            || matrix::bindings(name, definition, entry.scope(&partial.point)),
+            Ok,
+        );
+        values.map_err(|found| self.faults.extend(found)).ok()
+    }
+
+    fn exclude(&mut self, entry: &Entry, mut partials: Vec<Partial>) -> Option<Vec<Partial>> {
+        let before = self.faults.raised();
+        let filters = matrix::exclusions(&entry.node, entry.scope(&[]), self.faults);
+        for filter in &filters {
+            filter.check(partials.iter().map(|partial| &partial.point), self.faults);
+        }
+        partials.retain(|partial| !filters.iter().any(|filter| filter.accepts(&partial.point)));
+        if partials.is_empty() {
+            let fault = Fault::at(
+                entry.head.span(),
+                format!("the stage `{}` is left with no task", entry.name),
+            );
+            self.faults
+                .push(fault.hint("check `exclude`, and that its inputs have labels in common"));
+        }
+        (self.faults.raised() == before).then_some(partials)
+    }
+
+    /// The point joined with each task that a reference reaches from it.
+    fn follow(&mut self, entry: &Entry, link: &Link, partial: &Partial) -> Option<Vec<Partial>> {
+        let scope = entry.scope(&partial.point);
+        let node = scope
+            .resolve(&link.node)
+            .map_err(|found| self.faults.extend(found))
+            .ok()?;
+        let reference = Reference::read(&node, self.faults)?;
+        let span = link.node.get("from").unwrap_or(&link.node).span();
+        let here = |mut fault: Fault| {
+            fault.places.insert(0, (span.clone(), String::new()));
+            fault
+        };
+        let (name, output) = reference::split(reference.target.key());
+        let stage = self
+            .plan
+            .pipeline
+            .find(name, Some(entry))
+            .ok_or_else(|| here(self.plan.no_stage(name)));
+        let stage = self
+            .faults
+            .keep(stage)
+            .filter(|stage| self.require(*stage, span))?;
+
+        let before = self.faults.raised();
+        let points = self
+            .plan
+            .tasks_of(stage)
+            .iter()
+            .map(|task| &self.plan.task(*task).point);
+        let collapsed = link
+            .port
+            .collapse
+            .and_then(|key| scope.fill(entry.node.get(key)?, self.faults));
+        let collapsed = collapsed.as_ref().map_or(&[][..], Node::one_or_many);
+        let narrows = node.is_map() || !collapsed.is_empty();
+        if narrows
+            && self
+                .checked
+                .insert((stage, format!("{}{}", entry.name, node.to_flow())))
+        {
+            reference.pins.check(points.clone(), self.faults);
+            self.faults.extend(
+                collapsed
+                    .iter()
+                    .filter_map(|axis| matrix::check_axis(axis, points.clone()).err()),
+            );
+        }
+        let ignored: Vec<String> = reference
+            .pinned_axes()
+            .chain(collapsed.iter().map(|a| a.key().to_owned()))
+            .collect();
+        let mut tasks = self
+            .joiner
+            .matching(&self.plan, stage, &partial.point, &ignored);
+        tasks.retain(|task| reference.pins.accepts(&self.plan.task(*task).point));
+        if tasks.is_empty() {
+            // Nothing matches where the input excluded this point, but also where its labels are others.
+            let first = &self.plan.task(*self.plan.tasks_of(stage).first()?).point;
+            let shared = first
+                .iter()
+                .filter(|b| !ignored.iter().any(|axis| *axis == *b.axis));
+            let pairs = shared
+                .filter_map(|theirs| Some((matrix::find(&partial.point, &theirs.axis)?, theirs)));
+            // An axis taken from an earlier one has other labels under each of that one's.
+            for (ours, theirs) in pairs.filter(|(ours, _)| !ours.declared.dependent) {
+                self.faults
+                    .keep(self.joiner.check_labels(ours, theirs).map_err(here))?;
+            }
+        }
+        let (mut joined, mut seen) = (Vec::with_capacity(tasks.len()), HashSet::new());
+        for task in tasks {
+            let theirs = &self.plan.task(task).point;
+            let own = |b: &&Arc<matrix::Binding>| {
+                entry
+                    .node
+                    .get("matrix")
+                    .is_some_and(|m| m.get(&b.axis).is_some())
+            };
+            if let Some(again) = theirs
+                .iter()
+                .filter(own)
+                .find(|b| !ignored.iter().any(|axis| *axis == *b.axis))
+            {
+                let ours = entry.node.locate(&format!("matrix.{}", again.axis));
+                self.faults.push(declared_again(
+                    ours.span(),
+                    again.declared.span.clone(),
+                    &again.axis,
+                ));
+                return None;
+            }
+            let point = self.faults.keep(
+                self.joiner
+                    .extend(&partial.point, theirs, &ignored)
+                    .map_err(here),
+            )?;
+            let mut inputs = partial.inputs.clone();
+            if link.port.collapse.is_none() {
+                let source = self
+                    .faults
+                    .keep(self.plan.connect(link, task, output).map_err(here))?;
+                inputs.extend(source.map(|source| (link.name.clone(), source)));
+            } else if !seen.insert(matrix::describe(&point)) {
+                continue;
+            }
+            joined.push(Partial {
+                point,
+                inputs,
+                remaining: partial.remaining.clone(),
+            });
+        }
+        (self.faults.raised() == before).then_some(joined)
+    }
+
+    fn gathers(
+        &mut self,
+        entry: &Entry,
+        config: &Config,
+        point: &Point,
+    ) -> Vec<(String, Arc<Gathering>)> {
+        let mut gathers: Vec<(String, Arc<Gathering>)> = Vec::new();
+        for gather in &config.gathers {
+            let site = Site {
+                entry,
+                settings: &config.body,
+                gather,
+            };
+            for target in &gather.from {
+                if let Some(stage) = self
+                    .plan
+                    .pipeline
+                    .find(reference::split(target).0, Some(entry))
+                {
+                    self.require(stage, config.body.locate(&gather.place).span());
+                }
+            }
+            let known = gathers
+                .iter()
+                .find(|(_, gathering)| gathering.from == gather.from)
+                .map(|g| Arc::clone(&g.1));
+            let matching = |stage| self.joiner.matching(&self.plan, stage, point, &[]);
+            if let Some(gathering) =
+                known.or_else(|| self.plan.collect(site, matching, self.faults).map(Arc::new))
+            {
+                self.plan.check_mentions(site, &gathering, self.faults);
+                gathers.push((gather.place.clone(), gathering));
+            }
+        }
+        gathers
+    }
+
+    fn add(
+        &mut self,
+        stage: usize,
+        entry: &Entry,
+        partial: Partial,
+        config: Arc<Config>,
+    ) -> Option<TaskId> {
+        let Partial { point, inputs, .. } = partial;
+        let gathers = self.gathers(entry, &config, &point);
+        let gathered = gathers
+            .iter()
+            .flat_map(|(_, gathering)| &gathering.parts)
+            .map(|(_, source)| source);
+        let mut before: Vec<TaskId> = inputs
+            .iter()
+            .map(|(_, source)| source)
+            .chain(gathered)
+            .map(|s| s.task)
+            .collect();
+        before.sort_unstable();
+        before.dedup();
+        let earlier = before.iter().map(|task| self.plan.task(*task));
+        let depth = earlier
+            .clone()
+            .map(|task| task.depth + 1)
+            .max()
+            .unwrap_or(0);
+        let public = config.sources.iter().all(|file| file.source.url.is_some());
+        let shared = config
+            .common
+            .share
+            .unwrap_or_else(|| public && earlier.clone().all(|task| task.shared));
+        let early = config.kind.early && earlier.clone().all(|task| task.early);
+        if depth >= limits::CHAIN {
+            self.faults.push(too_long(entry.head.span()));
+            return None;
+        } else if self.plan.graph.edge_count() + before.len() > limits::EDGES {
+            let message = format!(
+                "the tasks have more than the limit of {} connections",
+                limits::EDGES
+            );
+            self.faults.push(Fault::at(entry.head.span(), message));
+            return None;
+        }
+        let node = self.plan.graph.add_node(Task {
+            stage,
+            point,
+            config,
+            inputs,
+            gathers,
+            depth,
+            shared,
+            early,
+        });
+        for task in before {
+            self.plan.graph.add_edge(NodeIndex::new(task), node, ());
+        }
+        Some(node.index())
+    }
+}
+
+fn too_long(span: &Span) -> Fault {
+    Fault::at(
+        span,
+        format!(
+            "more than the limit of {} stages follow one another",
+            limits::CHAIN
+        ),
+    )
+}
+
+fn declared_again(span: &Span, inherited: Span, axis: &str) -> Fault {
+    Fault::at(
+        span,
+        format!("this stage already inherits the axis `{axis}`"),
+    )
+    .also(&inherited, "declared here")
+    .hint("remove it here, rename it, or pin the input with `{from: STAGE, where: {AXIS: LABEL}}`")
+}

@@ -1,0 +1,162 @@
+//! A pipeline as a graph of tasks, with every setting checked.
+
+mod config;
+mod expand;
+mod gather;
+mod join;
+mod reference;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use petgraph::{
+    Direction,
+    graph::{DiGraph, NodeIndex},
+};
+
+pub use config::{Common, Config, Resources, SourceFile};
+pub use gather::Gathering;
+
+use crate::{
+    spec::{Entry, Fault, Faults, Pipeline, Point, matrix},
+    stage::{Output, Registry, StageError},
+    suggest,
+};
+
+/// A task's position in the plan. A task comes after all that it depends on.
+pub type TaskId = usize;
+
+/// One output of one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OutputRef {
+    pub task: TaskId,
+    pub output: usize,
+}
+
+/// One stage at one point of its matrix.
+pub struct Task {
+    /// Its stage's position in the pipeline.
+    pub stage: usize,
+    pub point: Point,
+    pub config: Arc<Config>,
+    /// By port.
+    pub inputs: Vec<(String, OutputRef)>,
+    /// By place. Places that name the same stages share one gathering.
+    pub gathers: Vec<(String, Arc<Gathering>)>,
+    /// The longest chain of tasks before it.
+    pub depth: usize,
+    /// Whether its results may leave this machine.
+    pub shared: bool,
+    /// Whether it and all before it only read or shape data.
+    pub early: bool,
+}
+
+pub struct Plan {
+    pub pipeline: Pipeline,
+    graph: DiGraph<Task, ()>,
+    /// Each stage's tasks; `None` where faults kept a stage from being expanded.
+    stages: Vec<Option<Vec<TaskId>>>,
+}
+
+impl Plan {
+    /// Expands every stage. If any fault is recorded, the plan is good only for finding more.
+    pub fn build(pipeline: Pipeline, registry: &Registry, faults: &mut Faults) -> Self {
+        expand::Planner::new(pipeline, registry, faults).finish()
+    }
+
+    pub fn len(&self) -> usize {
+        self.graph.node_count()
+    }
+
+    pub fn task(&self, id: TaskId) -> &Task {
+        &self.graph[NodeIndex::new(id)]
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = (TaskId, &Task)> {
+        self.graph.node_weights().enumerate()
+    }
+
+    pub fn tasks_of(&self, stage: usize) -> &[TaskId] {
+        self.stages[stage].as_deref().unwrap_or_default()
+    }
+
+    pub fn entry(&self, id: TaskId) -> &Entry {
+        &self.pipeline.stages[self.task(id).stage]
+    }
+
+    /// As in `fit[method=erm, seed=1]`.
+    pub fn name(&self, id: TaskId) -> String {
+        match &self.task(id).point[..] {
+            [] => self.entry(id).name.clone(),
+            point => format!("{}[{}]", self.entry(id).name, matrix::describe(point)),
+        }
+    }
+
+    pub fn output(&self, source: OutputRef) -> &Output {
+        &self.task(source.task).config.outputs[source.output]
+    }
+
+    pub fn dependencies(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.graph
+            .neighbors_directed(NodeIndex::new(id), Direction::Incoming)
+            .map(NodeIndex::index)
+    }
+
+    pub fn dependants(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.graph
+            .neighbors_directed(NodeIndex::new(id), Direction::Outgoing)
+            .map(NodeIndex::index)
+    }
+
+    /// The graph of stages, as pairs of their positions.
+    pub fn stage_edges(&self) -> BTreeSet<(usize, usize)> {
+        let stage = |node: NodeIndex| self.graph[node].stage;
+        self.graph
+            .raw_edges()
+            .iter()
+            .map(|edge| (stage(edge.source()), stage(edge.target())))
+            .collect()
+    }
+
+    /// The tasks of the stages named on a command line, or all tasks if none is named.
+    pub fn targets(&self, names: &[String]) -> Result<Vec<TaskId>, Fault> {
+        if names.is_empty() {
+            return Ok((0..self.len()).collect());
+        }
+        let mut targets = Vec::new();
+        for name in names {
+            let stage = self
+                .pipeline
+                .find(name, None)
+                .ok_or_else(|| self.no_stage(name))?;
+            targets.extend(self.tasks_of(stage));
+        }
+        Ok(targets)
+    }
+
+    fn no_stage(&self, name: &str) -> Fault {
+        let names = self.pipeline.stages.iter().map(|entry| entry.name.as_str());
+        Fault::new(format!("there is no stage `{name}`")).hint(suggest::hint(name, names))
+    }
+
+    /// For each task, whether it is one of the targets or comes before one.
+    pub fn needed_for(&self, targets: &[TaskId]) -> Vec<bool> {
+        let mut needed = vec![false; self.len()];
+        targets.iter().for_each(|id| needed[*id] = true);
+        for id in (0..self.len()).rev() {
+            if needed[id] {
+                self.dependencies(id)
+                    .for_each(|before| needed[before] = true);
+            }
+        }
+        needed
+    }
+
+    /// A task's error, placed at the setting that it names or else at its stage.
+    pub fn fault(&self, id: TaskId, error: &StageError) -> Fault {
+        let fault = config::located(error, &self.task(id).config.body, self.entry(id));
+        Fault {
+            message: format!("{} failed: {}", self.name(id), fault.message),
+            ..fault
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Slurm's three commands: `sbatch`, `squeue` and `scancel`.
+
+use std::{
+    collections::HashMap,
+    io::Write,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use super::Settings;
+use crate::engine::plan::Resources;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Trouble {
+    /// The controller may come back, or the queue may drain.
+    #[error("{0}")]
+    Passing(String),
+    #[error("{0}")]
+    Lasting(String),
+}
+
+/// A job's state and, while it is pending, the reason.
+pub(super) struct State {
+    pub name: String,
+    pub reason: String,
+}
+
+impl State {
+    pub fn has_ended(&self) -> bool {
+        const ENDED: [&str; 9] = [
+            "COMPLETED",
+            "CANCELLED",
+            "FAILED",
+            "TIMEOUT",
+            "OUT_OF_MEMORY",
+            "NODE_FAIL",
+            "PREEMPTED",
+            "BOOT_FAIL",
+            "DEADLINE",
+        ];
+        ENDED.contains(&self.name.as_str())
+    }
+
+    /// Whether the job asks for what it can never get, and would wait for good.
+    pub fn is_stuck(&self) -> bool {
+        const HOPELESS: [&str; 6] = [
+            "PartitionConfig",
+            "PartitionTimeLimit",
+            "PartitionNodeLimit",
+            "BadConstraints",
+            "PerJob",
+            "requeued held",
+        ];
+        self.name == "PENDING" && HOPELESS.iter().any(|reason| self.reason.contains(reason))
+    }
+}
+
+fn call(command: &mut Command, input: &str) -> Result<String, Trouble> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let run = |command: &mut Command| {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        // A command that ends before reading says why on its own.
+        drop(
+            child
+                .stdin
+                .take()
+                .map(|mut stdin| stdin.write_all(input.as_bytes())),
+        );
+        child.wait_with_output()
+    };
+    let output = run(command)
+        .map_err(|error| Trouble::Lasting(format!("cannot start {program}: {error}")))?;
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    const PASSING: [&str; 7] = [
+        "Unable to contact",
+        "timed out",
+        "temporarily",
+        "Connection",
+        "Zero Bytes",
+        "standby mode",
+        "MaxSubmit",
+    ];
+    let said = format!(
+        "{program} failed: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Err(if PASSING.iter().any(|sign| said.contains(sign)) {
+        Trouble::Passing(said)
+    } else {
+        Trouble::Lasting(said)
+    })
+}
+
+/// Submits an array whose elements each run the worker on their own file in `folder`, and gives its id.
+pub(super) fn submit(
+    name: &str,
+    folder: &Path,
+    store: &Path,
+    jobs: usize,
+    asks: &Resources,
+    settings: &Settings,
+) -> Result<String, Trouble> {
+    let program = std::env::current_exe().map_err(|error| Trouble::Lasting(error.to_string()))?;
+    let mut command = Command::new("sbatch");
+    command
+        .args([
+            "--parsable",
+            "--no-requeue",
+            "--ntasks=1",
+            "--output=%a.log",
+        ])
+        .args(&settings.arguments);
+    command
+        .args([
+            format!("--job-name={name}"),
+            format!("--array=0-{}", jobs - 1),
+        ])
+        .arg("--chdir")
+        .arg(folder);
+    command.args(asks.cpus.map(|cpus| format!("--cpus-per-task={cpus}")));
+    command.args(
+        asks.memory
+            .map(|bytes| format!("--mem={}M", bytes.div_ceil(1 << 20))),
+    );
+    command.args(
+        asks.time
+            .map(|time| format!("--time={}", time.as_secs().div_ceil(60).max(1))),
+    );
+    command.args(
+        asks.partition
+            .as_ref()
+            .or(settings.partition.as_ref())
+            .map(|name| format!("--partition={name}")),
+    );
+    // Paths travel as variables, so that no user's text is ever read by a shell.
+    command
+        .arg("--export=ALL")
+        .env("EFFORTLAB_WORKER", program)
+        .env("EFFORTLAB_WORKER_STORE", store);
+    let script = "#!/bin/sh\nexec \"$EFFORTLAB_WORKER\" worker --store \"$EFFORTLAB_WORKER_STORE\" \"$SLURM_ARRAY_TASK_ID\"\n";
+    let answer = call(&mut command, script)?;
+    Ok(answer
+        .trim()
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .to_owned())
+}
+
+/// The state of each job of this name that the controller still remembers, by `ARRAY_INDEX`.
+pub(super) fn states(name: &str) -> Result<HashMap<String, State>, Trouble> {
+    let mut command = Command::new("squeue");
+    command.args([
+        "--noheader",
+        "--array",
+        "--all",
+        "--states=all",
+        "--format=%F_%K|%T|%r",
+        "--name",
+        name,
+    ]);
+    let listing = call(&mut command, "")?;
+    let state = |line: &str| {
+        let (id, rest) = line.trim().split_once('|')?;
+        let (name, reason) = rest.split_once('|')?;
+        Some((
+            id.to_owned(),
+            State {
+                name: name.to_owned(),
+                reason: reason.to_owned(),
+            },
+        ))
+    };
+    Ok(listing.lines().filter_map(state).collect())
+}
+
+/// Cancels one job, or with `--name=NAME`, all of a run's.
+pub(super) fn cancel(target: &str) -> Result<(), Trouble> {
+    call(Command::new("scancel").arg(target), "").map(drop)
+}

@@ -1,0 +1,265 @@
+//! The files that tasks read: their hashes for keys, and their content for the stage.
+//!
+//! A file is known by its content alone, never by its size or time. A stage gets the very bytes that its key
+//! was made from, or an error, so an edit during a run cannot leave a result under the old key.
+
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use bytes::Bytes;
+
+use super::{Options, download, plan::SourceFile};
+use crate::{
+    stage::StageError,
+    store::{sha256, web},
+    table::Digest,
+};
+
+/// A file up to this size is kept from its hashing, as many tasks may read one script.
+const KEPT_BYTES: u64 = 1 << 20;
+
+/// Why a task cannot have what it needs.
+#[derive(Clone, Debug)]
+pub(super) enum Unavailable {
+    /// The file is nowhere to be had, which `optional` excuses.
+    Missing {
+        name: String,
+        optional: bool,
+        error: StageError,
+    },
+    Failed(StageError),
+    /// The run ended before the task's turn.
+    Stopped,
+}
+
+impl<E: Into<StageError>> From<E> for Unavailable {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Unavailable {
+    pub fn error(self) -> StageError {
+        match self {
+            Self::Missing { error, .. } | Self::Failed(error) => error,
+            Self::Stopped => StageError::new("the run was stopped"),
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Seen {
+    hash: String,
+    content: Option<Bytes>,
+}
+
+/// Hashes each file once per run, however many tasks read it.
+#[derive(Default)]
+pub(super) struct Sources {
+    /// By path, and whether the hash is the SHA-256 of a pinned file.
+    seen: Mutex<HashMap<(PathBuf, bool), Seen>>,
+}
+
+fn hash(bytes: &[u8], pinned: bool) -> String {
+    if pinned {
+        sha256(bytes)
+    } else {
+        Digest::of(bytes).to_string()
+    }
+}
+
+impl SourceFile {
+    /// The file's name without its folder, which is also its name in a mirror.
+    pub fn name(&self) -> String {
+        let written = self
+            .source
+            .path
+            .clone()
+            .or_else(|| self.source.url.as_deref().map(web::public));
+        written
+            .unwrap_or_default()
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    fn error(&self, message: String) -> StageError {
+        StageError::new(message).at(&self.source.place)
+    }
+
+    fn missing(&self, error: StageError) -> Unavailable {
+        Unavailable::Missing {
+            name: self.name(),
+            optional: self.source.optional,
+            error,
+        }
+    }
+
+    fn unreadable(&self, path: &Path, error: &io::Error) -> Unavailable {
+        let failed = self.error(format!("cannot read {}: {error}", path.display()));
+        match error.kind() {
+            io::ErrorKind::NotFound => self.missing(
+                failed.hint("a path is relative to the file that it is written in, or in --set to the working folder"),
+            ),
+            _ => failed.into(),
+        }
+    }
+
+    fn mismatch(&self, origin: impl std::fmt::Display, found: &str) -> Unavailable {
+        let pinned = self.source.sha256.as_deref().unwrap_or_default();
+        let error = self.error(format!(
+            "{origin} has the SHA-256 {found}, but the pipeline pins {pinned}"
+        ));
+        error
+            .hint("get the pinned file, or change `sha256` if this one is the right one")
+            .into()
+    }
+
+    fn in_mirrors(&self, options: &Options) -> Vec<PathBuf> {
+        let names = [self.name(), self.source.sha256.clone().unwrap_or_default()];
+        let paths = options
+            .mirrors
+            .iter()
+            .flat_map(|mirror| names.iter().map(|name| mirror.join(name)));
+        paths.filter(|path| path.is_file()).collect()
+    }
+
+    /// Whether the file is known, without trying, to be neither on this machine nor downloadable.
+    pub(super) fn is_out_of_reach(&self, options: &Options) -> bool {
+        let pinned_here =
+            |pin| !self.in_mirrors(options).is_empty() || options.store.source(pin).is_some();
+        let downloadable = self.source.url.is_some() && !options.offline;
+        !(downloadable
+            || self.path.as_deref().is_some_and(Path::exists)
+            || self.source.sha256.as_deref().is_some_and(pinned_here))
+    }
+}
+
+impl Sources {
+    fn look(&self, path: &Path, pinned: bool) -> io::Result<Seen> {
+        let mut all = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(seen) = all.get(&(path.to_owned(), pinned)) {
+            return Ok(seen.clone());
+        }
+        tracing::debug!(file = %path.display(), "hashing");
+        // A pipe has no size and can be read only once, so it counts as small.
+        let small = fs::metadata(path)?.len() <= KEPT_BYTES;
+        let seen = if small || pinned {
+            let bytes = Bytes::from(fs::read(path)?);
+            Seen {
+                hash: hash(&bytes, pinned),
+                content: small.then_some(bytes),
+            }
+        } else {
+            let hash = blake3::Hasher::new()
+                .update_reader(fs::File::open(path)?)?
+                .finalize();
+            Seen {
+                hash: hash.to_string(),
+                content: None,
+            }
+        };
+        all.insert((path.to_owned(), pinned), seen.clone());
+        Ok(seen)
+    }
+
+    /// What stands for the file in a key. A pinned file need not be here, but if it is, it must be the pinned one.
+    pub fn identify(&self, file: &SourceFile) -> Result<String, Unavailable> {
+        let pin = file.source.sha256.as_ref();
+        if let Some(path) = file
+            .path
+            .as_deref()
+            .filter(|path| pin.is_none() || path.exists())
+        {
+            let seen = self
+                .look(path, pin.is_some())
+                .map_err(|error| file.unreadable(path, &error))?;
+            match pin {
+                None => return Ok(seen.hash),
+                Some(pin) if *pin != seen.hash => {
+                    return Err(file.mismatch(path.display(), &seen.hash));
+                }
+                Some(_) => {}
+            }
+        }
+        pin.map(|pin| format!("sha256:{pin}"))
+            .ok_or_else(|| file.error("no file is named".into()).into())
+    }
+
+    /// The file's content: from its path, or if it is pinned, from the store, a mirror or its address.
+    pub fn read(&self, file: &SourceFile, options: &Options) -> Result<Bytes, Unavailable> {
+        let (pin, store) = (file.source.sha256.as_deref(), &options.store);
+        if let Some(path) = file
+            .path
+            .as_deref()
+            .filter(|path| pin.is_none() || path.exists())
+        {
+            return self.read_path(file, path);
+        }
+        let pin = pin.unwrap_or_default();
+        if let Some(bytes) = store.source(pin) {
+            return Ok(bytes);
+        }
+        // Two data sets may share a file name, so a mirror's wrong file is an error only if there is no right one.
+        let mut wrong = None;
+        for path in file.in_mirrors(options) {
+            match self.read_path(file, &path) {
+                Ok(bytes) => return Ok(bytes),
+                Err(error) => wrong = Some(error),
+            }
+        }
+        let cause = match &file.source.url {
+            Some(url) if options.offline => format!(
+                "--offline keeps it from being downloaded from {}",
+                web::public(url)
+            ),
+            Some(url) => match download::fetch(url, &file.name(), options) {
+                Ok(bytes) if sha256(&bytes) != pin => {
+                    return Err(file.mismatch(web::public(url), &sha256(&bytes)));
+                }
+                Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes.into())?),
+                Err(broken @ download::Failure::Broken { .. }) => {
+                    return Err(file.error(broken.to_string()).into());
+                }
+                Err(unreachable) => unreachable.to_string(),
+            },
+            None => format!(
+                "it is not at {}",
+                file.path.clone().unwrap_or_default().display()
+            ),
+        };
+        let folder = match options.mirrors.first() {
+            Some(mirror) => mirror.display().to_string(),
+            None => "a folder, and set EFFORTLAB_MIRROR to that folder".to_owned(),
+        };
+        let error = file.error(format!("{} is not to be had: {cause}", file.name()));
+        Err(wrong.unwrap_or_else(|| {
+            file.missing(error.hint(format!("put {} (SHA-256 {pin}) in {folder}", file.name())))
+        }))
+    }
+
+    fn read_path(&self, file: &SourceFile, path: &Path) -> Result<Bytes, Unavailable> {
+        let pin = file.source.sha256.as_ref();
+        let seen = self
+            .look(path, pin.is_some())
+            .map_err(|error| file.unreadable(path, &error))?;
+        if pin.is_some_and(|pin| *pin != seen.hash) {
+            return Err(file.mismatch(path.display(), &seen.hash));
+        } else if let Some(content) = seen.content {
+            return Ok(content);
+        }
+        let bytes = fs::read(path).map_err(|error| file.unreadable(path, &error))?;
+        if hash(&bytes, pin.is_some()) != seen.hash {
+            let error = file.error(format!("{} changed during the run", path.display()));
+            return Err(error
+                .hint("run again once it is no longer being written")
+                .into());
+        }
+        Ok(bytes.into())
+    }
+}
