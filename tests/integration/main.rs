@@ -1,3 +1,7 @@
 //! End-to-end tests, through the binary and the public library.
 
+mod dynamics;
+mod measures;
+mod metrics;
 mod project;
+mod students;

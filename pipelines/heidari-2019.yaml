@@ -1,0 +1,418 @@
+# Heidari, Nanda and Gummadi (ICML 2019), "On the Long-term Impact of Algorithmic Decision Policies:
+# Effort Unfairness and Feature Segregation through Social Learning".
+# docs/reproductions/heidari-2019.md has the findings, and every departure from the paper.
+version: 1
+
+params:
+  # The paper's text speaks of every student, but its figures were drawn for these.
+  who: underpredicted
+
+  # What a student can change in either direction.
+  mutable:
+    school: {levels: [MS, GP], effort: down}
+    address: {levels: [R, U]}
+    schoolsup: &yes-no {levels: [no, yes]}
+    famsup: *yes-no
+    paid: *yes-no
+    activities: *yes-no
+    higher: *yes-no
+    internet: *yes-no
+    romantic: *yes-no
+    traveltime:
+    studytime:
+    famrel:
+    freetime:
+    goout:
+    Dalc:
+    Walc:
+    health:
+    absences:
+
+  # Parents can gain an education but not lose it.
+  background:
+    sex: {levels: [M, F], effort: fixed}
+    Medu: {effort: only-up}
+    Fedu: {effort: only-up}
+
+  immutable:
+    age: &fixed {effort: fixed}
+    failures: *fixed
+    famsize: &fixed-pair {levels: sorted, effort: fixed}
+    Pstatus: *fixed-pair
+    nursery: *fixed-pair
+    reason: &fixed-category {categorical: true, every_level: true, effort: fixed}
+    guardian: *fixed-category
+    Fjob: *fixed-category
+    Mjob: *fixed-category
+
+stages:
+  # Data and models (Appendices B and C)
+
+  students:
+    kind: load
+    url: https://raw.githubusercontent.com/nvedant07/effort_reward_fairness/2d221f7e02b1967e3136cd18cade14306a8b5018/util/datasets/data/student_performance/student-por.csv
+    sha256: a7594a11d7771c0efe1a740824e0e833da9c4cad07c39a9766a874575563fb3f
+    optional: true
+    credit: Student Performance (Portuguese), Cortez and Silva 2008, UCI Machine Learning Repository, CC BY 4.0
+
+  people: &prepare
+    kind: prepare
+    data: students
+    label: G3
+    groups:
+      sex: {protected: F}
+    features: {<<: [$mutable, $background], G1: , G2: }
+
+  parts: &split
+    kind: split
+    data: people
+    train: 0.7
+    rng: numpy
+    seed: 4194
+
+  fit:
+    <<: &train {kind: train, data: parts.train, scale: min-max}
+    matrix:
+      model:
+        linear: {settings: {type: linear}, seeds: [1]}
+        tree: {settings: {type: tree, max_depth: 5}, seeds: [1]}
+        mlp: {settings: {type: mlp, hidden: [100], l2: 10}, seeds: [1, 2, 3, 4, 5]}
+      seed: $model.seeds
+    model: $model.settings
+    optimizer: {rate: 1e-3, batch: 200, epochs: 200}
+    seed: $seed
+
+  # Effort unfairness (section 3)
+
+  curves:
+    kind: evaluate
+    model: fit
+    data: parts.train
+    who: $who
+    measures:
+      - bounded_effort: {at: [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4]}
+      - threshold_reward: {at: [1, 3, 5, 7, 9, 11, 13]}
+
+  audit:
+    kind: evaluate
+    model: fit
+    data: parts.test
+    peers: parts.train
+    who: $who
+    measures: &measures [effort_reward, mse, mae, positive_residual, negative_residual]
+
+  # Social learning and segregation (section 4)
+
+  response:
+    <<: &imitate {kind: simulate, dynamics: imitation, model: fit, data: parts.train}
+    matrix:
+      imitators: [underpredicted, all]
+    who: $imitators
+
+  separation:
+    kind: segregate
+    data: response
+    indices: &indices [atkinson, atkinson_printed, centralization, clustering]
+
+  # Fairness constraints (section 5)
+
+  constrained_fit:
+    <<: *train
+    matrix:
+      tau: {from: 11.9, to: 14.9, step: 0.2}
+    model: {type: welfare, tau: $tau}
+
+  constrained_response:
+    <<: *imitate
+    model: constrained_fit
+    who: $who
+
+  constrained_separation:
+    kind: segregate
+    data: constrained_response
+    indices: *indices
+    cutoff: mean_label
+
+  # Two ridge models with similar errors (Appendix E). The published errors and weights come from fits
+  # on all rows, and the published gaps from fits on the training rows with one α for both.
+
+  ridge_people:
+    <<: *prepare
+    matrix:
+      inputs:
+        mutable: {features: $mutable, columns: 18, alpha: 0.1}
+        combined: {features: {<<: [$mutable, $background, $immutable]}, columns: 43, alpha: 200}
+    features: $inputs.features
+
+  ridge_fit:
+    <<: *train
+    data: ridge_people
+    model: {type: ridge, alpha: $inputs.alpha}
+
+  ridge_errors:
+    kind: evaluate
+    model: ridge_fit
+    data: ridge_people
+    measures: [mae]
+
+  ridge_parts:
+    <<: *split
+    data: ridge_people
+
+  ridge_refit:
+    <<: *train
+    data: ridge_parts.train
+    model: {type: ridge, alpha: 200}
+
+  ridge_gaps:
+    kind: evaluate
+    model: ridge_refit
+    data: ridge_parts.train
+    who: $who
+    # The authors count each one-hot column as a feature.
+    effort: {feature_count: $inputs.columns}
+    measures: *measures
+
+  # Beyond the paper: the feature interventions that section 5 leaves open. Students have a budget,
+  # because without one a few grade points outweigh any cost, and no price matters.
+
+  intervention:
+    <<: *imitate
+    model: {from: fit, where: {model: linear, seed: 1}}
+    matrix:
+      policy:
+        none: []
+        study time: [{feature: studytime, group: F, factor: 0}]
+        paid classes: [{feature: paid, group: F, factor: 0}]
+        second-term grade: [{feature: G2, group: F, factor: 0}]
+      predictor: {fixed: false, retrained: true}
+    rounds: 5
+    retrain: $predictor
+    criterion: {budget: 0.1}
+    effort: {interventions: $policy}
+
+  intervention_grades:
+    kind: evaluate
+    data: intervention
+    measures: [mean_label]
+
+  intervention_separation:
+    kind: segregate
+    data: intervention
+    indices: [atkinson, clustering]
+
+  paper:
+    kind: report
+    title: Effort unfairness and feature segregation (Heidari et al. 2019)
+    text: >-
+      Three models predict the final grade of 649 Portuguese students. How much effort does a better
+      prediction cost women and men, and what happens when students imitate those who do better?
+      The network's figures are means over five seeds.
+    labels:
+      {linear: Least squares, tree: Decision tree, mlp: Neural network, F: Women, M: Men, group: Sex,
+       mse: MSE, mae: MAE, atkinson: Atkinson, atkinson_printed: Atkinson as printed, tau: τ}
+    sections:
+      - title: Figure 1. Reward within an effort budget
+        text: A model's bounded-effort unfairness is the distance between its two curves.
+        lines:
+          <<: &by-model-and-sex {from: curves, x: at, color: model, dash: group}
+          where: {metric: bounded_effort, statistic: group}
+          x_label: Effort budget δ
+          y_label: Mean reward (grade points)
+
+      - title: Figure 2. Effort for a given reward
+        text: Only students who can reach the reward count. The next figure shows how few those are at the right.
+        lines:
+          <<: *by-model-and-sex
+          where: {metric: threshold_reward, statistic: group}
+          x_label: &reward Reward δ (grade points)
+          y_label: Mean effort
+
+      - title: Who can reach a given reward
+        lines:
+          <<: *by-model-and-sex
+          where: {metric: reachable, statistic: group}
+          x_label: *reward
+          y_label: Share of students
+
+      - title: Figure 3. Effort-reward unfairness beside error-based measures
+        bars: {from: audit, x: metric, color: model, where: {statistic: gap}, y_label: Gap between women and men}
+
+      - title: Figure 4. Segregation before and after imitation
+        text: Round 0 is before and round 1 after. The paper's figure lets only underpredicted students imitate.
+        bars:
+          from: separation
+          x: model
+          color: round
+          facet: [metric, imitators]
+          where: {metric: {not: atkinson_printed}}
+          y_label: Index
+
+      - title: Figure 5. Segregation under a welfare constraint
+        text: The model's mean prediction must be at least τ. Round 0 is before imitation and round 1 after.
+        lines: {from: constrained_separation, x: tau, color: round, facet: metric, y_label: Index}
+
+      - title: Figure 6a. Weights of the mutable features
+        text: Grade points from a feature's lowest value to its highest. The combined model's α is 2,000 times the other's.
+        heatmap:
+          from: ridge_fit.weights
+          x: inputs
+          y: feature
+          column: weight
+          where:
+            feature: &mutable-names [school, address, traveltime, studytime, schoolsup, famsup, paid, activities, higher,
+                                     internet, romantic, famrel, freetime, goout, Dalc, Walc, health, absences]
+
+      - title: Figure 6b. The combined model's other weights
+        bars:
+          from: ridge_fit.weights
+          x: feature
+          column: weight
+          where: {inputs: combined, feature: {not: *mutable-names}}
+
+      - title: Appendix E. Mean absolute error
+        table: {from: ridge_errors, rows: inputs, columns: [statistic, group], where: {statistic: [overall, group]}, decimals: 3}
+
+      - title: Appendix E. Gaps between women and men
+        table: {from: ridge_gaps, rows: inputs, columns: metric, where: {statistic: gap}, decimals: 3}
+
+      - title: Feature interventions and grades
+        text: >-
+          Not in the paper. Each policy makes changing one feature free for women. In each round, students
+          copy the best role model within an effort of 0.1, and get that student's grade.
+        lines:
+          from: intervention_grades
+          x: round
+          color: policy
+          facet: [predictor, group]
+          where: {statistic: group}
+          y_label: Mean final grade
+
+      - title: Feature interventions and segregation
+        lines: {from: intervention_separation, x: round, color: policy, facet: [predictor, metric], y_label: Index}
+
+      - title: Feature interventions after five rounds
+        table:
+          from: [intervention_grades, intervention_separation]
+          rows: [predictor, policy]
+          columns: [metric, group]
+          where: [{round: 5, statistic: group}, {round: 5, metric: [atkinson, clustering]}]
+
+claims:
+  # The paper gives no values for Figures 1 to 5, so these are its statements about them.
+
+  - name: The budget decides how the models rank in bounded-effort unfairness
+    source: Section 3, Figure 1
+    note: &visible A difference under 0.001 could not be seen in the figure, and counts as none.
+    value: {from: curves, where: {metric: bounded_effort, statistic: gap}}
+    order: {of: model, changes_with: at}
+    within: &none 0.001
+
+  - name: Different models disadvantage different groups
+    source: Section 3, Figure 1
+    note: *visible
+    value: {from: curves, where: {metric: bounded_effort, statistic: group}}
+    order: {of: group, changes_with: model}
+    some: at
+    within: *none
+
+  - name: The reward decides how the models rank in threshold-reward unfairness
+    source: Section 3, Figure 2
+    note: *visible
+    value: {from: curves, where: {metric: threshold_reward, statistic: gap}}
+    order: {of: model, changes_with: at}
+    within: *none
+
+  - name: The reward decides which group least squares disadvantages
+    source: Section 3, Figure 2
+    note: *visible
+    value: {from: curves, where: {metric: threshold_reward, statistic: group, model: linear}}
+    order: {of: group, changes_with: at}
+    within: *none
+
+  - name: Effort-reward unfairness ranks the models unlike each error measure
+    source: Section 3, Figure 3
+    note: *visible
+    matrix:
+      error: [mse, mae, positive_residual, negative_residual]
+    value: {from: audit, where: {metric: [effort_reward, $error], statistic: gap}}
+    order: {of: model, changes_with: metric}
+    within: *none
+
+  - name: Imitation can raise segregation or lower it
+    source: Section 4, Figure 4
+    note: *visible
+    value: {from: separation, where: {imitators: $who, metric: {not: atkinson_printed}}}
+    trend: {along: round, is: both-ways, across: [model, metric]}
+    within: *none
+
+  - name: The effect of τ on clustering is not monotone
+    source: Section 5, Figure 5a
+    note: *visible
+    value: &after {from: constrained_separation, where: {metric: clustering, round: 1}}
+    trend: {along: tau, is: both-ways}
+    within: *none
+
+  - name: Some τ leaves the population less clustered than it began
+    source: Section 5, Figure 5a
+    value: *after
+    some: tau
+    below: &before {where: {metric: clustering, round: 0}}
+
+  - name: Some τ leaves the population more clustered than it began
+    source: Section 5, Figure 5a
+    value: *after
+    some: tau
+    above: *before
+
+  - name: Evenness hardly changes with τ
+    source: Section 5, Figure 5b
+    note: '"Hardly" is taken as a twentieth of the range of the index.'
+    matrix:
+      index: [atkinson, atkinson_printed]
+    value: {from: constrained_separation, where: {metric: $index, round: 1}}
+    trend: {along: tau, is: flat}
+    within: 0.05
+
+  - name: The two ridge models have similar errors
+    source: Appendix E
+    note: &digits The fits are deterministic, so the tolerance is the last published digit.
+    matrix:
+      inputs:
+        mutable: {all: 2.028, women: 1.999, men: 2.068}
+        combined: {all: 2.046, women: 2.067, men: 2.016}
+      students:
+        all: {statistic: overall}
+        women: {statistic: group, group: F}
+        men: {statistic: group, group: M}
+    value: {from: ridge_errors, where: {<<: $students, inputs: $inputs.label}}
+    near: $inputs[$students.label]
+    within: 0.001
+
+  - name: Their residual gaps are similar, and their effort-reward gaps are not
+    source: Appendix E
+    note: *digits
+    matrix:
+      metric:
+        positive_residual: {mutable: 0.296, combined: 0.228}
+        negative_residual: {mutable: 0.237, combined: 0.249}
+        effort_reward: {mutable: 0.043, combined: 0.532}
+      inputs: [mutable, combined]
+    value: {from: ridge_gaps, where: {metric: $metric.label, statistic: gap, inputs: $inputs}}
+    near: $metric[$inputs]
+    within: 0.001
+    differs:
+      - cells: {metric: effort_reward, inputs: mutable}
+        reason: The settings that give the published residual gaps come close to this figure, but miss it.
+      - cells: {metric: effort_reward, inputs: combined}
+        reason: >-
+          The gap is smaller than the mutable model's, not twelve times as large. With so many fixed
+          features, few students have any role model.
+
+  - name: The combined model gives study time about a quarter of the weight
+    source: Appendix E, Figure 6a
+    note: The tolerance admits the ratios that round to a quarter in steps of 0.05. The ratio mostly reflects the two α.
+    value: {from: ridge_fit.weights, column: weight, where: {feature: studytime, inputs: combined}}
+    near: {column: weight, where: {feature: studytime, inputs: mutable}}
+    times: 0.25
+    within: 0.04
