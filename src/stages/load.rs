@@ -65,8 +65,17 @@ impl Load {
         if self.path.is_some() { "path" } else { "url" }
     }
 
-    fn options(&self) -> ReadOptions {
-        let texts = |values: &Vec<Value>| values.iter().map(Value::to_string).collect();
+    /// How the file is to be read.
+    pub fn options(&self) -> ReadOptions {
+        // In `missing: [NA, null]` the word is meant.
+        let text = |value: &Value| {
+            if value.is_null() {
+                "null".to_owned()
+            } else {
+                value.to_string()
+            }
+        };
+        let texts = |values: &Vec<Value>| values.iter().map(text).collect();
         ReadOptions {
             columns: self.columns.as_ref().map(texts),
             select: self.select.as_ref().map(texts),

@@ -42,6 +42,11 @@ impl Bounds {
         self.0.iter().any(Option::is_some)
     }
 
+    /// Whether every limit is a finite number.
+    pub fn are_finite(&self) -> bool {
+        self.0.iter().flatten().all(|limit| limit.is_finite())
+    }
+
     /// Whether a number lies within every limit. NaN lies within none.
     pub fn admit(&self, number: f64) -> bool {
         let [above, at_least, below, at_most] = self.0;
@@ -65,8 +70,11 @@ impl Filter {
         Bounds([self.above, self.at_least, self.below, self.at_most])
     }
 
-    /// The fault of a filter that tests nothing.
+    /// What is wrong with the settings.
     pub fn check(&self, place: &str) -> Option<StageError> {
+        if !self.bounds().are_finite() {
+            return Some(StageError::new("a limit must be a finite number").at(place));
+        }
         let tests = self.bounds().is_set() || self.among.is_some() || self.not_in.is_some();
         let fix = "add `above`, `at_least`, `below`, `at_most`, `in` or `not_in`";
         (!tests).then(|| {

@@ -78,6 +78,7 @@ impl LabelSettings {
             _ if !matches!(self.missing, Rule::Keep | Rule::Drop | Rule::Error) => {
                 "a label is never filled in: `missing` is `keep`, `drop` or `error`"
             }
+            _ if !self.bounds().are_finite() => "a threshold must be a finite number",
             Some(_) if self.bounds().is_set() => "give `favourable` or a threshold, not both",
             Some(values) if values.is_empty() || values.iter().any(Value::is_null) => {
                 "`favourable` needs a value"

@@ -45,7 +45,7 @@ impl Remarks {
     fn note(&mut self, topic: impl Into<String>, text: impl ToString) {
         let (topic, text) = (topic.into(), text.to_string());
         match self.notes.iter_mut().find(|(noted, _)| *noted == topic) {
-            Some((_, list)) => *list = format!("{list}, {text}"),
+            Some((_, list)) => list.extend([", ", &text]),
             None => self.notes.push((topic, text)),
         }
     }

@@ -1,6 +1,6 @@
 //! Gives every column a name of its own, and picks the columns to read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{MAX_COLUMNS, ReadError, ReadOptions, Remarks, encoding};
 use crate::suggest;
@@ -60,26 +60,26 @@ fn distinct(written: &[String], remarks: &mut Remarks) -> Vec<Chosen> {
         .collect();
     // A made-up name must not take one that a later column really has.
     let mut taken: HashSet<String> = written.iter().cloned().collect();
-    let mut seen = HashSet::new();
+    let mut uses: HashMap<&str, usize> = HashMap::new();
     let mut renamed = Vec::new();
     let mut columns = Vec::new();
     for (position, name) in written.iter().enumerate() {
         let named = !name.is_empty();
+        let number = uses.entry(name).or_default();
+        *number = if named {
+            *number + 1
+        } else {
+            (*number).max(position + 1)
+        };
         let mut unique = name.clone();
-        if !named || !seen.insert(name) {
-            let (stem, mut number) = if named {
-                (name.as_str(), 2)
-            } else {
-                ("column", position + 1)
-            };
-            while taken.contains(&unique) {
+        if !named || *number > 1 {
+            let stem = if named { name } else { "column" };
+            unique = format!("{stem}_{number}");
+            while !taken.insert(unique.clone()) {
+                *number += 1;
                 unique = format!("{stem}_{number}");
-                number += 1;
             }
-            taken.insert(unique.clone());
-            if named {
-                renamed.push(unique.clone());
-            }
+            renamed.extend(named.then(|| unique.clone()));
         }
         columns.push(Chosen {
             position,

@@ -282,6 +282,13 @@ fn a_file_without_a_header_loses_no_row() {
 }
 
 #[test]
+fn a_formula_without_a_saved_value_is_reported() {
+    let (table, remarks) = read(fixture("formula.xlsx").into(), &ReadOptions::default()).unwrap();
+    assert_eq!(table.column("twice").unwrap().missing(), 1);
+    assert!(remarks.warnings[0].starts_with("1 formulas have no saved value"));
+}
+
+#[test]
 fn an_odd_first_row_is_still_data() {
     let table = guess(",name,age\n0,Bo,unknown\n1,Cy,30\n2,Di,40\n").unwrap();
     assert_eq!(table.column("name").unwrap().text(0), Some("Bo"));
@@ -363,6 +370,14 @@ fn limits_refuse_before_memory_runs_out() {
         "1,".repeat(MAX_COLUMNS)
     );
     assert!(guess(wide).unwrap_err().contains("16385 columns"));
+    let endless = format!("a,b\n1,2\n3,4{}5\n6,7\n", ",".repeat(1 << 21));
+    assert!(guess(endless).unwrap_err().contains("line 3 has"));
+    let sparse = format!("{}a\n{}", "a,".repeat(9999), "1\n".repeat(10_000));
+    assert!(
+        load(sparse, &with(|o| o.fill_short_rows = true))
+            .unwrap_err()
+            .contains("`max_bytes`")
+    );
 }
 
 fn cell() -> impl Strategy<Value = String> {

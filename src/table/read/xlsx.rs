@@ -29,7 +29,7 @@ pub fn read(
     let (sheet, rows) = unwind::guarded(FORMAT, || {
         let mut workbook = Xlsx::new(Cursor::new(content)).map_err(ReadError::damaged(FORMAT))?;
         let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), remarks)?;
-        let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit)?;
+        let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit, remarks)?;
         Ok((sheet, rows))
     })?;
     remarks.note("sheet", sheet);
@@ -109,21 +109,23 @@ fn sheet_as_text(
     sheet: &str,
     decimal: Option<Decimal>,
     limit: u64,
+    remarks: &mut Remarks,
 ) -> Result<String, ReadError> {
     let mut cells = workbook
         .worksheet_cells_reader(sheet)
         .map_err(ReadError::damaged(FORMAT))?;
     // Each row's text, and the columns that it covers so far.
     let mut rows: Vec<(String, usize)> = Vec::new();
-    let (mut width, mut size) = (0, 0);
-    while let Some(cell) = cells.next_cell().map_err(ReadError::damaged(FORMAT))? {
-        let Some(written) = spell(cell.get_value(), decimal) else {
+    let (mut width, mut size, mut unsaved) = (0, 0, 0);
+    while let Some(cell) = cells
+        .next_cell_with_formula_metadata()
+        .map_err(ReadError::damaged(FORMAT))?
+    {
+        unsaved += usize::from(cell.formula.is_some() && cell.value == DataRef::Empty);
+        let Some(written) = spell(&cell.value, decimal) else {
             continue;
         };
-        let (row, column) = (
-            cell.get_position().0 as usize,
-            cell.get_position().1 as usize,
-        );
+        let (row, column) = (cell.pos.0 as usize, cell.pos.1 as usize);
         if row >= MAX_ROWS
             || column >= MAX_COLUMNS
             || rows.get(row).is_some_and(|(_, covered)| column < *covered)
@@ -140,6 +142,9 @@ fn sheet_as_text(
         line.extend(std::iter::repeat_n('\t', column + 1 - (*covered).max(1)));
         line.push_str(&written);
         *covered = column + 1;
+    }
+    if unsaved > 0 {
+        remarks.warn(format!("{unsaved} formulas have no saved value and were read as missing; open the workbook in a spreadsheet program and save it"));
     }
     let mut text = String::new();
     for (line, covered) in rows {

@@ -16,10 +16,12 @@ use rayon::prelude::*;
 use self::body::{Body, Wanted};
 use self::cells::{Collected, Markers};
 use self::decimal::{Evidence, Reading};
-use self::records::next_line;
+use self::records::{line_at, next_line};
 use self::sample::Sample;
 use super::names::{self, Chosen};
-use super::{Columns, Decimal, Delimiter, ReadAs, ReadError, ReadOptions, Remarks, tidy};
+use super::{
+    Columns, Decimal, Delimiter, ReadAs, ReadError, ReadOptions, Remarks, container, tidy,
+};
 use crate::table::Column;
 
 /// Reads delimited text.
@@ -54,6 +56,15 @@ pub(super) fn read_in_blocks(
         remarks.warn("the file seems to have no header, so its columns are column_1, column_2 and so on; name them with `columns`");
     }
     let end = layout::end_of_data(text, layout.start, sample.delimiter, options.footer)?;
+    if options.fill_short_rows {
+        // Filling can make the table far larger than the file.
+        let limit = options
+            .max_bytes
+            .unwrap_or_else(|| container::default_limit(text.len()));
+        if (line_at(text, end) as u64).saturating_mul(8 * layout.width as u64) > limit {
+            return Err(ReadError::TooLarge { limit });
+        }
+    }
     let body = Body {
         text: &text[..end],
         start: layout.start,

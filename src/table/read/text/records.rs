@@ -7,6 +7,10 @@ use std::borrow::Cow;
 
 use crate::table::read::{Delimiter, ReadError};
 
+/// A row is cut to this many cells, far more than a table may have columns, so that its memory is bounded.
+/// The last one then stands for all the rest: it is empty only if they are.
+const MAX_CELLS: usize = 1 << 20;
+
 /// One cell, without its quotes and padding.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cell<'a> {
@@ -81,6 +85,7 @@ impl<'a> Records<'a> {
     pub fn read(&mut self, cells: &mut Vec<Cell<'a>>) -> Result<(), BadQuote> {
         let bytes = self.text.as_bytes();
         let mut at = self.offset;
+        let full = cells.len() + MAX_CELLS;
         loop {
             at = self.after_padding(at);
             if bytes.get(at) == Some(&b'"') {
@@ -98,6 +103,11 @@ impl<'a> Records<'a> {
                     escaped: false,
                 });
                 at += length;
+            }
+            if cells.len() > full
+                && let Some(extra) = cells.pop().filter(|extra| !extra.raw.is_empty())
+            {
+                cells[full - 1] = extra;
             }
             if self.delimiter == b' ' {
                 at = self.after_padding(at);

@@ -64,11 +64,7 @@ impl Sample {
             }
             if cells.iter().any(|cell| !cell.raw.is_empty()) {
                 total += cells.len();
-                let cells = cells
-                    .iter()
-                    .take(SAMPLE_CELLS)
-                    .map(|cell| cell.text().into())
-                    .collect();
+                let cells = cells.iter().map(|cell| cell.text().into()).collect();
                 sample.rows.push(Row {
                     start,
                     end: records.offset(),
