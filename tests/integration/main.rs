@@ -3,5 +3,7 @@
 mod dynamics;
 mod measures;
 mod metrics;
+mod command;
+mod data;
 mod project;
 mod students;

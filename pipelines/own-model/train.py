@@ -1,0 +1,37 @@
+"""Fits gradient boosting to train.parquet, and leaves it in the folder `model`."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+
+def main() -> None:
+    settings = json.loads(Path("settings.json").read_text())
+    roles = json.loads(Path("train.roles.json").read_text())
+    label = roles["label"]
+    people = pd.read_parquet("train.parquet").dropna(subset=[label["column"]])
+
+    encoder = make_column_transformer(
+        (
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            make_column_selector(dtype_exclude="number"),
+        ),
+        remainder="passthrough",
+    )
+    model = make_pipeline(encoder, HistGradientBoostingClassifier(**settings))
+    model.fit(
+        people[[feature["name"] for feature in roles["features"]]],
+        people[label["column"]] == label["classes"]["favourable"],
+    )
+    Path("model/boosting.pickle").write_bytes(pickle.dumps(model))
+    print(f"fitted to {len(people)} rows")
+
+
+if __name__ == "__main__":
+    main()

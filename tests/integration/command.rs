@@ -1,0 +1,242 @@
+//! The `command` stage, with `sh` as the outside program.
+#![cfg(unix)]
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use crate::project::{Outcome, Project, python, repository, wait_until};
+
+/// A project whose one stage runs `script` and expects `result.csv`.
+fn scripted(script: &str, more: &str) -> Project {
+    let stage = "kind: command, run: [./job.sh], files: [job.sh], outputs: {result: table}";
+    Project::new(&format!(
+        "version: 1\nstages:\n  job: {{{stage}, {more}}}\n"
+    ))
+    .with("job.sh", format!("#!/bin/sh\n{script}\n"))
+}
+
+const WRITE: &str = "printf 'n\\n1\\n' > result.csv";
+
+/// Waits until the process whose id a script wrote down has ended. Its new parent may be slow to reap it.
+fn wait_until_ended(project: &Project, id_file: &str) {
+    let id = project.read(id_file);
+    wait_until("the program's child has ended", || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", id.trim()));
+        let is_zombie = stat.is_ok_and(|stat| stat.contains(") Z "));
+        is_zombie
+            || rustix::process::test_kill_process(
+                Pid::from_raw(id.trim().parse().unwrap()).unwrap(),
+            )
+            .is_err()
+    });
+}
+
+#[test]
+fn settings_keep_their_types_and_arguments_meet_no_shell() {
+    let settings = "settings: {depth: 3, rate: 1e-3, one: 1.0, fast: true, answer: no, zip: 06037, list: [a, null]}";
+    let project = scripted(
+        &format!("cat settings.json; echo; echo \"$1\" >&2; {WRITE}"),
+        settings,
+    );
+    project.edit(
+        "pipeline.yaml",
+        "[./job.sh]",
+        "[./job.sh, 'a; echo $$HOME *']",
+    );
+    let log = project
+        .effortlab(&["show", "job", "--log"])
+        .exits(0)
+        .says("a; echo $HOME *")
+        .stdout;
+    let passed: serde_json::Value = log
+        .lines()
+        .find_map(|line| serde_json::from_str(line).ok())
+        .unwrap();
+    assert_eq!(
+        passed,
+        json!({"depth": 3, "rate": 0.001, "one": 1.0, "fast": true, "answer": "no", "zip": "06037", "list": ["a", null]})
+    );
+    project.edit("pipeline.yaml", "one: 1.0", "one: 1");
+    assert_eq!(
+        project.run(&[]).ran(),
+        ["job"],
+        "a program can tell 1 from 1.0"
+    );
+}
+
+#[test]
+fn editing_a_declared_file_or_variable_reruns_only_what_uses_it() {
+    let project = Project::new(
+        "version: 1
+stages:
+  first: {kind: command, run: [sh, first.sh], files: [first.sh, env/lock.txt], env: [FLAVOUR], outputs: {model: files}}
+  second: {kind: command, run: [sh, second.sh], files: [second.sh], inputs: {model: first}, outputs: {result: table}}
+  apart: {kind: command, run: [sh, -c, 'echo 1 > out/n'], outputs: {out: files}}
+",
+    )
+    .with("first.sh", "test -f env/lock.txt && echo \"$FLAVOUR-${UNDECLARED:-unset}\" > model/word\n")
+    .with("second.sh", "(echo word; cat model/word) > result.csv\n")
+    .with("env/lock.txt", "tool==1\n")
+    .with_variable("FLAVOUR", "mint")
+    .with_variable("UNDECLARED", "seen");
+    assert_eq!(project.run(&[]).ran().len(), 3);
+    assert_eq!(project.show("second"), [json!({"word": "mint-unset"})]);
+
+    project.write("env/lock.txt", "tool==2\n");
+    assert_eq!(project.run(&[]).ran(), ["first"], "its output is the same");
+    project.edit("second.sh", "echo word", "echo name");
+    assert_eq!(project.run(&[]).ran(), ["second"]);
+    let project = project.with_variable("UNDECLARED", "other");
+    assert!(project.run(&[]).ran().is_empty());
+    assert_eq!(
+        project.with_variable("FLAVOUR", "lime").run(&[]).ran(),
+        ["first", "second"]
+    );
+}
+
+#[test]
+fn a_program_that_did_not_finish_its_work_is_never_cached() {
+    for (script, cause) in [
+        (
+            format!("{WRITE}; echo out of memory; exit 3"),
+            "out of memory",
+        ),
+        (format!("{WRITE}; kill -9 $$"), "signal"),
+        ("true".to_owned(), "without writing `result.parquet`"),
+        (
+            "printf 'PAR1\\001\\002' > result.parquet".to_owned(),
+            "damaged",
+        ),
+    ] {
+        let project = scripted(&format!("echo ran >> \"$HOME/runs\"; {script}"), "");
+        project.effortlab(&["run"]).exits(1).says(cause);
+        project.effortlab(&["run"]).exits(1).says(cause);
+        assert_eq!(project.read("runs"), "ran\nran\n");
+    }
+}
+
+/// Writes its output, starts a child that ignores the polite signal, and exits with 0 when told to stop.
+const STUBBORN: &str = "printf 'n\\n1\\n' > result.csv
+test -f \"$HOME/child\" && exit 0
+trap 'exit 0' TERM
+sh -c 'trap \"\" TERM; echo $$ > \"$HOME/starting\"; mv \"$HOME/starting\" \"$HOME/child\"; exec sleep 600' &
+wait";
+
+#[test]
+fn an_interruption_ends_the_whole_process_group_and_caches_nothing() {
+    let project = scripted(STUBBORN, "");
+    let run = project.command(&["run"]).spawn().unwrap();
+    wait_until("the program has a child", || project.path("child").exists());
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    Outcome::from(run.wait_with_output().unwrap()).exits(130);
+    wait_until_ended(&project, "child");
+    assert_eq!(project.run(&[]).ran(), ["job"]);
+}
+
+#[test]
+fn a_time_out_is_a_failure_even_if_the_program_then_exits_with_0() {
+    let project = scripted(
+        &format!("{WRITE}; trap 'exit 0' TERM; sleep 600 & wait"),
+        "timeout: 0.2",
+    );
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("was stopped after 200ms");
+}
+
+#[test]
+fn nothing_outlives_a_program_that_succeeds() {
+    let project = scripted(
+        &format!("sleep 600 & echo $! > \"$HOME/child\"; {WRITE}"),
+        "",
+    );
+    project.run(&[]);
+    wait_until_ended(&project, "child");
+}
+
+#[test]
+fn common_slips_are_named() {
+    let project = scripted(WRITE, "");
+    project.edit(
+        "pipeline.yaml",
+        "run: [./job.sh], files: [job.sh]",
+        "run: [sh, job.sh]",
+    );
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("is `job.sh` missing from `files`?");
+    project.edit("pipeline.yaml", "[sh, job.sh]", "[sh job.sh]");
+    project.effortlab(&["run"]).exits(2).says("no shell");
+    // Otherwise the declared file would pass for the program's output.
+    let project = scripted("true", "").with("result.csv", "n\n1\n");
+    project.edit(
+        "pipeline.yaml",
+        "files: [job.sh]",
+        "files: [job.sh, result.csv]",
+    );
+    project
+        .effortlab(&["run"])
+        .exits(2)
+        .says("already the name of a file");
+}
+
+#[test]
+#[ignore = "needs Python with scikit-learn"]
+fn the_worked_example_audits_what_scikit_learn_predicts() {
+    let project = Project::empty();
+    for name in [
+        "own-model/pipeline.yaml",
+        "own-model/train.py",
+        "own-model/score.py",
+        "data/german.data",
+    ] {
+        project.write(
+            name,
+            std::fs::read(repository(&format!("pipelines/{name}"))).unwrap(),
+        );
+    }
+    project.edit(
+        "own-model/pipeline.yaml",
+        "python: python3",
+        &format!("python: {}", python()),
+    );
+    // The same error rate, worked out by scikit-learn alone.
+    project.edit(
+        "own-model/pipeline.yaml",
+        "  summary:",
+        "  direct:
+    kind: command
+    run: [$python, direct.py]
+    files: [direct.py]
+    inputs: {model: boost, test: parts.test}
+    outputs: {error: table}
+  summary:",
+    );
+    project.write(
+        "own-model/direct.py",
+        "import pickle, pandas as pd
+model, test = pickle.load(open('model/boosting.pickle', 'rb')), pd.read_parquet('test.parquet')
+wrong = 1 - model.score(test[model.feature_names_in_], test.status == 1)
+pd.DataFrame({'value': [wrong]}).to_parquet('error.parquet')
+",
+    );
+    project.run(&["own-model/pipeline.yaml"]);
+    assert!(project.run(&["own-model/pipeline.yaml"]).ran().is_empty());
+    let show = |stage| {
+        project
+            .effortlab(&["show", "own-model/pipeline.yaml", stage, "--json"])
+            .exits(0)
+            .rows()
+    };
+    let audit = show("audit");
+    let overall = |metric: &str| {
+        let row = audit
+            .iter()
+            .find(|row| row["metric"] == metric && row["statistic"] == "overall");
+        row.unwrap()["value"].as_f64().unwrap()
+    };
+    assert!((overall("error_rate") - show("direct")[0]["value"].as_f64().unwrap()).abs() < 1e-12);
+    assert!(overall("equal_improvability") > 0.0);
+}
