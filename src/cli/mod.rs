@@ -1,14 +1,18 @@
 //! The command line: a file per command. This is the only code that prints.
 
+mod cache;
 mod exit;
 mod plan;
 mod print;
 mod progress;
 mod project;
+mod reference;
 mod run;
+mod schema;
 mod session;
 mod show;
 mod validate;
+mod verify;
 mod worker;
 
 use std::{ffi::OsString, process::ExitCode};
@@ -45,6 +49,8 @@ enum Command {
     Plan(plan::Plan),
     Validate(validate::Validate),
     Show(show::Show),
+    Cache(cache::Cache),
+    Schema(schema::Schema),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  effortlab completions bash > ~/.local/share/bash-completion/completions/effortlab"
@@ -63,6 +69,8 @@ impl Command {
             Self::Plan(command) => command.execute(registry),
             Self::Validate(command) => command.execute(registry),
             Self::Show(command) => command.execute(registry),
+            Self::Cache(command) => command.execute(registry),
+            Self::Schema(command) => command.execute(registry),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "effortlab", &mut script);

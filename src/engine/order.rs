@@ -3,7 +3,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::PoisonError,
-    time::{Instant, SystemTime},
+    time::Instant,
 };
 
 use serde::{Deserialize, Serialize};
@@ -150,9 +150,6 @@ impl Order {
             .iter()
             .map(|(name, table)| store.put_table(name, table))
             .collect::<Result<_, _>>()?;
-        let since_epoch = SystemTime::now()
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .unwrap_or_default();
         let pinned = self
             .ingredients
             .parts
@@ -162,7 +159,7 @@ impl Order {
             key: self.ingredients.key(),
             outputs,
             producer: self.producer.clone(),
-            created: since_epoch.as_micros() as u64,
+            created: Record::now(),
             seconds,
             sources: pinned.map(String::from).collect(),
             notes,

@@ -146,7 +146,7 @@ impl Coordinator<'_, '_> {
             if self.computing + self.looking == 0 {
                 return;
             }
-            match inbox.recv_timeout(Duration::from_secs(60)) {
+            match inbox.recv_timeout(Duration::from_millis(500)) {
                 Ok(Message::Looked(ticket, found)) => {
                     self.looking -= 1;
                     self.looked(ticket, found.map(|record| (Status::Fetched, record)));
@@ -155,6 +155,9 @@ impl Coordinator<'_, '_> {
                     self.computing -= 1;
                     self.conclude(ticket, result);
                 }
+                Err(_) if self.run.interrupted() => self.run.tell(Event::Warning(
+                    "waiting for running tasks to stop; Ctrl-C again ends at once, and is safe".into(),
+                )),
                 Err(_) => self.journal.heartbeat(),
             }
         }

@@ -220,6 +220,10 @@ impl<'a> Pusher<'a> {
             return transfer().hold_back(plan, id);
         }
         let Some(remote) = usable(run).filter(|_| !run.interrupted()) else {
+            // With no remote to compare with, a dry run lists all that may be shared.
+            if run.options.remote.is_none() {
+                transfer().add(plan, id, record);
+            }
             return;
         };
         match self.send(id, record, remote) {

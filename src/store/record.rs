@@ -46,6 +46,11 @@ fn unsealed() -> Digest {
 }
 
 impl Record {
+    /// The present, as `created` counts it.
+    pub fn now() -> u64 {
+        std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
+    }
+
     /// The names of the outputs whose content differs from another record's.
     pub fn differences(&self, other: &Self) -> Vec<&str> {
         let agrees = |ours: &Stored| {

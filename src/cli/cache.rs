@@ -1,0 +1,184 @@
+//! `effortlab cache`.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+
+use super::{
+    Exit, Failure, print,
+    project::Project,
+    session::{self, Caches, DEFAULT_FILE, Flags, Session},
+    verify::Verify,
+};
+use crate::{
+    engine::{Run, share::Transfer},
+    stage::Registry,
+    store::{Store, gc::Policy, remote::Patience},
+};
+
+/// Look after the cache, and share it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  effortlab cache stats
+  effortlab cache gc --max-size 20GB --dry-run
+  effortlab cache push study.yaml --remote s3://lab/cache --dry-run
+  effortlab cache verify study.yaml --recompute 10")]
+pub struct Cache {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Say what the cache holds
+    Stats(Local),
+    Verify(Verify),
+    /// Remove what no pipeline's last run, lock file or running job needs
+    Gc(Gc),
+    /// Upload a pipeline's cached results, except the private ones
+    Push {
+        /// The pipeline
+        #[arg(default_value = DEFAULT_FILE)]
+        file: PathBuf,
+        /// List what would leave this machine, and send nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Download all of a pipeline's results that the remote has, and compute nothing
+    Pull {
+        /// The pipeline
+        #[arg(default_value = DEFAULT_FILE)]
+        file: PathBuf,
+        #[command(flatten)]
+        flags: Flags,
+    },
+}
+
+#[derive(clap::Args)]
+struct Local {
+    /// The cache folder [default: cache/ at the project's root]
+    #[arg(long, value_name = "DIR", env = "EFFORTLAB_CACHE")]
+    cache: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Local {
+    fn store(&self) -> Result<Store, Failure> {
+        let caches = Caches { cache: self.cache.clone(), ..Caches::default() };
+        Ok(caches.store(&Project::around(Path::new(""))?))
+    }
+}
+
+#[derive(clap::Args)]
+struct Gc {
+    /// Also forget pipelines that have not run for this long, such as 30d
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    older_than: Option<Duration>,
+    /// Also forget pipelines, the least recently run first, down to this size, such as 20GB
+    #[arg(long, value_name = "SIZE")]
+    max_size: Option<ByteSize>,
+    /// Spare every file younger than this
+    #[arg(long, value_name = "AGE", default_value = "1h", value_parser = humantime::parse_duration)]
+    grace: Duration,
+    /// List the files that would go, and remove none
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    local: Local,
+}
+
+impl Cache {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        match self.action {
+            Action::Stats(local) => stats(&local),
+            Action::Verify(verify) => verify.execute(registry),
+            Action::Gc(gc) => gc.execute(),
+            Action::Push { file, dry_run, mut flags } => {
+                flags.caches.push = Some(!dry_run);
+                let survey = survey(&file, &flags, registry, false)?;
+                let transfer = survey.push(dry_run);
+                report(&survey, &transfer, &flags, if dry_run { "would push" } else { "pushed" })
+            }
+            Action::Pull { file, mut flags } => {
+                flags.caches.push = Some(false);
+                let survey = survey(&file, &flags, registry, true)?;
+                report(&survey, &survey.pull(), &flags, "pulled")
+            }
+        }
+    }
+}
+
+fn stats(local: &Local) -> Result<Exit, Failure> {
+    let store = local.store()?;
+    let stats = store.stats();
+    if local.json {
+        return print::json(&stats).map(|()| Exit::Fine);
+    }
+    let mut text = format!("cache        {}\n", store.root().display());
+    for (name, usage) in [("records", stats.records), ("objects", stats.objects), ("downloads", stats.downloads)] {
+        text += &format!("{name:13}{} ({})\n", usage.files, ByteSize(usage.bytes));
+    }
+    text += &format!("evicted      {}\nunreachable  {}\n", stats.evicted_records, ByteSize(stats.unreachable_bytes));
+    text.extend(stats.pipelines.iter().map(|pipeline| format!("pipeline     {pipeline}\n")));
+    text.extend(stats.producers.iter().map(|(name, n)| format!("producer     {name} ({})\n", print::counted(*n, "record"))));
+    print::data(print::harmless(&text).as_bytes()).map(|()| Exit::Fine)
+}
+
+impl Gc {
+    fn execute(self) -> Result<Exit, Failure> {
+        let store = self.local.store()?;
+        let max_size = self.max_size.map(|size| size.0);
+        let sweep = store.plan_sweep(Policy { older_than: self.older_than, max_size, grace: self.grace });
+        if !self.dry_run {
+            store.sweep(&sweep)?;
+        }
+        if self.local.json {
+            print::json(&sweep)?;
+        } else if self.dry_run {
+            print::data(sweep.remove.iter().map(|path| format!("{}\n", path.display())).collect::<String>())?;
+        }
+        let (verb, files) = (if self.dry_run { "would remove" } else { "removed" }, print::counted(sweep.remove.len(), "file"));
+        print::message(format_args!("{verb} {files} ({}), leaving {}", ByteSize(sweep.freed_bytes), ByteSize(sweep.kept_bytes)));
+        if max_size.is_some_and(|limit| sweep.kept_bytes > limit) {
+            print::message("that is over --max-size: the rest is recent (see --grace), or a lock file or running job needs it");
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn survey(file: &Path, flags: &Flags, registry: &Registry, pulls: bool) -> Result<Run, Failure> {
+    let session = Session::open(file, &flags.choices, registry)?;
+    let options = session.options(flags, Patience::Long)?;
+    if pulls && options.remote.is_none() {
+        return Err(Failure::usage("there is no remote to pull from; name one with --remote URL"));
+    }
+    Ok(Run::survey(Arc::clone(&session.plan), options, true))
+}
+
+fn report(survey: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<Exit, Failure> {
+    if flags.json {
+        print::json(transfer)?;
+    } else {
+        let lines = transfer.moved.iter().map(|m| format!("{}: {} ({})\n", m.task, m.outputs.join(", "), ByteSize(m.bytes)));
+        print::data(print::harmless(&lines.collect::<String>()).as_bytes())?;
+    }
+    if let Some(failure) = survey.options.remote.as_ref().and_then(|remote| remote.failure()) {
+        return Err(failure.clone().into());
+    }
+    let size = ByteSize(transfer.moved.iter().map(|moved| moved.bytes).sum());
+    let (moved, present, missing) = (print::counted(transfer.moved.len(), "result"), transfer.present, transfer.missing);
+    print::message(format_args!("{verb} {moved} ({size}); {present} there already, {missing} not computed yet"));
+    transfer.held_back().into_iter().for_each(print::message);
+    transfer.problems.iter().for_each(|problem| print::message(format_args!("error: {problem}")));
+    session::completed(survey)?;
+    Ok(if transfer.problems.is_empty() { Exit::Fine } else { Exit::Failed })
+}

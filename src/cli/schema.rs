@@ -1,0 +1,143 @@
+//! `effortlab schema`: the pipeline language as JSON Schema, made from the types that read it.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Map, Value as Json, json};
+
+use super::{Exit, Failure, print, reference};
+use crate::{engine::plan::Common, stage::Registry};
+
+/// Print the JSON Schema with which editors complete and check pipelines
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  effortlab schema > effortlab.schema.json
+and start each pipeline with the line
+  # yaml-language-server: $schema=effortlab.schema.json")]
+pub struct Schema {
+    /// Print the stage reference instead
+    #[arg(long)]
+    markdown: bool,
+}
+
+/// The schemas of the settings, before `$` values are allowed in them.
+pub struct Types {
+    pub kinds: Vec<(&'static str, Json)>,
+    pub common: Json,
+    pub definitions: Map<String, Json>,
+}
+
+impl Schema {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        let mut generator = SchemaSettings::draft07().into_generator();
+        let kinds = registry.kinds().map(|kind| (kind.name, (kind.schema)(&mut generator).to_value())).collect();
+        let common = Common::json_schema(&mut generator).to_value();
+        if self.markdown {
+            let types = Types { kinds, common, definitions: generator.take_definitions(false) };
+            return print::data(reference::markdown(&types)).map(|()| Exit::Fine);
+        }
+        let claim = json!({"type": "object"});
+        let types = Types { kinds, common, definitions: generator.take_definitions(false) };
+        print::json(&pipeline(types, claim)).map(|()| Exit::Fine)
+    }
+}
+
+fn pipeline(Types { kinds, common, mut definitions }: Types, mut claim: Json) -> Json {
+    let axes = json!({"type": "object", "description": "Axes: each a list, a map from label to value, or a range."});
+    let exclude = json!({"type": ["array", "object"], "description": "Combinations of labels to leave out."});
+    let mut shared = common["properties"].as_object().cloned().unwrap_or_default();
+    shared.extend([("kind".into(), json!(true)), ("matrix".into(), axes), ("exclude".into(), exclude)]);
+    let names: Vec<&str> = kinds.iter().map(|(name, _)| *name).collect();
+    let mut cases = Vec::new();
+    for (name, mut settings) in kinds {
+        add_keys(&mut settings, &shared, &definitions);
+        allow_dollars(&mut settings);
+        let is_kind = json!({"properties": {"kind": {"const": name}}, "required": ["kind"]});
+        cases.push(json!({"if": is_kind, "then": {"if": {"required": ["<<"]}, "else": settings}}));
+    }
+    let matrix = shared.into_iter().filter(|(key, _)| key == "matrix" || key == "exclude").collect();
+    add_keys(&mut claim, &matrix, &definitions);
+    definitions.values_mut().chain([&mut claim]).for_each(allow_dollars);
+    let include = json!({"type": ["string", "object"], "additionalProperties": false, "required": ["file"], "properties": {
+        "file": {"type": "string"},
+        "as": {"type": "string", "description": "A prefix: the file's stages become `AS/STAGE`."},
+        "params": {"type": ["object", "string"]},
+    }});
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "effortlab pipeline",
+        "type": "object",
+        "required": ["version"],
+        "additionalProperties": false,
+        "patternProperties": {"^x-": true},
+        "properties": {
+            "version": {"const": 1, "description": "The version of the language."},
+            "requires": {"type": ["string", "number"], "description": "The least version of effortlab that can run this."},
+            "params": {"type": "object", "description": "Defaults that `--set name=value` overrides, used as `$name`."},
+            "profiles": {"type": "object", "additionalProperties": {"type": "object"}, "description": "Named sets of params, for `--profile`."},
+            "include": {"anyOf": [include, {"type": "array", "items": include}], "description": "Other files whose stages and claims to bring in."},
+            "stages": {"type": "object", "additionalProperties": {
+                "type": "object",
+                "anyOf": [{"required": ["kind"]}, {"required": ["<<"]}],
+                "properties": {"kind": {"anyOf": [{"enum": names}, {"type": "string", "pattern": "\\$"}]}},
+                "allOf": cases,
+            }},
+            "claims": {"type": "array", "items": claim},
+            "lock": {"type": "object", "description": "How `check` compares results with the lock file."},
+        },
+        "definitions": definitions,
+    })
+}
+
+/// Adds keys to an object's schema, or to each of its alternatives.
+fn add_keys(schema: &mut Json, keys: &Map<String, Json>, definitions: &Map<String, Json>) {
+    // A definition may serve other places too, so it is copied in rather than changed.
+    if let Some(Json::Object(definition)) = reference::target(schema).and_then(|name| definitions.get(name))
+        && let Some(object) = schema.as_object_mut()
+    {
+        object.remove("$ref");
+        for (key, value) in definition {
+            match (object.get_mut(key), value) {
+                (Some(Json::Object(ours)), Json::Object(theirs)) => ours.extend(theirs.clone()),
+                (Some(Json::Array(ours)), Json::Array(theirs)) => ours.extend(theirs.clone()),
+                _ => drop(object.insert(key.clone(), value.clone())),
+            }
+        }
+    }
+    if let Some(Json::Object(properties)) = schema.get_mut("properties") {
+        properties.extend(keys.clone());
+    }
+    for word in ["oneOf", "anyOf"] {
+        let forms = schema.get_mut(word).and_then(Json::as_array_mut).into_iter().flatten();
+        forms.for_each(|form| add_keys(form, keys, definitions));
+    }
+}
+
+/// Lets a `$` value, or a map that merges one in, stand wherever a value does.
+fn allow_dollars(schema: &mut Json) {
+    let Some(object) = schema.as_object_mut() else { return };
+    // A `$` value fits every alternative, which `oneOf` would refuse.
+    if let Some(forms) = object.remove("oneOf") {
+        object.insert("anyOf".into(), forms);
+    }
+    if object.contains_key("properties") {
+        object.insert("patternProperties".into(), json!({"\\$": true}));
+    }
+    for (word, inner) in object {
+        match (word.as_str(), inner) {
+            ("anyOf" | "allOf", Json::Array(forms)) => forms.iter_mut().for_each(allow_dollars),
+            ("properties", Json::Object(values)) => values.values_mut().for_each(or_dollar),
+            ("items" | "prefixItems", Json::Array(values)) => values.iter_mut().for_each(or_dollar),
+            ("items" | "additionalProperties", value) => or_dollar(value),
+            _ => {}
+        }
+    }
+}
+
+fn or_dollar(schema: &mut Json) {
+    if schema.is_object() {
+        allow_dollars(schema);
+        let description = schema.get("description").cloned();
+        *schema = json!({"anyOf": [schema, {"type": "string", "pattern": "\\$"}, {"type": "object", "required": ["<<"]}]});
+        description.into_iter().for_each(|text| schema["description"] = text);
+    }
+}
