@@ -15,7 +15,7 @@ pub struct Style<'a> {
     /// Words to show, by column name, by value, or by `COLUMN=VALUE`.
     pub labels: &'a BTreeMap<String, String>,
     /// Values about fewer people than this are withheld.
-    pub suppress_below: usize,
+    pub suppress: usize,
 }
 
 impl Style<'_> {
@@ -92,18 +92,54 @@ impl Style<'_> {
         }
     }
 
-    /// Sentences on what was reduced to one value and what is missing.
-    pub fn selection_notes(&self, selection: &Selection, selected: &Selected) -> Vec<String> {
-        let reductions = [
-            ("The largest value over", &selection.max_over),
-            ("The smallest value over", &selection.min_over),
-            ("Averaged over", &selection.mean_over),
+    /// What tells each metric from others of its name, unless `keys` show it or all metrics share it: "equal improvability: gap, δ = 1".
+    fn qualified_metrics(&self, selected: &Selected, keys: &[String]) -> Vec<String> {
+        let is_unsaid =
+            |column: &&str| selected.varies(column) && !keys.iter().any(|key| key == column);
+        let unsaid: Vec<&str> = ["statistic", "at"].into_iter().filter(is_unsaid).collect();
+        let qualified = selected.levels("metric").into_iter().filter_map(|metric| {
+            let of_metric = selected.narrowed("metric", &metric);
+            let words = unsaid.iter().filter_map(|&column| {
+                Some(self.levels(&[column.to_owned()], &[of_metric.constant(column)?], true))
+            });
+            let words = words.collect::<Vec<_>>().join(", ");
+            (!metric.is_null() && !words.is_empty())
+                .then(|| format!("{}: {words}", self.level("metric", &metric)))
+        });
+        qualified.collect()
+    }
+
+    /// Sentences on what the selection fixes without `keys` showing it, what it reduces to one value, and what is missing.
+    pub fn selection_notes(
+        &self,
+        selection: &Selection,
+        selected: &Selected,
+        keys: &[String],
+    ) -> Vec<String> {
+        let mut fixed = Vec::new();
+        for (column, _) in selection.filter.mentions() {
+            let is_said = keys.contains(&column)
+                || ["metric", "statistic", "at", "stage"].contains(&column.as_str());
+            if let Some(value) = selected.constant(&column).filter(|_| !is_said) {
+                push_new(
+                    &mut fixed,
+                    format!("{} = {}", self.column(&column), self.level(&column, &value)),
+                );
+            }
+        }
+        let said = [
+            ("", self.qualified_metrics(selected, keys).join("; ")),
+            ("for ", fixed.join(", ")),
+            ("the largest value over ", self.columns(&selection.max_over)),
+            (
+                "the smallest value over ",
+                self.columns(&selection.min_over),
+            ),
+            ("averaged over ", self.columns(&selection.mean_over)),
         ];
-        let reductions = reductions
-            .into_iter()
-            .filter(|(_, columns)| !columns.is_empty());
-        let mut notes: Vec<String> = reductions
-            .map(|(words, columns)| format!("{words} {}.", self.columns(columns)))
+        let said = said.into_iter().filter(|(_, what)| !what.is_empty());
+        let mut notes: Vec<String> = said
+            .map(|(words, what)| sentence(&format!("{words}{what}")))
             .collect();
         for task in &selected.absent {
             push_new(
@@ -116,7 +152,7 @@ impl Style<'_> {
 
     /// `estimate`, unless it is about too few people to be shown.
     pub fn shown(&self, estimate: Estimate) -> Estimate {
-        estimate.unless_fewer_than(self.suppress_below)
+        estimate.unless_fewer_than(self.suppress)
     }
 }
 
@@ -164,8 +200,9 @@ pub fn undefined_notes(estimates: &[&Estimate]) -> Vec<String> {
     let mut notes = Vec::new();
     if undefined > 0 {
         notes.push(format!(
-            "Undefined: {undefined} of {}.",
-            counted(estimates.len(), "value")
+            "{undefined} of {} {} undefined.",
+            counted(estimates.len(), "value"),
+            if undefined == 1 { "is" } else { "are" }
         ));
     }
     if skipped > 0 {
@@ -177,18 +214,25 @@ pub fn undefined_notes(estimates: &[&Estimate]) -> Vec<String> {
     notes
 }
 
-/// The estimates' own notes as one sentence, those of undefined values first.
-pub fn value_notes(estimates: &[&Estimate]) -> Option<String> {
+/// The estimates' own notes as sentences, those of undefined values first.
+pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
     let mut ordered = estimates.to_vec();
     ordered.sort_by_key(|estimate| estimate.undefined == 0);
     let mut notes = Vec::new();
     for note in ordered.iter().flat_map(|estimate| &estimate.notes) {
         if notes.len() <= MOST_NOTES {
-            push_new(&mut notes, note.trim_end_matches('.'));
+            push_new(&mut notes, sentence(note));
         }
     }
     if let Some(excess) = notes.get_mut(MOST_NOTES) {
-        *excess = "more in the CSV file";
+        *excess = "The CSV file has more notes.".to_owned();
     }
-    (!notes.is_empty()).then(|| format!("Notes on the values: {}.", notes.join("; ")))
+    notes
+}
+
+/// `text` with a capital and a full stop.
+pub fn sentence(text: &str) -> String {
+    let mut characters = text.trim_end_matches('.').chars();
+    let first = characters.next().map(|first| first.to_ascii_uppercase());
+    first.into_iter().chain(characters).chain(['.']).collect()
 }

@@ -10,7 +10,7 @@ use crate::table::{Absent, Column, Gathered, Part, Table};
 
 const PLAIN: Style = Style {
     labels: &BTreeMap::new(),
-    suppress_below: 0,
+    suppress: 0,
 };
 
 /// The Markdown, LaTeX and CSV of a table.
@@ -57,7 +57,7 @@ fn a_table_shows_spread_intervals_and_undefined_values() {
 | fair | undefined (1 of 2)<sup>a</sup> | 1.000 ± 0.000 \[0.875, 1.125\] |
 ";
     assert!(markdown.starts_with(expected), "{markdown}");
-    assert!(markdown.contains("over 2 seeds") && markdown.contains("Undefined: 1 of 4 values."));
+    assert!(markdown.contains("over 2 seeds") && markdown.contains("1 of 4 values is undefined."));
     assert!(
         latex.contains(r"erm & $0.625 \pm 0.125$ $[0.500, 0.750]$ &"),
         "{latex}"
@@ -75,7 +75,7 @@ fn a_table_shows_spread_intervals_and_undefined_values() {
 #[test]
 fn a_small_group_is_in_no_format() {
     let style = Style {
-        suppress_below: 2,
+        suppress: 2,
         ..PLAIN
     };
     for text in table(&people(), "{rows: sex, column: age, mean_over: row}", style) {
@@ -109,8 +109,8 @@ fn an_undefined_value_is_marked_in_every_kind_of_figure() {
             "one cross in the legend and one in the plot"
         );
         assert!(
-            caption.contains("Undefined: 1 of 4 values.")
-                && caption.contains("nobody was rejected")
+            caption.contains("1 of 4 values is undefined.")
+                && caption.contains("Nobody was rejected")
         );
     }
 }

@@ -22,7 +22,7 @@ pub struct Report {
     /// Words to show in place of a column's name, of a value, or of a value in one column (`round=0: before`). CSV files keep the data's own.
     labels: BTreeMap<String, String>,
     /// Withholds every value and distribution that is about fewer people than this. Default: 0.
-    suppress_below: usize,
+    suppress: usize,
     /// The sections, in order.
     sections: Vec<Section>,
 }
@@ -163,7 +163,7 @@ impl Stage for Report {
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let style = Style {
             labels: &self.labels,
-            suppress_below: self.suppress_below,
+            suppress: self.suppress,
         };
         let mut sections = Vec::new();
         for (index, section) in self.sections.iter().enumerate() {

@@ -20,7 +20,7 @@ pub(super) fn draft(
 ) -> Result<Draft, SelectError> {
     let keys = chart.keys();
     let column = &chart.main.column;
-    let mut notes = style.selection_notes(&chart.main, selected);
+    let mut notes = style.selection_notes(&chart.main, selected, &keys);
     let samples = usable(selected.samples(&keys)?, style, &mut notes);
     let pooled = REPEATS
         .into_iter()
@@ -148,7 +148,7 @@ fn usable(
             counted(missing, "undefined value")
         ));
     }
-    let (before, least) = (samples.len(), style.suppress_below.max(1));
+    let (before, least) = (samples.len(), style.suppress.max(1));
     samples.retain(|sample| sample.content.len() >= least);
     if samples.len() < before {
         notes.push(format!(

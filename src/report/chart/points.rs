@@ -26,12 +26,12 @@ pub(super) fn draft(
 ) -> Result<Draft, SelectError> {
     let keys = chart.keys();
     let first_along = keys.len() - chart.along.len();
-    let mut notes = style.selection_notes(&chart.main, selected);
+    let mut notes = style.selection_notes(&chart.main, selected, &keys);
     let mut y = titled(style.measure(&chart.main, selected));
     let (x, pairs) = match &chart.across {
         Some(across) => {
             let across_selected = across.select(gather(&across.from)?)?;
-            for note in style.selection_notes(across, &across_selected) {
+            for note in style.selection_notes(across, &across_selected, &keys) {
                 push_new(&mut notes, note);
             }
             let is_incomplete = !selected.absent.is_empty() || !across_selected.absent.is_empty();

@@ -240,24 +240,19 @@ impl<'a> Pen<'a> {
         }
     }
 
-    /// Marks each undefined point at the edge of the plot, along whichever coordinate it does have.
+    /// Marks each undefined point on an axis line, where it cannot be taken for a value, at whichever coordinate it does have.
     fn crosses(&mut self) {
-        let inset = 7.0 + 3.0 * (self.series.color % 8) as f64;
+        let stagger = 2.0 * (self.series.color % 8) as f64;
         for point in self
             .series
             .points
             .iter()
             .filter(|point| point.place().is_none())
         {
-            let x = point
-                .x
-                .value
-                .map_or(self.plot.left + inset, |x| self.plot.x(x));
-            let y = point
-                .y
-                .value
-                .map_or(self.plot.bottom - inset, |y| self.plot.y(y));
-            self.canvas.cross((x, y), &self.color, &point.hint);
+            let x = point.x.value.map_or(self.plot.left, |x| self.plot.x(x));
+            let y = point.y.value.map_or(self.plot.bottom, |y| self.plot.y(y));
+            self.canvas
+                .cross((x + stagger, y), &self.color, &point.hint);
         }
     }
 

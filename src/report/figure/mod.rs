@@ -8,7 +8,7 @@ mod marks;
 mod palette;
 mod scale;
 
-pub use canvas::{Anchor, Canvas, text_width};
+pub use canvas::{Anchor, Canvas, shortened, text_width};
 pub use palette::{MUTED, series_color};
 
 /// The width of a figure in its own file and on a wide screen, in pixels.

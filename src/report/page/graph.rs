@@ -3,10 +3,12 @@
 //! Unlike boxes in layers, this stays legible for fifty stages and on a phone.
 
 use super::StageFacts;
-use crate::report::figure::{Anchor, Canvas, MUTED, series_color, text_width};
+use crate::report::figure::{Anchor, Canvas, MUTED, series_color, shortened, text_width};
 use crate::report::number::counted;
 
-const ROW_HEIGHT: f64 = 30.0;
+const ROW_HEIGHT: f64 = 40.0;
+/// Room for the list of the stages that one reads.
+const INPUTS_WIDTH: f64 = 270.0;
 const LANE_WIDTH: f64 = 16.0;
 /// Lanes reuse the first colours of the palette, which are the easiest to see.
 const LANE_COLORS: usize = 6;
@@ -86,7 +88,16 @@ pub fn draw(stages: &[StageFacts]) -> String {
             Anchor::Start,
             &format!("fill=\"{MUTED}\""),
         );
-        width = width.max(summary_left + text_width(&summary) + 4.0);
+        let inputs = shortened(&hint, INPUTS_WIDTH);
+        canvas.text(
+            (left, y + 20.0),
+            &inputs,
+            Anchor::Start,
+            &format!("fill=\"{MUTED}\""),
+        );
+        width = width
+            .max(summary_left + text_width(&summary) + 4.0)
+            .max(left + text_width(&inputs));
     }
     canvas.finish(
         width,

@@ -94,10 +94,12 @@ impl Grid {
                     tr.group[self.starts_group(index)] {
                         @for label in self.labels(index) { th.label scope="row" { (label) } }
                         @for entry in entries { td {
-                            (entry.numbers("±"))
-                            @if let Some(interval) = &entry.interval { " " span.aside { (interval) } }
-                            @if !entry.word.is_empty() { " " span.aside { (entry.word) } }
+                            // A narrow screen may break a cell before its ±, never after.
+                            (entry.numbers("±").replace("± ", "±\u{a0}"))
+                            @if entry.mean.is_none() { span.aside { (entry.word) } }
                             @if !entry.marks.is_empty() { sup { (entry.marks) } }
+                            @if let Some(interval) = &entry.interval { " " small { (interval) } }
+                            @if entry.mean.is_some() && !entry.word.is_empty() { " " small { (entry.word) } }
                         } }
                     }
                 } }

@@ -67,7 +67,7 @@ impl TableSettings {
         let (selection, keys) = (self.selection(), self.keys());
         let selected = selection.select(gathered)?;
         let mut cells = selected.estimates(&keys)?;
-        let mut notes = style.selection_notes(&selection, &selected);
+        let mut notes = style.selection_notes(&selection, &selected, &keys);
         if cells.is_empty() {
             return Ok(Exhibit::Missing { notes });
         }
@@ -192,15 +192,15 @@ fn entry(estimate: &Estimate, decimals: usize, footnotes: &mut Vec<(char, String
         Some(_) => String::new(),
     };
     let mut marks = Vec::new();
-    for note in &estimate.notes {
-        let known = footnotes.iter().find(|(_, text)| text == note).cloned();
+    for note in estimate.notes.iter().map(|note| labels::sentence(note)) {
+        let known = footnotes.iter().find(|(_, text)| *text == note).cloned();
         let fresh = FOOTNOTE_MARKS
             .chars()
             .nth(footnotes.len())
             .map(|mark| (mark, note.clone()));
         let footnote = known
             .or(fresh)
-            .unwrap_or(('+', "see the CSV file".to_owned()));
+            .unwrap_or(('+', "See the CSV file.".to_owned()));
         push_new(&mut marks, footnote.0.to_string());
         push_new(footnotes, footnote);
     }

@@ -268,6 +268,19 @@ impl<'a> Selected<'a> {
         (!first.is_null() && !varies(&self.rows, column)).then_some(first)
     }
 
+    /// Those of the rows that have `value` in `column`.
+    pub fn narrowed(&self, column: &str, value: &Value) -> Self {
+        let rows = self
+            .rows
+            .iter()
+            .filter(|row| value.matches(&row.get(column)));
+        Self {
+            rows: rows.copied().collect(),
+            absent: self.absent.clone(),
+            ..*self
+        }
+    }
+
     /// Whether the rows differ in `column`.
     pub fn varies(&self, column: &str) -> bool {
         varies(&self.rows, column)
