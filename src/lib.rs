@@ -11,6 +11,7 @@
 mod cli;
 mod engine;
 mod fairness;
+mod gate;
 mod learn;
 mod model;
 mod numeric;

@@ -1,7 +1,10 @@
 //! The command line: a file per command. This is the only code that prints.
 
 mod cache;
+mod check;
+mod diff;
 mod exit;
+mod lock;
 mod plan;
 mod print;
 mod progress;
@@ -51,6 +54,9 @@ enum Command {
     Show(show::Show),
     Cache(cache::Cache),
     Schema(schema::Schema),
+    Check(check::Check),
+    Lock(lock::Lock),
+    Diff(diff::Diff),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  effortlab completions bash > ~/.local/share/bash-completion/completions/effortlab"
@@ -71,6 +77,9 @@ impl Command {
             Self::Show(command) => command.execute(registry),
             Self::Cache(command) => command.execute(registry),
             Self::Schema(command) => command.execute(registry),
+            Self::Check(command) => command.execute(registry),
+            Self::Lock(command) => command.execute(registry),
+            Self::Diff(command) => command.execute(registry),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "effortlab", &mut script);

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId},
+    report::verdict::tally_text,
     stage::Registry,
     store::remote::Patience,
     table::Digest,
@@ -50,7 +51,16 @@ impl Run {
         if self.flags.json {
             print::json(&serde_json::json!({"tasks": tasks(&run)}))?;
         }
+        let folder = self.out.unwrap_or_else(|| session.results());
+        let published = (!run.interrupted() && session.gate.has_page(&run))
+            .then(|| session.publish(&run, &folder, &self.flags));
         session::completed(&run)?;
+        if let Some(page) = published
+            .transpose()?
+            .filter(|page| !page.claims.is_empty() && !self.flags.quiet)
+        {
+            print::message(format_args!("claims: {}", tally_text(&page.claims)));
+        }
         Ok(Exit::Fine)
     }
 }

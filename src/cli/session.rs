@@ -15,6 +15,8 @@ use super::{
 };
 use crate::{
     engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId},
+    gate::{self, Gate},
+    report::page::{PAGE_FILE, Page},
     spec::{Faults, Overrides, Pipeline},
     stage::Registry,
     store::{
@@ -122,6 +124,7 @@ pub struct Flags {
 pub struct Session {
     pub project: Project,
     pub plan: Arc<Plan>,
+    pub gate: Gate,
 }
 
 impl Session {
@@ -141,10 +144,12 @@ impl Session {
             return Err(faults.into());
         };
         let plan = Arc::new(Plan::build(pipeline, registry, &mut faults));
+        let gate = Gate::read(&plan, &mut faults);
         faults.or(())?;
         Ok(Self {
             project: Project::around(file.parent().unwrap_or(Path::new("")))?,
             plan,
+            gate,
         })
     }
 
@@ -154,6 +159,25 @@ impl Session {
             .root
             .join("results")
             .join(self.plan.pipeline.name())
+    }
+
+    /// The lock file of this pipeline and profile.
+    pub fn lock_file(&self) -> PathBuf {
+        let pipeline = &self.plan.pipeline;
+        pipeline.path.with_file_name(pipeline.name() + ".lock")
+    }
+
+    /// Judges the claims and writes the page, with its tables and figures, to `folder`.
+    pub fn publish(&self, run: &Run, folder: &Path, flags: &Flags) -> Result<Page, Failure> {
+        let mut faults = Faults::default();
+        let page = self.gate.page(run, &mut faults);
+        gate::restore(folder, &page.files()).map_err(|error| {
+            Failure::failed(format!("cannot write to {}: {error}", folder.display()))
+        })?;
+        if !flags.quiet {
+            print::message(format_args!("report: {}", folder.join(PAGE_FILE).display()));
+        }
+        Ok(faults.or(page)?)
     }
 
     /// The engine's options under these flags, for the caller to adjust.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::table::Value;
+
 /// The outcome of a claim, or of one cell of its matrix. The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,6 +102,25 @@ impl Judgement {
 }
 
 impl JudgedCell {
+    /// The cell of a matrix at `labels`.
+    pub fn new(
+        labels: &[(String, Value)],
+        verdict: Verdict,
+        reason: String,
+        findings: Vec<Finding>,
+    ) -> Self {
+        let labels = labels
+            .iter()
+            .map(|(axis, label)| (axis.clone(), label.to_string()))
+            .collect();
+        Self {
+            labels,
+            verdict,
+            reason,
+            findings,
+        }
+    }
+
     /// The cell's labels and the finding's case, as `dataset=german, attribute=sex`.
     pub fn place(&self, finding: Option<&Finding>) -> String {
         let labels = self

@@ -7,3 +7,7 @@ mod command;
 mod data;
 mod project;
 mod students;
+mod gate;
+mod lock;
+mod project;
+mod report;

@@ -9,8 +9,8 @@ use crate::report::verdict::Verdict;
 /// One pipeline on the index page.
 pub struct IndexEntry<'a> {
     pub page: &'a Page,
-    /// The address of its report, relative to the index.
-    pub link: String,
+    /// The address of its report, relative to the index, if it got one.
+    pub link: Option<String>,
     /// Whether it passed the gate.
     pub passed: bool,
     /// How its results compare with its lock.
@@ -23,7 +23,7 @@ pub fn index(entries: &[IndexEntry]) -> String {
         p.tally { (tally(entries.iter().flat_map(|entry| &entry.page.claims))) }
         @for entry in entries {
             section {
-                h2 { a href=(entry.link) { (entry.page.title()) } }
+                h2 { a href=[&entry.link] { (entry.page.title()) } }
                 p {
                     @if entry.passed { (badge(Verdict::Holds, "gate passed")) } @else { (badge(Verdict::Fails, "gate failed")) }
                     " " (entry.lock)

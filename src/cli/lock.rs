@@ -1,0 +1,80 @@
+//! `effortlab lock`.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print};
+use crate::gate::{self, LockError, Snapshot};
+use crate::stage::Registry;
+use crate::store::remote::Patience;
+
+/// Record the results' digests and values in a lock file beside the pipeline
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  effortlab lock\n  effortlab lock study.yaml --profile full")]
+pub struct Lock {
+    /// The pipeline
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Lock {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let path = session.lock_file();
+        // A damaged or conflicted lock is what this command repairs; only a later release's is kept from harm.
+        let previous = match fs::read_to_string(&path).map(|text| gate::Lock::parse(&text)) {
+            Ok(Err(newer @ LockError::Newer(_))) => return Err(unreadable(path.display(), newer)),
+            read => read.ok().and_then(Result::ok).unwrap_or_default(),
+        };
+        let run = session.run(
+            &session.plan.targets(&[])?,
+            session.options(&self.flags, Patience::Short)?,
+        );
+        session::completed(&run)?;
+
+        let mut lock = Snapshot::of(&run).map_err(Failure::at_run_time)?.lock;
+        let kept = lock.keep_skipped_from(&previous);
+        gate::write_if_changed(&path, &lock.to_text()).map_err(|error| {
+            Failure::failed(format!("cannot write {}: {error}", path.display()))
+        })?;
+        run.pin(&path);
+
+        let skipped = lock.tasks().filter(|(.., task)| task.is_skipped()).count();
+        let locked = lock.tasks().count() - skipped;
+        if self.flags.json {
+            print::json(
+                &serde_json::json!({"file": path.to_string_lossy(), "locked": locked, "kept": kept, "skipped": skipped}),
+            )?;
+        }
+        print::message(format_args!(
+            "locked {} in {}",
+            print::counted(locked, "task"),
+            path.display()
+        ));
+        if kept + skipped > 0 {
+            print::message(format_args!(
+                "for lack of data, {kept} kept their earlier entries and {skipped} have none"
+            ));
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+/// The lock file, if there is one.
+pub fn read(path: &Path) -> Result<Option<gate::Lock>, Failure> {
+    match fs::read_to_string(path) {
+        Ok(text) => gate::Lock::parse(&text)
+            .map(Some)
+            .map_err(|error| unreadable(path.display(), error)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(unreadable(path.display(), error)),
+    }
+}
+
+/// The failure for a lock that cannot be read.
+pub fn unreadable(name: impl std::fmt::Display, why: impl std::fmt::Display) -> Failure {
+    Failure::usage(format!("cannot read {name}: {why}"))
+}

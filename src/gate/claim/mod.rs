@@ -1,0 +1,273 @@
+//! Claims: reading them from a pipeline, and judging one against the results.
+
+mod compare;
+mod pattern;
+mod read;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use read::{Claims, has_ended};
+pub use settings::ClaimSettings;
+
+use self::settings::{Condition, Relation};
+use super::{add_new, exceeds};
+use crate::report::verdict::{Finding, JudgedCell, Verdict};
+use crate::table::select::{Estimate, ScalarOr, SelectError, Selection, identity};
+use crate::table::{Gathered, Value};
+
+/// Columns, each at one of its values.
+type Case = Vec<(String, Value)>;
+
+/// Finds the outputs that a selection's `from` names.
+type Gatherer<'a> = &'a dyn Fn(&[String]) -> Result<Arc<Gathered>, SelectError>;
+
+/// The estimates of one selection.
+struct Readings {
+    keys: Vec<String>,
+    cells: Vec<(Case, Estimate)>,
+}
+
+/// One test's result at one case.
+struct Outcome {
+    case: Case,
+    finding: Finding,
+}
+
+/// Reads selections for one cell of a claim, and keeps why anything was missing or undefined.
+struct Evidence<'a> {
+    gather: Gatherer<'a>,
+    suppress: usize,
+    missing: Vec<String>,
+    undefined: Vec<String>,
+}
+
+impl Evidence<'_> {
+    /// Takes separately the selection's `every`, then those of `if_varying` that still vary, then `always`.
+    fn read(
+        &mut self,
+        selection: &Selection,
+        always: &[String],
+        if_varying: &[String],
+    ) -> Result<Readings, SelectError> {
+        let gathered = (self.gather)(&selection.from)?;
+        let selected = selection.select(&gathered)?;
+        let varying = if_varying.iter().filter(|column| {
+            selected.varies(column) && !selection.reduced().any(|name| name == *column)
+        });
+        let mut keys = Vec::new();
+        add_new(
+            &mut keys,
+            selection.every.iter().chain(varying).chain(always),
+        );
+        add_new(
+            &mut self.missing,
+            selected.absent.iter().map(|task| &task.reason),
+        );
+        let mut cells = Vec::new();
+        for cell in selected.estimates(&keys)? {
+            let estimate = cell.content.unless_fewer_than(self.suppress);
+            if estimate.mean.is_none() {
+                add_new(&mut self.undefined, &estimate.notes);
+            }
+            cells.push((keys.iter().cloned().zip(cell.key).collect(), estimate));
+        }
+        Ok(Readings { keys, cells })
+    }
+}
+
+impl ClaimSettings {
+    /// The verdict on this claim, which is the cell of a matrix at `labels`.
+    fn judge(
+        &self,
+        labels: &Case,
+        gather: Gatherer,
+        suppress: usize,
+    ) -> Result<JudgedCell, SelectError> {
+        let mut evidence = Evidence {
+            gather,
+            suppress,
+            missing: Vec::new(),
+            undefined: Vec::new(),
+        };
+        let cell = |verdict, reason, findings| JudgedCell::new(labels, verdict, reason, findings);
+        let mut unmet = None;
+        for condition in self
+            .conditions()
+            .iter()
+            .filter(|condition| condition.cells.admits(labels))
+        {
+            if !self.is_met(condition, &mut evidence)? {
+                unmet = unmet.or(Some(condition.reason.clone()));
+            }
+        }
+        let tested = self.test(&mut evidence);
+        // What an untested claim finds is still worth showing, but rows may be lacking for the very reason that it is untested.
+        if !evidence.missing.is_empty() {
+            return Ok(cell(
+                Verdict::NotTested,
+                evidence.missing.join("; "),
+                Vec::new(),
+            ));
+        }
+        if let Some(reason) = unmet {
+            return Ok(cell(
+                Verdict::NotTested,
+                reason,
+                tested.map(|(_, findings)| findings).unwrap_or_default(),
+            ));
+        }
+        let (holds, findings) = tested?;
+        let known = self
+            .differences()
+            .iter()
+            .find_map(|difference| match difference {
+                ScalarOr::Scalar(reason) => Some((reason.to_string(), false)),
+                ScalarOr::Map(known) => known
+                    .cells
+                    .admits(labels)
+                    .then(|| (known.reason.clone(), known.undefined)),
+            });
+        let (verdict, reason) = match (holds, known) {
+            (Some(true), None) => (Verdict::Holds, String::new()),
+            (Some(false), None) => (Verdict::Fails, String::new()),
+            (Some(true), Some(_)) => (
+                Verdict::Fails,
+                "it is marked `differs`, but now holds; remove the mark".to_owned(),
+            ),
+            (Some(false), Some((reason, _))) | (None, Some((reason, true))) => {
+                (Verdict::NotReproduced, reason)
+            }
+            (None, _) => (Verdict::Undefined, evidence.undefined.join("; ")),
+        };
+        Ok(cell(verdict, reason, findings))
+    }
+
+    /// Whether the test holds (`None` if any value is undefined), and what it found.
+    fn test(&self, evidence: &mut Evidence) -> Result<(Option<bool>, Vec<Finding>), SelectError> {
+        let values = evidence.read(&self.value, &self.pattern_columns(), &self.some)?;
+        let within = self.within.unwrap_or(0.0);
+        let mut outcomes = Vec::new();
+        for (relation, reference) in self.comparisons() {
+            outcomes.extend(compare::outcomes(
+                self, &values, relation, reference, evidence,
+            )?);
+        }
+        if let Some(order) = &self.order {
+            outcomes.extend(pattern::order(order, &values, within)?);
+        }
+        if let Some(trend) = &self.trend {
+            outcomes.extend(pattern::trend(trend, &values, within)?);
+        }
+        for Outcome { case, finding } in &mut outcomes {
+            finding.case = describe(case);
+        }
+
+        // For every combination of the other columns, some combination of the `some` columns passes all its tests.
+        let is_some = |column: &str| self.some.iter().any(|name| name == column);
+        let separately =
+            |column: &str| !is_some(column) && values.keys.iter().any(|key| key == column);
+        let holds = grouped(&outcomes, |outcome| &outcome.case, separately)
+            .into_iter()
+            .all(|(_, outcomes)| {
+                // A test that does not depend on the `some` columns binds every candidate.
+                let (free, bound): (Vec<_>, Vec<_>) =
+                    grouped(outcomes, |outcome| &outcome.case, is_some)
+                        .into_iter()
+                        .partition(|(case, _)| !case.is_empty());
+                let passes = |(_, outcomes): &(Case, Vec<&Outcome>)| {
+                    outcomes
+                        .iter()
+                        .all(|outcome| outcome.finding.holds == Some(true))
+                };
+                bound.iter().all(passes) && (free.is_empty() || free.iter().any(passes))
+            });
+        let is_defined = !outcomes.is_empty()
+            && outcomes
+                .iter()
+                .all(|outcome| outcome.finding.holds.is_some());
+        Ok((
+            is_defined.then_some(holds),
+            outcomes
+                .into_iter()
+                .map(|outcome| outcome.finding)
+                .collect(),
+        ))
+    }
+
+    fn is_met(&self, condition: &Condition, evidence: &mut Evidence) -> Result<bool, SelectError> {
+        let values = match &condition.value {
+            ScalarOr::Scalar(value) => vec![value.clone()],
+            ScalarOr::Map(selection) => {
+                let cells = evidence.read(&self.completed(selection), &[], &[])?.cells;
+                cells
+                    .into_iter()
+                    .map(|(_, estimate)| estimate.mean.map_or(Value::Null, Value::Float))
+                    .collect()
+            }
+        };
+        let bounds = [
+            (Relation::AtLeast, condition.at_least),
+            (Relation::AtMost, condition.at_most),
+        ];
+        let bounds: Vec<_> = bounds
+            .into_iter()
+            .filter_map(|(relation, bound)| Some((relation, bound?)))
+            .collect();
+        let wanted = condition
+            .is
+            .clone()
+            .or(bounds.is_empty().then_some(Value::Bool(true)));
+        Ok(values.iter().all(|value| {
+            let within = |&(relation, bound): &(Relation, f64)| {
+                value
+                    .number()
+                    .is_some_and(|number| compare::holds(relation, number, bound, 0.0))
+            };
+            wanted.as_ref().is_none_or(|wanted| wanted.matches(value)) && bounds.iter().all(within)
+        }))
+    }
+}
+
+/// "method=erm, attribute=sex".
+fn describe(case: &Case) -> String {
+    let word = |value: &Value| {
+        if value.is_null() {
+            "null".to_owned()
+        } else {
+            value.to_string()
+        }
+    };
+    case.iter()
+        .map(|(column, value)| format!("{column}={}", word(value)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// `items` divided by the columns of their cases that `is_key` picks, in order of first appearance.
+fn grouped<'a, T>(
+    items: impl IntoIterator<Item = &'a T>,
+    case: impl Fn(&T) -> &Case,
+    is_key: impl Fn(&str) -> bool,
+) -> Vec<(Case, Vec<&'a T>)> {
+    let mut groups: Vec<(Case, Vec<&T>)> = Vec::new();
+    let mut positions = HashMap::new();
+    for item in items {
+        let key: Case = case(item)
+            .iter()
+            .filter(|(column, _)| is_key(column))
+            .cloned()
+            .collect();
+        let position = *positions
+            .entry(identity(key.iter().map(|(_, value)| value)))
+            .or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some((_, members)) => members.push(item),
+            None => groups.push((key, vec![item])),
+        }
+    }
+    groups
+}

@@ -1,0 +1,368 @@
+//! A claim as it is written, at one point of its matrix.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::stage::StageError;
+use crate::table::Value;
+use crate::table::select::{Filter, OneOrMany, ScalarOr, Selection};
+
+/// A number, or a selection whose `from` defaults to that of the claim's `value`.
+pub type Reference = ScalarOr<Box<Selection>>;
+
+/// A statement about the results. It makes one kind of test: comparisons (all of which must hold), `order` or `trend`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClaimSettings {
+    /// What is claimed.
+    pub name: String,
+    /// Where it was claimed.
+    #[serde(default)]
+    pub source: String,
+    /// Anything that the reader should know, such as the reason for the tolerance.
+    #[serde(default)]
+    pub note: String,
+    /// The numbers that the claim is about.
+    pub value: Selection,
+    /// The value lies at most `within` from this.
+    pub near: Option<Reference>,
+    /// The tolerance of `near`. For `order` and `trend`, the largest difference that counts as none; default 0.
+    pub within: Option<f64>,
+    /// The value is greater than this.
+    pub above: Option<Reference>,
+    /// The value is less than this.
+    pub below: Option<Reference>,
+    /// The value is not less than this.
+    pub at_least: Option<Reference>,
+    /// The value is not greater than this.
+    pub at_most: Option<Reference>,
+    /// Multiplies what the value is compared with. Default: 1.
+    pub times: Option<f64>,
+    /// Is added to what the value is compared with, after `times`. Default: 0.
+    pub plus: Option<f64>,
+    /// How the values rank.
+    pub order: Option<Order>,
+    /// How the values move along a column.
+    pub trend: Option<Trend>,
+    /// Columns for at least one of whose values the test must hold; with `every`, it must hold for all.
+    #[serde(default)]
+    pub some: OneOrMany<String>,
+    /// Marks the claim as known not to hold: the reason, or a list of cells with their reasons.
+    pub differs: Option<OneOrMany<ScalarOr<Difference>>>,
+    /// Conditions without which the claim is not tested.
+    pub when: Option<OneOrMany<Condition>>,
+}
+
+/// A test of how the values of one column rank. It takes one of `is`, `changes_with` and `same_across`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Order {
+    /// The column whose values are ranked, such as `model`.
+    pub of: String,
+    /// These come in this order, from the least value to the greatest.
+    pub is: Option<Vec<Value>>,
+    /// Some two swap places between two values of this column.
+    pub changes_with: Option<String>,
+    /// No two swap places between any values of this column.
+    pub same_across: Option<String>,
+}
+
+/// A test of how the values move along one column.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trend {
+    /// The column, such as `round`.
+    pub along: String,
+    /// What the values do.
+    pub is: Movement,
+    /// For `both-ways`: columns whose values give separate series, one of which may rise while another falls.
+    #[serde(default)]
+    pub across: OneOrMany<String>,
+}
+
+/// What a series does.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Movement {
+    /// It rises and never falls.
+    Rising,
+    /// It falls and never rises.
+    Falling,
+    /// It neither rises nor falls.
+    Flat,
+    /// It rises somewhere and falls somewhere: it is not monotone.
+    BothWays,
+}
+
+/// Cells that are known not to hold.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Difference {
+    /// The cells of the claim's matrix, written like a selection's `where`. Default: all.
+    #[serde(default)]
+    pub cells: Filter,
+    /// What is known of why.
+    pub reason: String,
+    /// The value is known to be undefined. Without this, an undefined value fails the gate all the same.
+    #[serde(default)]
+    pub undefined: bool,
+}
+
+/// What must be so for a claim to be tested.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    /// The cells of the claim's matrix that need it, written like a selection's `where`. Default: all.
+    #[serde(default)]
+    pub cells: Filter,
+    /// A value, usually a param, or a selection. With no test beside it, it must be `true`.
+    pub value: Reference,
+    /// It equals this.
+    pub is: Option<Value>,
+    /// It is not less than this.
+    pub at_least: Option<f64>,
+    /// It is not greater than this.
+    pub at_most: Option<f64>,
+    /// What the report says when the condition is not met.
+    pub reason: String,
+}
+
+/// How a value is compared with a reference.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Relation {
+    Near,
+    Above,
+    Below,
+    AtLeast,
+    AtMost,
+}
+
+impl Relation {
+    /// Its key in a claim.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Near => "near",
+            Self::Above => "above",
+            Self::Below => "below",
+            Self::AtLeast => "at_least",
+            Self::AtMost => "at_most",
+        }
+    }
+}
+
+impl ClaimSettings {
+    /// The comparisons that are set.
+    pub fn comparisons(&self) -> Vec<(Relation, &Reference)> {
+        let all = [
+            (Relation::Near, &self.near),
+            (Relation::Above, &self.above),
+            (Relation::Below, &self.below),
+            (Relation::AtLeast, &self.at_least),
+            (Relation::AtMost, &self.at_most),
+        ];
+        all.into_iter()
+            .filter_map(|(relation, reference)| Some((relation, reference.as_ref()?)))
+            .collect()
+    }
+
+    /// The conditions, of whichever cells.
+    pub fn conditions(&self) -> &[Condition] {
+        self.when.as_deref().unwrap_or_default()
+    }
+
+    /// The entries of `differs`, of whichever cells.
+    pub fn differences(&self) -> &[ScalarOr<Difference>] {
+        self.differs.as_deref().unwrap_or_default()
+    }
+
+    /// The columns that `order` or `trend` looks across.
+    pub fn pattern_columns(&self) -> Vec<String> {
+        let of_order = self.order.iter().flat_map(|order| {
+            [&order.of]
+                .into_iter()
+                .chain(&order.changes_with)
+                .chain(&order.same_across)
+        });
+        let of_trend = self
+            .trend
+            .iter()
+            .flat_map(|trend| [&trend.along].into_iter().chain(trend.across.iter()));
+        of_order.chain(of_trend).cloned().collect()
+    }
+
+    /// `selection`, reading the stages of the claim's `value` unless it names its own.
+    pub fn completed(&self, selection: &Selection) -> Selection {
+        let from = if selection.from.is_empty() {
+            &self.value.from
+        } else {
+            &selection.from
+        };
+        Selection {
+            from: from.clone(),
+            ..selection.clone()
+        }
+    }
+
+    /// Every selection with its place and the columns that it takes separately.
+    pub fn selections(&self) -> Vec<(String, Selection, Vec<String>)> {
+        let compared = self
+            .comparisons()
+            .into_iter()
+            .map(|(relation, reference)| (relation.key(), reference));
+        let required = self
+            .conditions()
+            .iter()
+            .map(|condition| ("when", &condition.value));
+        let others = compared
+            .chain(required)
+            .filter_map(|(place, reference)| match reference {
+                ScalarOr::Map(selection) => Some((
+                    place.to_owned(),
+                    self.completed(selection),
+                    selection.every.to_vec(),
+                )),
+                ScalarOr::Scalar(_) => None,
+            });
+        let keys = [&self.value.every[..], &self.pattern_columns()].concat();
+        std::iter::once(("value".to_owned(), self.value.clone(), keys))
+            .chain(others)
+            .collect()
+    }
+
+    /// Every fault that shows without data.
+    pub fn check(&self) -> Vec<StageError> {
+        let mut faults = Vec::new();
+        let mut require = |is_fine: bool, place: &str, message: &str, hint: &str| {
+            if !is_fine {
+                faults.push(StageError::new(message).hint(hint).at(place));
+            }
+        };
+        for (place, selection, keys) in self.selections() {
+            for fault in selection.check(&keys) {
+                require(false, &place, &fault.message, &fault.hint);
+            }
+        }
+        let compares = !self.comparisons().is_empty();
+        let tests = [compares, self.order.is_some(), self.trend.is_some()]
+            .into_iter()
+            .filter(|&is_set| is_set)
+            .count();
+        require(
+            tests > 0,
+            "name",
+            "the claim tests nothing",
+            "add `near`, `above`, `below`, `at_least`, `at_most`, `order` or `trend`",
+        );
+        require(
+            tests < 2,
+            "name",
+            "the claim makes more than one kind of test",
+            "give `order` and `trend` claims of their own",
+        );
+        require(
+            self.near.is_none() || self.within.is_some(),
+            "near",
+            "`near` needs a tolerance",
+            "add `within`",
+        );
+        require(
+            !compares || self.near.is_some() || self.within.is_none(),
+            "within",
+            "`within` belongs to `near`",
+            "to loosen a bound, use `plus`",
+        );
+        require(
+            self.within
+                .is_none_or(|within| within.is_finite() && within >= 0.0),
+            "within",
+            "`within` must be a number from 0 up",
+            "give the tolerance",
+        );
+        for (place, setting) in [("times", self.times), ("plus", self.plus)] {
+            let is_fine = setting.is_none_or(|number| compares && number.is_finite());
+            require(
+                is_fine,
+                place,
+                &format!("`{place}` needs a finite number and a comparison to apply to"),
+                "correct or remove it",
+            );
+        }
+        for (relation, reference) in self.comparisons() {
+            if let ScalarOr::Scalar(value) = reference {
+                let is_number =
+                    !matches!(value, Value::Bool(_)) && value.number().is_some_and(f64::is_finite);
+                require(
+                    is_number,
+                    relation.key(),
+                    &format!("`{value}` is not a number"),
+                    "give a number or a selection",
+                );
+            }
+        }
+        if let Some(order) = &self.order {
+            let set = [
+                order.is.is_some(),
+                order.changes_with.is_some(),
+                order.same_across.is_some(),
+            ];
+            let hint = "set exactly one of `is`, `changes_with` and `same_across`";
+            require(
+                set.iter().filter(|&&is_set| is_set).count() == 1,
+                "order",
+                "`order` needs one test",
+                hint,
+            );
+            require(
+                order.is.as_ref().is_none_or(|levels| levels.len() > 1),
+                "order.is",
+                "an order needs two values at least",
+                "list them",
+            );
+        }
+        if let Some(trend) = &self.trend {
+            let is_fine = trend.across.is_empty() || trend.is == Movement::BothWays;
+            require(
+                is_fine,
+                "trend.across",
+                "`across` belongs to `both-ways`",
+                "list the columns in the selection's `every`",
+            );
+        }
+        for column in self.pattern_columns() {
+            let is_fine = !self.value.every.contains(&column) && !self.some.contains(&column);
+            require(
+                is_fine,
+                "value",
+                &format!("the test looks across `{column}`"),
+                "take it out of `every` and `some`",
+            );
+        }
+        for difference in self.differences() {
+            let has_reason = match difference {
+                ScalarOr::Scalar(reason) => {
+                    matches!(reason, Value::Text(text) if !text.trim().is_empty())
+                }
+                ScalarOr::Map(difference) => !difference.reason.trim().is_empty(),
+            };
+            require(
+                has_reason,
+                "differs",
+                "`differs` needs a reason",
+                "say what is known of why the claim does not hold",
+            );
+        }
+        for condition in self.conditions() {
+            let has_test = condition.is.is_some()
+                || condition.at_least.is_some()
+                || condition.at_most.is_some();
+            let is_fine = has_test || matches!(condition.value, ScalarOr::Scalar(Value::Bool(_)));
+            require(
+                is_fine,
+                "when",
+                "the condition's `value` is not true or false",
+                "add `is`, `at_least` or `at_most`",
+            );
+        }
+        faults
+    }
+}

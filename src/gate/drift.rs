@@ -1,0 +1,262 @@
+//! How a run differs from a lock or from another run, and why.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::lock::{Lock, Locked, task_name};
+use crate::engine::Change;
+use crate::report::number::{digits_to_tell_apart, signed, significant};
+
+/// A run's results as a lock holds them, with the order and ancestry that a lock leaves out.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub lock: Lock,
+    /// Each task after all those that it reads.
+    pub lineage: Vec<Descent>,
+}
+
+/// One task, and the positions in the lineage of those that it reads.
+#[derive(Debug)]
+pub struct Descent {
+    pub stage: String,
+    pub labels: String,
+    pub parents: Vec<usize>,
+}
+
+/// Everything that differs.
+#[derive(Debug, Default, Serialize)]
+pub struct Drift {
+    /// The tasks at which a difference starts, earliest first.
+    pub origins: Vec<Origin>,
+    /// How many tasks gave other results.
+    pub diverged: usize,
+    pub moved: Vec<Moved>,
+    /// Tasks that only this run has.
+    pub added: Vec<String>,
+    /// Tasks that only the other side has.
+    pub removed: Vec<String>,
+    /// Tasks whose settings differ, though their results do not.
+    pub unaffected: usize,
+    /// Tasks that were skipped on either side.
+    pub not_compared: usize,
+    pub compared: usize,
+}
+
+/// A task that gave other results for a reason of its own, or for none.
+#[derive(Clone, Debug, Serialize)]
+pub struct Origin {
+    pub task: String,
+    pub causes: Vec<String>,
+}
+
+/// A metric that has another value.
+#[derive(Debug, Serialize)]
+pub struct Moved {
+    pub task: String,
+    pub metric: String,
+    pub before: Side,
+    pub after: Side,
+    pub difference: Option<f64>,
+    /// The changed settings and inputs that its task descends from.
+    pub causes: Vec<String>,
+}
+
+/// A metric's value on one side of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Absent,
+    Undefined,
+    #[serde(untagged)]
+    Number(f64),
+}
+
+impl Drift {
+    /// Compares `current` with `baseline`. With a `tolerance`, only metrics that moved further count, with their origins.
+    pub fn between(baseline: &Lock, current: &Snapshot, tolerance: Option<f64>) -> Self {
+        let mut drift = Self::default();
+        // By position in the lineage: the origins that each task's difference goes back to.
+        let mut ancestry: Vec<BTreeSet<usize>> = Vec::new();
+        let mut origins: BTreeMap<usize, Origin> = BTreeMap::new();
+        let mut that_count = BTreeSet::new();
+        for (
+            position,
+            Descent {
+                stage,
+                labels,
+                parents,
+            },
+        ) in current.lineage.iter().enumerate()
+        {
+            let task = task_name(stage, labels);
+            let mut sources = BTreeSet::new();
+            match (baseline.get(stage, labels), current.lock.get(stage, labels)) {
+                (_, None) => {}
+                (old, Some(new)) if new.is_skipped() || old.is_some_and(Locked::is_skipped) => {
+                    drift.not_compared += 1
+                }
+                (None, Some(_)) => {
+                    origins.insert(
+                        position,
+                        Origin {
+                            causes: vec![format!("the task {task} is new")],
+                            task: task.clone(),
+                        },
+                    );
+                    sources.insert(position);
+                    drift.added.push(task);
+                }
+                (Some(old), Some(new))
+                    if old.outputs == new.outputs && old.metrics == new.metrics =>
+                {
+                    drift.compared += 1;
+                    drift.unaffected += usize::from(old.settings != new.settings);
+                }
+                (Some(old), Some(new)) => {
+                    drift.compared += 1;
+                    sources.extend(
+                        parents
+                            .iter()
+                            .filter_map(|&parent| ancestry.get(parent))
+                            .flatten(),
+                    );
+                    let mut causes = changes(stage, &old.settings, &new.settings);
+                    if causes.is_empty() && sources.is_empty() {
+                        causes.push(unexplained(stage, old, new));
+                    }
+                    if !causes.is_empty() {
+                        origins.insert(
+                            position,
+                            Origin {
+                                task: task.clone(),
+                                causes,
+                            },
+                        );
+                        sources.insert(position);
+                    }
+                    let mut causes: Vec<String> = Vec::new();
+                    super::add_new(
+                        &mut causes,
+                        sources.iter().flat_map(|source| &origins[source].causes),
+                    );
+                    let moved = movements(&task, old, new, tolerance.unwrap_or(0.0), &causes);
+                    if tolerance.is_none() || !moved.is_empty() {
+                        drift.diverged += 1;
+                        that_count.extend(sources.iter().copied());
+                    }
+                    drift.moved.extend(moved);
+                }
+            }
+            ancestry.push(sources);
+        }
+        drift.origins = that_count
+            .iter()
+            .filter_map(|position| origins.remove(position))
+            .collect();
+        let gone = baseline
+            .tasks()
+            .filter(|(stage, labels, _)| current.lock.get(stage, labels).is_none());
+        drift.removed = gone
+            .map(|(stage, labels, _)| task_name(stage, labels))
+            .collect();
+        drift
+    }
+
+    /// Whether the results differ.
+    pub fn any(&self) -> bool {
+        self.diverged > 0 || !self.added.is_empty() || !self.removed.is_empty()
+    }
+}
+
+impl Moved {
+    /// The value before, the value after and their difference, with enough digits to tell them apart.
+    pub fn texts(&self) -> [String; 3] {
+        let digits = match (self.before, self.after) {
+            (Side::Number(before), Side::Number(after)) => digits_to_tell_apart(before, after),
+            _ => 4,
+        };
+        let text = |side| match side {
+            Side::Absent => "absent".to_owned(),
+            Side::Undefined => "undefined".to_owned(),
+            Side::Number(number) => significant(number, digits),
+        };
+        [
+            text(self.before),
+            text(self.after),
+            self.difference.map(signed).unwrap_or_default(),
+        ]
+    }
+}
+
+fn unexplained(stage: &str, old: &Locked, new: &Locked) -> String {
+    match old.outputs == new.outputs {
+        true => format!(
+            "{stage}: the digests are equal, so the lock was edited or other values are suppressed"
+        ),
+        false => format!(
+            "{stage}: none of its own settings or files changed, and no locked input did; `check --recompute` tells whether it is repeatable"
+        ),
+    }
+}
+
+/// Each setting that differs, as `fit.fairness.lambda: 0.8 → 0.9`.
+fn changes(stage: &str, old: &BTreeMap<String, Json>, new: &BTreeMap<String, Json>) -> Vec<String> {
+    let mut changes = Vec::new();
+    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+        let [was, is] = [old, new].map(|settings| settings.get(name).unwrap_or(&Json::Null));
+        Change::between(name, was, is, &mut changes);
+    }
+    changes
+        .iter()
+        .map(|change| format!("{stage}.{change}"))
+        .collect()
+}
+
+fn movements(
+    task: &str,
+    old: &Locked,
+    new: &Locked,
+    tolerance: f64,
+    causes: &[String],
+) -> Vec<Moved> {
+    let side = |value: &Option<f64>| value.map_or(Side::Undefined, Side::Number);
+    let mut before: HashMap<&String, Side> = old
+        .metrics
+        .iter()
+        .map(|(name, value)| (name, side(value)))
+        .collect();
+    let mut pairs: Vec<_> = (new.metrics.iter())
+        .map(|(name, value)| {
+            (
+                name,
+                before.remove(name).unwrap_or(Side::Absent),
+                side(value),
+            )
+        })
+        .collect();
+    pairs.extend(
+        old.metrics
+            .iter()
+            .filter_map(|(name, _)| Some((name, before.remove(name)?, Side::Absent))),
+    );
+    let moved = pairs.into_iter().filter_map(|(metric, before, after)| {
+        let (has_moved, difference) = match (before, after) {
+            (Side::Number(old), Side::Number(new)) => (
+                super::exceeds(old.max(new), old.min(new), tolerance),
+                Some(new - old),
+            ),
+            _ => (before != after, None),
+        };
+        has_moved.then(|| Moved {
+            task: task.to_owned(),
+            metric: metric.clone(),
+            before,
+            after,
+            difference,
+            causes: causes.to_vec(),
+        })
+    });
+    moved.collect()
+}

@@ -1,0 +1,111 @@
+//! Assembles the page from a run's cached tables and figures, its verdicts and its provenance.
+
+use super::{Gate, provenance, settings};
+use crate::engine::{OutputRef, Run};
+use crate::report::Report;
+use crate::report::page::Page;
+use crate::spec::{Fault, Faults, Pipeline, matrix};
+
+impl Gate {
+    /// Whether the run got far enough to have a page: it made a report, or it judged claims with no task left out.
+    pub fn has_page(&self, run: &Run) -> bool {
+        let made_report = run
+            .plan
+            .tasks()
+            .any(|(id, task)| settings::is_report(&task.config) && run.record(id).is_some());
+        made_report
+            || (!run.plan.pipeline.claims.is_empty()
+                && (0..run.plan.len()).all(|id| super::claim::has_ended(run, id)))
+    }
+
+    /// The page. A claim whose selection gives no answer is shown as failed, and its fault is recorded.
+    pub fn page(&self, run: &Run, faults: &mut Faults) -> Page {
+        let plan = &run.plan;
+        let mut page = Page {
+            name: plan.pipeline.name(),
+            command: command(&plan.pipeline),
+            claims: self.claims.judge(run, faults),
+            stages: provenance::stages(run),
+            ..Page::default()
+        };
+        for (stage, entry) in plan.pipeline.stages.iter().enumerate() {
+            for &id in plan.tasks_of(stage) {
+                let task = plan.task(id);
+                if let Some(reason) = run.outcome(id).and_then(|outcome| outcome.absence()) {
+                    super::add_new(
+                        &mut page.missing,
+                        [&format!("{reason}, so what needs it was skipped.")],
+                    );
+                } else if !settings::is_report(&task.config) {
+                    continue;
+                } else if run.record(id).is_none() {
+                    super::add_new(
+                        &mut page.missing,
+                        [&format!(
+                            "the report `{}` was not made in this run.",
+                            entry.name
+                        )],
+                    );
+                } else if let Some(mut report) = faults.keep(read_report(
+                    run,
+                    OutputRef {
+                        task: id,
+                        output: 0,
+                    },
+                )) {
+                    // The tasks of one report stage may well have the same titles.
+                    if !task.point.is_empty() && plan.tasks_of(stage).len() > 1 {
+                        let labels = matrix::describe(&task.point);
+                        report
+                            .sections
+                            .iter_mut()
+                            .for_each(|section| section.title += &format!(" ({labels})"));
+                    }
+                    page.reports.push(report);
+                }
+            }
+        }
+        page
+    }
+}
+
+fn read_report(run: &Run, source: OutputRef) -> Result<Report, Fault> {
+    Report::from_table(&run.table(source)?).ok_or_else(|| {
+        Fault::new(format!(
+            "{} did not give a report",
+            run.plan.name(source.task)
+        ))
+    })
+}
+
+/// The command that runs the pipeline from its own folder, quoted for a POSIX shell.
+fn command(pipeline: &Pipeline) -> String {
+    let file = pipeline
+        .path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let mut words = vec!["effortlab", "run", &file];
+    words.extend(
+        pipeline
+            .overrides
+            .profile
+            .iter()
+            .flat_map(|profile| ["--profile", profile]),
+    );
+    words.extend(
+        pipeline
+            .overrides
+            .set
+            .iter()
+            .flat_map(|assignment| ["--set", assignment]),
+    );
+    let quoted = |word: &str| match word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_./=:,+".contains(c))
+    {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,82 @@
+//! A task's settings as a flat list, for the lock and the page.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use crate::engine::{Run, plan::Config};
+use crate::stage::Shape;
+
+/// The settings by name, opened up one level (`optimizer.rate`), without those that are unset.
+pub fn flat(config: &Config) -> BTreeMap<String, Json> {
+    let mut flat = BTreeMap::new();
+    for (name, value) in
+        serde_json::from_str::<BTreeMap<String, Json>>(config.json.get()).unwrap_or_default()
+    {
+        match value {
+            Json::Object(entries) => flat.extend(
+                entries
+                    .into_iter()
+                    .map(|(key, value)| (format!("{name}.{key}"), value)),
+            ),
+            Json::Array(items) if items.iter().any(|item| item.is_array() || item.is_object()) => {
+                flat.extend(
+                    items
+                        .into_iter()
+                        .enumerate()
+                        .map(|(index, item)| (format!("{name}.{index}"), item)),
+                );
+            }
+            _ => flat.extend([(name, value)]),
+        }
+    }
+    flat.retain(|_, value| prune(value));
+    flat
+}
+
+/// Removes what is unset inside `value`, and says whether it is set itself.
+fn prune(value: &mut Json) -> bool {
+    match value {
+        Json::Null => return false,
+        Json::Object(entries) => entries.retain(|_, value| prune(value)),
+        Json::Array(items) => items.iter_mut().for_each(|item| _ = prune(item)),
+        _ => {}
+    }
+    true
+}
+
+/// A setting's value for a reader: text without quotes, and room to break a long list.
+pub fn text(value: &Json) -> String {
+    match value {
+        Json::String(text) => text.clone(),
+        Json::Array(items) => format!(
+            "[{}]",
+            items.iter().map(text).collect::<Vec<_>>().join(", ")
+        ),
+        Json::Object(entries) => {
+            let entries: Vec<String> = entries
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", text(value)))
+                .collect();
+            format!("{{{}}}", entries.join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Whether the task makes a report.
+pub fn is_report(config: &Config) -> bool {
+    config
+        .outputs
+        .iter()
+        .any(|output| output.shape == Shape::Report)
+}
+
+/// The fewest people that any report lets a value be about. What a report withholds, claims and locks withhold too.
+pub fn suppression(run: &Run) -> usize {
+    let reports = run.plan.tasks().filter(|(_, task)| is_report(&task.config));
+    reports
+        .filter_map(|(_, task)| flat(&task.config).get("suppress")?.as_u64())
+        .max()
+        .unwrap_or(0) as usize
+}
