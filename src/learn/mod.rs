@@ -8,6 +8,8 @@ pub mod linear;
 pub mod matrix;
 pub mod moves;
 pub mod network;
+#[cfg(test)]
+pub mod reference;
 pub mod tree;
 
 /// Hears how many of how many epochs are done, and answers whether to go on.

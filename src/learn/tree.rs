@@ -209,3 +209,93 @@ impl Splitting<'_> {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::learn::reference::{assert_close, entry, examples};
+
+    const FULL: Growth = Growth {
+        max_depth: usize::MAX,
+        min_leaf: 1,
+    };
+
+    #[test]
+    fn trees_agree_with_scikit_learn() {
+        #[derive(Deserialize)]
+        struct Case {
+            classifies: bool,
+            max_depth: usize,
+            min_leaf: usize,
+            outputs: Vec<f64>,
+        }
+        for Case {
+            classifies,
+            max_depth,
+            min_leaf,
+            outputs,
+        } in entry::<Vec<Case>>("trees")
+        {
+            let (layout, examples) = examples(classifies);
+            let tree = Tree::fit(
+                &layout,
+                &examples,
+                Growth {
+                    max_depth,
+                    min_leaf,
+                },
+            );
+            assert!(tree.fits(&layout));
+            assert_close(&tree.outputs(&examples.inputs), &outputs, 1e-12);
+        }
+    }
+
+    #[test]
+    fn ties_go_to_the_first_input_and_then_the_lowest_threshold() {
+        let rows = [0.0, 1.0, 2.0, 3.0].map(|x| vec![x, -x]);
+        let (layout, examples) = Examples::from_rows(&rows, &[0.1, 0.7, 0.7, 0.1]);
+        let root = Tree::fit(&layout, &examples, FULL).0[0];
+        assert_eq!(
+            root,
+            Node::Split(
+                Question::Above {
+                    number: 0,
+                    threshold: 0.5
+                },
+                1
+            )
+        );
+    }
+
+    #[test]
+    fn a_split_that_gains_nothing_can_lead_to_one_that_does() {
+        let near = 1f64.next_up();
+        let rows = [
+            [0.0, near],
+            [0.0, near.next_up()],
+            [1.0, near],
+            [1.0, near.next_up()],
+        ]
+        .map(Vec::from);
+        let (layout, examples) = Examples::from_rows(&rows, &[0.0, 1.0, 1.0, 0.0]);
+        assert_eq!(
+            Tree::fit(&layout, &examples, FULL).outputs(&examples.inputs),
+            examples.labels
+        );
+    }
+
+    #[test]
+    fn a_tree_that_loops_or_points_nowhere_does_not_fit() {
+        let layout = Layout::new(&[Input::Number]);
+        for (number, first) in [(0, 0), (0, 2), (1, 1)] {
+            let split = Node::Split(
+                Question::Above {
+                    number,
+                    threshold: 0.0,
+                },
+                first,
+            );
+            assert!(!Tree(vec![split, Node::Leaf(0.0), Node::Leaf(1.0)]).fits(&layout));
+        }
+    }
+}

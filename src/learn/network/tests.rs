@@ -1,1 +1,419 @@
+use linfa::{Dataset, traits::Fit};
+use ndarray::{Array1, Array2};
+use serde::Deserialize;
 
+use super::{objective::Workspace, *};
+use crate::learn::{
+    inputs::Examples,
+    moves::{Freedom, Movable, Norm},
+    reference::{assert_close, entry, examples, without_blanks},
+};
+
+const CLASSIFIER: Objective = Objective {
+    classifies: true,
+    l2: 0.0,
+    constraint: None,
+};
+
+fn evaluate(
+    objective: &Objective,
+    network: &Network,
+    batch: &Examples,
+) -> (f64, Vec<f64>, Workspace) {
+    let (mut space, mut gradient) = (Workspace::default(), vec![0.0; network.parameters.len()]);
+    let terms = objective.evaluate(network, batch, &mut space, &mut gradient);
+    (terms.objective, gradient, space)
+}
+
+fn train(
+    hidden: &[usize],
+    objective: &Objective,
+    optimizer: &Optimizer,
+) -> Result<(Network, Vec<Epoch>), FitError> {
+    let (layout, examples) = examples(objective.classifies);
+    let mut network = Network::new(&layout, hidden)?;
+    let history = fit(
+        &mut network,
+        [&examples; 2],
+        objective,
+        optimizer,
+        &mut Random::stream(1, 0),
+        &|_, _| true,
+    )?;
+    Ok((network, history))
+}
+
+#[test]
+fn loss_and_gradient_agree_with_scikit_learn() {
+    #[derive(Deserialize)]
+    struct Case {
+        classifies: bool,
+        parameters: Vec<f64>,
+        loss: f64,
+        gradient: Vec<f64>,
+    }
+    for mut case in entry::<Vec<Case>>("networks") {
+        let (layout, examples) = examples(case.classifies);
+        let mut network = Network::new(&layout, &[9, 8]).unwrap();
+        (0..9).for_each(|unit| case.parameters.insert(7 * unit + 3, 0.0));
+        network.parameters.copy_from_slice(&case.parameters);
+        let objective = Objective {
+            classifies: case.classifies,
+            l2: 3.0,
+            constraint: None,
+        };
+        let (loss, gradient, _) = evaluate(&objective, &network, &examples);
+        assert_close(&[loss], &[case.loss], 1e-12);
+        assert_close(&without_blanks(&gradient, 9), &case.gradient, 1e-12);
+    }
+}
+
+/// One person's log-odds, in the plainest way.
+fn log_odds(network: &Network, inputs: &Inputs, person: usize, step: [f64; 2]) -> f64 {
+    let mut values: Vec<f64> = inputs.numbers.column(person).collect();
+    values.extend((3..7).map(|slot| f64::from(slot > 3 && inputs.codes[person] == slot)));
+    values[0] += step[0];
+    values[2] += step[1];
+    for (depth, layer) in network.layers.iter().enumerate() {
+        let active =
+            Array1::from(values).mapv(|value| if depth == 0 { value } else { value.max(0.0) });
+        let biases = Array1::from(network.parameters[layer.biases()].to_vec());
+        values = (layer.view(&network.parameters).dot(&active) + biases).to_vec();
+    }
+    values[0]
+}
+
+/// One attribute's penalty as its formula reads, from the rejected people's groups and improved scores.
+fn by_formula(
+    constraint: &Constraint,
+    groups: usize,
+    everybody: &[f64],
+    rejected: &[(f64, f64)],
+) -> f64 {
+    let mean = |only: Option<f64>, value: &dyn Fn(f64, f64) -> f64| {
+        let chosen: Vec<f64> = rejected
+            .iter()
+            .filter(|(z, _)| only.is_none_or(|only| only == *z))
+            .map(|(z, g)| value(*z, *g))
+            .collect();
+        (
+            chosen.iter().sum::<f64>() / chosen.len() as f64,
+            chosen.len() as f64,
+        )
+    };
+    let smooth = |_, g: f64| 0.5 * libm::erfc((0.5 - g) / constraint.bandwidth / 2f64.sqrt());
+    let surprise = |_, g: f64| -libm::log(g);
+    let term = |group: f64| match constraint.penalty {
+        Penalty::Covariance if groups == 2 && group == 0.0 => 0.0,
+        Penalty::Covariance => {
+            let (share, _) = mean(None, &|z, _| f64::from(z == group));
+            mean(None, &|z, g| (f64::from(z == group) - share) * g)
+                .0
+                .powi(2)
+        }
+        Penalty::Kde => match (mean(Some(group), &smooth).0 - mean(None, &smooth).0).abs() {
+            gap if gap <= 0.5 => gap * gap / 2.0,
+            gap => 0.5 * (gap - 0.25),
+        },
+        Penalty::Loss => (mean(Some(group), &surprise).0 - mean(None, &surprise).0).abs(),
+        _ => {
+            let ((own, in_group), (all, in_all)) =
+                (mean(Some(group), &surprise), mean(None, &surprise));
+            let size = everybody.iter().filter(|z| **z == group).count() as f64;
+            (in_group / size * own - in_all / everybody.len() as f64 * all).abs()
+        }
+    };
+    (0..groups)
+        .map(|group| group as f64)
+        .filter(|group| rejected.iter().any(|(z, _)| z == group))
+        .map(term)
+        .sum()
+}
+
+fn constraint(penalty: Penalty, groups: Vec<usize>) -> Constraint {
+    let free = Movable {
+        unit: 0.7,
+        step: None,
+        min: -1.0,
+        max: 1.5,
+        may_rise: true,
+        may_fall: true,
+    };
+    let freedom = Freedom {
+        movables: vec![
+            free,
+            Movable {
+                unit: 1.3,
+                step: Some(0.5),
+                ..free
+            },
+        ],
+        norm: Norm::Linf,
+    };
+    Constraint {
+        penalty,
+        lambda: 0.7,
+        bandwidth: 0.05,
+        budget: 0.9,
+        freedom,
+        slots: vec![0, 2],
+        groups,
+    }
+}
+
+#[test]
+fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
+    let (layout, mut batch) = examples(true);
+    let people = batch.labels.len();
+    // Two attributes; the second has four groups, of which one is empty.
+    batch.groups = Matrix::from_fn(2, people, |attribute, person| match attribute {
+        0 => f64::from(batch.inputs.numbers[(0, person)] > -0.4),
+        _ => (person % 3) as f64,
+    });
+    for penalty in [
+        Penalty::Covariance,
+        Penalty::Kde,
+        Penalty::Loss,
+        Penalty::Bounded,
+    ] {
+        for hidden in [&[][..], &[4], &[9, 8, 3]] {
+            let mut network = Network::new(&layout, hidden).unwrap();
+            network.randomise(&mut Random::stream(3, 0));
+            // Centre the scores, so that about half are rejected.
+            let centre = sum(&network.outputs(&batch.inputs)) / people as f64;
+            *network.parameters.last_mut().unwrap() -= centre;
+            let constraint = constraint(penalty, vec![2, 4]);
+            let objective = Objective {
+                constraint: Some(constraint.clone()),
+                ..CLASSIFIER
+            };
+            let (value, gradient, space) = evaluate(&objective, &network, &batch);
+
+            let rejected: Vec<usize> = (0..people)
+                .filter(|person| log_odds(&network, &batch.inputs, *person, [0.0; 2]) < 0.0)
+                .collect();
+            assert!(rejected.len() > 10 && space.moves.cells().iter().any(|change| *change != 0.0));
+            let plainly = |network: &Network| {
+                let score = |person, step| {
+                    1.0 / (1.0 + libm::exp(-log_odds(network, &batch.inputs, person, step)))
+                };
+                let loss = |person: usize| {
+                    -libm::log((1.0 - batch.labels[person] - score(person, [0.0; 2])).abs())
+                };
+                let of_attribute = |attribute: usize| {
+                    let improved = rejected.iter().enumerate().map(|(at, &person)| {
+                        let step = [0.7 * space.moves[(0, at)], 1.3 * space.moves[(1, at)]];
+                        (batch.groups[(attribute, person)], score(person, step))
+                    });
+                    by_formula(
+                        &constraint,
+                        constraint.groups[attribute],
+                        batch.groups.row(attribute),
+                        &improved.collect::<Vec<_>>(),
+                    )
+                };
+                0.3 * (0..people).map(loss).sum::<f64>() / people as f64
+                    + 0.7 * (of_attribute(0) + of_attribute(1))
+            };
+            assert_close(&[value], &[plainly(&network)], 1e-13);
+            let difference = |at: usize| {
+                let [down, up] = [-1e-6, 1e-6].map(|nudge| {
+                    let mut nudged = network.clone();
+                    nudged.parameters[at] += nudge;
+                    plainly(&nudged)
+                });
+                (up - down) / 2e-6
+            };
+            assert_close(
+                &gradient,
+                &(0..gradient.len()).map(difference).collect::<Vec<_>>(),
+                2e-9,
+            );
+        }
+    }
+}
+
+#[test]
+fn the_kde_penalty_is_linear_in_a_large_gap() {
+    let members = [0.0, 0.0, 0.0, 1.0];
+    let attribute = penalty::Membership {
+        groups: 2,
+        everybody: &members,
+        rejected: &members,
+    };
+    let value = Penalty::Kde.measure(
+        &[-9.0, -9.0, -9.0, 9.0],
+        &[attribute],
+        0.01,
+        &mut [0.0; 4],
+        &mut Matrix::default(),
+    );
+    assert_close(&[value], &[0.25 * 0.25 / 2.0 + 0.5 * (0.75 - 0.25)], 1e-15);
+}
+
+#[test]
+fn a_batch_with_nobody_rejected_or_one_group_has_no_penalty() {
+    let (layout, mut batch) = examples(true);
+    batch.groups = Matrix::zeros(1, batch.labels.len());
+    for bias in [5.0, -5.0] {
+        let mut network = Network::new(&layout, &[]).unwrap();
+        network
+            .parameters
+            .copy_from_slice(&[0.1, 0.1, 0.1, 0.0, 0.1, 0.1, 0.1, bias]);
+        let (_, plain, _) = evaluate(&CLASSIFIER, &network, &batch);
+        for penalty in [
+            Penalty::Covariance,
+            Penalty::Kde,
+            Penalty::Loss,
+            Penalty::Bounded,
+        ] {
+            let objective = Objective {
+                constraint: Some(constraint(penalty, vec![2])),
+                ..CLASSIFIER
+            };
+            let expected: Vec<f64> = plain.iter().map(|slope| 0.3 * slope).collect();
+            assert_close(&evaluate(&objective, &network, &batch).1, &expected, 1e-14);
+        }
+    }
+}
+
+#[test]
+fn logistic_training_converges_to_linfas_fit() {
+    let (_, Examples { inputs, labels, .. }) = examples(true);
+    let columns = Array2::from_shape_fn((labels.len(), 6), |(person, column)| match column {
+        0..3 => inputs.numbers[(column, person)],
+        _ => f64::from(inputs.codes[person] as usize == column + 1),
+    });
+    let data = Dataset::new(
+        columns.clone(),
+        labels
+            .iter()
+            .map(|label| *label == 1.0)
+            .collect::<Array1<bool>>(),
+    );
+    let peer = linfa_logistic::LogisticRegression::default()
+        .alpha(2.0)
+        .gradient_tolerance(1e-9)
+        .fit(&data)
+        .unwrap();
+    // linfa calls the larger class positive.
+    let sign = if peer.labels().pos.class { 1.0 } else { -1.0 };
+    let expected: Vec<f64> = peer
+        .params()
+        .iter()
+        .chain(&[peer.intercept()])
+        .map(|weight| sign * weight)
+        .collect();
+    let optimizer = Optimizer {
+        rate: 0.02,
+        epochs: 1000,
+        batch: 1000,
+        weight_decay: 0.0,
+    };
+    let (network, history) = train(
+        &[],
+        &Objective {
+            l2: 2.0,
+            ..CLASSIFIER
+        },
+        &optimizer,
+    )
+    .unwrap();
+    assert_close(&without_blanks(&network.parameters, 1), &expected, 1e-5);
+    assert_close(
+        &[history[999].loss],
+        &[history[998].holdout_loss.unwrap()],
+        1e-12,
+    );
+}
+
+#[test]
+fn adam_follows_its_definition() {
+    let (mut ours, mut adam) = ([0.8], adam::Adam::new(1, 0.1, 0.01));
+    let (mut plain, mut first, mut second) = (0.8, 0.0, 0.0);
+    for step in 1..=20 {
+        let slope = libm::sin(f64::from(step)) * 1e-3;
+        adam.step(&mut ours, &mut [slope]);
+        let slope = slope + 0.01 * plain;
+        first = 0.9 * first + 0.1 * slope;
+        second = 0.999 * second + 0.001 * slope * slope;
+        plain -= 0.1 * (first / (1.0 - 0.9f64.powi(step)))
+            / ((second / (1.0 - 0.999f64.powi(step))).sqrt() + 1e-8);
+        assert_close(&ours, &[plain], 1e-12);
+    }
+}
+
+#[test]
+fn an_epoch_draws_everybody_once_and_whole_in_a_new_order() {
+    let (_, mut examples) = examples(false);
+    examples.labels = (0..90).map(f64::from).collect();
+    examples.groups = Matrix::from_fn(2, 90, |attribute, person| (person % (attribute + 2)) as f64);
+    let mut batches = batches::Batches::new(&examples, &mut Random::stream(1, 0));
+    let orders = [(); 2].map(|()| {
+        batches.shuffle();
+        let (mut order, mut batch) = (Vec::new(), Examples::default());
+        for start in [0, 40, 80] {
+            batches.fill(start, 40, &mut batch);
+            let people: Vec<u32> = batch.labels.iter().map(|label| *label as u32).collect();
+            let (inputs, mut groups) = (examples.inputs.take(&people), Matrix::default());
+            groups.gather(&examples.groups, &people);
+            assert_eq!(
+                (batch.inputs.numbers.cells(), &batch.inputs.codes),
+                (inputs.numbers.cells(), &inputs.codes)
+            );
+            assert_eq!(batch.groups.cells(), groups.cells());
+            order.extend(people);
+        }
+        order
+    });
+    assert_ne!(orders[0], orders[1]);
+    for mut order in orders {
+        order.sort_unstable();
+        assert!(order.into_iter().eq(0..90));
+    }
+}
+
+#[test]
+fn a_fit_that_diverges_says_so() {
+    for (hidden, rate) in [
+        (&[][..], 1e6),
+        (&[], 1e308),
+        (&[8, 8], 1e6),
+        (&[8, 8], 1e200),
+    ] {
+        for classifies in [true, false] {
+            let optimizer = Optimizer {
+                rate,
+                epochs: 5,
+                batch: 16,
+                weight_decay: 0.0,
+            };
+            let error = train(
+                hidden,
+                &Objective {
+                    classifies,
+                    ..CLASSIFIER
+                },
+                &optimizer,
+            )
+            .unwrap_err();
+            assert!(error.to_string().contains("diverged"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_persons_output_is_the_same_in_any_company() {
+    let (layout, examples) = examples(true);
+    let mut network = Network::new(&layout, &[300, 21, 3]).unwrap();
+    network.randomise(&mut Random::stream(1, 0));
+    let people: Vec<u32> = (0..BLOCK as u32 + 3).map(|at| at * 7 % 90).collect();
+    let alone: Vec<f64> = (0..90)
+        .map(|person| network.outputs(&examples.inputs.take(&[person]))[0])
+        .collect();
+    let expected: Vec<f64> = people
+        .iter()
+        .map(|person| alone[*person as usize])
+        .collect();
+    assert_eq!(network.outputs(&examples.inputs.take(&people)), expected);
+}

@@ -1,0 +1,52 @@
+//! Made-up rows with scikit-learn's and CVXPY's answers, from `tests/fixtures/learn/make.py`.
+
+use serde::de::DeserializeOwned;
+
+use super::{
+    inputs::{Examples, Input, Inputs, Layout},
+    matrix::Matrix,
+};
+
+/// One entry of the fixture.
+pub fn entry<T: DeserializeOwned>(key: &str) -> T {
+    let text = include_str!("../../tests/fixtures/learn/reference.json");
+    let mut all: serde_json::Value = serde_json::from_str(text).unwrap();
+    serde_json::from_value(all[key].take()).unwrap()
+}
+
+/// Three numbers and a category of four levels, the first of them blank.
+pub fn examples(classifies: bool) -> (Layout, Examples) {
+    let (numbers, levels): (Vec<[f64; 3]>, Vec<u32>) = (entry("numbers"), entry("levels"));
+    let layout = Layout::new(&[
+        Input::Number,
+        Input::Number,
+        Input::Number,
+        Input::Category(3),
+    ]);
+    let examples = Examples {
+        inputs: Inputs {
+            numbers: Matrix::from_fn(3, numbers.len(), |number, person| numbers[person][number]),
+            codes: levels.iter().map(|level| 3 + level).collect(),
+        },
+        labels: entry(if classifies { "favourable" } else { "labels" }),
+        groups: Matrix::zeros(0, numbers.len()),
+    };
+    (layout, examples)
+}
+
+/// The parameters of a model of [`examples`] as its peers hold them, without the blank slot.
+pub fn without_blanks(parameters: &[f64], first_units: usize) -> Vec<f64> {
+    let kept = (0..parameters.len()).filter(|at| *at >= 7 * first_units || at % 7 != 3);
+    kept.map(|at| parameters[at]).collect()
+}
+
+#[track_caller]
+pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len());
+    for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert!(
+            (found - expected).abs() <= tolerance,
+            "at {at}: {found}, not {expected}"
+        );
+    }
+}
