@@ -4,7 +4,9 @@
 //! vectorise. Which kernel computes a product depends on the model's shape alone, never on the
 //! number of people, so a person's score is the same in any company.
 
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, linalg::general_mat_mul};
+use ndarray::{
+    ArrayView2, ArrayViewMut2, Axis, Ix2, ShapeBuilder, StrideShape, linalg::general_mat_mul,
+};
 use rayon::prelude::*;
 
 use crate::numeric::{simd::vectorised, sum::dot};
@@ -15,42 +17,57 @@ const NARROW: usize = 8;
 /// Multiplications below which a product is not worth sharing between threads.
 const WORTH_SHARING: usize = 1 << 22;
 
-/// Numbers stored row after row.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The numbers in a cache line. A vector that straddles two lines takes twice as long to load or store.
+const LINE: usize = 8;
+
+/// Numbers stored row after row, each long row starting on a cache line.
+#[derive(Clone, Debug, Default)]
 pub struct Matrix {
     rows: usize,
     columns: usize,
+    /// The distance from one row to the next.
+    stride: usize,
+    start: usize,
     cells: Vec<f64>,
 }
 
 impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self {
-            rows,
-            columns,
-            cells: vec![0.0; rows * columns],
-        }
+        let mut matrix = Self::default();
+        matrix.reshape(rows, columns);
+        matrix
     }
 
     /// A matrix of `cell(row, column)`.
     pub fn from_fn(rows: usize, columns: usize, mut cell: impl FnMut(usize, usize) -> f64) -> Self {
-        let mut cells = Vec::with_capacity(rows * columns);
+        let mut matrix = Self::zeros(rows, columns);
         for row in 0..rows {
-            cells.extend((0..columns).map(|column| cell(row, column)));
+            for (column, value) in matrix.row_mut(row).iter_mut().enumerate() {
+                *value = cell(row, column);
+            }
         }
-        Self {
-            rows,
-            columns,
-            cells,
+        matrix
+    }
+
+    /// Changes the shape and keeps the memory. Unless only rows are dropped, the cells are then for the caller to overwrite.
+    pub fn reshape(&mut self, rows: usize, columns: usize) {
+        (self.rows, self.columns) = (rows, columns);
+        // An odd number of lines keeps the rows from competing for the same few places in the cache.
+        self.stride = if columns <= LINE {
+            columns
+        } else {
+            (columns.div_ceil(LINE) | 1) * LINE
+        };
+        if self.cells.len() < rows * self.stride + LINE {
+            self.cells = vec![0.0; rows * self.stride + LINE];
+            self.start = self.cells.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
         }
     }
 
-    /// Changes the shape and keeps the memory. The cells are then for the caller to overwrite.
-    pub fn reshape(&mut self, rows: usize, columns: usize) {
-        (self.rows, self.columns) = (rows, columns);
-        if self.cells.len() < rows * columns {
-            self.cells.resize(rows * columns, 0.0);
-        }
+    /// Changes the shape, and sets every cell.
+    pub fn reset(&mut self, rows: usize, columns: usize, value: f64) {
+        self.reshape(rows, columns);
+        self.cells[self.start..][..rows * self.stride].fill(value);
     }
 
     #[inline(always)]
@@ -64,23 +81,19 @@ impl Matrix {
     }
 
     #[inline(always)]
-    pub fn cells(&self) -> &[f64] {
-        &self.cells[..self.rows * self.columns]
-    }
-
-    #[inline(always)]
-    pub fn cells_mut(&mut self) -> &mut [f64] {
-        &mut self.cells[..self.rows * self.columns]
-    }
-
-    #[inline(always)]
     pub fn row(&self, row: usize) -> &[f64] {
-        &self.cells[row * self.columns..][..self.columns]
+        &self.cells[self.start + row * self.stride..][..self.columns]
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, row: usize) -> &mut [f64] {
-        &mut self.cells[row * self.columns..][..self.columns]
+        &mut self.cells[self.start + row * self.stride..][..self.columns]
+    }
+
+    /// Every row, to be changed side by side.
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        let rows = self.cells[self.start..].chunks_mut(self.stride.max(1));
+        rows.take(self.rows).map(|row| &mut row[..self.columns])
     }
 
     /// One column, from top to bottom.
@@ -94,6 +107,22 @@ impl Matrix {
         }
     }
 
+    /// Becomes `function` of each cell of `source`.
+    #[inline(always)]
+    pub fn copy_mapped(&mut self, source: &Matrix, function: impl Fn(f64) -> f64) {
+        self.reshape(source.rows, source.columns);
+        vectorised(
+            #[inline(always)]
+            || {
+                for row in 0..source.rows {
+                    for (cell, value) in self.row_mut(row).iter_mut().zip(source.row(row)) {
+                        *cell = function(*value);
+                    }
+                }
+            },
+        );
+    }
+
     /// Becomes the given columns of `source`.
     pub fn gather(&mut self, source: &Matrix, columns: &[u32]) {
         self.reshape(source.rows, columns.len());
@@ -102,13 +131,17 @@ impl Matrix {
         }
     }
 
+    fn shape(&self) -> StrideShape<Ix2> {
+        (self.rows, self.columns).strides((self.stride, 1))
+    }
+
     pub fn view(&self) -> ArrayView2<'_, f64> {
-        ArrayView2::from_shape((self.rows, self.columns), self.cells())
+        ArrayView2::from_shape(self.shape(), &self.cells[self.start..])
             .expect("the cells fill the shape")
     }
 
     pub fn view_mut(&mut self) -> ArrayViewMut2<'_, f64> {
-        ArrayViewMut2::from_shape((self.rows, self.columns), self.cells_mut())
+        ArrayViewMut2::from_shape(self.shape(), &mut self.cells[self.start..])
             .expect("the cells fill the shape")
     }
 
@@ -121,8 +154,18 @@ impl Matrix {
             #[inline(always)]
             || {
                 for row in 0..self.rows {
-                    for inner in 0..right.rows {
-                        add_multiple(self.row_mut(row), weights[(row, inner)], right.row(inner));
+                    let total = self.row_mut(row);
+                    let term = |inner: usize| (weights[(row, inner)], right.row(inner));
+                    // Two terms at a time halve the loads and stores of the total.
+                    for inner in (1..right.rows).step_by(2) {
+                        let ((first, firsts), (second, seconds)) = (term(inner - 1), term(inner));
+                        for ((cell, a), b) in total.iter_mut().zip(firsts).zip(seconds) {
+                            *cell = b.mul_add(second, a.mul_add(first, *cell));
+                        }
+                    }
+                    if right.rows % 2 == 1 {
+                        let (last, lasts) = term(right.rows - 1);
+                        add_multiple(total, last, lasts);
                     }
                 }
             },
@@ -152,14 +195,14 @@ impl std::ops::Index<(usize, usize)> for Matrix {
 
     #[inline(always)]
     fn index(&self, (row, column): (usize, usize)) -> &f64 {
-        &self.cells[row * self.columns + column]
+        &self.cells[self.start + row * self.stride + column]
     }
 }
 
 impl std::ops::IndexMut<(usize, usize)> for Matrix {
     #[inline(always)]
     fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut f64 {
-        &mut self.cells[row * self.columns + column]
+        &mut self.cells[self.start + row * self.stride + column]
     }
 }
 
@@ -239,7 +282,7 @@ mod tests {
                 .unwrap();
             let mut found = start.clone();
             pool.install(|| found.add_product(left.view(), &right));
-            assert!(found == expected, "on {threads} threads");
+            assert!(found.view() == expected.view(), "on {threads} threads");
         }
     }
 }

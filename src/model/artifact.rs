@@ -1,11 +1,14 @@
 //! A model as a table of one row, so that the models of several rounds can be stacked.
 //!
 //! `description` is JSON. `parameters` holds a network's numbers as little-endian doubles, which for
-//! a large one would be slow and bulky as text.
+//! a large one would be slow and bulky as text, or a program's files one after the other.
 
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Accept, Encoding, Model, ModelError, Recipe, Scorer};
+use super::{Accept, BlackBox, Encoding, Model, ModelError, ModelSettings, Recipe, Scorer};
 use crate::{
     learn::{network::Network, tree::Tree},
     table::{Column, Table, Value},
@@ -25,6 +28,11 @@ enum Form {
     Network(Encoding),
     Tree(Encoding, Tree),
     Column(String),
+    Program {
+        /// Names and lengths.
+        files: Vec<(String, usize)>,
+        environment: BTreeMap<String, String>,
+    },
 }
 
 impl Model {
@@ -43,6 +51,22 @@ impl Model {
                 (Form::Tree(encoding.clone(), tree.clone()), Vec::new())
             }
             Scorer::Column(column) => (Form::Column(column.clone()), Vec::new()),
+            Scorer::Program(BlackBox {
+                files, environment, ..
+            }) => {
+                let contents: Vec<&[u8]> = files.iter().map(|(_, content)| &content[..]).collect();
+                let files = files
+                    .iter()
+                    .map(|(name, content)| (name.clone(), content.len()))
+                    .collect();
+                (
+                    Form::Program {
+                        files,
+                        environment: environment.clone(),
+                    },
+                    contents.concat(),
+                )
+            }
         };
         let description = Description {
             recipe: self.recipe.clone(),
@@ -96,6 +120,19 @@ impl Model {
             }
             Form::Tree(..) => return Err(damaged("its tree does not fit its inputs")),
             Form::Column(column) => Scorer::Column(column),
+            Form::Program { files, environment } => {
+                let (ModelSettings::Command(command), Some(files)) =
+                    (&recipe.model, cut_files(files, bytes))
+                else {
+                    return Err(damaged("its program is incomplete"));
+                };
+                Scorer::Program(BlackBox {
+                    command: command.clone(),
+                    files,
+                    environment,
+                    cancel: Default::default(),
+                })
+            }
         };
         Ok(Self {
             recipe,
@@ -104,4 +141,9 @@ impl Model {
             scorer,
         })
     }
+}
+
+fn cut_files(lengths: Vec<(String, usize)>, mut bytes: &[u8]) -> Option<Vec<(String, Bytes)>> {
+    let cut = |(name, length)| Some((name, Bytes::copy_from_slice(bytes.split_off(..length)?)));
+    lengths.into_iter().map(cut).collect()
 }

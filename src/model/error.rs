@@ -1,6 +1,6 @@
 //! Why a model could not be made or used.
 
-use crate::{learn::FitError, table::population::PopulationError};
+use crate::{learn::FitError, program::ProgramError, table::population::PopulationError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -52,6 +52,16 @@ pub enum ModelError {
         "the model accepts and rejects nobody; give the label a `favourable` value, or an outside model an `accept` rule"
     )]
     NotAClassifier,
+    #[error(
+        "the model's program wrote {0}; it must give each row of `people.parquet` a `score`, in order"
+    )]
+    BadScores(String),
+    #[error(
+        "the variable `{0}` has another value here than where the model was declared; set it alike on every machine"
+    )]
+    OtherEnvironment(String),
+    #[error(transparent)]
+    Program(#[from] ProgramError),
     #[error(transparent)]
     Fit(#[from] FitError),
     #[error(transparent)]

@@ -1,10 +1,11 @@
 //! Following a recipe.
 
 use super::{
-    Accept, Encoding, Fairness, Model, ModelError, ModelSettings, Recipe, Scorer, favourable,
-    improve::Levers, settings::Benefit,
+    Accept, BlackBox, Encoding, Fairness, Model, ModelError, ModelSettings, Recipe, Scorer,
+    favourable, improve::Levers,
 };
 use crate::{
+    fairness::effort::Benefit,
     learn::{
         Watch,
         inputs::Examples,
@@ -26,6 +27,9 @@ pub(super) enum Stream {
 
 /// Gradient descent from weights near 1 copes badly with inputs beyond this.
 const UNSCALED: f64 = 1000.0;
+
+/// The rows that a program must score before it is taken on.
+const TRIAL_ROWS: usize = 1000;
 
 /// A model, and how its fit went.
 pub struct Fitted {
@@ -56,7 +60,7 @@ impl Recipe {
         Rows { fitted, held_out }
     }
 
-    /// Fits the model, or for one made elsewhere checks that it suits these people.
+    /// Fits the model, or takes on a column of scores. A program comes through [`Self::adopt_program`].
     pub fn fit(&self, people: &Population, watch: Watch) -> Result<Fitted, ModelError> {
         self.require_suitable(people)?;
         if let ModelSettings::Scores { column, accept } = &self.model {
@@ -136,7 +140,12 @@ impl Recipe {
                 };
                 Scorer::Network(encoding, regression()?.welfare(labels, welfare)?)
             }
-            _ => Scorer::Network(encoding, regression()?.ridge(labels, 0.0)?),
+            ModelSettings::Linear {} => {
+                Scorer::Network(encoding, regression()?.ridge(labels, 0.0)?)
+            }
+            ModelSettings::Scores { .. } | ModelSettings::Command(_) => {
+                return Err(ModelError::CannotRefit);
+            }
         };
         let accept = classifies.then_some(Accept::AtLeast(0.5));
         let model = Model {
@@ -170,6 +179,17 @@ impl Recipe {
             (_, false) => return Ok(()),
         };
         Err(ModelError::setting("model.type", problem))
+    }
+
+    /// Takes on a program, after seeing it score the first of these people.
+    pub fn adopt_program(
+        &self,
+        program: BlackBox,
+        people: &Population,
+    ) -> Result<Fitted, ModelError> {
+        let first: Vec<usize> = (0..people.len().min(TRIAL_ROWS)).collect();
+        let accept = program.command.accept;
+        self.adopt(Scorer::Program(program), accept, &people.take(&first))
     }
 
     /// Takes on a model that was made elsewhere, after seeing it score these people.

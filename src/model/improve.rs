@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use rayon::prelude::*;
 
-use super::{Encoding, Model, ModelError, Norm, Scorer, encoding::Affine};
+use super::{Encoding, Model, ModelError, Norm, Scorer, black_box, encoding::Affine};
 use crate::{
     learn::{
         inputs::Inputs,
@@ -111,17 +111,17 @@ impl Levers {
     }
 
     /// Every feature of these people after a move each.
-    fn apply<'a>(
+    fn apply(
         &self,
         people: &Population,
-        moves: impl IntoIterator<Item = &'a [f64]>,
+        moves: impl IntoIterator<Item = impl IntoIterator<Item = f64>>,
     ) -> Vec<Vec<f64>> {
         let mut features = people.features().to_vec();
         for (row, step) in moves.into_iter().enumerate() {
             for ((feature, movable), change) in
                 self.features.iter().zip(&self.freedom.movables).zip(step)
             {
-                features[*feature][row] = movable.after(features[*feature][row], *change);
+                features[*feature][row] = movable.after(features[*feature][row], change);
             }
         }
         features
@@ -193,7 +193,7 @@ impl Model {
         norm: Norm,
     ) -> Result<Improvement, ModelError> {
         let (levers, moves, exact) = self.search(people, norm, &BestMove { budget })?;
-        let mut features = levers.apply(people, moves.iter().map(Vec::as_slice));
+        let mut features = levers.apply(people, moves);
         let before = self.predict(people)?;
         let mut scores =
             self.predict(&people.with_values(features.clone(), people.labels().to_vec())?)?;
@@ -231,6 +231,23 @@ impl Model {
     ) -> Result<(Levers, Vec<S::Finding>, bool), ModelError> {
         match &self.scorer {
             Scorer::Column(_) => Err(ModelError::CannotMove),
+            Scorer::Program(_) => {
+                let (levers, rows) = (
+                    Levers::all(people, norm)?,
+                    Vec::from_iter(0..people.len() as u32),
+                );
+                let mut soundings = Soundings {
+                    model: self,
+                    people,
+                    levers: &levers,
+                };
+                let starts = levers.starts(people, &rows, soundings.benefits(people)?);
+                // Turning a benefit once more gives the score back.
+                let accepts = |benefit| self.accepts(self.benefit(benefit));
+                let (findings, exact) =
+                    search.run(&levers.freedom, &mut soundings, starts, accepts)?;
+                Ok((levers, findings, exact))
+            }
             Scorer::Network(encoding, network) => {
                 in_blocks(encoding, people, norm, |levers, numbers, inputs, rows| {
                     let (mut plain, mut moved) = (Pass::default(), Pass::default());
@@ -335,6 +352,52 @@ impl Landscape for Terraces<'_> {
             }
         }
         *heights = self.tree.outputs(&moved);
+        Ok(())
+    }
+}
+
+/// A program's scores around some people, turned so that higher is better.
+struct Soundings<'a> {
+    model: &'a Model,
+    people: &'a Population,
+    levers: &'a Levers,
+}
+
+impl Soundings<'_> {
+    fn benefits(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        let scores = self.model.predict(people)?;
+        Ok(scores
+            .into_iter()
+            .map(|score| self.model.benefit(score))
+            .collect())
+    }
+}
+
+impl Landscape for Soundings<'_> {
+    type Error = ModelError;
+
+    fn terrain(&self) -> Terrain<'_> {
+        Terrain::Rough
+    }
+
+    /// The last person's trials come on top of this, and should not spill into a batch of their own.
+    fn appetite(&self) -> usize {
+        black_box::BATCH * 9 / 10
+    }
+
+    fn heights(
+        &mut self,
+        people: &[u32],
+        moves: &Matrix,
+        heights: &mut Vec<f64>,
+    ) -> Result<(), ModelError> {
+        let people = self
+            .people
+            .take(&people.iter().map(|row| *row as usize).collect::<Vec<_>>());
+        let features = self
+            .levers
+            .apply(&people, (0..moves.columns()).map(|at| moves.column(at)));
+        *heights = self.benefits(&people.with_values(features, people.labels().to_vec())?)?;
         Ok(())
     }
 }

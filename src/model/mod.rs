@@ -1,6 +1,7 @@
 //! The model artifact: how people are encoded, what scores them, and the recipe that made it.
 
 mod artifact;
+mod black_box;
 mod encoding;
 mod error;
 mod fit;
@@ -8,11 +9,15 @@ mod grid;
 mod improve;
 mod recipe;
 mod settings;
+#[cfg(test)]
+mod tests;
 
+pub use black_box::{BlackBox, Command};
 pub use error::ModelError;
 pub use fit::Fitted;
 pub use grid::{Grid, Trial};
-pub use improve::{Improvement, Recourse};
+
+pub use improve::Improvement;
 pub use recipe::Recipe;
 pub use settings::{Fairness, ModelSettings, Scale};
 
@@ -20,13 +25,14 @@ pub use crate::learn::moves::Norm;
 use crate::{
     learn::{inputs::Inputs, network::Network, tree::Tree},
     numeric::{simd::map_in_place, special::sigmoid},
+    stage::Context,
     table::{Value, population::Population},
 };
 use encoding::Encoding;
 use settings::Accept;
 
 /// Something that scores people.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Model {
     recipe: Recipe,
     /// Which scores a classifier accepts.
@@ -36,15 +42,25 @@ pub struct Model {
     scorer: Scorer,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 enum Scorer {
     Network(Encoding, Network),
     Tree(Encoding, Tree),
     /// A column of the data.
     Column(String),
+    Program(BlackBox),
 }
 
 impl Model {
+    /// The model, with its program, if it is one, ended as soon as this task is interrupted.
+    #[must_use]
+    pub fn within(mut self, context: &Context) -> Self {
+        if let Scorer::Program(program) = &mut self.scorer {
+            program.cancel = context.cancel.clone();
+        }
+        self
+    }
+
     pub fn is_classifier(&self) -> bool {
         self.accept.is_some()
     }
@@ -78,6 +94,7 @@ impl Model {
             }
             Scorer::Tree(encoding, tree) => tree.outputs(&encoding.encode(people)?),
             Scorer::Column(column) => people.numbers(column)?,
+            Scorer::Program(program) => program.scores(people)?,
         };
         let Some(row) = scores.iter().position(|score| !score.is_finite()) else {
             return Ok(scores);

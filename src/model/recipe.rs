@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fairness, ModelError, ModelSettings, Scale};
+use super::{Command, Fairness, ModelError, ModelSettings, Scale};
 use crate::learn::network::{Optimizer, Penalty};
 
 const MOST_EPOCHS: usize = 1_000_000;
@@ -127,7 +127,8 @@ impl Recipe {
                     format!("may have at most {MOST_LAYERS} layers"),
                 );
             }
-            ModelSettings::Scores { accept, .. } => {
+            ModelSettings::Scores { accept, .. }
+            | ModelSettings::Command(Command { accept, .. }) => {
                 accept
                     .iter()
                     .for_each(|rule| faults.range("model.accept", rule.limit(), true, "finite"));

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Command;
+use crate::fairness::effort::Benefit;
 use crate::learn::{moves::Norm, network::Penalty};
 
 /// The kind of model, by `type`, and its own settings.
@@ -78,6 +80,8 @@ pub enum ModelSettings {
         #[serde(default)]
         accept: Option<Accept>,
     },
+    /// Any program that scores a batch of rows. It gets the raw columns, missing values included.
+    Command(Command),
 }
 
 fn one() -> f64 {
@@ -99,7 +103,7 @@ fn hundred_units() -> Vec<usize> {
 impl ModelSettings {
     /// Whether the model was made elsewhere, so that there is nothing to fit.
     pub fn is_outside(&self) -> bool {
-        matches!(self, Self::Scores { .. })
+        matches!(self, Self::Scores { .. } | Self::Command(_))
     }
 
     /// Whether `optimizer` trains it.
@@ -234,15 +238,4 @@ impl Default for Fairness {
             bandwidth: 0.01,
         }
     }
-}
-
-/// What a person gets out of a prediction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Benefit {
-    /// The prediction.
-    #[default]
-    Prediction,
-    /// The prediction minus the label, plus 1.
-    Residual,
 }

@@ -2,18 +2,25 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use super::special::{erfc, exp};
+use super::special::erfc_and_bell;
+
+/// Both [`cdf`] and [`pdf`], for little more than the price of the first.
+#[inline(always)]
+pub fn cdf_and_pdf(x: f64) -> (f64, f64) {
+    let (erfc, bell) = erfc_and_bell(-x * FRAC_1_SQRT_2);
+    (0.5 * erfc, 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * bell)
+}
 
 /// The share of the distribution below `x`, accurate far into the lower tail.
 #[inline(always)]
 pub fn cdf(x: f64) -> f64 {
-    0.5 * erfc(-x * FRAC_1_SQRT_2)
+    cdf_and_pdf(x).0
 }
 
 /// The density at `x`.
 #[inline(always)]
 pub fn pdf(x: f64) -> f64 {
-    0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * exp(-0.5 * x * x)
+    cdf_and_pdf(x).1
 }
 
 #[cfg(test)]

@@ -64,15 +64,17 @@ const ERFC: [f64; 22] = [
     1.095995661000491,
 ];
 
+/// Horner's rule on the odd and even powers apart, which halves the chain of dependent operations.
 #[inline(always)]
 fn polynomial<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
-    let mut value = coefficients[0];
-    let mut next = 1;
+    let square = x * x;
+    let mut halves = [coefficients[0], coefficients[1]];
+    let mut next = 2;
     while next < N {
-        value = value.mul_add(x, coefficients[next]);
+        halves[next % 2] = halves[next % 2].mul_add(square, coefficients[next]);
         next += 1;
     }
-    value
+    halves[N % 2].mul_add(x, halves[1 - N % 2])
 }
 
 /// `e^x`. Results under `1e-307` are zero, because arithmetic on subnormal numbers is very slow.
@@ -115,32 +117,29 @@ pub fn ln(x: f64) -> f64 {
     }
 }
 
-/// The complementary error function, `1 − erf(x)`.
+/// The complementary error function, `1 − erf(x)`, and `e^−x²`, which it is computed from.
 #[inline(always)]
-pub fn erfc(x: f64) -> f64 {
+pub fn erfc_and_bell(x: f64) -> (f64, f64) {
     // Beyond this the tail is under 1e-295, and soon subnormal.
     const LARGEST: f64 = 26.0;
     let size = x.abs().clamp(0.0, LARGEST);
     let inverse = 1.0 / (size + 4.0);
     let square = size * size;
     let lost_in_squaring = size.mul_add(size, -square);
-    let scaled = polynomial(&ERFC, (size - 4.0) * inverse) * inverse;
-    let tail = exp(-square) * lost_in_squaring.mul_add(-scaled, scaled);
-    let tail = if size == LARGEST { 0.0 } else { tail };
-    if x < 0.0 { 2.0 - tail } else { tail }
+    let bell = exp(-square)
+        * if size == LARGEST {
+            0.0
+        } else {
+            1.0 - lost_in_squaring
+        };
+    let tail = bell * (polynomial(&ERFC, (size - 4.0) * inverse) * inverse);
+    (if x < 0.0 { 2.0 - tail } else { tail }, bell)
 }
 
 /// The logistic function, `1 / (1 + e^−x)`.
 #[inline(always)]
 pub fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + exp(-x))
-}
-
-/// `ln(1 + e^x)`, which is `−ln sigmoid(−x)` without its overflow; accurate to `1e-15` absolutely.
-#[inline(always)]
-pub fn softplus(x: f64) -> f64 {
-    let positive_part = if x > 0.0 { x } else { 0.0 };
-    positive_part + ln(1.0 + exp(-x.abs()))
 }
 
 #[cfg(test)]
@@ -188,31 +187,25 @@ mod tests {
 
     #[test]
     fn erfc_matches_libm() {
+        let erfc = |x| erfc_and_bell(x).0;
         check(&grid(-8.0, 25.9), erfc, libm::erfc, 2e-15);
         assert_eq!([f64::NEG_INFINITY, f64::INFINITY].map(erfc), [2.0, 0.0]);
     }
 
     #[test]
-    fn sigmoid_and_softplus_match_libm_and_saturate() {
+    fn sigmoid_matches_libm_and_saturates() {
         check(
             &grid(-700.0, 700.0),
             sigmoid,
             |x| 1.0 / (1.0 + libm::exp(-x)),
             8e-16,
         );
-        check(
-            &grid(-2.0, 700.0),
-            softplus,
-            |x| libm::log1p(libm::exp(x)),
-            2e-15,
-        );
         assert_eq!([-1e9, 0.0, 1e9].map(sigmoid), [0.0, 0.5, 1.0]);
-        assert_eq!([-1e9, 1e9].map(softplus), [0.0, 1e9]);
     }
 
     #[test]
     fn not_a_number_is_passed_on() {
-        for function in [exp, ln, erfc, sigmoid, softplus] {
+        for function in [exp, ln, |x| erfc_and_bell(x).0, sigmoid] {
             assert!(function(f64::NAN).is_nan());
         }
     }

@@ -6,8 +6,11 @@ use serde_json::Value as Json;
 
 use crate::{
     learn::network::{Epoch, Optimizer},
-    model::{Fairness, Fitted, Grid, ModelError, ModelSettings, Recipe, Scale, Trial},
-    stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Stage, StageError},
+    model::{
+        BlackBox, Command, Fairness, Fitted, Grid, ModelError, ModelSettings, Recipe, Scale, Trial,
+    },
+    program,
+    stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage, StageError},
     table::{Column, Table, TableError, Value, population::Population},
 };
 
@@ -22,6 +25,8 @@ pub struct Train {
     data: Input,
     /// The kind of model and its settings, such as `{type: ridge, alpha: 10}`.
     model: ModelSettings,
+    /// For a `command` model: another stage's files, such as a fitted model, which its program finds in the folder `model`.
+    model_files: Option<Input>,
     /// Whether the model also sees each person's groups.
     #[serde(default)]
     use_groups: bool,
@@ -46,6 +51,31 @@ pub struct Train {
 }
 
 impl Train {
+    fn command(&self) -> Option<&Command> {
+        match &self.model {
+            ModelSettings::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    fn black_box(&self, command: &Command, context: &Context) -> Result<BlackBox, StageError> {
+        let mut files = Vec::new();
+        for (source, file) in self.sources().iter().zip(&command.files) {
+            files.push((file.name(), context.file(&source.place)?.1.clone()));
+        }
+        if self.model_files.is_some() {
+            let table = context.input("model_files")?;
+            let (names, contents) = (table.column("name")?, table.column("content")?);
+            files.extend((0..table.rows()).map(|row| {
+                (
+                    format!("model/{}", names.value(row)),
+                    contents.blob(row).unwrap_or_default().to_vec().into(),
+                )
+            }));
+        }
+        BlackBox::new(command, files, context.cancel.clone()).map_err(placed)
+    }
+
     fn recipe(&self) -> Recipe {
         Recipe {
             model: self.model.clone(),
@@ -62,7 +92,10 @@ impl Train {
 impl Stage for Train {
     const KIND: &'static str = "train";
     const VERSION: u32 = 1;
-    const PORTS: &'static [Port] = &[Port::one("data", Shape::Population)];
+    const PORTS: &'static [Port] = &[
+        Port::one("data", Shape::Population),
+        Port::one("model_files", Shape::Files),
+    ];
 
     fn outputs(&self) -> Vec<Output> {
         vec![
@@ -80,7 +113,37 @@ impl Stage for Train {
             Some(grid) => Vec::from_iter(grid.fault(&self.recipe())),
             None => self.recipe().faults(),
         };
-        faults.into_iter().map(placed).collect()
+        let mut faults: Vec<StageError> = faults.into_iter().map(placed).collect();
+        match self.command() {
+            Some(command) => faults.extend(program::check(
+                "model.",
+                &command.run,
+                &command.files,
+                &command.env,
+            )),
+            None if self.model_files.is_some() => faults.push(
+                StageError::new("only a `command` model takes `model_files`").at("model_files"),
+            ),
+            None => {}
+        }
+        faults
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        program::sources(
+            "model.files",
+            self.command().map_or(&[], |command| &command.files),
+        )
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.command()
+            .map(|command| command.env.clone())
+            .unwrap_or_default()
+    }
+
+    fn waits(&self) -> bool {
+        self.command().is_some()
     }
 
     fn columns(&self) -> Vec<ColumnUse> {
@@ -108,11 +171,15 @@ impl Stage for Train {
             search = search_table(&grid.over, &trials, best)?;
             recipe = trials[best].recipe.clone();
         }
+        let fitted = match self.command() {
+            Some(command) => recipe.adopt_program(self.black_box(command, context)?, &people),
+            None => recipe.fit(&people, &watch),
+        };
         let Fitted {
             model,
             history,
             warnings,
-        } = recipe.fit(&people, &watch).map_err(placed)?;
+        } = fitted.map_err(placed)?;
         warnings
             .into_iter()
             .for_each(|warning| context.warn(warning));

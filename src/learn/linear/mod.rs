@@ -97,7 +97,7 @@ impl<'a> Regression<'a> {
             products.row_mut(slot).copy_from_slice(row);
             products.set_column(slot, row);
         }
-        if !products.cells().iter().all(|product| product.is_finite()) {
+        if !products.view().iter().all(|product| product.is_finite()) {
             return Err(FitError::Overflow);
         }
         Ok(Self {

@@ -136,7 +136,7 @@ impl Barrier {
             Matrix::from_fn(1, theta.len(), |_, at| theta[at]).view(),
             &self.basis,
         );
-        lifts.cells().to_vec()
+        lifts.row(0).to_vec()
     }
 
     fn benefits_at(&self, theta: &[f64]) -> Vec<f64> {

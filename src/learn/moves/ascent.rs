@@ -26,7 +26,7 @@ pub fn climb<L: Landscape>(
         if step == 1 || has_steps {
             landscape.heights(&starts.people, &point, &mut heights)?;
         }
-        slopes.cells_mut().fill(0.0);
+        slopes.reset(point.rows(), starts.len(), 0.0);
         landscape.add_slopes(&mut slopes);
         let share = 0.5 / f64::from(step).sqrt();
         match freedom.norm {
@@ -58,15 +58,11 @@ fn follow_signs(point: &mut Matrix, slopes: &Matrix, share: f64, starts: &Starts
                     .iter_mut()
                     .zip(slopes.row(feature))
                     .zip(&starts.budgets);
-                for (((change, slope), budget), (low, high)) in people.zip(limits) {
-                    let stride = if *slope == 0.0 {
-                        0.0
-                    } else {
-                        (share * budget).copysign(*slope)
-                    };
+                for (((change, &slope), budget), (&low, &high)) in people.zip(limits) {
+                    let stride = (share * budget).copysign(slope) * f64::from(slope != 0.0);
                     let next = *change + stride;
-                    let next = if next < *low { *low } else { next };
-                    *change = if next > *high { *high } else { next };
+                    let next = if next < low { low } else { next };
+                    *change = if next > high { high } else { next };
                 }
             }
         },
@@ -139,11 +135,11 @@ fn keep_better((best, best_heights): (&mut Matrix, &mut [f64]), moves: &Matrix, 
                 for ((kept, &change), (height, best)) in
                     changes.zip(heights.iter().zip(&*best_heights))
                 {
-                    *kept = if height > best { change } else { *kept };
+                    *kept = std::hint::select_unpredictable(height > best, change, *kept);
                 }
             }
             for (best, &height) in best_heights.iter_mut().zip(heights) {
-                *best = if height > *best { height } else { *best };
+                *best = best.max(height);
             }
         },
     );

@@ -110,7 +110,7 @@ impl Freedom {
             Terrain::Smooth => true,
             Terrain::Rough => false,
         };
-        moves.cells_mut().fill(0.0);
+        moves.reset(self.movables.len(), starts.len(), 0.0);
         let mut best = starts.heights.clone();
         let left = lattice::try_all(self, landscape, starts, |at, step, height| {
             // Of equally good moves, the smallest.

@@ -74,6 +74,9 @@ impl Movable {
 
     /// The value after a move, with no rounding error across a bound or between whole steps.
     pub fn after(&self, value: f64, change: f64) -> f64 {
+        if change == 0.0 {
+            return value;
+        }
         let change = change * self.unit;
         let change = self
             .step
@@ -119,10 +122,11 @@ impl Movable {
         vectorised(
             #[inline(always)]
             || {
-                for ((limit, value), budget) in limits.iter_mut().zip(values).zip(budgets) {
+                for ((limit, value), &budget) in limits.iter_mut().zip(values).zip(budgets) {
                     let room = (bound - value) * per_unit;
-                    let room = if room < *budget { room } else { *budget };
-                    *limit = sign * self.round_in(if room > 0.0 { room } else { 0.0 });
+                    // A missing value fails this test, and so stays missing.
+                    let room = if room > 0.0 { room } else { 0.0 };
+                    *limit = sign * self.round_in(if room < budget { room } else { budget });
                 }
             },
         );

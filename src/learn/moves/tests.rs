@@ -268,7 +268,7 @@ fn a_budget_buys_its_last_whole_step_despite_rounding() {
         assert_eq!(freedom.best_moves(&mut hill, &starts, &mut moves), Ok(true));
         assert!(
             moves
-                .cells()
+                .view()
                 .iter()
                 .all(|change| (change.abs() - 0.3).abs() < 1e-12)
         );

@@ -24,7 +24,11 @@ use super::{
     inputs::{Inputs, Layout},
     matrix::Matrix,
 };
-use crate::numeric::{random::Random, simd::vectorised, sum::sum};
+use crate::numeric::{
+    random::Random,
+    simd::{map_in_place, vectorised},
+    sum::sum,
+};
 
 /// People scored at a time: enough to fill vector loops, and few enough to stay in the cache.
 pub const BLOCK: usize = 512;
@@ -208,18 +212,16 @@ impl Network {
         }
         let people = pass.entry.columns();
         pass.layers.resize_with(self.layers.len(), Matrix::default);
-        pass.layers[0].reshape(pass.entry.rows(), people);
-        pass.layers[0]
-            .cells_mut()
-            .copy_from_slice(pass.entry.cells());
+        let relu = |sum: f64| if sum < 0.0 { 0.0 } else { sum };
+        pass.layers[0].copy_mapped(&pass.entry, relu);
         for (depth, layer) in self.layers.iter().enumerate().skip(1) {
             let (before, after) = pass.layers.split_at_mut(depth);
-            let (active, sums) = (&mut before[depth - 1], &mut after[0]);
-            crate::numeric::simd::map_in_place(active.cells_mut(), |sum| {
-                if sum < 0.0 { 0.0 } else { sum }
-            });
+            let sums = &mut after[0];
             layer.begin(&self.parameters, people, sums);
-            sums.add_product(layer.view(&self.parameters), active);
+            sums.add_product(layer.view(&self.parameters), &before[depth - 1]);
+            if depth + 1 < self.layers.len() {
+                sums.rows_mut().for_each(|unit| map_in_place(unit, relu));
+            }
         }
     }
 
@@ -232,16 +234,19 @@ impl Network {
                 pass.slopes.add_outer_to(active, layer.view_mut(gradient));
                 layer.add_bias_gradient(&pass.slopes, gradient);
             }
-            pass.spare.reshape(active.rows(), active.columns());
-            pass.spare.cells_mut().fill(0.0);
+            pass.spare.reset(active.rows(), active.columns(), 0.0);
             pass.spare
                 .add_product(layer.view(&self.parameters).t(), &pass.slopes);
-            let slopes = pass.spare.cells_mut();
+
             vectorised(
                 #[inline(always)]
                 || {
-                    for (slope, active) in slopes.iter_mut().zip(active.cells()) {
-                        *slope = if *active > 0.0 { *slope } else { 0.0 };
+                    for unit in 0..active.rows() {
+                        for (slope, active) in
+                            pass.spare.row_mut(unit).iter_mut().zip(active.row(unit))
+                        {
+                            *slope *= f64::from(*active > 0.0);
+                        }
                     }
                 },
             );

@@ -2,18 +2,18 @@
 
 use super::{
     Network, Pass, Surface,
-    penalty::{Membership, Penalty},
+    penalty::{Membership, NOT_REJECTED, Penalty},
 };
 use crate::{
     learn::{
         inputs::Examples,
         matrix::{Matrix, add_multiple, gather},
-        moves::{Freedom, Starts},
+        moves::{Freedom, Norm, Starts},
     },
     numeric::{
-        simd::vectorised,
+        simd::{map_in_place, vectorised},
         special::{exp, ln},
-        sum::{dot, sum},
+        sum::{dot, sum, sum_pairs},
     },
 };
 
@@ -54,7 +54,7 @@ pub struct Terms {
 pub struct Workspace {
     plain: Pass,
     improved: Pass,
-    rejected: Starts,
+    movers: Starts,
     groups: Matrix,
     pub(super) moves: Matrix,
     scratch: Matrix,
@@ -97,8 +97,8 @@ impl Objective {
         let total = vectorised(
             #[inline(always)]
             || match self.classifies {
-                true => cross_entropy(outputs, labels, share, slopes.cells_mut()),
-                false => half_squared_error(outputs, labels, share, slopes.cells_mut()),
+                true => cross_entropy(outputs, labels, share, slopes.row_mut(0)),
+                false => half_squared_error(outputs, labels, share, slopes.row_mut(0)),
             },
         );
         pass.slopes = slopes;
@@ -130,7 +130,7 @@ fn half_squared_error(outputs: &[f64], labels: &[f64], share: f64, slopes: &mut 
     for ((slope, output), label) in slopes.iter_mut().zip(outputs).zip(labels) {
         *slope = share * (output - label);
     }
-    0.5 * crate::numeric::sum::sum_pairs(outputs, labels, |output, label| {
+    0.5 * sum_pairs(outputs, labels, |output, label| {
         (output - label) * (output - label)
     })
 }
@@ -190,13 +190,13 @@ impl Constraint {
         let Workspace {
             plain,
             improved,
-            rejected,
+            movers,
             groups,
             moves,
             scratch,
         } = space;
-        self.find_rejected(plain.output(), batch, rejected);
-        let people = &rejected.people;
+        self.find_movers(network, plain.output(), batch, movers);
+        let people = &movers.people;
         if people.is_empty() {
             return 0.0;
         }
@@ -207,10 +207,14 @@ impl Constraint {
             .map(|movable| movable.unit)
             .collect();
         let mut surface = Surface::new(network, &plain.entry, &self.slots, &units, improved);
-        let Ok(_exact) = self.freedom.best_moves(&mut surface, rejected, moves);
-        surface.visit(people, moves);
+        let Ok(_exact) = self.freedom.best_moves(&mut surface, movers, moves);
+        let entry = surface.entry(people.len());
+        for (unit, sums) in entry.rows_mut().enumerate() {
+            pick(sums, plain.entry.row(unit), people);
+        }
+        surface.shift(moves);
 
-        groups.gather(&batch.groups, people);
+        find_groups(batch, movers, groups);
         let attributes: Vec<Membership> = (self.groups.iter().enumerate())
             .map(|(attribute, count)| Membership {
                 groups: *count,
@@ -224,49 +228,94 @@ impl Constraint {
             improved.output(),
             &attributes,
             self.bandwidth,
-            slopes.cells_mut(),
+            slopes.row_mut(0),
             scratch,
         );
-        crate::numeric::simd::map_in_place(slopes.cells_mut(), |slope| slope * self.lambda);
+        map_in_place(slopes.row_mut(0), |slope| slope * self.lambda);
         improved.slopes = slopes;
         network.return_to_entry(improved, Some(gradient));
 
         let first = network.layers[0];
-        scratch.reshape(first.units, units.len());
-        scratch.cells_mut().fill(0.0);
+        scratch.reset(first.units, units.len(), 0.0);
         improved.slopes.add_outer_to(moves, scratch.view_mut());
         for unit in 0..first.units {
             for ((slot, size), slope) in self.slots.iter().zip(&units).zip(scratch.row(unit)) {
                 gradient[unit * first.inputs + slot] += size * slope;
             }
-            let totals = plain.slopes.row_mut(unit);
-            for (person, slope) in people.iter().zip(improved.slopes.row(unit)) {
-                totals[*person as usize] += slope;
-            }
+            add_back(
+                plain.slopes.row_mut(unit),
+                improved.slopes.row(unit),
+                people,
+            );
         }
         penalty
     }
 
-    fn find_rejected(&self, log_odds: &[f64], batch: &Examples, rejected: &mut Starts) {
-        // Writing every person and advancing only past the rejected spares a branch that is often mispredicted.
-        rejected.people.resize(log_odds.len(), 0);
-        let mut count = 0;
-        let people = &mut rejected.people[..];
-        for (person, log_odds) in log_odds.iter().enumerate() {
-            people[count] = person as u32;
-            count += usize::from(*log_odds < 0.0);
+    /// Who is to move: the rejected, in order. A closed-form move costs less than picking them out, so
+    /// then everybody moves.
+    fn find_movers(
+        &self,
+        network: &Network,
+        log_odds: &[f64],
+        batch: &Examples,
+        movers: &mut Starts,
+    ) {
+        movers.people.clear();
+        movers.people.extend(0..log_odds.len() as u32);
+        if !(network.is_linear() && self.freedom.norm == Norm::Linf) {
+            // Writing every person and advancing only past the rejected spares a branch that is often mispredicted.
+            let (people, mut count) = (&mut movers.people[..], 0);
+            for (person, log_odds) in log_odds.iter().enumerate() {
+                people[count] = person as u32;
+                count += usize::from(*log_odds < 0.0);
+            }
+            movers.people.truncate(count);
         }
-        rejected.people.truncate(count);
-        rejected.budgets.resize(count, self.budget);
-        rejected.heights.resize(count, 0.0);
-        gather(&mut rejected.heights, log_odds, &rejected.people);
-        rejected.values.reshape(self.slots.len(), count);
-        for (movable, slot) in self.slots.iter().enumerate() {
-            gather(
-                rejected.values.row_mut(movable),
-                batch.inputs.numbers.row(*slot),
-                &rejected.people,
-            );
+        let count = movers.people.len();
+        movers.budgets.resize(count, self.budget);
+        movers.heights.resize(count, 0.0);
+        pick(&mut movers.heights, log_odds, &movers.people);
+        movers.values.reshape(self.slots.len(), count);
+        for (values, slot) in movers.values.rows_mut().zip(&self.slots) {
+            pick(values, batch.inputs.numbers.row(*slot), &movers.people);
         }
+    }
+}
+
+/// Makes `groups` the movers' groups, in which only the rejected count.
+fn find_groups(batch: &Examples, movers: &Starts, groups: &mut Matrix) {
+    groups.reshape(batch.groups.rows(), movers.people.len());
+    for (attribute, members) in groups.rows_mut().enumerate() {
+        pick(members, batch.groups.row(attribute), &movers.people);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (member, log_odds) in members.iter_mut().zip(&movers.heights) {
+                    *member =
+                        std::hint::select_unpredictable(*log_odds < 0.0, *member, NOT_REJECTED);
+                }
+            },
+        );
+    }
+}
+
+/// Copies the values of some people, who are in order, out of everybody's.
+fn pick(target: &mut [f64], source: &[f64], people: &[u32]) {
+    if people.len() == source.len() {
+        return target.copy_from_slice(source);
+    }
+    gather(target, source, people);
+}
+
+/// Adds the values of some people, who are in order, to everybody's.
+fn add_back(totals: &mut [f64], values: &[f64], people: &[u32]) {
+    if people.len() == totals.len() {
+        return vectorised(
+            #[inline(always)]
+            || add_multiple(totals, 1.0, values),
+        );
+    }
+    for (person, value) in people.iter().zip(values) {
+        totals[*person as usize] += value;
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     numeric::{
         normal,
         simd::vectorised,
-        special::{sigmoid, softplus},
+        special::{ln, sigmoid},
         sum::sum_pairs,
     },
 };
@@ -32,11 +32,16 @@ pub enum Penalty {
     Bounded,
 }
 
+/// The group of somebody whom the penalty is to pass over.
+pub const NOT_REJECTED: f64 = -1.0;
+
 /// One attribute of a batch.
 pub struct Membership<'a> {
     /// How many groups the attribute has, in or out of the batch.
     pub groups: usize,
+    /// The group of each person in the batch.
     pub everybody: &'a [f64],
+    /// The group of each person who moved, or [`NOT_REJECTED`].
     pub rejected: &'a [f64],
 }
 
@@ -58,9 +63,12 @@ impl Penalty {
         slopes: &mut [f64],
         scratch: &mut Matrix,
     ) -> f64 {
-        scratch.reshape(2, log_odds.len());
-        let (values, weights) = scratch.cells_mut().split_at_mut(log_odds.len());
-        weights.fill(0.0);
+        scratch.reset(2, log_odds.len(), 0.0);
+        let mut rows = scratch.rows_mut();
+        let (values, weights) = (
+            rows.next().unwrap_or_default(),
+            rows.next().unwrap_or_default(),
+        );
         vectorised(
             #[inline(always)]
             || {
@@ -80,27 +88,30 @@ impl Penalty {
     /// Each person's value, and its derivative by their log-odds.
     #[inline(always)]
     fn fill_values(self, log_odds: &[f64], bandwidth: f64, values: &mut [f64], slopes: &mut [f64]) {
-        let people = log_odds.iter().zip(values).zip(slopes);
+        for ((log_odds, value), slope) in log_odds.iter().zip(&mut *values).zip(&mut *slopes) {
+            *value = sigmoid(*log_odds);
+            *slope = *value * (1.0 - *value);
+        }
         match self {
-            Self::None | Self::Covariance => {
-                for ((log_odds, value), slope) in people {
-                    *value = sigmoid(*log_odds);
-                    *slope = *value * (1.0 - *value);
-                }
-            }
+            Self::None | Self::Covariance => {}
             Self::Kde => {
                 let sharpness = 1.0 / bandwidth;
-                for ((log_odds, value), slope) in people {
-                    let score = sigmoid(*log_odds);
-                    let margin = (score - 0.5) * sharpness;
-                    *value = normal::cdf(margin);
-                    *slope = normal::pdf(margin) * sharpness * score * (1.0 - score);
+                for (value, slope) in values.iter_mut().zip(slopes) {
+                    let (share, density) = normal::cdf_and_pdf((*value - 0.5) * sharpness);
+                    *value = share;
+                    *slope *= density * sharpness;
                 }
             }
             Self::Loss | Self::Bounded => {
-                for ((log_odds, value), slope) in people {
-                    *value = softplus(-log_odds);
-                    *slope = -sigmoid(-log_odds);
+                for ((log_odds, value), slope) in log_odds.iter().zip(values).zip(slopes) {
+                    *slope = *value - 1.0;
+                    // So far down, the logarithm of the score is the log-odds, and the score may have underflowed.
+                    let logarithm = ln(*value);
+                    *value = if *log_odds < -40.0 {
+                        -log_odds
+                    } else {
+                        -logarithm
+                    };
                 }
             }
         }
@@ -114,7 +125,7 @@ impl Penalty {
             everybody,
             rejected,
         } = *attribute;
-        let all_rejected = rejected.len() as f64;
+        let all_rejected = rejected.len() as f64 - count(rejected, NOT_REJECTED);
         let mut gaps = Vec::with_capacity(groups);
         for group in 0..groups {
             let group = group as f64;

@@ -16,6 +16,8 @@ pub struct Surface<'a> {
     /// What one unit of budget, spent on each feature, adds to each first-layer unit.
     shifts: Matrix,
     pass: &'a mut Pass,
+    /// The people last visited and their sums, since gradient ascent visits the same ones at every step.
+    last: (Vec<u32>, Matrix),
 }
 
 impl<'a> Surface<'a> {
@@ -37,12 +39,18 @@ impl<'a> Surface<'a> {
             entry,
             shifts,
             pass,
+            last: Default::default(),
         }
     }
 
-    /// Runs the network on the people after their moves.
-    pub(super) fn visit(&mut self, people: &[u32], moves: &Matrix) {
-        self.pass.entry.gather(self.entry, people);
+    /// Room for some people's first-layer sums, to be filled before [`Self::shift`].
+    pub(super) fn entry(&mut self, people: usize) -> &mut Matrix {
+        self.pass.entry.reshape(self.entry.rows(), people);
+        &mut self.pass.entry
+    }
+
+    /// Applies a move to each person, and runs the rest of the network.
+    pub(super) fn shift(&mut self, moves: &Matrix) {
         self.pass.entry.add_product(self.shifts.view(), moves);
         self.network.run_from_entry(self.pass);
     }
@@ -68,15 +76,20 @@ impl Landscape for Surface<'_> {
         moves: &Matrix,
         heights: &mut Vec<f64>,
     ) -> Result<(), Infallible> {
-        self.visit(people, moves);
+        let (known, sums) = &mut self.last;
+        if known.is_empty() || known != people {
+            people.clone_into(known);
+            sums.gather(self.entry, people);
+        }
+        self.pass.entry.copy_mapped(sums, |sum| sum);
+        self.shift(moves);
         heights.clear();
         heights.extend_from_slice(self.pass.output());
         Ok(())
     }
 
     fn add_slopes(&mut self, slopes: &mut Matrix) {
-        self.pass.slopes.reshape(1, slopes.columns());
-        self.pass.slopes.cells_mut().fill(1.0);
+        self.pass.slopes.reset(1, slopes.columns(), 1.0);
         self.network.return_to_entry(self.pass, None);
         slopes.add_product(self.shifts.view().t(), &self.pass.slopes);
     }

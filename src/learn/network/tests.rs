@@ -192,7 +192,7 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
             let rejected: Vec<usize> = (0..people)
                 .filter(|person| log_odds(&network, &batch.inputs, *person, [0.0; 2]) < 0.0)
                 .collect();
-            assert!(rejected.len() > 10 && space.moves.cells().iter().any(|change| *change != 0.0));
+            assert!(rejected.len() > 10 && space.moves.view().iter().any(|change| *change != 0.0));
             let plainly = |network: &Network| {
                 let score = |person, step| {
                     1.0 / (1.0 + libm::exp(-log_odds(network, &batch.inputs, person, step)))
@@ -202,6 +202,8 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
                 };
                 let of_attribute = |attribute: usize| {
                     let improved = rejected.iter().enumerate().map(|(at, &person)| {
+                        // Under a linear model everybody has a move.
+                        let at = if hidden.is_empty() { person } else { at };
                         let step = [0.7 * space.moves[(0, at)], 1.3 * space.moves[(1, at)]];
                         (batch.groups[(attribute, person)], score(person, step))
                     });
@@ -358,10 +360,10 @@ fn an_epoch_draws_everybody_once_and_whole_in_a_new_order() {
             let (inputs, mut groups) = (examples.inputs.take(&people), Matrix::default());
             groups.gather(&examples.groups, &people);
             assert_eq!(
-                (batch.inputs.numbers.cells(), &batch.inputs.codes),
-                (inputs.numbers.cells(), &inputs.codes)
+                (batch.inputs.numbers.view(), &batch.inputs.codes),
+                (inputs.numbers.view(), &inputs.codes)
             );
-            assert_eq!(batch.groups.cells(), groups.cells());
+            assert_eq!(batch.groups.view(), groups.view());
             order.extend(people);
         }
         order
