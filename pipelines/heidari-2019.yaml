@@ -318,8 +318,8 @@ claims:
 
   - name: The reward decides how the models rank in threshold-reward unfairness
     source: Section 3, Figure 2
-    note: *visible
-    value: {from: curves, where: {metric: threshold_reward, statistic: gap}}
+    note: Above a reward of 9 some models have no gap, because nobody in a group can reach it.
+    value: {from: curves, where: {metric: threshold_reward, statistic: gap, at: {at_most: 9}}}
     order: {of: model, changes_with: at}
     within: *none
 
@@ -345,6 +345,9 @@ claims:
     value: {from: separation, where: {imitators: $who, metric: {not: atkinson_printed}}}
     trend: {along: round, is: both-ways, across: [model, metric]}
     within: *none
+    differs: >-
+      Every index rises under every model. We follow the paper's text, from which the authors' code departs:
+      for one, it takes distance where the text has closeness. Clustering does fall under some constraints (Figure 5).
 
   - name: The effect of τ on clustering is not monotone
     source: Section 5, Figure 5a
@@ -373,6 +376,13 @@ claims:
     value: {from: constrained_separation, where: {metric: $index, round: 1}}
     trend: {along: tau, is: flat}
     within: 0.05
+    differs:
+      - cells: {index: atkinson}
+        reason: The index falls from strong segregation to nearly none, as ever fewer students imitate.
+      - cells: {index: atkinson_printed}
+        reason: >-
+          The paper's formula stays near 1 while there are many areas, which would explain its flat curve.
+          At the largest τ only two areas are left, and it falls too.
 
   - name: The two ridge models have similar errors
     source: Appendix E

@@ -75,8 +75,8 @@ pub fn clustering(
     let expected =
         share * (share * all_inside + (1.0 - share) * mean(outside, |person| person.all));
     let denominator = all_inside - expected;
-    if denominator.abs() <= 1e-12 * all_inside {
-        return Ok(Err("its denominator is zero"));
+    if denominator <= 1e-12 * all_inside {
+        return Ok(Err("the protected group is so far from everybody that the denominator is not positive"));
     }
     let value = (mean(inside, |person| person.protected) - expected) / denominator;
 
@@ -87,7 +87,7 @@ pub fn clustering(
     }) + variance_of_mean(outside, sizes[1], |person| {
         through_expected * (1.0 - share) * person.all
     });
-    let error = variance.sqrt() / denominator.abs();
+    let error = variance.sqrt() / denominator;
     Ok(Ok(Clustering {
         value,
         error,

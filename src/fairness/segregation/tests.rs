@@ -104,11 +104,11 @@ fn areas_and_clustering_equal_brute_force() {
         };
         let members = protected.iter().filter(|&&member| member).count() as f64;
         let even = members / (rows * rows) as f64 * total(&|_, _| true);
-        let expected = (total(&|i, j| protected[i] && protected[j]) / members - even)
-            / (total(&|i, _| protected[i]) / members - even);
-        let found = clustering(&space, &protected, None, &unwatched)
-            .unwrap()
-            .unwrap();
+        let denominator = total(&|i, _| protected[i]) / members - even;
+        let expected = (total(&|i, j| protected[i] && protected[j]) / members - even) / denominator;
+        let found = clustering(&space, &protected, None, &unwatched).unwrap();
+        assert_eq!(found.is_ok(), denominator > 0.0, "seed {seed}");
+        let Ok(found) = found else { continue };
         assert!(
             (found.value - expected).abs() < 1e-9,
             "seed {seed}: {found:?}, not {expected}"

@@ -1,0 +1,183 @@
+"""Times the role-model search and the clustering index beside NumPy, and then at scale.
+
+`search.py peers`, `search.py hard` or `search.py million` runs one part. The last takes minutes.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import search_numpy
+from search_numpy import Floats, Rows
+
+BINARY = Path(__file__).parent.parent / "target" / "release" / "effortlab"
+FEATURES = 20
+BUDGET = 0.1
+CHECKED = 100
+
+
+@dataclass
+class People:
+    """Made-up people. Half their features are continuous, and half have five levels."""
+
+    features: Floats
+    groups: Rows
+    scores: Floats
+    labels: Floats
+
+    @classmethod
+    def make(cls, rows: int, spread: float) -> "People":
+        """`spread` is the scores' standard deviation; an average move takes an effort of 0.3."""
+        random = np.random.default_rng(0)
+        groups = random.integers(0, 2, rows)
+        features = random.normal(size=(FEATURES, rows)) + 0.2 * groups
+        features[1::2] = features[1::2].round().clip(-2, 2)
+        scores = random.normal(size=FEATURES) @ features
+        scores *= spread / scores.std()
+        return cls(features, groups, scores, scores + spread * random.normal(size=rows))
+
+
+@dataclass
+class Timing:
+    """One stage's own compute time, the peak memory of its process, and its output."""
+
+    seconds: float
+    megabytes: float
+    output: pa.Table
+
+
+def run(people: People, stage: dict[str, object], output: str, jobs: int, pruning: str) -> Timing:
+    """Runs one stage on the people, with everything before it already in the store."""
+    names = [f"x{k}" for k in range(FEATURES)]
+    columns = dict(zip(names, people.features, strict=True))
+    columns |= {"g": people.groups, "score": people.scores, "y": people.labels}
+    stages = {
+        "table": {"kind": "load", "path": "people.parquet"},
+        "people": {
+            "kind": "prepare",
+            "data": "table",
+            "label": "y",
+            "groups": {"g": {"protected": 0}},
+            "features": dict.fromkeys(names),
+            "keep": ["score"],
+        },
+        "fit": {"kind": "train", "data": "people", "model": {"type": "scores", "column": "score"}},
+        "timed": {"data": "people", **stage},
+    }
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pq.write_table(pa.table(columns), folder / "people.parquet")
+        (folder / "pipeline.yaml").write_text(json.dumps({"version": 1, "stages": stages}))
+
+        def effortlab(*arguments: str) -> tuple[bytes, float]:
+            with subprocess.Popen(
+                [BINARY, *arguments, "--jobs", str(jobs), "--cache", "cache"],
+                cwd=folder,
+                env=os.environ | {"EFFORTLAB_PRUNING": pruning},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            ) as process:
+                assert process.stdout is not None
+                printed = process.stdout.read()
+                _, status, usage = os.wait4(process.pid, 0)
+            assert status == 0, f"effortlab {' '.join(arguments)} failed"
+            return printed, usage.ru_maxrss / 1024
+
+        effortlab("run", "pipeline.yaml", "fit")
+        printed, megabytes = effortlab("run", "pipeline.yaml", "--json")
+        (task,) = [task for task in json.loads(printed)["tasks"] if task["stage"] == "timed"]
+        printed, _ = effortlab("show", "pipeline.yaml", f"timed.{output}", "--format", "parquet")
+        return Timing(task["seconds"], megabytes, pq.read_table(pa.BufferReader(printed)))
+
+
+def evaluate(people: People, measures: list[object], jobs: int, pruning: str = "on") -> Timing:
+    """Times `evaluate`, and gives its table of people."""
+    stage: dict[str, object] = {"kind": "evaluate", "model": "fit", "measures": measures}
+    return run(people, stage, "people", jobs, pruning)
+
+
+def clustering(people: People, jobs: int) -> Timing:
+    """Times `segregate`, and gives its metrics."""
+    return run(people, {"kind": "segregate", "indices": ["clustering"]}, "metrics", jobs, "on")
+
+
+def three_measures(people: People, reward: float, jobs: int) -> Timing:
+    """Times the three effort measures, and checks some people's values against NumPy."""
+    at = {"bounded_effort": BUDGET, "threshold_reward": reward}
+    timing = evaluate(people, ["effort_reward", *({m: {"at": [a]}} for m, a in at.items())], jobs)
+    some = np.arange(CHECKED)
+    expected = search_numpy.three_measures(
+        people.features, people.groups, people.scores, some, BUDGET, reward
+    )
+    columns = ["effort_reward", *(f"{measure}_at_{level:g}" for measure, level in at.items())]
+    found = np.column_stack([timing.output[column].to_numpy()[some] for column in columns])
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+    return timing
+
+
+def compare(work: str, ours: float, peer: float, target: int) -> None:
+    """Prints one row of the comparison with NumPy."""
+    print(f"| {work} | {ours:.3f} s | NumPy {peer:.2f} s | {peer / ours:.0f}× | {target}× |")
+
+
+def peers() -> None:
+    """20,000 people, on one thread each."""
+    people = People.make(20_000, spread=3)
+    start = time.perf_counter()
+    expected = search_numpy.role_models(people.features, people.groups, people.scores)
+    peer = time.perf_counter() - start
+    for pruning, target in [("off", 10), ("on", 100)]:
+        timing = evaluate(people, ["effort_reward"], 1, pruning)
+        found = timing.output["role_model"].fill_null(0).to_numpy() - 1
+        np.testing.assert_array_equal(found, expected)
+        compare(f"best role model, 20,000 people, pruning {pruning}", timing.seconds, peer, target)
+
+    start = time.perf_counter()
+    index = search_numpy.clustering(people.features, people.groups, people.labels)
+    peer = time.perf_counter() - start
+    timing = clustering(people, 1)
+    np.testing.assert_allclose(timing.output["value"][0].as_py(), index, rtol=1e-9)
+    compare("clustering index, 20,000 people", timing.seconds, peer, 10)
+
+
+def report(work: str, timing: Timing, remark: str = "") -> None:
+    """Prints one row of the figures at scale."""
+    print(f"| {work} | {timing.seconds:.2f} s | {timing.megabytes:.0f} MB | {remark} |")
+
+
+def hard() -> None:
+    """100,000 people whose rewards are small against effort, on one core and on two."""
+    people = People.make(100_000, spread=0.03)
+    one, two = (three_measures(people, 0.03, jobs) for jobs in (1, 2))
+    assert one.output.equals(two.output)
+    work = "three effort measures, 100,000 people, small rewards"
+    report(f"{work}, one core", one)
+    report(f"{work}, two cores", two, f"{one.seconds / two.seconds:.2f}× one core")
+
+
+def million() -> None:
+    """1,000,000 people, all distinct and with no fixed feature, on two cores."""
+    people = People.make(1_000_000, spread=3)
+    report("`effort_reward`, 1,000,000 people", evaluate(people, ["effort_reward"], 2))
+    timing = clustering(people, 2)
+    report("clustering, 1,000,000 people", timing, timing.output["note"][0].as_py())
+    report("three effort measures, 1,000,000 people", three_measures(people, 3, 2))
+
+
+def main() -> None:
+    """Runs the parts named on the command line, or all."""
+    parts = {part.__name__: part for part in (peers, hard, million)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
