@@ -2,6 +2,7 @@
 //! and segregation.
 
 pub mod effort;
+pub mod gaussian;
 pub mod imitation;
 pub mod improvement;
 pub mod measures;

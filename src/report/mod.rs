@@ -35,6 +35,7 @@ pub fn gather(place: &str, selection: &Selection, keys: &[String]) -> Gather {
         place: place.to_owned(),
         from: selection.from.to_vec(),
         mentions: mentions.collect(),
+        ..Gather::default()
     }
 }
 

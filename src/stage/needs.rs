@@ -143,6 +143,8 @@ pub struct Gather {
     pub from: Vec<String>,
     /// What the selection names, to be checked against the axes and the metric columns.
     pub mentions: Vec<Mention>,
+    /// Axes along which every task is taken, even if this stage has them too.
+    pub across: Vec<String>,
 }
 
 /// A column that a selection names, with the values that it asks for there.

@@ -7,6 +7,7 @@ mod load;
 mod prepare;
 mod report;
 mod segregate;
+mod select;
 mod simulate;
 mod split;
 mod train;
@@ -22,6 +23,7 @@ impl Registry {
             .with::<prepare::Prepare>()
             .with::<split::Split>()
             .with::<train::Train>()
+            .with::<select::Select>()
             .with::<evaluate::Evaluate>()
             .with::<simulate::Simulate>()
             .with::<segregate::Segregate>()

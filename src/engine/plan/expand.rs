@@ -473,7 +473,10 @@ impl<'a> Planner<'a> {
                 .iter()
                 .find(|(_, gathering)| gathering.from == gather.from)
                 .map(|g| Arc::clone(&g.1));
-            let matching = |stage| self.joiner.matching(&self.plan, stage, point, &[]);
+            let matching = |stage| {
+                self.joiner
+                    .matching(&self.plan, stage, point, &gather.across)
+            };
             if let Some(gathering) =
                 known.or_else(|| self.plan.collect(site, matching, self.faults).map(Arc::new))
             {

@@ -1,5 +1,6 @@
 //! `simulate`: how a population responds to a model, round by round. A file for each dynamics.
 
+mod gaussian;
 pub(super) mod history;
 mod imitation;
 mod improvement;
@@ -18,6 +19,8 @@ pub enum Simulate {
     Imitation(imitation::Imitation),
     /// Rejected people make their best move within a budget.
     Improvement(improvement::Improvement),
+    /// Two Gaussian groups improve under a policy's thresholds.
+    Gaussian(gaussian::GaussianDynamics),
 }
 
 impl Stage for Simulate {
@@ -32,6 +35,7 @@ impl Stage for Simulate {
     fn outputs(&self) -> Vec<Output> {
         match self {
             Self::Imitation(_) | Self::Improvement(_) => history::outputs(),
+            Self::Gaussian(_) => gaussian::GaussianDynamics::outputs(),
         }
     }
 
@@ -39,6 +43,7 @@ impl Stage for Simulate {
         match self {
             Self::Imitation(settings) => settings.check(),
             Self::Improvement(settings) => settings.check(),
+            Self::Gaussian(settings) => settings.check(),
         }
     }
 
@@ -46,6 +51,7 @@ impl Stage for Simulate {
         match self {
             Self::Imitation(settings) => settings.run(context),
             Self::Improvement(settings) => settings.run(context),
+            Self::Gaussian(settings) => settings.run(context),
         }
     }
 }

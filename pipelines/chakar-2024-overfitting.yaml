@@ -1,0 +1,152 @@
+# The large networks of Chakar et al. 2024 (Tables 3 and 5), and the claim that the penalties prevent overfitting.
+# It takes far longer than chakar-2024.yaml, so CI does not run it.
+version: 1
+
+params:
+  acs: sample
+  seeds: [1, 2, 3, 4, 5]
+  budget: 1.1
+  penalties: {erm: none, covariance: covariance, kde: kde, loss: loss}
+  error: {metric: error_rate, statistic: overall}
+  disparity: {metric: equal_improvability, statistic: deviation}
+
+  # A cell is [published mean, published standard deviation, tolerance], by the rule of chakar-2024/claims.yaml.
+  published:
+    german:
+      error_rate:
+        train:
+          {erm: [0.218, 0.004, 0.020], covariance: [0.233, 0.003, 0.020], kde: [0.226, 0.009, 0.020], loss: [0.233, 0.012, 0.024]}
+        test:
+          {erm: [0.218, 0.010, 0.020], covariance: [0.218, 0.010, 0.020], kde: [0.222, 0.007, 0.020], loss: [0.231, 0.007, 0.020]}
+      equal_improvability:
+        train:
+          {erm: [0.024, 0.017, 0.034], covariance: [0.018, 0.011, 0.025], kde: [0.018, 0.012, 0.025], loss: [0.009, 0.009, 0.025]}
+        test:
+          {erm: [0.064, 0.036, 0.072], covariance: [0.050, 0.024, 0.050], kde: [0.070, 0.050, 0.100], loss: [0.062, 0.015, 0.050]}
+    acs:
+      error_rate:
+        train: {erm: [0.079, 0.012, 0.030], kde: [0.094, 0.014, 0.030], loss: [0.126, 0.015, 0.030]}
+        test: {erm: [0.221, 0.008, 0.080], kde: [0.238, 0.023, 0.080], loss: [0.223, 0.015, 0.080]}
+      equal_improvability:
+        train: {erm: [0.010, 0.005, 0.040], kde: [0.016, 0.014, 0.040], loss: [0.008, 0.006, 0.040]}
+        test: {erm: [0.054, 0.009, 0.080], kde: [0.050, 0.034, 0.080], loss: [0.024, 0.014, 0.080]}
+  statistics: {error_rate: overall, equal_improvability: deviation}
+  sampling:
+    german: 0.02 for an error rate; for a disparity 0.05 on the test rows, and half that on four times as many training rows
+    acs: two standard errors between two sets of 800 training and 200 test rows, if a tenth of the rejected can improve
+
+profiles:
+  census: {acs: census}
+
+include:
+  - {file: chakar-2024/german.yaml, as: german}
+  - {file: chakar-2024/acs.yaml, as: acs, params: {source: $acs, first: 1000}}
+
+stages:
+  # Table 5: ten layers of 800 on 1,000 people. The table has no column for the covariance penalty.
+  acs_network: &training
+    kind: train
+    matrix:
+      method: {erm: 0, kde: 0.3, loss: 0.3}
+      seed: $seeds
+    data: {from: acs/parts.train, where: &one-attribute {sensitive: [one]}}
+    model: {type: mlp, hidden: [800, 800, 800, 800, 800, 800, 800, 800, 800, 800]}
+    use_groups: true
+    scale: {standard: $sensitive.standardise}
+    fairness: &fairness {penalty: "$penalties[$method]", lambda: $method, budget: $budget}
+    optimizer: &optimizer {rate: 1e-4, epochs: 50, batch: 256, weight_decay: 1e-4}
+    holdout: 0.2
+    seed: $seed
+
+  # Table 3: five layers of 200. Its settings were not released, so held-out rows choose the rate and λ.
+  candidates:
+    <<: *training
+    matrix:
+      method:
+        erm: {lambdas: [0], goal: $error}
+        covariance: {lambdas: [0.9, 0.99], goal: $disparity}
+        kde: {lambdas: [0.3, 0.8], goal: $disparity}
+        loss: {lambdas: [0.1, 0.5], goal: $disparity}
+      rate: [1e-4, 1e-3]
+      lambda: $method.lambdas
+      seed: $seeds
+    data: {from: german/parts.train, where: *one-attribute}
+    model: {type: mlp, hidden: [200, 200, 200, 200, 200]}
+    fairness: {<<: *fairness, lambda: $lambda}
+    optimizer: {<<: *optimizer, rate: $rate}
+
+  validation: &scoring
+    kind: evaluate
+    model: candidates
+    data: candidates.holdout
+    measures:
+      - error_rate
+      - equal_improvability: {at: [$budget]}
+
+  german_network:
+    kind: select
+    from: candidates
+    over: [rate, lambda]
+    minimize: {from: validation, where: $method.goal}
+    subject_to: {where: $error, near_lowest: 0.05}
+    undefined: exclude
+
+  # `train` includes the held-out rows.
+  audit:
+    <<: *scoring
+    matrix: {dataset: [german, acs], part: [train, test]}
+    model: "${dataset}_network"
+    data: "${dataset}/parts.${part}"
+
+  summary:
+    kind: report
+    title: Do the equal improvability penalties prevent overfitting?
+    labels: {erm: ERM, covariance: Covariance, kde: KDE, loss: Loss, error_rate: Error rate, equal_improvability: EI disparity, lambda: λ}
+    sections:
+      - title: Table 3. German credit, five layers of 200
+        table: &table
+          from: audit
+          where: [{<<: $error, dataset: german}, {<<: $disparity, dataset: german}]
+          rows: [metric, part]
+          columns: method
+      - title: The learning rates behind Table 3
+        table: &chosen {from: german_network.choices, where: {chosen: true, seed: 1}, columns: method, column: rate}
+      - title: The λ behind Table 3
+        table: {<<: *chosen, column: lambda}
+      - title: Table 5. ACSIncome, ten layers of 800
+        text: The first 1,000 people of the file that the provenance names. Those of the sample are not the study's.
+        table: {<<: *table, where: [{<<: $error, dataset: acs}, {<<: $disparity, dataset: acs}]}
+      - title: Loss while the largest networks train
+        lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: method}
+
+claims:
+  - &cells
+    name: Table 3
+    source: Chakar et al. 2024
+    note: "Published as ${method[0]} ± ${method[1]}. The tolerance covers that spread and the sampling error: ${sampling[$dataset]}."
+    matrix: &cell-axes {dataset: [german], metric: "$published[$dataset]", part: $metric, method: $part}
+    value:
+      from: audit
+      where: {dataset: $dataset, metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
+    near: $method[0]
+    within: $method[2]
+
+  - <<: *cells
+    name: Table 5
+    matrix: {<<: *cell-axes, dataset: [acs]}
+
+  - name: Claim 3 is false. A penalised network that is large enough overfits
+    source: Chakar et al. 2024, section 4.2
+    note: Overfitting is taken as a test error more than 0.06 above the training error, two standard errors on 200 test rows.
+    matrix: {method: [kde, loss]}
+    value: {from: audit, where: &on-test {<<: $error, dataset: acs, method: $method, part: test}}
+    above: {where: {<<: *on-test, part: train}}
+    plus: 0.06
+
+  - name: Table 3 cannot support claim 3, since no method overfits there
+    source: Chakar et al. 2024, section 4.1
+    note: By the same measure.
+    matrix: {method: [erm, covariance, kde, loss]}
+    value: {from: audit, where: {<<: *on-test, dataset: german}}
+    at_most: {where: {<<: *on-test, dataset: german, part: train}}
+    plus: 0.06
