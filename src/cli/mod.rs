@@ -5,6 +5,7 @@ mod check;
 mod diff;
 mod exit;
 mod lock;
+mod init;
 mod plan;
 mod print;
 mod progress;
@@ -48,6 +49,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Run(run::Run),
     Plan(plan::Plan),
     Validate(validate::Validate),
@@ -71,6 +73,7 @@ enum Command {
 impl Command {
     fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         match self {
+            Self::Init(command) => command.execute(),
             Self::Run(command) => command.execute(registry),
             Self::Plan(command) => command.execute(registry),
             Self::Validate(command) => command.execute(registry),

@@ -12,6 +12,8 @@ mod simulate;
 mod split;
 mod train;
 
+pub use load::Load;
+
 use crate::stage::Registry;
 
 impl Registry {

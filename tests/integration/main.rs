@@ -17,3 +17,4 @@ mod project;
 mod report;
 mod select;
 mod students;
+mod init;
