@@ -73,7 +73,10 @@ struct Local {
 
 impl Local {
     fn store(&self) -> Result<Store, Failure> {
-        let caches = Caches { cache: self.cache.clone(), ..Caches::default() };
+        let caches = Caches {
+            cache: self.cache.clone(),
+            ..Caches::default()
+        };
         Ok(caches.store(&Project::around(Path::new(""))?))
     }
 }
@@ -102,11 +105,20 @@ impl Cache {
             Action::Stats(local) => stats(&local),
             Action::Verify(verify) => verify.execute(registry),
             Action::Gc(gc) => gc.execute(),
-            Action::Push { file, dry_run, mut flags } => {
+            Action::Push {
+                file,
+                dry_run,
+                mut flags,
+            } => {
                 flags.caches.push = Some(!dry_run);
                 let survey = survey(&file, &flags, registry, false)?;
                 let transfer = survey.push(dry_run);
-                report(&survey, &transfer, &flags, if dry_run { "would push" } else { "pushed" })
+                report(
+                    &survey,
+                    &transfer,
+                    &flags,
+                    if dry_run { "would push" } else { "pushed" },
+                )
             }
             Action::Pull { file, mut flags } => {
                 flags.caches.push = Some(false);
@@ -124,12 +136,30 @@ fn stats(local: &Local) -> Result<Exit, Failure> {
         return print::json(&stats).map(|()| Exit::Fine);
     }
     let mut text = format!("cache        {}\n", store.root().display());
-    for (name, usage) in [("records", stats.records), ("objects", stats.objects), ("downloads", stats.downloads)] {
+    for (name, usage) in [
+        ("records", stats.records),
+        ("objects", stats.objects),
+        ("downloads", stats.downloads),
+    ] {
         text += &format!("{name:13}{} ({})\n", usage.files, ByteSize(usage.bytes));
     }
-    text += &format!("evicted      {}\nunreachable  {}\n", stats.evicted_records, ByteSize(stats.unreachable_bytes));
-    text.extend(stats.pipelines.iter().map(|pipeline| format!("pipeline     {pipeline}\n")));
-    text.extend(stats.producers.iter().map(|(name, n)| format!("producer     {name} ({})\n", print::counted(*n, "record"))));
+    text += &format!(
+        "evicted      {}\nunreachable  {}\n",
+        stats.evicted_records,
+        ByteSize(stats.unreachable_bytes)
+    );
+    text.extend(
+        stats
+            .pipelines
+            .iter()
+            .map(|pipeline| format!("pipeline     {pipeline}\n")),
+    );
+    text.extend(
+        stats
+            .producers
+            .iter()
+            .map(|(name, n)| format!("producer     {name} ({})\n", print::counted(*n, "record"))),
+    );
     print::data(print::harmless(&text).as_bytes()).map(|()| Exit::Fine)
 }
 
@@ -137,19 +167,42 @@ impl Gc {
     fn execute(self) -> Result<Exit, Failure> {
         let store = self.local.store()?;
         let max_size = self.max_size.map(|size| size.0);
-        let sweep = store.plan_sweep(Policy { older_than: self.older_than, max_size, grace: self.grace });
+        let sweep = store.plan_sweep(Policy {
+            older_than: self.older_than,
+            max_size,
+            grace: self.grace,
+        });
         if !self.dry_run {
             store.sweep(&sweep)?;
         }
         if self.local.json {
             print::json(&sweep)?;
         } else if self.dry_run {
-            print::data(sweep.remove.iter().map(|path| format!("{}\n", path.display())).collect::<String>())?;
+            print::data(
+                sweep
+                    .remove
+                    .iter()
+                    .map(|path| format!("{}\n", path.display()))
+                    .collect::<String>(),
+            )?;
         }
-        let (verb, files) = (if self.dry_run { "would remove" } else { "removed" }, print::counted(sweep.remove.len(), "file"));
-        print::message(format_args!("{verb} {files} ({}), leaving {}", ByteSize(sweep.freed_bytes), ByteSize(sweep.kept_bytes)));
+        let (verb, files) = (
+            if self.dry_run {
+                "would remove"
+            } else {
+                "removed"
+            },
+            print::counted(sweep.remove.len(), "file"),
+        );
+        print::message(format_args!(
+            "{verb} {files} ({}), leaving {}",
+            ByteSize(sweep.freed_bytes),
+            ByteSize(sweep.kept_bytes)
+        ));
         if max_size.is_some_and(|limit| sweep.kept_bytes > limit) {
-            print::message("that is over --max-size: the rest is recent (see --grace), or a lock file or running job needs it");
+            print::message(
+                "that is over --max-size: the rest is recent (see --grace), or a lock file or running job needs it",
+            );
         }
         Ok(Exit::Fine)
     }
@@ -159,7 +212,9 @@ fn survey(file: &Path, flags: &Flags, registry: &Registry, pulls: bool) -> Resul
     let session = Session::open(file, &flags.choices, registry)?;
     let options = session.options(flags, Patience::Long)?;
     if pulls && options.remote.is_none() {
-        return Err(Failure::usage("there is no remote to pull from; name one with --remote URL"));
+        return Err(Failure::usage(
+            "there is no remote to pull from; name one with --remote URL",
+        ));
     }
     Ok(Run::survey(Arc::clone(&session.plan), options, true))
 }
@@ -168,17 +223,42 @@ fn report(survey: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Resul
     if flags.json {
         print::json(transfer)?;
     } else {
-        let lines = transfer.moved.iter().map(|m| format!("{}: {} ({})\n", m.task, m.outputs.join(", "), ByteSize(m.bytes)));
+        let lines = transfer.moved.iter().map(|m| {
+            format!(
+                "{}: {} ({})\n",
+                m.task,
+                m.outputs.join(", "),
+                ByteSize(m.bytes)
+            )
+        });
         print::data(print::harmless(&lines.collect::<String>()).as_bytes())?;
     }
-    if let Some(failure) = survey.options.remote.as_ref().and_then(|remote| remote.failure()) {
+    if let Some(failure) = survey
+        .options
+        .remote
+        .as_ref()
+        .and_then(|remote| remote.failure())
+    {
         return Err(failure.clone().into());
     }
     let size = ByteSize(transfer.moved.iter().map(|moved| moved.bytes).sum());
-    let (moved, present, missing) = (print::counted(transfer.moved.len(), "result"), transfer.present, transfer.missing);
-    print::message(format_args!("{verb} {moved} ({size}); {present} there already, {missing} not computed yet"));
+    let (moved, present, missing) = (
+        print::counted(transfer.moved.len(), "result"),
+        transfer.present,
+        transfer.missing,
+    );
+    print::message(format_args!(
+        "{verb} {moved} ({size}); {present} there already, {missing} not computed yet"
+    ));
     transfer.held_back().into_iter().for_each(print::message);
-    transfer.problems.iter().for_each(|problem| print::message(format_args!("error: {problem}")));
+    transfer
+        .problems
+        .iter()
+        .for_each(|problem| print::message(format_args!("error: {problem}")));
     session::completed(survey)?;
-    Ok(if transfer.problems.is_empty() { Exit::Fine } else { Exit::Failed })
+    Ok(if transfer.problems.is_empty() {
+        Exit::Fine
+    } else {
+        Exit::Failed
+    })
 }

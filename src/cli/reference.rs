@@ -10,11 +10,19 @@ pub fn target(schema: &Json) -> Option<&str> {
 }
 
 fn forms(schema: &Json) -> impl Iterator<Item = &Json> {
-    ["oneOf", "anyOf", "allOf"].into_iter().filter_map(|word| schema[word].as_array()).flatten()
+    ["oneOf", "anyOf", "allOf"]
+        .into_iter()
+        .filter_map(|word| schema[word].as_array())
+        .flatten()
 }
 
 fn code(value: &Json) -> String {
-    format!("`{}`", value.as_str().map_or_else(|| value.to_string(), String::from))
+    format!(
+        "`{}`",
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from)
+    )
 }
 
 /// What a setting takes, in a few words.
@@ -24,45 +32,90 @@ fn takes(schema: &Json) -> String {
     } else if let Some(value) = schema.get("const") {
         return code(value);
     } else if let Some(values) = schema["enum"].as_array() {
-        return values.iter().filter(|value| !value.is_null()).map(code).collect::<Vec<_>>().join(", ");
+        return values
+            .iter()
+            .filter(|value| !value.is_null())
+            .map(code)
+            .collect::<Vec<_>>()
+            .join(", ");
     }
-    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    let named = types.iter().filter_map(Json::as_str).map(|name| match name {
-        "array" if schema["items"].is_object() => format!("list of {}", takes(&schema["items"])),
-        "array" => "list".to_owned(),
-        "object" if schema["additionalProperties"].is_object() => format!("map of {}", takes(&schema["additionalProperties"])),
-        "object" => match schema["properties"].as_object() {
-            Some(keys) => format!("`{{{}}}`", keys.keys().map(String::as_str).collect::<Vec<_>>().join(", ")),
-            None => "map".to_owned(),
-        },
-        "string" => "text".to_owned(),
-        "integer" => "whole number".to_owned(),
-        "boolean" => "`true`, `false`".to_owned(),
-        "null" => String::new(),
-        other => other.to_owned(),
-    });
-    let mut words: Vec<String> = named.chain(forms(schema).map(takes)).filter(|words| !words.is_empty()).collect();
+    let types = schema["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    let named = types
+        .iter()
+        .filter_map(Json::as_str)
+        .map(|name| match name {
+            "array" if schema["items"].is_object() => {
+                format!("list of {}", takes(&schema["items"]))
+            }
+            "array" => "list".to_owned(),
+            "object" if schema["additionalProperties"].is_object() => {
+                format!("map of {}", takes(&schema["additionalProperties"]))
+            }
+            "object" => match schema["properties"].as_object() {
+                Some(keys) => format!(
+                    "`{{{}}}`",
+                    keys.keys()
+                        .map(String::as_str)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                ),
+                None => "map".to_owned(),
+            },
+            "string" => "text".to_owned(),
+            "integer" => "whole number".to_owned(),
+            "boolean" => "`true`, `false`".to_owned(),
+            "null" => String::new(),
+            other => other.to_owned(),
+        });
+    let mut words: Vec<String> = named
+        .chain(forms(schema).map(takes))
+        .filter(|words| !words.is_empty())
+        .collect();
     words.dedup();
-    if words.is_empty() && schema["type"] != "null" { "any value".to_owned() } else { words.join(" or ") }
+    if words.is_empty() && schema["type"] != "null" {
+        "any value".to_owned()
+    } else {
+        words.join(" or ")
+    }
 }
 
 fn description(schema: &Json) -> String {
-    schema["description"].as_str().unwrap_or_default().trim().to_owned()
+    schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
 }
 
 fn cell(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")
+    text.split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace('|', "\\|")
 }
 
 /// The key and value that pick one form of a tagged setting, such as `type: ridge`.
 fn tag(form: &Json) -> Option<(&String, &Json)> {
-    form["properties"].as_object()?.iter().find_map(|(key, value)| Some((key, value.get("const")?)))
+    form["properties"]
+        .as_object()?
+        .iter()
+        .find_map(|(key, value)| Some((key, value.get("const")?)))
 }
 
 /// A table of an object's keys, the required ones first.
 fn keys(schema: &Json) -> String {
-    let required = |key: &str| schema["required"].as_array().is_some_and(|keys| keys.contains(&key.into()));
-    let mut keys: Vec<_> = schema["properties"].as_object().into_iter().flatten().collect();
+    let required = |key: &str| {
+        schema["required"]
+            .as_array()
+            .is_some_and(|keys| keys.contains(&key.into()))
+    };
+    let mut keys: Vec<_> = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .collect();
     keys.retain(|(_, value)| value.get("const").is_none());
     keys.sort_by_key(|(key, _)| !required(key));
     let rows = keys.iter().map(|(key, value)| {
@@ -72,11 +125,19 @@ fn keys(schema: &Json) -> String {
             Json::Array(items) if items.is_empty() => String::new(),
             default => code(default),
         };
-        format!("| `{key}` | {} | {} | {} |\n", cell(&takes(value)), cell(&default), cell(&description(value)))
+        format!(
+            "| `{key}` | {} | {} | {} |\n",
+            cell(&takes(value)),
+            cell(&default),
+            cell(&description(value))
+        )
     });
     match keys.is_empty() {
         true => String::new(),
-        false => format!("| key | takes | default | meaning |\n|---|---|---|---|\n{}\n", rows.collect::<String>()),
+        false => format!(
+            "| key | takes | default | meaning |\n|---|---|---|---|\n{}\n",
+            rows.collect::<String>()
+        ),
     }
 }
 
@@ -84,35 +145,67 @@ fn keys(schema: &Json) -> String {
 fn body(schema: &Json) -> String {
     let paragraph = |text: String| if text.is_empty() { text } else { text + "\n\n" };
     let mut text = paragraph(description(schema)) + &keys(schema);
-    let (tagged, plain): (Vec<&Json>, Vec<&Json>) = forms(schema).partition(|form| tag(form).is_some());
+    let (tagged, plain): (Vec<&Json>, Vec<&Json>) =
+        forms(schema).partition(|form| tag(form).is_some());
     if !plain.is_empty() {
         text += "| form | meaning |\n|---|---|\n";
-        let rows = plain.iter().map(|form| (takes(form), form)).filter(|(takes, _)| !takes.is_empty());
-        text.extend(rows.map(|(takes, form)| format!("| {} | {} |\n", cell(&takes), cell(&description(form)))));
+        let rows = plain
+            .iter()
+            .map(|form| (takes(form), form))
+            .filter(|(takes, _)| !takes.is_empty());
+        text.extend(
+            rows.map(|(takes, form)| {
+                format!("| {} | {} |\n", cell(&takes), cell(&description(form)))
+            }),
+        );
         text += "\n";
-        let documented = |form: &&&Json| form["properties"].as_object().is_some_and(|keys| keys.len() > 1);
+        let documented = |form: &&&Json| {
+            form["properties"]
+                .as_object()
+                .is_some_and(|keys| keys.len() > 1)
+        };
         text.extend(plain.iter().filter(documented).map(|form| keys(form)));
     } else if tagged.is_empty() && schema.get("properties").is_none() {
         text += &format!("Takes: {}.\n\n", takes(schema));
     }
     for (form, (key, value)) in tagged.iter().filter_map(|form| Some((form, tag(form)?))) {
-        let more = target(form).map(|_| format!("Its keys: {}.", takes(form))).unwrap_or_default();
-        text += &format!("**`{key}: {}`** {}\n\n", value.as_str().unwrap_or_default(), cell(&format!("{} {more}", description(form))));
+        let more = target(form)
+            .map(|_| format!("Its keys: {}.", takes(form)))
+            .unwrap_or_default();
+        text += &format!(
+            "**`{key}: {}`** {}\n\n",
+            value.as_str().unwrap_or_default(),
+            cell(&format!("{} {more}", description(form)))
+        );
         text += &keys(form);
     }
     text
 }
 
 pub fn markdown(types: &Types) -> String {
-    let links: Vec<String> = types.kinds.iter().map(|(name, _)| format!("[`{name}`](#{name})")).collect();
+    let links: Vec<String> = types
+        .kinds
+        .iter()
+        .map(|(name, _)| format!("[`{name}`](#{name})"))
+        .collect();
     let mut text = format!(
         "# Stage reference\n\n<!-- Written by `effortlab schema --markdown`; edit the settings' doc comments instead. -->\n\n\
          Kinds: {}.\n\n## Every stage\n\nBeside `kind`, and `matrix` and `exclude` (see [the language](language.md#axes)):\n\n{}",
         links.join(", "),
         keys(&types.common)
     );
-    text.extend(types.kinds.iter().map(|(name, schema)| format!("## {name}\n\n{}", body(schema))));
+    text.extend(
+        types
+            .kinds
+            .iter()
+            .map(|(name, schema)| format!("## {name}\n\n{}", body(schema))),
+    );
     text += "## Settings in detail\n\n";
-    text.extend(types.definitions.iter().map(|(name, schema)| format!("### {name} values\n\n{}", body(schema))));
+    text.extend(
+        types
+            .definitions
+            .iter()
+            .map(|(name, schema)| format!("### {name} values\n\n{}", body(schema))),
+    );
     text.trim_end().to_owned() + "\n"
 }

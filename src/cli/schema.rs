@@ -29,23 +29,49 @@ pub struct Types {
 impl Schema {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let mut generator = SchemaSettings::draft07().into_generator();
-        let kinds = registry.kinds().map(|kind| (kind.name, (kind.schema)(&mut generator).to_value())).collect();
+        let kinds = registry
+            .kinds()
+            .map(|kind| (kind.name, (kind.schema)(&mut generator).to_value()))
+            .collect();
         let common = Common::json_schema(&mut generator).to_value();
         if self.markdown {
-            let types = Types { kinds, common, definitions: generator.take_definitions(false) };
+            let types = Types {
+                kinds,
+                common,
+                definitions: generator.take_definitions(false),
+            };
             return print::data(reference::markdown(&types)).map(|()| Exit::Fine);
         }
         let claim = json!({"type": "object"});
-        let types = Types { kinds, common, definitions: generator.take_definitions(false) };
+        let types = Types {
+            kinds,
+            common,
+            definitions: generator.take_definitions(false),
+        };
         print::json(&pipeline(types, claim)).map(|()| Exit::Fine)
     }
 }
 
-fn pipeline(Types { kinds, common, mut definitions }: Types, mut claim: Json) -> Json {
+fn pipeline(
+    Types {
+        kinds,
+        common,
+        mut definitions,
+    }: Types,
+    mut claim: Json,
+) -> Json {
     let axes = json!({"type": "object", "description": "Axes: each a list, a map from label to value, or a range."});
-    let exclude = json!({"type": ["array", "object"], "description": "Combinations of labels to leave out."});
-    let mut shared = common["properties"].as_object().cloned().unwrap_or_default();
-    shared.extend([("kind".into(), json!(true)), ("matrix".into(), axes), ("exclude".into(), exclude)]);
+    let exclude =
+        json!({"type": ["array", "object"], "description": "Combinations of labels to leave out."});
+    let mut shared = common["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    shared.extend([
+        ("kind".into(), json!(true)),
+        ("matrix".into(), axes),
+        ("exclude".into(), exclude),
+    ]);
     let names: Vec<&str> = kinds.iter().map(|(name, _)| *name).collect();
     let mut cases = Vec::new();
     for (name, mut settings) in kinds {
@@ -54,9 +80,15 @@ fn pipeline(Types { kinds, common, mut definitions }: Types, mut claim: Json) ->
         let is_kind = json!({"properties": {"kind": {"const": name}}, "required": ["kind"]});
         cases.push(json!({"if": is_kind, "then": {"if": {"required": ["<<"]}, "else": settings}}));
     }
-    let matrix = shared.into_iter().filter(|(key, _)| key == "matrix" || key == "exclude").collect();
+    let matrix = shared
+        .into_iter()
+        .filter(|(key, _)| key == "matrix" || key == "exclude")
+        .collect();
     add_keys(&mut claim, &matrix, &definitions);
-    definitions.values_mut().chain([&mut claim]).for_each(allow_dollars);
+    definitions
+        .values_mut()
+        .chain([&mut claim])
+        .for_each(allow_dollars);
     let include = json!({"type": ["string", "object"], "additionalProperties": false, "required": ["file"], "properties": {
         "file": {"type": "string"},
         "as": {"type": "string", "description": "A prefix: the file's stages become `AS/STAGE`."},
@@ -91,7 +123,8 @@ fn pipeline(Types { kinds, common, mut definitions }: Types, mut claim: Json) ->
 /// Adds keys to an object's schema, or to each of its alternatives.
 fn add_keys(schema: &mut Json, keys: &Map<String, Json>, definitions: &Map<String, Json>) {
     // A definition may serve other places too, so it is copied in rather than changed.
-    if let Some(Json::Object(definition)) = reference::target(schema).and_then(|name| definitions.get(name))
+    if let Some(Json::Object(definition)) =
+        reference::target(schema).and_then(|name| definitions.get(name))
         && let Some(object) = schema.as_object_mut()
     {
         object.remove("$ref");
@@ -107,14 +140,20 @@ fn add_keys(schema: &mut Json, keys: &Map<String, Json>, definitions: &Map<Strin
         properties.extend(keys.clone());
     }
     for word in ["oneOf", "anyOf"] {
-        let forms = schema.get_mut(word).and_then(Json::as_array_mut).into_iter().flatten();
+        let forms = schema
+            .get_mut(word)
+            .and_then(Json::as_array_mut)
+            .into_iter()
+            .flatten();
         forms.for_each(|form| add_keys(form, keys, definitions));
     }
 }
 
 /// Lets a `$` value, or a map that merges one in, stand wherever a value does.
 fn allow_dollars(schema: &mut Json) {
-    let Some(object) = schema.as_object_mut() else { return };
+    let Some(object) = schema.as_object_mut() else {
+        return;
+    };
     // A `$` value fits every alternative, which `oneOf` would refuse.
     if let Some(forms) = object.remove("oneOf") {
         object.insert("anyOf".into(), forms);
@@ -138,6 +177,8 @@ fn or_dollar(schema: &mut Json) {
         allow_dollars(schema);
         let description = schema.get("description").cloned();
         *schema = json!({"anyOf": [schema, {"type": "string", "pattern": "\\$"}, {"type": "object", "required": ["<<"]}]});
-        description.into_iter().for_each(|text| schema["description"] = text);
+        description
+            .into_iter()
+            .for_each(|text| schema["description"] = text);
     }
 }

@@ -46,7 +46,11 @@ pub struct Verify {
 }
 
 fn sample_size(text: &str) -> Result<usize, &'static str> {
-    if text == "all" { Ok(usize::MAX) } else { text.parse().map_err(|_| "give a number, or `all`") }
+    if text == "all" {
+        Ok(usize::MAX)
+    } else {
+        text.parse().map_err(|_| "give a number, or `all`")
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -72,8 +76,16 @@ impl Verify {
         let store = self.flags.caches.store(&project);
         let remote = self.flags.caches.remote(&project, Patience::Long)?;
         let inspection = store.verify()?;
-        let damaged = inspection.damaged.iter().map(|path| format!("{} (removed)", path.display())).collect();
-        let mut findings = Findings { checked: inspection.checked, damaged, ..Findings::default() };
+        let damaged = inspection
+            .damaged
+            .iter()
+            .map(|path| format!("{} (removed)", path.display()))
+            .collect();
+        let mut findings = Findings {
+            checked: inspection.checked,
+            damaged,
+            ..Findings::default()
+        };
         let mut records: Vec<Record> = store.records().map(|sealed| sealed.record).collect();
         if let Some(remote) = &remote {
             records.extend(inspect(remote, &store, &mut findings)?);
@@ -84,7 +96,9 @@ impl Verify {
             store.evict(&evictions)?;
             match &remote {
                 Some(remote) if remote.writable => remote.exchange_evictions(&store)?,
-                _ => print::message("the eviction holds on this machine; run again with --remote URL --push to tell your team"),
+                _ => print::message(
+                    "the eviction holds on this machine; run again with --remote URL --push to tell your team",
+                ),
             }
         }
         if let Some(size) = self.recompute {
@@ -95,28 +109,47 @@ impl Verify {
         } else {
             print::data(print::harmless(&findings.describe()).as_bytes())?;
         }
-        Ok(match (findings.wrong.is_empty(), findings.damaged.is_empty()) {
-            (false, _) => Exit::Gate,
-            (_, false) => Exit::Failed,
-            _ => Exit::Fine,
-        })
+        Ok(
+            match (findings.wrong.is_empty(), findings.damaged.is_empty()) {
+                (false, _) => Exit::Gate,
+                (_, false) => Exit::Failed,
+                _ => Exit::Fine,
+            },
+        )
     }
 
     fn evictions(&self, records: &[Record]) -> Result<Evictions, Failure> {
         let mut evictions = Evictions::default();
         for start in &self.evict {
-            let is_named = |record: &&Record| [record.id, record.key].iter().any(|hash| hash.to_string().starts_with(start));
+            let is_named = |record: &&Record| {
+                [record.id, record.key]
+                    .iter()
+                    .any(|hash| hash.to_string().starts_with(start))
+            };
             let named: Vec<&Record> = records.iter().filter(is_named).collect();
-            if start.len() < 8 || named.is_empty() || named.iter().any(|record| record.key != named[0].key) {
-                return Err(Failure::usage(format!("`{start}` does not name one record; `run --json` gives each task's key")));
+            if start.len() < 8
+                || named.is_empty()
+                || named.iter().any(|record| record.key != named[0].key)
+            {
+                return Err(Failure::usage(format!(
+                    "`{start}` does not name one record; `run --json` gives each task's key"
+                )));
             }
-            evictions.records.extend(named.iter().map(|record| record.id));
+            evictions
+                .records
+                .extend(named.iter().map(|record| record.id));
         }
         for producer in &self.evict_producer {
             let theirs = records.iter().filter(|record| record.producer == *producer);
             if theirs.clone().next().is_none() {
-                let known: std::collections::BTreeSet<&str> = records.iter().map(|record| record.producer.as_str()).collect();
-                return Err(Failure::usage(format!("no record is by `{producer}`; {}", crate::suggest::hint(producer, known))));
+                let known: std::collections::BTreeSet<&str> = records
+                    .iter()
+                    .map(|record| record.producer.as_str())
+                    .collect();
+                return Err(Failure::usage(format!(
+                    "no record is by `{producer}`; {}",
+                    crate::suggest::hint(producer, known)
+                )));
             }
             // Listing them too covers a producer whose clock is ahead.
             evictions.records.extend(theirs.map(|record| record.id));
@@ -125,52 +158,114 @@ impl Verify {
         Ok(evictions)
     }
 
-    fn recompute(&self, size: usize, registry: &Registry, findings: &mut Findings) -> Result<(), Failure> {
+    fn recompute(
+        &self,
+        size: usize,
+        registry: &Registry,
+        findings: &mut Findings,
+    ) -> Result<(), Failure> {
         let session = Session::open(&self.file, &self.flags.choices, registry)?;
         let mut options = session.options(&self.flags, Patience::Long)?;
         let survey = Run::survey(Arc::clone(&session.plan), options.clone(), true);
         // Another sample each time, so that repeated checks cover more.
         let salt = format!("{:?}", SystemTime::now());
-        let drawn = |(id, _)| Some((Digest::of_fields([salt.as_bytes(), survey.record(id)?.key.as_bytes()]), id));
+        let drawn = |(id, _)| {
+            Some((
+                Digest::of_fields([salt.as_bytes(), survey.record(id)?.key.as_bytes()]),
+                id,
+            ))
+        };
         let mut sample: Vec<(Digest, TaskId)> = survey.outcomes().filter_map(drawn).collect();
         sample.sort();
         sample.dedup_by_key(|(draw, _)| *draw);
         let sample: Vec<TaskId> = sample.into_iter().take(size).map(|(_, id)| id).collect();
-        (options.reuse, options.remember) = (Reuse::Recompute(sample.iter().copied().collect()), false);
+        (options.reuse, options.remember) =
+            (Reuse::Recompute(sample.iter().copied().collect()), false);
         let run = session.run(&sample, options);
         session::completed(&run)?;
         findings.recomputed = sample.len();
-        for (id, found) in run.outcomes().filter_map(|(id, outcome)| Some((id, outcome.disagreement()?))) {
+        for (id, found) in run
+            .outcomes()
+            .filter_map(|(id, outcome)| Some((id, outcome.disagreement()?)))
+        {
             let (outputs, producer) = (found.outputs.clone(), found.earlier.producer.clone());
-            findings.wrong.push(Wrong { task: run.plan.name(id), outputs, producer, record: found.earlier.id });
+            findings.wrong.push(Wrong {
+                task: run.plan.name(id),
+                outputs,
+                producer,
+                record: found.earlier.id,
+            });
         }
         Ok(())
     }
 }
 
 /// Checks a remote's files, and gives its records.
-fn inspect(remote: &Remote, store: &Store, findings: &mut Findings) -> Result<Vec<Record>, Failure> {
+fn inspect(
+    remote: &Remote,
+    store: &Store,
+    findings: &mut Findings,
+) -> Result<Vec<Record>, Failure> {
     remote.exchange_evictions(store)?;
     let Some(records) = remote.records()? else {
-        print::message(format_args!("{} cannot be listed; its files are checked as they are fetched", remote.name));
+        print::message(format_args!(
+            "{} cannot be listed; its files are checked as they are fetched",
+            remote.name
+        ));
         return Ok(Vec::new());
     };
-    findings.checked += records.iter().map(|record| 1 + record.outputs.len()).sum::<usize>();
-    let fate = if remote.writable { "removed" } else { "--push removes it" };
-    findings.damaged.extend(remote.verify(&records)?.iter().map(|name| format!("{}/{name} ({fate})", remote.name)));
+    findings.checked += records
+        .iter()
+        .map(|record| 1 + record.outputs.len())
+        .sum::<usize>();
+    let fate = if remote.writable {
+        "removed"
+    } else {
+        "--push removes it"
+    };
+    findings.damaged.extend(
+        remote
+            .verify(&records)?
+            .iter()
+            .map(|name| format!("{}/{name} ({fate})", remote.name)),
+    );
     Ok(records)
 }
 
 impl Findings {
     fn describe(&self) -> String {
-        let mut text: String = self.damaged.iter().map(|file| format!("damaged: {file}\n")).collect();
-        for Wrong { task, outputs, producer, record } in &self.wrong {
-            text += &format!("wrong: {task} gave another `{}` than the record by {producer}\n", outputs.join("`, `"));
-            text += &format!("  the new result replaces it here; for the remote, add --push and --evict {} or --evict-producer {producer}\n", record.short());
+        let mut text: String = self
+            .damaged
+            .iter()
+            .map(|file| format!("damaged: {file}\n"))
+            .collect();
+        for Wrong {
+            task,
+            outputs,
+            producer,
+            record,
+        } in &self.wrong
+        {
+            text += &format!(
+                "wrong: {task} gave another `{}` than the record by {producer}\n",
+                outputs.join("`, `")
+            );
+            text += &format!(
+                "  the new result replaces it here; for the remote, add --push and --evict {} or --evict-producer {producer}\n",
+                record.short()
+            );
         }
-        text += &format!("{} checked, {} damaged", print::counted(self.checked, "file"), self.damaged.len());
+        text += &format!(
+            "{} checked, {} damaged",
+            print::counted(self.checked, "file"),
+            self.damaged.len()
+        );
         if self.recomputed > 0 {
-            text += &format!("; {} recomputed, {} wrong", print::counted(self.recomputed, "task"), self.wrong.len());
+            text += &format!(
+                "; {} recomputed, {} wrong",
+                print::counted(self.recomputed, "task"),
+                self.wrong.len()
+            );
         }
         if self.evicted > 0 {
             text += &format!("; {} evicted", print::counted(self.evicted, "record"));

@@ -156,7 +156,8 @@ impl Coordinator<'_, '_> {
                     self.conclude(ticket, result);
                 }
                 Err(_) if self.run.interrupted() => self.run.tell(Event::Warning(
-                    "waiting for running tasks to stop; Ctrl-C again ends at once, and is safe".into(),
+                    "waiting for running tasks to stop; Ctrl-C again ends at once, and is safe"
+                        .into(),
                 )),
                 Err(_) => self.journal.heartbeat(),
             }

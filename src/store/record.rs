@@ -48,7 +48,10 @@ fn unsealed() -> Digest {
 impl Record {
     /// The present, as `created` counts it.
     pub fn now() -> u64 {
-        std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
+        std::time::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_micros() as u64
     }
 
     /// The names of the outputs whose content differs from another record's.

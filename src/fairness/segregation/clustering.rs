@@ -76,7 +76,9 @@ pub fn clustering(
         share * (share * all_inside + (1.0 - share) * mean(outside, |person| person.all));
     let denominator = all_inside - expected;
     if denominator <= 1e-12 * all_inside {
-        return Ok(Err("the protected group is so far from everybody that the denominator is not positive"));
+        return Ok(Err(
+            "the protected group is so far from everybody that the denominator is not positive",
+        ));
     }
     let value = (mean(inside, |person| person.protected) - expected) / denominator;
 
