@@ -1,0 +1,97 @@
+"""What the benchmarks share: running a process under measurement, and printing results."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+BINARY = Path(os.environ.get("EFFORTLAB_BINARY", ROOT / "target" / "release" / "effortlab"))
+
+
+@dataclass
+class Measured:
+    """A finished process: its wall and CPU time, its peak memory and what it printed."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    stdout: bytes
+
+    def tasks(self, stage: str) -> list[dict[str, Any]]:
+        """One stage's tasks, from `run --json`. Each has its own computing time as `seconds`."""
+        return [task for task in json.loads(self.stdout)["tasks"] if task["stage"] == stage]
+
+
+def measure(
+    command: Sequence[str | Path], folder: Path, variables: Mapping[str, str] | None = None
+) -> Measured:
+    """Runs a command to its end, which must be a success."""
+    # A direct child would be charged with this process's own peak memory.
+    timer = shutil.which("time") or sys.exit("the benchmarks need GNU time on the PATH")
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.perf_counter()
+        process = subprocess.run(
+            [timer, "--format=%U %S %M", f"--output={usage.name}", *command],
+            cwd=folder,
+            env={**os.environ, **(variables or {})},
+            capture_output=True,
+            check=False,
+        )
+        seconds = time.perf_counter() - start
+        if process.returncode != 0:
+            sys.exit(f"{command} failed:\n{process.stderr.decode(errors='replace')}")
+        user, system, kilobytes = map(float, usage.read().split())
+    return Measured(seconds, user + system, kilobytes * 1024 / 1e6, process.stdout)
+
+
+def effortlab(
+    folder: Path, *arguments: str, variables: Mapping[str, str] | None = None
+) -> Measured:
+    """Runs the optimised binary in a project's folder."""
+    return measure([BINARY, *arguments], folder, variables)
+
+
+@contextmanager
+def project(stages: Mapping[str, object], **more: object) -> Iterator[Path]:
+    """A scratch project whose `pipeline.yaml` has these stages."""
+    with tempfile.TemporaryDirectory(prefix="effortlab-bench-") as name:
+        folder = Path(name)
+        (folder / "effortlab.yaml").write_text("offline: true\n")
+        (folder / "pipeline.yaml").write_text(json.dumps({"version": 1, "stages": stages, **more}))
+        yield folder
+
+
+def duration(seconds: float) -> str:
+    """Three digits, in the unit that suits."""
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def row(*cells: object) -> None:
+    """Prints one row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def compare(work: str, ours: float, peer: str, theirs: float, target: float) -> None:
+    """Prints our time beside a peer's. `target` is the least speed-up that we aim at."""
+    ratio = theirs / ours
+    verdict = "met" if ratio >= target else "missed"
+    speed_up = f"{ratio:.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
+    row(work, duration(ours), f"{peer} {duration(theirs)}", speed_up, f"{target:.3g}×: {verdict}")
+
+
+def main(*parts: Callable[[], None]) -> None:
+    """Runs the parts named on the command line, or all."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        if name not in by_name:
+            sys.exit(f"there is no part `{name}`; choose among {', '.join(by_name)}")
+        by_name[name]()
