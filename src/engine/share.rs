@@ -108,7 +108,11 @@ pub(super) fn begin(run: &Run, needed: &[bool]) -> StandIns {
         }
     }
     let served = plan.needed_for(&stand_ins.records.keys().copied().collect::<Vec<_>>());
-    stand_ins.excused = lacking.into_iter().filter(|id| served[*id]).collect();
+    // One shared result that is not to be had makes the missing file an error again.
+    let unserved = cut_off.into_iter().filter(|id| follows_private(plan, *id));
+    let wanted = plan.needed_for(&unserved.collect::<Vec<_>>());
+    let is_excused = |id: &TaskId| served[*id] && !wanted[*id];
+    stand_ins.excused = lacking.into_iter().filter(is_excused).collect();
     stand_ins
 }
 

@@ -24,10 +24,9 @@ impl Run {
         for level in levels {
             thread::scope(|scope| {
                 let fetch = |(id, key)| {
-                    drop(
-                        share::lookup(&run, &key)
-                            .map(|r| run.settle(id, Outcome::done(Status::Fetched, r))),
-                    )
+                    if let Some(record) = share::lookup(&run, &key) {
+                        run.settle(id, Outcome::done(Status::Fetched, record));
+                    }
                 };
                 let mut lookups = Crew::new(scope, TRANSFERS, fetch);
                 for id in level {

@@ -14,7 +14,7 @@ mod pipeline;
 mod range;
 mod read;
 mod settings;
-pub mod yaml;
+mod yaml;
 
 pub use document::{Document, Span};
 pub use fault::{Fault, Faults};

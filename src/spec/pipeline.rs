@@ -56,8 +56,6 @@ pub struct Pipeline {
     /// The file, as the user named it.
     pub path: PathBuf,
     pub overrides: Overrides,
-    /// The main file's params, as they came out.
-    pub params: BTreeMap<String, Node>,
     /// Included stages first, each file's in the order written.
     pub stages: Vec<Entry>,
     pub claims: Vec<Entry>,
@@ -86,7 +84,6 @@ impl Pipeline {
         let mut pipeline = Self {
             path: path.to_owned(),
             overrides: overrides.clone(),
-            params: unit.params.clone(),
             stages: Vec::new(),
             claims: Vec::new(),
             lock: file.get("lock").and_then(|lock| scope.fill(lock, faults)),

@@ -7,6 +7,8 @@ use ureq::tls::{PemItem, RootCerts, TlsConfig};
 /// A client that gives up on a connection that is silent for `patience`. It trusts the certificates in
 /// the file that `SSL_CERT_FILE` names, or else Mozilla's.
 pub fn agent(patience: Duration) -> ureq::Agent {
+    // The alternative, aws-lc, takes minutes to compile.
+    #[allow(deprecated)]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
     if let Some(pem) = std::env::var_os("SSL_CERT_FILE").and_then(|path| std::fs::read(path).ok()) {
