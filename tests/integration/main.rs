@@ -1,12 +1,17 @@
 //! End-to-end tests, through the binary and the public library.
 
+mod architecture;
+mod cache;
 mod chakar;
+mod cluster;
 mod command;
 mod data;
 mod dynamics;
+mod failures;
 mod gate;
 mod gaussian;
 mod init;
+mod keys;
 mod language;
 mod lock;
 mod measures;
@@ -14,4 +19,7 @@ mod metrics;
 mod project;
 mod report;
 mod select;
+mod services;
 mod students;
+mod study;
+mod versions;

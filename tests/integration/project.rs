@@ -258,3 +258,9 @@ impl Outcome {
             .collect()
     }
 }
+
+/// Signals a process that the test started.
+#[cfg(unix)]
+pub fn signal(child: &std::process::Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}

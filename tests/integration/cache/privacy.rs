@@ -1,0 +1,98 @@
+//! What is read from a path stays on the machine until a stage says otherwise.
+
+use sha2::Digest as _;
+
+use super::{address, contents};
+use crate::{
+    project::Project,
+    services::web::Host,
+    study::{self, TASKS},
+};
+
+/// The study with no word on sharing.
+fn private(remote: &Project) -> Project {
+    let project = study::project().with_variable("EFFORTLAB_REMOTE", address(remote));
+    project.edit("pipeline.yaml", "    share: $share\n", "");
+    project
+}
+
+fn share_the_audit(project: &Project) {
+    let shared = "kind: evaluate, share: true";
+    project.edit("pipeline.yaml", "kind: evaluate", shared);
+}
+
+fn would_leave(project: &Project) -> Vec<String> {
+    let dry_run = ["cache", "push", "--dry-run", "--json"];
+    let listed = project.effortlab(&dry_run).exits(0).json();
+    let tasks = listed["moved"].as_array().unwrap().iter();
+    let stage = |moved: &serde_json::Value| {
+        let task = moved["task"].as_str().unwrap();
+        task.split('[').next().unwrap().to_owned()
+    };
+    let mut stages: Vec<_> = tasks.map(stage).collect();
+    stages.dedup();
+    stages
+}
+
+#[test]
+fn private_data_is_neither_pushed_nor_asked_about_and_the_push_says_so() {
+    let remote = Project::empty();
+    let project = private(&remote);
+    for outcome in [
+        project.run(&["--push"]),
+        project.effortlab(&["cache", "push"]).exits(0),
+    ] {
+        outcome
+            .says("held back as private: audit, credit, fit, parts, people, summary")
+            .says("give it `share: true`; the privacy starts at: credit");
+    }
+    assert!(contents(&remote.path("")).is_empty());
+    let host = Host::of(remote.path(""));
+    private(&remote).run(&["--remote", &host.address()]);
+    assert!(host.requests().iter().all(|r| r.contains("evictions")));
+}
+
+#[test]
+fn sharing_is_inherited_unless_another_input_is_private() {
+    let remote = Project::empty();
+    let project = private(&remote);
+    project.run(&[]);
+    let shared = "kind: train\n    share: true";
+    project.edit("pipeline.yaml", "kind: train", shared);
+    assert_eq!(would_leave(&project), ["fit"], "the audit also reads rows");
+    share_the_audit(&project);
+    assert_eq!(would_leave(&project), ["audit", "fit", "summary"]);
+    assert_eq!(project.run(&["--push"]).ran().len(), 0);
+    assert_eq!(contents(&remote.path("v1/records")).len(), 9);
+}
+
+#[test]
+fn a_teammate_without_the_pinned_file_gets_what_was_shared() {
+    for shares_all in [true, false] {
+        let remote = Project::empty();
+        let [author, teammate] = [(); 2].map(|()| {
+            let project = private(&remote);
+            let digest = hex::encode(sha2::Sha256::digest(project.read("german.data")));
+            let share = if shares_all { "\n    share: true" } else { "" };
+            let pinned = format!("kind: load\n    sha256: {digest}{share}");
+            project.edit("pipeline.yaml", "kind: load", &pinned);
+            share_the_audit(&project);
+            project
+        });
+        author.run(&["--push"]);
+        std::fs::remove_file(teammate.path("german.data")).unwrap();
+        let pulled = teammate.effortlab(&["cache", "pull", "--json"]).exits(0);
+        let expected = if shares_all { TASKS } else { 5 };
+        assert_eq!(pulled.json()["moved"].as_array().unwrap().len(), expected);
+        assert_eq!(teammate.run(&[]).ran().len(), 0);
+        assert_eq!(teammate.show("audit"), author.show("audit"));
+
+        // Other settings need the rows, which only one of the two authors shared.
+        let changed = teammate.effortlab(&["run", "--json", "--set", "lambda=0.5"]);
+        if shares_all {
+            assert_eq!(changed.exits(0).ran().len(), 5);
+        } else {
+            changed.exits(1).says("german.data is not to be had");
+        }
+    }
+}

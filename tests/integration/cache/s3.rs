@@ -1,0 +1,129 @@
+//! Buckets, on real S3 servers.
+
+use super::{
+    address, holds,
+    stress::{chance, rounds},
+};
+use crate::{
+    project::{Project, repository, shared},
+    services::{
+        s3::{KEY, REMOTE, S3, SECRET},
+        web::{Host, Reply},
+    },
+    study::{self, Results, TASKS},
+};
+
+#[test]
+#[ignore = "needs MinIO and ../shared"]
+fn a_second_user_reproduces_a_paper_from_a_bucket_and_from_a_web_host_with_no_task_executed() {
+    let paper = || {
+        let file = |name| std::fs::read(repository("pipelines").join(name)).unwrap();
+        Project::empty()
+            .with("pipeline.yaml", file("heidari-2019.yaml"))
+            .with("pipeline.lock", file("heidari-2019.lock"))
+    };
+    let (server, site) = (S3::minio(), Project::empty());
+    let author = server.admit(paper().with_variable("EFFORTLAB_MIRROR", shared("data")));
+    let expected = Results::of(&author, &["--push"]);
+    let publish = ["cache", "push", "--remote", &address(&site)];
+    author.effortlab(&publish).exits(0);
+    let host = Host::of(site.path(""));
+    for reader in [
+        server.admit(paper()),
+        paper().with_variable("EFFORTLAB_REMOTE", host.address()),
+    ] {
+        let outcome = reader.run(&[]);
+        assert_eq!(outcome.ran(), [""; 0]);
+        assert!(!outcome.stderr.contains("warning: "), "{}", outcome.stderr);
+        assert_eq!(Results::of(&reader, &[]), expected);
+        reader.effortlab(&["check"]).exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs MinIO and rclone"]
+fn racing_pushes_and_an_eviction_work_on_both_servers() {
+    for server in [S3::minio(), S3::rclone()] {
+        let user = || server.admit(study::project().with_variable("EFFORTLAB_PRODUCER", "lab"));
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| assert_eq!(&Results::of(&user(), &["--push"]), Results::clean()));
+            }
+        });
+        let reader = user();
+        reader.effortlab(&["cache", "pull"]).exits(0);
+        assert_eq!(reader.run(&[]).with_status("cached").len(), TASKS);
+        let evict = ["cache", "verify", "--push", "--evict-producer", "lab"];
+        user().effortlab(&evict).exits(0).says(" 0 damaged");
+        assert_eq!(reader.run(&[]).ran().len(), TASKS);
+    }
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn credentials_come_from_a_profile_and_a_refusal_is_clear_and_holds_no_secret() {
+    let server = S3::minio();
+    let endpoint = format!("endpoint_url = http://127.0.0.1:{}", server.port);
+    let keys = format!("[lab]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n");
+    let by_profile = study::project()
+        .with(".aws/config", format!("[profile lab]\n{endpoint}\n"))
+        .with(".aws/credentials", keys)
+        .with_variable("AWS_PROFILE", "lab");
+    let pushed = by_profile.run(&["-vv", "--remote", REMOTE, "--push"]);
+    assert!(!pushed.says("pushed 13").stderr.contains(SECRET));
+    assert!(!holds(&by_profile.path("cache"), SECRET));
+
+    let wrong = server.admit(study::project());
+    let wrong = wrong.with_variable("AWS_SECRET_ACCESS_KEY", "hunter2");
+    for outcome in [
+        wrong.run(&["-vv", "--push"]),
+        wrong.effortlab(&["cache", "push"]).exits(1),
+    ] {
+        let outcome = outcome.says("the credentials were not accepted");
+        assert!(!outcome.stderr.contains("hunter2") && !outcome.stderr.contains("X-Amz"));
+    }
+    let elsewhere = ["cache", "push", "--remote", "s3://other"];
+    let outcome = server.admit(wrong).effortlab(&elsewhere);
+    outcome.exits(1).says("there is no bucket `other`");
+}
+
+#[test]
+fn without_credentials_only_the_endpoint_is_asked_and_anonymously() {
+    let (endpoint, metadata) = (
+        Host::new(|_, _| Reply::Status(403)),
+        Host::new(|_, _| Reply::Status(404)),
+    );
+    let project = study::project()
+        .with_variable("AWS_ENDPOINT_URL", endpoint.address())
+        .with_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.address())
+        .with_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI", metadata.address());
+    let outcome = project.run(&["--remote", REMOTE]);
+    outcome.says("no credentials were found");
+    assert!(!endpoint.requests()[0].contains("Signature"));
+    assert_eq!(metadata.requests(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn connections_cut_during_uploads_and_downloads_change_no_result() {
+    let (server, mut fetched) = (S3::minio(), 0);
+    for round in 0..rounds(2, 25) {
+        let relay = Host::relay(server.port, move |number| {
+            (chance(round, number) * 40_000.0) as u64
+        });
+        let user = || {
+            let project = server.admit(study::project());
+            project
+                .with_variable("AWS_ENDPOINT_URL", relay.address())
+                .with_variable("EFFORTLAB_REMOTE", format!("s3://lab/{round}"))
+        };
+        assert_eq!(&Results::of(&user(), &["--push"]), Results::clean());
+        let reader = user();
+        fetched += reader.run(&[]).with_status("fetched").len();
+        assert_eq!(&Results::of(&reader, &[]), Results::clean());
+        let direct = ["cache", "verify", "--remote", &format!("s3://lab/{round}")];
+        server.admit(reader).effortlab(&direct).exits(0);
+    }
+    assert!(fetched > 0);
+    println!("{} pushes and pulls over cut connections", rounds(2, 25));
+}

@@ -1,0 +1,211 @@
+//! `--executor slurm`, on a real Slurm.
+#![cfg(unix)]
+
+use std::{
+    io::{BufRead, BufReader, Read},
+    process::Child,
+};
+
+use rustix::process::Signal;
+
+use crate::{
+    project::{Outcome, Project, files_below, signal, wait_until},
+    services::slurm::Cluster,
+    study,
+};
+
+/// Tasks that note their start in `starts`, and wait while the file `hold` exists.
+fn held(tasks: usize, more: &str) -> Project {
+    Project::new(&format!(
+        "version: 1
+stages:
+  step:
+    kind: command
+    matrix: {{n: {{from: 1, to: {tasks}, step: 1}}}}
+    run: [sh, step.sh, $n]
+    files: [step.sh]
+    outputs: {{out: table}}
+    {more}"
+    ))
+    .with("hold", "")
+    .with("starts", "")
+    .with(
+        "step.sh",
+        "echo $1 >> $HOME/starts
+while [ -e $HOME/hold ] || [ -e $HOME/hold$1 ]; do sleep 0.1; done
+printf 'square\\n%s\\n' $(($1 * $1)) > out.csv",
+    )
+}
+
+fn starts(project: &Project) -> Vec<String> {
+    project.read("starts").lines().map(String::from).collect()
+}
+
+fn release(project: &Project, file: &str) {
+    std::fs::remove_file(project.path(file)).unwrap();
+}
+
+fn spawn(project: &Project) -> Child {
+    project.command(&["run", "--json"]).spawn().unwrap()
+}
+
+fn finish(child: Child) -> Outcome {
+    child.wait_with_output().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn a_sweep_gives_the_digests_of_a_local_run_in_few_jobs() {
+    let cluster = Cluster::start();
+    let outcome = cluster.admit(study::sweep(66)).run(&[]);
+    assert_eq!(outcome.ran().len(), 201);
+    assert_eq!(outcome.digests(), study::sweep(66).run(&[]).digests());
+    let jobs = cluster.jobs("all").len();
+    assert!((6..40).contains(&jobs), "{jobs} jobs");
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn a_job_cancelled_under_a_sweep_costs_only_its_running_task() {
+    let cluster = Cluster::start();
+    let project = cluster.admit(held(200, "")).with("hold100", "");
+    release(&project, "hold");
+    let driver = spawn(&project);
+    wait_until("one job is left, in the middle of its tasks", || {
+        starts(&project).contains(&"100".to_owned()) && cluster.jobs("running,pending").len() == 1
+    });
+    cluster.ask("scancel", &[&cluster.jobs("running")[0]]);
+    wait_until("the task is tried again", || {
+        starts(&project).iter().filter(|n| *n == "100").count() == 2
+    });
+    release(&project, "hold100");
+    let outcome = finish(driver)
+        .exits(0)
+        .says("step[n=100] will be tried again: its job ended as CANCELLED");
+    assert_eq!(starts(&project).len(), 201);
+    let local = project.run(&["--executor", "local", "--cache", "other"]);
+    assert_eq!(outcome.digests(), local.digests());
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn resources_reach_slurm_and_ctrl_c_cancels_the_jobs() {
+    let cluster = Cluster::start();
+    let asks = "resources: {cpus: 2, memory: 300MiB, time: 4m, partition: short}";
+    let project = cluster.admit(held(3, asks));
+    let driver = spawn(&project);
+    wait_until("two jobs fill the node", || starts(&project).len() == 2);
+    let asked = cluster.ask("squeue", &["-h", "-r", "-o", "%C %m %l %P"]);
+    assert_eq!(asked, ["2 300M 4:00 short"; 3]);
+    signal(&driver, Signal::INT);
+    finish(driver).exits(130);
+    wait_until("the jobs are cancelled", || {
+        cluster.jobs("cancelled").len() == 3
+    });
+    assert_eq!(starts(&project).len(), 2);
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn what_finishes_after_the_driver_dies_is_kept() {
+    let cluster = Cluster::start();
+    let project = cluster.admit(held(3, ""));
+    let mut driver = spawn(&project);
+    wait_until("the jobs run", || starts(&project).len() == 3);
+    driver.kill().unwrap();
+    driver.wait().unwrap();
+    release(&project, "hold");
+    wait_until("the jobs end", || cluster.jobs("completed").len() == 3);
+    assert_eq!(project.run(&[]).with_status("cached").len(), 3);
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn a_short_outage_of_the_controller_kills_nothing() {
+    let mut cluster = Cluster::start();
+    let project = cluster.admit(held(2, ""));
+    let mut driver = spawn(&project);
+    let mut messages = BufReader::new(driver.stderr.take().unwrap());
+    wait_until("the jobs run", || starts(&project).len() == 2);
+    cluster.outage(|| {
+        let mut lines = messages.by_ref().lines().map_while(Result::ok);
+        assert!(lines.any(|line| line.contains("waiting for Slurm")));
+    });
+    wait_until("the controller is back", || {
+        cluster.jobs("running").len() == 2
+    });
+    release(&project, "hold");
+    assert_eq!(finish(driver).exits(0).ran().len(), 2);
+    assert_eq!(starts(&project).len(), 2, "no task was started again");
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn a_failing_task_is_retried_and_then_named_with_its_log() {
+    let cluster = Cluster::start();
+    let project = cluster.admit(held(1, ""));
+    project.write("step.sh", "echo $1 >> $HOME/starts; echo no luck; exit 4");
+    let outcome = project.effortlab(&["run"]).exits(1);
+    let outcome = outcome.says("step[n=1] failed").says("no luck");
+    assert_eq!(starts(&project).len(), 3);
+    let logs = files_below(&project.path("cache/v1/jobs"));
+    let named = |log: &std::path::PathBuf| outcome.stderr.contains(log.to_str().unwrap());
+    assert!(logs.iter().any(named), "{}", outcome.stderr);
+}
+
+/// Slurm's shortest time limit is a minute, which this test has to sit through.
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn a_job_that_runs_out_of_time_or_memory_or_can_never_start_is_a_named_failure() {
+    let cluster = Cluster::start();
+    let stage = |name: &str, script: &str, asks: &str| {
+        format!(
+            "  {name}: {{kind: command, run: [sh, -c, '{script}'], outputs: {{out: table}}, resources: {{{asks}}}}}\n"
+        )
+    };
+    let stages = [
+        stage("slow", "sleep 600", "time: 1m"),
+        stage(
+            "hungry",
+            "(head -c 400M /dev/zero; sleep 600) | tail",
+            "memory: 150MB",
+        ),
+        stage("hopeless", "true", "time: 1h, partition: short"),
+        stage("misplaced", "false", "partition: nowhere"),
+    ];
+    let project = Project::new(&format!("version: 1\nstages:\n{}", stages.concat()))
+        .with("effortlab.yaml", "slurm: {retries: 0}");
+    let outcome = cluster
+        .admit(project)
+        .effortlab(&["run", "--json", "--keep-going"])
+        .exits(1);
+    let causes = [
+        "ran out of time",
+        "memory limit",
+        "can never start",
+        "partition",
+    ];
+    for ((name, task), cause) in outcome.tasks().iter().zip(causes) {
+        let reason = task["reason"].as_str().unwrap();
+        assert!(reason.contains(cause), "{name}: {reason}");
+    }
+}
+
+/// Stand-ins for Slurm's commands take a job, and then deny all knowledge of it.
+#[test]
+fn a_job_that_vanishes_is_a_named_failure() {
+    use std::os::unix::fs::PermissionsExt;
+    let project = held(1, "").with("effortlab.yaml", "slurm: {retries: 0}");
+    for (command, script) in [("bin/sbatch", "echo 7"), ("bin/squeue", "")] {
+        project.write(command, format!("#!/bin/sh\n{script}\n"));
+        let executable = PermissionsExt::from_mode(0o755);
+        std::fs::set_permissions(project.path(command), executable).unwrap();
+    }
+    let path = project.path("bin");
+    project
+        .with_variable("PATH", path)
+        .effortlab(&["run", "--executor", "slurm"])
+        .exits(1)
+        .says("step[n=1] failed: its job vanished from the queue")
+        .says("Slurm job 7_0");
+}

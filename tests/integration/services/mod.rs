@@ -1,0 +1,36 @@
+//! Servers that a test starts on the loopback address, and that end with it.
+
+pub mod s3;
+#[cfg(unix)]
+pub mod slurm;
+pub mod web;
+
+use std::{
+    net::TcpListener,
+    process::{Child, Command, Stdio},
+};
+
+/// A process that is ended, by its id, when this is dropped.
+pub struct Daemon(Child);
+
+impl Daemon {
+    #[track_caller]
+    pub fn start(command: &mut Command) -> Self {
+        let started = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let program = command.get_program().display();
+        Self(started.unwrap_or_else(|error| panic!("cannot start {program}: {error}")))
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A loopback port that nothing listens on.
+pub fn free_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
+}

@@ -1,0 +1,127 @@
+//! A web host and a relay, each as unreliable as a test wants.
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+/// What the host does about a request.
+pub enum Reply {
+    Body(Vec<u8>),
+    /// Promises these bytes, sends half of them and hangs up.
+    Half(Vec<u8>),
+    Status(u16),
+    Redirect(&'static str),
+    HangUp,
+    /// Says nothing until the client leaves.
+    Silence,
+}
+
+impl Reply {
+    pub fn file(path: PathBuf) -> Self {
+        std::fs::read(path).map_or(Self::Status(404), Self::Body)
+    }
+}
+
+pub struct Host {
+    pub port: u16,
+    requests: Arc<Mutex<Vec<String>>>,
+    closed: Arc<AtomicBool>,
+}
+
+impl Host {
+    /// Gives each connection, and its number, to `serve` on a thread of its own.
+    fn listen(serve: impl Fn(TcpStream, usize) -> io::Result<()> + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let (serve, closed) = (Arc::new(serve), Arc::new(AtomicBool::new(false)));
+        let is_closed = Arc::clone(&closed);
+        thread::spawn(move || {
+            let open = |_: &TcpStream| !is_closed.load(Ordering::Relaxed);
+            for (number, stream) in listener.incoming().flatten().take_while(open).enumerate() {
+                let serve = Arc::clone(&serve);
+                thread::spawn(move || serve(stream, number));
+            }
+        });
+        let requests = Arc::default();
+        Self {
+            port,
+            requests,
+            closed,
+        }
+    }
+
+    /// Answers each request by its path, less the leading slash, and its number.
+    pub fn new(answer: impl Fn(&str, usize) -> Reply + Send + Sync + 'static) -> Self {
+        let requests = Arc::<Mutex<Vec<String>>>::default();
+        let log = Arc::clone(&requests);
+        let mut host = Self::listen(move |mut stream, number| {
+            stream.set_read_timeout(Some(Duration::from_secs(120)))?;
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            let request = head.first().cloned().unwrap_or_default();
+            let path = request.split([' ', '?']).nth(1).unwrap_or("/");
+            let reply = answer(&path[1..], number);
+            log.lock().unwrap().push(request);
+            let mut send = |status: u16, more: &str, length: usize, body: &[u8]| {
+                let head = format!("Content-Length: {length}\r\nConnection: close\r\n{more}");
+                stream.write_all(format!("HTTP/1.1 {status} -\r\n{head}\r\n").as_bytes())?;
+                stream.write_all(body)
+            };
+            match reply {
+                Reply::Body(bytes) => send(200, "", bytes.len(), &bytes),
+                Reply::Half(bytes) => send(200, "", bytes.len(), &bytes[..bytes.len() / 2]),
+                Reply::Status(status) => send(status, "", 0, &[]),
+                Reply::Redirect(path) => send(302, &format!("Location: /{path}\r\n"), 0, &[]),
+                Reply::HangUp => Ok(()),
+                Reply::Silence => io::copy(&mut stream, &mut io::sink()).map(drop),
+            }
+        });
+        host.requests = requests;
+        host
+    }
+
+    /// A static host for a folder.
+    pub fn of(folder: PathBuf) -> Self {
+        Self::new(move |path, _| Reply::file(folder.join(path)))
+    }
+
+    /// Passes connections on to another loopback port, and cuts each once either side has sent `budget(number)` bytes.
+    pub fn relay(port: u16, budget: impl Fn(usize) -> u64 + Send + Sync + 'static) -> Self {
+        Self::listen(move |client, number| {
+            let (server, budget) = (TcpStream::connect(("127.0.0.1", port))?, budget(number));
+            let pass = |from: &TcpStream, mut to: &TcpStream| {
+                let _ = io::copy(&mut from.take(budget), &mut to);
+                let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+            };
+            thread::scope(|scope| {
+                scope.spawn(|| pass(&client, &server));
+                pass(&server, &client);
+            });
+            Ok(())
+        })
+    }
+
+    pub fn address(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// The first line of each request so far.
+    pub fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.closed.store(true, Ordering::Relaxed);
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}
