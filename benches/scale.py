@@ -1,0 +1,115 @@
+"""How time and memory grow with rows, tasks and cores."""
+
+import json
+import shutil
+from pathlib import Path
+
+import harness
+
+FEATURES = [f"x{k}" for k in range(8)]
+
+
+def generate(rows: int, **more: object) -> dict[str, object]:
+    """A stage that makes up people in two groups."""
+
+    def group(shift: float) -> dict[str, object]:
+        negative, positive = ({"mean": [mean] * 8, "variance": 1} for mean in (shift, shift + 0.5))
+        return {"share": 0.5, "positive_rate": 0.4, "negative": negative, "positive": positive}
+
+    groups = [group(0), group(0.2)]
+    return {"kind": "generate", "rows": rows, "features": FEATURES, "groups": groups, **more}
+
+
+def study(rows: int, seeds: int) -> dict[str, dict[str, object]]:
+    """Every kind of stage, each named for its row of the table."""
+    trained = {"model": "select", "data": "split.train"}
+    error = {"from": "evaluate", "where": {"metric": "error_rate", "statistic": "overall"}}
+    return {
+        "generate": generate(rows),
+        "load": {"kind": "load", "path": "people.csv"},
+        "prepare": {
+            "kind": "prepare",
+            "data": "generate",
+            "label": {"column": "label", "favourable": 1},
+            "groups": {"group": {"protected": 0}},
+            "features": {name: {"improvable": name < "x2"} for name in FEATURES},
+        },
+        "split": {"kind": "split", "data": "prepare", "train": 0.8},
+        "train": {
+            "kind": "train",
+            "data": "split.train",
+            "matrix": {"candidate": list(range(seeds))},
+            "model": {"type": "logistic"},
+            "fairness": {"penalty": "kde", "lambda": 0.5, "budget": 0.5},
+            "optimizer": {"rate": 0.01, "epochs": 100, "batch": 1024},
+            "seed": "$candidate",
+        },
+        "evaluate": {
+            "kind": "evaluate",
+            "model": "train",
+            "data": "split.test",
+            "peers": "split.train",
+            "measures": ["error_rate", "effort_reward", {"equal_improvability": {"at": [0.5]}}],
+        },
+        "select": {"kind": "select", "from": "train", "over": "candidate", "minimize": error},
+        "simulate": {"kind": "simulate", "dynamics": "imitation", **trained},
+        "segregate": {"kind": "segregate", "data": "simulate", "indices": ["clustering", "gini"]},
+        "command": {
+            "kind": "command",
+            "run": ["cp", "a.parquet", "b.parquet"],
+            "inputs": {"a": "prepare"},
+            "outputs": {"b": "table"},
+        },
+        "report": {
+            "kind": "report",
+            "title": "People",
+            "sections": [{"title": "x0", "density": {"from": "generate", "x": "x0"}}],
+        },
+    }
+
+
+def run(folder: Path, *arguments: str) -> harness.Measured:
+    """Runs the pipeline, or the stages named."""
+    return harness.effortlab(folder, "run", "--json", "pipeline.yaml", *arguments)
+
+
+def stages() -> None:
+    """Each stage as a whole process that reads its inputs from the store, at two sizes."""
+    cells: dict[str, list[str]] = {}
+    for rows in (10_000, 100_000):
+        with harness.project(study(rows, 1)) as folder:
+            table = harness.effortlab(folder, "show", "generate", "--format", "csv")
+            (folder / "people.csv").write_bytes(table.stdout)
+            shutil.rmtree(folder / "cache")
+            for stage in study(rows, 1):
+                took = run(folder, stage)
+                assert [task["status"] for task in took.tasks(stage)] == ["ran"]
+                cell = f"{harness.duration(took.seconds)}, {took.megabytes:.0f} MB"
+                cells.setdefault(stage, []).append(cell)
+    for stage, sizes in cells.items():
+        harness.row(f"`{stage}`", *sizes)
+
+
+def tasks() -> None:
+    """Planning 100,000 tasks, and the memory that finished tasks take."""
+    for count, command in [(100_000, "plan"), (2_000, "run"), (20_000, "plan"), (20_000, "run")]:
+        matrix = {"seed": {"from": 1, "to": count, "step": 1}}
+        with harness.project({"made": generate(500, matrix=matrix, seed="$seed")}) as folder:
+            took = harness.effortlab(folder, command, "--quiet")
+            stats = json.loads(harness.effortlab(folder, "cache", "stats", "--json").stdout)
+            made = f"{stats['objects']['bytes'] / 1e6:.0f} MB of artifacts"
+            work = f"`{command}`, {count:,} tasks"
+            harness.row(work, harness.duration(took.seconds), f"{took.megabytes:.0f} MB", made)
+
+
+def cores() -> None:
+    """A sweep of fits and audits on one core and on two."""
+    with harness.project(study(10_000, 100)) as folder:
+        one, two = (run(folder, "evaluate", "--jobs", n, "--cache", f"cache{n}") for n in "12")
+    outputs = [[task["outputs"] for task in took.tasks("evaluate")] for took in (one, two)]
+    assert outputs[0] == outputs[1]
+    harness.compare("a sweep of 200 tasks, two cores", two.seconds, "one core", one.seconds, 1.8)
+
+
+if __name__ == "__main__":
+    harness.main(stages, tasks, cores)
