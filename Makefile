@@ -1,0 +1,36 @@
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+EFFORTLAB := $(TARGET)/release/effortlab
+# The benchmarks' peers, installed on first use.
+PEERS := $(abspath $(TARGET))/peers
+BENCHES := engine training search loading scale
+
+.PHONY: run build test papers stress bench
+
+# The quickstart, which prints where its report is. It uses the tests' build, which takes half the time of an optimised one.
+run:
+	cargo run --locked -- run pipelines/quickstart.yaml
+
+build:
+	cargo build --release --locked
+
+# TESTS=--include-ignored adds those that need other programs or the papers' data.
+test:
+	cargo test --workspace --locked -- $(TESTS)
+
+# Both papers, with an index of their verdicts.
+papers: build
+	$(EFFORTLAB) check pipelines/heidari-2019.yaml pipelines/chakar-2024.yaml --index results/index.html
+
+# The store's crash and damage tests at full size.
+stress:
+	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture cache::stress connections_cut
+
+bench: build $(PEERS)/complete
+	for name in $(BENCHES); do \
+	  PATH="$(PEERS)/bin:$$PATH" EFFORTLAB_BINARY="$(abspath $(EFFORTLAB))" python benches/$$name.py || exit; \
+	done
+
+$(PEERS)/complete:
+	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip pytorch-cpu numpy scipy pyarrow threadpoolctl
+	"$(PEERS)/bin/python" -m pip install dvc snakemake
+	touch "$@"
