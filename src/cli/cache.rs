@@ -36,11 +36,23 @@ pub struct Cache {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Say what the cache holds
+    #[command(after_help = "Example:\n  effortlab cache stats --json")]
     Stats(Local),
+    #[command(after_help = "\
+Examples:
+  effortlab cache verify
+  effortlab cache verify study.yaml --recompute 10
+  effortlab cache verify --evict-producer ci@runner-3 --remote s3://lab/cache --push")]
     Verify(Verify),
     /// Remove what no pipeline's last run, lock file or running job needs
+    #[command(
+        after_help = "Examples:\n  effortlab cache gc --dry-run\n  effortlab cache gc --older-than 30d --max-size 20GB"
+    )]
     Gc(Gc),
     /// Upload a pipeline's cached results, except the private ones
+    #[command(
+        after_help = "Example:\n  effortlab cache push study.yaml --remote s3://lab/cache --dry-run"
+    )]
     Push {
         /// The pipeline
         #[arg(default_value = DEFAULT_FILE)]
@@ -52,6 +64,7 @@ enum Action {
         flags: Flags,
     },
     /// Download all of a pipeline's results that the remote has, and compute nothing
+    #[command(after_help = "Example:\n  effortlab cache pull study.yaml --remote s3://lab/cache")]
     Pull {
         /// The pipeline
         #[arg(default_value = DEFAULT_FILE)]

@@ -189,7 +189,7 @@ fn write(file: &Path, text: String) -> Result<(), Failure> {
 }
 
 /// The address of `target` on the page `from`. It is relative, so that both can be published together.
-fn link(from: &Path, target: &Path) -> String {
+fn link(from: &Path, file: &Path) -> String {
     let steps = |path: &Path| {
         let mut steps: Vec<String> = Vec::new();
         for component in std::path::absolute(path)
@@ -203,13 +203,20 @@ fn link(from: &Path, target: &Path) -> String {
         }
         steps
     };
-    let (from, target) = (steps(from), steps(target));
+    let (from, target) = (steps(from), steps(file));
     let folder = &from[..from.len().saturating_sub(1)];
     let shared = folder
         .iter()
         .zip(&target)
         .take_while(|(one, other)| one == other)
         .count();
+    // No relative path leads to another drive.
+    if let (0, Ok(Ok(address))) = (
+        shared,
+        std::path::absolute(file).map(url::Url::from_file_path),
+    ) {
+        return address.into();
+    }
     let encoded = |step: &String| {
         url::form_urlencoded::byte_serialize(step.as_bytes())
             .collect::<String>()

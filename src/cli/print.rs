@@ -9,6 +9,7 @@ use std::{
 use serde::Serialize;
 
 use super::Failure;
+pub use crate::report::number::counted;
 use crate::spec::Fault;
 
 pub fn data(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
@@ -55,9 +56,4 @@ pub fn fault(fault: &Fault) {
     let colour = io::stderr().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     drop(writeln!(io::stderr(), "{}\n", fault.render(colour)));
-}
-
-/// A count with its noun, which takes an `s`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -4,7 +4,11 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Exit, Failure, print, reference};
-use crate::{engine::plan::Common, stage::Registry};
+use crate::{
+    engine::plan::Common,
+    gate::{ClaimSettings, LockSettings},
+    stage::Registry,
+};
 
 /// Print the JSON Schema with which editors complete and check pipelines
 #[derive(clap::Args)]
@@ -23,6 +27,8 @@ pub struct Schema {
 pub struct Types {
     pub kinds: Vec<(&'static str, Json)>,
     pub common: Json,
+    pub claim: Json,
+    pub lock: Json,
     pub definitions: Map<String, Json>,
 }
 
@@ -33,36 +39,31 @@ impl Schema {
             .kinds()
             .map(|kind| (kind.name, (kind.schema)(&mut generator).to_value()))
             .collect();
-        let common = Common::json_schema(&mut generator).to_value();
-        if self.markdown {
-            let types = Types {
-                kinds,
-                common,
-                definitions: generator.take_definitions(false),
-            };
-            return print::data(reference::markdown(&types)).map(|()| Exit::Fine);
-        }
-        let claim = json!({"type": "object"});
         let types = Types {
             kinds,
-            common,
+            common: Common::json_schema(&mut generator).to_value(),
+            claim: ClaimSettings::json_schema(&mut generator).to_value(),
+            lock: LockSettings::json_schema(&mut generator).to_value(),
             definitions: generator.take_definitions(false),
         };
-        print::json(&pipeline(types, claim)).map(|()| Exit::Fine)
+        match self.markdown {
+            true => print::data(reference::markdown(&types)),
+            false => print::json(&pipeline(types)),
+        }
+        .map(|()| Exit::Fine)
     }
 }
 
-fn pipeline(
-    Types {
+fn pipeline(types: Types) -> Json {
+    let Types {
         kinds,
         common,
+        mut claim,
+        mut lock,
         mut definitions,
-    }: Types,
-    mut claim: Json,
-) -> Json {
-    let axes = json!({"type": "object", "description": "Axes: each a list, a map from label to value, or a range."});
-    let exclude =
-        json!({"type": ["array", "object"], "description": "Combinations of labels to leave out."});
+    } = types;
+    let axes = json!({"type": ["object", "string"], "description": "Axes: each a list, a map from label to value, or a range."});
+    let exclude = json!({"type": ["array", "object", "string"], "description": "Combinations of labels to leave out."});
     let mut shared = common["properties"]
         .as_object()
         .cloned()
@@ -85,10 +86,9 @@ fn pipeline(
         .filter(|(key, _)| key == "matrix" || key == "exclude")
         .collect();
     add_keys(&mut claim, &matrix, &definitions);
-    definitions
-        .values_mut()
-        .chain([&mut claim])
-        .for_each(allow_dollars);
+    definitions.values_mut().for_each(allow_dollars);
+    or_dollar(&mut claim);
+    or_dollar(&mut lock);
     let include = json!({"type": ["string", "object"], "additionalProperties": false, "required": ["file"], "properties": {
         "file": {"type": "string"},
         "as": {"type": "string", "description": "A prefix: the file's stages become `AS/STAGE`."},
@@ -114,7 +114,7 @@ fn pipeline(
                 "allOf": cases,
             }},
             "claims": {"type": "array", "items": claim},
-            "lock": {"type": "object", "description": "How `check` compares results with the lock file."},
+            "lock": lock,
         },
         "definitions": definitions,
     })

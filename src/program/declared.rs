@@ -42,11 +42,8 @@ impl Serialize for DeclaredFile {
 
 /// The sources behind the list of files at `place`; each is read as `context.file("PLACE.INDEX")`.
 pub fn sources(place: &str, files: &[DeclaredFile]) -> Vec<Source> {
-    let source = |(index, file): (usize, &DeclaredFile)| Source {
-        place: format!("{place}.{index}"),
-        path: Some(file.0.clone()),
-        ..Source::default()
-    };
+    let source =
+        |(index, file): (usize, &DeclaredFile)| Source::file(format!("{place}.{index}"), &file.0);
     files.iter().enumerate().map(source).collect()
 }
 

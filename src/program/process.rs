@@ -97,10 +97,11 @@ impl Invocation<'_> {
             .stderr(output.try_clone()?);
         // Clearing the environment instead would make the standard library fork, which is slower.
         for (name, _) in std::env::vars_os() {
-            let is_basic = BASIC_VARIABLES
-                .iter()
-                .any(|basic| name.eq_ignore_ascii_case(basic));
-            if !is_basic && !self.env.iter().any(|declared| name == **declared) {
+            // Windows ignores the case of a variable's name.
+            let is =
+                |known: &str| name == known || (cfg!(windows) && name.eq_ignore_ascii_case(known));
+            let declared = self.env.iter().map(String::as_str);
+            if !declared.chain(BASIC_VARIABLES.iter().copied()).any(is) {
                 command.env_remove(name);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::number::counted;
+use super::number::{counted, significant};
 use crate::table::Value;
 use crate::table::select::{Estimate, REPEATS, Selected, Selection, VALUE};
 
@@ -187,6 +187,18 @@ pub fn repeats(selected: &Selected, estimates: &[&Estimate]) -> Option<String> {
     } else {
         format!("{fewest} to {most_counted}")
     })
+}
+
+/// "the 95% confidence interval", for the intervals of these selections.
+pub fn interval(selections: &[&Selected]) -> String {
+    let mut levels = Vec::new();
+    for level in selections
+        .iter()
+        .flat_map(|selected| selected.confidence_levels())
+    {
+        push_new(&mut levels, format!("{}% ", significant(100.0 * level, 6)));
+    }
+    format!("the {}confidence interval", levels.join("or "))
 }
 
 /// Sentences that count the undefined estimates, and the undefined values that were left out of means.

@@ -63,7 +63,7 @@ impl Context {
     }
 
     /// The outputs that a declared gather names.
-    pub fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
+    pub(crate) fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
         (self.gathers.get(from))
             .ok_or_else(|| StageError::new(format!("`{}` was not gathered", from.join(", "))))
     }
@@ -84,7 +84,7 @@ impl Context {
     }
 
     /// Keeps what an outside program printed, for `show --log`.
-    pub fn log(&self, text: &str) {
+    pub(crate) fn log(&self, text: &str) {
         self.remark(|remarks| remarks.log.push_str(text));
     }
 

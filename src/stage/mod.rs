@@ -1,8 +1,8 @@
 //! What a stage kind implements, and all that it gets to see of a run.
 //!
 //! A kind is its settings type. Serialized, the settings are part of a task's key, so they must hold
-//! everything that affects the result, and nothing else: skip paths when serializing, and wrap a map
-//! whose order matters in [`Ordered`].
+//! everything that affects the result, and nothing else: skip paths when serializing, and use a list
+//! where order matters, since a map is keyed in sorted order.
 
 mod context;
 mod error;
@@ -16,8 +16,9 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use context::Context;
 pub(crate) use context::Remarks;
 pub use error::StageError;
-pub use needs::{ColumnUse, Gather, Input, Mention, Output, Port, Shape, Source};
-pub use ordered::Ordered;
+pub(crate) use needs::{ColumnUse, Gather, Mention};
+pub use needs::{Input, Output, Port, Shape, Source};
+pub(crate) use ordered::Ordered;
 pub use registry::Registry;
 pub(crate) use registry::{Kind, Settings};
 
@@ -29,6 +30,7 @@ pub type Outputs = Vec<(String, Table)>;
 /// A kind of stage, implemented by its settings.
 ///
 /// The keys `kind`, `matrix`, `exclude`, `share`, `resources` and `credit` belong to every stage and never reach the settings.
+// The hidden items serve the built-in kinds, and may change in any release.
 pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static {
     /// The name after `kind:`.
     const KIND: &'static str;
@@ -40,6 +42,7 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     const PORTS: &'static [Port] = &[];
 
     /// A stage that only reads or shapes data runs before all others, so that a misspelt column is found before any training.
+    #[doc(hidden)]
     const EARLY: bool = false;
 
     /// The outputs, the main one first. [`Stage::run`] must return exactly these.
@@ -56,21 +59,25 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     }
 
     /// The environment variables that affect the result. Hashes of their values are part of the key.
+    #[doc(hidden)]
     fn environment(&self) -> Vec<String> {
         Vec::new()
     }
 
     /// The stages that this one reads whole, across their axes.
+    #[doc(hidden)]
     fn gathers(&self) -> Vec<Gather> {
         Vec::new()
     }
 
     /// The columns of the `data` input that the settings name.
+    #[doc(hidden)]
     fn columns(&self) -> Vec<ColumnUse> {
         Vec::new()
     }
 
     /// Whether the task mostly waits, as for another program, and so must stay off the compute threads.
+    #[doc(hidden)]
     fn waits(&self) -> bool {
         false
     }

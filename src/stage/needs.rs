@@ -23,8 +23,10 @@ pub enum Shape {
     /// Files, a row each, in the columns `name` (text) and `content` (bytes).
     Files,
     /// A report's tables and figures.
+    #[doc(hidden)]
     Report,
     /// Known only once the task has run. Every port takes it.
+    #[doc(hidden)]
     Unknown,
 }
 
@@ -49,7 +51,7 @@ impl Port {
     }
 
     /// A map from names to references, read as `context.input("KEY.NAME")`.
-    pub const fn many(key: &'static str) -> Self {
+    pub(crate) const fn many(key: &'static str) -> Self {
         Self {
             key,
             shape: Shape::Table,
@@ -60,7 +62,7 @@ impl Port {
 
     /// A stage whose axes are inherited, except those that the setting `over` names (one, or a list).
     /// Its tasks are read through a [`Gather`].
-    pub const fn collapsing(key: &'static str, over: &'static str) -> Self {
+    pub(crate) const fn collapsing(key: &'static str, over: &'static str) -> Self {
         Self {
             key,
             shape: Shape::Table,
@@ -122,15 +124,26 @@ impl Output {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Source {
     /// The setting that names the file.
-    pub place: String,
+    pub(crate) place: String,
     /// The path as written, relative to the file that it was written in.
-    pub path: Option<String>,
+    pub(crate) path: Option<String>,
     /// Where to download the file; needs `sha256`.
-    pub url: Option<String>,
+    pub(crate) url: Option<String>,
     /// The file's pinned digest, which then stands in for its content in the key.
-    pub sha256: Option<String>,
+    pub(crate) sha256: Option<String>,
     /// If the file is not to be had, the task and what depends on it are skipped.
-    pub optional: bool,
+    pub(crate) optional: bool,
+}
+
+impl Source {
+    /// The file at `path`, which the setting at `place` names. It is relative to the file that it was written in.
+    pub fn file(place: impl Into<String>, path: impl Into<String>) -> Self {
+        Self {
+            place: place.into(),
+            path: Some(path.into()),
+            ..Self::default()
+        }
+    }
 }
 
 /// Stages read whole, as `context.gather(&from)`. A stage with axes of its own sees only the tasks that agree with it.

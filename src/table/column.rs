@@ -87,7 +87,7 @@ impl Column {
     }
 
     /// A column of the narrowest type that holds all the values.
-    pub fn from_values(cells: &[Value]) -> Self {
+    pub(crate) fn from_values(cells: &[Value]) -> Self {
         let all = |test: fn(&Value) -> bool| cells.iter().all(|v| v.is_null() || test(v));
         if all(|v| matches!(v, Value::Int(_))) {
             Self::ints(cells.iter().map(|v| {

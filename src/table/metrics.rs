@@ -55,3 +55,14 @@ pub fn table(rows: &[Metric]) -> Table {
         ..Table::default()
     }
 }
+
+/// The metadata that gives the level of the intervals in `low` and `high`, such as 0.95.
+pub const LEVEL: &str = "confidence";
+
+/// The rows as a table that says at which level their intervals are, if they have any.
+pub fn table_at(rows: &[Metric], level: Option<f64>) -> Table {
+    match level {
+        Some(level) => table(rows).with_metadata(LEVEL, level.to_string()),
+        None => table(rows),
+    }
+}

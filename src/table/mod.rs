@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, HashSet};
 pub(crate) use column::Array;
 pub use column::{Column, ColumnType};
 pub(crate) use digest::Digest;
-pub use gathered::{Absent, Gathered, Part};
+pub(crate) use gathered::{Absent, Gathered, Part};
 pub use value::Value;
 
 /// Why a table could not be built or read.
@@ -133,13 +133,17 @@ impl Table {
     }
 
     /// All metadata, such as a population's roles.
-    pub fn metadata(&self) -> &BTreeMap<String, String> {
+    pub(crate) fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
     }
 
     /// Sets one metadata entry.
     #[must_use]
-    pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+    pub(crate) fn with_metadata(
+        mut self,
+        key: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Self {
         self.metadata.insert(key.into(), value.into());
         self
     }

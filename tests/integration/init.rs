@@ -3,7 +3,7 @@
 use crate::project::{Project, repository};
 
 /// Made-up applicants, with the oddities of a real export.
-fn loans() -> String {
+pub fn loans() -> String {
     let mut text =
         "Customer ID,sex,age,$ income,\"job: kind\",owner,branch,note,model_score,repaid,grade\n"
             .to_owned();
@@ -149,5 +149,10 @@ fn what_cannot_be_drafted_is_explained_and_writes_nothing() {
         &[&footer[..], &["--favourable", "cook"]].concat(),
     )
     .exits(0);
+    assert!(
+        project
+            .read("study/pipeline.yaml")
+            .contains("path: \"../loans.csv\"")
+    );
     project.run(&["study/pipeline.yaml"]);
 }

@@ -4,7 +4,7 @@ mod columns;
 mod draft;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::session::DEFAULT_FILE;
 use super::{Exit, Failure, print};
@@ -160,10 +160,24 @@ impl Init {
     }
 }
 
-/// How a pipeline in `folder` names `file`: relatively if it lies below, so that the project can move.
+/// How a pipeline in `folder` names `file`: relatively where it can, so that the project can move.
 fn path_from(folder: &Path, file: &Path) -> std::io::Result<String> {
-    let (folder, file) = (std::path::absolute(folder)?, std::path::absolute(file)?);
-    let path = file.strip_prefix(folder).unwrap_or(&file);
+    let (home, whole) = (std::path::absolute(folder)?, std::path::absolute(file)?);
+    let steps = || {
+        folder
+            .components()
+            .filter(|step| *step != Component::CurDir)
+    };
+    // Out of a link, `..` leads somewhere else.
+    let leads_back = steps().all(|step| matches!(step, Component::Normal(_)))
+        && !folder.ancestors().any(Path::is_symlink);
+    let path = match whole.strip_prefix(home) {
+        Ok(below) => below.to_owned(),
+        Err(_) if leads_back => {
+            PathBuf::from_iter(steps().map(|_| Component::ParentDir)).join(file)
+        }
+        Err(_) => whole.clone(),
+    };
     Ok(path
         .to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/"))

@@ -15,7 +15,7 @@ use crate::table::{Table, metrics};
 /// Locked values keep this many significant digits: more than any tolerance needs, and half the room of all 17.
 const DIGITS: usize = 10;
 
-/// The pipeline's `lock` settings.
+/// How `check` compares results with the lock file.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LockSettings {

@@ -28,12 +28,14 @@ pub(super) fn draft(
     let first_along = keys.len() - chart.along.len();
     let mut notes = style.selection_notes(&chart.main, selected, &keys);
     let mut y = titled(style.measure(&chart.main, selected));
+    let mut interval = labels::interval(&[selected]);
     let (x, pairs) = match &chart.across {
         Some(across) => {
             let across_selected = across.select(gather(&across.from)?)?;
             for note in style.selection_notes(across, &across_selected, &keys) {
                 push_new(&mut notes, note);
             }
+            interval = labels::interval(&[selected, &across_selected]);
             let is_incomplete = !selected.absent.is_empty() || !across_selected.absent.is_empty();
             let pairs = pair(
                 &keys,
@@ -114,7 +116,7 @@ pub(super) fn draft(
         uncertainty(
             chart.kind,
             labels::repeats(selected, &estimates),
-            shows_intervals,
+            shows_intervals.then_some(interval),
         ),
     );
     notes.extend(labels::undefined_notes(&estimates));
@@ -302,21 +304,21 @@ fn mark_front(points: &mut [Placed], facet_count: usize, best: Corner) {
 }
 
 /// The sentence on what the marks and their bands or error bars stand for.
-fn uncertainty(kind: Kind, repeats: Option<String>, shows_intervals: bool) -> Option<String> {
+fn uncertainty(kind: Kind, repeats: Option<String>, interval: Option<String>) -> Option<String> {
     let marks = match kind {
         Kind::Lines => "bands",
         Kind::Bars | Kind::Scatter => "error bars",
         _ => return repeats.map(|repeats| format!("Mean over {repeats}.")),
     };
-    match (repeats, shows_intervals) {
-        (Some(repeats), true) => Some(format!(
-            "Mean over {repeats}; {marks} show the confidence interval, its bounds averaged likewise."
+    match (repeats, interval) {
+        (Some(repeats), Some(interval)) => Some(format!(
+            "Mean over {repeats}; {marks} show {interval}, its bounds averaged likewise."
         )),
-        (Some(repeats), false) => Some(format!(
+        (Some(repeats), None) => Some(format!(
             "Mean over {repeats}; {marks} show ± one population standard deviation."
         )),
-        (None, true) => Some(format!("The {marks} show the confidence interval.")),
-        (None, false) => None,
+        (None, Some(interval)) => Some(format!("The {marks} show {interval}.")),
+        (None, None) => None,
     }
 }
 

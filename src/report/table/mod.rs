@@ -176,7 +176,10 @@ fn legend(selected: &Selected, estimates: &[&Estimate]) -> Vec<String> {
         } else {
             ""
         };
-        sentences.push(format!("In brackets: the confidence interval{averaged}."));
+        sentences.push(format!(
+            "In brackets: {}{averaged}.",
+            labels::interval(&[selected])
+        ));
     }
     sentences
 }

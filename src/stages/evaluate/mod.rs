@@ -148,7 +148,10 @@ impl Stage for Evaluate {
             Table::stack(&tables)
         };
         Ok(vec![
-            ("metrics".into(), metrics::table(&rows)),
+            (
+                "metrics".into(),
+                metrics::table_at(&rows, self.intervals.map(|intervals| intervals.level)),
+            ),
             ("people".into(), people),
         ])
     }

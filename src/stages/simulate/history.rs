@@ -144,7 +144,10 @@ impl Course<'_> {
         };
         let population = Population::stack_rounds(&history)?.into_table();
         Ok(vec![
-            ("metrics".into(), metrics::table(&rows)),
+            (
+                "metrics".into(),
+                metrics::table_at(&rows, self.rules.intervals.map(|intervals| intervals.level)),
+            ),
             (
                 "population".into(),
                 population.with_metadata(RECORD_KEY, serde_json::to_string(&record)?),

@@ -6,7 +6,7 @@ use super::estimate::{Observation, finite};
 use super::filter::Alternative;
 use super::{Estimate, REPEATS, ROW, SelectError, Selection, VALUE};
 use crate::suggest;
-use crate::table::{Absent, Gathered, Part, Value};
+use crate::table::{Absent, Gathered, Part, Value, metrics};
 
 /// The columns that say what a row of metrics measures.
 const METRIC_KEYS: [&str; 6] = ["metric", "at", "round", "attribute", "statistic", "group"];
@@ -279,6 +279,15 @@ impl<'a> Selected<'a> {
             absent: self.absent.clone(),
             ..*self
         }
+    }
+
+    /// The different levels that the rows' confidence intervals are at, as far as their tables say.
+    pub fn confidence_levels(&self) -> Vec<f64> {
+        let stated = |row: &Row| row.part.table.metadata().get(metrics::LEVEL)?.parse().ok();
+        let mut levels: Vec<f64> = self.rows.iter().filter_map(stated).collect();
+        levels.sort_by(f64::total_cmp);
+        levels.dedup();
+        levels
     }
 
     /// Whether the rows differ in `column`.
