@@ -6,6 +6,10 @@ params:
   acs: sample
   seeds: [1, 2, 3, 4, 5]
   budget: 1.1
+  epochs: 50
+  hidden:
+    acs: [800, 800, 800, 800, 800, 800, 800, 800, 800, 800]
+    german: [200, 200, 200, 200, 200]
   penalties: {erm: none, covariance: covariance, kde: kde, loss: loss}
   error: {metric: error_rate, statistic: overall}
   disparity: {metric: equal_improvability, statistic: deviation}
@@ -37,6 +41,8 @@ params:
 
 profiles:
   census: {acs: census}
+  # Runs every stage in a moment. Its numbers mean nothing.
+  smoke: {seeds: [1], epochs: 2, hidden: {acs: [16, 16], german: [16, 16]}}
 
 include:
   - {file: chakar-2024/german.yaml, as: german}
@@ -50,11 +56,11 @@ stages:
       method: {erm: 0, kde: 0.3, loss: 0.3}
       seed: $seeds
     data: {from: acs/parts.train, where: &one-attribute {sensitive: [one]}}
-    model: {type: mlp, hidden: [800, 800, 800, 800, 800, 800, 800, 800, 800, 800]}
+    model: {type: mlp, hidden: $hidden.acs}
     use_groups: true
     scale: {standard: $sensitive.standardise}
     fairness: &fairness {penalty: "$penalties[$method]", lambda: $method, budget: $budget}
-    optimizer: &optimizer {rate: 1e-4, epochs: 50, batch: 256, weight_decay: 1e-4}
+    optimizer: &optimizer {rate: 1e-4, epochs: $epochs, batch: 256, weight_decay: 1e-4}
     holdout: 0.2
     seed: $seed
 
@@ -71,7 +77,7 @@ stages:
       lambda: $method.lambdas
       seed: $seeds
     data: {from: german/parts.train, where: *one-attribute}
-    model: {type: mlp, hidden: [200, 200, 200, 200, 200]}
+    model: {type: mlp, hidden: $hidden.german}
     fairness: {<<: *fairness, lambda: $lambda}
     optimizer: {<<: *optimizer, rate: $rate}
 
@@ -123,8 +129,8 @@ claims:
   - &cells
     name: Table 3
     source: Chakar et al. 2024
-    note: "Published as ${method[0]} ± ${method[1]}. The tolerance covers that spread and the sampling error: ${sampling[$dataset]}."
-    matrix: &cell-axes {dataset: [german], metric: "$published[$dataset]", part: $metric, method: $part}
+    note: "A tolerance covers the published spread over seeds and the sampling error: ${sampling[$dataset]}."
+    matrix: {dataset: [german], metric: "$published[$dataset]", part: $metric, method: $part}
     value:
       from: audit
       where: {dataset: $dataset, metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
@@ -133,7 +139,7 @@ claims:
 
   - <<: *cells
     name: Table 5
-    matrix: {<<: *cell-axes, dataset: [acs]}
+    matrix: {dataset: [acs], metric: "$published[$dataset]", part: $metric, method: $part}
 
   - name: Claim 3 is false. A penalised network that is large enough overfits
     source: Chakar et al. 2024, section 4.2

@@ -8,19 +8,22 @@ params:
   penalties: {erm: none, covariance: covariance, kde: kde, loss: loss}
   weight_decay: 1e-4
   holdout: 0.2
+  epochs: 100
+  german_epochs: 300
+  first: null # how many people of each data set to use; null for all
 
   # The settings of the study's code. Rates and λ are given for one sensitive attribute and for two.
   datasets:
     synthetic:
       budget: 0.5
-      epochs: 100
+      epochs: $epochs
       batch: 1024
       rate: {one: 0.1}
       lambda:
         one: {erm: 0, covariance: 0.99, kde: 0.95, loss: 0.1}
     german:
       budget: 1.1
-      epochs: 300
+      epochs: $german_epochs
       batch: 256
       rate: {one: 0.005, two: 0.001}
       lambda:
@@ -28,7 +31,7 @@ params:
         two: {erm: 0, covariance: 0.95, kde: 0.6, loss: 0.8}
     acs:
       budget: 3.1
-      epochs: 100
+      epochs: $epochs
       batch: 1024
       rate: {one: 0.001, two: 0.001}
       lambda:
@@ -36,7 +39,7 @@ params:
         two: *acs-lambda
     clients: &clients
       budget: 3.1
-      epochs: 100
+      epochs: $epochs
       batch: 1024
       rate: {one: 0.01, two: 0.01}
       lambda:
@@ -50,19 +53,34 @@ params:
     ii: {first: {mean: 0, sd: 0.5}, second: {mean: 1, sd: 1}}
     iii: {first: {mean: 0, sd: 0.5}, second: {mean: 1, sd: 0.5}}
     iv: {first: {mean: 0, sd: 2}, second: {mean: 0, sd: 1}}
+  # The same for two attributes.
+  double_starts:
+    i: {z1: $starts.i, z2: $starts.ii}
+    ii: {z1: $starts.ii, z2: $starts.iii}
+    iii: {z1: $starts.iii, z2: $starts.iv}
+    iv: {z1: $starts.iv, z2: $starts.i}
+  rounds: 10
 
 profiles:
   census: {acs: census}
+  # Runs every stage in a moment. Its numbers mean nothing.
+  smoke:
+    seeds: [1]
+    epochs: 2
+    german_epochs: 2
+    first: 300
+    double_starts: {iv: {z1: $starts.iv, z2: $starts.i}}
+    rounds: 3
 
 include:
-  - {file: chakar-2024/synthetic.yaml, as: synthetic}
-  - {file: chakar-2024/german.yaml, as: german}
-  - {file: chakar-2024/acs.yaml, as: acs, params: {source: $acs}}
+  - {file: chakar-2024/synthetic.yaml, as: synthetic, params: {first: $first}}
+  - {file: chakar-2024/german.yaml, as: german, params: {first: $first}}
+  - {file: chakar-2024/acs.yaml, as: acs, params: {source: $acs, first: $first}}
   # The study's code counts a default as the favourable outcome. `repaid` is the sensible reading.
-  - {file: chakar-2024/clients.yaml, as: clients, params: {favourable: 1}}
-  - {file: chakar-2024/clients.yaml, as: repaid, params: {favourable: 0}}
-  - chakar-2024/report.yaml
-  - chakar-2024/claims.yaml
+  - {file: chakar-2024/clients.yaml, as: clients, params: {favourable: 1, first: $first}}
+  - {file: chakar-2024/clients.yaml, as: repaid, params: {favourable: 0, first: $first}}
+  - {file: chakar-2024/report.yaml, params: {acs: $acs}}
+  - {file: chakar-2024/claims.yaml, params: {double_starts: $double_starts}}
 
 stages:
   # Figures 8 and 9: how often each group has the favourable label.
@@ -175,16 +193,10 @@ stages:
     qualified: 0.2
     error_allowance: 0.5
     beta: 0.25
-    rounds: 10
+    rounds: $rounds
 
   # Figures 2 and 7: the same with two attributes.
   dynamics_two:
     <<: *dynamics
-    matrix:
-      scenario:
-        i: {z1: $starts.i, z2: $starts.ii}
-        ii: {z1: $starts.ii, z2: $starts.iii}
-        iii: {z1: $starts.iii, z2: $starts.iv}
-        iv: {z1: $starts.iv, z2: $starts.i}
-      policy: *policies
+    matrix: {scenario: $double_starts, policy: *policies}
     attributes: $scenario

@@ -6,6 +6,7 @@ version: 1
 params:
   # The paper's text speaks of every student, but its figures were drawn for these.
   who: underpredicted
+  network_seeds: [1, 2, 3, 4, 5]
 
   # What a student can change in either direction.
   mutable:
@@ -45,6 +46,9 @@ params:
     Fjob: *fixed-category
     Mjob: *fixed-category
 
+profiles:
+  smoke: {network_seeds: [1]}
+
 stages:
   # Data and models (Appendices B and C)
 
@@ -76,7 +80,7 @@ stages:
       model:
         linear: {settings: {type: linear}, seeds: [1]}
         tree: {settings: {type: tree, max_depth: 5}, seeds: [1]}
-        mlp: {settings: {type: mlp, hidden: [100], l2: 10}, seeds: [1, 2, 3, 4, 5]}
+        mlp: {settings: {type: mlp, hidden: [100], l2: 10}, seeds: $network_seeds}
       seed: $model.seeds
     model: $model.settings
     optimizer: {rate: 1e-3, batch: 200, epochs: 200}
@@ -199,7 +203,7 @@ stages:
   intervention_separation:
     kind: segregate
     data: intervention
-    indices: [atkinson, clustering]
+    indices: [atkinson, dissimilarity]
 
   paper:
     kind: report
@@ -209,8 +213,31 @@ stages:
       prediction cost women and men, and what happens when students imitate those who do better?
       The network's figures are means over five seeds.
     labels:
-      {linear: Least squares, tree: Decision tree, mlp: Neural network, F: Women, M: Men, group: Sex,
-       mse: MSE, mae: MAE, atkinson: Atkinson, atkinson_printed: Atkinson as printed, tau: τ}
+      <<: &words {F: Women, M: Men, atkinson: Atkinson, overall: Everyone, round: Round}
+      model: Model
+      linear: Least squares
+      tree: Decision tree
+      mlp: Neural network
+      group: Sex
+      metric: Measure
+      effort_reward: Effort-reward
+      mse: MSE
+      mae: MAE
+      positive_residual: Positive residual
+      negative_residual: Negative residual
+      atkinson_printed: Atkinson as printed
+      centralization: Centralization
+      clustering: Clustering
+      imitators=underpredicted: the underpredicted imitate
+      imitators=all: all imitate
+      round=0: Before imitation
+      round=1: After imitation
+      tau: τ
+      inputs: Model
+      mutable: Mutable
+      combined: Combined
+      feature: Feature
+      weight: Weight
     sections:
       - title: Figure 1. Reward within an effort budget
         text: A model's bounded-effort unfairness is the distance between its two curves.
@@ -239,7 +266,7 @@ stages:
         bars: {from: audit, x: metric, color: model, where: {statistic: gap}, y_label: Gap between women and men}
 
       - title: Figure 4. Segregation before and after imitation
-        text: Round 0 is before and round 1 after. The paper's figure lets only underpredicted students imitate.
+        text: Women are the protected group. The paper's figure lets only underpredicted students imitate.
         bars:
           from: separation
           x: model
@@ -249,7 +276,7 @@ stages:
           y_label: Index
 
       - title: Figure 5. Segregation under a welfare constraint
-        text: The model's mean prediction must be at least τ. Round 0 is before imitation and round 1 after.
+        text: The model's mean prediction must be at least τ. The higher τ is, the fewer students are underpredicted and imitate.
         lines: {from: constrained_separation, x: tau, color: round, facet: metric, y_label: Index}
 
       - title: Figure 6a. Weights of the mutable features
@@ -268,7 +295,7 @@ stages:
           from: ridge_fit.weights
           x: feature
           column: weight
-          where: {inputs: combined, feature: {not: *mutable-names}}
+          where: {inputs: combined, feature: {not: *mutable-names}, weight: {below: 5}} # which leaves out the intercept
 
       - title: Appendix E. Mean absolute error
         table: {from: ridge_errors, rows: inputs, columns: [statistic, group], where: {statistic: [overall, group]}, decimals: 3}
@@ -276,6 +303,18 @@ stages:
       - title: Appendix E. Gaps between women and men
         table: {from: ridge_gaps, rows: inputs, columns: metric, where: {statistic: gap}, decimals: 3}
 
+  beyond:
+    kind: report
+    labels:
+      <<: *words
+      policy: Free for women
+      policy=none: nothing
+      predictor: Model
+      predictor=fixed: Fixed model
+      predictor=retrained: Retrained model
+      dissimilarity: Dissimilarity
+      mean_label: Mean final grade
+    sections:
       - title: Feature interventions and grades
         text: >-
           Not in the paper. Each policy makes changing one feature free for women. In each round, students
@@ -296,7 +335,7 @@ stages:
           from: [intervention_grades, intervention_separation]
           rows: [predictor, policy]
           columns: [metric, group]
-          where: [{round: 5, statistic: group}, {round: 5, metric: [atkinson, clustering]}]
+          where: [{round: 5, statistic: group}, {round: 5, metric: [atkinson, dissimilarity]}]
 
 claims:
   # The paper gives no values for Figures 1 to 5, so these are its statements about them.
@@ -364,6 +403,7 @@ claims:
 
   - name: Some τ leaves the population more clustered than it began
     source: Section 5, Figure 5a
+    note: Here the smallest τ do so most, and a few larger ones slightly. The paper has it only of larger τ.
     value: *after
     some: tau
     above: *before

@@ -5,6 +5,12 @@ version: 1
 params:
   budget: 1.1
   rounds: 3
+  seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+  epochs: 300
+
+profiles:
+  # Runs every stage in a moment. Its numbers mean nothing.
+  smoke: {seeds: [1], epochs: 10, rounds: 1}
 
 include:
   - {file: chakar-2024/german.yaml, as: german}
@@ -19,12 +25,12 @@ stages:
         covariance: {penalty: covariance, lambda: 0.999}
         kde: {penalty: kde, lambda: 0.8}
         loss: {penalty: loss, lambda: 0.5}
-      seed: {from: 1, to: 10, step: 1}
+      seed: $seeds
     model: {type: logistic}
     use_groups: true
     scale: {standard: $sensitive.standardise}
     fairness: {<<: $method, budget: $budget}
-    optimizer: {rate: 0.005, epochs: 300, batch: 256, weight_decay: 1e-4}
+    optimizer: {rate: 0.005, epochs: $epochs, batch: 256, weight_decay: 1e-4}
     holdout: 0.2
     seed: $seed
 

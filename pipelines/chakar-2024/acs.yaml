@@ -22,6 +22,8 @@ params:
         path: ../data/csv_pca.zip
         member: psam_p06.csv
         select: [AGEP, COW, SCHL, MAR, OCCP, POBP, RELP, WKHP, SEX, RAC1P, PINCP, PWGTP]
+        # The Bureau pads its numbers with zeros, which would make them codes.
+        types: {AGEP: number, SCHL: number, WKHP: number, PINCP: number, PWGTP: number}
       filter:
         - {column: AGEP, above: 16}
         - {column: PINCP, above: 100}

@@ -2,6 +2,8 @@
 version: 1
 
 params:
+  double_starts: {} # the scenarios with two attributes
+
   # A cell is [published mean, published standard deviation, tolerance]. The tolerances were fixed before any run.
   # Each is twice the published deviation, which is three standard errors of the difference between two means of five
   # seeds, or the sampling error below if that is larger. Table 2's error rates are held to 0.02 whatever their spread,
@@ -68,22 +70,23 @@ params:
         {erm: [0.013, 0.002, 0.006], covariance: [0.003, 0.001, 0.006], kde: [0.003, 0.000, 0.006], loss: [0.003, 0.002, 0.006]}
 
   # How far a figure can move with the test rows alone.
-  sampling:
+  datasets:
     synthetic:
-      error_rate: 0.02, three standard errors on 4,000 test rows
-      equal_improvability: 0.02, two standard errors on about 2,500 rejected people
+      name: Synthetic
+      sampling: 0.02, which is three standard errors of an error rate on 4,000 test rows, and two of a disparity among 2,500 rejected people
     german:
-      error_rate: 0.02, four of the 200 test rows
-      equal_improvability: 0.05, one of about 20 rejected people in a group
+      name: German credit
+      sampling: 0.02 for an error rate (four of the 200 test rows), and 0.05 for a disparity (one of about 20 rejected people in a group)
     acs:
-      error_rate: &other-split 0.02, three standard errors between two splits with 5,900 test rows
-      equal_improvability: 0.009, two standard errors between two splits of the full data
+      name: ACSIncome
+      sampling: >-
+        0.02 for an error rate (three standard errors between two splits with 5,900 test rows),
+        and 0.009 for a disparity (two standard errors between two splits of the full data)
     clients:
-      error_rate: *other-split
-      equal_improvability: 0.006, two standard errors between two splits if 1.5% of the rejected can improve
-      demographic_parity: 0.015, two standard errors between two splits
-      equal_opportunity: &defaulters 0.042, two standard errors between two splits with 1,300 defaulters
-      equalized_odds: *defaulters
+      name: Credit clients
+      sampling: >-
+        0.02 for an error rate (three standard errors between two splits with 5,900 test rows), and for a disparity two
+        standard errors between two splits: 0.006 for EI, 0.015 for DP, and 0.042 for EO and EODD, which rest on 1,300 defaulters
 
   statistics:
     error_rate: overall
@@ -107,7 +110,7 @@ x-full-acs: &full-acs
 
 x-cell: &cell
   source: Chakar et al. 2024
-  note: "Published as ${method[0]} ± ${method[1]}. The tolerance covers that spread and the sampling error: ${sampling[$dataset][$metric]}."
+  note: "A tolerance covers the published spread over seeds and the sampling error: ${datasets[$dataset].sampling}."
   value: &value
     from: audit
     where: &row {dataset: $dataset.label, metric: $metric.label, statistic: "$statistics[$metric]", method: $method.label, sensitive: one}
@@ -117,22 +120,22 @@ x-cell: &cell
 
 claims:
   - <<: *cell
-    name: Table 2
+    name: "Table 2, ${datasets[$dataset].name}"
     matrix: {dataset: $table_2, metric: $dataset, method: $metric}
     when: *full-acs
 
   - <<: *cell
-    name: Table 4
+    name: "Table 4, ${datasets[$dataset].name}"
     matrix: {dataset: $table_4, metric: $dataset, method: $metric}
 
   - <<: *cell
-    name: Table 6
+    name: "Table 6, ${datasets[$dataset].name}"
     matrix: {dataset: $table_6, metric: $dataset, method: $metric}
     value: {<<: *value, from: network_audit}
     when: *full-acs
 
   - <<: *cell
-    name: Table 9
+    name: "Table 9, ${datasets[$dataset].name}"
     matrix: {dataset: $table_9, metric: $dataset, method: $metric}
     value: {<<: *value, where: {<<: *row, sensitive: two}}
     when: *full-acs
@@ -184,9 +187,9 @@ claims:
 
   - name: Claim 2. So it does with two attributes
     source: Chakar et al. 2024, section 4.2
-    matrix: {scenario: *scenarios, attribute: [z1, z2]}
-    value: {from: dynamics_two, where: {<<: *after-three, attribute: $attribute}}
-    below: {where: {<<: *after-three, attribute: $attribute, policy: *others}, min_over: policy}
+    matrix: {scenario: $double_starts, attribute: [z1, z2]}
+    value: {from: dynamics_two, where: &of-attribute {<<: *after-three, scenario: $scenario.label, attribute: $attribute}}
+    below: {where: {<<: *of-attribute, policy: *others}, min_over: policy}
 
   - name: Claim 2. The other fairness policies have an adverse effect
     source: Chakar et al. 2024, section 2

@@ -3,6 +3,7 @@ version: 1
 
 params:
   favourable: 0 # 0 is paying the next bill, 1 is defaulting on it
+  first: null # how many people to use; null for all
 
 stages:
   rows:
@@ -59,4 +60,4 @@ stages:
       PAY_AMT5:
       PAY_AMT6:
 
-  parts: {kind: split, data: people, train: 0.8}
+  parts: {kind: split, data: people, first: $first, train: 0.8}

@@ -1,6 +1,9 @@
 # German credit: 1,000 loans, with one sensitive attribute (age) or two (age and sex).
 version: 1
 
+params:
+  first: null # how many people to use; null for all
+
 stages:
   rows:
     kind: load
@@ -25,7 +28,8 @@ stages:
         two:
           groups:
             age: *age
-            sex: {column: personal, map: {women: [A92, A95]}, other: men, protected: women}
+            # The other code for women, A95, does not occur.
+            sex: {column: personal, map: {women: A92}, other: men, protected: women}
           features: {}
           standardise: *amounts
     label: {column: status, favourable: 1}
@@ -51,4 +55,4 @@ stages:
       credits:
       dependants:
 
-  parts: {kind: split, data: people, train: 0.8, shuffle: false}
+  parts: {kind: split, data: people, first: $first, train: 0.8, shuffle: false}

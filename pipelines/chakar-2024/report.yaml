@@ -2,6 +2,10 @@
 version: 1
 
 params:
+  acs: sample
+  acs_files:
+    sample: a random 15% sample, which is too small to settle the EI figures. So those claims are not tested, which is neither a pass nor a failure
+    census: the Census Bureau's person records. The default, a 15% sample, is too small to settle the EI figures
   error: {metric: error_rate, statistic: overall}
   disparity: {metric: equal_improvability, statistic: deviation}
 
@@ -53,7 +57,7 @@ stages:
 
           On Credit clients the study's code counts a default as the favourable outcome. That is reproduced here, and Table 4 shows the sensible reading beside it.
 
-          By default ACSIncome is a 15% sample; the provenance below says which file this run read. The sample is too small to settle the EI figures, so on it those claims are not tested, which is neither a pass nor a failure.
+          For ACSIncome this run asks for ${acs_files[$acs]}.
       - title: Table 2. Logistic regression
         table:
           <<: *table

@@ -1,6 +1,9 @@
 # The synthetic data of Guldogan et al. 2023. NumPy's generator at seed 0 gives their very rows.
 version: 1
 
+params:
+  first: null # how many people to use; null for all
+
 stages:
   rows:
     kind: generate
@@ -34,4 +37,4 @@ stages:
       x1: {improvable: true}
       x2: {improvable: true}
 
-  parts: {kind: split, data: people, train: 0.8, shuffle: false}
+  parts: {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
