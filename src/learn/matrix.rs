@@ -4,18 +4,13 @@
 //! vectorise. Which kernel computes a product depends on the model's shape alone, never on the
 //! number of people, so a person's score is the same in any company.
 
-use ndarray::{
-    ArrayView2, ArrayViewMut2, Axis, Ix2, ShapeBuilder, StrideShape, linalg::general_mat_mul,
-};
-use rayon::prelude::*;
+use ndarray::{ArrayView2, ArrayViewMut2, Ix2, ShapeBuilder, StrideShape};
 
+use super::product::add_blocked;
 use crate::numeric::{simd::vectorised, sum::dot};
 
 /// With fewer units than this on either side of a layer, plain loops beat packing for a blocked kernel.
 const NARROW: usize = 8;
-
-/// Multiplications below which a product is not worth sharing between threads.
-const WORTH_SHARING: usize = 1 << 22;
 
 /// The numbers in a cache line. A vector that straddles two lines takes twice as long to load or store.
 const LINE: usize = 8;
@@ -219,70 +214,5 @@ pub fn gather(target: &mut [f64], source: &[f64], positions: &[u32]) {
 pub fn add_multiple(total: &mut [f64], factor: f64, values: &[f64]) {
     for (cell, value) in total.iter_mut().zip(values) {
         *cell = value.mul_add(factor, *cell);
-    }
-}
-
-/// `total += left · right`. Threads take whole rows of the result, so no sum changes its order.
-fn add_blocked(mut total: ArrayViewMut2<f64>, left: ArrayView2<f64>, right: ArrayView2<f64>) {
-    if !kernel_fuses() {
-        return add_blocked_portably(total, left, right);
-    }
-    let shares = rayon::current_num_threads().min(left.len() * right.ncols() / WORTH_SHARING);
-    if shares < 2 {
-        return general_mat_mul(1.0, &left, &right, 1.0, &mut total);
-    }
-    let share = left.nrows().div_ceil(shares).next_multiple_of(NARROW);
-    let totals = total.axis_chunks_iter_mut(Axis(0), share);
-    let parts: Vec<_> = totals.zip(left.axis_chunks_iter(Axis(0), share)).collect();
-    parts
-        .into_par_iter()
-        .for_each(|(mut total, left)| general_mat_mul(1.0, &left, &right, 1.0, &mut total));
-}
-
-/// Whether `matrixmultiply` picks a kernel with fused multiply-add here.
-fn kernel_fuses() -> bool {
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    return is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx2");
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    return cfg!(target_arch = "aarch64");
-}
-
-/// The sums of `matrixmultiply`'s fused kernels, in their order, for a CPU that has none of them.
-fn add_blocked_portably(
-    mut total: ArrayViewMut2<f64>,
-    left: ArrayView2<f64>,
-    right: ArrayView2<f64>,
-) {
-    const RUN: usize = 256;
-    for ((row, column), cell) in total.indexed_iter_mut() {
-        for start in (0..left.ncols()).step_by(RUN) {
-            *cell += (start..left.ncols().min(start + RUN)).fold(0.0, |sum, inner| {
-                left[(row, inner)].mul_add(right[(inner, column)], sum)
-            });
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::numeric::random::Random;
-
-    #[test]
-    fn blocked_products_have_the_bits_of_plain_loops_on_any_thread_count() {
-        let mut random = Random::stream(1, 0);
-        let [left, right, start] = [(131, 530), (530, 125), (131, 125)]
-            .map(|(rows, columns)| Matrix::from_fn(rows, columns, |_, _| random.uniform() - 0.5));
-        let mut expected = start.clone();
-        add_blocked_portably(expected.view_mut(), left.view(), right.view());
-        for threads in [1, 2] {
-            let pool = rayon::ThreadPoolBuilder::new()
-                .num_threads(threads)
-                .build()
-                .unwrap();
-            let mut found = start.clone();
-            pool.install(|| found.add_product(left.view(), &right));
-            assert!(found.view() == expected.view(), "on {threads} threads");
-        }
     }
 }

@@ -8,6 +8,7 @@ pub mod linear;
 pub mod matrix;
 pub mod moves;
 pub mod network;
+mod product;
 #[cfg(test)]
 pub mod reference;
 pub mod tree;

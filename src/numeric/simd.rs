@@ -1,17 +1,24 @@
 //! Run-time choice of vector instructions.
-
-use multiversion::multiversion;
+//!
+//! It is written out here because the `multiversion` crate passes over AVX-512 on Skylake and
+//! Cascade Lake, the processors of many clusters, where our kernels gain much from it.
 
 /// Runs `work` compiled for the widest vectors that this CPU has.
 ///
 /// Only code that is inlined into `work` gains, so mark the closure and the functions in its loops
 /// `#[inline(always)]`. Rust never reorders or fuses floating-point operations, so every version
 /// gives the same bits; a CPU without fused multiply-add computes `mul_add` in software.
-#[multiversion(targets(
-    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx2+fma+bmi2",
-    "x86_64+avx2+fma+bmi2",
-))]
-pub fn vectorised<R, F: FnOnce() -> R>(work: F) -> R {
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    match x86::widest() {
+        // SAFETY: the CPU has every feature that the function enables.
+        x86::Vectors::Avx512 => return unsafe { x86::with_avx512(work) },
+        // SAFETY: as above.
+        x86::Vectors::Avx2 => return unsafe { x86::with_avx2(work) },
+        x86::Vectors::Sse2 => {}
+    }
     work()
 }
 
@@ -26,4 +33,63 @@ pub fn map_in_place(values: &mut [f64], function: impl Fn(f64) -> f64) {
             }
         },
     );
+}
+
+/// Asks for a value to be brought into the cache, without waiting for it.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has this instruction, and it changes nothing that a program can see.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+#[cfg(target_arch = "x86_64")]
+pub mod x86 {
+    use std::sync::LazyLock;
+
+    /// The instructions that a kernel may use.
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Vectors {
+        Sse2,
+        /// With FMA and BMI2.
+        Avx2,
+        /// Those, and AVX-512 F, BW, DQ and VL.
+        Avx512,
+    }
+
+    /// The widest that this CPU has.
+    #[inline]
+    pub fn widest() -> Vectors {
+        static WIDEST: LazyLock<Vectors> = LazyLock::new(|| {
+            let avx2 = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("fma")
+                && is_x86_feature_detected!("bmi2");
+            let avx512 = is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl");
+            match (avx2, avx512) {
+                (true, true) => Vectors::Avx512,
+                (true, false) => Vectors::Avx2,
+                (false, _) => Vectors::Sse2,
+            }
+        });
+        *WIDEST
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi2")]
+    pub(super) fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl")]
+    pub(super) fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
 }

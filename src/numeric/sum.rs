@@ -5,37 +5,50 @@
 
 const LANES: usize = 16;
 
+/// A sum whose terms come in several lots.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Running([f64; LANES]);
+
+impl Running {
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    /// Adds `term(a, b)` over two slices in step, as far as the shorter goes.
+    #[inline(always)]
+    pub fn add_pairs(&mut self, left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) {
+        let length = left.len().min(right.len());
+        let (left_blocks, left_rest) = left[..length].as_chunks::<LANES>();
+        let (right_blocks, right_rest) = right[..length].as_chunks::<LANES>();
+        let mut totals = self.0;
+        for (a, b) in left_blocks.iter().zip(right_blocks) {
+            for lane in 0..LANES {
+                totals[lane] += term(a[lane], b[lane]);
+            }
+        }
+        self.0 = totals;
+        for ((total, a), b) in self.0.iter_mut().zip(left_rest).zip(right_rest) {
+            *total += term(*a, *b);
+        }
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> f64 {
+        let mut totals = self.0;
+        for width in [8, 4, 2, 1] {
+            for lane in 0..width {
+                totals[lane] += totals[lane + width];
+            }
+        }
+        totals[0]
+    }
+}
+
 /// The sum of `term(a, b)` over two slices in step, as far as the shorter goes.
 #[inline(always)]
 pub fn sum_pairs(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let length = left.len().min(right.len());
-    let (left_blocks, left_rest) = left[..length].as_chunks::<LANES>();
-    let (right_blocks, right_rest) = right[..length].as_chunks::<LANES>();
-    let mut totals = [0.0; LANES];
-    for (a, b) in left_blocks.iter().zip(right_blocks) {
-        for lane in 0..LANES {
-            totals[lane] += term(a[lane], b[lane]);
-        }
-    }
-    fold(totals, left_rest, right_rest, term)
-}
-
-#[inline(always)]
-fn fold(
-    mut totals: [f64; LANES],
-    left: &[f64],
-    right: &[f64],
-    term: impl Fn(f64, f64) -> f64,
-) -> f64 {
-    for ((total, a), b) in totals.iter_mut().zip(left).zip(right) {
-        *total += term(*a, *b);
-    }
-    for width in [8, 4, 2, 1] {
-        for lane in 0..width {
-            totals[lane] += totals[lane + width];
-        }
-    }
-    totals[0]
+    let mut running = Running::ZERO;
+    running.add_pairs(left, right, term);
+    running.total()
 }
 
 /// The sum of the values.

@@ -8,17 +8,8 @@ use crate::learn::matrix::Matrix;
 /// Fills `moves`, and says whether all are certainly the best.
 pub fn best_moves(freedom: &Freedom, slopes: &[f64], starts: &Starts, moves: &mut Matrix) -> bool {
     for (feature, (movable, slope)) in freedom.movables.iter().zip(slopes).enumerate() {
-        let limits = moves.row_mut(feature);
-        if *slope == 0.0 {
-            limits.fill(0.0);
-        } else {
-            movable.fill_limits(
-                *slope > 0.0,
-                starts.values.row(feature),
-                &starts.budgets,
-                limits,
-            );
-        }
+        let values = starts.values.row(feature);
+        movable.fill_limits(*slope, values, &starts.budgets, moves.row_mut(feature));
     }
     if freedom.norm == Norm::Linf {
         return true;

@@ -103,30 +103,43 @@ impl Movable {
         }
     }
 
-    /// Each person's largest change in one direction, with its sign, if they spend all on this feature.
+    /// The largest change up this slope, with its sign, as a function of a person's value and
+    /// budget; `None` if there is no way up.
+    #[inline(always)]
+    pub fn limit(self, slope: f64) -> Option<impl Fn(f64, f64) -> f64> {
+        let (bound, sign) = match slope {
+            _ if slope > 0.0 && self.may_rise => (self.max, 1.0),
+            _ if slope < 0.0 && self.may_fall => (self.min, -1.0),
+            _ => return None,
+        };
+        let per_unit = sign / self.unit;
+        Some(
+            #[inline(always)]
+            move |value: f64, budget: f64| {
+                let room = (bound - value) * per_unit;
+                // A missing value fails this test, and so stays missing.
+                let room = if room > 0.0 { room } else { 0.0 };
+                sign * self.round_in(if room < budget { room } else { budget })
+            },
+        )
+    }
+
+    /// Each person's [`Self::limit`].
     pub(super) fn fill_limits(
         self,
-        upward: bool,
+        slope: f64,
         values: &[f64],
         budgets: &[f64],
         limits: &mut [f64],
     ) {
-        let (allowed, bound, sign) = match upward {
-            true => (self.may_rise, self.max, 1.0),
-            false => (self.may_fall, self.min, -1.0),
-        };
-        if !allowed {
+        let Some(limit_of) = self.limit(slope) else {
             return limits.fill(0.0);
-        }
-        let per_unit = sign / self.unit;
+        };
         vectorised(
             #[inline(always)]
             || {
-                for ((limit, value), &budget) in limits.iter_mut().zip(values).zip(budgets) {
-                    let room = (bound - value) * per_unit;
-                    // A missing value fails this test, and so stays missing.
-                    let room = if room > 0.0 { room } else { 0.0 };
-                    *limit = sign * self.round_in(if room < budget { room } else { budget });
+                for ((limit, value), budget) in limits.iter_mut().zip(values).zip(budgets) {
+                    *limit = limit_of(*value, *budget);
                 }
             },
         );
@@ -141,11 +154,11 @@ pub struct Rooms {
 
 impl Rooms {
     pub fn new(freedom: &Freedom, starts: &Starts) -> Self {
-        let [low, high] = [false, true].map(|upward| {
+        let [low, high] = [-1.0, 1.0].map(|slope| {
             let mut limits = Matrix::zeros(freedom.movables.len(), starts.len());
             for (feature, movable) in freedom.movables.iter().enumerate() {
                 movable.fill_limits(
-                    upward,
+                    slope,
                     starts.values.row(feature),
                     &starts.budgets,
                     limits.row_mut(feature),

@@ -1,31 +1,57 @@
 //! Minibatches in a fresh random order each epoch.
 //!
-//! For a small model, fetching people in random order takes longer than learning from them. So each
-//! person is one record that touches as few cache lines as can be, and records are turned into a
-//! batch's rows four people by four fields at a time, which the compiler does in vector registers.
+//! For a small model, fetching people in random order takes as long as learning from them. So each
+//! person is one record that touches as few cache lines as can be, and records are turned into
+//! lanes four people by four fields at a time, which the compiler does in vector registers.
+
+use std::ops::Range;
 
 use crate::{
     learn::{inputs::Examples, matrix::Matrix},
-    numeric::{random::Random, simd::vectorised},
+    numeric::{
+        random::Random,
+        simd::{prefetch, vectorised},
+    },
 };
+
+/// The people who are fetched at a time. A few dozen lanes fit the first-level cache.
+pub const LANE: usize = 128;
 
 const QUAD: usize = 4;
 
-/// The bytes of records that stay in a core's own cache from one epoch to the next.
-const CACHE: usize = 512 << 10;
+/// One number for each of some people.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Lane(pub [f64; LANE]);
+
+impl Lane {
+    pub const ZERO: Self = Self([0.0; LANE]);
+}
+
+/// What lies where in a record. It starts with the numbers.
+pub struct Fields {
+    /// How many there are, padding included.
+    pub count: usize,
+    pub label: usize,
+    /// Each attribute's. One that the model sees is among the numbers.
+    pub groups: Vec<usize>,
+    /// Each holds two categories' codes, for [`unpack`]. A last one without a partner is there twice.
+    pub codes: Range<usize>,
+    pub categories: usize,
+}
+
+/// The two codes in a field.
+#[inline(always)]
+pub fn unpack(field: f64) -> [usize; 2] {
+    let bits = field.to_bits();
+    [bits as u32 as usize, (bits >> 32) as usize]
+}
 
 /// The examples, and their order in this epoch.
 pub struct Batches {
-    /// One row of records. A record holds the numbers, the label, groups, and codes two to a field.
+    pub fields: Fields,
+    /// One row, so that the records start on a cache line.
     records: Matrix,
-    quads: usize,
-    numbers: usize,
-    categories: usize,
-    /// Each attribute's field. One that the model sees is already among the numbers.
-    groups: Vec<usize>,
-    first_code: usize,
-    /// The current batch, a row per field.
-    fields: Matrix,
     order: Vec<u32>,
     /// The state of a wyrand generator. A shuffle with ChaCha would take as long as a logistic epoch.
     state: u64,
@@ -45,39 +71,29 @@ impl Batches {
             groups.push(field.unwrap_or(columns.len()));
             columns.extend(field.is_none().then_some(members));
         }
-        let quads = (columns.len() + categories.div_ceil(2)).div_ceil(QUAD);
-        let mut records = Matrix::zeros(1, people * quads * QUAD);
-        for (person, record) in records
-            .row_mut(0)
-            .chunks_exact_mut(quads * QUAD)
-            .enumerate()
-        {
+        let codes = columns.len()..columns.len() + categories.div_ceil(2);
+        let count = codes.end.next_multiple_of(QUAD);
+        let mut records = Matrix::zeros(1, people * count);
+        for (person, record) in records.row_mut(0).chunks_exact_mut(count).enumerate() {
             let (plain, packed) = record.split_at_mut(columns.len());
-            plain
-                .iter_mut()
-                .zip(&columns)
-                .for_each(|(field, column)| *field = column[person]);
-            for (field, pair) in packed.iter_mut().zip(
-                inputs
-                    .codes
-                    .get(person * categories..(person + 1) * categories)
-                    .unwrap_or_default()
-                    .chunks(2),
-            ) {
-                *field = f64::from_bits(
-                    pair.iter()
-                        .rfold(0, |bits, code| (bits << 32) | u64::from(*code)),
-                );
+            for (field, column) in plain.iter_mut().zip(&columns) {
+                *field = column[person];
+            }
+            let own = &inputs.codes[person * categories..][..categories];
+            for (field, pair) in packed.iter_mut().zip(own.chunks(2)) {
+                let (low, high) = (pair[0], pair[pair.len() - 1]);
+                *field = f64::from_bits(u64::from(low) | u64::from(high) << 32);
             }
         }
         Self {
+            fields: Fields {
+                count,
+                label: numbers,
+                groups,
+                codes,
+                categories,
+            },
             records,
-            quads,
-            numbers,
-            categories,
-            groups,
-            first_code: columns.len(),
-            fields: Matrix::default(),
             order: (0..people as u32).collect(),
             state: random.bits(),
         }
@@ -100,73 +116,72 @@ impl Batches {
         self.state = state;
     }
 
-    /// Fills `batch` with at most `size` people from position `start` of this epoch's order.
-    pub fn fill(&mut self, start: usize, size: usize, batch: &mut Examples) {
-        let people = size.min(self.order.len() - start);
-        self.fetch(start, people);
-        let field = |field: usize| &self.fields.row(field)[..people];
-        batch.inputs.numbers.reshape(self.numbers, people);
-        for (number, row) in batch.inputs.numbers.rows_mut().enumerate() {
-            row.copy_from_slice(field(number));
-        }
-        field(self.numbers).clone_into(&mut batch.labels);
-        batch.groups.reshape(self.groups.len(), people);
-        for (group, row) in self.groups.iter().zip(batch.groups.rows_mut()) {
-            row.copy_from_slice(field(*group));
-        }
-        batch.inputs.codes.resize(people * self.categories, 0);
-        for category in 0..self.categories {
-            let (pairs, shift) = (field(self.first_code + category / 2), 32 * (category % 2));
-            for (codes, pair) in batch
-                .inputs
-                .codes
-                .chunks_exact_mut(self.categories)
-                .zip(pairs)
-            {
-                codes[category] = (pair.to_bits() >> shift) as u32;
+    /// Fills `batch` with the people at these positions of the epoch's order.
+    pub fn fill(&self, positions: Range<usize>, batch: &mut Examples) {
+        let (fields, people) = (&self.fields, positions.len());
+        batch.inputs.numbers.reshape(fields.label, people);
+        batch.groups.reshape(fields.groups.len(), people);
+        batch.labels.resize(people, 0.0);
+        batch.inputs.codes.resize(people * fields.categories, 0);
+        let mut lanes = vec![Lane::ZERO; fields.count];
+        for first in (0..people).step_by(LANE) {
+            let (start, count) = (positions.start + first, LANE.min(people - first));
+            vectorised(
+                #[inline(always)]
+                || self.fetch(start..start + count, &mut lanes),
+            );
+            let copy = |row: &mut [f64], field: usize| {
+                row[first..][..count].copy_from_slice(&lanes[field].0[..count]);
+            };
+            for (number, row) in batch.inputs.numbers.rows_mut().enumerate() {
+                copy(row, number);
+            }
+            copy(&mut batch.labels, fields.label);
+            for (row, group) in batch.groups.rows_mut().zip(&fields.groups) {
+                copy(row, *group);
+            }
+            for category in 0..fields.categories {
+                let people = batch.inputs.codes[first * fields.categories..]
+                    .chunks_exact_mut(fields.categories);
+                for (codes, pair) in people.zip(&lanes[fields.codes.start + category / 2].0) {
+                    codes[category] = unpack(*pair)[category % 2] as u32;
+                }
             }
         }
     }
 
-    /// Spreads some people's records over `fields`.
-    fn fetch(&mut self, start: usize, people: usize) {
-        self.fields
-            .reshape(self.quads * QUAD, people.next_multiple_of(QUAD));
-        let (fours, rest) = self.order[start..][..people].as_chunks::<QUAD>();
-        let last: [u32; QUAD] = std::array::from_fn(|at| rest.get(at).copied().unwrap_or_default());
-        let (records, quads) = (self.records.row(0).as_chunks::<QUAD>().0, self.quads);
-        let mut rows = self
-            .fields
-            .rows_mut()
-            .map(|row| row.as_chunks_mut::<QUAD>().0);
-        // Asking for every record before using any lets their cache misses overlap.
-        if size_of_val(records) > CACHE {
-            let touched = fours.as_flattened().iter().fold(0, |bits, person| {
-                bits | records[*person as usize * quads][0].to_bits()
-            });
-            std::hint::black_box(touched);
-        }
-        for quad in 0..quads {
-            let [a, b, c, d] = std::array::from_fn(|_| rows.next().unwrap_or_default());
+    /// Spreads the records of at most [`LANE`] people over a lane for each field. The places after
+    /// theirs are left with anybody's values.
+    #[inline(always)]
+    pub fn fetch(&self, positions: Range<usize>, lanes: &mut [Lane]) {
+        let mut padded = [0; LANE];
+        let people = &self.order[positions];
+        let people: &[u32; LANE] = people.try_into().unwrap_or_else(|_| {
+            padded[..people.len()].copy_from_slice(people);
+            &padded
+        });
+        let records = self.records.row(0).as_chunks::<QUAD>().0;
+        let quads = self.fields.count / QUAD;
+        for (quad, lanes) in lanes.as_chunks_mut::<QUAD>().0[..quads]
+            .iter_mut()
+            .enumerate()
+        {
+            let [a, b, c, d] = lanes
+                .each_mut()
+                .map(|lane| lane.0.as_chunks_mut::<QUAD>().0);
             let records = &records[quad..];
-            vectorised(
-                #[inline(always)]
-                || {
-                    for ((((four, a), b), c), d) in fours
-                        .iter()
-                        .zip(&mut *a)
-                        .zip(&mut *b)
-                        .zip(&mut *c)
-                        .zip(&mut *d)
-                    {
-                        [*a, *b, *c, *d] = turn(records, quads, four);
-                    }
-                },
-            );
-            if !rest.is_empty() {
-                let end = fours.len();
-                [a[end], b[end], c[end], d[end]] = turn(records, quads, &last);
+            for (at, four) in people.as_chunks::<QUAD>().0.iter().enumerate() {
+                [a[at], b[at], c[at], d[at]] = turn(records, quads, four);
             }
+        }
+    }
+
+    /// Has the records of the people at these positions, if there are any, brought into the cache.
+    #[inline(always)]
+    pub fn expect(&self, positions: Range<usize>) {
+        let records = self.records.row(0);
+        for person in self.order.get(positions).unwrap_or_default() {
+            prefetch(&records[*person as usize * self.fields.count]);
         }
     }
 }

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BLOCK, Network, Objective, Pass, adam::Adam, batches::Batches, objective::Workspace};
+use super::{
+    BLOCK, Network, Objective, Pass, adam::Adam, batches::Batches, logistic::Logistic,
+    objective::Workspace,
+};
 use crate::{
     learn::{
         FitError, Watch,
@@ -65,6 +68,7 @@ pub fn fit(
     let mut gradient = vec![0.0; network.parameters.len()];
     let mut adam = Adam::new(gradient.len(), optimizer.rate, optimizer.weight_decay);
     let (mut batch, mut space) = (Examples::default(), Workspace::default());
+    let mut logistic = Logistic::new(objective, network);
     let mut holdout = Holdout::new(holdout);
     let mut untrained = None;
     let mut history = Vec::new();
@@ -72,13 +76,19 @@ pub fn fit(
         batches.shuffle();
         let mut epoch = Epoch::default();
         for start in (0..people).step_by(optimizer.batch.max(1)) {
-            batches.fill(start, optimizer.batch, &mut batch);
-            let terms = objective.evaluate(network, &batch, &mut space, &mut gradient);
+            let positions = start..people.min(start.saturating_add(optimizer.batch));
+            let share = positions.len() as f64 / people as f64;
+            let terms = match &mut logistic {
+                Some(logistic) => logistic.evaluate(network, &batches, positions, &mut gradient),
+                None => {
+                    batches.fill(positions, &mut batch);
+                    objective.evaluate(network, &batch, &mut space, &mut gradient)
+                }
+            };
             if !terms.objective.is_finite() {
                 return Err(overflow(done + 1));
             }
             untrained.get_or_insert(terms.objective);
-            let share = batch.labels.len() as f64 / people as f64;
             epoch.loss += share * terms.loss;
             epoch.penalty += share * terms.penalty;
             epoch.objective += share * terms.objective;

@@ -3,6 +3,8 @@
 mod adam;
 mod batches;
 mod descent;
+mod logistic;
+mod loss;
 mod objective;
 mod penalty;
 mod surface;

@@ -2,18 +2,18 @@
 
 use super::{
     Network, Pass, Surface,
-    penalty::{Membership, NOT_REJECTED, Penalty},
+    loss::{CrossEntropy, half_squared_error},
+    penalty::{Membership, Penalty},
 };
 use crate::{
     learn::{
         inputs::Examples,
         matrix::{Matrix, add_multiple, gather},
-        moves::{Freedom, Norm, Starts},
+        moves::{Freedom, Starts},
     },
     numeric::{
         simd::{map_in_place, vectorised},
-        special::{exp, ln},
-        sum::{dot, sum, sum_pairs},
+        sum::dot,
     },
 };
 
@@ -69,19 +69,34 @@ impl Objective {
         space: &mut Workspace,
         gradient: &mut [f64],
     ) -> Terms {
-        let lambda = self
-            .constraint
-            .as_ref()
-            .map_or(0.0, |constraint| constraint.lambda);
         network.run(&batch.inputs, &mut space.plain);
-        let loss = self.loss(&mut space.plain, &batch.labels, 1.0 - lambda);
+        let loss = self.loss(&mut space.plain, &batch.labels, 1.0 - self.lambda());
         network.return_to_entry(&mut space.plain, Some(gradient));
         let penalty = match &self.constraint {
             Some(constraint) => constraint.evaluate(network, batch, space, gradient),
             None => 0.0,
         };
         network.add_entry_gradient(&batch.inputs, &space.plain.slopes, gradient);
-        let shrinkage = self.shrinkage(network, batch.labels.len(), gradient);
+        self.terms(loss, penalty, network, batch.labels.len(), gradient)
+    }
+
+    /// The penalty's weight.
+    pub(super) fn lambda(&self) -> f64 {
+        self.constraint
+            .as_ref()
+            .map_or(0.0, |constraint| constraint.lambda)
+    }
+
+    /// Completes the objective and its gradient with the term for `l2`.
+    pub(super) fn terms(
+        &self,
+        loss: f64,
+        penalty: f64,
+        network: &Network,
+        people: usize,
+        gradient: &mut [f64],
+    ) -> Terms {
+        let (lambda, shrinkage) = (self.lambda(), self.shrinkage(network, people, gradient));
         Terms {
             loss,
             penalty,
@@ -97,7 +112,11 @@ impl Objective {
         let total = vectorised(
             #[inline(always)]
             || match self.classifies {
-                true => cross_entropy(outputs, labels, share, slopes.row_mut(0)),
+                true => {
+                    let mut loss = CrossEntropy::new();
+                    loss.add(outputs, labels, share, slopes.row_mut(0));
+                    loss.total()
+                }
                 false => half_squared_error(outputs, labels, share, slopes.row_mut(0)),
             },
         );
@@ -125,58 +144,6 @@ impl Objective {
     }
 }
 
-#[inline(always)]
-fn half_squared_error(outputs: &[f64], labels: &[f64], share: f64, slopes: &mut [f64]) -> f64 {
-    for ((slope, output), label) in slopes.iter_mut().zip(outputs).zip(labels) {
-        *slope = share * (output - label);
-    }
-    0.5 * sum_pairs(outputs, labels, |output, label| {
-        (output - label) * (output - label)
-    })
-}
-
-/// A person's loss is `ln(1 + e^−|t|)`, plus `|t|` if `t` has the wrong sign. The terms under the
-/// logarithm are at most 2, so hundreds can be multiplied before one logarithm is taken.
-#[inline(always)]
-fn cross_entropy(outputs: &[f64], labels: &[f64], share: f64, slopes: &mut [f64]) -> f64 {
-    const RUN: usize = 64;
-    const RUNS_PER_LOGARITHM: usize = 512;
-    let mut total = 0.0;
-    let long = RUN * RUNS_PER_LOGARITHM;
-    for ((outputs, labels), slopes) in outputs
-        .chunks(long)
-        .zip(labels.chunks(long))
-        .zip(slopes.chunks_mut(long))
-    {
-        let (mut products, mut excesses) = ([1.0; RUN], [0.0; RUN]);
-        for ((outputs, labels), slopes) in outputs
-            .chunks(RUN)
-            .zip(labels.chunks(RUN))
-            .zip(slopes.chunks_mut(RUN))
-        {
-            let people = outputs.iter().zip(labels).zip(slopes);
-            for (((&output, label), slope), (product, excess)) in
-                people.zip(products.iter_mut().zip(&mut excesses))
-            {
-                let odds = exp(-output.abs());
-                let (numerator, positive_part) = if output < 0.0 {
-                    (odds, 0.0)
-                } else {
-                    (1.0, output)
-                };
-                *slope = share * (numerator / (1.0 + odds) - label);
-                *product *= 1.0 + odds;
-                *excess += positive_part - label * output;
-            }
-        }
-        for (excess, product) in excesses.iter_mut().zip(products) {
-            *excess += ln(product);
-        }
-        total += sum(&excesses);
-    }
-    total
-}
-
 impl Constraint {
     /// The penalty, with who is rejected and how they move held constant. Its derivative by the first
     /// layer's sums joins the loss's, so that the inputs are walked only once for both.
@@ -195,7 +162,7 @@ impl Constraint {
             moves,
             scratch,
         } = space;
-        self.find_movers(network, plain.output(), batch, movers);
+        self.find_movers(plain.output(), batch, movers);
         let people = &movers.people;
         if people.is_empty() {
             return 0.0;
@@ -210,11 +177,11 @@ impl Constraint {
         let Ok(_exact) = self.freedom.best_moves(&mut surface, movers, moves);
         let entry = surface.entry(people.len());
         for (unit, sums) in entry.rows_mut().enumerate() {
-            pick(sums, plain.entry.row(unit), people);
+            gather(sums, plain.entry.row(unit), people);
         }
         surface.shift(moves);
 
-        find_groups(batch, movers, groups);
+        groups.gather(&batch.groups, people);
         let attributes: Vec<Membership> = (self.groups.iter().enumerate())
             .map(|(attribute, count)| Membership {
                 groups: *count,
@@ -242,80 +209,30 @@ impl Constraint {
             for ((slot, size), slope) in self.slots.iter().zip(&units).zip(scratch.row(unit)) {
                 gradient[unit * first.inputs + slot] += size * slope;
             }
-            add_back(
-                plain.slopes.row_mut(unit),
-                improved.slopes.row(unit),
-                people,
-            );
+            let totals = plain.slopes.row_mut(unit);
+            for (person, slope) in people.iter().zip(improved.slopes.row(unit)) {
+                totals[*person as usize] += slope;
+            }
         }
         penalty
     }
 
-    /// Who is to move: the rejected, in order. A closed-form move costs less than picking them out, so
-    /// then everybody moves.
-    fn find_movers(
-        &self,
-        network: &Network,
-        log_odds: &[f64],
-        batch: &Examples,
-        movers: &mut Starts,
-    ) {
-        movers.people.clear();
-        movers.people.extend(0..log_odds.len() as u32);
-        if !(network.is_linear() && self.freedom.norm == Norm::Linf) {
-            // Writing every person and advancing only past the rejected spares a branch that is often mispredicted.
-            let (people, mut count) = (&mut movers.people[..], 0);
-            for (person, log_odds) in log_odds.iter().enumerate() {
-                people[count] = person as u32;
-                count += usize::from(*log_odds < 0.0);
-            }
-            movers.people.truncate(count);
+    /// Makes `movers` the rejected, in order.
+    fn find_movers(&self, log_odds: &[f64], batch: &Examples, movers: &mut Starts) {
+        // Writing every person and advancing only past the rejected spares a branch that is often mispredicted.
+        movers.people.resize(log_odds.len(), 0);
+        let (people, mut count) = (&mut movers.people[..], 0);
+        for (person, log_odds) in log_odds.iter().enumerate() {
+            people[count] = person as u32;
+            count += usize::from(*log_odds < 0.0);
         }
-        let count = movers.people.len();
+        movers.people.truncate(count);
         movers.budgets.resize(count, self.budget);
         movers.heights.resize(count, 0.0);
-        pick(&mut movers.heights, log_odds, &movers.people);
+        gather(&mut movers.heights, log_odds, &movers.people);
         movers.values.reshape(self.slots.len(), count);
         for (values, slot) in movers.values.rows_mut().zip(&self.slots) {
-            pick(values, batch.inputs.numbers.row(*slot), &movers.people);
+            gather(values, batch.inputs.numbers.row(*slot), &movers.people);
         }
-    }
-}
-
-/// Makes `groups` the movers' groups, in which only the rejected count.
-fn find_groups(batch: &Examples, movers: &Starts, groups: &mut Matrix) {
-    groups.reshape(batch.groups.rows(), movers.people.len());
-    for (attribute, members) in groups.rows_mut().enumerate() {
-        pick(members, batch.groups.row(attribute), &movers.people);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (member, log_odds) in members.iter_mut().zip(&movers.heights) {
-                    *member =
-                        std::hint::select_unpredictable(*log_odds < 0.0, *member, NOT_REJECTED);
-                }
-            },
-        );
-    }
-}
-
-/// Copies the values of some people, who are in order, out of everybody's.
-fn pick(target: &mut [f64], source: &[f64], people: &[u32]) {
-    if people.len() == source.len() {
-        return target.copy_from_slice(source);
-    }
-    gather(target, source, people);
-}
-
-/// Adds the values of some people, who are in order, to everybody's.
-fn add_back(totals: &mut [f64], values: &[f64], people: &[u32]) {
-    if people.len() == totals.len() {
-        return vectorised(
-            #[inline(always)]
-            || add_multiple(totals, 1.0, values),
-        );
-    }
-    for (person, value) in people.iter().zip(values) {
-        totals[*person as usize] += value;
     }
 }

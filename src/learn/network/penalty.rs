@@ -10,7 +10,7 @@ use crate::{
     numeric::{
         normal,
         simd::vectorised,
-        special::{ln, sigmoid},
+        special::{exp, ln},
         sum::sum_pairs,
     },
 };
@@ -32,25 +32,22 @@ pub enum Penalty {
     Bounded,
 }
 
-/// The group of somebody whom the penalty is to pass over.
-pub const NOT_REJECTED: f64 = -1.0;
-
 /// One attribute of a batch.
 pub struct Membership<'a> {
     /// How many groups the attribute has, in or out of the batch.
     pub groups: usize,
     /// The group of each person in the batch.
     pub everybody: &'a [f64],
-    /// The group of each person who moved, or [`NOT_REJECTED`].
+    /// The group of each person who was rejected.
     pub rejected: &'a [f64],
 }
 
-/// One group's gap is `own · (its total) − shared · (everybody's total)`.
-struct Gap {
-    group: f64,
-    total: f64,
-    own: f64,
-    shared: f64,
+/// One group's part in a batch.
+pub struct Tally {
+    pub size: f64,
+    pub rejected: f64,
+    /// The sum of the rejected members' values.
+    pub total: f64,
 }
 
 impl Penalty {
@@ -87,9 +84,18 @@ impl Penalty {
 
     /// Each person's value, and its derivative by their log-odds.
     #[inline(always)]
-    fn fill_values(self, log_odds: &[f64], bandwidth: f64, values: &mut [f64], slopes: &mut [f64]) {
-        for ((log_odds, value), slope) in log_odds.iter().zip(&mut *values).zip(&mut *slopes) {
-            *value = sigmoid(*log_odds);
+    pub(super) fn fill_values(
+        self,
+        log_odds: &[f64],
+        bandwidth: f64,
+        values: &mut [f64],
+        slopes: &mut [f64],
+    ) {
+        for (log_odds, odds) in log_odds.iter().zip(&mut *values) {
+            *odds = exp(-log_odds);
+        }
+        for (value, slope) in values.iter_mut().zip(&mut *slopes) {
+            *value = 1.0 / (1.0 + *value);
             *slope = *value * (1.0 - *value);
         }
         match self {
@@ -125,41 +131,46 @@ impl Penalty {
             everybody,
             rejected,
         } = *attribute;
-        let all_rejected = rejected.len() as f64 - count(rejected, NOT_REJECTED);
-        let mut gaps = Vec::with_capacity(groups);
-        for group in 0..groups {
-            let group = group as f64;
-            let size = count(rejected, group);
-            if size == 0.0 {
-                continue;
-            }
-            let (own, shared) = match self {
-                Self::Covariance => (1.0 / all_rejected, size / all_rejected / all_rejected),
-                Self::Bounded => (1.0 / count(everybody, group), 1.0 / everybody.len() as f64),
-                _ => (1.0 / size, 1.0 / all_rejected),
-            };
-            let total = sum_pairs(
-                values,
-                rejected,
-                |value, member| if member == group { value } else { 0.0 },
-            );
-            gaps.push(Gap {
-                group,
-                total,
-                own,
-                shared,
+        let mut tallies = Vec::with_capacity(groups);
+        for group in (0..groups).map(|group| group as f64) {
+            let own = |value, member| if member == group { value } else { 0.0 };
+            tallies.push(Tally {
+                size: sum_pairs(everybody, everybody, |_, member| own(1.0, member)),
+                rejected: sum_pairs(rejected, rejected, |_, member| own(1.0, member)),
+                total: sum_pairs(values, rejected, own),
             });
         }
-        let total: f64 = gaps.iter().map(|gap| gap.total).sum();
-        let cost = |gap: &Gap| self.cost(gap.own * gap.total - gap.shared * total, groups);
-        let shared_slope: f64 = gaps.iter().map(|gap| cost(gap).1 * gap.shared).sum();
-        for gap in &gaps {
-            let slope = cost(gap).1 * gap.own - shared_slope;
+        let (penalty, slopes) = self.compare(&tallies, everybody.len());
+        for (group, slope) in slopes.iter().enumerate() {
             for (weight, member) in weights.iter_mut().zip(rejected) {
-                *weight += if *member == gap.group { slope } else { 0.0 };
+                *weight += if *member == group as f64 { *slope } else { 0.0 };
             }
         }
-        gaps.iter().map(|gap| cost(gap).0).sum()
+        penalty
+    }
+
+    /// One attribute's penalty in a batch of `people`, and its derivative by each group's total.
+    ///
+    /// A group's gap is `own · (its total) − shared · (everybody's total)`. One with nobody rejected has none.
+    pub(super) fn compare(self, tallies: &[Tally], people: usize) -> (f64, Vec<f64>) {
+        let rejected: f64 = tallies.iter().map(|tally| tally.rejected).sum();
+        let total: f64 = tallies.iter().map(|tally| tally.total).sum();
+        let (mut penalty, mut shared_slope) = (0.0, 0.0);
+        let mut slopes = vec![0.0; tallies.len()];
+        for (tally, own_slope) in tallies.iter().zip(&mut slopes) {
+            let (own, shared) = match self {
+                _ if tally.rejected == 0.0 => continue,
+                Self::Covariance => (1.0 / rejected, tally.rejected / rejected / rejected),
+                Self::Bounded => (1.0 / tally.size, 1.0 / people as f64),
+                _ => (1.0 / tally.rejected, 1.0 / rejected),
+            };
+            let (cost, slope) = self.cost(own * tally.total - shared * total, tallies.len());
+            penalty += cost;
+            shared_slope += slope * shared;
+            *own_slope = slope * own;
+        }
+        slopes.iter_mut().for_each(|slope| *slope -= shared_slope);
+        (penalty, slopes)
     }
 
     /// What a gap costs, and the derivative of that.
@@ -175,9 +186,4 @@ impl Penalty {
             Self::Loss | Self::Bounded => (gap.abs(), gap.signum()),
         }
     }
-}
-
-#[inline(always)]
-fn count(members: &[f64], group: f64) -> f64 {
-    sum_pairs(members, members, |member, _| f64::from(member == group))
 }

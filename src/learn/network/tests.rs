@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{objective::Workspace, *};
 use crate::learn::{
-    inputs::Examples,
+    inputs::{Examples, Input},
     moves::{Freedom, Movable, Norm},
     reference::{assert_close, entry, examples, without_blanks},
 };
@@ -202,8 +202,6 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
                 };
                 let of_attribute = |attribute: usize| {
                     let improved = rejected.iter().enumerate().map(|(at, &person)| {
-                        // Under a linear model everybody has a move.
-                        let at = if hidden.is_empty() { person } else { at };
                         let step = [0.7 * space.moves[(0, at)], 1.3 * space.moves[(1, at)]];
                         (batch.groups[(attribute, person)], score(person, step))
                     });
@@ -233,6 +231,60 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
             );
         }
     }
+}
+
+#[test]
+fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
+    let random = &mut Random::stream(1, 0);
+    let penalties = [
+        Penalty::None,
+        Penalty::Covariance,
+        Penalty::Kde,
+        Penalty::Loss,
+        Penalty::Bounded,
+    ];
+    for (categories, penalty) in (0..4).flat_map(|count| penalties.map(|each| (count, each))) {
+        let layout =
+            Layout::new(&[vec![Input::Number; 3], vec![Input::Category(4); categories]].concat());
+        let blanks = layout.blanks.iter().cycle().take(400 * categories);
+        let examples = Examples {
+            inputs: Inputs {
+                codes: blanks
+                    .map(|blank| (blank + random.below(5)) as u32)
+                    .collect(),
+                numbers: Matrix::from_fn(3, 400, |_, _| random.normal()),
+            },
+            labels: (0..400).map(|_| random.below(2) as f64).collect(),
+            groups: Matrix::from_fn(2, 400, |attribute, _| random.below(2 + attribute) as f64),
+        };
+        let mut constraint = constraint(penalty, vec![2, 4]);
+        constraint.freedom.movables[0].may_fall = false;
+        let objective = Objective {
+            l2: 0.5,
+            constraint: (penalty != Penalty::None).then_some(constraint),
+            ..CLASSIFIER
+        };
+        let mut network = Network::new(&layout, &[]).unwrap();
+        let mut batches = batches::Batches::new(&examples, random);
+        let mut short_cut = logistic::Logistic::new(&objective, &network).unwrap();
+        for positions in [0..400, 10..266, 399..400, 3..50] {
+            network.randomise(random);
+            batches.shuffle();
+            let (mut batch, mut gradient) = (Examples::default(), vec![0.0; layout.slots + 1]);
+            batches.fill(positions.clone(), &mut batch);
+            let (value, expected, _) = evaluate(&objective, &network, &batch);
+            let terms = short_cut.evaluate(&network, &batches, positions, &mut gradient);
+            assert_close(&[terms.objective], &[value], 1e-14);
+            assert_close(&gradient, &expected, 1e-14);
+        }
+    }
+}
+
+#[test]
+fn the_cross_entropy_of_many_people_does_not_overflow() {
+    let (mut loss, zeros) = (loss::CrossEntropy::new(), vec![0.0; 100_000]);
+    loss.add(&zeros, &zeros, 1.0, &mut zeros.clone());
+    assert_close(&[loss.total() / 1e5], &[std::f64::consts::LN_2], 1e-15);
 }
 
 #[test]
@@ -355,7 +407,7 @@ fn an_epoch_draws_everybody_once_and_whole_in_a_new_order() {
         batches.shuffle();
         let (mut order, mut batch) = (Vec::new(), Examples::default());
         for start in [0, 40, 80] {
-            batches.fill(start, 40, &mut batch);
+            batches.fill(start..90.min(start + 40), &mut batch);
             let people: Vec<u32> = batch.labels.iter().map(|label| *label as u32).collect();
             let (inputs, mut groups) = (examples.inputs.take(&people), Matrix::default());
             groups.gather(&examples.groups, &people);

@@ -1,0 +1,86 @@
+//! The two losses. Each fills `slopes` with `share` times its derivative by each output.
+
+use crate::numeric::{
+    special::{exp, ln},
+    sum::{sum, sum_pairs},
+};
+
+/// People who each have a running product.
+const RUN: usize = 64;
+
+/// Each factor is at most 2, so this many cannot overflow.
+const RUNS_PER_LOGARITHM: usize = 512;
+
+/// The sum over the people.
+#[inline(always)]
+pub fn half_squared_error(outputs: &[f64], labels: &[f64], share: f64, slopes: &mut [f64]) -> f64 {
+    for ((slope, output), label) in slopes.iter_mut().zip(outputs).zip(labels) {
+        *slope = share * (output - label);
+    }
+    0.5 * sum_pairs(outputs, labels, |output, label| {
+        (output - label) * (output - label)
+    })
+}
+
+/// A running sum of cross-entropies.
+///
+/// A person's loss is `ln(1 + e^−|t|)`, plus `|t|` if their log-odds `t` have the wrong sign.
+/// Hundreds of the terms under the logarithm are multiplied before one logarithm is taken.
+pub struct CrossEntropy {
+    products: [f64; RUN],
+    excesses: [f64; RUN],
+    runs: usize,
+    total: f64,
+}
+
+impl CrossEntropy {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self {
+            products: [1.0; RUN],
+            excesses: [0.0; RUN],
+            runs: 0,
+            total: 0.0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, outputs: &[f64], labels: &[f64], share: f64, slopes: &mut [f64]) {
+        let runs = outputs.chunks(RUN).zip(labels.chunks(RUN));
+        for ((outputs, labels), slopes) in runs.zip(slopes.chunks_mut(RUN)) {
+            if self.runs == RUNS_PER_LOGARITHM {
+                *self = Self {
+                    total: self.total(),
+                    ..Self::new()
+                };
+            }
+            self.runs += 1;
+            // Two short loops let the processor overlap more people than one long loop would.
+            for (odds, output) in slopes.iter_mut().zip(outputs) {
+                *odds = exp(-output.abs());
+            }
+            let people = outputs.iter().zip(labels).zip(slopes);
+            let totals = self.products.iter_mut().zip(&mut self.excesses);
+            for (((&output, label), slope), (product, excess)) in people.zip(totals) {
+                let odds = *slope;
+                let (numerator, positive_part) = if output < 0.0 {
+                    (odds, 0.0)
+                } else {
+                    (1.0, output)
+                };
+                *slope = share * (numerator / (1.0 + odds) - label);
+                *product *= 1.0 + odds;
+                *excess += positive_part - label * output;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn total(&self) -> f64 {
+        let mut losses = self.excesses;
+        for (loss, product) in losses.iter_mut().zip(&self.products) {
+            *loss += ln(*product);
+        }
+        self.total + sum(&losses)
+    }
+}
