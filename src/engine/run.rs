@@ -1,7 +1,7 @@
 //! A run of a plan: its options, each task's outcome, and the way to its artifacts.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::{
         Arc, OnceLock,
@@ -261,11 +261,11 @@ impl Run {
         Ok(order)
     }
 
-    /// A task's files: place, name for messages, and content.
+    /// A task's files by place: the name for messages, and the content.
     pub(super) fn files(
         &self,
         id: TaskId,
-    ) -> Result<Vec<(String, (String, bytes::Bytes))>, Unavailable> {
+    ) -> Result<BTreeMap<String, (String, bytes::Bytes)>, Unavailable> {
         let files = self.plan.task(id).config.sources.iter().map(|file| {
             let name = file.source.path.clone().unwrap_or_else(|| file.name());
             Ok((
@@ -287,7 +287,7 @@ impl Run {
         let order = self.order(id, ingredients)?;
         let observer = Arc::clone(&self.options.observer);
         let mut context = Context {
-            files: self.files(id)?.into_iter().collect(),
+            files: self.files(id)?,
             cancel: Arc::clone(&self.options.cancel),
             on_progress: Some(Box::new(move |done, total| {
                 observer(Event::Progress {

@@ -354,7 +354,7 @@ impl Run {
             }
         };
         thread::scope(|scope| {
-            let mut crew = Crew::new(scope, TRANSFERS, &pull);
+            let mut crew = Crew::new(scope, TRANSFERS, pull);
             (0..self.plan.len()).for_each(|id| crew.give(id));
         });
         self.remember(&self.previous());

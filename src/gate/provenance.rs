@@ -94,7 +94,8 @@ fn statements(run: &Run, id: TaskId) -> Vec<(String, String)> {
 
 /// The tasks' statements. One that only some of them make is preceded by the labels that those share.
 fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
-    let mut topics: Vec<(String, Vec<(String, Vec<TaskId>)>)> = Vec::new();
+    type Texts = Vec<(String, Vec<TaskId>)>;
+    let mut topics: Vec<(String, Texts)> = Vec::new();
     for &id in tasks {
         for (topic, text) in statements(run, id) {
             let texts = slot(&mut topics, topic);

@@ -134,6 +134,26 @@ fn an_interruption_ends_the_whole_process_group_and_caches_nothing() {
 }
 
 #[test]
+fn an_interruption_ends_a_black_box_that_is_being_audited() {
+    let project = Project::new(
+        "version: 1
+stages:
+  rows: {kind: load, path: rows.csv}
+  people: {kind: prepare, data: rows, label: y, groups: {g: g}, features: {x: numeric}}
+  box: {kind: train, data: people, model: {type: command, run: [sh, score.sh], files: [score.sh], accept: {at_least: 0.5}}}
+  audit: {kind: evaluate, data: people, model: box, measures: [error_rate]}
+",
+    )
+    .with("rows.csv", "x,g,y\n1,a,0\n2,b,1\n3,a,1\n4,b,0\n")
+    .with("score.sh", STUBBORN);
+    let run = project.command(&["run"]).spawn().unwrap();
+    wait_until("the program has a child", || project.path("child").exists());
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    Outcome::from(run.wait_with_output().unwrap()).exits(130);
+    wait_until_ended(&project, "child");
+}
+
+#[test]
 fn a_time_out_is_a_failure_even_if_the_program_then_exits_with_0() {
     let project = scripted(
         &format!("{WRITE}; trap 'exit 0' TERM; sleep 600 & wait"),

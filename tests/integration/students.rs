@@ -64,13 +64,19 @@ fn the_heidari_pipeline_matches_its_independent_check() {
         assert!((found - weight).abs() < 1e-4, "{inputs}: {found}");
     }
     let constrained = Rows::of(&project, "constrained_separation");
+    #[expect(clippy::approx_constant, reason = "0.318 is an index, not 1/π")]
     for (tau, indices) in [
         (11.9, [0.746, 0.993, 0.814, 0.763]),
         (12.7, [0.310, 0.972, 0.753, 0.173]),
         (13.1, [0.138, 0.966, 0.741, 0.370]),
         (14.9, [0.031, 0.758, 0.897, 0.318]),
     ] {
-        let names = ["atkinson", "atkinson_printed", "centralization", "clustering"];
+        let names = [
+            "atkinson",
+            "atkinson_printed",
+            "centralization",
+            "clustering",
+        ];
         for (name, index) in names.iter().zip(indices) {
             constrained.assert_near(&format!("tau={tau} round=1 metric={name}"), index, 5e-4);
         }

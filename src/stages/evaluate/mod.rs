@@ -113,7 +113,7 @@ impl Stage for Evaluate {
             (peers, has_rounds) = (found, has_rounds || stacked);
         }
         let models = match self.model {
-            Some(_) => models(context.input("model")?)?,
+            Some(_) => models(context, "model")?,
             None => Vec::new(),
         };
         let counts = [
@@ -168,9 +168,10 @@ pub(super) fn rounds(table: &Table) -> Result<(Vec<Population>, bool), StageErro
 }
 
 /// The model of each round: a model is one row, and a simulation stacks them.
-pub(super) fn models(table: &Table) -> Result<Vec<Model>, StageError> {
+pub(super) fn models(context: &Context, port: &str) -> Result<Vec<Model>, StageError> {
+    let table = context.input(port)?;
     (0..table.rows().max(1))
-        .map(|row| Ok(Model::from_table(&table.take(&[row]))?))
+        .map(|row| Ok(Model::from_table(&table.take(&[row]))?.within(context)))
         .collect()
 }
 

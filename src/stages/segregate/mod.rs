@@ -295,7 +295,7 @@ impl Segregate {
         };
         let models = self
             .model
-            .map(|_| models(context.input("model")?))
+            .map(|_| models(context, "model"))
             .transpose()?
             .unwrap_or_default();
         if models.len() > 1 && models.len() != rounds.len() {

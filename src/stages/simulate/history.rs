@@ -159,7 +159,7 @@ impl Course<'_> {
 
 /// The model behind a port, or the last one of a simulation.
 pub fn last_model(context: &Context, port: &str) -> Result<Model, StageError> {
-    let model = models(context.input(port)?)?.pop();
+    let model = models(context, port)?.pop();
     model.ok_or_else(|| StageError::new(format!("`{port}` holds no model")).at(port))
 }
 

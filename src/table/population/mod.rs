@@ -113,11 +113,6 @@ impl Population {
         self.labels.len()
     }
 
-    /// Whether there is nobody.
-    pub fn is_empty(&self) -> bool {
-        self.labels.is_empty()
-    }
-
     /// One feature: numbers as they are, levels as their places, NaN where missing.
     pub fn feature(&self, feature: usize) -> &[f64] {
         &self.features[feature]

@@ -6,7 +6,7 @@ use crate::table::{Absent, Column, Gathered, Part, Table};
 
 /// Settings read from YAML.
 pub fn settings<T: serde::de::DeserializeOwned>(yaml: &str) -> T {
-    crate::spec::yaml::from_str(yaml).unwrap()
+    serde_yaml::from_str(yaml).unwrap()
 }
 
 /// Two methods by two seeds, each with an error rate and a ratio for race and for sex.
