@@ -13,6 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("EFFORTLAB_BINARY", ROOT / "target" / "release" / "effortlab"))
 
@@ -60,6 +63,12 @@ def effortlab(
     return measure([BINARY, *arguments], folder, variables)
 
 
+def show(folder: Path, output: str) -> pa.Table:
+    """One output of a project's pipeline."""
+    shown = effortlab(folder, "show", "pipeline.yaml", output, "--format", "parquet")
+    return pq.read_table(pa.BufferReader(shown.stdout))
+
+
 @contextmanager
 def project(stages: Mapping[str, object], **more: object) -> Iterator[Path]:
     """A scratch project whose `pipeline.yaml` has these stages."""
@@ -86,6 +95,12 @@ def compare(work: str, ours: float, peer: str, theirs: float, target: float) -> 
     verdict = "met" if ratio >= target else "missed"
     speed_up = f"{ratio:.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
     row(work, duration(ours), f"{peer} {duration(theirs)}", speed_up, f"{target:.3g}×: {verdict}")
+
+
+def at_most(work: str, megabytes: float, target: float) -> None:
+    """Prints a peak memory beside the most that we aim at."""
+    verdict = "met" if megabytes <= target else "missed"
+    row(work, f"{megabytes:.0f} MB", "", "", f"{target:.0f} MB: {verdict}")
 
 
 def main(*parts: Callable[[], None]) -> None:

@@ -1,24 +1,18 @@
 """Times the role-model search and the clustering index beside NumPy, and then at scale.
 
-`search.py peers`, `search.py hard` or `search.py million` runs one part. The last takes minutes.
+Parts: `beside_numpy`, `hard`, `million`. The last takes minutes.
 """
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
+import harness
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import search_numpy
-from search_numpy import Floats, Rows
+from peers import search as numpy_search
+from peers.search import Floats, Rows
 
-BINARY = Path(__file__).parent.parent / "target" / "release" / "effortlab"
 FEATURES = 20
 BUDGET = 0.1
 CHECKED = 100
@@ -72,30 +66,14 @@ def run(people: People, stage: dict[str, object], output: str, jobs: int, prunin
         "fit": {"kind": "train", "data": "people", "model": {"type": "scores", "column": "score"}},
         "timed": {"data": "people", **stage},
     }
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with harness.project(stages) as folder:
         pq.write_table(pa.table(columns), folder / "people.parquet")
-        (folder / "pipeline.yaml").write_text(json.dumps({"version": 1, "stages": stages}))
-
-        def effortlab(*arguments: str) -> tuple[bytes, float]:
-            with subprocess.Popen(
-                [BINARY, *arguments, "--jobs", str(jobs), "--cache", "cache"],
-                cwd=folder,
-                env=os.environ | {"EFFORTLAB_PRUNING": pruning},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            ) as process:
-                assert process.stdout is not None
-                printed = process.stdout.read()
-                _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0, f"effortlab {' '.join(arguments)} failed"
-            return printed, usage.ru_maxrss / 1024
-
-        effortlab("run", "pipeline.yaml", "fit")
-        printed, megabytes = effortlab("run", "pipeline.yaml", "--json")
-        (task,) = [task for task in json.loads(printed)["tasks"] if task["stage"] == "timed"]
-        printed, _ = effortlab("show", "pipeline.yaml", f"timed.{output}", "--format", "parquet")
-        return Timing(task["seconds"], megabytes, pq.read_table(pa.BufferReader(printed)))
+        harness.effortlab(folder, "run", "pipeline.yaml", "fit")
+        took = harness.effortlab(
+            folder, "run", "--json", f"--jobs={jobs}", variables={"EFFORTLAB_PRUNING": pruning}
+        )
+        (task,) = took.tasks("timed")
+        return Timing(task["seconds"], took.megabytes, harness.show(folder, f"timed.{output}"))
 
 
 def evaluate(people: People, measures: list[object], jobs: int, pruning: str = "on") -> Timing:
@@ -114,7 +92,7 @@ def three_measures(people: People, reward: float, jobs: int) -> Timing:
     at = {"bounded_effort": BUDGET, "threshold_reward": reward}
     timing = evaluate(people, ["effort_reward", *({m: {"at": [a]}} for m, a in at.items())], jobs)
     some = np.arange(CHECKED)
-    expected = search_numpy.three_measures(
+    expected = numpy_search.three_measures(
         people.features, people.groups, people.scores, some, BUDGET, reward
     )
     columns = ["effort_reward", *(f"{measure}_at_{level:g}" for measure, level in at.items())]
@@ -123,34 +101,30 @@ def three_measures(people: People, reward: float, jobs: int) -> Timing:
     return timing
 
 
-def compare(work: str, ours: float, peer: float, target: int) -> None:
-    """Prints one row of the comparison with NumPy."""
-    print(f"| {work} | {ours:.3f} s | NumPy {peer:.2f} s | {peer / ours:.0f}× | {target}× |")
-
-
-def peers() -> None:
+def beside_numpy() -> None:
     """20,000 people, on one thread each."""
     people = People.make(20_000, spread=3)
     start = time.perf_counter()
-    expected = search_numpy.role_models(people.features, people.groups, people.scores)
+    expected = numpy_search.role_models(people.features, people.groups, people.scores)
     peer = time.perf_counter() - start
     for pruning, target in [("off", 10), ("on", 100)]:
         timing = evaluate(people, ["effort_reward"], 1, pruning)
         found = timing.output["role_model"].fill_null(0).to_numpy() - 1
         np.testing.assert_array_equal(found, expected)
-        compare(f"best role model, 20,000 people, pruning {pruning}", timing.seconds, peer, target)
+        work = f"best role model, 20,000 people, pruning {pruning}"
+        harness.compare(work, timing.seconds, "NumPy", peer, target)
 
     start = time.perf_counter()
-    index = search_numpy.clustering(people.features, people.groups, people.labels)
+    index = numpy_search.clustering(people.features, people.groups, people.labels)
     peer = time.perf_counter() - start
     timing = clustering(people, 1)
     np.testing.assert_allclose(timing.output["value"][0].as_py(), index, rtol=1e-9)
-    compare("clustering index, 20,000 people", timing.seconds, peer, 10)
+    harness.compare("clustering index, 20,000 people", timing.seconds, "NumPy", peer, 10)
 
 
 def report(work: str, timing: Timing, remark: str = "") -> None:
     """Prints one row of the figures at scale."""
-    print(f"| {work} | {timing.seconds:.2f} s | {timing.megabytes:.0f} MB | {remark} |")
+    harness.row(work, harness.duration(timing.seconds), f"{timing.megabytes:.0f} MB", remark)
 
 
 def hard() -> None:
@@ -172,12 +146,5 @@ def million() -> None:
     report("three effort measures, 1,000,000 people", three_measures(people, 3, 2))
 
 
-def main() -> None:
-    """Runs the parts named on the command line, or all."""
-    parts = {part.__name__: part for part in (peers, hard, million)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
-
-
 if __name__ == "__main__":
-    main()
+    harness.main(beside_numpy, hard, million)

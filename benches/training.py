@@ -53,7 +53,9 @@ class People:
             one_hot[:, 0] = False
             columns.append(one_hot)
         fitted, rest = (
-            Examples(np.hstack([part[rows] for part in columns]), self.labels[rows], self.groups[rows])
+            Examples(
+                np.hstack([part[rows] for part in columns]), self.labels[rows], self.groups[rows]
+            )
             for rows in (~held, held)
         )
         return fitted, rest
@@ -72,10 +74,12 @@ def train(people: People, settings: Settings, jobs: int = 1, repeats: int = 1) -
     """Times the `train` task at its quickest, which includes encoding the rows."""
     features = {name: people.improvable.get(name, {}) for name in people.numbers}
     features |= {name: {"categorical": True} for name in people.categories}
-    fit = {
+    fit: dict[str, object] = {
         "kind": "train",
         "data": "people",
-        "model": {"type": "mlp", "hidden": settings.hidden} if settings.hidden else {"type": "logistic"},
+        "model": {"type": "mlp", "hidden": settings.hidden}
+        if settings.hidden
+        else {"type": "logistic"},
         "use_groups": True,
         "optimizer": {
             "rate": settings.rate,
@@ -103,7 +107,11 @@ def train(people: People, settings: Settings, jobs: int = 1, repeats: int = 1) -
         },
         "fit": fit,
     }
-    others = {"y": people.labels.astype(int), "z": people.groups, "id": np.arange(len(people.labels))}
+    others = {
+        "y": people.labels.astype(int),
+        "z": people.groups,
+        "id": np.arange(len(people.labels)),
+    }
     with harness.project(stages) as folder:
         pq.write_table(
             pa.table(people.numbers | people.categories | others), folder / "people.parquet"
@@ -174,7 +182,9 @@ def acs_people(count: int) -> People:
     table = pyarrow.csv.read_csv(paths[0])
     table = table.take(np.random.default_rng(0).integers(0, len(table), round(0.8 * count)))
     column = {name: table[name].to_numpy() for name in table.column_names}
-    scaled = {name: (column[name] - column[name].mean()) / column[name].std() for name in ["AGEP", "WKHP"]}
+    scaled = {
+        name: (column[name] - column[name].mean()) / column[name].std() for name in ["AGEP", "WKHP"]
+    }
     return People(
         numbers={"SCHL": column["SCHL"].astype(float), **scaled},
         improvable={"SCHL": {"improvable": True, "step": 1, "range": [1, 24]}},

@@ -137,11 +137,10 @@ def cross_entropy(scores: Floats, labels: Floats) -> float:
 
 def penalty_slopes(penalty: str, improved: Floats, groups: Rows) -> Floats:
     """The penalty's derivative by the rejected people's improved log-odds."""
-    scores = expit(improved)
-    slopes: Floats
+    scores: Floats = expit(improved)
     if penalty == "covariance":
         centred = (groups - groups.mean()) / len(groups)
-        slopes = 2 * (centred @ scores) * centred * scores * (1 - scores)
+        slopes: Floats = 2 * (centred @ scores) * centred * scores * (1 - scores)
         return slopes
     if penalty == "kde":
         margin = (scores - 0.5) / BANDWIDTH
