@@ -377,6 +377,9 @@ claims:
     value: {from: audit, where: {metric: [effort_reward, $error], statistic: gap}}
     order: {of: model, changes_with: metric}
     within: *none
+    differs:
+      - cells: {error: negative_residual}
+        reason: Both put the network first and the tree last. Our network and tree are not the authors' very fits.
 
   - name: Imitation can raise segregation or lower it
     source: Section 4, Figure 4

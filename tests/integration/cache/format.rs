@@ -19,7 +19,7 @@ fn every_file_is_read_and_found_sound() {
     assert_eq!(stats["downloads"]["files"], 1);
     assert_eq!(stats["pipelines"], serde_json::json!(["pipeline.yaml"]));
     let outcome = project.effortlab(&["cache", "verify"]).exits(0);
-    outcome.says("12 files checked, 0 damaged");
+    outcome.says("13 files checked, 0 damaged");
 }
 
 /// A kind whose version is raised stops finding its old results; its stage then leaves this list.
