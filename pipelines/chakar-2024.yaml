@@ -10,6 +10,7 @@ params:
   holdout: 0.2
   epochs: 100
   german_epochs: 300
+  longer_epochs: 667 # 100 epochs of all 195,665 people take as many steps as this many of the sample's 29,350
   first: null # how many people of each data set to use; null for all
 
   # The settings of the study's code. Rates and λ are given for one sensitive attribute and for two.
@@ -62,12 +63,13 @@ params:
   rounds: 10
 
 profiles:
-  census: {acs: census}
+  census: {acs: census, longer_epochs: 100}
   # Runs every stage in a moment. Its numbers mean nothing.
   smoke:
     seeds: [1]
     epochs: 2
     german_epochs: 2
+    longer_epochs: 2
     first: 300
     double_starts: {iv: {z1: $starts.iv, z2: $starts.i}}
     rounds: 3
@@ -80,7 +82,7 @@ include:
   - {file: chakar-2024/clients.yaml, as: clients, params: {favourable: 1, first: $first}}
   - {file: chakar-2024/clients.yaml, as: repaid, params: {favourable: 0, first: $first}}
   - {file: chakar-2024/report.yaml, params: {acs: $acs}}
-  - {file: chakar-2024/claims.yaml, params: {double_starts: $double_starts}}
+  - {file: chakar-2024/claims.yaml, params: {acs: $acs, double_starts: $double_starts}}
 
 stages:
   # Figures 8 and 9: how often each group has the favourable label.
@@ -121,6 +123,15 @@ stages:
       - demographic_parity
       - equal_opportunity
       - equalized_odds
+
+  # Not in the study: ACSIncome again, trained for as many steps as the study's fits had.
+  longer:
+    <<: *training
+    matrix: {dataset: {acs: $datasets.acs}, method: $penalties, seed: $seeds}
+    exclude: []
+    optimizer: {<<: *optimizer, epochs: $longer_epochs}
+
+  longer_audit: {<<: *testing, model: longer}
 
   # Figures 1 and 6: the same with one attribute, from no penalty up to the strongest.
   sweep:

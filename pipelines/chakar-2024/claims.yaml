@@ -2,6 +2,7 @@
 version: 1
 
 params:
+  acs: sample
   double_starts: {} # the scenarios with two attributes
 
   # A cell is [published mean, published standard deviation, tolerance]. The tolerances were fixed before any run.
@@ -102,6 +103,46 @@ params:
     iii: {erm: 0.38, dp: 0.24, be: 0.28, er: 0.11, ilfcr_published: 0.30, ei: 0.11}
     iv: {erm: 0.06, dp: 0.06, be: 0.05, er: 0.07, ilfcr_published: 0.39, ei: 0.04}
 
+  # What does not reproduce, by claim and data set, with what is known of why.
+  artefact: The published spread suggests seeds in which a group had nobody rejected, which the study's code scores as a disparity of up to 1.
+  nobody_rejected: In most seeds this penalty has some group never rejected, so the disparity is undefined.
+  by_position: >-
+    Here hardly anybody can reach acceptance by changing their education, so ERM has next to no disparity.
+    The study's code picks improvable columns by position, and misses that feature.
+  unfinished: >-
+    On the sample, 100 epochs are 15% of the study's steps, and the penalty slows the fit so much that it has not finished.
+  second_attribute: >-
+    The published row equals Table 2's to within 0.001, as if age had played no part. Here age has the larger
+    disparity, and evening it out costs accuracy.
+  sample_only:
+    sample:
+      one: [{cells: {metric: error_rate, method: kde}, reason: $unfinished}]
+      two:
+        - {cells: {metric: error_rate, method: kde}, reason: "${unfinished} ${second_attribute}"}
+        - {cells: {metric: error_rate, method: loss}, reason: $second_attribute}
+      longer: [{cells: {sensitive: two, method: [kde, loss]}, reason: $second_attribute}]
+      cost: [{cells: {method: kde}, reason: $unfinished}]
+    census: {one: null, two: null, longer: null, cost: null}
+  differences:
+    table_2:
+      synthetic:
+      german: [{cells: {metric: equal_improvability, method: kde}, reason: $artefact}]
+      acs: $sample_only[$acs].one
+    table_9:
+      german: [{cells: {metric: equal_improvability, method: loss}, reason: "${nobody_rejected} ${artefact}", undefined: true}]
+      acs: $sample_only[$acs].two
+      clients:
+        - {cells: {metric: equal_improvability, method: erm}, reason: $by_position}
+        - cells: {metric: error_rate, method: loss}
+          reason: The cause is not known. The study's code improves other columns, so its penalty is not ours.
+    cost:
+      synthetic:
+      clients:
+      german:
+        - cells: {sensitive: two, method: [kde, loss]}
+          reason: The study's own Table 9 has these penalties cost 0.059 and 0.081.
+      acs: $sample_only[$acs].cost
+
 x-full-acs: &full-acs
   cells: {dataset: acs, metric: equal_improvability}
   value: {from: audit, column: n, where: {dataset: acs, sensitive: one, method: erm, metric: error_rate, statistic: overall}}
@@ -122,23 +163,39 @@ claims:
   - <<: *cell
     name: "Table 2, ${datasets[$dataset].name}"
     matrix: {dataset: $table_2, metric: $dataset, method: $metric}
+    differs: $differences.table_2[$dataset]
     when: *full-acs
 
   - <<: *cell
     name: "Table 4, ${datasets[$dataset].name}"
     matrix: {dataset: $table_4, metric: $dataset, method: $metric}
+    differs: [{cells: {metric: equal_improvability, method: erm}, reason: $by_position}]
 
   - <<: *cell
     name: "Table 6, ${datasets[$dataset].name}"
     matrix: {dataset: $table_6, metric: $dataset, method: $metric}
     value: {<<: *value, from: network_audit}
+    differs:
+      - cells: {dataset: german, method: covariance}
+        reason: The study's settings were not released. Its error is about that of accepting everybody, and our held-out rows choose a milder penalty.
     when: *full-acs
 
   - <<: *cell
     name: "Table 9, ${datasets[$dataset].name}"
     matrix: {dataset: $table_9, metric: $dataset, method: $metric}
     value: {<<: *value, where: {<<: *row, sensitive: two}}
+    differs: $differences.table_9[$dataset]
     when: *full-acs
+
+  - <<: *cell
+    name: Tables 2 and 9, with the study's number of steps on ACSIncome
+    matrix:
+      sensitive: {one: $table_2.acs.error_rate, two: $table_9.acs.error_rate}
+      dataset: [acs]
+      metric: [error_rate]
+      method: $sensitive
+    value: {from: longer_audit, where: {<<: *row, sensitive: $sensitive.label}}
+    differs: $sample_only[$acs].longer
 
   - name: Claim 1. Each penalty leaves a smaller EI disparity than ERM
     source: Chakar et al. 2024, sections 4.1 and 4.2
@@ -155,6 +212,12 @@ claims:
       max_over: attribute
     below: {<<: *disparity, where: {<<: *of-disparity, method: erm}}
     when: {<<: *full-acs, cells: {dataset: acs}}
+    differs:
+      - cells: [{dataset: clients, sensitive: one}, {dataset: clients, sensitive: two, method: [covariance, loss]}]
+        reason: $by_position
+      - cells: {dataset: german, sensitive: two, method: covariance}
+        reason: The study's own Table 9 has 0.120 against 0.121, with a spread of 0.04.
+      - {cells: {dataset: german, sensitive: two, method: loss}, reason: $nobody_rejected, undefined: true}
 
   - name: Claim 1. Each penalty has an error comparable to ERM's
     source: Chakar et al. 2024, sections 4.1 and 4.2
@@ -163,6 +226,7 @@ claims:
     value: {from: audit, where: &of-error {<<: *of-disparity, metric: error_rate, statistic: overall}}
     at_most: {where: {<<: *of-error, method: erm}}
     plus: 0.05
+    differs: $differences.cost[$dataset]
 
   - name: Total variation after three rounds
     source: Guldogan et al. 2023, Figure 5, which the study reports to match exactly
@@ -171,6 +235,9 @@ claims:
     value: {from: dynamics, where: {metric: total_variation, round: 3, scenario: $scenario.label, policy: $policy.label}}
     near: $policy
     within: 0.015
+    differs:
+      - cells: [{scenario: i, policy: be}, {scenario: ii, policy: dp}]
+        reason: An independent calculation gives our value. Many thresholds tie, and the paper does not say which it takes.
 
   - name: Claim 2. EI brings the groups closer in every round
     source: Chakar et al. 2024, section 2

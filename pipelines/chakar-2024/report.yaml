@@ -27,6 +27,7 @@ stages:
       between a group and everyone. ERM is training without a penalty.
     labels:
       dataset: Data
+      sensitive: Attributes
       synthetic: Synthetic
       german: German credit
       acs: ACSIncome
@@ -90,6 +91,11 @@ stages:
           <<: *table
           from: audit
           where: [{<<: $error, sensitive: two}, {<<: $disparity, sensitive: two}]
+      - title: ACSIncome with the study's number of steps
+        text: >
+          On the sample, the study's 100 epochs are only 15% of its steps, and leave some fits unfinished.
+          We added this table after seeing that. It changes nothing but the number of epochs.
+        table: {<<: *table, from: longer_audit, rows: [sensitive, metric], where: [$error, $disparity]}
       - title: Figures 1 and 6. Error against disparity
         text: Each point is one λ, from 0 up.
         scatter:

@@ -93,7 +93,7 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
             })),
         };
         let look = move |ticket: Ticket| {
-            let found = share::lookup(run, &ticket.ingredients.key());
+            let found = share::lookup(run, ticket.id, &ticket.ingredients.key());
             drop(post.send(Message::Looked(ticket, found)));
         };
         let blockers: Vec<u32> = (0..plan.len())

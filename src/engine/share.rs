@@ -101,7 +101,7 @@ pub(super) fn begin(run: &Run, needed: &[bool]) -> StandIns {
             let key = recipe
                 .filter(|_| follows_private(plan, id))
                 .and_then(|recipe| remote.recipe(&recipe).ok()?);
-            match key.and_then(|key| lookup(run, &key)) {
+            match key.and_then(|key| lookup(run, id, &key)) {
                 Some(record) => drop(stand_ins.records.insert(id, record)),
                 None => drop(cut_off.insert(id)),
             }
@@ -121,7 +121,7 @@ pub(super) fn may_have(run: &Run, id: TaskId) -> bool {
 }
 
 /// A record from the remote, kept in the store. Its objects are fetched only when something reads them.
-pub(super) fn lookup(run: &Run, key: &Digest) -> Option<Record> {
+pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
     let remote = usable(run).filter(|_| !run.interrupted())?;
     let sealed = remote
         .lookup(key, &run.options.store)
@@ -131,6 +131,16 @@ pub(super) fn lookup(run: &Run, key: &Digest) -> Option<Record> {
             }
             None
         })?;
+    let (given, declared) = (&sealed.record.outputs, &run.plan.task(id).config.outputs);
+    let is_given = |name: &str| given.iter().any(|stored| stored.name == name);
+    if given.len() != declared.len() || !declared.iter().all(|output| is_given(&output.name)) {
+        run.tell(Event::Warning(format!(
+            "{}: its record of {} names the wrong outputs",
+            remote.name,
+            run.plan.name(id)
+        )));
+        return None;
+    }
     run.options.store.put_record(&sealed).ok()?;
     Some(sealed.record)
 }

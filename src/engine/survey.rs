@@ -24,7 +24,7 @@ impl Run {
         for level in levels {
             thread::scope(|scope| {
                 let fetch = |(id, key)| {
-                    if let Some(record) = share::lookup(&run, &key) {
+                    if let Some(record) = share::lookup(&run, id, &key) {
                         run.settle(id, Outcome::done(Status::Fetched, record));
                     }
                 };

@@ -380,7 +380,7 @@ fn improved_scores_and_least_efforts_equal_brute_force_through_predict() {
 }
 
 #[test]
-fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises() {
+fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises_or_falls() {
     let people = people_with(true, |roles| {
         roles.features[0].improvable = Some(Direction::Both)
     });
@@ -411,13 +411,15 @@ fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises() {
             .zip(&grid[50])
             .all(|(after, before)| after >= before)
     );
-    let rising = Vec::from_iter(
-        (0..people.len()).filter(|row| grid.windows(2).all(|pair| pair[0][*row] < pair[1][*row])),
-    );
-    assert!(rising.len() > 45);
-    rising
-        .iter()
-        .for_each(|row| assert_close(&[improved.scores[*row]], &[grid[100][*row]], 1e-12));
+    let mut slopes = 0;
+    for row in 0..people.len() {
+        let line = Vec::from_iter(grid.iter().map(|scores| scores[row]));
+        if line.is_sorted_by(|a, b| a < b) || line.is_sorted_by(|a, b| a > b) {
+            assert_close(&[improved.scores[row]], &[line[0].max(line[100])], 1e-12);
+            slopes += 1;
+        }
+    }
+    assert!(2 * slopes > people.len(), "{slopes} of {}", people.len());
 }
 
 #[test]

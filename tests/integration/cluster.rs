@@ -21,8 +21,8 @@ fn held(tasks: usize, more: &str) -> Project {
 stages:
   step:
     kind: command
-    matrix: {{n: {{from: 1, to: {tasks}, step: 1}}}}
-    run: [sh, step.sh, $n]
+    matrix: {{i: {{from: 1, to: {tasks}, step: 1}}}}
+    run: [sh, step.sh, $i]
     files: [step.sh]
     outputs: {{out: table}}
     {more}"
@@ -81,7 +81,7 @@ fn a_job_cancelled_under_a_sweep_costs_only_its_running_task() {
     release(&project, "hold100");
     let outcome = finish(driver)
         .exits(0)
-        .says("step[n=100] will be tried again: its job ended as CANCELLED");
+        .says("step[i=100] will be tried again: its job ended as CANCELLED");
     assert_eq!(starts(&project).len(), 201);
     let local = project.run(&["--executor", "local", "--cache", "other"]);
     assert_eq!(outcome.digests(), local.digests());
@@ -146,7 +146,7 @@ fn a_failing_task_is_retried_and_then_named_with_its_log() {
     let project = cluster.admit(held(1, ""));
     project.write("step.sh", "echo $1 >> $HOME/starts; echo no luck; exit 4");
     let outcome = project.effortlab(&["run"]).exits(1);
-    let outcome = outcome.says("step[n=1] failed").says("no luck");
+    let outcome = outcome.says("step[i=1] failed").says("no luck");
     assert_eq!(starts(&project).len(), 3);
     let logs = files_below(&project.path("cache/v1/jobs"));
     let named = |log: &std::path::PathBuf| outcome.stderr.contains(log.to_str().unwrap());
@@ -168,7 +168,7 @@ fn a_job_that_runs_out_of_time_or_memory_or_can_never_start_is_a_named_failure()
         stage(
             "hungry",
             "(head -c 400M /dev/zero; sleep 600) | tail",
-            "memory: 150MB",
+            "memory: 150MB, time: 1m",
         ),
         stage("hopeless", "true", "time: 1h, partition: short"),
         stage("misplaced", "false", "partition: nowhere"),
@@ -206,6 +206,6 @@ fn a_job_that_vanishes_is_a_named_failure() {
         .with_variable("PATH", path)
         .effortlab(&["run", "--executor", "slurm"])
         .exits(1)
-        .says("step[n=1] failed: its job vanished from the queue")
+        .says("step[i=1] failed: its job vanished from the queue")
         .says("Slurm job 7_0");
 }

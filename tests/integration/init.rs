@@ -114,6 +114,21 @@ fn the_guide_to_auditing_a_model_can_be_followed() {
 }
 
 #[test]
+fn a_drafted_rule_follows_the_scale_and_the_direction_of_the_scores() {
+    for (arguments, rule) in [
+        ("yes --score model_score", "{at_least: 0.5}"),
+        ("no --score model_score", "{below: 0.5}"),
+        ("yes --score age", ": 40}"),
+    ] {
+        let project = drafted(&format!(
+            "--group sex --label repaid --favourable {arguments}"
+        ));
+        let pipeline = project.read("pipeline.yaml");
+        assert!(pipeline.contains(&format!("{rule}}}")), "{pipeline}");
+    }
+}
+
+#[test]
 fn what_cannot_be_drafted_is_explained_and_writes_nothing() {
     let project = Project::empty().with("loans.csv", loans() + "Total,,,,,,,,,,\n");
     let init = |label: &str, more: &[&str]| {

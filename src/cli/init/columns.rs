@@ -97,6 +97,44 @@ impl Outcomes {
     }
 }
 
+/// Which of an outside classifier's scores seem to be accepted.
+pub struct Acceptance {
+    /// Whether low scores go with the favourable outcome.
+    pub is_risk: bool,
+    /// One half for a chance, else the middle score.
+    pub limit: f64,
+}
+
+impl Acceptance {
+    /// Compares the scores with the labels.
+    pub fn of(scores: &Column, labels: &Column, favourable: &Value) -> Self {
+        let scores = scores.numbers().unwrap_or_default();
+        let known = || scores.iter().enumerate().filter(|(_, x)| x.is_finite());
+        let mean = |wanted: bool| {
+            let counted = known().filter(|(row, _)| match labels.value(*row) {
+                Value::Null => false,
+                label => (label == *favourable) == wanted,
+            });
+            let (total, count) = counted.fold((0.0, 0.0), |(t, n), (_, x)| (t + x, n + 1.0));
+            total / count
+        };
+        let mut sorted = Vec::from_iter(known().map(|(_, x)| *x));
+        sorted.sort_by(f64::total_cmp);
+        let limit = match sorted[..] {
+            // Never the lowest score, so that somebody is on each side.
+            [lowest, .., highest] if lowest < 0.0 || highest > 1.0 => sorted[sorted.len() / 2..]
+                .iter()
+                .find(|score| **score > lowest)
+                .map_or(highest, |score| *score),
+            _ => 0.5,
+        };
+        Self {
+            is_risk: mean(true) < mean(false),
+            limit,
+        }
+    }
+}
+
 /// How a column divides people.
 pub struct Division {
     /// Where a numeric column is cut.

@@ -1,7 +1,7 @@
 //! Writes a commented pipeline for a user's table.
 
 use super::Source;
-use super::columns::{Division, Guess, Outcomes};
+use super::columns::{Acceptance, Division, Guess, Outcomes};
 use crate::table::{Table, Value};
 
 /// A pipeline's text, and the guesses in it that change what the results mean.
@@ -44,11 +44,17 @@ pub fn draft(
         ));
     }
     draft.line("\n  people:\n    kind: prepare\n    data: file");
-    let classifies = draft.label(table, label, source.favourable.as_deref())?;
+    let favourable = draft.label(table, label, source.favourable.as_deref())?;
+    let classifies = favourable.is_some();
     draft.groups(table, &source.group)?;
     draft.features(table, &named, source.score.as_deref())?;
     match &source.score {
-        Some(score) => draft.outside_model(score, classifies),
+        Some(score) => {
+            let column = |name| table.column(name).map_err(|error| error.to_string());
+            let (scores, labels) = (column(score)?, column(label)?);
+            let accepted = favourable.map(|value| Acceptance::of(scores, labels, &value));
+            draft.outside_model(score, accepted)
+        }
         None => draft.own_model(label, classifies),
     }
     draft.measures(classifies, source.score.is_none());
@@ -67,8 +73,13 @@ impl Draft {
         self.doubts.push(doubt);
     }
 
-    /// Writes the label, and says whether it makes the task a classification.
-    fn label(&mut self, table: &Table, name: &str, stated: Option<&str>) -> Result<bool, String> {
+    /// Writes the label, and gives its favourable value if the task is a classification.
+    fn label(
+        &mut self,
+        table: &Table,
+        name: &str,
+        stated: Option<&str>,
+    ) -> Result<Option<Value>, String> {
         let column = table.column(name).map_err(|error| error.to_string())?;
         let Some(Outcomes { favourable, others }) = Outcomes::of(name, column, stated)? else {
             self.doubt(format!(
@@ -80,7 +91,7 @@ impl Draft {
                 quoted(name)
             ));
             self.line(format!("    label: {}", quoted(name)));
-            return Ok(false);
+            return Ok(None);
         };
         if stated.is_none() {
             self.doubt(format!(
@@ -99,7 +110,7 @@ impl Draft {
             quoted(name),
             scalar(&favourable)
         ));
-        Ok(true)
+        Ok(Some(favourable))
     }
 
     fn groups(&mut self, table: &Table, names: &[String]) -> Result<(), String> {
@@ -199,12 +210,18 @@ impl Draft {
         self.line("\n  audit:\n    kind: evaluate\n    model: fit\n    data: parts.test\n    peers: parts.train # the role models");
     }
 
-    fn outside_model(&mut self, score: &str, classifies: bool) {
+    fn outside_model(&mut self, score: &str, accepted: Option<Acceptance>) {
         self.line("\n  fit:\n    kind: train\n    data: people");
-        let mut accept = "";
-        if classifies {
-            self.doubt("scores of at least 0.5 are taken as accepted; for a risk, write `accept: {below: NUMBER}`".to_owned());
-            accept = ", accept: {at_least: 0.5}";
+        let mut accept = String::new();
+        if let Some(Acceptance { is_risk, limit }) = accepted {
+            let (words, key) = match is_risk {
+                true => ("below", "below"),
+                false => ("of at least", "at_least"),
+            };
+            self.doubt(format!(
+                "scores {words} {limit} are taken as accepted; write your own rule under `accept`"
+            ));
+            accept = format!(", accept: {{{key}: {limit}}}");
         }
         self.line(format!(
             "    model: {{type: scores, column: {}{accept}}}",

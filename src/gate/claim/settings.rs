@@ -111,6 +111,7 @@ pub struct Difference {
 /// What must be so for a claim to be tested.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Precondition")]
 pub struct Condition {
     /// The cells of the claim's matrix that need it, written like a selection's `where`. Default: all.
     #[serde(default)]

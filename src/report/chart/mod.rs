@@ -77,6 +77,7 @@ with_selection! {
 /// An axis of a figure.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "Axis")]
 pub enum Direction {
     X,
     Y,

@@ -41,6 +41,7 @@ pub struct Select {
 
 with_selection! {
     /// A number of each candidate, and the limits that it must keep to.
+    #[schemars(rename = "Constraint")]
     pub struct Condition {
         /// It may exceed the lowest among the remaining candidates by at most this.
         #[serde(default)]

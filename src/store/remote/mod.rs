@@ -365,8 +365,12 @@ impl Remote {
         );
         damaged.sort();
         if self.writable {
-            damaged
+            // A record that stayed would keep its task from being computed and pushed again.
+            let is_lost = |stored: &Stored| damaged.contains(&Area::Objects.name(&stored.object));
+            let bereft = records.iter().filter(|r| r.outputs.iter().any(is_lost));
+            Vec::from_iter(bereft.map(|record| Area::Records.name(&record.key)))
                 .iter()
+                .chain(&damaged)
                 .try_for_each(|name| self.change(|backend| backend.delete(name)))?;
         }
         Ok(damaged)

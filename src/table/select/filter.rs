@@ -11,6 +11,7 @@ use crate::table::Value;
 /// Alternatives: a row is kept if it meets every condition of any one of them.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(rename = "Where")]
 pub struct Filter(OneOrMany<Alternative>);
 
 /// A condition per column.

@@ -49,8 +49,8 @@ impl SelectError {
 /// Serde's `flatten` would do the same, but it lets unknown keys through and loses their positions.
 macro_rules! with_selection {
     ($(#[$attribute:meta])* pub struct $name:ident { $($own:tt)* }) => {
-        $(#[$attribute])*
         #[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+        $(#[$attribute])*
         #[serde(deny_unknown_fields)]
         pub struct $name {
             /// `STAGE` or `STAGE.OUTPUT`. A list of them adds the column `stage`.

@@ -32,7 +32,7 @@ fn its_results_are_found_both_as_a_cache_and_as_a_remote() {
     }
     let stages = ["rows", "people", "parts"];
     assert_eq!(project.run(&[]).with_status("cached"), stages);
-    let remote = format!("{}store", address(&project));
+    let remote = format!("{}/store", address(&project));
     let elsewhere = ["--cache", "other", "--remote", &remote];
     assert_eq!(project.run(&elsewhere).with_status("fetched"), stages);
     let shown = project.effortlab(&["show", "parts.test", "--format", "csv"]);

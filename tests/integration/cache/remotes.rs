@@ -109,8 +109,8 @@ fn a_damaged_file_on_the_remote_is_named_never_used_and_mended() {
     let verify = |more: &[&str]| project.effortlab(&[&["cache", "verify"], more].concat());
     verify(&[]).exits(1).says("--push removes it");
     verify(&["--push"]).exits(1).says("(removed)");
-    project.effortlab(&["cache", "push"]).exits(0);
-    assert_eq!(contents(&objects), sound);
+    project.run(&["--push"]);
+    assert!(contents(&objects) == sound);
 }
 
 #[test]
