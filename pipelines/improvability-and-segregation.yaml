@@ -89,3 +89,10 @@ claims:
       method: [covariance, kde, loss]
     value: {from: separation, where: &at-the-end {metric: $metric, change: $change, method: $method, round: $rounds}}
     below: {where: {<<: *at-the-end, method: erm}}
+    differs:
+      - cells: {metric: dissimilarity, change: for_real, method: [kde, loss]}
+        reason: After three rounds hardly anybody is rejected under ERM either, so little is left to even out.
+      - cells:
+          - {metric: clustering, change: on_paper, method: [covariance, kde]}
+          - {metric: clustering, change: for_real}
+        reason: Clustering falls under every method, and under ERM at least as far.

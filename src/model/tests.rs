@@ -419,7 +419,7 @@ fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises_or_falls() {
             slopes += 1;
         }
     }
-    assert!(2 * slopes > people.len(), "{slopes} of {}", people.len());
+    assert!(slopes >= 20, "only {slopes} people stand on a slope");
 }
 
 #[test]

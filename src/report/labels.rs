@@ -231,15 +231,30 @@ pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
     let mut ordered = estimates.to_vec();
     ordered.sort_by_key(|estimate| estimate.undefined == 0);
     let mut notes = Vec::new();
-    for note in ordered.iter().flat_map(|estimate| &estimate.notes) {
+    for note in ordered.iter().flat_map(|e| remarks(e, false)) {
         if notes.len() <= MOST_NOTES {
-            push_new(&mut notes, sentence(note));
+            push_new(&mut notes, note);
         }
     }
     if let Some(excess) = notes.get_mut(MOST_NOTES) {
         *excess = "The CSV file has more notes.".to_owned();
     }
     notes
+}
+
+/// An estimate's notes as sentences. Which groups made a gap is only worth saying beside one single value.
+pub fn remarks(estimate: &Estimate, name_groups: bool) -> impl Iterator<Item = String> {
+    const NAMING: [&str; 4] = [
+        "highest: ",
+        "lowest: ",
+        "furthest: ",
+        "all groups are equal",
+    ];
+    estimate.notes.iter().filter_map(move |note| {
+        let is_kept = |part: &&str| name_groups || !NAMING.iter().any(|n| part.starts_with(n));
+        let parts = Vec::from_iter(note.split("; ").filter(is_kept));
+        (!parts.is_empty()).then(|| sentence(&parts.join("; ")))
+    })
 }
 
 /// `text` with a capital and a full stop.

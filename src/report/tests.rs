@@ -186,3 +186,18 @@ fn a_figure_hides_nothing_that_varies_and_nothing_that_is_missing() {
     .unwrap();
     assert!(matches!(nothing, Exhibit::Missing { .. }));
 }
+
+#[test]
+fn the_groups_behind_a_gap_are_named_only_where_asked_and_warnings_always() {
+    let notes = [
+        "highest: a; lowest: b",
+        "furthest: b; b rests on one person",
+    ];
+    let estimate = crate::table::select::Estimate {
+        notes: notes.map(String::from).to_vec(),
+        ..Default::default()
+    };
+    let said = |name_groups| Vec::from_iter(labels::remarks(&estimate, name_groups));
+    assert_eq!(said(false), ["B rests on one person."]);
+    assert_eq!(said(true)[0], "Highest: a; lowest: b.");
+}

@@ -139,7 +139,7 @@ fn an_interruption_ends_a_black_box_that_is_being_audited() {
         "version: 1
 stages:
   rows: {kind: load, path: rows.csv}
-  people: {kind: prepare, data: rows, label: y, groups: {g: g}, features: {x: numeric}}
+  people: {kind: prepare, data: rows, label: {column: y, favourable: 1}, groups: {g: {}}, features: {x: {}}}
   box: {kind: train, data: people, model: {type: command, run: [sh, score.sh], files: [score.sh], accept: {at_least: 0.5}}}
   audit: {kind: evaluate, data: people, model: box, measures: [error_rate]}
 ",

@@ -257,7 +257,12 @@ fn every_example_works() {
             } else {
                 parse(&arguments)
             };
-            note(&mut faults, &page.path, &arguments, outcome);
+            if arguments == ["check"] && project.read("pipeline.yaml").contains("loans.csv") {
+                // The made-up lender breaks the four-fifths rule.
+                outcome.exits(3).says("four fifths");
+            } else {
+                note(&mut faults, &page.path, &arguments, outcome);
+            }
         }
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));

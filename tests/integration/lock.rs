@@ -65,7 +65,7 @@ fn drift_names_the_first_task_the_cause_and_the_numbers() {
         .effortlab(&["check", "--set", "favourable=0"])
         .exits(3))
     .says("first to diverge: people\n")
-    .says("people.label.favourable: 1 → 0")
+    .says("people.label.favourable: [1] → [0]")
     .says("audit base_rate attribute=team group=a: expected 0.8, found 0.2, difference -0.6");
     project.edit("people.csv", "5,b,0", "5,b,1");
     project

@@ -15,9 +15,14 @@ fn the_stage_reference_is_current() {
 
 /// The pipeline as an editor sees it, with its aliases and merges resolved.
 fn as_json(pipeline: &str) -> Json {
-    let mut value: serde_yaml::Value = serde_yaml::from_str(pipeline).unwrap();
+    // A merge of a `$` value is ours to make, and stays a key.
+    let pipeline = pipeline
+        .replace("<<: $", "merged later: $")
+        .replace("<<: [$", "merged later: [$");
+    let mut value: serde_yaml::Value = serde_yaml::from_str(&pipeline).unwrap();
     value.apply_merge().unwrap();
-    serde_json::to_value(value).unwrap()
+    let json = serde_json::to_string(&value).unwrap();
+    serde_json::from_str(&json.replace("merged later", "<<")).unwrap()
 }
 
 /// What Python's `jsonschema` finds wrong with each pipeline, by name.

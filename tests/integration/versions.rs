@@ -16,8 +16,8 @@ fn every_kind_gives_its_pinned_digests() {
     let pipeline = fs::read_to_string(folder.join("pipeline.yaml")).unwrap();
     let project = Project::new(&pipeline).with_german();
     let reference = project.effortlab(&["schema", "--markdown"]).stdout;
-    let kinds = reference.lines().filter_map(|l| l.strip_prefix("## `"));
-    let kinds: Vec<_> = kinds.map(|kind| kind.trim_end_matches('`')).collect();
+    let kinds = reference.lines().filter_map(|l| l.strip_prefix("## "));
+    let kinds: Vec<_> = kinds.filter(|heading| !heading.contains(' ')).collect();
     let is_used = |kind: &&str| pipeline.contains(&format!("kind: {kind}"));
     assert!(kinds.len() > 10 && kinds.iter().all(is_used), "{kinds:?}");
 

@@ -195,7 +195,7 @@ fn entry(estimate: &Estimate, decimals: usize, footnotes: &mut Vec<(char, String
         Some(_) => String::new(),
     };
     let mut marks = Vec::new();
-    for note in estimate.notes.iter().map(|note| labels::sentence(note)) {
+    for note in labels::remarks(estimate, values == 1) {
         let known = footnotes.iter().find(|(_, text)| *text == note).cloned();
         let fresh = FOOTNOTE_MARKS
             .chars()

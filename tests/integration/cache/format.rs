@@ -36,5 +36,5 @@ fn its_results_are_found_both_as_a_cache_and_as_a_remote() {
     let elsewhere = ["--cache", "other", "--remote", &remote];
     assert_eq!(project.run(&elsewhere).with_status("fetched"), stages);
     let shown = project.effortlab(&["show", "parts.test", "--format", "csv"]);
-    assert_eq!(shown.stdout, "x,g,y\n3,a,30\n4,b,40\n");
+    assert_eq!(shown.stdout, "x,y,g\n3,30,a\n4,40,b\n");
 }
