@@ -37,6 +37,8 @@ pub struct Fitted {
     /// Empty unless `optimizer` trained it.
     pub history: Vec<Epoch>,
     pub warnings: Vec<String>,
+    /// `None` for a model made elsewhere.
+    pub rows: Option<Rows>,
 }
 
 /// What a fit does with each row.
@@ -66,15 +68,13 @@ impl Recipe {
         if let ModelSettings::Scores { column, accept } = &self.model {
             return self.adopt(Scorer::Column(column.clone()), *accept, people);
         }
-        let Rows {
-            fitted,
-            mut held_out,
-        } = self.rows(people);
-        if fitted.is_empty() {
+        let rows = self.rows(people);
+        if rows.fitted.is_empty() {
             return Err(ModelError::NothingToFit);
         }
+        let mut held_out = rows.held_out.clone();
         held_out.retain(|row| !people.labels()[*row].is_nan());
-        let training = people.take(&fitted);
+        let training = people.take(&rows.fitted);
         let encoding = Encoding::fit(&training, &self.scale, self.use_groups)?;
         let constraint = self.constraint(&training, &encoding)?;
         let (layout, examples) = (
@@ -158,6 +158,7 @@ impl Recipe {
             model,
             history,
             warnings,
+            rows: Some(rows),
         })
     }
 
@@ -224,6 +225,7 @@ impl Recipe {
             model,
             history: Vec::new(),
             warnings,
+            rows: None,
         })
     }
 

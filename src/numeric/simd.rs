@@ -49,9 +49,45 @@ pub fn prefetch<T>(value: &T) {
     let _ = value;
 }
 
+/// As [`prefetch`], but into the first-level cache.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch_near<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+/// Sets `columns[k][i]` to `records[picks[i] * stride][k]`. `N` must be a multiple of four.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn gather_quads<const N: usize>(
+    records: &[[f64; 4]],
+    stride: usize,
+    picks: &[u32; N],
+    mut columns: [&mut [f64; N]; 4],
+) {
+    const { assert!(N.is_multiple_of(4)) };
+    #[cfg(target_arch = "x86_64")]
+    if x86::widest() != x86::Vectors::Sse2 {
+        // SAFETY: the CPU has AVX2.
+        return unsafe { x86::gather_quads(records, stride, picks, columns) };
+    }
+    for (at, pick) in picks.iter().enumerate() {
+        for (column, value) in columns.iter_mut().zip(records[*pick as usize * stride]) {
+            column[at] = value;
+        }
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 pub mod x86 {
-    use std::sync::LazyLock;
+    use std::{arch::x86_64::*, sync::LazyLock};
 
     /// The instructions that a kernel may use.
     #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +117,35 @@ pub mod x86 {
             }
         });
         *WIDEST
+    }
+
+    /// Turns four records at a time in registers, which the compiler does not do by itself.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    #[allow(unsafe_code)]
+    pub(super) fn gather_quads<const N: usize>(
+        records: &[[f64; 4]],
+        stride: usize,
+        picks: &[u32; N],
+        columns: [&mut [f64; N]; 4],
+    ) {
+        let [a, b, c, d] = columns;
+        for (at, four) in picks.as_chunks::<4>().0.iter().enumerate() {
+            // SAFETY: a record is four numbers.
+            let load =
+                |k: usize| unsafe { _mm256_loadu_pd(records[four[k] as usize * stride].as_ptr()) };
+            let (w, x, y, z) = (load(0), load(1), load(2), load(3));
+            let (even, odd) = (_mm256_unpacklo_pd(w, x), _mm256_unpackhi_pd(w, x));
+            let (next_even, next_odd) = (_mm256_unpacklo_pd(y, z), _mm256_unpackhi_pd(y, z));
+            // SAFETY: the slice is four numbers.
+            let store = |column: &mut [f64; N], vector| unsafe {
+                _mm256_storeu_pd(column[4 * at..][..4].as_mut_ptr(), vector)
+            };
+            store(a, _mm256_permute2f128_pd::<0x20>(even, next_even));
+            store(b, _mm256_permute2f128_pd::<0x20>(odd, next_odd));
+            store(c, _mm256_permute2f128_pd::<0x31>(even, next_even));
+            store(d, _mm256_permute2f128_pd::<0x31>(odd, next_odd));
+        }
     }
 
     #[target_feature(enable = "avx2,fma,bmi2")]

@@ -120,6 +120,10 @@ impl Folder {
             _ => return fs::create_dir_all(path).map_err(failed("create", path)),
         };
         self.make(parent)?;
+        if self.is_private() && fs::create_dir(path).is_ok() {
+            permit(path, self.mode() & 0o2777);
+            return Ok(());
+        }
         // Another user must never see the folder before it has its permissions. It holds an empty
         // file because a rename would replace an empty folder, under a writer about to use it.
         let attempt = || {
@@ -137,6 +141,11 @@ impl Folder {
                 Err(failed("create", path)(error))
             }
         })
+    }
+
+    /// Whether only its owner may write here.
+    fn is_private(&self) -> bool {
+        self.mode() & 0o022 == 0
     }
 
     fn mode(&self) -> u32 {

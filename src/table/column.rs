@@ -34,6 +34,24 @@ pub(crate) enum Array {
     Bytes(LargeBinaryArray),
 }
 
+impl Array {
+    /// The cells at rows that all exist and have a value, which spares the bookkeeping of nulls.
+    fn take_present(&self, rows: &[usize]) -> Self {
+        let rows = rows.iter().copied();
+        match self {
+            Self::Float(a) => Self::Float(Vec::from_iter(rows.map(|row| a.values()[row])).into()),
+            Self::Int(a) => Self::Int(Vec::from_iter(rows.map(|row| a.values()[row])).into()),
+            Self::Bool(a) => Self::Bool(Vec::from_iter(rows.map(|row| a.value(row))).into()),
+            Self::Text(a) => {
+                Self::Text(LargeStringArray::from_iter_values(rows.map(|r| a.value(r))))
+            }
+            Self::Bytes(a) => {
+                Self::Bytes(LargeBinaryArray::from_iter_values(rows.map(|r| a.value(r))))
+            }
+        }
+    }
+}
+
 /// Cells of one type, any of which may be missing. There is one zero and one NaN.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column(Array);
@@ -185,6 +203,10 @@ impl Column {
 
     /// The given rows, in the given order. A row past the end is null.
     pub fn take(&self, rows: &[usize]) -> Self {
+        let length = self.len();
+        if self.missing() == 0 && rows.iter().all(|row| *row < length) {
+            return Self(self.0.take_present(rows));
+        }
         let rows = rows.iter().map(|&row| self.holds(row).then_some(row));
         match &self.0 {
             Array::Float(a) => Self::floats(rows.map(|row| row.map(|r| a.value(r)))),

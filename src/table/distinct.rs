@@ -92,7 +92,7 @@ impl Distinct {
 fn first_rows<K: Hash + Eq>(
     keys: impl Iterator<Item = Option<K>>,
 ) -> (Vec<usize>, Vec<Option<u32>>) {
-    let mut places = HashMap::new();
+    let mut places = HashMap::with_hasher(ahash::RandomState::new());
     let mut firsts = Vec::new();
     let mut place = |row: usize, key: K| {
         *places.entry(key).or_insert_with(|| {

@@ -11,6 +11,14 @@ const EPSILON: f64 = 1e-8;
 /// Parameters that one thread updates at a time.
 const SHARE: usize = 1 << 16;
 
+/// Zeros that are written, not lent by the system: the first write to a page that has only been read
+/// interrupts every other thread.
+pub fn zeros(length: usize) -> Vec<f64> {
+    rayon::iter::repeat_n(0.0, length)
+        .with_min_len(SHARE)
+        .collect()
+}
+
 /// The running moments of the gradient.
 pub struct Adam {
     rate: f64,
@@ -23,7 +31,7 @@ pub struct Adam {
 
 impl Adam {
     pub fn new(parameters: usize, rate: f64, weight_decay: f64) -> Self {
-        let (first, second) = (vec![0.0; parameters], vec![0.0; parameters]);
+        let (first, second) = (zeros(parameters), zeros(parameters));
         Self {
             rate,
             weight_decay,

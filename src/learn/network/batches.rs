@@ -2,7 +2,7 @@
 //!
 //! For a small model, fetching people in random order takes as long as learning from them. So each
 //! person is one record that touches as few cache lines as can be, and records are turned into
-//! lanes four people by four fields at a time, which the compiler does in vector registers.
+//! lanes four people by four fields at a time, in vector registers.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::{
     learn::{inputs::Examples, matrix::Matrix},
     numeric::{
         random::Random,
-        simd::{prefetch, vectorised},
+        simd::{gather_quads, prefetch_near, vectorised},
     },
 };
 
@@ -166,13 +166,8 @@ impl Batches {
             .iter_mut()
             .enumerate()
         {
-            let [a, b, c, d] = lanes
-                .each_mut()
-                .map(|lane| lane.0.as_chunks_mut::<QUAD>().0);
-            let records = &records[quad..];
-            for (at, four) in people.as_chunks::<QUAD>().0.iter().enumerate() {
-                [a[at], b[at], c[at], d[at]] = turn(records, quads, four);
-            }
+            let lanes = lanes.each_mut().map(|lane| &mut lane.0);
+            gather_quads(&records[quad..], quads, people, lanes);
         }
     }
 
@@ -181,26 +176,7 @@ impl Batches {
     pub fn expect(&self, positions: Range<usize>) {
         let records = self.records.row(0);
         for person in self.order.get(positions).unwrap_or_default() {
-            prefetch(&records[*person as usize * self.fields.count]);
+            prefetch_near(&records[*person as usize * self.fields.count]);
         }
     }
-}
-
-/// Four fields of four people, a field to a row.
-#[inline(always)]
-fn turn(records: &[[f64; QUAD]], quads: usize, people: &[u32; QUAD]) -> [[f64; QUAD]; QUAD] {
-    let (w, x) = (
-        records[people[0] as usize * quads],
-        records[people[1] as usize * quads],
-    );
-    let (y, z) = (
-        records[people[2] as usize * quads],
-        records[people[3] as usize * quads],
-    );
-    [
-        [w[0], x[0], y[0], z[0]],
-        [w[1], x[1], y[1], z[1]],
-        [w[2], x[2], y[2], z[2]],
-        [w[3], x[3], y[3], z[3]],
-    ]
 }

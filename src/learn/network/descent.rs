@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BLOCK, Network, Objective, Pass, adam::Adam, batches::Batches, logistic::Logistic,
+    BLOCK, Network, Objective, Pass,
+    adam::{Adam, zeros},
+    batches::Batches,
+    logistic::Logistic,
     objective::Workspace,
 };
 use crate::{
@@ -65,7 +68,7 @@ pub fn fit(
     network.randomise(random);
     let people = examples.labels.len();
     let mut batches = Batches::new(examples, random);
-    let mut gradient = vec![0.0; network.parameters.len()];
+    let mut gradient = zeros(network.parameters.len());
     let mut adam = Adam::new(gradient.len(), optimizer.rate, optimizer.weight_decay);
     let (mut batch, mut space) = (Examples::default(), Workspace::default());
     let mut logistic = Logistic::new(objective, network);
