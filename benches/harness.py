@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,6 +96,24 @@ def compare(work: str, ours: float, peer: str, theirs: float, target: float) -> 
     verdict = "met" if ratio >= target else "missed"
     speed_up = f"{ratio:.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
     row(work, duration(ours), f"{peer} {duration(theirs)}", speed_up, f"{target:.3g}×: {verdict}")
+
+
+def two_cores(work: str, timed: Callable[[int], float], rounds: int = 5) -> None:
+    """Prints the gain from a second core; `timed` takes the number of jobs.
+
+    A virtual machine's two cores may be one core's two threads. So beside the gain stands the most
+    that the machine allowed, which is what two separate one-core runs at once achieve.
+    """
+    ones, twos, pairs = [], [], []
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(rounds):
+            ones.append(timed(1))
+            twos.append(timed(2))
+            pairs.append(max(pool.map(timed, [1, 1])))
+    one = min(ones)
+    compare(
+        f"{work} (the machine allows {2 * one / min(pairs):.2f}×)", min(twos), "one core", one, 1.8
+    )
 
 
 def at_most(work: str, megabytes: float, target: float) -> None:

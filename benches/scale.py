@@ -104,11 +104,16 @@ def tasks() -> None:
 
 def cores() -> None:
     """A sweep of fits and audits on one core and on two."""
-    with harness.project(study(10_000, 100)) as folder:
-        one, two = (run(folder, "evaluate", "--jobs", n, "--cache", f"cache{n}") for n in "12")
-    outputs = [[task["outputs"] for task in took.tasks("evaluate")] for took in (one, two)]
-    assert outputs[0] == outputs[1]
-    harness.compare("a sweep of 200 tasks, two cores", two.seconds, "one core", one.seconds, 1.8)
+    digests = set()
+
+    def timed(jobs: int) -> float:
+        with harness.project(study(10_000, 100)) as folder:
+            took = run(folder, "evaluate", f"--jobs={jobs}")
+        digests.add(str([task["outputs"] for task in took.tasks("evaluate")]))
+        return took.seconds
+
+    harness.two_cores("a sweep of 200 tasks", timed)
+    assert len(digests) == 1
 
 
 if __name__ == "__main__":

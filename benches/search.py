@@ -130,11 +130,16 @@ def report(work: str, timing: Timing, remark: str = "") -> None:
 def hard() -> None:
     """100,000 people whose rewards are small against effort, on one core and on two."""
     people = People.make(100_000, spread=0.03)
-    one, two = (three_measures(people, 0.03, jobs) for jobs in (1, 2))
-    assert one.output.equals(two.output)
+    first = three_measures(people, 0.03, 2)
     work = "three effort measures, 100,000 people, small rewards"
-    report(f"{work}, one core", one)
-    report(f"{work}, two cores", two, f"{one.seconds / two.seconds:.2f}× one core")
+    report(work, first)
+
+    def timed(jobs: int) -> float:
+        timing = three_measures(people, 0.03, jobs)
+        assert timing.output.equals(first.output)
+        return timing.seconds
+
+    harness.two_cores(work, timed, rounds=3)
 
 
 def million() -> None:

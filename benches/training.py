@@ -147,10 +147,15 @@ def race(people: People, settings: Settings, peer: Peer, repeats: int = 1) -> tu
             rtol=0,
             atol=0.01 * settings.rate,
         )
-        fits = [peer(fitted, held_out, settings, first) for _ in range(repeats)]
-    ours = train(people, settings, repeats=max(repeats, 3))
-    np.testing.assert_allclose(ours.fit.held_out_loss, fits[0].held_out_loss, rtol=0.03)
-    return ours, min(fits, key=lambda fit: fit.seconds)
+        # In turns, so that both meet the same neighbours on a shared machine.
+        turns = [
+            (train(people, settings, repeats=3), peer(fitted, held_out, settings, first))
+            for _ in range(repeats)
+        ]
+    ours = min((ours for ours, _ in turns), key=lambda ours: ours.fit.seconds)
+    theirs = min((theirs for _, theirs in turns), key=lambda fit: fit.seconds)
+    np.testing.assert_allclose(ours.fit.held_out_loss, theirs.held_out_loss, rtol=0.03)
+    return ours, theirs
 
 
 def synthetic() -> None:
@@ -168,7 +173,7 @@ def synthetic() -> None:
     for penalty, strength in [("covariance", 0.99), ("kde", 0.95), ("loss", 0.1)]:
         settings = Settings(0.1, 100, 1024, (), penalty, strength, movable=(0, 1), reach=0.5)
         for name, peer, target in [("PyTorch", with_torch, 50), ("NumPy", with_numpy, 20)]:
-            ours, theirs = race(people, settings, peer, repeats=3)
+            ours, theirs = race(people, settings, peer, repeats=7)
             work = f"logistic fit, Synthetic, `{penalty}` penalty"
             harness.compare(work, ours.fit.seconds, name, theirs.seconds, target)
 
@@ -209,9 +214,13 @@ def network() -> None:
     ours, theirs = race(people, settings, with_torch)
     work, one = "one epoch of the 10 × 800 network", ours.fit.seconds / settings.epochs
     harness.compare(work, one, "PyTorch", theirs.seconds / settings.epochs, 0.7)
-    shared = train(people, settings, jobs=2, repeats=3).fit
-    np.testing.assert_array_equal(shared.parameters, ours.fit.parameters)
-    harness.compare(f"{work}, two cores", shared.seconds / settings.epochs, "one core", one, 1.8)
+
+    def timed(jobs: int) -> float:
+        fit = train(people, settings, jobs).fit
+        np.testing.assert_array_equal(fit.parameters, ours.fit.parameters)
+        return fit.seconds / settings.epochs
+
+    harness.two_cores(work, timed)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,9 @@ pub const LANE: usize = 128;
 
 const QUAD: usize = 4;
 
+/// Records of this size in all stay in the second-level cache, and announcing them only costs time.
+const CACHED_BYTES: usize = 512 << 10;
+
 /// One number for each of some people.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -175,6 +178,9 @@ impl Batches {
     #[inline(always)]
     pub fn expect(&self, positions: Range<usize>) {
         let records = self.records.row(0);
+        if size_of_val(records) <= CACHED_BYTES {
+            return;
+        }
         for person in self.order.get(positions).unwrap_or_default() {
             prefetch_near(&records[*person as usize * self.fields.count]);
         }
