@@ -96,7 +96,7 @@ pub struct Flags {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
-    /// Tasks at once, and threads in all [default: the cores]
+    /// Threads that compute, or outside programs at once [default: the cores]
     #[arg(short, long, value_name = "N", env = "EFFORTLAB_JOBS")]
     pub jobs: Option<NonZeroUsize>,
     /// After a task fails, go on with all that does not depend on it

@@ -67,8 +67,15 @@ struct Coordinator<'scope, 'env> {
     lookups: Crew<'scope, 'env, Ticket>,
     pushes: Crew<'scope, 'env, TaskId>,
     computing: usize,
+    /// How many of those mostly wait, as for a program.
+    off_pool: usize,
     looking: usize,
     failed: bool,
+}
+
+/// The most tasks that are under way on this machine.
+fn with_spare(jobs: usize) -> usize {
+    jobs + jobs / 2
 }
 
 /// Gives every needed task an outcome. The journal must outlive the writing of the manifest.
@@ -86,11 +93,15 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
         let (post, pusher) = (&post, &pusher);
         let executor = match &options.slurm {
             Some(settings) => Executor::Slurm(slurm::start(scope, run, settings, post.clone())),
-            None => Executor::Local(Crew::new(scope, options.jobs, move |ticket: Ticket| {
-                run.tell(Event::Started(ticket.id));
-                let result = run.compute(ticket.id, ticket.ingredients.clone());
-                drop(post.send(Message::Computed(ticket, result)));
-            })),
+            None => Executor::Local(Crew::new(
+                scope,
+                with_spare(options.jobs),
+                move |ticket: Ticket| {
+                    run.tell(Event::Started(ticket.id));
+                    let result = run.compute(ticket.id, ticket.ingredients.clone());
+                    drop(post.send(Message::Computed(ticket, result)));
+                },
+            )),
         };
         let look = move |ticket: Ticket| {
             let found = share::lookup(run, ticket.id, &ticket.ingredients.key());
@@ -119,6 +130,7 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
             lookups: Crew::new(scope, TRANSFERS, look),
             pushes: Crew::new(scope, TRANSFERS, move |id| pusher.push(id)),
             computing: 0,
+            off_pool: 0,
             looking: 0,
             failed: false,
         };
@@ -153,6 +165,7 @@ impl Coordinator<'_, '_> {
                 }
                 Ok(Message::Computed(ticket, result)) => {
                     self.computing -= 1;
+                    self.off_pool -= usize::from(self.run.plan.task(ticket.id).config.waits);
                     self.conclude(ticket, result);
                 }
                 Err(_) if self.run.interrupted() => self.run.tell(Event::Warning(
@@ -244,15 +257,7 @@ impl Coordinator<'_, '_> {
 
     fn admit(&mut self) {
         let options = &self.run.options;
-        let room = if options.slurm.is_some() {
-            usize::MAX
-        } else {
-            options.jobs
-        };
-        while self.computing < room
-            && !self.run.interrupted()
-            && (options.keep_going || !self.failed)
-        {
+        while !self.run.interrupted() && (options.keep_going || !self.failed) {
             // Training waits until all the data is prepared, so that a wrong column name costs none.
             let Some(next) = self
                 .waiting
@@ -261,12 +266,24 @@ impl Coordinator<'_, '_> {
             else {
                 return;
             };
+            let waits = self.run.plan.task(next.get().id).config.waits;
+            // The pool has only `jobs` threads, so a few tasks may queue for it. Otherwise a thread
+            // between two tasks would take on half of its neighbour's, and hold that one up.
+            let room = match options.slurm {
+                Some(_) => usize::MAX,
+                None if waits || self.off_pool > 0 => options.jobs,
+                None => with_spare(options.jobs),
+            };
+            if self.computing >= room {
+                return;
+            }
             let ticket = next.remove();
             if self.run.outcome(ticket.id).is_some() {
                 self.release_twins(&ticket.ingredients.key());
                 continue;
             }
             self.computing += 1;
+            self.off_pool += usize::from(waits);
             match &mut self.executor {
                 Executor::Local(crew) => crew.give(ticket),
                 Executor::Slurm(driver) => drop(driver.send(ticket)),

@@ -84,6 +84,8 @@ pub struct Config {
     pub environment: Vec<String>,
     pub gathers: Vec<Gather>,
     pub columns: Vec<ColumnUse>,
+    /// Whether it runs off the pool.
+    pub waits: bool,
     pub common: Common,
 }
 
@@ -105,6 +107,7 @@ impl Config {
             environment: Vec::new(),
             gathers: Vec::new(),
             columns: Vec::new(),
+            waits: false,
             common: filled.read(faults).unwrap_or_default(),
         };
         if let Some(settings) = config.body.read_with(kind.read, whole, faults) {
@@ -136,6 +139,7 @@ impl Config {
         self.environment = settings.environment();
         self.gathers = settings.gathers();
         self.columns = settings.columns();
+        self.waits = settings.waits();
         self.outputs = settings.outputs();
         errors
     }
