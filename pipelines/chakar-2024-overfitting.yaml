@@ -1,5 +1,5 @@
 # The large networks of Chakar et al. 2024 (Tables 3 and 5), and the claim that the penalties prevent overfitting.
-# It takes far longer than chakar-2024.yaml, so CI does not run it.
+# It takes far longer than chakar-2024.yaml, so CI does not run it. Its `differs` marks describe the ACSIncome sample.
 version: 1
 
 params:
@@ -46,16 +46,25 @@ profiles:
 
 include:
   - {file: chakar-2024/german.yaml, as: german}
-  - {file: chakar-2024/acs.yaml, as: acs, params: {source: $acs, first: 1000}}
+  - {file: chakar-2024/acs.yaml, as: acs, params: {source: $acs}}
 
 stages:
-  # Table 5: ten layers of 800 on 1,000 people. The table has no column for the covariance penalty.
+  # The study takes "the first 1000 samples". The file begins with people in institutions and dormitories, of whom few
+  # earn much, and the study's error rates are too high for those. So we also take the first 1,000 after a shuffle.
+  few:
+    kind: split
+    matrix: {people: {first: acs/people, random: acs/parts.train}}
+    data: {from: $people, where: &one-attribute {sensitive: [one]}}
+    first: 1000
+    train: 0.8
+
+  # Table 5: ten layers of 800. The table has no column for the covariance penalty.
   acs_network: &training
     kind: train
     matrix:
       method: {erm: 0, kde: 0.3, loss: 0.3}
       seed: $seeds
-    data: {from: acs/parts.train, where: &one-attribute {sensitive: [one]}}
+    data: few.train
     model: {type: mlp, hidden: $hidden.acs}
     use_groups: true
     scale: {standard: $sensitive.standardise}
@@ -98,11 +107,8 @@ stages:
     undefined: exclude
 
   # `train` includes the held-out rows.
-  audit:
-    <<: *scoring
-    matrix: {dataset: [german, acs], part: [train, test]}
-    model: "${dataset}_network"
-    data: "${dataset}/parts.${part}"
+  german_audit: {<<: *scoring, matrix: &parts {part: [train, test]}, model: german_network, data: "german/parts.${part}"}
+  acs_audit: {<<: *scoring, matrix: *parts, model: acs_network, data: "few.${part}"}
 
   summary:
     kind: report
@@ -110,20 +116,18 @@ stages:
     labels: {erm: ERM, covariance: Covariance, kde: KDE, loss: Loss, error_rate: Error rate, equal_improvability: EI disparity, lambda: λ}
     sections:
       - title: Table 3. German credit, five layers of 200
-        table: &table
-          from: audit
-          where: [{<<: $error, dataset: german}, {<<: $disparity, dataset: german}]
-          rows: [metric, part]
-          columns: method
+        table: &table {from: german_audit, where: [$error, $disparity], rows: [metric, part], columns: method}
       - title: The learning rates behind Table 3
         table: &chosen {from: german_network.choices, where: {chosen: true, seed: 1}, columns: method, column: rate}
       - title: The λ behind Table 3
         table: {<<: *chosen, column: lambda}
       - title: Table 5. ACSIncome, ten layers of 800
-        text: The first 1,000 people of the file that the provenance names. Those of the sample are not the study's.
-        table: {<<: *table, where: [{<<: $error, dataset: acs}, {<<: $disparity, dataset: acs}]}
+        text: >
+          Neither set of 1,000 people is the study's. Most of the sample's first 1,000 live in group quarters, and only 11% of
+          them earn over $$50,000, against 41% of all. We added the random set after seeing that.
+        table: {<<: *table, from: acs_audit, rows: [people, metric, part]}
       - title: Loss while the largest networks train
-        lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: method}
+        lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: [people, method]}
 
 claims:
   - &cells
@@ -132,27 +136,40 @@ claims:
     note: "A tolerance covers the published spread over seeds and the sampling error: ${sampling[$dataset]}."
     matrix: {dataset: [german], metric: "$published[$dataset]", part: $metric, method: $part}
     value:
-      from: audit
-      where: {dataset: $dataset, metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
+      from: german_audit
+      where: &cell {metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
     near: $method[0]
     within: $method[2]
+    differs:
+      - cells: {metric: error_rate, part: train, method: loss}
+        reason: &faster The study's settings were not released. For this penalty our held-out rows choose the higher rate, at which the network overfits.
 
   - <<: *cells
     name: Table 5
-    matrix: {dataset: [acs], metric: "$published[$dataset]", part: $metric, method: $part}
+    matrix: {dataset: [acs], people: [first, random], metric: "$published[$dataset]", part: $metric, method: $part}
+    value: {from: acs_audit, where: {<<: *cell, people: $people}}
+    differs:
+      - cells: {people: first, metric: error_rate, part: test}
+        reason: &easy These people are not like the study's. Rejecting all of them is wrong only 11% of the time.
+      - cells: {people: random, metric: error_rate, part: train}
+        reason: Our networks fit their training rows less closely. A fifth of those rows is held out, which may explain a part.
 
   - name: Claim 3 is false. A penalised network that is large enough overfits
     source: Chakar et al. 2024, section 4.2
     note: Overfitting is taken as a test error more than 0.06 above the training error, two standard errors on 200 test rows.
-    matrix: {method: [kde, loss]}
-    value: {from: audit, where: &on-test {<<: $error, dataset: acs, method: $method, part: test}}
+    matrix: {people: [first, random], method: [kde, loss]}
+    value: {from: acs_audit, where: &on-test {<<: $error, people: $people, method: $method, part: test}}
     above: {where: {<<: *on-test, part: train}}
     plus: 0.06
+    differs:
+      - {cells: {people: first}, reason: *easy}
+      - {cells: {people: random, method: loss}, reason: "The test error is higher, but by a little less than that."}
 
   - name: Table 3 cannot support claim 3, since no method overfits there
     source: Chakar et al. 2024, section 4.1
     note: By the same measure.
     matrix: {method: [erm, covariance, kde, loss]}
-    value: {from: audit, where: {<<: *on-test, dataset: german}}
-    at_most: {where: {<<: *on-test, dataset: german, part: train}}
+    value: {from: german_audit, where: {<<: $error, method: $method, part: test}}
+    at_most: {where: {<<: $error, method: $method, part: train}}
     plus: 0.06
+    differs: [{cells: {method: loss}, reason: *faster}]
