@@ -4,6 +4,7 @@ Parts: `beside_numpy`, `hard`, `million`. The last takes minutes.
 """
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 
 import harness
@@ -102,24 +103,32 @@ def three_measures(people: People, reward: float, jobs: int) -> Timing:
 
 
 def beside_numpy() -> None:
-    """20,000 people, on one thread each."""
+    """20,000 people, on one thread each; the quickest of three turns."""
     people = People.make(20_000, spread=3)
-    start = time.perf_counter()
-    expected = numpy_search.role_models(people.features, people.groups, people.scores)
-    peer = time.perf_counter() - start
-    for pruning, target in [("off", 10), ("on", 100)]:
-        timing = evaluate(people, ["effort_reward"], 1, pruning)
-        found = timing.output["role_model"].fill_null(0).to_numpy() - 1
-        np.testing.assert_array_equal(found, expected)
-        work = f"best role model, 20,000 people, pruning {pruning}"
-        harness.compare(work, timing.seconds, "NumPy", peer, target)
+    seconds: dict[str, list[float]] = defaultdict(list)
+    for _ in range(3):
+        start = time.perf_counter()
+        expected = numpy_search.role_models(people.features, people.groups, people.scores)
+        seconds["peer's search"].append(time.perf_counter() - start)
+        for pruning in ["off", "on"]:
+            timing = evaluate(people, ["effort_reward"], 1, pruning)
+            found = timing.output["role_model"].fill_null(0).to_numpy() - 1
+            np.testing.assert_array_equal(found, expected)
+            seconds[pruning].append(timing.seconds)
 
-    start = time.perf_counter()
-    index = numpy_search.clustering(people.features, people.groups, people.labels)
-    peer = time.perf_counter() - start
-    timing = clustering(people, 1)
-    np.testing.assert_allclose(timing.output["value"][0].as_py(), index, rtol=1e-9)
-    harness.compare("clustering index, 20,000 people", timing.seconds, "NumPy", peer, 10)
+        start = time.perf_counter()
+        index = numpy_search.clustering(people.features, people.groups, people.labels)
+        seconds["peer's index"].append(time.perf_counter() - start)
+        timing = clustering(people, 1)
+        np.testing.assert_allclose(timing.output["value"][0].as_py(), index, rtol=1e-9)
+        seconds["index"].append(timing.seconds)
+
+    for work, ours, peer, target in [
+        ("best role model, 20,000 people, pruning off", "off", "peer's search", 10),
+        ("best role model, 20,000 people, pruning on", "on", "peer's search", 100),
+        ("clustering index, 20,000 people", "index", "peer's index", 10),
+    ]:
+        harness.compare(work, min(seconds[ours]), "NumPy", min(seconds[peer]), target)
 
 
 def report(work: str, timing: Timing, remark: str = "") -> None:
