@@ -21,6 +21,10 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("EFFORTLAB_BINARY", ROOT / "target" / "release" / "effortlab"))
 
 
+class Skipped(Exception):
+    """A part lacks its data."""
+
+
 @dataclass
 class Measured:
     """A finished process: its wall and CPU time, its peak memory and what it printed."""
@@ -128,4 +132,7 @@ def main(*parts: Callable[[], None]) -> None:
     for name in sys.argv[1:] or by_name:
         if name not in by_name:
             sys.exit(f"there is no part `{name}`; choose among {', '.join(by_name)}")
-        by_name[name]()
+        try:
+            by_name[name]()
+        except Skipped as reason:
+            print(f"`{name}` was skipped: {reason}", file=sys.stderr)

@@ -5,7 +5,6 @@ twice: weight by weight after a few steps on all rows at once, and by the timed 
 """
 
 import os
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -183,7 +182,7 @@ def acs_people(count: int) -> People:
     folders = [Path(os.environ.get("EFFORTLAB_MIRROR", ".")), harness.ROOT / "pipelines" / "data"]
     paths = [folder / ACS_FILE for folder in folders if (folder / ACS_FILE).exists()]
     if not paths:
-        sys.exit(f"this part needs {ACS_FILE}; name its folder in EFFORTLAB_MIRROR")
+        raise harness.Skipped(f"it needs {ACS_FILE}; name its folder in EFFORTLAB_MIRROR")
     table = pyarrow.csv.read_csv(paths[0])
     table = table.take(np.random.default_rng(0).integers(0, len(table), round(0.8 * count)))
     column = {name: table[name].to_numpy() for name in table.column_names}
