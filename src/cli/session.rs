@@ -273,6 +273,11 @@ pub fn cancel_flag() -> Arc<AtomicBool> {
             ));
             drop(flag::register(signal, Arc::clone(&cancel)));
         }
+        #[cfg(unix)]
+        drop(flag::register(
+            signal_hook::consts::SIGCONT,
+            Arc::clone(&crate::program::FOREWARNED),
+        ));
         cancel
     };
     Arc::clone(FLAG.get_or_init(install))

@@ -5,10 +5,13 @@
 //! then cannot change the result unnoticed.
 
 mod declared;
+mod forewarning;
 mod process;
 mod scratch;
 
 pub use declared::{DeclaredFile, Timeout, check, sources};
+#[cfg(unix)]
+pub use forewarning::FOREWARNED;
 pub use process::Invocation;
 pub use scratch::{Scratch, is_files};
 

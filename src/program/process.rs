@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Ending, ProgramError, Scratch, Timeout};
+use super::{Ending, ProgramError, Scratch, Timeout, forewarning::is_interrupted};
 use crate::table::Value;
 
 /// What any program needs to start and to find its libraries. These are not part of a key.
@@ -34,7 +34,7 @@ const BASIC_VARIABLES: &[&str] = &[
 /// How much of the end of a program's output is kept.
 const LOG_BYTES: u64 = 64 << 10;
 /// How often a running program is checked for its time limit and an interruption.
-const CHECK_EVERY: Duration = Duration::from_millis(25);
+pub(super) const CHECK_EVERY: Duration = Duration::from_millis(25);
 
 /// One run of a program.
 pub struct Invocation<'a> {
@@ -69,7 +69,7 @@ impl Invocation<'_> {
         let log = tail(&mut output).map_err(fault)?;
         // A program that catches the signal may exit with 0 and half its work done.
         let ending = stopped
-            .or_else(|| (self.cancelled)().then_some(Ending::Cancelled))
+            .or_else(|| is_interrupted(self.cancelled).then_some(Ending::Cancelled))
             .or_else(|| (!status.success()).then_some(Ending::Status(status)));
         match ending {
             Some(ending) => Err(ProgramError::Failed {

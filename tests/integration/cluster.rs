@@ -87,6 +87,26 @@ fn a_job_cancelled_under_a_sweep_costs_only_its_running_task() {
     assert_eq!(outcome.digests(), local.digests());
 }
 
+/// It exits with 0 on Slurm's `SIGTERM`, and on the `SIGCONT` before that, so it always ends ahead of the worker.
+#[test]
+#[ignore = "needs Slurm, and root"]
+fn a_program_that_takes_a_cancelled_job_for_a_clean_end_leaves_no_result() {
+    let cluster = Cluster::start();
+    let project = cluster
+        .admit(held(1, ""))
+        .with("effortlab.yaml", "slurm: {retries: 0}");
+    project.write(
+        "step.sh",
+        "printf 'square\\n' > out.csv; trap 'exit 0' CONT TERM; echo $1 >> $HOME/starts; sleep 600 & wait",
+    );
+    let driver = spawn(&project);
+    wait_until("the program runs", || starts(&project).len() == 1);
+    cluster.ask("scancel", &[&cluster.jobs("running")[0]]);
+    finish(driver).exits(1).says("its job ended as CANCELLED");
+    let plan = project.effortlab(&["plan", "--json"]).exits(0);
+    assert_eq!(plan.tasks()[0].1["action"], "run");
+}
+
 #[test]
 #[ignore = "needs Slurm, and root"]
 fn resources_reach_slurm_and_ctrl_c_cancels_the_jobs() {

@@ -1,10 +1,12 @@
 //! The `command` stage, with `sh` as the outside program.
 #![cfg(unix)]
 
+use std::time::Duration;
+
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::project::{Outcome, Project, python, repository, wait_until};
+use crate::project::{Outcome, Project, python, repository, signal, wait_until};
 
 /// A project whose one stage runs `script` and expects `result.csv`.
 fn scripted(script: &str, more: &str) -> Project {
@@ -127,10 +129,43 @@ fn an_interruption_ends_the_whole_process_group_and_caches_nothing() {
     let project = scripted(STUBBORN, "");
     let run = project.command(&["run"]).spawn().unwrap();
     wait_until("the program has a child", || project.path("child").exists());
-    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    signal(&run, Signal::INT);
     Outcome::from(run.wait_with_output().unwrap()).exits(130);
     wait_until_ended(&project, "child");
     assert_eq!(project.run(&[]).ran(), ["job"]);
+}
+
+/// Slurm's signals, in the order that is worst for us: the program hears of the end first.
+#[test]
+fn a_program_that_is_ended_just_before_its_runner_neither_fails_nor_is_cached() {
+    for response in ["trap 'exit 0' TERM", "trap - TERM"] {
+        let script = format!(
+            "{WRITE}
+test -f \"$HOME/program\" && exit 0
+{response}
+echo $$ > \"$HOME/starting\"; mv \"$HOME/starting\" \"$HOME/program\"
+sleep 600 & wait"
+        );
+        let project = scripted(&script, "");
+        let run = project.command(&["run"]).spawn().unwrap();
+        wait_until("the program runs", || project.path("program").exists());
+        let program = Pid::from_raw(project.read("program").trim().parse().unwrap()).unwrap();
+        let pause = || std::thread::sleep(Duration::from_millis(200));
+        signal(&run, Signal::CONT);
+        pause();
+        kill_process(program, Signal::TERM).unwrap();
+        pause();
+        signal(&run, Signal::TERM);
+        Outcome::from(run.wait_with_output().unwrap()).exits(130);
+        assert_eq!(project.run(&[]).ran(), ["job"], "{response}");
+    }
+}
+
+#[test]
+fn a_run_that_was_only_suspended_keeps_its_programs_result() {
+    let project = scripted(&format!("kill -CONT $PPID; sleep 0.2; {WRITE}"), "");
+    assert_eq!(project.run(&[]).ran(), ["job"]);
+    assert_eq!(project.run(&[]).with_status("cached"), ["job"]);
 }
 
 #[test]
@@ -148,7 +183,7 @@ stages:
     .with("score.sh", STUBBORN);
     let run = project.command(&["run"]).spawn().unwrap();
     wait_until("the program has a child", || project.path("child").exists());
-    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    signal(&run, Signal::INT);
     Outcome::from(run.wait_with_output().unwrap()).exits(130);
     wait_until_ended(&project, "child");
 }
