@@ -104,6 +104,22 @@ fn tag(form: &Json) -> Option<(&String, &Json)> {
         .find_map(|(key, value)| Some((key, value.get("const")?)))
 }
 
+/// The description, less a last sentence that only repeats the default. That one is there for editors, which have no column for it.
+fn meaning(schema: &Json) -> String {
+    let text = cell(&description(schema));
+    let repeats = |stated: &str| {
+        let stated = stated.trim_matches([':', ' ', '`', '.']).replace(',', "");
+        match &schema["default"] {
+            Json::Number(number) => stated.parse().ok() == number.as_f64(),
+            default => code(default) == format!("`{stated}`"),
+        }
+    };
+    match text.rsplit_once(" Default") {
+        Some((before, stated)) if repeats(stated) => before.to_owned(),
+        _ => text,
+    }
+}
+
 /// A table of an object's keys, the required ones first.
 fn keys(schema: &Json) -> String {
     let required = |key: &str| {
@@ -123,13 +139,14 @@ fn keys(schema: &Json) -> String {
             _ if required(key) => "required".to_owned(),
             Json::Null | Json::Object(_) => String::new(),
             Json::Array(items) if items.is_empty() => String::new(),
+            Json::String(text) if text.is_empty() => String::new(),
             default => code(default),
         };
         format!(
             "| `{key}` | {} | {} | {} |\n",
             cell(&takes(value)),
             cell(&default),
-            cell(&description(value))
+            meaning(value)
         )
     });
     match keys.is_empty() {

@@ -37,8 +37,7 @@ pub struct Fitted {
     /// Empty unless `optimizer` trained it.
     pub history: Vec<Epoch>,
     pub warnings: Vec<String>,
-    /// `None` for a model made elsewhere.
-    pub rows: Option<Rows>,
+    pub rows: Rows,
 }
 
 /// What a fit does with each row.
@@ -49,7 +48,7 @@ pub struct Rows {
 
 impl Recipe {
     /// Draws the held-out rows. The fit gets those of the rest that have a label. Both keep their order.
-    pub fn rows(&self, people: &Population) -> Rows {
+    pub(super) fn rows(&self, people: &Population) -> Rows {
         let mut held = vec![false; people.len()];
         let count = (self.holdout * people.len() as f64).round() as usize;
         if count > 0 {
@@ -158,7 +157,7 @@ impl Recipe {
             model,
             history,
             warnings,
-            rows: Some(rows),
+            rows,
         })
     }
 
@@ -188,9 +187,8 @@ impl Recipe {
         program: BlackBox,
         people: &Population,
     ) -> Result<Fitted, ModelError> {
-        let first: Vec<usize> = (0..people.len().min(TRIAL_ROWS)).collect();
         let accept = program.command.accept;
-        self.adopt(Scorer::Program(program), accept, &people.take(&first))
+        self.adopt(Scorer::Program(program), accept, people)
     }
 
     /// Takes on a model that was made elsewhere, after seeing it score these people.
@@ -212,7 +210,13 @@ impl Recipe {
             favourable: None,
             scorer,
         };
-        let scores = model.predict(people)?;
+        let scores = match model.scorer {
+            Scorer::Program(_) => {
+                let first = Vec::from_iter(0..people.len().min(TRIAL_ROWS));
+                model.predict(&people.take(&first))?
+            }
+            _ => model.predict(people)?,
+        };
         let accepted = scores.iter().filter(|score| model.accepts(**score)).count();
         let mut warnings = Vec::new();
         if accept.is_some() && !scores.is_empty() && (accepted == 0 || accepted == scores.len()) {
@@ -225,7 +229,7 @@ impl Recipe {
             model,
             history: Vec::new(),
             warnings,
-            rows: None,
+            rows: self.rows(people),
         })
     }
 

@@ -35,29 +35,19 @@ pub fn map_in_place(values: &mut [f64], function: impl Fn(f64) -> f64) {
     );
 }
 
-/// Asks for a value to be brought into the cache, without waiting for it.
+/// Asks for a value to be brought into the cache of this level, 1 or 2, without waiting for it.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub fn prefetch<T>(value: &T) {
+pub fn prefetch<const LEVEL: u8>(value: &f64) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has this instruction, and it changes nothing that a program can see.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
-}
-
-/// As [`prefetch`], but into the first-level cache.
-#[inline(always)]
-#[allow(unsafe_code)]
-pub fn prefetch_near<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: as in `prefetch`.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        let address = std::ptr::from_ref(value).cast();
+        match LEVEL {
+            1 => _mm_prefetch::<_MM_HINT_T0>(address),
+            _ => _mm_prefetch::<_MM_HINT_T1>(address),
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::number::{counted, significant};
+use crate::fairness::statistics::naming;
 use crate::table::Value;
 use crate::table::select::{Estimate, REPEATS, Selected, Selection, VALUE};
 
@@ -244,14 +245,8 @@ pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
 
 /// An estimate's notes as sentences. Which groups made a gap is only worth saying beside one single value.
 pub fn remarks(estimate: &Estimate, name_groups: bool) -> impl Iterator<Item = String> {
-    const NAMING: [&str; 4] = [
-        "highest: ",
-        "lowest: ",
-        "furthest: ",
-        "all groups are equal",
-    ];
     estimate.notes.iter().filter_map(move |note| {
-        let is_kept = |part: &&str| name_groups || !NAMING.iter().any(|n| part.starts_with(n));
+        let is_kept = |part: &&str| name_groups || !naming::ALL.iter().any(|n| part.starts_with(n));
         let parts = Vec::from_iter(note.split("; ").filter(is_kept));
         (!parts.is_empty()).then(|| sentence(&parts.join("; ")))
     })

@@ -184,7 +184,6 @@ impl Stage for Train {
         warnings
             .into_iter()
             .for_each(|warning| context.warn(warning));
-        let rows = rows.unwrap_or_else(|| recipe.rows(&people));
         if !self.model.is_outside() {
             let (fitted, held_out) = (rows.fitted.len(), rows.held_out.len());
             let unlabelled = people.len() - fitted - held_out;

@@ -1,5 +1,6 @@
 //! Guesses a role for each column of a table.
 
+use crate::numeric::sum::mean;
 use crate::table::distinct::{Distinct, denotes, finite_numbers, number};
 use crate::table::listing::listing;
 use crate::table::{Column, ColumnType, Value};
@@ -110,13 +111,12 @@ impl Acceptance {
     pub fn of(scores: &Column, labels: &Column, favourable: &Value) -> Self {
         let scores = scores.numbers().unwrap_or_default();
         let known = || scores.iter().enumerate().filter(|(_, x)| x.is_finite());
-        let mean = |wanted: bool| {
+        let mean_score = |wanted: bool| {
             let counted = known().filter(|(row, _)| match labels.value(*row) {
                 Value::Null => false,
                 label => (label == *favourable) == wanted,
             });
-            let (total, count) = counted.fold((0.0, 0.0), |(t, n), (_, x)| (t + x, n + 1.0));
-            total / count
+            mean(&Vec::from_iter(counted.map(|(_, x)| *x)))
         };
         let mut sorted = Vec::from_iter(known().map(|(_, x)| *x));
         sorted.sort_by(f64::total_cmp);
@@ -129,7 +129,7 @@ impl Acceptance {
             _ => 0.5,
         };
         Self {
-            is_risk: mean(true) < mean(false),
+            is_risk: matches!([true, false].map(mean_score), [Some(good), Some(bad)] if good < bad),
             limit,
         }
     }

@@ -2,6 +2,7 @@
 //! so one way of finding the worst, and one kind of interval, serves all three.
 
 use super::bootstrap::{Draws, Intervals, Source};
+use super::naming::{FURTHEST, HIGHEST, LOWEST, NONE};
 use super::{Cell, Finding, GIVES_AWAY, Means, Rules, Statistic};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,9 +133,9 @@ impl Disparity {
             ));
         };
         let pair = if lowest.mean == highest.mean {
-            "all groups are equal".into()
+            NONE.into()
         } else {
-            format!("highest: {}; lowest: {}", highest.name, lowest.name)
+            format!("{HIGHEST}{}; {LOWEST}{}", highest.name, lowest.name)
         };
         match self {
             Self::Gap => Ok((highest.mean - lowest.mean, pair)),
@@ -150,7 +151,7 @@ impl Disparity {
                 } else {
                     highest
                 };
-                Ok((distance(furthest), format!("furthest: {}", furthest.name)))
+                Ok((distance(furthest), format!("{FURTHEST}{}", furthest.name)))
             }
         }
     }

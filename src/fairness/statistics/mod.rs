@@ -15,6 +15,15 @@ pub use bootstrap::Intervals;
 use bootstrap::{Draws, Source};
 use disparity::Disparity;
 
+/// How a note begins that names the groups behind a disparity. Reports drop these parts where they would be clutter.
+pub mod naming {
+    pub const HIGHEST: &str = "highest: ";
+    pub const LOWEST: &str = "lowest: ";
+    pub const FURTHEST: &str = "furthest: ";
+    pub const NONE: &str = "all groups are equal";
+    pub const ALL: [&str; 4] = [HIGHEST, LOWEST, FURTHEST, NONE];
+}
+
 /// One way of dividing the people into groups.
 #[derive(Clone, Copy)]
 pub struct Grouping<'a> {

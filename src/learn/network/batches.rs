@@ -10,7 +10,7 @@ use crate::{
     learn::{inputs::Examples, matrix::Matrix},
     numeric::{
         random::Random,
-        simd::{gather_quads, prefetch_near, vectorised},
+        simd::{gather_quads, prefetch, vectorised},
     },
 };
 
@@ -182,7 +182,7 @@ impl Batches {
             return;
         }
         for person in self.order.get(positions).unwrap_or_default() {
-            prefetch_near(&records[*person as usize * self.fields.count]);
+            prefetch::<1>(&records[*person as usize * self.fields.count]);
         }
     }
 }

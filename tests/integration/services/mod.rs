@@ -8,6 +8,7 @@ pub mod web;
 use std::{
     net::TcpListener,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicU16, Ordering},
 };
 
 /// A process that is ended, by its id, when this is dropped.
@@ -29,8 +30,12 @@ impl Drop for Daemon {
     }
 }
 
-/// A loopback port that nothing listens on.
+/// A loopback port that nothing listens on. It is given out once, and lies below those that the system
+/// hands to other tests' servers, so it stays free.
 pub fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port()
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 20_000 + (std::process::id() % 100) as u16 * 100;
+    std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed))
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
