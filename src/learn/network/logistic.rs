@@ -19,6 +19,9 @@ use crate::{
     numeric::{simd::vectorised, sum::Running},
 };
 
+/// How many sums stay in the vector registers at once.
+const HELD: usize = 32;
+
 /// Memory that is reused from batch to batch.
 pub struct Logistic<'a> {
     objective: &'a Objective,
@@ -86,11 +89,20 @@ impl<'a> Logistic<'a> {
                 for (mut block, start) in blocks.zip(positions.step_by(LANE)) {
                     let people = block.people;
                     batches.fetch(start..start + people, block.fields);
-                    batches.expect(start + LANE..start + 2 * LANE);
-                    let log_odds = block.log_odds(fields, weights);
+                    // A few at a time, since a processor drops the requests that it has no room for.
+                    let expect = |quarter: usize| {
+                        let first = start + LANE + quarter * LANE / 4;
+                        batches.expect(first..first + LANE / 4);
+                    };
+                    expect(0);
+                    let mut log_odds = block.log_odds(fields, weights);
+                    expect(1);
                     let labels = &block.fields[fields.label].0;
                     loss.add(&log_odds.0[..people], labels, share, &mut block.slopes.0);
+                    // The places after the last person count as accepted, and pull at nothing.
                     block.slopes.0[people..].fill(0.0);
+                    log_odds.0[people..].fill(0.0);
+                    expect(2);
                     if let Some(constraint) = constraint {
                         let improved = block.improve(constraint, weights, &log_odds);
                         block.tally(
@@ -100,6 +112,7 @@ impl<'a> Logistic<'a> {
                             &mut self.tallies,
                         );
                     }
+                    expect(3);
                 }
                 loss.total()
             },
@@ -190,11 +203,15 @@ fn blocks<'a>(
 impl Block<'_> {
     #[inline(always)]
     fn log_odds(&self, fields: &Fields, weights: &[f64]) -> Lane {
-        let mut sums = Lane([weights[weights.len() - 1]; LANE]);
-        for (values, weight) in self.fields[..fields.label].iter().zip(weights) {
-            for at in 0..LANE {
-                sums.0[at] = values.0[at].mul_add(*weight, sums.0[at]);
+        let mut sums = Lane::ZERO;
+        for (part, sums) in sums.0.as_chunks_mut::<HELD>().0.iter_mut().enumerate() {
+            let mut held = [weights[weights.len() - 1]; HELD];
+            for (values, &weight) in self.fields[..fields.label].iter().zip(weights) {
+                for (sum, value) in held.iter_mut().zip(&values.0.as_chunks::<HELD>().0[part]) {
+                    *sum = value.mul_add(weight, *sum);
+                }
             }
+            *sums = held;
         }
         let (paired, lone) = self.fields[fields.codes.clone()].split_at(fields.categories / 2);
         for pairs in paired {
@@ -245,10 +262,11 @@ impl Block<'_> {
         } = *constraint;
         penalty.fill_values(&improved.0, bandwidth, &mut values.0, &mut slopes.0);
         for at in 0..LANE {
-            let counts = (log_odds.0[at] < 0.0) & (at < self.people);
-            rejected.0[at] = f64::from(counts);
-            values.0[at] = if counts { values.0[at] } else { 0.0 };
-            self.value_slopes.0[at] = if counts { slopes.0[at] } else { 0.0 };
+            let counts = log_odds.0[at] < 0.0;
+            let (value, slope) = (values.0[at], slopes.0[at]);
+            rejected.0[at] = if counts { 1.0 } else { 0.0 };
+            values.0[at] = if counts { value } else { 0.0 };
+            self.value_slopes.0[at] = if counts { slope } else { 0.0 };
         }
         for (field, groups) in fields.groups.iter().zip(tallies) {
             let members = &self.fields[*field].0;
@@ -269,9 +287,10 @@ impl Block<'_> {
         let mut pulled = Lane::ZERO;
         for (field, pulls) in fields.groups.iter().zip(pulls) {
             let members = &self.fields[*field].0;
-            for (group, pull) in pulls.iter().enumerate() {
+            // Without AVX-512, a load under the condition would keep the loop from vectorising.
+            for (group, &pull) in pulls.iter().enumerate() {
                 for (total, member) in pulled.0.iter_mut().zip(members) {
-                    *total += if *member == group as f64 { *pull } else { 0.0 };
+                    *total += if *member == group as f64 { pull } else { 0.0 };
                 }
             }
         }
@@ -284,7 +303,19 @@ impl Block<'_> {
     #[inline(always)]
     fn add_to_categories(&self, fields: &Fields, slopes: &Lane, gradient: &mut [f64]) {
         let (paired, lone) = self.fields[fields.codes.clone()].split_at(fields.categories / 2);
-        for pairs in paired {
+        // Most people share a level, and each addition to its weight waits for the one before.
+        // Taking six categories at a time fills the wait.
+        let (threes, rest) = paired.as_chunks::<3>();
+        for three in threes {
+            for (at, &slope) in slopes.0.iter().enumerate() {
+                for pairs in three {
+                    let [first, second] = unpack(pairs.0[at]);
+                    gradient[first] += slope;
+                    gradient[second] += slope;
+                }
+            }
+        }
+        for pairs in rest {
             for (slope, pair) in slopes.0.iter().zip(&pairs.0) {
                 let [first, second] = unpack(*pair);
                 gradient[first] += slope;

@@ -141,9 +141,9 @@ impl Penalty {
             });
         }
         let (penalty, slopes) = self.compare(&tallies, everybody.len());
-        for (group, slope) in slopes.iter().enumerate() {
+        for (group, &slope) in slopes.iter().enumerate() {
             for (weight, member) in weights.iter_mut().zip(rejected) {
-                *weight += if *member == group as f64 { *slope } else { 0.0 };
+                *weight += if *member == group as f64 { slope } else { 0.0 };
             }
         }
         penalty
