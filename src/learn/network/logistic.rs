@@ -89,7 +89,7 @@ impl<'a> Logistic<'a> {
                 for (mut block, start) in blocks.zip(positions.step_by(LANE)) {
                     let people = block.people;
                     batches.fetch(start..start + people, block.fields);
-                    // A few at a time, since a processor drops the requests that it has no room for.
+                    // A quarter at a time, since a processor can wait for only a few dozen cache lines.
                     let expect = |quarter: usize| {
                         let first = start + LANE + quarter * LANE / 4;
                         batches.expect(first..first + LANE / 4);
@@ -200,6 +200,36 @@ fn blocks<'a>(
     })
 }
 
+/// Adds each person's weights in these pairs of categories to their sum.
+#[inline(always)]
+fn add_weights(pairs: &[Lane], weights: &[f64], sums: &mut Lane) {
+    if pairs.is_empty() {
+        return;
+    }
+    for (at, sum) in sums.0.iter_mut().enumerate() {
+        *sum = pairs.iter().fold(*sum, |sum, pair| {
+            let [first, second] = unpack(pair.0[at]);
+            sum + (weights[first] + weights[second])
+        });
+    }
+}
+
+/// Adds each person's slope to the gradient of their levels in these pairs of categories. Most people
+/// share a level, and each addition to it waits for the one before; several categories fill the wait.
+#[inline(always)]
+fn add_slopes(pairs: &[Lane], slopes: &Lane, gradient: &mut [f64]) {
+    if pairs.is_empty() {
+        return;
+    }
+    for (at, &slope) in slopes.0.iter().enumerate() {
+        for pair in pairs {
+            let [first, second] = unpack(pair.0[at]);
+            gradient[first] += slope;
+            gradient[second] += slope;
+        }
+    }
+}
+
 impl Block<'_> {
     #[inline(always)]
     fn log_odds(&self, fields: &Fields, weights: &[f64]) -> Lane {
@@ -214,12 +244,11 @@ impl Block<'_> {
             *sums = held;
         }
         let (paired, lone) = self.fields[fields.codes.clone()].split_at(fields.categories / 2);
-        for pairs in paired {
-            for (sum, pair) in sums.0.iter_mut().zip(&pairs.0) {
-                let [first, second] = unpack(*pair);
-                *sum += weights[first] + weights[second];
-            }
+        let (sixes, rest) = paired.as_chunks::<3>();
+        for six in sixes {
+            add_weights(six, weights, &mut sums);
         }
+        add_weights(rest, weights, &mut sums);
         for codes in lone {
             for (sum, code) in sums.0.iter_mut().zip(&codes.0) {
                 *sum += weights[unpack(*code)[0]];
@@ -303,25 +332,11 @@ impl Block<'_> {
     #[inline(always)]
     fn add_to_categories(&self, fields: &Fields, slopes: &Lane, gradient: &mut [f64]) {
         let (paired, lone) = self.fields[fields.codes.clone()].split_at(fields.categories / 2);
-        // Most people share a level, and each addition to its weight waits for the one before.
-        // Taking six categories at a time fills the wait.
-        let (threes, rest) = paired.as_chunks::<3>();
-        for three in threes {
-            for (at, &slope) in slopes.0.iter().enumerate() {
-                for pairs in three {
-                    let [first, second] = unpack(pairs.0[at]);
-                    gradient[first] += slope;
-                    gradient[second] += slope;
-                }
-            }
+        let (sixes, rest) = paired.as_chunks::<3>();
+        for six in sixes {
+            add_slopes(six, slopes, gradient);
         }
-        for pairs in rest {
-            for (slope, pair) in slopes.0.iter().zip(&pairs.0) {
-                let [first, second] = unpack(*pair);
-                gradient[first] += slope;
-                gradient[second] += slope;
-            }
-        }
+        add_slopes(rest, slopes, gradient);
         for codes in lone {
             for (slope, code) in slopes.0.iter().zip(&codes.0) {
                 gradient[unpack(*code)[0]] += slope;

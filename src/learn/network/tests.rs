@@ -243,7 +243,7 @@ fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
         Penalty::Loss,
         Penalty::Bounded,
     ];
-    for (categories, penalty) in (0..4).flat_map(|count| penalties.map(|each| (count, each))) {
+    for (categories, penalty) in (0..10).flat_map(|count| penalties.map(|each| (count, each))) {
         let layout =
             Layout::new(&[vec![Input::Number; 3], vec![Input::Category(4); categories]].concat());
         let blanks = layout.blanks.iter().cycle().take(400 * categories);
