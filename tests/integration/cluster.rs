@@ -87,7 +87,7 @@ fn a_job_cancelled_under_a_sweep_costs_only_its_running_task() {
     assert_eq!(outcome.digests(), local.digests());
 }
 
-/// It exits with 0 on Slurm's `SIGTERM`, and on the `SIGCONT` before that, so it always ends ahead of the worker.
+/// Slurm signals the program before the worker. A test in `command` stretches that gap; here it is the real one.
 #[test]
 #[ignore = "needs Slurm, and root"]
 fn a_program_that_takes_a_cancelled_job_for_a_clean_end_leaves_no_result() {
@@ -97,7 +97,7 @@ fn a_program_that_takes_a_cancelled_job_for_a_clean_end_leaves_no_result() {
         .with("effortlab.yaml", "slurm: {retries: 0}");
     project.write(
         "step.sh",
-        "printf 'square\\n' > out.csv; trap 'exit 0' CONT TERM; echo $1 >> $HOME/starts; sleep 600 & wait",
+        "printf 'square\\n' > out.csv; trap 'exit 0' TERM; echo $1 >> $HOME/starts; sleep 600 & wait",
     );
     let driver = spawn(&project);
     wait_until("the program runs", || starts(&project).len() == 1);
