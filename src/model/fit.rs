@@ -65,7 +65,7 @@ impl Recipe {
     pub fn fit(&self, people: &Population, watch: Watch) -> Result<Fitted, ModelError> {
         self.require_suitable(people)?;
         if let ModelSettings::Scores { column, accept } = &self.model {
-            return self.adopt(Scorer::Column(column.clone()), *accept, people);
+            return self.adopt(Scorer::Column(column.clone()), *accept, people, people);
         }
         let rows = self.rows(people);
         if rows.fitted.is_empty() {
@@ -187,16 +187,18 @@ impl Recipe {
         program: BlackBox,
         people: &Population,
     ) -> Result<Fitted, ModelError> {
-        let accept = program.command.accept;
-        self.adopt(Scorer::Program(program), accept, people)
+        let first: Vec<usize> = (0..people.len().min(TRIAL_ROWS)).collect();
+        let (accept, trial) = (program.command.accept, people.take(&first));
+        self.adopt(Scorer::Program(program), accept, people, &trial)
     }
 
-    /// Takes on a model that was made elsewhere, after seeing it score these people.
+    /// Takes on a model that was made elsewhere, after seeing it score `trial`, some or all of the people.
     fn adopt(
         &self,
         scorer: Scorer,
         accept: Option<Accept>,
         people: &Population,
+        trial: &Population,
     ) -> Result<Fitted, ModelError> {
         if accept.is_none() && people.roles().is_classification() {
             return Err(ModelError::setting(
@@ -210,13 +212,7 @@ impl Recipe {
             favourable: None,
             scorer,
         };
-        let scores = match model.scorer {
-            Scorer::Program(_) => {
-                let first = Vec::from_iter(0..people.len().min(TRIAL_ROWS));
-                model.predict(&people.take(&first))?
-            }
-            _ => model.predict(people)?,
-        };
+        let scores = model.predict(trial)?;
         let accepted = scores.iter().filter(|score| model.accepts(**score)).count();
         let mut warnings = Vec::new();
         if accept.is_some() && !scores.is_empty() && (accepted == 0 || accepted == scores.len()) {
