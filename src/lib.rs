@@ -8,6 +8,7 @@
 //! effortlab::main(&registry, ["effortlab", "run", "pipeline.yaml"]);
 //! ```
 
+mod analysis;
 mod cli;
 mod engine;
 mod fairness;
@@ -16,6 +17,7 @@ mod learn;
 mod model;
 mod numeric;
 mod program;
+mod recourse;
 mod report;
 mod spec;
 pub mod stage;

@@ -1,6 +1,6 @@
 //! One round of social learning: everybody becomes like their role model, all at once.
 
-use super::effort::{Found, Goal, Move};
+use super::effort::{BestMoves, Goal, Move};
 
 /// A gain must beat the least that people ask for by this much, so that rounding moves nobody.
 const MARGIN: f64 = 1e-9;
@@ -10,7 +10,7 @@ const MARGIN: f64 = 1e-9;
 ///
 /// The gain is the utility under [`Goal::Utility`]. Under the other goals the person has already
 /// accepted the effort, so it is the reward.
-pub fn decide(found: &Found, people: usize, goal: Goal, min_gain: f64) -> Vec<Option<u32>> {
+pub fn decide(found: &BestMoves, people: usize, goal: Goal, min_gain: f64) -> Vec<Option<u32>> {
     let worthwhile = |best: &Move| {
         let gain = if goal == Goal::Utility {
             best.utility()
@@ -33,7 +33,9 @@ pub fn copy(column: &[f64], role_models: &[Option<u32>]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fairness::effort::{Change, Combine, EffortModel, Prices, Pruning, Rows, search};
+    use crate::fairness::effort::{
+        Change, Combine, EffortModel, GroupCosts, Pruning, Rows, search,
+    };
     use crate::fairness::made_up::unwatched;
 
     /// One step up costs a quarter, and benefit is the feature itself.
@@ -44,7 +46,7 @@ mod tests {
             groups: &[0; 4],
             benefits: &features[0],
         };
-        let prices = vec![Prices {
+        let group_costs = vec![GroupCosts {
             entry: 0.0,
             weights: vec![1.0],
         }];
@@ -52,7 +54,7 @@ mod tests {
             changes: vec![Change::Both],
             combine: Combine::Mean,
             feature_count: 1,
-            prices,
+            group_costs,
         };
         let found = search(&model, rows, rows, &[goal], Pruning::On, &unwatched).unwrap();
         copy(&features[0], &decide(&found, 4, goal, min_gain))

@@ -1,6 +1,6 @@
 //! The measures, each as one number per person. A NaN label is a missing one.
 
-use super::effort::{Found, Goal};
+use super::effort::{BestMoves, Goal};
 
 /// A measure's number for each person.
 #[derive(Debug, Clone, PartialEq)]
@@ -170,7 +170,7 @@ pub fn no_recourse(accepted: &[bool], least_changes: &[Option<f64>]) -> PerPerso
 pub const NOT_SEARCHED: &str = "it has no peers, or nobody whom `who` and `benefit` let count";
 
 /// What each person's best move for the search's goal at `index` is worth.
-pub fn best_move(found: &Found, people: usize, index: usize, goal: Goal) -> PerPerson {
+pub fn best_move(found: &BestMoves, people: usize, index: usize, goal: Goal) -> PerPerson {
     let nobody = match goal {
         Goal::Reward(_) => "nobody in it can reach that reward (see `reachable`)",
         _ => NOT_SEARCHED,
@@ -182,7 +182,7 @@ pub fn best_move(found: &Found, people: usize, index: usize, goal: Goal) -> PerP
 }
 
 /// Whether each person has a move at all for the search's goal at `index`.
-pub fn reachable(found: &Found, people: usize, index: usize) -> PerPerson {
+pub fn reachable(found: &BestMoves, people: usize, index: usize) -> PerPerson {
     let answer = |person| {
         found
             .covers(person)

@@ -1,20 +1,18 @@
-//! Fitting models, and searching for the move that raises a person's score most.
+//! The algorithms that fit models.
 //!
 //! Every linear, logistic and multi-layer model ends up as a [`network::Network`]; they differ only
 //! in how they are fitted. Nothing here knows of tables or files.
 
-pub mod inputs;
+pub mod dataset;
 pub mod linear;
-pub mod matrix;
-pub mod moves;
 pub mod network;
-mod product;
+pub mod penalty;
 #[cfg(test)]
 pub mod reference;
 pub mod tree;
 
-/// Hears how many of how many epochs are done, and answers whether to go on.
-pub type Watch<'a> = &'a (dyn Fn(u64, u64) -> bool + Sync);
+/// Called with the epochs done and their total. Returning `false` interrupts the fit.
+pub type ProgressFn<'a> = &'a (dyn Fn(u64, u64) -> bool + Sync);
 
 /// Why a fit gave no model.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -28,7 +26,7 @@ pub enum FitError {
     #[error(
         "the fit did not converge in {0} passes; raise `model.alpha`, or drop nearly collinear features"
     )]
-    Unsettled(u32),
+    NotConverged(u32),
     #[error(
         "the model would have {found} {what}, and the limit is {limit}; use fewer features, levels or units"
     )]

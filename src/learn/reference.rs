@@ -2,10 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{
-    inputs::{Examples, Input, Inputs, Layout},
-    matrix::Matrix,
-};
+use super::dataset::{Dataset, Input, Inputs, Layout};
+use crate::numeric::matrix::Matrix;
 
 /// One entry of the fixture.
 pub fn entry<T: DeserializeOwned>(key: &str) -> T {
@@ -15,7 +13,7 @@ pub fn entry<T: DeserializeOwned>(key: &str) -> T {
 }
 
 /// Three numbers and a category of four levels, the first of them blank.
-pub fn examples(classifies: bool) -> (Layout, Examples) {
+pub fn dataset(classifies: bool) -> (Layout, Dataset) {
     let (numbers, levels): (Vec<[f64; 3]>, Vec<u32>) = (entry("numbers"), entry("levels"));
     let layout = Layout::new(&[
         Input::Number,
@@ -23,7 +21,7 @@ pub fn examples(classifies: bool) -> (Layout, Examples) {
         Input::Number,
         Input::Category(3),
     ]);
-    let examples = Examples {
+    let dataset = Dataset {
         inputs: Inputs {
             numbers: Matrix::from_fn(3, numbers.len(), |number, person| numbers[person][number]),
             codes: levels.iter().map(|level| 3 + level).collect(),
@@ -31,10 +29,10 @@ pub fn examples(classifies: bool) -> (Layout, Examples) {
         labels: entry(if classifies { "favourable" } else { "labels" }),
         groups: Matrix::zeros(0, numbers.len()),
     };
-    (layout, examples)
+    (layout, dataset)
 }
 
-/// The parameters of a model of [`examples`] as its peers hold them, without the blank slot.
+/// The parameters of a model of [`dataset`] as its peers hold them, without the blank slot.
 pub fn without_blanks(parameters: &[f64], first_units: usize) -> Vec<f64> {
     let kept = (0..parameters.len()).filter(|at| *at >= 7 * first_units || at % 7 != 3);
     kept.map(|at| parameters[at]).collect()

@@ -4,22 +4,22 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{Examples, Input, Inputs, Layout};
+use super::dataset::{Dataset, Input, Inputs, Layout};
 use crate::numeric::sum::{dot, sum};
 
 /// Splits whose gains differ by less than this share of a node's squared error are tied: the same
 /// split by two features adds the same labels in two orders.
 const TIE: f64 = 1e-12;
 
-/// What a split asks of a person. Those for whom it holds take the second branch.
+/// The test at a split. Those for whom it holds take the second branch.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Question {
+enum Condition {
     Above { number: usize, threshold: f64 },
     Is { category: usize, slot: u32 },
 }
 
-impl Question {
+impl Condition {
     fn holds(&self, inputs: &Inputs, person: usize) -> bool {
         match *self {
             Self::Above { number, threshold } => inputs.numbers[(number, person)] > threshold,
@@ -33,12 +33,12 @@ impl Question {
 enum Node {
     Leaf(f64),
     /// The position of the first branch; the second follows it.
-    Split(Question, usize),
+    Split(Condition, usize),
 }
 
 /// When to stop splitting.
 #[derive(Clone, Copy, Debug)]
-pub struct Growth {
+pub struct StoppingRule {
     pub max_depth: usize,
     pub min_leaf: usize,
 }
@@ -49,33 +49,33 @@ pub struct Tree(Vec<Node>);
 
 impl Tree {
     /// Grows a tree. Of tied splits it takes the first input, and then the lowest threshold.
-    pub fn fit(layout: &Layout, examples: &Examples, growth: Growth) -> Self {
+    pub fn fit(layout: &Layout, dataset: &Dataset, stop: StoppingRule) -> Self {
         let mut nodes = vec![Node::Leaf(0.0)];
-        let mut open = vec![(0, 0, (0..examples.labels.len()).collect::<Vec<usize>>())];
+        let mut open = vec![(0, 0, (0..dataset.labels.len()).collect::<Vec<usize>>())];
         while let Some((at, depth, people)) = open.pop() {
             let labels: Vec<f64> = people
                 .iter()
-                .map(|person| examples.labels[*person])
+                .map(|person| dataset.labels[*person])
                 .collect();
             let mean = sum(&labels) / labels.len() as f64;
             nodes[at] = Node::Leaf(mean);
-            if depth >= growth.max_depth || labels.iter().all(|label| *label == labels[0]) {
+            if depth >= stop.max_depth || labels.iter().all(|label| *label == labels[0]) {
                 continue;
             }
             let residuals: Vec<f64> = labels.iter().map(|label| label - mean).collect();
             let node = Splitting {
-                inputs: &examples.inputs,
+                inputs: &dataset.inputs,
                 people: &people,
                 tie: TIE * dot(&residuals, &residuals),
                 total: sum(&residuals),
                 residuals,
-                min_leaf: growth.min_leaf.max(1),
+                min_leaf: stop.min_leaf.max(1),
             };
-            if let Some(question) = node.best(layout) {
+            if let Some(condition) = node.best(layout) {
                 let (yes, no) = people
                     .iter()
-                    .partition(|person| question.holds(&examples.inputs, **person));
-                nodes[at] = Node::Split(question, nodes.len());
+                    .partition(|person| condition.holds(&dataset.inputs, **person));
+                nodes[at] = Node::Split(condition, nodes.len());
                 open.extend([
                     (nodes.len(), depth + 1, no),
                     (nodes.len() + 1, depth + 1, yes),
@@ -91,8 +91,8 @@ impl Tree {
         let sound = |(at, node): (usize, &Node)| match *node {
             Node::Leaf(_) => true,
             Node::Split(_, first) if first <= at || first >= self.0.len() - 1 => false,
-            Node::Split(Question::Above { number, .. }, _) => number < layout.numbers,
-            Node::Split(Question::Is { category, .. }, _) => category < layout.blanks.len(),
+            Node::Split(Condition::Above { number, .. }, _) => number < layout.numbers,
+            Node::Split(Condition::Is { category, .. }, _) => category < layout.blanks.len(),
         };
         !self.0.is_empty() && self.0.iter().enumerate().all(sound)
     }
@@ -104,8 +104,8 @@ impl Tree {
             loop {
                 match self.0[at] {
                     Node::Leaf(mean) => return mean,
-                    Node::Split(question, first) => {
-                        at = first + usize::from(question.holds(inputs, person))
+                    Node::Split(condition, first) => {
+                        at = first + usize::from(condition.holds(inputs, person))
                     }
                 }
             }
@@ -124,10 +124,10 @@ struct Splitting<'a> {
     min_leaf: usize,
 }
 
-type Candidate = (f64, Question);
+type Candidate = (f64, Condition);
 
 impl Splitting<'_> {
-    fn best(&self, layout: &Layout) -> Option<Question> {
+    fn best(&self, layout: &Layout) -> Option<Condition> {
         // Small nodes are not worth sharing between threads.
         let per_thread = 1 + 4096 / self.people.len();
         let inputs = layout.inputs.par_iter().with_min_len(per_thread);
@@ -142,7 +142,7 @@ impl Splitting<'_> {
             })
             .collect();
         self.first_best(candidates.into_iter().flatten())
-            .map(|(_, question)| question)
+            .map(|(_, condition)| condition)
     }
 
     fn first_best(&self, candidates: impl Iterator<Item = Candidate>) -> Option<Candidate> {
@@ -155,7 +155,7 @@ impl Splitting<'_> {
         })
     }
 
-    /// The fall in squared error from parting off `count` people whose residuals add up to `total`.
+    /// The fall in squared error from splitting off `count` people whose residuals add up to `total`.
     fn gain(&self, count: usize, total: f64) -> Option<f64> {
         let (others, rest) = (self.people.len() - count, self.total - total);
         (count.min(others) >= self.min_leaf)
@@ -180,7 +180,7 @@ impl Splitting<'_> {
                 .filter(|middle| *middle < high)
                 .unwrap_or(low);
             let gain = self.gain(before + 1, total).filter(|_| low < high)?;
-            Some((gain, Question::Above { number, threshold }))
+            Some((gain, Condition::Above { number, threshold }))
         }))
     }
 
@@ -200,7 +200,7 @@ impl Splitting<'_> {
                 .filter_map(|(level, &(count, total))| {
                     Some((
                         self.gain(count, total)?,
-                        Question::Is {
+                        Condition::Is {
                             category,
                             slot: (blank + level) as u32,
                         },
@@ -213,9 +213,9 @@ impl Splitting<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::learn::reference::{assert_close, entry, examples};
+    use crate::learn::reference::{assert_close, dataset, entry};
 
-    const FULL: Growth = Growth {
+    const FULL: StoppingRule = StoppingRule {
         max_depth: usize::MAX,
         min_leaf: 1,
     };
@@ -236,29 +236,29 @@ mod tests {
             outputs,
         } in entry::<Vec<Case>>("trees")
         {
-            let (layout, examples) = examples(classifies);
+            let (layout, dataset) = dataset(classifies);
             let tree = Tree::fit(
                 &layout,
-                &examples,
-                Growth {
+                &dataset,
+                StoppingRule {
                     max_depth,
                     min_leaf,
                 },
             );
             assert!(tree.fits(&layout));
-            assert_close(&tree.outputs(&examples.inputs), &outputs, 1e-12);
+            assert_close(&tree.outputs(&dataset.inputs), &outputs, 1e-12);
         }
     }
 
     #[test]
     fn ties_go_to_the_first_input_and_then_the_lowest_threshold() {
         let rows = [0.0, 1.0, 2.0, 3.0].map(|x| vec![x, -x]);
-        let (layout, examples) = Examples::from_rows(&rows, &[0.1, 0.7, 0.7, 0.1]);
-        let root = Tree::fit(&layout, &examples, FULL).0[0];
+        let (layout, dataset) = Dataset::from_rows(&rows, &[0.1, 0.7, 0.7, 0.1]);
+        let root = Tree::fit(&layout, &dataset, FULL).0[0];
         assert_eq!(
             root,
             Node::Split(
-                Question::Above {
+                Condition::Above {
                     number: 0,
                     threshold: 0.5
                 },
@@ -277,10 +277,10 @@ mod tests {
             [1.0, near.next_up()],
         ]
         .map(Vec::from);
-        let (layout, examples) = Examples::from_rows(&rows, &[0.0, 1.0, 1.0, 0.0]);
+        let (layout, dataset) = Dataset::from_rows(&rows, &[0.0, 1.0, 1.0, 0.0]);
         assert_eq!(
-            Tree::fit(&layout, &examples, FULL).outputs(&examples.inputs),
-            examples.labels
+            Tree::fit(&layout, &dataset, FULL).outputs(&dataset.inputs),
+            dataset.labels
         );
     }
 
@@ -289,7 +289,7 @@ mod tests {
         let layout = Layout::new(&[Input::Number]);
         for (number, first) in [(0, 0), (0, 2), (1, 1)] {
             let split = Node::Split(
-                Question::Above {
+                Condition::Above {
                     number,
                     threshold: 0.0,
                 },

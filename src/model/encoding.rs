@@ -8,10 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{ModelError, Scale, settings::Scaling};
 use crate::{
-    learn::{
-        inputs::{Input, Inputs, Layout},
-        matrix::Matrix,
-    },
+    learn::dataset::{Input, Inputs, Layout},
+    numeric::matrix::Matrix,
     numeric::sum::{mean, sum_pairs},
     table::population::{FeatureKind, Population, PopulationError},
 };
@@ -208,7 +206,7 @@ impl Field {
 pub struct Encoding(Vec<Field>);
 
 impl Encoding {
-    /// Works out scaling and levels from these people alone.
+    /// Fits scaling and levels from these people alone.
     pub fn fit(people: &Population, scale: &Scale, use_groups: bool) -> Result<Self, ModelError> {
         let roles = people.roles();
         for (place, name) in scale.listed() {
@@ -303,8 +301,8 @@ impl Encoding {
         Ok(inputs)
     }
 
-    /// The numeric input behind one of these people's features, with its scaling, unless the model is blind to it.
-    pub fn number_behind(
+    /// The numeric input behind one of these people's features, with its scaling, unless the model does not use it.
+    pub fn numeric_input(
         &self,
         people: &Population,
         feature: usize,

@@ -69,6 +69,10 @@ pub enum ModelError {
 }
 
 impl ModelError {
+    pub(super) fn damaged(why: impl ToString) -> Self {
+        Self::NotAModel(why.to_string())
+    }
+
     pub(super) fn setting(place: impl Into<String>, problem: impl Into<String>) -> Self {
         Self::Setting {
             place: place.into(),
@@ -77,8 +81,34 @@ impl ModelError {
     }
 }
 
-impl From<std::convert::Infallible> for ModelError {
-    fn from(never: std::convert::Infallible) -> Self {
-        match never {}
+/// Collects the settings that are out of range.
+#[derive(Default)]
+pub struct Faults(pub Vec<ModelError>);
+
+impl Faults {
+    pub fn require(&mut self, holds: bool, place: &str, problem: impl Into<String>) {
+        if !holds {
+            self.0.push(ModelError::setting(place, problem));
+        }
+    }
+
+    pub fn range(&mut self, place: &str, value: f64, holds: bool, range: &str) {
+        self.require(
+            holds && value.is_finite(),
+            place,
+            format!("must be {range}, not {value}"),
+        );
+    }
+
+    pub fn positive(&mut self, place: &str, value: f64) {
+        self.range(place, value, value > 0.0, "above 0");
+    }
+
+    pub fn not_negative(&mut self, place: &str, value: f64) {
+        self.range(place, value, value >= 0.0, "0 or more");
+    }
+
+    pub fn share(&mut self, place: &str, value: f64) {
+        self.range(place, value, (0.0..=1.0).contains(&value), "from 0 to 1");
     }
 }

@@ -1,4 +1,4 @@
-//! Picking settings by k-fold cross-validation.
+//! Hyperparameter search by k-fold cross-validation.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{ModelError, Recipe, fit::Stream};
+use super::{ModelError, TrainingConfig, fit::Stream};
 use crate::{
-    learn::{FitError, Watch},
+    learn::{FitError, ProgressFn},
     numeric::{
         random::Random,
         sum::{sum, sum_pairs},
@@ -18,13 +18,13 @@ use crate::{
     table::population::Population,
 };
 
-const MOST_CANDIDATES: usize = 10_000;
+const MAX_CANDIDATES: usize = 10_000;
 
 /// A k-fold grid search. The lowest mean error wins: squared error for a regressor, the error rate for a classifier.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grid {
-    /// The values to try for each setting, such as `{model.alpha: [0.1, 1, 10], optimizer.rate: [0.01, 0.1]}`.
+    /// The values to try for each hyperparameter, such as `{model.alpha: [0.1, 1, 10], optimizer.rate: [0.01, 0.1]}`.
     /// Every combination is tried, and the earliest wins a tie.
     pub over: Ordered<Vec<Json>>,
     /// The number of folds, at least 2.
@@ -47,21 +47,24 @@ fn yes() -> bool {
 pub struct Trial {
     /// One for each setting searched over.
     pub values: Vec<Json>,
-    pub recipe: Recipe,
+    pub config: TrainingConfig,
     /// The mean error over the folds, or why a fit failed.
     pub error: Result<f64, FitError>,
 }
 
 impl Grid {
     /// Every combination, with the last setting changing fastest.
-    fn candidates(&self, base: &Recipe) -> Result<Vec<(Vec<Json>, Recipe)>, ModelError> {
+    fn candidates(
+        &self,
+        base: &TrainingConfig,
+    ) -> Result<Vec<(Vec<Json>, TrainingConfig)>, ModelError> {
         let fault = |problem: String| ModelError::setting("search.over", problem);
         let count = self.over.iter().fold(1usize, |count, (_, values)| {
             count.saturating_mul(values.len())
         });
-        if self.over.is_empty() || !(1..=MOST_CANDIDATES).contains(&count) {
+        if self.over.is_empty() || !(1..=MAX_CANDIDATES).contains(&count) {
             return Err(fault(format!(
-                "must list values for each setting, in at most {MOST_CANDIDATES} combinations"
+                "must list values for each setting, in at most {MAX_CANDIDATES} combinations"
             )));
         }
         let written = serde_json::to_value(base).map_err(|error| fault(error.to_string()))?;
@@ -96,19 +99,19 @@ impl Grid {
                     Json::from(values.clone())
                 ))
             };
-            let recipe: Recipe =
+            let config: TrainingConfig =
                 serde_json::from_value(written).map_err(|error| unusable(error.to_string()))?;
-            match recipe.faults().first() {
+            match config.faults().first() {
                 Some(problem) => Err(unusable(problem.to_string())),
-                None => Ok((values, recipe)),
+                None => Ok((values, config)),
             }
         };
         combinations.into_iter().map(read).collect()
     }
 
-    /// What is wrong with searching around this recipe, as far as can be seen without the data.
-    pub fn fault(&self, base: &Recipe) -> Option<ModelError> {
-        if base.model.is_outside() {
+    /// What is wrong with searching around this config, as far as can be seen without the data.
+    pub fn fault(&self, base: &TrainingConfig) -> Option<ModelError> {
+        if base.is_external() {
             return Some(ModelError::setting(
                 "search",
                 "has nothing to fit, since the model is made elsewhere; leave it out",
@@ -123,25 +126,29 @@ impl Grid {
     /// Tries every combination on the rows that `base` would fit on, and returns all with the position of the best.
     pub fn search(
         &self,
-        base: &Recipe,
+        base: &TrainingConfig,
         people: &Population,
-        watch: Watch,
+        progress: ProgressFn,
     ) -> Result<(Vec<Trial>, usize), ModelError> {
         let folds = self.cut(base, people)?;
         let candidates = self.candidates(base)?;
         let (done, total) = (AtomicU64::new(0), (candidates.len() * folds.len()) as u64);
-        let try_one = |(values, recipe): (Vec<Json>, Recipe)| {
-            let on_fold = Recipe {
+        let try_one = |(values, config): (Vec<Json>, TrainingConfig)| {
+            let on_fold = TrainingConfig {
                 holdout: 0.0,
-                ..recipe.clone()
+                ..config.clone()
             };
             let errors = folds.iter().map(|[train, test]| {
                 let so_far = done.fetch_add(1, Ordering::Relaxed);
-                if !watch(so_far, total) {
+                if !progress(so_far, total) {
                     return Err(FitError::Interrupted.into());
                 }
-                let watch = |_, _| watch(done.load(Ordering::Relaxed), total);
-                fold_error(&on_fold, [&people.take(train), &people.take(test)], &watch)
+                let progress = |_, _| progress(done.load(Ordering::Relaxed), total);
+                fold_error(
+                    &on_fold,
+                    [&people.take(train), &people.take(test)],
+                    &progress,
+                )
             });
             let error = match errors.collect::<Result<Vec<f64>, ModelError>>() {
                 Ok(errors) => Ok(sum(&errors) / errors.len() as f64),
@@ -150,7 +157,7 @@ impl Grid {
             };
             Ok(Trial {
                 values,
-                recipe,
+                config,
                 error,
             })
         };
@@ -166,7 +173,11 @@ impl Grid {
     }
 
     /// Each fold's training and test rows. The first folds take the rows that are left over.
-    fn cut(&self, base: &Recipe, people: &Population) -> Result<Vec<[Vec<usize>; 2]>, ModelError> {
+    fn cut(
+        &self,
+        base: &TrainingConfig,
+        people: &Population,
+    ) -> Result<Vec<[Vec<usize>; 2]>, ModelError> {
         let mut rows = base.rows(people).fitted;
         if rows.len() < self.folds {
             return Err(ModelError::setting(
@@ -213,11 +224,11 @@ fn searchable(written: &Json) -> Vec<String> {
 }
 
 fn fold_error(
-    recipe: &Recipe,
+    config: &TrainingConfig,
     [train, test]: [&Population; 2],
-    watch: Watch,
+    progress: ProgressFn,
 ) -> Result<f64, ModelError> {
-    let model = recipe.fit(train, watch)?.model;
+    let model = config.fit(train, progress)?.model;
     let total = sum_pairs(
         &model.predict(test)?,
         test.labels(),

@@ -1,132 +1,79 @@
-//! The model artifact: how people are encoded, what scores them, and the recipe that made it.
+//! A model: a predictor of some family, a decision rule, and the configuration that trained it.
 
+mod actions;
 mod artifact;
-mod black_box;
+mod config;
+mod decision;
 mod encoding;
 mod error;
+mod family;
 mod fit;
 mod grid;
-mod improve;
-mod recipe;
+mod predict;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod train;
 
-pub use black_box::{BlackBox, Command};
+use std::sync::Arc;
+
+pub use config::TrainingConfig;
 pub use error::ModelError;
-pub use fit::Fitted;
+pub use family::ModelSettings;
 pub use grid::{Grid, Trial};
+pub use settings::{Fairness, Scale};
 
-pub use improve::Improvement;
-pub use recipe::Recipe;
-pub use settings::{Fairness, ModelSettings, Scale};
-
-pub use crate::learn::moves::Norm;
 use crate::{
-    learn::{inputs::Inputs, network::Network, tree::Tree},
-    numeric::{simd::map_in_place, special::sigmoid},
-    stage::Context,
+    recourse::{ActionSet, Improvement, Norm, Query, Recourse, Solution},
     table::{Value, population::Population},
 };
-use encoding::Encoding;
-use settings::Accept;
+use decision::DecisionRule;
+use predict::{Predict, Search};
 
-/// Something that scores people.
 #[derive(Clone, Debug)]
 pub struct Model {
-    recipe: Recipe,
-    /// Which scores a classifier accepts.
-    accept: Option<Accept>,
-    /// The label value whose chance a classifier of ours estimates.
+    config: TrainingConfig,
+    /// A regressor has none.
+    rule: Option<DecisionRule>,
+    /// The label value whose probability a classifier trained here estimates.
     favourable: Option<Value>,
-    scorer: Scorer,
-}
-
-#[derive(Clone, Debug)]
-enum Scorer {
-    Network(Encoding, Network),
-    Tree(Encoding, Tree),
-    /// A column of the data.
-    Column(String),
-    Program(BlackBox),
+    predictor: Arc<dyn Predict>,
 }
 
 impl Model {
-    /// The model, with its program, if it is one, ended as soon as this task is interrupted.
-    #[must_use]
-    pub fn within(mut self, context: &Context) -> Self {
-        if let Scorer::Program(program) = &mut self.scorer {
-            program.cancel = context.cancel.clone();
-        }
-        self
-    }
-
     pub fn is_classifier(&self) -> bool {
-        self.accept.is_some()
+        self.rule.is_some()
     }
 
     /// The column that holds the scores, if they were made elsewhere.
     pub fn score_column(&self) -> Option<&str> {
-        match &self.scorer {
-            Scorer::Column(column) => Some(column),
-            _ => None,
-        }
+        self.config.model.family().column().map(String::as_str)
     }
 
     /// Whether a classifier accepts somebody with this score.
     pub fn accepts(&self, score: f64) -> bool {
-        self.accept.is_some_and(|rule| rule.accepts(score))
+        self.rule.is_some_and(|rule| rule.accepts(score))
     }
 
-    /// The score, turned so that higher is better.
+    /// Whether the score is a risk, so that lower is better.
+    pub fn prefers_low_scores(&self) -> bool {
+        self.rule.is_some_and(DecisionRule::prefers_low_scores)
+    }
+
+    /// The score, signed so that higher is better.
     pub fn benefit(&self, score: f64) -> f64 {
-        match self.accept {
-            Some(Accept::Below(_) | Accept::AtMost(_)) => -score,
-            _ => score,
-        }
+        decision::benefit(self.rule, score)
     }
 
     /// Everybody's score, which is always finite.
     pub fn predict(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
-        let scores = match &self.scorer {
-            Scorer::Network(encoding, network) => {
-                self.network_scores(network, &encoding.encode(people)?)
-            }
-            Scorer::Tree(encoding, tree) => tree.outputs(&encoding.encode(people)?),
-            Scorer::Column(column) => people.numbers(column)?,
-            Scorer::Program(program) => program.scores(people)?,
-        };
-        let Some(row) = scores.iter().position(|score| !score.is_finite()) else {
-            return Ok(scores);
-        };
-        let (row, count) = (
-            row + 1,
-            scores.iter().filter(|score| !score.is_finite()).count(),
-        );
-        Err(match self.score_column() {
-            Some(column) => ModelError::MissingScores {
-                column: column.to_owned(),
-                count,
-                row,
-            },
-            None => ModelError::NotFinite { count, row },
-        })
-    }
-
-    fn network_scores(&self, network: &Network, inputs: &Inputs) -> Vec<f64> {
-        let mut scores = network.outputs(inputs);
-        if self.is_classifier() {
-            map_in_place(&mut scores, sigmoid);
-        }
-        scores
+        self.predictor.scores(people)
     }
 
     /// What the user should know before trusting the scores of these people.
     pub fn warnings(&self, people: &Population) -> Vec<String> {
-        let mut warnings = match &self.scorer {
-            Scorer::Network(encoding, _) | Scorer::Tree(encoding, _) => encoding.unseen(people),
-            _ => Vec::new(),
-        };
+        let encoding = self.predictor.encoding();
+        let mut warnings = encoding.map_or(Vec::new(), |encoding| encoding.unseen(people));
         if let Some((ours, theirs)) = self.favourable.as_ref().zip(favourable(people))
             && !ours.matches(theirs)
         {
@@ -139,25 +86,70 @@ impl Model {
 
     /// A linear or logistic model's weights on its scaled inputs, and last its intercept. Others have none.
     pub fn weights(&self) -> Vec<(String, f64)> {
-        match &self.scorer {
-            Scorer::Network(encoding, network) if network.is_linear() => {
-                let mut slots = encoding.column_names();
-                slots.push(("(intercept)".to_owned(), network.parameters().len() - 1));
-                slots
-                    .into_iter()
-                    .map(|(name, slot)| (name, network.parameters()[slot]))
-                    .collect()
-            }
-            _ => Vec::new(),
-        }
+        self.predictor.coefficients()
     }
 
     /// The model that the same settings and seed give on other people.
     pub fn refit(&self, people: &Population) -> Result<Self, ModelError> {
-        if self.recipe.model.is_outside() {
+        if self.config.is_external() {
             return Err(ModelError::CannotRefit);
         }
-        Ok(self.recipe.fit(people, &|_, _| true)?.model)
+        Ok(self.config.fit(people, &|_, _| true)?.model)
+    }
+
+    /// Everybody's best move within the budget. The population says which features may move, and how.
+    pub fn improve(
+        &self,
+        people: &Population,
+        budget: f64,
+        norm: Norm,
+    ) -> Result<Improvement, ModelError> {
+        let (actions, solution) = self.search(people, norm, Query::BestMove { budget })?;
+        let mut features = actions.apply(people.features(), solution.moves);
+        let before = self.predict(people)?;
+        let mut scores =
+            self.predict(&people.with_values(features.clone(), people.labels().to_vec())?)?;
+        // A move too small to matter can lose to rounding.
+        for (row, (score, before)) in scores.iter_mut().zip(before).enumerate() {
+            if self.benefit(*score) < self.benefit(before) {
+                *score = before;
+                for (after, before) in features.iter_mut().zip(people.features()) {
+                    after[row] = before[row];
+                }
+            }
+        }
+        Ok(Improvement {
+            scores,
+            features,
+            exact: !solution.approximate,
+        })
+    }
+
+    /// The size of the least move that gets each person accepted.
+    pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Recourse, ModelError> {
+        if !self.is_classifier() {
+            return Err(ModelError::NotAClassifier);
+        }
+        let (_, solution) = self.search(people, norm, Query::LeastEffort)?;
+        Ok(Recourse {
+            efforts: solution.efforts,
+            exact: !solution.approximate,
+        })
+    }
+
+    fn search(
+        &self,
+        people: &Population,
+        norm: Norm,
+        query: Query,
+    ) -> Result<(ActionSet, Solution), ModelError> {
+        let rule = self.rule;
+        self.predictor.search(Search {
+            people,
+            norm,
+            query,
+            rule,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 use serde_json::{Value as Json, json};
 
-use super::*;
+use super::{train::Fitted, *};
 use crate::{
     learn::reference::{assert_close, entry},
     table::{
@@ -99,7 +99,7 @@ fn people(classifies: bool) -> Population {
 }
 
 /// `town` is ordered, and both it and `b` move in whole steps.
-fn climbers() -> Population {
+fn improvable_people() -> Population {
     people_with(true, |roles| {
         let town = feature(
             "town",
@@ -125,7 +125,7 @@ fn climbers() -> Population {
     })
 }
 
-fn recipe(settings: Json) -> Recipe {
+fn config(settings: Json) -> TrainingConfig {
     let mut all = json!({"use_groups": false, "scale": "none", "fairness": {}, "optimizer": {"epochs": 30, "rate": 0.05}, "holdout": 0, "seed": 1});
     all.as_object_mut()
         .unwrap()
@@ -134,7 +134,7 @@ fn recipe(settings: Json) -> Recipe {
 }
 
 fn fit(settings: Json, people: &Population) -> Model {
-    recipe(settings).fit(people, &|_, _| true).unwrap().model
+    config(settings).fit(people, &|_, _| true).unwrap().model
 }
 
 fn weights(model: &Model) -> Vec<f64> {
@@ -185,7 +185,7 @@ fn scaling_comes_from_the_fitted_rows_alone() {
     let people = people(false);
     let settings =
         |scale: Json| json!({"model": {"type": "linear"}, "scale": scale, "holdout": 0.5});
-    let fitted = people.take(&recipe(settings(json!("none"))).rows(&people).fitted);
+    let fitted = people.take(&config(settings(json!("none"))).rows(&people).fitted);
     let raw = weights(&fit(settings(json!("none")), &people));
     let scaled = weights(&fit(
         settings(json!({"standard": ["a"], "min-max": ["b"]})),
@@ -237,7 +237,7 @@ fn rows_without_a_label_are_left_out() {
         fit(settings.clone(), &partly).to_table(),
         fit(settings.clone(), &labelled).to_table()
     );
-    let nobody = recipe(settings).fit(&partly.take(&[70, 80]), &|_, _| true);
+    let nobody = config(settings).fit(&partly.take(&[70, 80]), &|_, _| true);
     assert!(matches!(nobody, Err(ModelError::NothingToFit)));
 }
 
@@ -305,13 +305,13 @@ fn data_that_the_model_cannot_read_is_an_error() {
 
 #[test]
 fn a_model_survives_its_table_and_refits_to_itself() {
-    let people = climbers();
+    let people = improvable_people();
     for model in classifiers() {
         let model = fit(
             json!({"model": model, "scale": "standard", "holdout": 0.2, "use_groups": true}),
             &people,
         );
-        let back = Model::from_table(&model.to_table()).unwrap();
+        let back = Model::from_table(&model.to_table(), &Arc::default()).unwrap();
         assert_eq!(
             back.predict(&people).unwrap(),
             model.predict(&people).unwrap()
@@ -326,7 +326,7 @@ fn a_model_survives_its_table_and_refits_to_itself() {
     ]);
     for table in [&cut.unwrap(), people.table(), &table.take(&[0, 0])] {
         assert!(matches!(
-            Model::from_table(table),
+            Model::from_table(table, &Arc::default()),
             Err(ModelError::NotAModel(_))
         ));
     }
@@ -334,7 +334,7 @@ fn a_model_survives_its_table_and_refits_to_itself() {
 
 #[test]
 fn improved_scores_and_least_efforts_equal_brute_force_through_predict() {
-    let people = climbers();
+    let people = improvable_people();
     for (model, norm) in classifiers()
         .into_iter()
         .flat_map(|model| [Norm::Linf, Norm::L2, Norm::L1].map(|norm| (model.clone(), norm)))
@@ -411,29 +411,32 @@ fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises_or_falls() {
             .zip(&grid[50])
             .all(|(after, before)| after >= before)
     );
-    let mut slopes = 0;
+    let mut monotonic = 0;
     for row in 0..people.len() {
         let line = Vec::from_iter(grid.iter().map(|scores| scores[row]));
         if line.is_sorted_by(|a, b| a < b) || line.is_sorted_by(|a, b| a > b) {
             assert_close(&[improved.scores[row]], &[line[0].max(line[100])], 1e-12);
-            slopes += 1;
+            monotonic += 1;
         }
     }
-    assert!(slopes >= 20, "only {slopes} people stand on a slope");
+    assert!(
+        monotonic >= 20,
+        "only {monotonic} people have a monotonic score"
+    );
 }
 
 #[test]
 fn a_penalty_means_the_same_moves_however_the_features_are_scaled() {
     // At a tiny rate the model stays at its start, so the history holds that model's penalty.
-    let people = climbers();
+    let people = improvable_people();
     let fairness = json!({"penalty": "loss", "lambda": 0.5, "budget": 1.2});
     let settings = json!({"model": {"type": "logistic"}, "scale": "standard", "fairness": fairness, "optimizer": {"rate": 1e-30, "epochs": 1}});
-    let Fitted { model, history, .. } = recipe(settings).fit(&people, &|_, _| true).unwrap();
+    let Fitted { model, history, .. } = config(settings).fit(&people, &|_, _| true).unwrap();
     let (scores, improved) = (
         model.predict(&people).unwrap(),
         model.improve(&people, 1.2, Norm::Linf).unwrap().scores,
     );
-    let surprise = |group: Option<u32>| {
+    let mean_loss = |group: Option<u32>| {
         let rows = (0..people.len()).filter(|row| {
             scores[*row] < 0.5 && group.is_none_or(|group| people.groups(0)[*row] == group)
         });
@@ -441,7 +444,7 @@ fn a_penalty_means_the_same_moves_however_the_features_are_scaled() {
             .unwrap()
     };
     let expected =
-        (surprise(Some(0)) - surprise(None)).abs() + (surprise(Some(1)) - surprise(None)).abs();
+        (mean_loss(Some(0)) - mean_loss(None)).abs() + (mean_loss(Some(1)) - mean_loss(None)).abs();
     assert_close(&[history[0].penalty], &[expected], 1e-12);
 }
 
@@ -454,7 +457,7 @@ fn grid_search_agrees_with_scikit_learn() {
     .unwrap();
     let (trials, best) = grid
         .search(
-            &recipe(json!({"model": {"type": "ridge"}})),
+            &config(json!({"model": {"type": "ridge"}})),
             &people(false),
             &|_, _| true,
         )
@@ -474,7 +477,7 @@ fn grid_search_passes_over_a_fit_that_diverges_unless_all_do() {
         let grid: Grid =
             serde_json::from_value(json!({"over": {"optimizer.rate": rates}})).unwrap();
         grid.search(
-            &recipe(json!({"model": {"type": "logistic"}})),
+            &config(json!({"model": {"type": "logistic"}})),
             &people(true),
             &|_, _| true,
         )

@@ -4,7 +4,9 @@
 //! parallel sum depends on how the work was stolen. Everything here fixes the order of its
 //! operations instead, and uses only those that IEEE 754 defines exactly.
 
+pub mod matrix;
 pub mod normal;
+mod product;
 pub mod random;
 pub mod simd;
 pub mod special;

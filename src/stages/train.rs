@@ -1,20 +1,19 @@
 //! `train`: a population in, a model out.
 
+use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::{
     learn::network::{Epoch, Optimizer},
-    model::{
-        BlackBox, Command, Fairness, Fitted, Grid, ModelError, ModelSettings, Recipe, Scale, Trial,
-    },
+    model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial},
     program,
     stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage, StageError},
     table::{Column, Table, TableError, Value, population::Population},
 };
 
-/// Fits a model to the rows of a population that have a label, or takes on a model made elsewhere.
+/// Fits a model to the rows of a population that have a label, or imports a model made elsewhere.
 ///
 /// Besides `model`, it gives `history` (`epoch`, `metric`, `value`), `holdout` (the held-out people),
 /// `weights` (`feature`, `weight`; for linear and logistic models) and `search` (every combination tried).
@@ -23,11 +22,11 @@ use crate::{
 pub struct Train {
     /// The population to learn from.
     data: Input,
-    /// The kind of model and its settings, such as `{type: ridge, alpha: 10}`.
+    /// The model family and its hyperparameters, such as `{type: ridge, alpha: 10}`.
     model: ModelSettings,
     /// For a `command` model: another stage's files, such as a fitted model, which its program finds in the folder `model`.
     model_files: Option<Input>,
-    /// Whether the model also sees each person's groups.
+    /// Whether the protected attributes are inputs of the model too.
     #[serde(default)]
     use_groups: bool,
     /// `none`, `min-max`, `standard`, or the features to scale in each way, such as `{standard: [age, income]}`.
@@ -39,28 +38,23 @@ pub struct Train {
     /// How `logistic` and `mlp` models are trained; the others ignore it.
     #[serde(default)]
     optimizer: Optimizer,
-    /// Settings to pick by cross-validation.
+    /// Hyperparameters to pick by cross-validation.
     #[serde(default)]
     search: Option<Grid>,
     /// The share of the rows to keep out of the fit, at least 0 and under 1.
     #[serde(default)]
     holdout: f64,
-    /// Decides the held-out rows, the folds, the starting weights and the order of the batches.
+    /// Random seed for the held-out rows, the folds, the initial weights and the order of the batches.
     #[serde(default)]
     seed: u64,
 }
 
 impl Train {
-    fn command(&self) -> Option<&Command> {
-        match &self.model {
-            ModelSettings::Command(command) => Some(command),
-            _ => None,
-        }
-    }
-
-    fn black_box(&self, command: &Command, context: &Context) -> Result<BlackBox, StageError> {
+    /// The names and content of the files that the model's program needs.
+    fn files(&self, context: &Context) -> Result<Vec<(String, Bytes)>, StageError> {
         let mut files = Vec::new();
-        for (source, file) in self.sources().iter().zip(&command.files) {
+        let (_, declared, _) = self.model.family().program().unwrap_or_default();
+        for (source, file) in self.sources().iter().zip(declared) {
             files.push((file.name(), context.file(&source.place)?.1.clone()));
         }
         if self.model_files.is_some() {
@@ -73,11 +67,11 @@ impl Train {
                 )
             }));
         }
-        BlackBox::new(command, files, context.cancel.clone()).map_err(placed)
+        Ok(files)
     }
 
-    fn recipe(&self) -> Recipe {
-        Recipe {
+    fn config(&self) -> TrainingConfig {
+        TrainingConfig {
             model: self.model.clone(),
             use_groups: self.use_groups,
             scale: self.scale.clone(),
@@ -110,17 +104,12 @@ impl Stage for Train {
     fn check(&self) -> Vec<StageError> {
         let faults = match &self.search {
             // Each combination is checked whole, since it may fill in what the stage leaves out.
-            Some(grid) => Vec::from_iter(grid.fault(&self.recipe())),
-            None => self.recipe().faults(),
+            Some(grid) => Vec::from_iter(grid.fault(&self.config())),
+            None => self.config().faults(),
         };
-        let mut faults: Vec<StageError> = faults.into_iter().map(placed).collect();
-        match self.command() {
-            Some(command) => faults.extend(program::check(
-                "model.",
-                &command.run,
-                &command.files,
-                &command.env,
-            )),
+        let mut faults: Vec<StageError> = faults.into_iter().map(at_setting).collect();
+        match self.model.family().program() {
+            Some((run, files, env)) => faults.extend(program::check("model.", run, files, env)),
             None if self.model_files.is_some() => faults.push(
                 StageError::new("only a `command` model takes `model_files`").at("model_files"),
             ),
@@ -130,25 +119,22 @@ impl Stage for Train {
     }
 
     fn sources(&self) -> Vec<Source> {
-        program::sources(
-            "model.files",
-            self.command().map_or(&[], |command| &command.files),
-        )
+        let (_, files, _) = self.model.family().program().unwrap_or_default();
+        program::sources("model.files", files)
     }
 
     fn environment(&self) -> Vec<String> {
-        self.command()
-            .map(|command| command.env.clone())
-            .unwrap_or_default()
+        let (.., env) = self.model.family().program().unwrap_or_default();
+        env.to_vec()
     }
 
     fn waits(&self) -> bool {
-        self.command().is_some()
+        self.model.family().program().is_some()
     }
 
     fn columns(&self) -> Vec<ColumnUse> {
         let mut named = self.scale.listed();
-        if let ModelSettings::Scores { column, .. } = &self.model {
+        if let Some(column) = self.model.family().column() {
             named.push(("model.column", column));
         }
         let column_use = |(place, column): (&str, &String)| ColumnUse {
@@ -160,31 +146,26 @@ impl Stage for Train {
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let people = Population::from_table(context.input("data")?)?;
-        let watch = |done, total| {
+        let progress = |done, total| {
             context.progress(done, total);
             !context.cancelled()
         };
-        let (mut recipe, mut search) = (self.recipe(), search_table(&[], &[], 0)?);
+        let (mut config, mut search) = (self.config(), search_table(&[], &[], 0)?);
         if let Some(grid) = &self.search {
-            let (trials, best) = grid.search(&recipe, &people, &watch).map_err(placed)?;
+            let (trials, best) = grid
+                .search(&config, &people, &progress)
+                .map_err(at_setting)?;
             report_search(context, grid, &trials, best);
             search = search_table(&grid.over, &trials, best)?;
-            recipe = trials[best].recipe.clone();
+            config = trials[best].config.clone();
         }
-        let fitted = match self.command() {
-            Some(command) => recipe.adopt_program(self.black_box(command, context)?, &people),
-            None => recipe.fit(&people, &watch),
-        };
-        let Fitted {
-            model,
-            history,
-            warnings,
-            rows,
-        } = fitted.map_err(placed)?;
-        warnings
-            .into_iter()
-            .for_each(|warning| context.warn(warning));
-        if !self.model.is_outside() {
+        let fitted = config.fit_with(&people, &progress, &self.files(context)?, &context.cancel);
+        let fitted = fitted.map_err(at_setting)?;
+        let (model, rows) = (fitted.model, fitted.rows);
+        for warning in fitted.warnings {
+            context.warn(warning);
+        }
+        if !config.is_external() {
             let (fitted, held_out) = (rows.fitted.len(), rows.held_out.len());
             let unlabelled = people.len() - fitted - held_out;
             context.note("rows", format!("{fitted} fitted, {held_out} held out, {unlabelled} left out for want of a label"));
@@ -196,7 +177,7 @@ impl Stage for Train {
         ];
         let outputs = [
             ("model", model.to_table()),
-            ("history", history_table(&history)?),
+            ("history", history_table(&fitted.history)?),
             ("holdout", people.take(&rows.held_out).into_table()),
             ("weights", Table::new(weights)?),
             ("search", search),
@@ -206,7 +187,7 @@ impl Stage for Train {
 }
 
 /// Points an error at its setting, if it has one.
-fn placed(error: ModelError) -> StageError {
+fn at_setting(error: ModelError) -> StageError {
     match &error {
         ModelError::Setting { place, .. } => StageError::new(error.to_string()).at(place),
         _ => error.into(),

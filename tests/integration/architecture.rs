@@ -63,7 +63,10 @@ fn modules_import_only_those_below_them_and_keep_to_their_crates() {
             assert!(rank(import) >= Some(own), "{path:?} imports `{import}`");
             let is_mathematics = Some(own) >= rank("fairness");
             let engine_knows = module == "engine"
-                && ["stages", "model", "report", "fairness", "learn"].contains(&import);
+                && [
+                    "stages", "analysis", "model", "report", "fairness", "learn", "recourse",
+                ]
+                .contains(&import);
             let blind = engine_knows || is_mathematics && code.contains("std::fs");
             assert!(!blind, "{path:?} knows too much");
         }

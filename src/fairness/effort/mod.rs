@@ -1,12 +1,12 @@
 //! What it costs a person to become like somebody else, and whom they would choose.
 //!
-//! `ranks` turns values into counts of peers, `ruler` prices one move exactly, `screen` bounds the
-//! price of many moves at once, `goal` says which move is better, and `search` and `scan` are the
+//! `ranks` turns values into counts of peers, `metric` gives one move's exact effort, `screen` bounds the
+//! effort of many moves at once, `goal` says which move is better, and `search` and `scan` are the
 //! outer and inner loops.
 
 mod goal;
+mod metric;
 pub(super) mod ranks;
-mod ruler;
 mod scan;
 mod screen;
 mod search;
@@ -18,7 +18,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use goal::{Goal, Move};
-pub use search::{Found, Pruning, Rows, search};
+pub use search::{BestMoves, Rows, search};
+
+/// Whether to skip the pairs that cannot matter. The result is the same either way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pruning {
+    /// Skip them.
+    On,
+    /// Screen every pair, to measure the kernel alone.
+    Off,
+}
 
 /// What changing one feature costs. A ranked move costs the share of peers that it passes.
 #[derive(Debug, Clone, PartialEq)]
@@ -84,7 +93,7 @@ impl CategoryCost {
     }
 }
 
-/// How the features' costs make one effort.
+/// How the features' costs are aggregated into one effort.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Combine {
@@ -97,7 +106,7 @@ pub enum Combine {
 
 /// What effort costs the members of one group. No number here is negative.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Prices {
+pub struct GroupCosts {
     /// Paid for any move.
     pub entry: f64,
     /// A factor on each feature's cost.
@@ -114,10 +123,10 @@ pub struct EffortModel {
     /// What their sum is divided by under `Combine::Mean`; at least 1.
     pub feature_count: usize,
     /// One for each group.
-    pub prices: Vec<Prices>,
+    pub group_costs: Vec<GroupCosts>,
 }
 
-/// What a person gets out of a prediction.
+/// How a person's benefit is computed from a prediction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Benefit {

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::ruler::Ruler;
+use super::metric::EffortMetric;
 use super::screen::{Lane, Probe, Screen, TILE};
 use super::{Goal, Move, Pruning};
 use crate::numeric::simd::vectorised;
@@ -22,7 +22,7 @@ pub struct Candidates<'a> {
 
 /// The search of one group's people among the candidates of one part.
 pub struct Scan<'a> {
-    ruler: &'a Ruler<'a>,
+    metric: &'a EffortMetric<'a>,
     screen: &'a Screen,
     goals: &'a [Goal],
     pruning: Pruning,
@@ -38,7 +38,7 @@ struct Block {
     tiles: Vec<Lane>,
 }
 
-struct Seeker<'a> {
+struct Person<'a> {
     benefit: f64,
     position: &'a [u32],
     probe: Probe,
@@ -47,7 +47,7 @@ struct Seeker<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(
-        ruler: &'a Ruler<'a>,
+        metric: &'a EffortMetric<'a>,
         screen: &'a Screen,
         goals: &'a [Goal],
         pruning: Pruning,
@@ -59,7 +59,7 @@ impl<'a> Scan<'a> {
             .map(|_| OnceLock::new())
             .collect();
         Self {
-            ruler,
+            metric,
             screen,
             goals,
             pruning,
@@ -69,7 +69,7 @@ impl<'a> Scan<'a> {
     }
 
     fn block(&self, rows: &[u32]) -> Block {
-        let positions = self.ruler.positions(rows);
+        let positions = self.metric.positions(rows);
         let peers: Vec<u32> = rows
             .iter()
             .map(|row| row - self.candidates.first_peer)
@@ -89,17 +89,17 @@ impl<'a> Scan<'a> {
 
     #[inline(always)]
     fn position<'p>(&self, positions: &'p [u32], index: usize) -> &'p [u32] {
-        &positions[index * self.ruler.width()..][..self.ruler.width()]
+        &positions[index * self.metric.width()..][..self.metric.width()]
     }
 
-    /// Improves the moves of the people in `rows`, one for each goal, until none can be bettered.
+    /// Improves the moves of the people in `rows`, one for each goal, until none can be improved.
     pub fn batch(&self, rows: &[u32], benefits: &[f64], moves: &mut [Option<Move>]) {
-        let positions = self.ruler.positions(rows);
-        let mut open: Vec<Seeker> = (moves.chunks_mut(self.goals.len()).enumerate())
+        let positions = self.metric.positions(rows);
+        let mut open: Vec<Person> = (moves.chunks_mut(self.goals.len()).enumerate())
             .map(|(index, best)| {
                 let position = self.position(&positions, index);
                 let benefit = benefits[rows[index] as usize];
-                Seeker {
+                Person {
                     benefit,
                     position,
                     probe: self.screen.probe(position),
@@ -110,7 +110,7 @@ impl<'a> Scan<'a> {
         for (peers, block) in self.candidates.rows.chunks(BLOCK).zip(&self.blocks) {
             let top = self.candidates.benefits[(peers[0] - self.candidates.first_peer) as usize];
             if self.pruning == Pruning::On {
-                open.retain(|seeker| self.limit(seeker, top) >= self.ruler.entry);
+                open.retain(|person| self.limit(person, top) >= self.metric.entry);
                 if open.is_empty() {
                     break;
                 }
@@ -119,8 +119,8 @@ impl<'a> Scan<'a> {
             vectorised(
                 #[inline(always)]
                 || {
-                    for seeker in &mut open {
-                        self.visit(seeker, block);
+                    for person in &mut open {
+                        self.visit(person, block);
                     }
                 },
             );
@@ -129,10 +129,10 @@ impl<'a> Scan<'a> {
 
     /// The most effort at which a peer of this benefit, or a lower one, could serve some goal.
     #[inline(always)]
-    fn limit(&self, seeker: &Seeker, benefit: f64) -> f64 {
+    fn limit(&self, person: &Person, benefit: f64) -> f64 {
         let mut most = f64::NEG_INFINITY;
-        for (goal, best) in self.goals.iter().zip(&*seeker.best) {
-            let limit = goal.limit(best, benefit - seeker.benefit);
+        for (goal, best) in self.goals.iter().zip(&*person.best) {
+            let limit = goal.limit(best, benefit - person.benefit);
             if limit > most {
                 most = limit;
             }
@@ -141,12 +141,12 @@ impl<'a> Scan<'a> {
     }
 
     #[inline(always)]
-    fn visit(&self, seeker: &mut Seeker, block: &Block) {
+    fn visit(&self, person: &mut Person, block: &Block) {
         let mut cutoff = self
             .screen
-            .cutoff(&seeker.probe, self.limit(seeker, block.benefits[0]));
+            .cutoff(&person.probe, self.limit(person, block.benefits[0]));
         for (index, tile) in block.tiles.chunks_exact(self.screen.lanes()).enumerate() {
-            let bounds = self.screen.bounds(&seeker.probe, tile);
+            let bounds = self.screen.bounds(&person.probe, tile);
             if bounds
                 .iter()
                 .fold(u16::MAX, |least, &bound| least.min(bound))
@@ -158,29 +158,29 @@ impl<'a> Scan<'a> {
                 if bound > cutoff {
                     continue;
                 }
-                let limit = self.limit(seeker, block.benefits[place]);
-                if limit < self.ruler.entry && self.pruning == Pruning::On {
+                let limit = self.limit(person, block.benefits[place]);
+                if limit < self.metric.entry && self.pruning == Pruning::On {
                     return;
                 }
-                cutoff = self.screen.cutoff(&seeker.probe, limit);
+                cutoff = self.screen.cutoff(&person.probe, limit);
                 if bound <= cutoff {
-                    self.offer(seeker, block, place);
+                    self.offer(person, block, place);
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn offer(&self, seeker: &mut Seeker, block: &Block, place: usize) {
+    fn offer(&self, person: &mut Person, block: &Block, place: usize) {
         let destination = self.position(&block.positions, place);
-        if let Some(effort) = self.ruler.effort(seeker.position, destination) {
-            let reward = block.benefits[place] - seeker.benefit;
+        if let Some(effort) = self.metric.effort(person.position, destination) {
+            let reward = block.benefits[place] - person.benefit;
             let offer = Move {
                 peer: Some(block.peers[place]),
                 effort,
                 reward,
             };
-            for (goal, best) in self.goals.iter().zip(seeker.best.iter_mut()) {
+            for (goal, best) in self.goals.iter().zip(person.best.iter_mut()) {
                 goal.consider(best, offer);
             }
         }

@@ -1,8 +1,8 @@
 //! A 16-bit lower bound on effort, for many peers at once.
 //!
-//! Nearly every pair in a search is hopeless, so the hot loop only has to show that. It works on
+//! Nearly every pair in a search cannot win, so the hot loop only has to show that. It works on
 //! ranks scaled by their weights and rounded down, 32 to an AVX-512 register, and the few pairs that
-//! pass are priced exactly by the ruler. The screen therefore decides the speed, never the result.
+//! pass get their exact effort from `metric`. The screen therefore decides the speed, never the result.
 //!
 //! With `B` peers below a value and `C` at or below it, a move from `a` to `b` costs
 //! - `max(B_a, B_b) − B_a` if only raising costs, and likewise for lowering;
@@ -12,7 +12,7 @@
 //! one addition for each feature.
 
 use super::Combine;
-use super::ruler::{Ruler, Side};
+use super::metric::{EffortMetric, Side};
 
 /// How many peers are screened in one go. Their running totals fit the registers of AVX2.
 pub const TILE: usize = 128;
@@ -61,15 +61,15 @@ pub struct Probe {
 }
 
 impl Screen {
-    pub fn new(ruler: &Ruler) -> Self {
-        let summed = ruler.combine == Combine::Mean;
+    pub fn new(metric: &EffortMetric) -> Self {
+        let summed = metric.combine == Combine::Mean;
         let mut ranked: Vec<Ranked> = Vec::new();
-        for (place, step) in ruler.steps.iter().enumerate() {
+        for (place, step) in metric.steps.iter().enumerate() {
             match ranked.last_mut() {
                 Some(last)
                     if summed
                         && step.side == Side::Lowering
-                        && ruler.steps[last.place].feature == step.feature =>
+                        && metric.steps[last.place].feature == step.feature =>
                 {
                     last.both_ways = true;
                 }
@@ -81,7 +81,7 @@ impl Screen {
             }
         }
         let least_costs = || {
-            ruler
+            metric
                 .categories
                 .iter()
                 .map(|each| each.weight * each.cost.least())
@@ -99,23 +99,23 @@ impl Screen {
             .filter(|unit| unit.is_finite())
             .unwrap_or(1.0);
         for each in &mut ranked {
-            each.gain = each.gain * unit / ruler.peers;
+            each.gain = each.gain * unit / metric.peers;
         }
-        let first_category = ruler.steps.len() + ruler.barriers.len();
-        let barrier_gains = ruler
+        let first_category = metric.steps.len() + metric.barriers.len();
+        let barrier_gains = metric
             .barriers
             .iter()
             .map(|each| RANGE / f64::from(each.limit));
         Self {
             ranked,
-            barriers: (ruler.steps.len()..).zip(barrier_gains).collect(),
+            barriers: (metric.steps.len()..).zip(barrier_gains).collect(),
             categories: (first_category..)
                 .zip(least_costs().map(|cost| (cost * unit) as u16))
                 .collect(),
-            combine: ruler.combine,
-            peers: ruler.peers,
-            entry: ruler.entry,
-            scale: unit * ruler.divisor,
+            combine: metric.combine,
+            peers: metric.peers,
+            entry: metric.entry,
+            scale: unit * metric.divisor,
         }
     }
 

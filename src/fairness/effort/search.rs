@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::metric::EffortMetric;
 use super::ranks::{Codes, compare_rows, members_by_group, sort_key};
-use super::ruler::Ruler;
 use super::scan::{Candidates, Scan};
 use super::screen::Screen;
-use super::{Change, EffortModel, Goal, Move};
+use super::{Change, EffortModel, Goal, Move, Pruning};
 use crate::fairness::{Progress, Stopped};
 
 /// People who go through the candidates together.
@@ -30,24 +30,15 @@ pub struct Rows<'a> {
     pub benefits: &'a [f64],
 }
 
-/// Whether to skip the pairs that cannot matter. The result is the same either way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pruning {
-    /// Skip them.
-    On,
-    /// Screen every pair, to measure the kernel alone.
-    Off,
-}
-
 /// Everybody's best move for each goal.
-pub struct Found {
+pub struct BestMoves {
     goals: usize,
     /// Where each person's moves start; identical people share them.
     slots: Vec<Option<u32>>,
     moves: Vec<Option<Move>>,
 }
 
-impl Found {
+impl BestMoves {
     /// Whether the person was searched for: they have a benefit, and their group has peers.
     pub fn covers(&self, person: usize) -> bool {
         self.slots[person].is_some()
@@ -79,7 +70,7 @@ pub fn search(
     goals: &[Goal],
     pruning: Pruning,
     progress: Progress,
-) -> Result<Found, Stopped> {
+) -> Result<BestMoves, Stopped> {
     // The codes hold the people and then the peers, unless those are the same rows.
     let same_rows = std::ptr::eq(people.features, peers.features);
     let first_peer = if same_rows {
@@ -93,7 +84,7 @@ pub fn search(
             Codes::of_feature(change, if same_rows { &parts[..1] } else { &parts })
         })
         .collect();
-    let members = members_by_group(peers.groups, model.prices.len(), first_peer);
+    let members = members_by_group(peers.groups, model.group_costs.len(), first_peer);
     let parts = partition(
         model,
         &codes,
@@ -117,15 +108,15 @@ pub fn search(
         .map(|(row, &benefit)| entry(0, row, benefit))
         .collect();
     let (candidates, _) = merge(candidates, &codes, pruning);
-    let seekers = (0..).zip(people.groups.iter().zip(people.benefits));
-    let seekers = seekers
+    let searched = (0..).zip(people.groups.iter().zip(people.benefits));
+    let searched = searched
         .filter(|(_, (group, benefit))| !benefit.is_nan() && !members[**group as usize].is_empty())
         .map(|(row, (&group, &benefit))| entry(group, row, benefit));
-    let (seekers, duplicates) = merge(seekers.collect(), &codes, pruning);
+    let (searched, duplicates) = merge(searched.collect(), &codes, pruning);
 
     let mut slots = vec![None; people.groups.len()];
-    for (slot, seeker) in (0..).zip(&seekers) {
-        slots[seeker.row as usize] = Some(slot);
+    for (slot, person) in (0..).zip(&searched) {
+        slots[person.row as usize] = Some(slot);
     }
     for (row, original) in duplicates {
         slots[row as usize] = slots[original as usize];
@@ -134,26 +125,26 @@ pub fn search(
         .iter()
         .map(|goal| goal.start())
         .collect::<Vec<_>>()
-        .repeat(seekers.len());
+        .repeat(searched.len());
 
     let done = AtomicUsize::new(0);
     let advance = |more| {
         progress(
             done.fetch_add(more, Ordering::Relaxed) + more,
-            seekers.len(),
+            searched.len(),
         )
     };
-    for (in_group, moves) in split(&seekers, &mut moves, |seeker| seeker.group) {
+    for (in_group, moves) in split(&searched, &mut moves, |person| person.group) {
         let group = in_group[0].group as usize;
-        let ruler = Ruler::new(
+        let metric = EffortMetric::new(
             model,
             &codes,
             group,
             &members[group],
             pruning == Pruning::Off,
         );
-        let screen = Screen::new(&ruler);
-        let in_parts = split(in_group, moves, |seeker| seeker.part);
+        let screen = Screen::new(&metric);
+        let in_parts = split(in_group, moves, |person| person.part);
         in_parts.into_par_iter().try_for_each(|(in_part, moves)| {
             let start = candidates.partition_point(|peer| peer.part < in_part[0].part);
             let end = candidates.partition_point(|peer| peer.part <= in_part[0].part);
@@ -163,18 +154,18 @@ pub fn search(
                 first_peer,
                 benefits: peers.benefits,
             };
-            let scan = Scan::new(&ruler, &screen, goals, pruning, candidates);
+            let scan = Scan::new(&metric, &screen, goals, pruning, candidates);
             (in_part.par_chunks(BATCH))
                 .zip(moves.par_chunks_mut(BATCH * goals.len().max(1)))
                 .with_max_len(1)
                 .try_for_each(|(batch, moves)| {
-                    let rows: Vec<u32> = batch.iter().map(|seeker| seeker.row).collect();
+                    let rows: Vec<u32> = batch.iter().map(|person| person.row).collect();
                     scan.batch(&rows, people.benefits, moves);
                     advance(batch.len())
                 })
         })?;
     }
-    Ok(Found {
+    Ok(BestMoves {
         goals: goals.len(),
         slots,
         moves,
@@ -230,15 +221,15 @@ fn merge(
     (kept, duplicates)
 }
 
-/// Cuts the seekers, and their moves with them, wherever `key` changes.
+/// Cuts the searched, and their moves with them, wherever `key` changes.
 fn split<'a>(
-    seekers: &'a [Entry],
+    searched: &'a [Entry],
     mut moves: &'a mut [Option<Move>],
     key: impl Fn(&Entry) -> u32,
 ) -> Vec<(&'a [Entry], &'a mut [Option<Move>])> {
-    let goals = moves.len() / seekers.len().max(1);
+    let goals = moves.len() / searched.len().max(1);
     let mut pieces = Vec::new();
-    for run in seekers.chunk_by(|a, b| key(a) == key(b)) {
+    for run in searched.chunk_by(|a, b| key(a) == key(b)) {
         let (own, rest) = moves.split_at_mut(run.len() * goals);
         pieces.push((run, own));
         moves = rest;

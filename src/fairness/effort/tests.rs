@@ -6,7 +6,7 @@ use crate::numeric::random::Random;
 /// Every move that the person can make, straight from the definition.
 fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> Vec<Move> {
     let group = people.groups[person];
-    let prices = &model.prices[group as usize];
+    let group_costs = &model.group_costs[group as usize];
     let columns = peers.features.iter();
     let sorted: Vec<_> = columns
         .map(|all| made_up::sorted_within(all, peers.groups, group))
@@ -17,7 +17,10 @@ fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> V
         for (k, change) in model.changes.iter().enumerate() {
             let (from, to) = (people.features[k][person], peers.features[k][peer]);
             let (passed, stated) = made_up::cost(change, &sorted[k], from, to)?;
-            costs.push((prices.weights[k] * passed, prices.weights[k] * stated));
+            costs.push((
+                group_costs.weights[k] * passed,
+                group_costs.weights[k] * stated,
+            ));
         }
         let joined = match model.combine {
             Combine::Mean => {
@@ -30,7 +33,7 @@ fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> V
                 .fold(0.0, f64::max),
         };
         let reward = peers.benefits[peer] - people.benefits[person];
-        let effort = prices.entry + joined;
+        let effort = group_costs.entry + joined;
         (!reward.is_nan()).then_some(Move {
             peer: Some(peer as u32),
             effort,
@@ -71,8 +74,8 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
         changes: features.iter().map(|(change, _)| change.clone()).collect(),
         feature_count: features.len(),
         combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
-        prices: (0..group_count)
-            .map(|_| Prices {
+        group_costs: (0..group_count)
+            .map(|_| GroupCosts {
                 entry: pick(random, &[0.0, 0.0, 0.125]),
                 weights: features.iter().map(|_| pick(random, weights)).collect(),
             })
@@ -156,7 +159,7 @@ fn the_search_equals_brute_force_across_batches_and_blocks() {
 }
 
 fn one_feature(change: Change) -> EffortModel {
-    let prices = vec![Prices {
+    let group_costs = vec![GroupCosts {
         entry: 0.0,
         weights: vec![1.0],
     }];
@@ -164,7 +167,7 @@ fn one_feature(change: Change) -> EffortModel {
         changes: vec![change],
         combine: Combine::Mean,
         feature_count: 1,
-        prices,
+        group_costs,
     }
 }
 

@@ -17,11 +17,11 @@ use crate::numeric::sum::{dot, sum};
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Intervals {
-    /// How often an interval should hold the true value, from 0.5 to 0.999. Default 0.95.
+    /// Confidence level, from 0.5 to 0.999. Default 0.95.
     pub level: f64,
-    /// How many times each group is resampled, from 100 to 1,000,000. Default 2,000.
+    /// Number of bootstrap resamples of each group, from 100 to 1,000,000. Default 2,000.
     pub resamples: usize,
-    /// Decides the resamples. Default 0.
+    /// Random seed for the resamples. Default 0.
     pub seed: u64,
 }
 
@@ -35,18 +35,18 @@ impl Default for Intervals {
     }
 }
 
-/// Plausible values of one mean, one for each resample.
-pub type Draws = Vec<f64>;
+/// The bootstrap replicates of one mean, one for each resample.
+pub type Replicates = Vec<f64>;
 
-/// Names an independent supply of random numbers, so that a group's interval does not depend on
+/// Names an independent stream of random numbers, so that a group's interval does not depend on
 /// which other measures are asked for.
 #[derive(Clone, Copy)]
-pub struct Source(u64);
+pub struct Stream(u64);
 
 /// Resamples that share one generator and one thread.
 const CHUNK: usize = 64;
 
-impl Source {
+impl Stream {
     pub fn overall(part: usize) -> Self {
         Self((part as u64) << 60)
     }
@@ -62,26 +62,31 @@ impl Source {
 
 impl Intervals {
     /// Runs `draw` once for each resample.
-    fn repeat(&self, source: Source, draw: impl Fn(&mut Random) -> f64 + Sync) -> Draws {
+    fn repeat(&self, stream: Stream, draw: impl Fn(&mut Random) -> f64 + Sync) -> Replicates {
         let mut draws = vec![0.0; self.resamples];
         draws
             .par_chunks_mut(CHUNK)
             .enumerate()
             .for_each(|(chunk, draws)| {
-                let mut random = Random::stream(self.seed, source.0 | chunk as u64);
+                let mut random = Random::stream(self.seed, stream.0 | chunk as u64);
                 draws.fill_with(|| draw(&mut random));
             });
         draws
     }
 
-    /// Draws for the mean of `values`. One person shows no spread, and gives none.
-    pub(super) fn draws(&self, values: &[f64], is_share: bool, source: Source) -> Option<Draws> {
+    /// Replicates for the mean of `values`. One person shows no spread, and gives none.
+    pub(super) fn draws(
+        &self,
+        values: &[f64],
+        is_share: bool,
+        stream: Stream,
+    ) -> Option<Replicates> {
         if values.len() < 2 {
             return None;
         }
         let (n, total) = (values.len() as f64, sum(values));
         if is_share {
-            return Some(self.repeat(source, |random| {
+            return Some(self.repeat(stream, |random| {
                 let (yes, no) = (gamma(random, total + 0.5), gamma(random, n - total + 0.5));
                 yes / (yes + no)
             }));
@@ -92,7 +97,7 @@ impl Intervals {
         let spread = dot(&centred, &centred);
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        Some(self.repeat(source, |random| {
+        Some(self.repeat(stream, |random| {
             let (mut shift, mut squares) = (0.0, 0.0);
             for _ in 0..centred.len() {
                 let index = (u128::from(random.bits()) * centred.len() as u128) >> 64;
@@ -111,15 +116,15 @@ impl Intervals {
         }))
     }
 
-    /// Draws for the overall mean that go with those of the groups, given each one's size, mean and
+    /// Replicates for the overall mean that go with those of the groups, given each one's size, mean and
     /// draws. The sizes are uncertain too.
     pub(super) fn pooled<'a>(
         &self,
-        groups: impl Iterator<Item = (usize, f64, Option<&'a Draws>)>,
-        source: Source,
-    ) -> Draws {
+        groups: impl Iterator<Item = (usize, f64, Option<&'a Replicates>)>,
+        stream: Stream,
+    ) -> Replicates {
         let groups: Vec<_> = groups.collect();
-        let mut random = Random::stream(self.seed, source.0);
+        let mut random = Random::stream(self.seed, stream.0);
         let draw = |resample: usize| {
             let (mut total, mut weights) = (0.0, 0.0);
             for &(size, mean, draws) in &groups {
@@ -133,13 +138,13 @@ impl Intervals {
     }
 
     /// The lower end, the median and the upper end of the draws.
-    fn percentiles(&self, mut draws: Draws) -> [f64; 3] {
+    fn percentiles(&self, mut draws: Replicates) -> [f64; 3] {
         let tail = (1.0 - self.level) / 2.0;
         [tail, 0.5, 1.0 - tail].map(|share| quantile(&mut draws, share))
     }
 
     /// The central interval of the draws, widened to hold `value`; `None` if it has no end.
-    pub(super) fn around(&self, value: f64, draws: Draws) -> Option<[f64; 2]> {
+    pub(super) fn around(&self, value: f64, draws: Replicates) -> Option<[f64; 2]> {
         let [low, _, high] = self.percentiles(draws);
         (low.is_finite() && high.is_finite()).then_some([low.min(value), high.max(value)])
     }
@@ -151,13 +156,13 @@ impl Intervals {
     /// interval stays from 0 and the furthest that any reaches.
     pub(super) fn largest_contrast(
         &self,
-        pairs: &[[&Draws; 2]],
+        pairs: &[[&Replicates; 2]],
         contrast: impl Fn(f64, f64) -> f64,
     ) -> Option<[f64; 2]> {
         let mut needed = vec![0.0_f64; self.resamples];
         let mut own_intervals = Vec::with_capacity(pairs.len());
         for [left, right] in pairs {
-            let draws: Draws = left
+            let draws: Replicates = left
                 .iter()
                 .zip(*right)
                 .map(|(&a, &b)| contrast(a, b))

@@ -1,9 +1,9 @@
 //! Gaps, deviations and ratios. Each is the largest absolute value among some *contrasts* of means,
 //! so one way of finding the worst, and one kind of interval, serves all three.
 
-use super::bootstrap::{Draws, Intervals, Source};
+use super::bootstrap::{Intervals, Replicates, Stream};
 use super::naming::{FURTHEST, HIGHEST, LOWEST, NONE};
-use super::{Cell, Finding, GIVES_AWAY, Means, Rules, Statistic};
+use super::{Cell, DISCLOSES, Finding, Means, Rules, Statistic};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Disparity {
@@ -24,7 +24,7 @@ impl<'a> Member<'a> {
     /// The group, or what its absence makes of a statistic that needs it.
     fn new(name: &'a str, cell: &'a Cell) -> Result<Self, Finding> {
         match cell.mean {
-            _ if cell.hidden => Err(Finding::suppressed(GIVES_AWAY)),
+            _ if cell.hidden => Err(Finding::suppressed(DISCLOSES)),
             Ok(mean) => Ok(Self { name, mean, cell }),
             Err(reason) => Err(Finding::undefined(format_args!(
                 "{name} has no value, as {reason}"
@@ -140,9 +140,7 @@ impl Disparity {
         match self {
             Self::Gap => Ok((highest.mean - lowest.mean, pair)),
             Self::Ratio => Ok((divide(lowest.mean, highest.mean, highest.name)?, pair)),
-            Self::Deviation if part.overall_gives_away(rules) => {
-                Err(Finding::suppressed(GIVES_AWAY))
-            }
+            Self::Deviation if part.overall_discloses(rules) => Err(Finding::suppressed(DISCLOSES)),
             Self::Deviation => {
                 let overall = part.overall.mean.map_err(Finding::undefined)?;
                 let distance = |member: Member| (member.mean - overall).abs();
@@ -169,12 +167,12 @@ impl Disparity {
                 let cells = part.by_grouping[index].iter();
                 let groups =
                     cells.filter_map(|cell| Some((cell.n, cell.mean.ok()?, cell.draws.as_ref())));
-                overall.push(intervals.pooled(groups, Source::sizes(part.part, index)));
+                overall.push(intervals.pooled(groups, Stream::sizes(part.part, index)));
             }
         }
-        let mut pairs: Vec<[&Draws; 2]> = Vec::new();
+        let mut pairs: Vec<[&Replicates; 2]> = Vec::new();
         for (part, members) in members.iter().enumerate() {
-            let draws: Vec<&Draws> = members
+            let draws: Vec<&Replicates> = members
                 .iter()
                 .map(|member| member.cell.draws.as_ref())
                 .collect::<Option<_>>()?;

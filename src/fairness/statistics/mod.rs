@@ -12,7 +12,7 @@ mod tests;
 use super::measures::PerPerson;
 use crate::numeric::sum::mean;
 pub use bootstrap::Intervals;
-use bootstrap::{Draws, Source};
+use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
 
 /// How a note begins that names the groups behind a disparity. Reports drop these parts where they would be clutter.
@@ -35,6 +35,13 @@ pub struct Grouping<'a> {
     pub reference: Option<usize>,
 }
 
+/// The people whom statistics are computed over. Whatever else belongs to a person, such as a sample
+/// weight, goes here.
+pub struct Sample<'a> {
+    /// One for each protected attribute.
+    pub groupings: Vec<Grouping<'a>>,
+}
+
 /// How small groups and uncertainty are treated. A group's size is the number whom a measure counts.
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
@@ -44,6 +51,16 @@ pub struct Rules {
     pub suppress: usize,
     /// Whether and how to compute confidence intervals.
     pub intervals: Option<Intervals>,
+}
+
+impl Rules {
+    pub fn new(min_group: usize, suppress: usize, intervals: Option<Intervals>) -> Self {
+        Self {
+            min_group,
+            suppress,
+            intervals,
+        }
+    }
 }
 
 /// What a row reports.
@@ -128,11 +145,11 @@ struct Cell {
     n: usize,
     mean: Result<f64, &'static str>,
     hidden: bool,
-    draws: Option<Draws>,
+    draws: Option<Replicates>,
 }
 
 impl Cell {
-    fn new(measure: &PerPerson, mut values: Vec<f64>, rules: &Rules, source: Source) -> Self {
+    fn new(measure: &PerPerson, mut values: Vec<f64>, rules: &Rules, stream: Stream) -> Self {
         let members = values.len();
         values.retain(|value| !value.is_nan());
         let mean = match mean(&values) {
@@ -141,7 +158,7 @@ impl Cell {
             Some(mean) if !mean.is_finite() => Err("its values are too large to add up"),
             Some(mean) => Ok(mean),
         };
-        // That nobody in a large group counts gives no small set of people away.
+        // That nobody in a large group counts discloses no small set of people.
         let hidden = if values.is_empty() {
             members
         } else {
@@ -149,7 +166,7 @@ impl Cell {
         } < rules.suppress;
         let intervals = rules.intervals.filter(|_| mean.is_ok());
         let draws =
-            intervals.and_then(|intervals| intervals.draws(&values, measure.is_share, source));
+            intervals.and_then(|intervals| intervals.draws(&values, measure.is_share, stream));
         Self {
             n: values.len(),
             mean,
@@ -188,14 +205,14 @@ struct Means {
 }
 
 impl Means {
-    fn new(measure: &PerPerson, groupings: &[Grouping], rules: &Rules, part: usize) -> Self {
+    fn new(measure: &PerPerson, sample: &Sample, rules: &Rules, part: usize) -> Self {
         let cells = |(index, grouping): (usize, &Grouping)| {
             let mut by_group = vec![Vec::new(); grouping.names.len()];
             for (&value, &group) in measure.values.iter().zip(grouping.groups) {
                 by_group[group as usize].push(value);
             }
             let cell = |(group, values)| {
-                Cell::new(measure, values, rules, Source::group(part, index, group))
+                Cell::new(measure, values, rules, Stream::group(part, index, group))
             };
             by_group.into_iter().enumerate().map(cell).collect()
         };
@@ -204,15 +221,15 @@ impl Means {
                 measure,
                 measure.values.clone(),
                 rules,
-                Source::overall(part),
+                Stream::overall(part),
             ),
-            by_grouping: groupings.iter().enumerate().map(cells).collect(),
+            by_grouping: sample.groupings.iter().enumerate().map(cells).collect(),
             part,
         }
     }
 
     /// Whether the overall mean, less the groups that are shown, would be that of too few people.
-    fn overall_gives_away(&self, rules: &Rules) -> bool {
+    fn overall_discloses(&self, rules: &Rules) -> bool {
         self.by_grouping.iter().any(|cells| {
             let hidden: usize = cells
                 .iter()
@@ -224,58 +241,60 @@ impl Means {
     }
 }
 
-const GIVES_AWAY: &str = "it would give a small group away";
+const DISCLOSES: &str = "it would give a small group away";
 
-/// Every statistic of one measure.
-pub fn summarise(measure: &PerPerson, groupings: &[Grouping], rules: &Rules) -> Vec<Row> {
-    let means = [Means::new(measure, groupings, rules, 0)];
-    let overall = if means[0].overall_gives_away(rules) {
-        Finding::suppressed(GIVES_AWAY)
-    } else {
-        means[0].overall.finding(rules)
-    };
-    let mut rows = vec![Row {
-        grouping: None,
-        statistic: Statistic::Overall,
-        group: None,
-        finding: overall,
-    }];
-    for (index, grouping) in groupings.iter().enumerate() {
-        let row = |statistic, group, finding| Row {
-            grouping: Some(index),
-            statistic,
-            group,
-            finding,
+impl Sample<'_> {
+    /// Every statistic of one measure.
+    pub fn summarise(&self, measure: &PerPerson, rules: &Rules) -> Vec<Row> {
+        let means = [Means::new(measure, self, rules, 0)];
+        let overall = if means[0].overall_discloses(rules) {
+            Finding::suppressed(DISCLOSES)
+        } else {
+            means[0].overall.finding(rules)
         };
-        let cells = &means[0].by_grouping[index];
-        let groups = cells.iter().enumerate();
-        rows.extend(
-            groups.map(|(group, cell)| row(Statistic::Group, Some(group), cell.finding(rules))),
-        );
-        rows.extend(disparities(&means, index, grouping, rules));
-        if let Some(reference) = grouping.reference {
-            rows.extend((0..cells.len()).map(|group| {
-                let finding =
-                    disparity::over_reference(cells, grouping.names, group, reference, rules);
-                row(Statistic::Ratio, Some(group), finding)
-            }));
+        let mut rows = vec![Row {
+            grouping: None,
+            statistic: Statistic::Overall,
+            group: None,
+            finding: overall,
+        }];
+        for (index, grouping) in self.groupings.iter().enumerate() {
+            let row = |statistic, group, finding| Row {
+                grouping: Some(index),
+                statistic,
+                group,
+                finding,
+            };
+            let cells = &means[0].by_grouping[index];
+            let groups = cells.iter().enumerate();
+            rows.extend(
+                groups.map(|(group, cell)| row(Statistic::Group, Some(group), cell.finding(rules))),
+            );
+            rows.extend(disparities(&means, index, grouping, rules));
+            if let Some(reference) = grouping.reference {
+                rows.extend((0..cells.len()).map(|group| {
+                    let finding =
+                        disparity::over_reference(cells, grouping.names, group, reference, rules);
+                    row(Statistic::Ratio, Some(group), finding)
+                }));
+            }
         }
+        rows
     }
-    rows
-}
 
-/// The worst gap, deviation and ratio of several measures on different people, as equalized odds
-/// takes them from the two labels.
-pub fn summarise_worst(measures: &[PerPerson], groupings: &[Grouping], rules: &Rules) -> Vec<Row> {
-    let means = measures
-        .iter()
-        .enumerate()
-        .map(|(part, measure)| Means::new(measure, groupings, rules, part));
-    let means: Vec<Means> = means.collect();
-    let groupings = groupings.iter().enumerate();
-    groupings
-        .flat_map(|(index, grouping)| disparities(&means, index, grouping, rules))
-        .collect()
+    /// The worst gap, deviation and ratio of several measures on different people, as equalized odds
+    /// takes them from the two labels.
+    pub fn summarise_worst(&self, measures: &[PerPerson], rules: &Rules) -> Vec<Row> {
+        let means = measures
+            .iter()
+            .enumerate()
+            .map(|(part, measure)| Means::new(measure, self, rules, part));
+        let means: Vec<Means> = means.collect();
+        let groupings = self.groupings.iter().enumerate();
+        groupings
+            .flat_map(|(index, grouping)| disparities(&means, index, grouping, rules))
+            .collect()
+    }
 }
 
 fn disparities(means: &[Means], index: usize, grouping: &Grouping, rules: &Rules) -> [Row; 3] {

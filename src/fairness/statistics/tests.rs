@@ -4,13 +4,13 @@ use crate::numeric::random::Random;
 const SKIP: f64 = f64::NAN;
 
 /// People in the groups a, b, c…, with these values.
-struct Made {
+struct Fixture {
     measure: PerPerson,
     groups: Vec<u32>,
     names: Vec<String>,
 }
 
-impl Made {
+impl Fixture {
     fn new(is_share: bool, by_group: &[&[f64]]) -> Self {
         let groups = (0..)
             .zip(by_group)
@@ -26,16 +26,19 @@ impl Made {
         }
     }
 
-    fn grouping(&self) -> [Grouping<'_>; 1] {
-        [Grouping {
-            groups: &self.groups,
-            names: &self.names,
-            reference: Some(0),
-        }]
-    }
-
     fn rows(&self, rules: Rules) -> Vec<Row> {
-        summarise(&self.measure, &self.grouping(), &rules)
+        sample_of(&self.groups, &self.names).summarise(&self.measure, &rules)
+    }
+}
+
+fn sample_of<'a>(groups: &'a [u32], names: &'a [String]) -> Sample<'a> {
+    let reference = Some(0);
+    Sample {
+        groupings: vec![Grouping {
+            groups,
+            names,
+            reference,
+        }],
     }
 }
 
@@ -51,7 +54,7 @@ const DISPARITIES: [Statistic; 3] = [Statistic::Gap, Statistic::Deviation, Stati
 
 #[test]
 fn each_statistic_has_its_value_and_names_the_groups_behind_it() {
-    let rows = Made::new(
+    let rows = Fixture::new(
         false,
         &[&[2.0, 2.0, SKIP], &[7.0, 9.0], &[0.0, 2.0, 1.0, 1.0]],
     )
@@ -84,7 +87,7 @@ fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
         (&[][..], "there is nobody in it"),
         (&[SKIP; 3], "nobody was rejected"),
     ] {
-        let made = Made::new(true, &[&[1.0, 0.0], &[1.0, 1.0], third]);
+        let made = Fixture::new(true, &[&[1.0, 0.0], &[1.0, 1.0], third]);
         let rows = made.rows(Rules::default());
         assert_eq!(
             find(&rows, Statistic::Group, Some(2)),
@@ -116,7 +119,7 @@ fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
 
 #[test]
 fn one_group_is_not_perfectly_fair() {
-    let rows = Made::new(true, &[&[1.0, 0.0]]).rows(Rules::default());
+    let rows = Fixture::new(true, &[&[1.0, 0.0]]).rows(Rules::default());
     assert!(
         DISPARITIES
             .iter()
@@ -127,7 +130,7 @@ fn one_group_is_not_perfectly_fair() {
 #[test]
 fn a_ratio_of_zeros_or_of_negative_values_is_undefined() {
     for values in [[0.0, 0.0], [-1.0, 2.0], [-1.0, -2.0]] {
-        let rows = Made::new(false, &[&values[..1], &values[1..]]).rows(Rules::default());
+        let rows = Fixture::new(false, &[&values[..1], &values[1..]]).rows(Rules::default());
         assert_eq!(find(&rows, Statistic::Ratio, None).value, None);
         assert_eq!(find(&rows, Statistic::Ratio, Some(1)).value, None);
     }
@@ -139,7 +142,7 @@ fn one_person_gives_a_warning_and_no_interval() {
         intervals: Some(Intervals::default()),
         ..Rules::default()
     };
-    let rows = Made::new(true, &[&[1.0, 1.0], &[1.0]]).rows(rules);
+    let rows = Fixture::new(true, &[&[1.0, 1.0], &[1.0]]).rows(rules);
     for finding in [
         find(&rows, Statistic::Group, Some(1)),
         find(&rows, Statistic::Gap, None),
@@ -164,7 +167,7 @@ fn nothing_that_is_shown_depends_on_a_suppressed_group() {
             intervals: Some(Intervals::default()),
         };
         let with = |small: &[f64]| {
-            Made::new(false, &[&[1.0, 2.0, 3.0], &[4.0, 6.0, 8.0], small]).rows(rules)
+            Fixture::new(false, &[&[1.0, 2.0, 3.0], &[4.0, 6.0, 8.0], small]).rows(rules)
         };
         let rows = with(&[9.0]);
         assert_eq!(rows, with(&[-4.0, 0.5]));
@@ -185,7 +188,7 @@ fn a_share_of_none_still_has_an_interval() {
         }),
         ..Rules::default()
     };
-    let rows = Made::new(true, &[&[0.0; 30]]).rows(rules);
+    let rows = Fixture::new(true, &[&[0.0; 30]]).rows(rules);
     let [low, high] = find(&rows, Statistic::Overall, None).interval.unwrap();
     // scipy.stats.beta.ppf(0.975, 0.5, 30.5)
     assert!(
@@ -239,11 +242,7 @@ fn coverage(
         };
         let measures = [sample(), sample()];
         let names = vec![String::new(); truths.len()];
-        let grouping = [Grouping {
-            groups: &groups,
-            names: &names,
-            reference: Some(0),
-        }];
+        let people = sample_of(&groups, &names);
         let intervals = Intervals {
             level: 0.95,
             resamples,
@@ -253,8 +252,8 @@ fn coverage(
             intervals: Some(intervals),
             ..Rules::default()
         };
-        let rows = summarise(&measures[0], &grouping, &rules);
-        let joint = summarise_worst(&measures, &grouping, &rules);
+        let rows = people.summarise(&measures[0], &rules);
+        let joint = people.summarise_worst(&measures, &rules);
         let findings = targets
             .iter()
             .map(|&(statistic, group, truth)| (find(&rows, statistic, group), truth));
@@ -303,7 +302,7 @@ fn a_clear_gap_has_an_interval_that_excludes_zero() {
         intervals: Some(Intervals::default()),
         ..Rules::default()
     };
-    let rows = Made::new(
+    let rows = Fixture::new(
         true,
         &[&[1.0, 0.0].repeat(200), &[1.0, 0.0, 0.0, 0.0].repeat(100)],
     )

@@ -1,7 +1,7 @@
 //! Cholesky factorisation with pivoting, which also finds the rank.
 
 use crate::{
-    learn::matrix::{Matrix, add_multiple},
+    numeric::matrix::{Matrix, add_multiple},
     numeric::simd::vectorised,
 };
 

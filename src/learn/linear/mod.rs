@@ -1,7 +1,7 @@
 //! Least squares, ridge, lasso, elastic net and welfare-constrained regression.
 //!
 //! The rows are first reduced to a small system `R` with the same squared error for any weights, and
-//! linfa solves that. So one-hot columns are never spelt out, the intercept is free of every penalty,
+//! linfa solves that. So one-hot columns are never materialised, the intercept is free of every penalty,
 //! and collinear columns, which linfa's solver would divide by, leave a wide system whose solution
 //! of least norm it does find.
 
@@ -10,7 +10,7 @@ mod cholesky;
 mod tests;
 mod welfare;
 
-use linfa::{Dataset, traits::Fit};
+use linfa::traits::Fit;
 use linfa_elasticnet::ElasticNet;
 use linfa_linear::LinearRegression;
 use ndarray::{Array1, Array2, ShapeBuilder};
@@ -20,10 +20,10 @@ pub use welfare::Welfare;
 
 use super::{
     FitError,
-    inputs::{Inputs, Layout},
-    matrix::Matrix,
+    dataset::{Dataset, Inputs, Layout},
     network::Network,
 };
+use crate::numeric::matrix::Matrix;
 use crate::numeric::sum::{dot, sum};
 use cholesky::Cholesky;
 
@@ -31,16 +31,17 @@ use cholesky::Cholesky;
 const COLLINEAR: f64 = 1e-12;
 
 /// The solvers take time cubic in the number of columns.
-const MOST_COLUMNS: usize = 4096;
+const MAX_COLUMNS: usize = 4096;
 
 /// Coordinate descent stops at this duality gap, as a share of the explained sum of squares.
 const GAP: f64 = 1e-11;
-const MOST_PASSES: u32 = 200_000;
+const MAX_ITERATIONS: u32 = 200_000;
 
 /// Rows prepared for any linear fit.
 pub struct Regression<'a> {
     layout: &'a Layout,
     inputs: &'a Inputs,
+    labels: &'a [f64],
     /// The mean of each slot's column; blanks count as columns of zeros.
     means: Vec<f64>,
     /// The numeric inputs less their means.
@@ -50,12 +51,13 @@ pub struct Regression<'a> {
 }
 
 impl<'a> Regression<'a> {
-    pub fn new(layout: &'a Layout, inputs: &'a Inputs) -> Result<Self, FitError> {
-        if layout.width() > MOST_COLUMNS {
+    pub fn new(layout: &'a Layout, dataset: &'a Dataset) -> Result<Self, FitError> {
+        let Dataset { inputs, labels, .. } = dataset;
+        if layout.width() > MAX_COLUMNS {
             return Err(FitError::TooLarge {
                 what: "columns",
                 found: layout.width(),
-                limit: MOST_COLUMNS,
+                limit: MAX_COLUMNS,
             });
         }
         let people = inputs.people() as f64;
@@ -103,6 +105,7 @@ impl<'a> Regression<'a> {
         Ok(Self {
             layout,
             inputs,
+            labels,
             means,
             centred,
             factor: Cholesky::new(&products, COLLINEAR),
@@ -110,7 +113,11 @@ impl<'a> Regression<'a> {
     }
 
     /// Minimises `‖y − ŷ‖² + alpha · ‖w‖²`. With `alpha` 0 that is least squares, of least norm.
-    pub fn ridge(&self, labels: &[f64], alpha: f64) -> Result<Network, FitError> {
+    pub fn ridge(&self, alpha: f64) -> Result<Network, FitError> {
+        self.ridge_on(self.labels, alpha)
+    }
+
+    fn ridge_on(&self, labels: &[f64], alpha: f64) -> Result<Network, FitError> {
         let (rank, slots) = (self.factor.root.rows(), self.layout.slots);
         let mut weights = vec![0.0; slots];
         let mut model = self.with_weights(&weights, labels)?;
@@ -136,7 +143,7 @@ impl<'a> Regression<'a> {
             targets.extend(weights[..extra].iter().map(|weight| -alpha.sqrt() * weight));
             let fit = LinearRegression::new()
                 .with_intercept(false)
-                .fit(&Dataset::new(system.clone(), Array1::from(targets)))
+                .fit(&linfa::Dataset::new(system.clone(), Array1::from(targets)))
                 .map_err(|error| FitError::Solver(error.to_string()))?;
             weights
                 .iter_mut()
@@ -148,17 +155,13 @@ impl<'a> Regression<'a> {
     }
 
     /// Minimises `‖y − ŷ‖² / 2n + alpha · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ‖w‖² / 2)`.
-    pub fn elastic_net(
-        &self,
-        labels: &[f64],
-        alpha: f64,
-        l1_ratio: f64,
-    ) -> Result<Network, FitError> {
-        let (root, people) = (&self.factor.root, labels.len() as f64);
+    pub fn elastic_net(&self, alpha: f64, l1_ratio: f64) -> Result<Network, FitError> {
+        let (root, labels) = (&self.factor.root, self.labels);
+        let people = labels.len() as f64;
         let targets = self.reduce(labels);
         let explained = dot(&targets, &targets);
         if alpha * l1_ratio == 0.0 || explained == 0.0 {
-            return self.ridge(labels, alpha * people);
+            return self.ridge(alpha * people);
         }
         // linfa takes numbers under 1e-16 for zero, so it gets targets of length 1.
         let size = explained.sqrt();
@@ -169,12 +172,12 @@ impl<'a> Regression<'a> {
             .l1_ratio(l1 / (l1 + l2))
             .with_intercept(false)
             .tolerance(GAP)
-            .max_iterations(MOST_PASSES)
-            .fit(&Dataset::new(system, Array1::from(targets) / size))
+            .max_iterations(MAX_ITERATIONS)
+            .fit(&linfa::Dataset::new(system, Array1::from(targets) / size))
             .map_err(|error| FitError::Solver(error.to_string()))?;
         // Rounding can keep the gap above its goal when the weights have long settled.
         if fit.duality_gap() > 1e-6 {
-            return Err(FitError::Unsettled(MOST_PASSES));
+            return Err(FitError::NotConverged(MAX_ITERATIONS));
         }
         self.with_weights(&(fit.hyperplane() * size).to_vec(), labels)
     }

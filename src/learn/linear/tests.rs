@@ -3,25 +3,22 @@ use serde::Deserialize;
 use super::*;
 use crate::{
     learn::{
-        inputs::{Examples, Input},
-        reference::{assert_close, entry, examples, without_blanks},
+        dataset::{Dataset, Input},
+        reference::{assert_close, dataset, entry, without_blanks},
     },
     numeric::random::Random,
 };
 
-fn fit(fit: impl Fn(&Regression, &[f64]) -> Result<Network, FitError>) -> Vec<f64> {
-    let (layout, examples) = examples(false);
-    let model = fit(
-        &Regression::new(&layout, &examples.inputs).unwrap(),
-        &examples.labels,
-    );
+fn fit(fit: impl Fn(&Regression) -> Result<Network, FitError>) -> Vec<f64> {
+    let (layout, dataset) = dataset(false);
+    let model = fit(&Regression::new(&layout, &dataset).unwrap());
     without_blanks(model.unwrap().parameters(), 1)
 }
 
 fn least_squares(rows: &[Vec<f64>], labels: &[f64]) -> Result<Vec<f64>, FitError> {
-    let (layout, examples) = Examples::from_rows(rows, labels);
-    Ok(Regression::new(&layout, &examples.inputs)?
-        .ridge(labels, 0.0)?
+    let (layout, dataset) = Dataset::from_rows(rows, labels);
+    Ok(Regression::new(&layout, &dataset)?
+        .ridge(0.0)?
         .parameters()
         .to_vec())
 }
@@ -30,33 +27,29 @@ fn least_squares(rows: &[Vec<f64>], labels: &[f64]) -> Result<Vec<f64>, FitError
 fn penalised_fits_agree_with_scikit_learn() {
     let expected = entry::<Vec<f64>>;
     assert_close(
-        &fit(|rows, y| rows.ridge(y, 0.0)),
+        &fit(|rows| rows.ridge(0.0)),
         &expected("least_squares"),
         1e-12,
     );
+    assert_close(&fit(|rows| rows.ridge(7.0)), &expected("ridge"), 1e-12);
     assert_close(
-        &fit(|rows, y| rows.ridge(y, 7.0)),
+        &fit(|rows| rows.elastic_net(7.0 / 90.0, 0.0)),
         &expected("ridge"),
         1e-12,
     );
     assert_close(
-        &fit(|rows, y| rows.elastic_net(y, 7.0 / 90.0, 0.0)),
-        &expected("ridge"),
-        1e-12,
-    );
-    assert_close(
-        &fit(|rows, y| rows.elastic_net(y, 0.2, 0.3)),
+        &fit(|rows| rows.elastic_net(0.2, 0.3)),
         &expected("elastic_net"),
         1e-9,
     );
-    let lasso = fit(|rows, y| rows.elastic_net(y, 0.15, 1.0));
+    let lasso = fit(|rows| rows.elastic_net(0.15, 1.0));
     assert_close(&lasso, &expected("lasso"), 1e-9);
     assert!(lasso.contains(&0.0));
 }
 
 #[test]
 fn collinear_columns_get_scikit_learns_least_norm() {
-    let (_, Examples { inputs, labels, .. }) = examples(false);
+    let (_, Dataset { inputs, labels, .. }) = dataset(false);
     let layout = Layout::new(&[[Input::Number; 4].as_slice(), &[Input::Category(4)]].concat());
     let column = |number, person| inputs.numbers[(number, person)];
     let inputs = Inputs {
@@ -66,9 +59,14 @@ fn collinear_columns_get_scikit_learns_least_norm() {
         }),
         codes: inputs.codes.iter().map(|code| code + 2).collect(),
     };
-    let model = Regression::new(&layout, &inputs)
+    let dataset = Dataset {
+        inputs,
+        labels,
+        ..Dataset::default()
+    };
+    let model = Regression::new(&layout, &dataset)
         .unwrap()
-        .ridge(&labels, 0.0)
+        .ridge(0.0)
         .unwrap();
     let mut parameters = model.parameters().to_vec();
     assert_eq!(parameters.remove(4), 0.0);
@@ -96,21 +94,19 @@ fn welfare_fits_agree_with_a_convex_solver() {
             tau,
             of_residual,
         };
-        assert_close(&fit(|rows, y| rows.welfare(y, welfare)), &parameters, 1e-5);
+        assert_close(&fit(|rows| rows.welfare(welfare)), &parameters, 1e-5);
     }
 }
 
 #[test]
 fn a_welfare_floor_out_of_reach_is_an_error() {
-    let (layout, examples) = examples(false);
+    let (layout, dataset) = dataset(false);
     let welfare = Welfare {
         alpha: 0.001,
         tau: 12.0,
         of_residual: false,
     };
-    let error = Regression::new(&layout, &examples.inputs)
-        .unwrap()
-        .welfare(&examples.labels, welfare);
+    let error = Regression::new(&layout, &dataset).unwrap().welfare(welfare);
     assert!(error.unwrap_err().to_string().contains("lower `model.tau`"));
 }
 

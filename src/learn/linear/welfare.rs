@@ -6,8 +6,9 @@
 
 use super::{Cholesky, Regression};
 use crate::{
-    learn::{FitError, matrix::Matrix, network::Network},
+    learn::{FitError, network::Network},
     numeric::{
+        matrix::Matrix,
         simd::map_in_place,
         special::{exp, ln},
         sum::{dot, sum},
@@ -16,8 +17,8 @@ use crate::{
 
 /// The barrier's last weight, as a share of the squared error that the constraint costs.
 const PRECISION: f64 = 1e-9;
-const MOST_ROUNDS: usize = 60;
-const MOST_NEWTON_STEPS: usize = 200;
+const MAX_ROUNDS: usize = 60;
+const MAX_NEWTON_STEPS: usize = 200;
 
 /// The constraint `mean(benefit^alpha) ≥ tau`.
 #[derive(Clone, Copy, Debug)]
@@ -70,8 +71,8 @@ fn raised(mut model: Network, amount: f64) -> Network {
 
 impl Regression<'_> {
     /// The least-squares fit among those that meet the constraint.
-    pub fn welfare(&self, labels: &[f64], welfare: Welfare) -> Result<Network, FitError> {
-        let plain = self.ridge(labels, 0.0)?;
+    pub fn welfare(&self, welfare: Welfare) -> Result<Network, FitError> {
+        let (plain, labels) = (self.ridge(0.0)?, self.labels);
         let predictions = plain.outputs(self.inputs);
         let benefits = welfare.benefits(&predictions, labels);
         if welfare.alpha == 1.0 {
@@ -91,8 +92,8 @@ impl Regression<'_> {
             .zip(lifts)
             .map(|(fitted, lift)| fitted + lift)
             .collect();
-        let model = self.ridge(&lifted, 0.0)?;
-        // Rounding in that last fit must not leave a benefit a hair below zero.
+        let model = self.ridge_on(&lifted, 0.0)?;
+        // Rounding in that last fit must not leave a benefit just below zero.
         let lowest = least(&welfare.benefits(&model.outputs(self.inputs), labels));
         Ok(raised(model, 1e-12 - lowest))
     }
@@ -200,7 +201,7 @@ impl Barrier {
                 "no finite prediction reaches that welfare; lower `model.tau`".to_owned(),
             ));
         }
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             self.settle(&mut theta, weight);
             if weight <= PRECISION * dot(&theta, &theta) {
                 break;
@@ -212,7 +213,7 @@ impl Barrier {
 
     /// Damped Newton steps, until one would gain next to nothing.
     fn settle(&self, theta: &mut Vec<f64>, weight: f64) {
-        for _ in 0..MOST_NEWTON_STEPS {
+        for _ in 0..MAX_NEWTON_STEPS {
             let ((step, fall), value) = (self.newton(theta, weight), self.value(theta, weight));
             let lengths = std::iter::successors(Some(1.0), |length| Some(0.5 * length)).take(50);
             let mut trials = lengths.filter_map(|length| {

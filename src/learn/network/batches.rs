@@ -7,8 +7,9 @@
 use std::ops::Range;
 
 use crate::{
-    learn::{inputs::Examples, matrix::Matrix},
+    learn::dataset::Dataset,
     numeric::{
+        matrix::Matrix,
         random::Random,
         simd::{gather_quads, prefetch, vectorised},
     },
@@ -19,7 +20,7 @@ pub const LANE: usize = 128;
 
 const QUAD: usize = 4;
 
-/// Records of this size in all stay in the second-level cache, and announcing them only costs time.
+/// Records of this size in all stay in the second-level cache, and prefetching them only costs time.
 const CACHED_BYTES: usize = 512 << 10;
 
 /// One number for each of some people.
@@ -50,7 +51,7 @@ pub fn unpack(field: f64) -> [usize; 2] {
     [bits as u32 as usize, (bits >> 32) as usize]
 }
 
-/// The examples, and their order in this epoch.
+/// The dataset, and their order in this epoch.
 pub struct Batches {
     pub fields: Fields,
     /// One row, so that the records start on a cache line.
@@ -61,15 +62,15 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn new(examples: &Examples, random: &mut Random) -> Self {
-        let (inputs, people) = (&examples.inputs, examples.labels.len());
+    pub fn new(dataset: &Dataset, random: &mut Random) -> Self {
+        let (inputs, people) = (&dataset.inputs, dataset.labels.len());
         let (numbers, categories) = (inputs.numbers.rows(), inputs.categories());
         let mut columns: Vec<&[f64]> = (0..numbers)
             .map(|number| inputs.numbers.row(number))
             .collect();
-        columns.push(&examples.labels);
+        columns.push(&dataset.labels);
         let mut groups = Vec::new();
-        for members in (0..examples.groups.rows()).map(|attribute| examples.groups.row(attribute)) {
+        for members in (0..dataset.groups.rows()).map(|attribute| dataset.groups.row(attribute)) {
             let field = columns.iter().position(|column| *column == members);
             groups.push(field.unwrap_or(columns.len()));
             columns.extend(field.is_none().then_some(members));
@@ -102,7 +103,7 @@ impl Batches {
         }
     }
 
-    /// Starts an epoch. Each draw of 64 bits picks two positions, with a bias under `people² / 2^64`.
+    /// StartPoints an epoch. Each draw of 64 bits picks two positions, with a bias under `people² / 2^64`.
     pub fn shuffle(&mut self) {
         let (mut state, order) = (self.state, &mut self.order[..]);
         let mut left = order.len();
@@ -120,7 +121,7 @@ impl Batches {
     }
 
     /// Fills `batch` with the people at these positions of the epoch's order.
-    pub fn fill(&self, positions: Range<usize>, batch: &mut Examples) {
+    pub fn fill(&self, positions: Range<usize>, batch: &mut Dataset) {
         let (fields, people) = (&self.fields, positions.len());
         batch.inputs.numbers.reshape(fields.label, people);
         batch.groups.reshape(fields.groups.len(), people);
@@ -174,9 +175,9 @@ impl Batches {
         }
     }
 
-    /// Has the records of the people at these positions, if there are any, brought into the cache.
+    /// Prefetches the records of the people at these positions, if there are any.
     #[inline(always)]
-    pub fn expect(&self, positions: Range<usize>) {
+    pub fn prefetch(&self, positions: Range<usize>) {
         let records = self.records.row(0);
         if size_of_val(records) <= CACHED_BYTES {
             return;

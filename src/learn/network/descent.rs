@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BLOCK, Network, Objective, Pass,
+    Activations, BLOCK, Network, Objective,
     adam::{Adam, zeros},
     batches::Batches,
     logistic::Logistic,
@@ -12,27 +12,26 @@ use super::{
 };
 use crate::{
     learn::{
-        FitError, Watch,
-        inputs::{Examples, Inputs},
-        matrix::gather,
+        FitError, ProgressFn,
+        dataset::{Dataset, Inputs},
     },
-    numeric::{random::Random, sum::dot},
+    numeric::{matrix::gather, random::Random, sum::dot},
 };
 
-/// A fit that ends this many times worse than it began has diverged, though its numbers be finite.
-const BLOW_UP: f64 = 100.0;
+/// A fit that ends this many times worse than it began has diverged, even if its numbers are finite.
+const DIVERGENCE_RATIO: f64 = 100.0;
 
 /// Minibatch Adam, for `logistic` and `mlp` models.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Optimizer {
-    /// The learning rate, above 0.
+    /// Learning rate, above 0.
     pub rate: f64,
-    /// The number of passes over the rows, from 1 to 1,000,000.
+    /// Number of passes over the training rows, from 1 to 1,000,000.
     pub epochs: usize,
-    /// The rows per step, at least 1. They are shuffled anew each epoch.
+    /// Minibatch size, at least 1. The rows are shuffled before each epoch.
     pub batch: usize,
-    /// This times each weight and bias is added to its gradient; 0 or more.
+    /// Weight decay as in PyTorch's Adam: an L2 term on weights and biases, added to the gradient; 0 or more.
     pub weight_decay: f64,
 }
 
@@ -59,18 +58,18 @@ pub struct Epoch {
 /// Trains `network` from a random start, and returns its history.
 pub fn fit(
     network: &mut Network,
-    [examples, holdout]: [&Examples; 2],
+    [dataset, holdout]: [&Dataset; 2],
     objective: &Objective,
     optimizer: &Optimizer,
     random: &mut Random,
-    watch: Watch,
+    progress: ProgressFn,
 ) -> Result<Vec<Epoch>, FitError> {
     network.randomise(random);
-    let people = examples.labels.len();
-    let mut batches = Batches::new(examples, random);
+    let people = dataset.labels.len();
+    let mut batches = Batches::new(dataset, random);
     let mut gradient = zeros(network.parameters.len());
     let mut adam = Adam::new(gradient.len(), optimizer.rate, optimizer.weight_decay);
-    let (mut batch, mut space) = (Examples::default(), Workspace::default());
+    let (mut batch, mut space) = (Dataset::default(), Workspace::default());
     let mut logistic = Logistic::new(objective, network);
     let mut holdout = Holdout::new(holdout);
     let mut untrained = None;
@@ -99,7 +98,7 @@ pub fn fit(
         }
         epoch.holdout_loss = holdout.loss(network, objective);
         history.push(epoch);
-        if !watch(done as u64 + 1, optimizer.epochs as u64) {
+        if !progress(done as u64 + 1, optimizer.epochs as u64) {
             return Err(FitError::Interrupted);
         }
     }
@@ -111,14 +110,14 @@ pub fn fit(
     {
         return Err(overflow(history.len()));
     }
-    // The first batch may be a lucky one, so the yardstick is at least the loss of a network of zeros.
+    // The first batch may be a lucky one, so the baseline is at least the loss of a network of zeros.
     let of_zeros = match objective.classifies {
         true => std::f64::consts::LN_2,
-        false => 0.5 * dot(&examples.labels, &examples.labels) / people as f64,
+        false => 0.5 * dot(&dataset.labels, &dataset.labels) / people as f64,
     };
     let began = untrained.map_or(of_zeros, |first| first.max(of_zeros));
     match history.last() {
-        Some(last) if last.objective > BLOW_UP * began => Err(FitError::Diverged {
+        Some(last) if last.objective > DIVERGENCE_RATIO * began => Err(FitError::Diverged {
             epoch: history.len(),
             symptom: format!(
                 "its objective grew from {began:.2e} to {:.2e}",
@@ -140,20 +139,20 @@ fn overflow(epoch: usize) -> FitError {
 struct Holdout {
     blocks: Vec<(Inputs, Vec<f64>)>,
     people: usize,
-    pass: Pass,
+    pass: Activations,
 }
 
 impl Holdout {
-    fn new(examples: &Examples) -> Self {
-        let blocks = examples.inputs.blocks(BLOCK).into_iter().map(|people| {
+    fn new(dataset: &Dataset) -> Self {
+        let blocks = dataset.inputs.blocks(BLOCK).into_iter().map(|people| {
             let mut labels = vec![0.0; people.len()];
-            gather(&mut labels, &examples.labels, &people);
-            (examples.inputs.take(&people), labels)
+            gather(&mut labels, &dataset.labels, &people);
+            (dataset.inputs.take(&people), labels)
         });
         Self {
             blocks: blocks.collect(),
-            people: examples.labels.len(),
-            pass: Pass::default(),
+            people: dataset.labels.len(),
+            pass: Activations::default(),
         }
     }
 

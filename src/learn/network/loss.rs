@@ -1,4 +1,4 @@
-//! The two losses. Each fills `slopes` with `share` times its derivative by each output.
+//! The two losses. Each fills `deltas` with `share` times its derivative by each output.
 
 use crate::numeric::{
     special::{exp, ln},
@@ -13,9 +13,9 @@ const RUNS_PER_LOGARITHM: usize = 512;
 
 /// The sum over the people.
 #[inline(always)]
-pub fn half_squared_error(outputs: &[f64], labels: &[f64], share: f64, slopes: &mut [f64]) -> f64 {
-    for ((slope, output), label) in slopes.iter_mut().zip(outputs).zip(labels) {
-        *slope = share * (output - label);
+pub fn half_squared_error(outputs: &[f64], labels: &[f64], share: f64, deltas: &mut [f64]) -> f64 {
+    for ((delta, output), label) in deltas.iter_mut().zip(outputs).zip(labels) {
+        *delta = share * (output - label);
     }
     0.5 * sum_pairs(outputs, labels, |output, label| {
         (output - label) * (output - label)
@@ -45,9 +45,9 @@ impl CrossEntropy {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, outputs: &[f64], labels: &[f64], share: f64, slopes: &mut [f64]) {
+    pub fn add(&mut self, outputs: &[f64], labels: &[f64], share: f64, deltas: &mut [f64]) {
         let runs = outputs.chunks(RUN).zip(labels.chunks(RUN));
-        for ((outputs, labels), slopes) in runs.zip(slopes.chunks_mut(RUN)) {
+        for ((outputs, labels), deltas) in runs.zip(deltas.chunks_mut(RUN)) {
             if self.runs == RUNS_PER_LOGARITHM {
                 *self = Self {
                     total: self.total(),
@@ -56,19 +56,19 @@ impl CrossEntropy {
             }
             self.runs += 1;
             // Two short loops let the processor overlap more people than one long loop would.
-            for (odds, output) in slopes.iter_mut().zip(outputs) {
+            for (odds, output) in deltas.iter_mut().zip(outputs) {
                 *odds = exp(-output.abs());
             }
-            let people = outputs.iter().zip(labels).zip(slopes);
+            let people = outputs.iter().zip(labels).zip(deltas);
             let totals = self.products.iter_mut().zip(&mut self.excesses);
-            for (((&output, label), slope), (product, excess)) in people.zip(totals) {
-                let odds = *slope;
+            for (((&output, label), delta), (product, excess)) in people.zip(totals) {
+                let odds = *delta;
                 let (numerator, positive_part) = if output < 0.0 {
                     (odds, 0.0)
                 } else {
                     (1.0, output)
                 };
-                *slope = share * (numerator / (1.0 + odds) - label);
+                *delta = share * (numerator / (1.0 + odds) - label);
                 *product *= 1.0 + odds;
                 *excess += positive_part - label * output;
             }

@@ -6,8 +6,7 @@ mod descent;
 mod logistic;
 mod loss;
 mod objective;
-mod penalty;
-mod surface;
+mod scorer;
 #[cfg(test)]
 mod tests;
 
@@ -17,16 +16,15 @@ use ndarray::{ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
 pub use descent::{Epoch, Optimizer, fit};
-pub use objective::{Constraint, Objective};
-pub use penalty::Penalty;
-pub use surface::Surface;
+pub use objective::{FairnessTerm, Objective};
+pub use scorer::NetworkScorer;
 
 use super::{
     FitError,
-    inputs::{Inputs, Layout},
-    matrix::Matrix,
+    dataset::{Inputs, Layout},
 };
 use crate::numeric::{
+    matrix::Matrix,
     random::Random,
     simd::{map_in_place, vectorised},
     sum::sum,
@@ -36,7 +34,7 @@ use crate::numeric::{
 pub const BLOCK: usize = 512;
 
 /// Training holds four numbers per parameter, so this is about 3 GB.
-const MOST_PARAMETERS: usize = 100_000_000;
+const MAX_PARAMETERS: usize = 100_000_000;
 
 /// Where a layer lies among the parameters: its weights, unit after unit, and then its biases.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +63,7 @@ impl Layer {
             .expect("the weights fill the layer")
     }
 
-    /// Starts each unit's sum at its bias.
+    /// StartPoints each unit's sum at its bias.
     fn begin(&self, parameters: &[f64], people: usize, sums: &mut Matrix) {
         sums.reshape(self.units, people);
         vectorised(
@@ -78,12 +76,12 @@ impl Layer {
         );
     }
 
-    fn add_bias_gradient(&self, slopes: &Matrix, gradient: &mut [f64]) {
+    fn add_bias_gradient(&self, deltas: &Matrix, gradient: &mut [f64]) {
         vectorised(
             #[inline(always)]
             || {
                 for (unit, bias) in gradient[self.biases()].iter_mut().enumerate() {
-                    *bias += sum(slopes.row(unit));
+                    *bias += sum(deltas.row(unit));
                 }
             },
         );
@@ -92,20 +90,20 @@ impl Layer {
 
 /// The values that a block of people leaves in each layer, a row per unit and a column per person.
 #[derive(Debug, Default)]
-pub struct Pass {
-    /// The first layer's sums. A move only shifts these, so the inputs need not be read again.
-    pub entry: Matrix,
+pub struct Activations {
+    /// The first layer's pre-activations. A move only shifts these, so the inputs need not be read again.
+    pub first_layer: Matrix,
     /// The first layer's activations, then those of each later one; last, the output.
     layers: Vec<Matrix>,
-    /// The derivative by the sums of the layer that back-propagation has reached.
-    slopes: Matrix,
-    spare: Matrix,
+    /// The derivative by the pre-activations of the layer that back-propagation has reached.
+    deltas: Matrix,
+    scratch: Matrix,
 }
 
-impl Pass {
+impl Activations {
     /// The last layer's sum: a prediction, or a classifier's log-odds.
     pub fn output(&self) -> &[f64] {
-        self.layers.last().unwrap_or(&self.entry).row(0)
+        self.layers.last().unwrap_or(&self.first_layer).row(0)
     }
 }
 
@@ -130,11 +128,11 @@ impl Network {
             start = start.saturating_add(units.saturating_mul(inputs.saturating_add(1)));
             inputs = units;
         }
-        if start > MOST_PARAMETERS {
+        if start > MAX_PARAMETERS {
             return Err(FitError::TooLarge {
                 what: "parameters",
                 found: start,
-                limit: MOST_PARAMETERS,
+                limit: MAX_PARAMETERS,
             });
         }
         Ok(Self {
@@ -176,19 +174,19 @@ impl Network {
     /// Everybody's output.
     pub fn outputs(&self, inputs: &Inputs) -> Vec<f64> {
         let blocks = inputs.blocks(BLOCK).into_par_iter();
-        let outputs = blocks.map_init(Pass::default, |pass, people| {
+        let outputs = blocks.map_init(Activations::default, |pass, people| {
             self.run(&inputs.take(&people), pass);
             pass.output().to_vec()
         });
         outputs.collect::<Vec<_>>().concat()
     }
 
-    /// Takes a block of people through every layer.
-    pub fn run(&self, inputs: &Inputs, pass: &mut Pass) {
+    /// The forward pass for a block of people.
+    pub fn run(&self, inputs: &Inputs, pass: &mut Activations) {
         let first = self.layers[0];
-        first.begin(&self.parameters, inputs.people(), &mut pass.entry);
+        first.begin(&self.parameters, inputs.people(), &mut pass.first_layer);
         let weights = first.view(&self.parameters);
-        pass.entry.add_product(
+        pass.first_layer.add_product(
             weights.slice(s![.., ..self.layout.numbers]),
             &inputs.numbers,
         );
@@ -197,25 +195,25 @@ impl Network {
             let units = self.parameters[first.weights()].chunks_exact(first.inputs);
             for (unit, weights) in units.enumerate() {
                 let people = inputs.codes.chunks_exact(categories);
-                for (total, codes) in pass.entry.row_mut(unit).iter_mut().zip(people) {
+                for (total, codes) in pass.first_layer.row_mut(unit).iter_mut().zip(people) {
                     *total = codes
                         .iter()
                         .fold(*total, |sum, code| sum + weights[*code as usize]);
                 }
             }
         }
-        self.run_from_entry(pass);
+        self.forward_from_first_layer(pass);
     }
 
-    /// Takes the first layer's sums through the other layers.
-    fn run_from_entry(&self, pass: &mut Pass) {
+    /// The forward pass from the first layer's pre-activations on.
+    fn forward_from_first_layer(&self, pass: &mut Activations) {
         if self.is_linear() {
             return pass.layers.clear();
         }
-        let people = pass.entry.columns();
+        let people = pass.first_layer.columns();
         pass.layers.resize_with(self.layers.len(), Matrix::default);
         let relu = |sum: f64| if sum < 0.0 { 0.0 } else { sum };
-        pass.layers[0].copy_mapped(&pass.entry, relu);
+        pass.layers[0].copy_mapped(&pass.first_layer, relu);
         for (depth, layer) in self.layers.iter().enumerate().skip(1) {
             let (before, after) = pass.layers.split_at_mut(depth);
             let sums = &mut after[0];
@@ -227,54 +225,54 @@ impl Network {
         }
     }
 
-    /// Carries `pass.slopes` from the output back to the first layer's sums, and adds what it finds
-    /// for the parameters on the way to `gradient`.
-    fn return_to_entry(&self, pass: &mut Pass, mut gradient: Option<&mut [f64]>) {
+    /// Back-propagates `pass.deltas` from the output to the first layer's pre-activations, and adds
+    /// the later layers' gradients to `gradient`.
+    fn backward_to_first_layer(&self, pass: &mut Activations, mut gradient: Option<&mut [f64]>) {
         for (depth, layer) in self.layers.iter().enumerate().skip(1).rev() {
             let active = &pass.layers[depth - 1];
             if let Some(gradient) = &mut gradient {
-                pass.slopes.add_outer_to(active, layer.view_mut(gradient));
-                layer.add_bias_gradient(&pass.slopes, gradient);
+                pass.deltas.add_outer_to(active, layer.view_mut(gradient));
+                layer.add_bias_gradient(&pass.deltas, gradient);
             }
-            pass.spare.reset(active.rows(), active.columns(), 0.0);
-            pass.spare
-                .add_product(layer.view(&self.parameters).t(), &pass.slopes);
+            pass.scratch.reset(active.rows(), active.columns(), 0.0);
+            pass.scratch
+                .add_product(layer.view(&self.parameters).t(), &pass.deltas);
 
             vectorised(
                 #[inline(always)]
                 || {
                     for unit in 0..active.rows() {
-                        for (slope, active) in
-                            pass.spare.row_mut(unit).iter_mut().zip(active.row(unit))
+                        for (delta, active) in
+                            pass.scratch.row_mut(unit).iter_mut().zip(active.row(unit))
                         {
-                            *slope *= f64::from(*active > 0.0);
+                            *delta *= f64::from(*active > 0.0);
                         }
                     }
                 },
             );
-            std::mem::swap(&mut pass.slopes, &mut pass.spare);
+            std::mem::swap(&mut pass.deltas, &mut pass.scratch);
         }
     }
 
-    /// Adds the first layer's gradient, given the derivative by its sums.
-    fn add_entry_gradient(&self, inputs: &Inputs, slopes: &Matrix, gradient: &mut [f64]) {
+    /// Adds the first layer's gradient, given the derivative by its pre-activations.
+    fn add_first_layer_gradient(&self, inputs: &Inputs, deltas: &Matrix, gradient: &mut [f64]) {
         let first = self.layers[0];
         let numbers = first
             .view_mut(gradient)
             .slice_move(s![.., ..self.layout.numbers]);
-        slopes.add_outer_to(&inputs.numbers, numbers);
-        first.add_bias_gradient(slopes, gradient);
+        deltas.add_outer_to(&inputs.numbers, numbers);
+        first.add_bias_gradient(deltas, gradient);
         let categories = self.layout.blanks.len();
         if categories > 0 {
             let units = gradient[first.weights()].chunks_exact_mut(first.inputs);
             for (unit, totals) in units.enumerate() {
-                for (slope, codes) in slopes
+                for (delta, codes) in deltas
                     .row(unit)
                     .iter()
                     .zip(inputs.codes.chunks_exact(categories))
                 {
                     for code in codes {
-                        totals[*code as usize] += slope;
+                        totals[*code as usize] += delta;
                     }
                 }
             }

@@ -1,20 +1,20 @@
 //! What training minimises on one batch, and its gradient.
 
 use super::{
-    Network, Pass, Surface,
+    Activations, Network, NetworkScorer,
     loss::{CrossEntropy, half_squared_error},
-    penalty::{Membership, Penalty},
 };
 use crate::{
     learn::{
-        inputs::Examples,
-        matrix::{Matrix, add_multiple, gather},
-        moves::{Freedom, Starts},
+        dataset::Dataset,
+        penalty::{Membership, Penalty},
     },
     numeric::{
+        matrix::{Matrix, add_multiple, gather},
         simd::{map_in_place, vectorised},
         sum::dot,
     },
+    recourse::{ActionSet, StartPoints},
 };
 
 /// `(1 − λ) · loss + λ · penalty + l2 · ‖W‖² / (2 · batch size)`.
@@ -23,19 +23,19 @@ pub struct Objective {
     /// Whether the loss is the cross-entropy, rather than half the squared error.
     pub classifies: bool,
     pub l2: f64,
-    pub constraint: Option<Constraint>,
+    pub fairness: Option<FairnessTerm>,
 }
 
-/// A penalty on what the rejected can reach.
+/// The fairness penalty, with the moves that the rejected may make.
 #[derive(Clone, Debug)]
-pub struct Constraint {
+pub struct FairnessTerm {
     pub penalty: Penalty,
     pub lambda: f64,
     pub bandwidth: f64,
     pub budget: f64,
     /// The moves allowed, in the units of the scaled inputs.
-    pub freedom: Freedom,
-    /// The numeric input behind each movable feature.
+    pub action_set: ActionSet,
+    /// The numeric input behind each action.
     pub slots: Vec<usize>,
     /// The number of groups of each attribute.
     pub groups: Vec<usize>,
@@ -52,9 +52,9 @@ pub struct Terms {
 /// Memory that is reused from batch to batch.
 #[derive(Default)]
 pub struct Workspace {
-    plain: Pass,
-    improved: Pass,
-    movers: Starts,
+    plain: Activations,
+    improved: Activations,
+    rejected: StartPoints,
     groups: Matrix,
     pub(super) moves: Matrix,
     scratch: Matrix,
@@ -65,26 +65,26 @@ impl Objective {
     pub fn evaluate(
         &self,
         network: &Network,
-        batch: &Examples,
+        batch: &Dataset,
         space: &mut Workspace,
         gradient: &mut [f64],
     ) -> Terms {
         network.run(&batch.inputs, &mut space.plain);
         let loss = self.loss(&mut space.plain, &batch.labels, 1.0 - self.lambda());
-        network.return_to_entry(&mut space.plain, Some(gradient));
-        let penalty = match &self.constraint {
-            Some(constraint) => constraint.evaluate(network, batch, space, gradient),
+        network.backward_to_first_layer(&mut space.plain, Some(gradient));
+        let penalty = match &self.fairness {
+            Some(fairness) => fairness.evaluate(network, batch, space, gradient),
             None => 0.0,
         };
-        network.add_entry_gradient(&batch.inputs, &space.plain.slopes, gradient);
+        network.add_first_layer_gradient(&batch.inputs, &space.plain.deltas, gradient);
         self.terms(loss, penalty, network, batch.labels.len(), gradient)
     }
 
     /// The penalty's weight.
     pub(super) fn lambda(&self) -> f64 {
-        self.constraint
+        self.fairness
             .as_ref()
-            .map_or(0.0, |constraint| constraint.lambda)
+            .map_or(0.0, |fairness| fairness.lambda)
     }
 
     /// Completes the objective and its gradient with the term for `l2`.
@@ -96,35 +96,35 @@ impl Objective {
         people: usize,
         gradient: &mut [f64],
     ) -> Terms {
-        let (lambda, shrinkage) = (self.lambda(), self.shrinkage(network, people, gradient));
+        let (lambda, l2_term) = (self.lambda(), self.l2_term(network, people, gradient));
         Terms {
             loss,
             penalty,
-            objective: (1.0 - lambda) * loss + lambda * penalty + shrinkage,
+            objective: (1.0 - lambda) * loss + lambda * penalty + l2_term,
         }
     }
 
-    /// The mean loss of a pass. Its slopes become the derivative of `weight` times that.
-    pub(super) fn loss(&self, pass: &mut Pass, labels: &[f64], weight: f64) -> f64 {
-        let mut slopes = std::mem::take(&mut pass.slopes);
-        slopes.reshape(1, labels.len());
+    /// The mean loss of a pass. Its deltas become the derivative of `weight` times that.
+    pub(super) fn loss(&self, pass: &mut Activations, labels: &[f64], weight: f64) -> f64 {
+        let mut deltas = std::mem::take(&mut pass.deltas);
+        deltas.reshape(1, labels.len());
         let (outputs, share) = (pass.output(), weight / labels.len() as f64);
         let total = vectorised(
             #[inline(always)]
             || match self.classifies {
                 true => {
                     let mut loss = CrossEntropy::new();
-                    loss.add(outputs, labels, share, slopes.row_mut(0));
+                    loss.add(outputs, labels, share, deltas.row_mut(0));
                     loss.total()
                 }
-                false => half_squared_error(outputs, labels, share, slopes.row_mut(0)),
+                false => half_squared_error(outputs, labels, share, deltas.row_mut(0)),
             },
         );
-        pass.slopes = slopes;
+        pass.deltas = deltas;
         total / labels.len() as f64
     }
 
-    fn shrinkage(&self, network: &Network, people: usize, gradient: &mut [f64]) -> f64 {
+    fn l2_term(&self, network: &Network, people: usize, gradient: &mut [f64]) -> f64 {
         if self.l2 == 0.0 {
             return 0.0;
         }
@@ -144,42 +144,43 @@ impl Objective {
     }
 }
 
-impl Constraint {
+impl FairnessTerm {
     /// The penalty, with who is rejected and how they move held constant. Its derivative by the first
     /// layer's sums joins the loss's, so that the inputs are walked only once for both.
     fn evaluate(
         &self,
         network: &Network,
-        batch: &Examples,
+        batch: &Dataset,
         space: &mut Workspace,
         gradient: &mut [f64],
     ) -> f64 {
         let Workspace {
             plain,
             improved,
-            movers,
+            rejected,
             groups,
             moves,
             scratch,
         } = space;
-        self.find_movers(plain.output(), batch, movers);
-        let people = &movers.people;
+        self.find_rejected(plain.output(), batch, rejected);
+        let people = &rejected.people;
         if people.is_empty() {
             return 0.0;
         }
         let units: Vec<f64> = self
-            .freedom
-            .movables
+            .action_set
+            .actions
             .iter()
-            .map(|movable| movable.unit)
+            .map(|action| action.unit)
             .collect();
-        let mut surface = Surface::new(network, &plain.entry, &self.slots, &units, improved);
-        let Ok(_exact) = self.freedom.best_moves(&mut surface, movers, moves);
-        let entry = surface.entry(people.len());
-        for (unit, sums) in entry.rows_mut().enumerate() {
-            gather(sums, plain.entry.row(unit), people);
+        let mut scorer =
+            NetworkScorer::new(network, &plain.first_layer, &self.slots, &units, improved);
+        let Ok(_exact) = self.action_set.best_moves(&mut scorer, rejected, moves);
+        let first_layer = scorer.first_layer(people.len());
+        for (unit, sums) in first_layer.rows_mut().enumerate() {
+            gather(sums, plain.first_layer.row(unit), people);
         }
-        surface.shift(moves);
+        scorer.shift(moves);
 
         groups.gather(&batch.groups, people);
         let attributes: Vec<Membership> = (self.groups.iter().enumerate())
@@ -189,50 +190,50 @@ impl Constraint {
                 rejected: groups.row(attribute),
             })
             .collect();
-        let mut slopes = std::mem::take(&mut improved.slopes);
-        slopes.reshape(1, people.len());
+        let mut deltas = std::mem::take(&mut improved.deltas);
+        deltas.reshape(1, people.len());
         let penalty = self.penalty.measure(
             improved.output(),
             &attributes,
             self.bandwidth,
-            slopes.row_mut(0),
+            deltas.row_mut(0),
             scratch,
         );
-        map_in_place(slopes.row_mut(0), |slope| slope * self.lambda);
-        improved.slopes = slopes;
-        network.return_to_entry(improved, Some(gradient));
+        map_in_place(deltas.row_mut(0), |delta| delta * self.lambda);
+        improved.deltas = deltas;
+        network.backward_to_first_layer(improved, Some(gradient));
 
         let first = network.layers[0];
         scratch.reset(first.units, units.len(), 0.0);
-        improved.slopes.add_outer_to(moves, scratch.view_mut());
+        improved.deltas.add_outer_to(moves, scratch.view_mut());
         for unit in 0..first.units {
-            for ((slot, size), slope) in self.slots.iter().zip(&units).zip(scratch.row(unit)) {
-                gradient[unit * first.inputs + slot] += size * slope;
+            for ((slot, size), delta) in self.slots.iter().zip(&units).zip(scratch.row(unit)) {
+                gradient[unit * first.inputs + slot] += size * delta;
             }
-            let totals = plain.slopes.row_mut(unit);
-            for (person, slope) in people.iter().zip(improved.slopes.row(unit)) {
-                totals[*person as usize] += slope;
+            let totals = plain.deltas.row_mut(unit);
+            for (person, delta) in people.iter().zip(improved.deltas.row(unit)) {
+                totals[*person as usize] += delta;
             }
         }
         penalty
     }
 
-    /// Makes `movers` the rejected, in order.
-    fn find_movers(&self, log_odds: &[f64], batch: &Examples, movers: &mut Starts) {
+    /// Makes `rejected` the rejected, in order.
+    fn find_rejected(&self, log_odds: &[f64], batch: &Dataset, rejected: &mut StartPoints) {
         // Writing every person and advancing only past the rejected spares a branch that is often mispredicted.
-        movers.people.resize(log_odds.len(), 0);
-        let (people, mut count) = (&mut movers.people[..], 0);
+        rejected.people.resize(log_odds.len(), 0);
+        let (people, mut count) = (&mut rejected.people[..], 0);
         for (person, log_odds) in log_odds.iter().enumerate() {
             people[count] = person as u32;
             count += usize::from(*log_odds < 0.0);
         }
-        movers.people.truncate(count);
-        movers.budgets.resize(count, self.budget);
-        movers.heights.resize(count, 0.0);
-        gather(&mut movers.heights, log_odds, &movers.people);
-        movers.values.reshape(self.slots.len(), count);
-        for (values, slot) in movers.values.rows_mut().zip(&self.slots) {
-            gather(values, batch.inputs.numbers.row(*slot), &movers.people);
+        rejected.people.truncate(count);
+        rejected.budgets.resize(count, self.budget);
+        rejected.scores.resize(count, 0.0);
+        gather(&mut rejected.scores, log_odds, &rejected.people);
+        rejected.values.reshape(self.slots.len(), count);
+        for (values, slot) in rejected.values.rows_mut().zip(&self.slots) {
+            gather(values, batch.inputs.numbers.row(*slot), &rejected.people);
         }
     }
 }

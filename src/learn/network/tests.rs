@@ -1,24 +1,25 @@
-use linfa::{Dataset, traits::Fit};
+use linfa::traits::Fit;
 use ndarray::{Array1, Array2};
 use serde::Deserialize;
 
 use super::{objective::Workspace, *};
 use crate::learn::{
-    inputs::{Examples, Input},
-    moves::{Freedom, Movable, Norm},
-    reference::{assert_close, entry, examples, without_blanks},
+    dataset::{Dataset, Input},
+    penalty::{self, Penalty},
+    reference::{assert_close, dataset, entry, without_blanks},
 };
+use crate::recourse::{Action, ActionSet, Norm};
 
 const CLASSIFIER: Objective = Objective {
     classifies: true,
     l2: 0.0,
-    constraint: None,
+    fairness: None,
 };
 
 fn evaluate(
     objective: &Objective,
     network: &Network,
-    batch: &Examples,
+    batch: &Dataset,
 ) -> (f64, Vec<f64>, Workspace) {
     let (mut space, mut gradient) = (Workspace::default(), vec![0.0; network.parameters.len()]);
     let terms = objective.evaluate(network, batch, &mut space, &mut gradient);
@@ -30,11 +31,11 @@ fn train(
     objective: &Objective,
     optimizer: &Optimizer,
 ) -> Result<(Network, Vec<Epoch>), FitError> {
-    let (layout, examples) = examples(objective.classifies);
+    let (layout, dataset) = dataset(objective.classifies);
     let mut network = Network::new(&layout, hidden)?;
     let history = fit(
         &mut network,
-        [&examples; 2],
+        [&dataset; 2],
         objective,
         optimizer,
         &mut Random::stream(1, 0),
@@ -53,16 +54,16 @@ fn loss_and_gradient_agree_with_scikit_learn() {
         gradient: Vec<f64>,
     }
     for mut case in entry::<Vec<Case>>("networks") {
-        let (layout, examples) = examples(case.classifies);
+        let (layout, dataset) = dataset(case.classifies);
         let mut network = Network::new(&layout, &[9, 8]).unwrap();
         (0..9).for_each(|unit| case.parameters.insert(7 * unit + 3, 0.0));
         network.parameters.copy_from_slice(&case.parameters);
         let objective = Objective {
             classifies: case.classifies,
             l2: 3.0,
-            constraint: None,
+            fairness: None,
         };
-        let (loss, gradient, _) = evaluate(&objective, &network, &examples);
+        let (loss, gradient, _) = evaluate(&objective, &network, &dataset);
         assert_close(&[loss], &[case.loss], 1e-12);
         assert_close(&without_blanks(&gradient, 9), &case.gradient, 1e-12);
     }
@@ -85,7 +86,7 @@ fn log_odds(network: &Network, inputs: &Inputs, person: usize, step: [f64; 2]) -
 
 /// One attribute's penalty as its formula reads, from the rejected people's groups and improved scores.
 fn by_formula(
-    constraint: &Constraint,
+    fairness: &FairnessTerm,
     groups: usize,
     everybody: &[f64],
     rejected: &[(f64, f64)],
@@ -101,9 +102,9 @@ fn by_formula(
             chosen.len() as f64,
         )
     };
-    let smooth = |_, g: f64| 0.5 * libm::erfc((0.5 - g) / constraint.bandwidth / 2f64.sqrt());
+    let smooth = |_, g: f64| 0.5 * libm::erfc((0.5 - g) / fairness.bandwidth / 2f64.sqrt());
     let surprise = |_, g: f64| -libm::log(g);
-    let term = |group: f64| match constraint.penalty {
+    let term = |group: f64| match fairness.penalty {
         Penalty::Covariance if groups == 2 && group == 0.0 => 0.0,
         Penalty::Covariance => {
             let (share, _) = mean(None, &|z, _| f64::from(z == group));
@@ -130,19 +131,20 @@ fn by_formula(
         .sum()
 }
 
-fn constraint(penalty: Penalty, groups: Vec<usize>) -> Constraint {
-    let free = Movable {
+fn fairness(penalty: Penalty, groups: Vec<usize>) -> FairnessTerm {
+    let free = Action {
+        feature: 0,
         unit: 0.7,
         step: None,
         min: -1.0,
         max: 1.5,
-        may_rise: true,
-        may_fall: true,
+        can_increase: true,
+        can_decrease: true,
     };
-    let freedom = Freedom {
-        movables: vec![
+    let action_set = ActionSet {
+        actions: vec![
             free,
-            Movable {
+            Action {
                 unit: 1.3,
                 step: Some(0.5),
                 ..free
@@ -150,12 +152,12 @@ fn constraint(penalty: Penalty, groups: Vec<usize>) -> Constraint {
         ],
         norm: Norm::Linf,
     };
-    Constraint {
+    FairnessTerm {
         penalty,
         lambda: 0.7,
         bandwidth: 0.05,
         budget: 0.9,
-        freedom,
+        action_set,
         slots: vec![0, 2],
         groups,
     }
@@ -163,7 +165,7 @@ fn constraint(penalty: Penalty, groups: Vec<usize>) -> Constraint {
 
 #[test]
 fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
-    let (layout, mut batch) = examples(true);
+    let (layout, mut batch) = dataset(true);
     let people = batch.labels.len();
     // Two attributes; the second has four groups, of which one is empty.
     batch.groups = Matrix::from_fn(2, people, |attribute, person| match attribute {
@@ -182,9 +184,9 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
             // Centre the scores, so that about half are rejected.
             let centre = sum(&network.outputs(&batch.inputs)) / people as f64;
             *network.parameters.last_mut().unwrap() -= centre;
-            let constraint = constraint(penalty, vec![2, 4]);
+            let fairness = fairness(penalty, vec![2, 4]);
             let objective = Objective {
-                constraint: Some(constraint.clone()),
+                fairness: Some(fairness.clone()),
                 ..CLASSIFIER
             };
             let (value, gradient, space) = evaluate(&objective, &network, &batch);
@@ -206,8 +208,8 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
                         (batch.groups[(attribute, person)], score(person, step))
                     });
                     by_formula(
-                        &constraint,
-                        constraint.groups[attribute],
+                        &fairness,
+                        fairness.groups[attribute],
                         batch.groups.row(attribute),
                         &improved.collect::<Vec<_>>(),
                     )
@@ -247,7 +249,7 @@ fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
         let layout =
             Layout::new(&[vec![Input::Number; 3], vec![Input::Category(4); categories]].concat());
         let blanks = layout.blanks.iter().cycle().take(400 * categories);
-        let examples = Examples {
+        let dataset = Dataset {
             inputs: Inputs {
                 codes: blanks
                     .map(|blank| (blank + random.below(5)) as u32)
@@ -257,20 +259,20 @@ fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
             labels: (0..400).map(|_| random.below(2) as f64).collect(),
             groups: Matrix::from_fn(2, 400, |attribute, _| random.below(2 + attribute) as f64),
         };
-        let mut constraint = constraint(penalty, vec![2, 4]);
-        constraint.freedom.movables[0].may_fall = false;
+        let mut fairness = fairness(penalty, vec![2, 4]);
+        fairness.action_set.actions[0].can_decrease = false;
         let objective = Objective {
             l2: 0.5,
-            constraint: (penalty != Penalty::None).then_some(constraint),
+            fairness: (penalty != Penalty::None).then_some(fairness),
             ..CLASSIFIER
         };
         let mut network = Network::new(&layout, &[]).unwrap();
-        let mut batches = batches::Batches::new(&examples, random);
+        let mut batches = batches::Batches::new(&dataset, random);
         let mut short_cut = logistic::Logistic::new(&objective, &network).unwrap();
         for positions in [0..400, 10..266, 399..400, 3..50] {
             network.randomise(random);
             batches.shuffle();
-            let (mut batch, mut gradient) = (Examples::default(), vec![0.0; layout.slots + 1]);
+            let (mut batch, mut gradient) = (Dataset::default(), vec![0.0; layout.slots + 1]);
             batches.fill(positions.clone(), &mut batch);
             let (value, expected, _) = evaluate(&objective, &network, &batch);
             let terms = short_cut.evaluate(&network, &batches, positions, &mut gradient);
@@ -307,7 +309,7 @@ fn the_kde_penalty_is_linear_in_a_large_gap() {
 
 #[test]
 fn a_batch_with_nobody_rejected_or_one_group_has_no_penalty() {
-    let (layout, mut batch) = examples(true);
+    let (layout, mut batch) = dataset(true);
     batch.groups = Matrix::zeros(1, batch.labels.len());
     for bias in [5.0, -5.0] {
         let mut network = Network::new(&layout, &[]).unwrap();
@@ -322,7 +324,7 @@ fn a_batch_with_nobody_rejected_or_one_group_has_no_penalty() {
             Penalty::Bounded,
         ] {
             let objective = Objective {
-                constraint: Some(constraint(penalty, vec![2])),
+                fairness: Some(fairness(penalty, vec![2])),
                 ..CLASSIFIER
             };
             let expected: Vec<f64> = plain.iter().map(|slope| 0.3 * slope).collect();
@@ -333,12 +335,12 @@ fn a_batch_with_nobody_rejected_or_one_group_has_no_penalty() {
 
 #[test]
 fn logistic_training_converges_to_linfas_fit() {
-    let (_, Examples { inputs, labels, .. }) = examples(true);
+    let (_, Dataset { inputs, labels, .. }) = dataset(true);
     let columns = Array2::from_shape_fn((labels.len(), 6), |(person, column)| match column {
         0..3 => inputs.numbers[(column, person)],
         _ => f64::from(inputs.codes[person] as usize == column + 1),
     });
-    let data = Dataset::new(
+    let data = linfa::Dataset::new(
         columns.clone(),
         labels
             .iter()
@@ -399,18 +401,18 @@ fn adam_follows_its_definition() {
 
 #[test]
 fn an_epoch_draws_everybody_once_and_whole_in_a_new_order() {
-    let (_, mut examples) = examples(false);
-    examples.labels = (0..90).map(f64::from).collect();
-    examples.groups = Matrix::from_fn(2, 90, |attribute, person| (person % (attribute + 2)) as f64);
-    let mut batches = batches::Batches::new(&examples, &mut Random::stream(1, 0));
+    let (_, mut dataset) = dataset(false);
+    dataset.labels = (0..90).map(f64::from).collect();
+    dataset.groups = Matrix::from_fn(2, 90, |attribute, person| (person % (attribute + 2)) as f64);
+    let mut batches = batches::Batches::new(&dataset, &mut Random::stream(1, 0));
     let orders = [(); 2].map(|()| {
         batches.shuffle();
-        let (mut order, mut batch) = (Vec::new(), Examples::default());
+        let (mut order, mut batch) = (Vec::new(), Dataset::default());
         for start in [0, 40, 80] {
             batches.fill(start..90.min(start + 40), &mut batch);
             let people: Vec<u32> = batch.labels.iter().map(|label| *label as u32).collect();
-            let (inputs, mut groups) = (examples.inputs.take(&people), Matrix::default());
-            groups.gather(&examples.groups, &people);
+            let (inputs, mut groups) = (dataset.inputs.take(&people), Matrix::default());
+            groups.gather(&dataset.groups, &people);
             assert_eq!(
                 (batch.inputs.numbers.view(), &batch.inputs.codes),
                 (inputs.numbers.view(), &inputs.codes)
@@ -458,16 +460,16 @@ fn a_fit_that_diverges_says_so() {
 
 #[test]
 fn a_persons_output_is_the_same_in_any_company() {
-    let (layout, examples) = examples(true);
+    let (layout, dataset) = dataset(true);
     let mut network = Network::new(&layout, &[300, 21, 3]).unwrap();
     network.randomise(&mut Random::stream(1, 0));
     let people: Vec<u32> = (0..BLOCK as u32 + 3).map(|at| at * 7 % 90).collect();
     let alone: Vec<f64> = (0..90)
-        .map(|person| network.outputs(&examples.inputs.take(&[person]))[0])
+        .map(|person| network.outputs(&dataset.inputs.take(&[person]))[0])
         .collect();
     let expected: Vec<f64> = people
         .iter()
         .map(|person| alone[*person as usize])
         .collect();
-    assert_eq!(network.outputs(&examples.inputs.take(&people)), expected);
+    assert_eq!(network.outputs(&dataset.inputs.take(&people)), expected);
 }

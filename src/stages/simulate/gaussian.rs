@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::one_round;
+use crate::analysis::simulation::one_round;
 use crate::fairness::Stopped;
 use crate::fairness::gaussian::{Decision, Gaussian, Pair, Policy, World, total_variation};
 use crate::stage::{Context, Ordered, Output, Outputs, Shape, StageError};

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::{Course, Step, one_round};
+use crate::analysis::effort::{EffortSettings, Scored, require_not_negative};
+use crate::analysis::simulation::{Simulation, Step, one_round};
 use crate::fairness::effort::{Goal, Who};
 use crate::fairness::imitation::{copy, decide};
 use crate::fairness::statistics::{Intervals, Rules};
 use crate::model::Model;
 use crate::stage::{Context, Input, Outputs, StageError};
-use crate::stages::evaluate::effort::{EffortSettings, Scored, require_not_negative};
 
 /// In each round everybody picks a role model, all at once, and takes on their features and label. People keep their groups.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +34,7 @@ pub struct Imitation {
     /// Who imitates. Default `all`.
     #[serde(default)]
     who: Who,
-    /// How effort and reward are reckoned, and any interventions.
+    /// How effort and reward are computed, and any interventions.
     #[serde(default)]
     effort: EffortSettings,
     /// As in `evaluate`, for `moved`.
@@ -62,29 +62,17 @@ enum Criterion {
 }
 
 impl Imitation {
-    fn course(&self) -> Course<'_> {
-        let Self {
-            rounds,
-            retrain,
-            min_group,
-            suppress,
-            intervals,
-            ..
-        } = *self;
-        Course {
-            rounds,
-            retrain,
-            rules: Rules {
-                min_group,
-                suppress,
-                intervals,
-            },
+    fn simulation(&self) -> Simulation<'_> {
+        Simulation {
+            rounds: self.rounds,
+            retrain: self.retrain,
+            rules: Rules::new(self.min_group, self.suppress, self.intervals),
             ranks: self.effort.ranks.as_deref(),
         }
     }
 
     pub fn check(&self) -> Vec<StageError> {
-        let mut faults = [self.course().check(), self.effort.check()].concat();
+        let mut faults = [self.simulation().check(), self.effort.check()].concat();
         faults.extend(require_not_negative(self.min_utility, "min_utility"));
         if let Criterion::Budget(level) | Criterion::Reward(level) = self.criterion {
             faults.extend(require_not_negative(level, "criterion"));
@@ -93,7 +81,7 @@ impl Imitation {
     }
 
     pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        self.course().run(context, |_, model, scored| {
+        self.simulation().run(context, |_, model, scored| {
             self.step(model, scored, context)
         })
     }

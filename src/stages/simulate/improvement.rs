@@ -3,13 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::{Course, Step, last_model, one_round};
+use crate::analysis::effort::{Scored, require_not_negative};
+use crate::analysis::rounds::last_model;
+use crate::analysis::simulation::{Simulation, Step, one_round};
 use crate::fairness::improvement::follow_labels;
 use crate::fairness::statistics::{Intervals, Rules};
-use crate::model::{Model, Norm};
+use crate::model::Model;
 use crate::numeric::random::Random;
+use crate::recourse::Norm;
 use crate::stage::{Context, Input, Outputs, StageError};
-use crate::stages::evaluate::effort::{Scored, prefers_low_scores, require_not_negative};
 use crate::table::population::Population;
 
 /// In each round the rejected change their improvable features, within a budget, so as to get the best score.
@@ -22,7 +24,7 @@ pub struct Improvement {
     data: Input,
     /// How far a person can move in one round, in the features' units. At least 0.
     budget: f64,
-    /// How a move is sized. Default `linf`.
+    /// The norm in which `budget` is measured. Default `linf`.
     #[serde(default)]
     norm: Norm,
     /// How many rounds, from 1 to 10,000. Default 1.
@@ -34,11 +36,11 @@ pub struct Improvement {
     /// Which of the rejected move. Default `rejected`.
     #[serde(default)]
     movers: Movers,
-    /// A classifier whose score is taken as the true chance of the favourable label, so that labels follow a move.
+    /// A classifier whose score is taken as the true probability of the favourable label, so that labels follow a move.
     /// Default: none, and a move changes nobody's label.
     #[serde(default)]
     truth: Option<Input>,
-    /// Decides whose label changes under `truth`. Default 0.
+    /// Random seed for whose label changes under `truth`. Default 0.
     #[serde(default)]
     seed: u64,
     /// As in `evaluate`, for `moved`.
@@ -59,7 +61,7 @@ fn retrain_by_default() -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Movers {
-    /// All who can better their score.
+    /// All who can improve their score.
     #[default]
     Rejected,
     /// Only those whose move gets them accepted.
@@ -67,29 +69,17 @@ enum Movers {
 }
 
 impl Improvement {
-    fn course(&self) -> Course<'_> {
-        let Self {
-            rounds,
-            retrain,
-            min_group,
-            suppress,
-            intervals,
-            ..
-        } = *self;
-        Course {
-            rounds,
-            retrain,
-            rules: Rules {
-                min_group,
-                suppress,
-                intervals,
-            },
+    fn simulation(&self) -> Simulation<'_> {
+        Simulation {
+            rounds: self.rounds,
+            retrain: self.retrain,
+            rules: Rules::new(self.min_group, self.suppress, self.intervals),
             ranks: None,
         }
     }
 
     pub fn check(&self) -> Vec<StageError> {
-        let mut faults = self.course().check();
+        let mut faults = self.simulation().check();
         faults.extend(require_not_negative(self.budget, "budget"));
         faults
     }
@@ -104,7 +94,7 @@ impl Improvement {
             None => "stay as they are when people move",
         };
         context.note("labels", assumption);
-        self.course().run(context, |round, model, scored| {
+        self.simulation().run(context, |round, model, scored| {
             let (mut people, moved) = self.step(model, scored, context)?;
             if let Some(truth) = &truth {
                 let [before, after] = [chances(truth, scored.people)?, chances(truth, &people)?];
@@ -172,7 +162,7 @@ impl Improvement {
 fn chances(truth: &Model, people: &Population) -> Result<Vec<f64>, StageError> {
     let scores = truth.predict(people)?;
     let can_score =
-        truth.is_classifier() && truth.score_column().is_none() && !prefers_low_scores(truth);
+        truth.is_classifier() && truth.score_column().is_none() && !truth.prefers_low_scores();
     if !(can_score
         && people.roles().is_classification()
         && scores.iter().all(|score| (0.0..=1.0).contains(score)))

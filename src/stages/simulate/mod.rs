@@ -1,13 +1,13 @@
 //! `simulate`: how a population responds to a model, round by round. A file for each dynamics.
 
 mod gaussian;
-pub(super) mod history;
 mod imitation;
 mod improvement;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::simulation;
 use crate::stage::{Context, Output, Outputs, Port, Shape, Stage, StageError};
 
 /// Lets a population respond to a model, round by round. On real rows it gives `metrics` (the share who `moved`),
@@ -34,7 +34,7 @@ impl Stage for Simulate {
 
     fn outputs(&self) -> Vec<Output> {
         match self {
-            Self::Imitation(_) | Self::Improvement(_) => history::outputs(),
+            Self::Imitation(_) | Self::Improvement(_) => simulation::outputs(),
             Self::Gaussian(_) => gaussian::GaussianDynamics::outputs(),
         }
     }

@@ -1,0 +1,107 @@
+//! The measures that a pipeline can ask for.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::fairness::effort::Goal;
+
+/// A mean of one number per person. Write its name, or `NAME: {at: [...]}` for those that take budgets or rewards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    /// The share with the favourable label (the positive class). Needs no model.
+    BaseRate,
+    /// The mean label. Needs no model.
+    MeanLabel,
+    /// The mean prediction, or score.
+    MeanPrediction,
+    /// The mean absolute error.
+    Mae,
+    /// The mean squared error.
+    Mse,
+    /// The mean of prediction minus label, where that is positive.
+    PositiveResidual,
+    /// The mean of label minus prediction, where that is positive.
+    NegativeResidual,
+    /// The highest reward minus effort that a role model offers.
+    EffortReward,
+    /// The highest reward that a role model offers within each effort budget.
+    BoundedEffort(Levels),
+    /// The least effort for each reward, among those who can reach it; `reachable` is their share.
+    ThresholdReward(Levels),
+    /// The share of wrong decisions: one minus accuracy.
+    ErrorRate,
+    /// The selection rate: the share accepted.
+    DemographicParity,
+    /// The true positive rate: the share accepted among those with the favourable label.
+    EqualOpportunity,
+    /// The false positive rate: the share accepted among those with the other label.
+    FalsePositiveRate,
+    /// The worse gap, deviation and ratio of `equal_opportunity` and `false_positive_rate`.
+    EqualizedOdds,
+    /// The share of the rejected who could get accepted within each budget.
+    EqualImprovability(Levels),
+    /// The share of everyone who is rejected and could get accepted within each budget.
+    BoundedImprovability(Levels),
+    /// The cost of recourse: the least change that gets a rejected person accepted. `no_recourse` is the share whom no change gets accepted.
+    EqualRecourse,
+}
+
+/// The levels at which a measure is computed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Levels {
+    /// The budgets or rewards, each at least 0. They fill the column `at`.
+    pub at: Vec<f64>,
+}
+
+impl Measure {
+    /// Its name in a pipeline and in the metrics.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::BaseRate => "base_rate",
+            Self::MeanLabel => "mean_label",
+            Self::MeanPrediction => "mean_prediction",
+            Self::Mae => "mae",
+            Self::Mse => "mse",
+            Self::PositiveResidual => "positive_residual",
+            Self::NegativeResidual => "negative_residual",
+            Self::EffortReward => "effort_reward",
+            Self::BoundedEffort(_) => "bounded_effort",
+            Self::ThresholdReward(_) => "threshold_reward",
+            Self::ErrorRate => "error_rate",
+            Self::DemographicParity => "demographic_parity",
+            Self::EqualOpportunity => "equal_opportunity",
+            Self::FalsePositiveRate => "false_positive_rate",
+            Self::EqualizedOdds => "equalized_odds",
+            Self::EqualImprovability(_) => "equal_improvability",
+            Self::BoundedImprovability(_) => "bounded_improvability",
+            Self::EqualRecourse => "equal_recourse",
+        }
+    }
+
+    /// Each value of `at`, or one `None` for a measure that takes none.
+    pub fn levels(&self) -> Vec<Option<f64>> {
+        match self {
+            Self::BoundedEffort(levels)
+            | Self::ThresholdReward(levels)
+            | Self::EqualImprovability(levels)
+            | Self::BoundedImprovability(levels) => levels.at.iter().copied().map(Some).collect(),
+            _ => vec![None],
+        }
+    }
+
+    pub fn needs_model(&self) -> bool {
+        !matches!(self, Self::BaseRate | Self::MeanLabel)
+    }
+
+    /// What the search for role models optimises, if this is an effort measure.
+    pub fn goal(&self, at: Option<f64>) -> Option<Goal> {
+        match self {
+            Self::EffortReward => Some(Goal::Utility),
+            Self::BoundedEffort(_) => at.map(Goal::Budget),
+            Self::ThresholdReward(_) => at.map(Goal::Reward),
+            _ => None,
+        }
+    }
+}

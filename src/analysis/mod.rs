@@ -1,0 +1,10 @@
+//! Applies the mathematics of `fairness` to models and populations, for `evaluate`, `simulate` and `segregate`.
+
+pub mod audit;
+pub mod effort;
+pub mod measure;
+mod people;
+pub mod rounds;
+pub mod segregation;
+pub mod simulation;
+pub mod summary;

@@ -1,0 +1,157 @@
+//! The `people` output: what the measures found for each person.
+
+use super::simulation::PREFIX;
+use crate::fairness::effort::BestMoves;
+use crate::recourse::Improvement;
+use crate::table::population::Population;
+use crate::table::{Column, Table, TableError};
+
+pub struct PeopleTable<'a> {
+    people: &'a Population,
+    columns: Vec<(String, Column)>,
+}
+
+impl<'a> PeopleTable<'a> {
+    /// Starts with who each person is: their row from 1, kept columns, groups and label.
+    pub fn new(people: &'a Population, round: Option<i64>) -> Self {
+        let mut table = Self {
+            people,
+            columns: Vec::new(),
+        };
+        if let Some(round) = round {
+            table.add("round", Column::ints(vec![round; people.len()]));
+        }
+        table.add("row", Column::ints((1..).take(people.len())));
+        let roles = people.roles();
+        let mut named: Vec<(&String, &String)> = roles
+            .attributes
+            .iter()
+            .map(|each| (&each.name, &each.column))
+            .collect();
+        named.extend(
+            roles
+                .label
+                .iter()
+                .map(|label| (&label.column, &label.column)),
+        );
+        let kept = own_columns(people)
+            .map(|name| (name, name))
+            .filter(|pair| !named.contains(pair));
+        for (name, source) in kept.chain(named.iter().copied()) {
+            if let Some(column) = people.table().get(source) {
+                table.add(name, column.clone());
+            }
+        }
+        table
+    }
+
+    /// A name that the data already uses gets an underscore.
+    fn add(&mut self, name: &str, column: Column) {
+        let mut name = name.to_owned();
+        while self.columns.iter().any(|(taken, _)| *taken == name) {
+            name.push('_');
+        }
+        self.columns.push((name, column));
+    }
+
+    /// NaN becomes an empty cell.
+    pub fn numbers(&mut self, name: &str, values: &[f64]) {
+        self.add(
+            name,
+            Column::floats(
+                values
+                    .iter()
+                    .map(|&value| (!value.is_nan()).then_some(value)),
+            ),
+        );
+    }
+
+    pub fn flags(&mut self, name: &str, values: &[bool]) {
+        self.add(name, Column::bools(values.iter().copied()));
+    }
+
+    /// Each person's role model for the search's first goal, by row and by the kept columns.
+    pub fn role_models(&mut self, found: &BestMoves, peers: &Population) {
+        let moves: Vec<_> = (0..self.people.len())
+            .map(|person| found.best(person, 0))
+            .collect();
+        let chosen: Vec<Option<usize>> = moves
+            .iter()
+            .map(|&best| Some(best?.peer? as usize))
+            .collect();
+        self.add(
+            "role_model",
+            Column::ints(chosen.iter().map(|peer| peer.map(|peer| peer as i64 + 1))),
+        );
+        // A row past the end is an empty cell.
+        let rows: Vec<usize> = chosen
+            .iter()
+            .map(|peer| peer.unwrap_or(usize::MAX))
+            .collect();
+        for name in own_columns(peers) {
+            if let Some(column) = peers.table().get(name) {
+                self.add(&format!("role_model_{name}"), column.take(&rows));
+            }
+        }
+        self.add(
+            "changes",
+            self.changes(peers.features(), |person| chosen[person]),
+        );
+        self.add(
+            "effort",
+            Column::floats(moves.iter().map(|best| best.map(|best| best.effort))),
+        );
+        self.add(
+            "reward",
+            Column::floats(moves.iter().map(|best| best.map(|best| best.reward))),
+        );
+    }
+
+    pub fn improvement(&mut self, improvement: &Improvement) {
+        self.numbers("improved_score", &improvement.scores);
+        self.add(
+            "improved_features",
+            self.changes(&improvement.features, Some),
+        );
+    }
+
+    /// The names of the features in which each person differs from their row of `after`.
+    fn changes(&self, after: &[Vec<f64>], row_of: impl Fn(usize) -> Option<usize>) -> Column {
+        let features = self
+            .people
+            .roles()
+            .features
+            .iter()
+            .zip(self.people.features())
+            .zip(after);
+        let features: Vec<_> = features
+            .map(|((feature, own), after)| (feature.name.as_str(), own, after))
+            .collect();
+        let longest = features.iter().map(|(name, ..)| name.len() + 2).sum();
+        Column::texts((0..self.people.len()).map(|person| {
+            let row = row_of(person)?;
+            let mut names = String::with_capacity(longest);
+            for (name, own, after) in &features {
+                if own[person] != after[row] && !own[person].is_nan() {
+                    names.push_str(name);
+                    names.push_str(", ");
+                }
+            }
+            names.truncate(names.len().checked_sub(2)?);
+            Some(names)
+        }))
+    }
+
+    pub fn finish(self) -> Result<Table, TableError> {
+        Table::new(self.columns)
+    }
+}
+
+/// The kept columns that came with the data, not those that a simulation added.
+fn own_columns(people: &Population) -> impl Iterator<Item = &String> {
+    people
+        .roles()
+        .kept
+        .iter()
+        .filter(|name| !name.starts_with(PREFIX))
+}

@@ -1,0 +1,47 @@
+//! A task's populations and models, round by round.
+
+use crate::model::Model;
+use crate::stage::{Context, StageError};
+use crate::table::{Table, population::Population};
+
+/// The population of each round, and whether the table numbers its rounds.
+pub fn rounds(table: &Table) -> Result<(Vec<Population>, bool), StageError> {
+    let people = Population::from_table(table)?;
+    Ok(if people.roles().round.is_some() {
+        (people.rounds(), true)
+    } else {
+        (vec![people], false)
+    })
+}
+
+/// The model of each round: a model is one row, and a simulation stacks them.
+pub fn models(context: &Context, port: &str) -> Result<Vec<Model>, StageError> {
+    let table = context.input(port)?;
+    (0..table.rows().max(1))
+        .map(|row| Ok(Model::from_table(&table.take(&[row]), &context.cancel)?))
+        .collect()
+}
+
+/// An input without rounds serves in every round.
+pub fn of_round<T>(inputs: &[T], round: usize) -> Option<&T> {
+    inputs.get(round).or(inputs.first())
+}
+
+/// The model's scores, with what it has to say about the rows passed on to the user.
+pub fn predict(
+    model: &Model,
+    people: &Population,
+    context: &Context,
+) -> Result<Vec<f64>, StageError> {
+    model
+        .warnings(people)
+        .into_iter()
+        .for_each(|warning| context.warn(warning));
+    Ok(model.predict(people)?)
+}
+
+/// The model behind a port, or the last one of a simulation.
+pub fn last_model(context: &Context, port: &str) -> Result<Model, StageError> {
+    let model = models(context, port)?.pop();
+    model.ok_or_else(|| StageError::new(format!("`{port}` holds no model")).at(port))
+}

@@ -1,0 +1,268 @@
+//! Logistic regression and multi-layer perceptrons, trained by `optimizer` under an optional penalty.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    learn::{
+        network::{self, Activations, FairnessTerm, Network, NetworkScorer, Objective},
+        penalty::Penalty,
+    },
+    model::{
+        ModelError,
+        actions::{EncodedActions, search_in_blocks},
+        encoding::Encoding,
+        error::Faults,
+        fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset},
+        predict::{Predict, Search, Stored},
+    },
+    numeric::{matrix::Matrix, random::Random, simd::map_in_place, special::sigmoid},
+    recourse::{ActionSet, Solution},
+    table::population::Population,
+};
+
+const MAX_LAYERS: usize = 1000;
+
+/// Gradient descent from weights near 1 copes badly with inputs beyond this.
+const UNSCALED: f64 = 1000.0;
+
+/// Logistic regression, trained by `optimizer`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Logistic {
+    /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
+    #[serde(default)]
+    l2: f64,
+}
+
+impl Fit for Logistic {
+    fn learns(&self) -> Learns {
+        Learns::Classification
+    }
+
+    fn check(&self, faults: &mut Faults) {
+        faults.not_negative("model.l2", self.l2);
+    }
+
+    fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
+        train(training, &[], self.l2)
+    }
+
+    fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
+        NetworkModel::load(&stored, &[], runtime)
+    }
+
+    fn uses_optimizer(&self) -> bool {
+        true
+    }
+}
+
+/// A multi-layer perceptron with ReLU units, trained by `optimizer`: a classifier if the label has a `favourable` value, else a regressor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Mlp {
+    /// The width of each hidden layer, such as `[100]` or `[64, 64]`.
+    #[serde(default = "hundred_units")]
+    hidden: Vec<usize>,
+    /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
+    #[serde(default)]
+    l2: f64,
+}
+
+fn hundred_units() -> Vec<usize> {
+    vec![100]
+}
+
+impl Fit for Mlp {
+    fn learns(&self) -> Learns {
+        Learns::Either
+    }
+
+    fn check(&self, faults: &mut Faults) {
+        faults.not_negative("model.l2", self.l2);
+        let empty = "has a layer without units; leave that layer out";
+        faults.require(!self.hidden.contains(&0), "model.hidden", empty);
+        let deep = format!("may have at most {MAX_LAYERS} layers");
+        faults.require(self.hidden.len() <= MAX_LAYERS, "model.hidden", deep);
+    }
+
+    fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
+        train(training, &self.hidden, self.l2)
+    }
+
+    fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
+        NetworkModel::load(&stored, &self.hidden, runtime)
+    }
+
+    fn uses_optimizer(&self) -> bool {
+        true
+    }
+}
+
+fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, ModelError> {
+    let (encoding, mut train) = training.encode()?;
+    let (people, classifies) = (training.people, training.runtime.classifies);
+    let fairness = fairness_term(training, &encoding)?;
+    if let Some(term) = &fairness {
+        let group = |attribute, person: usize| f64::from(people.groups(attribute)[person]);
+        train.groups = Matrix::from_fn(term.groups.len(), people.len(), group);
+    }
+    let numbers = &train.inputs.numbers;
+    let is_large = |(_, slot): &(String, usize)| {
+        *slot < numbers.rows()
+            && numbers
+                .row(*slot)
+                .iter()
+                .any(|value| value.abs() > UNSCALED)
+    };
+    let warning = encoding.column_names().into_iter().find(is_large).map(|(name, _)| {
+        format!("`{name}` has values beyond {UNSCALED}, on which gradient descent does badly; set `scale: standard`")
+    });
+    let mut network = Network::new(&encoding.layout(), hidden)?;
+    let history = network::fit(
+        &mut network,
+        [&train, &dataset(training.holdout, &encoding)?],
+        &Objective {
+            classifies,
+            l2,
+            fairness,
+        },
+        training.optimizer,
+        &mut Random::stream(training.seed, Stream::Descent as u64),
+        training.progress,
+    )?;
+    Ok(Trained {
+        predictor: Arc::new(NetworkModel {
+            encoding,
+            network,
+            classifies,
+        }),
+        history,
+        warnings: Vec::from_iter(warning),
+    })
+}
+
+fn fairness_term(
+    training: &Training,
+    encoding: &Encoding,
+) -> Result<Option<FairnessTerm>, ModelError> {
+    let (settings, roles) = (training.fairness, training.people.roles());
+    let weighted = settings.lambda.zip(settings.budget);
+    let Some((lambda, budget)) = weighted.filter(|_| settings.penalty != Penalty::None) else {
+        return Ok(None);
+    };
+    if !roles.is_classification() || roles.attributes.is_empty() {
+        return Err(ModelError::setting(
+            "fairness.penalty",
+            "needs `groups` and a label with a `favourable` value; set them in `prepare`",
+        ));
+    }
+    let EncodedActions { mut set, inputs } =
+        EncodedActions::new(encoding, training.people, settings.norm)?;
+    for (action, (_, scaling)) in set.actions.iter_mut().zip(&inputs) {
+        *action = action.scaled(scaling.offset, scaling.spread);
+    }
+    Ok((lambda > 0.0).then(|| FairnessTerm {
+        penalty: settings.penalty,
+        lambda,
+        bandwidth: settings.bandwidth,
+        budget,
+        action_set: set,
+        slots: inputs.iter().map(|(slot, _)| *slot).collect(),
+        groups: Vec::from_iter(roles.attributes.iter().map(|each| each.groups.len())),
+    }))
+}
+
+/// A fitted network. Without hidden layers it is a linear or logistic model.
+#[derive(Debug)]
+pub struct NetworkModel {
+    pub encoding: Encoding,
+    pub network: Network,
+    pub classifies: bool,
+}
+
+/// The parameters follow as little-endian doubles.
+#[derive(Serialize, Deserialize)]
+struct Description {
+    network: Encoding,
+}
+
+impl NetworkModel {
+    pub fn load(
+        stored: &Stored,
+        hidden: &[usize],
+        runtime: Runtime,
+    ) -> Result<Arc<dyn Predict>, ModelError> {
+        let Description { network: encoding } = stored.read()?;
+        let mut network = Network::new(&encoding.layout(), hidden)?;
+        if stored.parameters.len() != 8 * network.parameters().len() {
+            return Err(ModelError::damaged("its parameters do not fit its layers"));
+        }
+        let doubles = stored.parameters.as_chunks().0;
+        for (parameter, bytes) in network.parameters_mut().iter_mut().zip(doubles) {
+            *parameter = f64::from_le_bytes(*bytes);
+        }
+        Ok(Arc::new(Self {
+            encoding,
+            network,
+            classifies: runtime.classifies,
+        }))
+    }
+}
+
+impl Predict for NetworkModel {
+    fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        let mut scores = self.network.outputs(&self.encoding.encode(people)?);
+        if self.classifies {
+            map_in_place(&mut scores, sigmoid);
+        }
+        Ok(scores)
+    }
+
+    fn search(&self, search: Search) -> Result<(ActionSet, Solution), ModelError> {
+        search_in_blocks(&self.encoding, search, |actions, inputs, rows| {
+            let (mut plain, mut moved) = (Activations::default(), Activations::default());
+            self.network.run(&inputs, &mut plain);
+            let scaled = actions.inputs.iter().zip(&actions.set.actions);
+            let (slots, sizes): (Vec<usize>, Vec<f64>) = scaled
+                .map(|((slot, scaling), action)| (*slot, action.unit / scaling.spread))
+                .unzip();
+            let mut scorer = NetworkScorer::new(
+                &self.network,
+                &plain.first_layer,
+                &slots,
+                &sizes,
+                &mut moved,
+            );
+            let log_odds = plain.output().to_vec();
+            let starts = actions.set.starts(search.people.features(), rows, log_odds);
+            let accepts = |log_odds| search.accepts(sigmoid(log_odds));
+            (search.query).solve(&actions.set, &mut scorer, starts, accepts)
+        })
+    }
+
+    fn store(&self) -> Stored {
+        let parameters = self.network.parameters().iter();
+        let bytes = Vec::from_iter(parameters.map(|number| number.to_le_bytes()));
+        let network = self.encoding.clone();
+        Stored::new(&Description { network }, bytes.into_flattened())
+    }
+
+    fn encoding(&self) -> Option<&Encoding> {
+        Some(&self.encoding)
+    }
+
+    fn coefficients(&self) -> Vec<(String, f64)> {
+        if !self.network.is_linear() {
+            return Vec::new();
+        }
+        let (mut slots, parameters) = (self.encoding.column_names(), self.network.parameters());
+        slots.push(("(intercept)".to_owned(), parameters.len() - 1));
+        let slots = slots.into_iter();
+        slots.map(|(name, slot)| (name, parameters[slot])).collect()
+    }
+}

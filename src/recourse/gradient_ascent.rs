@@ -1,0 +1,155 @@
+//! Projected gradient ascent, for everybody at once.
+
+use super::{ActionSet, Bounds, Norm, ScoreFn, StartPoints};
+use crate::numeric::{matrix::Matrix, simd::vectorised};
+
+const STEPS: u32 = 20;
+
+/// Each person's best iterate.
+///
+/// The iterates ignore whole steps, or updates smaller than one would never leave the start; each
+/// is rounded toward zero before it is scored.
+pub fn search<L: ScoreFn>(
+    action_set: &ActionSet,
+    score_fn: &mut L,
+    starts: &StartPoints,
+    bounds: &Bounds,
+) -> Result<Matrix, L::Error> {
+    let zeros = || Matrix::zeros(action_set.actions.len(), starts.len());
+    let (mut point, mut rounded, mut gradient, mut best) = (zeros(), zeros(), zeros(), zeros());
+    let (mut scores, mut best_scores) = (Vec::new(), starts.scores.clone());
+    let has_steps = action_set
+        .actions
+        .iter()
+        .any(|action| action.step.is_some());
+    for step in 1..=STEPS {
+        if step == 1 || has_steps {
+            score_fn.scores(&starts.people, &point, &mut scores)?;
+        }
+        gradient.reset(point.rows(), starts.len(), 0.0);
+        score_fn.add_gradient(&mut gradient);
+        let share = 0.5 / f64::from(step).sqrt();
+        match action_set.norm {
+            Norm::Linf => sign_step(&mut point, &gradient, share, starts, bounds),
+            norm => gradient_step(norm, &mut point, &gradient, share, starts, bounds),
+        }
+        if has_steps {
+            for (feature, action) in action_set.actions.iter().enumerate() {
+                for (whole, change) in rounded.row_mut(feature).iter_mut().zip(point.row(feature)) {
+                    *whole = action.truncate(*change);
+                }
+            }
+        }
+        let scored = if has_steps { &rounded } else { &point };
+        score_fn.scores(&starts.people, scored, &mut scores)?;
+        keep_better((&mut best, &mut best_scores), scored, &scores);
+    }
+    Ok(best)
+}
+
+fn sign_step(
+    point: &mut Matrix,
+    gradient: &Matrix,
+    share: f64,
+    starts: &StartPoints,
+    bounds: &Bounds,
+) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for feature in 0..point.rows() {
+                let limits = bounds.low.row(feature).iter().zip(bounds.high.row(feature));
+                let people = point
+                    .row_mut(feature)
+                    .iter_mut()
+                    .zip(gradient.row(feature))
+                    .zip(&starts.budgets);
+                for (((change, &slope), budget), (&low, &high)) in people.zip(limits) {
+                    let update = (share * budget).copysign(slope) * f64::from(slope != 0.0);
+                    let next = *change + update;
+                    let next = if next < low { low } else { next };
+                    *change = if next > high { high } else { next };
+                }
+            }
+        },
+    );
+}
+
+fn gradient_step(
+    norm: Norm,
+    point: &mut Matrix,
+    gradient: &Matrix,
+    share: f64,
+    starts: &StartPoints,
+    bounds: &Bounds,
+) {
+    let mut next = vec![0.0; point.rows()];
+    for (at, &budget) in starts.budgets.iter().enumerate() {
+        let limits = |feature: usize| (bounds.low[(feature, at)], bounds.high[(feature, at)]);
+        // A feature that is at its bound takes no part of the update.
+        for (feature, free_slope) in next.iter_mut().enumerate() {
+            let (slope, change, (low, high)) = (
+                gradient[(feature, at)],
+                point[(feature, at)],
+                limits(feature),
+            );
+            let blocked = if slope > 0.0 {
+                change >= high
+            } else {
+                change <= low
+            };
+            *free_slope = if blocked { 0.0 } else { slope };
+        }
+        let gradient_norm = Norm::L2.of(next.iter().copied());
+        if gradient_norm == 0.0 {
+            continue;
+        }
+        for (feature, change) in next.iter_mut().enumerate() {
+            let (low, high) = limits(feature);
+            *change = (point[(feature, at)] + share * budget * *change / gradient_norm)
+                .max(low)
+                .min(high);
+        }
+        project(norm, &mut next, budget);
+        point.set_column(at, &next);
+    }
+}
+
+/// Moves to the nearest point within the budget. No change grows or turns, so the bounds still hold.
+fn project(norm: Norm, changes: &mut [f64], budget: f64) {
+    // Under L1 each round shrinks all changes alike, and all but the last bring one more to zero.
+    for _ in 0..changes.len() {
+        let size = norm.of(changes.iter().copied());
+        if size <= budget {
+            return;
+        }
+        if norm == Norm::L2 {
+            return changes
+                .iter_mut()
+                .for_each(|change| *change *= budget / size);
+        }
+        let cut = (size - budget) / changes.iter().filter(|change| **change != 0.0).count() as f64;
+        for change in changes.iter_mut() {
+            *change = (change.abs() - cut).max(0.0).copysign(*change);
+        }
+    }
+}
+
+fn keep_better((best, best_scores): (&mut Matrix, &mut [f64]), moves: &Matrix, scores: &[f64]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for feature in 0..moves.rows() {
+                let changes = best.row_mut(feature).iter_mut().zip(moves.row(feature));
+                for ((kept, &change), (score, best)) in
+                    changes.zip(scores.iter().zip(&*best_scores))
+                {
+                    *kept = std::hint::select_unpredictable(score > best, change, *kept);
+                }
+            }
+            for (best, &score) in best_scores.iter_mut().zip(scores) {
+                *best = best.max(score);
+            }
+        },
+    );
+}

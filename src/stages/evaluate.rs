@@ -1,0 +1,160 @@
+//! `evaluate`: a model's measures on a population, by group and by person.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::audit::{self, AuditSettings};
+use crate::analysis::effort::{EffortSettings, require_not_negative};
+use crate::analysis::rounds::{models, of_round, rounds};
+use crate::analysis::{measure::Measure, summary};
+use crate::fairness::effort::Who;
+use crate::fairness::statistics::{Intervals, Rules};
+use crate::recourse::Norm;
+use crate::stage::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
+use crate::table::{Table, metrics};
+
+/// Measures a model on a population. Gives `metrics`, and `people`: a row each with their prediction, their role model
+/// under the first effort measure, their improved score under the first improvability measure, and their value in every measure.
+/// A simulation is measured round by round.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Evaluate {
+    /// The model; a simulation stands for the model of each round. Only `base_rate` and `mean_label` need none.
+    #[serde(default)]
+    model: Option<Input>,
+    /// The population to measure.
+    data: Input,
+    /// The population that defines ranks and supplies role models. Default: `data`.
+    #[serde(default)]
+    peers: Option<Input>,
+    /// What to measure.
+    measures: Vec<Measure>,
+    /// Whom the three effort measures count. Default `all`.
+    #[serde(default)]
+    who: Who,
+    /// How the three effort measures compute effort and reward.
+    #[serde(default)]
+    effort: EffortSettings,
+    /// The norm in which the improvability measures and `equal_recourse` measure a change. Default `linf`.
+    #[serde(default)]
+    norm: Norm,
+    /// Gaps, deviations and ratios leave out groups in which a measure counts fewer people than this. Default 0.
+    #[serde(default)]
+    min_group: usize,
+    /// Small-cell suppression: withholds groups in which a measure counts fewer people than this, and the statistics that would disclose them. Default 0.
+    #[serde(default)]
+    suppress: usize,
+    /// Adds bootstrap confidence intervals; `{}` takes the defaults. Default: none.
+    #[serde(default)]
+    intervals: Option<Intervals>,
+}
+
+impl Stage for Evaluate {
+    const KIND: &'static str = "evaluate";
+    const VERSION: u32 = 1;
+    const PORTS: &'static [Port] = &[
+        Port::one("model", Shape::Model),
+        Port::one("data", Shape::Population),
+        Port::one("peers", Shape::Population),
+    ];
+
+    fn outputs(&self) -> Vec<Output> {
+        vec![
+            Output::new("metrics", Shape::Metrics),
+            Output::new("people", Shape::Table),
+        ]
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let mut faults = self.effort.check();
+        faults.extend(summary::check_intervals(self.intervals));
+        if self.measures.is_empty() {
+            faults.push(
+                StageError::new("there is nothing to measure")
+                    .at("measures")
+                    .hint("list at least one measure"),
+            );
+        }
+        let mut seen = Vec::new();
+        for (index, measure) in self.measures.iter().enumerate() {
+            let (name, place) = (measure.name(), format!("measures.{index}"));
+            let fault = |message: String| StageError::new(message).at(&place);
+            if measure.needs_model() && self.model.is_none() {
+                faults.push(fault(format!("`{name}` needs a model")).hint("add `model: STAGE`"));
+            }
+            if measure.levels().is_empty() {
+                faults.push(
+                    fault(format!("`{name}` has an empty `at`")).hint("list at least one value"),
+                );
+            }
+            for at in measure.levels() {
+                faults.extend(at.and_then(|at| require_not_negative(at, &place)));
+                if seen.contains(&(name, at)) {
+                    let at = at.map_or(String::new(), |at| format!(" at {at}"));
+                    faults.push(fault(format!("`{name}`{at} is listed twice")).hint("remove one"));
+                }
+                seen.push((name, at));
+            }
+        }
+        faults
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let data = context.input("data")?;
+        let (people, mut has_rounds) = rounds(data)?;
+        let mut peers = Vec::new();
+        if self.peers.is_some() && context.input("peers")? != data {
+            let (found, stacked) = rounds(context.input("peers")?)?;
+            (peers, has_rounds) = (found, has_rounds || stacked);
+        }
+        let models = match self.model {
+            Some(_) => models(context, "model")?,
+            None => Vec::new(),
+        };
+        let counts = [
+            ("data", people.len()),
+            ("peers", peers.len()),
+            ("model", models.len()),
+        ];
+        let count = people.len().max(peers.len()).max(models.len());
+        if let Some((port, own)) = counts.into_iter().find(|&(_, own)| own > 1 && own != count) {
+            let message = format!("`{port}` has {own} rounds, but another input has {count}");
+            return Err(StageError::new(message)
+                .at(port)
+                .hint("take them from one simulation"));
+        }
+
+        let settings = AuditSettings {
+            measures: &self.measures,
+            who: self.who,
+            effort: &self.effort,
+            norm: self.norm,
+            rules: Rules::new(self.min_group, self.suppress, self.intervals),
+        };
+        let (mut rows, mut tables) = (Vec::new(), Vec::new());
+        for round in 0..count {
+            let inputs = audit::Inputs {
+                people: of_round(&people, round)
+                    .ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?,
+                peers: of_round(&peers, round),
+                model: of_round(&models, round),
+                round: (has_rounds || count > 1).then_some(round as i64),
+            };
+            let (metrics, table) = audit::run(&settings, inputs, context)?;
+            rows.extend(metrics);
+            tables.push(table);
+        }
+        let people = if tables.len() == 1 {
+            tables.remove(0)
+        } else {
+            Table::stack(&tables)
+        };
+        Ok(vec![
+            (
+                "metrics".into(),
+                metrics::table_at(&rows, self.intervals.map(|intervals| intervals.level)),
+            ),
+            ("people".into(), people),
+        ])
+    }
+}
