@@ -2,8 +2,10 @@
 //!
 //! This is the only module that uses the YAML crates, and it knows no stage kind.
 
+mod binding;
 mod document;
 mod fault;
+mod file;
 mod interpolate;
 pub mod limits;
 pub mod matrix;
@@ -13,17 +15,18 @@ mod parse;
 mod pipeline;
 mod range;
 mod read;
+mod read_error;
 mod settings;
 mod yaml;
 
+pub use binding::{Binding, Point};
 pub use document::{Document, Span};
 pub use fault::{Fault, Faults};
 pub use interpolate::Scope;
-pub use matrix::{Binding, Point};
 pub use node::Node;
 pub use pipeline::{Entry, Overrides, Pipeline};
 pub use read::Reader;
-pub use settings::ReadError;
+pub use read_error::ReadError;
 
 #[cfg(test)]
 mod tests;

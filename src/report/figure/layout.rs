@@ -2,6 +2,7 @@
 
 use super::canvas::{Anchor, Canvas, shortened, text_width, wrapped};
 use super::palette::{FAINT, MUTED, Shades};
+use super::plot_area::Plot;
 use super::scale::Scale;
 use super::{Axis, Figure, Mark, Panel, Point, Reading, legend, marks};
 
@@ -11,40 +12,6 @@ const NARROWEST_PANEL: f64 = 170.0;
 const GUTTER: f64 = 14.0;
 /// The sine and cosine of the angle at which crowded labels are set.
 const SLANT: f64 = std::f64::consts::FRAC_1_SQRT_2;
-
-/// The rectangle that a panel's data is drawn in.
-pub struct Plot {
-    pub left: f64,
-    pub right: f64,
-    pub top: f64,
-    pub bottom: f64,
-    x_scale: Scale,
-    y_scale: Scale,
-    /// A heat map's rows read from the top, like a table's.
-    downward: bool,
-}
-
-impl Plot {
-    /// The pixel column of `value`.
-    pub fn x(&self, value: f64) -> f64 {
-        self.left + self.x_scale.share(value) * (self.right - self.left)
-    }
-
-    /// The pixel row of `value`.
-    pub fn y(&self, value: f64) -> f64 {
-        let distance = self.y_scale.share(value) * (self.bottom - self.top);
-        if self.downward {
-            self.top + distance
-        } else {
-            self.bottom - distance
-        }
-    }
-
-    /// The pixel of a place in the data's units.
-    pub fn pixel(&self, (x, y): (f64, f64)) -> (f64, f64) {
-        (self.x(x), self.y(y))
-    }
-}
 
 /// The figure as an SVG document.
 pub fn draw(figure: &Figure, width: f64) -> String {

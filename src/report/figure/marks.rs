@@ -1,8 +1,8 @@
 //! Draws the data of one panel.
 
 use super::canvas::{Anchor, Canvas, text_width};
-use super::layout::Plot;
 use super::palette::{FAINT, INK, MUTED, Shades, dash_pattern, series_color};
+use super::plot_area::Plot;
 use super::{Figure, Mark, Panel, Point, Series};
 use crate::report::number;
 

@@ -6,6 +6,7 @@ mod layout;
 mod legend;
 mod marks;
 mod palette;
+mod plot_area;
 mod scale;
 
 pub use canvas::{Anchor, Canvas, shortened, text_width};
