@@ -25,5 +25,6 @@ mod stages;
 mod store;
 mod suggest;
 pub mod table;
+mod text;
 
 pub use cli::main;

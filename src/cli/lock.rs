@@ -25,7 +25,7 @@ impl Lock {
         let session = Session::open(&self.file, &self.flags.choices, registry)?;
         let path = session.lock_file();
         // A damaged or conflicted lock is what this command repairs; only a later release's is kept from harm.
-        let previous = match fs::read_to_string(&path).map(|text| gate::Lock::parse(&text)) {
+        let previous = match fs::read(&path).map(gate::Lock::parse) {
             Ok(Err(newer @ LockError::Newer(_))) => return Err(unreadable(path.display(), newer)),
             read => read.ok().and_then(Result::ok).unwrap_or_default(),
         };
@@ -65,8 +65,8 @@ impl Lock {
 
 /// The lock file, if there is one.
 pub fn read(path: &Path) -> Result<Option<gate::Lock>, Failure> {
-    match fs::read_to_string(path) {
-        Ok(text) => gate::Lock::parse(&text)
+    match fs::read(path) {
+        Ok(bytes) => gate::Lock::parse(bytes)
             .map(Some)
             .map_err(|error| unreadable(path.display(), error)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

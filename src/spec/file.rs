@@ -3,6 +3,7 @@
 use std::{fs, io::Read, path::Path, sync::Arc};
 
 use super::{Document, Fault, Span, limits};
+use crate::text::{self, Decoded};
 
 impl Document {
     /// Reads a file of UTF-8, or of UTF-16 as Windows tools save it.
@@ -19,15 +20,11 @@ impl Document {
                     .hint("keep data in its own file, and use `matrix` for stages that repeat"),
             );
         }
-        // Without a byte-order mark, YAML tells UTF-16 by the zero half of its first character.
-        let unmarked = match bytes[..] {
-            [0, 1..=255, ..] => encoding_rs::UTF_16BE,
-            [1..=255, 0, ..] => encoding_rs::UTF_16LE,
-            _ => encoding_rs::UTF_8,
-        };
-        let (text, _, damaged) = unmarked.decode(&bytes);
+        let Decoded {
+            text, malformed, ..
+        } = text::decode(&bytes, None);
         let document = Self::new(name, path.parent().unwrap_or(Path::new("")), &text);
-        let unreadable = |c: char| (damaged && c == '\u{fffd}') || c == '\0';
+        let unreadable = |c: char| (malformed && c == '\u{fffd}') || c == '\0';
         match document.text.find(unreadable) {
             Some(at) => Err(
                 Fault::at(&Span::new(&document, at..at), "this is not UTF-8 text")

@@ -59,8 +59,9 @@ struct Line {
 
 impl Lock {
     /// Reads a lock file.
-    pub fn parse(text: &str) -> Result<Self, LockError> {
-        let text = text.trim_start_matches('\u{feff}');
+    pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self, LockError> {
+        let text = &crate::text::decode_strict(bytes.as_ref())
+            .ok_or_else(|| LockError::Malformed("it is not UTF-8 text".to_owned()))?;
         if text.lines().any(|line| line.starts_with("<<<<<<<")) {
             return Err(LockError::Conflict);
         }
@@ -229,7 +230,7 @@ mod tests {
         let newer = r#"{"format": 2, "stages": "anything"}"#;
         assert!(matches!(Lock::parse(newer), Err(LockError::Newer(2))));
         assert!(matches!(
-            Lock::parse(&format!("<<<<<<< HEAD\n{FORMAT_1}")),
+            Lock::parse(format!("<<<<<<< HEAD\n{FORMAT_1}")),
             Err(LockError::Conflict)
         ));
         for text in [

@@ -27,10 +27,10 @@ fn section(variable: &str, name: &str, headings: &[&str]) -> BTreeMap<String, St
     let usual = || Some(env::home_dir()?.join(".aws").join(name));
     let path = env::var_os(variable).map(PathBuf::from).or_else(usual);
     let text = path
-        .and_then(|path| fs::read_to_string(path).ok())
+        .and_then(|path| crate::text::decode_strict(&fs::read(path).ok()?))
         .unwrap_or_default();
     let (mut keys, mut inside) = (BTreeMap::new(), false);
-    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+    for line in text.lines().map(str::trim) {
         if let Some((heading, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             inside = headings.contains(&heading.trim());
         } else if let Some((key, value)) = line.split_once('=').filter(|_| inside) {

@@ -97,6 +97,7 @@ fn ordinary_text_gives_the_clean_table() {
             {"zip": "10001", "name": "Cy, Jr.", "age": 51, "score": -0.25},
             {"name": "Bo", "age": 28, "score": NaN, "zip": "94110"}]"#.to_owned(),
         format!("{header}\n{}", rows.replacen("Bo", &format!("{header}\nBo"), 1)),
+        format!("\u{feff}{}", CLEAN.replacen("Bo", &format!("\u{feff}{header}\nBo"), 1)),
         "name;age;score;zip\nZoë;34;1.234,5;06037\nCy, Jr.;51;-0,25;10001\nBo;28;;94110\n".to_owned(),
         "name\tage\tscore\tzip\nZoë\t34\t1234.5\t06037\nCy, Jr.\t51\t-0.25\t10001\nBo\t28\t\t94110\n".to_owned(),
         " name   age  score zip\n Zoë  34 1234.5 06037\n\"Cy, Jr.\" 51 -.25\t10001 \nBo 28 NA 94110\n".to_owned(),

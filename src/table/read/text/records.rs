@@ -173,7 +173,7 @@ impl<'a> Records<'a> {
 fn trim(cell: &str) -> &str {
     match cell.as_bytes() {
         [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
-        // Files joined end to end carry a byte-order mark at each seam; fixed-width exports pad with NUL.
+        // `cat a.csv b.csv` leaves a byte-order mark mid-file, where no decoder removes it. Fixed-width exports pad with NUL.
         _ => cell.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}' || c == '\0'),
     }
 }
