@@ -6,6 +6,7 @@ pub mod gaussian;
 pub mod imitation;
 pub mod improvement;
 pub mod measures;
+pub mod note;
 pub mod segregation;
 pub mod statistics;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::number::{counted, significant};
-use crate::fairness::statistics::naming;
+use crate::fairness::note::Note;
 use crate::table::Value;
 use crate::table::select::{Estimate, REPEATS, Selected, Selection, VALUE};
 
@@ -174,15 +174,17 @@ pub fn repeats(selected: &Selected, estimates: &[&Estimate]) -> Option<String> {
         estimates
             .iter()
             .filter(|estimate| estimate.mean.is_some())
-            .map(|estimate| estimate.repeats)
+            .map(|estimate| estimate.repeats())
     };
     let (fewest, most) = (counts().min()?, counts().max().filter(|&most| most > 1)?);
     let varying: Vec<&str> = REPEATS
         .into_iter()
         .filter(|column| selected.varies(column))
         .collect();
-    let most_counted = counted(most, &varying.join("-and-"));
-    let most_counted = most_counted.replace("seed-and-folds", "pairs of seed and fold");
+    let most_counted = match varying[..] {
+        [_, _] => format!("{most} pairs of seed and fold"),
+        _ => counted(most, &varying.concat()),
+    };
     Some(if fewest == most {
         most_counted
     } else {
@@ -246,9 +248,9 @@ pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
 /// An estimate's notes as sentences. Which groups made a gap is only worth saying beside one single value.
 pub fn remarks(estimate: &Estimate, name_groups: bool) -> impl Iterator<Item = String> {
     estimate.notes.iter().filter_map(move |note| {
-        let is_kept = |part: &&str| name_groups || !naming::ALL.iter().any(|n| part.starts_with(n));
-        let parts = Vec::from_iter(note.split("; ").filter(is_kept));
-        (!parts.is_empty()).then(|| sentence(&parts.join("; ")))
+        let mut clauses = note.0.clone();
+        clauses.retain(|clause| name_groups || !clause.names_groups());
+        (!clauses.is_empty()).then(|| sentence(&Note(clauses).to_string()))
     })
 }
 

@@ -59,6 +59,7 @@ pub fn estimate_header(prefix: &str) -> [String; 7] {
 
 /// An estimate as cells of a row.
 pub fn estimate_cells(estimate: &Estimate) -> [Value; 7] {
+    let notes = Vec::from_iter(estimate.notes.iter().map(ToString::to_string));
     let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
     [
         number(estimate.mean),
@@ -67,6 +68,6 @@ pub fn estimate_cells(estimate: &Estimate) -> [Value; 7] {
         number(estimate.interval.map(|bounds| bounds.1)),
         Value::Int(estimate.values as i64),
         Value::Int(estimate.undefined as i64),
-        Value::Text(estimate.notes.join("; ")),
+        Value::Text(notes.join("; ")),
     ]
 }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use super::chart::{Chart, FigureSettings, Kind};
 use super::table::TableSettings;
 use super::*;
+use crate::fairness::note::Note;
+use crate::table::metrics::{self, Metric};
 use crate::table::select::tests::{audit, people, settings};
 use crate::table::{Absent, Column, Gathered, Part, Table};
 
@@ -194,10 +196,32 @@ fn the_groups_behind_a_gap_are_named_only_where_asked_and_warnings_always() {
         "furthest: b; b rests on one person",
     ];
     let estimate = crate::table::select::Estimate {
-        notes: notes.map(String::from).to_vec(),
+        notes: notes.map(|note| Note::parse(note, &[])).to_vec(),
         ..Default::default()
     };
     let said = |name_groups| Vec::from_iter(labels::remarks(&estimate, name_groups));
     assert_eq!(said(false), ["B rests on one person."]);
     assert_eq!(said(true)[0], "Highest: a; lowest: b.");
+}
+
+#[test]
+fn a_semicolon_in_a_group_name_leaves_no_fragment_in_a_caption() {
+    let row = |statistic: &str, group: Option<&str>, note: Option<&str>| Metric {
+        metric: "parity".into(),
+        statistic: statistic.into(),
+        group: group.map(Into::into),
+        value: Some(0.5),
+        note: note.map(Into::into),
+        ..Metric::default()
+    };
+    let note = "highest: a; lowest: white; other; a rests on one person";
+    let mut gathered = people();
+    gathered.parts[0].table = metrics::table(&[
+        row("group", Some("white; other"), None),
+        row("gap", None, Some(note)),
+    ]);
+    let yaml = "{x: metric, where: {statistic: gap}}";
+    let [_, csv, caption] = figure(Kind::Bars, &gathered, yaml);
+    assert_eq!(caption, "A rests on one person.");
+    assert!(csv.contains(note), "{csv}");
 }

@@ -21,7 +21,6 @@ pub mod naming {
     pub const LOWEST: &str = "lowest: ";
     pub const FURTHEST: &str = "furthest: ";
     pub const NONE: &str = "all groups are equal";
-    pub const ALL: [&str; 4] = [HIGHEST, LOWEST, FURTHEST, NONE];
 }
 
 /// One way of dividing the people into groups.

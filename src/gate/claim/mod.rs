@@ -71,7 +71,8 @@ impl Evidence<'_> {
         for cell in selected.estimates(&keys)? {
             let estimate = cell.content.unless_fewer_than(self.suppress);
             if estimate.mean.is_none() {
-                add_new(&mut self.undefined, &estimate.notes);
+                let notes = Vec::from_iter(estimate.notes.iter().map(ToString::to_string));
+                add_new(&mut self.undefined, &notes);
             }
             cells.push((keys.iter().cloned().zip(cell.key).collect(), estimate));
         }

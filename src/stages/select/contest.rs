@@ -96,7 +96,7 @@ impl<'a> Contest<'a> {
                     .hint("measure every candidate, and keep `where` off the axes in `over`"));
             };
             if estimate.mean.is_none() {
-                let why = estimate.notes.first().map_or("undefined", String::as_str);
+                let why = (estimate.notes.first()).map_or("undefined".into(), ToString::to_string);
                 let why = format!(
                     "{why} ({} of {} values)",
                     estimate.undefined, estimate.values

@@ -1,5 +1,6 @@
 //! One number of a selection, with all that a reader needs to judge it.
 
+use crate::fairness::note::{Clause, Note};
 use crate::table::Value;
 
 /// How many different notes an estimate keeps.
@@ -14,8 +15,8 @@ pub struct Estimate {
     pub spread: Option<f64>,
     /// The confidence interval; with several repeats, the mean of their bounds.
     pub interval: Option<(f64, f64)>,
-    /// The seeds and folds in the mean.
-    pub repeats: usize,
+    /// The value at each seed and fold, in the order of the rows.
+    pub per_repeat: Vec<Repeat<Option<f64>>>,
     /// The values that were to be averaged.
     pub values: usize,
     /// How many of them are undefined.
@@ -23,7 +24,15 @@ pub struct Estimate {
     /// The fewest people behind any repeat, where that is known.
     pub people: Option<usize>,
     /// What the rows' `note` column says, such as why a value is undefined.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+}
+
+/// What was found at one seed and fold. Either is null if the rows lack it, or if an extreme is taken over it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Repeat<T> {
+    pub seed: Value,
+    pub fold: Value,
+    pub value: T,
 }
 
 /// A number on its way into an estimate.
@@ -32,7 +41,7 @@ pub(super) struct Observation {
     pub value: Option<f64>,
     pub interval: Option<(f64, f64)>,
     pub people: Option<usize>,
-    pub note: Option<String>,
+    pub note: Option<Note>,
 }
 
 /// The cell as a number, unless it is missing or not finite.
@@ -62,28 +71,26 @@ impl Observation {
 
 impl Estimate {
     /// Averages within each repeat, then over the repeats.
-    pub(super) fn of(repeats: &[Vec<Observation>], skip_undefined: bool) -> Self {
-        let all = || repeats.iter().flatten();
-        let undefined = all()
-            .filter(|observation| observation.value.is_none())
-            .count();
-        let means: Vec<f64> = (repeats.iter())
-            .filter_map(|repeat| mean(repeat.iter().filter_map(|observation| observation.value)))
-            .collect();
+    pub(super) fn of(repeats: &[Repeat<Vec<Observation>>], skip_undefined: bool) -> Self {
+        let all = || repeats.iter().flat_map(|repeat| &repeat.value);
+        let undefined = all().filter(|one| one.value.is_none()).count();
+        let average = |repeat: &Repeat<Vec<Observation>>| {
+            let values = || repeat.value.iter().map(|one| one.value);
+            let is_defined = skip_undefined || values().all(|value| value.is_some());
+            Repeat {
+                seed: repeat.seed.clone(),
+                fold: repeat.fold.clone(),
+                value: mean(values().flatten()).filter(|_| is_defined),
+            }
+        };
+        let per_repeat: Vec<_> = repeats.iter().map(average).collect();
+        let means: Vec<f64> = per_repeat.iter().filter_map(|one| one.value).collect();
         let centre = mean(means.iter().copied()).filter(|_| undefined == 0 || skip_undefined);
-        let spread = centre
-            .filter(|_| means.len() > 1)
-            .and_then(|centre| {
-                mean(
-                    means
-                        .iter()
-                        .map(|value| (value - centre) * (value - centre)),
-                )
-            })
-            .map(f64::sqrt);
+        let mean_square = |centre| mean(means.iter().map(|x| (x - centre) * (x - centre)));
+        let variance = centre.filter(|_| means.len() > 1).and_then(mean_square);
 
         // Bounds cannot be averaged over different quantities, only over repeats of one.
-        let is_one_quantity = repeats.iter().all(|repeat| repeat.len() == 1);
+        let is_one_quantity = repeats.iter().all(|repeat| repeat.value.len() == 1);
         let defined = all().filter(|observation| observation.value.is_some());
         let intervals: Option<Vec<_>> = defined.map(|observation| observation.interval).collect();
         let interval = intervals
@@ -107,14 +114,19 @@ impl Estimate {
         }
         Self {
             mean: centre,
-            spread,
+            spread: variance.map(f64::sqrt),
             interval,
-            repeats: means.len(),
+            per_repeat,
             values: all().count(),
             undefined,
             people: all().filter_map(|observation| observation.people).min(),
             notes,
         }
+    }
+
+    /// The number of repeats that have a value.
+    pub fn repeats(&self) -> usize {
+        self.per_repeat.iter().filter_map(|one| one.value).count()
     }
 
     /// The estimate, withheld if it is about fewer than `least` people.
@@ -125,14 +137,14 @@ impl Estimate {
         Self {
             values: 1,
             undefined: 1,
-            notes: vec![format!("suppressed: fewer than {least} people")],
+            notes: vec![Clause::Suppressed(format!("fewer than {least} people")).into()],
             ..Self::default()
         }
     }
 
     /// Whether the value exists but is withheld.
     pub fn is_suppressed(&self) -> bool {
-        self.mean.is_none() && self.notes.iter().any(|note| note.starts_with("suppressed"))
+        self.mean.is_none() && self.notes.iter().any(Note::is_suppressed)
     }
 }
 

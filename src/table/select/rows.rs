@@ -1,10 +1,11 @@
 //! Finds a selection's rows and gathers them into cells.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::estimate::{Observation, finite};
+use super::estimate::{Observation, Repeat, finite};
 use super::filter::Alternative;
 use super::{Estimate, REPEATS, ROW, SelectError, Selection, VALUE};
+use crate::fairness::note::{Clause, Note};
 use crate::suggest;
 use crate::table::{Absent, Gathered, Part, Value, metrics};
 
@@ -183,6 +184,7 @@ impl<'a> Selected<'a> {
             .filter(|name| !extremes.contains(name))
             .collect();
         let reduced = [&repeats[..], &averaged, &extremes].concat();
+        let groups = self.groups_with_semicolon();
         let estimate = |rows: &[Row]| {
             if let Some(same) = divide(rows, &reduced)
                 .iter()
@@ -195,14 +197,19 @@ impl<'a> Selected<'a> {
             for repeat in divide(rows, &repeats) {
                 fewest_rows = fewest_rows.min(repeat.content.len());
                 let values = divide(&repeat.content, &averaged).into_iter().map(|value| {
-                    let candidates = value.content.iter().map(|row| self.observe(row));
+                    let candidates = value.content.iter().map(|row| self.observe(row, &groups));
                     let candidates = candidates.collect::<Result<_, _>>()?;
                     Ok(Observation::extreme(
                         candidates,
                         selection.min_over.is_empty(),
                     ))
                 });
-                observations.push(values.collect::<Result<_, SelectError>>()?);
+                let [seed, fold] = REPEATS.map(|column| {
+                    let index = repeats.iter().position(|name| *name == column);
+                    index.map_or(Value::Null, |index| repeat.key[index].clone())
+                });
+                let value = values.collect::<Result<_, SelectError>>()?;
+                observations.push(Repeat { seed, fold, value });
             }
             let mut estimate = Estimate::of(&observations, selection.skip_undefined);
             if reduced.contains(&ROW) {
@@ -336,7 +343,15 @@ impl<'a> Selected<'a> {
         Ok(cells)
     }
 
-    fn observe(&self, row: &Row) -> Result<Observation, SelectError> {
+    /// The group names that could be mistaken for several clauses of a note.
+    fn groups_with_semicolon(&self) -> Vec<&'a str> {
+        let parts = self.rows.chunk_by(|a, b| std::ptr::eq(a.part, b.part));
+        let columns = parts.filter_map(|rows| rows[0].part.table.get("group"));
+        let names = columns.flat_map(|column| (0..column.len()).filter_map(|row| column.text(row)));
+        Vec::from_iter(BTreeSet::from_iter(names.filter(|name| name.contains(';'))))
+    }
+
+    fn observe(&self, row: &Row, groups: &[&str]) -> Result<Observation, SelectError> {
         let column = &self.selection.column;
         let cell = row.get(column);
         if matches!(cell, Value::Text(_)) {
@@ -352,11 +367,13 @@ impl<'a> Selected<'a> {
         };
         if is_metrics(row.part) {
             observation.people = finite(&row.get("n")).map(|count| count as usize);
-            observation.note = Some(row.get("note").to_string()).filter(|note| !note.is_empty());
+            let note = row.get("note").to_string();
+            observation.note = (!note.is_empty()).then(|| Note::parse(&note, groups));
             if column == VALUE {
                 observation.interval = finite(&row.get("low")).zip(finite(&row.get("high")));
             } else if observation.value.is_none() && !row.get(VALUE).is_null() {
-                observation.note = Some(format!("the value has no `{column}`"));
+                observation.note =
+                    Some(Clause::Other(format!("the value has no `{column}`")).into());
             }
         }
         Ok(observation)

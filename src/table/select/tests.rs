@@ -1,6 +1,7 @@
 //! Selections on small tables whose answers are worked out by hand.
 
 use super::*;
+use crate::fairness::note::Note;
 use crate::table::metrics::{self, Metric};
 use crate::table::{Absent, Column, Gathered, Part, Table};
 
@@ -91,6 +92,32 @@ fn seeds_become_a_mean_and_a_population_standard_deviation() {
 }
 
 #[test]
+fn an_estimate_keeps_the_value_of_each_seed_and_fold_unless_suppressed() {
+    let mut gathered = audit();
+    for part in &mut gathered.parts {
+        part.labels.push(("fold".into(), 7.into()));
+    }
+    let estimate = |more: &str| {
+        let yaml = format!("{{where: {{method: fair, metric: parity}}, {more}}}");
+        cells(&gathered, &yaml).unwrap().remove(0).content
+    };
+    let repeat = |seed, value| estimate::Repeat {
+        seed,
+        fold: 7.into(),
+        value,
+    };
+    let strict = estimate("mean_over: attribute");
+    let first = repeat(1.into(), Some(0.9375));
+    assert_eq!(strict.per_repeat, [first.clone(), repeat(2.into(), None)]);
+    let lenient = estimate("mean_over: attribute, skip_undefined: true");
+    assert_eq!(lenient.per_repeat, [first, repeat(2.into(), Some(1.0))]);
+    assert_eq!((strict.repeats(), lenient.repeats()), (1, 2));
+    let extreme = estimate("max_over: [seed, attribute]");
+    assert_eq!(extreme.per_repeat, [repeat(Value::Null, None)]);
+    assert_eq!(lenient.unless_fewer_than(101).per_repeat, []);
+}
+
+#[test]
 fn two_attributes_are_never_averaged_unasked() {
     let message = error(&audit(), "where: {method: erm, metric: parity}");
     assert!(
@@ -133,10 +160,10 @@ fn one_undefined_value_makes_the_mean_undefined_unless_skipped() {
         (strict.mean, strict.interval, strict.undefined),
         (None, None, 1)
     );
-    assert_eq!(strict.notes, ["nobody was rejected"]);
+    assert_eq!(strict.notes, [Note::parse("nobody was rejected", &[])]);
     let lenient = one("{where: {method: fair, attribute: race}, skip_undefined: true}");
     assert_eq!(
-        (lenient.mean, lenient.repeats, lenient.undefined),
+        (lenient.mean, lenient.repeats(), lenient.undefined),
         (Some(0.875), 1, 1)
     );
 }
