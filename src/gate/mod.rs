@@ -2,10 +2,10 @@
 //!
 //! It reads a finished run, and knows nothing of how tasks are run.
 
+mod check;
 mod claim;
 mod diff;
 mod drift;
-mod findings;
 mod lock;
 mod page;
 mod provenance;
@@ -13,9 +13,9 @@ mod results;
 mod settings;
 mod snapshot;
 
+pub use check::{Findings, LockState, junit};
 pub use claim::ClaimSettings;
 pub use drift::{Drift, Snapshot};
-pub use findings::{Findings, LockState, junit};
 pub use lock::{Lock, LockError, LockSettings};
 pub use results::{restore, write_if_changed};
 

@@ -2,23 +2,17 @@
 
 use std::fmt::Write;
 
-/// Text for an XML element or a quoted attribute. Characters that XML 1.0 cannot hold are replaced.
+/// Text for an SVG element or a quoted attribute.
 pub fn xml(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '"' => escaped.push_str("&quot;"),
-            '\'' => escaped.push_str("&#39;"),
-            '\n' | '\t' => escaped.push(character),
-            '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
-            _ if character.is_control() => escaped.push(' '),
-            _ => escaped.push(character),
-        }
-    }
-    escaped
+    let escaped = quick_xml::escape::partial_escape(xml_characters(text));
+    // Stored figures spell the apostrophe by its number.
+    escaped.replace('"', "&quot;").replace('\'', "&#39;")
+}
+
+/// `text` with the characters replaced that XML 1.0 cannot hold, even escaped.
+pub fn xml_characters(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), " ")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 /// One line of Markdown that renders as `text`: no markup, link, mention, formula or table border.

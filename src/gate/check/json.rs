@@ -1,0 +1,40 @@
+//! A check's result as JSON.
+
+use serde_json::{Value as Json, json};
+
+use super::{Findings, LockState};
+use crate::report::verdict::JudgedCell;
+
+impl Findings {
+    /// The object that `check --json` prints.
+    pub fn to_json(&self) -> Json {
+        let cell = |cell: &JudgedCell| {
+            let axes: serde_json::Map<_, _> = cell
+                .labels
+                .iter()
+                .map(|(axis, label)| (axis.clone(), json!(label)))
+                .collect();
+            json!({"axes": axes, "verdict": cell.verdict, "reason": cell.reason, "findings": cell.findings})
+        };
+        let claims = self.page.claims.iter().map(|claim| {
+            let cells: Vec<Json> = claim.cells.iter().map(cell).collect();
+            json!({"name": claim.name, "source": claim.source, "verdict": claim.verdict(), "cells": cells})
+        });
+        let (status, drift) = match &self.lock {
+            LockState::Ignored => ("ignored", None),
+            LockState::Absent => ("absent", None),
+            LockState::Unreached => ("unreached", None),
+            LockState::Compared(drift) => {
+                (if drift.any() { "drift" } else { "match" }, Some(drift))
+            }
+        };
+        json!({
+            "pipeline": self.page.name,
+            "passed": self.passed(),
+            "claims": claims.collect::<Vec<_>>(),
+            "lock": {"status": status, "differences": drift},
+            "unrepeatable": self.unrepeatable,
+            "missing": self.page.missing,
+        })
+    }
+}

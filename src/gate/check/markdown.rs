@@ -1,0 +1,28 @@
+//! A check's result as Markdown, for a pull request.
+
+use super::Findings;
+use crate::report::{escape::markdown, page::claims_markdown};
+
+impl Findings {
+    /// The headline, a table of the claims, and the lock.
+    pub fn to_markdown(&self) -> String {
+        let sign = if self.passed() { '✅' } else { '❌' };
+        let mut text = format!("## {sign} {}\n\n", markdown(&self.headline()));
+        if !self.page.claims.is_empty() {
+            text += &(claims_markdown(&self.page.claims) + "\n");
+        }
+        text.extend(
+            self.page
+                .missing
+                .iter()
+                .map(|line| format!("**Incomplete:** {}\n\n", markdown(line))),
+        );
+        text += &format!("{}\n\n", self.lock.summary());
+        text.extend(
+            self.drift_lines()
+                .iter()
+                .map(|line| format!("- {}\n", markdown(line))),
+        );
+        text.trim_end().to_owned() + "\n"
+    }
+}

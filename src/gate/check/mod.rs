@@ -1,0 +1,70 @@
+//! The result of checking one pipeline, and whether it passes the gate. Each submodule renders it in one format.
+
+mod json;
+mod junit;
+mod markdown;
+mod text;
+mod wording;
+
+pub use junit::junit;
+
+use super::drift::Drift;
+use crate::report::page::Page;
+
+/// The gate's findings for one pipeline.
+pub struct Findings {
+    /// The report, which holds the verdicts.
+    pub page: Page,
+    pub lock: LockState,
+    /// The tasks that gave other results from equal inputs, each with the outputs that differ.
+    pub unrepeatable: Vec<String>,
+    /// Whether a claim that is not tested fails the gate.
+    pub require_all: bool,
+}
+
+/// What became of the lock file.
+pub enum LockState {
+    Ignored,
+    Absent,
+    Compared(Drift),
+    /// An error ended the check before the lock was reached.
+    Unreached,
+}
+
+impl LockState {
+    fn drift(&self) -> Option<&Drift> {
+        match self {
+            Self::Compared(drift) if drift.any() => Some(drift),
+            _ => None,
+        }
+    }
+}
+
+impl Findings {
+    /// The findings of a check that an error ended. They keep a summary from looking clean.
+    pub fn unfinished(name: String) -> Self {
+        Self {
+            page: Page {
+                name,
+                ..Page::default()
+            },
+            lock: LockState::Unreached,
+            unrepeatable: Vec::new(),
+            require_all: false,
+        }
+    }
+
+    /// Whether the check ran to its end.
+    pub fn is_finished(&self) -> bool {
+        !matches!(self.lock, LockState::Unreached)
+    }
+
+    /// Whether the gate lets the pipeline through.
+    pub fn passed(&self) -> bool {
+        let mut cells = self.page.claims.iter().flat_map(|claim| &claim.cells);
+        !cells.any(|cell| cell.verdict.blocks(self.require_all))
+            && self.lock.drift().is_none()
+            && self.unrepeatable.is_empty()
+            && self.is_finished()
+    }
+}

@@ -1,0 +1,71 @@
+//! A check's result for a terminal.
+
+use super::Findings;
+use super::wording::{abridged, evidence};
+use crate::report::verdict::{Verdict, tally_text};
+
+impl Findings {
+    /// A line per claim with its details, then the lock and the headline.
+    pub fn to_text(&self) -> String {
+        let mut lines = Vec::new();
+        for claim in &self.page.claims {
+            let counts = if claim.cells.len() > 1 {
+                format!(" ({})", tally_text([claim]))
+            } else {
+                String::new()
+            };
+            lines.push(format!("{:<15} {}{counts}", claim.verdict(), claim.name));
+            let mut details = Vec::new();
+            for verdict in [
+                Verdict::Fails,
+                Verdict::Undefined,
+                Verdict::NotReproduced,
+                Verdict::NotTested,
+            ] {
+                let cells = claim.cells.iter().filter(|cell| cell.verdict == verdict);
+                let prefix = if claim.cells.len() > 1 {
+                    format!("{verdict}: ")
+                } else {
+                    String::new()
+                };
+                let found: Vec<String> = cells
+                    .flat_map(evidence)
+                    .map(|line| format!("{prefix}{line}"))
+                    .collect();
+                details.extend(if verdict.blocks(self.require_all) {
+                    found
+                } else {
+                    abridged(found.into_iter())
+                });
+                details.extend(
+                    claim
+                        .reasons()
+                        .into_iter()
+                        .filter(|(of, _)| *of == verdict)
+                        .map(|(_, reason)| format!("reason: {reason}")),
+                );
+            }
+            if let ([cell], true) = (&claim.cells[..], details.is_empty()) {
+                details.extend(
+                    Some(evidence(cell))
+                        .filter(|lines| lines.len() == 1)
+                        .unwrap_or_default(),
+                );
+            }
+            lines.extend(details.iter().map(|line| format!("{:18}{line}", "")));
+        }
+        lines.extend(
+            self.page
+                .missing
+                .iter()
+                .map(|line| format!("Incomplete: {line}")),
+        );
+        lines.push(self.lock.summary());
+        lines.extend(self.drift_lines().iter().map(|line| format!("  {line}")));
+        if self.lock.drift().is_some() {
+            lines.push("  If the change is meant, `effortlab lock` records it; `effortlab diff` lists all that moved.".to_owned());
+        }
+        lines.push(self.headline());
+        crate::gate::printable(&lines)
+    }
+}
