@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, lock, print};
 use crate::engine::{Reuse, Run};
-use crate::gate::{self, Drift, Findings, LockState, Snapshot};
+use crate::gate::{self, CheckResult, Drift, LockState, Snapshot};
 use crate::report::page::{self, IndexEntry, PAGE_FILE};
 use crate::stage::Registry;
 use crate::store::remote::Patience;
@@ -76,7 +76,7 @@ impl Check {
                     Exit::Interrupted => return Ok(Exit::Interrupted),
                     exit => {
                         trouble = trouble.or(Some(exit));
-                        Findings::unfinished(session.plan.pipeline.name())
+                        CheckResult::unfinished(session.plan.pipeline.name())
                     }
                 },
             };
@@ -86,18 +86,18 @@ impl Check {
             all.push(findings);
         }
         if self.flags.json {
-            let objects: Vec<_> = all.iter().map(Findings::to_json).collect();
+            let objects: Vec<_> = all.iter().map(CheckResult::to_json).collect();
             match &objects[..] {
                 [only] => print::json(only)?,
                 several => print::json(&several)?,
             }
         }
         self.write_summaries(&all, sessions.iter().map(|(_, folder)| folder))?;
-        let passed = all.iter().all(Findings::passed);
+        let passed = all.iter().all(CheckResult::passed);
         Ok(trouble.unwrap_or(if passed { Exit::Fine } else { Exit::Gate }))
     }
 
-    fn check(&self, session: &Session, folder: &Path) -> Result<Findings, Failure> {
+    fn check(&self, session: &Session, folder: &Path) -> Result<CheckResult, Failure> {
         let baseline = if self.no_lock {
             None
         } else {
@@ -123,7 +123,7 @@ impl Check {
                 LockState::Compared(drift)
             }
         };
-        Ok(Findings {
+        Ok(CheckResult {
             page,
             lock,
             unrepeatable: unrepeatable(&run),
@@ -133,7 +133,7 @@ impl Check {
 
     fn write_summaries<'a>(
         &self,
-        all: &[Findings],
+        all: &[CheckResult],
         folders: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<(), Failure> {
         if let Some(file) = &self.junit {
@@ -143,7 +143,7 @@ impl Check {
             write(
                 file,
                 all.iter()
-                    .map(Findings::to_markdown)
+                    .map(CheckResult::to_markdown)
                     .collect::<Vec<_>>()
                     .join("\n"),
             )?;

@@ -171,7 +171,7 @@ impl Session {
     pub fn publish(&self, run: &Run, folder: &Path, flags: &Flags) -> Result<Page, Failure> {
         let mut faults = Faults::default();
         let page = self.gate.page(run, &mut faults);
-        gate::restore(folder, &page.files()).map_err(|error| {
+        gate::sync_folder(folder, &page.files()).map_err(|error| {
             Failure::failed(format!("cannot write to {}: {error}", folder.display()))
         })?;
         if !flags.quiet {

@@ -1,13 +1,13 @@
-//! A comparison told in full: each metric that moved, under the changes that moved it.
+//! The output of `effortlab diff`: the changed metrics, grouped by cause.
 
-use super::drift::{Drift, Moved};
+use super::drift::{Drift, MetricChange};
 use crate::report::number::counted;
 
 impl Drift {
     /// For a terminal.
     pub fn to_text(&self) -> String {
         let mut lines = Vec::new();
-        let mut groups: Vec<(&[String], Vec<&Moved>)> = Vec::new();
+        let mut groups: Vec<(&[String], Vec<&MetricChange>)> = Vec::new();
         for moved in &self.moved {
             match groups
                 .iter_mut()
@@ -40,13 +40,17 @@ impl Drift {
             }
             lines.push(String::new());
         }
-        let mut idle = Vec::new();
+        let mut without_effect = Vec::new();
         let causes = self.origins.iter().flat_map(|origin| &origin.causes);
         super::add_new(
-            &mut idle,
+            &mut without_effect,
             causes.filter(|cause| !groups.iter().any(|(causes, _)| causes.contains(cause))),
         );
-        lines.extend(idle.iter().map(|cause| format!("moved no metric: {cause}")));
+        lines.extend(
+            without_effect
+                .iter()
+                .map(|cause| format!("moved no metric: {cause}")),
+        );
         lines.extend(self.added.iter().map(|task| format!("added: {task}")));
         lines.extend(self.removed.iter().map(|task| format!("removed: {task}")));
 

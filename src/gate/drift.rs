@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::lock::{Lock, Locked, task_name};
+use super::lock::{Lock, LockedTask, task_name};
 use crate::engine::Change;
 use crate::report::number::{digits_to_tell_apart, signed, significant};
 
-/// A run's results as a lock holds them, with the order and ancestry that a lock leaves out.
+/// A run's results as a lock holds them, with the task graph, which a lock omits.
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub lock: Lock,
-    /// Each task after all those that it reads.
-    pub lineage: Vec<Descent>,
+    /// The tasks in topological order.
+    pub lineage: Vec<TaskNode>,
 }
 
 /// One task, and the positions in the lineage of those that it reads.
 #[derive(Debug)]
-pub struct Descent {
+pub struct TaskNode {
     pub stage: String,
     pub labels: String,
     pub parents: Vec<usize>,
@@ -29,10 +29,10 @@ pub struct Descent {
 #[derive(Debug, Default, Serialize)]
 pub struct Drift {
     /// The tasks at which a difference starts, earliest first.
-    pub origins: Vec<Origin>,
+    pub origins: Vec<RootCause>,
     /// How many tasks gave other results.
     pub diverged: usize,
-    pub moved: Vec<Moved>,
+    pub moved: Vec<MetricChange>,
     /// Tasks that only this run has.
     pub added: Vec<String>,
     /// Tasks that only the other side has.
@@ -44,20 +44,20 @@ pub struct Drift {
     pub compared: usize,
 }
 
-/// A task that gave other results for a reason of its own, or for none.
+/// A task whose results changed because of its own settings or files, or for no known reason.
 #[derive(Clone, Debug, Serialize)]
-pub struct Origin {
+pub struct RootCause {
     pub task: String,
     pub causes: Vec<String>,
 }
 
-/// A metric that has another value.
+/// A metric whose value changed.
 #[derive(Debug, Serialize)]
-pub struct Moved {
+pub struct MetricChange {
     pub task: String,
     pub metric: String,
-    pub before: Side,
-    pub after: Side,
+    pub before: MetricValue,
+    pub after: MetricValue,
     pub difference: Option<f64>,
     /// The changed settings and inputs that its task descends from.
     pub causes: Vec<String>,
@@ -66,7 +66,7 @@ pub struct Moved {
 /// A metric's value on one side of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Side {
+pub enum MetricValue {
     Absent,
     Undefined,
     #[serde(untagged)]
@@ -77,13 +77,13 @@ impl Drift {
     /// Compares `current` with `baseline`. With a `tolerance`, only metrics that moved further count, with their origins.
     pub fn between(baseline: &Lock, current: &Snapshot, tolerance: Option<f64>) -> Self {
         let mut drift = Self::default();
-        // By position in the lineage: the origins that each task's difference goes back to.
-        let mut ancestry: Vec<BTreeSet<usize>> = Vec::new();
-        let mut origins: BTreeMap<usize, Origin> = BTreeMap::new();
-        let mut that_count = BTreeSet::new();
+        // By position in the lineage: the root causes of each task's difference.
+        let mut upstream_causes: Vec<BTreeSet<usize>> = Vec::new();
+        let mut origins: BTreeMap<usize, RootCause> = BTreeMap::new();
+        let mut reported = BTreeSet::new();
         for (
             position,
-            Descent {
+            TaskNode {
                 stage,
                 labels,
                 parents,
@@ -94,13 +94,13 @@ impl Drift {
             let mut sources = BTreeSet::new();
             match (baseline.get(stage, labels), current.lock.get(stage, labels)) {
                 (_, None) => {}
-                (old, Some(new)) if new.is_skipped() || old.is_some_and(Locked::is_skipped) => {
+                (old, Some(new)) if new.is_skipped() || old.is_some_and(LockedTask::is_skipped) => {
                     drift.not_compared += 1
                 }
                 (None, Some(_)) => {
                     origins.insert(
                         position,
-                        Origin {
+                        RootCause {
                             causes: vec![format!("the task {task} is new")],
                             task: task.clone(),
                         },
@@ -119,17 +119,17 @@ impl Drift {
                     sources.extend(
                         parents
                             .iter()
-                            .filter_map(|&parent| ancestry.get(parent))
+                            .filter_map(|&parent| upstream_causes.get(parent))
                             .flatten(),
                     );
                     let mut causes = changes(stage, &old.settings, &new.settings);
                     if causes.is_empty() && sources.is_empty() {
-                        causes.push(unexplained(stage, old, new));
+                        causes.push(fallback_cause(stage, old, new));
                     }
                     if !causes.is_empty() {
                         origins.insert(
                             position,
-                            Origin {
+                            RootCause {
                                 task: task.clone(),
                                 causes,
                             },
@@ -141,17 +141,17 @@ impl Drift {
                         &mut causes,
                         sources.iter().flat_map(|source| &origins[source].causes),
                     );
-                    let moved = movements(&task, old, new, tolerance.unwrap_or(0.0), &causes);
+                    let moved = metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
                     if tolerance.is_none() || !moved.is_empty() {
                         drift.diverged += 1;
-                        that_count.extend(sources.iter().copied());
+                        reported.extend(sources.iter().copied());
                     }
                     drift.moved.extend(moved);
                 }
             }
-            ancestry.push(sources);
+            upstream_causes.push(sources);
         }
-        drift.origins = that_count
+        drift.origins = reported
             .iter()
             .filter_map(|position| origins.remove(position))
             .collect();
@@ -170,17 +170,19 @@ impl Drift {
     }
 }
 
-impl Moved {
+impl MetricChange {
     /// The value before, the value after and their difference, with enough digits to tell them apart.
     pub fn texts(&self) -> [String; 3] {
         let digits = match (self.before, self.after) {
-            (Side::Number(before), Side::Number(after)) => digits_to_tell_apart(before, after),
+            (MetricValue::Number(before), MetricValue::Number(after)) => {
+                digits_to_tell_apart(before, after)
+            }
             _ => 4,
         };
         let text = |side| match side {
-            Side::Absent => "absent".to_owned(),
-            Side::Undefined => "undefined".to_owned(),
-            Side::Number(number) => significant(number, digits),
+            MetricValue::Absent => "absent".to_owned(),
+            MetricValue::Undefined => "undefined".to_owned(),
+            MetricValue::Number(number) => significant(number, digits),
         };
         [
             text(self.before),
@@ -190,7 +192,7 @@ impl Moved {
     }
 }
 
-fn unexplained(stage: &str, old: &Locked, new: &Locked) -> String {
+fn fallback_cause(stage: &str, old: &LockedTask, new: &LockedTask) -> String {
     match old.outputs == new.outputs {
         true => format!(
             "{stage}: the digests are equal, so the lock was edited or other values are suppressed"
@@ -214,15 +216,15 @@ fn changes(stage: &str, old: &BTreeMap<String, Json>, new: &BTreeMap<String, Jso
         .collect()
 }
 
-fn movements(
+fn metric_changes(
     task: &str,
-    old: &Locked,
-    new: &Locked,
+    old: &LockedTask,
+    new: &LockedTask,
     tolerance: f64,
     causes: &[String],
-) -> Vec<Moved> {
-    let side = |value: &Option<f64>| value.map_or(Side::Undefined, Side::Number);
-    let mut before: HashMap<&String, Side> = old
+) -> Vec<MetricChange> {
+    let side = |value: &Option<f64>| value.map_or(MetricValue::Undefined, MetricValue::Number);
+    let mut before: HashMap<&String, MetricValue> = old
         .metrics
         .iter()
         .map(|(name, value)| (name, side(value)))
@@ -231,7 +233,7 @@ fn movements(
         .map(|(name, value)| {
             (
                 name,
-                before.remove(name).unwrap_or(Side::Absent),
+                before.remove(name).unwrap_or(MetricValue::Absent),
                 side(value),
             )
         })
@@ -239,17 +241,17 @@ fn movements(
     pairs.extend(
         old.metrics
             .iter()
-            .filter_map(|(name, _)| Some((name, before.remove(name)?, Side::Absent))),
+            .filter_map(|(name, _)| Some((name, before.remove(name)?, MetricValue::Absent))),
     );
     let moved = pairs.into_iter().filter_map(|(metric, before, after)| {
         let (has_moved, difference) = match (before, after) {
-            (Side::Number(old), Side::Number(new)) => (
+            (MetricValue::Number(old), MetricValue::Number(new)) => (
                 super::exceeds(old.max(new), old.min(new), tolerance),
                 Some(new - old),
             ),
             _ => (before != after, None),
         };
-        has_moved.then(|| Moved {
+        has_moved.then(|| MetricChange {
             task: task.to_owned(),
             metric: metric.clone(),
             before,

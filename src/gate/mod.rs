@@ -13,11 +13,11 @@ mod results;
 mod settings;
 mod snapshot;
 
-pub use check::{Findings, LockState, junit};
+pub use check::{CheckResult, LockState, junit};
 pub use claim::ClaimSettings;
 pub use drift::{Drift, Snapshot};
 pub use lock::{Lock, LockError, LockSettings};
-pub use results::{restore, write_if_changed};
+pub use results::{sync_folder, write_if_changed};
 
 use self::claim::Claims;
 use crate::engine::Plan;
@@ -66,7 +66,7 @@ fn add_new<'a>(known: &mut Vec<String>, more: impl IntoIterator<Item = &'a Strin
     }
 }
 
-/// `lines` as text that cannot steer a terminal, or pose as further lines.
+/// `lines` without control characters, so that they can inject neither escape sequences nor line breaks.
 fn printable(lines: &[String]) -> String {
     lines
         .iter()

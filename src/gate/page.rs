@@ -24,7 +24,7 @@ impl Gate {
         let mut page = Page {
             name: plan.pipeline.name(),
             command: command(&plan.pipeline),
-            claims: self.claims.judge(run, faults),
+            claims: self.claims.evaluate(run, faults),
             stages: provenance::stages(run),
             ..Page::default()
         };

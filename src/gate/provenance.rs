@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::settings;
 use crate::engine::{Run, TaskId};
-use crate::report::page::StageFacts;
+use crate::report::page::StageProvenance;
 use crate::spec::matrix;
 
 /// A topic or setting with more different values than this shows only the first ones.
-const MOST_VALUES: usize = 12;
+const MAX_VALUES: usize = 12;
 
 /// The facts of every stage, each after the stages that it reads.
-pub fn stages(run: &Run) -> Vec<StageFacts> {
+pub fn stages(run: &Run) -> Vec<StageProvenance> {
     let plan = &run.plan;
     let edges = plan.stage_edges();
     let inputs = |stage: usize| {
@@ -21,7 +21,7 @@ pub fn stages(run: &Run) -> Vec<StageFacts> {
             .filter(move |edge| edge.1 == stage)
             .map(|edge| edge.0)
     };
-    // As written, except that a stage waits for those that it reads.
+    // Topological order, otherwise in the order written.
     let (mut waiting, mut order): (Vec<usize>, Vec<usize>) =
         ((0..plan.pipeline.stages.len()).collect(), Vec::new());
     while !waiting.is_empty() {
@@ -32,7 +32,7 @@ pub fn stages(run: &Run) -> Vec<StageFacts> {
     }
     let describe = |&stage: &usize| {
         let tasks = plan.tasks_of(stage);
-        StageFacts {
+        StageProvenance {
             name: plan.pipeline.stages[stage].name.clone(),
             kind: tasks
                 .first()
@@ -50,17 +50,17 @@ pub fn stages(run: &Run) -> Vec<StageFacts> {
     order.iter().map(describe).collect()
 }
 
-/// What one task has to say, as topic and text.
-fn statements(run: &Run, id: TaskId) -> Vec<(String, String)> {
+/// One task's credits, files, digests, notes and warnings, as topic and text.
+fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
     let config = &run.plan.task(id).config;
-    let mut said: Vec<_> = config
+    let mut facts: Vec<_> = config
         .common
         .credit
         .iter()
         .map(|credit| ("credit".to_owned(), credit.clone()))
         .collect();
     let Some(record) = run.record(id) else {
-        return said;
+        return facts;
     };
     if !config.sources.is_empty() {
         let parts = run
@@ -71,36 +71,36 @@ fn statements(run: &Run, id: TaskId) -> Vec<(String, String)> {
             let digest = parts
                 .get(&format!("file {}", file.source.place))
                 .map_or("", String::as_str);
-            said.push(("file".to_owned(), format!("{} {digest}", file.name())));
+            facts.push(("file".to_owned(), format!("{} {digest}", file.name())));
         }
     }
     if run.plan.task(id).inputs.is_empty() && run.plan.task(id).gathers.is_empty() {
-        said.extend(record.outputs.iter().map(|stored| {
+        facts.extend(record.outputs.iter().map(|stored| {
             (
                 format!("digest of the {}", stored.name),
                 stored.digest.to_string(),
             )
         }));
     }
-    said.extend(record.notes.iter().cloned());
-    said.extend(
+    facts.extend(record.notes.iter().cloned());
+    facts.extend(
         record
             .warnings
             .iter()
             .map(|warning| ("warning".to_owned(), warning.clone())),
     );
-    said
+    facts
 }
 
-/// The tasks' statements. One that only some of them make is preceded by the labels that those share.
+/// The tasks' facts, merged. One that holds for only some tasks is prefixed with their common labels.
 fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     type Texts = Vec<(String, Vec<TaskId>)>;
     let mut topics: Vec<(String, Texts)> = Vec::new();
     for &id in tasks {
-        for (topic, text) in statements(run, id) {
-            let texts = slot(&mut topics, topic);
-            if texts.len() <= MOST_VALUES || texts.iter().any(|(known, _)| *known == text) {
-                slot(texts, text).push(id);
+        for (topic, text) in task_facts(run, id) {
+            let texts = list_for(&mut topics, topic);
+            if texts.len() <= MAX_VALUES || texts.iter().any(|(known, _)| *known == text) {
+                list_for(texts, text).push(id);
             }
         }
     }
@@ -119,7 +119,7 @@ fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     for (topic, texts) in topics {
         for (index, (text, ids)) in texts.into_iter().enumerate() {
             let text = match shared_labels(&ids) {
-                _ if index == MOST_VALUES => "and others".to_owned(),
+                _ if index == MAX_VALUES => "and others".to_owned(),
                 _ if ids.len() >= tasks.len() => text,
                 labels if labels.is_empty() => {
                     format!("{} of {} tasks: {text}", ids.len(), tasks.len())
@@ -133,8 +133,8 @@ fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     facts
 }
 
-/// The list that `name` heads, added at the end if it is new.
-fn slot<T>(lists: &mut Vec<(String, Vec<T>)>, name: String) -> &mut Vec<T> {
+/// The list under `name`, added at the end if it is new.
+fn list_for<T>(lists: &mut Vec<(String, Vec<T>)>, name: String) -> &mut Vec<T> {
     let position = lists
         .iter()
         .position(|(known, _)| *known == name)
@@ -148,7 +148,7 @@ fn slot<T>(lists: &mut Vec<(String, Vec<T>)>, name: String) -> &mut Vec<T> {
 /// The axes and then the settings, each with the different values that the tasks give it.
 fn settings_of(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     let add = |values: &mut Vec<String>, value: &String| {
-        if values.len() <= MOST_VALUES {
+        if values.len() <= MAX_VALUES {
             super::add_new(values, [value]);
         }
     };
@@ -156,7 +156,7 @@ fn settings_of(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     for task in tasks.iter().map(|&id| run.plan.task(id)) {
         for binding in &task.point {
             add(
-                slot(&mut axes, format!("axis {}", binding.axis)),
+                list_for(&mut axes, format!("axis {}", binding.axis)),
                 &binding.text,
             );
         }
@@ -167,7 +167,7 @@ fn settings_of(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
         }
     }
     let joined = |(name, mut values): (String, Vec<String>)| {
-        if let Some(excess) = values.get_mut(MOST_VALUES) {
+        if let Some(excess) = values.get_mut(MAX_VALUES) {
             *excess = "…".to_owned();
         }
         (name, values.join(" | "))

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 /// Lists what the last run wrote, so that stale files can go without touching anything that the user put there.
-const INVENTORY: &str = ".effortlab-files";
+const MANIFEST: &str = ".effortlab-files";
 
 /// Writes `files` into `folder`, and removes those of the last run that are no longer among them.
-pub fn restore(folder: &Path, files: &[(String, String)]) -> io::Result<()> {
-    let previous = fs::read_to_string(folder.join(INVENTORY)).unwrap_or_default();
+pub fn sync_folder(folder: &Path, files: &[(String, String)]) -> io::Result<()> {
+    let previous = fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
     for (name, text) in files {
         write_if_changed(&folder.join(name), text)?;
     }
@@ -23,7 +23,7 @@ pub fn restore(folder: &Path, files: &[(String, String)]) -> io::Result<()> {
         }
     }
     write_if_changed(
-        &folder.join(INVENTORY),
+        &folder.join(MANIFEST),
         &files
             .iter()
             .flat_map(|(name, _)| [name, "\n"])
@@ -31,7 +31,7 @@ pub fn restore(folder: &Path, files: &[(String, String)]) -> io::Result<()> {
     )
 }
 
-/// Whether a page could have written this name. The inventory is not trusted to name anything else.
+/// Whether a page could have written this name. The manifest is not trusted to name anything else.
 fn is_exhibit(name: &str) -> bool {
     let file = name
         .strip_prefix("tables/")

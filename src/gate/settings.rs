@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use crate::engine::{Run, plan::Config};
 use crate::stage::Shape;
 
-/// The settings by name, opened up one level (`optimizer.rate`), without those that are unset.
+/// The settings by name, flattened by one level (`optimizer.rate`), without those that are unset.
 pub fn flat(config: &Config) -> BTreeMap<String, Json> {
     let mut flat = BTreeMap::new();
     for (name, value) in
@@ -72,7 +72,7 @@ pub fn is_report(config: &Config) -> bool {
         .any(|output| output.shape == Shape::Report)
 }
 
-/// The fewest people that any report lets a value be about. What a report withholds, claims and locks withhold too.
+/// The largest `suppress` threshold of any report. It applies to claims and locks too.
 pub fn suppression(run: &Run) -> usize {
     let reports = run.plan.tasks().filter(|(_, task)| is_report(&task.config));
     reports

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::drift::{Descent, Snapshot};
-use super::lock::{Locked, task_name};
+use super::drift::{Snapshot, TaskNode};
+use super::lock::{LockedTask, task_name};
 use super::settings;
 use crate::engine::{OutputRef, Run, TaskId};
 use crate::spec::{Fault, matrix};
@@ -22,7 +22,7 @@ impl Snapshot {
                 let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
                 tasks.insert(labels.clone(), locked(run, id, suppress)?);
             }
-            snapshot.lineage.push(Descent {
+            snapshot.lineage.push(TaskNode {
                 stage,
                 labels,
                 parents: plan.dependencies(id).collect(),
@@ -32,12 +32,12 @@ impl Snapshot {
     }
 }
 
-fn locked(run: &Run, id: TaskId, suppress: usize) -> Result<Locked, Fault> {
+fn locked(run: &Run, id: TaskId, suppress: usize) -> Result<LockedTask, Fault> {
     let Some(record) = run.record(id) else {
-        return Ok(Locked::default());
+        return Ok(LockedTask::default());
     };
-    let mut locked = Locked {
-        settings: ingredients(run, id),
+    let mut locked = LockedTask {
+        settings: key_inputs(run, id),
         outputs: record
             .outputs
             .iter()
@@ -53,12 +53,12 @@ fn locked(run: &Run, id: TaskId, suppress: usize) -> Result<Locked, Fault> {
     Ok(locked)
 }
 
-/// All that went into a task's key. Inputs go by name, since their digests stand in their own stage's block.
-fn ingredients(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
+/// The inputs of a task's key. Upstream outputs appear by name, since their own stage's block has their digests.
+fn key_inputs(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
     let (plan, task) = (&run.plan, run.plan.task(id));
-    let mut ingredients = settings::flat(&task.config);
-    ingredients.insert("kind".to_owned(), task.config.kind.name.into());
-    ingredients.insert("version".to_owned(), task.config.kind.version.into());
+    let mut inputs = settings::flat(&task.config);
+    inputs.insert("kind".to_owned(), task.config.kind.name.into());
+    inputs.insert("version".to_owned(), task.config.kind.version.into());
     for (port, source) in &task.inputs {
         let mut pinned = plan.task(source.task).point.clone();
         pinned.retain(|binding| {
@@ -69,13 +69,13 @@ fn ingredients(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
             plan.entry(source.task).name,
             plan.output(*source).name
         );
-        ingredients.insert(
+        inputs.insert(
             format!("input.{port}"),
             task_name(&output, &matrix::describe(&pinned)).into(),
         );
     }
     for (place, gathering) in &task.gathers {
-        ingredients.insert(
+        inputs.insert(
             format!("gathered.{place}"),
             gathering.from.join(", ").into(),
         );
@@ -85,9 +85,9 @@ fn ingredients(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
         .map(|known| known.parts)
         .unwrap_or_default()
     {
-        ingredients
+        inputs
             .entry(name.replacen(' ', ".", 1))
             .or_insert(part.into());
     }
-    ingredients
+    inputs
 }

@@ -1,4 +1,4 @@
-//! Keeps users' text as text in every format that a report is written in.
+//! Escapes users' text for each output format.
 
 use std::fmt::Write;
 

@@ -1,4 +1,4 @@
-//! The words that stand for columns and values in a table or figure, and the notes under it.
+//! Display labels for columns and values, and the captions of tables and figures.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,9 @@ use crate::table::Value;
 use crate::table::select::{Estimate, REPEATS, Selected, Selection, VALUE};
 
 /// How many different notes of the values a figure's caption repeats.
-const MOST_NOTES: usize = 4;
+const MAX_NOTES: usize = 4;
 
-/// What a report says about all its tables and figures.
+/// The settings that all of a report's tables and figures share.
 #[derive(Clone, Copy)]
 pub struct Style<'a> {
     /// Words to show, by column name, by value, or by `COLUMN=VALUE`.
@@ -93,14 +93,14 @@ impl Style<'_> {
         }
     }
 
-    /// What tells each metric from others of its name, unless `keys` show it or all metrics share it: "equal improvability: gap, δ = 1".
+    /// Each metric with its statistic and budget, unless `keys` show those or all metrics share them: "equal improvability: gap, δ = 1".
     fn qualified_metrics(&self, selected: &Selected, keys: &[String]) -> Vec<String> {
-        let is_unsaid =
+        let is_hidden =
             |column: &&str| selected.varies(column) && !keys.iter().any(|key| key == column);
-        let unsaid: Vec<&str> = ["statistic", "at"].into_iter().filter(is_unsaid).collect();
+        let hidden: Vec<&str> = ["statistic", "at"].into_iter().filter(is_hidden).collect();
         let qualified = selected.levels("metric").into_iter().filter_map(|metric| {
             let of_metric = selected.narrowed("metric", &metric);
-            let words = unsaid.iter().filter_map(|&column| {
+            let words = hidden.iter().filter_map(|&column| {
                 Some(self.levels(&[column.to_owned()], &[of_metric.constant(column)?], true))
             });
             let words = words.collect::<Vec<_>>().join(", ");
@@ -119,9 +119,9 @@ impl Style<'_> {
     ) -> Vec<String> {
         let mut fixed = Vec::new();
         for (column, _) in selection.filter.mentions() {
-            let is_said = keys.contains(&column)
+            let is_shown = keys.contains(&column)
                 || ["metric", "statistic", "at", "stage"].contains(&column.as_str());
-            if let Some(value) = selected.constant(&column).filter(|_| !is_said) {
+            if let Some(value) = selected.constant(&column).filter(|_| !is_shown) {
                 push_new(
                     &mut fixed,
                     format!("{} = {}", self.column(&column), self.level(&column, &value)),
@@ -234,19 +234,19 @@ pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
     let mut ordered = estimates.to_vec();
     ordered.sort_by_key(|estimate| estimate.undefined == 0);
     let mut notes = Vec::new();
-    for note in ordered.iter().flat_map(|e| remarks(e, false)) {
-        if notes.len() <= MOST_NOTES {
+    for note in ordered.iter().flat_map(|e| note_sentences(e, false)) {
+        if notes.len() <= MAX_NOTES {
             push_new(&mut notes, note);
         }
     }
-    if let Some(excess) = notes.get_mut(MOST_NOTES) {
+    if let Some(excess) = notes.get_mut(MAX_NOTES) {
         *excess = "The CSV file has more notes.".to_owned();
     }
     notes
 }
 
-/// An estimate's notes as sentences. Which groups made a gap is only worth saying beside one single value.
-pub fn remarks(estimate: &Estimate, name_groups: bool) -> impl Iterator<Item = String> {
+/// An estimate's notes as sentences. The groups behind a gap are named only on request, since they can differ between repeats.
+pub fn note_sentences(estimate: &Estimate, name_groups: bool) -> impl Iterator<Item = String> {
     estimate.notes.iter().filter_map(move |note| {
         let mut clauses = note.0.clone();
         clauses.retain(|clause| name_groups || !clause.names_groups());

@@ -1,13 +1,13 @@
 //! Tables, figures and pages. The same inputs give the same bytes, and users' text stays text in every format.
 
 pub mod chart;
+mod csv_file;
 pub mod escape;
 mod figure;
 mod labels;
 pub mod number;
 pub mod page;
 mod section;
-mod sheet;
 pub mod table;
 #[cfg(test)]
 mod tests;
@@ -23,7 +23,7 @@ use crate::table::Value;
 use crate::table::select::{SelectError, Selected, Selection, identity};
 
 /// The most cells that a table, or marks that a figure, may have.
-const MOST_CELLS: usize = 200_000;
+const MAX_CELLS: usize = 200_000;
 
 /// What the engine must check and gather for the selection at `place`, which shows the `keys` columns separately.
 pub fn gather(place: &str, selection: &Selection, keys: &[String]) -> Gather {
@@ -41,7 +41,7 @@ pub fn gather(place: &str, selection: &Selection, keys: &[String]) -> Gather {
 
 fn too_large(size: usize) -> SelectError {
     SelectError::new(
-        format!("this would show {size} values, and the limit is {MOST_CELLS}"),
+        format!("this would show {size} values, and the limit is {MAX_CELLS}"),
         "narrow `where`, or show their distribution in a histogram",
     )
 }

@@ -199,7 +199,7 @@ fn the_groups_behind_a_gap_are_named_only_where_asked_and_warnings_always() {
         notes: notes.map(|note| Note::parse(note, &[])).to_vec(),
         ..Default::default()
     };
-    let said = |name_groups| Vec::from_iter(labels::remarks(&estimate, name_groups));
+    let said = |name_groups| Vec::from_iter(labels::note_sentences(&estimate, name_groups));
     assert_eq!(said(false), ["B rests on one person."]);
     assert_eq!(said(true)[0], "Highest: a; lowest: b.");
 }

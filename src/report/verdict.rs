@@ -1,4 +1,4 @@
-//! What was found of a pipeline's claims, ready to be shown.
+//! The results of a pipeline's claims.
 
 use std::fmt;
 
@@ -26,7 +26,7 @@ impl Verdict {
         matches!(self, Self::Fails | Self::Undefined) || (require_all && self == Self::NotTested)
     }
 
-    /// Whether a reader should be shown the numbers without asking.
+    /// Whether a page shows the comparisons expanded.
     pub fn is_prominent(self) -> bool {
         self <= Self::NotReproduced
     }
@@ -44,31 +44,31 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// A judged claim.
+/// The result of one claim.
 #[derive(Clone, Debug)]
-pub struct Judgement {
+pub struct ClaimResult {
     pub name: String,
     pub source: String,
     pub note: String,
     /// One per point of the claim's matrix.
-    pub cells: Vec<JudgedCell>,
+    pub cells: Vec<CellResult>,
 }
 
 /// One point of a claim's matrix.
 #[derive(Clone, Debug)]
-pub struct JudgedCell {
+pub struct CellResult {
     /// Axis and label.
     pub labels: Vec<(String, String)>,
     pub verdict: Verdict,
-    /// Why it is not reproduced, not tested or undefined; empty if the numbers say it all.
+    /// Why it is not reproduced, not tested or undefined; empty if the comparisons explain it.
     pub reason: String,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Comparison>,
 }
 
 /// One comparison that a verdict rests on.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Finding {
-    /// The values of the columns that are taken separately, as `attribute=sex`.
+pub struct Comparison {
+    /// The values of the key columns, as `attribute=sex`.
     pub case: String,
     pub expected: String,
     pub found: String,
@@ -80,7 +80,7 @@ pub struct Finding {
     pub difference: Option<f64>,
 }
 
-impl Judgement {
+impl ClaimResult {
     /// The worst verdict of any cell.
     pub fn verdict(&self) -> Verdict {
         self.cells
@@ -101,13 +101,13 @@ impl Judgement {
     }
 }
 
-impl JudgedCell {
+impl CellResult {
     /// The cell of a matrix at `labels`.
     pub fn new(
         labels: &[(String, Value)],
         verdict: Verdict,
         reason: String,
-        findings: Vec<Finding>,
+        findings: Vec<Comparison>,
     ) -> Self {
         let labels = labels
             .iter()
@@ -122,7 +122,7 @@ impl JudgedCell {
     }
 
     /// The cell's labels and the finding's case, as `dataset=german, attribute=sex`.
-    pub fn place(&self, finding: Option<&Finding>) -> String {
+    pub fn place(&self, finding: Option<&Comparison>) -> String {
         let labels = self
             .labels
             .iter()
@@ -134,7 +134,7 @@ impl JudgedCell {
     }
 
     /// The findings that explain the verdict: those that go wrong, or all if none does.
-    pub fn decisive(&self) -> impl Iterator<Item = &Finding> {
+    pub fn decisive_findings(&self) -> impl Iterator<Item = &Comparison> {
         let all_count = self.verdict == Verdict::Holds
             || self
                 .findings
@@ -146,7 +146,7 @@ impl JudgedCell {
     }
 }
 
-impl Finding {
+impl Comparison {
     /// The difference with its sign, or nothing.
     pub fn difference_text(&self) -> String {
         self.difference
@@ -156,7 +156,7 @@ impl Finding {
 }
 
 /// "expected 0.22 ± 0.015, found 0.25, difference +0.03".
-impl fmt::Display for Finding {
+impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "expected {}, found {}", self.expected, self.found)?;
         match self.difference {
@@ -167,12 +167,9 @@ impl fmt::Display for Finding {
 }
 
 /// How many cells have each verdict, worst first; a verdict that none has is left out.
-pub fn tally<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> Vec<(Verdict, usize)> {
+pub fn tally<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Vec<(Verdict, usize)> {
     let mut counts = std::collections::BTreeMap::new();
-    for cell in judgements
-        .into_iter()
-        .flat_map(|judgement| &judgement.cells)
-    {
+    for cell in results.into_iter().flat_map(|claim| &claim.cells) {
         *counts.entry(cell.verdict).or_insert(0) += 1;
     }
     counts.into_iter().collect()
@@ -188,8 +185,8 @@ pub fn counted(verdict: Verdict, count: usize) -> String {
 }
 
 /// "1 fails, 3 hold", or "no claims".
-pub fn tally_text<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> String {
-    let counts: Vec<String> = tally(judgements)
+pub fn tally_text<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> String {
+    let counts: Vec<String> = tally(results)
         .into_iter()
         .map(|(verdict, count)| counted(verdict, count))
         .collect();

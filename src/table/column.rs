@@ -52,7 +52,7 @@ impl Array {
     }
 }
 
-/// Cells of one type, any of which may be missing. There is one zero and one NaN.
+/// Cells of one type, any of which may be missing. Negative zero and all NaNs are normalised.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column(Array);
 

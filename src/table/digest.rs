@@ -18,7 +18,7 @@ impl Digest {
         blake3::hash(bytes).into()
     }
 
-    /// Hashes a list of fields, each behind its length so that no two lists run together.
+    /// Hashes a list of fields, each prefixed with its length, so that different lists never hash alike.
     pub fn of_fields(fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut hasher = Buffered::default();
         fields

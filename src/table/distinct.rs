@@ -9,7 +9,7 @@ use super::{Array, Column, Value};
 pub struct Distinct {
     /// The values. Text sorts by code point, unless all of it spells numbers.
     pub values: Vec<Value>,
-    /// Each row's place in `values`; `None` where the cell is missing.
+    /// Each row's index in `values`; `None` where the cell is missing.
     pub codes: Vec<Option<u32>>,
 }
 
@@ -52,7 +52,7 @@ impl Distinct {
         }
     }
 
-    /// For each value, its place among `declared`, if it has one.
+    /// For each value, its index in `declared`, if it has one.
     pub fn places_in(&self, declared: &[Value]) -> Vec<Option<usize>> {
         let by_spelling: HashMap<String, usize> = declared
             .iter()
@@ -72,7 +72,7 @@ impl Distinct {
         self.values.iter().map(place).collect()
     }
 
-    /// Spreads one item per value over the rows.
+    /// Maps each row to the item of its value.
     pub fn per_row<'a, T: Copy>(&'a self, items: &'a [T]) -> impl Iterator<Item = Option<T>> + 'a {
         self.codes
             .iter()
@@ -88,7 +88,7 @@ impl Distinct {
     }
 }
 
-/// The first row of each different key, and each row's place in that list.
+/// The first row of each different key, and each row's index in that list.
 fn first_rows<K: Hash + Eq>(
     keys: impl Iterator<Item = Option<K>>,
 ) -> (Vec<usize>, Vec<Option<u32>>) {

@@ -1,4 +1,4 @@
-//! One output of many tasks, each beside the labels that tell it from the others.
+//! One output of many tasks, each with its task's labels.
 
 use super::{Column, Table, Value};
 
@@ -12,7 +12,7 @@ pub struct Part {
     pub table: Table,
 }
 
-/// A task that gave nothing, because optional data was not to be had.
+/// A task that was skipped because optional data is missing.
 #[derive(Clone, Debug)]
 pub struct Absent {
     /// As in [`Part::labels`].

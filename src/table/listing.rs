@@ -2,14 +2,14 @@
 
 use std::fmt::Display;
 
-const SHOWN: usize = 12;
+const MAX_LISTED: usize = 12;
 
 /// The first few items in backticks, and how many more there are.
 pub fn listing<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items
         .by_ref()
-        .take(SHOWN)
+        .take(MAX_LISTED)
         .map(|item| format!("`{item}`"))
         .collect();
     match items.count() {

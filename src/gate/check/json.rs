@@ -2,13 +2,13 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Findings, LockState};
-use crate::report::verdict::JudgedCell;
+use super::{CheckResult, LockState};
+use crate::report::verdict::CellResult;
 
-impl Findings {
+impl CheckResult {
     /// The object that `check --json` prints.
     pub fn to_json(&self) -> Json {
-        let cell = |cell: &JudgedCell| {
+        let cell = |cell: &CellResult| {
             let axes: serde_json::Map<_, _> = cell
                 .labels
                 .iter()

@@ -5,8 +5,8 @@ use std::io;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::wording::{evidence, explanation};
-use super::{Findings, LockState};
+use super::wording::{cell_details, drift_details};
+use super::{CheckResult, LockState};
 use crate::report::escape::xml_characters;
 use crate::report::number::counted;
 use crate::report::verdict::Verdict;
@@ -26,7 +26,7 @@ struct TestCase {
 }
 
 /// The JUnit document, which is well-formed whatever text the pipelines hold.
-pub fn junit(all: &[Findings]) -> String {
+pub fn junit(all: &[CheckResult]) -> String {
     let mut writer = Writer::new_with_indent(Vec::new(), b' ', 2);
     // Writing to memory cannot fail.
     let _ = writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)));
@@ -35,7 +35,7 @@ pub fn junit(all: &[Findings]) -> String {
     String::from_utf8_lossy(&writer.into_inner()).into_owned() + "\n"
 }
 
-fn write_suite(writer: &mut Writer<Vec<u8>>, result: &Findings) -> io::Result<()> {
+fn write_suite(writer: &mut Writer<Vec<u8>>, result: &CheckResult) -> io::Result<()> {
     let (name, cases) = (xml_characters(&result.page.name), test_cases(result));
     let count = |status| cases.iter().filter(|case| case.status == status).count();
     let suite = writer.create_element("testsuite").with_attributes([
@@ -66,12 +66,12 @@ fn write_case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &TestCase) -> io:
     Ok(())
 }
 
-fn test_cases(result: &Findings) -> Vec<TestCase> {
+fn test_cases(result: &CheckResult) -> Vec<TestCase> {
     let mut cases = Vec::new();
     for claim in &result.page.claims {
         for cell in &claim.cells {
             let mut message = vec![cell.verdict.to_string(), cell.reason.clone()];
-            message.extend(cell.decisive().next().map(ToString::to_string));
+            message.extend(cell.decisive_findings().next().map(ToString::to_string));
             message.retain(|part| !part.is_empty());
             cases.push(TestCase {
                 name: match cell.labels.is_empty() {
@@ -84,7 +84,7 @@ fn test_cases(result: &Findings) -> Vec<TestCase> {
                     _ => Status::Skipped,
                 },
                 message: message.join(": "),
-                details: evidence(cell),
+                details: cell_details(cell),
             });
         }
     }
@@ -96,7 +96,7 @@ fn test_cases(result: &Findings) -> Vec<TestCase> {
             LockState::Ignored | LockState::Absent => Status::Skipped,
         },
         message: result.lock.summary(),
-        details: result.lock.drift().map(explanation).unwrap_or_default(),
+        details: result.lock.drift().map(drift_details).unwrap_or_default(),
     });
     if let tasks @ 1.. = result.unrepeatable.len() {
         cases.push(TestCase {
@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn markup_and_forbidden_characters_in_users_text_leave_the_xml_well_formed() {
-        let mut result = Findings::unfinished("<a \"b\" & \0\u{ffff}>".into());
+        let mut result = CheckResult::unfinished("<a \"b\" & \0\u{ffff}>".into());
         result.lock = LockState::Absent;
         result.unrepeatable.push("]]>\x1b</failure>".into());
         let expected = r#"<?xml version="1.0" encoding="UTF-8"?>

@@ -1,9 +1,9 @@
 //! A check's result as Markdown, for a pull request.
 
-use super::Findings;
+use super::CheckResult;
 use crate::report::{escape::markdown, page::claims_markdown};
 
-impl Findings {
+impl CheckResult {
     /// The headline, a table of the claims, and the lock.
     pub fn to_markdown(&self) -> String {
         let sign = if self.passed() { '✅' } else { '❌' };

@@ -11,8 +11,8 @@ pub use junit::junit;
 use super::drift::Drift;
 use crate::report::page::Page;
 
-/// The gate's findings for one pipeline.
-pub struct Findings {
+/// The result of checking one pipeline.
+pub struct CheckResult {
     /// The report, which holds the verdicts.
     pub page: Page,
     pub lock: LockState,
@@ -22,7 +22,7 @@ pub struct Findings {
     pub require_all: bool,
 }
 
-/// What became of the lock file.
+/// The outcome of the comparison with the lock file.
 pub enum LockState {
     Ignored,
     Absent,
@@ -40,8 +40,8 @@ impl LockState {
     }
 }
 
-impl Findings {
-    /// The findings of a check that an error ended. They keep a summary from looking clean.
+impl CheckResult {
+    /// The result of a check that an error ended. It fails, so that a summary cannot look clean.
     pub fn unfinished(name: String) -> Self {
         Self {
             page: Page {
@@ -59,7 +59,7 @@ impl Findings {
         !matches!(self.lock, LockState::Unreached)
     }
 
-    /// Whether the gate lets the pipeline through.
+    /// Whether the pipeline passes the gate.
     pub fn passed(&self) -> bool {
         let mut cells = self.page.claims.iter().flat_map(|claim| &claim.cells);
         !cells.any(|cell| cell.verdict.blocks(self.require_all))

@@ -1,10 +1,10 @@
 //! A check's result for a terminal.
 
-use super::Findings;
-use super::wording::{abridged, evidence};
+use super::CheckResult;
+use super::wording::{cell_details, truncated};
 use crate::report::verdict::{Verdict, tally_text};
 
-impl Findings {
+impl CheckResult {
     /// A line per claim with its details, then the lock and the headline.
     pub fn to_text(&self) -> String {
         let mut lines = Vec::new();
@@ -29,13 +29,13 @@ impl Findings {
                     String::new()
                 };
                 let found: Vec<String> = cells
-                    .flat_map(evidence)
+                    .flat_map(cell_details)
                     .map(|line| format!("{prefix}{line}"))
                     .collect();
                 details.extend(if verdict.blocks(self.require_all) {
                     found
                 } else {
-                    abridged(found.into_iter())
+                    truncated(found.into_iter())
                 });
                 details.extend(
                     claim
@@ -47,7 +47,7 @@ impl Findings {
             }
             if let ([cell], true) = (&claim.cells[..], details.is_empty()) {
                 details.extend(
-                    Some(evidence(cell))
+                    Some(cell_details(cell))
                         .filter(|lines| lines.len() == 1)
                         .unwrap_or_default(),
                 );

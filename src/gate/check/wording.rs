@@ -1,12 +1,12 @@
 //! The sentences that the terminal, Markdown and JUnit formats share.
 
-use super::{Findings, LockState};
-use crate::gate::drift::{Drift, Moved};
+use super::{CheckResult, LockState};
+use crate::gate::drift::{Drift, MetricChange};
 use crate::report::number::counted;
-use crate::report::verdict::{JudgedCell, tally_text};
+use crate::report::verdict::{CellResult, tally_text};
 
 /// The maximum number of changed metrics, or of tasks, in a list. The JSON has them all.
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 impl LockState {
     /// One sentence.
@@ -34,7 +34,7 @@ impl LockState {
     }
 }
 
-impl Findings {
+impl CheckResult {
     pub(super) fn headline(&self) -> String {
         let word = if self.passed() { "passed" } else { "failed" };
         let verdicts = if self.is_finished() {
@@ -46,7 +46,7 @@ impl Findings {
     }
 
     pub(super) fn drift_lines(&self) -> Vec<String> {
-        let mut lines = self.lock.drift().map(explanation).unwrap_or_default();
+        let mut lines = self.lock.drift().map(drift_details).unwrap_or_default();
         lines.extend(self.unrepeatable_lines());
         lines
     }
@@ -58,31 +58,28 @@ impl Findings {
     }
 }
 
-/// The first `MOST_LISTED` of `lines`, then how many are left.
-pub fn abridged(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
-    let more = lines
-        .len()
-        .checked_sub(MOST_LISTED)
-        .filter(|&more| more > 0);
+/// The first `MAX_LISTED` of `lines`, then how many are left.
+pub fn truncated(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    let more = lines.len().checked_sub(MAX_LISTED).filter(|&more| more > 0);
     lines
-        .take(MOST_LISTED)
+        .take(MAX_LISTED)
         .chain(more.map(|more| format!("and {more} more")))
         .collect()
 }
 
 /// The lines that explain a drift: where it starts and why, then what moved furthest.
-pub fn explanation(drift: &Drift) -> Vec<String> {
+pub fn drift_details(drift: &Drift) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(first) = drift.origins.first() {
         lines.push(format!("first to diverge: {}", first.task));
-        lines.extend(abridged(
+        lines.extend(truncated(
             first.causes.iter().map(|cause| format!("because {cause}")),
         ));
     }
-    let mut moved: Vec<&Moved> = drift.moved.iter().collect();
-    let size = |moved: &Moved| moved.difference.map_or(f64::INFINITY, f64::abs);
+    let mut moved: Vec<&MetricChange> = drift.moved.iter().collect();
+    let size = |moved: &MetricChange| moved.difference.map_or(f64::INFINITY, f64::abs);
     moved.sort_by(|left, right| size(right).total_cmp(&size(left)));
-    lines.extend(abridged(moved.into_iter().map(|moved| {
+    lines.extend(truncated(moved.into_iter().map(|moved| {
         let [expected, found, difference] = moved.texts();
         let difference = if difference.is_empty() {
             difference
@@ -96,13 +93,13 @@ pub fn explanation(drift: &Drift) -> Vec<String> {
     })));
     for (tasks, side) in [(&drift.added, "not"), (&drift.removed, "only")] {
         let line = |task| format!("{side} in the lock: {task}");
-        lines.extend(abridged(tasks.iter().map(line)));
+        lines.extend(truncated(tasks.iter().map(line)));
     }
     lines
 }
 
 /// A cell's decisive numbers, a line each.
-pub fn evidence(cell: &JudgedCell) -> Vec<String> {
+pub fn cell_details(cell: &CellResult) -> Vec<String> {
     let placed = |place: String, text: String| {
         if place.is_empty() {
             text
@@ -111,7 +108,7 @@ pub fn evidence(cell: &JudgedCell) -> Vec<String> {
         }
     };
     let mut lines: Vec<String> = cell
-        .decisive()
+        .decisive_findings()
         .map(|finding| placed(cell.place(Some(finding)), finding.to_string()))
         .collect();
     if lines.is_empty() && !cell.labels.is_empty() {

@@ -1,19 +1,19 @@
 //! Tests that compare a value with a number or with another selection.
 
 use super::settings::{ClaimSettings, Reference, Relation};
-use super::{Case, Evidence, Outcome, Readings, describe, exceeds};
+use super::{Case, CaseResult, Estimates, SelectionReader, describe, exceeds};
 use crate::report::number::{digits_to_tell_apart, significant};
-use crate::report::verdict::Finding;
+use crate::report::verdict::Comparison;
 use crate::table::select::{Estimate, ScalarOr, SelectError};
 
 /// One outcome per value and per reference that it is compared with.
 pub(super) fn outcomes(
     claim: &ClaimSettings,
-    values: &Readings,
+    values: &Estimates,
     relation: Relation,
     reference: &Reference,
-    evidence: &mut Evidence,
-) -> Result<Vec<Outcome>, SelectError> {
+    reader: &mut SelectionReader,
+) -> Result<Vec<CaseResult>, SelectError> {
     let references = match reference {
         ScalarOr::Scalar(number) => vec![(
             Case::new(),
@@ -23,15 +23,15 @@ pub(super) fn outcomes(
             },
         )],
         ScalarOr::Map(selection) => {
-            // Like is paired with like: a column that the value takes separately is matched on this side too.
+            // Group the reference by the value's key columns too, so that matching cases are compared.
             let shared: Vec<String> = values
                 .keys
                 .iter()
                 .chain(claim.some.iter())
                 .cloned()
                 .collect();
-            evidence
-                .read(&claim.completed(selection), &[], &shared)?
+            reader
+                .read(&claim.with_default_from(selection), &[], &shared)?
                 .cells
         }
     };
@@ -52,12 +52,12 @@ pub(super) fn outcomes(
                     .filter(|(column, _)| !values.keys.contains(column))
                     .cloned(),
             );
-            outcomes.push(Outcome {
+            outcomes.push(CaseResult {
                 case,
                 finding: finding(claim, relation, value, reference),
             });
         }
-        if outcomes.len() == before && evidence.missing.is_empty() {
+        if outcomes.len() == before && reader.missing.is_empty() {
             return Err(SelectError::new(
                 format!(
                     "`{}` selects nothing to compare with at {}",
@@ -87,7 +87,7 @@ fn finding(
     relation: Relation,
     value: &Estimate,
     reference: &Estimate,
-) -> Finding {
+) -> Comparison {
     let within = claim.within.unwrap_or(0.0);
     let target = reference
         .mean
@@ -95,7 +95,7 @@ fn finding(
     let target = target.filter(|target| target.is_finite());
     let both = value.mean.zip(target);
     let verdict = both.map(|(found, target)| holds(relation, found, target, within));
-    // A near miss must not read as "expected at least 0.8, found 0.8".
+    // Show enough digits that a failure never reads as "expected at least 0.8, found 0.8".
     let digits = match both {
         Some((found, target))
             if verdict == Some(false) && !holds(Relation::Near, found, target, 0.0) =>
@@ -133,7 +133,7 @@ fn finding(
         ),
         false => String::new(),
     };
-    Finding {
+    Comparison {
         case: String::new(),
         expected: expected + &counted(reference),
         found: number(value.mean) + &counted(value),

@@ -15,44 +15,44 @@ pub use settings::ClaimSettings;
 
 use self::settings::{Condition, Relation};
 use super::{add_new, exceeds};
-use crate::report::verdict::{Finding, JudgedCell, Verdict};
+use crate::report::verdict::{CellResult, Comparison, Verdict};
 use crate::table::select::{Estimate, ScalarOr, SelectError, Selection, identity};
 use crate::table::{Gathered, Value};
 
-/// Columns, each at one of its values.
+/// A value for each key column.
 type Case = Vec<(String, Value)>;
 
 /// Finds the outputs that a selection's `from` names.
-type Gatherer<'a> = &'a dyn Fn(&[String]) -> Result<Arc<Gathered>, SelectError>;
+type GatherFn<'a> = &'a dyn Fn(&[String]) -> Result<Arc<Gathered>, SelectError>;
 
 /// The estimates of one selection.
-struct Readings {
+struct Estimates {
     keys: Vec<String>,
     cells: Vec<(Case, Estimate)>,
 }
 
 /// One test's result at one case.
-struct Outcome {
+struct CaseResult {
     case: Case,
-    finding: Finding,
+    finding: Comparison,
 }
 
-/// Reads selections for one cell of a claim, and keeps why anything was missing or undefined.
-struct Evidence<'a> {
-    gather: Gatherer<'a>,
+/// Evaluates the selections of one cell of a claim, and records why values were missing or undefined.
+struct SelectionReader<'a> {
+    gather: GatherFn<'a>,
     suppress: usize,
     missing: Vec<String>,
     undefined: Vec<String>,
 }
 
-impl Evidence<'_> {
-    /// Takes separately the selection's `every`, then those of `if_varying` that still vary, then `always`.
+impl SelectionReader<'_> {
+    /// Groups by the selection's `every`, then by those of `if_varying` that vary, then by `always`.
     fn read(
         &mut self,
         selection: &Selection,
         always: &[String],
         if_varying: &[String],
-    ) -> Result<Readings, SelectError> {
+    ) -> Result<Estimates, SelectError> {
         let gathered = (self.gather)(&selection.from)?;
         let selected = selection.select(&gathered)?;
         let varying = if_varying.iter().filter(|column| {
@@ -76,41 +76,41 @@ impl Evidence<'_> {
             }
             cells.push((keys.iter().cloned().zip(cell.key).collect(), estimate));
         }
-        Ok(Readings { keys, cells })
+        Ok(Estimates { keys, cells })
     }
 }
 
 impl ClaimSettings {
     /// The verdict on this claim, which is the cell of a matrix at `labels`.
-    fn judge(
+    fn evaluate(
         &self,
         labels: &Case,
-        gather: Gatherer,
+        gather: GatherFn,
         suppress: usize,
-    ) -> Result<JudgedCell, SelectError> {
-        let mut evidence = Evidence {
+    ) -> Result<CellResult, SelectError> {
+        let mut reader = SelectionReader {
             gather,
             suppress,
             missing: Vec::new(),
             undefined: Vec::new(),
         };
-        let cell = |verdict, reason, findings| JudgedCell::new(labels, verdict, reason, findings);
+        let cell = |verdict, reason, findings| CellResult::new(labels, verdict, reason, findings);
         let mut unmet = None;
         for condition in self
             .conditions()
             .iter()
             .filter(|condition| condition.cells.admits(labels))
         {
-            if !self.is_met(condition, &mut evidence)? {
+            if !self.is_met(condition, &mut reader)? {
                 unmet = unmet.or(Some(condition.reason.clone()));
             }
         }
-        let tested = self.test(&mut evidence);
-        // What an untested claim finds is still worth showing, but rows may be lacking for the very reason that it is untested.
-        if !evidence.missing.is_empty() {
+        let tested = self.test(&mut reader);
+        // An untested claim still shows its comparisons, but ignores selection errors: its rows may be missing.
+        if !reader.missing.is_empty() {
             return Ok(cell(
                 Verdict::NotTested,
-                evidence.missing.join("; "),
+                reader.missing.join("; "),
                 Vec::new(),
             ));
         }
@@ -142,19 +142,22 @@ impl ClaimSettings {
             (Some(false), Some((reason, _))) | (None, Some((reason, true))) => {
                 (Verdict::NotReproduced, reason)
             }
-            (None, _) => (Verdict::Undefined, evidence.undefined.join("; ")),
+            (None, _) => (Verdict::Undefined, reader.undefined.join("; ")),
         };
         Ok(cell(verdict, reason, findings))
     }
 
     /// Whether the test holds (`None` if any value is undefined), and what it found.
-    fn test(&self, evidence: &mut Evidence) -> Result<(Option<bool>, Vec<Finding>), SelectError> {
-        let values = evidence.read(&self.value, &self.pattern_columns(), &self.some)?;
+    fn test(
+        &self,
+        reader: &mut SelectionReader,
+    ) -> Result<(Option<bool>, Vec<Comparison>), SelectError> {
+        let values = reader.read(&self.value, &self.pattern_columns(), &self.some)?;
         let within = self.within.unwrap_or(0.0);
         let mut outcomes = Vec::new();
         for (relation, reference) in self.comparisons() {
             outcomes.extend(compare::outcomes(
-                self, &values, relation, reference, evidence,
+                self, &values, relation, reference, reader,
             )?);
         }
         if let Some(order) = &self.order {
@@ -163,7 +166,7 @@ impl ClaimSettings {
         if let Some(trend) = &self.trend {
             outcomes.extend(pattern::trend(trend, &values, within)?);
         }
-        for Outcome { case, finding } in &mut outcomes {
+        for CaseResult { case, finding } in &mut outcomes {
             finding.case = describe(case);
         }
 
@@ -174,12 +177,12 @@ impl ClaimSettings {
         let holds = grouped(&outcomes, |outcome| &outcome.case, separately)
             .into_iter()
             .all(|(_, outcomes)| {
-                // A test that does not depend on the `some` columns binds every candidate.
+                // A test that does not depend on the `some` columns must hold for every candidate.
                 let (free, bound): (Vec<_>, Vec<_>) =
                     grouped(outcomes, |outcome| &outcome.case, is_some)
                         .into_iter()
                         .partition(|(case, _)| !case.is_empty());
-                let passes = |(_, outcomes): &(Case, Vec<&Outcome>)| {
+                let passes = |(_, outcomes): &(Case, Vec<&CaseResult>)| {
                     outcomes
                         .iter()
                         .all(|outcome| outcome.finding.holds == Some(true))
@@ -199,11 +202,17 @@ impl ClaimSettings {
         ))
     }
 
-    fn is_met(&self, condition: &Condition, evidence: &mut Evidence) -> Result<bool, SelectError> {
+    fn is_met(
+        &self,
+        condition: &Condition,
+        reader: &mut SelectionReader,
+    ) -> Result<bool, SelectError> {
         let values = match &condition.value {
             ScalarOr::Scalar(value) => vec![value.clone()],
             ScalarOr::Map(selection) => {
-                let cells = evidence.read(&self.completed(selection), &[], &[])?.cells;
+                let cells = reader
+                    .read(&self.with_default_from(selection), &[], &[])?
+                    .cells;
                 cells
                     .into_iter()
                     .map(|(_, estimate)| estimate.mean.map_or(Value::Null, Value::Float))
@@ -248,7 +257,7 @@ fn describe(case: &Case) -> String {
         .join(", ")
 }
 
-/// `items` divided by the columns of their cases that `is_key` picks, in order of first appearance.
+/// `items` grouped by the columns of their cases that `is_key` selects, in order of first appearance.
 fn grouped<'a, T>(
     items: impl IntoIterator<Item = &'a T>,
     case: impl Fn(&T) -> &Case,

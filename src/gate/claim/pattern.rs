@@ -1,21 +1,21 @@
 //! Tests of a pattern among several values: their order, or their trend.
 
 use super::settings::{Movement, Order, Trend};
-use super::{Case, Outcome, Readings, describe, exceeds, grouped};
+use super::{Case, CaseResult, Estimates, describe, exceeds, grouped};
 use crate::report::number::significant;
-use crate::report::verdict::Finding;
+use crate::report::verdict::Comparison;
 use crate::table::Value;
 use crate::table::select::SelectError;
 
 /// The values along one column, in that column's order.
 type Series = Vec<(Value, f64)>;
 
-/// One outcome per combination of the columns that the order does not look across.
+/// One outcome per combination of the columns that the order does not compare.
 pub(super) fn order(
     order: &Order,
-    values: &Readings,
+    values: &Estimates,
     within: f64,
-) -> Result<Vec<Outcome>, SelectError> {
+) -> Result<Vec<CaseResult>, SelectError> {
     let across: Vec<String> = order
         .changes_with
         .iter()
@@ -76,12 +76,12 @@ pub(super) fn order(
     })
 }
 
-/// One outcome per combination of the columns that the trend does not look across.
+/// One outcome per combination of the columns that the trend does not compare.
 pub(super) fn trend(
     trend: &Trend,
-    values: &Readings,
+    values: &Estimates,
     within: f64,
-) -> Result<Vec<Outcome>, SelectError> {
+) -> Result<Vec<CaseResult>, SelectError> {
     let (words, rises, falls) = match trend.is {
         Movement::Rising => ("a rise and no fall", true, false),
         Movement::Falling => ("a fall and no rise", false, true),
@@ -98,7 +98,7 @@ pub(super) fn trend(
         let [rise, fall] = [(1.0, "rise"), (-1.0, "fall")].map(|(sign, word)| {
             let moves = series
                 .iter()
-                .filter_map(|(case, series)| Some((case, largest_move(series, sign)?)));
+                .filter_map(|(case, series)| Some((case, largest_step(series, sign)?)));
             let largest = moves.max_by(|(_, one), (_, other)| one.size().total_cmp(&other.size()));
             match largest.filter(|(_, step)| exceeds(step.high, step.low, 0.0)) {
                 Some((case, step)) => {
@@ -126,14 +126,14 @@ pub(super) fn trend(
     })
 }
 
-/// Applies `test` to each set of series, one series per combination of the `across` columns. It says whether it holds, and what it found.
+/// Applies `test` to each set of series, one series per combination of the `across` columns. `test` returns whether it holds, and a description.
 fn outcomes(
-    values: &Readings,
+    values: &Estimates,
     along: &str,
     across: &[String],
     expected: &str,
     test: impl Fn(&[(Case, Series)]) -> Result<(bool, String), SelectError>,
-) -> Result<Vec<Outcome>, SelectError> {
+) -> Result<Vec<CaseResult>, SelectError> {
     let is_across = |column: &str| across.iter().any(|name| name == column);
     let mut outcomes = Vec::new();
     for (case, cells) in grouped(
@@ -141,9 +141,9 @@ fn outcomes(
         |cell| &cell.0,
         |column| column != along && !is_across(column),
     ) {
-        let mut finding = Finding {
+        let mut finding = Comparison {
             expected: expected.to_owned(),
-            ..Finding::default()
+            ..Comparison::default()
         };
         if let Some((place, _)) = cells.iter().find(|(_, estimate)| estimate.mean.is_none()) {
             finding.found = format!("an undefined value at {}", describe(place));
@@ -163,7 +163,7 @@ fn outcomes(
             let (holds, found) = test(&all_series)?;
             (finding.holds, finding.found) = (Some(holds), found);
         }
-        outcomes.push(Outcome { case, finding });
+        outcomes.push(CaseResult { case, finding });
     }
     Ok(outcomes)
 }
@@ -183,7 +183,7 @@ fn value_at(series: &Series, level: &Value) -> Option<f64> {
         .map(|(_, value)| *value)
 }
 
-/// Whether some two levels stand one way round in `one` and the other way round in `other`, by more than `within` in both.
+/// Whether any two levels rank in opposite order in `one` and `other`, by more than `within` in both.
 fn disagree(one: &Series, other: &Series, within: f64) -> bool {
     let shared: Vec<(f64, f64)> = one
         .iter()
@@ -211,25 +211,25 @@ fn ranking(series: &Series, within: f64) -> String {
     sorted.iter().enumerate().map(step).collect()
 }
 
-/// A move between two points of a series, turned so that it goes up.
-struct Move<'a> {
+/// A change between two points of a series, negated if need be so that `high` exceeds `low`.
+struct Step<'a> {
     from: &'a Value,
     to: &'a Value,
     low: f64,
     high: f64,
 }
 
-impl Move<'_> {
+impl Step<'_> {
     fn size(&self) -> f64 {
         self.high - self.low
     }
 }
 
-/// The largest move in the direction of `sign` from any point to a later one, so that small steps add up.
-fn largest_move(series: &Series, sign: f64) -> Option<Move<'_>> {
+/// The largest change in the direction of `sign` from any point to a later one, so that small steps add up.
+fn largest_step(series: &Series, sign: f64) -> Option<Step<'_>> {
     let (mut lowest, rest) = series.split_first()?;
     let moves = rest.iter().map(|point| {
-        let step = Move {
+        let step = Step {
             from: &lowest.0,
             to: &point.0,
             low: sign * lowest.1,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Case, ClaimSettings};
 use crate::engine::{Gathering, Plan, Run, TaskId};
-use crate::report::verdict::{JudgedCell, Judgement, Verdict};
+use crate::report::verdict::{CellResult, ClaimResult, Verdict};
 use crate::spec::{Entry, Fault, Faults, Node, Point, Span, matrix};
 use crate::suggest;
 use crate::table::select::{Filter, ScalarOr, SelectError};
@@ -16,7 +16,7 @@ use crate::table::{Absent, Gathered};
 #[derive(Default)]
 pub struct Claims {
     claims: Vec<Vec<Cell>>,
-    /// What the selections read. Many cells read the same, and it is loaded once.
+    /// The selections' distinct inputs, each of which is loaded once.
     gatherings: Vec<Gathering>,
 }
 
@@ -30,7 +30,7 @@ struct Cell {
     reads: Vec<usize>,
 }
 
-/// Whether the task gave a result, or was skipped for want of optional data.
+/// Whether the task gave a result, or was skipped because optional data is missing.
 pub fn has_ended(run: &Run, id: TaskId) -> bool {
     run.outcome(id)
         .is_some_and(|outcome| outcome.record().is_some() || outcome.absence().is_some())
@@ -75,10 +75,10 @@ impl Claims {
         let filled = entry
             .scope(point)
             .fill(&entry.node.without(&["matrix", "exclude"]), faults)?;
-        let is_whole = faults.raised() == before;
+        let is_complete = faults.raised() == before;
         let settings: ClaimSettings = filled.read_with(
             |reader| serde::Deserialize::deserialize(reader),
-            is_whole,
+            is_complete,
             faults,
         )?;
         for error in settings.check() {
@@ -94,7 +94,7 @@ impl Claims {
             .into_iter()
             .filter(|(_, selection, _)| !selection.from.is_empty())
         {
-            // A claim's axes narrow nothing by themselves, so that one side can be a baseline.
+            // A claim's axes do not filter its selections, so that one side can be a baseline.
             let Some(gathering) = plan.gather(
                 entry,
                 &filled,
@@ -123,12 +123,12 @@ impl Claims {
     }
 
     /// The verdicts. A selection that gives no answer fails its cell, and its fault is recorded.
-    pub fn judge(&self, run: &Run, faults: &mut Faults) -> Vec<Judgement> {
+    pub fn evaluate(&self, run: &Run, faults: &mut Faults) -> Vec<ClaimResult> {
         let loaded: Vec<OnceCell<_>> = self.gatherings.iter().map(|_| OnceCell::new()).collect();
         let suppress = crate::gate::settings::suppression(run);
-        let mut judgements: Vec<Judgement> = Vec::new();
+        let mut results: Vec<ClaimResult> = Vec::new();
         for cells in &self.claims {
-            let first = judgements.len();
+            let first = results.len();
             for Cell {
                 settings,
                 labels,
@@ -147,33 +147,33 @@ impl Claims {
                         .get_or_init(|| load(run, &self.gatherings[position]))
                         .clone()
                 };
-                let judged = settings
-                    .judge(labels, &gather, suppress)
+                let result = settings
+                    .evaluate(labels, &gather, suppress)
                     .unwrap_or_else(|error| {
                         let message = format!(
                             "the claim `{}` cannot be judged: {}",
                             settings.name, error.message
                         );
                         faults.push(Fault::at(span, message).hint(&error.hint));
-                        JudgedCell::new(labels, Verdict::Fails, error.to_string(), Vec::new())
+                        CellResult::new(labels, Verdict::Fails, error.to_string(), Vec::new())
                     });
                 // Cells to which the matrix gives different names are different claims.
                 let heading = (&settings.name, &settings.source, &settings.note);
-                match judgements[first..]
+                match results[first..]
                     .iter_mut()
                     .find(|known| (&known.name, &known.source, &known.note) == heading)
                 {
-                    Some(known) => known.cells.push(judged),
-                    None => judgements.push(Judgement {
+                    Some(known) => known.cells.push(result),
+                    None => results.push(ClaimResult {
                         name: settings.name.clone(),
                         source: settings.source.clone(),
                         note: settings.note.clone(),
-                        cells: vec![judged],
+                        cells: vec![result],
                     }),
                 }
             }
         }
-        judgements
+        results
     }
 }
 

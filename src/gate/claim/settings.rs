@@ -14,42 +14,42 @@ pub type Reference = ScalarOr<Box<Selection>>;
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClaimSettings {
-    /// What is claimed.
+    /// The statement, as reports show it.
     pub name: String,
-    /// Where it was claimed.
+    /// The source of the claim, such as a table in a paper.
     #[serde(default)]
     pub source: String,
-    /// Anything that the reader should know, such as the reason for the tolerance.
+    /// A comment for the report, such as the reason for the tolerance.
     #[serde(default)]
     pub note: String,
-    /// The numbers that the claim is about.
+    /// The selection of values to test.
     pub value: Selection,
-    /// The value lies at most `within` from this.
+    /// Target value: the absolute difference from it must be at most `within`.
     pub near: Option<Reference>,
-    /// The tolerance of `near`. For `order` and `trend`, the largest difference that counts as none; default 0.
+    /// Absolute tolerance of `near`. For `order` and `trend`, the largest difference that counts as a tie; default 0.
     pub within: Option<f64>,
-    /// The value is greater than this.
+    /// Exclusive lower bound on the value.
     pub above: Option<Reference>,
-    /// The value is less than this.
+    /// Exclusive upper bound on the value.
     pub below: Option<Reference>,
-    /// The value is not less than this.
+    /// Inclusive lower bound on the value.
     pub at_least: Option<Reference>,
-    /// The value is not greater than this.
+    /// Inclusive upper bound on the value.
     pub at_most: Option<Reference>,
-    /// Multiplies what the value is compared with. Default: 1.
+    /// Factor applied to the target or bound. Default: 1.
     pub times: Option<f64>,
-    /// Is added to what the value is compared with, after `times`. Default: 0.
+    /// Offset added to the target or bound, after `times`. Default: 0.
     pub plus: Option<f64>,
-    /// How the values rank.
+    /// A test of the values' ranking.
     pub order: Option<Order>,
-    /// How the values move along a column.
+    /// A test of the values' monotonicity along a column.
     pub trend: Option<Trend>,
-    /// Columns for at least one of whose values the test must hold; with `every`, it must hold for all.
+    /// Columns in which the test must hold for at least one value. In the columns of `every`, it must hold for all.
     #[serde(default)]
     pub some: OneOrMany<String>,
     /// Marks the claim as known not to hold: the reason, or a list of cells with their reasons.
     pub differs: Option<OneOrMany<ScalarOr<Difference>>>,
-    /// Conditions without which the claim is not tested.
+    /// Preconditions. If one is not met, the claim is not tested.
     pub when: Option<OneOrMany<Condition>>,
 }
 
@@ -59,11 +59,11 @@ pub struct ClaimSettings {
 pub struct Order {
     /// The column whose values are ranked, such as `model`.
     pub of: String,
-    /// These come in this order, from the least value to the greatest.
+    /// The expected ranking, in ascending order of value.
     pub is: Option<Vec<Value>>,
-    /// Some two swap places between two values of this column.
+    /// The ranking must differ between at least two values of this column.
     pub changes_with: Option<String>,
-    /// No two swap places between any values of this column.
+    /// The ranking must be the same for all values of this column.
     pub same_across: Option<String>,
 }
 
@@ -73,14 +73,14 @@ pub struct Order {
 pub struct Trend {
     /// The column, such as `round`.
     pub along: String,
-    /// What the values do.
+    /// The expected trend.
     pub is: Movement,
     /// For `both-ways`: columns whose values give separate series, one of which may rise while another falls.
     #[serde(default)]
     pub across: OneOrMany<String>,
 }
 
-/// What a series does.
+/// The shape of a trend.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Movement {
@@ -101,14 +101,14 @@ pub struct Difference {
     /// The cells of the claim's matrix, written like a selection's `where`. Default: all.
     #[serde(default)]
     pub cells: Filter,
-    /// What is known of why.
+    /// Why these cells do not hold, as far as is known.
     pub reason: String,
-    /// The value is known to be undefined. Without this, an undefined value fails the gate all the same.
+    /// The value is known to be undefined. Without this, an undefined value still fails the gate.
     #[serde(default)]
     pub undefined: bool,
 }
 
-/// What must be so for a claim to be tested.
+/// A precondition for testing a claim.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Precondition")]
@@ -118,11 +118,11 @@ pub struct Condition {
     pub cells: Filter,
     /// A value, usually a param, or a selection. With no test beside it, it must be `true`.
     pub value: Reference,
-    /// It equals this.
+    /// The value that it must equal.
     pub is: Option<Value>,
-    /// It is not less than this.
+    /// Inclusive lower bound.
     pub at_least: Option<f64>,
-    /// It is not greater than this.
+    /// Inclusive upper bound.
     pub at_most: Option<f64>,
     /// What the report says when the condition is not met.
     pub reason: String,
@@ -166,17 +166,17 @@ impl ClaimSettings {
             .collect()
     }
 
-    /// The conditions, of whichever cells.
+    /// The preconditions of all cells.
     pub fn conditions(&self) -> &[Condition] {
         self.when.as_deref().unwrap_or_default()
     }
 
-    /// The entries of `differs`, of whichever cells.
+    /// The entries of `differs`, for all cells.
     pub fn differences(&self) -> &[ScalarOr<Difference>] {
         self.differs.as_deref().unwrap_or_default()
     }
 
-    /// The columns that `order` or `trend` looks across.
+    /// The columns along which `order` or `trend` compares values.
     pub fn pattern_columns(&self) -> Vec<String> {
         let of_order = self.order.iter().flat_map(|order| {
             [&order.of]
@@ -192,7 +192,7 @@ impl ClaimSettings {
     }
 
     /// `selection`, reading the stages of the claim's `value` unless it names its own.
-    pub fn completed(&self, selection: &Selection) -> Selection {
+    pub fn with_default_from(&self, selection: &Selection) -> Selection {
         let from = if selection.from.is_empty() {
             &self.value.from
         } else {
@@ -204,7 +204,7 @@ impl ClaimSettings {
         }
     }
 
-    /// Every selection with its place and the columns that it takes separately.
+    /// Every selection, with the setting that holds it and the columns that it groups by.
     pub fn selections(&self) -> Vec<(String, Selection, Vec<String>)> {
         let compared = self
             .comparisons()
@@ -219,7 +219,7 @@ impl ClaimSettings {
             .filter_map(|(place, reference)| match reference {
                 ScalarOr::Map(selection) => Some((
                     place.to_owned(),
-                    self.completed(selection),
+                    self.with_default_from(selection),
                     selection.every.to_vec(),
                 )),
                 ScalarOr::Scalar(_) => None,
@@ -230,11 +230,11 @@ impl ClaimSettings {
             .collect()
     }
 
-    /// Every fault that shows without data.
+    /// The errors that can be found without data.
     pub fn check(&self) -> Vec<StageError> {
         let mut faults = Vec::new();
-        let mut require = |is_fine: bool, place: &str, message: &str, hint: &str| {
-            if !is_fine {
+        let mut require = |is_valid: bool, place: &str, message: &str, hint: &str| {
+            if !is_valid {
                 faults.push(StageError::new(message).hint(hint).at(place));
             }
         };
@@ -280,9 +280,9 @@ impl ClaimSettings {
             "give the tolerance",
         );
         for (place, setting) in [("times", self.times), ("plus", self.plus)] {
-            let is_fine = setting.is_none_or(|number| compares && number.is_finite());
+            let is_valid = setting.is_none_or(|number| compares && number.is_finite());
             require(
-                is_fine,
+                is_valid,
                 place,
                 &format!("`{place}` needs a finite number and a comparison to apply to"),
                 "correct or remove it",
@@ -321,18 +321,18 @@ impl ClaimSettings {
             );
         }
         if let Some(trend) = &self.trend {
-            let is_fine = trend.across.is_empty() || trend.is == Movement::BothWays;
+            let is_valid = trend.across.is_empty() || trend.is == Movement::BothWays;
             require(
-                is_fine,
+                is_valid,
                 "trend.across",
                 "`across` belongs to `both-ways`",
                 "list the columns in the selection's `every`",
             );
         }
         for column in self.pattern_columns() {
-            let is_fine = !self.value.every.contains(&column) && !self.some.contains(&column);
+            let is_valid = !self.value.every.contains(&column) && !self.some.contains(&column);
             require(
-                is_fine,
+                is_valid,
                 "value",
                 &format!("the test looks across `{column}`"),
                 "take it out of `every` and `some`",
@@ -356,9 +356,9 @@ impl ClaimSettings {
             let has_test = condition.is.is_some()
                 || condition.at_least.is_some()
                 || condition.at_most.is_some();
-            let is_fine = has_test || matches!(condition.value, ScalarOr::Scalar(Value::Bool(_)));
+            let is_valid = has_test || matches!(condition.value, ScalarOr::Scalar(Value::Bool(_)));
             require(
-                is_fine,
+                is_valid,
                 "when",
                 "the condition's `value` is not true or false",
                 "add `is`, `at_least` or `at_most`",

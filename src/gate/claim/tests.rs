@@ -5,14 +5,14 @@ use crate::report::verdict::Verdict::*;
 use crate::table::select::tests::{audit, settings};
 use crate::table::{Absent, Column, Part, Table};
 
-fn judge(gathered: Gathered, yaml: &str) -> Result<JudgedCell, SelectError> {
+fn evaluate(gathered: Gathered, yaml: &str) -> Result<CellResult, SelectError> {
     let claim: ClaimSettings = settings(&format!(
         "{{name: claim, {}}}",
         yaml.replace("value: {", "value: {from: audit, ")
     ));
     assert_eq!(claim.check(), []);
     let gathered = Arc::new(gathered);
-    claim.judge(
+    claim.evaluate(
         &vec![("dataset".into(), "german".into())],
         &|_| Ok(gathered.clone()),
         0,
@@ -21,7 +21,7 @@ fn judge(gathered: Gathered, yaml: &str) -> Result<JudgedCell, SelectError> {
 
 fn assert_verdicts(gathered: fn() -> Gathered, common: &str, cases: &[(&str, Verdict)]) {
     for (yaml, expected) in cases {
-        let cell = judge(gathered(), &format!("{common} {yaml}")).unwrap();
+        let cell = evaluate(gathered(), &format!("{common} {yaml}")).unwrap();
         assert_eq!(cell.verdict, *expected, "{yaml}: {cell:?}");
     }
 }
@@ -148,7 +148,10 @@ fn an_undefined_value_fails_unless_that_is_what_is_known() {
             ),
         ],
     );
-    assert_eq!(judge(audit(), value).unwrap().reason, "nobody was rejected");
+    assert_eq!(
+        evaluate(audit(), value).unwrap().reason,
+        "nobody was rejected"
+    );
 }
 
 #[test]
@@ -184,7 +187,7 @@ fn a_claim_is_not_tested_without_its_condition_or_its_data() {
         labels: vec![("method".into(), "census".into())],
         reason: "no file".into(),
     });
-    let cell = judge(
+    let cell = evaluate(
         gathered,
         "value: {where: {metric: error_rate}, every: method}, above: 0",
     )
@@ -215,7 +218,7 @@ fn orders() {
             ("value: {every: at}, order: {of: model, is: [a, b]}", Fails),
         ],
     );
-    let error = judge(
+    let error = evaluate(
         curves(),
         "value: {where: {at: 1}}, order: {of: model, same_across: at}",
     )
@@ -259,7 +262,7 @@ fn trends() {
             ),
         ],
     );
-    let cell = judge(
+    let cell = evaluate(
         curves(),
         "value: {where: {model: b}}, trend: {along: at, is: flat}",
     )

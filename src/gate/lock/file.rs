@@ -1,6 +1,6 @@
 //! The lock file: JSON, laid out so that git merges it.
 //!
-//! Each stage is a block that depends on no other, with unchanging lines at both ends, and nothing sums up the whole.
+//! Each stage is an independent block with fixed first and last lines, and there is no global checksum.
 //! Within a block, whatever the tasks share is written once, and each task takes one line.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Lock, Locked};
+use super::{Lock, LockedTask};
 
 /// Raise this when a release before it would misread the file. Every earlier format stays readable.
 const FORMAT: u64 = 1;
@@ -31,21 +31,21 @@ struct Header {
 
 #[derive(Deserialize)]
 struct File {
-    stages: BTreeMap<String, Block>,
+    stages: BTreeMap<String, StageEntry>,
 }
 
 #[derive(Deserialize)]
-struct Block {
+struct StageEntry {
     settings: BTreeMap<String, Json>,
     /// The different lists of metric names that the tasks have.
     #[serde(default)]
     metrics: Vec<Vec<String>>,
-    tasks: BTreeMap<String, Line>,
+    tasks: BTreeMap<String, TaskEntry>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-struct Line {
+struct TaskEntry {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     settings: BTreeMap<String, Json>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -87,10 +87,10 @@ impl Lock {
                         "the values of {task} do not fit their names"
                     )));
                 }
-                let mut task = Locked {
+                let mut task = LockedTask {
                     outputs: line.outputs,
                     metrics: names.iter().cloned().zip(line.values).collect(),
-                    ..Locked::default()
+                    ..LockedTask::default()
                 };
                 if !task.is_skipped() {
                     task.settings = block
@@ -121,7 +121,7 @@ impl Lock {
     }
 }
 
-fn block(tasks: &BTreeMap<String, Locked>) -> String {
+fn block(tasks: &BTreeMap<String, LockedTask>) -> String {
     let mut ran = tasks.values().filter(|task| !task.is_skipped());
     let mut shared = ran
         .next()
@@ -141,7 +141,7 @@ fn block(tasks: &BTreeMap<String, Locked>) -> String {
             .settings
             .iter()
             .filter(|(name, _)| !shared.contains_key(*name));
-        let line = Line {
+        let line = TaskEntry {
             settings: own
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect(),

@@ -1,4 +1,4 @@
-//! The lock: what each task was given and what it gave, in a form that outlives any cache.
+//! The lock: each task's inputs, output digests and metrics, independent of any cache.
 
 mod file;
 
@@ -12,7 +12,7 @@ pub use file::LockError;
 
 use crate::table::{Table, metrics};
 
-/// Locked values keep this many significant digits: more than any tolerance needs, and half the room of all 17.
+/// Locked values keep this many significant digits: more than any tolerance needs, and half the size of all 17.
 const DIGITS: usize = 10;
 
 /// How `check` compares results with the lock file.
@@ -26,12 +26,12 @@ pub struct LockSettings {
 /// The locked tasks, by stage and then by their labels, as `method=erm, seed=1`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock {
-    pub stages: BTreeMap<String, BTreeMap<String, Locked>>,
+    pub stages: BTreeMap<String, BTreeMap<String, LockedTask>>,
 }
 
 /// One task. It holds digests and aggregates, and never a row of data.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Locked {
+pub struct LockedTask {
     /// The kind, the settings, the names of the inputs and the digests of the files read.
     pub settings: BTreeMap<String, Json>,
     /// The digest of each output; none if the task was skipped.
@@ -40,8 +40,8 @@ pub struct Locked {
     pub metrics: Vec<(String, Option<f64>)>,
 }
 
-impl Locked {
-    /// Whether the task gave nothing, because optional data was missing.
+impl LockedTask {
+    /// Whether the task was skipped because optional data was missing.
     pub fn is_skipped(&self) -> bool {
         self.outputs.is_empty()
     }
@@ -82,12 +82,12 @@ impl Locked {
 
 impl Lock {
     /// The entry of one task.
-    pub fn get(&self, stage: &str, labels: &str) -> Option<&Locked> {
+    pub fn get(&self, stage: &str, labels: &str) -> Option<&LockedTask> {
         self.stages.get(stage)?.get(labels)
     }
 
     /// Every task, with its stage and labels.
-    pub fn tasks(&self) -> impl Iterator<Item = (&str, &str, &Locked)> {
+    pub fn tasks(&self) -> impl Iterator<Item = (&str, &str, &LockedTask)> {
         (self.stages.iter()).flat_map(|(stage, tasks)| {
             tasks
                 .iter()
@@ -95,7 +95,7 @@ impl Lock {
         })
     }
 
-    /// Takes over `previous`'s entries for the tasks that were skipped, so that locking without some data erases nothing.
+    /// Copies `previous`'s entries for the tasks that were skipped, so that locking without some data erases nothing.
     /// Returns how many it took.
     pub fn keep_skipped_from(&mut self, previous: &Lock) -> usize {
         let mut kept = 0;

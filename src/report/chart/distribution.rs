@@ -1,11 +1,11 @@
 //! Histograms and estimated densities of a column's values.
 
-use super::{Chart, Direction, Draft, Kind, Placed, titled};
-use crate::report::figure::{Mark, Point, Reading};
+use super::{Chart, ChartData, Direction, KeyedPoint, Kind, titled_axis};
+use crate::report::csv_file::CsvFile;
+use crate::report::figure::{Coordinate, Mark, Point};
 use crate::report::labels::Style;
 use crate::report::number::{self, counted};
-use crate::report::sheet::Sheet;
-use crate::report::{MOST_CELLS, too_large};
+use crate::report::{MAX_CELLS, too_large};
 use crate::table::Value;
 use crate::table::select::{Cell, REPEATS, SelectError, Selected, identity};
 
@@ -13,11 +13,11 @@ use crate::table::select::{Cell, REPEATS, SelectError, Selected, identity};
 const GRID_POINTS: usize = 161;
 
 /// The chart's curves or bins, axes, data file and caption.
-pub(super) fn draft(
+pub(super) fn chart_data(
     chart: &Chart,
     selected: &Selected,
     style: Style,
-) -> Result<Draft, SelectError> {
+) -> Result<ChartData, SelectError> {
     let keys = chart.keys();
     let column = &chart.main.column;
     let mut notes = style.selection_notes(&chart.main, selected, &keys);
@@ -45,7 +45,7 @@ pub(super) fn draft(
             ));
         }
     };
-    let mut x = titled(style.column(column));
+    let mut x = titled_axis(style.column(column));
     let mut levels = Vec::new();
     if is_text {
         levels = selected.levels(column);
@@ -56,11 +56,11 @@ pub(super) fn draft(
             .collect();
     }
     let size = samples.len() * levels.len().max(chart.settings.bins.unwrap_or(GRID_POINTS));
-    if size > MOST_CELLS {
+    if size > MAX_CELLS {
         return Err(too_large(size));
     }
 
-    let mut sheet = Sheet::new(
+    let mut csv_file = CsvFile::new(
         keys.iter()
             .cloned()
             .chain(measured.iter().map(|name| (*name).to_owned())),
@@ -86,7 +86,7 @@ pub(super) fn draft(
                 _ => density(numbers(&sample.content)),
             };
             for Shape { x, height, cells } in shapes {
-                sheet.push(
+                csv_file.push(
                     sample
                         .key
                         .iter()
@@ -96,13 +96,13 @@ pub(super) fn draft(
                 );
                 let point = Point {
                     x,
-                    y: Reading::exact(height),
+                    y: Coordinate::exact(height),
                     ..Point::default()
                 };
-                points.push(Placed {
+                points.push(KeyedPoint {
                     key: sample.key.clone(),
                     point,
-                    on_front: false,
+                    on_pareto_front: false,
                 });
             }
         }
@@ -118,12 +118,12 @@ pub(super) fn draft(
         _ if chart.settings.color.is_empty() => "share of rows",
         _ => "share within each group",
     };
-    Ok(Draft {
+    Ok(ChartData {
         mark,
         x,
-        y: titled(y_title.to_owned()),
+        y: titled_axis(y_title.to_owned()),
         points,
-        csv: sheet.finish(),
+        csv: csv_file.finish(),
         notes,
     })
 }
@@ -166,7 +166,7 @@ fn numbers<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<f64> {
 
 /// A bar, a bin or a point of a curve, with the cells that describe its place in the data file.
 struct Shape {
-    x: Reading,
+    x: Coordinate,
     height: f64,
     cells: Vec<Value>,
 }
@@ -175,7 +175,7 @@ fn shares(sample: &[Value], levels: &[Value]) -> Vec<Shape> {
     let share = |(position, level): (usize, &Value)| {
         let count = sample.iter().filter(|value| value.matches(level)).count();
         Shape {
-            x: Reading::exact(position as f64),
+            x: Coordinate::exact(position as f64),
             height: count as f64 / sample.len() as f64,
             cells: vec![level.clone(), Value::Int(count as i64)],
         }
@@ -217,7 +217,7 @@ impl Bins {
             counts[inner_edges.partition_point(|edge| edge <= value)] += 1;
         }
         let bin = |(edges, count): (&[f64], i64)| Shape {
-            x: Reading {
+            x: Coordinate {
                 value: Some(edges[0].midpoint(edges[1])),
                 range: Some((edges[0], edges[1])),
             },
@@ -248,7 +248,7 @@ fn density(mut sample: Vec<f64>) -> Vec<Shape> {
             sum + libm::exp(-0.5 * distance * distance)
         }) / scale;
         Shape {
-            x: Reading::exact(x),
+            x: Coordinate::exact(x),
             height,
             cells: vec![x.into()],
         }
@@ -256,7 +256,7 @@ fn density(mut sample: Vec<f64>) -> Vec<Shape> {
     (0..GRID_POINTS).map(at).collect()
 }
 
-/// Silverman's rule of thumb, `0.9 · min(sd, IQR / 1.34) · n^(−1/5)`, passing over a spread of zero.
+/// Silverman's rule of thumb, `0.9 · min(sd, IQR / 1.34) · n^(−1/5)`, ignoring a term that is zero.
 fn silverman(sorted: &[f64]) -> f64 {
     let count = sorted.len() as f64;
     let mean = sorted.iter().sum::<f64>() / count;
@@ -272,11 +272,11 @@ fn silverman(sorted: &[f64]) -> f64 {
     };
     let spreads = [deviation, (quantile(0.75) - quantile(0.25)) / 1.34].into_iter();
     let fallback = libm::exp10(f64::from(number::magnitude(mean.abs().max(1.0)) - 1));
-    let spread = spreads
-        .filter(|&spread| spread > 1e-12 * mean.abs())
+    let std_dev = spreads
+        .filter(|&std_dev| std_dev > 1e-12 * mean.abs())
         .reduce(f64::min)
         .unwrap_or(fallback);
-    0.9 * spread * libm::pow(count, -0.2)
+    0.9 * std_dev * libm::pow(count, -0.2)
 }
 
 #[cfg(test)]

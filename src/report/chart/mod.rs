@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::figure::{self, Axis, Figure, Key, Mark, Panel, Point, Series};
+use super::figure::{self, Axis, Figure, LegendGroup, Mark, Panel, Point, Series};
 use super::labels::Style;
 use super::{Exhibit, combinations};
 use crate::table::select::{
@@ -17,10 +17,10 @@ use crate::table::select::{
 use crate::table::{Gathered, Value};
 
 /// The most panels that a figure may have.
-const MOST_PANELS: usize = 200;
+const MAX_PANELS: usize = 200;
 
 /// Finds the outputs that a selection's `from` names.
-pub type Gatherer<'a> = &'a dyn Fn(&[String]) -> Result<&'a Gathered, SelectError>;
+pub type GatherFn<'a> = &'a dyn Fn(&[String]) -> Result<&'a Gathered, SelectError>;
 
 /// The kinds of figure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,30 +33,30 @@ pub enum Kind {
     Heatmap,
 }
 
-/// A column, or a selection that takes what it leaves unsaid from the figure's own.
-type Coordinate = ScalarOr<Box<Selection>>;
+/// A column, or a selection whose unset keys default to the figure's.
+type ColumnOrSelection = ScalarOr<Box<Selection>>;
 
 with_selection! {
     /// A figure. Each mark is a mean over seeds and folds, with its confidence interval if it has one, else its standard deviation.
     pub struct FigureSettings {
-        /// The column along the horizontal axis. For lines and scatter plots it may be a selection instead, and `every` then lists what tells the points apart.
-        pub x: Coordinate,
+        /// The column along the horizontal axis. For lines and scatter plots it may be a selection instead, and `every` then lists the columns that identify a point.
+        pub x: ColumnOrSelection,
         /// The column, or the selection, along the vertical axis; for a heat map, the column of its rows. Default: the figure's own `column`. A density with a `y` draws that curve instead of estimating one.
         #[serde(default)]
-        pub y: Option<Coordinate>,
-        /// The columns that colours stand for.
+        pub y: Option<ColumnOrSelection>,
+        /// The columns mapped to colour.
         #[serde(default)]
         pub color: OneOrMany<String>,
-        /// The columns that dash patterns stand for, in lines, densities and histograms.
+        /// The columns mapped to dash pattern, in lines, densities and histograms.
         #[serde(default)]
         pub dash: OneOrMany<String>,
-        /// The columns that get a panel per value, as do those in `every` unless they tell points apart. With two, the second runs across.
+        /// The columns to facet by, with one panel per value. Those in `every` are added unless they identify points. With two, the second varies along each row of panels.
         #[serde(default)]
         pub facet: OneOrMany<String>,
-        /// The title of the horizontal axis. Default: what it shows.
+        /// The title of the horizontal axis. Default: the name of the plotted column or metric.
         #[serde(default)]
         pub x_label: Option<String>,
-        /// The title of the vertical axis. Default: what it shows.
+        /// The title of the vertical axis. Default: the name of the plotted column or metric.
         #[serde(default)]
         pub y_label: Option<String>,
         /// The axes that are logarithmic, in lines and scatter plots.
@@ -93,31 +93,31 @@ pub enum Corner {
     UpperRight,
 }
 
-/// A figure's settings with their meaning for one kind worked out.
+/// A figure's settings, resolved for one kind of figure.
 pub struct Chart<'a> {
     kind: Kind,
     settings: &'a FigureSettings,
-    /// The numbers up the figure, or in a heat map's cells, or whose distribution is shown.
+    /// The y values, a heat map's cell values, or the sample of a distribution.
     main: Selection,
-    /// The numbers across the figure, unless a column's values stand there.
+    /// The x values, if `x` is a selection rather than a column.
     across: Option<Selection>,
     facets: Vec<String>,
-    /// The columns that tell the points of a series apart, the one along `x` first.
+    /// The columns that identify a point within a series, the one along `x` first.
     along: Vec<String>,
 }
 
 impl<'a> Chart<'a> {
-    /// Works out which columns play which part.
+    /// Assigns the columns to axes, facets and series.
     pub fn new(kind: Kind, settings: &'a FigureSettings) -> Self {
         let own = settings.selection();
-        let numbers = |coordinate: &Coordinate| match coordinate {
+        let numbers = |coordinate: &ColumnOrSelection| match coordinate {
             ScalarOr::Scalar(column) => Selection {
                 column: column.to_string(),
                 ..own.clone()
             },
             ScalarOr::Map(selection) => selection.within(&own),
         };
-        let name = |coordinate: &Coordinate| match coordinate {
+        let name = |coordinate: &ColumnOrSelection| match coordinate {
             ScalarOr::Scalar(column) => Some(column.to_string()),
             ScalarOr::Map(_) => None,
         };
@@ -145,8 +145,8 @@ impl<'a> Chart<'a> {
             .collect();
         for column in every {
             if !chart.keys().contains(&column) {
-                let tells_points_apart = kind == Kind::Scatter || chart.across.is_some();
-                if tells_points_apart {
+                let identifies_points = kind == Kind::Scatter || chart.across.is_some();
+                if identifies_points {
                     &mut chart.along
                 } else {
                     &mut chart.facets
@@ -166,7 +166,7 @@ impl<'a> Chart<'a> {
         std::iter::once(&self.main).chain(&self.across)
     }
 
-    /// The columns that tell the marks apart: those of the facets, colours, dashes and points.
+    /// The columns that identify a mark: those of the facets, colours, dashes and points.
     pub fn keys(&self) -> Vec<String> {
         [
             &self.facets[..],
@@ -177,7 +177,7 @@ impl<'a> Chart<'a> {
         .concat()
     }
 
-    /// Every fault that shows without data.
+    /// The errors that can be found without data.
     pub fn check(&self) -> Vec<SelectError> {
         use Kind::*;
         let settings = self.settings;
@@ -186,7 +186,7 @@ impl<'a> Chart<'a> {
             .flat_map(|selection| selection.check(&self.keys()))
             .collect();
         faults.dedup();
-        let is_selection = |coordinate: &Coordinate| matches!(coordinate, ScalarOr::Map(_));
+        let is_selection = |coordinate: &ColumnOrSelection| matches!(coordinate, ScalarOr::Map(_));
         let limited: [(&str, bool, &[Kind], &str); 7] = [
             (
                 "a selection as `x`",
@@ -264,22 +264,22 @@ impl<'a> Chart<'a> {
     pub fn build(
         &self,
         title: &str,
-        gather: Gatherer,
+        gather: GatherFn,
         style: Style,
     ) -> Result<Exhibit, SelectError> {
         let selected = self.main.select(gather(&self.main.from)?)?;
-        let mut draft = match self.shows_distribution() {
-            true => distribution::draft(self, &selected, style)?,
-            false => points::draft(self, &selected, gather, style)?,
+        let mut data = match self.shows_distribution() {
+            true => distribution::chart_data(self, &selected, style)?,
+            false => points::chart_data(self, &selected, gather, style)?,
         };
-        if draft.points.is_empty() {
-            return Ok(Exhibit::Missing { notes: draft.notes });
+        if data.points.is_empty() {
+            return Ok(Exhibit::Missing { notes: data.notes });
         }
         let (csv, notes) = (
-            std::mem::take(&mut draft.csv),
-            std::mem::take(&mut draft.notes),
+            std::mem::take(&mut data.csv),
+            std::mem::take(&mut data.notes),
         );
-        let figure = self.arrange(title, draft, &selected, style)?;
+        let figure = self.arrange(title, data, &selected, style)?;
         Ok(Exhibit::Figure {
             svg: figure.to_svg(figure::WIDE),
             narrow_svg: figure.to_svg(figure::NARROW),
@@ -292,7 +292,7 @@ impl<'a> Chart<'a> {
     fn arrange(
         &self,
         title: &str,
-        draft: Draft,
+        data: ChartData,
         selected: &Selected,
         style: Style,
     ) -> Result<Figure, SelectError> {
@@ -300,23 +300,23 @@ impl<'a> Chart<'a> {
         let channel = |start: usize, columns: &[String], standalone: bool| {
             let range = start..start + columns.len();
             let levels = combinations(
-                draft.points.iter().map(|placed| &placed.key[range.clone()]),
+                data.points.iter().map(|keyed| &keyed.key[range.clone()]),
                 columns,
                 selected,
             );
             let positions: HashMap<_, usize> = levels.iter().map(identity).zip(0..).collect();
-            let position = |placed: &Placed| positions[&identity(&placed.key[range.clone()])];
+            let position = |keyed: &KeyedPoint| positions[&identity(&keyed.key[range.clone()])];
             let names = levels
                 .iter()
                 .filter(|level| !level.is_empty())
                 .map(|level| style.levels(columns, level, standalone));
-            let key = Key {
+            let key = LegendGroup {
                 title: style.columns(columns),
                 levels: names.collect(),
             };
             (
                 key,
-                draft.points.iter().map(position).collect::<Vec<usize>>(),
+                data.points.iter().map(position).collect::<Vec<usize>>(),
             )
         };
         let (facets, panel_of) = channel(0, &self.facets, true);
@@ -326,9 +326,9 @@ impl<'a> Chart<'a> {
             &settings.dash,
             false,
         );
-        if facets.levels.len() > MOST_PANELS {
+        if facets.levels.len() > MAX_PANELS {
             let message = format!(
-                "the figure would have {} panels, and the limit is {MOST_PANELS}",
+                "the figure would have {} panels, and the limit is {MAX_PANELS}",
                 facets.levels.len()
             );
             return Err(SelectError::new(
@@ -343,14 +343,14 @@ impl<'a> Chart<'a> {
             .zip(facets.levels)
             .for_each(|(panel, title)| panel.title = title);
         let mut series: BTreeMap<_, Vec<Point>> = BTreeMap::new();
-        for (index, placed) in draft.points.into_iter().enumerate() {
-            if placed.on_front {
-                panels[panel_of[index]].front.extend(placed.point.place());
+        for (index, keyed) in data.points.into_iter().enumerate() {
+            if keyed.on_pareto_front {
+                panels[panel_of[index]].front.extend(keyed.point.place());
             }
             series
                 .entry((panel_of[index], color_of[index], dash_of[index]))
                 .or_default()
-                .push(placed.point);
+                .push(keyed.point);
         }
         for ((panel, color, dash), mut points) in series {
             if self.across.is_none() {
@@ -379,17 +379,17 @@ impl<'a> Chart<'a> {
             free: settings.free.contains(&direction),
             categories: axis.categories,
         };
-        let running_across = self.facets.last().filter(|_| self.facets.len() > 1);
+        let last_facet = self.facets.last().filter(|_| self.facets.len() > 1);
         Ok(Figure {
             title: title.to_owned(),
-            mark: draft.mark,
-            x: axis(draft.x, &settings.x_label, Direction::X),
-            y: axis(draft.y, &settings.y_label, Direction::Y),
+            mark: data.mark,
+            x: axis(data.x, &settings.x_label, Direction::X),
+            y: axis(data.y, &settings.y_label, Direction::Y),
             color,
             dash,
             shade_title: style.measure(&self.main, selected),
             panels,
-            panels_per_row: running_across
+            panels_per_row: last_facet
                 .map(|column| selected.levels(column).len())
                 .filter(|&count| count > 1),
         })
@@ -397,23 +397,23 @@ impl<'a> Chart<'a> {
 }
 
 /// A figure's points before they are sorted into panels and series.
-struct Draft {
+struct ChartData {
     mark: Mark,
     x: Axis,
     y: Axis,
-    points: Vec<Placed>,
+    points: Vec<KeyedPoint>,
     csv: String,
     notes: Vec<String>,
 }
 
 /// A point with its values in the chart's key columns.
-struct Placed {
+struct KeyedPoint {
     key: Vec<Value>,
     point: Point,
-    on_front: bool,
+    on_pareto_front: bool,
 }
 
-fn titled(title: String) -> Axis {
+fn titled_axis(title: String) -> Axis {
     Axis {
         title,
         ..Axis::default()

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Chart, Corner, Direction, Draft, Gatherer, Kind, Placed, titled};
-use crate::report::figure::{Axis, Mark, Point, Reading};
+use super::{Chart, ChartData, Corner, Direction, GatherFn, KeyedPoint, Kind, titled_axis};
+use crate::report::csv_file::{CsvFile, estimate_cells, estimate_header};
+use crate::report::figure::{Axis, Coordinate, Mark, Point};
 use crate::report::labels::{self, Style, push_new};
-use crate::report::sheet::{Sheet, estimate_cells, estimate_header};
-use crate::report::{MOST_CELLS, number, too_large};
+use crate::report::{MAX_CELLS, number, too_large};
 use crate::table::Value;
 use crate::table::select::{Cell, Estimate, SelectError, Selected, identity};
 
@@ -18,16 +18,16 @@ struct Pair {
 }
 
 /// The chart's points, axes, data file and caption.
-pub(super) fn draft(
+pub(super) fn chart_data(
     chart: &Chart,
     selected: &Selected,
-    gather: Gatherer,
+    gather: GatherFn,
     style: Style,
-) -> Result<Draft, SelectError> {
+) -> Result<ChartData, SelectError> {
     let keys = chart.keys();
     let first_along = keys.len() - chart.along.len();
     let mut notes = style.selection_notes(&chart.main, selected, &keys);
-    let mut y = titled(style.measure(&chart.main, selected));
+    let mut y = titled_axis(style.measure(&chart.main, selected));
     let mut interval = labels::interval(&[selected]);
     let (x, pairs) = match &chart.across {
         Some(across) => {
@@ -45,7 +45,7 @@ pub(super) fn draft(
                 style,
             )?;
             (
-                Ruler::numeric(style.measure(across, &across_selected)),
+                AxisEncoder::numeric(style.measure(across, &across_selected)),
                 pairs,
             )
         }
@@ -58,57 +58,57 @@ pub(super) fn draft(
             let pairs = selected.estimates(&keys)?.into_iter().map(alone).collect();
             let is_discrete = matches!(chart.kind, Kind::Bars | Kind::Heatmap);
             (
-                Ruler::of(&chart.along[0], selected, is_discrete, style),
+                AxisEncoder::of(&chart.along[0], selected, is_discrete, style),
                 pairs,
             )
         }
     };
-    if pairs.len() > MOST_CELLS {
+    if pairs.len() > MAX_CELLS {
         return Err(too_large(pairs.len()));
     }
-    let rows =
-        (chart.kind == Kind::Heatmap).then(|| Ruler::of(&chart.along[1], selected, true, style));
+    let rows = (chart.kind == Kind::Heatmap)
+        .then(|| AxisEncoder::of(&chart.along[1], selected, true, style));
 
     let estimates: Vec<&Estimate> = pairs
         .iter()
         .flat_map(|pair| pair.across.iter().chain([&pair.main]))
         .collect();
     let shows_intervals = estimates.iter().any(|estimate| estimate.interval.is_some());
-    let reading = |estimate: &Estimate| Reading {
+    let coordinate = |estimate: &Estimate| Coordinate {
         value: estimate.mean,
         range: match shows_intervals {
             true => estimate.interval,
             false => estimate
                 .mean
-                .zip(estimate.spread)
-                .map(|(mean, spread)| (mean - spread, mean + spread)),
+                .zip(estimate.std_dev)
+                .map(|(mean, std_dev)| (mean - std_dev, mean + std_dev)),
         },
     };
     let place = |pair: &Pair| {
         let x = pair
             .across
             .as_ref()
-            .map_or_else(|| x.reading(&pair.key[first_along]), reading);
+            .map_or_else(|| x.coordinate(&pair.key[first_along]), coordinate);
         let (y, shade) = match &rows {
-            Some(rows) => (rows.reading(&pair.key[first_along + 1]), pair.main.mean),
-            None => (reading(&pair.main), None),
+            Some(rows) => (rows.coordinate(&pair.key[first_along + 1]), pair.main.mean),
+            None => (coordinate(&pair.main), None),
         };
         let point = Point {
             x,
             y,
             shade,
-            hint: hint(&keys, pair, style),
+            tooltip: tooltip(&keys, pair, style),
         };
-        Placed {
+        KeyedPoint {
             key: pair.key.clone(),
             point,
-            on_front: false,
+            on_pareto_front: false,
         }
     };
-    let mut points: Vec<Placed> = pairs.iter().map(place).collect();
+    let mut points: Vec<KeyedPoint> = pairs.iter().map(place).collect();
     require_positive(chart, &points)?;
     if let Some(corner) = chart.settings.pareto {
-        mark_front(&mut points, chart.facets.len(), corner);
+        mark_pareto_front(&mut points, chart.facets.len(), corner);
     }
 
     notes.splice(
@@ -131,7 +131,7 @@ pub(super) fn draft(
         Kind::Heatmap => Mark::Heatmap,
         Kind::Density | Kind::Histogram => Mark::Area,
     };
-    Ok(Draft {
+    Ok(ChartData {
         mark,
         x: x.axis,
         y,
@@ -141,23 +141,23 @@ pub(super) fn draft(
     })
 }
 
-/// An axis along which a column's values stand.
-struct Ruler {
+/// Maps a column's values to positions on a numeric or categorical axis.
+struct AxisEncoder {
     axis: Axis,
-    /// Empty if the values are placed by size.
+    /// The position of each category; empty for a numeric axis.
     positions: HashMap<Vec<Option<String>>, usize>,
 }
 
-impl Ruler {
+impl AxisEncoder {
     fn numeric(title: String) -> Self {
         Self {
-            axis: titled(title),
+            axis: titled_axis(title),
             positions: HashMap::new(),
         }
     }
 
     fn of(column: &str, selected: &Selected, is_discrete: bool, style: Style) -> Self {
-        let mut ruler = Self::numeric(style.column(column));
+        let mut encoder = Self::numeric(style.column(column));
         let levels = selected.levels(column);
         // A missing value among numbers is drawn as undefined. Renamed numbers are categories.
         let is_number = |level: &Value| match level {
@@ -165,25 +165,25 @@ impl Ruler {
             _ => level.is_null(),
         };
         if is_discrete || !levels.iter().all(is_number) {
-            ruler.axis.categories = levels
+            encoder.axis.categories = levels
                 .iter()
                 .map(|level| style.level(column, level))
                 .collect();
-            ruler.positions = levels
+            encoder.positions = levels
                 .iter()
                 .map(|level| identity([level]))
                 .zip(0..)
                 .collect();
         }
-        ruler
+        encoder
     }
 
-    fn reading(&self, value: &Value) -> Reading {
+    fn coordinate(&self, value: &Value) -> Coordinate {
         let position = self
             .positions
             .get(&identity([value]))
             .map(|&position| position as f64);
-        Reading {
+        Coordinate {
             value: position
                 .or(value.number())
                 .filter(|number| number.is_finite()),
@@ -204,7 +204,7 @@ fn pair(
         .into_iter()
         .map(|cell| (identity(&cell.key), cell))
         .collect();
-    let (mut pairs, mut lone) = (Vec::new(), None);
+    let (mut pairs, mut unpaired) = (Vec::new(), None);
     for Cell { key, content } in main {
         match across.remove(&identity(&key)) {
             Some(cell) => pairs.push(Pair {
@@ -212,10 +212,10 @@ fn pair(
                 main: style.shown(content),
                 across: Some(style.shown(cell.content)),
             }),
-            None => lone = lone.or(Some((key, "x"))),
+            None => unpaired = unpaired.or(Some((key, "x"))),
         }
     }
-    match lone.or_else(|| across.into_values().next().map(|cell| (cell.key, "y"))) {
+    match unpaired.or_else(|| across.into_values().next().map(|cell| (cell.key, "y"))) {
         Some((key, lacking)) if !is_incomplete => Err(SelectError::new(
             format!(
                 "the point at {} has no `{lacking}`",
@@ -227,7 +227,7 @@ fn pair(
     }
 }
 
-fn hint(keys: &[String], pair: &Pair, style: Style) -> String {
+fn tooltip(keys: &[String], pair: &Pair, style: Style) -> String {
     let word = |estimate: &Estimate| {
         estimate
             .mean
@@ -241,13 +241,13 @@ fn hint(keys: &[String], pair: &Pair, style: Style) -> String {
     )
 }
 
-fn require_positive(chart: &Chart, points: &[Placed]) -> Result<(), SelectError> {
+fn require_positive(chart: &Chart, points: &[KeyedPoint]) -> Result<(), SelectError> {
     for &direction in chart.settings.log.iter() {
-        let coordinate = |placed: &Placed| {
+        let coordinate = |keyed: &KeyedPoint| {
             if direction == Direction::X {
-                placed.point.x.value
+                keyed.point.x.value
             } else {
-                placed.point.y.value
+                keyed.point.y.value
             }
         };
         if let Some(value) = points
@@ -268,8 +268,8 @@ fn require_positive(chart: &Chart, points: &[Placed]) -> Result<(), SelectError>
     Ok(())
 }
 
-/// Marks, panel by panel, the points that no other point beats in one coordinate without losing in the other.
-fn mark_front(points: &mut [Placed], facet_count: usize, best: Corner) {
+/// Marks, panel by panel, the points that no other point dominates.
+fn mark_pareto_front(points: &mut [KeyedPoint], facet_count: usize, best: Corner) {
     let x_sign = if matches!(best, Corner::LowerLeft | Corner::UpperLeft) {
         1.0
     } else {
@@ -281,8 +281,8 @@ fn mark_front(points: &mut [Placed], facet_count: usize, best: Corner) {
         -1.0
     };
     let mut costs: Vec<(usize, (f64, f64))> = (points.iter().enumerate())
-        .filter_map(|(index, placed)| {
-            placed
+        .filter_map(|(index, keyed)| {
+            keyed
                 .point
                 .place()
                 .map(|(x, y)| (index, (x * x_sign + 0.0, y * y_sign + 0.0)))
@@ -298,7 +298,7 @@ fn mark_front(points: &mut [Placed], facet_count: usize, best: Corner) {
             .or_insert(cost);
         if cost == *last || cost.1 < last.1 {
             *last = cost;
-            points[index].on_front = true;
+            points[index].on_pareto_front = true;
         }
     }
 }
@@ -322,7 +322,7 @@ fn uncertainty(kind: Kind, repeats: Option<String>, interval: Option<String>) ->
     }
 }
 
-fn csv(chart: &Chart, pairs: &[Pair], points: &[Placed]) -> String {
+fn csv(chart: &Chart, pairs: &[Pair], points: &[KeyedPoint]) -> String {
     let prefixes: &[&str] = if chart.across.is_some() {
         &["x_", "y_"]
     } else {
@@ -330,26 +330,26 @@ fn csv(chart: &Chart, pairs: &[Pair], points: &[Placed]) -> String {
     };
     let has_front = chart.settings.pareto.is_some();
     let measured = prefixes.iter().flat_map(|prefix| estimate_header(prefix));
-    let mut sheet = Sheet::new(
+    let mut csv_file = CsvFile::new(
         chart
             .keys()
             .into_iter()
             .chain(measured)
             .chain(has_front.then(|| "pareto".to_owned())),
     );
-    for (pair, placed) in pairs.iter().zip(points) {
+    for (pair, keyed) in pairs.iter().zip(points) {
         let measured = pair
             .across
             .iter()
             .chain([&pair.main])
             .flat_map(estimate_cells);
-        sheet.push(
+        csv_file.push(
             pair.key
                 .iter()
                 .cloned()
                 .chain(measured)
-                .chain(has_front.then_some(Value::Bool(placed.on_front))),
+                .chain(has_front.then_some(Value::Bool(keyed.on_pareto_front))),
         );
     }
-    sheet.finish()
+    csv_file.finish()
 }

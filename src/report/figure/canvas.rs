@@ -12,7 +12,7 @@ pub enum Anchor {
     End,
 }
 
-/// An SVG drawing in the making.
+/// A builder of an SVG document.
 #[derive(Default)]
 pub struct Canvas {
     body: String,
@@ -29,22 +29,26 @@ impl Canvas {
         self.body += &format!("<path d=\"{}\" fill=\"none\" {style}/>\n", outline(points));
     }
 
-    /// A closed shape, with a `hint` for the pointer unless that is empty.
-    pub fn polygon(&mut self, points: &[(f64, f64)], style: &str, hint: &str) {
-        self.shape("path", &format!("d=\"{}Z\" {style}", outline(points)), hint);
+    /// A closed shape, with a `tooltip` unless that is empty.
+    pub fn polygon(&mut self, points: &[(f64, f64)], style: &str, tooltip: &str) {
+        self.shape(
+            "path",
+            &format!("d=\"{}Z\" {style}", outline(points)),
+            tooltip,
+        );
     }
 
     /// A rectangle between two opposite corners.
-    pub fn rectangle(&mut self, from: (f64, f64), to: (f64, f64), style: &str, hint: &str) {
-        self.polygon(&[from, (to.0, from.1), to, (from.0, to.1)], style, hint);
+    pub fn rectangle(&mut self, from: (f64, f64), to: (f64, f64), style: &str, tooltip: &str) {
+        self.polygon(&[from, (to.0, from.1), to, (from.0, to.1)], style, tooltip);
     }
 
     /// One of several shapes, so that series differ in more than colour.
-    pub fn marker(&mut self, (x, y): (f64, f64), shape: usize, style: &str, hint: &str) {
+    pub fn marker(&mut self, (x, y): (f64, f64), shape: usize, style: &str, tooltip: &str) {
         let corners: &[(f64, f64)] = match shape % 5 {
             0 => {
                 let circle = format!("cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.2\" {style}");
-                return self.shape("circle", &circle, hint);
+                return self.shape("circle", &circle, tooltip);
             }
             1 => &[(-2.9, -2.9), (2.9, -2.9), (2.9, 2.9), (-2.9, 2.9)],
             2 => &[(0.0, -4.0), (3.8, 2.8), (-3.8, 2.8)],
@@ -52,14 +56,14 @@ impl Canvas {
             _ => &[(0.0, 4.0), (3.8, -2.8), (-3.8, -2.8)],
         };
         let points: Vec<_> = corners.iter().map(|(dx, dy)| (x + dx, y + dy)).collect();
-        self.polygon(&points, style, hint);
+        self.polygon(&points, style, tooltip);
     }
 
     /// The cross that stands for an undefined value.
-    pub fn cross(&mut self, (x, y): (f64, f64), color: &str, hint: &str) {
+    pub fn cross(&mut self, (x, y): (f64, f64), color: &str, tooltip: &str) {
         let strokes = format!("M{:.1} {:.1}l8 8m0 -8l-8 8", x - 4.0, y - 4.0);
         let attributes = format!("d=\"{strokes}\" stroke=\"{color}\" stroke-width=\"1.8\"");
-        self.shape("path", &attributes, hint);
+        self.shape("path", &attributes, tooltip);
     }
 
     /// Text whose baseline passes through `at`.
@@ -73,8 +77,8 @@ impl Canvas {
         self.body += &format!("<text x=\"{x:.1}\" y=\"{y:.1}\"{anchor} {style}>{text}</text>\n");
     }
 
-    /// Text turned anticlockwise about `at`.
-    pub fn turned_text(
+    /// Text rotated anticlockwise about `at`.
+    pub fn rotated_text(
         &mut self,
         at: (f64, f64),
         text: &str,
@@ -97,17 +101,17 @@ impl Canvas {
              font-family=\"Helvetica, Arial, sans-serif\" font-size=\"12\" fill=\"{}\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"#ffffff\"/>\n{}</svg>\n",
             escape::xml(title),
-            super::palette::INK,
+            super::palette::TEXT_COLOR,
             self.body
         )
     }
 
-    fn shape(&mut self, element: &str, attributes: &str, hint: &str) {
-        self.body += &match hint {
+    fn shape(&mut self, element: &str, attributes: &str, tooltip: &str) {
+        self.body += &match tooltip {
             "" => format!("<{element} {attributes}/>\n"),
             _ => format!(
                 "<{element} {attributes}><title>{}</title></{element}>\n",
-                escape::xml(hint)
+                escape::xml(tooltip)
             ),
         };
     }
@@ -134,7 +138,7 @@ pub fn text_width(text: &str) -> f64 {
 }
 
 /// `text` cut to `width` pixels, with an ellipsis if anything was cut.
-pub fn shortened(text: &str, width: f64) -> String {
+pub fn truncated(text: &str, width: f64) -> String {
     if text_width(text) <= width {
         return text.to_owned();
     }

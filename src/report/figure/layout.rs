@@ -1,13 +1,13 @@
 //! Arranges a figure's legend, panels and axes within a width.
 
-use super::canvas::{Anchor, Canvas, shortened, text_width, wrapped};
-use super::palette::{FAINT, MUTED, Shades};
-use super::plot_area::Plot;
+use super::canvas::{Anchor, Canvas, text_width, truncated, wrapped};
+use super::palette::{ColorScale, GRID_COLOR, MUTED};
+use super::plot_area::PlotArea;
 use super::scale::Scale;
-use super::{Axis, Figure, Mark, Panel, Point, Reading, legend, marks};
+use super::{Axis, Coordinate, Figure, Mark, Panel, Point, legend, marks};
 
 const LINE_HEIGHT: f64 = 15.0;
-const NARROWEST_PANEL: f64 = 170.0;
+const MIN_PANEL_WIDTH: f64 = 170.0;
 /// Room on the right of a panel for half of its last tick's label.
 const GUTTER: f64 = 14.0;
 /// The sine and cosine of the angle at which crowded labels are set.
@@ -16,7 +16,7 @@ const SLANT: f64 = std::f64::consts::FRAC_1_SQRT_2;
 /// The figure as an SVG document.
 pub fn draw(figure: &Figure, width: f64) -> String {
     let mut canvas = Canvas::default();
-    let shades = Shades::covering(figure.points().filter_map(|point| point.shade));
+    let shades = ColorScale::covering(figure.points().filter_map(|point| point.shade));
     let legend_height = legend::draw(&mut canvas, figure, shades.as_ref(), width);
     let grid = Grid::new(figure, width);
 
@@ -38,7 +38,7 @@ pub fn draw(figure: &Figure, width: f64) -> String {
                 );
                 canvas.text(
                     at,
-                    &shortened(text, grid.plot_width),
+                    &truncated(text, grid.plot_width),
                     Anchor::Middle,
                     "font-weight=\"bold\"",
                 );
@@ -52,7 +52,7 @@ pub fn draw(figure: &Figure, width: f64) -> String {
                 13.0 + line as f64 * LINE_HEIGHT,
                 top + grid.plot_height / 2.0,
             );
-            canvas.turned_text(at, text, Anchor::Middle, 90, "");
+            canvas.rotated_text(at, text, Anchor::Middle, 90, "");
         }
         top += grid.plot_height + label_height;
         let (left, right) = (grid.left(0), grid.left(row.len() - 1) + grid.plot_width);
@@ -65,7 +65,7 @@ pub fn draw(figure: &Figure, width: f64) -> String {
     canvas.finish(width, top, &figure.title)
 }
 
-/// The measures that all panels share.
+/// The dimensions that all panels share.
 struct Grid {
     columns: usize,
     plot_width: f64,
@@ -77,7 +77,7 @@ struct Grid {
 impl Grid {
     fn new(figure: &Figure, width: f64) -> Self {
         let count = figure.panels.len().max(1);
-        let room = ((width - 30.0) / NARROWEST_PANEL).max(1.0) as usize;
+        let room = ((width - 30.0) / MIN_PANEL_WIDTH).max(1.0) as usize;
         let usual = if count == 4 { 2 } else { 3 };
         let columns = figure
             .panels_per_row
@@ -127,10 +127,10 @@ impl Grid {
         )
     }
 
-    fn plot(&self, figure: &Figure, panel: &Panel, column: usize, top: f64) -> Plot {
+    fn plot(&self, figure: &Figure, panel: &Panel, column: usize, top: f64) -> PlotArea {
         let values = coordinates(figure, panel, &figure.x, |point| point.x);
         let tick_count = (self.plot_width / 70.0).max(4.0) as usize;
-        Plot {
+        PlotArea {
             left: self.left(column),
             right: self.left(column) + self.plot_width,
             top,
@@ -147,16 +147,16 @@ fn coordinates(
     figure: &Figure,
     panel: &Panel,
     axis: &Axis,
-    pick: fn(&Point) -> Reading,
+    pick: fn(&Point) -> Coordinate,
 ) -> Vec<f64> {
     let panels = if axis.free {
         std::slice::from_ref(panel)
     } else {
         &figure.panels
     };
-    let readings = panels.iter().flat_map(Panel::points).map(pick);
-    readings
-        .flat_map(|Reading { value, range }| {
+    let coordinates = panels.iter().flat_map(Panel::points).map(pick);
+    coordinates
+        .flat_map(|Coordinate { value, range }| {
             [
                 value,
                 range.map(|range| range.0),
@@ -167,7 +167,7 @@ fn coordinates(
         .collect()
 }
 
-fn draw_y_ticks(canvas: &mut Canvas, plot: &Plot, label_width: f64) {
+fn draw_y_ticks(canvas: &mut Canvas, plot: &PlotArea, label_width: f64) {
     let ticks = &plot.y_scale.ticks;
     let stride = (ticks.len() as f64 * 13.0 / (plot.bottom - plot.top))
         .ceil()
@@ -175,7 +175,7 @@ fn draw_y_ticks(canvas: &mut Canvas, plot: &Plot, label_width: f64) {
     for (value, label) in ticks.iter().step_by(stride) {
         let y = plot.y(*value);
         if !plot.downward {
-            let color = if *value == 0.0 { "#afb6be" } else { FAINT };
+            let color = if *value == 0.0 { "#afb6be" } else { GRID_COLOR };
             canvas.line(
                 (plot.left, y),
                 (plot.right, y),
@@ -184,7 +184,7 @@ fn draw_y_ticks(canvas: &mut Canvas, plot: &Plot, label_width: f64) {
         }
         canvas.text(
             (plot.left - 6.0, y + 4.0),
-            &shortened(label, label_width),
+            &truncated(label, label_width),
             Anchor::End,
             "",
         );
@@ -199,8 +199,8 @@ fn draw_y_ticks(canvas: &mut Canvas, plot: &Plot, label_width: f64) {
     }
 }
 
-/// Draws the labels level if they fit, else slanted, and returns the height that they take.
-fn draw_x_ticks(canvas: &mut Canvas, plot: &Plot, axis: &Axis) -> f64 {
+/// Draws the labels horizontally if they fit, else rotated, and returns the height that they take.
+fn draw_x_ticks(canvas: &mut Canvas, plot: &PlotArea, axis: &Axis) -> f64 {
     let ticks = &plot.x_scale.ticks;
     let gaps = ticks
         .windows(2)
@@ -230,8 +230,8 @@ fn draw_x_ticks(canvas: &mut Canvas, plot: &Plot, axis: &Axis) -> f64 {
             &format!("stroke=\"{MUTED}\""),
         );
         if slanted {
-            let label = shortened(label, (x / SLANT).min(150.0));
-            canvas.turned_text((x + 3.0, plot.bottom + 13.0), &label, Anchor::End, 45, "");
+            let label = truncated(label, (x / SLANT).min(150.0));
+            canvas.rotated_text((x + 3.0, plot.bottom + 13.0), &label, Anchor::End, 45, "");
             height = height.max(text_width(&label) * SLANT + 14.0);
             continue;
         }

@@ -1,8 +1,8 @@
 //! The legend above a figure's panels, flowing over as many lines as it needs.
 
-use super::canvas::{Anchor, Canvas, shortened, text_width};
+use super::canvas::{Anchor, Canvas, text_width, truncated};
 use super::marks::{FRONT_STYLE, line_style, marker_style};
-use super::palette::{MUTED, Shades, series_color};
+use super::palette::{ColorScale, MUTED, series_color};
 use super::{Figure, Mark};
 use crate::report::number;
 
@@ -10,20 +10,20 @@ const LINE_HEIGHT: f64 = 19.0;
 const SWATCH_WIDTH: f64 = 24.0;
 
 /// Places entries from left to right.
-struct Flow<'a> {
+struct LegendLayout<'a> {
     canvas: &'a mut Canvas,
     width: f64,
     x: f64,
     y: f64,
 }
 
-impl Flow<'_> {
+impl LegendLayout<'_> {
     /// Starts a new line, with `title` at its head.
     fn begin(&mut self, title: &str) {
         self.y += LINE_HEIGHT;
         self.x = 4.0;
         if !title.is_empty() {
-            let title = shortened(title, self.width * 0.85);
+            let title = truncated(title, self.width * 0.85);
             self.canvas.text(
                 (self.x, self.y),
                 &title,
@@ -36,7 +36,7 @@ impl Flow<'_> {
 
     /// Writes `label` and returns the centre of the space for its swatch.
     fn entry(&mut self, label: &str) -> (f64, f64) {
-        let label = shortened(label, self.width - SWATCH_WIDTH - 12.0);
+        let label = truncated(label, self.width - SWATCH_WIDTH - 12.0);
         let width = SWATCH_WIDTH + 4.0 + text_width(&label);
         if self.x + width > self.width || self.y == 0.0 {
             self.begin("");
@@ -62,8 +62,8 @@ impl Flow<'_> {
 }
 
 /// Draws the legend at the top of the canvas and returns its height.
-pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&Shades>, width: f64) -> f64 {
-    let mut flow = Flow {
+pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&ColorScale>, width: f64) -> f64 {
+    let mut flow = LegendLayout {
         canvas,
         width,
         x: 0.0,
@@ -116,7 +116,7 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&Shades>, width
     flow.y + 10.0
 }
 
-fn color_bar(flow: &mut Flow, title: &str, shades: &Shades) {
+fn color_bar(flow: &mut LegendLayout, title: &str, shades: &ColorScale) {
     const STEPS: u32 = 30;
     const STEP_WIDTH: f64 = 4.0;
     let [least, greatest] = [shades.least, shades.greatest].map(|end| number::significant(end, 3));
@@ -128,8 +128,8 @@ fn color_bar(flow: &mut Flow, title: &str, shades: &Shades) {
     let mut x = (flow.x + text_width(&least) + 6.0).round();
     flow.canvas.text((x - 5.0, flow.y), &least, Anchor::End, "");
     for step in 0..STEPS {
-        let share = f64::from(step) / f64::from(STEPS - 1);
-        let (fill, _) = shades.colors(shades.least + share * (shades.greatest - shades.least));
+        let fraction = f64::from(step) / f64::from(STEPS - 1);
+        let (fill, _) = shades.colors(shades.least + fraction * (shades.greatest - shades.least));
         let corners = ((x, flow.y - 10.0), (x + STEP_WIDTH + 0.5, flow.y + 2.0));
         flow.canvas
             .rectangle(corners.0, corners.1, &format!("fill=\"{fill}\""), "");

@@ -1,8 +1,8 @@
 //! Draws the data of one panel.
 
 use super::canvas::{Anchor, Canvas, text_width};
-use super::palette::{FAINT, INK, MUTED, Shades, dash_pattern, series_color};
-use super::plot_area::Plot;
+use super::palette::{ColorScale, GRID_COLOR, MUTED, TEXT_COLOR, dash_pattern, series_color};
+use super::plot_area::PlotArea;
 use super::{Figure, Mark, Panel, Point, Series};
 use crate::report::number;
 
@@ -10,7 +10,7 @@ use crate::report::number;
 pub const FRONT_STYLE: &str = "stroke=\"#59636e\" stroke-width=\"1.2\" stroke-dasharray=\"4 3\"";
 
 /// A line with more points than this is drawn without a marker on each.
-const MOST_MARKERS: usize = 30;
+const MAX_MARKERS: usize = 30;
 
 /// The attributes of a series' line.
 pub fn line_style(color: &str, dash: usize) -> String {
@@ -34,8 +34,8 @@ pub fn draw(
     canvas: &mut Canvas,
     figure: &Figure,
     panel: &Panel,
-    plot: &Plot,
-    shades: Option<&Shades>,
+    plot: &PlotArea,
+    shades: Option<&ColorScale>,
 ) {
     if !panel.front.is_empty() {
         let front: Vec<_> = panel.front.iter().map(|&place| plot.pixel(place)).collect();
@@ -43,36 +43,36 @@ pub fn draw(
     }
     let color_count = figure.color.levels.len().max(1);
     for series in &panel.series {
-        let mut pen = Pen {
+        let mut renderer = SeriesRenderer {
             canvas,
             plot,
             series,
             color: series_color(series.color, color_count),
         };
         match figure.mark {
-            Mark::Lines => pen.lines(),
-            Mark::Area => pen.area(),
-            Mark::Bars => pen.bars(color_count),
-            Mark::Scatter => pen.scatter(),
-            Mark::Histogram => pen.histogram(),
-            Mark::Heatmap => pen.cells(shades),
+            Mark::Lines => renderer.lines(),
+            Mark::Area => renderer.area(),
+            Mark::Bars => renderer.bars(color_count),
+            Mark::Scatter => renderer.scatter(),
+            Mark::Histogram => renderer.histogram(),
+            Mark::Heatmap => renderer.cells(shades),
         }
     }
 }
 
 /// Draws one series.
-struct Pen<'a> {
+struct SeriesRenderer<'a> {
     canvas: &'a mut Canvas,
-    plot: &'a Plot,
+    plot: &'a PlotArea,
     series: &'a Series,
     color: String,
 }
 
-impl<'a> Pen<'a> {
-    /// The unbroken stretches of a line: it never bridges an undefined value.
-    fn stretches(&self) -> impl Iterator<Item = &'a [Point]> + use<'a> {
-        let stretches = self.series.points.split(|point| point.place().is_none());
-        stretches.filter(|stretch| !stretch.is_empty())
+impl<'a> SeriesRenderer<'a> {
+    /// The segments of a line, which breaks at each undefined value.
+    fn segments(&self) -> impl Iterator<Item = &'a [Point]> + use<'a> {
+        let segments = self.series.points.split(|point| point.place().is_none());
+        segments.filter(|segment| !segment.is_empty())
     }
 
     fn pixels(&self, points: &[Point]) -> Vec<(f64, f64)> {
@@ -84,36 +84,36 @@ impl<'a> Pen<'a> {
     }
 
     fn lines(&mut self) {
-        for stretch in self.stretches() {
+        for segment in self.segments() {
             let edge = |pick: fn((f64, f64)) -> f64| {
-                let places = stretch.iter().filter_map(move |point| {
+                let places = segment.iter().filter_map(move |point| {
                     let (x, y) = point.place()?;
                     Some((x, point.y.range.map_or(y, pick)))
                 });
                 places.map(|place| self.plot.pixel(place))
             };
-            if let [alone] = stretch {
+            if let [alone] = segment {
                 self.error_bars(alone);
-            } else if stretch.iter().any(|point| point.y.range.is_some()) {
+            } else if segment.iter().any(|point| point.y.range.is_some()) {
                 let band: Vec<_> = edge(|range| range.0)
                     .chain(edge(|range| range.1).rev())
                     .collect();
-                self.canvas.polygon(&band, &self.wash(0.16), "");
+                self.canvas.polygon(&band, &self.fill_style(0.16), "");
             }
             self.canvas.path(
-                &self.pixels(stretch),
+                &self.pixels(segment),
                 &line_style(&self.color, self.series.dash),
             );
-            if self.series.points.len() <= MOST_MARKERS || stretch.len() == 1 {
-                self.markers(stretch);
+            if self.series.points.len() <= MAX_MARKERS || segment.len() == 1 {
+                self.markers(segment);
             }
         }
         self.crosses();
     }
 
     fn area(&mut self) {
-        for stretch in self.stretches() {
-            self.filled(self.pixels(stretch));
+        for segment in self.segments() {
+            self.filled(self.pixels(segment));
         }
         self.crosses();
     }
@@ -138,7 +138,7 @@ impl<'a> Pen<'a> {
             .path(&outline, &line_style(&self.color, self.series.dash));
         if let (Some(&(left, _)), Some(&(right, _))) = (outline.first(), outline.last()) {
             outline.extend([(right, self.plot.y(0.0)), (left, self.plot.y(0.0))]);
-            self.canvas.polygon(&outline, &self.wash(0.18), "");
+            self.canvas.polygon(&outline, &self.fill_style(0.18), "");
         }
     }
 
@@ -154,7 +154,7 @@ impl<'a> Pen<'a> {
             let centre = self.plot.x(category) + offset;
             let Some(value) = point.y.value else {
                 self.canvas
-                    .cross((centre, base - 8.0), &self.color, &point.hint);
+                    .cross((centre, base - 8.0), &self.color, &point.tooltip);
                 continue;
             };
             // The outline keeps a bar of height zero visible, and so apart from a missing one.
@@ -164,11 +164,11 @@ impl<'a> Pen<'a> {
                 (centre - half, base),
                 (centre + half, self.plot.y(value)),
                 &style,
-                &point.hint,
+                &point.tooltip,
             );
             if let Some((low, high)) = point.y.range {
                 let (low, high, cap) = (self.plot.y(low), self.plot.y(high), (half / 2.0).min(4.0));
-                let style = format!("stroke=\"{INK}\" stroke-width=\"1.1\"");
+                let style = format!("stroke=\"{TEXT_COLOR}\" stroke-width=\"1.1\"");
                 self.canvas.line((centre, low), (centre, high), &style);
                 for end in [low, high] {
                     self.canvas
@@ -186,7 +186,7 @@ impl<'a> Pen<'a> {
         self.crosses();
     }
 
-    fn cells(&mut self, shades: Option<&Shades>) {
+    fn cells(&mut self, shades: Option<&ColorScale>) {
         let decimals =
             number::decimals_for(self.series.points.iter().filter_map(|point| point.shade));
         for point in &self.series.points {
@@ -200,15 +200,17 @@ impl<'a> Pen<'a> {
             let centre = self.plot.pixel((x, y));
             let style = |fill: &str| format!("fill=\"{fill}\" stroke=\"#ffffff\"");
             let Some((value, shades)) = point.shade.zip(shades) else {
-                self.canvas.rectangle(from, to, &style(FAINT), &point.hint);
-                self.canvas.cross(centre, MUTED, &point.hint);
+                self.canvas
+                    .rectangle(from, to, &style(GRID_COLOR), &point.tooltip);
+                self.canvas.cross(centre, MUTED, &point.tooltip);
                 continue;
             };
-            let (fill, ink) = shades.colors(value);
-            self.canvas.rectangle(from, to, &style(&fill), &point.hint);
+            let (fill, text_color) = shades.colors(value);
+            self.canvas
+                .rectangle(from, to, &style(&fill), &point.tooltip);
             let label = number::fixed(value, decimals);
             if text_width(&label) + 2.0 <= (to.0 - from.0).abs() && (to.1 - from.1).abs() >= 14.0 {
-                let style = format!("fill=\"{ink}\" font-size=\"11\"");
+                let style = format!("fill=\"{text_color}\" font-size=\"11\"");
                 self.canvas
                     .text((centre.0, centre.1 + 4.0), &label, Anchor::Middle, &style);
             }
@@ -234,7 +236,7 @@ impl<'a> Pen<'a> {
                     self.plot.pixel(place),
                     self.series.color,
                     &style,
-                    &point.hint,
+                    &point.tooltip,
                 );
             }
         }
@@ -252,11 +254,11 @@ impl<'a> Pen<'a> {
             let x = point.x.value.map_or(self.plot.left, |x| self.plot.x(x));
             let y = point.y.value.map_or(self.plot.bottom, |y| self.plot.y(y));
             self.canvas
-                .cross((x + stagger, y), &self.color, &point.hint);
+                .cross((x + stagger, y), &self.color, &point.tooltip);
         }
     }
 
-    fn wash(&self, opacity: f64) -> String {
+    fn fill_style(&self, opacity: f64) -> String {
         format!("fill=\"{}\" fill-opacity=\"{opacity}\"", self.color)
     }
 }

@@ -9,7 +9,7 @@ mod palette;
 mod plot_area;
 mod scale;
 
-pub use canvas::{Anchor, Canvas, shortened, text_width};
+pub use canvas::{Anchor, Canvas, text_width, truncated};
 pub use palette::{MUTED, series_color};
 
 /// The width of a figure in its own file and on a wide screen, in pixels.
@@ -41,8 +41,8 @@ pub struct Figure {
     pub mark: Mark,
     pub x: Axis,
     pub y: Axis,
-    pub color: Key,
-    pub dash: Key,
+    pub color: LegendGroup,
+    pub dash: LegendGroup,
     /// What the shades of a heat map measure.
     pub shade_title: String,
     pub panels: Vec<Panel>,
@@ -50,7 +50,7 @@ pub struct Figure {
     pub panels_per_row: Option<usize>,
 }
 
-/// One direction of a figure.
+/// The horizontal or vertical axis.
 #[derive(Clone, Debug, Default)]
 pub struct Axis {
     pub title: String,
@@ -63,7 +63,7 @@ pub struct Axis {
 
 /// What the colours, or the dashes, stand for.
 #[derive(Clone, Debug, Default)]
-pub struct Key {
+pub struct LegendGroup {
     pub title: String,
     pub levels: Vec<String>,
 }
@@ -85,25 +85,25 @@ pub struct Series {
     pub points: Vec<Point>,
 }
 
-/// One mark's place.
+/// One mark's position.
 #[derive(Clone, Debug, Default)]
 pub struct Point {
-    pub x: Reading,
-    pub y: Reading,
+    pub x: Coordinate,
+    pub y: Coordinate,
     /// The value of a heat map's cell.
     pub shade: Option<f64>,
-    /// Shown when the pointer rests on the mark.
-    pub hint: String,
+    /// Shown on hover.
+    pub tooltip: String,
 }
 
 /// A coordinate, which may be undefined, with its uncertainty.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Reading {
+pub struct Coordinate {
     pub value: Option<f64>,
     pub range: Option<(f64, f64)>,
 }
 
-impl Reading {
+impl Coordinate {
     /// A defined coordinate with no uncertainty.
     pub fn exact(value: f64) -> Self {
         Self {

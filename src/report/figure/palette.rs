@@ -1,11 +1,11 @@
-//! Colours that stay apart under the common kinds of colour blindness, and the dashes and shapes that back them up.
+//! Colours that stay apart under the common kinds of colour blindness, and dash patterns as a second cue.
 
 /// Text and axes.
-pub const INK: &str = "#1f2328";
+pub const TEXT_COLOR: &str = "#1f2328";
 /// Secondary text and lines.
 pub const MUTED: &str = "#59636e";
 /// Grid lines and empty cells.
-pub const FAINT: &str = "#e4e7eb";
+pub const GRID_COLOR: &str = "#e4e7eb";
 
 /// Okabe and Ito's palette, with its yellow last because it is the hardest to see on white.
 const OKABE_ITO: [&str; 8] = [
@@ -43,13 +43,13 @@ pub fn dash_pattern(index: usize) -> &'static str {
 }
 
 /// Maps a heat map's values to colours.
-pub struct Shades {
+pub struct ColorScale {
     pub least: f64,
     pub greatest: f64,
 }
 
-impl Shades {
-    /// Shades that cover `values`, centred on zero if they lie on both sides of it.
+impl ColorScale {
+    /// A scale that covers `values`, centred on zero if they lie on both sides of it.
     pub fn covering(values: impl Iterator<Item = f64>) -> Option<Self> {
         let (least, greatest) = super::scale::extent(values)?;
         let reach = greatest.max(-least);
@@ -65,21 +65,21 @@ impl Shades {
     /// The fill for `value`, and a colour of text that can be read on it.
     pub fn colors(&self, value: f64) -> (String, &'static str) {
         let span = self.greatest - self.least;
-        let share = if span > 0.0 {
+        let fraction = if span > 0.0 {
             (value - self.least) / span
         } else {
             0.5
         };
         let diverges = self.least < 0.0 && self.greatest > 0.0;
-        let fill = blend(if diverges { &DIVERGING } else { &VIRIDIS }, share);
+        let fill = blend(if diverges { &DIVERGING } else { &VIRIDIS }, fraction);
         let [red, green, blue] = fill.map(f64::from);
         let is_light = 0.299 * red + 0.587 * green + 0.114 * blue > 130.0;
         (css(fill), if is_light { "#000000" } else { "#ffffff" })
     }
 }
 
-fn blend(stops: &[[u8; 3]], share: f64) -> [u8; 3] {
-    let position = share.clamp(0.0, 1.0) * (stops.len() - 1) as f64;
+fn blend(stops: &[[u8; 3]], fraction: f64) -> [u8; 3] {
+    let position = fraction.clamp(0.0, 1.0) * (stops.len() - 1) as f64;
     let lower = (position as usize).min(stops.len() - 2);
     let weight = position - lower as f64;
     [0, 1, 2].map(|channel| {

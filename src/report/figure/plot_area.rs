@@ -3,7 +3,7 @@
 use super::scale::Scale;
 
 /// The rectangle that a panel's data is drawn in.
-pub struct Plot {
+pub struct PlotArea {
     pub left: f64,
     pub right: f64,
     pub top: f64,
@@ -14,15 +14,15 @@ pub struct Plot {
     pub downward: bool,
 }
 
-impl Plot {
+impl PlotArea {
     /// The pixel column of `value`.
     pub fn x(&self, value: f64) -> f64 {
-        self.left + self.x_scale.share(value) * (self.right - self.left)
+        self.left + self.x_scale.fraction(value) * (self.right - self.left)
     }
 
     /// The pixel row of `value`.
     pub fn y(&self, value: f64) -> f64 {
-        let distance = self.y_scale.share(value) * (self.bottom - self.top);
+        let distance = self.y_scale.fraction(value) * (self.bottom - self.top);
         if self.downward {
             self.top + distance
         } else {
@@ -30,7 +30,7 @@ impl Plot {
         }
     }
 
-    /// The pixel of a place in the data's units.
+    /// The pixel of a point in data coordinates.
     pub fn pixel(&self, (x, y): (f64, f64)) -> (f64, f64) {
         (self.x(x), self.y(y))
     }

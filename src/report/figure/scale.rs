@@ -42,7 +42,7 @@ impl Scale {
     }
 
     /// Where `value` lies, from 0 at the start of the axis to 1 at its end.
-    pub fn share(&self, value: f64) -> f64 {
+    pub fn fraction(&self, value: f64) -> f64 {
         let position = match self.logarithmic {
             true => libm::log10(value.max(f64::MIN_POSITIVE)),
             false => value,
@@ -192,7 +192,11 @@ mod tests {
                     (1..12).contains(&scale.ticks.len()),
                     "{values:?}: {scale:?}"
                 );
-                assert!(values.iter().all(|&value| scale.share(value).is_finite()));
+                assert!(
+                    values
+                        .iter()
+                        .all(|&value| scale.fraction(value).is_finite())
+                );
             }
         }
     }

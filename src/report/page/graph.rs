@@ -2,8 +2,8 @@
 //!
 //! Unlike boxes in layers, this stays legible for fifty stages and on a phone.
 
-use super::StageFacts;
-use crate::report::figure::{Anchor, Canvas, MUTED, series_color, shortened, text_width};
+use super::StageProvenance;
+use crate::report::figure::{Anchor, Canvas, MUTED, series_color, text_width, truncated};
 use crate::report::number::counted;
 
 const ROW_HEIGHT: f64 = 40.0;
@@ -14,7 +14,7 @@ const LANE_WIDTH: f64 = 16.0;
 const LANE_COLORS: usize = 6;
 
 /// The graph as an SVG document.
-pub fn draw(stages: &[StageFacts]) -> String {
+pub fn draw(stages: &[StageProvenance]) -> String {
     let lanes = assign_lanes(stages);
     let at = |stage: usize| {
         (
@@ -56,7 +56,7 @@ pub fn draw(stages: &[StageFacts]) -> String {
             .iter()
             .filter_map(|&input| Some(stages.get(input)?.name.as_str()))
             .collect();
-        let hint = if reads.is_empty() {
+        let tooltip = if reads.is_empty() {
             String::new()
         } else {
             format!("reads {}", reads.join(", "))
@@ -68,7 +68,7 @@ pub fn draw(stages: &[StageFacts]) -> String {
                 "fill=\"{fill}\" stroke=\"{}\" stroke-width=\"3\"",
                 color(index)
             ),
-            &hint,
+            &tooltip,
         );
 
         let mut summary = format!("{}, {}", stage.kind, counted(stage.tasks, "task"));
@@ -88,7 +88,7 @@ pub fn draw(stages: &[StageFacts]) -> String {
             Anchor::Start,
             &format!("fill=\"{MUTED}\""),
         );
-        let inputs = shortened(&hint, INPUTS_WIDTH);
+        let inputs = truncated(&tooltip, INPUTS_WIDTH);
         canvas.text(
             (left, y + 20.0),
             &inputs,
@@ -107,7 +107,7 @@ pub fn draw(stages: &[StageFacts]) -> String {
 }
 
 /// Gives each stage the leftmost lane that is free. A lane is taken until the last stage that reads from it.
-fn assign_lanes(stages: &[StageFacts]) -> Vec<usize> {
+fn assign_lanes(stages: &[StageProvenance]) -> Vec<usize> {
     let mut last_reader: Vec<usize> = (0..stages.len()).collect();
     for (index, stage) in stages.iter().enumerate() {
         for &input in stage.inputs.iter().filter(|&&input| input < index) {

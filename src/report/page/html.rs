@@ -2,11 +2,11 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Named, Page, StageFacts, graph, paragraphs, verdicts};
+use super::{Page, SluggedSection, StageProvenance, graph, paragraphs, verdicts};
 use crate::report::{Exhibit, Report};
 
 /// Shorter pages need no table of contents.
-const FEWEST_SECTIONS_FOR_CONTENTS: usize = 4;
+const MIN_SECTIONS_FOR_CONTENTS: usize = 4;
 
 /// A whole document around `body`.
 pub fn document(title: &str, body: Markup) -> String {
@@ -29,7 +29,7 @@ pub fn document(title: &str, body: Markup) -> String {
 }
 
 /// The verdicts, the sections, the graph and the provenance.
-pub(super) fn page(page: &Page, reports: &[(&Report, Vec<Named>)]) -> String {
+pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
     let sections = || reports.iter().flat_map(|(_, sections)| sections);
     let body = html! {
         @if let Some((first, _)) = reports.first() { (text(&first.text)) }
@@ -39,7 +39,7 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<Named>)]) -> String {
         @if !page.claims.is_empty() {
             section #claims { h2 { "Claims" } (verdicts::list(&page.claims)) }
         }
-        @if sections().count() >= FEWEST_SECTIONS_FOR_CONTENTS {
+        @if sections().count() >= MIN_SECTIONS_FOR_CONTENTS {
             nav { h2 { "Contents" } ul {
                 @for named in sections() { li { a href={ "#" (named.slug) } { (named.section.title) } } }
                 li { a href="#stages" { "Stages" } }
@@ -68,7 +68,7 @@ fn text(text: &str) -> Markup {
     html! { @for paragraph in paragraphs(text) { p { (paragraph) } } }
 }
 
-fn section(Named { section, slug }: &Named) -> Markup {
+fn section(SluggedSection { section, slug }: &SluggedSection) -> Markup {
     let files = |folder: &str, formats: &[(&str, &str)]| {
         html! { p.files { @for (name, extension) in formats { a href={ (folder) "/" (slug) "." (extension) } { (name) } " " } } }
     };
@@ -96,7 +96,7 @@ fn section(Named { section, slug }: &Named) -> Markup {
     }
 }
 
-fn provenance(stage: &StageFacts) -> Markup {
+fn provenance(stage: &StageProvenance) -> Markup {
     let pairs = |pairs: &[(String, String)]| html! { dl { @for (name, text) in pairs { dt { (name) } dd { (text) } } } };
     html! {
         @if !(stage.facts.is_empty() && stage.settings.is_empty()) {

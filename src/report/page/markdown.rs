@@ -1,15 +1,15 @@
 //! The page, and the verdicts alone, as Markdown.
 
-use super::{Named, Page, paragraphs};
+use super::{Page, SluggedSection, paragraphs};
 use crate::report::escape::markdown;
-use crate::report::verdict::{Judgement, Verdict, tally_text};
+use crate::report::verdict::{ClaimResult, Verdict, tally_text};
 use crate::report::{Exhibit, Report};
 
-/// A pull request's comment has a size limit, and its reader has one too.
-const MOST_ROWS: usize = 60;
+/// Keeps the summary readable, and within the size limit of a pull request's comment.
+const MAX_ROWS: usize = 60;
 
 /// A table of the claims, then one of the cells that did not hold.
-pub fn claims_markdown(claims: &[Judgement]) -> String {
+pub fn claims_markdown(claims: &[ClaimResult]) -> String {
     let row = |cells: &[&str]| {
         format!(
             "| {} |\n",
@@ -58,7 +58,7 @@ pub fn claims_markdown(claims: &[Judgement]) -> String {
                     ]),
                 ));
             }
-            details.extend(cell.decisive().map(|finding| {
+            details.extend(cell.decisive_findings().map(|finding| {
                 let (place, difference) = (cell.place(Some(finding)), finding.difference_text());
                 (
                     cell.verdict,
@@ -78,19 +78,16 @@ pub fn claims_markdown(claims: &[Judgement]) -> String {
     if !details.is_empty() {
         details.sort_by_key(|(verdict, _)| *verdict);
         text += "\n| claim | case | verdict | expected | found | difference | reason |\n|:--|:--|:--|:--|:--|--:|:--|\n";
-        text.extend(details.iter().take(MOST_ROWS).map(|(_, row)| row.as_str()));
+        text.extend(details.iter().take(MAX_ROWS).map(|(_, row)| row.as_str()));
     }
-    if details.len() > MOST_ROWS {
-        text += &format!(
-            "\nThe HTML report has {} more.\n",
-            details.len() - MOST_ROWS
-        );
+    if details.len() > MAX_ROWS {
+        text += &format!("\nThe HTML report has {} more.\n", details.len() - MAX_ROWS);
     }
     text
 }
 
 /// The verdicts and sections, with links to the figures' files.
-pub(super) fn page(page: &Page, reports: &[(&Report, Vec<Named>)]) -> String {
+pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
     let escaped = |text: &str| {
         paragraphs(text)
             .into_iter()
@@ -118,7 +115,7 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<Named>)]) -> String {
             );
             blocks.extend(escaped(&report.text));
         }
-        for Named { section, slug } in sections {
+        for SluggedSection { section, slug } in sections {
             blocks.push(format!("## {}", markdown(&section.title)));
             blocks.extend(escaped(&section.text));
             match &section.exhibit {

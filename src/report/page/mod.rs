@@ -9,7 +9,7 @@ mod verdicts;
 pub use index::{IndexEntry, index};
 pub use markdown::claims_markdown;
 
-use super::verdict::Judgement;
+use super::verdict::ClaimResult;
 use super::{Exhibit, Report, Section, escape};
 
 /// The name of the page in the results folder.
@@ -22,17 +22,17 @@ pub struct Page {
     pub name: String,
     /// The command that reproduces the page.
     pub command: String,
-    pub claims: Vec<Judgement>,
-    /// What could not be had or did not run.
+    pub claims: Vec<ClaimResult>,
+    /// Messages about missing data and tasks that did not run.
     pub missing: Vec<String>,
     pub reports: Vec<Report>,
     /// Each after the stages that it reads.
-    pub stages: Vec<StageFacts>,
+    pub stages: Vec<StageProvenance>,
 }
 
 /// The provenance of one stage.
 #[derive(Clone, Debug, Default)]
-pub struct StageFacts {
+pub struct StageProvenance {
     pub name: String,
     pub kind: String,
     pub tasks: usize,
@@ -47,7 +47,7 @@ pub struct StageFacts {
 }
 
 /// A section with the name of its files and its anchor.
-struct Named<'a> {
+struct SluggedSection<'a> {
     section: &'a Section,
     slug: String,
 }
@@ -68,7 +68,7 @@ impl Page {
             (PAGE_FILE.to_owned(), html::page(self, &reports)),
             ("report.md".to_owned(), markdown::page(self, &reports)),
         ];
-        for Named { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
+        for SluggedSection { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
             let (folder, formats) = match &section.exhibit {
                 Some(Exhibit::Table {
                     markdown,
@@ -94,7 +94,7 @@ impl Page {
     }
 
     /// Names each section after its title alone, so that adding a section breaks no manuscript's `\input`.
-    fn named(&self) -> Vec<(&Report, Vec<Named<'_>>)> {
+    fn named(&self) -> Vec<(&Report, Vec<SluggedSection<'_>>)> {
         // The page's own anchors, and the names that Windows keeps for devices.
         let reserved =
             ["claims", "stages", "provenance", "con", "prn", "aux", "nul"].map(String::from);
@@ -112,7 +112,7 @@ impl Page {
         };
         let mut reports = Vec::new();
         for report in &self.reports {
-            let sections = report.sections.iter().map(|section| Named {
+            let sections = report.sections.iter().map(|section| SluggedSection {
                 section,
                 slug: name(section),
             });

@@ -1,10 +1,10 @@
-//! The verdicts on a page. What did not hold is in plain sight; the rest of a large claim is one click away.
+//! The verdicts on a page. Comparisons that failed are always visible; the rest of a large claim is collapsed.
 
 use maud::{Markup, html};
 
-use crate::report::verdict::{self, Finding, JudgedCell, Judgement, Verdict};
+use crate::report::verdict::{self, CellResult, ClaimResult, Comparison, Verdict};
 
-/// A word and a sign, so that no verdict is told by colour alone.
+/// A word and a symbol, so that no verdict depends on colour alone.
 pub fn badge(verdict: Verdict, text: &str) -> Markup {
     let (class, sign) = match verdict {
         Verdict::Holds => ("holds", "✓"),
@@ -17,12 +17,12 @@ pub fn badge(verdict: Verdict, text: &str) -> Markup {
 }
 
 /// A badge per verdict, with its number of cells.
-pub fn tally<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> Markup {
-    html! { @for (verdict, count) in verdict::tally(judgements) { (badge(verdict, &verdict::counted(verdict, count))) " " } }
+pub fn tally<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Markup {
+    html! { @for (verdict, count) in verdict::tally(results) { (badge(verdict, &verdict::counted(verdict, count))) " " } }
 }
 
 /// The claim's verdict, or the count of each if it has several cells.
-pub fn outcome(claim: &Judgement) -> Markup {
+pub fn outcome(claim: &ClaimResult) -> Markup {
     match claim.cells.len() {
         1 => badge(claim.verdict(), &claim.verdict().to_string()),
         _ => tally([claim]),
@@ -30,7 +30,7 @@ pub fn outcome(claim: &Judgement) -> Markup {
 }
 
 /// All claims, in the order written.
-pub fn list(claims: &[Judgement]) -> Markup {
+pub fn list(claims: &[ClaimResult]) -> Markup {
     html! {
         p.tally { (tally(claims)) }
         @for claim in claims {
@@ -45,7 +45,7 @@ pub fn list(claims: &[Judgement]) -> Markup {
     }
 }
 
-fn numbers(claim: &Judgement) -> Markup {
+fn numbers(claim: &ClaimResult) -> Markup {
     let all: Vec<_> = claim
         .cells
         .iter()
@@ -56,7 +56,7 @@ fn numbers(claim: &Judgement) -> Markup {
         .iter()
         .filter(|cell| cell.verdict.is_prominent());
     let prominent: Vec<_> = prominent
-        .flat_map(|cell| rows(cell, cell.decisive()))
+        .flat_map(|cell| rows(cell, cell.decisive_findings()))
         .collect();
     html! {
         @match &all[..] {
@@ -74,10 +74,10 @@ fn numbers(claim: &Judgement) -> Markup {
     }
 }
 
-type Row<'a> = (&'a JudgedCell, Option<&'a Finding>);
+type Row<'a> = (&'a CellResult, Option<&'a Comparison>);
 
 /// A row per finding, or one for a cell that has none.
-fn rows<'a>(cell: &'a JudgedCell, findings: impl Iterator<Item = &'a Finding>) -> Vec<Row<'a>> {
+fn rows<'a>(cell: &'a CellResult, findings: impl Iterator<Item = &'a Comparison>) -> Vec<Row<'a>> {
     let rows: Vec<Row> = findings.map(|finding| (cell, Some(finding))).collect();
     if rows.is_empty() {
         vec![(cell, None)]

@@ -8,7 +8,7 @@ use crate::report::escape;
 #[derive(Default)]
 pub struct Grid {
     /// The headings above the row labels.
-    pub stub: Vec<String>,
+    pub row_headers: Vec<String>,
     /// Per column of numbers, its headings from the top down.
     pub headings: Vec<Vec<String>>,
     /// Each row's labels and entries.
@@ -21,7 +21,7 @@ pub struct Grid {
 #[derive(Default)]
 pub struct Entry {
     pub mean: Option<String>,
-    pub spread: Option<String>,
+    pub std_dev: Option<String>,
     pub interval: Option<String>,
     /// What stands in place of the number, or after it.
     pub word: String,
@@ -31,11 +31,11 @@ pub struct Entry {
 
 impl Entry {
     fn numbers(&self, plus_minus: &str) -> String {
-        let spread = self
-            .spread
+        let std_dev = self
+            .std_dev
             .as_ref()
-            .map(|spread| format!(" {plus_minus} {spread}"));
-        self.mean.iter().cloned().chain(spread).collect()
+            .map(|std_dev| format!(" {plus_minus} {std_dev}"));
+        self.mean.iter().cloned().chain(std_dev).collect()
     }
 }
 
@@ -74,7 +74,9 @@ impl Grid {
     }
 
     fn starts_group(&self, index: usize) -> bool {
-        index > 0 && self.stub.len() > 1 && self.rows[index].0[0] != self.rows[index - 1].0[0]
+        index > 0
+            && self.row_headers.len() > 1
+            && self.rows[index].0[0] != self.rows[index - 1].0[0]
     }
 
     /// The table and its notes, for a page that has the report's style sheet.
@@ -84,7 +86,7 @@ impl Grid {
                 thead { @for level in 0..self.depth() {
                     @let is_last = level + 1 == self.depth();
                     tr {
-                        @for name in &self.stub { th.label scope="col" { @if is_last { (name) } } }
+                        @for name in &self.row_headers { th.label scope="col" { @if is_last { (name) } } }
                         @for (heading, span) in self.spans(level) {
                             th.spanning[!is_last] scope="col" colspan=[(span > 1).then_some(span)] { (heading) }
                         }
@@ -123,11 +125,11 @@ impl Grid {
             }
         };
         let headings = self.headings.iter().map(|levels| levels.join(" / "));
-        let header = self.stub.iter().cloned().chain(headings);
+        let header = self.row_headers.iter().cloned().chain(headings);
         let mut text = line(header.map(|heading| escape::markdown(&heading)).collect());
         text += &format!(
             "|{}{}\n",
-            ":--|".repeat(self.stub.len()),
+            ":--|".repeat(self.row_headers.len()),
             "--:|".repeat(self.headings.len())
         );
         for (labels, entries) in &self.rows {
@@ -179,15 +181,15 @@ impl Grid {
             "% Needs \\usepackage{{booktabs}}\n\\begin{{table}}[htbp]\n  \\centering\n  \\caption{{{}}}\n  \\smallskip\n  \
              \\begin{{tabular}}{{{}{}}}\n    \\toprule\n",
             escape::latex(&caption),
-            "l".repeat(self.stub.len()),
+            "l".repeat(self.row_headers.len()),
             "r".repeat(self.headings.len()),
         );
         for level in 0..self.depth() {
             let is_last = level + 1 == self.depth();
-            let mut cells: Vec<String> = (self.stub.iter())
+            let mut cells: Vec<String> = (self.row_headers.iter())
                 .map(|name| escape::latex(if is_last { name } else { "" }))
                 .collect();
-            let (mut rules, mut first) = (String::new(), self.stub.len() + 1);
+            let (mut rules, mut first) = (String::new(), self.row_headers.len() + 1);
             for (heading, span) in self.spans(level) {
                 let heading = escape::latex(heading);
                 cells.push(if is_last && span == 1 {

@@ -5,9 +5,9 @@ mod grid;
 use std::collections::HashMap;
 
 use self::grid::{Entry, Grid};
+use super::csv_file::{CsvFile, estimate_cells, estimate_header};
 use super::labels::{self, Style, push_new};
-use super::sheet::{Sheet, estimate_cells, estimate_header};
-use super::{Exhibit, MOST_CELLS, number};
+use super::{Exhibit, MAX_CELLS, number};
 use crate::table::select::{
     Cell, Estimate, OneOrMany, SelectError, Selected, identity, with_selection,
 };
@@ -19,10 +19,10 @@ const FOOTNOTE_MARKS: &str = "abcdefghijkl";
 with_selection! {
     /// A table with one number per row and column: the mean ± the population standard deviation over seeds and folds.
     pub struct TableSettings {
-        /// The columns whose values head the rows. Those in `every` are put before them.
+        /// The columns whose values label the table's rows. Those in `every` are put before them.
         #[serde(default)]
         pub rows: OneOrMany<String>,
-        /// The columns whose values head the table's columns.
+        /// The columns whose values label the table's columns.
         #[serde(default)]
         pub columns: OneOrMany<String>,
         /// Decimal places, 0 to 15. Default: 3; none for counts, and more if all values are under 0.01.
@@ -32,7 +32,7 @@ with_selection! {
 }
 
 impl TableSettings {
-    /// The columns that tell the cells apart: those of the rows, then those of the columns.
+    /// The columns that identify a cell: those of the rows, then those of the columns.
     pub fn keys(&self) -> Vec<String> {
         let unplaced = self
             .every
@@ -45,7 +45,7 @@ impl TableSettings {
             .collect()
     }
 
-    /// Every fault that shows without data.
+    /// The errors that can be found without data.
     pub fn check(&self) -> Vec<SelectError> {
         let mut faults = self.selection().check(&self.keys());
         if self.decimals.is_some_and(|decimals| decimals > 15) {
@@ -71,10 +71,10 @@ impl TableSettings {
         if cells.is_empty() {
             return Ok(Exhibit::Missing { notes });
         }
-        let mut sheet = Sheet::new(keys.iter().cloned().chain(estimate_header("")));
+        let mut csv_file = CsvFile::new(keys.iter().cloned().chain(estimate_header("")));
         for cell in &mut cells {
             cell.content = style.shown(std::mem::take(&mut cell.content));
-            sheet.push(
+            csv_file.push(
                 cell.key
                     .iter()
                     .cloned()
@@ -98,7 +98,7 @@ impl TableSettings {
             html: grid.html(),
             markdown: grid.markdown(),
             latex: grid.latex(title),
-            csv: sheet.finish(),
+            csv: csv_file.finish(),
         })
     }
 
@@ -121,7 +121,7 @@ impl TableSettings {
             column_keys,
             selected,
         );
-        if rows.len() * columns.len() > MOST_CELLS {
+        if rows.len() * columns.len() > MAX_CELLS {
             return Err(super::too_large(rows.len() * columns.len()));
         }
         let words = |names: &[String], values: &[Value]| -> Vec<String> {
@@ -144,7 +144,7 @@ impl TableSettings {
             .map(|cell| (identity(&cell.key), &cell.content))
             .collect();
         let mut grid = Grid {
-            stub: row_keys.iter().map(|name| style.column(name)).collect(),
+            row_headers: row_keys.iter().map(|name| style.column(name)).collect(),
             headings: columns.iter().map(heading).collect(),
             ..Grid::default()
         };
@@ -195,7 +195,7 @@ fn entry(estimate: &Estimate, decimals: usize, footnotes: &mut Vec<(char, String
         Some(_) => String::new(),
     };
     let mut marks = Vec::new();
-    for note in labels::remarks(estimate, values == 1) {
+    for note in labels::note_sentences(estimate, values == 1) {
         let known = footnotes.iter().find(|(_, text)| *text == note).cloned();
         let fresh = FOOTNOTE_MARKS
             .chars()
@@ -209,7 +209,7 @@ fn entry(estimate: &Estimate, decimals: usize, footnotes: &mut Vec<(char, String
     }
     Entry {
         mean: estimate.mean.map(fixed),
-        spread: estimate.spread.map(fixed),
+        std_dev: estimate.std_dev.map(fixed),
         interval: estimate
             .interval
             .map(|(low, high)| format!("[{}, {}]", fixed(low), fixed(high))),

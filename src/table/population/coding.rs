@@ -32,7 +32,7 @@ pub fn code_label(table: &Table, label: &Label) -> Result<Vec<f64>, PopulationEr
     Ok(places.into_iter().map(as_number).collect())
 }
 
-/// Each row's place among an attribute's groups.
+/// Each row's group index for an attribute.
 pub fn code_groups(table: &Table, attribute: &Attribute) -> Result<Vec<u32>, PopulationError> {
     let groups: Vec<Value> = attribute
         .groups

@@ -113,7 +113,7 @@ impl Population {
         self.labels.len()
     }
 
-    /// One feature: numbers as they are, levels as their places, NaN where missing.
+    /// One feature: numbers as they are, levels as their indices, NaN where missing.
     pub fn feature(&self, feature: usize) -> &[f64] {
         &self.features[feature]
     }
@@ -123,7 +123,7 @@ impl Population {
         &self.features
     }
 
-    /// Each person's place among one attribute's groups.
+    /// Each person's group index for one attribute.
     pub fn groups(&self, attribute: usize) -> &[u32] {
         &self.groups[attribute]
     }
@@ -153,7 +153,7 @@ impl Population {
         coding::numbers(&self.table, column)
     }
 
-    /// Any column as its sorted values and each person's place among them.
+    /// Any column as its sorted values and each person's index into them.
     pub fn categories(&self, column: &str) -> Result<(Vec<String>, Vec<u32>), PopulationError> {
         let distinct = Distinct::of(self.column(column)?);
         let names = distinct.values.iter().map(ToString::to_string).collect();

@@ -7,12 +7,12 @@ use super::PopulationError;
 use crate::suggest;
 use crate::table::Value;
 
-/// The roles of a population's columns. They travel in the table's metadata.
+/// The roles of a population's columns. They are stored in the table's metadata.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Roles {
     /// The outcome, if it is known for anybody.
     pub label: Option<Label>,
-    /// The ways of dividing people into groups, in declared order.
+    /// The protected attributes, in declared order.
     pub attributes: Vec<Attribute>,
     /// What models see and people can change, in the data's column order.
     pub features: Vec<Feature>,
@@ -40,7 +40,7 @@ pub struct Classes {
     pub other: Option<Value>,
 }
 
-/// One way of dividing people into groups.
+/// A protected attribute, which divides people into groups.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attribute {
     /// Its name in metrics.
@@ -64,15 +64,15 @@ pub struct Feature {
     pub kind: FeatureKind,
     /// Which changes cost effort.
     pub effort: Effort,
-    /// The way in which a budget can move it, if any.
+    /// The direction in which it can be improved, if any.
     pub improvable: Option<Direction>,
-    /// The size of its whole steps, if it moves in steps.
+    /// Its step size, if it is discrete.
     pub step: Option<f64>,
     /// The least value that a move may reach.
     pub min: Option<f64>,
     /// The greatest value that a move may reach.
     pub max: Option<f64>,
-    /// How much of it one unit of budget buys.
+    /// The change in the feature per unit of budget.
     pub unit: f64,
 }
 
@@ -84,7 +84,7 @@ pub enum FeatureKind {
     Numeric,
     /// As 0, 1, … in the order of the levels.
     Ordinal { levels: Vec<Value> },
-    /// As places among unordered levels, which models expand to a column each.
+    /// As indices of unordered levels, which models one-hot encode.
     /// The first level gets no column unless `every_level` is set.
     Categorical {
         levels: Vec<Value>,
@@ -122,7 +122,7 @@ pub enum Effort {
     Fixed,
 }
 
-/// The way in which an improvable feature may move.
+/// The direction in which an improvable feature may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {
@@ -142,7 +142,7 @@ impl Roles {
             .is_some_and(|label| label.classes.is_some())
     }
 
-    /// The place of the attribute with this name.
+    /// The index of the attribute with this name.
     pub fn attribute(&self, name: &str) -> Result<usize, PopulationError> {
         place(
             "attribute",
@@ -153,7 +153,7 @@ impl Roles {
         )
     }
 
-    /// The place of the feature with this name.
+    /// The index of the feature with this name.
     pub fn feature(&self, name: &str) -> Result<usize, PopulationError> {
         place(
             "feature",

@@ -1,4 +1,4 @@
-//! Brings Arrow's many types down to a table's five.
+//! Converts Arrow's types to a table's five column types.
 //!
 //! Decimals become numbers, dates and times ISO 8601 text, a struct a column per field, and a list
 //! JSON text. NaN becomes a missing cell, which is what pandas means by it.
@@ -119,16 +119,16 @@ fn flat(array: &ArrayRef) -> Option<Column> {
         T::LargeBinary => Column::blobs(array.as_binary::<i64>()),
         T::BinaryView => Column::blobs(array.as_binary_view()),
         T::FixedSizeBinary(_) => Column::blobs(array.as_fixed_size_binary()),
-        T::Date32 => moments::<Date32Type>(array)?,
-        T::Date64 => moments::<Date64Type>(array)?,
-        T::Time32(Second) => moments::<Time32SecondType>(array)?,
-        T::Time32(Millisecond) => moments::<Time32MillisecondType>(array)?,
-        T::Time64(Microsecond) => moments::<Time64MicrosecondType>(array)?,
-        T::Time64(Nanosecond) => moments::<Time64NanosecondType>(array)?,
-        T::Timestamp(Second, _) => moments::<TimestampSecondType>(array)?,
-        T::Timestamp(Millisecond, _) => moments::<TimestampMillisecondType>(array)?,
-        T::Timestamp(Microsecond, _) => moments::<TimestampMicrosecondType>(array)?,
-        T::Timestamp(Nanosecond, _) => moments::<TimestampNanosecondType>(array)?,
+        T::Date32 => temporal::<Date32Type>(array)?,
+        T::Date64 => temporal::<Date64Type>(array)?,
+        T::Time32(Second) => temporal::<Time32SecondType>(array)?,
+        T::Time32(Millisecond) => temporal::<Time32MillisecondType>(array)?,
+        T::Time64(Microsecond) => temporal::<Time64MicrosecondType>(array)?,
+        T::Time64(Nanosecond) => temporal::<Time64NanosecondType>(array)?,
+        T::Timestamp(Second, _) => temporal::<TimestampSecondType>(array)?,
+        T::Timestamp(Millisecond, _) => temporal::<TimestampMillisecondType>(array)?,
+        T::Timestamp(Microsecond, _) => temporal::<TimestampMicrosecondType>(array)?,
+        T::Timestamp(Nanosecond, _) => temporal::<TimestampNanosecondType>(array)?,
         T::Duration(Second) => seconds::<DurationSecondType>(array, 1.0),
         T::Duration(Millisecond) => seconds::<DurationMillisecondType>(array, 1e3),
         T::Duration(Microsecond) => seconds::<DurationMicrosecondType>(array, 1e6),
@@ -154,7 +154,7 @@ fn flat(array: &ArrayRef) -> Option<Column> {
     })
 }
 
-/// The given rows, with one past any end wherever the array is null.
+/// The given row indices, with an out-of-range index wherever the array is null.
 fn rows_or_null(array: &ArrayRef, rows: impl IntoIterator<Item = usize>) -> Vec<usize> {
     rows.into_iter()
         .enumerate()
@@ -208,29 +208,29 @@ fn decimals<T: DecimalType>(array: &ArrayRef) -> Column {
     Column::from_values(&(0..array.len()).map(cell).collect::<Vec<_>>())
 }
 
-/// A moment with a time zone is written in UTC, with a `Z`.
-fn moments<T: ArrowTemporalType>(array: &ArrayRef) -> Option<Column>
+/// A timestamp with a time zone is written in UTC, with a `Z`.
+fn temporal<T: ArrowTemporalType>(array: &ArrayRef) -> Option<Column>
 where
     i64: From<T::Native>,
 {
-    let moments = array.as_primitive::<T>();
-    let spell = |row: usize| match array.data_type() {
-        _ if moments.is_null(row) => Some(None),
-        DataType::Date32 | DataType::Date64 => moments
+    let temporal = array.as_primitive::<T>();
+    let format_cell = |row: usize| match array.data_type() {
+        _ if temporal.is_null(row) => Some(None),
+        DataType::Date32 | DataType::Date64 => temporal
             .value_as_date(row)
             .map(|date| Some(date.to_string())),
-        DataType::Timestamp(_, None) => moments
+        DataType::Timestamp(_, None) => temporal
             .value_as_datetime(row)
-            .map(|moment| Some(moment.to_string())),
-        DataType::Timestamp(..) => moments
+            .map(|datetime| Some(datetime.to_string())),
+        DataType::Timestamp(..) => temporal
             .value_as_datetime(row)
-            .map(|moment| Some(format!("{moment}Z"))),
-        _ => moments
+            .map(|datetime| Some(format!("{datetime}Z"))),
+        _ => temporal
             .value_as_time(row)
             .map(|time| Some(time.to_string())),
     };
     (0..array.len())
-        .map(spell)
+        .map(format_cell)
         .collect::<Option<Vec<_>>>()
         .map(Column::texts)
 }

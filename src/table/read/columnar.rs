@@ -9,8 +9,8 @@ use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::names::{self, Chosen};
-use super::{Columns, ReadError, ReadOptions, Remarks, arrow, unwind};
+use super::names::{self, SelectedColumn};
+use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, unwind};
 use crate::table::Column;
 
 const BATCH_ROWS: usize = 8192;
@@ -62,7 +62,7 @@ pub fn read(
     content: Bytes,
     limit: u64,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     let name = format.name();
     let mut choose = |schema: &Schema| {
@@ -71,11 +71,11 @@ pub fn read(
             .iter()
             .map(|field| field.name().clone())
             .collect();
-        let chosen = names::choose(&header, options, remarks)?;
+        let chosen = names::choose(&header, options, diagnostics)?;
         let positions: Vec<usize> = chosen.iter().map(|column| column.position).collect();
         Ok::<_, ReadError>((chosen, positions))
     };
-    unwind::guarded(name, || {
+    unwind::catch_panic(name, || {
         let batches: Box<dyn RecordBatchReader> = match format {
             Format::Parquet => {
                 let builder = ParquetRecordBatchReaderBuilder::try_new(content)
@@ -136,7 +136,7 @@ pub fn read(
 fn collect(
     format: &'static str,
     batches: impl RecordBatchReader,
-    chosen: &[Chosen],
+    chosen: &[SelectedColumn],
     places: &[usize],
     limit: u64,
 ) -> Result<Columns, ReadError> {
@@ -179,7 +179,7 @@ fn collect(
     Ok(empty.into_iter().zip(pieces).map(join).collect())
 }
 
-/// Adds up the sizes that a stream's compressed buffers declare, which the decoder holds them to.
+/// Adds up the sizes that a stream's compressed buffers declare, which the decoder enforces.
 fn check_unpacked_size(mut stream: &[u8], limit: u64) -> Result<(), ReadError> {
     let mut total: u64 = 0;
     while let Some((size, rest)) = first_message_size(stream) {

@@ -33,7 +33,7 @@ pub fn member(
     limit: u64,
 ) -> Result<(String, Bytes), ReadError> {
     let names: Vec<String> = archive.file_names().flatten().map(String::from).collect();
-    let tables: Vec<&String> = names.iter().filter(|name| !is_packaging(name)).collect();
+    let tables: Vec<&String> = names.iter().filter(|name| !is_auxiliary(name)).collect();
     let name = match (wanted, tables.as_slice()) {
         (Some(name), _) if names.iter().any(|other| other == name) => name,
         (Some(name), _) => {
@@ -78,7 +78,7 @@ pub fn check_size(archive: &mut Archive, limit: u64) -> Result<(), ReadError> {
 }
 
 /// Folders, and the files that archivers and publishers put beside the data.
-fn is_packaging(name: &str) -> bool {
+fn is_auxiliary(name: &str) -> bool {
     let name = name.to_lowercase();
     let file = name.rsplit('/').next().unwrap_or_default();
     file.is_empty()

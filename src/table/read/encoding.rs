@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::{ReadError, Remarks};
+use super::{Diagnostics, ReadError};
 use crate::text::{self, Decoded};
 
 /// The file's text. Its encoding is noted, with a warning if that is Windows-1252 by default.
 pub fn decode<'a>(
     bytes: &'a [u8],
     named: Option<&str>,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Cow<'a, str>, ReadError> {
     if bytes.starts_with(b"\xff\xfe\0\0") || bytes.starts_with(b"\0\0\xfe\xff") {
         return Err(ReadError::Unsupported {
@@ -38,15 +38,15 @@ pub fn decode<'a>(
         });
     }
     if !malformed {
-        remarks.note("encoding", encoding.name());
+        diagnostics.note("encoding", encoding.name());
         return Ok(text);
     }
     if encoding == UTF_8
         && named.is_none()
         && let Some(text) = text::decode_windows_1252(bytes)
     {
-        remarks.note("encoding", WINDOWS_1252.name());
-        remarks.warn("the file is not UTF-8 and was read as Windows-1252; if accents look wrong, set `encoding`");
+        diagnostics.note("encoding", WINDOWS_1252.name());
+        diagnostics.warn("the file is not UTF-8 and was read as Windows-1252; if accents look wrong, set `encoding`");
         return Ok(text);
     }
     let valid = text
@@ -64,7 +64,7 @@ pub fn by_name(name: &str) -> Result<&'static Encoding, ReadError> {
     text::encoding(name).ok_or_else(|| ReadError::UnknownEncoding(name.to_owned()))
 }
 
-/// One spelling for text that looks the same: accents joined to their letters, and plain spaces
+/// Normalises text that looks the same to Unicode NFC, with plain spaces
 /// and line breaks. Otherwise one group could silently become two.
 pub fn canonical(text: &str) -> Cow<'_, str> {
     let plain = text.bytes().all(|byte| byte.is_ascii() && byte != b'\r');

@@ -8,7 +8,9 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::text::numbers;
-use super::{Columns, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, Remarks, encoding, names, tidy};
+use super::{
+    Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, encoding, names, normalize,
+};
 use crate::table::{Column, ColumnType, Value};
 
 /// Whether the text opens with an object, or an array of them. A comment or code fence above it is
@@ -33,7 +35,7 @@ pub fn read(
     text: &str,
     limit: u64,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     let text = &*without_nan(text);
     let fault = |error: serde_json::Error| {
@@ -62,7 +64,7 @@ pub fn read(
         }
     }
     let mut columns = Vec::new();
-    for chosen in names::choose(&grid.keys, options, remarks)? {
+    for chosen in names::choose(&grid.keys, options, diagnostics)? {
         let cells = &grid.columns[chosen.position];
         let values: Vec<Value> = (0..grid.rows)
             .map(|row| {
@@ -91,12 +93,12 @@ pub fn read(
         let column = Column::from_values(&values);
         if column.kind() == ColumnType::Text && values.iter().any(|value| value.number().is_some())
         {
-            remarks.warn(format!(
+            diagnostics.warn(format!(
                 "column `{}` mixes types, and was read as text",
                 chosen.name
             ));
         }
-        columns.push((chosen.name, tidy::whole_if_possible(column)));
+        columns.push((chosen.name, normalize::ints_if_possible(column)));
     }
     Ok(columns)
 }
@@ -126,17 +128,17 @@ fn without_nan(text: &str) -> Cow<'_, str> {
     if !text.contains("NaN") {
         return text.into();
     }
-    let (mut mended, mut copied) = (String::new(), 0);
+    let (mut replaced, mut copied) = (String::new(), 0);
     let (mut in_string, mut escaped) = (false, false);
     for (at, byte) in text.bytes().enumerate() {
         if byte == b'N' && !in_string && at >= copied && text[at..].starts_with("NaN") {
-            mended.extend([&text[copied..at], "null"]);
+            replaced.extend([&text[copied..at], "null"]);
             copied = at + "NaN".len();
         }
         in_string ^= byte == b'"' && !escaped;
         escaped = byte == b'\\' && !escaped;
     }
-    (mended + &text[copied..]).into()
+    (replaced + &text[copied..]).into()
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 //!
 //! The format is told from the content, never from a name, since only the content is in a task's key.
 //! A file that could be read in two ways is refused with the setting that settles it, and every guess
-//! is reported in the [`Remarks`].
+//! is reported in the [`Diagnostics`].
 
 mod arrow;
 mod columnar;
@@ -11,11 +11,11 @@ mod encoding;
 mod error;
 mod json;
 mod names;
+mod normalize;
 mod options;
 #[cfg(test)]
 mod tests;
 mod text;
-mod tidy;
 mod unwind;
 mod xlsx;
 
@@ -32,16 +32,16 @@ pub const MAX_COLUMNS: usize = 16_384;
 
 type Columns = Vec<(String, Column)>;
 
-/// What was guessed or left out while reading.
+/// Notes and warnings on what was inferred or dropped while reading.
 #[derive(Debug, Default)]
-pub struct Remarks {
+pub struct Diagnostics {
     /// Facts for the record, by topic.
     pub notes: Vec<(String, String)>,
     /// Guesses that the user should check.
     pub warnings: Vec<String>,
 }
 
-impl Remarks {
+impl Diagnostics {
     fn note(&mut self, topic: impl Into<String>, text: impl ToString) {
         let (topic, text) = (topic.into(), text.to_string());
         match self.notes.iter_mut().find(|(noted, _)| *noted == topic) {
@@ -56,16 +56,16 @@ impl Remarks {
 }
 
 /// Reads a file of any supported format.
-pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Remarks), ReadError> {
+pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Diagnostics), ReadError> {
     let mut reader = Reader {
         limit: options
             .max_bytes
             .unwrap_or_else(|| container::default_limit(content.len())),
         options,
-        remarks: Remarks::default(),
+        diagnostics: Diagnostics::default(),
     };
     let columns = reader.unpack(content, MAX_NESTING)?;
-    Ok((Table::new(columns)?, reader.remarks))
+    Ok((Table::new(columns)?, reader.diagnostics))
 }
 
 /// Enough for a gzip file in a zip archive; an archive can be made to hold itself.
@@ -74,7 +74,7 @@ const MAX_NESTING: usize = 3;
 const ZIP: &[u8] = b"PK\x03\x04";
 const GZIP: &[u8] = b"\x1f\x8b";
 
-/// Files that people take for tables: how each starts, what it is and what to do.
+/// Unsupported formats that are often mistaken for tables: how each starts, what it is and what to do.
 const UNSUPPORTED: [(&[u8], &str, &str); 8] = [
     (
         b"\xd0\xcf\x11\xe0",
@@ -105,25 +105,25 @@ const UNSUPPORTED: [(&[u8], &str, &str); 8] = [
 struct Reader<'a> {
     options: &'a ReadOptions,
     limit: u64,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
 }
 
 impl Reader<'_> {
     fn unpack(&mut self, content: Bytes, layers: usize) -> Result<Columns, ReadError> {
         let inner = if layers > 0 && content.starts_with(GZIP) {
-            self.remarks.note("format", "gzip");
+            self.diagnostics.note("format", "gzip");
             container::gunzip(&content, self.limit)?
         } else if layers > 0 && content.starts_with(ZIP) {
             let mut archive = container::open_zip(content.clone())?;
             if archive.index_for_name(xlsx::WORKBOOK).is_some() {
-                self.remarks.note("format", "xlsx");
+                self.diagnostics.note("format", "xlsx");
                 container::check_size(&mut archive, self.limit)?;
-                return xlsx::read(content, self.limit, self.options, &mut self.remarks);
+                return xlsx::read(content, self.limit, self.options, &mut self.diagnostics);
             }
             let (name, inner) =
                 container::member(&mut archive, self.options.member.as_deref(), self.limit)?;
-            self.remarks.note("format", "zip");
-            self.remarks.note("member", name);
+            self.diagnostics.note("format", "zip");
+            self.diagnostics.note("member", name);
             inner
         } else {
             return self.table(content);
@@ -132,25 +132,25 @@ impl Reader<'_> {
     }
 
     fn table(&mut self, content: Bytes) -> Result<Columns, ReadError> {
-        let (options, remarks) = (self.options, &mut self.remarks);
+        let (options, diagnostics) = (self.options, &mut self.diagnostics);
         if let Some(format) = columnar::Format::of(&content) {
-            remarks.note("format", format.name());
-            let columns = columnar::read(format, content, self.limit, options, remarks)?;
-            return tidy::apply_settings(columns, options, remarks);
+            diagnostics.note("format", format.name());
+            let columns = columnar::read(format, content, self.limit, options, diagnostics)?;
+            return normalize::apply_settings(columns, options, diagnostics);
         }
-        refuse_foreign(&content)?;
-        let text = encoding::decode(&content, options.encoding.as_deref(), remarks)?;
+        reject_unsupported(&content)?;
+        let text = encoding::decode(&content, options.encoding.as_deref(), diagnostics)?;
         if options.delimiter.is_none() && json::starts_like_json(&text) {
-            remarks.note("format", "JSON");
-            let columns = json::read(&text, self.limit, options, remarks)?;
-            return tidy::apply_settings(columns, options, remarks);
+            diagnostics.note("format", "JSON");
+            let columns = json::read(&text, self.limit, options, diagnostics)?;
+            return normalize::apply_settings(columns, options, diagnostics);
         }
-        remarks.note("format", "delimited text");
-        text::read(&text, options, remarks)
+        diagnostics.note("format", "delimited text");
+        text::read(&text, options, diagnostics)
     }
 }
 
-fn refuse_foreign(content: &[u8]) -> Result<(), ReadError> {
+fn reject_unsupported(content: &[u8]) -> Result<(), ReadError> {
     let start = content.trim_ascii_start();
     let starts_with = |magic: &[u8]| {
         start

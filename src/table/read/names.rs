@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{MAX_COLUMNS, ReadError, ReadOptions, Remarks, encoding};
+use super::{Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, encoding};
 use crate::suggest;
 use crate::table::listing::listing;
 
 /// A column of the file that is to be read.
 #[derive(Debug, Clone)]
-pub struct Chosen {
+pub struct SelectedColumn {
     /// Its position in the file.
     pub position: usize,
     /// Its name in the table.
@@ -21,8 +21,8 @@ pub struct Chosen {
 pub fn choose(
     header: &[String],
     options: &ReadOptions,
-    remarks: &mut Remarks,
-) -> Result<Vec<Chosen>, ReadError> {
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<SelectedColumn>, ReadError> {
     if header.len() > MAX_COLUMNS {
         return Err(ReadError::TooManyColumns {
             found: header.len(),
@@ -36,7 +36,7 @@ pub fn choose(
             found: header.len(),
         });
     }
-    let mut columns = distinct(written, remarks);
+    let mut columns = distinct(written, diagnostics);
     let selected = options.select.iter().flatten().map(|name| ("select", name));
     for (setting, name) in selected.chain(options.types.keys().map(|name| ("types", name))) {
         if !columns.iter().any(|column| &column.name == name) {
@@ -53,12 +53,12 @@ pub fn choose(
     Ok(columns)
 }
 
-fn distinct(written: &[String], remarks: &mut Remarks) -> Vec<Chosen> {
+fn distinct(written: &[String], diagnostics: &mut Diagnostics) -> Vec<SelectedColumn> {
     let written: Vec<String> = written
         .iter()
         .map(|name| encoding::canonical(name).trim().replace('\n', " "))
         .collect();
-    // A made-up name must not take one that a later column really has.
+    // A generated name must not take one that a later column really has.
     let mut taken: HashSet<String> = written.iter().cloned().collect();
     let mut uses: HashMap<&str, usize> = HashMap::new();
     let mut renamed = Vec::new();
@@ -81,14 +81,14 @@ fn distinct(written: &[String], remarks: &mut Remarks) -> Vec<Chosen> {
             }
             renamed.extend(named.then(|| unique.clone()));
         }
-        columns.push(Chosen {
+        columns.push(SelectedColumn {
             position,
             name: unique,
             named,
         });
     }
     if !renamed.is_empty() {
-        remarks.warn(format!(
+        diagnostics.warn(format!(
             "columns that repeat a name were renamed to {}",
             listing(&renamed)
         ));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The spellings that count as missing unless `missing` lists others. `None` is absent on purpose:
+/// The strings that count as missing unless `missing` lists others. `None` is absent on purpose:
 /// it is too often a real category.
 pub const DEFAULT_MISSING: &[&str] = &[
     "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?",
@@ -20,7 +20,7 @@ pub struct ReadOptions {
     pub select: Option<Vec<String>>,
     /// Types that replace the guessed ones.
     pub types: BTreeMap<String, ReadAs>,
-    /// The spellings of a missing value, besides an empty cell.
+    /// The strings that denote a missing value, besides an empty cell.
     pub missing: Option<Vec<String>>,
     /// What separates the cells of a row.
     pub delimiter: Option<Delimiter>,

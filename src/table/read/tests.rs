@@ -284,9 +284,10 @@ fn a_file_without_a_header_loses_no_row() {
 
 #[test]
 fn a_formula_without_a_saved_value_is_reported() {
-    let (table, remarks) = read(fixture("formula.xlsx").into(), &ReadOptions::default()).unwrap();
+    let (table, diagnostics) =
+        read(fixture("formula.xlsx").into(), &ReadOptions::default()).unwrap();
     assert_eq!(table.column("twice").unwrap().missing(), 1);
-    assert!(remarks.warnings[0].starts_with("1 formulas have no saved value"));
+    assert!(diagnostics.warnings[0].starts_with("1 formulas have no saved value"));
 }
 
 #[test]
@@ -323,13 +324,13 @@ fn columns_get_names_of_their_own_and_can_be_selected() {
 #[test]
 fn guesses_are_reported_and_can_be_overruled() {
     let text = "land,n,id\nNA,-999.0,12345678901234567890\nDE,5,1\nFR,#DIV/0!,2\n";
-    let (table, remarks) = read(text.into(), &ReadOptions::default()).unwrap();
+    let (table, diagnostics) = read(text.into(), &ReadOptions::default()).unwrap();
     assert!(
-        remarks
+        diagnostics
             .notes
             .contains(&("`NA` read as missing in".into(), "land".into()))
     );
-    assert!(remarks.warnings[0].contains("row 3 has `#DIV/0!`"));
+    assert!(diagnostics.warnings[0].contains("row 3 has `#DIV/0!`"));
     assert_eq!(
         table.column("id").unwrap().text(0),
         Some("12345678901234567890")
@@ -405,7 +406,7 @@ proptest! {
         }
         let written = String::from_utf8(writer.into_inner().unwrap()).unwrap();
         let options = with(|o| (o.header, o.skip, o.delimiter) = (Some(true), Some(0), Some(Delimiter::Comma)));
-        let columns = text::read_in_blocks(&written, &options, block_bytes, &mut Remarks::default()).unwrap();
+        let columns = text::read_in_blocks(&written, &options, block_bytes, &mut Diagnostics::default()).unwrap();
         let table = Table::new(columns).unwrap();
         prop_assert_eq!(&table, &load(&written, &options).unwrap());
         for (row, cells) in rows.iter().enumerate() {

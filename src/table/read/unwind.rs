@@ -11,7 +11,7 @@ thread_local! {
 }
 
 /// Runs a decoder. If it panics, the file is reported as damaged and no panic message is printed.
-pub fn guarded<T>(
+pub fn catch_panic<T>(
     format: &'static str,
     decode: impl FnOnce() -> Result<T, ReadError>,
 ) -> Result<T, ReadError> {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::{
-    Columns, Decimal, Delimiter, MAX_COLUMNS, ReadError, ReadOptions, Remarks, text, unwind,
+    Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text, unwind,
 };
 use crate::table::listing::listing;
 
@@ -24,28 +24,28 @@ pub fn read(
     content: Bytes,
     limit: u64,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
-    let (sheet, rows) = unwind::guarded(FORMAT, || {
+    let (sheet, rows) = unwind::catch_panic(FORMAT, || {
         let mut workbook = Xlsx::new(Cursor::new(content)).map_err(ReadError::damaged(FORMAT))?;
-        let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), remarks)?;
-        let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit, remarks)?;
+        let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), diagnostics)?;
+        let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit, diagnostics)?;
         Ok((sheet, rows))
     })?;
-    remarks.note("sheet", sheet);
+    diagnostics.note("sheet", sheet);
     let options = ReadOptions {
         delimiter: Some(Delimiter::Tab),
         ..options.clone()
     };
-    let columns = text::read(&rows, &options, remarks)?;
-    remarks.notes.retain(|(topic, _)| topic != "delimiter");
+    let columns = text::read(&rows, &options, diagnostics)?;
+    diagnostics.notes.retain(|(topic, _)| topic != "delimiter");
     Ok(columns)
 }
 
 fn choose_sheet(
     workbook: &mut Workbook,
     wanted: Option<&str>,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<String, ReadError> {
     if let Some(name) = wanted {
         let names = workbook.sheet_names();
@@ -80,7 +80,7 @@ fn choose_sheet(
     }
     let sheet = tables.pop().ok_or(ReadError::Empty)?;
     if !notes.is_empty() {
-        remarks.warn(format!(
+        diagnostics.warn(format!(
             "the sheet `{sheet}` was read, and not {}; `sheet` confirms that",
             listing(&notes)
         ));
@@ -109,7 +109,7 @@ fn sheet_as_text(
     sheet: &str,
     decimal: Option<Decimal>,
     limit: u64,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<String, ReadError> {
     let mut cells = workbook
         .worksheet_cells_reader(sheet)
@@ -122,7 +122,7 @@ fn sheet_as_text(
         .map_err(ReadError::damaged(FORMAT))?
     {
         unsaved += usize::from(cell.formula.is_some() && cell.value == DataRef::Empty);
-        let Some(written) = spell(&cell.value, decimal) else {
+        let Some(written) = format_cell(&cell.value, decimal) else {
             continue;
         };
         let (row, column) = (cell.pos.0 as usize, cell.pos.1 as usize);
@@ -144,7 +144,7 @@ fn sheet_as_text(
         *covered = column + 1;
     }
     if unsaved > 0 {
-        remarks.warn(format!("{unsaved} formulas have no saved value and were read as missing; open the workbook in a spreadsheet program and save it"));
+        diagnostics.warn(format!("{unsaved} formulas have no saved value and were read as missing; open the workbook in a spreadsheet program and save it"));
     }
     let mut text = String::new();
     for (line, covered) in rows {
@@ -155,18 +155,18 @@ fn sheet_as_text(
     Ok(text)
 }
 
-fn spell(cell: &DataRef, decimal: Option<Decimal>) -> Option<String> {
+fn format_cell(cell: &DataRef, decimal: Option<Decimal>) -> Option<String> {
     let quoted =
         |text: &str| (!text.is_empty()).then(|| format!("\"{}\"", text.replace('"', "\"\"")));
     match cell {
         DataRef::Empty => None,
         DataRef::Int(whole) => Some(whole.to_string()),
         DataRef::Bool(flag) => Some(flag.to_string()),
-        DataRef::Float(number) => Some(spell_number(*number, decimal)),
-        DataRef::DateTime(moment) if moment.is_duration() => {
-            Some(spell_number(moment.as_f64(), decimal))
+        DataRef::Float(number) => Some(format_number(*number, decimal)),
+        DataRef::DateTime(datetime) if datetime.is_duration() => {
+            Some(format_number(datetime.as_f64(), decimal))
         }
-        DataRef::DateTime(moment) => Some(spell_moment(moment)),
+        DataRef::DateTime(datetime) => Some(format_datetime(datetime)),
         DataRef::SharedString(text) => quoted(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
             quoted(text)
@@ -175,11 +175,15 @@ fn spell(cell: &DataRef, decimal: Option<Decimal>) -> Option<String> {
     }
 }
 
-/// 1.234 is written 1.2340, so that it can never be taken for a thousand and more.
-fn spell_number(number: f64, decimal: Option<Decimal>) -> String {
+/// 1.234 is written 1.2340, so that it is never read as 1234.
+fn format_number(number: f64, decimal: Option<Decimal>) -> String {
     let plain = crate::table::Value::Float(number).to_string();
-    let doubtful = plain.contains('.') && text::numbers::may_be_grouped(&plain);
-    let clear = if doubtful { format!("{plain}0") } else { plain };
+    let ambiguous = plain.contains('.') && text::numbers::may_be_grouped(&plain);
+    let clear = if ambiguous {
+        format!("{plain}0")
+    } else {
+        plain
+    };
     if decimal == Some(Decimal::Comma) {
         clear.replace('.', ",")
     } else {
@@ -187,14 +191,14 @@ fn spell_number(number: f64, decimal: Option<Decimal>) -> String {
     }
 }
 
-fn spell_moment(moment: &ExcelDateTime) -> String {
-    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+fn format_datetime(datetime: &ExcelDateTime) -> String {
+    let (year, month, day, hour, minute, second, milli) = datetime.to_ymd_hms_milli();
     let date = format!("{year:04}-{month:02}-{day:02}");
     let mut time = format!("{hour:02}:{minute:02}:{second:02}");
     if milli > 0 {
         time = format!("{time}.{milli:03}");
     }
-    match moment.as_f64() {
+    match datetime.as_f64() {
         days if days < 1.0 => time,
         days if days.fract() == 0.0 => date,
         _ => format!("{date} {time}"),

@@ -1,10 +1,10 @@
-//! One number of a selection, with all that a reader needs to judge it.
+//! One aggregated value of a selection, with its uncertainty, sample size and notes.
 
 use crate::fairness::note::{Clause, Note};
 use crate::table::Value;
 
-/// How many different notes an estimate keeps.
-const MOST_NOTES: usize = 3;
+/// The maximum number of distinct notes in an estimate.
+const MAX_NOTES: usize = 3;
 
 /// A mean over seeds and folds.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,7 +12,7 @@ pub struct Estimate {
     /// `None` if undefined.
     pub mean: Option<f64>,
     /// The population standard deviation over the repeats, if there are several.
-    pub spread: Option<f64>,
+    pub std_dev: Option<f64>,
     /// The confidence interval; with several repeats, the mean of their bounds.
     pub interval: Option<(f64, f64)>,
     /// The value at each seed and fold, in the order of the rows.
@@ -21,7 +21,7 @@ pub struct Estimate {
     pub values: usize,
     /// How many of them are undefined.
     pub undefined: usize,
-    /// The fewest people behind any repeat, where that is known.
+    /// The smallest sample size of any repeat, if known.
     pub people: Option<usize>,
     /// What the rows' `note` column says, such as why a value is undefined.
     pub notes: Vec<Note>,
@@ -35,7 +35,7 @@ pub struct Repeat<T> {
     pub value: T,
 }
 
-/// A number on its way into an estimate.
+/// One row's value, before aggregation.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Observation {
     pub value: Option<f64>,
@@ -62,7 +62,7 @@ impl Observation {
             });
         let mut chosen = chosen.unwrap_or_default();
         if several {
-            // The interval of the value that happened to win is no interval for the extreme.
+            // The selected value's interval is not a valid interval for the extreme.
             chosen.interval = None;
         }
         chosen
@@ -101,20 +101,20 @@ impl Estimate {
             });
 
         let mut notes = Vec::new();
-        // The reasons for undefined values come first, and alone if they are the whole story.
+        // Notes of undefined values come first. Those of defined values follow only if the mean is defined.
         let reasons = all().filter(|observation| observation.value.is_none());
         let remarks = all().filter(|observation| observation.value.is_some() && centre.is_some());
         for note in reasons
             .chain(remarks)
             .filter_map(|observation| observation.note.as_ref())
         {
-            if notes.len() < MOST_NOTES && !notes.contains(note) {
+            if notes.len() < MAX_NOTES && !notes.contains(note) {
                 notes.push(note.clone());
             }
         }
         Self {
             mean: centre,
-            spread: variance.map(f64::sqrt),
+            std_dev: variance.map(f64::sqrt),
             interval,
             per_repeat,
             values: all().count(),
@@ -129,7 +129,7 @@ impl Estimate {
         self.per_repeat.iter().filter_map(|one| one.value).count()
     }
 
-    /// The estimate, withheld if it is about fewer than `least` people.
+    /// The estimate, suppressed if its sample size is below `least`.
     pub fn unless_fewer_than(self, least: usize) -> Self {
         if self.people.is_none_or(|people| people >= least) {
             return self;
@@ -148,7 +148,7 @@ impl Estimate {
     }
 }
 
-/// Summed in order and about the first value, so that equal values have exactly that mean and no spread.
+/// The mean, summed in order as offsets from the first value, so that equal values give exactly that value.
 fn mean(mut values: impl Iterator<Item = f64>) -> Option<f64> {
     let first = values.next()?;
     let (excess, count) = values.fold((0.0, 1.0), |(excess, count), value| {

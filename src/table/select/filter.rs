@@ -78,7 +78,7 @@ impl Condition {
 }
 
 impl Filter {
-    /// The alternatives. A filter that says nothing has one, which keeps every row.
+    /// The alternatives. An empty filter has one, which keeps every row.
     pub fn alternatives(&self) -> &[Alternative] {
         static EVERYTHING: [Alternative; 1] = [BTreeMap::new()];
         if self.0.is_empty() {

@@ -1,23 +1,23 @@
 //! Selections: the one way in which claims, tables and figures pick numbers out of gathered outputs.
 //!
-//! A selection never averages what the user did not ask it to. Only `seed` and `fold` are averaged unasked;
+//! A selection never averages what the user did not ask it to. Only `seed` and `fold` are averaged by default;
 //! anything else that varies among the rows behind one number is an error.
 
 mod estimate;
 mod filter;
+mod one_or_many;
 mod rows;
 #[cfg(test)]
 pub(crate) mod tests;
-mod written;
 
 pub use estimate::Estimate;
 pub use filter::Filter;
+pub use one_or_many::{OneOrMany, ScalarOr};
 pub use rows::{Cell, Selected, identity};
-pub use written::{OneOrMany, ScalarOr};
 
 use super::Value;
 
-/// The columns that tell repeats of one experiment apart.
+/// The columns that identify the repeats of one experiment.
 pub const REPEATS: [&str; 2] = ["seed", "fold"];
 
 /// A row's position in its table, counted from 1. It can be named like a column.
@@ -62,7 +62,7 @@ macro_rules! with_selection {
             /// The column that holds the numbers. Default: `value`.
             #[serde(default = "crate::table::select::default_column")]
             pub column: String,
-            /// Columns whose values are each taken separately.
+            /// Columns to group by, giving one result per value.
             #[serde(default)]
             pub every: $crate::table::select::OneOrMany<String>,
             /// Columns to average over, besides `seed` and `fold`. `row` averages over a table's rows.
@@ -110,7 +110,7 @@ pub fn default_column() -> String {
 }
 
 impl Selection {
-    /// This selection with what it leaves unsaid taken from `outer`. Its own conditions win, column by column.
+    /// This selection with its unset keys taken from `outer`. Its own conditions take precedence, column by column.
     pub fn within(&self, outer: &Selection) -> Selection {
         let or_outer = |own: &OneOrMany<String>, outer: &OneOrMany<String>| {
             if own.is_empty() {
@@ -131,7 +131,7 @@ impl Selection {
         }
     }
 
-    /// Every fault that shows without data, when the columns in `keys` are shown separately.
+    /// The errors that can be found without data, when the columns in `keys` are shown separately.
     pub fn check(&self, keys: &[String]) -> Vec<SelectError> {
         let mut faults = self.filter.check();
         if self.from.is_empty() {

@@ -66,8 +66,8 @@ fn is_metrics(part: &Part) -> bool {
         .all(|name| part.table.get(name).is_some())
 }
 
-/// `rows` divided by their values in `columns`, in order of first appearance.
-fn divide<'a>(rows: &[Row<'a>], columns: &[&str]) -> Vec<Cell<Vec<Row<'a>>>> {
+/// `rows` grouped by their values in `columns`, in order of first appearance.
+fn group_by<'a>(rows: &[Row<'a>], columns: &[&str]) -> Vec<Cell<Vec<Row<'a>>>> {
     let mut cells: Vec<Cell<Vec<Row>>> = Vec::new();
     let mut positions = HashMap::new();
     for row in rows {
@@ -84,15 +84,15 @@ fn divide<'a>(rows: &[Row<'a>], columns: &[&str]) -> Vec<Cell<Vec<Row<'a>>>> {
     cells
 }
 
-/// The different values in `column`, as a reader would name them.
+/// The distinct values in `column`, as text for a message.
 fn distinct(rows: &[Row], column: &str) -> Vec<String> {
-    divide(rows, &[column])
+    group_by(rows, &[column])
         .iter()
-        .map(|cell| spoken(&cell.key[0]))
+        .map(|cell| display_value(&cell.key[0]))
         .collect()
 }
 
-fn spoken(value: &Value) -> String {
+fn display_value(value: &Value) -> String {
     if value.is_null() {
         "null".to_owned()
     } else {
@@ -186,7 +186,7 @@ impl<'a> Selected<'a> {
         let reduced = [&repeats[..], &averaged, &extremes].concat();
         let groups = self.groups_with_semicolon();
         let estimate = |rows: &[Row]| {
-            if let Some(same) = divide(rows, &reduced)
+            if let Some(same) = group_by(rows, &reduced)
                 .iter()
                 .find(|same| same.content.len() > 1)
             {
@@ -194,16 +194,18 @@ impl<'a> Selected<'a> {
             }
             let mut observations = Vec::new();
             let mut fewest_rows = usize::MAX;
-            for repeat in divide(rows, &repeats) {
+            for repeat in group_by(rows, &repeats) {
                 fewest_rows = fewest_rows.min(repeat.content.len());
-                let values = divide(&repeat.content, &averaged).into_iter().map(|value| {
-                    let candidates = value.content.iter().map(|row| self.observe(row, &groups));
-                    let candidates = candidates.collect::<Result<_, _>>()?;
-                    Ok(Observation::extreme(
-                        candidates,
-                        selection.min_over.is_empty(),
-                    ))
-                });
+                let values = group_by(&repeat.content, &averaged)
+                    .into_iter()
+                    .map(|value| {
+                        let candidates = value.content.iter().map(|row| self.observe(row, &groups));
+                        let candidates = candidates.collect::<Result<_, _>>()?;
+                        Ok(Observation::extreme(
+                            candidates,
+                            selection.min_over.is_empty(),
+                        ))
+                    });
                 let [seed, fold] = REPEATS.map(|column| {
                     let index = repeats.iter().position(|name| *name == column);
                     index.map_or(Value::Null, |index| repeat.key[index].clone())
@@ -232,7 +234,7 @@ impl<'a> Selected<'a> {
 
     /// The values in `column` in the order to show them: as `where` lists them, else numbers by size, else as they come.
     pub fn levels(&self, column: &str) -> Vec<Value> {
-        let mut levels: Vec<Value> = divide(&self.rows, &[column])
+        let mut levels: Vec<Value> = group_by(&self.rows, &[column])
             .into_iter()
             .flat_map(|cell| cell.key)
             .collect();
@@ -325,7 +327,7 @@ impl<'a> Selected<'a> {
         });
 
         let mut cells = Vec::new();
-        for Cell { key, content: rows } in divide(&self.rows, &names(keys)) {
+        for Cell { key, content: rows } in group_by(&self.rows, &names(keys)) {
             let varying: Vec<&str> = must_be_constant
                 .iter()
                 .copied()
@@ -481,11 +483,11 @@ impl<'a> Selected<'a> {
         ))
     }
 
-    /// The error for rows that would count as one value, naming what tells them apart.
+    /// The error for several rows behind one value. It names the columns in which they differ.
     fn duplicates(&self, rows: &[Row]) -> SelectError {
-        let mut telling = self.columns();
-        telling.retain(|column| *column != self.selection.column && varies(rows, column));
-        let examples: Vec<String> = telling
+        let mut differing = self.columns();
+        differing.retain(|column| *column != self.selection.column && varies(rows, column));
+        let examples: Vec<String> = differing
             .iter()
             .take(4)
             .map(|column| format!("`{column}`"))
@@ -502,7 +504,7 @@ impl<'a> Selected<'a> {
 }
 
 fn no_match(rows: &[Row], column: &str, value: &Value, among: &str) -> SelectError {
-    let (value, known) = (spoken(value), distinct(rows, column));
+    let (value, known) = (display_value(value), distinct(rows, column));
     SelectError::new(
         format!("no row{among} has `{column}: {value}`"),
         suggest::hint(&value, known.iter().map(String::as_str)),

@@ -83,7 +83,10 @@ fn error(gathered: &Gathered, yaml: &str) -> String {
 #[test]
 fn seeds_become_a_mean_and_a_population_standard_deviation() {
     let estimate = one("where: {method: erm, metric: error_rate}");
-    assert_eq!((estimate.mean, estimate.spread), (Some(0.375), Some(0.125)));
+    assert_eq!(
+        (estimate.mean, estimate.std_dev),
+        (Some(0.375), Some(0.125))
+    );
     assert_eq!(estimate.interval, Some((0.25, 0.5)));
     assert_eq!(
         one("{where: {method: erm, metric: error_rate, seed: 1}, column: low}").mean,
@@ -130,7 +133,7 @@ fn two_attributes_are_never_averaged_unasked() {
     assert!(error(&audit(), crossed).contains("still varies"));
     let asked = one("{where: {method: erm, metric: parity}, mean_over: attribute}");
     assert_eq!(
-        (asked.mean, asked.spread, asked.interval),
+        (asked.mean, asked.std_dev, asked.interval),
         (Some(0.6875), Some(0.0625), None)
     );
 }

@@ -5,14 +5,14 @@
 
 use rayon::prelude::*;
 
-use super::cells::{Collected, Markers};
+use super::cells::{ColumnBuilder, NullValues};
 use super::records::{BadQuote, Cell, Records, line_at, next_line};
 use crate::table::read::{Delimiter, ReadError};
 
 /// Small enough for a block's cells to stay in the processor's cache while they are typed.
 pub const BLOCK_BYTES: usize = 128 << 10;
 /// Blocks are joined this many at a time, so that their memory is reused.
-const WAVE: usize = 64;
+const BLOCKS_PER_BATCH: usize = 64;
 
 /// The rows of data and what is needed to split them.
 pub struct Body<'a> {
@@ -26,8 +26,8 @@ pub struct Body<'a> {
     pub width: usize,
     /// The header, which files joined end to end repeat.
     pub header: Option<&'a [String]>,
-    /// The spellings of a missing value.
-    pub markers: &'a Markers,
+    /// The strings that denote a missing value.
+    pub null_values: &'a NullValues,
     /// Whether short rows are filled with missing values.
     pub fill_short_rows: bool,
     /// The size of a block. It changes no result.
@@ -36,7 +36,7 @@ pub struct Body<'a> {
 
 /// A column to collect.
 #[derive(Clone, Copy)]
-pub struct Wanted {
+pub struct ColumnRequest {
     /// Its position in the row.
     pub position: usize,
     /// Whether to keep its cells as text, whatever they look like.
@@ -47,7 +47,7 @@ pub struct Wanted {
 #[derive(Default)]
 pub struct Rows {
     /// The columns.
-    pub columns: Vec<Collected>,
+    pub columns: Vec<ColumnBuilder>,
     /// Empty rows, dropped, that had data below them.
     pub empty: usize,
     /// Repeats of the header, dropped.
@@ -65,8 +65,8 @@ enum Fault {
 
 impl Body<'_> {
     /// Collects the wanted columns.
-    pub fn read(&self, wanted: &[Wanted]) -> Result<Rows, ReadError> {
-        let columns = wanted.iter().map(|_| Collected::default()).collect();
+    pub fn read(&self, wanted: &[ColumnRequest]) -> Result<Rows, ReadError> {
+        let columns = wanted.iter().map(|_| ColumnBuilder::default()).collect();
         let mut all = Rows {
             columns,
             end: self.start,
@@ -77,7 +77,7 @@ impl Body<'_> {
                 (start < self.text.len()).then(|| next_line(self.text, start + self.block_bytes))
             };
             let bounds: Vec<usize> = std::iter::successors(Some(all.end), next)
-                .take(WAVE + 1)
+                .take(BLOCKS_PER_BATCH + 1)
                 .collect();
             let attempts: Vec<_> = bounds
                 .par_windows(2)
@@ -116,7 +116,7 @@ impl Body<'_> {
         &'a self,
         start: usize,
         stop: usize,
-        wanted: &[Wanted],
+        wanted: &[ColumnRequest],
         cells: &mut Vec<Cell<'a>>,
     ) -> Result<Rows, Fault> {
         let mut rows = Rows::default();
@@ -150,7 +150,7 @@ impl Body<'_> {
                 let cells = cells
                     .chunks_exact(self.width)
                     .map(|row| &row[column.position]);
-                Collected::new(cells, self.markers, column.as_text)
+                ColumnBuilder::new(cells, self.null_values, column.as_text)
             })
             .collect();
         Ok(rows)

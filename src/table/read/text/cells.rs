@@ -1,4 +1,4 @@
-//! Collects one column's cells under the narrowest type that holds them all.
+//! Builds a column from text cells, inferring the narrowest type that holds them all.
 
 use arrow_array::{BooleanArray, Float64Array, Int64Array, LargeStringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
@@ -8,13 +8,13 @@ use super::records::Cell;
 use crate::table::read::{DEFAULT_MISSING, ReadOptions, encoding};
 use crate::table::{Array, Column};
 
-/// The spellings of a missing value.
-pub struct Markers {
+/// The strings that denote a missing value.
+pub struct NullValues {
     spellings: Vec<String>,
     first_bytes: [bool; 256],
 }
 
-impl Markers {
+impl NullValues {
     /// Those of the `missing` setting, or the usual ones.
     pub fn new(options: &ReadOptions) -> Self {
         let usual = || {
@@ -49,13 +49,13 @@ impl Markers {
 
 /// A column, or the part of one that lies in one block of rows.
 #[derive(Default)]
-pub struct Collected {
+pub struct ColumnBuilder {
     values: Values,
     rows: usize,
     /// The rows whose value is missing.
-    gaps: Vec<usize>,
-    /// The markers that were met, other than an empty cell.
-    pub markers_met: Vec<String>,
+    null_rows: Vec<usize>,
+    /// The null values that occurred, other than an empty cell.
+    pub null_values_seen: Vec<String>,
     /// Whether some number shows that a point is its decimal mark, as `0.5` does and `1.234` does not.
     pub proves_point: bool,
 }
@@ -65,23 +65,23 @@ enum Values {
     /// Every cell so far is missing.
     #[default]
     Unknown,
-    Whole(Vec<i64>),
-    Real(Vec<f64>),
-    Flags(Vec<bool>),
+    Int(Vec<i64>),
+    Float(Vec<f64>),
+    Bool(Vec<bool>),
     Text {
         bytes: Vec<u8>,
         offsets: Vec<i64>,
     },
-    /// Blocks disagree. Numbers cannot be turned back into their spellings, so the column must be
+    /// Blocks disagree. Parsed numbers have lost their original text, so the column must be
     /// collected again, as text.
     Mixed,
 }
 
-impl Collected {
+impl ColumnBuilder {
     /// Types the cells of one block.
     pub fn new<'a>(
         cells: impl ExactSizeIterator<Item = &'a Cell<'a>> + Clone,
-        markers: &Markers,
+        null_values: &NullValues,
         as_text: bool,
     ) -> Self {
         let mut column = Self {
@@ -89,29 +89,29 @@ impl Collected {
             ..Self::default()
         };
         if !as_text {
-            if let Some(values) = column.parse(cells.clone(), markers, numbers::whole) {
-                if column.gaps.len() < column.rows {
-                    column.values = Values::Whole(values);
+            if let Some(values) = column.parse(cells.clone(), null_values, numbers::whole) {
+                if column.null_rows.len() < column.rows {
+                    column.values = Values::Int(values);
                 }
                 return column;
             }
-            if let Some(values) = column.parse(cells.clone(), markers, numbers::plain) {
+            if let Some(values) = column.parse(cells.clone(), null_values, numbers::plain) {
                 column.proves_point = cells
                     .into_iter()
-                    .any(|cell| !numbers::may_be_grouped(cell.raw) && !markers.has(cell.raw));
-                column.values = Values::Real(values);
+                    .any(|cell| !numbers::may_be_grouped(cell.raw) && !null_values.has(cell.raw));
+                column.values = Values::Float(values);
                 return column;
             }
-            if let Some(values) = column.parse(cells.clone(), markers, flag) {
-                column.values = Values::Flags(values);
+            if let Some(values) = column.parse(cells.clone(), null_values, flag) {
+                column.values = Values::Bool(values);
                 return column;
             }
         }
-        column.gaps.clear();
+        column.null_rows.clear();
         let (mut bytes, mut offsets) = (Vec::new(), Vec::with_capacity(column.rows + 1));
         offsets.push(0);
         for (row, cell) in cells.enumerate() {
-            if markers.has(cell.raw) {
+            if null_values.has(cell.raw) {
                 column.mark_missing(row, cell.raw);
             } else {
                 bytes.extend_from_slice(encoding::canonical(&cell.text()).as_bytes());
@@ -125,13 +125,13 @@ impl Collected {
     fn parse<'a, T: Default>(
         &mut self,
         cells: impl Iterator<Item = &'a Cell<'a>>,
-        markers: &Markers,
+        null_values: &NullValues,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Option<Vec<T>> {
-        self.gaps.clear();
+        self.null_rows.clear();
         let mut values = Vec::with_capacity(self.rows);
         for cell in cells {
-            if markers.has(cell.raw) {
+            if null_values.has(cell.raw) {
                 self.mark_missing(values.len(), cell.raw);
                 values.push(T::default());
             } else {
@@ -142,37 +142,37 @@ impl Collected {
     }
 
     fn mark_missing(&mut self, row: usize, marker: &str) {
-        self.gaps.push(row);
-        self.meet(marker);
+        self.null_rows.push(row);
+        self.record_null_value(marker);
     }
 
-    fn meet(&mut self, marker: &str) {
-        if !marker.is_empty() && !self.markers_met.iter().any(|met| met == marker) {
-            self.markers_met.push(marker.to_owned());
+    fn record_null_value(&mut self, marker: &str) {
+        if !marker.is_empty() && !self.null_values_seen.iter().any(|met| met == marker) {
+            self.null_values_seen.push(marker.to_owned());
         }
     }
 
     /// Adds the next block.
     pub fn append(&mut self, next: &Self) {
         if matches!(self.values, Values::Unknown) {
-            self.values = next.values.blanks(self.rows);
+            self.values = next.values.placeholders(self.rows);
         }
-        if let (Values::Whole(whole), Values::Real(_)) = (&self.values, &next.values) {
-            self.values = widened(whole).map_or(Values::Mixed, Values::Real);
+        if let (Values::Int(whole), Values::Float(_)) = (&self.values, &next.values) {
+            self.values = widened(whole).map_or(Values::Mixed, Values::Float);
         }
-        let blanks;
+        let placeholders;
         let more = if matches!(next.values, Values::Unknown) {
-            blanks = self.values.blanks(next.rows);
-            &blanks
+            placeholders = self.values.placeholders(next.rows);
+            &placeholders
         } else {
             &next.values
         };
         match (&mut self.values, more) {
             (Values::Unknown, _) => {}
-            (Values::Whole(values), Values::Whole(more)) => values.extend_from_slice(more),
-            (Values::Real(values), Values::Real(more)) => values.extend_from_slice(more),
-            (Values::Flags(values), Values::Flags(more)) => values.extend_from_slice(more),
-            (Values::Real(values), Values::Whole(more)) => match widened(more) {
+            (Values::Int(values), Values::Int(more)) => values.extend_from_slice(more),
+            (Values::Float(values), Values::Float(more)) => values.extend_from_slice(more),
+            (Values::Bool(values), Values::Bool(more)) => values.extend_from_slice(more),
+            (Values::Float(values), Values::Int(more)) => match widened(more) {
                 Some(more) => values.extend(more),
                 None => self.values = Values::Mixed,
             },
@@ -188,11 +188,13 @@ impl Collected {
             }
             _ => self.values = Values::Mixed,
         }
-        self.gaps
-            .extend(next.gaps.iter().map(|row| self.rows + row));
+        self.null_rows
+            .extend(next.null_rows.iter().map(|row| self.rows + row));
         self.rows += next.rows;
         self.proves_point |= next.proves_point;
-        next.markers_met.iter().for_each(|marker| self.meet(marker));
+        next.null_values_seen
+            .iter()
+            .for_each(|marker| self.record_null_value(marker));
     }
 
     /// Whether the column must be collected again as text.
@@ -202,25 +204,25 @@ impl Collected {
 
     /// Whether the column was read with a point as its decimal mark.
     pub fn has_fractions(&self) -> bool {
-        matches!(self.values, Values::Real(_))
+        matches!(self.values, Values::Float(_))
     }
 
     /// The finished column, which must not be mixed.
     pub fn into_column(self) -> Column {
         debug_assert!(!self.is_mixed());
-        let nulls = (!self.gaps.is_empty()).then(|| {
+        let nulls = (!self.null_rows.is_empty()).then(|| {
             let mut present = BooleanBufferBuilder::new(self.rows);
             present.append_n(self.rows, true);
-            self.gaps
+            self.null_rows
                 .iter()
                 .for_each(|&row| present.set_bit(row, false));
             NullBuffer::new(present.finish())
         });
         let array = match self.values {
             Values::Unknown | Values::Mixed => Array::Int(Int64Array::new_null(self.rows)),
-            Values::Whole(values) => Array::Int(Int64Array::new(values.into(), nulls)),
-            Values::Real(values) => Array::Float(Float64Array::new(values.into(), nulls)),
-            Values::Flags(values) => Array::Bool(BooleanArray::new(values.into(), nulls)),
+            Values::Int(values) => Array::Int(Int64Array::new(values.into(), nulls)),
+            Values::Float(values) => Array::Float(Float64Array::new(values.into(), nulls)),
+            Values::Bool(values) => Array::Bool(BooleanArray::new(values.into(), nulls)),
             Values::Text { bytes, offsets } => Array::Text(LargeStringArray::new(
                 OffsetBuffer::new(offsets.into()),
                 bytes.into(),
@@ -232,13 +234,13 @@ impl Collected {
 }
 
 impl Values {
-    /// Stand-ins of the same type for `rows` missing values.
-    fn blanks(&self, rows: usize) -> Self {
+    /// Placeholders of the same type for `rows` missing values.
+    fn placeholders(&self, rows: usize) -> Self {
         match self {
             Self::Unknown => Self::Unknown,
-            Self::Whole(_) => Self::Whole(vec![0; rows]),
-            Self::Real(_) => Self::Real(vec![0.0; rows]),
-            Self::Flags(_) => Self::Flags(vec![false; rows]),
+            Self::Int(_) => Self::Int(vec![0; rows]),
+            Self::Float(_) => Self::Float(vec![0.0; rows]),
+            Self::Bool(_) => Self::Bool(vec![false; rows]),
             Self::Text { .. } => Self::Text {
                 bytes: Vec::new(),
                 offsets: vec![0; rows + 1],

@@ -1,14 +1,14 @@
-//! Finds numbers in the columns that plain notation left as text, and settles the decimal mark.
+//! Finds numbers in the columns that plain notation left as text, and infers the decimal mark.
 
 use arrow_array::{Array as _, Float64Array, LargeStringArray};
 use rayon::prelude::*;
 
-use super::numbers::{looks_numeric, written};
-use crate::table::read::{Decimal, Delimiter, ReadAs, ReadError, ReadOptions, Remarks};
+use super::numbers::{localized, looks_numeric};
+use crate::table::read::{Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::table::{Array, Column};
 
 /// What a text column's cells are under each decimal mark.
-pub enum Reading {
+pub enum ParsedColumn {
     /// Not numbers.
     Text,
     /// The same numbers under either mark.
@@ -22,7 +22,7 @@ pub enum Reading {
     },
 }
 
-impl Reading {
+impl ParsedColumn {
     /// Reads a column under both marks.
     pub fn of(name: &str, column: &Column, options: &ReadOptions) -> Self {
         let declared = options.types.get(name);
@@ -33,7 +33,7 @@ impl Reading {
             if options.decimal.is_some_and(|set| set != mark) {
                 return None;
             }
-            let number = |cell| written(cell, mark, declared.is_some()).map(Some);
+            let number = |cell| localized(cell, mark, declared.is_some()).map(Some);
             cells
                 .iter()
                 .map(|cell| cell.map_or(Some(None), number))
@@ -50,28 +50,28 @@ impl Reading {
 }
 
 /// Reads every column under both marks.
-pub fn readings(columns: &[(String, Column)], options: &ReadOptions) -> Vec<Reading> {
+pub fn parsed_columns(columns: &[(String, Column)], options: &ReadOptions) -> Vec<ParsedColumn> {
     columns
         .par_iter()
-        .map(|(name, column)| Reading::of(name, column, options))
+        .map(|(name, column)| ParsedColumn::of(name, column, options))
         .collect()
 }
 
 /// The marks that the file's numbers have shown.
-pub struct Evidence {
+pub struct MarksSeen {
     /// Some number can only have a decimal point.
     pub point: bool,
     /// Some number can only have a decimal comma.
     pub comma: bool,
 }
 
-impl Evidence {
-    /// Gathers what the readings show; `plain_point` says what the plain numbers showed.
-    pub fn new(readings: &[Reading], plain_point: bool) -> Self {
+impl MarksSeen {
+    /// Collects the marks in the parsed columns. `plain_point` is whether a plain number had a decimal point.
+    pub fn new(parsed_columns: &[ParsedColumn], plain_point: bool) -> Self {
         let shows = |mark| {
-            readings
+            parsed_columns
                 .iter()
-                .any(|reading| matches!(reading, Reading::Only(only, _) if *only == mark))
+                .any(|parsed| matches!(parsed, ParsedColumn::Only(only, _) if *only == mark))
         };
         Self {
             point: plain_point || shows(Decimal::Point),
@@ -90,31 +90,31 @@ impl Evidence {
 }
 
 /// Replaces each column that holds numbers with those numbers.
-pub fn settle(
+pub fn resolve(
     columns: &mut [(String, Column)],
-    readings: Vec<Reading>,
-    evidence: &Evidence,
+    parsed_columns: Vec<ParsedColumn>,
+    marks_seen: &MarksSeen,
     delimiter: Delimiter,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(), ReadError> {
-    let mark = options.decimal.or(evidence.mark(delimiter));
+    let mark = options.decimal.or(marks_seen.mark(delimiter));
     if mark == Some(Decimal::Comma) {
-        remarks.note("decimal", "comma");
+        diagnostics.note("decimal", "comma");
     }
-    for ((name, column), reading) in columns.iter_mut().zip(readings) {
+    for ((name, column), parsed) in columns.iter_mut().zip(parsed_columns) {
         let Array::Text(cells) = column.array() else {
             continue;
         };
-        let numbers = match (reading, mark) {
-            (Reading::Text, _) => {
-                check_text(name, cells, options, remarks)?;
+        let numbers = match (parsed, mark) {
+            (ParsedColumn::Text, _) => {
+                check_text(name, cells, options, diagnostics)?;
                 continue;
             }
-            (Reading::Either(numbers) | Reading::Only(Decimal::Point, numbers), _)
-            | (Reading::Only(Decimal::Comma, numbers), Some(Decimal::Comma))
-            | (Reading::Both { point: numbers, .. }, Some(Decimal::Point))
-            | (Reading::Both { comma: numbers, .. }, Some(Decimal::Comma)) => numbers,
+            (ParsedColumn::Either(numbers) | ParsedColumn::Only(Decimal::Point, numbers), _)
+            | (ParsedColumn::Only(Decimal::Comma, numbers), Some(Decimal::Comma))
+            | (ParsedColumn::Both { point: numbers, .. }, Some(Decimal::Point))
+            | (ParsedColumn::Both { comma: numbers, .. }, Some(Decimal::Comma)) => numbers,
             _ => {
                 let (row, value) =
                     first(cells, |cell| cell.contains([',', '.'])).unwrap_or_default();
@@ -130,22 +130,22 @@ pub fn settle(
     Ok(())
 }
 
-/// Points out the few cells that keep a column from being numbers.
+/// Reports the first non-numeric cell of a column that is mostly, or declared, numeric.
 fn check_text(
     name: &str,
     cells: &LargeStringArray,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<(), ReadError> {
     let mark = options.decimal.unwrap_or(Decimal::Point);
-    let odd_one = |any_digits| {
+    let first_non_numeric = |any_digits| {
         first(cells, |cell| !looks_numeric(cell))
-            .or_else(|| first(cells, |cell| written(cell, mark, any_digits).is_none()))
+            .or_else(|| first(cells, |cell| localized(cell, mark, any_digits).is_none()))
     };
     match options.types.get(name) {
         Some(ReadAs::Text) => {}
         Some(ReadAs::Number) => {
-            let (row, value) = odd_one(true).unwrap_or_default();
+            let (row, value) = first_non_numeric(true).unwrap_or_default();
             return Err(ReadError::NotANumber {
                 column: name.to_owned(),
                 row,
@@ -159,11 +159,11 @@ fn check_text(
             {
                 return Ok(());
             }
-            match odd_one(true) {
-                Some((row, value)) => remarks.warn(format!(
+            match first_non_numeric(true) {
+                Some((row, value)) => diagnostics.warn(format!(
                     "column `{name}` is mostly numbers but was read as text, because row {row} has `{value}`; mend it, list it under `missing`, or confirm with `types`"
                 )),
-                None => remarks.note("text, to keep every digit", name),
+                None => diagnostics.note("text, to keep every digit", name),
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Finds the header and the first and last rows of data, among titles, second headers and totals.
 
-use super::cells::Markers;
+use super::cells::NullValues;
 use super::numbers::looks_numeric;
 use super::records::{Records, line_at};
 use super::sample::{Row, Sample};
-use crate::table::read::{Delimiter, ReadError, ReadOptions, Remarks};
+use crate::table::read::{Delimiter, Diagnostics, ReadError, ReadOptions};
 
 /// Where the table lies in the text.
 pub struct Layout {
@@ -20,63 +20,63 @@ pub struct Layout {
 pub fn find(
     text: &str,
     sample: &Sample,
-    markers: &Markers,
+    null_values: &NullValues,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Layout, ReadError> {
-    let finder = Finder {
+    let detector = LayoutDetector {
         text,
         sample,
-        markers,
+        null_values,
         options,
         width: width(sample, options)?,
     };
     let titles = if options.skip.is_some() {
         0
     } else {
-        finder.titles()
+        detector.titles()
     };
-    finder.check_last_title(titles)?;
-    let header = finder.header(titles)?;
+    detector.check_last_title(titles)?;
+    let header = detector.header(titles)?;
     let first = header.unwrap_or(titles);
     let rows = &sample.rows;
     // With no header to mark where the table starts, any row of several cells may be data.
-    let doubtful = rows[..first].iter().position(|row| row.cells.len() > 1);
-    if let (None, Some(row)) = (header, doubtful) {
+    let ambiguous = rows[..first].iter().position(|row| row.cells.len() > 1);
+    if let (None, Some(row)) = (header, ambiguous) {
         return Err(ReadError::AmbiguousStart {
-            line: finder.line(row),
+            line: detector.line(row),
         });
     }
     if first > 0 {
-        let line = finder.line(first);
+        let line = detector.line(first);
         let what = if header.is_some() {
             "the header"
         } else {
             "the first row"
         };
-        remarks.warn(format!(
+        diagnostics.warn(format!(
             "line {line} was taken as {what}, and what is above it ignored; `skip: {}` confirms that",
             line - 1
         ));
     }
     let Some(header) = header else {
-        remarks.note("header", "none");
+        diagnostics.note("header", "none");
         return Ok(Layout {
-            width: finder.width,
+            width: detector.width,
             header: None,
             start: rows[first].start,
         });
     };
-    if !finder.fits(&rows[header]) {
-        return Err(finder.ragged(header));
+    if !detector.fits(&rows[header]) {
+        return Err(detector.ragged(header));
     }
-    remarks.note("header", format!("line {}", finder.line(header)));
+    diagnostics.note("header", format!("line {}", detector.line(header)));
     let last_skipped = header.saturating_add(options.skip_after_header.unwrap_or(0));
     let mut names = rows[header].cells.clone();
-    names.resize(finder.width, String::new());
+    names.resize(detector.width, String::new());
     let start = rows.get(last_skipped).ok_or(ReadError::Empty)?.end;
     Ok(Layout {
-        width: finder.width,
+        width: detector.width,
         header: Some(names),
         start,
     })
@@ -106,15 +106,15 @@ fn width(sample: &Sample, options: &ReadOptions) -> Result<usize, ReadError> {
     }
 }
 
-struct Finder<'a> {
+struct LayoutDetector<'a> {
     text: &'a str,
     sample: &'a Sample,
-    markers: &'a Markers,
+    null_values: &'a NullValues,
     options: &'a ReadOptions,
     width: usize,
 }
 
-impl Finder<'_> {
+impl LayoutDetector<'_> {
     fn line(&self, row: usize) -> usize {
         line_at(self.text, self.sample.rows[row].start)
     }
@@ -161,7 +161,7 @@ impl Finder<'_> {
         Ok(())
     }
 
-    /// The header's place among the rows, if there is one.
+    /// The header's index among the rows, if there is one.
     fn header(&self, top: usize) -> Result<Option<usize>, ReadError> {
         let options = self.options;
         if options.header == Some(false) {
@@ -175,11 +175,11 @@ impl Finder<'_> {
         let rows = &self.sample.rows[top..];
         let numeric = self.numeric_columns(rows);
         // A header may name some columns by number; a second one must be clearly unlike the data.
-        let above_data = match self.is_wordy(&rows[0], &numeric, 1) {
+        let above_data = match self.looks_like_header(&rows[0], &numeric, 1) {
             true => {
                 1 + rows[1..]
                     .iter()
-                    .take_while(|row| self.is_wordy(row, &numeric, 3))
+                    .take_while(|row| self.looks_like_header(row, &numeric, 3))
                     .count()
             }
             false => 0,
@@ -219,7 +219,7 @@ impl Finder<'_> {
             let cells = || {
                 lower()
                     .map(|row| &row.cells[column])
-                    .filter(|cell| !self.markers.has(cell))
+                    .filter(|cell| !self.null_values.has(cell))
             };
             4 * cells().filter(|cell| looks_numeric(cell)).count() > 3 * cells().count()
         };
@@ -227,10 +227,10 @@ impl Finder<'_> {
     }
 
     /// Whether a row has words where the table has numbers, at least `ratio` times as many as it has numbers.
-    fn is_wordy(&self, row: &Row, numeric: &[usize], ratio: usize) -> bool {
+    fn looks_like_header(&self, row: &Row, numeric: &[usize], ratio: usize) -> bool {
         let cells = numeric.iter().filter_map(|&column| row.cells.get(column));
         let (numbers, words): (Vec<_>, Vec<_>) = cells
-            .filter(|cell| !self.markers.has(cell))
+            .filter(|cell| !self.null_values.has(cell))
             .partition(|cell| looks_numeric(cell));
         !words.is_empty() && words.len() >= ratio * numbers.len()
     }
@@ -251,15 +251,15 @@ impl Finder<'_> {
         2 * words().filter(recurs).count() > words().count()
     }
 
-    /// The lowest of several wordy rows, if those above it clearly name the columns less well.
+    /// The last of several header-like rows, if it has more distinct names than each of the others.
     fn pick_header(&self, top: usize, count: usize) -> Result<usize, ReadError> {
         let rows = &self.sample.rows;
         let lowest = top + count - 1;
-        let best = naming_power(&rows[lowest]);
-        let is_rival = |&row: &usize| {
-            naming_power(&rows[row]) >= best && rows[row].cells != rows[lowest].cells
+        let best = distinct_names(&rows[lowest]);
+        let is_candidate = |&row: &usize| {
+            distinct_names(&rows[row]) >= best && rows[row].cells != rows[lowest].cells
         };
-        match (top..lowest).find(is_rival) {
+        match (top..lowest).find(is_candidate) {
             None => Ok(lowest),
             Some(upper) => Err(ReadError::SecondHeader {
                 upper: self.line(upper),
@@ -272,7 +272,7 @@ impl Finder<'_> {
 }
 
 /// How many different names a row gives, not counting placeholders such as `X1` or `Column2`.
-fn naming_power(row: &Row) -> usize {
+fn distinct_names(row: &Row) -> usize {
     let is_placeholder = |name: &str| {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let stems = ["x", "v", "var", "col", "column", "column ", "unnamed: "];
@@ -282,7 +282,7 @@ fn naming_power(row: &Row) -> usize {
     names.sort();
     names.dedup();
     let placeholders = names.iter().filter(|name| is_placeholder(name)).count();
-    // Real data has columns called x1 and x2 as well, so they count unless they are the rule.
+    // Real data has columns called x1 and x2 as well, so they count unless they are the majority.
     if placeholders >= 4 && 2 * placeholders > names.len() {
         names.len() - placeholders
     } else {

@@ -13,14 +13,14 @@ mod sample;
 
 use rayon::prelude::*;
 
-use self::body::{Body, Wanted};
-use self::cells::{Collected, Markers};
-use self::decimal::{Evidence, Reading};
+use self::body::{Body, ColumnRequest};
+use self::cells::{ColumnBuilder, NullValues};
+use self::decimal::{MarksSeen, ParsedColumn};
 use self::records::{line_at, next_line};
 use self::sample::Sample;
-use super::names::{self, Chosen};
+use super::names::{self, SelectedColumn};
 use super::{
-    Columns, Decimal, Delimiter, ReadAs, ReadError, ReadOptions, Remarks, container, tidy,
+    Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, container, normalize,
 };
 use crate::table::Column;
 
@@ -28,9 +28,9 @@ use crate::table::Column;
 pub fn read(
     text: &str,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
-    read_in_blocks(text, options, body::BLOCK_BYTES, remarks)
+    read_in_blocks(text, options, body::BLOCK_BYTES, diagnostics)
 }
 
 /// Reads delimited text in blocks of a given size.
@@ -38,22 +38,22 @@ pub(super) fn read_in_blocks(
     text: &str,
     options: &ReadOptions,
     block_bytes: usize,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     // DOS programs end a file with Ctrl-Z.
     let text = text.trim_end_matches('\x1a');
     let sample = sample(text, options)?;
-    remarks.note("delimiter", sample.delimiter.name());
-    let markers = Markers::new(options);
-    let layout = layout::find(text, &sample, &markers, options, remarks)?;
+    diagnostics.note("delimiter", sample.delimiter.name());
+    let null_values = NullValues::new(options);
+    let layout = layout::find(text, &sample, &null_values, options, diagnostics)?;
     let unnamed = || vec![String::new(); layout.width];
     let chosen = names::choose(
         &layout.header.clone().unwrap_or_else(unnamed),
         options,
-        remarks,
+        diagnostics,
     )?;
     if layout.header.is_none() && options.columns.is_none() && options.header.is_none() {
-        remarks.warn("the file seems to have no header, so its columns are column_1, column_2 and so on; name them with `columns`");
+        diagnostics.warn("the file seems to have no header, so its columns are column_1, column_2 and so on; name them with `columns`");
     }
     let end = layout::end_of_data(text, layout.start, sample.delimiter, options.footer)?;
     if options.fill_short_rows {
@@ -71,16 +71,16 @@ pub(super) fn read_in_blocks(
         delimiter: sample.delimiter,
         width: layout.width,
         header: layout.header.as_deref(),
-        markers: &markers,
+        null_values: &null_values,
         fill_short_rows: options.fill_short_rows,
         block_bytes: block_bytes.max(block_bytes / 256 * layout.width),
     };
-    let columns = typed_columns(&body, &chosen, options, remarks)?;
+    let columns = typed_columns(&body, &chosen, options, diagnostics)?;
     if layout.width == 1 && options.delimiter.is_none() {
-        remarks.warn("the file was read as a single column; if it has more, set `delimiter`");
+        diagnostics.warn("the file was read as a single column; if it has more, set `delimiter`");
     }
     // A margin of empty cells beside a spreadsheet's table is no column.
-    let is_margin = |chosen: &Chosen, column: &Column| {
+    let is_margin = |chosen: &SelectedColumn, column: &Column| {
         layout.header.is_some() && !chosen.named && column.missing() == column.len()
     };
     Ok(columns
@@ -90,7 +90,7 @@ pub(super) fn read_in_blocks(
         .map(|((name, column), _)| {
             (
                 name,
-                tidy::whole_if_possible(tidy::without_markers(column, options)),
+                normalize::ints_if_possible(normalize::apply_null_values(column, options)),
             )
         })
         .collect())
@@ -132,20 +132,20 @@ fn sample(text: &str, options: &ReadOptions) -> Result<Sample, ReadError> {
 
 fn typed_columns(
     body: &Body,
-    chosen: &[Chosen],
+    chosen: &[SelectedColumn],
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
-    let wanted = |column: &Chosen| Wanted {
+    let wanted = |column: &SelectedColumn| ColumnRequest {
         position: column.position,
         as_text: options.types.get(&column.name) == Some(&ReadAs::Text),
     };
     let rows = body.read(&chosen.iter().map(wanted).collect::<Vec<_>>())?;
     if rows.empty > 0 {
-        remarks.note("empty rows dropped", rows.empty);
+        diagnostics.note("empty rows dropped", rows.empty);
     }
     if rows.headers > 0 {
-        remarks.warn(format!(
+        diagnostics.warn(format!(
             "rows that repeat the header were dropped: {}",
             rows.headers
         ));
@@ -158,39 +158,40 @@ fn typed_columns(
         collected[index] = column;
     }
     for (column, chosen) in collected.iter().zip(chosen) {
-        for marker in &column.markers_met {
-            remarks.note(format!("`{marker}` read as missing in"), &chosen.name);
+        for marker in &column.null_values_seen {
+            diagnostics.note(format!("`{marker}` read as missing in"), &chosen.name);
         }
     }
     let plain_point = collected.iter().any(|column| column.proves_point);
     let comma_is_set = options.decimal == Some(Decimal::Comma);
-    let doubtful: Vec<usize> = (0..chosen.len())
+    let ambiguous: Vec<usize> = (0..chosen.len())
         .filter(|&index| {
             collected[index].has_fractions() && (comma_is_set || !collected[index].proves_point)
         })
         .collect();
-    let finish =
-        |(column, chosen): (Collected, &Chosen)| (chosen.name.clone(), column.into_column());
+    let finish = |(column, chosen): (ColumnBuilder, &SelectedColumn)| {
+        (chosen.name.clone(), column.into_column())
+    };
     let mut columns: Columns = collected.into_par_iter().zip(chosen).map(finish).collect();
 
-    let mut readings = decimal::readings(&columns, options);
-    let evidence = Evidence::new(&readings, plain_point);
-    // Where commas may be the decimal mark, 1.234 may be a thousand and more: read its spelling again.
+    let mut parsed_columns = decimal::parsed_columns(&columns, options);
+    let marks_seen = MarksSeen::new(&parsed_columns, plain_point);
+    // Where commas may be the decimal mark, 1.234 may mean 1234, so the original text is parsed again.
     let comma_is_likely =
-        evidence.comma || (body.delimiter == Delimiter::Semicolon && !evidence.point);
+        marks_seen.comma || (body.delimiter == Delimiter::Semicolon && !marks_seen.point);
     if comma_is_set || (options.decimal.is_none() && comma_is_likely) {
-        for (index, column) in as_text(body, chosen, &doubtful)? {
+        for (index, column) in as_text(body, chosen, &ambiguous)? {
             columns[index].1 = column.into_column();
-            readings[index] = Reading::of(&columns[index].0, &columns[index].1, options);
+            parsed_columns[index] = ParsedColumn::of(&columns[index].0, &columns[index].1, options);
         }
     }
-    decimal::settle(
+    decimal::resolve(
         &mut columns,
-        readings,
-        &evidence,
+        parsed_columns,
+        &marks_seen,
         body.delimiter,
         options,
-        remarks,
+        diagnostics,
     )?;
     Ok(columns)
 }
@@ -198,13 +199,13 @@ fn typed_columns(
 /// Collects some of the chosen columns once more, as text.
 fn as_text(
     body: &Body,
-    chosen: &[Chosen],
+    chosen: &[SelectedColumn],
     indices: &[usize],
-) -> Result<Vec<(usize, Collected)>, ReadError> {
+) -> Result<Vec<(usize, ColumnBuilder)>, ReadError> {
     if indices.is_empty() {
         return Ok(Vec::new());
     }
-    let wanted = |&index: &usize| Wanted {
+    let wanted = |&index: &usize| ColumnRequest {
         position: chosen[index].position,
         as_text: true,
     };

@@ -37,8 +37,8 @@ pub fn is_exact(number: i64) -> bool {
 
 /// Whether a cell is a number under any convention.
 pub fn looks_numeric(cell: &str) -> bool {
-    written(cell, Decimal::Point, true)
-        .or_else(|| written(cell, Decimal::Comma, true))
+    localized(cell, Decimal::Point, true)
+        .or_else(|| localized(cell, Decimal::Comma, true))
         .is_some()
 }
 
@@ -53,7 +53,7 @@ pub fn may_be_grouped(cell: &str) -> bool {
 
 /// The number that a cell holds under one decimal mark. With `any_digits`, zero-padded and very
 /// long numbers count too.
-pub fn written(cell: &str, decimal: Decimal, any_digits: bool) -> Option<f64> {
+pub fn localized(cell: &str, decimal: Decimal, any_digits: bool) -> Option<f64> {
     let (mark, thousands) = match decimal {
         Decimal::Point => ('.', ','),
         Decimal::Comma => (',', '.'),
@@ -117,8 +117,8 @@ mod tests {
             ("--1", None, None),
             ("12345678901234567890", None, None),
         ] {
-            assert_eq!(written(cell, Decimal::Point, false), point, "{cell}");
-            assert_eq!(written(cell, Decimal::Comma, false), comma, "{cell}");
+            assert_eq!(localized(cell, Decimal::Point, false), point, "{cell}");
+            assert_eq!(localized(cell, Decimal::Comma, false), comma, "{cell}");
         }
     }
 }

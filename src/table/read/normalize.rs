@@ -1,13 +1,13 @@
-//! Finishing touches that make equal data the same table, whatever format held it.
+//! Normalises columns, so that equal data gives the same table in every file format.
 
 use super::text::numbers;
-use super::{Columns, ReadAs, ReadError, ReadOptions, Remarks};
+use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::table::distinct::denotes;
 use crate::table::listing::listing;
 use crate::table::{Array, Column, Value};
 
 /// Whole numbers as integers. Text cannot tell 12 from 12.0, and pandas writes one for the other.
-pub fn whole_if_possible(column: Column) -> Column {
+pub fn ints_if_possible(column: Column) -> Column {
     match column.array() {
         Array::Float(cells)
             if cells
@@ -25,7 +25,7 @@ pub fn whole_if_possible(column: Column) -> Column {
 pub fn apply_settings(
     columns: Columns,
     options: &ReadOptions,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     let for_text = [
         ("delimiter", options.delimiter.is_some()),
@@ -41,13 +41,13 @@ pub fn apply_settings(
         .map(|(name, _)| *name)
         .collect();
     if !unused.is_empty() {
-        remarks.warn(format!(
+        diagnostics.warn(format!(
             "the file is not delimited text, so {} had no effect",
             listing(unused)
         ));
     }
     let finish = |(name, column): (String, Column)| {
-        let column = without_markers(column, options);
+        let column = apply_null_values(column, options);
         let column = match (options.types.get(&name), column.array()) {
             (Some(ReadAs::Text), _) => Column::texts(
                 column
@@ -63,7 +63,7 @@ pub fn apply_settings(
 }
 
 /// Makes the values listed under `missing` missing, so that `-999` covers `-999.0` too.
-pub fn without_markers(column: Column, options: &ReadOptions) -> Column {
+pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
     let Some(spellings) = &options.missing else {
         return column;
     };
@@ -96,7 +96,7 @@ fn as_numbers(name: &str, column: &Column) -> Result<Column, ReadError> {
             row: row + 1,
             value: column.value(row).to_string(),
         })?;
-    Ok(whole_if_possible(crate::table::distinct::number_column(
+    Ok(ints_if_possible(crate::table::distinct::number_column(
         &numbers,
     )))
 }

@@ -4,13 +4,13 @@ use super::escape;
 use crate::table::Value;
 use crate::table::select::Estimate;
 
-/// A CSV file in the making.
-pub struct Sheet {
+/// A builder of a CSV file.
+pub struct CsvFile {
     rows: Vec<Vec<String>>,
 }
 
-impl Sheet {
-    /// A sheet with these column names.
+impl CsvFile {
+    /// A file with these column names.
     pub fn new(header: impl IntoIterator<Item = String>) -> Self {
         Self {
             rows: vec![
@@ -63,7 +63,7 @@ pub fn estimate_cells(estimate: &Estimate) -> [Value; 7] {
     let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
     [
         number(estimate.mean),
-        number(estimate.spread),
+        number(estimate.std_dev),
         number(estimate.interval.map(|bounds| bounds.0)),
         number(estimate.interval.map(|bounds| bounds.1)),
         Value::Int(estimate.values as i64),
