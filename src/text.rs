@@ -60,7 +60,7 @@ fn unmarked_utf_16(bytes: &[u8]) -> Option<&'static Encoding> {
 /// For data files that Excel saved as Windows-1252; `None` if the bytes do not look like that.
 ///
 /// Western text has isolated accented letters. A long run of non-ASCII bytes means another script, and
-/// valid UTF-8 among them a file of mixed encodings. `chardetng` reads some of these files otherwise.
+/// valid UTF-8 among them a file of mixed encodings. (`chardetng` misreads short files.)
 pub fn decode_windows_1252(bytes: &[u8]) -> Option<Cow<'_, str>> {
     const UNASSIGNED: [u8; 5] = [0x81, 0x8d, 0x8f, 0x90, 0x9d];
     let bytes = &bytes[Encoding::for_bom(bytes).map_or(0, |(_, length)| length)..];

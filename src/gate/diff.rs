@@ -1,5 +1,7 @@
 //! The output of `effortlab diff`: the changed metrics, grouped by cause.
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::drift::{Drift, MetricChange};
 use crate::report::number::counted;
 
@@ -7,50 +9,31 @@ impl Drift {
     /// For a terminal.
     pub fn to_text(&self) -> String {
         let mut lines = Vec::new();
-        let mut groups: Vec<(&[String], Vec<&MetricChange>)> = Vec::new();
+        let mut groups: IndexMap<&[String], Vec<&MetricChange>> = IndexMap::new();
         for moved in &self.moved {
-            match groups
-                .iter_mut()
-                .find(|(causes, _)| *causes == moved.causes)
-            {
-                Some((_, members)) => members.push(moved),
-                None => groups.push((&moved.causes, vec![moved])),
-            }
+            groups.entry(&moved.causes).or_default().push(moved);
         }
         for (causes, members) in &groups {
             lines.extend(causes.iter().cloned());
-            let width = members
-                .iter()
-                .map(|moved| moved.metric.chars().count())
-                .max()
-                .unwrap_or(0);
+            let widths = members.iter().map(|moved| moved.metric.chars().count());
+            let width = widths.max().unwrap_or(0);
             for of_task in members.chunk_by(|left, right| left.task == right.task) {
                 lines.push(format!("  {}", of_task[0].task));
                 for moved in of_task {
                     let [before, after, difference] = moved.texts();
-                    lines.push(
-                        format!(
-                            "    {:width$}  {before:>9} → {after:<9}  {difference}",
-                            moved.metric
-                        )
-                        .trim_end()
-                        .to_owned(),
-                    );
+                    let name = &moved.metric;
+                    let line = format!("    {name:width$}  {before:>9} → {after:<9}  {difference}");
+                    lines.push(line.trim_end().to_owned());
                 }
             }
             lines.push(String::new());
         }
-        let mut without_effect = Vec::new();
         let causes = self.origins.iter().flat_map(|origin| &origin.causes);
-        super::add_new(
-            &mut without_effect,
-            causes.filter(|cause| !groups.iter().any(|(causes, _)| causes.contains(cause))),
-        );
-        lines.extend(
-            without_effect
-                .iter()
-                .map(|cause| format!("moved no metric: {cause}")),
-        );
+        for cause in IndexSet::<_>::from_iter(causes) {
+            if !groups.keys().any(|causes| causes.contains(cause)) {
+                lines.push(format!("moved no metric: {cause}"));
+            }
+        }
         lines.extend(self.added.iter().map(|task| format!("added: {task}")));
         lines.extend(self.removed.iter().map(|task| format!("removed: {task}")));
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -81,17 +82,14 @@ impl Drift {
         let mut upstream_causes: Vec<BTreeSet<usize>> = Vec::new();
         let mut origins: BTreeMap<usize, RootCause> = BTreeMap::new();
         let mut reported = BTreeSet::new();
-        for (
-            position,
-            TaskNode {
-                stage,
-                labels,
-                parents,
-            },
-        ) in current.lineage.iter().enumerate()
-        {
+        for (position, node) in current.lineage.iter().enumerate() {
+            let (stage, labels) = (&node.stage, &node.labels);
             let task = task_name(stage, labels);
             let mut sources = BTreeSet::new();
+            let root_cause = |causes| RootCause {
+                task: task.clone(),
+                causes,
+            };
             match (baseline.get(stage, labels), current.lock.get(stage, labels)) {
                 (_, None) => {}
                 (old, Some(new)) if new.is_skipped() || old.is_some_and(LockedTask::is_skipped) => {
@@ -100,10 +98,7 @@ impl Drift {
                 (None, Some(_)) => {
                     origins.insert(
                         position,
-                        RootCause {
-                            causes: vec![format!("the task {task} is new")],
-                            task: task.clone(),
-                        },
+                        root_cause(vec![format!("the task {task} is new")]),
                     );
                     sources.insert(position);
                     drift.added.push(task);
@@ -116,31 +111,18 @@ impl Drift {
                 }
                 (Some(old), Some(new)) => {
                     drift.compared += 1;
-                    sources.extend(
-                        parents
-                            .iter()
-                            .filter_map(|&parent| upstream_causes.get(parent))
-                            .flatten(),
-                    );
+                    let parents = node.parents.iter();
+                    sources.extend(parents.filter_map(|&at| upstream_causes.get(at)).flatten());
                     let mut causes = changes(stage, &old.settings, &new.settings);
                     if causes.is_empty() && sources.is_empty() {
                         causes.push(fallback_cause(stage, old, new));
                     }
                     if !causes.is_empty() {
-                        origins.insert(
-                            position,
-                            RootCause {
-                                task: task.clone(),
-                                causes,
-                            },
-                        );
+                        origins.insert(position, root_cause(causes));
                         sources.insert(position);
                     }
-                    let mut causes: Vec<String> = Vec::new();
-                    super::add_new(
-                        &mut causes,
-                        sources.iter().flat_map(|source| &origins[source].causes),
-                    );
+                    let causes = sources.iter().flat_map(|source| &origins[source].causes);
+                    let causes = Vec::from_iter(IndexSet::<_>::from_iter(causes.cloned()));
                     let moved = metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
                     if tolerance.is_none() || !moved.is_empty() {
                         drift.diverged += 1;

@@ -57,15 +57,6 @@ fn exceeds(left: f64, right: f64, margin: f64) -> bool {
     left - right - margin > 16.0 * f64::EPSILON * left.abs().max(right.abs())
 }
 
-/// Adds each of `more` that is not yet `known`.
-fn add_new<'a>(known: &mut Vec<String>, more: impl IntoIterator<Item = &'a String>) {
-    for text in more {
-        if !known.contains(text) {
-            known.push(text.clone());
-        }
-    }
-}
-
 /// `lines` without control characters, so that they can inject neither escape sequences nor line breaks.
 fn printable(lines: &[String]) -> String {
     lines

@@ -1,7 +1,9 @@
 //! Assembles the page from a run's cached tables and figures, its verdicts and its provenance.
 
+use indexmap::IndexSet;
+
 use super::{Gate, provenance, settings};
-use crate::engine::{OutputRef, Run};
+use crate::engine::{OutputRef, Run, TaskId};
 use crate::report::Report;
 use crate::report::page::Page;
 use crate::spec::{Fault, Faults, Pipeline, matrix};
@@ -28,82 +30,50 @@ impl Gate {
             stages: provenance::stages(run),
             ..Page::default()
         };
+        let mut missing = IndexSet::new();
         for (stage, entry) in plan.pipeline.stages.iter().enumerate() {
             for &id in plan.tasks_of(stage) {
                 let task = plan.task(id);
                 if let Some(reason) = run.outcome(id).and_then(|outcome| outcome.absence()) {
-                    super::add_new(
-                        &mut page.missing,
-                        [&format!("{reason}, so what needs it was skipped.")],
-                    );
+                    missing.insert(format!("{reason}, so what needs it was skipped."));
                 } else if !settings::is_report(&task.config) {
                     continue;
                 } else if run.record(id).is_none() {
-                    super::add_new(
-                        &mut page.missing,
-                        [&format!(
-                            "the report `{}` was not made in this run.",
-                            entry.name
-                        )],
-                    );
-                } else if let Some(mut report) = faults.keep(read_report(
-                    run,
-                    OutputRef {
-                        task: id,
-                        output: 0,
-                    },
-                )) {
+                    let name = &entry.name;
+                    missing.insert(format!("the report `{name}` was not made in this run."));
+                } else if let Some(mut report) = faults.keep(read_report(run, id)) {
                     // The tasks of one report stage may well have the same titles.
                     if !task.point.is_empty() && plan.tasks_of(stage).len() > 1 {
                         let labels = matrix::describe(&task.point);
-                        report
-                            .sections
-                            .iter_mut()
-                            .for_each(|section| section.title += &format!(" ({labels})"));
+                        for section in &mut report.sections {
+                            section.title += &format!(" ({labels})");
+                        }
                     }
                     page.reports.push(report);
                 }
             }
         }
+        page.missing = missing.into_iter().collect();
         page
     }
 }
 
-fn read_report(run: &Run, source: OutputRef) -> Result<Report, Fault> {
-    Report::from_table(&run.table(source)?).ok_or_else(|| {
-        Fault::new(format!(
-            "{} did not give a report",
-            run.plan.name(source.task)
-        ))
-    })
+fn read_report(run: &Run, task: TaskId) -> Result<Report, Fault> {
+    Report::from_table(&run.table(OutputRef { task, output: 0 })?)
+        .ok_or_else(|| Fault::new(format!("{} did not give a report", run.plan.name(task))))
 }
 
 /// The command that runs the pipeline from its own folder, quoted for a POSIX shell.
 fn command(pipeline: &Pipeline) -> String {
-    let file = pipeline
-        .path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
+    let Pipeline {
+        path, overrides, ..
+    } = pipeline;
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
     let mut words = vec!["effortlab", "run", &file];
-    words.extend(
-        pipeline
-            .overrides
-            .profile
-            .iter()
-            .flat_map(|profile| ["--profile", profile]),
-    );
-    words.extend(
-        pipeline
-            .overrides
-            .set
-            .iter()
-            .flat_map(|assignment| ["--set", assignment]),
-    );
-    let quoted = |word: &str| match word
-        .chars()
-        .all(|c| c.is_alphanumeric() || "-_./=:,+".contains(c))
-    {
+    words.extend(overrides.profile.iter().flat_map(|one| ["--profile", one]));
+    words.extend(overrides.set.iter().flat_map(|one| ["--set", one]));
+    let is_safe = |c: char| c.is_alphanumeric() || "-_./=:,+".contains(c);
+    let quoted = |word: &str| match word.chars().all(is_safe) {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     };

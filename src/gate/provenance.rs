@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::settings;
 use crate::engine::{Run, TaskId};
 use crate::report::page::StageProvenance;
@@ -53,12 +55,8 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
 /// One task's credits, files, digests, notes and warnings, as topic and text.
 fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
     let config = &run.plan.task(id).config;
-    let mut facts: Vec<_> = config
-        .common
-        .credit
-        .iter()
-        .map(|credit| ("credit".to_owned(), credit.clone()))
-        .collect();
+    let credits = config.common.credit.iter();
+    let mut facts = Vec::from_iter(credits.map(|text| ("credit".to_owned(), text.clone())));
     let Some(record) = run.record(id) else {
         return facts;
     };
@@ -75,32 +73,25 @@ fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
         }
     }
     if run.plan.task(id).inputs.is_empty() && run.plan.task(id).gathers.is_empty() {
-        facts.extend(record.outputs.iter().map(|stored| {
-            (
-                format!("digest of the {}", stored.name),
-                stored.digest.to_string(),
-            )
-        }));
+        for stored in &record.outputs {
+            let topic = format!("digest of the {}", stored.name);
+            facts.push((topic, stored.digest.to_string()));
+        }
     }
     facts.extend(record.notes.iter().cloned());
-    facts.extend(
-        record
-            .warnings
-            .iter()
-            .map(|warning| ("warning".to_owned(), warning.clone())),
-    );
+    let warnings = record.warnings.iter();
+    facts.extend(warnings.map(|text| ("warning".to_owned(), text.clone())));
     facts
 }
 
 /// The tasks' facts, merged. One that holds for only some tasks is prefixed with their common labels.
 fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
-    type Texts = Vec<(String, Vec<TaskId>)>;
-    let mut topics: Vec<(String, Texts)> = Vec::new();
+    let mut topics: IndexMap<String, IndexMap<String, Vec<TaskId>>> = IndexMap::new();
     for &id in tasks {
         for (topic, text) in task_facts(run, id) {
-            let texts = list_for(&mut topics, topic);
-            if texts.len() <= MAX_VALUES || texts.iter().any(|(known, _)| *known == text) {
-                list_for(texts, text).push(id);
+            let texts = topics.entry(topic).or_default();
+            if texts.len() <= MAX_VALUES || texts.contains_key(&text) {
+                texts.entry(text).or_default().push(id);
             }
         }
     }
@@ -133,44 +124,27 @@ fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     facts
 }
 
-/// The list under `name`, added at the end if it is new.
-fn list_for<T>(lists: &mut Vec<(String, Vec<T>)>, name: String) -> &mut Vec<T> {
-    let position = lists
-        .iter()
-        .position(|(known, _)| *known == name)
-        .unwrap_or_else(|| {
-            lists.push((name, Vec::new()));
-            lists.len() - 1
-        });
-    &mut lists[position].1
-}
-
 /// The axes and then the settings, each with the different values that the tasks give it.
 fn settings_of(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
-    let add = |values: &mut Vec<String>, value: &String| {
-        if values.len() <= MAX_VALUES {
-            super::add_new(values, [value]);
-        }
-    };
-    let (mut axes, mut by_name, mut seen) = (Vec::new(), BTreeMap::new(), HashSet::new());
+    let mut axes: IndexMap<String, IndexSet<String>> = IndexMap::new();
+    let mut by_name: BTreeMap<String, IndexSet<String>> = BTreeMap::new();
+    let mut seen = HashSet::new();
     for task in tasks.iter().map(|&id| run.plan.task(id)) {
         for binding in &task.point {
-            add(
-                list_for(&mut axes, format!("axis {}", binding.axis)),
-                &binding.text,
-            );
+            let values = axes.entry(format!("axis {}", binding.axis)).or_default();
+            values.insert(binding.text.clone());
         }
         if !settings::is_report(&task.config) && seen.insert(Arc::as_ptr(&task.config)) {
             for (name, value) in settings::flat(&task.config) {
-                add(by_name.entry(name).or_default(), &settings::text(&value));
+                let values = by_name.entry(name).or_default();
+                values.insert(settings::text(&value));
             }
         }
     }
-    let joined = |(name, mut values): (String, Vec<String>)| {
-        if let Some(excess) = values.get_mut(MAX_VALUES) {
-            *excess = "…".to_owned();
-        }
-        (name, values.join(" | "))
+    let joined = |(name, values): (String, IndexSet<String>)| {
+        let more = (values.len() > MAX_VALUES).then(|| "…".to_owned());
+        let shown = values.into_iter().take(MAX_VALUES).chain(more);
+        (name, Vec::from_iter(shown).join(" | "))
     };
     axes.into_iter().chain(by_name).map(joined).collect()
 }

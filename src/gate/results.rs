@@ -22,13 +22,8 @@ pub fn sync_folder(folder: &Path, files: &[(String, String)]) -> io::Result<()> 
             _ => {}
         }
     }
-    write_if_changed(
-        &folder.join(MANIFEST),
-        &files
-            .iter()
-            .flat_map(|(name, _)| [name, "\n"])
-            .collect::<String>(),
-    )
+    let names = String::from_iter(files.iter().flat_map(|(name, _)| [name, "\n"]));
+    write_if_changed(&folder.join(MANIFEST), &names)
 }
 
 /// Whether a page could have written this name. The manifest is not trusted to name anything else.

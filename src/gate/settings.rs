@@ -14,18 +14,15 @@ pub fn flat(config: &Config) -> BTreeMap<String, Json> {
         serde_json::from_str::<BTreeMap<String, Json>>(config.json.get()).unwrap_or_default()
     {
         match value {
-            Json::Object(entries) => flat.extend(
-                entries
-                    .into_iter()
-                    .map(|(key, value)| (format!("{name}.{key}"), value)),
-            ),
+            Json::Object(entries) => {
+                for (key, value) in entries {
+                    flat.insert(format!("{name}.{key}"), value);
+                }
+            }
             Json::Array(items) if items.iter().any(|item| item.is_array() || item.is_object()) => {
-                flat.extend(
-                    items
-                        .into_iter()
-                        .enumerate()
-                        .map(|(index, item)| (format!("{name}.{index}"), item)),
-                );
+                for (index, item) in items.into_iter().enumerate() {
+                    flat.insert(format!("{name}.{index}"), item);
+                }
             }
             _ => flat.extend([(name, value)]),
         }

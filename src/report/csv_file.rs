@@ -12,24 +12,15 @@ pub struct CsvFile {
 impl CsvFile {
     /// A file with these column names.
     pub fn new(header: impl IntoIterator<Item = String>) -> Self {
-        Self {
-            rows: vec![
-                header
-                    .into_iter()
-                    .map(|name| escape::spreadsheet(&name))
-                    .collect(),
-            ],
-        }
+        let mut file = Self { rows: Vec::new() };
+        file.push(header.into_iter().map(Value::Text));
+        file
     }
 
     /// Adds a row.
     pub fn push(&mut self, cells: impl IntoIterator<Item = Value>) {
-        self.rows.push(
-            cells
-                .into_iter()
-                .map(|cell| escape::spreadsheet(&cell.to_string()))
-                .collect(),
-        );
+        let escaped = |cell: Value| escape::spreadsheet(&cell.to_string());
+        self.rows.push(cells.into_iter().map(escaped).collect());
     }
 
     /// The file's text.

@@ -157,15 +157,11 @@ impl Style<'_> {
     }
 }
 
-/// Adds `item` unless it is there already, and returns its position.
-pub fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
-    items
-        .iter()
-        .position(|known| *known == item)
-        .unwrap_or_else(|| {
-            items.push(item);
-            items.len() - 1
-        })
+/// Adds `item` unless it is there already.
+pub fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) {
+    if !items.contains(&item) {
+        items.push(item);
+    }
 }
 
 /// "5 seeds", or "3 to 5 seeds" if the estimates differ; `None` if nothing was repeated.

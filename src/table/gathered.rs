@@ -1,5 +1,7 @@
 //! One output of many tasks, each with its task's labels.
 
+use indexmap::IndexSet;
+
 use super::{Column, Table, Value};
 
 /// One task's output. Artifacts hold no axes or stage names: they are added here.
@@ -35,12 +37,8 @@ impl Gathered {
     pub fn table(&self) -> Table {
         let tables: Vec<Table> = self.parts.iter().map(|part| part.table.clone()).collect();
         let mut table = Table::stack(&tables);
-        let mut axes: Vec<&str> = Vec::new();
-        for (axis, _) in self.parts.iter().flat_map(|part| &part.labels) {
-            if !axes.contains(&axis.as_str()) {
-                axes.push(axis);
-            }
-        }
+        let labels = self.parts.iter().flat_map(|part| &part.labels);
+        let axes: IndexSet<&str> = labels.map(|(axis, _)| axis.as_str()).collect();
         let part_of_row: Vec<usize> = (self.parts.iter().enumerate())
             .flat_map(|(index, part)| std::iter::repeat_n(index, part.table.rows()))
             .collect();

@@ -11,18 +11,13 @@ impl CheckResult {
         if !self.page.claims.is_empty() {
             text += &(claims_markdown(&self.page.claims) + "\n");
         }
-        text.extend(
-            self.page
-                .missing
-                .iter()
-                .map(|line| format!("**Incomplete:** {}\n\n", markdown(line))),
-        );
+        for line in &self.page.missing {
+            text += &format!("**Incomplete:** {}\n\n", markdown(line));
+        }
         text += &format!("{}\n\n", self.lock.summary());
-        text.extend(
-            self.drift_lines()
-                .iter()
-                .map(|line| format!("- {}\n", markdown(line))),
-        );
+        for line in self.drift_lines() {
+            text += &format!("- {}\n", markdown(&line));
+        }
         text.trim_end().to_owned() + "\n"
     }
 }

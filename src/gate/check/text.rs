@@ -2,7 +2,8 @@
 
 use super::CheckResult;
 use super::wording::{cell_details, truncated};
-use crate::report::verdict::{Verdict, tally_text};
+use crate::report::verdict::Verdict::{Fails, NotReproduced, NotTested, Undefined};
+use crate::report::verdict::tally_text;
 
 impl CheckResult {
     /// A line per claim with its details, then the lock and the headline.
@@ -16,12 +17,7 @@ impl CheckResult {
             };
             lines.push(format!("{:<15} {}{counts}", claim.verdict(), claim.name));
             let mut details = Vec::new();
-            for verdict in [
-                Verdict::Fails,
-                Verdict::Undefined,
-                Verdict::NotReproduced,
-                Verdict::NotTested,
-            ] {
+            for verdict in [Fails, Undefined, NotReproduced, NotTested] {
                 let cells = claim.cells.iter().filter(|cell| cell.verdict == verdict);
                 let prefix = if claim.cells.len() > 1 {
                     format!("{verdict}: ")
@@ -37,29 +33,20 @@ impl CheckResult {
                 } else {
                     truncated(found.into_iter())
                 });
-                details.extend(
-                    claim
-                        .reasons()
-                        .into_iter()
-                        .filter(|(of, _)| *of == verdict)
-                        .map(|(_, reason)| format!("reason: {reason}")),
-                );
+                let reasons = claim.reasons().into_iter().filter(|(of, _)| *of == verdict);
+                details.extend(reasons.map(|(_, reason)| format!("reason: {reason}")));
             }
-            if let ([cell], true) = (&claim.cells[..], details.is_empty()) {
-                details.extend(
-                    Some(cell_details(cell))
-                        .filter(|lines| lines.len() == 1)
-                        .unwrap_or_default(),
-                );
+            if let [cell] = &claim.cells[..]
+                && details.is_empty()
+                && let [line] = &cell_details(cell)[..]
+            {
+                details.push(line.clone());
             }
             lines.extend(details.iter().map(|line| format!("{:18}{line}", "")));
         }
-        lines.extend(
-            self.page
-                .missing
-                .iter()
-                .map(|line| format!("Incomplete: {line}")),
-        );
+        for line in &self.page.missing {
+            lines.push(format!("Incomplete: {line}"));
+        }
         lines.push(self.lock.summary());
         lines.extend(self.drift_lines().iter().map(|line| format!("  {line}")));
         if self.lock.drift().is_some() {

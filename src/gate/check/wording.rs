@@ -100,17 +100,11 @@ pub fn drift_details(drift: &Drift) -> Vec<String> {
 
 /// A cell's decisive numbers, a line each.
 pub fn cell_details(cell: &CellResult) -> Vec<String> {
-    let placed = |place: String, text: String| {
-        if place.is_empty() {
-            text
-        } else {
-            format!("{place}: {text}")
-        }
+    let line = |finding| match cell.place(Some(finding)) {
+        place if place.is_empty() => finding.to_string(),
+        place => format!("{place}: {finding}"),
     };
-    let mut lines: Vec<String> = cell
-        .decisive_findings()
-        .map(|finding| placed(cell.place(Some(finding)), finding.to_string()))
-        .collect();
+    let mut lines: Vec<String> = cell.decisive_findings().map(line).collect();
     if lines.is_empty() && !cell.labels.is_empty() {
         lines.push(cell.place(None));
     }

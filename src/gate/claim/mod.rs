@@ -7,16 +7,17 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
 
 pub use read::{Claims, has_ended};
 pub use settings::ClaimSettings;
 
 use self::settings::{Condition, Relation};
-use super::{add_new, exceeds};
+use super::exceeds;
 use crate::report::verdict::{CellResult, Comparison, Verdict};
-use crate::table::select::{Estimate, ScalarOr, SelectError, Selection, identity};
+use crate::table::select::{Estimate, ScalarOr, SelectError, Selection, display_value, identity};
 use crate::table::{Gathered, Value};
 
 /// A value for each key column.
@@ -41,8 +42,8 @@ struct CaseResult {
 struct SelectionReader<'a> {
     gather: GatherFn<'a>,
     suppress: usize,
-    missing: Vec<String>,
-    undefined: Vec<String>,
+    missing: IndexSet<String>,
+    undefined: IndexSet<String>,
 }
 
 impl SelectionReader<'_> {
@@ -58,21 +59,16 @@ impl SelectionReader<'_> {
         let varying = if_varying.iter().filter(|column| {
             selected.varies(column) && !selection.reduced().any(|name| name == *column)
         });
-        let mut keys = Vec::new();
-        add_new(
-            &mut keys,
-            selection.every.iter().chain(varying).chain(always),
-        );
-        add_new(
-            &mut self.missing,
-            selected.absent.iter().map(|task| &task.reason),
-        );
+        let keys = selection.every.iter().chain(varying).chain(always);
+        let keys = Vec::from_iter(IndexSet::<_>::from_iter(keys.cloned()));
+        let reasons = selected.absent.iter().map(|task| task.reason.clone());
+        self.missing.extend(reasons);
         let mut cells = Vec::new();
         for cell in selected.estimates(&keys)? {
             let estimate = cell.content.unless_fewer_than(self.suppress);
             if estimate.mean.is_none() {
-                let notes = Vec::from_iter(estimate.notes.iter().map(ToString::to_string));
-                add_new(&mut self.undefined, &notes);
+                let notes = estimate.notes.iter().map(ToString::to_string);
+                self.undefined.extend(notes);
             }
             cells.push((keys.iter().cloned().zip(cell.key).collect(), estimate));
         }
@@ -91,35 +87,25 @@ impl ClaimSettings {
         let mut reader = SelectionReader {
             gather,
             suppress,
-            missing: Vec::new(),
-            undefined: Vec::new(),
+            missing: IndexSet::new(),
+            undefined: IndexSet::new(),
         };
         let cell = |verdict, reason, findings| CellResult::new(labels, verdict, reason, findings);
         let mut unmet = None;
-        for condition in self
-            .conditions()
-            .iter()
-            .filter(|condition| condition.cells.admits(labels))
-        {
-            if !self.is_met(condition, &mut reader)? {
+        for condition in self.conditions() {
+            if condition.cells.admits(labels) && !self.is_met(condition, &mut reader)? {
                 unmet = unmet.or(Some(condition.reason.clone()));
             }
         }
         let tested = self.test(&mut reader);
         // An untested claim still shows its comparisons, but ignores selection errors: its rows may be missing.
         if !reader.missing.is_empty() {
-            return Ok(cell(
-                Verdict::NotTested,
-                reader.missing.join("; "),
-                Vec::new(),
-            ));
+            let reason = Vec::from_iter(reader.missing).join("; ");
+            return Ok(cell(Verdict::NotTested, reason, Vec::new()));
         }
         if let Some(reason) = unmet {
-            return Ok(cell(
-                Verdict::NotTested,
-                reason,
-                tested.map(|(_, findings)| findings).unwrap_or_default(),
-            ));
+            let (_, findings) = tested.unwrap_or_default();
+            return Ok(cell(Verdict::NotTested, reason, findings));
         }
         let (holds, findings) = tested?;
         let known = self
@@ -142,7 +128,10 @@ impl ClaimSettings {
             (Some(false), Some((reason, _))) | (None, Some((reason, true))) => {
                 (Verdict::NotReproduced, reason)
             }
-            (None, _) => (Verdict::Undefined, reader.undefined.join("; ")),
+            (None, _) => (
+                Verdict::Undefined,
+                Vec::from_iter(reader.undefined).join("; "),
+            ),
         };
         Ok(cell(verdict, reason, findings))
     }
@@ -189,17 +178,9 @@ impl ClaimSettings {
                 };
                 bound.iter().all(passes) && (free.is_empty() || free.iter().any(passes))
             });
-        let is_defined = !outcomes.is_empty()
-            && outcomes
-                .iter()
-                .all(|outcome| outcome.finding.holds.is_some());
-        Ok((
-            is_defined.then_some(holds),
-            outcomes
-                .into_iter()
-                .map(|outcome| outcome.finding)
-                .collect(),
-        ))
+        let findings = Vec::from_iter(outcomes.into_iter().map(|outcome| outcome.finding));
+        let is_defined = !findings.is_empty() && findings.iter().all(|one| one.holds.is_some());
+        Ok((is_defined.then_some(holds), findings))
     }
 
     fn is_met(
@@ -244,17 +225,8 @@ impl ClaimSettings {
 
 /// "method=erm, attribute=sex".
 fn describe(case: &Case) -> String {
-    let word = |value: &Value| {
-        if value.is_null() {
-            "null".to_owned()
-        } else {
-            value.to_string()
-        }
-    };
-    case.iter()
-        .map(|(column, value)| format!("{column}={}", word(value)))
-        .collect::<Vec<_>>()
-        .join(", ")
+    let pair = |(column, value): &(String, Value)| format!("{column}={}", display_value(value));
+    Vec::from_iter(case.iter().map(pair)).join(", ")
 }
 
 /// `items` grouped by the columns of their cases that `is_key` selects, in order of first appearance.
@@ -263,21 +235,12 @@ fn grouped<'a, T>(
     case: impl Fn(&T) -> &Case,
     is_key: impl Fn(&str) -> bool,
 ) -> Vec<(Case, Vec<&'a T>)> {
-    let mut groups: Vec<(Case, Vec<&T>)> = Vec::new();
-    let mut positions = HashMap::new();
+    let mut groups = IndexMap::new();
     for item in items {
-        let key: Case = case(item)
-            .iter()
-            .filter(|(column, _)| is_key(column))
-            .cloned()
-            .collect();
-        let position = *positions
-            .entry(identity(key.iter().map(|(_, value)| value)))
-            .or_insert(groups.len());
-        match groups.get_mut(position) {
-            Some((_, members)) => members.push(item),
-            None => groups.push((key, vec![item])),
-        }
+        let mut key = case(item).clone();
+        key.retain(|(column, _)| is_key(column));
+        let group = groups.entry(identity(key.iter().map(|(_, value)| value)));
+        group.or_insert((key, Vec::new())).1.push(item);
     }
-    groups
+    groups.into_values().collect()
 }

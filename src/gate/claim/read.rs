@@ -129,19 +129,12 @@ impl Claims {
         let mut results: Vec<ClaimResult> = Vec::new();
         for cells in &self.claims {
             let first = results.len();
-            for Cell {
-                settings,
-                labels,
-                span,
-                reads,
-            } in cells
-            {
+            for cell in cells {
+                let (settings, labels) = (&cell.settings, &cell.labels);
                 let gather = |from: &[String]| {
+                    let mut reads = cell.reads.iter().copied();
                     let position = reads
-                        .iter()
-                        .copied()
-                        .find(|&position| self.gatherings[position].from == from);
-                    let position = position
+                        .find(|&position| self.gatherings[position].from == from)
                         .ok_or_else(|| SelectError::new("nothing was gathered", "check `from`"))?;
                     loaded[position]
                         .get_or_init(|| load(run, &self.gatherings[position]))
@@ -154,7 +147,7 @@ impl Claims {
                             "the claim `{}` cannot be judged: {}",
                             settings.name, error.message
                         );
-                        faults.push(Fault::at(span, message).hint(&error.hint));
+                        faults.push(Fault::at(&cell.span, message).hint(&error.hint));
                         CellResult::new(labels, Verdict::Fails, error.to_string(), Vec::new())
                     });
                 // Cells to which the matrix gives different names are different claims.
@@ -222,19 +215,12 @@ fn check_cell_filters(claim: &Node, cells: &[Cell], faults: &mut Faults) {
                 );
                 continue;
             }
-            for value in values
-                .iter()
-                .map(ToString::to_string)
-                .filter(|value| !known.contains(value))
-            {
-                let hint = suggest::hint(&value, known.iter().map(String::as_str));
-                faults.push(
-                    Fault::at(
-                        span,
-                        format!("`{value}` is not a label of the claim's axis `{axis}`"),
-                    )
-                    .hint(hint),
-                );
+            for value in values.iter().map(ToString::to_string) {
+                if !known.contains(&value) {
+                    let message = format!("`{value}` is not a label of the claim's axis `{axis}`");
+                    let hint = suggest::hint(&value, known.iter().map(String::as_str));
+                    faults.push(Fault::at(span, message).hint(hint));
+                }
             }
         }
         if faults.raised() == before && !cells.iter().any(|cell| filter.admits(&cell.labels)) {

@@ -187,53 +187,36 @@ impl<'a> Chart<'a> {
             .collect();
         faults.dedup();
         let is_selection = |coordinate: &ColumnOrSelection| matches!(coordinate, ScalarOr::Map(_));
-        let limited: [(&str, bool, &[Kind], &str); 7] = [
-            (
-                "a selection as `x`",
-                is_selection(&settings.x),
-                &[Lines, Scatter],
-                "lines and scatter",
-            ),
-            (
-                "`y`",
-                settings.y.is_some(),
-                &[Lines, Bars, Scatter, Density, Heatmap],
-                "every figure but a histogram",
-            ),
-            (
-                "`color`",
-                !settings.color.is_empty(),
-                &[Lines, Bars, Scatter, Density, Histogram],
-                "every figure but a heat map",
-            ),
-            (
-                "`dash`",
-                !settings.dash.is_empty(),
-                &[Lines, Density, Histogram],
-                "lines, density and histogram",
-            ),
-            (
-                "`log`",
-                !settings.log.is_empty(),
-                &[Lines, Scatter],
-                "lines and scatter",
-            ),
-            (
-                "`pareto`",
-                settings.pareto.is_some(),
-                &[Lines, Scatter],
-                "lines and scatter",
-            ),
-            ("`bins`", settings.bins.is_some(), &[Histogram], "histogram"),
-        ];
-        for (what, is_set, kinds, names) in limited {
+        let mut only_for = |what: &str, is_set: bool, (kinds, names): (&[Kind], &str)| {
             if is_set && !kinds.contains(&self.kind) {
-                faults.push(SelectError::new(
-                    format!("this kind of figure does not take {what}"),
-                    format!("it is for {names}"),
-                ));
+                let message = format!("this kind of figure does not take {what}");
+                faults.push(SelectError::new(message, format!("it is for {names}")));
             }
-        }
+        };
+        let points = (&[Lines, Scatter][..], "lines and scatter");
+        let with_y = (
+            &[Lines, Bars, Scatter, Density, Heatmap][..],
+            "every figure but a histogram",
+        );
+        let colored = (
+            &[Lines, Bars, Scatter, Density, Histogram][..],
+            "every figure but a heat map",
+        );
+        let dashed = (
+            &[Lines, Density, Histogram][..],
+            "lines, density and histogram",
+        );
+        only_for("a selection as `x`", is_selection(&settings.x), points);
+        only_for("`y`", settings.y.is_some(), with_y);
+        only_for("`color`", !settings.color.is_empty(), colored);
+        only_for("`dash`", !settings.dash.is_empty(), dashed);
+        only_for("`log`", !settings.log.is_empty(), points);
+        only_for("`pareto`", settings.pareto.is_some(), points);
+        only_for(
+            "`bins`",
+            settings.bins.is_some(),
+            (&[Histogram], "histogram"),
+        );
         if self.kind == Heatmap && settings.y.as_ref().is_none_or(is_selection) {
             faults.push(SelectError::new(
                 "a heat map needs a column as `y`",

@@ -243,12 +243,9 @@ fn tooltip(keys: &[String], pair: &Pair, style: Style) -> String {
 
 fn require_positive(chart: &Chart, points: &[KeyedPoint]) -> Result<(), SelectError> {
     for &direction in chart.settings.log.iter() {
-        let coordinate = |keyed: &KeyedPoint| {
-            if direction == Direction::X {
-                keyed.point.x.value
-            } else {
-                keyed.point.y.value
-            }
+        let coordinate = |keyed: &KeyedPoint| match direction {
+            Direction::X => keyed.point.x.value,
+            Direction::Y => keyed.point.y.value,
         };
         if let Some(value) = points
             .iter()
@@ -270,15 +267,11 @@ fn require_positive(chart: &Chart, points: &[KeyedPoint]) -> Result<(), SelectEr
 
 /// Marks, panel by panel, the points that no other point dominates.
 fn mark_pareto_front(points: &mut [KeyedPoint], facet_count: usize, best: Corner) {
-    let x_sign = if matches!(best, Corner::LowerLeft | Corner::UpperLeft) {
-        1.0
-    } else {
-        -1.0
-    };
-    let y_sign = if matches!(best, Corner::LowerLeft | Corner::LowerRight) {
-        1.0
-    } else {
-        -1.0
+    let (x_sign, y_sign) = match best {
+        Corner::LowerLeft => (1.0, 1.0),
+        Corner::LowerRight => (-1.0, 1.0),
+        Corner::UpperLeft => (1.0, -1.0),
+        Corner::UpperRight => (-1.0, -1.0),
     };
     let mut costs: Vec<(usize, (f64, f64))> = (points.iter().enumerate())
         .filter_map(|(index, keyed)| {

@@ -2,7 +2,7 @@
 
 use super::{Page, SluggedSection, paragraphs};
 use crate::report::escape::markdown;
-use crate::report::verdict::{ClaimResult, Verdict, tally_text};
+use crate::report::verdict::{ClaimResult, Comparison, Verdict, tally_text};
 use crate::report::{Exhibit, Report};
 
 /// Keeps the summary readable, and within the size limit of a pull request's comment.
@@ -10,16 +10,6 @@ const MAX_ROWS: usize = 60;
 
 /// A table of the claims, then one of the cells that did not hold.
 pub fn claims_markdown(claims: &[ClaimResult]) -> String {
-    let row = |cells: &[&str]| {
-        format!(
-            "| {} |\n",
-            cells
-                .iter()
-                .map(|cell| markdown(cell))
-                .collect::<Vec<_>>()
-                .join(" | ")
-        )
-    };
     let mut text = String::from("| claim | verdict | source |\n|:--|:--|:--|\n");
     let mut details = Vec::new();
     for claim in claims {
@@ -38,41 +28,19 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
             markdown(&claim.name),
             markdown(&claim.source)
         );
-        for cell in claim
-            .cells
-            .iter()
-            .filter(|cell| cell.verdict != Verdict::Holds)
-        {
-            let verdict = cell.verdict.to_string();
-            if cell.findings.is_empty() {
-                details.push((
-                    cell.verdict,
-                    row(&[
-                        &claim.name,
-                        &cell.place(None),
-                        &verdict,
-                        "",
-                        "",
-                        "",
-                        &cell.reason,
-                    ]),
-                ));
+        for cell in &claim.cells {
+            if cell.verdict == Verdict::Holds {
+                continue;
             }
-            details.extend(cell.decisive_findings().map(|finding| {
-                let (place, difference) = (cell.place(Some(finding)), finding.difference_text());
-                (
-                    cell.verdict,
-                    row(&[
-                        &claim.name,
-                        &place,
-                        &verdict,
-                        &finding.expected,
-                        &finding.found,
-                        &difference,
-                        &cell.reason,
-                    ]),
-                )
-            }));
+            let (name, verdict, reason) = (&claim.name, &cell.verdict.to_string(), &cell.reason);
+            let blank = cell.findings.is_empty().then(Comparison::default);
+            for finding in cell.decisive_findings().chain(&blank) {
+                let (place, difference) = (&cell.place(Some(finding)), &finding.difference_text());
+                let (expected, found) = (&finding.expected, &finding.found);
+                let row = [name, place, verdict, expected, found, difference, reason];
+                let row = row.map(|text| markdown(text)).join(" | ");
+                details.push((cell.verdict, format!("| {row} |\n")));
+            }
         }
     }
     if !details.is_empty() {

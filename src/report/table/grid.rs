@@ -117,12 +117,9 @@ impl Grid {
     /// The table and its notes in GitHub's Markdown.
     pub fn markdown(&self) -> String {
         let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-        let superscript = |marks: &str| {
-            if marks.is_empty() {
-                String::new()
-            } else {
-                format!("<sup>{marks}</sup>")
-            }
+        let superscript = |marks: &str| match marks {
+            "" => String::new(),
+            _ => format!("<sup>{marks}</sup>"),
         };
         let headings = self.headings.iter().map(|levels| levels.join(" / "));
         let header = self.row_headers.iter().cloned().chain(headings);
@@ -150,14 +147,8 @@ impl Grid {
         }
         let footnotes = (self.footnotes.iter())
             .map(|(mark, note)| format!("<sup>{mark}</sup> {}", escape::markdown(note)));
-        match joined(
-            [escape::markdown(&self.notes.join(" "))]
-                .into_iter()
-                .chain(footnotes),
-            " ",
-        )
-        .as_str()
-        {
+        let notes = [escape::markdown(&self.notes.join(" "))].into_iter();
+        match joined(notes.chain(footnotes), " ").as_str() {
             "" => text,
             notes => format!("{text}\n{notes}\n"),
         }
@@ -166,12 +157,9 @@ impl Grid {
     /// A `table` environment that needs the package booktabs.
     pub fn latex(&self, title: &str) -> String {
         let line = |cells: Vec<String>| format!("    {} \\\\\n", cells.join(" & "));
-        let superscript = |marks: &str| {
-            if marks.is_empty() {
-                String::new()
-            } else {
-                format!("\\textsuperscript{{{marks}}}")
-            }
+        let superscript = |marks: &str| match marks {
+            "" => String::new(),
+            _ => format!("\\textsuperscript{{{marks}}}"),
         };
         let caption = joined(
             [title.trim_end_matches('.').to_owned(), self.notes.join(" ")],

@@ -24,11 +24,13 @@ pub fn code_label(table: &Table, label: &Label) -> Result<Vec<f64>, PopulationEr
     let Some(classes) = &label.classes else {
         return numbers(table, &label.column);
     };
-    let outcomes = [
-        classes.other.clone().unwrap_or_default(),
-        classes.favourable.clone(),
-    ];
-    let places = places(table, &label.column, &outcomes, "one of the two outcomes")?;
+
+    let places = places(
+        table,
+        &label.column,
+        &classes.in_code_order(),
+        "one of the two outcomes",
+    )?;
     Ok(places.into_iter().map(as_number).collect())
 }
 
@@ -69,11 +71,8 @@ pub fn raw_label(label: &Label, coded: &[f64]) -> Result<Column, PopulationError
     let Some(classes) = &label.classes else {
         return Ok(number_column(coded));
     };
-    let outcomes = [
-        classes.other.clone().unwrap_or_default(),
-        classes.favourable.clone(),
-    ];
-    raw_levels(&label.column, &outcomes, coded)
+
+    raw_levels(&label.column, &classes.in_code_order(), coded)
 }
 
 fn raw_levels(name: &str, levels: &[Value], coded: &[f64]) -> Result<Column, PopulationError> {

@@ -163,6 +163,14 @@ impl Roles {
     }
 }
 
+impl Classes {
+    /// The outcomes coded 0 and 1.
+    pub fn in_code_order(&self) -> [Value; 2] {
+        let other = self.other.clone().unwrap_or_default();
+        [other, self.favourable.clone()]
+    }
+}
+
 impl Feature {
     /// The levels of an ordinal or categorical feature.
     pub fn levels(&self) -> Option<&[Value]> {

@@ -114,17 +114,13 @@ pub fn read(
             }
             Format::ArrowFile => {
                 check_unpacked_size(content.get(8..).unwrap_or_default(), limit)?;
-                Box::new(
-                    FileReader::try_new(Cursor::new(content), None)
-                        .map_err(ReadError::damaged(name))?,
-                )
+                let reader = FileReader::try_new(Cursor::new(content), None);
+                Box::new(reader.map_err(ReadError::damaged(name))?)
             }
             Format::ArrowStream => {
                 check_unpacked_size(&content, limit)?;
-                Box::new(
-                    StreamReader::try_new(Cursor::new(content), None)
-                        .map_err(ReadError::damaged(name))?,
-                )
+                let reader = StreamReader::try_new(Cursor::new(content), None);
+                Box::new(reader.map_err(ReadError::damaged(name))?)
             }
         };
         let (chosen, positions) = choose(&batches.schema())?;

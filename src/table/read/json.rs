@@ -1,9 +1,9 @@
 //! JSON Lines, and a JSON array of objects. Keys become columns, in the order first met.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -64,7 +64,8 @@ pub fn read(
         }
     }
     let mut columns = Vec::new();
-    for chosen in names::choose(&grid.keys, options, diagnostics)? {
+    let keys = Vec::from_iter(grid.columns.keys().cloned());
+    for chosen in names::choose(&keys, options, diagnostics)? {
         let cells = &grid.columns[chosen.position];
         let values: Vec<Value> = (0..grid.rows)
             .map(|row| {
@@ -143,9 +144,7 @@ fn without_nan(text: &str) -> Cow<'_, str> {
 
 #[derive(Default)]
 struct Grid<'a> {
-    keys: Vec<String>,
-    places: HashMap<String, usize>,
-    columns: Vec<Vec<Option<&'a RawValue>>>,
+    columns: IndexMap<String, Vec<Option<&'a RawValue>>>,
     rows: usize,
     limit: u64,
 }
@@ -153,31 +152,24 @@ struct Grid<'a> {
 impl<'a> Grid<'a> {
     fn push(&mut self, object: Object<'a>) -> Result<(), ReadError> {
         for (key, raw) in object.0 {
-            let place = *self.places.entry(key).or_insert_with_key(|key| {
-                self.keys.push(key.clone());
-                self.columns.push(Vec::new());
-                self.keys.len() - 1
-            });
-            if self.keys.len() > MAX_COLUMNS {
-                return Err(ReadError::TooManyColumns {
-                    found: self.keys.len(),
-                    limit: MAX_COLUMNS,
-                });
-            }
-            if self.columns[place].len() > self.rows {
-                let cause = format!(
-                    "object {} has the key `{}` twice",
-                    self.rows + 1,
-                    self.keys[place]
-                );
+            let entry = self.columns.entry(key);
+            let index = entry.index();
+            let cells = entry.or_default();
+            if cells.len() > self.rows {
+                let key = &self.columns.keys()[index];
+                let cause = format!("object {} has the key `{key}` twice", self.rows + 1);
                 return Err(ReadError::damaged("JSON")(cause));
             }
-            self.columns[place].resize(self.rows, None);
-            self.columns[place].push(Some(raw));
+            cells.resize(self.rows, None);
+            cells.push(Some(raw));
+            let (found, limit) = (self.columns.len(), MAX_COLUMNS);
+            if found > limit {
+                return Err(ReadError::TooManyColumns { found, limit });
+            }
         }
         self.rows += 1;
         // Objects with keys of their own make a table that grows with the square of the file.
-        if (self.rows * self.keys.len() * size_of::<&RawValue>()) as u64 > self.limit {
+        if (self.rows * self.columns.len() * size_of::<&RawValue>()) as u64 > self.limit {
             return Err(ReadError::TooLarge { limit: self.limit });
         }
         Ok(())

@@ -13,7 +13,7 @@ pub(crate) mod tests;
 pub use estimate::Estimate;
 pub use filter::Filter;
 pub use one_or_many::{OneOrMany, ScalarOr};
-pub use rows::{Cell, Selected, identity};
+pub use rows::{Cell, Selected, display_value, identity};
 
 use super::Value;
 

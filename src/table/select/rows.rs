@@ -1,6 +1,8 @@
 //! Finds a selection's rows and gathers them into cells.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::{IndexMap, IndexSet};
 
 use super::estimate::{Observation, Repeat, finite};
 use super::filter::Alternative;
@@ -68,20 +70,14 @@ fn is_metrics(part: &Part) -> bool {
 
 /// `rows` grouped by their values in `columns`, in order of first appearance.
 fn group_by<'a>(rows: &[Row<'a>], columns: &[&str]) -> Vec<Cell<Vec<Row<'a>>>> {
-    let mut cells: Vec<Cell<Vec<Row>>> = Vec::new();
-    let mut positions = HashMap::new();
+    let mut cells = IndexMap::new();
     for row in rows {
         let key: Vec<Value> = columns.iter().map(|column| row.get(column)).collect();
-        let position = *positions.entry(identity(&key)).or_insert(cells.len());
-        match cells.get_mut(position) {
-            Some(cell) => cell.content.push(*row),
-            None => cells.push(Cell {
-                key,
-                content: vec![*row],
-            }),
-        }
+        let content = Vec::new();
+        let cell = cells.entry(identity(&key)).or_insert(Cell { key, content });
+        cell.content.push(*row);
     }
-    cells
+    cells.into_values().collect()
 }
 
 /// The distinct values in `column`, as text for a message.
@@ -92,7 +88,8 @@ fn distinct(rows: &[Row], column: &str) -> Vec<String> {
         .collect()
 }
 
-fn display_value(value: &Value) -> String {
+/// A value as text for a message, in which a missing one reads `null`.
+pub fn display_value(value: &Value) -> String {
     if value.is_null() {
         "null".to_owned()
     } else {
@@ -128,7 +125,7 @@ impl Selection {
         let may_hold = |labels: &[(String, Value)], alternative: &Alternative| {
             let mut on_axes = alternative
                 .iter()
-                .filter(|(column, _)| axes.contains(&column.as_str()));
+                .filter(|(column, _)| axes.contains(column.as_str()));
             on_axes.all(|(column, condition)| {
                 match labels.iter().find(|(axis, _)| axis == column) {
                     Some((_, label)) => condition.admits(label),
@@ -315,7 +312,7 @@ impl<'a> Selected<'a> {
         let selection = self.selection;
         let named = || keys.iter().chain(selection.reduced()).map(String::as_str);
         self.require_columns(named().chain([selection.column.as_str()]))?;
-        let mut must_be_constant = self.axes();
+        let mut must_be_constant = Vec::from_iter(self.axes());
         match self.gathered.parts.iter().any(is_metrics) {
             true => must_be_constant.extend(METRIC_KEYS),
             false => must_be_constant.push("round"),
@@ -382,28 +379,18 @@ impl<'a> Selected<'a> {
     }
 
     /// The names of all axes, in order of first appearance.
-    fn axes(&self) -> Vec<&'a str> {
+    fn axes(&self) -> IndexSet<&'a str> {
         let labels = (self.gathered.parts.iter().flat_map(|part| &part.labels))
             .chain(self.gathered.absent.iter().flat_map(|task| &task.labels));
-        let mut seen = HashSet::new();
-        labels
-            .map(|(axis, _)| axis.as_str())
-            .filter(|axis| seen.insert(*axis))
-            .collect()
+        labels.map(|(axis, _)| axis.as_str()).collect()
     }
 
-    fn columns(&self) -> Vec<&'a str> {
-        let of_tables = self
-            .gathered
-            .parts
-            .iter()
-            .flat_map(|part| part.table.names());
-        let mut seen = HashSet::new();
-        self.axes()
-            .into_iter()
-            .chain(of_tables)
-            .filter(|name| seen.insert(*name))
-            .collect()
+    fn columns(&self) -> IndexSet<&'a str> {
+        let mut columns = self.axes();
+        for part in &self.gathered.parts {
+            columns.extend(part.table.names());
+        }
+        columns
     }
 
     fn require_columns<'n>(
