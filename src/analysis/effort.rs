@@ -8,15 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fairness::Stopped;
-use crate::fairness::effort::{
-    self, Benefit, BestMoves, CategoryCost, Change, Combine, EffortModel, Goal, GroupCosts,
-    Pruning, Rows, Who,
-};
+use crate::fairness::effort::{self, Benefit, BestMoves, CategoryCost, Change, Combine};
+use crate::fairness::effort::{EffortModel, Goal, GroupCosts, Pruning, Rows, Who};
 use crate::model::Model;
 use crate::stage::{Context, StageError};
-use crate::table::population::{
-    Attribute, ChangeCost, Effort, Feature, FeatureKind, Population, Roles,
-};
+use crate::table::population::Roles;
+use crate::table::population::{Attribute, ChangeCost, Effort, Feature, FeatureKind, Population};
 
 /// Set to `off`, this makes the search screen every pair. Results stay the same, so it is in no key.
 const PRUNING_VARIABLE: &str = "EFFORTLAB_PRUNING";

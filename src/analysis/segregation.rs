@@ -240,20 +240,15 @@ impl Segregation<'_> {
     }
 }
 
-fn estimate(
-    Clustering {
-        value,
-        error,
-        measured,
-    }: Clustering,
-    people: usize,
-) -> Finding {
-    Finding {
+fn estimate(found: Clustering, people: usize) -> Finding {
+    let (value, error, measured) = (found.value, found.error, found.measured);
+    let finding = Finding {
         value: Some(value),
         n: Some(people),
         interval: Some([value - Z_95 * error, value + Z_95 * error]),
-        note: Some(format!(
-            "estimate from a sample of {measured} people; standard error {error:.1e}"
-        )),
-    }
+        ..Finding::default()
+    };
+    finding.noting(format!(
+        "estimate from a sample of {measured} people; standard error {error:.1e}"
+    ))
 }

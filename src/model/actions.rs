@@ -4,16 +4,11 @@ use std::convert::Infallible;
 
 use rayon::prelude::*;
 
-use super::{
-    ModelError,
-    encoding::{Affine, Encoding},
-    predict::Search,
-};
-use crate::{
-    learn::{dataset::Inputs, network::BLOCK},
-    recourse::{Action, ActionSet, Norm, Solution},
-    table::population::{Direction, Feature, Population},
-};
+use super::encoding::{Affine, Encoding};
+use super::{ModelError, predict::Search};
+use crate::learn::{dataset::Inputs, network::BLOCK};
+use crate::recourse::{Action, ActionSet, Norm, Solution};
+use crate::table::population::{Direction, Feature, Population};
 
 pub fn action_set(people: &Population, norm: Norm) -> Result<ActionSet, ModelError> {
     let action = |(at, feature): (usize, &Feature)| {

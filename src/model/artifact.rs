@@ -7,9 +7,8 @@ use std::sync::{Arc, atomic::AtomicBool};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{
-    Model, ModelError, TrainingConfig, decision::DecisionRule, fit::Runtime, predict::Stored,
-};
+use super::predict::Stored;
+use super::{Model, ModelError, TrainingConfig, decision::DecisionRule, fit::Runtime};
 use crate::table::{Column, Table, Value};
 
 #[derive(Serialize, Deserialize)]

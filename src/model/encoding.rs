@@ -7,12 +7,10 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{ModelError, Scale, settings::Scaling};
-use crate::{
-    learn::dataset::{Input, Inputs, Layout},
-    numeric::matrix::Matrix,
-    numeric::sum::{mean, sum_pairs},
-    table::population::{FeatureKind, Population, PopulationError},
-};
+use crate::learn::dataset::{Input, Inputs, Layout};
+use crate::numeric::matrix::Matrix;
+use crate::numeric::sum::{mean, sum_pairs};
+use crate::table::population::{FeatureKind, Population, PopulationError};
 
 /// `(value − offset) / spread`, or 0 for a column that was constant.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

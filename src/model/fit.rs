@@ -4,24 +4,14 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use bytes::Bytes;
 
-use super::{
-    ModelError,
-    decision::DecisionRule,
-    encoding::Encoding,
-    error::Faults,
-    predict::{Predict, Stored},
-    settings::{Fairness, Scale},
-};
-use crate::{
-    learn::{
-        ProgressFn,
-        dataset::Dataset,
-        network::{Epoch, Optimizer},
-    },
-    numeric::matrix::Matrix,
-    program::DeclaredFile,
-    table::{Value, population::Population},
-};
+use super::predict::{Predict, Stored};
+use super::settings::{Fairness, Scale};
+use super::{ModelError, decision::DecisionRule, encoding::Encoding, error::Faults};
+use crate::learn::network::{Epoch, Optimizer};
+use crate::learn::{ProgressFn, dataset::Dataset};
+use crate::numeric::matrix::Matrix;
+use crate::program::DeclaredFile;
+use crate::table::{Value, population::Population};
 
 pub trait Fit {
     fn learns(&self) -> Learns;

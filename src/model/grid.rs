@@ -8,15 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::{ModelError, TrainingConfig, fit::Stream};
-use crate::{
-    learn::{FitError, ProgressFn},
-    numeric::{
-        random::Random,
-        sum::{sum, sum_pairs},
-    },
-    stage::Ordered,
-    table::population::Population,
-};
+use crate::learn::{FitError, ProgressFn};
+use crate::numeric::random::Random;
+use crate::numeric::sum::{sum, sum_pairs};
+use crate::stage::Ordered;
+use crate::table::population::Population;
 
 const MAX_CANDIDATES: usize = 10_000;
 

@@ -23,10 +23,8 @@ pub use family::ModelSettings;
 pub use grid::{Grid, Trial};
 pub use settings::{Fairness, Scale};
 
-use crate::{
-    recourse::{ActionSet, Improvement, Norm, Query, Recourse, Solution},
-    table::{Value, population::Population},
-};
+use crate::recourse::{ActionSet, Improvement, Norm, Query, Recourse, Solution};
+use crate::table::{Value, population::Population};
 use decision::DecisionRule;
 use predict::{Predict, Search};
 

@@ -4,10 +4,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{ModelError, decision::DecisionRule, encoding::Encoding};
-use crate::{
-    recourse::{ActionSet, Norm, Query, Solution},
-    table::population::Population,
-};
+use crate::recourse::{ActionSet, Norm, Query, Solution};
+use crate::table::population::Population;
 
 pub trait Predict: std::fmt::Debug + Send + Sync {
     /// Everybody's score, which may not be finite.

@@ -1,15 +1,10 @@
 use serde_json::{Value as Json, json};
 
 use super::{train::Fitted, *};
-use crate::{
-    learn::reference::{assert_close, entry},
-    table::{
-        Column, Table,
-        population::{
-            Attribute, ChangeCost, Classes, Direction, Effort, Feature, FeatureKind, Label, Roles,
-        },
-    },
-};
+use crate::learn::reference::{assert_close, entry};
+use crate::table::population::{Attribute, ChangeCost, Classes, Direction, Effort, Feature};
+use crate::table::population::{FeatureKind, Label, Roles};
+use crate::table::{Column, Table};
 
 fn feature(name: &str, kind: FeatureKind) -> Feature {
     Feature {

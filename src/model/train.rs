@@ -4,17 +4,11 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use bytes::Bytes;
 
-use super::{
-    Model, ModelError, TrainingConfig,
-    decision::DecisionRule,
-    favourable,
-    fit::{Learns, Runtime, Stream, Training},
-};
-use crate::{
-    learn::{ProgressFn, network::Epoch},
-    numeric::random::Random,
-    table::population::Population,
-};
+use super::fit::{Learns, Runtime, Stream, Training};
+use super::{Model, ModelError, TrainingConfig, decision::DecisionRule, favourable};
+use crate::learn::{ProgressFn, network::Epoch};
+use crate::numeric::random::Random;
+use crate::table::population::Population;
 
 /// The rows that a program must score before it is taken on.
 const TRIAL_ROWS: usize = 1000;

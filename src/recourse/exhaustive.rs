@@ -2,9 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use super::{
-    ActionSet, Bounds, Norm, ScoreFn, StartPoints, action::STEP_TOLERANCE, candidates::Candidates,
-};
+use super::candidates::Candidates;
+use super::{ActionSet, Bounds, Norm, ScoreFn, StartPoints, action::STEP_TOLERANCE};
 
 /// The most moves that are tried for one person, staying put included.
 pub const MAX_MOVES: usize = 4096;

@@ -2,8 +2,8 @@
 //! so one way of finding the worst, and one kind of interval, serves all three.
 
 use super::bootstrap::{Intervals, Replicates, Stream};
-use super::naming::{FURTHEST, HIGHEST, LOWEST, NONE};
 use super::{Cell, DISCLOSES, Finding, Means, Rules, Statistic};
+use crate::fairness::note::{Clause, Note};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Disparity {
@@ -80,13 +80,13 @@ impl Disparity {
         rules: &Rules,
     ) -> Result<Finding, Finding> {
         let mut members = Vec::new();
-        let mut worst: Option<(f64, String)> = None;
+        let mut worst: Option<(f64, Note)> = None;
         for part in parts {
             let member =
                 |&group: &usize| Member::new(&names[group], &part.by_grouping[index][group]);
             let compared: Vec<Member> = kept.iter().map(member).collect::<Result<_, _>>()?;
             let (value, who) = self.value(&compared, part, rules)?;
-            let is_worse = |&(before, _): &(f64, String)| {
+            let is_worse = |&(before, _): &(f64, Note)| {
                 if self == Self::Ratio {
                     value < before
                 } else {
@@ -104,7 +104,7 @@ impl Disparity {
             value: Some(value),
             n: Some(n),
             interval: None,
-            note: Some(who),
+            note: who,
         };
         if let Some(alone) = members.iter().flatten().find(|member| member.cell.n == 1) {
             finding = finding.noting(format!("{} rests on one person", alone.name));
@@ -124,7 +124,7 @@ impl Disparity {
         members: &[Member],
         part: &Means,
         rules: &Rules,
-    ) -> Result<(f64, String), Finding> {
+    ) -> Result<(f64, Note), Finding> {
         let mut sorted = members.to_vec();
         sorted.sort_by(|a, b| a.mean.total_cmp(&b.mean));
         let [lowest, .., highest] = sorted[..] else {
@@ -133,9 +133,12 @@ impl Disparity {
             ));
         };
         let pair = if lowest.mean == highest.mean {
-            NONE.into()
+            Clause::AllEqual.into()
         } else {
-            format!("{HIGHEST}{}; {LOWEST}{}", highest.name, lowest.name)
+            Note(vec![
+                Clause::Highest(highest.name.into()),
+                Clause::Lowest(lowest.name.into()),
+            ])
         };
         match self {
             Self::Gap => Ok((highest.mean - lowest.mean, pair)),
@@ -149,7 +152,10 @@ impl Disparity {
                 } else {
                     highest
                 };
-                Ok((distance(furthest), format!("{FURTHEST}{}", furthest.name)))
+                Ok((
+                    distance(furthest),
+                    Clause::Furthest(furthest.name.into()).into(),
+                ))
             }
         }
     }
@@ -223,7 +229,7 @@ pub fn over_reference(
         let own = Member::new(&names[group], &cells[group])?;
         let base = Member::new(&names[reference], &cells[reference])?;
         let value = divide(own.mean, base.mean, base.name)?;
-        let note = Some(format!("over {}", base.name));
+        let note = Clause::Other(format!("over {}", base.name)).into();
         let finding = Finding {
             value: Some(value),
             n: Some(own.cell.n),

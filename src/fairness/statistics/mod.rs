@@ -10,18 +10,11 @@ mod disparity;
 mod tests;
 
 use super::measures::PerPerson;
+use super::note::{Clause, Note};
 use crate::numeric::sum::mean;
 pub use bootstrap::Intervals;
 use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
-
-/// How a note begins that names the groups behind a disparity. Reports drop these parts where they would be clutter.
-pub mod naming {
-    pub const HIGHEST: &str = "highest: ";
-    pub const LOWEST: &str = "lowest: ";
-    pub const FURTHEST: &str = "furthest: ";
-    pub const NONE: &str = "all groups are equal";
-}
 
 /// One way of dividing the people into groups.
 #[derive(Clone, Copy)]
@@ -100,28 +93,28 @@ pub struct Finding {
     /// Its confidence interval.
     pub interval: Option<[f64; 2]>,
     /// Why there is no value, or what to know about it.
-    pub note: Option<String>,
+    pub note: Note,
 }
 
 impl Finding {
     /// A value that does not exist.
-    pub fn undefined(reason: impl std::fmt::Display) -> Self {
-        Self::default().noting(format!("undefined: {reason}"))
+    pub fn undefined(reason: impl ToString) -> Self {
+        Self::default().with(Clause::Undefined(reason.to_string()))
     }
 
-    /// A value that is held back.
-    pub fn suppressed(reason: impl std::fmt::Display) -> Self {
-        Self::default().noting(format!("suppressed: {reason}"))
+    /// A value that is withheld.
+    pub fn suppressed(reason: impl ToString) -> Self {
+        Self::default().with(Clause::Suppressed(reason.to_string()))
     }
 
-    /// Adds to the note.
+    /// Adds free text to the note.
     #[must_use]
-    pub fn noting(mut self, remark: impl Into<String>) -> Self {
-        let remark = remark.into();
-        self.note = Some(
-            self.note
-                .map_or(remark.clone(), |note| format!("{note}; {remark}")),
-        );
+    pub fn noting(self, remark: impl Into<String>) -> Self {
+        self.with(Clause::Other(remark.into()))
+    }
+
+    fn with(mut self, clause: Clause) -> Self {
+        self.note.0.push(clause);
         self
     }
 }
@@ -184,7 +177,9 @@ impl Cell {
                 value: Some(mean),
                 interval: (rules.intervals.zip(self.draws.as_ref()))
                     .and_then(|(intervals, draws)| intervals.around(mean, draws.clone())),
-                note: (self.n == 1).then(|| "rests on one person".into()),
+                note: Note(Vec::from_iter(
+                    (self.n == 1).then(|| Clause::Other("rests on one person".into())),
+                )),
                 n: None,
             },
         };

@@ -64,21 +64,24 @@ fn each_statistic_has_its_value_and_names_the_groups_behind_it() {
         (
             finding.value.unwrap(),
             finding.n.unwrap(),
-            finding.note.as_deref().unwrap_or(""),
+            finding.note.to_string(),
         )
     };
-    assert_eq!(stated(Statistic::Overall, None), (3.0, 8, ""));
-    assert_eq!(stated(Statistic::Group, Some(0)), (2.0, 2, ""));
+    assert_eq!(stated(Statistic::Overall, None), (3.0, 8, "".into()));
+    assert_eq!(stated(Statistic::Group, Some(0)), (2.0, 2, "".into()));
     assert_eq!(
         stated(Statistic::Gap, None),
-        (7.0, 8, "highest: b; lowest: c")
+        (7.0, 8, "highest: b; lowest: c".into())
     );
-    assert_eq!(stated(Statistic::Deviation, None), (5.0, 8, "furthest: b"));
+    assert_eq!(
+        stated(Statistic::Deviation, None),
+        (5.0, 8, "furthest: b".into())
+    );
     assert_eq!(
         stated(Statistic::Ratio, None),
-        (0.125, 8, "highest: b; lowest: c")
+        (0.125, 8, "highest: b; lowest: c".into())
     );
-    assert_eq!(stated(Statistic::Ratio, Some(1)), (4.0, 2, "over a"));
+    assert_eq!(stated(Statistic::Ratio, Some(1)), (4.0, 2, "over a".into()));
 }
 
 #[test]
@@ -110,8 +113,7 @@ fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
         assert_eq!(gap.value, Some(0.5));
         assert!(
             gap.note
-                .as_ref()
-                .unwrap()
+                .to_string()
                 .ends_with("left out, with fewer than 2: c")
         );
     }
@@ -148,13 +150,7 @@ fn one_person_gives_a_warning_and_no_interval() {
         find(&rows, Statistic::Gap, None),
     ] {
         assert_eq!(finding.interval, None);
-        assert!(
-            finding
-                .note
-                .as_ref()
-                .unwrap()
-                .contains("rests on one person")
-        );
+        assert!(finding.note.to_string().contains("rests on one person"));
     }
 }
 

@@ -1,9 +1,7 @@
 //! Cholesky factorisation with pivoting, which also finds the rank.
 
-use crate::{
-    numeric::matrix::{Matrix, add_multiple},
-    numeric::simd::vectorised,
-};
+use crate::numeric::matrix::{Matrix, add_multiple};
+use crate::numeric::simd::vectorised;
 
 /// `R` with `RᵀR` equal to a positive semi-definite matrix, and only as many rows as that has rank.
 pub struct Cholesky {

@@ -18,11 +18,8 @@ use rayon::prelude::*;
 
 pub use welfare::Welfare;
 
-use super::{
-    FitError,
-    dataset::{Dataset, Inputs, Layout},
-    network::Network,
-};
+use super::dataset::{Dataset, Inputs, Layout};
+use super::{FitError, network::Network};
 use crate::numeric::matrix::Matrix;
 use crate::numeric::sum::{dot, sum};
 use cholesky::Cholesky;

@@ -1,13 +1,9 @@
 use serde::Deserialize;
 
 use super::*;
-use crate::{
-    learn::{
-        dataset::{Dataset, Input},
-        reference::{assert_close, dataset, entry, without_blanks},
-    },
-    numeric::random::Random,
-};
+use crate::learn::dataset::{Dataset, Input};
+use crate::learn::reference::{assert_close, dataset, entry, without_blanks};
+use crate::numeric::random::Random;
 
 fn fit(fit: impl Fn(&Regression) -> Result<Network, FitError>) -> Vec<f64> {
     let (layout, dataset) = dataset(false);

@@ -5,15 +5,10 @@
 //! floor and leaves no benefit negative, which a barrier method does.
 
 use super::{Cholesky, Regression};
-use crate::{
-    learn::{FitError, network::Network},
-    numeric::{
-        matrix::Matrix,
-        simd::map_in_place,
-        special::{exp, ln},
-        sum::{dot, sum},
-    },
-};
+use crate::learn::{FitError, network::Network};
+use crate::numeric::special::{exp, ln};
+use crate::numeric::sum::{dot, sum};
+use crate::numeric::{matrix::Matrix, simd::map_in_place};
 
 /// The barrier's last weight, as a share of the squared error that the constraint costs.
 const PRECISION: f64 = 1e-9;

@@ -6,14 +6,9 @@
 
 use std::ops::Range;
 
-use crate::{
-    learn::dataset::Dataset,
-    numeric::{
-        matrix::Matrix,
-        random::Random,
-        simd::{gather_quads, prefetch, vectorised},
-    },
-};
+use crate::learn::dataset::Dataset;
+use crate::numeric::simd::{gather_quads, prefetch, vectorised};
+use crate::numeric::{matrix::Matrix, random::Random};
 
 /// The people who are fetched at a time. A few dozen lanes fit the first-level cache.
 pub const LANE: usize = 128;

@@ -3,20 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Activations, BLOCK, Network, Objective,
-    adam::{Adam, zeros},
-    batches::Batches,
-    logistic::Logistic,
-    objective::Workspace,
-};
-use crate::{
-    learn::{
-        FitError, ProgressFn,
-        dataset::{Dataset, Inputs},
-    },
-    numeric::{matrix::gather, random::Random, sum::dot},
-};
+use super::adam::{Adam, zeros};
+use super::objective::Workspace;
+use super::{Activations, BLOCK, Network, Objective, batches::Batches, logistic::Logistic};
+use crate::learn::dataset::{Dataset, Inputs};
+use crate::learn::{FitError, ProgressFn};
+use crate::numeric::{matrix::gather, random::Random, sum::dot};
 
 /// A fit that ends this many times worse than it began has diverged, even if its numbers are finite.
 const DIVERGENCE_RATIO: f64 = 100.0;

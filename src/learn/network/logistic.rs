@@ -6,18 +6,11 @@
 
 use std::ops::Range;
 
-use super::{
-    FairnessTerm, Network, Objective,
-    batches::{Batches, Fields, LANE, Lane, unpack},
-    clear_blanks,
-    loss::CrossEntropy,
-    objective::Terms,
-};
-use crate::{
-    learn::penalty::GroupTotals,
-    numeric::{simd::vectorised, sum::Running},
-    recourse::Norm,
-};
+use super::batches::{Batches, Fields, LANE, Lane, unpack};
+use super::{FairnessTerm, Network, Objective, clear_blanks, loss::CrossEntropy, objective::Terms};
+use crate::learn::penalty::GroupTotals;
+use crate::numeric::{simd::vectorised, sum::Running};
+use crate::recourse::Norm;
 
 /// How many sums stay in the vector registers at once.
 const ACCUMULATORS: usize = 32;

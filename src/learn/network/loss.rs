@@ -1,9 +1,7 @@
 //! The two losses. Each fills `deltas` with `share` times its derivative by each output.
 
-use crate::numeric::{
-    special::{exp, ln},
-    sum::{sum, sum_pairs},
-};
+use crate::numeric::special::{exp, ln};
+use crate::numeric::sum::{sum, sum_pairs};
 
 /// People who each have a running product.
 const RUN: usize = 64;

@@ -19,16 +19,10 @@ pub use descent::{Epoch, Optimizer, fit};
 pub use objective::{FairnessTerm, Objective};
 pub use scorer::NetworkScorer;
 
-use super::{
-    FitError,
-    dataset::{Inputs, Layout},
-};
-use crate::numeric::{
-    matrix::Matrix,
-    random::Random,
-    simd::{map_in_place, vectorised},
-    sum::sum,
-};
+use super::FitError;
+use super::dataset::{Inputs, Layout};
+use crate::numeric::simd::{map_in_place, vectorised};
+use crate::numeric::{matrix::Matrix, random::Random, sum::sum};
 
 /// People scored at a time: enough to fill vector loops, and few enough to stay in the cache.
 pub const BLOCK: usize = 512;

@@ -1,21 +1,13 @@
 //! What training minimises on one batch, and its gradient.
 
-use super::{
-    Activations, Network, NetworkScorer,
-    loss::{CrossEntropy, half_squared_error},
-};
-use crate::{
-    learn::{
-        dataset::Dataset,
-        penalty::{Membership, Penalty},
-    },
-    numeric::{
-        matrix::{Matrix, add_multiple, gather},
-        simd::{map_in_place, vectorised},
-        sum::dot,
-    },
-    recourse::{ActionSet, StartPoints},
-};
+use super::loss::{CrossEntropy, half_squared_error};
+use super::{Activations, Network, NetworkScorer};
+use crate::learn::dataset::Dataset;
+use crate::learn::penalty::{Membership, Penalty};
+use crate::numeric::matrix::{Matrix, add_multiple, gather};
+use crate::numeric::simd::{map_in_place, vectorised};
+use crate::numeric::sum::dot;
+use crate::recourse::{ActionSet, StartPoints};
 
 /// `(1 − λ) · loss + λ · penalty + l2 · ‖W‖² / (2 · batch size)`.
 #[derive(Clone, Debug, Default)]

@@ -3,11 +3,9 @@ use ndarray::{Array1, Array2};
 use serde::Deserialize;
 
 use super::{objective::Workspace, *};
-use crate::learn::{
-    dataset::{Dataset, Input},
-    penalty::{self, Penalty},
-    reference::{assert_close, dataset, entry, without_blanks},
-};
+use crate::learn::dataset::{Dataset, Input};
+use crate::learn::penalty::{self, Penalty};
+use crate::learn::reference::{assert_close, dataset, entry, without_blanks};
 use crate::recourse::{Action, ActionSet, Norm};
 
 const CLASSIFIER: Objective = Objective {

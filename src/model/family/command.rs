@@ -4,31 +4,22 @@
 //! `scores.parquet` or `scores.csv` there. The model carries the files' content, so it is the same
 //! model wherever its artifact goes.
 
-use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    model::{
-        ModelError,
-        actions::action_set,
-        decision::{DecisionRule, benefit},
-        fit::{Fit, Learns, Runtime, Trained, Training},
-        predict::{Predict, Search, Stored},
-    },
-    numeric::matrix::Matrix,
-    program::{DeclaredFile, Invocation, Scratch, Timeout},
-    recourse::{ActionSet, ScoreFn, Solution},
-    table::{Value, population::Population},
-};
+use crate::model::decision::{DecisionRule, benefit};
+use crate::model::fit::{Fit, Learns, Runtime, Trained, Training};
+use crate::model::predict::{Predict, Search, Stored};
+use crate::model::{ModelError, actions::action_set};
+use crate::numeric::matrix::Matrix;
+use crate::program::{DeclaredFile, Invocation, Scratch, Timeout};
+use crate::recourse::{ActionSet, ScoreFn, Solution};
+use crate::table::{Value, population::Population};
 
 const PEOPLE: &str = "people.parquet";
 const SCORES: &str = "scores";

@@ -6,20 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::NetworkModel;
-use crate::{
-    fairness::effort::Benefit,
-    learn::{
-        FitError,
-        linear::{self, Regression},
-        network::Network,
-    },
-    model::{
-        ModelError,
-        error::Faults,
-        fit::{Fit, Learns, Runtime, Trained, Training},
-        predict::{Predict, Stored},
-    },
-};
+use crate::fairness::effort::Benefit;
+use crate::learn::linear::{self, Regression};
+use crate::learn::{FitError, network::Network};
+use crate::model::fit::{Fit, Learns, Runtime, Trained, Training};
+use crate::model::predict::{Predict, Stored};
+use crate::model::{ModelError, error::Faults};
 
 /// What tells the linear regressors apart. They are stored and scored alike.
 trait Regressor {

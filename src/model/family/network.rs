@@ -5,23 +5,15 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    learn::{
-        network::{self, Activations, FairnessTerm, Network, NetworkScorer, Objective},
-        penalty::Penalty,
-    },
-    model::{
-        ModelError,
-        actions::{EncodedActions, search_in_blocks},
-        encoding::Encoding,
-        error::Faults,
-        fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset},
-        predict::{Predict, Search, Stored},
-    },
-    numeric::{matrix::Matrix, random::Random, simd::map_in_place, special::sigmoid},
-    recourse::{ActionSet, Solution},
-    table::population::Population,
-};
+use crate::learn::network::{self, Activations, FairnessTerm, Network, NetworkScorer, Objective};
+use crate::learn::penalty::Penalty;
+use crate::model::actions::{EncodedActions, search_in_blocks};
+use crate::model::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
+use crate::model::predict::{Predict, Search, Stored};
+use crate::model::{ModelError, encoding::Encoding, error::Faults};
+use crate::numeric::{matrix::Matrix, random::Random, simd::map_in_place, special::sigmoid};
+use crate::recourse::{ActionSet, Solution};
+use crate::table::population::Population;
 
 const MAX_LAYERS: usize = 1000;
 

@@ -5,16 +5,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    model::{
-        ModelError,
-        decision::DecisionRule,
-        fit::{Fit, Learns, Runtime, Trained, Training},
-        predict::{Predict, Search, Stored},
-    },
-    recourse::{ActionSet, Solution},
-    table::population::Population,
-};
+use crate::model::fit::{Fit, Learns, Runtime, Trained, Training};
+use crate::model::predict::{Predict, Search, Stored};
+use crate::model::{ModelError, decision::DecisionRule};
+use crate::recourse::{ActionSet, Solution};
+use crate::table::population::Population;
 
 /// Predictions made elsewhere, read from a column that `prepare` keeps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,20 +5,14 @@ use std::{convert::Infallible, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    learn::{dataset::Inputs, network::BLOCK, tree},
-    model::{
-        ModelError,
-        actions::{EncodedActions, search_in_blocks},
-        encoding::Encoding,
-        error::Faults,
-        fit::{Fit, Learns, Runtime, Trained, Training},
-        predict::{Predict, Search, Stored},
-    },
-    numeric::matrix::Matrix,
-    recourse::{ActionSet, ScoreFn, Solution},
-    table::population::Population,
-};
+use crate::learn::{dataset::Inputs, network::BLOCK, tree};
+use crate::model::actions::{EncodedActions, search_in_blocks};
+use crate::model::fit::{Fit, Learns, Runtime, Trained, Training};
+use crate::model::predict::{Predict, Search, Stored};
+use crate::model::{ModelError, encoding::Encoding, error::Faults};
+use crate::numeric::matrix::Matrix;
+use crate::recourse::{ActionSet, ScoreFn, Solution};
+use crate::table::population::Population;
 
 /// A CART decision tree: a classifier if the label has a `favourable` value, else a regressor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
