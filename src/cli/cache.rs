@@ -11,16 +11,16 @@ use bytesize::ByteSize;
 use super::{
     Exit, Failure, print,
     project::Project,
-    session::{self, Caches, DEFAULT_FILE, Flags, Session},
+    session::{self, CacheFlags, DEFAULT_FILE, Flags, Session},
     verify::Verify,
 };
 use crate::{
     engine::{Run, share::Transfer},
     stage::Registry,
-    store::{Store, gc::Policy, remote::Patience},
+    store::{Store, gc::Policy, remote::Timeout},
 };
 
-/// Look after the cache, and share it
+/// Inspect, clean and share the cache
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -35,7 +35,7 @@ pub struct Cache {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Say what the cache holds
+    /// Print the cache's size and contents
     #[command(after_help = "Example:\n  effortlab cache stats --json")]
     Stats(Local),
     #[command(after_help = "\
@@ -57,7 +57,7 @@ Examples:
         /// The pipeline
         #[arg(default_value = DEFAULT_FILE)]
         file: PathBuf,
-        /// List what would leave this machine, and send nothing
+        /// List what would be uploaded, and upload nothing
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
@@ -86,9 +86,9 @@ struct Local {
 
 impl Local {
     fn store(&self) -> Result<Store, Failure> {
-        let caches = Caches {
+        let caches = CacheFlags {
             cache: self.cache.clone(),
-            ..Caches::default()
+            ..CacheFlags::default()
         };
         Ok(caches.store(&Project::around(Path::new(""))?))
     }
@@ -96,16 +96,16 @@ impl Local {
 
 #[derive(clap::Args)]
 struct Gc {
-    /// Also forget pipelines that have not run for this long, such as 30d
+    /// Also remove the results of pipelines that have not run for this long, such as 30d
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
-    /// Also forget pipelines, the least recently run first, down to this size, such as 20GB
+    /// Also remove pipelines' results, least recently run first, until the cache is this size, such as 20GB
     #[arg(long, value_name = "SIZE")]
     max_size: Option<ByteSize>,
-    /// Spare every file younger than this
+    /// Keep every file younger than this
     #[arg(long, value_name = "AGE", default_value = "1h", value_parser = humantime::parse_duration)]
     grace: Duration,
-    /// List the files that would go, and remove none
+    /// List the files that would be removed, and remove none
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -124,10 +124,10 @@ impl Cache {
                 mut flags,
             } => {
                 flags.caches.push = Some(!dry_run);
-                let survey = survey(&file, &flags, registry, false)?;
-                let transfer = survey.push(dry_run);
+                let run = cached_run(&file, &flags, registry, false)?;
+                let transfer = run.push(dry_run);
                 report(
-                    &survey,
+                    &run,
                     &transfer,
                     &flags,
                     if dry_run { "would push" } else { "pushed" },
@@ -135,8 +135,8 @@ impl Cache {
             }
             Action::Pull { file, mut flags } => {
                 flags.caches.push = Some(false);
-                let survey = survey(&file, &flags, registry, true)?;
-                report(&survey, &survey.pull(), &flags, "pulled")
+                let run = cached_run(&file, &flags, registry, true)?;
+                report(&run, &run.pull(), &flags, "pulled")
             }
         }
     }
@@ -146,7 +146,7 @@ fn stats(local: &Local) -> Result<Exit, Failure> {
     let store = local.store()?;
     let stats = store.stats();
     if local.json {
-        return print::json(&stats).map(|()| Exit::Fine);
+        return print::json(&stats).map(|()| Exit::Success);
     }
     let mut text = format!("cache        {}\n", store.root().display());
     for (name, usage) in [
@@ -173,27 +173,26 @@ fn stats(local: &Local) -> Result<Exit, Failure> {
             .iter()
             .map(|(name, n)| format!("producer     {name} ({})\n", print::counted(*n, "record"))),
     );
-    print::data(print::harmless(&text).as_bytes()).map(|()| Exit::Fine)
+    print::data(print::escape_controls(&text).as_bytes()).map(|()| Exit::Success)
 }
 
 impl Gc {
     fn execute(self) -> Result<Exit, Failure> {
         let store = self.local.store()?;
         let max_size = self.max_size.map(|size| size.0);
-        let sweep = store.plan_sweep(Policy {
+        let plan = store.plan_gc(Policy {
             older_than: self.older_than,
             max_size,
             grace: self.grace,
         });
         if !self.dry_run {
-            store.sweep(&sweep)?;
+            store.gc(&plan)?;
         }
         if self.local.json {
-            print::json(&sweep)?;
+            print::json(&plan)?;
         } else if self.dry_run {
             print::data(
-                sweep
-                    .remove
+                plan.remove
                     .iter()
                     .map(|path| format!("{}\n", path.display()))
                     .collect::<String>(),
@@ -205,34 +204,39 @@ impl Gc {
             } else {
                 "removed"
             },
-            print::counted(sweep.remove.len(), "file"),
+            print::counted(plan.remove.len(), "file"),
         );
         print::message(format_args!(
             "{verb} {files} ({}), leaving {}",
-            ByteSize(sweep.freed_bytes),
-            ByteSize(sweep.kept_bytes)
+            ByteSize(plan.freed_bytes),
+            ByteSize(plan.kept_bytes)
         ));
-        if max_size.is_some_and(|limit| sweep.kept_bytes > limit) {
+        if max_size.is_some_and(|limit| plan.kept_bytes > limit) {
             print::message(
                 "that is over --max-size: the rest is recent (see --grace), or a lock file or running job needs it",
             );
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
-fn survey(file: &Path, flags: &Flags, registry: &Registry, pulls: bool) -> Result<Run, Failure> {
-    let session = Session::open(file, &flags.choices, registry)?;
-    let options = session.options(flags, Patience::Long)?;
+fn cached_run(
+    file: &Path,
+    flags: &Flags,
+    registry: &Registry,
+    pulls: bool,
+) -> Result<Run, Failure> {
+    let session = Session::open(file, &flags.params, registry)?;
+    let options = session.options(flags, Timeout::Long)?;
     if pulls && options.remote.is_none() {
         return Err(Failure::usage(
             "there is no remote to pull from; name one with --remote URL",
         ));
     }
-    Ok(Run::survey(Arc::clone(&session.plan), options, true))
+    Ok(Run::from_cache(Arc::clone(&session.plan), options, true))
 }
 
-fn report(survey: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<Exit, Failure> {
+fn report(run: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<Exit, Failure> {
     if flags.json {
         print::json(transfer)?;
     } else {
@@ -244,9 +248,9 @@ fn report(survey: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Resul
                 ByteSize(m.bytes)
             )
         });
-        print::data(print::harmless(&lines.collect::<String>()).as_bytes())?;
+        print::data(print::escape_controls(&lines.collect::<String>()).as_bytes())?;
     }
-    if let Some(failure) = survey
+    if let Some(failure) = run
         .options
         .remote
         .as_ref()
@@ -263,14 +267,17 @@ fn report(survey: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Resul
     print::message(format_args!(
         "{verb} {moved} ({size}); {present} there already, {missing} not computed yet"
     ));
-    transfer.held_back().into_iter().for_each(print::message);
+    transfer
+        .private_notice()
+        .into_iter()
+        .for_each(print::message);
     transfer
         .problems
         .iter()
         .for_each(|problem| print::message(format_args!("error: {problem}")));
-    session::completed(survey)?;
+    session::completed(run)?;
     Ok(if transfer.problems.is_empty() {
-        Exit::Fine
+        Exit::Success
     } else {
         Exit::Failed
     })

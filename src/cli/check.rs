@@ -9,9 +9,9 @@ use crate::engine::{Reuse, Run};
 use crate::gate::{self, CheckResult, Drift, LockState, Snapshot};
 use crate::report::page::{self, IndexEntry, PAGE_FILE};
 use crate::stage::Registry;
-use crate::store::remote::Patience;
+use crate::store::remote::Timeout;
 
-/// Run, then judge the claims and compare the results with the lock file
+/// Run, then check the claims and compare the results with the lock file
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -22,7 +22,7 @@ pub struct Check {
     /// The pipelines
     #[arg(default_value = DEFAULT_FILE)]
     files: Vec<PathBuf>,
-    /// Trust no cache, and fail on any task that gives other results from equal inputs
+    /// Recompute every task, and fail if one gives different results from the same inputs
     #[arg(long)]
     recompute: bool,
     /// Fail on a claim that is not tested
@@ -49,10 +49,10 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        // All are read first, so that a slip in the last is not found after the others have run.
+        // All are read first, so that an error in the last is found before any runs.
         let mut sessions: Vec<(Session, PathBuf)> = Vec::new();
         for file in &self.files {
-            let session = Session::open(file, &self.flags.choices, registry)?;
+            let session = Session::open(file, &self.flags.params, registry)?;
             let folder = match &self.out {
                 Some(out) if self.files.len() == 1 => out.clone(),
                 Some(out) => out.join(session.plan.pipeline.name()),
@@ -68,14 +68,14 @@ impl Check {
         }
 
         let mut all = Vec::new();
-        let mut trouble = None;
+        let mut first_error = None;
         for (session, folder) in &sessions {
             let findings = match self.check(session, folder) {
                 Ok(findings) => findings,
                 Err(failure) => match failure.report() {
                     Exit::Interrupted => return Ok(Exit::Interrupted),
                     exit => {
-                        trouble = trouble.or(Some(exit));
+                        first_error = first_error.or(Some(exit));
                         CheckResult::unfinished(session.plan.pipeline.name())
                     }
                 },
@@ -94,7 +94,7 @@ impl Check {
         }
         self.write_summaries(&all, sessions.iter().map(|(_, folder)| folder))?;
         let passed = all.iter().all(CheckResult::passed);
-        Ok(trouble.unwrap_or(if passed { Exit::Fine } else { Exit::Gate }))
+        Ok(first_error.unwrap_or(if passed { Exit::Success } else { Exit::Gate }))
     }
 
     fn check(&self, session: &Session, folder: &Path) -> Result<CheckResult, Failure> {
@@ -104,7 +104,7 @@ impl Check {
             lock::read(&session.lock_file())?
         };
         let targets = session.plan.targets(&[])?;
-        let mut options = session.options(&self.flags, Patience::Short)?;
+        let mut options = session.options(&self.flags, Timeout::Short)?;
         if self.recompute {
             options.reuse = Reuse::Recompute(targets.iter().copied().collect());
         }
@@ -167,10 +167,10 @@ impl Check {
     }
 }
 
-/// Each task that recomputing did not bear out, with the outputs that differ and who computed them before.
+/// Each task whose recomputed result differs, with the outputs that differ and their earlier producer.
 fn unrepeatable(run: &Run) -> Vec<String> {
     let named = run.outcomes().filter_map(|(id, outcome)| {
-        let found = outcome.disagreement()?;
+        let found = outcome.mismatch()?;
         Some(format!(
             "{} ({}; computed before by {})",
             run.plan.name(id),

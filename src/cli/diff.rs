@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::session::{self, Choices, DEFAULT_FILE, Flags, Session};
+use super::session::{self, DEFAULT_FILE, Flags, ParamFlags, Session};
 use super::{Exit, Failure, lock, print};
 use crate::gate::{Drift, Lock, Snapshot};
 use crate::stage::Registry;
-use crate::store::remote::Patience;
+use crate::store::remote::Timeout;
 
-/// Show which metrics moved, and which settings or inputs moved them
+/// Show which metrics changed, and which settings or inputs caused it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -33,7 +33,7 @@ pub struct Diff {
 
 impl Diff {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
         let (name, baseline) = self.baseline(&session.lock_file(), registry)?;
         let drift = Drift::between(&baseline, &self.snapshot(&session)?, None);
         if self.flags.json {
@@ -42,14 +42,14 @@ impl Diff {
             print::message(format_args!("from {name} to this run:"));
             print::data(drift.to_text())?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 
     /// What to compare with, and its name.
     fn baseline(&self, path: &Path, registry: &Registry) -> Result<(String, Lock), Failure> {
-        let own = &self.flags.choices;
+        let own = &self.flags.params;
         let run_with = |set: Vec<String>| {
-            let session = Session::open(&self.file, &Choices { set, ..own.clone() }, registry)?;
+            let session = Session::open(&self.file, &ParamFlags { set, ..own.clone() }, registry)?;
             Ok::<_, Failure>(self.snapshot(&session)?.lock)
         };
         if let Some(revision) = &self.rev {
@@ -77,9 +77,9 @@ impl Diff {
     }
 
     fn snapshot(&self, session: &Session) -> Result<Snapshot, Failure> {
-        let mut options = session.options(&self.flags, Patience::Short)?;
+        let mut options = session.options(&self.flags, Timeout::Short)?;
         // A trial must not become the run that `plan` explains against.
-        options.remember = false;
+        options.update_manifest = false;
         let run = session.run(&session.plan.targets(&[])?, options);
         session::completed(&run)?;
         Snapshot::of(&run).map_err(Failure::at_run_time)

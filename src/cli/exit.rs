@@ -1,4 +1,4 @@
-//! How a command ends.
+//! Exit codes, and the error type of commands.
 
 use std::process::ExitCode;
 
@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Fine = 0,
+    Success = 0,
     /// A task failed, or a file could not be written.
     Failed = 1,
     /// Bad usage, or an invalid pipeline.
@@ -50,7 +50,7 @@ impl Failure {
         }
     }
 
-    /// An end whose cause has been printed already.
+    /// A failure whose cause has been printed already.
     pub fn quiet(exit: Exit) -> Self {
         Self {
             exit,

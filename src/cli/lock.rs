@@ -7,7 +7,7 @@ use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print};
 use crate::gate::{self, LockError, Snapshot};
 use crate::stage::Registry;
-use crate::store::remote::Patience;
+use crate::store::remote::Timeout;
 
 /// Record the results' digests and values in a lock file beside the pipeline
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Lock {
 
 impl Lock {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
         let path = session.lock_file();
         // A damaged or conflicted lock is what this command repairs; only a later release's is kept from harm.
         let previous = match fs::read(&path).map(gate::Lock::parse) {
@@ -31,7 +31,7 @@ impl Lock {
         };
         let run = session.run(
             &session.plan.targets(&[])?,
-            session.options(&self.flags, Patience::Short)?,
+            session.options(&self.flags, Timeout::Short)?,
         );
         session::completed(&run)?;
 
@@ -59,7 +59,7 @@ impl Lock {
                 "for lack of data, {kept} kept their earlier entries and {skipped} have none"
             ));
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 

@@ -32,9 +32,9 @@ Examples:
   effortlab run                         run pipeline.yaml and write its report
   effortlab plan --set lambda=0.9       see what a change would rerun, and why
   effortlab show pipeline.yaml audit    print a stage's results
-  effortlab check                       judge the claims and the lock, as CI would
+  effortlab check                       check the claims and the lock, as CI would
 
-Exit codes: 0 fine, 1 a task failed, 2 bad usage or pipeline, 3 the gate failed, 130 interrupted.";
+Exit codes: 0 success, 1 a task failed, 2 bad usage or pipeline, 3 the gate failed, 130 interrupted.";
 
 /// Runs experiment pipelines on effort-based, long-term fairness, and computes nothing twice.
 #[derive(Parser)]
@@ -86,7 +86,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "effortlab", &mut script);
-                print::data(&script).map(|()| Exit::Fine)
+                print::data(&script).map(|()| Exit::Success)
             }
             Self::Worker(command) => command.execute(registry),
         }
@@ -108,7 +108,7 @@ pub fn main(
             return if error.use_stderr() {
                 Exit::Usage
             } else {
-                Exit::Fine
+                Exit::Success
             }
             .into();
         }

@@ -6,16 +6,16 @@ use serde::Serialize;
 
 use super::{
     Exit, Failure, print,
-    run::Named,
+    run::TaskName,
     session::{DEFAULT_FILE, Flags, Session},
 };
 use crate::{
     engine::{
         self, Run,
-        explain::{self, Action, Forecast},
+        explain::{self, Action, Explanation},
     },
     stage::Registry,
-    store::remote::Patience,
+    store::remote::Timeout,
 };
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -26,7 +26,7 @@ enum Graph {
     Mermaid,
 }
 
-/// Say what a run would compute, and why
+/// Show what a run would compute, and why
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -48,26 +48,26 @@ pub struct Plan {
 #[derive(Serialize)]
 struct Entry<'a> {
     #[serde(flatten)]
-    task: Named<'a>,
+    task: TaskName<'a>,
     #[serde(flatten)]
-    forecast: &'a Forecast,
+    explanation: &'a Explanation,
 }
 
 impl Plan {
     pub fn execute(mut self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
         let plan = &session.plan;
         if let Some(graph) = self.graph {
-            return print::data(drawn(plan, graph)).map(|()| Exit::Fine);
+            return print::data(render_graph(plan, graph)).map(|()| Exit::Success);
         }
         let targets = plan.targets(&self.stages)?;
         self.flags.caches.push = Some(false);
-        let survey = Run::survey(
+        let cached = Run::from_cache(
             Arc::clone(plan),
-            session.options(&self.flags, Patience::Short)?,
+            session.options(&self.flags, Timeout::Short)?,
             true,
         );
-        if let Some(remote) = &survey.options.remote
+        if let Some(remote) = &cached.options.remote
             && let Some(failure) = remote.failure()
         {
             print::message(format_args!(
@@ -75,20 +75,20 @@ impl Plan {
                 remote.name
             ));
         }
-        let forecasts = explain::forecast(&survey, &targets);
+        let explanations = explain::explain(&cached, &targets);
         if self.flags.json {
-            let entries: Vec<Entry> = forecasts
+            let entries: Vec<Entry> = explanations
                 .iter()
-                .map(|forecast| Entry {
-                    task: Named::new(plan, forecast.task),
-                    forecast,
+                .map(|explanation| Entry {
+                    task: TaskName::new(plan, explanation.task),
+                    explanation,
                 })
                 .collect();
             print::json(&BTreeMap::from([("tasks", entries)]))?;
         } else {
-            print::data(print::harmless(&listed(plan, &forecasts)).as_bytes())?;
+            print::data(print::escape_controls(&render_text(plan, &explanations)).as_bytes())?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
@@ -104,25 +104,25 @@ fn verb(action: Action) -> &'static str {
 }
 
 /// The tasks that are not cached, grouped by stage and reason, then the totals.
-fn listed(plan: &engine::Plan, forecasts: &[Forecast]) -> String {
+fn render_text(plan: &engine::Plan, explanations: &[Explanation]) -> String {
     const NAMED: usize = 8;
     let mut totals: BTreeMap<Action, usize> = BTreeMap::new();
     let mut groups: BTreeMap<(usize, Action, String), Vec<usize>> = BTreeMap::new();
-    for forecast in forecasts {
-        *totals.entry(forecast.action).or_default() += 1;
-        if forecast.action != Action::Cached {
-            let reasons: Vec<String> = forecast
+    for explanation in explanations {
+        *totals.entry(explanation.action).or_default() += 1;
+        if explanation.action != Action::Cached {
+            let reasons: Vec<String> = explanation
                 .changes
                 .iter()
                 .map(ToString::to_string)
-                .chain(forecast.reason.clone())
+                .chain(explanation.reason.clone())
                 .collect();
             let group = (
-                plan.task(forecast.task).stage,
-                forecast.action,
+                plan.task(explanation.task).stage,
+                explanation.action,
                 reasons.join("; "),
             );
-            groups.entry(group).or_default().push(forecast.task);
+            groups.entry(group).or_default().push(explanation.task);
         }
     }
     let mut groups = Vec::from_iter(groups);
@@ -154,13 +154,13 @@ fn listed(plan: &engine::Plan, forecasts: &[Forecast]) -> String {
         .collect();
     format!(
         "{text}{}: {}\n",
-        print::counted(forecasts.len(), "task"),
+        print::counted(explanations.len(), "task"),
         totals.join(", ")
     )
 }
 
 /// Stage names hold only letters, digits, `_`, `-` and `/`, so they need no escaping.
-fn drawn(plan: &engine::Plan, graph: Graph) -> String {
+fn render_graph(plan: &engine::Plan, graph: Graph) -> String {
     let nodes = plan
         .pipeline
         .stages

@@ -31,8 +31,8 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     data(text + "\n")
 }
 
-/// Text with the control characters that a terminal would act on spelt out. Line ends stay.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+/// Escapes the control characters that a terminal would interpret, except newlines.
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() && c != '\n';
     if !text.contains(acts) {
         return text.into();
@@ -49,7 +49,7 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
 }
 
 pub fn message(text: impl Display) {
-    drop(io::stderr().write_all(format!("{}\n", harmless(&text.to_string())).as_bytes()));
+    drop(io::stderr().write_all(format!("{}\n", escape_controls(&text.to_string())).as_bytes()));
 }
 
 pub fn fault(fault: &Fault) {

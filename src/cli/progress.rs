@@ -19,7 +19,7 @@ pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
         plan,
         quiet,
         bars: (on_terminal && !quiet).then(Bars::new),
-        begun: Instant::now(),
+        started: Instant::now(),
         total: 0,
         counts: BTreeMap::new(),
         warned: HashSet::new(),
@@ -36,7 +36,7 @@ struct Display {
     plan: Arc<Plan>,
     quiet: bool,
     bars: Option<Bars>,
-    begun: Instant,
+    started: Instant,
     total: usize,
     counts: BTreeMap<Status, usize>,
     warned: HashSet<String>,
@@ -62,8 +62,8 @@ impl Display {
             bars.update(&self.plan, &event);
         }
         match event {
-            Event::Begun { tasks } => {
-                (self.total, self.begun, self.counts) = (tasks, Instant::now(), BTreeMap::new())
+            Event::RunStarted { tasks } => {
+                (self.total, self.started, self.counts) = (tasks, Instant::now(), BTreeMap::new())
             }
             Event::Finished(id, outcome) => self.finished(id, outcome),
             Event::Warning(text) => self.warn(text),
@@ -74,7 +74,7 @@ impl Display {
                 done: Some(0),
                 ..
             } if self.bars.is_none() => self.say(format!("downloading {name}")),
-            Event::Ended => {
+            Event::RunEnded => {
                 let counts: Vec<String> = self
                     .counts
                     .iter()
@@ -82,7 +82,7 @@ impl Display {
                     .collect();
                 let (tasks, seconds) = (
                     print::counted(self.total, "task"),
-                    self.begun.elapsed().as_secs_f64(),
+                    self.started.elapsed().as_secs_f64(),
                 );
                 self.say(format!("{tasks}: {} ({seconds:.1} s)", counts.join(", ")));
             }
@@ -139,12 +139,12 @@ impl Bars {
         let bar = ProgressBar::new(1)
             .with_style(style(template))
             .with_finish(indicatif::ProgressFinish::AndClear);
-        all.add(bar.with_message(print::harmless(name).into_owned()))
+        all.add(bar.with_message(print::escape_controls(name).into_owned()))
     }
 
     fn update(&mut self, plan: &Plan, event: &Event<'_>) {
         match *event {
-            Event::Begun { tasks } => {
+            Event::RunStarted { tasks } => {
                 self.overall =
                     Self::add(&self.all, "{bar:24.cyan} {pos}/{len} tasks, {elapsed}", "");
                 self.overall.set_length(tasks as u64);
@@ -177,7 +177,7 @@ impl Bars {
                 bar.set_position(done);
             }
             Event::Download { name, .. } => drop(self.downloads.remove(name)),
-            Event::Ended => self.overall.finish_and_clear(),
+            Event::RunEnded => self.overall.finish_and_clear(),
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ pub fn target(schema: &Json) -> Option<&str> {
     schema["$ref"].as_str()?.rsplit('/').next()
 }
 
-fn forms(schema: &Json) -> impl Iterator<Item = &Json> {
+fn variants(schema: &Json) -> impl Iterator<Item = &Json> {
     ["oneOf", "anyOf", "allOf"]
         .into_iter()
         .filter_map(|word| schema[word].as_array())
@@ -26,7 +26,7 @@ fn code(value: &Json) -> String {
 }
 
 /// What a setting takes, in a few words.
-fn takes(schema: &Json) -> String {
+fn type_summary(schema: &Json) -> String {
     if let Some(name) = target(schema) {
         return format!("[{name}](#{}-values)", name.to_lowercase());
     } else if let Some(value) = schema.get("const") {
@@ -47,11 +47,11 @@ fn takes(schema: &Json) -> String {
         .filter_map(Json::as_str)
         .map(|name| match name {
             "array" if schema["items"].is_object() => {
-                format!("list of {}", takes(&schema["items"]))
+                format!("list of {}", type_summary(&schema["items"]))
             }
             "array" => "list".to_owned(),
             "object" if schema["additionalProperties"].is_object() => {
-                format!("map of {}", takes(&schema["additionalProperties"]))
+                format!("map of {}", type_summary(&schema["additionalProperties"]))
             }
             "object" => match schema["properties"].as_object() {
                 Some(keys) => format!(
@@ -70,7 +70,7 @@ fn takes(schema: &Json) -> String {
             other => other.to_owned(),
         });
     let mut words: Vec<String> = named
-        .chain(forms(schema).map(takes))
+        .chain(variants(schema).map(type_summary))
         .filter(|words| !words.is_empty())
         .collect();
     words.dedup();
@@ -97,8 +97,8 @@ fn cell(text: &str) -> String {
 }
 
 /// The key and value that pick one form of a tagged setting, such as `type: ridge`.
-fn tag(form: &Json) -> Option<(&String, &Json)> {
-    form["properties"]
+fn tag(variant: &Json) -> Option<(&String, &Json)> {
+    variant["properties"]
         .as_object()?
         .iter()
         .find_map(|(key, value)| Some((key, value.get("const")?)))
@@ -144,7 +144,7 @@ fn keys(schema: &Json) -> String {
         };
         format!(
             "| `{key}` | {} | {} | {} |\n",
-            cell(&takes(value)),
+            cell(&type_summary(value)),
             cell(&default),
             meaning(value)
         )
@@ -163,38 +163,43 @@ fn body(schema: &Json) -> String {
     let paragraph = |text: String| if text.is_empty() { text } else { text + "\n\n" };
     let mut text = paragraph(description(schema)) + &keys(schema);
     let (tagged, plain): (Vec<&Json>, Vec<&Json>) =
-        forms(schema).partition(|form| tag(form).is_some());
+        variants(schema).partition(|variant| tag(variant).is_some());
     if !plain.is_empty() {
         text += "| form | meaning |\n|---|---|\n";
         let rows = plain
             .iter()
-            .map(|form| (takes(form), form))
-            .filter(|(takes, _)| !takes.is_empty());
-        text.extend(
-            rows.map(|(takes, form)| {
-                format!("| {} | {} |\n", cell(&takes), cell(&description(form)))
-            }),
-        );
+            .map(|variant| (type_summary(variant), variant))
+            .filter(|(type_summary, _)| !type_summary.is_empty());
+        text.extend(rows.map(|(type_summary, variant)| {
+            format!(
+                "| {} | {} |\n",
+                cell(&type_summary),
+                cell(&description(variant))
+            )
+        }));
         text += "\n";
-        let documented = |form: &&&Json| {
-            form["properties"]
+        let documented = |variant: &&&Json| {
+            variant["properties"]
                 .as_object()
                 .is_some_and(|keys| keys.len() > 1)
         };
-        text.extend(plain.iter().filter(documented).map(|form| keys(form)));
+        text.extend(plain.iter().filter(documented).map(|variant| keys(variant)));
     } else if tagged.is_empty() && schema.get("properties").is_none() {
-        text += &format!("Takes: {}.\n\n", takes(schema));
+        text += &format!("Takes: {}.\n\n", type_summary(schema));
     }
-    for (form, (key, value)) in tagged.iter().filter_map(|form| Some((form, tag(form)?))) {
-        let more = target(form)
-            .map(|_| format!("Its keys: {}.", takes(form)))
+    for (variant, (key, value)) in tagged
+        .iter()
+        .filter_map(|variant| Some((variant, tag(variant)?)))
+    {
+        let more = target(variant)
+            .map(|_| format!("Its keys: {}.", type_summary(variant)))
             .unwrap_or_default();
         text += &format!(
             "**`{key}: {}`** {}\n\n",
             value.as_str().unwrap_or_default(),
-            cell(&format!("{} {more}", description(form)))
+            cell(&format!("{} {more}", description(variant)))
         );
-        text += &keys(form);
+        text += &keys(variant);
     }
     text
 }

@@ -12,7 +12,7 @@ use crate::{
     engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId},
     report::verdict::tally_text,
     stage::Registry,
-    store::remote::Patience,
+    store::remote::Timeout,
     table::Digest,
 };
 
@@ -41,9 +41,9 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
         let targets = session.plan.targets(&self.stages)?;
-        let mut options = session.options(&self.flags, Patience::Short)?;
+        let mut options = session.options(&self.flags, Timeout::Short)?;
         if self.force {
             options.reuse = Reuse::Force(targets.iter().copied().collect());
         }
@@ -61,18 +61,18 @@ impl Run {
         {
             print::message(format_args!("claims: {}", tally_text(&page.claims)));
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
 /// A task's stage and axes, as every JSON output names them.
 #[derive(Serialize)]
-pub struct Named<'a> {
+pub struct TaskName<'a> {
     stage: &'a str,
     axes: BTreeMap<&'a str, &'a str>,
 }
 
-impl<'a> Named<'a> {
+impl<'a> TaskName<'a> {
     pub fn new(plan: &'a Plan, id: TaskId) -> Self {
         let axes = plan
             .task(id)
@@ -87,9 +87,9 @@ impl<'a> Named<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Finished<'a> {
+pub struct TaskReport<'a> {
     #[serde(flatten)]
-    task: Named<'a>,
+    task: TaskName<'a>,
     status: Status,
     outputs: BTreeMap<&'a str, Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,11 +109,11 @@ pub struct Finished<'a> {
 }
 
 /// Every task of a run, for `--json`.
-pub fn tasks(run: &engine::Run) -> Vec<Finished<'_>> {
+pub fn tasks(run: &engine::Run) -> Vec<TaskReport<'_>> {
     let finished = run.outcomes().map(|(id, outcome)| {
         let record = outcome.record();
-        Finished {
-            task: Named::new(&run.plan, id),
+        TaskReport {
+            task: TaskName::new(&run.plan, id),
             status: outcome.status(),
             outputs: record
                 .iter()

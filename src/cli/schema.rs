@@ -50,7 +50,7 @@ impl Schema {
             true => print::data(reference::markdown(&types)),
             false => print::json(&pipeline(types)),
         }
-        .map(|()| Exit::Fine)
+        .map(|()| Exit::Success)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The flags that commands share, and the way from them to a checked plan and a finished run.
+//! The flags that commands share, and the steps from them to a checked plan and a finished run.
 
 use std::{
     num::NonZeroUsize,
@@ -21,17 +21,17 @@ use crate::{
     stage::Registry,
     store::{
         Store,
-        remote::{Patience, Remote},
+        remote::{Remote, Timeout},
     },
 };
 
 /// The pipeline that a command works on when none is named.
 pub const DEFAULT_FILE: &str = "pipeline.yaml";
 
-/// What changes a pipeline's meaning.
+/// Flags that override a pipeline's params.
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Params")]
-pub struct Choices {
+pub struct ParamFlags {
     /// Override a param; the value is YAML, and a path is relative to the working folder
     #[arg(long, value_name = "NAME=VALUE")]
     pub set: Vec<String>,
@@ -40,10 +40,10 @@ pub struct Choices {
     pub profile: Option<String>,
 }
 
-/// Where results are kept.
+/// Flags that choose the local and remote caches.
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Cache")]
-pub struct Caches {
+pub struct CacheFlags {
     /// The cache folder [default: cache/ at the project's root]
     #[arg(long, value_name = "DIR", env = "EFFORTLAB_CACHE")]
     pub cache: Option<PathBuf>,
@@ -60,7 +60,7 @@ pub struct Caches {
     pub push: Option<bool>,
 }
 
-impl Caches {
+impl CacheFlags {
     pub fn store(&self, project: &Project) -> Store {
         let saved = project
             .settings
@@ -75,7 +75,7 @@ impl Caches {
         )
     }
 
-    pub fn remote(&self, project: &Project, patience: Patience) -> Result<Option<Remote>, Failure> {
+    pub fn remote(&self, project: &Project, timeout: Timeout) -> Result<Option<Remote>, Failure> {
         let address = self.remote.as_ref().or(project.settings.remote.as_ref());
         let address = address.filter(|address| !address.is_empty() && *address != "none");
         if address.is_none() && self.push == Some(true) {
@@ -85,7 +85,7 @@ impl Caches {
         }
         let writable = self.push.unwrap_or(project.settings.push);
         Ok(address
-            .map(|address| Remote::open(address, writable, patience))
+            .map(|address| Remote::open(address, writable, timeout))
             .transpose()?)
     }
 }
@@ -96,10 +96,10 @@ pub struct Flags {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
-    /// Threads that compute, or outside programs at once [default: the cores]
+    /// Number of compute threads, or of outside programs at once [default: the number of cores]
     #[arg(short, long, value_name = "N", env = "EFFORTLAB_JOBS")]
     pub jobs: Option<NonZeroUsize>,
-    /// After a task fails, go on with all that does not depend on it
+    /// After a task fails, keep running the tasks that do not depend on it
     #[arg(short, long)]
     pub keep_going: bool,
     /// Where tasks run [default: local]
@@ -115,9 +115,9 @@ pub struct Flags {
     #[arg(short, long)]
     pub quiet: bool,
     #[command(flatten)]
-    pub choices: Choices,
+    pub params: ParamFlags,
     #[command(flatten)]
-    pub caches: Caches,
+    pub caches: CacheFlags,
 }
 
 /// A pipeline without faults, ready to run.
@@ -128,15 +128,15 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(file: &Path, choices: &Choices, registry: &Registry) -> Result<Self, Failure> {
+    pub fn open(file: &Path, params: &ParamFlags, registry: &Registry) -> Result<Self, Failure> {
         if file == Path::new(DEFAULT_FILE) && !file.exists() {
             return Err(Failure::usage(
                 "there is no pipeline.yaml here; name a file, or start one with `effortlab init`",
             ));
         }
         let overrides = Overrides {
-            profile: choices.profile.clone().filter(|p| !p.is_empty()),
-            set: choices.set.clone(),
+            profile: params.profile.clone().filter(|p| !p.is_empty()),
+            set: params.set.clone(),
         };
         let mut faults = Faults::default();
         let pipeline = Pipeline::open(file, &overrides, &mut faults);
@@ -181,8 +181,8 @@ impl Session {
     }
 
     /// The engine's options under these flags, for the caller to adjust.
-    pub fn options(&self, flags: &Flags, patience: Patience) -> Result<Options, Failure> {
-        const MOST_JOBS: usize = 1024;
+    pub fn options(&self, flags: &Flags, timeout: Timeout) -> Result<Options, Failure> {
+        const MAX_JOBS: usize = 1024;
         let saved = &self.project.settings;
         let jobs = flags
             .jobs
@@ -199,15 +199,15 @@ impl Session {
         );
         let on_cluster = flags.executor.unwrap_or(saved.executor) == Executor::Slurm;
         Ok(Options {
-            jobs: jobs.map_or(1, NonZeroUsize::get).min(MOST_JOBS),
+            jobs: jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS),
             keep_going: flags.keep_going,
             reuse: Reuse::All,
-            remember: true,
+            update_manifest: true,
             mirrors,
             offline: flags.offline || saved.offline,
             producer: producer(),
             store: Arc::new(flags.caches.store(&self.project)),
-            remote: flags.caches.remote(&self.project, patience)?.map(Arc::new),
+            remote: flags.caches.remote(&self.project, timeout)?.map(Arc::new),
             slurm: on_cluster.then(|| saved.slurm.clone()),
             cancel: cancel_flag(),
             observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
@@ -260,7 +260,7 @@ fn producer() -> String {
     })
 }
 
-/// Set by Ctrl-C or a request to end. A second one ends the process at once, which the store is made to survive.
+/// Set by `SIGINT` or `SIGTERM`. A second signal exits at once, which cannot corrupt the store.
 pub fn cancel_flag() -> Arc<AtomicBool> {
     static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
     let install = || {
@@ -276,7 +276,7 @@ pub fn cancel_flag() -> Arc<AtomicBool> {
         #[cfg(unix)]
         drop(flag::register(
             signal_hook::consts::SIGCONT,
-            Arc::clone(&crate::program::FOREWARNED),
+            Arc::clone(&crate::program::SIGCONT_RECEIVED),
         ));
         cancel
     };

@@ -12,7 +12,7 @@ use crate::{
     engine::{Run, TaskId},
     report::escape,
     stage::Registry,
-    store::remote::Patience,
+    store::remote::Timeout,
     table::{ColumnType, Table, Value, parquet},
 };
 
@@ -49,10 +49,10 @@ pub struct Show {
     /// Print only the first N rows [default: 1000 in a table, else all]
     #[arg(long, value_name = "N")]
     rows: Option<usize>,
-    /// Print what each task noted, such as the dialect guessed and the rows dropped, instead
+    /// Print each task's notes instead, such as the detected file format and the rows dropped
     #[arg(long)]
     notes: bool,
-    /// Print what each task's program wrote, instead
+    /// Print the output of each task's program instead
     #[arg(long, conflicts_with = "notes")]
     log: bool,
     #[command(flatten)]
@@ -71,18 +71,20 @@ impl Show {
                 "Parquet is not for a terminal; add `> FILE.parquet`",
             ));
         }
-        let session = Session::open(&self.file, &self.flags.choices, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
         let gathering = session.plan.gather_named(&self.target)?;
         let tasks: Vec<TaskId> = gathering
             .parts
             .iter()
             .map(|(_, source)| source.task)
             .collect();
-        let run = session.run(&tasks, session.options(&self.flags, Patience::Short)?);
+        let run = session.run(&tasks, session.options(&self.flags, Timeout::Short)?);
         session::completed(&run)?;
         if self.notes || self.log {
-            return print::data(print::harmless(&remarks(&run, &tasks, self.log)).as_bytes())
-                .map(|()| Exit::Fine);
+            return print::data(
+                print::escape_controls(&remarks(&run, &tasks, self.log)).as_bytes(),
+            )
+            .map(|()| Exit::Success);
         }
         let gathered = run.gathered(&gathering).map_err(Failure::at_run_time)?;
         if let (Some(absent), true) = (gathered.absent.first(), gathered.parts.is_empty()) {
@@ -117,7 +119,7 @@ impl Show {
                 "the first {limit} of {total} rows; --rows or --format csv gives more"
             ));
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
@@ -186,7 +188,8 @@ fn aligned(table: &Table) -> String {
             other => other.to_string(),
         };
         let cut: String = text.chars().take(WIDEST).collect();
-        print::harmless(&cut).replace('\n', "\\n") + if cut.len() < text.len() { "…" } else { "" }
+        print::escape_controls(&cut).replace('\n', "\\n")
+            + if cut.len() < text.len() { "…" } else { "" }
     };
     let mut lines = vec![String::new(); table.rows() + 1];
     for (name, column) in table

@@ -21,7 +21,7 @@ pub struct Validate {
 
 impl Validate {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let opened = Session::open(&self.file, &self.flags.choices, registry);
+        let opened = Session::open(&self.file, &self.flags.params, registry);
         if let (Err(failure), true) = (&opened, self.flags.json) {
             print::json(&serde_json::json!({"valid": false, "errors": failure.to_json()}))?;
         }
@@ -44,6 +44,6 @@ impl Validate {
                 counts.join(", ")
             ));
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     stage::Registry,
     store::{
         Evictions, Record, Store,
-        remote::{Patience, Remote},
+        remote::{Remote, Timeout},
     },
     table::Digest,
 };
@@ -35,10 +35,10 @@ pub struct Verify {
     /// Compute a random sample of N cached tasks again, or `all`, and compare
     #[arg(long, value_name = "N", value_parser = sample_size)]
     recompute: Option<usize>,
-    /// Stop trusting a record, named by its own id or its task's key, or their first 8 digits or more
+    /// Evict a record, given its id or its task's key, or a prefix of at least 8 digits
     #[arg(long, value_name = "ID")]
     evict: Vec<String>,
-    /// Stop trusting all that a producer has computed so far; `cache stats` lists them
+    /// Evict everything that a producer has computed so far; `cache stats` lists the producers
     #[arg(long, value_name = "NAME")]
     evict_producer: Vec<String>,
     #[command(flatten)]
@@ -74,19 +74,19 @@ impl Verify {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let project = Project::around(self.file.parent().unwrap_or(Path::new("")))?;
         let store = self.flags.caches.store(&project);
-        let remote = self.flags.caches.remote(&project, Patience::Long)?;
-        let inspection = store.verify()?;
-        let damaged = inspection
+        let remote = self.flags.caches.remote(&project, Timeout::Long)?;
+        let report = store.verify()?;
+        let damaged = report
             .damaged
             .iter()
             .map(|path| format!("{} (removed)", path.display()))
             .collect();
         let mut findings = Findings {
-            checked: inspection.checked,
+            checked: report.checked,
             damaged,
             ..Findings::default()
         };
-        let mut records: Vec<Record> = store.records().map(|sealed| sealed.record).collect();
+        let mut records: Vec<Record> = store.records().map(|encoded| encoded.record).collect();
         if let Some(remote) = &remote {
             records.extend(inspect(remote, &store, &mut findings)?);
         }
@@ -95,7 +95,7 @@ impl Verify {
             findings.evicted = evictions.records.len();
             store.evict(&evictions)?;
             match &remote {
-                Some(remote) if remote.writable => remote.exchange_evictions(&store)?,
+                Some(remote) if remote.writable => remote.sync_evictions(&store)?,
                 _ => print::message(
                     "the eviction holds on this machine; run again with --remote URL --push to tell your team",
                 ),
@@ -107,13 +107,13 @@ impl Verify {
         if self.flags.json {
             print::json(&findings)?;
         } else {
-            print::data(print::harmless(&findings.describe()).as_bytes())?;
+            print::data(print::escape_controls(&findings.describe()).as_bytes())?;
         }
         Ok(
             match (findings.wrong.is_empty(), findings.damaged.is_empty()) {
                 (false, _) => Exit::Gate,
                 (_, false) => Exit::Failed,
-                _ => Exit::Fine,
+                _ => Exit::Success,
             },
         )
     }
@@ -164,29 +164,29 @@ impl Verify {
         registry: &Registry,
         findings: &mut Findings,
     ) -> Result<(), Failure> {
-        let session = Session::open(&self.file, &self.flags.choices, registry)?;
-        let mut options = session.options(&self.flags, Patience::Long)?;
-        let survey = Run::survey(Arc::clone(&session.plan), options.clone(), true);
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
+        let mut options = session.options(&self.flags, Timeout::Long)?;
+        let cached = Run::from_cache(Arc::clone(&session.plan), options.clone(), true);
         // Another sample each time, so that repeated checks cover more.
         let salt = format!("{:?}", SystemTime::now());
-        let drawn = |(id, _)| {
+        let with_rank = |(id, _)| {
             Some((
-                Digest::of_fields([salt.as_bytes(), survey.record(id)?.key.as_bytes()]),
+                Digest::of_fields([salt.as_bytes(), cached.record(id)?.key.as_bytes()]),
                 id,
             ))
         };
-        let mut sample: Vec<(Digest, TaskId)> = survey.outcomes().filter_map(drawn).collect();
+        let mut sample: Vec<(Digest, TaskId)> = cached.outcomes().filter_map(with_rank).collect();
         sample.sort();
-        sample.dedup_by_key(|(draw, _)| *draw);
+        sample.dedup_by_key(|(rank, _)| *rank);
         let sample: Vec<TaskId> = sample.into_iter().take(size).map(|(_, id)| id).collect();
-        (options.reuse, options.remember) =
+        (options.reuse, options.update_manifest) =
             (Reuse::Recompute(sample.iter().copied().collect()), false);
         let run = session.run(&sample, options);
         session::completed(&run)?;
         findings.recomputed = sample.len();
         for (id, found) in run
             .outcomes()
-            .filter_map(|(id, outcome)| Some((id, outcome.disagreement()?)))
+            .filter_map(|(id, outcome)| Some((id, outcome.mismatch()?)))
         {
             let (outputs, producer) = (found.outputs.clone(), found.earlier.producer.clone());
             findings.wrong.push(Wrong {
@@ -206,7 +206,7 @@ fn inspect(
     store: &Store,
     findings: &mut Findings,
 ) -> Result<Vec<Record>, Failure> {
-    remote.exchange_evictions(store)?;
+    remote.sync_evictions(store)?;
     let Some(records) = remote.records()? else {
         print::message(format_args!(
             "{} cannot be listed; its files are checked as they are fetched",
@@ -218,7 +218,7 @@ fn inspect(
         .iter()
         .map(|record| 1 + record.outputs.len())
         .sum::<usize>();
-    let fate = if remote.writable {
+    let action = if remote.writable {
         "removed"
     } else {
         "--push removes it"
@@ -227,7 +227,7 @@ fn inspect(
         remote
             .verify(&records)?
             .iter()
-            .map(|name| format!("{}/{name} ({fate})", remote.name)),
+            .map(|name| format!("{}/{name} ({action})", remote.name)),
     );
     Ok(records)
 }

@@ -20,7 +20,7 @@ impl Worker {
             registry,
             &session::cancel_flag(),
         ) {
-            Ok(()) => Ok(Exit::Fine),
+            Ok(()) => Ok(Exit::Success),
             Err(error) if error.kind() == std::io::ErrorKind::Interrupted => Ok(Exit::Interrupted),
             Err(error) => Err(Failure::failed(format!(
                 "cannot carry out job {}: {error}",

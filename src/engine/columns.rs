@@ -1,4 +1,4 @@
-//! Checking the column names in later stages' settings as soon as the data's header is known.
+//! Validates the column names in later stages' settings as soon as the data's header is known.
 
 use std::collections::HashMap;
 

@@ -6,27 +6,27 @@ use super::{Event, Options};
 use crate::store::web;
 
 /// The largest file that is downloaded, since it is held in memory.
-const LIMIT_BYTES: u64 = 16 << 30;
-const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_BYTES: u64 = 16 << 30;
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(super) enum DownloadError {
     #[error("cannot download {address}: {cause}")]
     Unreachable { address: String, cause: String },
     #[error("the download of {address} broke off after {bytes} bytes: {cause}; run again")]
-    Broken {
+    Incomplete {
         address: String,
         bytes: usize,
         cause: String,
     },
 }
 
-pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>, Failure> {
-    let unreachable = |cause| Failure::Unreachable {
+pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>, DownloadError> {
+    let unreachable = |cause| DownloadError::Unreachable {
         address: web::public(url),
         cause,
     };
-    let mut response = web::agent(PATIENCE)
+    let mut response = web::agent(TIMEOUT)
         .get(url)
         .call()
         .map_err(|error| unreachable(web::cause(&error)))?;
@@ -38,7 +38,7 @@ pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>,
     }
     let total = response.body().content_length();
     let (mut body, mut bytes) = (response.body_mut().as_reader(), Vec::new());
-    let trouble = loop {
+    let failure = loop {
         (options.observer)(Event::Download {
             name,
             done: Some(bytes.len() as u64),
@@ -49,8 +49,8 @@ pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>,
             Ok(_) if options.cancel.load(Ordering::Relaxed) => {
                 break Some("interrupted".to_owned());
             }
-            Ok(_) if total.unwrap_or(0).max(bytes.len() as u64) > LIMIT_BYTES => {
-                break Some(format!("it is over the limit of {} GiB", LIMIT_BYTES >> 30));
+            Ok(_) if total.unwrap_or(0).max(bytes.len() as u64) > MAX_BYTES => {
+                break Some(format!("it is over the limit of {} GiB", MAX_BYTES >> 30));
             }
             Ok(_) => {}
             Err(error) => break Some(web::cause(&error.into())),
@@ -61,8 +61,8 @@ pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>,
         done: None,
         total,
     });
-    match trouble {
-        Some(cause) => Err(Failure::Broken {
+    match failure {
+        Some(cause) => Err(DownloadError::Incomplete {
             address: web::public(url),
             bytes: bytes.len(),
             cause,

@@ -1,11 +1,11 @@
-//! What a run tells whoever is watching. The engine itself never prints.
+//! Progress events, sent to an observer. The engine itself never prints.
 
 use std::sync::Arc;
 
 use super::{Outcome, TaskId};
 
 pub enum Event<'a> {
-    Begun {
+    RunStarted {
         tasks: usize,
     },
     Started(TaskId),
@@ -15,7 +15,7 @@ pub enum Event<'a> {
         total: u64,
     },
     Finished(TaskId, &'a Outcome),
-    /// A download has moved on; it is over once `done` is `None`.
+    /// Download progress; `done` is `None` when the download has ended.
     Download {
         name: &'a str,
         done: Option<u64>,
@@ -23,7 +23,7 @@ pub enum Event<'a> {
     },
     Notice(String),
     Warning(String),
-    Ended,
+    RunEnded,
 }
 
 pub type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Change, Ingredients, Outcome, Run, Status, TaskId};
+use super::{Change, KeyInputs, Outcome, Run, Status, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,77 +19,76 @@ pub enum Action {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Forecast {
+pub struct Explanation {
     #[serde(skip)]
     pub task: TaskId,
     pub action: Action,
     /// What differs from the task of the same name in the last run.
     pub changes: Vec<Change>,
-    /// The reason, where no change is one.
+    /// The reason, when `changes` does not give it.
     pub reason: Option<String>,
 }
 
-/// A forecast for each needed task of a [`Run::survey`].
-pub fn forecast(survey: &Run, targets: &[TaskId]) -> Vec<Forecast> {
-    let (plan, previous) = (&survey.plan, survey.previous());
+/// Explains each task that the targets need, given a [`Run::from_cache`].
+pub fn explain(run: &Run, targets: &[TaskId]) -> Vec<Explanation> {
+    let (plan, previous) = (&run.plan, run.previous());
     let earlier: HashMap<&str, _> = previous.tasks().collect();
     let mut keys = HashSet::new();
     let needed = plan.needed_for(targets);
-    let forecast = |task: TaskId| {
-        let say = |action, reason: Option<String>| Forecast {
+    let explain = |task: TaskId| {
+        let explanation = |action, reason: Option<String>| Explanation {
             task,
             action,
             changes: Vec::new(),
             reason,
         };
-        let ingredients = match (survey.outcome(task), survey.try_ingredients(task)) {
+        let key_inputs = match (run.outcome(task), run.try_key_inputs(task)) {
             (
                 Some(Outcome::Done {
                     status: Status::Fetched,
                     ..
                 }),
                 _,
-            ) => return say(Action::Fetch, None),
-            (Some(Outcome::Done { .. }), _) => return say(Action::Cached, None),
+            ) => return explanation(Action::Fetch, None),
+            (Some(Outcome::Done { .. }), _) => return explanation(Action::Cached, None),
             (Some(outcome), _) => {
-                return say(Action::Skip, outcome.absence().map(ToString::to_string));
+                return explanation(Action::Skip, outcome.absence().map(ToString::to_string));
             }
-            (None, Err(why)) => return say(Action::Fail, Some(why.error().to_string())),
-            (None, Ok(ingredients)) => ingredients,
+            (None, Err(why)) => return explanation(Action::Fail, Some(why.error().to_string())),
+            (None, Ok(key_inputs)) => key_inputs,
         };
-        if ingredients.is_complete() && !keys.insert(ingredients.key()) {
-            return say(
+        if key_inputs.is_complete() && !keys.insert(key_inputs.key()) {
+            return explanation(
                 Action::Cached,
                 Some("another task computes the same".into()),
             );
         }
         let Some(key) = earlier.get(plan.name(task).as_str()) else {
-            return say(Action::Run, Some("new task".into()));
+            return explanation(Action::Run, Some("new task".into()));
         };
-        let old = survey
+        let old = run
             .options
             .store
             .record(key)
-            .and_then(|sealed| sealed.details());
-        let old = old.and_then(|details| {
-            serde_json::from_str::<Ingredients>(details.ingredients.get()).ok()
-        });
+            .and_then(|encoded| encoded.details());
+        let old = old
+            .and_then(|details| serde_json::from_str::<KeyInputs>(details.key_inputs.get()).ok());
         let changes = old
-            .map(|old| ingredients.changes_from(&old))
+            .map(|old| key_inputs.changes_from(&old))
             .unwrap_or_default();
         let unknown = plan
             .dependencies(task)
-            .filter(|before| survey.outcome(*before).is_none());
+            .filter(|before| run.outcome(*before).is_none());
         match unknown.min().map(|before| &plan.entry(before).name) {
-            _ if !changes.is_empty() => Forecast {
+            _ if !changes.is_empty() => Explanation {
                 changes,
-                ..say(Action::Run, None)
+                ..explanation(Action::Run, None)
             },
-            Some(stage) => say(
+            Some(stage) => explanation(
                 Action::MayRun,
                 Some(format!("if `{stage}` gives a new result")),
             ),
-            None => say(
+            None => explanation(
                 Action::Run,
                 Some("its result is no longer in the cache".into()),
             ),
@@ -97,6 +96,6 @@ pub fn forecast(survey: &Run, targets: &[TaskId]) -> Vec<Forecast> {
     };
     (0..plan.len())
         .filter(|task| needed[*task])
-        .map(forecast)
+        .map(explain)
         .collect()
 }

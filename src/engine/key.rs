@@ -1,4 +1,4 @@
-//! What a task's key is made of. The same record feeds the hash and `plan`'s explanation, so the two cannot disagree.
+//! The inputs of a task's cache key. They feed both the hash and `plan`'s explanation, so the two cannot disagree.
 
 use std::{
     borrow::Cow,
@@ -12,13 +12,13 @@ use serde_json::{Value as Json, value::RawValue};
 
 use super::{
     Gathering, OutputRef, Plan, TaskId,
-    sources::{Sources, Unavailable},
+    sources::{Sources, TaskError},
 };
 use crate::table::Digest;
 
-/// All that can change a task's result. No name of a stage, path, comment or time is among it.
+/// Everything that can change a task's result. It holds no stage name, path, comment or time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ingredients {
+pub struct KeyInputs {
     pub kind: Cow<'static, str>,
     pub version: u32,
     /// Sorted JSON, with defaults filled in.
@@ -28,16 +28,16 @@ pub struct Ingredients {
     pub parts: BTreeMap<String, String>,
 }
 
-/// What an earlier task is known to give.
+/// What is known about an upstream task's output.
 #[derive(Clone, Copy)]
-pub(super) enum Known {
+pub(super) enum InputDigest {
     Digest(Digest),
-    /// It was skipped for want of optional data.
+    /// The task was skipped because optional data is missing.
     Absent,
-    NotYet,
+    Pending,
 }
 
-/// One ingredient that differs between two tasks.
+/// One key input that differs between two tasks.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     /// A setting's place, such as `fairness.lambda`, or a part, such as `input data`.
@@ -53,18 +53,18 @@ impl fmt::Display for Change {
     }
 }
 
-impl Ingredients {
+impl KeyInputs {
     pub(super) fn of(
         plan: &Plan,
         id: TaskId,
         sources: &Sources,
-        known: impl Fn(OutputRef) -> Known,
-    ) -> Result<Self, Unavailable> {
+        known: impl Fn(OutputRef) -> InputDigest,
+    ) -> Result<Self, TaskError> {
         let task = plan.task(id);
         let config = &task.config;
         let mut parts = BTreeMap::new();
         for (port, source) in &task.inputs {
-            let digest = if let Known::Digest(digest) = known(*source) {
+            let digest = if let InputDigest::Digest(digest) = known(*source) {
                 digest.to_string()
             } else {
                 String::new()
@@ -97,7 +97,7 @@ impl Ingredients {
                 .into_iter()
                 .map(|(place, x)| (format!("infinite {place}"), x.to_string())),
         );
-        if !fuses_multiply_add() {
+        if !has_fma() {
             parts.insert("processor".into(), "without FMA".into());
         }
         let (kind, settings) = (config.kind.name.into(), Arc::clone(&config.json));
@@ -219,13 +219,17 @@ fn shortened(part: &str) -> String {
 }
 
 /// The hash of the ordered (labels, digest) pairs, or nothing while any digest is unknown.
-fn gathered(plan: &Plan, gathering: &Gathering, known: &impl Fn(OutputRef) -> Known) -> String {
+fn gathered(
+    plan: &Plan,
+    gathering: &Gathering,
+    known: &impl Fn(OutputRef) -> InputDigest,
+) -> String {
     let mut parts = Vec::with_capacity(gathering.parts.len());
     for (labels, source) in gathering.labelled(plan) {
         let content = match known(source) {
-            Known::Digest(digest) => digest,
-            Known::Absent => Digest::ZERO,
-            Known::NotYet => return String::new(),
+            InputDigest::Digest(digest) => digest,
+            InputDigest::Absent => Digest::ZERO,
+            InputDigest::Pending => return String::new(),
         };
         let labels = serde_json::to_vec(&labels).unwrap_or_default();
         parts.push(*Digest::of_fields([&labels[..], content.as_bytes()]).as_bytes());
@@ -234,7 +238,7 @@ fn gathered(plan: &Plan, gathering: &Gathering, known: &impl Fn(OutputRef) -> Kn
 }
 
 /// Matrix products round differently on a processor without fused multiply-add.
-pub(super) fn fuses_multiply_add() -> bool {
+pub(super) fn has_fma() -> bool {
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     return is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx2");
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]

@@ -1,4 +1,4 @@
-//! Artifacts on their way from one task to the next, within a budget. Beyond it they are read back from the store.
+//! An in-memory cache of artifacts between the task that writes them and those that read them. Past its size limit they are read from the store.
 
 use std::{
     collections::HashMap,
@@ -7,42 +7,42 @@ use std::{
 
 use crate::table::{Digest, Table};
 
-const BUDGET_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
-struct Held {
+struct Tables {
     tables: HashMap<Digest, (Table, usize)>,
     bytes: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Memory(Mutex<Held>);
+pub(super) struct MemoryCache(Mutex<Tables>);
 
-impl Memory {
-    fn held(&self) -> MutexGuard<'_, Held> {
+impl MemoryCache {
+    fn lock(&self) -> MutexGuard<'_, Tables> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn get(&self, digest: &Digest) -> Option<Table> {
-        self.held()
+        self.lock()
             .tables
             .get(digest)
             .map(|(table, _)| table.clone())
     }
 
-    /// Keeps a table if there is room. Those already held are not pushed out, as each has a task waiting for it.
-    pub fn offer(&self, digest: Digest, table: &Table) {
-        let (bytes, mut held) = (table.memory(), self.held());
-        if held.bytes + bytes <= BUDGET_BYTES && !held.tables.contains_key(&digest) {
-            held.bytes += bytes;
-            held.tables.insert(digest, (table.clone(), bytes));
+    /// Never evicts, since every cached table still has a consumer.
+    pub fn insert_if_room(&self, digest: Digest, table: &Table) {
+        let (bytes, mut lock) = (table.memory(), self.lock());
+        if lock.bytes + bytes <= MAX_BYTES && !lock.tables.contains_key(&digest) {
+            lock.bytes += bytes;
+            lock.tables.insert(digest, (table.clone(), bytes));
         }
     }
 
     pub fn release(&self, digest: &Digest) {
-        let mut held = self.held();
-        if let Some((_, bytes)) = held.tables.remove(digest) {
-            held.bytes -= bytes;
+        let mut lock = self.lock();
+        if let Some((_, bytes)) = lock.tables.remove(digest) {
+            lock.bytes -= bytes;
         }
     }
 }

@@ -31,7 +31,7 @@ impl Status {
 /// Why a task did not run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Skip {
-    /// Data that it rests on is optional and not to be had. The text holds no path.
+    /// Optional data that it depends on is unavailable. The text holds no path.
     Absent(Arc<str>),
     /// A task before it failed.
     Blocked,
@@ -45,9 +45,9 @@ impl Skip {
     }
 }
 
-/// An earlier result for the same key that recomputing did not bear out.
+/// An earlier result for the same key that differs from the recomputed one.
 #[derive(Clone, Debug)]
-pub struct Disagreement {
+pub struct Mismatch {
     pub earlier: Record,
     /// The outputs that differ.
     pub outputs: Vec<String>,
@@ -59,7 +59,7 @@ pub enum Outcome {
     Done {
         status: Status,
         record: Arc<Record>,
-        disagreement: Option<Box<Disagreement>>,
+        mismatch: Option<Box<Mismatch>>,
     },
     Failed(Box<StageError>),
     Skipped(Skip),
@@ -70,7 +70,7 @@ impl Outcome {
         Self::Done {
             status,
             record: record.into(),
-            disagreement: None,
+            mismatch: None,
         }
     }
 
@@ -90,7 +90,7 @@ impl Outcome {
         }
     }
 
-    /// What is missing, if the task was skipped for want of optional data.
+    /// What is missing, if the task was skipped because optional data is unavailable.
     pub fn absence(&self) -> Option<&Arc<str>> {
         if let Self::Skipped(Skip::Absent(reason)) = self {
             Some(reason)
@@ -99,9 +99,9 @@ impl Outcome {
         }
     }
 
-    pub fn disagreement(&self) -> Option<&Disagreement> {
-        if let Self::Done { disagreement, .. } = self {
-            disagreement.as_deref()
+    pub fn mismatch(&self) -> Option<&Mismatch> {
+        if let Self::Done { mismatch, .. } = self {
+            mismatch.as_deref()
         } else {
             None
         }

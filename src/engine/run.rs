@@ -1,4 +1,4 @@
-//! A run of a plan: its options, each task's outcome, and the way to its artifacts.
+//! The state of a run: each task's outcome, and access to its artifacts.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -10,12 +10,12 @@ use std::{
 };
 
 use super::{
-    Event, Gathering, Ingredients, Observer, Outcome, OutputRef, Plan, Status, TaskId,
-    key::Known,
-    memory::Memory,
-    order::{self, Need, Order, Piece},
+    Event, Gathering, KeyInputs, Observer, Outcome, OutputRef, Plan, Status, TaskId,
+    key::InputDigest,
+    memory::MemoryCache,
+    request::{self, ArtifactRef, GatheredPart, TaskRequest},
     schedule, slurm,
-    sources::{Sources, Unavailable},
+    sources::{Sources, TaskError},
 };
 use crate::{
     spec::Fault,
@@ -41,8 +41,8 @@ pub struct Options {
     pub jobs: usize,
     pub keep_going: bool,
     pub reuse: Reuse,
-    /// Whether this run becomes the one that `plan` compares with and `gc` spares.
-    pub remember: bool,
+    /// Whether to save this run's manifest, which `plan` compares with and `gc` keeps.
+    pub update_manifest: bool,
     pub mirrors: Vec<PathBuf>,
     pub offline: bool,
     pub producer: String,
@@ -58,7 +58,7 @@ pub struct Run {
     pub options: Options,
     outcomes: Vec<OnceLock<Outcome>>,
     pub(super) sources: Sources,
-    pub(super) memory: Memory,
+    pub(super) memory: MemoryCache,
 }
 
 impl Run {
@@ -70,7 +70,7 @@ impl Run {
             options,
             outcomes,
             sources: Sources::default(),
-            memory: Memory::default(),
+            memory: MemoryCache::default(),
         }
     }
 
@@ -79,14 +79,14 @@ impl Run {
         let run = Self::new(plan, options);
         let previous = run.previous();
         let journal = schedule::drive(&run, &run.plan.needed_for(targets), &previous);
-        if run.options.remember {
-            run.remember(&previous);
+        if run.options.update_manifest {
+            run.update_manifest(&previous);
         }
         drop(journal);
         run
     }
 
-    pub(super) fn remember(&self, previous: &Manifest) {
+    pub(super) fn update_manifest(&self, previous: &Manifest) {
         self.options
             .store
             .put_manifest(&self.manifest(&self.owner(), previous), previous);
@@ -108,7 +108,7 @@ impl Run {
             .map_or(path.clone(), |profile| format!("{path} ({profile})"))
     }
 
-    /// Each task's key, or for one that gave nothing this time, the key that it had before.
+    /// Each task's key; a task with no result in this run keeps its previous key.
     fn manifest(&self, owner: &str, previous: &Manifest) -> Manifest {
         let earlier = OnceLock::new();
         let mut manifest = Manifest::new(owner);
@@ -145,7 +145,7 @@ impl Run {
             .filter_map(|(id, outcome)| Some((id, outcome.get()?)))
     }
 
-    pub(super) fn settle(&self, id: TaskId, outcome: Outcome) -> &Outcome {
+    pub(super) fn set_outcome(&self, id: TaskId, outcome: Outcome) -> &Outcome {
         self.outcomes[id].get_or_init(|| outcome)
     }
 
@@ -167,105 +167,109 @@ impl Run {
             .count()
     }
 
-    pub(super) fn tell(&self, event: Event<'_>) {
+    pub(super) fn emit(&self, event: Event<'_>) {
         (self.options.observer)(event);
     }
 
-    pub(super) fn known(&self, source: OutputRef) -> Known {
+    pub(super) fn known(&self, source: OutputRef) -> InputDigest {
         match (
-            self.need(source),
+            self.artifact(source),
             self.outcome(source.task).and_then(Outcome::absence),
         ) {
-            (Some(need), _) => Known::Digest(need.stored.digest),
-            (_, Some(_)) => Known::Absent,
-            _ => Known::NotYet,
+            (Some(artifact), _) => InputDigest::Digest(artifact.stored.digest),
+            (_, Some(_)) => InputDigest::Absent,
+            _ => InputDigest::Pending,
         }
     }
 
-    pub(super) fn try_ingredients(&self, id: TaskId) -> Result<Ingredients, Unavailable> {
-        Ingredients::of(&self.plan, id, &self.sources, |source| self.known(source))
+    pub(super) fn try_key_inputs(&self, id: TaskId) -> Result<KeyInputs, TaskError> {
+        KeyInputs::of(&self.plan, id, &self.sources, |source| self.known(source))
     }
 
     /// What went into a task's key.
-    pub fn ingredients(&self, id: TaskId) -> Option<Ingredients> {
-        self.try_ingredients(id).ok()
+    pub fn key_inputs(&self, id: TaskId) -> Option<KeyInputs> {
+        self.try_key_inputs(id).ok()
     }
 
-    pub(super) fn need(&self, source: OutputRef) -> Option<Need> {
+    pub(super) fn artifact(&self, source: OutputRef) -> Option<ArtifactRef> {
         let name = &self.plan.output(source).name;
         let stored = self
             .record(source.task)?
             .outputs
             .iter()
             .find(|stored| stored.name == *name)?;
-        Some(Need {
+        Some(ArtifactRef {
             task: source.task,
             stored: stored.clone(),
         })
     }
 
-    fn required(&self, source: OutputRef) -> Result<Need, StageError> {
+    fn required(&self, source: OutputRef) -> Result<ArtifactRef, StageError> {
         let (task, output) = (self.plan.name(source.task), &self.plan.output(source).name);
-        self.need(source)
+        self.artifact(source)
             .ok_or_else(|| StageError::new(format!("{task} has not given its output `{output}`")))
     }
 
-    fn pieces(&self, gathering: &Gathering) -> Result<Vec<Piece>, StageError> {
-        let piece = |(labels, source): (_, OutputRef)| match self
+    fn parts(&self, gathering: &Gathering) -> Result<Vec<GatheredPart>, StageError> {
+        let part = |(labels, source): (_, OutputRef)| match self
             .outcome(source.task)
             .and_then(Outcome::absence)
         {
             Some(reason) => Ok((labels, Err(reason.to_string()))),
             None => Ok((labels, Ok(self.required(source)?))),
         };
-        gathering.labelled(&self.plan).map(piece).collect()
+        gathering.labelled(&self.plan).map(part).collect()
     }
 
     /// One output of a finished task.
     pub fn table(&self, source: OutputRef) -> Result<Table, Fault> {
         self.required(source)
-            .and_then(|need| self.load(&need))
+            .and_then(|artifact| self.load(&artifact))
             .map_err(|error| self.plan.fault(source.task, &error))
     }
 
     /// The outputs of finished tasks, with their labels.
     pub fn gathered(&self, gathering: &Gathering) -> Result<Gathered, Fault> {
         let gathered = self
-            .pieces(gathering)
-            .and_then(|pieces| order::gathered(&pieces, |need| self.load(need)));
+            .parts(gathering)
+            .and_then(|parts| request::gathered(&parts, |artifact| self.load(artifact)));
         gathered.map_err(|error| Fault::new(error.to_string()))
     }
 
-    pub(super) fn order(&self, id: TaskId, ingredients: Ingredients) -> Result<Order, StageError> {
+    pub(super) fn request(
+        &self,
+        id: TaskId,
+        key_inputs: KeyInputs,
+    ) -> Result<TaskRequest, StageError> {
         let task = self.plan.task(id);
-        let mut order = Order {
-            ingredients,
+        let mut request = TaskRequest {
+            key_inputs,
             inputs: Vec::new(),
             gathers: Vec::new(),
             producer: self.options.producer.clone(),
         };
         for (port, source) in &task.inputs {
-            order.inputs.push((port.clone(), self.required(*source)?));
+            request.inputs.push((port.clone(), self.required(*source)?));
         }
         for (_, gathering) in &task.gathers {
-            if !order
+            if !request
                 .gathers
                 .iter()
                 .any(|(from, _)| *from == gathering.from)
             {
-                order
+                request
                     .gathers
-                    .push((gathering.from.clone(), self.pieces(gathering)?));
+                    .push((gathering.from.clone(), self.parts(gathering)?));
             }
         }
-        Ok(order)
+        Ok(request)
     }
 
     /// A task's files by place: the name for messages, and the content.
     pub(super) fn files(
         &self,
         id: TaskId,
-    ) -> Result<BTreeMap<String, (String, bytes::Bytes)>, Unavailable> {
+    ) -> Result<BTreeMap<String, (String, bytes::Bytes)>, TaskError> {
         let files = self.plan.task(id).config.sources.iter().map(|file| {
             let name = file.source.path.clone().unwrap_or_else(|| file.name());
             Ok((
@@ -277,14 +281,10 @@ impl Run {
     }
 
     /// Computes a task on this machine.
-    pub(super) fn compute(
-        &self,
-        id: TaskId,
-        ingredients: Ingredients,
-    ) -> Result<Record, Unavailable> {
+    pub(super) fn compute(&self, id: TaskId, key_inputs: KeyInputs) -> Result<Record, TaskError> {
         let _span = tracing::info_span!("task", name = %self.plan.name(id)).entered();
-        order::start_pool(self.options.jobs);
-        let order = self.order(id, ingredients)?;
+        request::start_pool(self.options.jobs);
+        let request = self.request(id, key_inputs)?;
         let observer = Arc::clone(&self.options.observer);
         let mut context = Context {
             files: self.files(id)?,
@@ -298,13 +298,13 @@ impl Run {
             })),
             ..Context::default()
         };
-        order.load(&mut context, |need| self.load(need))?;
+        request.load(&mut context, |artifact| self.load(artifact))?;
         let config = &self.plan.task(id).config;
-        let (sealed, tables) =
-            order.perform(&config.kind, &config.body, context, &self.options.store)?;
-        for (output, (stored, (_, table))) in sealed.record.outputs.iter().zip(&tables).enumerate()
+        let (encoded, tables) =
+            request.execute(&config.kind, &config.body, context, &self.options.store)?;
+        for (output, (stored, (_, table))) in encoded.record.outputs.iter().zip(&tables).enumerate()
         {
-            // What only a gather reads is left to the store, or a sweep's results would pile up until its end.
+            // Outputs that only a gather reads are not kept in memory, where they would accumulate until the sweep ends.
             let reads = |next| {
                 self.plan
                     .task(next)
@@ -313,30 +313,30 @@ impl Run {
                     .any(|(_, s)| *s == OutputRef { task: id, output })
             };
             if self.plan.dependants(id).any(reads) {
-                self.memory.offer(stored.digest, table);
+                self.memory.insert_if_room(stored.digest, table);
             }
         }
-        tracing::info!(key = ?sealed.record.key, seconds = sealed.record.seconds, "computed");
-        Ok(sealed.record)
+        tracing::info!(key = ?encoded.record.key, seconds = encoded.record.seconds, "computed");
+        Ok(encoded.record)
     }
 
     /// An artifact from memory, the store or the remote, or else computed again.
-    pub(super) fn load(&self, need: &Need) -> Result<Table, StageError> {
-        if let Some(table) = self.memory.get(&need.stored.digest) {
+    pub(super) fn load(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+        if let Some(table) = self.memory.get(&artifact.stored.digest) {
             return Ok(table);
         }
-        order::start_pool(self.options.jobs);
-        let table = self.restore(need)?;
-        if self.plan.dependants(need.task).nth(1).is_some() {
-            self.memory.offer(need.stored.digest, &table);
+        request::start_pool(self.options.jobs);
+        let table = self.restore(artifact)?;
+        if self.plan.dependants(artifact.task).nth(1).is_some() {
+            self.memory.insert_if_room(artifact.stored.digest, &table);
         }
         Ok(table)
     }
 
     /// Reads an artifact from the store, putting it there first if it is missing or damaged.
-    pub(super) fn restore(&self, need: &Need) -> Result<Table, StageError> {
-        let (store, name) = (&self.options.store, || self.plan.name(need.task));
-        let mut trouble = match store.table(&need.stored) {
+    pub(super) fn restore(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+        let (store, name) = (&self.options.store, || self.plan.name(artifact.task));
+        let mut failure = match store.table(&artifact.stored) {
             Ok(table) => return Ok(table),
             Err(error) => error,
         };
@@ -344,22 +344,22 @@ impl Run {
             .options
             .remote
             .as_ref()
-            .filter(|_| self.plan.task(need.task).shared)
+            .filter(|_| self.plan.task(artifact.task).shared)
         {
-            if !matches!(trouble, StoreError::Gone(_)) {
-                self.tell(Event::Warning(format!(
-                    "{trouble}; looking for it on {}",
+            if !matches!(failure, StoreError::Gone(_)) {
+                self.emit(Event::Warning(format!(
+                    "{failure}; looking for it on {}",
                     remote.name
                 )));
             }
             match remote
-                .fetch(&need.stored, store)
-                .map(|found| found.then(|| store.table(&need.stored)))
+                .fetch(&artifact.stored, store)
+                .map(|found| found.then(|| store.table(&artifact.stored)))
             {
                 Ok(Some(Ok(table))) => return Ok(table),
-                Ok(Some(Err(error))) => trouble = error,
+                Ok(Some(Err(error))) => failure = error,
                 Ok(None) => {}
-                Err(error) => self.tell(Event::Warning(format!(
+                Err(error) => self.emit(Event::Warning(format!(
                     "cannot fetch {} from {}: {error}",
                     name(),
                     remote.name
@@ -371,11 +371,11 @@ impl Run {
             record
                 .outputs
                 .iter()
-                .find(|s| s.digest == need.stored.digest)
+                .find(|s| s.digest == artifact.stored.digest)
                 .cloned()
         };
         let key = self
-            .record(need.task)
+            .record(artifact.task)
             .map_or(Digest::ZERO, |record| record.key);
         let current = || {
             store
@@ -386,13 +386,13 @@ impl Run {
         if let Some(table) = current() {
             return Ok(table);
         }
-        self.tell(Event::Warning(format!(
-            "{trouble}; computing {} again",
+        self.emit(Event::Warning(format!(
+            "{failure}; computing {} again",
             name()
         )));
         let again = self
-            .try_ingredients(need.task)
-            .and_then(|ingredients| self.compute(need.task, ingredients));
+            .try_key_inputs(artifact.task)
+            .and_then(|key_inputs| self.compute(artifact.task, key_inputs));
         let again = again.map_err(|why| {
             StageError::new(format!(
                 "{} cannot be computed again: {}",

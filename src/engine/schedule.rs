@@ -13,12 +13,12 @@ use std::{
 };
 
 use super::{
-    Event, Ingredients, Outcome, Reuse, Run, Skip, Status, TaskId, columns,
-    crew::Crew,
-    outcome::Disagreement,
-    share::{self, Pusher, StandIns},
+    Event, KeyInputs, Outcome, Reuse, Run, Skip, Status, TaskId, columns,
+    outcome::Mismatch,
+    pool::WorkerPool,
+    share::{self, Fallbacks, Uploader},
     slurm,
-    sources::Unavailable,
+    sources::TaskError,
 };
 use crate::{
     store::{Journal, Manifest, Record},
@@ -26,21 +26,21 @@ use crate::{
 };
 
 /// Requests to a remote that are under way at once, in each direction.
-pub(super) const TRANSFERS: usize = 8;
+pub(super) const MAX_TRANSFERS: usize = 8;
 
 /// A task that has its key.
 pub(super) struct Ticket {
     pub id: TaskId,
-    pub ingredients: Ingredients,
+    pub key_inputs: KeyInputs,
 }
 
 pub(super) enum Message {
     Looked(Ticket, Option<Record>),
-    Computed(Ticket, Result<Record, Unavailable>),
+    Computed(Ticket, Result<Record, TaskError>),
 }
 
 enum Executor<'scope, 'env> {
-    Local(Crew<'scope, 'env, Ticket>),
+    Local(WorkerPool<'scope, 'env, Ticket>),
     Slurm(mpsc::Sender<Ticket>),
 }
 
@@ -50,7 +50,7 @@ struct Coordinator<'scope, 'env> {
     journal: Journal,
     /// The keys that the journal began with.
     journalled: HashSet<Digest>,
-    stand_ins: StandIns,
+    fallbacks: Fallbacks,
     /// For each task, those before it that have not finished, and those after it.
     blockers: Vec<u32>,
     consumers: Vec<u32>,
@@ -64,8 +64,8 @@ struct Coordinator<'scope, 'env> {
     /// For a task being recomputed, the result that it should give.
     expected: HashMap<TaskId, Record>,
     executor: Executor<'scope, 'env>,
-    lookups: Crew<'scope, 'env, Ticket>,
-    pushes: Crew<'scope, 'env, TaskId>,
+    lookups: WorkerPool<'scope, 'env, Ticket>,
+    pushes: WorkerPool<'scope, 'env, TaskId>,
     computing: usize,
     /// How many of those mostly wait, as for a program.
     off_pool: usize,
@@ -83,28 +83,28 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
     let (plan, options) = (&run.plan, &run.options);
     let journal = options.store.journal(previous);
     let ids = || (0..plan.len()).filter(|id| needed[*id]);
-    run.tell(Event::Begun {
+    run.emit(Event::RunStarted {
         tasks: ids().count(),
     });
-    let stand_ins = share::begin(run, needed);
-    let pusher = Pusher::new(run, false);
+    let fallbacks = share::prepare(run, needed);
+    let uploader = Uploader::new(run, false);
     let (post, inbox) = mpsc::channel();
     let journal = thread::scope(|scope| {
-        let (post, pusher) = (&post, &pusher);
+        let (post, uploader) = (&post, &uploader);
         let executor = match &options.slurm {
             Some(settings) => Executor::Slurm(slurm::start(scope, run, settings, post.clone())),
-            None => Executor::Local(Crew::new(
+            None => Executor::Local(WorkerPool::new(
                 scope,
                 with_spare(options.jobs),
                 move |ticket: Ticket| {
-                    run.tell(Event::Started(ticket.id));
-                    let result = run.compute(ticket.id, ticket.ingredients.clone());
+                    run.emit(Event::Started(ticket.id));
+                    let result = run.compute(ticket.id, ticket.key_inputs.clone());
                     drop(post.send(Message::Computed(ticket, result)));
                 },
             )),
         };
         let look = move |ticket: Ticket| {
-            let found = share::lookup(run, ticket.id, &ticket.ingredients.key());
+            let found = share::lookup(run, ticket.id, &ticket.key_inputs.key());
             drop(post.send(Message::Looked(ticket, found)));
         };
         let blockers: Vec<u32> = (0..plan.len())
@@ -115,7 +115,7 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
             needed,
             journal,
             journalled: previous.tasks().map(|(_, key)| key).collect(),
-            stand_ins,
+            fallbacks,
             ready: ids().filter(|id| blockers[*id] == 0).collect(),
             blockers,
             consumers: (0..plan.len())
@@ -127,8 +127,8 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
             computed: HashMap::new(),
             expected: HashMap::new(),
             executor,
-            lookups: Crew::new(scope, TRANSFERS, look),
-            pushes: Crew::new(scope, TRANSFERS, move |id| pusher.push(id)),
+            lookups: WorkerPool::new(scope, MAX_TRANSFERS, look),
+            pushes: WorkerPool::new(scope, MAX_TRANSFERS, move |id| uploader.push(id)),
             computing: 0,
             off_pool: 0,
             looking: 0,
@@ -138,13 +138,13 @@ pub(super) fn drive(run: &Run, needed: &[bool], previous: &Manifest) -> Journal 
         coordinator.journal
     });
     for id in ids().filter(|id| run.outcome(*id).is_none()) {
-        run.tell(Event::Finished(
+        run.emit(Event::Finished(
             id,
-            run.settle(id, Outcome::Skipped(Skip::Stopped)),
+            run.set_outcome(id, Outcome::Skipped(Skip::Stopped)),
         ));
     }
-    share::end(run, pusher);
-    run.tell(Event::Ended);
+    share::report(run, uploader);
+    run.emit(Event::RunEnded);
     journal
 }
 
@@ -168,7 +168,7 @@ impl Coordinator<'_, '_> {
                     self.off_pool -= usize::from(self.run.plan.task(ticket.id).config.waits);
                     self.conclude(ticket, result);
                 }
-                Err(_) if self.run.interrupted() => self.run.tell(Event::Warning(
+                Err(_) if self.run.interrupted() => self.run.emit(Event::Warning(
                     "waiting for running tasks to stop; Ctrl-C again ends at once, and is safe"
                         .into(),
                 )),
@@ -183,26 +183,26 @@ impl Coordinator<'_, '_> {
         if run.outcome(id).is_some() {
             return;
         } else if let Some(skip) = skip_for_inputs(run, id) {
-            let stand_in = self
-                .stand_ins
+            let fallback = self
+                .fallbacks
                 .records
                 .remove(&id)
                 .filter(|_| matches!(skip, Skip::Absent(_)));
             return self.finish(
                 id,
-                stand_in.map_or(Outcome::Skipped(skip), |record| {
+                fallback.map_or(Outcome::Skipped(skip), |record| {
                     Outcome::done(Status::Fetched, record)
                 }),
             );
         }
-        let ticket = match run.try_ingredients(id) {
-            Ok(ingredients) => Ticket { id, ingredients },
+        let ticket = match run.try_key_inputs(id) {
+            Ok(key_inputs) => Ticket { id, key_inputs },
             Err(why) => {
                 let outcome = self.unavailable(id, why);
                 return self.finish(id, outcome);
             }
         };
-        let key = ticket.ingredients.key();
+        let key = ticket.key_inputs.key();
         if let Some(record) = self.computed.get(&key) {
             return self.finish(id, Outcome::done(Status::Cached, Arc::clone(record)));
         } else if let Some(twins) = self.twins.get_mut(&key) {
@@ -216,10 +216,10 @@ impl Coordinator<'_, '_> {
         } else {
             run.options.store.hit(&key)
         };
-        if hit.is_none() && !forced && share::may_have(run, id) {
+        if hit.is_none() && !forced && share::can_fetch(run, id) {
             self.twins.insert(key, Vec::new());
             self.looking += 1;
-            self.lookups.give(ticket);
+            self.lookups.submit(ticket);
         } else {
             self.looked(ticket, hit.map(|record| (Status::Cached, record)));
         }
@@ -238,7 +238,7 @@ impl Coordinator<'_, '_> {
             _ => {
                 self.expected
                     .extend(found.map(|(_, record)| (ticket.id, record)));
-                self.twins.entry(ticket.ingredients.key()).or_default();
+                self.twins.entry(ticket.key_inputs.key()).or_default();
                 self.wait(ticket);
             }
         }
@@ -279,40 +279,40 @@ impl Coordinator<'_, '_> {
             }
             let ticket = next.remove();
             if self.run.outcome(ticket.id).is_some() {
-                self.release_twins(&ticket.ingredients.key());
+                self.release_twins(&ticket.key_inputs.key());
                 continue;
             }
             self.computing += 1;
             self.off_pool += usize::from(waits);
             match &mut self.executor {
-                Executor::Local(crew) => crew.give(ticket),
+                Executor::Local(pool) => pool.submit(ticket),
                 Executor::Slurm(driver) => drop(driver.send(ticket)),
             }
         }
     }
 
-    fn conclude(&mut self, ticket: Ticket, result: Result<Record, Unavailable>) {
-        let (id, key) = (ticket.id, ticket.ingredients.key());
+    fn conclude(&mut self, ticket: Ticket, result: Result<Record, TaskError>) {
+        let (id, key) = (ticket.id, ticket.key_inputs.key());
         let outcome = match (result, self.expected.remove(&id)) {
             (Ok(record), None) if self.recomputes(id) => {
                 self.expected.insert(id, record);
                 return self.wait(ticket);
             }
             (Ok(record), earlier) => {
-                let disagreement = earlier.and_then(|earlier| {
+                let mismatch = earlier.and_then(|earlier| {
                     let outputs: Vec<String> = record
                         .differences(&earlier)
                         .into_iter()
                         .map(String::from)
                         .collect();
-                    (!outputs.is_empty()).then(|| Box::new(Disagreement { earlier, outputs }))
+                    (!outputs.is_empty()).then(|| Box::new(Mismatch { earlier, outputs }))
                 });
                 let record = Arc::new(record);
                 self.computed.insert(key, Arc::clone(&record));
                 Outcome::Done {
                     status: Status::Ran,
                     record,
-                    disagreement,
+                    mismatch,
                 }
             }
             (Err(why), _) => self.unavailable(id, why),
@@ -321,29 +321,29 @@ impl Coordinator<'_, '_> {
         self.finish(id, outcome);
     }
 
-    fn unavailable(&self, id: TaskId, why: Unavailable) -> Outcome {
+    fn unavailable(&self, id: TaskId, why: TaskError) -> Outcome {
         match why {
             _ if self.run.interrupted() => Outcome::Skipped(Skip::Stopped),
-            Unavailable::Missing {
+            TaskError::Missing {
                 name,
                 optional,
                 error,
-            } if optional || self.stand_ins.excused.contains(&id) => {
-                self.run.tell(Event::Warning(format!(
+            } if optional || self.fallbacks.may_skip.contains(&id) => {
+                self.run.emit(Event::Warning(format!(
                     "skipping {} and what needs it: {error}",
                     self.run.plan.name(id)
                 )));
                 Outcome::Skipped(Skip::absent(&name))
             }
-            Unavailable::Stopped => Outcome::Skipped(Skip::Stopped),
+            TaskError::Stopped => Outcome::Skipped(Skip::Stopped),
             other => Outcome::Failed(Box::new(other.error())),
         }
     }
 
     fn finish(&mut self, id: TaskId, outcome: Outcome) {
         let (run, plan) = (self.run, &self.run.plan);
-        let outcome = run.settle(id, outcome);
-        run.tell(Event::Finished(id, outcome));
+        let outcome = run.set_outcome(id, outcome);
+        run.emit(Event::Finished(id, outcome));
         self.failed |= outcome.status() == Status::Failed;
         if outcome.record().is_some()
             && run
@@ -352,7 +352,7 @@ impl Coordinator<'_, '_> {
                 .as_ref()
                 .is_some_and(|remote| remote.writable)
         {
-            self.pushes.give(id);
+            self.pushes.submit(id);
         }
         let first_new = self.ready.len();
         for next in plan.dependants(id).filter(|next| self.needed[*next]) {

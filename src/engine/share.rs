@@ -1,4 +1,4 @@
-//! A run's dealings with a remote: what it asks for, and what may leave the machine.
+//! Sharing results through a remote cache: lookups, uploads, and the privacy rules.
 //!
 //! A private task is neither looked up nor uploaded. So that a teammate without the private data can still
 //! find a shared result below it, that result is also filed under its *recipe*: the hash of all the settings
@@ -13,26 +13,26 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    Event, Ingredients, Outcome, Plan, Run, Status, TaskId, crew::Crew, key::Known,
-    schedule::TRANSFERS,
+    Event, KeyInputs, Outcome, Plan, Run, Status, TaskId, key::InputDigest, pool::WorkerPool,
+    schedule::MAX_TRANSFERS,
 };
 use crate::{
     store::{
         Record,
-        remote::{Remote, RemoteError, Standing},
+        remote::{Remote, RemoteError, RemoteStatus},
     },
     table::Digest,
 };
 
-/// Shared results that stand in for tasks whose private data is not on this machine.
+/// Shared results to use for tasks whose private input data is not on this machine.
 #[derive(Default)]
-pub(super) struct StandIns {
+pub(super) struct Fallbacks {
     pub records: HashMap<TaskId, Record>,
-    /// The tasks that read that data, whose failure to find it is then no error.
-    pub excused: HashSet<TaskId>,
+    /// The tasks that read that data. They are skipped instead of failing.
+    pub may_skip: HashSet<TaskId>,
 }
 
-fn usable(run: &Run) -> Option<&Remote> {
+fn active_remote(run: &Run) -> Option<&Remote> {
     run.options
         .remote
         .as_deref()
@@ -44,16 +44,16 @@ fn recipes(run: &Run) -> Vec<Option<Digest>> {
     let mut recipes: Vec<Option<Digest>> = Vec::with_capacity(run.plan.len());
     for id in 0..run.plan.len() {
         let known = |source: super::OutputRef| match recipes[source.task] {
-            Some(recipe) => Known::Digest(Digest::of_fields([
+            Some(recipe) => InputDigest::Digest(Digest::of_fields([
                 recipe.as_bytes(),
                 run.plan.output(source).name.as_bytes(),
             ])),
-            None => Known::NotYet,
+            None => InputDigest::Pending,
         };
-        let ingredients = Ingredients::of(&run.plan, id, &run.sources, known)
+        let key_inputs = KeyInputs::of(&run.plan, id, &run.sources, known)
             .ok()
-            .filter(Ingredients::is_complete);
-        recipes.push(ingredients.map(|ingredients| ingredients.key()));
+            .filter(KeyInputs::is_complete);
+        recipes.push(key_inputs.map(|key_inputs| key_inputs.key()));
     }
     recipes
 }
@@ -65,16 +65,16 @@ fn follows_private(plan: &Plan, id: TaskId) -> bool {
             .any(|before| !plan.task(before).shared)
 }
 
-/// Learns the remote's evictions, which must come before any lookup, and finds the stand-ins.
-pub(super) fn begin(run: &Run, needed: &[bool]) -> StandIns {
-    let (plan, mut stand_ins) = (&run.plan, StandIns::default());
-    let Some(remote) = usable(run) else {
-        return stand_ins;
+/// Syncs evictions, which must precede any lookup, and finds the fallbacks.
+pub(super) fn prepare(run: &Run, needed: &[bool]) -> Fallbacks {
+    let (plan, mut fallbacks) = (&run.plan, Fallbacks::default());
+    let Some(remote) = active_remote(run) else {
+        return fallbacks;
     };
-    if let Err(error) = remote.exchange_evictions(&run.options.store) {
-        remote.give_up(error);
+    if let Err(error) = remote.sync_evictions(&run.options.store) {
+        remote.disable(error);
     }
-    let withheld = |id: &TaskId| {
+    let lacks_file = |id: &TaskId| {
         let task = plan.task(*id);
         needed[*id]
             && !task.shared
@@ -82,12 +82,12 @@ pub(super) fn begin(run: &Run, needed: &[bool]) -> StandIns {
                 .config
                 .sources
                 .iter()
-                .any(|file| file.is_out_of_reach(&run.options))
+                .any(|file| file.is_unobtainable(&run.options))
     };
-    let mut cut_off: HashSet<TaskId> = (0..plan.len()).filter(withheld).collect();
-    let lacking = cut_off.clone();
+    let mut blocked: HashSet<TaskId> = (0..plan.len()).filter(lacks_file).collect();
+    let lacking = blocked.clone();
     if lacking.is_empty() {
-        return stand_ins;
+        return fallbacks;
     }
     for (id, recipe) in recipes(run)
         .into_iter()
@@ -96,53 +96,53 @@ pub(super) fn begin(run: &Run, needed: &[bool]) -> StandIns {
     {
         if plan
             .dependencies(id)
-            .any(|before| cut_off.contains(&before))
+            .any(|before| blocked.contains(&before))
         {
             let key = recipe
                 .filter(|_| follows_private(plan, id))
                 .and_then(|recipe| remote.recipe(&recipe).ok()?);
             match key.and_then(|key| lookup(run, id, &key)) {
-                Some(record) => drop(stand_ins.records.insert(id, record)),
-                None => drop(cut_off.insert(id)),
+                Some(record) => drop(fallbacks.records.insert(id, record)),
+                None => drop(blocked.insert(id)),
             }
         }
     }
-    let served = plan.needed_for(&stand_ins.records.keys().copied().collect::<Vec<_>>());
-    // One shared result that is not to be had makes the missing file an error again.
-    let unserved = cut_off.into_iter().filter(|id| follows_private(plan, *id));
-    let wanted = plan.needed_for(&unserved.collect::<Vec<_>>());
-    let is_excused = |id: &TaskId| served[*id] && !wanted[*id];
-    stand_ins.excused = lacking.into_iter().filter(is_excused).collect();
-    stand_ins
+    let covered = plan.needed_for(&fallbacks.records.keys().copied().collect::<Vec<_>>());
+    // If any shared result below it is unavailable, the missing file is still an error.
+    let uncovered = blocked.into_iter().filter(|id| follows_private(plan, *id));
+    let wanted = plan.needed_for(&uncovered.collect::<Vec<_>>());
+    let is_covered = |id: &TaskId| covered[*id] && !wanted[*id];
+    fallbacks.may_skip = lacking.into_iter().filter(is_covered).collect();
+    fallbacks
 }
 
-pub(super) fn may_have(run: &Run, id: TaskId) -> bool {
-    run.plan.task(id).shared && usable(run).is_some()
+pub(super) fn can_fetch(run: &Run, id: TaskId) -> bool {
+    run.plan.task(id).shared && active_remote(run).is_some()
 }
 
 /// A record from the remote, kept in the store. Its objects are fetched only when something reads them.
 pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
-    let remote = usable(run).filter(|_| !run.interrupted())?;
-    let sealed = remote
+    let remote = active_remote(run).filter(|_| !run.interrupted())?;
+    let encoded = remote
         .lookup(key, &run.options.store)
         .unwrap_or_else(|error| {
             if matches!(error, RemoteError::Damaged(_)) {
-                run.tell(Event::Warning(format!("{}: {error}", remote.name)));
+                run.emit(Event::Warning(format!("{}: {error}", remote.name)));
             }
             None
         })?;
-    let (given, declared) = (&sealed.record.outputs, &run.plan.task(id).config.outputs);
+    let (given, declared) = (&encoded.record.outputs, &run.plan.task(id).config.outputs);
     let is_given = |name: &str| given.iter().any(|stored| stored.name == name);
     if given.len() != declared.len() || !declared.iter().all(|output| is_given(&output.name)) {
-        run.tell(Event::Warning(format!(
+        run.emit(Event::Warning(format!(
             "{}: its record of {} names the wrong outputs",
             remote.name,
             run.plan.name(id)
         )));
         return None;
     }
-    run.options.store.put_record(&sealed).ok()?;
-    Some(sealed.record)
+    run.options.store.put_record(&encoded).ok()?;
+    Some(encoded.record)
 }
 
 /// What a push or a pull moved, or would move.
@@ -151,9 +151,9 @@ pub struct Transfer {
     pub moved: Vec<Moved>,
     /// Results that were on both sides already.
     pub present: usize,
-    /// Stages that were held back as private.
+    /// Stages that were not transferred because they are private.
     pub private: BTreeSet<String>,
-    /// The stages among those where the privacy starts.
+    /// Those of them that are private in their own right, rather than through an input.
     pub private_origins: BTreeSet<String>,
     /// Tasks with no result to move.
     pub missing: usize,
@@ -168,7 +168,7 @@ pub struct Moved {
 }
 
 impl Transfer {
-    fn hold_back(&mut self, plan: &Plan, id: TaskId) {
+    fn add_private(&mut self, plan: &Plan, id: TaskId) {
         let (task, name) = (plan.task(id), &plan.entry(id).name);
         self.private.insert(name.clone());
         if task.config.common.share.is_some()
@@ -191,8 +191,8 @@ impl Transfer {
         });
     }
 
-    /// What was held back and how to share it, if anything was.
-    pub fn held_back(&self) -> Option<String> {
+    /// Names the private stages, if any, and says how to share them.
+    pub fn private_notice(&self) -> Option<String> {
         let list =
             |names: &BTreeSet<String>| Vec::from_iter(names.iter().map(String::as_str)).join(", ");
         (!self.private.is_empty()).then(|| {
@@ -207,14 +207,14 @@ impl Transfer {
 }
 
 /// Uploads finished tasks, from several threads.
-pub(super) struct Pusher<'a> {
+pub(super) struct Uploader<'a> {
     run: &'a Run,
     dry_run: bool,
     recipes: OnceLock<Vec<Option<Digest>>>,
     transfer: Mutex<Transfer>,
 }
 
-impl<'a> Pusher<'a> {
+impl<'a> Uploader<'a> {
     pub fn new(run: &'a Run, dry_run: bool) -> Self {
         Self {
             run,
@@ -231,9 +231,9 @@ impl<'a> Pusher<'a> {
             return transfer().missing += 1;
         };
         if !plan.task(id).shared {
-            return transfer().hold_back(plan, id);
+            return transfer().add_private(plan, id);
         }
-        let Some(remote) = usable(run).filter(|_| !run.interrupted()) else {
+        let Some(remote) = active_remote(run).filter(|_| !run.interrupted()) else {
             // With no remote to compare with, a dry run lists all that may be shared.
             if run.options.remote.is_none() {
                 transfer().add(plan, id, record);
@@ -241,9 +241,9 @@ impl<'a> Pusher<'a> {
             return;
         };
         match self.send(id, record, remote) {
-            Ok(Standing::Absent) => transfer().add(plan, id, record),
-            Ok(Standing::Present) => transfer().present += 1,
-            Ok(Standing::Conflict { producer }) => transfer().problems.push(format!(
+            Ok(RemoteStatus::Absent) => transfer().add(plan, id, record),
+            Ok(RemoteStatus::Present) => transfer().present += 1,
+            Ok(RemoteStatus::Conflict { producer }) => transfer().problems.push(format!(
                 "{} was not pushed: the remote has another result for it, by {producer}; \
                  `effortlab cache verify FILE --recompute all` shows which is wrong",
                 plan.name(id)
@@ -255,29 +255,34 @@ impl<'a> Pusher<'a> {
         }
     }
 
-    fn send(&self, id: TaskId, record: &Record, remote: &Remote) -> Result<Standing, RemoteError> {
+    fn send(
+        &self,
+        id: TaskId,
+        record: &Record,
+        remote: &Remote,
+    ) -> Result<RemoteStatus, RemoteError> {
         let (run, store) = (self.run, &self.run.options.store);
-        let standing = match run.outcome(id).map(Outcome::status) {
-            Some(Status::Fetched) => return Ok(Standing::Present),
+        let status = match run.outcome(id).map(Outcome::status) {
+            Some(Status::Fetched) => return Ok(RemoteStatus::Present),
             _ => remote.compare(record, store)?,
         };
-        if standing == Standing::Absent && !self.dry_run {
+        if status == RemoteStatus::Absent && !self.dry_run {
             let gone = || RemoteError::Local("its record has left the cache".into());
             remote.push(&store.record(&record.key).ok_or_else(gone)?, store)?;
         }
-        let whole = run
+        let has_inputs = run
             .plan
             .dependencies(id)
             .all(|before| run.record(before).is_some());
         if !self.dry_run
-            && whole
+            && has_inputs
             && follows_private(&run.plan, id)
-            && !matches!(standing, Standing::Conflict { .. })
+            && !matches!(status, RemoteStatus::Conflict { .. })
             && let Some(recipe) = self.recipes.get_or_init(|| recipes(run))[id]
         {
             remote.put_recipe(&recipe, &record.key)?;
         }
-        Ok(standing)
+        Ok(status)
     }
 
     fn finish(self) -> Transfer {
@@ -291,60 +296,63 @@ impl<'a> Pusher<'a> {
     }
 }
 
-/// Says what a run pushed and held back, and whether the remote failed it.
-pub(super) fn end(run: &Run, pusher: Pusher) {
+/// Reports what a run uploaded, what stayed private, and any failure of the remote.
+pub(super) fn report(run: &Run, uploader: Uploader) {
     let Some(remote) = &run.options.remote else {
         return;
     };
-    let transfer = pusher.finish();
+    let transfer = uploader.finish();
     if let Some(failure) = remote.failure() {
-        run.tell(Event::Warning(format!(
+        run.emit(Event::Warning(format!(
             "went on without the remote {}: {failure}",
             remote.name
         )));
     }
     if !transfer.moved.is_empty() {
-        run.tell(Event::Notice(format!(
+        run.emit(Event::Notice(format!(
             "pushed {} results to {}",
             transfer.moved.len(),
             remote.name
         )));
     }
     transfer
-        .held_back()
+        .private_notice()
         .into_iter()
-        .for_each(|notice| run.tell(Event::Notice(notice)));
+        .for_each(|notice| run.emit(Event::Notice(notice)));
     transfer
         .problems
         .into_iter()
-        .for_each(|problem| run.tell(Event::Warning(problem)));
+        .for_each(|problem| run.emit(Event::Warning(problem)));
 }
 
 impl Run {
-    /// Uploads every shared result of a survey.
+    /// Uploads every shared result of a [`Run::from_cache`].
     pub fn push(&self, dry_run: bool) -> Transfer {
-        let pusher = Pusher::new(self, dry_run);
+        let uploader = Uploader::new(self, dry_run);
         thread::scope(|scope| {
-            let mut crew = Crew::new(scope, TRANSFERS, |id| pusher.push(id));
-            (0..self.plan.len()).for_each(|id| crew.give(id));
+            let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, |id| uploader.push(id));
+            (0..self.plan.len()).for_each(|id| pool.submit(id));
         });
-        pusher.finish()
+        uploader.finish()
     }
 
-    /// Downloads the objects of every result that a survey found on the remote.
+    /// Downloads the objects of every result that [`Run::from_cache`] found on the remote.
     pub fn pull(&self) -> Transfer {
         let transfer = Mutex::new(Transfer::default());
         let pull = |id: TaskId| {
-            let fetched = self.record(id).zip(usable(self)).map(|(record, remote)| {
-                let lacking = record
-                    .outputs
-                    .iter()
-                    .filter(|stored| !self.options.store.has(stored));
-                let found: Result<Vec<bool>, _> = lacking
-                    .map(|stored| remote.fetch(stored, &self.options.store))
-                    .collect();
-                (record, found)
-            });
+            let fetched = self
+                .record(id)
+                .zip(active_remote(self))
+                .map(|(record, remote)| {
+                    let lacking = record
+                        .outputs
+                        .iter()
+                        .filter(|stored| !self.options.store.has(stored));
+                    let found: Result<Vec<bool>, _> = lacking
+                        .map(|stored| remote.fetch(stored, &self.options.store))
+                        .collect();
+                    (record, found)
+                });
             let mut transfer = transfer.lock().unwrap_or_else(PoisonError::into_inner);
             match fetched {
                 _ if self
@@ -359,15 +367,15 @@ impl Run {
                 Some((_, Err(error))) => transfer
                     .problems
                     .push(format!("{} was not pulled: {error}", self.plan.name(id))),
-                _ if !self.plan.task(id).shared => transfer.hold_back(&self.plan, id),
+                _ if !self.plan.task(id).shared => transfer.add_private(&self.plan, id),
                 _ => transfer.missing += 1,
             }
         };
         thread::scope(|scope| {
-            let mut crew = Crew::new(scope, TRANSFERS, pull);
-            (0..self.plan.len()).for_each(|id| crew.give(id));
+            let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, pull);
+            (0..self.plan.len()).for_each(|id| pool.submit(id));
         });
-        self.remember(&self.previous());
+        self.update_manifest(&self.previous());
         let mut transfer = transfer
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner);

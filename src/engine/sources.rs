@@ -19,30 +19,30 @@ use crate::{
     table::Digest,
 };
 
-/// A file up to this size is kept from its hashing, as many tasks may read one script.
-const KEPT_BYTES: u64 = 1 << 20;
+/// Files up to this size stay in memory after hashing, as many tasks may read one script.
+const MAX_KEPT_BYTES: u64 = 1 << 20;
 
-/// Why a task cannot have what it needs.
+/// Why a task gave no result.
 #[derive(Clone, Debug)]
-pub(super) enum Unavailable {
-    /// The file is nowhere to be had, which `optional` excuses.
+pub(super) enum TaskError {
+    /// A file is unavailable. If it is `optional`, the task is skipped instead of failing.
     Missing {
         name: String,
         optional: bool,
         error: StageError,
     },
     Failed(StageError),
-    /// The run ended before the task's turn.
+    /// The run ended before the task started.
     Stopped,
 }
 
-impl<E: Into<StageError>> From<E> for Unavailable {
+impl<E: Into<StageError>> From<E> for TaskError {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }
 }
 
-impl Unavailable {
+impl TaskError {
     pub fn error(self) -> StageError {
         match self {
             Self::Missing { error, .. } | Self::Failed(error) => error,
@@ -52,7 +52,7 @@ impl Unavailable {
 }
 
 #[derive(Clone)]
-struct Seen {
+struct HashedFile {
     hash: String,
     content: Option<Bytes>,
 }
@@ -61,7 +61,7 @@ struct Seen {
 #[derive(Default)]
 pub(super) struct Sources {
     /// By path, and whether the hash is the SHA-256 of a pinned file.
-    seen: Mutex<HashMap<(PathBuf, bool), Seen>>,
+    hashed: Mutex<HashMap<(PathBuf, bool), HashedFile>>,
 }
 
 fn hash(bytes: &[u8], pinned: bool) -> String {
@@ -92,15 +92,15 @@ impl SourceFile {
         StageError::new(message).at(&self.source.place)
     }
 
-    fn missing(&self, error: StageError) -> Unavailable {
-        Unavailable::Missing {
+    fn missing(&self, error: StageError) -> TaskError {
+        TaskError::Missing {
             name: self.name(),
             optional: self.source.optional,
             error,
         }
     }
 
-    fn unreadable(&self, path: &Path, error: &io::Error) -> Unavailable {
+    fn unreadable(&self, path: &Path, error: &io::Error) -> TaskError {
         let failed = self.error(format!("cannot read {}: {error}", path.display()));
         match error.kind() {
             io::ErrorKind::NotFound => self.missing(
@@ -110,7 +110,7 @@ impl SourceFile {
         }
     }
 
-    fn mismatch(&self, origin: impl std::fmt::Display, found: &str) -> Unavailable {
+    fn mismatch(&self, origin: impl std::fmt::Display, found: &str) -> TaskError {
         let pinned = self.source.sha256.as_deref().unwrap_or_default();
         let error = self.error(format!(
             "{origin} has the SHA-256 {found}, but the pipeline pins {pinned}"
@@ -130,7 +130,7 @@ impl SourceFile {
     }
 
     /// Whether the file is known, without trying, to be neither on this machine nor downloadable.
-    pub(super) fn is_out_of_reach(&self, options: &Options) -> bool {
+    pub(super) fn is_unobtainable(&self, options: &Options) -> bool {
         let pinned_here =
             |pin| !self.in_mirrors(options).is_empty() || options.store.source(pin).is_some();
         let downloadable = self.source.url.is_some() && !options.offline;
@@ -141,17 +141,17 @@ impl SourceFile {
 }
 
 impl Sources {
-    fn look(&self, path: &Path, pinned: bool) -> io::Result<Seen> {
-        let mut all = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(seen) = all.get(&(path.to_owned(), pinned)) {
-            return Ok(seen.clone());
+    fn hash_once(&self, path: &Path, pinned: bool) -> io::Result<HashedFile> {
+        let mut all = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(hashed) = all.get(&(path.to_owned(), pinned)) {
+            return Ok(hashed.clone());
         }
         tracing::debug!(file = %path.display(), "hashing");
         // A pipe has no size and can be read only once, so it counts as small.
-        let small = fs::metadata(path)?.len() <= KEPT_BYTES;
-        let seen = if small || pinned {
+        let small = fs::metadata(path)?.len() <= MAX_KEPT_BYTES;
+        let hashed = if small || pinned {
             let bytes = Bytes::from(fs::read(path)?);
-            Seen {
+            HashedFile {
                 hash: hash(&bytes, pinned),
                 content: small.then_some(bytes),
             }
@@ -159,30 +159,30 @@ impl Sources {
             let hash = blake3::Hasher::new()
                 .update_reader(fs::File::open(path)?)?
                 .finalize();
-            Seen {
+            HashedFile {
                 hash: hash.to_string(),
                 content: None,
             }
         };
-        all.insert((path.to_owned(), pinned), seen.clone());
-        Ok(seen)
+        all.insert((path.to_owned(), pinned), hashed.clone());
+        Ok(hashed)
     }
 
-    /// What stands for the file in a key. A pinned file need not be here, but if it is, it must be the pinned one.
-    pub fn identify(&self, file: &SourceFile) -> Result<String, Unavailable> {
+    /// The file's hash for a key. A pinned file may be absent, but if present it must match its pin.
+    pub fn identify(&self, file: &SourceFile) -> Result<String, TaskError> {
         let pin = file.source.sha256.as_ref();
         if let Some(path) = file
             .path
             .as_deref()
             .filter(|path| pin.is_none() || path.exists())
         {
-            let seen = self
-                .look(path, pin.is_some())
+            let hashed = self
+                .hash_once(path, pin.is_some())
                 .map_err(|error| file.unreadable(path, &error))?;
             match pin {
-                None => return Ok(seen.hash),
-                Some(pin) if *pin != seen.hash => {
-                    return Err(file.mismatch(path.display(), &seen.hash));
+                None => return Ok(hashed.hash),
+                Some(pin) if *pin != hashed.hash => {
+                    return Err(file.mismatch(path.display(), &hashed.hash));
                 }
                 Some(_) => {}
             }
@@ -192,7 +192,7 @@ impl Sources {
     }
 
     /// The file's content: from its path, or if it is pinned, from the store, a mirror or its address.
-    pub fn read(&self, file: &SourceFile, options: &Options) -> Result<Bytes, Unavailable> {
+    pub fn read(&self, file: &SourceFile, options: &Options) -> Result<Bytes, TaskError> {
         let (pin, store) = (file.source.sha256.as_deref(), &options.store);
         if let Some(path) = file
             .path
@@ -223,8 +223,8 @@ impl Sources {
                     return Err(file.mismatch(web::public(url), &sha256(&bytes)));
                 }
                 Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes.into())?),
-                Err(broken @ download::Failure::Broken { .. }) => {
-                    return Err(file.error(broken.to_string()).into());
+                Err(incomplete @ download::DownloadError::Incomplete { .. }) => {
+                    return Err(file.error(incomplete.to_string()).into());
                 }
                 Err(unreachable) => unreachable.to_string(),
             },
@@ -243,18 +243,18 @@ impl Sources {
         }))
     }
 
-    fn read_path(&self, file: &SourceFile, path: &Path) -> Result<Bytes, Unavailable> {
+    fn read_path(&self, file: &SourceFile, path: &Path) -> Result<Bytes, TaskError> {
         let pin = file.source.sha256.as_ref();
-        let seen = self
-            .look(path, pin.is_some())
+        let hashed = self
+            .hash_once(path, pin.is_some())
             .map_err(|error| file.unreadable(path, &error))?;
-        if pin.is_some_and(|pin| *pin != seen.hash) {
-            return Err(file.mismatch(path.display(), &seen.hash));
-        } else if let Some(content) = seen.content {
+        if pin.is_some_and(|pin| *pin != hashed.hash) {
+            return Err(file.mismatch(path.display(), &hashed.hash));
+        } else if let Some(content) = hashed.content {
             return Ok(content);
         }
         let bytes = fs::read(path).map_err(|error| file.unreadable(path, &error))?;
-        if hash(&bytes, pin.is_some()) != seen.hash {
+        if hash(&bytes, pin.is_some()) != hashed.hash {
             let error = file.error(format!("{} changed during the run", path.display()));
             return Err(error
                 .hint("run again once it is no longer being written")

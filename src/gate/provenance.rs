@@ -62,7 +62,7 @@ fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
     };
     if !config.sources.is_empty() {
         let parts = run
-            .ingredients(id)
+            .key_inputs(id)
             .map(|known| known.parts)
             .unwrap_or_default();
         for file in &config.sources {

@@ -81,7 +81,7 @@ fn key_inputs(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
         );
     }
     for (name, part) in run
-        .ingredients(id)
+        .key_inputs(id)
         .map(|known| known.parts)
         .unwrap_or_default()
     {

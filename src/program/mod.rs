@@ -4,16 +4,16 @@
 //! environment variables beside a few basic ones. What is not declared, and so not in a task's key,
 //! then cannot change the result unnoticed.
 
-mod declared;
-mod forewarning;
 mod process;
 mod scratch;
+mod settings;
+mod sigcont;
 
-pub use declared::{DeclaredFile, Timeout, check, sources};
-#[cfg(unix)]
-pub use forewarning::FOREWARNED;
 pub use process::Invocation;
 pub use scratch::{Scratch, is_files};
+pub use settings::{DeclaredFile, Timeout, check, sources};
+#[cfg(unix)]
+pub use sigcont::SIGCONT_RECEIVED;
 
 use crate::table::TableError;
 use crate::table::read::ReadError;
@@ -28,10 +28,10 @@ pub enum ProgramError {
         program: String,
         cause: std::io::Error,
     },
-    #[error("`{program}` {ending}{}", last_lines(log))]
+    #[error("`{program}` {termination}{}", last_lines(log))]
     Failed {
         program: String,
-        ending: Ending,
+        termination: Termination,
         log: String,
     },
     #[error("the program ended without writing `{0}` in its working folder")]
@@ -46,9 +46,9 @@ pub enum ProgramError {
     Table(#[from] TableError),
 }
 
-/// How a program came to an end without success.
+/// How a program ended unsuccessfully.
 #[derive(Debug, thiserror::Error)]
-pub enum Ending {
+pub enum Termination {
     #[error("failed with {0}")]
     Status(std::process::ExitStatus),
     #[error("was stopped after {0}; raise `timeout` if it needs longer")]

@@ -1,11 +1,11 @@
-//! Starts a program, and sees to it that nothing of it outlives a time-out, an interruption or its own end.
+//! Runs a program, and kills its whole process group on a timeout, an interruption or its own exit.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Ending, ProgramError, Scratch, Timeout, forewarning::is_interrupted};
+use super::{ProgramError, Scratch, Termination, Timeout, sigcont::is_interrupted};
 use crate::table::Value;
 
 /// What any program needs to start and to find its libraries. These are not part of a key.
@@ -32,9 +32,9 @@ const BASIC_VARIABLES: &[&str] = &[
     "LOCALAPPDATA",
 ];
 /// How much of the end of a program's output is kept.
-const LOG_BYTES: u64 = 64 << 10;
+const MAX_LOG_BYTES: u64 = 64 << 10;
 /// How often a running program is checked for its time limit and an interruption.
-pub(super) const CHECK_EVERY: Duration = Duration::from_millis(25);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// One run of a program.
 pub struct Invocation<'a> {
@@ -56,25 +56,25 @@ impl Invocation<'_> {
             program: program.clone(),
             cause,
         };
-        // A file rather than a pipe: nobody has to drain it, and a stray child cannot hold it open against us.
+        // A file rather than a pipe: it needs no draining, and a leftover child that holds it open cannot block us.
         let mut output = tempfile::tempfile().map_err(fault)?;
         let child = self.start(&program, scratch, &output).map_err(fault)?;
         let started = Instant::now();
         let must_stop = || match self.timeout {
-            _ if (self.cancelled)() => Some(Ending::Cancelled),
-            Some(timeout) if started.elapsed() > timeout.0 => Some(Ending::TimedOut(timeout)),
+            _ if (self.cancelled)() => Some(Termination::Cancelled),
+            Some(timeout) if started.elapsed() > timeout.0 => Some(Termination::TimedOut(timeout)),
             _ => None,
         };
         let (status, stopped) = platform::wait(child, &must_stop).map_err(fault)?;
         let log = tail(&mut output).map_err(fault)?;
         // A program that catches the signal may exit with 0 and half its work done.
-        let ending = stopped
-            .or_else(|| is_interrupted(self.cancelled).then_some(Ending::Cancelled))
-            .or_else(|| (!status.success()).then_some(Ending::Status(status)));
-        match ending {
-            Some(ending) => Err(ProgramError::Failed {
+        let termination = stopped
+            .or_else(|| is_interrupted(self.cancelled).then_some(Termination::Cancelled))
+            .or_else(|| (!status.success()).then_some(Termination::Status(status)));
+        match termination {
+            Some(termination) => Err(ProgramError::Failed {
                 program,
-                ending,
+                termination,
                 log,
             }),
             None => Ok(log),
@@ -111,7 +111,7 @@ impl Invocation<'_> {
         for _ in 0..20 {
             match command.spawn() {
                 Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                    std::thread::sleep(CHECK_EVERY)
+                    std::thread::sleep(POLL_INTERVAL)
                 }
                 started => return started,
             }
@@ -121,10 +121,10 @@ impl Invocation<'_> {
 }
 
 fn tail(output: &mut File) -> io::Result<String> {
-    let skipped = output.seek(SeekFrom::End(0))?.saturating_sub(LOG_BYTES);
+    let skipped = output.seek(SeekFrom::End(0))?.saturating_sub(MAX_LOG_BYTES);
     output.seek(SeekFrom::Start(skipped))?;
     let mut bytes = Vec::new();
-    output.take(LOG_BYTES).read_to_end(&mut bytes)?;
+    output.take(MAX_LOG_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
     Ok(if skipped > 0 {
         format!("[{skipped} earlier bytes left out]\n{text}")
@@ -142,23 +142,23 @@ mod platform {
 
     use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-    use super::{CHECK_EVERY, Ending};
+    use super::{POLL_INTERVAL, Termination};
 
-    /// How long a program has to tidy up between the polite signal and the final one.
+    /// How long a program has to clean up between `SIGTERM` and `SIGKILL`.
     const GRACE: Duration = Duration::from_secs(1);
 
     /// Waits for the program while another thread watches for a reason to stop it, then ends its process group.
     pub fn wait(
         mut child: Child,
-        must_stop: &(dyn Fn() -> Option<Ending> + Sync),
-    ) -> io::Result<(ExitStatus, Option<Ending>)> {
+        must_stop: &(dyn Fn() -> Option<Termination> + Sync),
+    ) -> io::Result<(ExitStatus, Option<Termination>)> {
         let group = Pid::from_child(&child);
         // Signalling fails only if the group is already gone.
         let signal = move |signal| kill_process_group(group, signal).unwrap_or_default();
         let (running, ended) = mpsc::channel::<()>();
         let stopped = std::thread::scope(|scope| {
             let watcher = scope.spawn(move || {
-                while ended.recv_timeout(CHECK_EVERY) == Err(RecvTimeoutError::Timeout) {
+                while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                     if let Some(reason) = must_stop() {
                         signal(Signal::TERM);
                         let _ = ended.recv_timeout(GRACE);
@@ -172,7 +172,7 @@ mod platform {
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
             let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(group), options));
             drop(running);
-            watcher.join().unwrap_or(Some(Ending::Cancelled))
+            watcher.join().unwrap_or(Some(Termination::Cancelled))
         });
         signal(Signal::KILL);
         Ok((child.wait()?, stopped))
@@ -185,13 +185,13 @@ mod platform {
     use std::process::{Child, Command, ExitStatus};
     use std::time::Duration;
 
-    use super::{CHECK_EVERY, Ending};
+    use super::{POLL_INTERVAL, Termination};
 
     /// Polls the program. There are no process groups here, so `taskkill` ends its tree where that exists.
     pub fn wait(
         mut child: Child,
-        must_stop: &(dyn Fn() -> Option<Ending> + Sync),
-    ) -> io::Result<(ExitStatus, Option<Ending>)> {
+        must_stop: &(dyn Fn() -> Option<Termination> + Sync),
+    ) -> io::Result<(ExitStatus, Option<Termination>)> {
         let mut pause = Duration::from_millis(1);
         loop {
             if let Some(status) = child.try_wait()? {
@@ -205,7 +205,7 @@ mod platform {
                 return Ok((child.wait()?, Some(reason)));
             }
             std::thread::sleep(pause);
-            pause = (pause * 2).min(CHECK_EVERY);
+            pause = (pause * 2).min(POLL_INTERVAL);
         }
     }
 }

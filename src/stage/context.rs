@@ -1,4 +1,4 @@
-//! All that a running task can see and say.
+//! A running task's access to its inputs, and its channel for notes, warnings and progress.
 
 use std::{
     collections::BTreeMap,
@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::StageError;
 use crate::table::{Gathered, Table};
 
-/// What a task said beside its outputs. It is kept in the record, outside every digest.
+/// A task's notes, warnings and log. They are kept in the record, and are part of no digest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Remarks {
+pub(crate) struct Diagnostics {
     /// Provenance, such as a guessed dialect or the rows that a filter dropped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<(String, String)>,
@@ -27,14 +27,14 @@ pub(crate) struct Remarks {
     pub log: String,
 }
 
-/// A task's inputs and files, and its line to the user. The default is empty, for tests to fill.
+/// A task's inputs and files, and its channel for notes, warnings and progress. The default is empty, for tests to fill.
 #[derive(Default)]
 pub struct Context {
     pub(crate) inputs: BTreeMap<String, Table>,
     /// By place: the path or address as written, and the content that the key was made from.
     pub(crate) files: BTreeMap<String, (String, Bytes)>,
     pub(crate) gathers: BTreeMap<Vec<String>, Gathered>,
-    pub(crate) remarks: Mutex<Remarks>,
+    pub(crate) diagnostics: Mutex<Diagnostics>,
     pub(crate) cancel: Arc<AtomicBool>,
     pub(crate) on_progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
 }
@@ -70,26 +70,33 @@ impl Context {
 
     /// Records provenance, which reports show. It must hold no path or time.
     pub fn note(&self, topic: impl Into<String>, text: impl ToString) {
-        self.remark(|remarks| remarks.notes.push((topic.into(), text.to_string())));
+        self.with_diagnostics(|diagnostics| {
+            diagnostics.notes.push((topic.into(), text.to_string()))
+        });
     }
 
     /// Warns the user, now and whenever the result is reused.
     pub fn warn(&self, message: impl Into<String>) {
         let message = message.into();
-        self.remark(|remarks| {
-            if !remarks.warnings.contains(&message) {
-                remarks.warnings.push(message);
+        self.with_diagnostics(|diagnostics| {
+            if !diagnostics.warnings.contains(&message) {
+                diagnostics.warnings.push(message);
             }
         });
     }
 
     /// Keeps what an outside program printed, for `show --log`.
     pub(crate) fn log(&self, text: &str) {
-        self.remark(|remarks| remarks.log.push_str(text));
+        self.with_diagnostics(|diagnostics| diagnostics.log.push_str(text));
     }
 
-    fn remark(&self, change: impl FnOnce(&mut Remarks)) {
-        change(&mut self.remarks.lock().unwrap_or_else(PoisonError::into_inner));
+    fn with_diagnostics(&self, change: impl FnOnce(&mut Diagnostics)) {
+        change(
+            &mut self
+                .diagnostics
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
     }
 
     /// Moves the task's progress bar.
@@ -99,7 +106,7 @@ impl Context {
         }
     }
 
-    /// Whether the run was interrupted. A long task should look now and then, and return any error.
+    /// Whether the run was interrupted. A long task should poll this, and return any error once it is true.
     pub fn cancelled(&self) -> bool {
         self.cancel.load(Ordering::Relaxed)
     }

@@ -5,8 +5,8 @@
 //! where order matters, since a map is keyed in sorted order.
 
 mod context;
+mod declare;
 mod error;
-mod needs;
 mod ordered;
 mod registry;
 
@@ -14,10 +14,10 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use context::Context;
-pub(crate) use context::Remarks;
+pub(crate) use context::Diagnostics;
+pub(crate) use declare::{ColumnUse, Gather, Mention};
+pub use declare::{Input, Output, Port, Shape, Source};
 pub use error::StageError;
-pub(crate) use needs::{ColumnUse, Gather, Mention};
-pub use needs::{Input, Output, Port, Shape, Source};
 pub(crate) use ordered::Ordered;
 pub use registry::Registry;
 pub(crate) use registry::{Kind, Settings};

@@ -1,4 +1,4 @@
-//! Records that nobody may trust any more.
+//! Evictions: the list of records that must no longer be used.
 //!
 //! Deleting a wrong record would not reach those who have fetched it, and one of them would push it
 //! back. So an eviction is a small file that is only ever added, and that every client merges.
@@ -15,7 +15,7 @@ pub struct Evictions {
     /// By checksum, so a fresh record for the same key is not affected.
     #[serde(default)]
     pub records: BTreeSet<Digest>,
-    /// All that a producer made up to a time, which covers records that the evicter never saw.
+    /// Everything that a producer computed up to a time, which covers records that the evicting client never saw.
     #[serde(default)]
     pub producers: BTreeMap<String, u64>,
 }
@@ -50,15 +50,15 @@ impl Evictions {
 
     /// What to write for these evictions: a file of their own, which no other writer can replace, and the index of `all`.
     pub(super) fn files(&self, all: &Self) -> serde_json::Result<[(String, Vec<u8>); 2]> {
-        let own = record::seal(&serde_json::to_string(self)?);
-        let index = record::seal(&serde_json::to_string(all)?);
+        let own = record::add_checksum(&serde_json::to_string(self)?);
+        let index = record::add_checksum(&serde_json::to_string(all)?);
         Ok([
             (Area::Evictions.name(&Digest::of(&own)), own),
             (Self::index(), index),
         ])
     }
 
-    pub(super) fn unseal(bytes: &[u8]) -> Option<Self> {
-        serde_json::from_str(record::unseal(bytes)?.1).ok()
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_str(record::verify_checksum(bytes)?.1).ok()
     }
 }

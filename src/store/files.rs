@@ -1,4 +1,4 @@
-//! A folder of files that appear whole or not at all, and that everyone who shares the folder can use.
+//! A folder whose files are written atomically, with permissions that let everyone who shares it use them.
 
 use std::{
     fs::{self, File},
@@ -8,11 +8,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{Sealed, StoreError};
+use super::{EncodedRecord, StoreError};
 use crate::table::Digest;
 
-/// What the name of a file starts with until it is complete.
-const UNFINISHED: &str = ".tmp-";
+/// The name prefix of a file that is still being written.
+const TEMP_PREFIX: &str = ".tmp-";
 
 pub(super) struct Folder {
     root: PathBuf,
@@ -22,13 +22,13 @@ pub(super) struct Folder {
 
 /// A file found in a folder.
 #[derive(Clone, Debug)]
-pub(super) struct Found {
+pub(super) struct FileEntry {
     pub path: PathBuf,
     pub bytes: u64,
     pub age: Duration,
 }
 
-impl Found {
+impl FileEntry {
     pub fn stem(&self) -> &str {
         self.path
             .file_stem()
@@ -41,12 +41,12 @@ impl Found {
         self.stem().parse().ok()
     }
 
-    pub fn is_unfinished(&self) -> bool {
-        self.stem().starts_with(UNFINISHED)
+    pub fn is_temporary(&self) -> bool {
+        self.stem().starts_with(TEMP_PREFIX)
     }
 
-    pub fn record(&self) -> Option<Sealed> {
-        Sealed::open(fs::read(&self.path).ok()?.into(), &self.hash()?)
+    pub fn record(&self) -> Option<EncodedRecord> {
+        EncodedRecord::open(fs::read(&self.path).ok()?.into(), &self.hash()?)
     }
 }
 
@@ -94,22 +94,22 @@ impl Folder {
         let parent = path.parent().unwrap_or(&self.root);
         let begin = || {
             tempfile::Builder::new()
-                .prefix(UNFINISHED)
+                .prefix(TEMP_PREFIX)
                 .rand_bytes(12)
                 .tempfile_in(parent)
         };
-        let draft = match begin() {
+        let temporary = match begin() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.make(parent).map(|()| begin())?
             }
-            draft => draft,
+            temporary => temporary,
         };
-        let finish = |mut draft: tempfile::NamedTempFile| {
-            permit(draft.path(), self.mode() & 0o666);
-            draft.as_file_mut().write_all(bytes)?;
-            draft.persist(&path).map_err(|failure| failure.error)
+        let finish = |mut temporary: tempfile::NamedTempFile| {
+            set_mode(temporary.path(), self.mode() & 0o666);
+            temporary.as_file_mut().write_all(bytes)?;
+            temporary.persist(&path).map_err(|failure| failure.error)
         };
-        draft.and_then(finish).map_err(failed("write", &path))
+        temporary.and_then(finish).map_err(failed("write", &path))
     }
 
     /// Makes a folder below the root, and those above it.
@@ -121,18 +121,18 @@ impl Folder {
         };
         self.make(parent)?;
         if self.is_private() && fs::create_dir(path).is_ok() {
-            permit(path, self.mode() & 0o2777);
+            set_mode(path, self.mode() & 0o2777);
             return Ok(());
         }
         // Another user must never see the folder before it has its permissions. It holds an empty
         // file because a rename would replace an empty folder, under a writer about to use it.
         let attempt = || {
-            let draft = tempfile::Builder::new()
-                .prefix(UNFINISHED)
+            let temporary = tempfile::Builder::new()
+                .prefix(TEMP_PREFIX)
                 .tempdir_in(parent)?;
-            permit(draft.path(), self.mode() & 0o2777);
-            File::create(draft.path().join(".keep"))?;
-            fs::rename(draft.path(), path)
+            set_mode(temporary.path(), self.mode() & 0o2777);
+            File::create(temporary.path().join(".keep"))?;
+            fs::rename(temporary.path(), path)
         };
         attempt().or_else(|error| {
             if path.is_dir() {
@@ -153,21 +153,21 @@ impl Folder {
     }
 
     /// Every file below a folder, in order of name. Links are not followed.
-    pub fn list(&self, folder: &str) -> Vec<Found> {
+    pub fn list(&self, folder: &str) -> Vec<FileEntry> {
         let (mut found, mut pending) = (Vec::new(), vec![self.path(folder)]);
         let now = SystemTime::now();
         while let Some(folder) = pending.pop() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 match entry.metadata() {
-                    Ok(about) if about.is_dir() => pending.push(entry.path()),
-                    Ok(about) if entry.file_name() != ".keep" => {
-                        let age = about
+                    Ok(metadata) if metadata.is_dir() => pending.push(entry.path()),
+                    Ok(metadata) if entry.file_name() != ".keep" => {
+                        let age = metadata
                             .modified()
                             .ok()
                             .and_then(|time| now.duration_since(time).ok());
-                        found.push(Found {
+                        found.push(FileEntry {
                             path: entry.path(),
-                            bytes: about.len(),
+                            bytes: metadata.len(),
                             age: age.unwrap_or_default(),
                         });
                     }
@@ -191,12 +191,12 @@ pub(super) fn remove(path: &Path) -> Result<(), StoreError> {
 #[cfg(unix)]
 fn mode_of(path: &Path) -> u32 {
     use std::os::unix::fs::PermissionsExt;
-    fs::metadata(path).map_or(0o700, |about| about.permissions().mode() | 0o700)
+    fs::metadata(path).map_or(0o700, |metadata| metadata.permissions().mode() | 0o700)
 }
 
 /// Some network shares refuse this and set permissions their own way, so a failure is no error.
 #[cfg(unix)]
-fn permit(path: &Path, mode: u32) {
+fn set_mode(path: &Path, mode: u32) {
     use std::os::unix::fs::PermissionsExt;
     let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode));
 }
@@ -208,4 +208,4 @@ fn mode_of(_: &Path) -> u32 {
 
 /// Elsewhere, files inherit their folder's access rules by themselves.
 #[cfg(not(unix))]
-fn permit(_: &Path, _: u32) {}
+fn set_mode(_: &Path, _: u32) {}

@@ -1,4 +1,4 @@
-//! What the store holds, and what of it can go.
+//! Garbage collection, and statistics of the store.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -10,24 +10,24 @@ use serde::Serialize;
 
 use super::{
     Area, Journal, Manifest, Store, StoreError,
-    files::{self, Found},
+    files::{self, FileEntry},
 };
 use crate::table::Digest;
 
-/// What to give up beyond the results that no pipeline's last run used.
+/// What to remove in addition to the results that no pipeline's last run used.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     /// Forget pipelines that have not run for this long.
     pub older_than: Option<Duration>,
     /// Forget pipelines, the least recently run first, until the store is this small.
     pub max_size: Option<u64>,
-    /// Spare every file younger than this.
+    /// Keep every file younger than this.
     pub grace: Duration,
 }
 
 /// The files that a policy would remove, records before their objects.
 #[derive(Debug, Default, Serialize)]
-pub struct Sweep {
+pub struct GcPlan {
     pub remove: Vec<PathBuf>,
     pub freed_bytes: u64,
     pub kept_bytes: u64,
@@ -50,18 +50,18 @@ pub struct Stats {
     /// Records by who computed them.
     pub producers: BTreeMap<String, usize>,
     pub evicted_records: usize,
-    /// What a plain `gc` would free, given time.
+    /// What `gc` without options would free once the grace period has passed.
     pub unreachable_bytes: u64,
 }
 
 /// The files that each key keeps alive, and those found alive so far.
-struct Reach {
+struct Reachability {
     needs: HashMap<Digest, Vec<usize>>,
-    files: Vec<Found>,
+    files: Vec<FileEntry>,
     kept: Vec<bool>,
 }
 
-impl Reach {
+impl Reachability {
     fn scan(store: &Store, grace: Duration) -> Self {
         let mut files = store.folder.list(Area::Records.folder());
         let records = files.len();
@@ -70,13 +70,13 @@ impl Reach {
         }
         let by_name: HashMap<&str, usize> = files
             .iter()
-            .map(Found::stem)
+            .map(FileEntry::stem)
             .zip(0..)
             .skip(records)
             .collect();
         let mut needs = HashMap::new();
         for (index, file) in files.iter().enumerate().take(records) {
-            let Some(record) = file.record().map(|sealed| sealed.record) else {
+            let Some(record) = file.record().map(|encoded| encoded.record) else {
                 continue;
             };
             if !store.is_evicted(&record) {
@@ -94,7 +94,7 @@ impl Reach {
             .iter()
             .take(records)
             .filter(|file| file.age < grace)
-            .filter_map(Found::hash)
+            .filter_map(FileEntry::hash)
             .collect();
         let mut reach = Self { needs, files, kept };
         reach.keep(&reach.newly_needed(recent));
@@ -119,7 +119,7 @@ impl Reach {
     }
 }
 
-fn keys(list: &Found) -> Vec<Digest> {
+fn keys(list: &FileEntry) -> Vec<Digest> {
     Manifest::read(&list.path)
         .tasks()
         .map(|(_, key)| key)
@@ -127,31 +127,31 @@ fn keys(list: &Found) -> Vec<Digest> {
 }
 
 impl Store {
-    /// Decides what goes. What a running job or a lock file needs never does.
-    pub fn plan_sweep(&self, policy: Policy) -> Sweep {
+    /// Decides what to remove. Files that a running job or a lock file needs are always kept.
+    pub fn plan_gc(&self, policy: Policy) -> GcPlan {
         // A run announces a key before it writes the record, and writes its manifest before it removes its
         // journal. Looking in this order therefore misses nothing that a run needs.
-        let mut reach = Reach::scan(self, policy.grace);
-        let mut doomed = Vec::new();
+        let mut reach = Reachability::scan(self, policy.grace);
+        let mut garbage = Vec::new();
         let mut running = false;
         for area in [Area::Running, Area::Locked] {
             for list in self.folder.list(area.folder()) {
                 let alive = match area {
-                    _ if list.is_unfinished() => list.age < Journal::LIFETIME,
+                    _ if list.is_temporary() => list.age < Journal::LIFETIME,
                     Area::Running => list.age < Journal::LIFETIME,
                     _ => self.lock_may_exist(&list),
                 };
                 running |= alive && area == Area::Running;
                 match alive {
                     true => reach.keep(&reach.newly_needed(keys(&list))),
-                    false => doomed.push(list),
+                    false => garbage.push(list),
                 }
             }
         }
         if running {
-            // Whose unfinished files and fresh objects these are cannot be told before their record exists.
+            // A recent file that no record names yet may belong to the run in progress.
             let named: HashSet<usize> = reach.needs.values().flatten().copied().collect();
-            let in_use = |(index, file): &(usize, &Found)| {
+            let in_use = |(index, file): &(usize, &FileEntry)| {
                 !named.contains(index) && file.age < Journal::LIFETIME
             };
             reach.keep(
@@ -174,38 +174,38 @@ impl Store {
                 .max_size
                 .is_some_and(|limit| extra > 0 && kept_bytes + extra > limit);
             let stale = policy.older_than.is_some_and(|limit| list.age > limit);
-            if (stale || full && extra > 0) && !(running && list.is_unfinished()) {
-                doomed.push(list);
+            if (stale || full && extra > 0) && !(running && list.is_temporary()) {
+                garbage.push(list);
             } else {
                 reach.keep(&more);
                 kept_bytes += extra;
             }
         }
-        let Reach { files, kept, .. } = reach;
-        doomed.extend(
+        let Reachability { files, kept, .. } = reach;
+        garbage.extend(
             files
                 .into_iter()
                 .zip(kept)
                 .filter(|(_, kept)| !kept)
                 .map(|(file, _)| file),
         );
-        let freed_bytes = doomed.iter().map(|file| file.bytes).sum();
-        Sweep {
-            remove: doomed.into_iter().map(|file| file.path).collect(),
+        let freed_bytes = garbage.iter().map(|file| file.bytes).sum();
+        GcPlan {
+            remove: garbage.into_iter().map(|file| file.path).collect(),
             freed_bytes,
             kept_bytes,
         }
     }
 
     /// A lock file on another machine, or in a folder that we may not read, counts as existing.
-    fn lock_may_exist(&self, list: &Found) -> bool {
+    fn lock_may_exist(&self, list: &FileEntry) -> bool {
         let lock = self.home().join(Manifest::read(&list.path).owner());
         !(lock.parent().is_some_and(|folder| folder.is_dir())
             && matches!(lock.try_exists(), Ok(false)))
     }
 
-    pub fn sweep(&self, sweep: &Sweep) -> Result<(), StoreError> {
-        sweep.remove.iter().try_for_each(|path| files::remove(path))
+    pub fn gc(&self, plan: &GcPlan) -> Result<(), StoreError> {
+        plan.remove.iter().try_for_each(|path| files::remove(path))
     }
 
     pub fn stats(&self) -> Stats {
@@ -217,9 +217,9 @@ impl Store {
             }
         };
         let (mut producers, mut evicted_records) = (BTreeMap::new(), 0);
-        for sealed in self.records() {
-            evicted_records += usize::from(self.is_evicted(&sealed.record));
-            *producers.entry(sealed.record.producer).or_default() += 1;
+        for encoded in self.records() {
+            evicted_records += usize::from(self.is_evicted(&encoded.record));
+            *producers.entry(encoded.record.producer).or_default() += 1;
         }
         let manifests = self.folder.list(Area::Manifests.folder());
         let mut pipelines: Vec<_> = manifests
@@ -239,7 +239,7 @@ impl Store {
             pipelines,
             producers,
             evicted_records,
-            unreachable_bytes: self.plan_sweep(plain).freed_bytes,
+            unreachable_bytes: self.plan_gc(plain).freed_bytes,
         }
     }
 }

@@ -9,7 +9,7 @@ use std::fmt::Display;
 pub enum Area {
     /// Parquet files, by the hash of their bytes.
     Objects,
-    /// What a task gave, by its key.
+    /// Task results, by key.
     Records,
     /// Downloaded data files, by SHA-256.
     Sources,
@@ -22,7 +22,7 @@ pub enum Area {
     /// The keys that runs in progress use.
     Running,
     Evictions,
-    /// Orders for cluster jobs, with their results and logs.
+    /// Work items of cluster jobs, with their results and logs.
     Jobs,
 }
 

@@ -96,7 +96,7 @@ impl Store {
         );
     }
 
-    /// Announces a run, which starts out needing what its last one used.
+    /// Starts the journal of a run, with the keys of its previous run.
     pub fn journal(&self, previous: &Manifest) -> Journal {
         let unique = format!(
             "{:?} {} {:p}",

@@ -2,7 +2,7 @@
 //!
 //! Every file is written beside its target and then renamed, a record after its objects, and every file
 //! carries or is named by its own hash. So a crash or a race leaves at worst a miss, and nothing needs a
-//! lock or an fsync. `docs/formats.md` describes the layout.
+//! lock or an fsync. `docs/store-format.md` describes the layout.
 
 mod evictions;
 mod files;
@@ -26,7 +26,7 @@ use sha2::Digest as _;
 pub use evictions::Evictions;
 pub use layout::Area;
 pub use manifest::{Journal, Manifest};
-pub use record::{Details, Record, Sealed, Stored};
+pub use record::{Details, EncodedRecord, Record, StoredOutput};
 
 use crate::table::{Digest, Table, TableError, parquet};
 use files::Folder;
@@ -34,7 +34,7 @@ use files::Folder;
 /// Why the store could not do something.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("cannot {action} {}: {source}{}", path.display(), advice(source))]
+    #[error("cannot {action} {}: {source}{}", path.display(), hint(source))]
     Io {
         action: &'static str,
         path: PathBuf,
@@ -50,7 +50,7 @@ pub enum StoreError {
     Encode(#[from] serde_json::Error),
 }
 
-fn advice(error: &io::Error) -> &'static str {
+fn hint(error: &io::Error) -> &'static str {
     use io::ErrorKind::*;
     match error.kind() {
         StorageFull | QuotaExceeded => {
@@ -79,7 +79,7 @@ impl Store {
         let folder = Folder::new(root);
         let files = folder.list(Area::Evictions.folder()).into_iter();
         let mut evictions = Evictions::default();
-        for found in files.filter_map(|file| Evictions::unseal(&fs::read(file.path).ok()?)) {
+        for found in files.filter_map(|file| Evictions::decode(&fs::read(file.path).ok()?)) {
             evictions.merge(&found);
         }
         Self {
@@ -93,9 +93,9 @@ impl Store {
     }
 
     /// A key's record, unless it is missing, damaged or evicted.
-    pub fn record(&self, key: &Digest) -> Option<Sealed> {
+    pub fn record(&self, key: &Digest) -> Option<EncodedRecord> {
         let bytes = self.folder.read(&Area::Records.name(key)).ok()??;
-        Sealed::open(bytes.into(), key).filter(|sealed| !self.is_evicted(&sealed.record))
+        EncodedRecord::open(bytes.into(), key).filter(|encoded| !self.is_evicted(&encoded.record))
     }
 
     /// A key's record, if its objects are here too.
@@ -108,14 +108,14 @@ impl Store {
             .then_some(record)
     }
 
-    pub fn has(&self, stored: &Stored) -> bool {
+    pub fn has(&self, stored: &StoredOutput) -> bool {
         let path = self.folder.path(&Area::Objects.name(&stored.object));
         fs::metadata(path).is_ok_and(|file| file.len() == stored.bytes)
     }
 
-    pub fn put_record(&self, sealed: &Sealed) -> Result<(), StoreError> {
+    pub fn put_record(&self, encoded: &EncodedRecord) -> Result<(), StoreError> {
         self.folder
-            .write(&Area::Records.name(&sealed.record.key), &sealed.bytes)
+            .write(&Area::Records.name(&encoded.record.key), &encoded.bytes)
     }
 
     /// Stores bytes under their hash. An existing copy is replaced, as it may be damaged, or old enough to be collected.
@@ -125,14 +125,14 @@ impl Store {
         Ok(object)
     }
 
-    pub fn put_table(&self, name: &str, table: &Table) -> Result<Stored, StoreError> {
-        let (digest, encoded) = (table.digest(), parquet::encode(table)?);
-        let object = self.put_object(&encoded)?;
-        Ok(Stored {
+    pub fn put_table(&self, name: &str, table: &Table) -> Result<StoredOutput, StoreError> {
+        let (digest, bytes) = (table.digest(), parquet::encode(table)?);
+        let object = self.put_object(&bytes)?;
+        Ok(StoredOutput {
             name: name.to_owned(),
             digest,
             object,
-            bytes: encoded.len() as u64,
+            bytes: bytes.len() as u64,
         })
     }
 
@@ -147,7 +147,7 @@ impl Store {
     }
 
     /// An output, verified both as bytes and as content: the lock and later keys rest on the digest.
-    pub fn table(&self, stored: &Stored) -> Result<Table, StoreError> {
+    pub fn table(&self, stored: &StoredOutput) -> Result<Table, StoreError> {
         let table = parquet::decode(self.object(&stored.object)?).ok();
         let damaged = || StoreError::Damaged(self.folder.path(&Area::Objects.name(&stored.object)));
         table
@@ -166,7 +166,7 @@ impl Store {
             .write(&Area::Sources.name(&sha256(bytes)), bytes)
     }
 
-    /// Makes a folder through which a driver and its cluster jobs talk.
+    /// Creates a folder for the files that a driver and its cluster jobs exchange.
     pub fn job_folder(&self, name: &str) -> Result<PathBuf, StoreError> {
         let path = self.folder.path(&format!("{}/{name}", Area::Jobs.folder()));
         self.folder.make(&path)?;
@@ -180,7 +180,7 @@ impl Store {
             .covers(record)
     }
 
-    /// Distrusts these records from now on.
+    /// Stops using these records from now on.
     pub fn evict(&self, more: &Evictions) -> Result<(), StoreError> {
         let mut all = self
             .evictions
@@ -202,7 +202,7 @@ impl Store {
     }
 
     /// Every readable record, evicted ones too.
-    pub fn records(&self) -> impl Iterator<Item = Sealed> {
+    pub fn records(&self) -> impl Iterator<Item = EncodedRecord> {
         self.folder
             .list(Area::Records.folder())
             .into_iter()

@@ -12,7 +12,7 @@ use crate::table::Digest;
 
 /// One output: its logical digest, and the Parquet file that holds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stored {
+pub struct StoredOutput {
     pub name: String,
     pub digest: Digest,
     pub object: Digest,
@@ -22,7 +22,7 @@ pub struct Stored {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub key: Digest,
-    pub outputs: Vec<Stored>,
+    pub outputs: Vec<StoredOutput>,
     /// Who computed it, as `user@host` unless they chose a name.
     pub producer: String,
     /// Microseconds since 1970, by the producer's clock.
@@ -37,16 +37,16 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The checksum, which tells this record from another one for the same key.
-    #[serde(skip, default = "unsealed")]
+    #[serde(skip, default = "no_checksum")]
     pub id: Digest,
 }
 
-fn unsealed() -> Digest {
+fn no_checksum() -> Digest {
     Digest::ZERO
 }
 
 impl Record {
-    /// The present, as `created` counts it.
+    /// The current time, in the unit of `created`.
     pub fn now() -> u64 {
         std::time::UNIX_EPOCH
             .elapsed()
@@ -56,7 +56,7 @@ impl Record {
 
     /// The names of the outputs whose content differs from another record's.
     pub fn differences(&self, other: &Self) -> Vec<&str> {
-        let agrees = |ours: &Stored| {
+        let agrees = |ours: &StoredOutput| {
             other
                 .outputs
                 .iter()
@@ -73,8 +73,9 @@ impl Record {
 /// The part of a record that only explanations need.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Details {
-    /// All that went into the key.
-    pub ingredients: Box<serde_json::value::RawValue>,
+    /// The inputs of the key.
+    #[serde(rename = "ingredients")]
+    pub key_inputs: Box<serde_json::value::RawValue>,
     /// The release that computed it.
     pub effortlab: String,
     /// Each output's column names, for stages that only shape data.
@@ -84,14 +85,14 @@ pub struct Details {
     pub log: String,
 }
 
-/// A record with the very bytes that it is stored as.
+/// A record together with its stored bytes.
 #[derive(Clone, Debug)]
-pub struct Sealed {
+pub struct EncodedRecord {
     pub record: Record,
     pub bytes: Bytes,
 }
 
-impl Sealed {
+impl EncodedRecord {
     pub fn new(mut record: Record, details: &Details) -> serde_json::Result<Self> {
         let lines = format!(
             "{}\n{}\n",
@@ -101,13 +102,13 @@ impl Sealed {
         record.id = Digest::of(lines.as_bytes());
         Ok(Self {
             record,
-            bytes: seal(&lines).into(),
+            bytes: add_checksum(&lines).into(),
         })
     }
 
     /// Reads a record, unless it is damaged or belongs to another key.
     pub fn open(bytes: Bytes, key: &Digest) -> Option<Self> {
-        let (id, lines) = unseal(&bytes)?;
+        let (id, lines) = verify_checksum(&bytes)?;
         let record = Record {
             id,
             ..serde_json::from_str(lines.split_once('\n')?.0).ok()?
@@ -120,12 +121,12 @@ impl Sealed {
     }
 }
 
-/// Text behind a line with its checksum.
-pub(super) fn seal(text: &str) -> Vec<u8> {
+/// Prefixes text with a line that holds its checksum.
+pub(super) fn add_checksum(text: &str) -> Vec<u8> {
     format!("{}\n{text}", Digest::of(text.as_bytes())).into_bytes()
 }
 
-pub(super) fn unseal(bytes: &[u8]) -> Option<(Digest, &str)> {
+pub(super) fn verify_checksum(bytes: &[u8]) -> Option<(Digest, &str)> {
     let (checksum, text) = str::from_utf8(bytes).ok()?.split_once('\n')?;
     let actual = Digest::of(text.as_bytes());
     (checksum.parse().ok() == Some(actual)).then_some((actual, text))

@@ -9,7 +9,7 @@ use crate::table::Digest;
 
 /// What a check found.
 #[derive(Debug, Default, Serialize)]
-pub struct Inspection {
+pub struct VerifyReport {
     pub checked: usize,
     /// These were removed, so that the next run fetches or computes them again.
     pub damaged: Vec<PathBuf>,
@@ -17,26 +17,26 @@ pub struct Inspection {
 
 impl Store {
     /// Checks each object's bytes, each record's checksum, and that each object holds what its record says.
-    pub fn verify(&self) -> Result<Inspection, StoreError> {
-        let mut inspection = Inspection::default();
+    pub fn verify(&self) -> Result<VerifyReport, StoreError> {
+        let mut report = VerifyReport::default();
         let mut confirmed: HashSet<(Digest, Digest)> = HashSet::new();
         for area in [Area::Objects, Area::Sources, Area::Evictions, Area::Records] {
             for file in self
                 .folder
                 .list(area.folder())
                 .into_iter()
-                .filter(|f| !f.is_unfinished())
+                .filter(|f| !f.is_temporary())
             {
                 let bytes = match fs::read(&file.path) {
                     Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
                     read => read.map_err(files::failed("read", &file.path))?,
                 };
-                let sound = match area {
+                let valid = match area {
                     Area::Objects => file.hash() == Some(Digest::of(&bytes)),
                     Area::Sources => file.stem() == sha256(&bytes),
-                    Area::Evictions => Evictions::unseal(&bytes).is_some(),
-                    _ => file.record().is_some_and(|sealed| {
-                        sealed.record.outputs.iter().all(|stored| {
+                    Area::Evictions => Evictions::decode(&bytes).is_some(),
+                    _ => file.record().is_some_and(|encoded| {
+                        encoded.record.outputs.iter().all(|stored| {
                             let pair = (stored.object, stored.digest);
                             let holds = confirmed.contains(&pair)
                                 || !matches!(self.table(stored), Err(StoreError::Damaged(_)));
@@ -45,13 +45,13 @@ impl Store {
                         })
                     }),
                 };
-                inspection.checked += 1;
-                if !sound {
+                report.checked += 1;
+                if !valid {
                     files::remove(&file.path)?;
-                    inspection.damaged.push(file.path);
+                    report.damaged.push(file.path);
                 }
             }
         }
-        Ok(inspection)
+        Ok(report)
     }
 }

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
-/// A client that gives up on a connection that is silent for `patience`. It trusts the certificates in
+/// A client with this timeout for connecting and for each read and write. It trusts the certificates in
 /// the file that `SSL_CERT_FILE` names, or else Mozilla's.
-pub fn agent(patience: Duration) -> ureq::Agent {
+pub fn agent(timeout: Duration) -> ureq::Agent {
     // The alternative, aws-lc, takes minutes to compile.
     #[allow(deprecated)]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -18,7 +18,7 @@ pub fn agent(patience: Duration) -> ureq::Agent {
         });
         tls = tls.root_certs(RootCerts::from(certificates));
     }
-    let limit = Some(patience);
+    let limit = Some(timeout);
     ureq::Agent::config_builder()
         .tls_config(tls.build())
         .http_status_as_error(false)
@@ -53,7 +53,7 @@ pub fn public(address: &str) -> String {
     }
 }
 
-/// Why a request failed, in words that cannot hold the address.
+/// Why a request failed, without the address, which may hold a secret.
 pub fn cause(error: &ureq::Error) -> String {
     match error {
         ureq::Error::Timeout(_) => "it did not answer in time".to_owned(),

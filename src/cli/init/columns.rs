@@ -102,7 +102,7 @@ impl Outcomes {
 pub struct Acceptance {
     /// Whether low scores go with the favourable outcome.
     pub is_risk: bool,
-    /// One half for a chance, else the middle score.
+    /// 0.5 for probabilities, otherwise the median score.
     pub limit: f64,
 }
 
@@ -136,7 +136,7 @@ impl Acceptance {
 }
 
 /// How a column divides people.
-pub struct Division {
+pub struct Grouping {
     /// Where a numeric column is cut.
     pub cut: Option<f64>,
     /// The smallest group.
@@ -145,7 +145,7 @@ pub struct Division {
     pub largest: Value,
 }
 
-impl Division {
+impl Grouping {
     /// Groups by a column's values, or by its median if those are many numbers.
     pub fn of(name: &str, column: &Column) -> Result<Self, String> {
         let distinct = Distinct::of(column);

@@ -1,7 +1,7 @@
 //! Writes a commented pipeline for a user's table.
 
 use super::Source;
-use super::columns::{Acceptance, Division, Guess, Outcomes};
+use super::columns::{Acceptance, Grouping, Guess, Outcomes};
 use crate::table::{Table, Value};
 
 /// A pipeline's text, and the guesses in it that change what the results mean.
@@ -10,7 +10,7 @@ pub struct Draft {
     /// The YAML.
     pub text: String,
     /// What the user should look over.
-    pub doubts: Vec<String>,
+    pub assumptions: Vec<String>,
 }
 
 /// Drafts a pipeline that loads `path` with the `load` settings, and audits a model of the table.
@@ -68,9 +68,9 @@ impl Draft {
         self.text.push('\n');
     }
 
-    fn doubt(&mut self, doubt: String) {
-        self.line(format!("    # CHECK: {doubt}."));
-        self.doubts.push(doubt);
+    fn assumption(&mut self, assumption: String) {
+        self.line(format!("    # CHECK: {assumption}."));
+        self.assumptions.push(assumption);
     }
 
     /// Writes the label, and gives its favourable value if the task is a classification.
@@ -82,7 +82,7 @@ impl Draft {
     ) -> Result<Option<Value>, String> {
         let column = table.column(name).map_err(|error| error.to_string())?;
         let Some(Outcomes { favourable, others }) = Outcomes::of(name, column, stated)? else {
-            self.doubt(format!(
+            self.assumption(format!(
                 "a higher {} is taken to be better for a person",
                 quoted(name)
             ));
@@ -94,7 +94,7 @@ impl Draft {
             return Ok(None);
         };
         if stated.is_none() {
-            self.doubt(format!(
+            self.assumption(format!(
                 "{} is taken as the outcome that people want, rather than {}",
                 scalar(&favourable),
                 list(&others)
@@ -114,18 +114,18 @@ impl Draft {
     }
 
     fn groups(&mut self, table: &Table, names: &[String]) -> Result<(), String> {
-        self.doubt(
+        self.assumption(
             "the smallest group is taken as the protected one, and the largest as the reference"
                 .to_owned(),
         );
         self.line("    groups:");
         for name in names {
             let column = table.column(name).map_err(|error| error.to_string())?;
-            let Division {
+            let Grouping {
                 cut,
                 smallest,
                 largest,
-            } = Division::of(name, column)?;
+            } = Grouping::of(name, column)?;
             let cut = cut.map_or(String::new(), |cut| {
                 format!("cut: [{}], names: [lower, higher], ", Value::Float(cut))
             });
@@ -150,7 +150,7 @@ impl Draft {
         with_role: &[&str],
         score: Option<&str>,
     ) -> Result<(), String> {
-        self.doubt("every feature is taken to be one that people can change, at a cost, in either direction".to_owned());
+        self.assumption("every feature is taken to be one that people can change, at a cost, in either direction".to_owned());
         self.line("    # Add `effort: fixed` where they cannot, or `effort: only-up` for age or education.");
         self.line("    # Give ordered values their order, as in `levels: [low, middle, high]`.");
         self.line("    # Remove whatever is not known when the decision is made.\n    features:");
@@ -180,7 +180,7 @@ impl Draft {
             return Err("no column is left that could be a feature".to_owned());
         }
         if gaps > 0 {
-            self.doubt(format!(
+            self.assumption(format!(
                 "{gaps} missing cells are filled with their column's median or most common value"
             ));
             self.line("    missing: median # or: drop");
@@ -218,7 +218,7 @@ impl Draft {
                 true => ("below", "below"),
                 false => ("of at least", "at_least"),
             };
-            self.doubt(format!(
+            self.assumption(format!(
                 "scores {words} {limit} are taken as accepted; write your own rule under `accept`"
             ));
             accept = format!(", accept: {{{key}: {limit}}}");

@@ -49,10 +49,10 @@ struct Source {
     /// Draft a pipeline for this data file
     #[arg(long, value_name = "FILE", requires_all = ["label", "group"])]
     from: Option<PathBuf>,
-    /// The column with the outcome
+    /// The label column: the outcome to predict
     #[arg(long, value_name = "COLUMN", requires = "from")]
     label: Option<String>,
-    /// The outcome that people want
+    /// The label's favourable value (the positive class)
     #[arg(
         long,
         value_name = "VALUE",
@@ -60,7 +60,7 @@ struct Source {
         allow_hyphen_values = true
     )]
     favourable: Option<String>,
-    /// A column that divides people into groups; may be repeated
+    /// A protected attribute's column, which defines the groups; may be repeated
     #[arg(long, value_name = "COLUMN", requires = "from")]
     group: Vec<String>,
     /// A column with your model's scores, to audit instead of training a model
@@ -88,12 +88,12 @@ impl Init {
                 "{name} exists already; move it away, or name another folder"
             )));
         }
-        let mut doubts = Vec::new();
+        let mut assumptions = Vec::new();
         match &self.source.from {
             Some(file) => {
                 let draft = self.draft(file)?;
                 self.write(&[(DEFAULT_FILE, &draft.text)])?;
-                doubts = draft.doubts;
+                assumptions = draft.assumptions;
             }
             None => self.write(&STARTER)?,
         }
@@ -104,8 +104,11 @@ impl Init {
             "Wrote {}",
             pipeline.strip_prefix(".").unwrap_or(&pipeline).display()
         ));
-        for doubt in doubts {
-            print::message(format_args!("  check: {}", print::harmless(&doubt)));
+        for assumption in assumptions {
+            print::message(format_args!(
+                "  check: {}",
+                print::escape_controls(&assumption)
+            ));
         }
         let is_here = self.folder == Path::new(".");
         let argument = if is_here {
@@ -114,7 +117,7 @@ impl Init {
             format!(" {}", pipeline.display())
         };
         print::message(format_args!("Next: effortlab run{argument}"));
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 
     fn draft(&self, file: &Path) -> Result<draft::Draft, Failure> {
@@ -129,7 +132,10 @@ impl Init {
             ))
         })?;
         for warning in remarks.warnings {
-            print::message(format_args!("warning: {}", print::harmless(&warning)));
+            print::message(format_args!(
+                "warning: {}",
+                print::escape_controls(&warning)
+            ));
         }
         let path = path_from(&self.folder, file).map_err(|error| fault(error.to_string()))?;
         draft::draft(&table, &self.source, &path, &settings).map_err(fault)

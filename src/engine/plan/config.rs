@@ -15,12 +15,12 @@ use crate::{
 /// Keys that every stage takes. None of them is part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Common {
-    /// `true` lets this stage's results, and its descendants', go to remotes; `false` keeps them off. Unset, a stage is shared unless it reads a local file or has a private input.
+    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. If unset, a stage is shared unless it reads a local file or has a private input.
     pub share: Option<bool>,
-    /// What each task asks of a cluster.
+    /// Cluster resources to request for each task.
     #[serde(default)]
     pub resources: Resources,
-    /// Whose data this is, and under which licence, for the report.
+    /// Attribution and licence of the data, shown in the report.
     pub credit: Option<String>,
 }
 
@@ -29,11 +29,11 @@ impl Common {
     pub const KEYS: [&str; 6] = ["kind", "matrix", "exclude", "share", "resources", "credit"];
 }
 
-/// What each task asks of a cluster.
+/// Cluster resources to request for each task.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(deny_unknown_fields)]
 pub struct Resources {
-    /// Processors; 1 if unset.
+    /// Number of CPUs; 1 if unset.
     pub cpus: Option<std::num::NonZeroU32>,
     /// Memory, such as `4GB`.
     #[serde(default, deserialize_with = "size")]
@@ -84,18 +84,18 @@ pub struct Config {
     pub environment: Vec<String>,
     pub gathers: Vec<Gather>,
     pub columns: Vec<ColumnUse>,
-    /// Whether it runs off the pool.
+    /// Whether it mostly waits, as for a program, and so runs outside the rayon pool.
     pub waits: bool,
     pub common: Common,
 }
 
 impl Config {
-    /// Reads a stage whose `$` values are filled in. It is not `whole` if faulty entries were dropped on the way.
+    /// Reads a stage whose `$` values are filled in. `complete` is false if invalid entries were dropped while filling.
     pub(super) fn read(
         kind: Kind,
         entry: &Entry,
         filled: &Node,
-        whole: bool,
+        complete: bool,
         faults: &mut Faults,
     ) -> Self {
         let mut config = Self {
@@ -110,8 +110,8 @@ impl Config {
             waits: false,
             common: filled.read(faults).unwrap_or_default(),
         };
-        if let Some(settings) = config.body.read_with(kind.read, whole, faults) {
-            let errors = config.adopt(settings.as_ref());
+        if let Some(settings) = config.body.read_with(kind.read, complete, faults) {
+            let errors = config.load_settings(settings.as_ref());
             faults.extend(
                 errors
                     .iter()
@@ -121,7 +121,7 @@ impl Config {
         config
     }
 
-    fn adopt(&mut self, settings: &dyn Settings) -> Vec<StageError> {
+    fn load_settings(&mut self, settings: &dyn Settings) -> Vec<StageError> {
         let mut errors = settings.check();
         match canonical(settings) {
             Ok(json) => self.json = json.into(),
@@ -155,7 +155,7 @@ impl Config {
         written.span().document.folder.join(path)
     }
 
-    /// The places that hold an infinite number, with its sign. JSON writes both as it writes no value at all.
+    /// The places that hold an infinite number, with its sign. JSON writes either infinity as `null`, so the key needs them separately.
     pub fn infinities(&self) -> Vec<(String, f64)> {
         let infinite = |value: &Value| value.number().is_some_and(f64::is_infinite);
         let mut found = Vec::new();

@@ -12,7 +12,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{
     Common, Config, Gathering, OutputRef, Plan, Task, TaskId,
-    gather::Site,
+    gather::GatherSite,
     join::Joiner,
     reference::{self, Link, Reference},
 };
@@ -22,15 +22,15 @@ use crate::{
     suggest,
 };
 
-/// A stage with this many faulty tasks has shown all its faults.
-const FAULTY_TASKS: usize = 50;
+/// Expansion of a stage stops after this many faulty tasks, as more would only repeat the errors.
+const MAX_FAULTY_TASKS: usize = 50;
 
 enum Step {
     Link(Link),
     Axis { name: Node, definition: Node },
 }
 
-/// A point on its way to being a task.
+/// A matrix point with only some of its axes and references resolved.
 #[derive(Clone)]
 struct Partial {
     point: Point,
@@ -158,7 +158,7 @@ impl<'a> Planner<'a> {
             last = Some(Arc::clone(&config));
             tasks.push(self.add(stage, &entry, partial, config)?);
             faulty += usize::from(self.faults.raised() > before);
-            if faulty > FAULTY_TASKS {
+            if faulty > MAX_FAULTY_TASKS {
                 return None;
             }
         }
@@ -174,7 +174,7 @@ impl<'a> Planner<'a> {
     ) -> Option<Arc<Config>> {
         let before = self.faults.raised();
         let filled = entry.scope(point).fill(settings, self.faults)?;
-        let whole = self.faults.raised() == before;
+        let complete = self.faults.raised() == before;
         let written = reference::links(kind.ports, settings);
         for link in reference::links(kind.ports, &filled) {
             if !written.iter().any(|other| other.name == link.name) {
@@ -198,7 +198,7 @@ impl<'a> Planner<'a> {
             kind,
             entry,
             &filled,
-            whole,
+            complete,
             self.faults,
         )))
     }
@@ -218,8 +218,8 @@ impl<'a> Planner<'a> {
                 definition: definition.clone(),
             });
         }
-        let mut sound = self.faults.raised() == before;
-        let needs: Vec<Vec<&str>> = steps
+        let mut valid = self.faults.raised() == before;
+        let variables: Vec<Vec<&str>> = steps
             .iter()
             .map(|step| match step {
                 Step::Link(link) => link.node.variables(),
@@ -242,13 +242,15 @@ impl<'a> Planner<'a> {
             let ready = partial
                 .remaining
                 .iter()
-                .position(|step| needs[*step].iter().all(|name| scope.knows(name)));
-            // If nothing is ready, the first step is taken all the same, and names what it lacks.
+                .position(|step| variables[*step].iter().all(|name| scope.knows(name)));
+            // If no step is ready, the first is taken anyway, so that it reports its unknown variable.
             let index = partial.remaining.remove(ready.unwrap_or(0));
-            let longer = match &steps[index] {
+            let extended = match &steps[index] {
                 Step::Link(link) => self.follow(entry, link, &partial),
                 Step::Axis { name, definition } => {
-                    let fixed = needs[index].iter().all(|name| entry.scope(&[]).knows(name));
+                    let fixed = variables[index]
+                        .iter()
+                        .all(|name| entry.scope(&[]).knows(name));
                     let values =
                         self.values_of(entry, name, definition, &partial, constant.get(&index));
                     constant.extend(
@@ -261,26 +263,26 @@ impl<'a> Planner<'a> {
                         values
                             .into_iter()
                             .map(|binding| {
-                                let mut longer = partial.clone();
-                                longer.point.push(binding);
-                                longer
+                                let mut extended = partial.clone();
+                                extended.point.push(binding);
+                                extended
                             })
                             .collect()
                     })
                 }
             };
-            match longer {
-                Some(longer) => pending.extend(longer.into_iter().rev()),
+            match extended {
+                Some(extended) => pending.extend(extended.into_iter().rev()),
                 // The other steps are still taken once, for their faults, if they need nothing from this one.
                 None => {
                     let scope = entry.scope(&partial.point);
                     partial
                         .remaining
-                        .retain(|step| needs[*step].iter().all(|name| scope.knows(name)));
-                    (sound, pending) = (false, vec![partial]);
+                        .retain(|step| variables[*step].iter().all(|name| scope.knows(name)));
+                    (valid, pending) = (false, vec![partial]);
                 }
             }
-            if !sound {
+            if !valid {
                 pending.drain(..pending.len().saturating_sub(1));
             }
             if self.plan.len() + done.len() + pending.len() > limits::TASKS {
@@ -288,7 +290,7 @@ impl<'a> Planner<'a> {
                 return None;
             }
         }
-        sound.then(|| self.exclude(entry, done)).flatten()
+        valid.then(|| self.exclude(entry, done)).flatten()
     }
 
     fn values_of(
@@ -396,7 +398,7 @@ impl<'a> Planner<'a> {
                 .filter(|b| !ignored.iter().any(|axis| *axis == *b.axis));
             let pairs = shared
                 .filter_map(|theirs| Some((matrix::find(&partial.point, &theirs.axis)?, theirs)));
-            // An axis taken from an earlier one has other labels under each of that one's.
+            // An axis computed from an earlier axis has different labels for each of that axis's values.
             for (ours, theirs) in pairs.filter(|(ours, _)| !ours.declared.dependent) {
                 self.faults
                     .keep(self.joiner.check_labels(ours, theirs).map_err(here))?;
@@ -455,7 +457,7 @@ impl<'a> Planner<'a> {
     ) -> Vec<(String, Arc<Gathering>)> {
         let mut gathers: Vec<(String, Arc<Gathering>)> = Vec::new();
         for gather in &config.gathers {
-            let site = Site {
+            let site = GatherSite {
                 entry,
                 settings: &config.body,
                 gather,

@@ -1,4 +1,4 @@
-//! Reading stages whole, across their axes, as reports and claims do.
+//! Gathers: reading all the tasks of a stage across its axes, as reports and claims do.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -39,13 +39,13 @@ impl Gathering {
 
 /// Where a gather is written, which decides what its names mean and where its faults point.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
+pub(super) struct GatherSite<'a> {
     pub entry: &'a Entry,
     pub settings: &'a Node,
     pub gather: &'a Gather,
 }
 
-impl Site<'_> {
+impl GatherSite<'_> {
     /// The place of a word in the selection, or else of the selection.
     pub fn place(&self, mut fault: Fault, word: &str) -> Fault {
         let (place, settings) = (&self.gather.place, self.settings);
@@ -76,7 +76,7 @@ impl Plan {
             };
             self.task(*task).point.iter().all(ours)
         };
-        let site = Site {
+        let site = GatherSite {
             entry,
             settings,
             gather,
@@ -115,11 +115,11 @@ impl Plan {
 
     pub(super) fn collect(
         &self,
-        site: Site,
+        site: GatherSite,
         mut matching: impl FnMut(usize) -> Vec<TaskId>,
         faults: &mut Faults,
     ) -> Option<Gathering> {
-        let (mut parts, mut whole) = (Vec::new(), true);
+        let (mut parts, mut complete) = (Vec::new(), true);
         for (index, target) in site.gather.from.iter().enumerate() {
             let (name, output) = reference::split(target);
             let mut outputs = || -> Result<Option<Vec<OutputRef>>, Fault> {
@@ -146,10 +146,10 @@ impl Plan {
                 .flatten()
             {
                 Some(found) => parts.extend(found.into_iter().map(|source| (index, source))),
-                None => whole = false,
+                None => complete = false,
             }
         }
-        whole.then(|| Gathering {
+        complete.then(|| Gathering {
             from: site.gather.from.clone(),
             parts,
         })
@@ -157,7 +157,12 @@ impl Plan {
 
     /// Checks columns against the axes and the metric columns, and labels against their axis. The columns
     /// of other tables are not known before they are computed.
-    pub(super) fn check_mentions(&self, site: Site, gathering: &Gathering, faults: &mut Faults) {
+    pub(super) fn check_mentions(
+        &self,
+        site: GatherSite,
+        gathering: &Gathering,
+        faults: &mut Faults,
+    ) {
         let points = gathering
             .parts
             .iter()

@@ -11,7 +11,7 @@ use crate::spec::{Binding, Fault, Point, matrix};
 /// Tasks that have the same axes, by their labels on some of those.
 type Index = HashMap<Vec<String>, Vec<TaskId>>;
 
-struct Family {
+struct AxisGroup {
     axes: Vec<Arc<str>>,
     tasks: Vec<TaskId>,
     /// By which of the axes are matched.
@@ -21,7 +21,7 @@ struct Family {
 /// Finds matching tasks without a scan, so that a join of two large sweeps stays linear.
 #[derive(Default)]
 pub(super) struct Joiner {
-    families: HashMap<usize, Vec<Family>>,
+    groups: HashMap<usize, Vec<AxisGroup>>,
     /// Pairs of declarations, by address, whose labels are known to be the same.
     agreed: HashSet<(usize, usize)>,
 }
@@ -36,28 +36,28 @@ impl Joiner {
         ignored: &[String],
     ) -> Vec<TaskId> {
         let mut found = Vec::new();
-        for family in self
-            .families
+        for group in self
+            .groups
             .entry(stage)
-            .or_insert_with(|| families(plan, stage))
+            .or_insert_with(|| groups(plan, stage))
         {
             let bound = |axis: &Arc<str>| {
                 matrix::find(point, axis).filter(|_| !ignored.iter().any(|a| **a == **axis))
             };
-            let mask: Vec<bool> = family
+            let mask: Vec<bool> = group
                 .axes
                 .iter()
                 .map(|axis| bound(axis).is_some())
                 .collect();
-            let labels: Vec<String> = family
+            let labels: Vec<String> = group
                 .axes
                 .iter()
                 .filter_map(bound)
                 .map(|b| b.text.clone())
                 .collect();
-            let index = family.indexes.entry(mask).or_insert_with_key(|mask| {
+            let index = group.indexes.entry(mask).or_insert_with_key(|mask| {
                 let mut index = Index::new();
-                for &task in &family.tasks {
+                for &task in &group.tasks {
                     let matched = plan
                         .task(task)
                         .point
@@ -140,21 +140,21 @@ impl Joiner {
     }
 }
 
-fn families(plan: &Plan, stage: usize) -> Vec<Family> {
-    let mut families: Vec<Family> = Vec::new();
+fn groups(plan: &Plan, stage: usize) -> Vec<AxisGroup> {
+    let mut groups: Vec<AxisGroup> = Vec::new();
     for &task in plan.tasks_of(stage) {
         let axes = plan.task(task).point.iter().map(|binding| &binding.axis);
-        match families
+        match groups
             .iter_mut()
-            .find(|family| family.axes.iter().eq(axes.clone()))
+            .find(|group| group.axes.iter().eq(axes.clone()))
         {
-            Some(family) => family.tasks.push(task),
-            None => families.push(Family {
+            Some(group) => group.tasks.push(task),
+            None => groups.push(AxisGroup {
                 axes: axes.cloned().collect(),
                 tasks: vec![task],
                 indexes: HashMap::new(),
             }),
         }
     }
-    families
+    groups
 }

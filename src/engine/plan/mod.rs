@@ -46,7 +46,7 @@ pub struct Task {
     pub depth: usize,
     /// Whether its results may leave this machine.
     pub shared: bool,
-    /// Whether it and all before it only read or shape data.
+    /// Whether it and all its ancestors only load or prepare data. Such tasks run first.
     pub early: bool,
 }
 

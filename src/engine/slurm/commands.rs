@@ -11,21 +11,21 @@ use super::Settings;
 use crate::engine::plan::Resources;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Trouble {
-    /// The controller may come back, or the queue may drain.
+pub(super) enum SlurmError {
+    /// Worth retrying: the controller is unreachable, or the queue is full.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
 }
 
 /// A job's state and, while it is pending, the reason.
-pub(super) struct State {
+pub(super) struct JobState {
     pub name: String,
     pub reason: String,
 }
 
-impl State {
+impl JobState {
     pub fn has_ended(&self) -> bool {
         const ENDED: [&str; 9] = [
             "COMPLETED",
@@ -41,9 +41,9 @@ impl State {
         ENDED.contains(&self.name.as_str())
     }
 
-    /// Whether the job asks for what it can never get, and would wait for good.
+    /// Whether the job requests resources that its partition can never provide.
     pub fn is_stuck(&self) -> bool {
-        const HOPELESS: [&str; 6] = [
+        const UNSATISFIABLE: [&str; 6] = [
             "PartitionConfig",
             "PartitionTimeLimit",
             "PartitionNodeLimit",
@@ -51,11 +51,14 @@ impl State {
             "PerJob",
             "requeued held",
         ];
-        self.name == "PENDING" && HOPELESS.iter().any(|reason| self.reason.contains(reason))
+        self.name == "PENDING"
+            && UNSATISFIABLE
+                .iter()
+                .any(|reason| self.reason.contains(reason))
     }
 }
 
-fn call(command: &mut Command, input: &str) -> Result<String, Trouble> {
+fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
     let program = command.get_program().to_string_lossy().into_owned();
     let run = |command: &mut Command| {
         let mut child = command
@@ -63,7 +66,7 @@ fn call(command: &mut Command, input: &str) -> Result<String, Trouble> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        // A command that ends before reading says why on its own.
+        // A write error is ignored: a command that exits early reports its own cause.
         drop(
             child
                 .stdin
@@ -73,11 +76,11 @@ fn call(command: &mut Command, input: &str) -> Result<String, Trouble> {
         child.wait_with_output()
     };
     let output = run(command)
-        .map_err(|error| Trouble::Lasting(format!("cannot start {program}: {error}")))?;
+        .map_err(|error| SlurmError::Permanent(format!("cannot start {program}: {error}")))?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    const PASSING: [&str; 7] = [
+    const TRANSIENT: [&str; 7] = [
         "Unable to contact",
         "timed out",
         "temporarily",
@@ -86,14 +89,14 @@ fn call(command: &mut Command, input: &str) -> Result<String, Trouble> {
         "standby mode",
         "MaxSubmit",
     ];
-    let said = format!(
+    let message = format!(
         "{program} failed: {}",
         String::from_utf8_lossy(&output.stderr).trim()
     );
-    Err(if PASSING.iter().any(|sign| said.contains(sign)) {
-        Trouble::Passing(said)
+    Err(if TRANSIENT.iter().any(|phrase| message.contains(phrase)) {
+        SlurmError::Transient(message)
     } else {
-        Trouble::Lasting(said)
+        SlurmError::Permanent(message)
     })
 }
 
@@ -103,10 +106,11 @@ pub(super) fn submit(
     folder: &Path,
     store: &Path,
     jobs: usize,
-    asks: &Resources,
+    resources: &Resources,
     settings: &Settings,
-) -> Result<String, Trouble> {
-    let program = std::env::current_exe().map_err(|error| Trouble::Lasting(error.to_string()))?;
+) -> Result<String, SlurmError> {
+    let program =
+        std::env::current_exe().map_err(|error| SlurmError::Permanent(error.to_string()))?;
     let mut command = Command::new("sbatch");
     command
         .args([
@@ -123,29 +127,32 @@ pub(super) fn submit(
         ])
         .arg("--chdir")
         .arg(folder);
-    command.args(asks.cpus.map(|cpus| format!("--cpus-per-task={cpus}")));
+    command.args(resources.cpus.map(|cpus| format!("--cpus-per-task={cpus}")));
     command.args(
-        asks.memory
+        resources
+            .memory
             .map(|bytes| format!("--mem={}M", bytes.div_ceil(1 << 20))),
     );
     command.args(
-        asks.time
+        resources
+            .time
             .map(|time| format!("--time={}", time.as_secs().div_ceil(60).max(1))),
     );
     command.args(
-        asks.partition
+        resources
+            .partition
             .as_ref()
             .or(settings.partition.as_ref())
             .map(|name| format!("--partition={name}")),
     );
-    // Paths travel as variables, so that no user's text is ever read by a shell.
+    // Paths are passed as environment variables, so that the shell never parses user text.
     command
         .arg("--export=ALL")
         .env("EFFORTLAB_WORKER", program)
         .env("EFFORTLAB_WORKER_STORE", store);
     let script = "#!/bin/sh\nexec \"$EFFORTLAB_WORKER\" worker --store \"$EFFORTLAB_WORKER_STORE\" \"$SLURM_ARRAY_TASK_ID\"\n";
-    let answer = call(&mut command, script)?;
-    Ok(answer
+    let reply = call(&mut command, script)?;
+    Ok(reply
         .trim()
         .split(';')
         .next()
@@ -154,7 +161,7 @@ pub(super) fn submit(
 }
 
 /// The state of each job of this name that the controller still remembers, by `ARRAY_INDEX`.
-pub(super) fn states(name: &str) -> Result<HashMap<String, State>, Trouble> {
+pub(super) fn states(name: &str) -> Result<HashMap<String, JobState>, SlurmError> {
     let mut command = Command::new("squeue");
     command.args([
         "--noheader",
@@ -171,7 +178,7 @@ pub(super) fn states(name: &str) -> Result<HashMap<String, State>, Trouble> {
         let (name, reason) = rest.split_once('|')?;
         Some((
             id.to_owned(),
-            State {
+            JobState {
                 name: name.to_owned(),
                 reason: reason.to_owned(),
             },
@@ -181,6 +188,6 @@ pub(super) fn states(name: &str) -> Result<HashMap<String, State>, Trouble> {
 }
 
 /// Cancels one job, or with `--name=NAME`, all of a run's.
-pub(super) fn cancel(target: &str) -> Result<(), Trouble> {
+pub(super) fn cancel(target: &str) -> Result<(), SlurmError> {
     call(Command::new("scancel").arg(target), "").map(drop)
 }

@@ -1,4 +1,4 @@
-//! Submitting ready tasks, and following each job to an answer for every one of them.
+//! Submits ready tasks as jobs, polls them, and collects a result for every task.
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -10,55 +10,55 @@ use std::{
 
 use super::{
     Settings,
-    commands::{self, Trouble},
-    packing::Pace,
-    worker::{Answer, Parcel},
+    batch::BatchSizer,
+    commands::{self, SlurmError},
+    worker::{WorkItem, WorkerResult},
 };
 use crate::{
     engine::{
         Event, Run,
         plan::Resources,
         schedule::{Message, Ticket},
-        sources::Unavailable,
+        sources::TaskError,
     },
     stage::StageError,
-    store::{Record, Sealed},
+    store::{EncodedRecord, Record},
     table::Digest,
 };
 
 const TICK: Duration = Duration::from_millis(250);
-/// The controller is asked no more often than this.
-const POLL: Duration = Duration::from_secs(2);
-/// How long a network share may take to show the last answers of a job that ended well, or is no longer listed.
-const SHARE_LAG: Duration = Duration::from_secs(20);
+/// The minimum time between two requests to the controller.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// How long a network file system may take to show the last results of a job that completed or left the queue.
+const FILESYSTEM_LAG: Duration = Duration::from_secs(20);
 
 struct Attempt {
     ticket: Ticket,
     failures: u32,
-    /// Whether its inputs are to be read back and mended before it goes out again.
-    suspect: bool,
+    /// Whether to verify and repair its inputs before it is submitted again.
+    verify_inputs: bool,
 }
 
 struct Job {
     /// `ARRAY_INDEX`.
     id: String,
-    /// Its files, but for their extension.
+    /// The path of its files, without the extension.
     stem: PathBuf,
-    unanswered: VecDeque<Attempt>,
-    answered: usize,
-    /// Why it is taken to be over, and when to stop waiting for its answers.
+    pending: VecDeque<Attempt>,
+    received: usize,
+    /// Why the job is considered ended, and when to stop waiting for its results.
     ended: Option<(String, Instant)>,
 }
 
 pub(super) struct Driver<'a> {
     run: &'a Run,
     settings: &'a Settings,
-    post: mpsc::Sender<Message>,
+    sender: mpsc::Sender<Message>,
     /// The name of all this run's jobs, by which they are listed and cancelled.
     name: String,
     queue: Vec<Attempt>,
     jobs: Vec<Job>,
-    paces: HashMap<usize, Pace>,
+    sizers: HashMap<usize, BatchSizer>,
     arrays: usize,
     polled: Instant,
     outage: Option<Instant>,
@@ -66,19 +66,19 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(run: &'a Run, settings: &'a Settings, post: mpsc::Sender<Message>) -> Self {
+    pub fn new(run: &'a Run, settings: &'a Settings, sender: mpsc::Sender<Message>) -> Self {
         let unique =
             Digest::of(format!("{:?} {}", SystemTime::now(), std::process::id()).as_bytes());
         let (name, polled) = (format!("effortlab-{}", unique.short()), Instant::now());
-        let (queue, jobs, paces) = Default::default();
+        let (queue, jobs, sizers) = Default::default();
         Self {
             run,
             settings,
-            post,
+            sender,
             name,
             queue,
             jobs,
-            paces,
+            sizers,
             arrays: 0,
             polled,
             outage: None,
@@ -94,21 +94,21 @@ impl<'a> Driver<'a> {
                     Ok(ticket) => self.queue.push(Attempt {
                         ticket,
                         failures: 0,
-                        suspect: false,
+                        verify_inputs: false,
                     }),
                     Err(RecvTimeoutError::Timeout) => break,
-                    Err(RecvTimeoutError::Disconnected) => return self.tidy(),
+                    Err(RecvTimeoutError::Disconnected) => return self.clean_up(),
                 }
             }
             self.collect();
             if self.run.interrupted() {
-                self.abandon(|| Unavailable::Stopped);
+                self.cancel_all(|| TaskError::Stopped);
             } else if self.failed && !self.run.options.keep_going {
                 std::mem::take(&mut self.queue)
                     .into_iter()
-                    .for_each(|a| self.answer(a, Err(Unavailable::Stopped)));
+                    .for_each(|a| self.reply(a, Err(TaskError::Stopped)));
             }
-            let polls = self.polled.elapsed() > POLL;
+            let polls = self.polled.elapsed() > POLL_INTERVAL;
             if polls && !self.jobs.is_empty() {
                 self.poll();
             }
@@ -122,7 +122,7 @@ impl<'a> Driver<'a> {
     }
 
     /// The job files are kept only where a failure names its log.
-    fn tidy(&self) {
+    fn clean_up(&self) {
         if self.arrays > 0 && !self.failed {
             drop(
                 self.run
@@ -134,36 +134,36 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn answer(&mut self, attempt: Attempt, result: Result<Record, Unavailable>) {
-        self.failed |= matches!(result, Err(Unavailable::Failed(_)));
-        drop(self.post.send(Message::Computed(attempt.ticket, result)));
+    fn reply(&mut self, attempt: Attempt, result: Result<Record, TaskError>) {
+        self.failed |= matches!(result, Err(TaskError::Failed(_)));
+        drop(self.sender.send(Message::Computed(attempt.ticket, result)));
     }
 
-    /// Cancels every job, and answers every task.
-    fn abandon(&mut self, why: impl Fn() -> Unavailable) {
+    /// Cancels every job, and ends every outstanding task with this error.
+    fn cancel_all(&mut self, why: impl Fn() -> TaskError) {
         if !self.jobs.is_empty()
-            && let Err(trouble) = commands::cancel(&format!("--name={}", self.name))
+            && let Err(error) = commands::cancel(&format!("--name={}", self.name))
         {
-            self.run.tell(Event::Warning(format!(
-                "{trouble}; cancel the jobs with `scancel --name={}`",
+            self.run.emit(Event::Warning(format!(
+                "{error}; cancel the jobs with `scancel --name={}`",
                 self.name
             )));
         }
         let out: Vec<Attempt> = self
             .jobs
             .drain(..)
-            .flat_map(|job| job.unanswered)
+            .flat_map(|job| job.pending)
             .chain(self.queue.drain(..))
             .collect();
         out.into_iter()
-            .for_each(|attempt| self.answer(attempt, Err(why())));
+            .for_each(|attempt| self.reply(attempt, Err(why())));
     }
 
-    /// Notes that the controller did not answer. Jobs run on without it, so nothing is concluded for a long while.
-    fn endure(&mut self, trouble: &Trouble) {
+    /// Records that the controller did not respond. Jobs keep running without it, so tasks fail only after `outage_seconds`.
+    fn record_outage(&mut self, error: &SlurmError) {
         if self.outage.is_none() {
             self.run
-                .tell(Event::Warning(format!("{trouble}; waiting for Slurm")));
+                .emit(Event::Warning(format!("{error}; waiting for Slurm")));
         }
         let limit = self.settings.outage_seconds;
         if self
@@ -173,8 +173,8 @@ impl<'a> Driver<'a> {
             .as_secs()
             >= limit
         {
-            self.abandon(|| {
-                StageError::new(format!("Slurm was out of reach for {limit} s: {trouble}")).into()
+            self.cancel_all(|| {
+                StageError::new(format!("Slurm was out of reach for {limit} s: {error}")).into()
             });
         }
     }
@@ -187,7 +187,7 @@ impl<'a> Driver<'a> {
                 self.run.plan.name(attempt.ticket.id),
                 error.message.lines().next().unwrap_or_default(),
             );
-            self.run.tell(Event::Warning(format!(
+            self.run.emit(Event::Warning(format!(
                 "{task} will be tried again: {cause}"
             )));
             return self.queue.push(attempt);
@@ -200,51 +200,51 @@ impl<'a> Driver<'a> {
             "\ntry {tries} was Slurm job {id}; its log is {}\n{tail}",
             log.display()
         );
-        self.answer(attempt, Err(error.into()));
+        self.reply(attempt, Err(error.into()));
     }
 
-    /// Reads new answers, and gives up on jobs that ended without all of theirs.
+    /// Reads new results, and handles jobs that ended without giving all of theirs.
     fn collect(&mut self) {
         for mut job in std::mem::take(&mut self.jobs) {
             let text = fs::read_to_string(job.stem.with_extension("answers")).unwrap_or_default();
-            let answers = text
+            let results = text
                 .lines()
-                .skip(job.answered)
-                .map_while(|line| serde_json::from_str::<Answer>(line).ok());
-            for answer in answers {
-                let Some(attempt) = job.unanswered.pop_front() else {
+                .skip(job.received)
+                .map_while(|line| serde_json::from_str::<WorkerResult>(line).ok());
+            for reply in results {
+                let Some(attempt) = job.pending.pop_front() else {
                     break;
                 };
-                job.answered += 1;
-                self.receive(attempt, answer, &job);
+                job.received += 1;
+                self.receive(attempt, reply, &job);
             }
             match job
                 .ended
                 .take_if(|(_, deadline)| Instant::now() >= *deadline)
             {
-                // Only the task that was running is blamed. Those behind it never had their turn.
+                // Only the task that was running uses up a retry. The later ones never started.
                 Some((cause, _)) => {
-                    if let Some(attempt) = job.unanswered.pop_front() {
+                    if let Some(attempt) = job.pending.pop_front() {
                         self.retry(attempt, StageError::new(cause), &job);
                     }
-                    self.queue.extend(job.unanswered);
+                    self.queue.extend(job.pending);
                 }
-                None if job.unanswered.is_empty() => {}
+                None if job.pending.is_empty() => {}
                 None => self.jobs.push(job),
             }
         }
     }
 
-    fn receive(&mut self, attempt: Attempt, answer: Answer, job: &Job) {
-        match answer {
-            Answer::Done { record, took } => {
-                match Sealed::open(record.into(), &attempt.ticket.ingredients.key()) {
-                    Some(sealed) => {
-                        self.paces
+    fn receive(&mut self, attempt: Attempt, reply: WorkerResult, job: &Job) {
+        match reply {
+            WorkerResult::Done { record, took } => {
+                match EncodedRecord::open(record.into(), &attempt.ticket.key_inputs.key()) {
+                    Some(encoded) => {
+                        self.sizers
                             .entry(self.run.plan.task(attempt.ticket.id).stage)
                             .or_default()
                             .observe(took);
-                        self.answer(attempt, Ok(sealed.record));
+                        self.reply(attempt, Ok(encoded.record));
                     }
                     None => self.retry(
                         attempt,
@@ -253,10 +253,10 @@ impl<'a> Driver<'a> {
                     ),
                 }
             }
-            Answer::Failed(error) => self.retry(attempt, error, job),
-            Answer::Lost(error) => self.retry(
+            WorkerResult::Failed(error) => self.retry(attempt, error, job),
+            WorkerResult::Lost(error) => self.retry(
                 Attempt {
-                    suspect: true,
+                    verify_inputs: true,
                     ..attempt
                 },
                 error,
@@ -268,14 +268,14 @@ impl<'a> Driver<'a> {
     fn poll(&mut self) {
         let states = match commands::states(&self.name) {
             Ok(states) => states,
-            Err(trouble) => return self.endure(&trouble),
+            Err(error) => return self.record_outage(&error),
         };
         if self.queue.is_empty() {
             self.outage = None;
         }
         for job in &mut self.jobs {
             let (cause, lag) = match states.get(&job.id) {
-                None => ("its job vanished from the queue".to_owned(), SHARE_LAG),
+                None => ("its job vanished from the queue".to_owned(), FILESYSTEM_LAG),
                 Some(state) if state.is_stuck() => {
                     drop(commands::cancel(&job.id));
                     (
@@ -298,7 +298,7 @@ impl<'a> Driver<'a> {
                     "COMPLETED" => (
                         "its job ended without an answer; do the nodes see the cache folder?"
                             .to_owned(),
-                        SHARE_LAG,
+                        FILESYSTEM_LAG,
                     ),
                     other => (format!("its job ended as {other}"), TICK),
                 },
@@ -311,133 +311,141 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Packs the queue into jobs, and submits an array for each set of resources.
+    /// Batches the queued tasks into jobs, and submits an array for each set of resources.
     fn submit(&mut self) {
-        let mut packs: Vec<Vec<Attempt>> = Vec::new();
-        // For each stage and set of resources, its last pack and that one's full size.
+        let mut batches: Vec<Vec<Attempt>> = Vec::new();
+        // For each stage and set of resources, the index and capacity of its last batch.
         let mut open: BTreeMap<(usize, &Resources), (usize, usize)> = BTreeMap::new();
         let plan = &self.run.plan;
         for attempt in std::mem::take(&mut self.queue) {
             let task = plan.task(attempt.ticket.id);
-            let (asks, fresh) = (&task.config.common.resources, attempt.failures == 0);
-            let has_room = self.jobs.len() + packs.len() < self.settings.max_jobs.get();
-            match open.get(&(task.stage, asks)) {
-                Some(&(index, size)) if fresh && packs[index].len() < size => {
-                    packs[index].push(attempt)
+            let (resources, fresh) = (&task.config.common.resources, attempt.failures == 0);
+            let has_room = self.jobs.len() + batches.len() < self.settings.max_jobs.get();
+            match open.get(&(task.stage, resources)) {
+                Some(&(index, size)) if fresh && batches[index].len() < size => {
+                    batches[index].push(attempt)
                 }
                 _ if !has_room => self.queue.push(attempt),
-                _ if !fresh => packs.push(vec![attempt]),
+                _ if !fresh => batches.push(vec![attempt]),
                 _ => match self
-                    .paces
+                    .sizers
                     .entry(task.stage)
                     .or_default()
-                    .next_pack(asks.time)
+                    .next_size(resources.time)
                 {
                     Some(size) => {
-                        open.insert((task.stage, asks), (packs.len(), size));
-                        packs.push(vec![attempt]);
+                        open.insert((task.stage, resources), (batches.len(), size));
+                        batches.push(vec![attempt]);
                     }
                     None => self.queue.push(attempt),
                 },
             }
         }
-        let mut arrays: BTreeMap<&Resources, Vec<Vec<(Attempt, Parcel)>>> = BTreeMap::new();
-        for pack in packs {
-            let asks = &plan.task(pack[0].ticket.id).config.common.resources;
-            let mut wrapped = Vec::new();
-            for attempt in pack {
-                match self.parcel(&attempt) {
-                    Ok(parcel) => wrapped.push((attempt, parcel)),
-                    Err(why) => self.answer(attempt, Err(why)),
+        let mut arrays: BTreeMap<&Resources, Vec<Vec<(Attempt, WorkItem)>>> = BTreeMap::new();
+        for batch in batches {
+            let resources = &plan.task(batch[0].ticket.id).config.common.resources;
+            let mut items = Vec::new();
+            for attempt in batch {
+                match self.item(&attempt) {
+                    Ok(item) => items.push((attempt, item)),
+                    Err(why) => self.reply(attempt, Err(why)),
                 }
             }
-            if !wrapped.is_empty() {
-                arrays.entry(asks).or_default().push(wrapped);
+            if !items.is_empty() {
+                arrays.entry(resources).or_default().push(items);
             }
         }
         arrays
             .into_iter()
-            .for_each(|(asks, array)| self.submit_array(asks, array));
+            .for_each(|(resources, array)| self.submit_array(resources, array));
     }
 
-    /// Puts all that the task reads into the store.
-    fn parcel(&self, attempt: &Attempt) -> Result<Parcel, Unavailable> {
+    /// Builds a task's work item, and puts everything that the task reads into the store.
+    fn item(&self, attempt: &Attempt) -> Result<WorkItem, TaskError> {
         let (run, store, id) = (self.run, &self.run.options.store, attempt.ticket.id);
-        let order = run.order(id, attempt.ticket.ingredients.clone())?;
-        for need in order
-            .needs()
-            .filter(|need| attempt.suspect || !store.has(&need.stored))
+        let request = run.request(id, attempt.ticket.key_inputs.clone())?;
+        for artifact in request
+            .artifacts()
+            .filter(|artifact| attempt.verify_inputs || !store.has(&artifact.stored))
         {
-            store.put_table(&need.stored.name, &run.restore(need)?)?;
+            store.put_table(&artifact.stored.name, &run.restore(artifact)?)?;
         }
         let mut files = Vec::new();
         for (place, (name, bytes)) in run.files(id)? {
             files.push((place, name, store.put_object(&bytes)?));
         }
-        Ok(Parcel {
-            order,
+        Ok(WorkItem {
+            request,
             settings: run.plan.task(id).config.body.to_flow(),
             files,
         })
     }
 
-    fn submit_array(&mut self, asks: &Resources, array: Vec<Vec<(Attempt, Parcel)>>) {
-        let (packs, parcels): (Vec<VecDeque<Attempt>>, Vec<Vec<Parcel>>) = array
+    fn submit_array(&mut self, resources: &Resources, array: Vec<Vec<(Attempt, WorkItem)>>) {
+        let (batches, items): (Vec<VecDeque<Attempt>>, Vec<Vec<WorkItem>>) = array
             .into_iter()
-            .map(|pack| pack.into_iter().unzip())
+            .map(|batch| batch.into_iter().unzip())
             .unzip();
         self.arrays += 1;
         let store = &self.run.options.store;
         let write = || -> Result<PathBuf, StageError> {
             let folder = store.job_folder(&format!("{}/{}", self.name, self.arrays))?;
-            for (index, parcels) in parcels.iter().enumerate() {
+            for (index, items) in items.iter().enumerate() {
                 fs::write(
                     folder.join(format!("{index}.json")),
-                    serde_json::to_vec(parcels)?,
+                    serde_json::to_vec(items)?,
                 )?;
             }
             Ok(folder)
         };
         let root = std::path::absolute(store.root()).unwrap_or_default();
-        let folder = write()
-            .map_err(|error| Trouble::Lasting(format!("cannot write the job's files: {error}")));
+        let folder = write().map_err(|error| {
+            SlurmError::Permanent(format!("cannot write the job's files: {error}"))
+        });
         match folder.and_then(|f| {
             Ok((
-                commands::submit(&self.name, &f, &root, packs.len(), asks, self.settings)?,
+                commands::submit(
+                    &self.name,
+                    &f,
+                    &root,
+                    batches.len(),
+                    resources,
+                    self.settings,
+                )?,
                 f,
             ))
         }) {
             Ok((array, folder)) => {
                 self.outage = None;
-                let (tasks, jobs) = (parcels.iter().map(Vec::len).sum::<usize>(), packs.len());
-                self.run.tell(Event::Notice(format!(
+                let (tasks, jobs) = (items.iter().map(Vec::len).sum::<usize>(), batches.len());
+                self.run.emit(Event::Notice(format!(
                     "submitted Slurm array {array}: {tasks} tasks in {jobs} jobs"
                 )));
                 self.jobs
-                    .extend(packs.into_iter().enumerate().map(|(index, unanswered)| {
+                    .extend(batches.into_iter().enumerate().map(|(index, pending)| {
                         let (id, stem) =
                             (format!("{array}_{index}"), folder.join(index.to_string()));
                         Job {
                             id,
                             stem,
-                            unanswered,
-                            answered: 0,
+                            pending,
+                            received: 0,
                             ended: None,
                         }
                     }));
             }
-            Err(trouble @ Trouble::Passing(_)) => {
-                for attempt in packs.into_iter().flatten() {
-                    self.paces
+            Err(error @ SlurmError::Transient(_)) => {
+                for attempt in batches.into_iter().flatten() {
+                    self.sizers
                         .entry(self.run.plan.task(attempt.ticket.id).stage)
                         .or_default()
-                        .withdraw();
+                        .reset_probes();
                     self.queue.push(attempt);
                 }
-                self.endure(&trouble);
+                self.record_outage(&error);
             }
-            Err(trouble) => packs.into_iter().flatten().for_each(|attempt| {
-                self.answer(attempt, Err(StageError::new(trouble.to_string()).into()))
+            Err(error) => batches.into_iter().flatten().for_each(|attempt| {
+                self.reply(attempt, Err(StageError::new(error.to_string()).into()))
             }),
         }
     }

@@ -1,12 +1,12 @@
 //! Running tasks as Slurm job arrays. Slurm does all the scheduling; this only submits, watches and retries.
 //!
-//! The driver writes each job a file of self-contained orders, in a folder of the store that every node sees.
+//! The driver writes each job a file of work items, in a folder of the store that every node sees.
 //! The worker stores its results as any run does and appends a line per task to a file that the driver reads.
-//! So finished work outlives the driver, and nothing depends on Slurm's accounting.
+//! So finished work survives the driver, and nothing depends on Slurm's accounting.
 
+mod batch;
 mod commands;
 mod driver;
-mod packing;
 pub mod worker;
 
 use std::{sync::mpsc, thread};
@@ -53,9 +53,9 @@ pub(super) fn start<'scope, 'env>(
     scope: &'scope thread::Scope<'scope, 'env>,
     run: &'env Run,
     settings: &'env Settings,
-    post: mpsc::Sender<Message>,
+    sender: mpsc::Sender<Message>,
 ) -> mpsc::Sender<Ticket> {
     let (queue, tickets) = mpsc::channel();
-    scope.spawn(move || driver::Driver::new(run, settings, post).serve(&tickets));
+    scope.spawn(move || driver::Driver::new(run, settings, sender).serve(&tickets));
     queue
 }

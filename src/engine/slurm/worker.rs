@@ -1,4 +1,4 @@
-//! The part of a cluster run that a node carries out.
+//! The worker that a Slurm job runs on a compute node.
 
 use std::{
     cell::Cell,
@@ -15,103 +15,103 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    engine::order::{self, Order},
+    engine::request::{self, TaskRequest},
     spec::{Document, Node},
     stage::{Context, Registry, StageError},
     store::Store,
     table::Digest,
 };
 
-/// An order with all else that a node needs, which sees the store but perhaps not the project.
+/// A task request with everything else that a node needs, since it sees the store but perhaps not the project.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Parcel {
-    pub order: Order,
+pub(super) struct WorkItem {
+    #[serde(rename = "order")]
+    pub request: TaskRequest,
     /// The stage's settings, as YAML.
     pub settings: String,
     /// Place, name and object of each file that it reads.
     pub files: Vec<(String, String, Digest)>,
 }
 
-/// One line of a job's answers, in the order of its parcels.
+/// One line of `JOB.answers`, in the order of the work items.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Answer {
-    /// The record is sent along, since a network share may be slow to show the file.
+pub(super) enum WorkerResult {
+    /// The record is included, since a network file system may be slow to show its file.
     Done {
         record: String,
         took: Duration,
     },
     Failed(StageError),
-    /// An input was damaged or gone, which only the driver can mend.
+    /// An input was damaged or missing, which only the driver can repair.
     Lost(StageError),
 }
 
-/// Carries out the parcels in `JOB.json`, in the working folder, and appends to `JOB.answers`.
+/// Runs the work items in `JOB.json`, in the working folder, and appends their results to `JOB.answers`.
 pub fn serve(
     job: &Path,
     store: &Store,
     registry: &Registry,
     cancel: &Arc<AtomicBool>,
 ) -> io::Result<()> {
-    let parcels: Vec<Parcel> = serde_json::from_slice(&fs::read(job.with_extension("json"))?)?;
+    let items: Vec<WorkItem> = serde_json::from_slice(&fs::read(job.with_extension("json"))?)?;
     let cpus = std::env::var("SLURM_CPUS_PER_TASK")
         .ok()
         .and_then(|cpus| cpus.parse().ok());
-    order::start_pool(cpus.unwrap_or(1));
-    let mut answers = File::create(job.with_extension("answers"))?;
-    for parcel in parcels {
-        let (begun, lost) = (Instant::now(), Cell::new(false));
-        let answer = match carry_out(&parcel, store, registry, cancel, &lost) {
+    request::start_pool(cpus.unwrap_or(1));
+    let mut results = File::create(job.with_extension("answers"))?;
+    for item in items {
+        let (started, lost) = (Instant::now(), Cell::new(false));
+        let reply = match run_item(&item, store, registry, cancel, &lost) {
             _ if cancel.load(Ordering::Relaxed) => return Err(io::ErrorKind::Interrupted.into()),
-            Ok(record) => Answer::Done {
+            Ok(record) => WorkerResult::Done {
                 record,
-                took: begun.elapsed(),
+                took: started.elapsed(),
             },
-            Err(error) if lost.get() => Answer::Lost(error),
-            Err(error) => Answer::Failed(error),
+            Err(error) if lost.get() => WorkerResult::Lost(error),
+            Err(error) => WorkerResult::Failed(error),
         };
-        answers.write_all(format!("{}\n", serde_json::to_string(&answer)?).as_bytes())?;
+        results.write_all(format!("{}\n", serde_json::to_string(&reply)?).as_bytes())?;
         // On a network share, other machines see nothing that is still in this one's buffers.
-        answers.sync_data()?;
+        results.sync_data()?;
     }
     Ok(())
 }
 
-fn carry_out(
-    parcel: &Parcel,
+fn run_item(
+    item: &WorkItem,
     store: &Store,
     registry: &Registry,
     cancel: &Arc<AtomicBool>,
     lost: &Cell<bool>,
 ) -> Result<String, StageError> {
-    let wanted = &parcel.order.ingredients;
+    let wanted = &item.request.key_inputs;
     let kind = registry
         .get(&wanted.kind)
         .filter(|kind| kind.version == wanted.version);
     let kind = kind.ok_or_else(|| {
         StageError::new("the effortlab program was replaced during the run").hint("run again")
     })?;
-    if wanted.parts.contains_key("processor") == crate::engine::key::fuses_multiply_add() {
+    if wanted.parts.contains_key("processor") == crate::engine::key::has_fma() {
         let error = StageError::new(
             "this node and the driver differ in having FMA, so their results could differ",
         );
         return Err(error.hint("choose a partition with processors like the driver's"));
     }
-    let body = Node::parse_literal(&Document::new("settings", "", &parcel.settings));
+    let body = Node::parse_literal(&Document::new("settings", "", &item.settings));
     let body = body.map_err(|faults| StageError::new(faults.to_string()))?;
     let mut context = Context {
         cancel: Arc::clone(cancel),
         ..Context::default()
     };
     lost.set(true);
-    for (place, name, object) in &parcel.files {
+    for (place, name, object) in &item.files {
         context
             .files
             .insert(place.clone(), (name.clone(), store.object(object)?));
     }
-    parcel
-        .order
-        .load(&mut context, |need| Ok(store.table(&need.stored)?))?;
+    item.request
+        .load(&mut context, |artifact| Ok(store.table(&artifact.stored)?))?;
     lost.set(false);
-    let (sealed, _) = parcel.order.perform(kind, &body, context, store)?;
-    Ok(String::from_utf8_lossy(&sealed.bytes).into_owned())
+    let (encoded, _) = item.request.execute(kind, &body, context, store)?;
+    Ok(String::from_utf8_lossy(&encoded.bytes).into_owned())
 }

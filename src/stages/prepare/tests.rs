@@ -32,7 +32,7 @@ fn prepare(csv: &str, written: Json) -> Result<(Population, Notes), String> {
     let context = Context::default().with_input("data", table);
     let outputs = stage.run(&context).map_err(|fault| fault.to_string())?;
     let notes = context
-        .remarks
+        .diagnostics
         .into_inner()
         .unwrap()
         .notes

@@ -50,7 +50,7 @@ impl Backend for SharedFolder {
 
     fn size(&self, name: &str) -> Result<Option<u64>> {
         match fs::metadata(self.folder.path(name)) {
-            Ok(about) if about.is_file() => Ok(Some(about.len())),
+            Ok(metadata) if metadata.is_file() => Ok(Some(metadata.len())),
             // A pipe or device in a file's place would block the reader for good.
             Ok(_) => Err(RemoteError::Damaged(name.to_owned())),
             Err(_) if self.may_create || self.folder.root().is_dir() => Ok(None),

@@ -6,12 +6,12 @@ use bytes::Bytes;
 use ureq::http::{Method, Request};
 use url::Url;
 
-use super::{Backend, RemoteError, Result, SMALL};
+use super::{Backend, MAX_METADATA_BYTES, RemoteError, Result};
 use crate::store::web;
 
 pub(super) struct Client {
     agent: ureq::Agent,
-    wait: Duration,
+    timeout: Duration,
 }
 
 pub(super) struct Reply {
@@ -21,24 +21,29 @@ pub(super) struct Reply {
 }
 
 impl Client {
-    pub fn new(wait: Duration) -> Self {
+    pub fn new(timeout: Duration) -> Self {
         Self {
-            agent: web::agent(wait),
-            wait,
+            agent: web::agent(timeout),
+            timeout,
         }
     }
 
     /// Sends one request. An answer is cut off after `limit` bytes and one more, so that it fails its check.
     pub fn send(&self, method: Method, url: &Url, body: &[u8], limit: u64) -> Result<Reply> {
         use std::io::Read;
-        // Silence is caught by the agent. This catches a trickle, and grows with the size of an object.
-        const SLOWEST_BYTES_A_SECOND: u64 = 64 << 10;
-        let expected = body.len() as u64 + if limit == SMALL { 0 } else { limit };
+        // The agent times out a silent connection. This deadline also ends a very slow one, and grows with the size.
+        const MIN_BYTES_PER_SECOND: u64 = 64 << 10;
+        let expected = body.len() as u64
+            + if limit == MAX_METADATA_BYTES {
+                0
+            } else {
+                limit
+            };
         let deadline =
-            self.wait * 2 + Duration::from_secs((expected / SLOWEST_BYTES_A_SECOND).min(1 << 20));
+            self.timeout * 2 + Duration::from_secs((expected / MIN_BYTES_PER_SECOND).min(1 << 20));
         let failed = |error: ureq::Error| match error {
             ureq::Error::Io(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
-                RemoteError::Dropped(web::cause(&error))
+                RemoteError::Transient(web::cause(&error))
             }
             _ => RemoteError::Unavailable(web::cause(&error)),
         };
@@ -53,7 +58,7 @@ impl Client {
                 .timeout_global(Some(deadline));
             self.agent.run(
                 configured
-                    .timeout_per_read(Some(deadline - self.wait))
+                    .timeout_per_read(Some(deadline - self.timeout))
                     .build(),
             )
         } else {
@@ -84,7 +89,7 @@ impl Client {
             .read_to_end(&mut bytes);
         read.map_err(|error| failed(error.into()))?;
         match status {
-            408 | 429 | 500.. => Err(RemoteError::Dropped(format!(
+            408 | 429 | 500.. => Err(RemoteError::Transient(format!(
                 "it answered with status {status}"
             ))),
             _ => Ok(Reply {
@@ -102,9 +107,9 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub fn new(base: Url, wait: Duration) -> Self {
+    pub fn new(base: Url, timeout: Duration) -> Self {
         Self {
-            client: Client::new(wait),
+            client: Client::new(timeout),
             base,
         }
     }

@@ -16,11 +16,11 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Area, Evictions, Record, Sealed, Store, StoreError, Stored, record, web};
+use super::{Area, EncodedRecord, Evictions, Record, Store, StoreError, StoredOutput, record, web};
 use crate::table::Digest;
 
-/// The most that a record or a list of evictions may take.
-const SMALL: u64 = 64 << 20;
+/// The size limit of a record or a list of evictions.
+const MAX_METADATA_BYTES: u64 = 64 << 20;
 
 /// Why a remote could not do something. No variant holds a secret.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -29,14 +29,14 @@ pub enum RemoteError {
     Setup(String),
     /// Worth another try.
     #[error("{0}")]
-    Dropped(String),
+    Transient(String),
     #[error("{0}")]
     Unavailable(String),
     #[error("access was refused: {0}")]
     Refused(String),
     #[error("its copy of {0} is damaged")]
     Damaged(String),
-    /// The trouble is on this machine.
+    /// The error is on this machine.
     #[error("{0}")]
     Local(String),
 }
@@ -49,7 +49,7 @@ impl From<StoreError> for RemoteError {
 
 type Result<T> = std::result::Result<T, RemoteError>;
 
-/// Named blobs, and nothing of what they mean.
+/// Blob storage by name.
 trait Backend: Send + Sync {
     /// A blob of at most `limit` bytes.
     fn get(&self, name: &str, limit: u64) -> Result<Option<Bytes>>;
@@ -60,9 +60,9 @@ trait Backend: Send + Sync {
     fn list(&self, folder: &str) -> Result<Option<Vec<String>>>;
 }
 
-/// How long to put up with a remote.
+/// How long to wait for a remote, and how often to retry.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Patience {
+pub enum Timeout {
     /// In a run, which can compute what it cannot fetch.
     Short,
     /// In a command whose whole purpose is the transfer.
@@ -74,10 +74,10 @@ pub struct Remote {
     pub name: String,
     backend: Box<dyn Backend>,
     pub writable: bool,
-    patience: Patience,
+    timeout: Timeout,
     /// The first failure that the remote did not recover from. After it, nothing more is asked.
     failure: OnceLock<RemoteError>,
-    /// The time lost to slow answers, less the computing that hits saved.
+    /// The time lost to slow responses, minus the computing time that hits saved.
     lost_seconds: Mutex<f64>,
     /// Files seen to be damaged there, which a push replaces.
     damaged: Mutex<HashSet<String>>,
@@ -85,13 +85,13 @@ pub struct Remote {
 
 impl Remote {
     /// Checks the address and finds credentials. Nothing is contacted.
-    pub fn open(address: &str, writable: bool, patience: Patience) -> Result<Self> {
+    pub fn open(address: &str, writable: bool, timeout: Timeout) -> Result<Self> {
         let name = web::public(address);
         let invalid =
             |why: &str| RemoteError::Setup(format!("cannot use the remote {name}: {why}"));
         let url = url::Url::parse(address)
             .map_err(|_| invalid("it must start with file://, s3:// or https://"))?;
-        let wait = Duration::from_secs(if patience == Patience::Short { 3 } else { 30 });
+        let wait = Duration::from_secs(if timeout == Timeout::Short { 3 } else { 30 });
         let backend: Box<dyn Backend> = match url.scheme() {
             "file" => {
                 let path = url
@@ -113,7 +113,7 @@ impl Remote {
             name,
             backend,
             writable,
-            patience,
+            timeout,
             failure,
             lost_seconds,
             damaged,
@@ -124,17 +124,13 @@ impl Remote {
         self.failure.get()
     }
 
-    /// Stops using the remote, and gives the first reason that there was to.
-    pub fn give_up(&self, reason: RemoteError) -> RemoteError {
+    /// Stops using the remote, and returns the first failure recorded.
+    pub fn disable(&self, reason: RemoteError) -> RemoteError {
         self.failure.get_or_init(|| reason).clone()
     }
 
-    fn ask<T>(&self, request: impl Fn(&dyn Backend) -> Result<T>) -> Result<T> {
-        let tries = if self.patience == Patience::Short {
-            4
-        } else {
-            8
-        };
+    fn with_retries<T>(&self, request: impl Fn(&dyn Backend) -> Result<T>) -> Result<T> {
+        let tries = if self.timeout == Timeout::Short { 4 } else { 8 };
         let mut attempt = 0;
         loop {
             if let Some(failure) = self.failure() {
@@ -142,19 +138,19 @@ impl Remote {
             }
             attempt += 1;
             match request(self.backend.as_ref()) {
-                Err(RemoteError::Dropped(_)) if attempt < tries => {
+                Err(RemoteError::Transient(_)) if attempt < tries => {
                     std::thread::sleep(Duration::from_millis(10 << attempt));
                 }
                 Err(damaged @ RemoteError::Damaged(_)) => return Err(damaged),
-                Err(error) => return Err(self.give_up(error)),
+                Err(error) => return Err(self.disable(error)),
                 Ok(answer) => return Ok(answer),
             }
         }
     }
 
-    fn change(&self, request: impl Fn(&dyn Backend) -> Result<()>) -> Result<()> {
+    fn write(&self, request: impl Fn(&dyn Backend) -> Result<()>) -> Result<()> {
         match self.writable {
-            true => self.ask(request),
+            true => self.with_retries(request),
             false => Err(RemoteError::Local(format!(
                 "{} is read-only without --push",
                 self.name
@@ -162,15 +158,15 @@ impl Remote {
         }
     }
 
-    /// Gets a blob and makes something of it; if that fails, the blob is damaged.
-    fn checked<T>(
+    /// Gets a blob and decodes it with `check`; if that fails, the blob is recorded as damaged.
+    fn get_verified<T>(
         &self,
         name: &str,
         limit: u64,
         check: impl Fn(Bytes) -> Option<T>,
     ) -> Result<Option<T>> {
         let damaged = || RemoteError::Damaged(name.to_owned());
-        let result = self.ask(|b| {
+        let result = self.with_retries(|b| {
             b.get(name, limit)?
                 .map(|bytes| check(bytes).ok_or_else(damaged))
                 .transpose()
@@ -184,41 +180,41 @@ impl Remote {
         result
     }
 
-    fn record(&self, key: &Digest) -> Result<Option<Sealed>> {
-        self.checked(&Area::Records.name(key), SMALL, |bytes| {
-            Sealed::open(bytes, key)
+    fn record(&self, key: &Digest) -> Result<Option<EncodedRecord>> {
+        self.get_verified(&Area::Records.name(key), MAX_METADATA_BYTES, |bytes| {
+            EncodedRecord::open(bytes, key)
         })
     }
 
     /// A key's record, unless it is evicted. Its objects stay where they are until they are needed.
-    pub fn lookup(&self, key: &Digest, store: &Store) -> Result<Option<Sealed>> {
-        const USUAL_SECONDS: f64 = 0.3;
-        const BEARABLE_SECONDS: f64 = 4.0;
-        let begun = Instant::now();
+    pub fn lookup(&self, key: &Digest, store: &Store) -> Result<Option<EncodedRecord>> {
+        const EXPECTED_LATENCY_SECONDS: f64 = 0.3;
+        const MAX_LOST_SECONDS: f64 = 4.0;
+        let started = Instant::now();
         let found = self
             .record(key)?
-            .filter(|sealed| !store.is_evicted(&sealed.record));
-        let saved = found.as_ref().map_or(0.0, |sealed| sealed.record.seconds);
+            .filter(|encoded| !store.is_evicted(&encoded.record));
+        let saved = found.as_ref().map_or(0.0, |encoded| encoded.record.seconds);
         let mut lost = self
             .lost_seconds
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        *lost += (begun.elapsed().as_secs_f64() - USUAL_SECONDS).max(0.0) - saved;
-        if *lost > BEARABLE_SECONDS && self.patience == Patience::Short {
-            self.give_up(RemoteError::Unavailable(
+        *lost += (started.elapsed().as_secs_f64() - EXPECTED_LATENCY_SECONDS).max(0.0) - saved;
+        if *lost > MAX_LOST_SECONDS && self.timeout == Timeout::Short {
+            self.disable(RemoteError::Unavailable(
                 "it is slower than computing".into(),
             ));
         }
         Ok(found)
     }
 
-    fn object(&self, stored: &Stored) -> Result<Option<Bytes>> {
-        let sound = |bytes: Bytes| (Digest::of(&bytes) == stored.object).then_some(bytes);
-        self.checked(&Area::Objects.name(&stored.object), stored.bytes, sound)
+    fn object(&self, stored: &StoredOutput) -> Result<Option<Bytes>> {
+        let valid = |bytes: Bytes| (Digest::of(&bytes) == stored.object).then_some(bytes);
+        self.get_verified(&Area::Objects.name(&stored.object), stored.bytes, valid)
     }
 
     /// Copies an object into the store, and tells whether the remote had it.
-    pub fn fetch(&self, stored: &Stored, store: &Store) -> Result<bool> {
+    pub fn fetch(&self, stored: &StoredOutput, store: &Store) -> Result<bool> {
         Ok(self
             .object(stored)?
             .map(|bytes| store.put_object(&bytes))
@@ -226,51 +222,51 @@ impl Remote {
             .is_some())
     }
 
-    fn lacks(&self, stored: &Stored) -> Result<bool> {
+    fn needs_upload(&self, stored: &StoredOutput) -> Result<bool> {
         let name = Area::Objects.name(&stored.object);
         let damaged = self
             .damaged
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .contains(&name);
-        Ok(damaged || self.ask(|backend| backend.size(&name))? != Some(stored.bytes))
+        Ok(damaged || self.with_retries(|backend| backend.size(&name))? != Some(stored.bytes))
     }
 
-    /// What a push of this record would send: nothing, if the remote has a whole result for its key.
-    pub fn compare(&self, ours: &Record, store: &Store) -> Result<Standing> {
+    /// Whether the remote already has a complete result for this record's key.
+    pub fn compare(&self, ours: &Record, store: &Store) -> Result<RemoteStatus> {
         let theirs = match self.record(&ours.key) {
             Err(RemoteError::Damaged(_)) => None,
             found => found?
-                .map(|sealed| sealed.record)
+                .map(|encoded| encoded.record)
                 .filter(|record| !store.is_evicted(record)),
         };
         if let Some(theirs) = theirs {
             let lacking: Result<Vec<bool>> = theirs
                 .outputs
                 .iter()
-                .map(|stored| self.lacks(stored))
+                .map(|stored| self.needs_upload(stored))
                 .collect();
             if !ours.differences(&theirs).is_empty() {
-                return Ok(Standing::Conflict {
+                return Ok(RemoteStatus::Conflict {
                     producer: theirs.producer,
                 });
             } else if !lacking?.contains(&true) {
-                return Ok(Standing::Present);
+                return Ok(RemoteStatus::Present);
             }
         }
-        Ok(Standing::Absent)
+        Ok(RemoteStatus::Absent)
     }
 
     /// Uploads a result, the record last, and gives the bytes sent.
-    pub fn push(&self, sealed: &Sealed, store: &Store) -> Result<u64> {
-        let mut sent = sealed.bytes.len() as u64;
-        for stored in &sealed.record.outputs {
-            if self.lacks(stored)? {
+    pub fn push(&self, encoded: &EncodedRecord, store: &Store) -> Result<u64> {
+        let mut sent = encoded.bytes.len() as u64;
+        for stored in &encoded.record.outputs {
+            if self.needs_upload(stored)? {
                 let (name, bytes) = (
                     Area::Objects.name(&stored.object),
                     store.object(&stored.object)?,
                 );
-                self.change(|backend| backend.put(&name, &bytes))?;
+                self.write(|backend| backend.put(&name, &bytes))?;
                 self.damaged
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)
@@ -278,32 +274,36 @@ impl Remote {
                 sent += stored.bytes;
             }
         }
-        self.change(|backend| backend.put(&Area::Records.name(&sealed.record.key), &sealed.bytes))?;
+        self.write(|backend| {
+            backend.put(&Area::Records.name(&encoded.record.key), &encoded.bytes)
+        })?;
         Ok(sent)
     }
 
     pub fn recipe(&self, recipe: &Digest) -> Result<Option<Digest>> {
-        self.checked(&Area::Recipes.name(recipe), 1024, |bytes| {
-            let (named, key) = record::unseal(&bytes)?.1.split_once(' ')?;
+        self.get_verified(&Area::Recipes.name(recipe), 1024, |bytes| {
+            let (named, key) = record::verify_checksum(&bytes)?.1.split_once(' ')?;
             (named.parse().ok() == Some(*recipe)).then(|| key.parse().ok())?
         })
     }
 
     pub fn put_recipe(&self, recipe: &Digest, key: &Digest) -> Result<()> {
-        let bytes = record::seal(&format!("{recipe} {key}"));
-        self.change(|backend| backend.put(&Area::Recipes.name(recipe), &bytes))
+        let bytes = record::add_checksum(&format!("{recipe} {key}"));
+        self.write(|backend| backend.put(&Area::Recipes.name(recipe), &bytes))
     }
 
     /// The hashes that an area's files are named by; `None` where there is no listing.
     fn hashes(&self, area: Area) -> Result<Option<Vec<Digest>>> {
         let hash = |name: &String| name.rsplit('/').next()?.parse().ok();
-        let names = self.ask(|backend| backend.list(area.folder()))?;
+        let names = self.with_retries(|backend| backend.list(area.folder()))?;
         Ok(names.map(|names| names.iter().filter_map(hash).collect()))
     }
 
-    /// Takes in the remote's evictions, and if it is writable, gives it ours.
-    pub fn exchange_evictions(&self, store: &Store) -> Result<()> {
-        let read = |name: &str| self.checked(name, SMALL, |bytes| Evictions::unseal(&bytes));
+    /// Merges the remote's evictions into ours and, if it is writable, ours into its.
+    pub fn sync_evictions(&self, store: &Store) -> Result<()> {
+        let read = |name: &str| {
+            self.get_verified(name, MAX_METADATA_BYTES, |bytes| Evictions::decode(&bytes))
+        };
         let index = read(&Evictions::index());
         let mut theirs = index.clone().ok().flatten().unwrap_or_default();
         let listed = self.hashes(Area::Evictions)?;
@@ -323,13 +323,13 @@ impl Remote {
         let all = store.evictions();
         if self.writable && index.as_ref() != Some(&all) {
             for (name, bytes) in all.files(&all).map_err(StoreError::from)? {
-                self.change(|backend| backend.put(&name, &bytes))?;
+                self.write(|backend| backend.put(&name, &bytes))?;
             }
         }
         Ok(())
     }
 
-    /// Every sound record; `None` where there is no listing.
+    /// Every undamaged record; `None` where there is no listing.
     pub fn records(&self) -> Result<Option<Vec<Record>>> {
         let Some(keys) = self.hashes(Area::Records)? else {
             return Ok(None);
@@ -338,7 +338,7 @@ impl Remote {
         for key in keys {
             match self.record(&key) {
                 Err(RemoteError::Damaged(_)) => {}
-                found => records.extend(found?.map(|sealed| sealed.record)),
+                found => records.extend(found?.map(|encoded| encoded.record)),
             }
         }
         Ok(Some(records))
@@ -366,20 +366,21 @@ impl Remote {
         damaged.sort();
         if self.writable {
             // A record that stayed would keep its task from being computed and pushed again.
-            let is_lost = |stored: &Stored| damaged.contains(&Area::Objects.name(&stored.object));
-            let bereft = records.iter().filter(|r| r.outputs.iter().any(is_lost));
-            Vec::from_iter(bereft.map(|record| Area::Records.name(&record.key)))
+            let is_lost =
+                |stored: &StoredOutput| damaged.contains(&Area::Objects.name(&stored.object));
+            let affected = records.iter().filter(|r| r.outputs.iter().any(is_lost));
+            Vec::from_iter(affected.map(|record| Area::Records.name(&record.key)))
                 .iter()
                 .chain(&damaged)
-                .try_for_each(|name| self.change(|backend| backend.delete(name)))?;
+                .try_for_each(|name| self.write(|backend| backend.delete(name)))?;
         }
         Ok(damaged)
     }
 }
 
-/// How the remote stands to one of our results.
+/// The remote's state for one of our results.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum RemoteStatus {
     Absent,
     Present,
     /// It has another result for the same key. A push never replaces that: one of the two is wrong.

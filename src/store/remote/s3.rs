@@ -8,15 +8,15 @@ use ureq::http::Method;
 use url::Url;
 
 use super::{
-    Backend, RemoteError, Result, SMALL,
+    Backend, MAX_METADATA_BYTES, RemoteError, Result,
     aws::Account,
     http::{Client, Reply},
 };
 
 /// How long a signed address stays valid, which also covers a clock that is a little off.
-const SIGNED_FOR: Duration = Duration::from_secs(900);
-/// The most that S3 takes in one request.
-const LARGEST: u64 = 5 << 30;
+const SIGNATURE_LIFETIME: Duration = Duration::from_secs(900);
+/// S3's size limit for one request.
+const MAX_UPLOAD_BYTES: u64 = 5 << 30;
 
 pub(super) struct Bucket {
     client: Client,
@@ -27,7 +27,7 @@ pub(super) struct Bucket {
 }
 
 impl Bucket {
-    pub fn new(address: &Url, wait: Duration) -> std::result::Result<Self, String> {
+    pub fn new(address: &Url, timeout: Duration) -> std::result::Result<Self, String> {
         let name = address.host_str().ok_or("write it as s3://BUCKET/FOLDER")?;
         if !address.username().is_empty() {
             return Err(
@@ -57,7 +57,7 @@ impl Bucket {
             .map(|part| format!("{part}/"))
             .collect();
         Ok(Self {
-            client: Client::new(wait),
+            client: Client::new(timeout),
             bucket,
             account,
             prefix,
@@ -105,7 +105,7 @@ impl Backend for Bucket {
         let url = self
             .bucket
             .get_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNED_FOR);
+            .sign(SIGNATURE_LIFETIME);
         Ok(self
             .request(Method::GET, url, &[], limit)?
             .map(|reply| reply.body))
@@ -115,14 +115,14 @@ impl Backend for Bucket {
         let url = self
             .bucket
             .head_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNED_FOR);
+            .sign(SIGNATURE_LIFETIME);
         Ok(self
             .request(Method::HEAD, url, &[], 0)?
             .and_then(|reply| reply.length))
     }
 
     fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        if bytes.len() as u64 > LARGEST {
+        if bytes.len() as u64 > MAX_UPLOAD_BYTES {
             return Err(RemoteError::Unavailable(
                 "an artifact is over the limit of 5 GiB for S3".into(),
             ));
@@ -130,8 +130,8 @@ impl Backend for Bucket {
         let url = self
             .bucket
             .put_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNED_FOR);
-        let stored = self.request(Method::PUT, url, bytes, SMALL)?;
+            .sign(SIGNATURE_LIFETIME);
+        let stored = self.request(Method::PUT, url, bytes, MAX_METADATA_BYTES)?;
         stored
             .map(drop)
             .ok_or_else(|| RemoteError::Unavailable("it answered 404 to an upload".into()))
@@ -141,8 +141,9 @@ impl Backend for Bucket {
         let url = self
             .bucket
             .delete_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNED_FOR);
-        self.request(Method::DELETE, url, &[], SMALL).map(drop)
+            .sign(SIGNATURE_LIFETIME);
+        self.request(Method::DELETE, url, &[], MAX_METADATA_BYTES)
+            .map(drop)
     }
 
     fn list(&self, folder: &str) -> Result<Option<Vec<String>>> {
@@ -155,7 +156,12 @@ impl Backend for Bucket {
             if let Some(token) = next {
                 action.with_continuation_token(token);
             }
-            let reply = match self.request(Method::GET, action.sign(SIGNED_FOR), &[], SMALL) {
+            let reply = match self.request(
+                Method::GET,
+                action.sign(SIGNATURE_LIFETIME),
+                &[],
+                MAX_METADATA_BYTES,
+            ) {
                 // A public bucket often allows reading alone.
                 Err(RemoteError::Refused(_)) if self.account.credentials.is_none() => {
                     return Ok(None);

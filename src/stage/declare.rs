@@ -131,7 +131,7 @@ pub struct Source {
     pub(crate) url: Option<String>,
     /// The file's pinned digest, which then stands in for its content in the key.
     pub(crate) sha256: Option<String>,
-    /// If the file is not to be had, the task and what depends on it are skipped.
+    /// If the file is unavailable, the task and its dependants are skipped.
     pub(crate) optional: bool,
 }
 

@@ -1,4 +1,4 @@
-//! One task, made self-contained, and the carrying out of it, which is the same here and on a cluster.
+//! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -8,43 +8,44 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ingredients, TaskId};
+use super::{KeyInputs, TaskId};
 use crate::{
     spec::{Faults, Node},
-    stage::{Context, Kind, Outputs, Remarks, Settings, StageError},
-    store::{Details, Record, Sealed, Store, Stored},
+    stage::{Context, Diagnostics, Kind, Outputs, Settings, StageError},
+    store::{Details, EncodedRecord, Record, Store, StoredOutput},
     table::{Absent, Digest, Gathered, Part, Table, Value},
 };
 
 /// An artifact that a task reads, and the task that made it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Need {
+pub(super) struct ArtifactRef {
     pub task: TaskId,
-    pub stored: Stored,
+    pub stored: StoredOutput,
 }
 
 /// One gathered task: its labels, and its output or the reason that there is none.
-pub(super) type Piece = (Vec<(String, Value)>, Result<Need, String>);
+pub(super) type GatheredPart = (Vec<(String, Value)>, Result<ArtifactRef, String>);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Order {
-    pub ingredients: Ingredients,
-    pub inputs: Vec<(String, Need)>,
-    pub gathers: Vec<(Vec<String>, Vec<Piece>)>,
+pub(super) struct TaskRequest {
+    #[serde(rename = "ingredients")]
+    pub key_inputs: KeyInputs,
+    pub inputs: Vec<(String, ArtifactRef)>,
+    pub gathers: Vec<(Vec<String>, Vec<GatheredPart>)>,
     pub producer: String,
 }
 
 pub(super) fn gathered(
-    pieces: &[Piece],
-    load: impl Fn(&Need) -> Result<Table, StageError>,
+    parts: &[GatheredPart],
+    load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
 ) -> Result<Gathered, StageError> {
     let mut gathered = Gathered::default();
-    for (labels, piece) in pieces {
+    for (labels, part) in parts {
         let labels = labels.clone();
-        match piece {
-            Ok(need) => gathered.parts.push(Part {
+        match part {
+            Ok(artifact) => gathered.parts.push(Part {
                 labels,
-                table: load(need)?,
+                table: load(artifact)?,
             }),
             Err(reason) => gathered.absent.push(Absent {
                 labels,
@@ -55,41 +56,44 @@ pub(super) fn gathered(
     Ok(gathered)
 }
 
-impl Order {
-    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+impl TaskRequest {
+    pub fn artifacts(&self) -> impl Iterator<Item = &ArtifactRef> {
         let gathered = self
             .gathers
             .iter()
-            .flat_map(|(_, pieces)| pieces)
-            .flat_map(|(_, piece)| piece);
-        self.inputs.iter().map(|(_, need)| need).chain(gathered)
+            .flat_map(|(_, parts)| parts)
+            .flat_map(|(_, part)| part);
+        self.inputs
+            .iter()
+            .map(|(_, artifact)| artifact)
+            .chain(gathered)
     }
 
     /// Puts the inputs into the context.
     pub fn load(
         &self,
         context: &mut Context,
-        load: impl Fn(&Need) -> Result<Table, StageError>,
+        load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
     ) -> Result<(), StageError> {
-        for (port, need) in &self.inputs {
-            context.inputs.insert(port.clone(), load(need)?);
+        for (port, artifact) in &self.inputs {
+            context.inputs.insert(port.clone(), load(artifact)?);
         }
-        for (from, pieces) in &self.gathers {
+        for (from, parts) in &self.gathers {
             context
                 .gathers
-                .insert(from.clone(), gathered(pieces, &load)?);
+                .insert(from.clone(), gathered(parts, &load)?);
         }
         Ok(())
     }
 
     /// Runs the stage and stores its outputs, the record last. Nothing of a cancelled task is stored.
-    pub fn perform(
+    pub fn execute(
         &self,
         kind: &Kind,
         body: &Node,
         context: Context,
         store: &Store,
-    ) -> Result<(Sealed, Outputs), StageError> {
+    ) -> Result<(EncodedRecord, Outputs), StageError> {
         let mut faults = Faults::default();
         let settings = body.read_with(kind.read, true, &mut faults);
         let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
@@ -121,21 +125,21 @@ impl Order {
         settings: &dyn Settings,
         context: Context,
         store: &Store,
-    ) -> Result<(Sealed, Outputs), StageError> {
-        let begun = Instant::now();
+    ) -> Result<(EncodedRecord, Outputs), StageError> {
+        let started = Instant::now();
         let mut made = settings.run(&context)?;
-        let seconds = begun.elapsed().as_secs_f64();
+        let seconds = started.elapsed().as_secs_f64();
         if context.cancelled() {
             return Err(StageError::new("interrupted"));
         }
-        let Remarks {
+        let Diagnostics {
             notes,
             warnings,
             log,
         } = {
             let context = context;
             context
-                .remarks
+                .diagnostics
                 .into_inner()
                 .unwrap_or_else(PoisonError::into_inner)
         };
@@ -151,12 +155,12 @@ impl Order {
             .map(|(name, table)| store.put_table(name, table))
             .collect::<Result<_, _>>()?;
         let pinned = self
-            .ingredients
+            .key_inputs
             .parts
             .values()
             .filter_map(|part| part.strip_prefix("sha256:"));
         let record = Record {
-            key: self.ingredients.key(),
+            key: self.key_inputs.key(),
             outputs,
             producer: self.producer.clone(),
             created: Record::now(),
@@ -170,14 +174,14 @@ impl Order {
             (name.clone(), table.names().map(String::from).collect())
         };
         let details = Details {
-            ingredients: serde_json::value::to_raw_value(&self.ingredients)?,
+            key_inputs: serde_json::value::to_raw_value(&self.key_inputs)?,
             effortlab: env!("CARGO_PKG_VERSION").to_owned(),
             columns: tables.iter().filter(|_| kind.early).map(header).collect(),
             log,
         };
-        let sealed = Sealed::new(record, &details)?;
-        store.put_record(&sealed)?;
-        Ok((sealed, tables))
+        let encoded = EncodedRecord::new(record, &details)?;
+        store.put_record(&encoded)?;
+        Ok((encoded, tables))
     }
 }
 

@@ -1,45 +1,45 @@
-//! Threads that are started only as work arrives, so a run with nothing to do starts none.
+//! A thread pool that starts its threads lazily, so a run with nothing to do starts none.
 
 use std::{
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread::{self, Scope},
 };
 
-/// Room for planning the longest chain of stages, or recomputing its lost artifacts, both of which recurse.
+/// Stack size for planning the longest chain of stages and for recomputing lost artifacts, both of which recurse.
 pub const STACK_BYTES: usize = 32 << 20;
 
-pub(super) struct Crew<'scope, 'env, T> {
+pub(super) struct WorkerPool<'scope, 'env, T> {
     scope: &'scope Scope<'scope, 'env>,
     work: Arc<dyn Fn(T) + Send + Sync + 'scope>,
-    queue: mpsc::Sender<T>,
-    waiting: Arc<Mutex<mpsc::Receiver<T>>>,
+    sender: mpsc::Sender<T>,
+    receiver: Arc<Mutex<mpsc::Receiver<T>>>,
     started: usize,
     limit: usize,
 }
 
-impl<'scope, 'env, T: Send + 'scope> Crew<'scope, 'env, T> {
+impl<'scope, 'env, T: Send + 'scope> WorkerPool<'scope, 'env, T> {
     pub fn new(
         scope: &'scope Scope<'scope, 'env>,
         limit: usize,
         work: impl Fn(T) + Send + Sync + 'scope,
     ) -> Self {
-        let (queue, waiting) = mpsc::channel();
+        let (sender, receiver) = mpsc::channel();
         Self {
             scope,
             work: Arc::new(work),
-            queue,
-            waiting: Arc::new(Mutex::new(waiting)),
+            sender,
+            receiver: Arc::new(Mutex::new(receiver)),
             started: 0,
             limit,
         }
     }
 
-    /// Queues an item. The threads end once the crew is dropped and the queue is empty.
-    pub fn give(&mut self, item: T) {
+    /// Queues an item. The threads exit once the pool is dropped and the queue is empty.
+    pub fn submit(&mut self, item: T) {
         if self.started < self.limit {
-            let (work, waiting) = (Arc::clone(&self.work), Arc::clone(&self.waiting));
+            let (work, receiver) = (Arc::clone(&self.work), Arc::clone(&self.receiver));
             let next = move || {
-                waiting
+                receiver
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)
                     .recv()
@@ -52,9 +52,9 @@ impl<'scope, 'env, T: Send + 'scope> Crew<'scope, 'env, T> {
             self.started += usize::from(spawned.is_ok());
         }
         match self.started {
-            // The system has no thread to spare.
+            // No thread could be spawned, so the caller does the work.
             0 => (self.work)(item),
-            _ => drop(self.queue.send(item)),
+            _ => drop(self.sender.send(item)),
         }
     }
 }
