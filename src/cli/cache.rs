@@ -233,7 +233,7 @@ fn cached_run(
             "there is no remote to pull from; name one with --remote URL",
         ));
     }
-    Ok(Run::from_cache(Arc::clone(&session.plan), options, true))
+    Ok(Run::from_cache(Arc::clone(&session.plan), options))
 }
 
 fn report(run: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<Exit, Failure> {

@@ -72,7 +72,7 @@ impl Check {
         for (session, folder) in &sessions {
             let findings = match self.check(session, folder) {
                 Ok(findings) => findings,
-                Err(failure) => match failure.report() {
+                Err(failure) => match print::failure(failure) {
                     Exit::Interrupted => return Ok(Exit::Interrupted),
                     exit => {
                         first_error = first_error.or(Some(exit));

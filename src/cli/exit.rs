@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use super::print;
 use crate::{
     spec::{Fault, Faults},
     store::{StoreError, remote::RemoteError},
@@ -29,8 +28,8 @@ impl From<Exit> for ExitCode {
 /// What stops a command, and the code to end with.
 #[derive(Debug)]
 pub struct Failure {
-    exit: Exit,
-    faults: Faults,
+    pub exit: Exit,
+    pub faults: Faults,
 }
 
 impl Failure {
@@ -67,15 +66,6 @@ impl Failure {
             serde_json::json!({"message": fault.message, "hint": fault.hint, "file": file, "line": line, "column": column})
         };
         self.faults.sorted().into_iter().map(describe).collect()
-    }
-
-    pub fn report(self) -> Exit {
-        let faults = self.faults.sorted();
-        faults.iter().for_each(|fault| print::fault(fault));
-        if faults.len() > 1 {
-            print::message(format_args!("{} errors", faults.len()));
-        }
-        self.exit
     }
 }
 

@@ -126,11 +126,7 @@ pub fn main(
                 .try_init(),
         );
     }
-    let execute = || {
-        cli.command
-            .execute(registry)
-            .unwrap_or_else(Failure::report)
-    };
+    let execute = || cli.command.execute(registry).unwrap_or_else(print::failure);
     // Planning recurses along the longest chain of stages, for which some systems' main stack is too small.
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()

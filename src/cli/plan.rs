@@ -62,11 +62,8 @@ impl Plan {
         }
         let targets = plan.targets(&self.stages)?;
         self.flags.caches.push = Some(false);
-        let cached = Run::from_cache(
-            Arc::clone(plan),
-            session.options(&self.flags, Timeout::Short)?,
-            true,
-        );
+        let options = session.options(&self.flags, Timeout::Short)?;
+        let cached = Run::from_cache(Arc::clone(plan), options);
         if let Some(remote) = &cached.options.remote
             && let Some(failure) = remote.failure()
         {

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::Failure;
+use super::{Exit, Failure};
 pub use crate::report::number::counted;
 use crate::spec::Fault;
 
@@ -37,19 +37,25 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(acts) {
         return text.into();
     }
-    text.chars()
-        .map(|c| {
-            if acts(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let escape = |c: char| match acts(c) {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    text.chars().map(escape).collect()
 }
 
 pub fn message(text: impl Display) {
     drop(io::stderr().write_all(format!("{}\n", escape_controls(&text.to_string())).as_bytes()));
+}
+
+/// Prints why a command failed, and gives its exit code.
+pub fn failure(failure: Failure) -> Exit {
+    let faults = failure.faults.sorted();
+    faults.iter().copied().for_each(fault);
+    if faults.len() > 1 {
+        message(format_args!("{} errors", faults.len()));
+    }
+    failure.exit
 }
 
 pub fn fault(fault: &Fault) {

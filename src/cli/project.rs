@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Failure;
 use crate::{
-    engine::slurm,
+    engine::SlurmSettings,
     spec::{Document, Faults, Node},
 };
 
@@ -36,7 +36,7 @@ pub struct Settings {
     pub mirrors: Vec<PathBuf>,
     pub offline: bool,
     pub executor: Executor,
-    pub slurm: slurm::Settings,
+    pub slurm: SlurmSettings,
 }
 
 pub struct Project {

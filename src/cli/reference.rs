@@ -1,8 +1,6 @@
 //! The stage reference, as Markdown, from the same schemas that editors get.
 
-use serde_json::Value as Json;
-
-use super::schema::Types;
+use serde_json::{Map, Value as Json};
 
 /// The name of the definition that a schema refers to.
 pub fn target(schema: &Json) -> Option<&str> {
@@ -204,9 +202,8 @@ fn body(schema: &Json) -> String {
     text
 }
 
-pub fn markdown(types: &Types) -> String {
-    let links: Vec<String> = types
-        .kinds
+pub fn markdown(kinds: &[(&str, Json)], common: &Json, definitions: &Map<String, Json>) -> String {
+    let links: Vec<String> = kinds
         .iter()
         .map(|(name, _)| format!("[`{name}`](#{name})"))
         .collect();
@@ -214,20 +211,14 @@ pub fn markdown(types: &Types) -> String {
         "# Stage reference\n\n<!-- Written by `effortlab schema --markdown`; edit the settings' doc comments instead. -->\n\n\
          Kinds: {}.\n\n## Every stage\n\nBeside `kind`, and `matrix` and `exclude` (see [the language](language.md#axes)):\n\n{}",
         links.join(", "),
-        keys(&types.common)
+        keys(common)
     );
-    text.extend(
-        types
-            .kinds
-            .iter()
-            .map(|(name, schema)| format!("## {name}\n\n{}", body(schema))),
-    );
+    for (name, schema) in kinds {
+        text += &format!("## {name}\n\n{}", body(schema));
+    }
     text += "## Settings in detail\n\n";
-    text.extend(
-        types
-            .definitions
-            .iter()
-            .map(|(name, schema)| format!("### {name} values\n\n{}", body(schema))),
-    );
+    for (name, schema) in definitions {
+        text += &format!("### {name} values\n\n{}", body(schema));
+    }
     text.trim_end().to_owned() + "\n"
 }

@@ -23,45 +23,33 @@ pub struct Schema {
     markdown: bool,
 }
 
-/// The schemas of the settings, before `$` values are allowed in them.
-pub struct Types {
-    pub kinds: Vec<(&'static str, Json)>,
-    pub common: Json,
-    pub claim: Json,
-    pub lock: Json,
-    pub definitions: Map<String, Json>,
-}
-
 impl Schema {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let mut generator = SchemaSettings::draft07().into_generator();
-        let kinds = registry
+        let kinds: Vec<_> = registry
             .kinds()
             .map(|kind| (kind.name, (kind.schema)(&mut generator).to_value()))
             .collect();
-        let types = Types {
-            kinds,
-            common: Common::json_schema(&mut generator).to_value(),
-            claim: ClaimSettings::json_schema(&mut generator).to_value(),
-            lock: LockSettings::json_schema(&mut generator).to_value(),
-            definitions: generator.take_definitions(false),
-        };
+        let common = Common::json_schema(&mut generator).to_value();
+        let claim = ClaimSettings::json_schema(&mut generator).to_value();
+        let lock = LockSettings::json_schema(&mut generator).to_value();
+        let definitions = generator.take_definitions(false);
         match self.markdown {
-            true => print::data(reference::markdown(&types)),
-            false => print::json(&pipeline(types)),
+            true => print::data(reference::markdown(&kinds, &common, &definitions)),
+            false => print::json(&pipeline(kinds, &common, claim, lock, definitions)),
         }
         .map(|()| Exit::Success)
     }
 }
 
-fn pipeline(types: Types) -> Json {
-    let Types {
-        kinds,
-        common,
-        mut claim,
-        mut lock,
-        mut definitions,
-    } = types;
+/// The schema of a whole pipeline, from those of the settings, which do not allow `$` values yet.
+fn pipeline(
+    kinds: Vec<(&str, Json)>,
+    common: &Json,
+    mut claim: Json,
+    mut lock: Json,
+    mut definitions: Map<String, Json>,
+) -> Json {
     let axes = json!({"type": ["object", "string"], "description": "Axes: each a list, a map from label to value, or a range."});
     let exclude = json!({"type": ["array", "object", "string"], "description": "Combinations of labels to leave out."});
     let mut shared = common["properties"]

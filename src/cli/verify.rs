@@ -166,7 +166,7 @@ impl Verify {
     ) -> Result<(), Failure> {
         let session = Session::open(&self.file, &self.flags.params, registry)?;
         let mut options = session.options(&self.flags, Timeout::Long)?;
-        let cached = Run::from_cache(Arc::clone(&session.plan), options.clone(), true);
+        let cached = Run::from_cache(Arc::clone(&session.plan), options.clone());
         // Another sample each time, so that repeated checks cover more.
         let salt = format!("{:?}", SystemTime::now());
         let with_rank = |(id, _)| {

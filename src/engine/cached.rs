@@ -5,23 +5,21 @@ use std::{sync::Arc, thread};
 use super::{
     KeyInputs, Options, Outcome, Plan, Run, Skip, Status, TaskId,
     pool::WorkerPool,
-    schedule::{self, MAX_TRANSFERS},
-    share,
+    scheduler::skip_reason,
+    share::{self, MAX_TRANSFERS},
 };
 use crate::table::Digest;
 
 impl Run {
-    /// A run that computes nothing: each task is cached, on the remote if `ask_remote`, or left without an outcome.
-    pub fn from_cache(plan: Arc<Plan>, options: Options, ask_remote: bool) -> Self {
+    /// A run that computes nothing: each task is cached, on the remote, or left without an outcome.
+    pub fn from_cache(plan: Arc<Plan>, options: Options) -> Self {
         let run = Self::new(plan, options);
-        let all = vec![ask_remote; run.plan.len()];
-        let mut fallbacks = share::prepare(&run, &all);
-        let mut levels: Vec<Vec<TaskId>> = Vec::new();
-        for (id, task) in run.plan.tasks() {
-            levels.resize(levels.len().max(task.depth + 1), Vec::new());
-            levels[task.depth].push(id);
-        }
-        for level in levels {
+        let mut fallbacks = share::prepare(&run, &vec![true; run.plan.len()]);
+        // Tasks of equal depth are independent, so their remote lookups run in parallel.
+        let depth = |id: &TaskId| run.plan.task(*id).depth;
+        let mut tasks = Vec::from_iter(0..run.plan.len());
+        tasks.sort_by_key(depth);
+        for level in tasks.chunk_by(|a, b| depth(a) == depth(b)) {
             thread::scope(|scope| {
                 let fetch = |(id, key)| {
                     if let Some(record) = share::lookup(&run, id, &key) {
@@ -29,7 +27,7 @@ impl Run {
                     }
                 };
                 let mut lookups = WorkerPool::new(scope, MAX_TRANSFERS, fetch);
-                for id in level {
+                for &id in level {
                     let key = run.probe(id);
                     if let Some(record) = key.and_then(|key| run.options.store.hit(&key)) {
                         run.set_outcome(id, Outcome::done(Status::Cached, record));
@@ -37,9 +35,7 @@ impl Run {
                         fallbacks.records.remove(&id).filter(|_| key.is_none())
                     {
                         run.set_outcome(id, Outcome::done(Status::Fetched, record));
-                    } else if let Some(key) =
-                        key.filter(|_| ask_remote && share::can_fetch(&run, id))
-                    {
+                    } else if let Some(key) = key.filter(|_| share::can_fetch(&run, id)) {
                         lookups.submit((id, key));
                     }
                 }
@@ -50,25 +46,14 @@ impl Run {
 
     /// A task's key, if all its inputs are known. A task that lacks optional data is marked as skipped instead.
     fn probe(&self, id: TaskId) -> Option<Digest> {
-        let skip = schedule::skip_for_inputs(self, id);
-        let key_inputs = self.try_key_inputs(id);
-        let key = key_inputs
-            .as_ref()
-            .ok()
-            .filter(|i| skip.is_none() && i.is_complete())
-            .map(KeyInputs::key);
-        let files = self.plan.task(id).config.sources.iter();
-        let mut lacking =
-            files.filter(|file| file.source.optional && file.is_unobtainable(&self.options));
-        let uncached = || {
-            key.is_none_or(|key| self.options.store.hit(&key).is_none())
-                && !share::can_fetch(self, id)
-        };
+        let skip = skip_reason(&self.plan.graph, id, |before| self.outcome(before));
+        let inputs = self.complete_key_inputs(id).ok().filter(|_| skip.is_none());
+        let key = inputs.as_ref().map(KeyInputs::key);
         let skip = skip.or_else(|| {
-            lacking
-                .next()
-                .filter(|_| uncached())
-                .map(|file| Skip::absent(&file.name()))
+            let mut files = self.plan.task(id).config.sources.iter();
+            let file = files.find(|f| f.source.optional && f.is_unobtainable(&self.options))?;
+            let cached = key.is_some_and(|key| self.options.store.hit(&key).is_some());
+            (!cached && !share::can_fetch(self, id)).then(|| Skip::absent(&file.name()))
         });
         skip.map_or(key, |skip| {
             self.set_outcome(id, Outcome::Skipped(skip));

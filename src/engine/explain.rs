@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Change, KeyInputs, Outcome, Run, Status, TaskId};
+use super::{Change, KeyInputs, Run, Status, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,43 +36,35 @@ pub fn explain(run: &Run, targets: &[TaskId]) -> Vec<Explanation> {
     let mut keys = HashSet::new();
     let needed = plan.needed_for(targets);
     let explain = |task: TaskId| {
-        let explanation = |action, reason: Option<String>| Explanation {
+        let explanation = |action, reason: Option<&str>| Explanation {
             task,
             action,
             changes: Vec::new(),
-            reason,
+            reason: reason.map(String::from),
         };
-        let key_inputs = match (run.outcome(task), run.try_key_inputs(task)) {
-            (
-                Some(Outcome::Done {
-                    status: Status::Fetched,
-                    ..
-                }),
-                _,
-            ) => return explanation(Action::Fetch, None),
-            (Some(Outcome::Done { .. }), _) => return explanation(Action::Cached, None),
+        let key_inputs = match (run.outcome(task), run.partial_key_inputs(task)) {
             (Some(outcome), _) => {
-                return explanation(Action::Skip, outcome.absence().map(ToString::to_string));
+                let action = match outcome.status() {
+                    Status::Fetched => Action::Fetch,
+                    Status::Ran | Status::Cached => Action::Cached,
+                    Status::Failed | Status::Skipped => Action::Skip,
+                };
+                return explanation(action, outcome.absence().map(|reason| &**reason));
             }
-            (None, Err(why)) => return explanation(Action::Fail, Some(why.error().to_string())),
+            (None, Err(why)) => return explanation(Action::Fail, Some(&why.error().to_string())),
             (None, Ok(key_inputs)) => key_inputs,
         };
-        if key_inputs.is_complete() && !keys.insert(key_inputs.key()) {
-            return explanation(
-                Action::Cached,
-                Some("another task computes the same".into()),
-            );
+        if key_inputs
+            .complete()
+            .is_ok_and(|all| !keys.insert(all.key()))
+        {
+            return explanation(Action::Cached, Some("another task computes the same"));
         }
         let Some(key) = earlier.get(plan.name(task).as_str()) else {
-            return explanation(Action::Run, Some("new task".into()));
+            return explanation(Action::Run, Some("new task"));
         };
-        let old = run
-            .options
-            .store
-            .record(key)
-            .and_then(|encoded| encoded.details());
-        let old = old
-            .and_then(|details| serde_json::from_str::<KeyInputs>(details.key_inputs.get()).ok());
+        let old = run.options.store.record(key).and_then(|old| old.details());
+        let old = old.and_then(|old| serde_json::from_str::<KeyInputs>(old.key_inputs.get()).ok());
         let changes = old
             .map(|old| key_inputs.changes_from(&old))
             .unwrap_or_default();
@@ -86,12 +78,9 @@ pub fn explain(run: &Run, targets: &[TaskId]) -> Vec<Explanation> {
             },
             Some(stage) => explanation(
                 Action::MayRun,
-                Some(format!("if `{stage}` gives a new result")),
+                Some(&format!("if `{stage}` gives a new result")),
             ),
-            None => explanation(
-                Action::Run,
-                Some("its result is no longer in the cache".into()),
-            ),
+            None => explanation(Action::Run, Some("its result is no longer in the cache")),
         }
     };
     (0..plan.len())

@@ -8,12 +8,9 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, value::RawValue};
+use serde_json::{Value as Json, json, value::RawValue};
 
-use super::{
-    Gathering, OutputRef, Plan, TaskId,
-    sources::{Sources, TaskError},
-};
+use super::{Gathering, OutputRef, Plan, TaskId, outcome::TaskError, sources::Sources};
 use crate::table::Digest;
 
 /// Everything that can change a task's result. It holds no stage name, path, comment or time.
@@ -24,8 +21,14 @@ pub struct KeyInputs {
     /// Sorted JSON, with defaults filled in.
     pub settings: Arc<RawValue>,
     /// The digests of `input PORT`, `gathered PLACE`, `file PLACE` and `variable NAME`, and a few other facts.
-    /// An entry is empty while the task that gives it has not run.
     pub parts: BTreeMap<String, String>,
+}
+
+/// A task's key inputs, of which some may wait for upstream tasks. Only complete ones have a key.
+pub(super) struct PartialKeyInputs {
+    pub known: KeyInputs,
+    /// The parts that are not known yet, each with the output that it waits for.
+    pending: Vec<(String, OutputRef)>,
 }
 
 /// What is known about an upstream task's output.
@@ -53,8 +56,8 @@ impl fmt::Display for Change {
     }
 }
 
-impl KeyInputs {
-    pub(super) fn of(
+impl PartialKeyInputs {
+    pub fn of(
         plan: &Plan,
         id: TaskId,
         sources: &Sources,
@@ -62,121 +65,98 @@ impl KeyInputs {
     ) -> Result<Self, TaskError> {
         let task = plan.task(id);
         let config = &task.config;
-        let mut parts = BTreeMap::new();
+        let (mut parts, mut pending) = (BTreeMap::new(), Vec::new());
+        let mut add = |name, digest: Result<Digest, OutputRef>| match digest {
+            Ok(digest) => drop(parts.insert(name, digest.to_string())),
+            Err(source) => pending.push((name, source)),
+        };
         for (port, source) in &task.inputs {
-            let digest = if let InputDigest::Digest(digest) = known(*source) {
-                digest.to_string()
-            } else {
-                String::new()
+            let digest = match known(*source) {
+                InputDigest::Digest(digest) => Ok(digest),
+                InputDigest::Absent | InputDigest::Pending => Err(*source),
             };
-            parts.insert(["input ", port].concat(), digest);
+            add(["input ", port].concat(), digest);
         }
-        let mut digests: BTreeMap<&[String], String> = BTreeMap::new();
+        let mut digests = BTreeMap::new();
         for (place, gathering) in &task.gathers {
-            let digest = digests
-                .entry(&gathering.from)
-                .or_insert_with(|| gathered(plan, gathering, &known));
-            parts.insert(["gathered ", place].concat(), digest.clone());
+            let digest = digests.entry(&gathering.from);
+            let digest = digest.or_insert_with(|| gathered(plan, gathering, &known));
+            add(["gathered ", place].concat(), *digest);
         }
         for file in &config.sources {
-            parts.insert(
-                ["file ", &file.source.place].concat(),
-                sources.identify(file)?,
-            );
+            let name = ["file ", &file.source.place].concat();
+            parts.insert(name, sources.identify(file)?);
         }
         for name in &config.environment {
             let hash = |value: std::ffi::OsString| Digest::of(value.as_encoded_bytes()).to_string();
-            parts.insert(
-                ["variable ", name].concat(),
-                std::env::var_os(name).map_or("unset".into(), hash),
-            );
+            let value = std::env::var_os(name).map_or("unset".into(), hash);
+            parts.insert(["variable ", name].concat(), value);
         }
-        parts.extend(
-            config
-                .infinities()
-                .into_iter()
-                .map(|(place, x)| (format!("infinite {place}"), x.to_string())),
-        );
+        for (place, x) in config.infinities() {
+            parts.insert(format!("infinite {place}"), x.to_string());
+        }
         if !has_fma() {
             parts.insert("processor".into(), "without FMA".into());
         }
-        let (kind, settings) = (config.kind.name.into(), Arc::clone(&config.json));
-        Ok(Self {
-            kind,
+        let known = KeyInputs {
+            kind: config.kind.name.into(),
             version: config.kind.version,
-            settings,
+            settings: Arc::clone(&config.json),
             parts,
-        })
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.parts.values().all(|part| !part.is_empty())
-    }
-
-    pub fn key(&self) -> Digest {
-        let version = self.version.to_le_bytes();
-        let head = [
-            self.kind.as_bytes(),
-            &version,
-            self.settings.get().as_bytes(),
-        ];
-        let parts = self
-            .parts
-            .iter()
-            .flat_map(|(name, part)| [name.as_bytes(), part.as_bytes()]);
-        Digest::of_fields(head.into_iter().chain(parts))
-    }
-
-    /// What differs from an earlier task's ingredients, as far as is known yet.
-    pub fn changes_from(&self, old: &Self) -> Vec<Change> {
-        let change = |what: &str, old: String, new: String| {
-            (old != new).then(|| Change {
-                what: what.to_owned(),
-                old: Some(old),
-                new: Some(new),
-            })
         };
-        if let Some(kind) = change("kind", old.kind.to_string(), self.kind.to_string()) {
-            return vec![kind];
+        Ok(Self { known, pending })
+    }
+
+    /// The complete inputs, or else an output that they wait for.
+    pub fn complete(&self) -> Result<&KeyInputs, OutputRef> {
+        self.pending.first().map_or(Ok(&self.known), |p| Err(p.1))
+    }
+
+    /// What differs from an earlier task's key inputs, among those that are known.
+    pub fn changes_from(&self, old: &KeyInputs) -> Vec<Change> {
+        let (new, mut changes) = (&self.known, Vec::new());
+        if old.kind != new.kind {
+            Change::between("kind", &json!(old.kind), &json!(new.kind), &mut changes);
+            return changes;
         }
-        let version = change(
-            &format!("the version of `{}`", self.kind),
-            old.version.to_string(),
-            self.version.to_string(),
+        let what = format!("the version of `{}`", new.kind);
+        Change::between(
+            &what,
+            &json!(old.version),
+            &json!(new.version),
+            &mut changes,
         );
-        let mut changes = Vec::from_iter(version);
         let [was, is] =
-            [old, self].map(|of| serde_json::from_str(of.settings.get()).unwrap_or(Json::Null));
+            [old, new].map(|of| serde_json::from_str(of.settings.get()).unwrap_or(Json::Null));
         Change::between("", &was, &is, &mut changes);
-        for name in old
-            .parts
-            .keys()
-            .chain(self.parts.keys())
-            .collect::<BTreeSet<_>>()
-        {
-            let [was, is] = [old, self].map(|of| of.parts.get(name));
-            if was != is && is.is_none_or(|part| !part.is_empty()) {
+        for name in BTreeSet::from_iter(old.parts.keys().chain(new.parts.keys())) {
+            let [was, is] = [old, new].map(|of| of.parts.get(name));
+            if was != is && !self.pending.iter().any(|(pending, _)| pending == name) {
                 let [old, new] = [was, is].map(|part| part.map(|part| shortened(part)));
-                changes.push(Change {
-                    what: name.clone(),
-                    old,
-                    new,
-                });
+                let what = name.clone();
+                changes.push(Change { what, old, new });
             }
         }
         changes
     }
 }
 
+impl KeyInputs {
+    pub fn key(&self) -> Digest {
+        let (version, settings) = (self.version.to_le_bytes(), self.settings.get());
+        let head = [self.kind.as_bytes(), &version, settings.as_bytes()];
+        let parts = self.parts.iter();
+        let parts = parts.flat_map(|(name, part)| [name.as_bytes(), part.as_bytes()]);
+        Digest::of_fields(head.into_iter().chain(parts))
+    }
+}
+
 impl Change {
     /// Adds each setting below `place` that differs between two JSON values.
     pub fn between(place: &str, old: &Json, new: &Json, changes: &mut Vec<Change>) {
-        let below = |step: &str| {
-            if place.is_empty() {
-                step.to_owned()
-            } else {
-                format!("{place}.{step}")
-            }
+        let below = |step: &str| match place {
+            "" => step.to_owned(),
+            _ => format!("{place}.{step}"),
         };
         let nested = |item: &Json| item.is_object() || item.is_array();
         match (old, new) {
@@ -211,30 +191,26 @@ impl Change {
 
 fn shortened(part: &str) -> String {
     let is_hash = part.len() >= 64 && part.is_ascii();
-    if is_hash {
-        part[..part.len() - 52].to_owned()
-    } else {
-        part.to_owned()
-    }
+    part[..part.len() - if is_hash { 52 } else { 0 }].to_owned()
 }
 
-/// The hash of the ordered (labels, digest) pairs, or nothing while any digest is unknown.
+/// The hash of the ordered (labels, digest) pairs, or else an output whose digest is pending.
 fn gathered(
     plan: &Plan,
     gathering: &Gathering,
     known: &impl Fn(OutputRef) -> InputDigest,
-) -> String {
+) -> Result<Digest, OutputRef> {
     let mut parts = Vec::with_capacity(gathering.parts.len());
     for (labels, source) in gathering.labelled(plan) {
         let content = match known(source) {
             InputDigest::Digest(digest) => digest,
             InputDigest::Absent => Digest::ZERO,
-            InputDigest::Pending => return String::new(),
+            InputDigest::Pending => return Err(source),
         };
         let labels = serde_json::to_vec(&labels).unwrap_or_default();
         parts.push(*Digest::of_fields([&labels[..], content.as_bytes()]).as_bytes());
     }
-    Digest::of_fields(parts).to_string()
+    Ok(Digest::of_fields(parts))
 }
 
 /// Matrix products round differently on a processor without fused multiply-add.

@@ -5,6 +5,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use crate::store::StoredOutput;
 use crate::table::{Digest, Table};
 
 const MAX_BYTES: usize = 256 << 20;
@@ -24,25 +25,22 @@ impl MemoryCache {
     }
 
     pub fn get(&self, digest: &Digest) -> Option<Table> {
-        self.lock()
-            .tables
-            .get(digest)
-            .map(|(table, _)| table.clone())
+        Some(self.lock().tables.get(digest)?.0.clone())
     }
 
     /// Never evicts, since every cached table still has a consumer.
     pub fn insert_if_room(&self, digest: Digest, table: &Table) {
-        let (bytes, mut lock) = (table.memory(), self.lock());
-        if lock.bytes + bytes <= MAX_BYTES && !lock.tables.contains_key(&digest) {
-            lock.bytes += bytes;
-            lock.tables.insert(digest, (table.clone(), bytes));
+        let (bytes, mut cache) = (table.memory(), self.lock());
+        if cache.bytes + bytes <= MAX_BYTES && !cache.tables.contains_key(&digest) {
+            cache.bytes += bytes;
+            cache.tables.insert(digest, (table.clone(), bytes));
         }
     }
 
-    pub fn release(&self, digest: &Digest) {
-        let mut lock = self.lock();
-        if let Some((_, bytes)) = lock.tables.remove(digest) {
-            lock.bytes -= bytes;
+    pub fn release(&self, outputs: &[StoredOutput]) {
+        let mut cache = self.lock();
+        for stored in outputs {
+            cache.bytes -= cache.tables.remove(&stored.digest).map_or(0, |held| held.1);
         }
     }
 }

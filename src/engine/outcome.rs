@@ -45,6 +45,42 @@ impl Skip {
     }
 }
 
+/// Why a task gave no result.
+#[derive(Clone, Debug)]
+pub(super) enum TaskError {
+    /// A file is unavailable. If it is `optional`, the task is skipped instead of failing.
+    Missing {
+        name: String,
+        optional: bool,
+        error: StageError,
+    },
+    Failed(StageError),
+    /// The run ended before the task started.
+    Stopped,
+}
+
+impl<E: Into<StageError>> From<E> for TaskError {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl TaskError {
+    pub fn error(self) -> StageError {
+        match self {
+            Self::Missing { error, .. } | Self::Failed(error) => error,
+            Self::Stopped => StageError::new("the run was stopped"),
+        }
+    }
+}
+
+/// What a worker reports to the scheduler.
+pub(super) enum TaskResult {
+    /// The remote's record, if it has one.
+    Fetched(Option<Record>),
+    Computed(Result<Record, TaskError>),
+}
+
 /// An earlier result for the same key that differs from the recomputed one.
 #[derive(Clone, Debug)]
 pub struct Mismatch {
@@ -74,6 +110,19 @@ impl Outcome {
         }
     }
 
+    /// A computed result, compared with the `earlier` one if it was recomputed.
+    pub(super) fn ran(record: Record, earlier: Option<Record>) -> Self {
+        let compare = |earlier| {
+            let outputs = Vec::from_iter(record.differences(&earlier).map(String::from));
+            (!outputs.is_empty()).then(|| Box::new(Mismatch { earlier, outputs }))
+        };
+        Self::Done {
+            status: Status::Ran,
+            mismatch: earlier.and_then(compare),
+            record: record.into(),
+        }
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Done { status, .. } => *status,
@@ -83,27 +132,24 @@ impl Outcome {
     }
 
     pub fn record(&self) -> Option<&Arc<Record>> {
-        if let Self::Done { record, .. } = self {
-            Some(record)
-        } else {
-            None
+        match self {
+            Self::Done { record, .. } => Some(record),
+            _ => None,
         }
     }
 
     /// What is missing, if the task was skipped because optional data is unavailable.
     pub fn absence(&self) -> Option<&Arc<str>> {
-        if let Self::Skipped(Skip::Absent(reason)) = self {
-            Some(reason)
-        } else {
-            None
+        match self {
+            Self::Skipped(Skip::Absent(reason)) => Some(reason),
+            _ => None,
         }
     }
 
     pub fn mismatch(&self) -> Option<&Mismatch> {
-        if let Self::Done { mismatch, .. } = self {
-            mismatch.as_deref()
-        } else {
-            None
+        match self {
+            Self::Done { mismatch, .. } => mismatch.as_deref(),
+            _ => None,
         }
     }
 }

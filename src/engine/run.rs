@@ -1,57 +1,25 @@
 //! The state of a run: each task's outcome, and access to its artifacts.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    path::{Path, PathBuf},
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    sync::{Arc, OnceLock, atomic::Ordering},
 };
 
 use super::{
-    Event, Gathering, KeyInputs, Observer, Outcome, OutputRef, Plan, Status, TaskId,
-    key::InputDigest,
+    Event, Gathering, KeyInputs, Options, Outcome, OutputRef, Plan, Status, TaskId,
+    key::{InputDigest, PartialKeyInputs},
     memory::MemoryCache,
+    outcome::TaskError,
     request::{self, ArtifactRef, GatheredPart, TaskRequest},
-    schedule, slurm,
-    sources::{Sources, TaskError},
+    sources::Sources,
 };
 use crate::{
     spec::Fault,
     stage::{Context, StageError},
-    store::{Details, Manifest, Record, Store, StoreError, remote::Remote},
-    table::{Digest, Gathered, Table},
+    store::{Details, Manifest, Record, StoreError, StoredOutput},
+    table::{Gathered, Table},
 };
-
-/// What a run takes from the caches.
-#[derive(Clone, Debug, Default)]
-pub enum Reuse {
-    #[default]
-    All,
-    /// These tasks run even if cached.
-    Force(HashSet<TaskId>),
-    /// These tasks run and are compared with their earlier result, or else run twice and compared with themselves.
-    Recompute(HashSet<TaskId>),
-}
-
-#[derive(Clone)]
-pub struct Options {
-    /// Tasks at once, and threads in the pool.
-    pub jobs: usize,
-    pub keep_going: bool,
-    pub reuse: Reuse,
-    /// Whether to save this run's manifest, which `plan` compares with and `gc` keeps.
-    pub update_manifest: bool,
-    pub mirrors: Vec<PathBuf>,
-    pub offline: bool,
-    pub producer: String,
-    pub store: Arc<Store>,
-    pub remote: Option<Arc<Remote>>,
-    pub slurm: Option<slurm::Settings>,
-    pub cancel: Arc<AtomicBool>,
-    pub observer: Observer,
-}
 
 pub struct Run {
     pub plan: Arc<Plan>,
@@ -74,22 +42,9 @@ impl Run {
         }
     }
 
-    /// Runs the targets and what they need. A failure or an interruption shows in the outcomes.
-    pub fn execute(plan: Arc<Plan>, targets: &[TaskId], options: Options) -> Self {
-        let run = Self::new(plan, options);
-        let previous = run.previous();
-        let journal = schedule::drive(&run, &run.plan.needed_for(targets), &previous);
-        if run.options.update_manifest {
-            run.update_manifest(&previous);
-        }
-        drop(journal);
-        run
-    }
-
     pub(super) fn update_manifest(&self, previous: &Manifest) {
-        self.options
-            .store
-            .put_manifest(&self.manifest(&self.owner(), previous), previous);
+        let manifest = self.manifest(&self.owner(), previous);
+        self.options.store.put_manifest(&manifest, previous);
     }
 
     /// The keys of this pipeline's last run.
@@ -101,11 +56,10 @@ impl Run {
     fn owner(&self) -> String {
         let pipeline = &self.plan.pipeline;
         let path = self.options.store.owner_name(&pipeline.path);
-        pipeline
-            .overrides
-            .profile
-            .as_ref()
-            .map_or(path.clone(), |profile| format!("{path} ({profile})"))
+        match &pipeline.overrides.profile {
+            Some(profile) => format!("{path} ({profile})"),
+            None => path,
+        }
     }
 
     /// Each task's key; a task with no result in this run keeps its previous key.
@@ -115,10 +69,8 @@ impl Run {
         for id in 0..self.plan.len() {
             let name = self.plan.name(id);
             let before = || {
-                earlier
-                    .get_or_init(|| previous.tasks().collect::<HashMap<_, _>>())
-                    .get(name.as_str())
-                    .copied()
+                let earlier = earlier.get_or_init(|| previous.tasks().collect::<HashMap<_, _>>());
+                earlier.get(name.as_str()).copied()
             };
             if let Some(key) = self.record(id).map(|record| record.key).or_else(before) {
                 manifest.add(&name, &key);
@@ -139,10 +91,7 @@ impl Run {
     }
 
     pub fn outcomes(&self) -> impl Iterator<Item = (TaskId, &Outcome)> {
-        self.outcomes
-            .iter()
-            .enumerate()
-            .filter_map(|(id, outcome)| Some((id, outcome.get()?)))
+        (0..self.plan.len()).filter_map(|id| Some((id, self.outcome(id)?)))
     }
 
     pub(super) fn set_outcome(&self, id: TaskId, outcome: Outcome) -> &Outcome {
@@ -171,59 +120,62 @@ impl Run {
         (self.options.observer)(event);
     }
 
-    pub(super) fn known(&self, source: OutputRef) -> InputDigest {
-        match (
-            self.artifact(source),
-            self.outcome(source.task).and_then(Outcome::absence),
-        ) {
-            (Some(artifact), _) => InputDigest::Digest(artifact.stored.digest),
-            (_, Some(_)) => InputDigest::Absent,
-            _ => InputDigest::Pending,
-        }
+    pub(super) fn warn(&self, message: String) {
+        self.emit(Event::Warning(message));
     }
 
-    pub(super) fn try_key_inputs(&self, id: TaskId) -> Result<KeyInputs, TaskError> {
-        KeyInputs::of(&self.plan, id, &self.sources, |source| self.known(source))
+    fn absence(&self, id: TaskId) -> Option<&Arc<str>> {
+        self.outcome(id)?.absence()
     }
 
-    /// What went into a task's key.
-    pub fn key_inputs(&self, id: TaskId) -> Option<KeyInputs> {
-        self.try_key_inputs(id).ok()
-    }
-
-    pub(super) fn artifact(&self, source: OutputRef) -> Option<ArtifactRef> {
+    fn stored(&self, source: OutputRef) -> Option<&StoredOutput> {
+        let outputs = &self.record(source.task)?.outputs;
         let name = &self.plan.output(source).name;
-        let stored = self
-            .record(source.task)?
-            .outputs
-            .iter()
-            .find(|stored| stored.name == *name)?;
-        Some(ArtifactRef {
-            task: source.task,
-            stored: stored.clone(),
-        })
+        outputs.iter().find(|stored| stored.name == *name)
     }
 
-    fn required(&self, source: OutputRef) -> Result<ArtifactRef, StageError> {
+    fn no_output(&self, source: OutputRef) -> StageError {
         let (task, output) = (self.plan.name(source.task), &self.plan.output(source).name);
-        self.artifact(source)
-            .ok_or_else(|| StageError::new(format!("{task} has not given its output `{output}`")))
+        StageError::new(format!("{task} has not given its output `{output}`"))
+    }
+
+    pub(super) fn partial_key_inputs(&self, id: TaskId) -> Result<PartialKeyInputs, TaskError> {
+        let known = |source| match self.stored(source) {
+            Some(stored) => InputDigest::Digest(stored.digest),
+            None if self.absence(source.task).is_some() => InputDigest::Absent,
+            None => InputDigest::Pending,
+        };
+        PartialKeyInputs::of(&self.plan, id, &self.sources, known)
+    }
+
+    pub(super) fn complete_key_inputs(&self, id: TaskId) -> Result<KeyInputs, TaskError> {
+        let inputs = self.partial_key_inputs(id)?;
+        inputs.complete().map_err(|source| self.no_output(source))?;
+        Ok(inputs.known)
+    }
+
+    /// The inputs of a task's key that are known on this machine.
+    pub fn key_inputs(&self, id: TaskId) -> Option<KeyInputs> {
+        Some(self.partial_key_inputs(id).ok()?.known)
+    }
+
+    fn artifact(&self, source: OutputRef) -> Result<ArtifactRef, StageError> {
+        let stored = self.stored(source).ok_or_else(|| self.no_output(source))?;
+        let (task, stored) = (source.task, stored.clone());
+        Ok(ArtifactRef { task, stored })
     }
 
     fn parts(&self, gathering: &Gathering) -> Result<Vec<GatheredPart>, StageError> {
-        let part = |(labels, source): (_, OutputRef)| match self
-            .outcome(source.task)
-            .and_then(Outcome::absence)
-        {
+        let part = |(labels, source): (_, OutputRef)| match self.absence(source.task) {
             Some(reason) => Ok((labels, Err(reason.to_string()))),
-            None => Ok((labels, Ok(self.required(source)?))),
+            None => Ok((labels, Ok(self.artifact(source)?))),
         };
         gathering.labelled(&self.plan).map(part).collect()
     }
 
     /// One output of a finished task.
     pub fn table(&self, source: OutputRef) -> Result<Table, Fault> {
-        self.required(source)
+        self.artifact(source)
             .and_then(|artifact| self.load(&artifact))
             .map_err(|error| self.plan.fault(source.task, &error))
     }
@@ -236,30 +188,21 @@ impl Run {
         gathered.map_err(|error| Fault::new(error.to_string()))
     }
 
-    pub(super) fn request(
-        &self,
-        id: TaskId,
-        key_inputs: KeyInputs,
-    ) -> Result<TaskRequest, StageError> {
+    pub(super) fn request(&self, id: TaskId) -> Result<TaskRequest, TaskError> {
         let task = self.plan.task(id);
         let mut request = TaskRequest {
-            key_inputs,
+            key_inputs: self.complete_key_inputs(id)?,
             inputs: Vec::new(),
             gathers: Vec::new(),
             producer: self.options.producer.clone(),
         };
         for (port, source) in &task.inputs {
-            request.inputs.push((port.clone(), self.required(*source)?));
+            request.inputs.push((port.clone(), self.artifact(*source)?));
         }
         for (_, gathering) in &task.gathers {
-            if !request
-                .gathers
-                .iter()
-                .any(|(from, _)| *from == gathering.from)
-            {
-                request
-                    .gathers
-                    .push((gathering.from.clone(), self.parts(gathering)?));
+            let from = &gathering.from;
+            if !request.gathers.iter().any(|(other, _)| other == from) {
+                request.gathers.push((from.clone(), self.parts(gathering)?));
             }
         }
         Ok(request)
@@ -272,30 +215,24 @@ impl Run {
     ) -> Result<BTreeMap<String, (String, bytes::Bytes)>, TaskError> {
         let files = self.plan.task(id).config.sources.iter().map(|file| {
             let name = file.source.path.clone().unwrap_or_else(|| file.name());
-            Ok((
-                file.source.place.clone(),
-                (name, self.sources.read(file, &self.options)?),
-            ))
+            let content = self.sources.read(file, &self.options)?;
+            Ok((file.source.place.clone(), (name, content)))
         });
         files.collect()
     }
 
     /// Computes a task on this machine.
-    pub(super) fn compute(&self, id: TaskId, key_inputs: KeyInputs) -> Result<Record, TaskError> {
+    pub(super) fn compute(&self, id: TaskId) -> Result<Record, TaskError> {
         let _span = tracing::info_span!("task", name = %self.plan.name(id)).entered();
         request::start_pool(self.options.jobs);
-        let request = self.request(id, key_inputs)?;
+        let request = self.request(id)?;
         let observer = Arc::clone(&self.options.observer);
+        let (cancel, task) = (Arc::clone(&self.options.cancel), id);
+        let progress = move |done, total| observer(Event::Progress { task, done, total });
         let mut context = Context {
             files: self.files(id)?,
-            cancel: Arc::clone(&self.options.cancel),
-            on_progress: Some(Box::new(move |done, total| {
-                observer(Event::Progress {
-                    task: id,
-                    done,
-                    total,
-                })
-            })),
+            cancel,
+            on_progress: Some(Box::new(progress)),
             ..Context::default()
         };
         request.load(&mut context, |artifact| self.load(artifact))?;
@@ -305,14 +242,11 @@ impl Run {
         for (output, (stored, (_, table))) in encoded.record.outputs.iter().zip(&tables).enumerate()
         {
             // Outputs that only a gather reads are not kept in memory, where they would accumulate until the sweep ends.
-            let reads = |next| {
-                self.plan
-                    .task(next)
-                    .inputs
-                    .iter()
-                    .any(|(_, s)| *s == OutputRef { task: id, output })
-            };
-            if self.plan.dependants(id).any(reads) {
+            let mut inputs = self
+                .plan
+                .dependants(id)
+                .flat_map(|next| &self.plan.task(next).inputs);
+            if inputs.any(|(_, source)| *source == OutputRef { task, output }) {
                 self.memory.insert_if_room(stored.digest, table);
             }
         }
@@ -340,70 +274,40 @@ impl Run {
             Ok(table) => return Ok(table),
             Err(error) => error,
         };
-        if let Some(remote) = self
-            .options
-            .remote
-            .as_ref()
-            .filter(|_| self.plan.task(artifact.task).shared)
+        if let Some(remote) = &self.options.remote
+            && self.plan.task(artifact.task).shared
         {
+            let address = &remote.name;
             if !matches!(failure, StoreError::Gone(_)) {
-                self.emit(Event::Warning(format!(
-                    "{failure}; looking for it on {}",
-                    remote.name
-                )));
+                self.warn(format!("{failure}; looking for it on {address}"));
             }
-            match remote
-                .fetch(&artifact.stored, store)
-                .map(|found| found.then(|| store.table(&artifact.stored)))
-            {
-                Ok(Some(Ok(table))) => return Ok(table),
-                Ok(Some(Err(error))) => failure = error,
-                Ok(None) => {}
-                Err(error) => self.emit(Event::Warning(format!(
-                    "cannot fetch {} from {}: {error}",
-                    name(),
-                    remote.name
-                ))),
+            match remote.fetch(&artifact.stored, store) {
+                Ok(true) => match store.table(&artifact.stored) {
+                    Ok(table) => return Ok(table),
+                    Err(error) => failure = error,
+                },
+                Ok(false) => {}
+                Err(error) => self.warn(format!("cannot fetch {} from {address}: {error}", name())),
             }
         }
         // Computing it again may give other Parquet bytes, which the newer record then names.
-        let same = |record: &Record| {
-            record
-                .outputs
-                .iter()
-                .find(|s| s.digest == artifact.stored.digest)
-                .cloned()
+        let same = |record: Record| {
+            let mut outputs = record.outputs.into_iter();
+            outputs.find(|stored| stored.digest == artifact.stored.digest)
         };
-        let key = self
-            .record(artifact.task)
-            .map_or(Digest::ZERO, |record| record.key);
-        let current = || {
-            store
-                .hit(&key)
-                .and_then(|record| same(&record))
-                .and_then(|stored| store.table(&stored).ok())
-        };
-        if let Some(table) = current() {
+        let current = self.record(artifact.task).and_then(|r| store.hit(&r.key));
+        if let Some(table) = current.and_then(|record| store.table(&same(record)?).ok()) {
             return Ok(table);
         }
-        self.emit(Event::Warning(format!(
-            "{failure}; computing {} again",
-            name()
-        )));
-        let again = self
-            .try_key_inputs(artifact.task)
-            .and_then(|key_inputs| self.compute(artifact.task, key_inputs));
-        let again = again.map_err(|why| {
-            StageError::new(format!(
-                "{} cannot be computed again: {}",
-                name(),
-                why.error()
-            ))
+        self.warn(format!("{failure}; computing {} again", name()));
+        let again = self.compute(artifact.task).map_err(|why| {
+            let (task, why) = (name(), why.error());
+            StageError::new(format!("{task} cannot be computed again: {why}"))
         })?;
         let differs = || {
             StageError::new(format!("{} was computed again and gave another result than its record", name()))
                 .hint("run again to go on from the new result, and find the cause with `check --recompute`")
         };
-        Ok(store.table(&same(&again).ok_or_else(differs)?)?)
+        Ok(store.table(&same(again).ok_or_else(differs)?)?)
     }
 }

@@ -6,15 +6,16 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     thread,
 };
 
 use serde::Serialize;
 
 use super::{
-    Event, KeyInputs, Outcome, Plan, Run, Status, TaskId, key::InputDigest, pool::WorkerPool,
-    schedule::MAX_TRANSFERS,
+    Event, Outcome, Plan, Run, Status, TaskId,
+    key::{InputDigest, PartialKeyInputs},
+    pool::WorkerPool,
 };
 use crate::{
     store::{
@@ -23,6 +24,9 @@ use crate::{
     },
     table::Digest,
 };
+
+/// Concurrent requests to a remote, in each direction.
+pub(super) const MAX_TRANSFERS: usize = 8;
 
 /// Shared results to use for tasks whose private input data is not on this machine.
 #[derive(Default)]
@@ -33,10 +37,8 @@ pub(super) struct Fallbacks {
 }
 
 fn active_remote(run: &Run) -> Option<&Remote> {
-    run.options
-        .remote
-        .as_deref()
-        .filter(|remote| remote.failure().is_none())
+    let remote = run.options.remote.as_deref();
+    remote.filter(|remote| remote.failure().is_none())
 }
 
 /// Each task's recipe, where its files can be identified.
@@ -50,19 +52,14 @@ fn recipes(run: &Run) -> Vec<Option<Digest>> {
             ])),
             None => InputDigest::Pending,
         };
-        let key_inputs = KeyInputs::of(&run.plan, id, &run.sources, known)
-            .ok()
-            .filter(KeyInputs::is_complete);
-        recipes.push(key_inputs.map(|key_inputs| key_inputs.key()));
+        let inputs = PartialKeyInputs::of(&run.plan, id, &run.sources, known).ok();
+        recipes.push(inputs.and_then(|inputs| Some(inputs.complete().ok()?.key())));
     }
     recipes
 }
 
 fn follows_private(plan: &Plan, id: TaskId) -> bool {
-    plan.task(id).shared
-        && plan
-            .dependencies(id)
-            .any(|before| !plan.task(before).shared)
+    plan.task(id).shared && plan.dependencies(id).any(|d| !plan.task(d).shared)
 }
 
 /// Syncs evictions, which must precede any lookup, and finds the fallbacks.
@@ -76,28 +73,16 @@ pub(super) fn prepare(run: &Run, needed: &[bool]) -> Fallbacks {
     }
     let lacks_file = |id: &TaskId| {
         let task = plan.task(*id);
-        needed[*id]
-            && !task.shared
-            && task
-                .config
-                .sources
-                .iter()
-                .any(|file| file.is_unobtainable(&run.options))
+        let mut files = task.config.sources.iter();
+        needed[*id] && !task.shared && files.any(|file| file.is_unobtainable(&run.options))
     };
     let mut blocked: HashSet<TaskId> = (0..plan.len()).filter(lacks_file).collect();
     let lacking = blocked.clone();
     if lacking.is_empty() {
         return fallbacks;
     }
-    for (id, recipe) in recipes(run)
-        .into_iter()
-        .enumerate()
-        .filter(|(id, _)| needed[*id])
-    {
-        if plan
-            .dependencies(id)
-            .any(|before| blocked.contains(&before))
-        {
+    for (id, recipe) in recipes(run).into_iter().enumerate() {
+        if needed[id] && plan.dependencies(id).any(|d| blocked.contains(&d)) {
             let key = recipe
                 .filter(|_| follows_private(plan, id))
                 .and_then(|recipe| remote.recipe(&recipe).ok()?);
@@ -127,18 +112,17 @@ pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
         .lookup(key, &run.options.store)
         .unwrap_or_else(|error| {
             if matches!(error, RemoteError::Damaged(_)) {
-                run.emit(Event::Warning(format!("{}: {error}", remote.name)));
+                run.warn(format!("{}: {error}", remote.name));
             }
             None
         })?;
     let (given, declared) = (&encoded.record.outputs, &run.plan.task(id).config.outputs);
     let is_given = |name: &str| given.iter().any(|stored| stored.name == name);
     if given.len() != declared.len() || !declared.iter().all(|output| is_given(&output.name)) {
-        run.emit(Event::Warning(format!(
-            "{}: its record of {} names the wrong outputs",
-            remote.name,
-            run.plan.name(id)
-        )));
+        let (remote, task) = (&remote.name, run.plan.name(id));
+        run.warn(format!(
+            "{remote}: its record of {task} names the wrong outputs"
+        ));
         return None;
     }
     run.options.store.put_record(&encoded).ok()?;
@@ -179,14 +163,9 @@ impl Transfer {
     }
 
     fn add(&mut self, plan: &Plan, id: TaskId, record: &Record) {
-        let outputs = record
-            .outputs
-            .iter()
-            .map(|stored| stored.name.clone())
-            .collect();
         self.moved.push(Moved {
             task: plan.name(id),
-            outputs,
+            outputs: record.outputs.iter().map(|s| s.name.clone()).collect(),
             bytes: record.outputs.iter().map(|s| s.bytes).sum(),
         });
     }
@@ -270,12 +249,9 @@ impl<'a> Uploader<'a> {
             let gone = || RemoteError::Local("its record has left the cache".into());
             remote.push(&store.record(&record.key).ok_or_else(gone)?, store)?;
         }
-        let has_inputs = run
-            .plan
-            .dependencies(id)
-            .all(|before| run.record(before).is_some());
+        let has_result = |before| run.record(before).is_some();
         if !self.dry_run
-            && has_inputs
+            && run.plan.dependencies(id).all(has_result)
             && follows_private(&run.plan, id)
             && !matches!(status, RemoteStatus::Conflict { .. })
             && let Some(recipe) = self.recipes.get_or_init(|| recipes(run))[id]
@@ -286,81 +262,61 @@ impl<'a> Uploader<'a> {
     }
 
     fn finish(self) -> Transfer {
-        let mut transfer = self
-            .transfer
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
+        let transfer = self.transfer.into_inner();
+        let mut transfer = transfer.unwrap_or_else(PoisonError::into_inner);
         transfer.moved.sort();
         transfer.problems.sort();
         transfer
     }
-}
 
-/// Reports what a run uploaded, what stayed private, and any failure of the remote.
-pub(super) fn report(run: &Run, uploader: Uploader) {
-    let Some(remote) = &run.options.remote else {
-        return;
-    };
-    let transfer = uploader.finish();
-    if let Some(failure) = remote.failure() {
-        run.emit(Event::Warning(format!(
-            "went on without the remote {}: {failure}",
-            remote.name
-        )));
+    /// Reports what was uploaded, what stayed private, and any failure of the remote.
+    pub fn report(self) {
+        let (run, transfer) = (self.run, self.finish());
+        let Some(remote) = &run.options.remote else {
+            return;
+        };
+        let (name, count) = (&remote.name, transfer.moved.len());
+        if let Some(failure) = remote.failure() {
+            run.warn(format!("went on without the remote {name}: {failure}"));
+        }
+        let pushed = (count > 0).then(|| format!("pushed {count} results to {name}"));
+        for notice in pushed.into_iter().chain(transfer.private_notice()) {
+            run.emit(Event::Notice(notice));
+        }
+        transfer.problems.into_iter().for_each(|p| run.warn(p));
     }
-    if !transfer.moved.is_empty() {
-        run.emit(Event::Notice(format!(
-            "pushed {} results to {}",
-            transfer.moved.len(),
-            remote.name
-        )));
-    }
-    transfer
-        .private_notice()
-        .into_iter()
-        .for_each(|notice| run.emit(Event::Notice(notice)));
-    transfer
-        .problems
-        .into_iter()
-        .for_each(|problem| run.emit(Event::Warning(problem)));
 }
 
 impl Run {
+    fn transfer_each(&self, transfer: impl Fn(TaskId) + Send + Sync) {
+        thread::scope(|scope| {
+            let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, transfer);
+            (0..self.plan.len()).for_each(|id| pool.submit(id));
+        });
+    }
+
     /// Uploads every shared result of a [`Run::from_cache`].
     pub fn push(&self, dry_run: bool) -> Transfer {
         let uploader = Uploader::new(self, dry_run);
-        thread::scope(|scope| {
-            let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, |id| uploader.push(id));
-            (0..self.plan.len()).for_each(|id| pool.submit(id));
-        });
+        self.transfer_each(|id| uploader.push(id));
         uploader.finish()
     }
 
     /// Downloads the objects of every result that [`Run::from_cache`] found on the remote.
     pub fn pull(&self) -> Transfer {
         let transfer = Mutex::new(Transfer::default());
-        let pull = |id: TaskId| {
-            let fetched = self
-                .record(id)
-                .zip(active_remote(self))
-                .map(|(record, remote)| {
-                    let lacking = record
-                        .outputs
-                        .iter()
-                        .filter(|stored| !self.options.store.has(stored));
-                    let found: Result<Vec<bool>, _> = lacking
-                        .map(|stored| remote.fetch(stored, &self.options.store))
-                        .collect();
-                    (record, found)
-                });
+        let store = &self.options.store;
+        self.transfer_each(|id| {
+            let fetch = |(record, remote): (&Arc<Record>, &Remote)| {
+                let lacking = record.outputs.iter().filter(|stored| !store.has(stored));
+                lacking.map(|stored| remote.fetch(stored, store)).collect()
+            };
+            let record = self.record(id);
+            let found: Option<Result<Vec<bool>, _>> = record.zip(active_remote(self)).map(fetch);
+            let is_cached = self.outcome(id).map(Outcome::status) == Some(Status::Cached);
             let mut transfer = transfer.lock().unwrap_or_else(PoisonError::into_inner);
-            match fetched {
-                _ if self
-                    .outcome(id)
-                    .is_some_and(|o| o.status() == Status::Cached) =>
-                {
-                    transfer.present += 1
-                }
+            match record.zip(found) {
+                _ if is_cached => transfer.present += 1,
                 Some((record, Ok(found))) if !found.contains(&false) => {
                     transfer.add(&self.plan, id, record)
                 }
@@ -370,10 +326,6 @@ impl Run {
                 _ if !self.plan.task(id).shared => transfer.add_private(&self.plan, id),
                 _ => transfer.missing += 1,
             }
-        };
-        thread::scope(|scope| {
-            let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, pull);
-            (0..self.plan.len()).for_each(|id| pool.submit(id));
         });
         self.update_manifest(&self.previous());
         let mut transfer = transfer

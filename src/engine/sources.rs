@@ -12,7 +12,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Options, download, plan::SourceFile};
+use super::{Options, download, outcome::TaskError, plan::SourceFile};
 use crate::{
     stage::StageError,
     store::{sha256, web},
@@ -21,35 +21,6 @@ use crate::{
 
 /// Files up to this size stay in memory after hashing, as many tasks may read one script.
 const MAX_KEPT_BYTES: u64 = 1 << 20;
-
-/// Why a task gave no result.
-#[derive(Clone, Debug)]
-pub(super) enum TaskError {
-    /// A file is unavailable. If it is `optional`, the task is skipped instead of failing.
-    Missing {
-        name: String,
-        optional: bool,
-        error: StageError,
-    },
-    Failed(StageError),
-    /// The run ended before the task started.
-    Stopped,
-}
-
-impl<E: Into<StageError>> From<E> for TaskError {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-impl TaskError {
-    pub fn error(self) -> StageError {
-        match self {
-            Self::Missing { error, .. } | Self::Failed(error) => error,
-            Self::Stopped => StageError::new("the run was stopped"),
-        }
-    }
-}
 
 #[derive(Clone)]
 struct HashedFile {

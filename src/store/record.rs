@@ -55,18 +55,12 @@ impl Record {
     }
 
     /// The names of the outputs whose content differs from another record's.
-    pub fn differences(&self, other: &Self) -> Vec<&str> {
-        let agrees = |ours: &StoredOutput| {
-            other
-                .outputs
-                .iter()
-                .any(|o| o.name == ours.name && o.digest == ours.digest)
+    pub fn differences(&self, other: &Self) -> impl Iterator<Item = &str> {
+        let differs = |ours: &&StoredOutput| {
+            let mut theirs = other.outputs.iter();
+            !theirs.any(|o| o.name == ours.name && o.digest == ours.digest)
         };
-        self.outputs
-            .iter()
-            .filter(|ours| !agrees(ours))
-            .map(|ours| ours.name.as_str())
-            .collect()
+        self.outputs.iter().filter(differs).map(|o| o.name.as_str())
     }
 }
 

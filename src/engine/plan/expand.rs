@@ -8,10 +8,13 @@ use std::{
     sync::Arc,
 };
 
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::{
+    algo::astar,
+    graph::{DiGraph, NodeIndex},
+};
 
 use super::{
-    Common, Config, Gathering, OutputRef, Plan, Task, TaskId,
+    Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId,
     gather::GatherSite,
     join::Joiner,
     reference::{self, Link, Reference},
@@ -45,8 +48,11 @@ pub(super) struct Planner<'a> {
     faults: &'a mut Faults,
     joiner: Joiner,
     visited: Vec<bool>,
-    /// The stages being expanded, outermost first.
-    trail: Vec<usize>,
+    /// The references followed to stages that were not expanded yet, for finding cycles. A reference may depend on
+    /// an inherited axis, so they are known only as the expansion finds them, and cannot be sorted beforehand.
+    references: DiGraph<(), ()>,
+    /// The stage being expanded, and how many expansions are in progress.
+    current: (NodeIndex, usize),
     /// Pins that have been checked against their stage.
     checked: HashSet<(usize, String)>,
     values: usize,
@@ -60,14 +66,17 @@ impl<'a> Planner<'a> {
             graph: DiGraph::new(),
             stages: vec![None; count],
         };
-        let (joiner, trail, checked) = Default::default();
+        let (joiner, current, checked) = Default::default();
+        let mut references = DiGraph::new();
+        (0..count).for_each(|_| _ = references.add_node(()));
         Self {
             plan,
             registry,
             faults,
             joiner,
             visited: vec![false; count],
-            trail,
+            references,
+            current,
             checked,
             values: 0,
         }
@@ -80,28 +89,29 @@ impl<'a> Planner<'a> {
 
     fn visit(&mut self, stage: usize) {
         if !std::mem::replace(&mut self.visited[stage], true) {
-            self.trail.push(stage);
+            let outer = self.current;
+            self.current = (NodeIndex::new(stage), outer.1 + 1);
             self.plan.stages[stage] = self.expand(stage);
-            self.trail.pop();
+            self.current = outer;
         }
     }
 
     /// Expands a stage that another refers to at `span`, and tells whether that worked.
     fn require(&mut self, stage: usize, span: &Span) -> bool {
-        if let Some(start) = self.trail.iter().position(|earlier| *earlier == stage) {
-            let cycle = self.trail[start..].iter().chain([&stage]);
-            let names: Vec<&str> = cycle
-                .map(|s| self.plan.pipeline.stages[*s].name.as_str())
-                .collect();
-            let fault = Fault::at(
-                span,
-                format!("stages depend on one another: {}", names.join(" → ")),
-            );
+        let ((from, depth), to) = (self.current, NodeIndex::new(stage));
+        let is_expanded = self.plan.stages[stage].is_some();
+        if !is_expanded
+            && let Some((_, path)) = astar(&self.references, to, |n| n == from, |_| 1, |_| 0)
+        {
+            let name = |node: &NodeIndex| self.plan.pipeline.stages[node.index()].name.as_str();
+            let cycle = Vec::from_iter(path.iter().chain([&to]).map(name)).join(" → ");
+            let fault = Fault::at(span, format!("stages depend on one another: {cycle}"));
             self.faults
                 .push(fault.hint("remove one of these references"));
-        } else if self.trail.len() >= limits::CHAIN {
+        } else if depth >= limits::CHAIN {
             self.faults.push(too_long(span));
-        } else {
+        } else if !self.visited[stage] {
+            self.references.add_edge(from, to, ());
             self.visit(stage);
         }
         self.plan.stages[stage].is_some()
@@ -533,6 +543,14 @@ impl<'a> Planner<'a> {
             self.faults.push(Fault::at(entry.head.span(), message));
             return None;
         }
+        // A gather does without absent tasks, unless the stage selects among them.
+        let selects = config.kind.ports.iter().any(|port| port.collapse.is_some());
+        let edges = Vec::from_iter(before.into_iter().map(|task| {
+            match selects || inputs.iter().any(|(_, source)| source.task == task) {
+                true => (NodeIndex::new(task), Dependency::Required),
+                false => (NodeIndex::new(task), Dependency::Optional),
+            }
+        }));
         let node = self.plan.graph.add_node(Task {
             stage,
             point,
@@ -543,21 +561,17 @@ impl<'a> Planner<'a> {
             shared,
             early,
         });
-        for task in before {
-            self.plan.graph.add_edge(NodeIndex::new(task), node, ());
+        for (before, dependency) in edges {
+            self.plan.graph.add_edge(before, node, dependency);
         }
         Some(node.index())
     }
 }
 
 fn too_long(span: &Span) -> Fault {
-    Fault::at(
-        span,
-        format!(
-            "more than the limit of {} stages follow one another",
-            limits::CHAIN
-        ),
-    )
+    let limit = limits::CHAIN;
+    let message = format!("more than the limit of {limit} stages follow one another");
+    Fault::at(span, message)
 }
 
 fn declared_again(span: &Span, inherited: Span, axis: &str) -> Fault {

@@ -11,6 +11,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use petgraph::{
     Direction,
     graph::{DiGraph, NodeIndex},
+    visit::{Dfs, Reversed, Walker},
 };
 
 pub use config::{Common, Config, Resources, SourceFile};
@@ -50,9 +51,15 @@ pub struct Task {
     pub early: bool,
 }
 
+/// Whether a task can run when a dependency was skipped for missing optional data.
+pub(super) enum Dependency {
+    Required,
+    Optional,
+}
+
 pub struct Plan {
     pub pipeline: Pipeline,
-    graph: DiGraph<Task, ()>,
+    pub(super) graph: DiGraph<Task, Dependency>,
     /// Each stage's tasks; `None` where faults kept a stage from being expanded.
     stages: Vec<Option<Vec<TaskId>>>,
 }
@@ -103,7 +110,7 @@ impl Plan {
 
     pub fn dependants(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
         self.graph
-            .neighbors_directed(NodeIndex::new(id), Direction::Outgoing)
+            .neighbors(NodeIndex::new(id))
             .map(NodeIndex::index)
     }
 
@@ -141,13 +148,14 @@ impl Plan {
     /// For each task, whether it is one of the targets or comes before one.
     pub fn needed_for(&self, targets: &[TaskId]) -> Vec<bool> {
         let mut needed = vec![false; self.len()];
-        targets.iter().for_each(|id| needed[*id] = true);
-        for id in (0..self.len()).rev() {
-            if needed[id] {
-                self.dependencies(id)
-                    .for_each(|before| needed[before] = true);
-            }
-        }
+        let ancestors = Reversed(&self.graph);
+        let mut search = Dfs::empty(ancestors);
+        search
+            .stack
+            .extend(targets.iter().map(|id| NodeIndex::new(*id)));
+        search
+            .iter(ancestors)
+            .for_each(|node| needed[node.index()] = true);
         needed
     }
 

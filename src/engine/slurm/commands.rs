@@ -7,8 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::Settings;
-use crate::engine::plan::Resources;
+use crate::engine::{SlurmSettings, plan::Resources};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SlurmError {
@@ -67,12 +66,9 @@ fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
             .stderr(Stdio::piped())
             .spawn()?;
         // A write error is ignored: a command that exits early reports its own cause.
-        drop(
-            child
-                .stdin
-                .take()
-                .map(|mut stdin| stdin.write_all(input.as_bytes())),
-        );
+        if let Some(mut stdin) = child.stdin.take() {
+            drop(stdin.write_all(input.as_bytes()));
+        }
         child.wait_with_output()
     };
     let output = run(command)
@@ -107,7 +103,7 @@ pub(super) fn submit(
     store: &Path,
     jobs: usize,
     resources: &Resources,
-    settings: &Settings,
+    settings: &SlurmSettings,
 ) -> Result<String, SlurmError> {
     let program =
         std::env::current_exe().map_err(|error| SlurmError::Permanent(error.to_string()))?;
@@ -127,24 +123,16 @@ pub(super) fn submit(
         ])
         .arg("--chdir")
         .arg(folder);
-    command.args(resources.cpus.map(|cpus| format!("--cpus-per-task={cpus}")));
-    command.args(
-        resources
-            .memory
-            .map(|bytes| format!("--mem={}M", bytes.div_ceil(1 << 20))),
-    );
-    command.args(
-        resources
-            .time
-            .map(|time| format!("--time={}", time.as_secs().div_ceil(60).max(1))),
-    );
-    command.args(
-        resources
-            .partition
-            .as_ref()
-            .or(settings.partition.as_ref())
-            .map(|name| format!("--partition={name}")),
-    );
+    let mebibytes = resources.memory.map(|bytes| bytes.div_ceil(1 << 20));
+    let minutes = resources
+        .time
+        .map(|time| time.as_secs().div_ceil(60).max(1));
+    let partition = resources.partition.as_ref().or(settings.partition.as_ref());
+    command
+        .args(resources.cpus.map(|cpus| format!("--cpus-per-task={cpus}")))
+        .args(mebibytes.map(|mebibytes| format!("--mem={mebibytes}M")))
+        .args(minutes.map(|minutes| format!("--time={minutes}")))
+        .args(partition.map(|name| format!("--partition={name}")));
     // Paths are passed as environment variables, so that the shell never parses user text.
     command
         .arg("--export=ALL")
@@ -152,12 +140,7 @@ pub(super) fn submit(
         .env("EFFORTLAB_WORKER_STORE", store);
     let script = "#!/bin/sh\nexec \"$EFFORTLAB_WORKER\" worker --store \"$EFFORTLAB_WORKER_STORE\" \"$SLURM_ARRAY_TASK_ID\"\n";
     let reply = call(&mut command, script)?;
-    Ok(reply
-        .trim()
-        .split(';')
-        .next()
-        .unwrap_or_default()
-        .to_owned())
+    Ok(reply.trim().split(';').take(1).collect())
 }
 
 /// The state of each job of this name that the controller still remembers, by `ARRAY_INDEX`.
@@ -176,13 +159,8 @@ pub(super) fn states(name: &str) -> Result<HashMap<String, JobState>, SlurmError
     let state = |line: &str| {
         let (id, rest) = line.trim().split_once('|')?;
         let (name, reason) = rest.split_once('|')?;
-        Some((
-            id.to_owned(),
-            JobState {
-                name: name.to_owned(),
-                reason: reason.to_owned(),
-            },
-        ))
+        let (name, reason) = (name.to_owned(), reason.to_owned());
+        Some((id.to_owned(), JobState { name, reason }))
     };
     Ok(listing.lines().filter_map(state).collect())
 }

@@ -3,23 +3,23 @@
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     fs,
+    mem::take,
     path::PathBuf,
     sync::mpsc::{self, RecvTimeoutError},
+    thread::Scope,
     time::{Duration, Instant, SystemTime},
 };
 
 use super::{
-    Settings,
     batch::BatchSizer,
     commands::{self, SlurmError},
     worker::{WorkItem, WorkerResult},
 };
 use crate::{
     engine::{
-        Event, Run,
+        Event, Run, SlurmSettings, TaskId,
+        outcome::{TaskError, TaskResult},
         plan::Resources,
-        schedule::{Message, Ticket},
-        sources::TaskError,
     },
     stage::StageError,
     store::{EncodedRecord, Record},
@@ -33,7 +33,8 @@ const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const FILESYSTEM_LAG: Duration = Duration::from_secs(20);
 
 struct Attempt {
-    ticket: Ticket,
+    task: TaskId,
+    key: Digest,
     failures: u32,
     /// Whether to verify and repair its inputs before it is submitted again.
     verify_inputs: bool,
@@ -50,10 +51,10 @@ struct Job {
     ended: Option<(String, Instant)>,
 }
 
-pub(super) struct Driver<'a> {
+pub struct Driver<'a> {
     run: &'a Run,
-    settings: &'a Settings,
-    sender: mpsc::Sender<Message>,
+    settings: &'a SlurmSettings,
+    results: &'a mpsc::Sender<(TaskId, TaskResult)>,
     /// The name of all this run's jobs, by which they are listed and cancelled.
     name: String,
     queue: Vec<Attempt>,
@@ -66,15 +67,21 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(run: &'a Run, settings: &'a Settings, sender: mpsc::Sender<Message>) -> Self {
+    /// Starts the driver's thread. It gives a result for every task and key sent to it, and exits when their sender is dropped.
+    pub(in crate::engine) fn spawn(
+        scope: &'a Scope<'a, '_>,
+        run: &'a Run,
+        settings: &'a SlurmSettings,
+        results: &'a mpsc::Sender<(TaskId, TaskResult)>,
+    ) -> mpsc::Sender<(TaskId, Digest)> {
         let unique =
             Digest::of(format!("{:?} {}", SystemTime::now(), std::process::id()).as_bytes());
         let (name, polled) = (format!("effortlab-{}", unique.short()), Instant::now());
         let (queue, jobs, sizers) = Default::default();
-        Self {
+        let driver = Self {
             run,
             settings,
-            sender,
+            results,
             name,
             queue,
             jobs,
@@ -83,16 +90,20 @@ impl<'a> Driver<'a> {
             polled,
             outage: None,
             failed: false,
-        }
+        };
+        let (sender, tasks) = mpsc::channel();
+        scope.spawn(move || driver.serve(&tasks));
+        sender
     }
 
-    pub fn serve(mut self, tickets: &mpsc::Receiver<Ticket>) {
+    fn serve(mut self, tasks: &mpsc::Receiver<(TaskId, Digest)>) {
         loop {
             let until = Instant::now() + TICK;
             loop {
-                match tickets.recv_timeout(until.saturating_duration_since(Instant::now())) {
-                    Ok(ticket) => self.queue.push(Attempt {
-                        ticket,
+                match tasks.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                    Ok((task, key)) => self.queue.push(Attempt {
+                        task,
+                        key,
                         failures: 0,
                         verify_inputs: false,
                     }),
@@ -104,7 +115,7 @@ impl<'a> Driver<'a> {
             if self.run.interrupted() {
                 self.cancel_all(|| TaskError::Stopped);
             } else if self.failed && !self.run.options.keep_going {
-                std::mem::take(&mut self.queue)
+                take(&mut self.queue)
                     .into_iter()
                     .for_each(|a| self.reply(a, Err(TaskError::Stopped)));
             }
@@ -124,55 +135,42 @@ impl<'a> Driver<'a> {
     /// The job files are kept only where a failure names its log.
     fn clean_up(&self) {
         if self.arrays > 0 && !self.failed {
-            drop(
-                self.run
-                    .options
-                    .store
-                    .job_folder(&self.name)
-                    .map(fs::remove_dir_all),
-            );
+            let folder = self.run.options.store.job_folder(&self.name);
+            drop(folder.map(fs::remove_dir_all));
         }
     }
 
     fn reply(&mut self, attempt: Attempt, result: Result<Record, TaskError>) {
         self.failed |= matches!(result, Err(TaskError::Failed(_)));
-        drop(self.sender.send(Message::Computed(attempt.ticket, result)));
+        drop(
+            self.results
+                .send((attempt.task, TaskResult::Computed(result))),
+        );
     }
 
     /// Cancels every job, and ends every outstanding task with this error.
     fn cancel_all(&mut self, why: impl Fn() -> TaskError) {
+        let all = format!("--name={}", self.name);
         if !self.jobs.is_empty()
-            && let Err(error) = commands::cancel(&format!("--name={}", self.name))
+            && let Err(error) = commands::cancel(&all)
         {
-            self.run.emit(Event::Warning(format!(
-                "{error}; cancel the jobs with `scancel --name={}`",
-                self.name
-            )));
+            self.run
+                .warn(format!("{error}; cancel the jobs with `scancel {all}`"));
         }
-        let out: Vec<Attempt> = self
-            .jobs
-            .drain(..)
-            .flat_map(|job| job.pending)
-            .chain(self.queue.drain(..))
-            .collect();
-        out.into_iter()
-            .for_each(|attempt| self.reply(attempt, Err(why())));
+        let submitted = take(&mut self.jobs).into_iter().flat_map(|job| job.pending);
+        for attempt in submitted.chain(take(&mut self.queue)) {
+            self.reply(attempt, Err(why()));
+        }
     }
 
     /// Records that the controller did not respond. Jobs keep running without it, so tasks fail only after `outage_seconds`.
     fn record_outage(&mut self, error: &SlurmError) {
         if self.outage.is_none() {
-            self.run
-                .emit(Event::Warning(format!("{error}; waiting for Slurm")));
+            self.run.warn(format!("{error}; waiting for Slurm"));
         }
         let limit = self.settings.outage_seconds;
-        if self
-            .outage
-            .get_or_insert_with(Instant::now)
-            .elapsed()
-            .as_secs()
-            >= limit
-        {
+        let since = self.outage.get_or_insert_with(Instant::now);
+        if since.elapsed().as_secs() >= limit {
             self.cancel_all(|| {
                 StageError::new(format!("Slurm was out of reach for {limit} s: {error}")).into()
             });
@@ -183,13 +181,10 @@ impl<'a> Driver<'a> {
         let log = job.stem.with_extension("log");
         attempt.failures += 1;
         if attempt.failures <= self.settings.retries {
-            let (task, cause) = (
-                self.run.plan.name(attempt.ticket.id),
-                error.message.lines().next().unwrap_or_default(),
-            );
-            self.run.emit(Event::Warning(format!(
-                "{task} will be tried again: {cause}"
-            )));
+            let task = self.run.plan.name(attempt.task);
+            let cause = error.message.lines().next().unwrap_or_default();
+            self.run
+                .warn(format!("{task} will be tried again: {cause}"));
             return self.queue.push(attempt);
         }
         let text = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
@@ -205,18 +200,18 @@ impl<'a> Driver<'a> {
 
     /// Reads new results, and handles jobs that ended without giving all of theirs.
     fn collect(&mut self) {
-        for mut job in std::mem::take(&mut self.jobs) {
+        for mut job in take(&mut self.jobs) {
             let text = fs::read_to_string(job.stem.with_extension("answers")).unwrap_or_default();
             let results = text
                 .lines()
                 .skip(job.received)
                 .map_while(|line| serde_json::from_str::<WorkerResult>(line).ok());
-            for reply in results {
+            for result in results {
                 let Some(attempt) = job.pending.pop_front() else {
                     break;
                 };
                 job.received += 1;
-                self.receive(attempt, reply, &job);
+                self.receive(attempt, result, &job);
             }
             match job
                 .ended
@@ -225,7 +220,7 @@ impl<'a> Driver<'a> {
                 // Only the task that was running uses up a retry. The later ones never started.
                 Some((cause, _)) => {
                     if let Some(attempt) = job.pending.pop_front() {
-                        self.retry(attempt, StageError::new(cause), &job);
+                        self.retry(attempt, StageError::new(format!("its job {cause}")), &job);
                     }
                     self.queue.extend(job.pending);
                 }
@@ -235,34 +230,24 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn receive(&mut self, attempt: Attempt, reply: WorkerResult, job: &Job) {
-        match reply {
+    fn sizer(&mut self, task: TaskId) -> &mut BatchSizer {
+        let stage = self.run.plan.task(task).stage;
+        self.sizers.entry(stage).or_default()
+    }
+
+    fn receive(&mut self, mut attempt: Attempt, result: WorkerResult, job: &Job) {
+        attempt.verify_inputs |= matches!(result, WorkerResult::Lost(_));
+        let error = match result {
             WorkerResult::Done { record, took } => {
-                match EncodedRecord::open(record.into(), &attempt.ticket.key_inputs.key()) {
-                    Some(encoded) => {
-                        self.sizers
-                            .entry(self.run.plan.task(attempt.ticket.id).stage)
-                            .or_default()
-                            .observe(took);
-                        self.reply(attempt, Ok(encoded.record));
-                    }
-                    None => self.retry(
-                        attempt,
-                        StageError::new("its job sent a damaged record"),
-                        job,
-                    ),
+                if let Some(encoded) = EncodedRecord::open(record.into(), &attempt.key) {
+                    self.sizer(attempt.task).observe(took);
+                    return self.reply(attempt, Ok(encoded.record));
                 }
+                StageError::new("its job sent a damaged record")
             }
-            WorkerResult::Failed(error) => self.retry(attempt, error, job),
-            WorkerResult::Lost(error) => self.retry(
-                Attempt {
-                    verify_inputs: true,
-                    ..attempt
-                },
-                error,
-                job,
-            ),
-        }
+            WorkerResult::Failed(error) | WorkerResult::Lost(error) => error,
+        };
+        self.retry(attempt, error, job);
     }
 
     fn poll(&mut self) {
@@ -275,32 +260,21 @@ impl<'a> Driver<'a> {
         }
         for job in &mut self.jobs {
             let (cause, lag) = match states.get(&job.id) {
-                None => ("its job vanished from the queue".to_owned(), FILESYSTEM_LAG),
+                None => ("vanished from the queue".to_owned(), FILESYSTEM_LAG),
                 Some(state) if state.is_stuck() => {
                     drop(commands::cancel(&job.id));
-                    (
-                        format!(
-                            "its job can never start ({}); check its `resources`",
-                            state.reason
-                        ),
-                        Duration::ZERO,
-                    )
+                    let reason = &state.reason;
+                    let cause = format!("can never start ({reason}); check its `resources`");
+                    (cause, Duration::ZERO)
                 }
                 Some(state) if state.has_ended() => match state.name.as_str() {
-                    "TIMEOUT" => (
-                        "its job ran out of time; raise `resources.time`".to_owned(),
-                        TICK,
-                    ),
-                    "OUT_OF_MEMORY" => (
-                        "its job ran out of memory; raise `resources.memory`".to_owned(),
-                        TICK,
-                    ),
+                    "TIMEOUT" => ("ran out of time; raise `resources.time`".into(), TICK),
+                    "OUT_OF_MEMORY" => ("ran out of memory; raise `resources.memory`".into(), TICK),
                     "COMPLETED" => (
-                        "its job ended without an answer; do the nodes see the cache folder?"
-                            .to_owned(),
+                        "ended without an answer; do the nodes see the cache folder?".into(),
                         FILESYSTEM_LAG,
                     ),
-                    other => (format!("its job ended as {other}"), TICK),
+                    other => (format!("ended as {other}"), TICK),
                 },
                 Some(_) => {
                     job.ended = None;
@@ -317,8 +291,8 @@ impl<'a> Driver<'a> {
         // For each stage and set of resources, the index and capacity of its last batch.
         let mut open: BTreeMap<(usize, &Resources), (usize, usize)> = BTreeMap::new();
         let plan = &self.run.plan;
-        for attempt in std::mem::take(&mut self.queue) {
-            let task = plan.task(attempt.ticket.id);
+        for attempt in take(&mut self.queue) {
+            let task = plan.task(attempt.task);
             let (resources, fresh) = (&task.config.common.resources, attempt.failures == 0);
             let has_room = self.jobs.len() + batches.len() < self.settings.max_jobs.get();
             match open.get(&(task.stage, resources)) {
@@ -327,12 +301,7 @@ impl<'a> Driver<'a> {
                 }
                 _ if !has_room => self.queue.push(attempt),
                 _ if !fresh => batches.push(vec![attempt]),
-                _ => match self
-                    .sizers
-                    .entry(task.stage)
-                    .or_default()
-                    .next_size(resources.time)
-                {
+                _ => match self.sizer(attempt.task).next_size(resources.time) {
                     Some(size) => {
                         open.insert((task.stage, resources), (batches.len(), size));
                         batches.push(vec![attempt]);
@@ -343,10 +312,10 @@ impl<'a> Driver<'a> {
         }
         let mut arrays: BTreeMap<&Resources, Vec<Vec<(Attempt, WorkItem)>>> = BTreeMap::new();
         for batch in batches {
-            let resources = &plan.task(batch[0].ticket.id).config.common.resources;
+            let resources = &plan.task(batch[0].task).config.common.resources;
             let mut items = Vec::new();
             for attempt in batch {
-                match self.item(&attempt) {
+                match self.work_item(&attempt) {
                     Ok(item) => items.push((attempt, item)),
                     Err(why) => self.reply(attempt, Err(why)),
                 }
@@ -355,15 +324,15 @@ impl<'a> Driver<'a> {
                 arrays.entry(resources).or_default().push(items);
             }
         }
-        arrays
-            .into_iter()
-            .for_each(|(resources, array)| self.submit_array(resources, array));
+        for (resources, array) in arrays {
+            self.submit_array(resources, array);
+        }
     }
 
     /// Builds a task's work item, and puts everything that the task reads into the store.
-    fn item(&self, attempt: &Attempt) -> Result<WorkItem, TaskError> {
-        let (run, store, id) = (self.run, &self.run.options.store, attempt.ticket.id);
-        let request = run.request(id, attempt.ticket.key_inputs.clone())?;
+    fn work_item(&self, attempt: &Attempt) -> Result<WorkItem, TaskError> {
+        let (run, store, id) = (self.run, &self.run.options.store, attempt.task);
+        let request = run.request(id)?;
         for artifact in request
             .artifacts()
             .filter(|artifact| attempt.verify_inputs || !store.has(&artifact.stored))
@@ -391,10 +360,8 @@ impl<'a> Driver<'a> {
         let write = || -> Result<PathBuf, StageError> {
             let folder = store.job_folder(&format!("{}/{}", self.name, self.arrays))?;
             for (index, items) in items.iter().enumerate() {
-                fs::write(
-                    folder.join(format!("{index}.json")),
-                    serde_json::to_vec(items)?,
-                )?;
+                let file = folder.join(format!("{index}.json"));
+                fs::write(file, serde_json::to_vec(items)?)?;
             }
             Ok(folder)
         };
@@ -402,44 +369,30 @@ impl<'a> Driver<'a> {
         let folder = write().map_err(|error| {
             SlurmError::Permanent(format!("cannot write the job's files: {error}"))
         });
-        match folder.and_then(|f| {
-            Ok((
-                commands::submit(
-                    &self.name,
-                    &f,
-                    &root,
-                    batches.len(),
-                    resources,
-                    self.settings,
-                )?,
-                f,
-            ))
-        }) {
+        let (name, jobs) = (&self.name, batches.len());
+        let submit = |folder: PathBuf| {
+            let array = commands::submit(name, &folder, &root, jobs, resources, self.settings)?;
+            Ok((array, folder))
+        };
+        match folder.and_then(submit) {
             Ok((array, folder)) => {
                 self.outage = None;
-                let (tasks, jobs) = (items.iter().map(Vec::len).sum::<usize>(), batches.len());
-                self.run.emit(Event::Notice(format!(
-                    "submitted Slurm array {array}: {tasks} tasks in {jobs} jobs"
-                )));
-                self.jobs
-                    .extend(batches.into_iter().enumerate().map(|(index, pending)| {
-                        let (id, stem) =
-                            (format!("{array}_{index}"), folder.join(index.to_string()));
-                        Job {
-                            id,
-                            stem,
-                            pending,
-                            received: 0,
-                            ended: None,
-                        }
-                    }));
+                let tasks: usize = items.iter().map(Vec::len).sum();
+                let notice = format!("submitted Slurm array {array}: {tasks} tasks in {jobs} jobs");
+                self.run.emit(Event::Notice(notice));
+                for (index, pending) in batches.into_iter().enumerate() {
+                    self.jobs.push(Job {
+                        id: format!("{array}_{index}"),
+                        stem: folder.join(index.to_string()),
+                        pending,
+                        received: 0,
+                        ended: None,
+                    });
+                }
             }
             Err(error @ SlurmError::Transient(_)) => {
                 for attempt in batches.into_iter().flatten() {
-                    self.sizers
-                        .entry(self.run.plan.task(attempt.ticket.id).stage)
-                        .or_default()
-                        .reset_probes();
+                    self.sizer(attempt.task).reset_probes();
                     self.queue.push(attempt);
                 }
                 self.record_outage(&error);

@@ -10,7 +10,7 @@ mod s3;
 
 use std::{
     collections::HashSet,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -124,6 +124,10 @@ impl Remote {
         self.failure.get()
     }
 
+    fn damaged(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.damaged.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Stops using the remote, and returns the first failure recorded.
     pub fn disable(&self, reason: RemoteError) -> RemoteError {
         self.failure.get_or_init(|| reason).clone()
@@ -172,10 +176,7 @@ impl Remote {
                 .transpose()
         });
         if matches!(result, Err(RemoteError::Damaged(_))) {
-            self.damaged
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(name.to_owned());
+            self.damaged().insert(name.to_owned());
         }
         result
     }
@@ -215,20 +216,13 @@ impl Remote {
 
     /// Copies an object into the store, and tells whether the remote had it.
     pub fn fetch(&self, stored: &StoredOutput, store: &Store) -> Result<bool> {
-        Ok(self
-            .object(stored)?
-            .map(|bytes| store.put_object(&bytes))
-            .transpose()?
-            .is_some())
+        let put = self.object(stored)?.map(|bytes| store.put_object(&bytes));
+        Ok(put.transpose()?.is_some())
     }
 
     fn needs_upload(&self, stored: &StoredOutput) -> Result<bool> {
         let name = Area::Objects.name(&stored.object);
-        let damaged = self
-            .damaged
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .contains(&name);
+        let damaged = self.damaged().contains(&name);
         Ok(damaged || self.with_retries(|backend| backend.size(&name))? != Some(stored.bytes))
     }
 
@@ -241,12 +235,9 @@ impl Remote {
                 .filter(|record| !store.is_evicted(record)),
         };
         if let Some(theirs) = theirs {
-            let lacking: Result<Vec<bool>> = theirs
-                .outputs
-                .iter()
-                .map(|stored| self.needs_upload(stored))
-                .collect();
-            if !ours.differences(&theirs).is_empty() {
+            let lacking = theirs.outputs.iter().map(|s| self.needs_upload(s));
+            let lacking: Result<Vec<bool>> = lacking.collect();
+            if ours.differences(&theirs).next().is_some() {
                 return Ok(RemoteStatus::Conflict {
                     producer: theirs.producer,
                 });
@@ -257,27 +248,17 @@ impl Remote {
         Ok(RemoteStatus::Absent)
     }
 
-    /// Uploads a result, the record last, and gives the bytes sent.
-    pub fn push(&self, encoded: &EncodedRecord, store: &Store) -> Result<u64> {
-        let mut sent = encoded.bytes.len() as u64;
+    /// Uploads a result, the record last.
+    pub fn push(&self, encoded: &EncodedRecord, store: &Store) -> Result<()> {
         for stored in &encoded.record.outputs {
             if self.needs_upload(stored)? {
-                let (name, bytes) = (
-                    Area::Objects.name(&stored.object),
-                    store.object(&stored.object)?,
-                );
+                let name = Area::Objects.name(&stored.object);
+                let bytes = store.object(&stored.object)?;
                 self.write(|backend| backend.put(&name, &bytes))?;
-                self.damaged
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .remove(&name);
-                sent += stored.bytes;
+                self.damaged().remove(&name);
             }
         }
-        self.write(|backend| {
-            backend.put(&Area::Records.name(&encoded.record.key), &encoded.bytes)
-        })?;
-        Ok(sent)
+        self.write(|backend| backend.put(&Area::Records.name(&encoded.record.key), &encoded.bytes))
     }
 
     pub fn recipe(&self, recipe: &Digest) -> Result<Option<Digest>> {
@@ -347,22 +328,14 @@ impl Remote {
     /// Downloads and checks all that the records name, and gives the damaged files, which it removes if it may.
     pub fn verify(&self, records: &[Record]) -> Result<Vec<String>> {
         let mut seen = HashSet::new();
-        for stored in records
-            .iter()
-            .flat_map(|r| &r.outputs)
-            .filter(|stored| seen.insert(stored.object))
-        {
+        let outputs = records.iter().flat_map(|record| &record.outputs);
+        for stored in outputs.filter(|stored| seen.insert(stored.object)) {
             match self.object(stored) {
                 Ok(_) | Err(RemoteError::Damaged(_)) => {}
                 Err(error) => return Err(error),
             }
         }
-        let mut damaged = Vec::from_iter(
-            self.damaged
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-        );
+        let mut damaged = Vec::from_iter(self.damaged().clone());
         damaged.sort();
         if self.writable {
             // A record that stayed would keep its task from being computed and pushed again.

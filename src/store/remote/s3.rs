@@ -64,11 +64,22 @@ impl Bucket {
         })
     }
 
+    fn credentials(&self) -> Option<&rusty_s3::Credentials> {
+        self.account.credentials.as_ref()
+    }
+
     fn key(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
 
-    fn request(&self, method: Method, url: Url, body: &[u8], limit: u64) -> Result<Option<Reply>> {
+    fn request<'a>(
+        &self,
+        method: Method,
+        action: &impl S3Action<'a>,
+        body: &[u8],
+        limit: u64,
+    ) -> Result<Option<Reply>> {
+        let url = action.sign(SIGNATURE_LIFETIME);
         let reply = self.client.send(method, &url, body, limit)?;
         let status = reply.status;
         if (200..300).contains(&status) {
@@ -102,23 +113,17 @@ impl Bucket {
 
 impl Backend for Bucket {
     fn get(&self, name: &str, limit: u64) -> Result<Option<Bytes>> {
-        let url = self
-            .bucket
-            .get_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNATURE_LIFETIME);
-        Ok(self
-            .request(Method::GET, url, &[], limit)?
-            .map(|reply| reply.body))
+        let key = self.key(name);
+        let action = self.bucket.get_object(self.credentials(), &key);
+        let reply = self.request(Method::GET, &action, &[], limit)?;
+        Ok(reply.map(|reply| reply.body))
     }
 
     fn size(&self, name: &str) -> Result<Option<u64>> {
-        let url = self
-            .bucket
-            .head_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNATURE_LIFETIME);
-        Ok(self
-            .request(Method::HEAD, url, &[], 0)?
-            .and_then(|reply| reply.length))
+        let key = self.key(name);
+        let action = self.bucket.head_object(self.credentials(), &key);
+        let reply = self.request(Method::HEAD, &action, &[], 0)?;
+        Ok(reply.and_then(|reply| reply.length))
     }
 
     fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
@@ -127,41 +132,30 @@ impl Backend for Bucket {
                 "an artifact is over the limit of 5 GiB for S3".into(),
             ));
         }
-        let url = self
-            .bucket
-            .put_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNATURE_LIFETIME);
-        let stored = self.request(Method::PUT, url, bytes, MAX_METADATA_BYTES)?;
+        let key = self.key(name);
+        let action = self.bucket.put_object(self.credentials(), &key);
+        let stored = self.request(Method::PUT, &action, bytes, MAX_METADATA_BYTES)?;
         stored
             .map(drop)
             .ok_or_else(|| RemoteError::Unavailable("it answered 404 to an upload".into()))
     }
 
     fn delete(&self, name: &str) -> Result<()> {
-        let url = self
-            .bucket
-            .delete_object(self.account.credentials.as_ref(), &self.key(name))
-            .sign(SIGNATURE_LIFETIME);
-        self.request(Method::DELETE, url, &[], MAX_METADATA_BYTES)
+        let key = self.key(name);
+        let action = self.bucket.delete_object(self.credentials(), &key);
+        self.request(Method::DELETE, &action, &[], MAX_METADATA_BYTES)
             .map(drop)
     }
 
     fn list(&self, folder: &str) -> Result<Option<Vec<String>>> {
         let (mut names, mut next) = (Vec::new(), None);
         loop {
-            let mut action = self
-                .bucket
-                .list_objects_v2(self.account.credentials.as_ref());
+            let mut action = self.bucket.list_objects_v2(self.credentials());
             action.with_prefix(self.key(&format!("{folder}/")));
             if let Some(token) = next {
                 action.with_continuation_token(token);
             }
-            let reply = match self.request(
-                Method::GET,
-                action.sign(SIGNATURE_LIFETIME),
-                &[],
-                MAX_METADATA_BYTES,
-            ) {
+            let reply = match self.request(Method::GET, &action, &[], MAX_METADATA_BYTES) {
                 // A public bucket often allows reading alone.
                 Err(RemoteError::Refused(_)) if self.account.credentials.is_none() => {
                     return Ok(None);

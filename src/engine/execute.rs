@@ -1,0 +1,191 @@
+//! Executes a plan: connects the scheduler to the store, the remote, and the local or Slurm workers.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use super::{
+    Event, Options, Outcome, Plan, Run, Skip, TaskId, columns,
+    outcome::{TaskError, TaskResult},
+    pool::WorkerPool,
+    scheduler::{Lookup, Policy, Runner, Scheduler, TaskInfo, max_running},
+    share::{self, Fallbacks, MAX_TRANSFERS, Uploader},
+    slurm::Driver,
+};
+use crate::{
+    stage::StageError,
+    store::{Journal, Record},
+    table::Digest,
+};
+
+enum Workers<'scope, 'env> {
+    Local(WorkerPool<'scope, 'env, TaskId>),
+    Slurm(mpsc::Sender<(TaskId, Digest)>),
+}
+
+struct Executor<'scope, 'env> {
+    run: &'env Run,
+    needed: &'env [bool],
+    journal: &'env mut Journal,
+    /// The keys in the journal.
+    journalled: HashSet<Digest>,
+    fallbacks: Fallbacks,
+    /// For each task, its unfinished dependants. At zero its outputs leave the memory cache.
+    consumers: Vec<usize>,
+    workers: Workers<'scope, 'env>,
+    lookups: WorkerPool<'scope, 'env, (TaskId, Digest)>,
+    uploads: WorkerPool<'scope, 'env, TaskId>,
+    results: mpsc::Receiver<(TaskId, TaskResult)>,
+}
+
+impl Run {
+    /// Runs the targets and what they need. A failure or an interruption shows in the outcomes.
+    pub fn execute(plan: Arc<Plan>, targets: &[TaskId], options: Options) -> Self {
+        let this = Self::new(plan, options);
+        let (run, plan, options) = (&this, &this.plan, &this.options);
+        let (previous, needed) = (run.previous(), plan.needed_for(targets));
+        // It protects the run's results from `gc`, so it must outlive the writing of the manifest.
+        let mut journal = options.store.journal(&previous);
+        let tasks = needed.iter().filter(|needed| **needed).count();
+        run.emit(Event::RunStarted { tasks });
+        let uploader = Uploader::new(run, false);
+        let (sender, results) = mpsc::channel();
+        let compute = |id| {
+            run.emit(Event::Started(id));
+            drop(sender.send((id, TaskResult::Computed(run.compute(id)))));
+        };
+        let fetch = |(id, key)| {
+            drop(sender.send((id, TaskResult::Fetched(share::lookup(run, id, &key)))));
+        };
+        let consumers = |id| plan.dependants(id).filter(|next| needed[*next]).count();
+        let info = plan.tasks().map(|(id, task)| TaskInfo {
+            needed: needed[id],
+            early: task.early,
+            depth: task.depth,
+            waits: task.config.waits,
+        });
+        let policy = Policy {
+            jobs: options.slurm.is_none().then_some(options.jobs),
+            keep_going: options.keep_going,
+            reuse: &options.reuse,
+        };
+        thread::scope(|scope| {
+            let mut executor = Executor {
+                run,
+                needed: &needed,
+                journal: &mut journal,
+                journalled: previous.tasks().map(|(_, key)| key).collect(),
+                fallbacks: share::prepare(run, &needed),
+                consumers: (0..plan.len()).map(consumers).collect(),
+                workers: match &options.slurm {
+                    Some(settings) => Workers::Slurm(Driver::spawn(scope, run, settings, &sender)),
+                    None => {
+                        Workers::Local(WorkerPool::new(scope, max_running(options.jobs), compute))
+                    }
+                },
+                lookups: WorkerPool::new(scope, MAX_TRANSFERS, fetch),
+                uploads: WorkerPool::new(scope, MAX_TRANSFERS, |id| uploader.push(id)),
+                results,
+            };
+            Scheduler::run(&plan.graph, info.collect(), policy, &mut executor);
+        });
+        uploader.report();
+        run.emit(Event::RunEnded);
+        if options.update_manifest {
+            run.update_manifest(&previous);
+        }
+        this
+    }
+}
+
+impl Runner for Executor<'_, '_> {
+    fn cancelled(&self) -> bool {
+        self.run.interrupted()
+    }
+
+    fn outcome(&self, id: TaskId) -> Option<&Outcome> {
+        self.run.outcome(id)
+    }
+
+    fn key(&mut self, id: TaskId) -> Result<Digest, TaskError> {
+        let key = self.run.complete_key_inputs(id)?.key();
+        if self.journalled.insert(key) {
+            self.journal.add(&key);
+        }
+        Ok(key)
+    }
+
+    fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup {
+        match self.run.options.store.hit(&key) {
+            Some(record) => Lookup::Hit(record),
+            None if share::can_fetch(self.run, id) => {
+                self.lookups.submit((id, key));
+                Lookup::Fetching
+            }
+            None => Lookup::Miss,
+        }
+    }
+
+    fn fallback(&mut self, id: TaskId) -> Option<Record> {
+        self.fallbacks.records.remove(&id)
+    }
+
+    fn start(&mut self, id: TaskId, key: Digest) {
+        match &mut self.workers {
+            Workers::Local(pool) => pool.submit(id),
+            Workers::Slurm(driver) => drop(driver.send((id, key))),
+        }
+    }
+
+    fn wait(&mut self) -> (TaskId, TaskResult) {
+        const STOPPING: &str =
+            "waiting for running tasks to stop; Ctrl-C again ends at once, and is safe";
+        loop {
+            match self.results.recv_timeout(Duration::from_millis(500)) {
+                Ok(result) => return result,
+                Err(_) if self.cancelled() => self.run.warn(STOPPING.into()),
+                Err(_) => self.journal.heartbeat(),
+            }
+        }
+    }
+
+    fn classify(&mut self, id: TaskId, error: TaskError) -> Outcome {
+        let may_skip = self.fallbacks.may_skip.contains(&id);
+        match error {
+            TaskError::Missing {
+                name,
+                optional,
+                error,
+            } if optional || may_skip => {
+                let task = self.run.plan.name(id);
+                self.run
+                    .warn(format!("skipping {task} and what needs it: {error}"));
+                Outcome::Skipped(Skip::absent(&name))
+            }
+            other => Outcome::Failed(Box::new(other.error())),
+        }
+    }
+
+    fn check_columns(&mut self) -> Vec<(TaskId, StageError)> {
+        let unfinished = |id: &TaskId| self.needed[*id] && self.outcome(*id).is_none();
+        columns::check(self.run, (0..self.needed.len()).filter(unfinished))
+    }
+
+    fn finish(&mut self, id: TaskId, outcome: Outcome) {
+        let run = self.run;
+        let outcome = run.set_outcome(id, outcome);
+        run.emit(Event::Finished(id, outcome));
+        if outcome.record().is_some() && run.options.remote.as_ref().is_some_and(|r| r.writable) {
+            self.uploads.submit(id);
+        }
+        for before in run.plan.dependencies(id) {
+            self.consumers[before] -= 1;
+            if let Some(record) = run.record(before).filter(|_| self.consumers[before] == 0) {
+                run.memory.release(&record.outputs);
+            }
+        }
+    }
+}
