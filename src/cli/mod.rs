@@ -6,6 +6,7 @@ mod diff;
 mod exit;
 mod init;
 mod lock;
+mod logging;
 mod plan;
 mod print;
 mod progress;
@@ -19,7 +20,7 @@ mod validate;
 mod verify;
 mod worker;
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -42,9 +43,12 @@ Exit codes: 0 success, 1 a task failed, 2 bad usage or pipeline, 3 the gate fail
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Log each task's steps and times; twice for more
+    /// Log tasks, transfers and jobs; -vv adds keys and cache lookups, and EFFORTLAB_LOG filters by topic
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
+    /// Write a timeline of the command as Chrome trace JSON, which Perfetto opens
+    #[arg(long, global = true, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -113,29 +117,29 @@ pub fn main(
             .into();
         }
     };
-    if cli.verbose > 0 {
-        let level = if cli.verbose == 1 {
-            tracing::Level::INFO
-        } else {
-            tracing::Level::DEBUG
-        };
-        drop(
-            tracing_subscriber::fmt()
-                .with_max_level(level)
-                .with_writer(std::io::stderr)
-                .try_init(),
-        );
+    let trace = match logging::start(cli.verbose, cli.trace.as_deref()) {
+        Ok(trace) => trace,
+        Err(failure) => return print::failure(failure).into(),
+    };
+    if trace.is_some() {
+        // From here on, Ctrl-C lets the command end and the trace be completed.
+        session::cancel_flag();
     }
     let execute = || cli.command.execute(registry).unwrap_or_else(print::failure);
     // Planning recurses along the longest chain of stages, for which some systems' main stack is too small.
-    std::thread::scope(|scope| {
+    let exit = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
+            .name("main".into())
             .stack_size(crate::engine::STACK_BYTES)
             .spawn_scoped(scope, execute);
         thread
             .ok()
             .and_then(|thread| thread.join().ok())
             .unwrap_or(Exit::Failed)
-            .into()
-    })
+    });
+    let traced = trace.map_or(Ok(()), logging::Trace::finish);
+    match (exit, traced.map_err(print::failure)) {
+        (Exit::Success, Err(failed)) => failed.into(),
+        _ => exit.into(),
+    }
 }

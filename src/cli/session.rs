@@ -134,6 +134,8 @@ impl Session {
                 "there is no pipeline.yaml here; name a file, or start one with `effortlab init`",
             ));
         }
+        let _span = tracing::info_span!(target: "effortlab::plan", "plan", name = %file.display())
+            .entered();
         let overrides = Overrides {
             profile: params.profile.clone().filter(|p| !p.is_empty()),
             set: params.set.clone(),
@@ -146,6 +148,7 @@ impl Session {
         let plan = Arc::new(Plan::build(pipeline, registry, &mut faults));
         let gate = Gate::read(&plan, &mut faults);
         faults.or(())?;
+        tracing::info!(target: "effortlab::plan", tasks = plan.len(), "planned");
         Ok(Self {
             project: Project::around(file.parent().unwrap_or(Path::new("")))?,
             plan,
@@ -170,6 +173,7 @@ impl Session {
     /// Judges the claims and writes the page, with its tables and figures, to `folder`.
     pub fn publish(&self, run: &Run, folder: &Path, flags: &Flags) -> Result<Page, Failure> {
         let mut faults = Faults::default();
+        let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
         let page = self.gate.page(run, &mut faults);
         gate::sync_folder(folder, &page.files()).map_err(|error| {
             Failure::failed(format!("cannot write to {}: {error}", folder.display()))

@@ -3,7 +3,7 @@
 use std::{sync::Arc, thread};
 
 use super::{
-    KeyInputs, Options, Outcome, Plan, Run, Skip, Status, TaskId,
+    Options, Outcome, Plan, Run, Skip, Status, TaskId,
     pool::WorkerPool,
     scheduler::skip_reason,
     share::{self, MAX_TRANSFERS},
@@ -13,6 +13,7 @@ use crate::table::Digest;
 impl Run {
     /// A run that computes nothing: each task is cached, on the remote, or left without an outcome.
     pub fn from_cache(plan: Arc<Plan>, options: Options) -> Self {
+        let _span = tracing::info_span!(target: "effortlab::cache", "look up tasks").entered();
         let run = Self::new(plan, options);
         let mut fallbacks = share::prepare(&run, &vec![true; run.plan.len()]);
         // Tasks of equal depth are independent, so their remote lookups run in parallel.
@@ -29,7 +30,7 @@ impl Run {
                 let mut lookups = WorkerPool::new(scope, MAX_TRANSFERS, fetch);
                 for &id in level {
                     let key = run.probe(id);
-                    if let Some(record) = key.and_then(|key| run.options.store.hit(&key)) {
+                    if let Some(record) = key.and_then(|key| run.lookup(id, &key)) {
                         run.set_outcome(id, Outcome::done(Status::Cached, record));
                     } else if let Some(record) =
                         fallbacks.records.remove(&id).filter(|_| key.is_none())
@@ -47,12 +48,11 @@ impl Run {
     /// A task's key, if all its inputs are known. A task that lacks optional data is marked as skipped instead.
     fn probe(&self, id: TaskId) -> Option<Digest> {
         let skip = skip_reason(&self.plan.graph, id, |before| self.outcome(before));
-        let inputs = self.complete_key_inputs(id).ok().filter(|_| skip.is_none());
-        let key = inputs.as_ref().map(KeyInputs::key);
+        let key = self.key(id).ok().filter(|_| skip.is_none());
         let skip = skip.or_else(|| {
             let mut files = self.plan.task(id).config.sources.iter();
             let file = files.find(|f| f.source.optional && f.is_unobtainable(&self.options))?;
-            let cached = key.is_some_and(|key| self.options.store.hit(&key).is_some());
+            let cached = key.is_some_and(|key| self.options.store.lookup(&key).is_ok());
             (!cached && !share::can_fetch(self, id)).then(|| Skip::absent(&file.name()))
         });
         skip.map_or(key, |skip| {

@@ -22,6 +22,9 @@ pub(super) enum DownloadError {
 }
 
 pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>, DownloadError> {
+    let _span =
+        tracing::info_span!(target: "effortlab::transfer", "download", name = %web::public(url))
+            .entered();
     let unreachable = |cause| DownloadError::Unreachable {
         address: web::public(url),
         cause,
@@ -61,6 +64,7 @@ pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>,
         done: None,
         total,
     });
+    tracing::info!(target: "effortlab::transfer", file = name, bytes = bytes.len(), failure, "download ended");
     match failure {
         Some(cause) => Err(DownloadError::Incomplete {
             address: web::public(url),

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Event, Options, Outcome, Plan, Run, Skip, TaskId, columns,
+    Event, Options, Outcome, Plan, Run, Skip, Status, TaskId, columns,
     outcome::{TaskError, TaskResult},
     pool::WorkerPool,
     scheduler::{Lookup, Policy, Runner, Scheduler, TaskInfo, max_running},
@@ -44,6 +44,7 @@ struct Executor<'scope, 'env> {
 impl Run {
     /// Runs the targets and what they need. A failure or an interruption shows in the outcomes.
     pub fn execute(plan: Arc<Plan>, targets: &[TaskId], options: Options) -> Self {
+        let _span = tracing::info_span!(target: "effortlab::task", "run").entered();
         let this = Self::new(plan, options);
         let (run, plan, options) = (&this, &this.plan, &this.options);
         let (previous, needed) = (run.previous(), plan.needed_for(targets));
@@ -111,7 +112,7 @@ impl Runner for Executor<'_, '_> {
     }
 
     fn key(&mut self, id: TaskId) -> Result<Digest, TaskError> {
-        let key = self.run.complete_key_inputs(id)?.key();
+        let key = self.run.key(id)?;
         if self.journalled.insert(key) {
             self.journal.add(&key);
         }
@@ -119,7 +120,7 @@ impl Runner for Executor<'_, '_> {
     }
 
     fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup {
-        match self.run.options.store.hit(&key) {
+        match self.run.lookup(id, &key) {
             Some(record) => Lookup::Hit(record),
             None if share::can_fetch(self.run, id) => {
                 self.lookups.submit((id, key));
@@ -178,6 +179,19 @@ impl Runner for Executor<'_, '_> {
         let run = self.run;
         let outcome = run.set_outcome(id, outcome);
         run.emit(Event::Finished(id, outcome));
+        let task = || run.plan.name(id);
+        // An error's text is left out, since it may quote what a program printed.
+        match (outcome.status(), outcome.record()) {
+            (Status::Ran, Some(record)) => {
+                tracing::info!(target: "effortlab::task", task = %task(), key = ?record.key, seconds = record.seconds, "computed")
+            }
+            (Status::Failed, _) => {
+                tracing::info!(target: "effortlab::task", task = %task(), "failed")
+            }
+            (status, _) => {
+                tracing::debug!(target: "effortlab::task", task = %task(), "{}", status.word())
+            }
+        }
         if outcome.record().is_some() && run.options.remote.as_ref().is_some_and(|r| r.writable) {
             self.uploads.submit(id);
         }

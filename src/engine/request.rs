@@ -75,6 +75,7 @@ impl TaskRequest {
         context: &mut Context,
         load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
     ) -> Result<(), StageError> {
+        let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
         for (port, artifact) in &self.inputs {
             context.inputs.insert(port.clone(), load(artifact)?);
         }
@@ -97,7 +98,8 @@ impl TaskRequest {
         let mut faults = Faults::default();
         let settings = body.read_with(kind.read, true, &mut faults);
         let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
-        let work = || self.compute(kind, settings.as_ref(), context, store);
+        let span = tracing::info_span!(target: "effortlab::task", "stage", name = %kind.name);
+        let work = || span.in_scope(|| self.compute(kind, settings.as_ref(), context, store));
         // A scope moves the work onto the rayon pool.
         let work = || {
             if settings.waits() {
@@ -192,6 +194,7 @@ pub(super) fn start_pool(threads: usize) {
         drop(
             rayon::ThreadPoolBuilder::new()
                 .num_threads(threads)
+                .thread_name(|index| format!("compute {index}"))
                 .stack_size(16 << 20)
                 .build_global(),
         )

@@ -18,7 +18,7 @@ use crate::{
     spec::Fault,
     stage::{Context, StageError},
     store::{Details, Manifest, Record, StoreError, StoredOutput},
-    table::{Gathered, Table},
+    table::{Digest, Gathered, Table},
 };
 
 pub struct Run {
@@ -43,6 +43,7 @@ impl Run {
     }
 
     pub(super) fn update_manifest(&self, previous: &Manifest) {
+        let _span = tracing::debug_span!(target: "effortlab::cache", "write manifest").entered();
         let manifest = self.manifest(&self.owner(), previous);
         self.options.store.put_manifest(&manifest, previous);
     }
@@ -116,6 +117,18 @@ impl Run {
             .count()
     }
 
+    /// A task's result, if the local cache has it.
+    pub(super) fn lookup(&self, id: TaskId, key: &Digest) -> Option<Record> {
+        let (found, task) = (self.options.store.lookup(key), || self.plan.name(id));
+        match &found {
+            Ok(_) => tracing::debug!(target: "effortlab::cache", task = %task(), ?key, "hit"),
+            Err(reason) => {
+                tracing::debug!(target: "effortlab::cache", task = %task(), ?key, %reason, "miss")
+            }
+        }
+        found.ok()
+    }
+
     pub(super) fn emit(&self, event: Event<'_>) {
         (self.options.observer)(event);
     }
@@ -148,10 +161,20 @@ impl Run {
         PartialKeyInputs::of(&self.plan, id, &self.sources, known)
     }
 
-    pub(super) fn complete_key_inputs(&self, id: TaskId) -> Result<KeyInputs, TaskError> {
+    fn complete_key_inputs(&self, id: TaskId) -> Result<KeyInputs, TaskError> {
         let inputs = self.partial_key_inputs(id)?;
         inputs.complete().map_err(|source| self.no_output(source))?;
         Ok(inputs.known)
+    }
+
+    pub(super) fn key(&self, id: TaskId) -> Result<Digest, TaskError> {
+        let inputs = self.complete_key_inputs(id)?;
+        let (key, task) = (inputs.key(), || self.plan.name(id));
+        // Settings may hold a secret, and a variable's hash would let a weak one be guessed.
+        let is_public = |(name, _): &(&String, _)| !name.starts_with("variable ");
+        let parts = || BTreeMap::from_iter(inputs.parts.iter().filter(is_public));
+        tracing::debug!(target: "effortlab::key", task = %task(), %key, kind = %inputs.kind, version = inputs.version, parts = ?parts(), "key");
+        Ok(key)
     }
 
     /// The inputs of a task's key that are known on this machine.
@@ -223,7 +246,9 @@ impl Run {
 
     /// Computes a task on this machine.
     pub(super) fn compute(&self, id: TaskId) -> Result<Record, TaskError> {
-        let _span = tracing::info_span!("task", name = %self.plan.name(id)).entered();
+        let _span =
+            tracing::info_span!(target: "effortlab::task", "task", name = %self.plan.name(id))
+                .entered();
         request::start_pool(self.options.jobs);
         let request = self.request(id)?;
         let observer = Arc::clone(&self.options.observer);
@@ -250,7 +275,6 @@ impl Run {
                 self.memory.insert_if_room(stored.digest, table);
             }
         }
-        tracing::info!(key = ?encoded.record.key, seconds = encoded.record.seconds, "computed");
         Ok(encoded.record)
     }
 
@@ -295,7 +319,9 @@ impl Run {
             let mut outputs = record.outputs.into_iter();
             outputs.find(|stored| stored.digest == artifact.stored.digest)
         };
-        let current = self.record(artifact.task).and_then(|r| store.hit(&r.key));
+        let current = self
+            .record(artifact.task)
+            .and_then(|r| store.lookup(&r.key).ok());
         if let Some(table) = current.and_then(|record| store.table(&same(record)?).ok()) {
             return Ok(table);
         }

@@ -108,6 +108,9 @@ pub(super) fn can_fetch(run: &Run, id: TaskId) -> bool {
 /// A record from the remote, kept in the store. Its objects are fetched only when something reads them.
 pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
     let remote = active_remote(run).filter(|_| !run.interrupted())?;
+    let _span =
+        tracing::debug_span!(target: "effortlab::transfer", "look up", name = %run.plan.name(id))
+            .entered();
     let encoded = remote
         .lookup(key, &run.options.store)
         .unwrap_or_else(|error| {
@@ -241,6 +244,9 @@ impl<'a> Uploader<'a> {
         remote: &Remote,
     ) -> Result<RemoteStatus, RemoteError> {
         let (run, store) = (self.run, &self.run.options.store);
+        let _span =
+            tracing::info_span!(target: "effortlab::transfer", "push", name = %run.plan.name(id))
+                .entered();
         let status = match run.outcome(id).map(Outcome::status) {
             Some(Status::Fetched) => return Ok(RemoteStatus::Present),
             _ => remote.compare(record, store)?,

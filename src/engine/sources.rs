@@ -117,7 +117,9 @@ impl Sources {
         if let Some(hashed) = all.get(&(path.to_owned(), pinned)) {
             return Ok(hashed.clone());
         }
-        tracing::debug!(file = %path.display(), "hashing");
+        let _span = tracing::debug_span!(target: "effortlab::key", "hash", name = %path.display())
+            .entered();
+        tracing::debug!(target: "effortlab::key", file = %path.display(), "hashing");
         // A pipe has no size and can be read only once, so it counts as small.
         let small = fs::metadata(path)?.len() <= MAX_KEPT_BYTES;
         let hashed = if small || pinned {

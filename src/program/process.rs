@@ -52,6 +52,9 @@ impl Invocation<'_> {
     /// Runs the program in a scratch folder, and returns what it printed.
     pub fn run(&self, scratch: &Scratch) -> Result<String, ProgramError> {
         let program = self.run.first().map(Value::to_string).unwrap_or_default();
+        // The arguments, the environment and the output may hold secrets, so none is logged.
+        let _span =
+            tracing::info_span!(target: "effortlab::program", "program", name = %program).entered();
         let fault = |cause| ProgramError::Start {
             program: program.clone(),
             cause,
@@ -60,12 +63,14 @@ impl Invocation<'_> {
         let mut output = tempfile::tempfile().map_err(fault)?;
         let child = self.start(&program, scratch, &output).map_err(fault)?;
         let started = Instant::now();
+        tracing::debug!(target: "effortlab::program", %program, pid = child.id(), "started");
         let must_stop = || match self.timeout {
             _ if (self.cancelled)() => Some(Termination::Cancelled),
             Some(timeout) if started.elapsed() > timeout.0 => Some(Termination::TimedOut(timeout)),
             _ => None,
         };
         let (status, stopped) = platform::wait(child, &must_stop).map_err(fault)?;
+        tracing::info!(target: "effortlab::program", %program, %status, seconds = started.elapsed().as_secs_f64(), "exited");
         let log = tail(&mut output).map_err(fault)?;
         // A program that catches the signal may exit with 0 and half its work done.
         let termination = stopped

@@ -63,6 +63,21 @@ fn hint(error: &io::Error) -> &'static str {
     }
 }
 
+/// Why a cache has no result for a key.
+#[derive(Debug, thiserror::Error)]
+pub enum Miss {
+    #[error("no record")]
+    NoRecord,
+    #[error(transparent)]
+    Unreadable(#[from] StoreError),
+    #[error("the record is damaged")]
+    Damaged,
+    #[error("the record is evicted")]
+    Evicted,
+    #[error("the output `{0}` is missing or has the wrong size")]
+    NoObject(String),
+}
+
 /// The SHA-256 of a file's content, by which pipelines pin their data.
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(sha2::Sha256::digest(bytes))
@@ -94,18 +109,24 @@ impl Store {
 
     /// A key's record, unless it is missing, damaged or evicted.
     pub fn record(&self, key: &Digest) -> Option<EncodedRecord> {
-        let bytes = self.folder.read(&Area::Records.name(key)).ok()??;
-        EncodedRecord::open(bytes.into(), key).filter(|encoded| !self.is_evicted(&encoded.record))
+        self.read_record(key).ok()
+    }
+
+    fn read_record(&self, key: &Digest) -> Result<EncodedRecord, Miss> {
+        let bytes = self.folder.read(&Area::Records.name(key))?;
+        match EncodedRecord::open(bytes.ok_or(Miss::NoRecord)?.into(), key) {
+            Some(encoded) if self.is_evicted(&encoded.record) => Err(Miss::Evicted),
+            encoded => encoded.ok_or(Miss::Damaged),
+        }
     }
 
     /// A key's record, if its objects are here too.
-    pub fn hit(&self, key: &Digest) -> Option<Record> {
-        let record = self.record(key)?.record;
-        record
-            .outputs
-            .iter()
-            .all(|stored| self.has(stored))
-            .then_some(record)
+    pub fn lookup(&self, key: &Digest) -> Result<Record, Miss> {
+        let record = self.read_record(key)?.record;
+        match record.outputs.iter().find(|stored| !self.has(stored)) {
+            Some(stored) => Err(Miss::NoObject(stored.name.clone())),
+            None => Ok(record),
+        }
     }
 
     pub fn has(&self, stored: &StoredOutput) -> bool {
@@ -126,6 +147,8 @@ impl Store {
     }
 
     pub fn put_table(&self, name: &str, table: &Table) -> Result<StoredOutput, StoreError> {
+        let _span =
+            tracing::debug_span!(target: "effortlab::cache", "write", name = %name).entered();
         let (digest, bytes) = (table.digest(), parquet::encode(table)?);
         let object = self.put_object(&bytes)?;
         Ok(StoredOutput {
@@ -148,6 +171,7 @@ impl Store {
 
     /// An output, verified both as bytes and as content: the lock and later keys rest on the digest.
     pub fn table(&self, stored: &StoredOutput) -> Result<Table, StoreError> {
+        let _span = tracing::debug_span!(target: "effortlab::cache", "read", name = %stored.name, bytes = stored.bytes).entered();
         let table = parquet::decode(self.object(&stored.object)?).ok();
         let damaged = || StoreError::Damaged(self.folder.path(&Area::Objects.name(&stored.object)));
         table

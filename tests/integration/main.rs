@@ -15,6 +15,7 @@ mod init;
 mod keys;
 mod language;
 mod lock;
+mod logging;
 mod measures;
 mod metrics;
 mod project;

@@ -247,7 +247,10 @@ impl<'a, N, R: Runner> Scheduler<'a, N, R> {
             }
         }
         let lookup = match self.policy.reuse {
-            Reuse::Force(tasks) if tasks.contains(&id) => Lookup::Miss,
+            Reuse::Force(tasks) if tasks.contains(&id) => {
+                tracing::debug!(target: "effortlab::cache", ?key, reason = %"--force", "miss");
+                Lookup::Miss
+            }
             _ => self.runner.lookup(id, key),
         };
         let work = |baseline| {

@@ -30,7 +30,7 @@ struct Fake {
     in_flight: VecDeque<(TaskId, TaskResult)>,
     started: String,
     asked_remote: String,
-    most_in_flight: usize,
+    max_in_flight: usize,
     outcomes: HashMap<TaskId, Outcome>,
 }
 
@@ -99,7 +99,7 @@ impl Runner for Fake {
             _ => Ok(record("")),
         };
         self.in_flight.push_back((id, TaskResult::Computed(result)));
-        self.most_in_flight = self.most_in_flight.max(self.in_flight.len());
+        self.max_in_flight = self.max_in_flight.max(self.in_flight.len());
     }
 
     fn wait(&mut self) -> (TaskId, TaskResult) {
@@ -221,9 +221,9 @@ fn jobs_limit_programs_exactly_and_a_cluster_not_at_all() {
         jobs: Some(4),
         ..ONE_JOB
     };
-    assert_eq!(Fake::default().run(plan, four()).most_in_flight, 6);
-    assert_eq!(fake!(waiting: plan).run(plan, four()).most_in_flight, 4);
-    assert_eq!(fake!(waiting: plan).run(plan, CLUSTER).most_in_flight, 8);
+    assert_eq!(Fake::default().run(plan, four()).max_in_flight, 6);
+    assert_eq!(fake!(waiting: plan).run(plan, four()).max_in_flight, 4);
+    assert_eq!(fake!(waiting: plan).run(plan, CLUSTER).max_in_flight, 8);
 }
 
 #[test]

@@ -59,6 +59,8 @@ impl JobState {
 
 fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
     let program = command.get_program().to_string_lossy().into_owned();
+    let _span =
+        tracing::debug_span!(target: "effortlab::slurm", "slurm", name = %program).entered();
     let run = |command: &mut Command| {
         let mut child = command
             .stdin(Stdio::piped())
@@ -73,6 +75,7 @@ fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
     };
     let output = run(command)
         .map_err(|error| SlurmError::Permanent(format!("cannot start {program}: {error}")))?;
+    tracing::debug!(target: "effortlab::slurm", %program, status = %output.status, "exited");
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

@@ -180,6 +180,7 @@ impl<'a> Driver<'a> {
     fn retry(&mut self, mut attempt: Attempt, mut error: StageError, job: &Job) {
         let log = job.stem.with_extension("log");
         attempt.failures += 1;
+        tracing::info!(target: "effortlab::slurm", job = %job.id, task = %self.run.plan.name(attempt.task), attempt = attempt.failures, "attempt failed");
         if attempt.failures <= self.settings.retries {
             let task = self.run.plan.name(attempt.task);
             let cause = error.message.lines().next().unwrap_or_default();
@@ -236,6 +237,7 @@ impl<'a> Driver<'a> {
     }
 
     fn receive(&mut self, mut attempt: Attempt, result: WorkerResult, job: &Job) {
+        tracing::debug!(target: "effortlab::slurm", job = %job.id, task = %self.run.plan.name(attempt.task), "result received");
         attempt.verify_inputs |= matches!(result, WorkerResult::Lost(_));
         let error = match result {
             WorkerResult::Done { record, took } => {
@@ -259,7 +261,9 @@ impl<'a> Driver<'a> {
             self.outage = None;
         }
         for job in &mut self.jobs {
-            let (cause, lag) = match states.get(&job.id) {
+            let state = states.get(&job.id);
+            tracing::debug!(target: "effortlab::slurm", job = %job.id, state = state.map(|s| &*s.name), reason = state.map(|s| &*s.reason), "polled");
+            let (cause, lag) = match state {
                 None => ("vanished from the queue".to_owned(), FILESYSTEM_LAG),
                 Some(state) if state.is_stuck() => {
                     drop(commands::cancel(&job.id));
@@ -332,6 +336,9 @@ impl<'a> Driver<'a> {
     /// Builds a task's work item, and puts everything that the task reads into the store.
     fn work_item(&self, attempt: &Attempt) -> Result<WorkItem, TaskError> {
         let (run, store, id) = (self.run, &self.run.options.store, attempt.task);
+        let _span =
+            tracing::debug_span!(target: "effortlab::slurm", "stage in", name = %run.plan.name(id))
+                .entered();
         let request = run.request(id)?;
         for artifact in request
             .artifacts()
@@ -380,6 +387,7 @@ impl<'a> Driver<'a> {
                 let tasks: usize = items.iter().map(Vec::len).sum();
                 let notice = format!("submitted Slurm array {array}: {tasks} tasks in {jobs} jobs");
                 self.run.emit(Event::Notice(notice));
+                tracing::info!(target: "effortlab::slurm", %array, tasks, jobs, "submitted");
                 for (index, pending) in batches.into_iter().enumerate() {
                     self.jobs.push(Job {
                         id: format!("{array}_{index}"),

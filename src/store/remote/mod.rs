@@ -16,7 +16,9 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Area, EncodedRecord, Evictions, Record, Store, StoreError, StoredOutput, record, web};
+use super::{
+    Area, EncodedRecord, Evictions, Miss, Record, Store, StoreError, StoredOutput, record, web,
+};
 use crate::table::Digest;
 
 /// The size limit of a record or a list of evictions.
@@ -141,7 +143,11 @@ impl Remote {
                 return Err(failure.clone());
             }
             attempt += 1;
-            match request(self.backend.as_ref()) {
+            let result = request(self.backend.as_ref());
+            if let Err(error) = &result {
+                tracing::info!(target: "effortlab::transfer", remote = %self.name, attempt, %error, "request failed");
+            }
+            match result {
                 Err(RemoteError::Transient(_)) if attempt < tries => {
                     std::thread::sleep(Duration::from_millis(10 << attempt));
                 }
@@ -192,9 +198,16 @@ impl Remote {
         const EXPECTED_LATENCY_SECONDS: f64 = 0.3;
         const MAX_LOST_SECONDS: f64 = 4.0;
         let started = Instant::now();
-        let found = self
-            .record(key)?
-            .filter(|encoded| !store.is_evicted(&encoded.record));
+        let found = match self.record(key) {
+            Ok(Some(encoded)) if store.is_evicted(&encoded.record) => Err(Miss::Evicted),
+            found => found?.ok_or(Miss::NoRecord),
+        };
+        match &found {
+            Ok(_) => tracing::debug!(target: "effortlab::cache", ?key, "remote hit"),
+            Err(reason) => {
+                tracing::debug!(target: "effortlab::cache", ?key, %reason, "remote miss")
+            }
+        }
         let saved = found.as_ref().map_or(0.0, |encoded| encoded.record.seconds);
         let mut lost = self
             .lost_seconds
@@ -206,7 +219,7 @@ impl Remote {
                 "it is slower than computing".into(),
             ));
         }
-        Ok(found)
+        Ok(found.ok())
     }
 
     fn object(&self, stored: &StoredOutput) -> Result<Option<Bytes>> {
@@ -216,8 +229,13 @@ impl Remote {
 
     /// Copies an object into the store, and tells whether the remote had it.
     pub fn fetch(&self, stored: &StoredOutput, store: &Store) -> Result<bool> {
+        let _span =
+            tracing::info_span!(target: "effortlab::transfer", "fetch", name = %stored.name)
+                .entered();
         let put = self.object(stored)?.map(|bytes| store.put_object(&bytes));
-        Ok(put.transpose()?.is_some())
+        let found = put.transpose()?.is_some();
+        tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, found, "fetched");
+        Ok(found)
     }
 
     fn needs_upload(&self, stored: &StoredOutput) -> Result<bool> {
@@ -256,6 +274,7 @@ impl Remote {
                 let bytes = store.object(&stored.object)?;
                 self.write(|backend| backend.put(&name, &bytes))?;
                 self.damaged().remove(&name);
+                tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, "uploaded");
             }
         }
         self.write(|backend| backend.put(&Area::Records.name(&encoded.record.key), &encoded.bytes))
@@ -282,6 +301,7 @@ impl Remote {
 
     /// Merges the remote's evictions into ours and, if it is writable, ours into its.
     pub fn sync_evictions(&self, store: &Store) -> Result<()> {
+        let _span = tracing::debug_span!(target: "effortlab::transfer", "sync evictions", remote = %self.name).entered();
         let read = |name: &str| {
             self.get_verified(name, MAX_METADATA_BYTES, |bytes| Evictions::decode(&bytes))
         };
