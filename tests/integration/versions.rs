@@ -4,7 +4,7 @@
 //! keys, which `EFFORTLAB_PIN=1 cargo test --test integration versions` pins. It never repins an old key.
 #![cfg(unix)]
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use serde_json::{Value as Json, json};
 
@@ -14,7 +14,13 @@ use crate::project::{Project, repository};
 fn every_kind_gives_its_pinned_digests() {
     let folder = repository("tests/fixtures/versions");
     let pipeline = fs::read_to_string(folder.join("pipeline.yaml")).unwrap();
-    let project = Project::new(&pipeline).with_german();
+    // The outside model reads its rows through `effortlab`.
+    let programs = Path::new(env!("CARGO_BIN_EXE_effortlab")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let project = Project::new(&pipeline)
+        .with_german()
+        .with("score.sh", fs::read(folder.join("score.sh")).unwrap())
+        .with_variable("PATH", path);
     let reference = project.effortlab(&["schema", "--markdown"]).stdout;
     let kinds = reference.lines().filter_map(|l| l.strip_prefix("## "));
     let kinds: Vec<_> = kinds.filter(|heading| !heading.contains(' ')).collect();
