@@ -19,6 +19,7 @@ mod logging;
 mod measures;
 mod metrics;
 mod project;
+mod release;
 mod report;
 mod schema;
 mod select;
