@@ -1,7 +1,7 @@
 //! Kernels and random numbers that give the same bits on every CPU and at any thread count.
 //!
 //! The standard library's `exp` and `ln` come from the platform and differ in their last bit, and a
-//! parallel sum depends on how the work was stolen. Everything here fixes the order of its
+//! parallel sum depends on thread scheduling. Everything here fixes the order of its
 //! operations instead, and uses only those that IEEE 754 defines exactly.
 
 pub mod matrix;

@@ -2,16 +2,16 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use super::special::erfc_and_bell;
+use super::special::erfc_and_gaussian;
 
-/// Both [`cdf`] and [`pdf`], for little more than the price of the first.
+/// Both [`cdf`] and [`pdf`], at little more than the cost of the first.
 #[inline(always)]
 pub fn cdf_and_pdf(x: f64) -> (f64, f64) {
-    let (erfc, bell) = erfc_and_bell(-x * FRAC_1_SQRT_2);
-    (0.5 * erfc, 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * bell)
+    let (erfc, gaussian) = erfc_and_gaussian(-x * FRAC_1_SQRT_2);
+    (0.5 * erfc, 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * gaussian)
 }
 
-/// The share of the distribution below `x`, accurate far into the lower tail.
+/// The cumulative distribution function, accurate far into the lower tail.
 #[inline(always)]
 pub fn cdf(x: f64) -> f64 {
     cdf_and_pdf(x).0

@@ -9,19 +9,19 @@ use rand_mt::Mt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The generator behind a seed.
+/// The random number generator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Rng {
     /// ChaCha with eight rounds.
     #[default]
     Chacha,
-    /// Exactly `numpy.random.RandomState(seed)`, to repeat what a paper drew with NumPy.
+    /// The same sequence as `numpy.random.RandomState(seed)`, to reproduce results made with NumPy.
     Numpy,
 }
 
 #[derive(Clone)]
-enum Bits {
+enum Generator {
     Chacha(Box<ChaCha8Rng>),
     Twister(Box<Mt>),
 }
@@ -29,7 +29,7 @@ enum Bits {
 /// A seeded source of random numbers.
 #[derive(Clone)]
 pub struct Random {
-    bits: Bits,
+    generator: Generator,
     /// The polar method makes normals in pairs.
     spare_normal: Option<f64>,
 }
@@ -43,44 +43,44 @@ impl Random {
             (Rng::Numpy, Err(_)) => Mt::new_with_key([seed as u32, (seed >> 32) as u32]),
         };
         Self {
-            bits: Bits::Twister(Box::new(twister)),
+            generator: Generator::Twister(Box::new(twister)),
             spare_normal: None,
         }
     }
 
-    /// One of a seed's many independent ChaCha generators, for work that is shared among threads
-    /// or whose parts should not disturb each other.
+    /// One of a seed's independent ChaCha streams, for parallel work or for draws that must not
+    /// affect each other.
     pub fn stream(seed: u64, stream: u64) -> Self {
         let mut key = [0; 32];
         key[..8].copy_from_slice(&seed.to_le_bytes());
         let mut chacha = ChaCha8Rng::from_seed(key);
         chacha.set_stream(stream);
         Self {
-            bits: Bits::Chacha(Box::new(chacha)),
+            generator: Generator::Chacha(Box::new(chacha)),
             spare_normal: None,
         }
     }
 
-    fn word(&mut self) -> u32 {
-        match &mut self.bits {
-            Bits::Chacha(chacha) => chacha.next_u32(),
-            Bits::Twister(twister) => twister.next_u32(),
+    fn next_u32(&mut self) -> u32 {
+        match &mut self.generator {
+            Generator::Chacha(chacha) => chacha.next_u32(),
+            Generator::Twister(twister) => twister.next_u32(),
         }
     }
 
     /// 64 random bits.
     pub fn bits(&mut self) -> u64 {
-        (u64::from(self.word()) << 32) | u64::from(self.word())
+        (u64::from(self.next_u32()) << 32) | u64::from(self.next_u32())
     }
 
-    /// A number from 0 up to, but not including, 1.
+    /// A uniform number in `[0, 1)`.
     pub fn uniform(&mut self) -> f64 {
-        let high = u64::from(self.word() >> 5);
-        let low = u64::from(self.word() >> 6);
+        let high = u64::from(self.next_u32() >> 5);
+        let low = u64::from(self.next_u32() >> 6);
         ((high << 26) | low) as f64 / (1u64 << 53) as f64
     }
 
-    /// A standard normal number. Of each pair, the second uniform's comes first, as in NumPy.
+    /// A standard normal number, by the polar method. Each pair is returned in NumPy's order, second first.
     pub fn normal(&mut self) -> f64 {
         if let Some(spare) = self.spare_normal.take() {
             return spare;
@@ -90,14 +90,14 @@ impl Random {
             let second = 2.0 * self.uniform() - 1.0;
             let square = first * first + second * second;
             if square < 1.0 && square > 0.0 {
-                let stretch = (-2.0 * libm::log(square) / square).sqrt();
-                self.spare_normal = Some(stretch * first);
-                return stretch * second;
+                let scale = (-2.0 * libm::log(square) / square).sqrt();
+                self.spare_normal = Some(scale * first);
+                return scale * second;
             }
         }
     }
 
-    /// A whole number from 0 to `limit − 1`, each as likely; 0 if `limit` is 0.
+    /// A uniform integer in `0..limit`; 0 if `limit` is 0.
     pub fn below(&mut self, limit: usize) -> usize {
         if limit <= 1 {
             return 0;
@@ -108,7 +108,7 @@ impl Random {
             let drawn = if largest > u64::from(u32::MAX) {
                 self.bits()
             } else {
-                u64::from(self.word())
+                u64::from(self.next_u32())
             };
             if drawn & mask <= largest {
                 return (drawn & mask) as usize;

@@ -1,6 +1,6 @@
 //! Run-time choice of vector instructions.
 //!
-//! It is written out here because the `multiversion` crate passes over AVX-512 on Skylake and
+//! It is implemented here because the `multiversion` crate does not select AVX-512 on Skylake and
 //! Cascade Lake, the processors of many clusters, where our kernels gain much from it.
 
 /// Runs `work` compiled for the widest vectors that this CPU has.
@@ -35,7 +35,7 @@ pub fn map_in_place(values: &mut [f64], function: impl Fn(f64) -> f64) {
     );
 }
 
-/// Asks for a value to be brought into the cache of this level, 1 or 2, without waiting for it.
+/// Prefetches a value into the L1 or L2 cache.
 #[inline(always)]
 #[allow(unsafe_code)]
 pub fn prefetch<const LEVEL: u8>(value: &f64) {
@@ -109,7 +109,7 @@ pub mod x86 {
         *WIDEST
     }
 
-    /// Turns four records at a time in registers, which the compiler does not do by itself.
+    /// Transposes four records at a time in registers, which the compiler does not do by itself.
     #[inline]
     #[target_feature(enable = "avx2")]
     #[allow(unsafe_code)]

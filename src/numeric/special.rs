@@ -10,8 +10,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 
-/// Adding `1.5 · 2^52` rounds a number to a whole one and leaves that in the low bits.
-const ROUNDER: f64 = 6_755_399_441_055_744.0;
+/// Adding `1.5 · 2^52` rounds a number to an integer and leaves that in the low bits.
+const ROUND_SHIFT: f64 = 6_755_399_441_055_744.0;
 
 /// `(exp(r) − 1 − r) / r²` for `|r| ≤ ln(2) / 2`.
 const EXP: [f64; 10] = [
@@ -64,7 +64,7 @@ const ERFC: [f64; 22] = [
     1.095995661000491,
 ];
 
-/// Horner's rule on the odd and even powers apart, which halves the chain of dependent operations.
+/// Horner's rule on the odd and even powers separately, which halves the dependency chain.
 #[inline(always)]
 fn polynomial<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
     let square = x * x;
@@ -80,17 +80,17 @@ fn polynomial<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
 /// `e^x`. Results under `1e-307` are zero, because arithmetic on subnormal numbers is very slow.
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
-    const LEAST: f64 = -707.0;
-    let bounded = x.clamp(LEAST, 710.0);
-    let rounded = bounded.mul_add(LOG2_E, ROUNDER);
-    let twos = rounded - ROUNDER;
-    let rest = twos.mul_add(-LN_2_LOW, twos.mul_add(-LN_2_HIGH, bounded));
+    const MIN_X: f64 = -707.0;
+    let bounded = x.clamp(MIN_X, 710.0);
+    let rounded = bounded.mul_add(LOG2_E, ROUND_SHIFT);
+    let exponent = rounded - ROUND_SHIFT;
+    let rest = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, bounded));
     // `2^1024` is not a float, so the power is halved and the factor beside it doubled.
     let half_power = f64::from_bits(rounded.to_bits().wrapping_add(1022) << 52);
     let factor = (rest * rest)
         .mul_add(polynomial(&EXP, rest), rest)
         .mul_add(2.0, 2.0);
-    factor * if x < LEAST { 0.0 } else { half_power }
+    factor * if x < MIN_X { 0.0 } else { half_power }
 }
 
 /// The natural logarithm.
@@ -99,15 +99,15 @@ pub fn ln(x: f64) -> f64 {
     const TWO_TO_54: f64 = 18_014_398_509_481_984.0;
     let subnormal = x < f64::MIN_POSITIVE;
     let bits = (x * if subnormal { TWO_TO_54 } else { 1.0 }).to_bits();
-    // Splits x into `2^twos · mantissa` with the mantissa between √½ and √2.
+    // Splits x into `2^exponent · mantissa` with the mantissa between √½ and √2.
     let shifted = bits.wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let bias = if subnormal { 1023.0 + 54.0 } else { 1023.0 };
-    let twos = f64::from_bits(ROUNDER.to_bits() | (shifted >> 52)) - (ROUNDER + bias);
+    let exponent = f64::from_bits(ROUND_SHIFT.to_bits() | (shifted >> 52)) - (ROUND_SHIFT + bias);
     let mantissa = f64::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
     let excess = mantissa - 1.0;
     let s = excess / (mantissa + 1.0);
     let log = s.mul_add((s * s).mul_add(polynomial(&LN, s * s), -excess), excess);
-    let finite = twos.mul_add(LN_2_HIGH, twos.mul_add(LN_2_LOW, log));
+    let finite = exponent.mul_add(LN_2_HIGH, exponent.mul_add(LN_2_LOW, log));
     let edge = if x == 0.0 { f64::NEG_INFINITY } else { x };
     let edge = if x < 0.0 { f64::NAN } else { edge };
     if (x > 0.0) & (x < f64::INFINITY) {
@@ -119,21 +119,21 @@ pub fn ln(x: f64) -> f64 {
 
 /// The complementary error function, `1 − erf(x)`, and `e^−x²`, which it is computed from.
 #[inline(always)]
-pub fn erfc_and_bell(x: f64) -> (f64, f64) {
+pub fn erfc_and_gaussian(x: f64) -> (f64, f64) {
     // Beyond this the tail is under 1e-295, and soon subnormal.
-    const LARGEST: f64 = 26.0;
-    let size = x.abs().clamp(0.0, LARGEST);
+    const MAX_X: f64 = 26.0;
+    let size = x.abs().clamp(0.0, MAX_X);
     let inverse = 1.0 / (size + 4.0);
     let square = size * size;
-    let lost_in_squaring = size.mul_add(size, -square);
-    let bell = exp(-square)
-        * if size == LARGEST {
+    let square_error = size.mul_add(size, -square);
+    let gaussian = exp(-square)
+        * if size == MAX_X {
             0.0
         } else {
-            1.0 - lost_in_squaring
+            1.0 - square_error
         };
-    let tail = bell * (polynomial(&ERFC, (size - 4.0) * inverse) * inverse);
-    (if x < 0.0 { 2.0 - tail } else { tail }, bell)
+    let tail = gaussian * (polynomial(&ERFC, (size - 4.0) * inverse) * inverse);
+    (if x < 0.0 { 2.0 - tail } else { tail }, gaussian)
 }
 
 /// The logistic function, `1 / (1 + e^−x)`.
@@ -154,7 +154,7 @@ mod tests {
             .collect()
     }
 
-    /// Holds `ours` to libm, and its vector form to the bits of its scalar form.
+    /// Compares `ours` with libm, and its vector form with its scalar form bit for bit.
     fn check(points: &[f64], ours: impl Fn(f64) -> f64, exact: fn(f64) -> f64, tolerance: f64) {
         let mut wide = points.to_vec();
         map_in_place(&mut wide, &ours);
@@ -187,7 +187,7 @@ mod tests {
 
     #[test]
     fn erfc_matches_libm() {
-        let erfc = |x| erfc_and_bell(x).0;
+        let erfc = |x| erfc_and_gaussian(x).0;
         check(&grid(-8.0, 25.9), erfc, libm::erfc, 2e-15);
         assert_eq!([f64::NEG_INFINITY, f64::INFINITY].map(erfc), [2.0, 0.0]);
     }
@@ -205,7 +205,7 @@ mod tests {
 
     #[test]
     fn not_a_number_is_passed_on() {
-        for function in [exp, ln, |x| erfc_and_bell(x).0, sigmoid] {
+        for function in [exp, ln, |x| erfc_and_gaussian(x).0, sigmoid] {
             assert!(function(f64::NAN).is_nan());
         }
     }

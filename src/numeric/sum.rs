@@ -5,7 +5,7 @@
 
 const LANES: usize = 16;
 
-/// A sum whose terms come in several lots.
+/// An accumulator for a sum whose terms come in several batches.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Running([f64; LANES]);
@@ -13,7 +13,7 @@ pub struct Running([f64; LANES]);
 impl Running {
     pub const ZERO: Self = Self([0.0; LANES]);
 
-    /// Adds `term(a, b)` over two slices in step, as far as the shorter goes.
+    /// Adds `term(a, b)` for each pair of elements, up to the shorter slice's length.
     #[inline(always)]
     pub fn add_pairs(&mut self, left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) {
         let length = left.len().min(right.len());
@@ -43,7 +43,7 @@ impl Running {
     }
 }
 
-/// The sum of `term(a, b)` over two slices in step, as far as the shorter goes.
+/// The sum of `term(a, b)` for each pair of elements, up to the shorter slice's length.
 #[inline(always)]
 pub fn sum_pairs(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     let mut running = Running::ZERO;
@@ -57,13 +57,13 @@ pub fn sum(values: &[f64]) -> f64 {
     sum_pairs(values, values, |value, _| value)
 }
 
-/// The sum of the products of two slices.
+/// The dot product.
 #[inline(always)]
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     sum_pairs(left, right, |a, b| a * b)
 }
 
-/// The mean of the values; a mean over nothing is undefined.
+/// The mean, or `None` if there are no values.
 pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| sum(values) / values.len() as f64)
 }

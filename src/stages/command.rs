@@ -21,16 +21,16 @@ const SETTINGS_FILE: &str = "settings.json";
 pub struct Command {
     /// The program and its arguments. No shell is involved.
     run: Vec<Value>,
-    /// The code, model and environment files that the program needs. It gets copies, and editing one reruns it.
+    /// The code, model and environment files that the program needs. They are copied into its folder, and editing one reruns it.
     #[serde(default)]
     files: Vec<DeclaredFile>,
     /// Other stages' outputs by name. A table arrives as `NAME.parquet`, a population with `NAME.roles.json`
     /// beside it, and files in the folder `NAME`.
     #[serde(default)]
     inputs: BTreeMap<String, Input>,
-    /// What the program writes, by name; the first is the main output.
-    outputs: Ordered<Product>,
-    /// Any values, passed with their types in `settings.json`.
+    /// The name and format of each output; the first is the main output.
+    outputs: Ordered<OutputFormat>,
+    /// Parameters for the program, written to `settings.json` with their types.
     #[serde(default)]
     settings: BTreeMap<String, serde_json::Value>,
     /// The names of the environment variables to pass on. Changing one's value reruns the program.
@@ -41,13 +41,14 @@ pub struct Command {
     timeout: Option<Timeout>,
 }
 
-/// What a program writes for one output.
+/// The format of one output.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Product {
+#[schemars(rename = "Product")]
+enum OutputFormat {
     /// `NAME.parquet`, or `NAME.csv`.
     Table,
-    /// A table with the columns of the input populations, which takes their roles. New columns are kept.
+    /// A table with the columns of the input populations, whose roles it inherits. New columns are kept.
     Population,
     /// One or more files in the folder `NAME`.
     Files,
@@ -59,14 +60,14 @@ impl Stage for Command {
     const PORTS: &'static [Port] = &[Port::many("inputs")];
 
     fn outputs(&self) -> Vec<Output> {
-        let shape = |product: &Product| match product {
-            Product::Table => Shape::Table,
-            Product::Population => Shape::Population,
-            Product::Files => Shape::Files,
+        let shape = |format: &OutputFormat| match format {
+            OutputFormat::Table => Shape::Table,
+            OutputFormat::Population => Shape::Population,
+            OutputFormat::Files => Shape::Files,
         };
         self.outputs
             .iter()
-            .map(|(name, product)| Output::new(name.clone(), shape(product)))
+            .map(|(name, format)| Output::new(name.clone(), shape(format)))
             .collect()
     }
 
@@ -79,7 +80,7 @@ impl Stage for Command {
                     .hint("declare one, as in `outputs: {result: table}`"),
             );
         }
-        // A file that is there before the program starts would pass for its output, or be overwritten.
+        // An output must not share a name with an input or a declared file, which could be mistaken for it.
         let mut taken: BTreeSet<String> = self
             .files
             .iter()
@@ -102,15 +103,15 @@ impl Stage for Command {
         let inputs = self.inputs.keys().map(|name| ("inputs", name));
         for (section, name) in inputs.chain(self.outputs.iter().map(|(name, _)| ("outputs", name)))
         {
-            let is_plain = !name.is_empty()
+            let is_valid = !name.is_empty()
                 && name
                     .chars()
                     .all(|c| c.is_alphanumeric() || "_-".contains(c));
             let is_free = ["", ".parquet", ".csv", ".roles.json"]
                 .iter()
-                .all(|ending| taken.insert(name.to_lowercase() + ending));
-            if !is_plain || !is_free {
-                let reason = if is_plain {
+                .all(|suffix| taken.insert(name.to_lowercase() + suffix));
+            if !is_valid || !is_free {
+                let reason = if is_valid {
                     "is already the name of a file, an input or an output"
                 } else {
                     "must be made of letters, digits, `_` and `-`"
@@ -137,7 +138,7 @@ impl Stage for Command {
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let scratch = Scratch::new()?;
-        let roles = self.furnish(&scratch, context)?;
+        let roles = self.write_inputs(&scratch, context)?;
         let invocation = Invocation {
             run: &self.run,
             env: &self.env,
@@ -146,22 +147,22 @@ impl Stage for Command {
         };
         let log = invocation.run(&scratch).map_err(|error| {
             context.log(error.log());
-            self.explain(&error)
+            self.stage_error(&error)
         })?;
         context.log(&log);
-        let read = |name: &str, product: Product| -> Result<Table, StageError> {
-            match (product, roles.as_slice()) {
-                (Product::Table, _) => Ok(scratch.read_table(name)?),
-                (Product::Files, _) => Ok(scratch.read_files(name)?),
-                (Product::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
-                (Product::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")
+        let read = |name: &str, format: OutputFormat| -> Result<Table, StageError> {
+            match (format, roles.as_slice()) {
+                (OutputFormat::Table, _) => Ok(scratch.read_table(name)?),
+                (OutputFormat::Files, _) => Ok(scratch.read_files(name)?),
+                (OutputFormat::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
+                (OutputFormat::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")
                     .hint("declare a `table`, and pass it through `prepare`")),
             }
         };
-        let output = |(name, product): &(String, Product)| {
+        let output = |(name, format): &(String, OutputFormat)| {
             Ok((
                 name.clone(),
-                read(name, *product).map_err(|fault| fault.at(format!("outputs.{name}")))?,
+                read(name, *format).map_err(|fault| fault.at(format!("outputs.{name}")))?,
             ))
         };
         self.outputs.iter().map(output).collect()
@@ -169,8 +170,8 @@ impl Stage for Command {
 }
 
 impl Command {
-    /// Fills the scratch folder, and returns the different roles that the inputs have.
-    fn furnish(&self, scratch: &Scratch, context: &Context) -> Result<Vec<Roles>, StageError> {
+    /// Writes the files, settings and inputs to the scratch folder, and returns the inputs' distinct roles.
+    fn write_inputs(&self, scratch: &Scratch, context: &Context) -> Result<Vec<Roles>, StageError> {
         for (source, file) in self.sources().iter().zip(&self.files) {
             scratch.write(&file.name(), context.file(&source.place)?.1)?;
         }
@@ -189,23 +190,20 @@ impl Command {
             }
         }
         all_roles.dedup();
-        for (name, _) in self
-            .outputs
-            .iter()
-            .filter(|(_, product)| *product == Product::Files)
-        {
+        let outputs = self.outputs.iter();
+        for (name, _) in outputs.filter(|(_, format)| *format == OutputFormat::Files) {
             scratch.make_folder(name)?;
         }
         Ok(all_roles)
     }
 
-    /// The error, with a word on the most common slip.
-    fn explain(&self, error: &program::ProgramError) -> StageError {
+    /// Converts the error, adding a hint if a script in `run` is missing from `files`.
+    fn stage_error(&self, error: &program::ProgramError) -> StageError {
         let fault = StageError::new(error.to_string()).at("run");
         let is_undeclared = |argument: &String| {
             let is_script = [".py", ".R", ".r", ".sh", ".jl", ".js"]
                 .iter()
-                .any(|ending| argument.ends_with(ending));
+                .any(|suffix| argument.ends_with(suffix));
             is_script
                 && !self
                     .files

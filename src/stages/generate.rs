@@ -1,4 +1,4 @@
-//! The `generate` stage: made-up people, from a Gaussian for each group and label.
+//! The `generate` stage: synthetic data from a Gaussian mixture, with a component per group and label.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,10 +27,10 @@ pub struct Generate {
     label: String,
     /// The groups, whose shares add up to 1.
     groups: Vec<Group>,
-    /// The generator; `numpy` follows `RandomState(seed)`.
+    /// The random number generator; `numpy` follows `RandomState(seed)`.
     #[serde(default)]
     rng: Rng,
-    /// The seed.
+    /// The random seed.
     #[serde(default)]
     seed: u64,
 }
@@ -48,16 +48,16 @@ fn label_column() -> String {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "GeneratedGroup")]
 struct Group {
-    /// Its value in the group column. The default is its place in the list, from 0.
+    /// Its value in the group column. The default is its index in the list, from 0.
     #[serde(default)]
     name: Value,
-    /// The chance that a row belongs to it. One group may leave this out, and takes the rest.
+    /// The probability that a row belongs to this group. One group may omit it, and gets the remainder.
     share: Option<f64>,
-    /// The chance of the label 1 within the group.
+    /// The base rate: the probability of label 1 within the group.
     positive_rate: f64,
-    /// The features of those with the label 0.
+    /// The feature distribution given label 0.
     negative: Gaussian,
-    /// The features of those with the label 1.
+    /// The feature distribution given label 1.
     positive: Gaussian,
 }
 
@@ -78,19 +78,19 @@ impl Gaussian {
         self.mean[feature] + variance.sqrt() * random.normal()
     }
 
-    fn fault(&self, features: usize) -> Option<(&'static str, String)> {
+    fn check(&self, features: usize) -> Option<(&'static str, String)> {
         if self.mean.len() != features || !self.mean.iter().all(|mean| mean.is_finite()) {
             return Some((
                 "mean",
                 format!("`mean` needs a finite number for each of the {features} features"),
             ));
         }
-        let sound = [1, features].contains(&self.variance.len())
+        let valid = [1, features].contains(&self.variance.len())
             && self
                 .variance
                 .iter()
                 .all(|v| (0.0..f64::INFINITY).contains(v));
-        (!sound).then(|| {
+        (!valid).then(|| {
             (
                 "variance",
                 format!("`variance` needs one number, or {features}, none below 0"),
@@ -101,17 +101,17 @@ impl Gaussian {
 
 impl Generate {
     fn shares(&self) -> Vec<f64> {
-        let stated: f64 = self.groups.iter().filter_map(|group| group.share).sum();
+        let given: f64 = self.groups.iter().filter_map(|group| group.share).sum();
         self.groups
             .iter()
-            .map(|group| group.share.unwrap_or(1.0 - stated))
+            .map(|group| group.share.unwrap_or(1.0 - given))
             .collect()
     }
 
     fn names(&self) -> Vec<Value> {
-        let name = |(group, place): (&Group, i64)| {
+        let name = |(group, index): (&Group, i64)| {
             if group.name.is_null() {
-                place.into()
+                index.into()
             } else {
                 group.name.clone()
             }
@@ -158,7 +158,7 @@ impl Stage for Generate {
             "every group needs a name of its own",
         );
         let shares = self.shares();
-        let unstated = self
+        let omitted = self
             .groups
             .iter()
             .filter(|group| group.share.is_none())
@@ -166,7 +166,7 @@ impl Stage for Generate {
         let add_up = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-9
             && shares.iter().all(|&share| share > -1e-9);
         require(
-            add_up && unstated < 2,
+            add_up && omitted < 2,
             "groups",
             "the groups' shares must add up to 1; only one group may leave its share out",
         );
@@ -179,7 +179,7 @@ impl Stage for Generate {
             );
             for (label, gaussian) in [("negative", &group.negative), ("positive", &group.positive)]
             {
-                if let Some((setting, message)) = gaussian.fault(self.features.len()) {
+                if let Some((setting, message)) = gaussian.check(self.features.len()) {
                     require(
                         false,
                         &format!("groups.{index}.{label}.{setting}"),
@@ -198,7 +198,7 @@ impl Stage for Generate {
             total += *share;
             *share = total;
         }
-        // The last group takes whatever rounding leaves.
+        // The last group absorbs the rounding error of the cumulative sum.
         bounds.pop();
         let mut random = Random::new(self.rng, self.seed);
         let mut features = vec![Vec::with_capacity(self.rows); self.features.len()];
@@ -206,8 +206,8 @@ impl Stage for Generate {
             (Vec::with_capacity(self.rows), Vec::with_capacity(self.rows));
         for _ in 0..self.rows {
             let draw = random.uniform();
-            let place = bounds.partition_point(|&bound| draw > bound);
-            let group = &self.groups[place];
+            let index = bounds.partition_point(|&bound| draw > bound);
+            let group = &self.groups[index];
             let positive = random.uniform() > 1.0 - group.positive_rate;
             let gaussian = if positive {
                 &group.positive
@@ -217,7 +217,7 @@ impl Stage for Generate {
             for (feature, values) in features.iter_mut().enumerate() {
                 values.push(gaussian.draw(feature, &mut random));
             }
-            groups.push(place);
+            groups.push(index);
             labels.push(i64::from(positive));
         }
         let columns = self

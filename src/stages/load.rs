@@ -10,7 +10,7 @@ use crate::table::Value;
 use crate::table::read::{self, Decimal, Delimiter, ReadAs, ReadOptions};
 
 /// Reads a table from CSV, TSV or space-separated text, xlsx, Parquet, Arrow IPC or JSON Lines, also
-/// inside gzip or zip. The format and every setting that is left out are worked out from the content.
+/// inside gzip or zip. The format and any omitted settings are inferred from the content.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Load {
@@ -23,7 +23,7 @@ pub struct Load {
     /// The file's SHA-256 digest. A file that differs is refused.
     #[serde(skip_serializing)]
     sha256: Option<String>,
-    /// If the file cannot be had, skip what depends on it instead of failing.
+    /// If the file is unavailable, skip the tasks that depend on it instead of failing.
     #[serde(skip_serializing)]
     optional: bool,
     /// The file to read from a zip archive that holds several.
@@ -32,14 +32,14 @@ pub struct Load {
     sheet: Option<Value>,
     /// Names for all the columns, in order. With `header: true` they replace the file's own.
     columns: Option<Vec<Value>>,
-    /// The only columns to read. They keep the file's order.
+    /// The columns to read, by default all. They keep the file's order.
     select: Option<Vec<Value>>,
     /// `text` or `number` for the columns whose type should not be guessed.
     types: BTreeMap<String, ReadAs>,
-    /// What means a missing value, besides an empty cell. In text and xlsx files the default is
+    /// Markers of a missing value, besides an empty cell. In text and xlsx files the default is
     /// `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`, `NaN`, `nan`, `NULL`, `null` and `?`.
     missing: Option<Vec<Value>>,
-    /// What separates the cells of a row.
+    /// The field delimiter.
     delimiter: Option<Delimiter>,
     /// The decimal mark.
     decimal: Option<Decimal>,
@@ -53,9 +53,9 @@ pub struct Load {
     skip_after_header: Option<usize>,
     /// The number of lines below the data, such as totals; blank ones do not count.
     footer: Option<usize>,
-    /// Whether the cells that a short row lacks are missing values, instead of an error.
+    /// Whether to pad short rows with missing values instead of failing.
     fill_short_rows: bool,
-    /// The most bytes that the file may unpack to. The default is 100 times its size, and at least 512 MiB.
+    /// Maximum decompressed size in bytes. The default is 100 times the file's size, and at least 512 MiB.
     #[serde(skip_serializing)]
     max_bytes: Option<u64>,
 }
@@ -65,9 +65,9 @@ impl Load {
         if self.path.is_some() { "path" } else { "url" }
     }
 
-    /// How the file is to be read.
+    /// The options for the table reader.
     pub fn options(&self) -> ReadOptions {
-        // In `missing: [NA, null]` the word is meant.
+        // YAML parses the `null` in `missing: [NA, null]`, but the user means the text.
         let text = |value: &Value| {
             if value.is_null() {
                 "null".to_owned()

@@ -19,9 +19,9 @@ pub struct Report {
     title: String,
     /// Plain text under the title. A blank line starts a paragraph.
     text: String,
-    /// Words to show in place of a column's name, of a value, or of a value in one column (`round=0: before`). CSV files keep the data's own.
+    /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
     labels: BTreeMap<String, String>,
-    /// Withholds every value and distribution that is about fewer people than this. Default: 0.
+    /// Minimum cell size: values and distributions based on fewer people are suppressed. Default: 0.
     suppress: usize,
     /// The sections, in order.
     sections: Vec<Section>,
@@ -38,13 +38,13 @@ struct Section {
     text: String,
     /// A table.
     table: Option<TableSettings>,
-    /// Lines with bands.
+    /// A line plot with error bands.
     lines: Option<FigureSettings>,
     /// Grouped bars with error bars.
     bars: Option<FigureSettings>,
-    /// Points with error bars.
+    /// A scatter plot with error bars.
     scatter: Option<FigureSettings>,
-    /// The density of the column `x`.
+    /// A kernel density estimate of the column `x`.
     density: Option<FigureSettings>,
     /// The histogram of the column `x`.
     histogram: Option<FigureSettings>,
@@ -97,7 +97,7 @@ impl Content<'_> {
 }
 
 impl Report {
-    /// Every table and figure with its place in the settings.
+    /// Every table and figure, with its path in the settings.
     fn contents(&self) -> impl Iterator<Item = (String, Content<'_>)> {
         self.sections
             .iter()
@@ -109,7 +109,7 @@ impl Report {
     }
 }
 
-fn placed(error: SelectError, place: &str) -> StageError {
+fn error_at(error: SelectError, place: &str) -> StageError {
     StageError::new(error.message).hint(error.hint).at(place)
 }
 
@@ -140,7 +140,7 @@ impl Stage for Report {
                 Content::Table(table) => table.check(),
                 Content::Figure(chart) => chart.check(),
             };
-            faults.extend(found.into_iter().map(|fault| placed(fault, &place)));
+            faults.extend(found.into_iter().map(|fault| error_at(fault, &place)));
         }
         faults
     }
@@ -169,7 +169,7 @@ impl Stage for Report {
         for (index, section) in self.sections.iter().enumerate() {
             let exhibit = section.contents().first().map(|(key, content)| {
                 (content.build(&section.title, context, style))
-                    .map_err(|error| placed(error, &format!("sections.{index}.{key}")))
+                    .map_err(|error| error_at(error, &format!("sections.{index}.{key}")))
             });
             sections.push(report::Section {
                 title: section.title.clone(),

@@ -9,27 +9,27 @@ use crate::numeric::random::{Random, Rng};
 use crate::stage::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use crate::table::population::Population;
 
-/// Divides a population into `train` and `test`, by a share or as one of k folds.
+/// Splits a population into `train` and `test`, by a fraction or as one fold of k-fold cross-validation.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Split {
     /// The population.
     data: Input,
-    /// The share of rows for training, above 0 and at most 1. Give this or `folds`.
+    /// The fraction of rows in the training set, above 0 and at most 1. Give this or `folds`.
     train: Option<f64>,
     /// The number of folds, at least 2.
     folds: Option<usize>,
     /// The fold that is the test set, from 1 to `folds`. Feed it from an axis named `fold`.
     fold: Option<usize>,
-    /// Use only the first so many rows of the population.
+    /// Use only this many rows, from the start of the population.
     first: Option<usize>,
     /// Whether to shuffle the rows before dividing them.
-    #[serde(default = "shuffled")]
+    #[serde(default = "default_shuffle")]
     shuffle: bool,
-    /// Names of the label, attributes or other columns whose every combination keeps its share in both parts.
+    /// The label, protected attributes or other columns to stratify by. Each combination of their values keeps its proportion in both parts.
     #[serde(default)]
     stratify: Vec<String>,
-    /// The generator that shuffles; `numpy` gives the order of `RandomState(seed).permutation`.
+    /// The random number generator for shuffling; `numpy` gives the order of `RandomState(seed).permutation`.
     #[serde(default)]
     rng: Rng,
     /// The seed of the shuffle.
@@ -37,7 +37,7 @@ pub struct Split {
     seed: u64,
 }
 
-fn shuffled() -> bool {
+fn default_shuffle() -> bool {
     true
 }
 
@@ -176,14 +176,14 @@ fn by_share(strata: &[Vec<usize>], share: f64) -> Vec<bool> {
     is_test
 }
 
-/// Marks one fold's rows: a run of each stratum, as long as dealing all rows out in turn would make it.
+/// Marks one fold's rows: a contiguous block of each stratum, sized as by round-robin assignment.
 fn by_fold(strata: &[Vec<usize>], folds: usize, fold: usize) -> Vec<bool> {
     let mut is_test = vec![false; strata.iter().map(Vec::len).sum()];
     let mut before = 0;
     for rows in strata {
-        let dealt = || (before..before + rows.len()).map(|turn| turn % folds);
-        let start = dealt().filter(|&other| other < fold).count();
-        let length = dealt().filter(|&other| other == fold).count();
+        let assigned = || (before..before + rows.len()).map(|row| row % folds);
+        let start = assigned().filter(|&other| other < fold).count();
+        let length = assigned().filter(|&other| other == fold).count();
         rows[start..start + length]
             .iter()
             .for_each(|&row| is_test[row] = true);

@@ -1,6 +1,6 @@
 //! One Gaussian group: how it improves, and how far it is from another.
 //!
-//! A *cut* is a threshold in a group's own standard units.
+//! Throughout this module `z` is a threshold's z-score within a group, and `g` is a group's index.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Pair;
 use crate::numeric::normal::{cdf, pdf};
 
-/// Beyond this many standard deviations lies a share of 1e-33, which no sum here can feel.
+/// Integrals stop at this many standard deviations; the mass beyond is 1e-33.
 const TAIL: f64 = 12.0;
 
 /// How one group's feature is distributed.
@@ -22,43 +22,43 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    pub fn value_at(self, cut: f64) -> f64 {
-        self.mean + self.sd * cut
+    pub fn value_at(self, z: f64) -> f64 {
+        self.mean + self.sd * z
     }
 
-    pub fn cut_at(self, value: f64) -> f64 {
+    pub fn z_score(self, value: f64) -> f64 {
         (value - self.mean) / self.sd
     }
 
     pub fn density(self, value: f64) -> f64 {
-        pdf(self.cut_at(value)) / self.sd
+        pdf(self.z_score(value)) / self.sd
     }
 
-    /// The group's mean improvement, in which those above the cut count as 0.
-    pub(super) fn mean_improvement(self, cut: f64, beta: f64) -> f64 {
-        self.integrate_below(cut, beta, |_, gain| gain)
+    /// The group's mean improvement, in which those above the threshold count as 0.
+    pub(super) fn mean_improvement(self, z: f64, beta: f64) -> f64 {
+        self.integrate_below(z, beta, |_, gain| gain)
     }
 
     /// The Gaussian with the mean and variance that the group has after improving.
-    pub(super) fn improved(self, cut: f64, beta: f64) -> Self {
-        let gain = self.mean_improvement(cut, beta);
+    pub(super) fn improved(self, z: f64, beta: f64) -> Self {
+        let gain = self.mean_improvement(z, beta);
         let cross_and_square =
-            self.integrate_below(cut, beta, |offset, gain| gain * (2.0 * offset + gain));
+            self.integrate_below(z, beta, |offset, gain| gain * (2.0 * offset + gain));
         Self {
             mean: self.mean + gain,
             sd: (self.sd * self.sd + cross_and_square - gain * gain).sqrt(),
         }
     }
 
-    /// The integral below the cut of `term(offset from the mean, improvement)` times the density.
+    /// The integral up to `z` of `term(offset from the mean, improvement)` times the density.
     ///
-    /// Three-point Gauss–Legendre panels, which narrow towards the cut as the improvement steepens.
-    fn integrate_below(self, cut: f64, beta: f64, term: impl Fn(f64, f64) -> f64) -> f64 {
+    /// Three-point Gauss–Legendre panels, which narrow towards the threshold as the improvement steepens.
+    fn integrate_below(self, z: f64, beta: f64, term: impl Fn(f64, f64) -> f64) -> f64 {
         let node = 0.15_f64.sqrt();
         let rule = [(0.5 - node, 5.0), (0.5, 8.0), (0.5 + node, 5.0)];
-        let top = cut.min(TAIL);
+        let top = z.min(TAIL);
         // In standard units, so that the improvement is 1 / (sd · (margin + depth))².
-        let margin = (cut - top) + beta / self.sd;
+        let margin = (z - top) + beta / self.sd;
         let (mut depth, mut total) = (0.0, 0.0);
         while top - depth > -TAIL {
             let width = (margin + depth).min(1.0) / 32.0;
@@ -74,7 +74,7 @@ impl Gaussian {
     }
 }
 
-/// The value that has the share `above` of the two groups together above it, by bisection.
+/// The value with probability `above` above it in the equal mixture of the groups, by bisection.
 pub(super) fn upper_quantile(groups: Pair, above: f64) -> f64 {
     let [mut low, mut high] = [
         groups[0].value_at(-TAIL).min(groups[1].value_at(-TAIL)),
@@ -85,7 +85,7 @@ pub(super) fn upper_quantile(groups: Pair, above: f64) -> f64 {
         if !(low < middle && middle < high) {
             return middle;
         }
-        let [first, second] = groups.map(|group| cdf(-group.cut_at(middle)));
+        let [first, second] = groups.map(|group| cdf(-group.z_score(middle)));
         match 0.5 * (first + second) > above {
             true => low = middle,
             false => high = middle,
@@ -93,15 +93,15 @@ pub(super) fn upper_quantile(groups: Pair, above: f64) -> f64 {
     }
 }
 
-/// The share of probability that would have to move to turn one group into the other, from 0 to 1.
+/// The total variation distance between the two groups, from 0 to 1.
 ///
-/// It is the narrower group's excess between the two points where the densities cross.
+/// It is the narrower density's excess mass between the two points where the densities cross.
 pub fn total_variation([first, second]: Pair) -> f64 {
     let (narrow, wide) = match first.sd <= second.sd {
         true => (first, second),
         false => (second, first),
     };
-    let (shift, ratio) = (narrow.cut_at(wide.mean).abs(), wide.sd / narrow.sd);
+    let (shift, ratio) = (narrow.z_score(wide.mean).abs(), wide.sd / narrow.sd);
     // The crossings solve a·x² + 2·shift·x − c = 0. This form stays exact as `a` goes to 0, where one runs off to −∞.
     let a = (ratio - 1.0) * (ratio + 1.0);
     let c = shift * shift + 2.0 * ratio * ratio * libm::log(ratio);

@@ -4,24 +4,24 @@
 //! are, and each group becomes the Gaussian with the resulting mean and variance.
 
 mod distribution;
-mod line;
+mod line_search;
 mod policy;
 #[cfg(test)]
 mod tests;
 mod thresholds;
 
 pub use distribution::{Gaussian, total_variation};
+use policy::AttributeState;
 pub use policy::Policy;
-use policy::Situation;
 
 /// The two equally large groups of one attribute.
 pub type Pair = [Gaussian; 2];
 
-/// What stays the same from round to round.
+/// The parameters of the dynamics, which are the same in every round.
 #[derive(Clone, Copy, Debug)]
 pub struct World {
     pub policy: Policy,
-    /// The share of people who deserve to be accepted.
+    /// The fraction of people who are truly qualified.
     pub qualified: f64,
     /// The limit on the sum of the attributes' error rates.
     pub max_error: f64,
@@ -29,12 +29,12 @@ pub struct World {
     pub beta: f64,
 }
 
-/// One attribute's part in a round.
+/// The result of one round for one protected attribute.
 #[derive(Clone, Copy, Debug)]
 pub struct Decision {
-    /// The threshold that passes exactly the qualified.
+    /// The threshold that accepts exactly the qualified.
     pub true_threshold: f64,
-    /// The effort that the improvability policies reckon with.
+    /// The effort budget that the improvability policies use.
     pub budget: f64,
     pub thresholds: [f64; 2],
     /// What the policy minimises; `erm` has none.
@@ -44,7 +44,7 @@ pub struct Decision {
     pub after: Pair,
 }
 
-/// No thresholds within reach of the groups' means meet the limit on the error rate.
+/// No thresholds within three standard deviations of the groups' means satisfy the error constraint.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error(
     "thresholds within three standard deviations of the groups' means have an error rate of at least {least:.3e}"
@@ -56,22 +56,22 @@ pub struct Infeasible {
 impl World {
     /// One round, with a decision for each attribute.
     pub fn round(&self, attributes: &[Pair]) -> Result<Vec<Decision>, Infeasible> {
-        let situations: Vec<Situation> = attributes
+        let states: Vec<AttributeState> = attributes
             .iter()
-            .map(|&groups| Situation::new(self, groups))
+            .map(|&groups| AttributeState::new(self, groups))
             .collect();
-        let cuts = match self.policy {
-            Policy::Erm => situations.iter().map(|one| one.true_cuts).collect(),
-            _ => thresholds::choose(&situations, self.max_error)?,
+        let zs = match self.policy {
+            Policy::Erm => states.iter().map(|one| one.true_zs).collect(),
+            _ => thresholds::choose(&states, self.max_error)?,
         };
-        let decide = |(situation, cuts): (&Situation, [f64; 2])| Decision {
-            true_threshold: situation.true_threshold,
-            budget: situation.budget,
-            thresholds: [0, 1].map(|z| situation.groups[z].value_at(cuts[z])),
-            disparity: (self.policy != Policy::Erm).then(|| situation.disparity_at(cuts)),
-            error_rate: situation.error_rate(cuts),
-            after: [0, 1].map(|z| situation.groups[z].improved(cuts[z], self.beta)),
+        let decide = |(state, zs): (&AttributeState, [f64; 2])| Decision {
+            true_threshold: state.true_threshold,
+            budget: state.budget,
+            thresholds: [0, 1].map(|g| state.groups[g].value_at(zs[g])),
+            disparity: (self.policy != Policy::Erm).then(|| state.disparity_at(zs)),
+            error_rate: state.error_rate(zs),
+            after: [0, 1].map(|g| state.groups[g].improved(zs[g], self.beta)),
         };
-        Ok(situations.iter().zip(cuts).map(decide).collect())
+        Ok(states.iter().zip(zs).map(decide).collect())
     }
 }

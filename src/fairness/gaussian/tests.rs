@@ -1,6 +1,6 @@
-//! The closed forms against plain sums, and the search against brute force on formulas written out afresh.
+//! The closed forms against plain sums, and the search against brute force on independently written formulas.
 
-use super::policy::Situation;
+use super::policy::AttributeState;
 use super::*;
 use crate::numeric::normal::{cdf, pdf};
 use crate::numeric::random::Random;
@@ -76,14 +76,14 @@ fn total_variation_is_half_the_area_between_the_densities() {
 
 #[test]
 fn an_improved_group_has_the_moments_of_its_improved_members() {
-    for (sd, cut, beta) in [
+    for (sd, z, beta) in [
         (1.0, 0.8, 0.25),
         (0.05, -2.0, 0.25),
         (6.0, 3.0, 0.25),
         (0.5, 20.0, 1.0),
     ] {
         let group = Gaussian { mean: 1.5, sd };
-        let threshold = group.value_at(cut);
+        let threshold = group.value_at(z);
         let moment = |power| {
             let gain = |x: f64| (threshold - x + beta).powi(-2);
             midpoint_sum(group.value_at(-9.0), threshold, |x| {
@@ -92,7 +92,7 @@ fn an_improved_group_has_the_moments_of_its_improved_members() {
                 x.powi(power) * group.density(x)
             })
         };
-        let after = group.improved(cut, beta);
+        let after = group.improved(z, beta);
         assert!((after.mean - moment(1)).abs() < 1e-6, "{group:?}");
         assert!(
             (after.sd - (moment(2) - moment(1).powi(2)).sqrt()).abs() < 1e-6,
@@ -112,22 +112,22 @@ struct Choice {
 impl Choice {
     fn new(policy: Policy, groups: Pair, decision: &Decision, tau: [f64; 2]) -> Self {
         let (chi, delta) = (decision.true_threshold, decision.budget);
-        let u = [0, 1].map(|z| (tau[z] - groups[z].mean) / groups[z].sd);
-        let quantity = |z: usize, k: f64| {
-            let (Gaussian { mean, sd }, u) = (groups[z], u[z]);
+        let u = [0, 1].map(|g| (tau[g] - groups[g].mean) / groups[g].sd);
+        let quantity = |g: usize, k: f64| {
+            let (Gaussian { mean, sd }, u) = (groups[g], u[g]);
             match policy {
                 Policy::Erm => 0.0,
                 Policy::Dp => 1.0 - cdf(u),
                 Policy::Be => cdf(u) - cdf(u - delta / sd),
                 Policy::Ei => (cdf(u) - cdf(u - delta / sd)) / cdf(u),
                 Policy::Er => sd * (u + pdf(u) / cdf(u)),
-                Policy::Ilfcr => (tau[z] - mean - k * sd).max(0.0),
-                Policy::IlfcrPublished => (tau[z] - mean / sd + k) / cdf(u),
+                Policy::Ilfcr => (tau[g] - mean - k * sd).max(0.0),
+                Policy::IlfcrPublished => (tau[g] - mean / sd + k) / cdf(u),
             }
         };
         let extreme = if policy == Policy::Ilfcr { -3.0 } else { 3.0 };
         let gaps = [extreme, u[0].min(u[1])].map(|k| (quantity(0, k) - quantity(1, k)).abs());
-        let errors = [0, 1].map(|z| (cdf(groups[z].cut_at(chi)) - cdf(u[z])).abs());
+        let errors = [0, 1].map(|g| (cdf(groups[g].z_score(chi)) - cdf(u[g])).abs());
         Self {
             disparity: gaps[0].max(gaps[1]),
             error: 0.5 * (errors[0] + errors[1]),
@@ -147,7 +147,7 @@ impl Choice {
 /// The choices on a grid that keep to the error limit, and those between two grid points that have no disparity.
 fn grid(policy: Policy, groups: Pair, decision: &Decision) -> Vec<Choice> {
     let line =
-        |z: usize| (0..=150).map(move |step| groups[z].value_at(f64::from(step) / 25.0 - 3.0));
+        |g: usize| (0..=150).map(move |step| groups[g].value_at(f64::from(step) / 25.0 - 3.0));
     let mut choices = Vec::new();
     for first in line(0) {
         let at = |second| Choice::new(policy, groups, decision, [first, second]);
@@ -156,11 +156,11 @@ fn grid(policy: Policy, groups: Pair, decision: &Decision) -> Vec<Choice> {
             .filter(|(_, choice)| choice.error <= 0.1)
             .collect();
         choices.extend(row.iter().map(|point| point.1));
-        for dip in row
+        for minimum in row
             .windows(3)
             .filter(|w| w[1].1.disparity <= w[0].1.disparity.min(w[2].1.disparity))
         {
-            let (mut low, mut high) = (dip[0].0, dip[2].0);
+            let (mut low, mut high) = (minimum[0].0, minimum[2].0);
             for _ in 0..70 {
                 let third = (high - low) / 3.0;
                 match at(low + third).disparity < at(high - third).disparity {
@@ -193,34 +193,34 @@ fn frontier(mut choices: Vec<Choice>) -> Vec<Choice> {
 /// Returns whether brute force found a tie with which to compare the distance.
 fn assert_beats_brute_force(policy: Policy, attributes: &[Pair]) -> bool {
     let decisions = world(policy).round(attributes).unwrap();
-    let (mut ours, mut rivals) = (Choice::default(), vec![Choice::default()]);
+    let (mut ours, mut alternatives) = (Choice::default(), vec![Choice::default()]);
     for (&groups, decision) in attributes.iter().zip(&decisions) {
         let choice = Choice::new(policy, groups, decision, decision.thresholds);
         assert!((choice.disparity - decision.disparity.unwrap()).abs() < 1e-9);
         assert!((choice.error - decision.error_rate).abs() < 1e-12);
-        assert!((0..2).all(|z| groups[z].cut_at(decision.thresholds[z]).abs() < 3.0 + 1e-12));
+        assert!((0..2).all(|g| groups[g].z_score(decision.thresholds[g]).abs() < 3.0 + 1e-12));
         ours = ours.plus(choice);
         let own = frontier(grid(policy, groups, decision));
-        rivals = frontier(
-            rivals
+        alternatives = frontier(
+            alternatives
                 .iter()
-                .flat_map(|rival| own.iter().map(|choice| rival.plus(*choice)))
+                .flat_map(|other| own.iter().map(|choice| other.plus(*choice)))
                 .collect(),
         );
     }
     let case = format!("{policy:?} on {attributes:?}: {ours:?}");
     assert!(ours.error < 0.1 + 1e-12, "{case}");
-    assert!(!rivals.is_empty());
+    assert!(!alternatives.is_empty());
     let mut tied = false;
-    for rival in rivals {
+    for other in alternatives {
         assert!(
-            ours.disparity < rival.disparity + 1e-8,
-            "{case} loses to {rival:?}"
+            ours.disparity < other.disparity + 1e-8,
+            "{case} loses to {other:?}"
         );
-        if rival.disparity < 1e-10 {
+        if other.disparity < 1e-10 {
             assert!(
-                ours.distance < rival.distance + 1e-7,
-                "{case} is further than {rival:?}"
+                ours.distance < other.distance + 1e-7,
+                "{case} is further than {other:?}"
             );
             tied = true;
         }
@@ -259,8 +259,8 @@ fn ties_along_the_error_limit_go_to_the_nearest_thresholds() {
         let start: f64 = attributes
             .iter()
             .map(|&groups| {
-                let situation = Situation::new(&world(Policy::Dp), groups);
-                situation.disparity_at(situation.true_cuts)
+                let state = AttributeState::new(&world(Policy::Dp), groups);
+                state.disparity_at(state.true_zs)
             })
             .sum();
         let left: f64 = decisions
@@ -268,14 +268,14 @@ fn ties_along_the_error_limit_go_to_the_nearest_thresholds() {
             .filter_map(|decision| decision.disparity)
             .sum();
         assert!((left - (start - 0.2)).abs() < 1e-8);
-        // At the nearest point, a little more error buys the same squared distance at every threshold (Lagrange).
+        // At the nearest point, the marginal squared distance per unit of error is equal at every threshold (Lagrange).
         let rates: Vec<f64> = attributes
             .iter()
             .zip(&decisions)
             .flat_map(|(groups, decision)| {
-                [0, 1].map(|z| {
-                    (decision.thresholds[z] - decision.true_threshold).abs()
-                        / groups[z].density(decision.thresholds[z])
+                [0, 1].map(|g| {
+                    (decision.thresholds[g] - decision.true_threshold).abs()
+                        / groups[g].density(decision.thresholds[g])
                 })
             })
             .collect();
@@ -315,13 +315,13 @@ fn three_rounds_agree_with_an_independent_calculation() {
 fn the_true_threshold_passes_the_qualified_and_erm_makes_no_error() {
     let groups = pair(SCENARIOS[0]);
     let decision = world(Policy::Erm).round(&[groups]).unwrap()[0];
-    let passed = groups.map(|group| 1.0 - cdf(group.cut_at(decision.true_threshold)));
+    let passed = groups.map(|group| 1.0 - cdf(group.z_score(decision.true_threshold)));
     assert!((passed[0] + passed[1] - 0.4).abs() < 1e-14);
     assert_eq!((decision.error_rate, decision.disparity), (0.0, None));
 }
 
 #[test]
-fn a_true_threshold_out_of_reach_needs_some_error() {
+fn an_infeasible_true_threshold_needs_some_error() {
     let far_apart = [pair([0.0, 1.0, 50.0, 1.0])];
     let strict = World {
         max_error: 0.0,

@@ -1,8 +1,8 @@
-//! Indices that compare the make-up of areas with that of the whole population.
+//! Evenness and exposure indices, which compare each area's group composition with the population's.
 
 use super::{EVERYBODY_PROTECTED, Index, NOBODY_PROTECTED};
 
-/// How many people of each group live in each area.
+/// The contingency table of areas by groups.
 pub struct Census {
     /// By area and then by group, without the empty areas.
     counts: Vec<Vec<f64>>,
@@ -122,7 +122,7 @@ impl Census {
     }
 }
 
-/// The entropy of a make-up, times the number of people.
+/// The entropy of a group composition, times the number of people.
 fn total_entropy(counts: &[f64]) -> f64 {
     let all: f64 = counts.iter().sum();
     counts

@@ -1,7 +1,7 @@
-//! The absolute clustering index: how much of what is close to a protected person is protected too.
+//! The absolute clustering index: how much of a protected person's proximity is to other protected people.
 //!
-//! Every pair of people counts, so the exact index takes quadratic time. The estimate takes a sample
-//! of people and still measures each of them against everybody.
+//! The exact index sums over all pairs, in quadratic time. The estimate sums over a stratified
+//! sample of people, each paired with everybody.
 
 use super::distance::{Space, distinct};
 use super::tile::{Rounding, TILE};
@@ -11,7 +11,7 @@ use crate::numeric::random::Random;
 use crate::numeric::special::exp;
 use crate::numeric::sum::sum;
 
-/// Running totals per person: one vector register's worth, in an order that no CPU changes.
+/// Accumulators per person. Their number is fixed, so that every CPU adds in the same order.
 const WIDTH: usize = 8;
 
 /// How to estimate the index.
@@ -19,7 +19,7 @@ const WIDTH: usize = 8;
 pub struct Sample {
     /// How many people to draw from the protected group, and again from the rest; at least 2.
     pub size: usize,
-    /// Decides who is drawn.
+    /// The random seed of the sample.
     pub seed: u64,
 }
 
@@ -30,13 +30,13 @@ pub struct Clustering {
     pub value: f64,
     /// The standard error that comes from sampling; 0 if everybody was measured.
     pub error: f64,
-    /// How many people were measured against everybody.
+    /// The sample size; the population's size if the index is exact.
     pub measured: usize,
 }
 
-/// One person's summed closeness to the protected group, and to everybody.
+/// One person's total proximity, `exp(−distance)`, to the protected group and to everybody.
 #[derive(Clone, Copy)]
-struct Closeness {
+struct Proximity {
     protected: f64,
     all: f64,
 }
@@ -48,45 +48,45 @@ pub fn clustering(
     sample: Option<Sample>,
     progress: Progress,
 ) -> Result<Result<Clustering, &'static str>, Stopped> {
-    let (mut inside, mut outside): (Vec<u32>, Vec<u32>) =
+    let (mut members, mut others): (Vec<u32>, Vec<u32>) =
         (0..space.people() as u32).partition(|&row| protected[row as usize]);
-    match (inside.len(), outside.len()) {
+    match (members.len(), others.len()) {
         (0, _) => return Ok(Err(NOBODY_PROTECTED)),
         (_, 0) => return Ok(Err(EVERYBODY_PROTECTED)),
         _ => {}
     }
-    let sizes = [inside.len(), outside.len()];
+    let sizes = [members.len(), others.len()];
     if let Some(Sample { size, seed }) = sample {
-        for (stream, stratum) in (0..).zip([&mut inside, &mut outside]) {
+        for (stream, stratum) in (0..).zip([&mut members, &mut others]) {
             Random::stream(seed, stream).shuffle(stratum);
             stratum.truncate(size);
         }
     }
-    let measured = closeness(
+    let measured = proximities(
         space,
         protected,
-        &[&inside[..], &outside].concat(),
+        &[&members[..], &others].concat(),
         progress,
     )?;
-    let (inside, outside) = measured.split_at(inside.len());
+    let (members, others) = measured.split_at(members.len());
 
     let share = sizes[0] as f64 / space.people() as f64;
-    let all_inside = mean(inside, |person| person.all);
+    let members_total = mean(members, |person| person.all);
     let expected =
-        share * (share * all_inside + (1.0 - share) * mean(outside, |person| person.all));
-    let denominator = all_inside - expected;
-    if denominator <= 1e-12 * all_inside {
+        share * (share * members_total + (1.0 - share) * mean(others, |person| person.all));
+    let denominator = members_total - expected;
+    if denominator <= 1e-12 * members_total {
         return Ok(Err(
             "the protected group is so far from everybody that the denominator is not positive",
         ));
     }
-    let value = (mean(inside, |person| person.protected) - expected) / denominator;
+    let value = (mean(members, |person| person.protected) - expected) / denominator;
 
-    // The delta method: how far each sampled person moves the ratio, to first order.
+    // The delta method: each sampled person's first-order influence on the ratio.
     let through_expected = (value - 1.0) * share;
-    let variance = variance_of_mean(inside, sizes[0], |person| {
+    let variance = variance_of_mean(members, sizes[0], |person| {
         person.protected + (through_expected * share - value) * person.all
-    }) + variance_of_mean(outside, sizes[1], |person| {
+    }) + variance_of_mean(others, sizes[1], |person| {
         through_expected * (1.0 - share) * person.all
     });
     let error = variance.sqrt() / denominator;
@@ -97,20 +97,20 @@ pub fn clustering(
     }))
 }
 
-fn closeness(
+fn proximities(
     space: &Space,
     protected: &[bool],
     sources: &[u32],
     progress: Progress,
-) -> Result<Vec<Closeness>, Stopped> {
-    // Imitation leaves few distinct rows, so each stands for all its duplicates.
-    let originals = space.originals(&(0..space.people() as u32).collect::<Vec<_>>());
+) -> Result<Vec<Proximity>, Stopped> {
+    // Imitation leaves many duplicate rows, so each distinct row is visited once, weighted by its count.
+    let first_copies = space.first_copies(&(0..space.people() as u32).collect::<Vec<_>>());
     let mut weights = vec![[0.0; 2]; space.people()];
-    for (&original, &member) in originals.iter().zip(protected) {
-        weights[original as usize][0] += f64::from(u8::from(member));
-        weights[original as usize][1] += 1.0;
+    for (&first, &member) in first_copies.iter().zip(protected) {
+        weights[first as usize][0] += f64::from(u8::from(member));
+        weights[first as usize][1] += 1.0;
     }
-    let destinations = space.destinations(&distinct(originals));
+    let destinations = space.destinations(&distinct(first_copies));
     let tile_weights = |slots: [Option<u32>; TILE]| {
         [0, 1].map(|kind| slots.map(|row| row.map_or(0.0, |row| weights[row as usize][kind])))
     };
@@ -146,25 +146,25 @@ fn closeness(
     )?;
     Ok(totals
         .iter()
-        .map(|[protected, all]| Closeness {
+        .map(|[protected, all]| Proximity {
             protected: sum(protected),
             all: sum(all),
         })
         .collect())
 }
 
-fn mean(sample: &[Closeness], of: impl Fn(&Closeness) -> f64) -> f64 {
+fn mean(sample: &[Proximity], of: impl Fn(&Proximity) -> f64) -> f64 {
     sum(&sample.iter().map(of).collect::<Vec<_>>()) / sample.len() as f64
 }
 
 /// For a sample drawn without replacement from `size` people.
-fn variance_of_mean(sample: &[Closeness], size: usize, of: impl Fn(&Closeness) -> f64) -> f64 {
+fn variance_of_mean(sample: &[Proximity], size: usize, of: impl Fn(&Proximity) -> f64) -> f64 {
     if sample.len() == size {
         return 0.0;
     }
     let centre = mean(sample, &of);
-    let spread = mean(sample, |person| {
+    let variance = mean(sample, |person| {
         (of(person) - centre) * (of(person) - centre)
     });
-    spread / (sample.len() - 1) as f64 * (1.0 - sample.len() as f64 / size as f64)
+    variance / (sample.len() - 1) as f64 * (1.0 - sample.len() as f64 / size as f64)
 }

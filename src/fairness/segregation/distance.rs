@@ -1,4 +1,4 @@
-//! The distance between people: how many of their peers they would have to pass to be alike.
+//! The rank-based distance between people: the fraction of a group that lies between them, summed over the features.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -17,11 +17,11 @@ pub struct Space<'a> {
     /// The features, and then the label.
     codes: Vec<Codes>,
     labelled: Vec<bool>,
-    views: Vec<View>,
+    by_group: Vec<GroupRanks>,
 }
 
 /// One group's ranks in each feature, and then in the label.
-struct View {
+struct GroupRanks {
     size: u32,
     ranks: Vec<Ranks>,
 }
@@ -42,7 +42,7 @@ impl Destinations {
 }
 
 impl<'a> Space<'a> {
-    /// Ranks a population. A label may be NaN, and then counts for nothing; no feature may.
+    /// Ranks a population. A NaN label adds nothing to a distance; features must not be NaN.
     pub fn new(
         changes: &'a [Change],
         features: &[Vec<f64>],
@@ -53,15 +53,15 @@ impl<'a> Space<'a> {
             .map(|(change, values)| Codes::of_feature(change, &[values]))
             .collect();
         let labelled: Vec<bool> = labels.iter().map(|label| !label.is_nan()).collect();
-        // Above every label, a missing one is never passed.
+        // Missing labels sort last, so that they never lie between two people.
         let filled = labels
             .iter()
             .map(|&label| if label.is_nan() { f64::INFINITY } else { label });
         codes.push(Codes::new(&[&filled.collect::<Vec<_>>()]));
         let group_count = groups.iter().max().map_or(0, |&last| last as usize + 1);
-        let views = members_by_group(groups, group_count, 0)
+        let by_group = members_by_group(groups, group_count, 0)
             .iter()
-            .map(|members| View {
+            .map(|members| GroupRanks {
                 size: members.len() as u32,
                 ranks: Ranks::of_all(&codes, members),
             })
@@ -71,7 +71,7 @@ impl<'a> Space<'a> {
             groups,
             codes,
             labelled,
-            views,
+            by_group,
         }
     }
 
@@ -80,8 +80,8 @@ impl<'a> Space<'a> {
         self.groups.len()
     }
 
-    /// For each of `rows`, the earliest of them that is at the same point and in the same group.
-    pub fn originals(&self, rows: &[u32]) -> Vec<u32> {
+    /// For each of `rows`, the first of them with the same features, label and group.
+    pub fn first_copies(&self, rows: &[u32]) -> Vec<u32> {
         let compare = |a: &usize, b: &usize| {
             let (a, b) = (rows[*a], rows[*b]);
             let groups = self.groups[a as usize].cmp(&self.groups[b as usize]);
@@ -89,13 +89,13 @@ impl<'a> Space<'a> {
         };
         let mut order: Vec<usize> = (0..rows.len()).collect();
         order.par_sort_unstable_by(|a, b| compare(a, b).then(rows[*a].cmp(&rows[*b])));
-        let mut originals = vec![0; rows.len()];
+        let mut first_copies = vec![0; rows.len()];
         for identical in order.chunk_by(|a, b| compare(a, b).is_eq()) {
             identical
                 .iter()
-                .for_each(|&index| originals[index] = rows[identical[0]]);
+                .for_each(|&index| first_copies[index] = rows[identical[0]]);
         }
-        originals
+        first_copies
     }
 
     /// Lays out `rows`, keeping their order within each group.
@@ -116,7 +116,7 @@ impl<'a> Space<'a> {
         if focal.is_empty() {
             return Ok(None);
         }
-        let destinations = self.destinations(&distinct(self.originals(focal)));
+        let destinations = self.destinations(&distinct(self.first_copies(focal)));
         let everybody: Vec<u32> = (0..self.people() as u32).collect();
         let nearest = self.fold(
             &everybody,
@@ -153,14 +153,14 @@ impl<'a> Space<'a> {
         visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
         progress: Progress,
     ) -> Result<Vec<S>, Stopped> {
-        let originals = self.originals(sources);
+        let first_copies = self.first_copies(sources);
         let group_of = |row: &u32| self.groups[*row as usize];
-        let mut rows = distinct(originals.clone());
+        let mut rows = distinct(first_copies.clone());
         rows.sort_by_key(group_of);
-        let lay_out = |view: Option<u32>| -> Vec<Tile> {
+        let lay_out = |group: Option<u32>| -> Vec<Tile> {
             let tiles = destinations.tiles.par_iter();
             tiles
-                .map(|rows| self.tile(view.unwrap_or(group_of(&rows[0])), rows, End::Destination))
+                .map(|rows| self.tile(group.unwrap_or(group_of(&rows[0])), rows, End::Destination))
                 .collect()
         };
         let in_their_ranks = lay_out(None);
@@ -186,12 +186,12 @@ impl<'a> Space<'a> {
             });
             states.extend(batches.collect::<Result<Vec<_>, Stopped>>()?.concat());
         }
-        let place = |original: &u32| {
-            rows.partition_point(|row| (group_of(row), row) < (group_of(original), original))
+        let place = |first: &u32| {
+            rows.partition_point(|row| (group_of(row), row) < (group_of(first), first))
         };
-        Ok(originals
+        Ok(first_copies
             .iter()
-            .map(|original| states[place(original)])
+            .map(|first| states[place(first)])
             .collect())
     }
 
@@ -205,8 +205,8 @@ impl<'a> Space<'a> {
         visit: &impl Fn(&mut S, usize, &[f64; TILE]),
     ) {
         let ours = self.groups[batch[0] as usize];
-        let by_us = self.tile(ours, batch, End::Source);
-        let mut by_them = None;
+        let sources = self.tile(ours, batch, End::Source);
+        let mut reranked = None;
         let categories: Vec<(&[u32], &CategoryCost)> = (self.changes.iter().zip(&self.codes))
             .filter_map(|(change, codes)| match change {
                 Change::Category(cost) => Some((&codes.of_row[..], cost)),
@@ -215,19 +215,19 @@ impl<'a> Space<'a> {
             .collect();
         for (index, rows) in destinations.tiles.iter().enumerate() {
             let theirs = self.groups[rows[0] as usize];
-            by_them.take_if(|(group, _)| *group != theirs);
-            if theirs != ours && by_them.is_none() {
-                by_them = Some((theirs, self.tile(theirs, batch, End::Source)));
+            reranked.take_if(|(group, _)| *group != theirs);
+            if theirs != ours && reranked.is_none() {
+                reranked = Some((theirs, self.tile(theirs, batch, End::Source)));
             }
-            let our_view = [&by_us, &in_our_ranks[index]];
-            let their_view = by_them
+            let our_tiles = [&sources, &in_our_ranks[index]];
+            let their_tiles = reranked
                 .as_ref()
                 .map(|(_, sources)| [sources, &in_their_ranks[index]]);
             vectorised(
                 #[inline(always)]
                 || {
                     for (source, state) in states.iter_mut().enumerate() {
-                        let mut distances = shares(source, our_view, their_view, rounding);
+                        let mut distances = shares(source, our_tiles, their_tiles, rounding);
                         for (codes, cost) in &categories {
                             let from = codes[batch[source] as usize];
                             for (distance, &row) in distances.iter_mut().zip(rows) {
@@ -241,9 +241,9 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// Up to `TILE` rows in the ranks of the group `view`.
-    fn tile(&self, view: u32, rows: &[u32], end: End) -> Tile {
-        let View { size, ranks } = &self.views[view as usize];
+    /// Up to `TILE` rows, ranked within `group`.
+    fn tile(&self, group: u32, rows: &[u32], end: End) -> Tile {
+        let GroupRanks { size, ranks } = &self.by_group[group as usize];
         let mut tile = Tile::new(*size, end);
         for (column, change) in self.changes.iter().enumerate() {
             let (codes, ranks) = (&self.codes[column].of_row, &ranks[column]);

@@ -1,4 +1,4 @@
-//! How far apart groups live, in areas or in the space of features.
+//! Segregation indices, over areas or over distances in feature space.
 
 pub mod areas;
 pub mod clustering;

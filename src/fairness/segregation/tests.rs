@@ -4,14 +4,14 @@ use crate::fairness::effort::Change;
 use crate::fairness::made_up::{self, pick, unwatched};
 use crate::numeric::random::Random;
 
-struct Town {
+struct Fixture {
     changes: Vec<Change>,
     features: Vec<Vec<f64>>,
     labels: Vec<f64>,
     groups: Vec<u32>,
 }
 
-impl Town {
+impl Fixture {
     fn new(random: &mut Random, rows: usize) -> Self {
         let features: Vec<_> = (0..=random.below(5))
             .map(|_| made_up::feature(random))
@@ -73,8 +73,8 @@ fn areas_and_clustering_equal_brute_force() {
         } else {
             4 + random.below(30)
         };
-        let town = Town::new(random, rows);
-        let (space, distances) = (town.space(), town.distances());
+        let fixture = Fixture::new(random, rows);
+        let (space, distances) = (fixture.space(), fixture.distances());
 
         let focal: Vec<u32> = (0..rows as u32)
             .filter(|&row| row == 3 || random.below(3) > 0)
@@ -128,14 +128,14 @@ fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
             .collect()
     };
     let (features, labels) = (vec![column(), column()], column());
-    let town = Town {
+    let fixture = Fixture {
         changes: vec![Change::Both, Change::Up],
         features,
         labels,
         groups,
     };
-    let protected: Vec<bool> = town.groups.iter().map(|&group| group == 1).collect();
-    let space = town.space();
+    let protected: Vec<bool> = fixture.groups.iter().map(|&group| group == 1).collect();
+    let space = fixture.space();
     let index = |sample| {
         clustering(&space, &protected, sample, &unwatched)
             .unwrap()
@@ -155,11 +155,11 @@ fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
 
 #[test]
 fn without_focal_points_or_a_second_group_there_is_no_answer() {
-    let town = Town::new(&mut Random::stream(0, 0), 5);
-    assert_eq!(town.space().nearest(&[], &unwatched), Ok(None));
+    let fixture = Fixture::new(&mut Random::stream(0, 0), 5);
+    assert_eq!(fixture.space().nearest(&[], &unwatched), Ok(None));
     for member in [true, false] {
         assert!(
-            clustering(&town.space(), &[member; 5], None, &unwatched)
+            clustering(&fixture.space(), &[member; 5], None, &unwatched)
                 .unwrap()
                 .is_err()
         );

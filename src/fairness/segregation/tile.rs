@@ -1,19 +1,19 @@
-//! The kernel of the distance: the peers passed from one person to each of a tile of others.
+//! The distance kernel: rank differences from one person to a tile of others.
 //!
-//! It uses the identity that `effort::screen` describes, here on exact 32-bit counts: the count from
-//! `a` to `b` is the sum over the lanes of the larger value, less a term that each row has alone.
+//! It uses the same identity as the effort search's lower bound, on exact 32-bit counts: the difference from
+//! `a` to `b` is the sum over features of the larger value, minus a precomputed `base` for each row.
 
 /// How many distances from one person are computed in one go.
 pub const TILE: usize = 64;
 
-/// Which end of a move a tile's rows stand at.
+/// Whether a tile's rows are the sources or the destinations of the distances.
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
     Source,
     Destination,
 }
 
-/// How counts become shares. Both ways give the same bits on every CPU.
+/// How counts are divided by the group size. Both ways give the same bits on every CPU.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rounding {
     /// By division, so that equal shares of different groups tie.
@@ -29,7 +29,7 @@ struct Lane([u32; TILE]);
 /// Up to `TILE` rows in one group's ranks.
 pub struct Tile {
     lanes: Vec<Lane>,
-    own: Lane,
+    base: Lane,
     group_size: f64,
     end: End,
 }
@@ -38,23 +38,23 @@ impl Tile {
     pub fn new(group_size: u32, end: End) -> Self {
         Self {
             lanes: Vec::new(),
-            own: Lane([0; TILE]),
+            base: Lane([0; TILE]),
             group_size: f64::from(group_size),
             end,
         }
     }
 
-    /// Adds a feature that costs the rise in these counts.
+    /// Adds a feature whose cost is the increase in these counts.
     pub fn one_way(&mut self, counts: impl Iterator<Item = u32>) {
         self.both_ways(counts.map(|count| (count, 0)));
     }
 
-    /// Adds a feature that costs both ways, given the peers below each row and those at or below it.
+    /// Adds a feature that costs in both directions, given each row's count of peers below it, and at or below it.
     pub fn both_ways(&mut self, counts: impl Iterator<Item = (u32, u32)>) {
         let mut lane = Lane([0; TILE]);
-        for ((value, own), (below, up_to)) in lane.0.iter_mut().zip(&mut self.own.0).zip(counts) {
+        for ((value, base), (below, up_to)) in lane.0.iter_mut().zip(&mut self.base.0).zip(counts) {
             *value = below + up_to;
-            *own = own.wrapping_add(if self.end == End::Source {
+            *base = base.wrapping_add(if self.end == End::Source {
                 below
             } else {
                 up_to
@@ -64,13 +64,13 @@ impl Tile {
     }
 }
 
-/// The sum may wrap around, but the count that it ends on is at most the number of cells in the
+/// Intermediate sums may wrap around, but the final count is at most the number of cells in the
 /// group's table.
 #[inline(always)]
 fn counts(source: usize, [sources, destinations]: [&Tile; 2]) -> [u32; TILE] {
     let mut counts = [0; TILE];
-    for (count, own) in counts.iter_mut().zip(&destinations.own.0) {
-        *count = own.wrapping_add(sources.own.0[source]).wrapping_neg();
+    for (count, base) in counts.iter_mut().zip(&destinations.base.0) {
+        *count = base.wrapping_add(sources.base.0[source]).wrapping_neg();
     }
     for (lane, from) in destinations.lanes.iter().zip(&sources.lanes) {
         let own = from.0[source];
@@ -81,8 +81,8 @@ fn counts(source: usize, [sources, destinations]: [&Tile; 2]) -> [u32; TILE] {
     counts
 }
 
-/// The share of peers passed from one source to each destination: in the source's group, or in the
-/// destinations' if that is another and the share is larger there.
+/// The rank distance from one source to each destination, as a fraction of the source's group or of
+/// the destinations' group, whichever is larger.
 #[inline(always)]
 pub fn shares(
     source: usize,

@@ -1,11 +1,11 @@
-//! Features: how each is coded, what changing it costs, and how it can be improved.
+//! Feature settings: encoding, cost of change, and the changes that the action set allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::key_value;
+use super::filter::parse_key;
 use super::missing::{Missing, Rule};
 use super::rows::Rows;
 use super::shorthand::Either;
@@ -15,38 +15,38 @@ use crate::table::listing::listing;
 use crate::table::population::{ChangeCost, Direction, Effort, Feature, FeatureKind};
 use crate::table::{Column, Value};
 
-/// The most levels of one feature. More are nearly always an id or an amount.
+/// Maximum levels of one feature. A column with more is nearly always an id or an amount.
 const MAX_LEVELS: usize = 10_000;
-/// The most levels of a feature with `costs`, whose matrix grows with the square.
-const MAX_PRICED_LEVELS: usize = 1000;
+/// Maximum levels of a feature with `costs`, whose matrix is quadratic in them.
+const MAX_COSTS_LEVELS: usize = 1000;
 
 /// One feature. It is numeric unless it has `levels` or is `categorical`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct FeatureSettings {
-    /// Its values from lowest to highest, or `sorted`. They are coded 0, 1, … and move in whole steps.
+    /// The levels of an ordinal feature from lowest to highest, or `sorted`. They are encoded as 0, 1, … and change in whole steps.
     levels: Option<Either<Sorted, Vec<Value>>>,
-    /// Whether its values have no order. Models see a column for each but the first.
+    /// Whether the feature is categorical (unordered). Models see it one-hot encoded, with the first level dropped.
     categorical: bool,
-    /// Whether the first level of a categorical feature gets a column too.
+    /// Whether the one-hot encoding keeps the first level too.
     every_level: bool,
-    /// Which changes cost effort. A categorical feature is `both` or `fixed`.
+    /// The directions of change that cost effort. A categorical feature is `both` or `fixed`.
     effort: Effort,
-    /// The effort of any change of a categorical feature.
+    /// The cost of changing a categorical feature to any other level.
     cost: f64,
-    /// Changes with another cost, as `{FROM: {TO: COST}}`; `null` makes one impossible.
+    /// Costs of particular changes, as `{FROM: {TO: COST}}`; `null` forbids a change.
     costs: BTreeMap<String, BTreeMap<String, Option<f64>>>,
-    /// Whether a budget can move it: `true`, or only `up` or `down`.
+    /// Whether the feature is actionable, for improvability and recourse: `true`, or only `up` or `down`.
     #[serde(deserialize_with = "direction")]
     #[schemars(with = "Option<Improvable>")]
     improvable: Option<Direction>,
-    /// The size of a numeric feature's whole steps. By default it moves freely.
+    /// The step size in which a numeric feature can change. By default it is continuous.
     step: Option<f64>,
-    /// The least and greatest value of a numeric feature; `null` leaves an end open.
+    /// The lower and upper bound of a numeric feature; `null` leaves that side unbounded.
     range: [Option<f64>; 2],
-    /// How much of the feature one unit of budget buys.
+    /// The change in the feature that costs one unit of budget.
     unit: f64,
-    /// What to do about missing cells, if not what the stage's `missing` says.
+    /// How to handle missing values; overrides the stage's `missing`.
     pub missing: Option<Missing>,
 }
 
@@ -99,18 +99,18 @@ impl FeatureSettings {
         self.levels.is_none() && !self.categorical
     }
 
-    /// The policy for missing cells, given the stage's. Levels have no mean, so there it means the mode.
-    pub fn policy(&self, general: &Missing) -> Missing {
-        match (&self.missing, general) {
+    /// The policy for missing values, given the stage's. Features with levels use the mode for a mean or median.
+    pub fn policy(&self, stage_policy: &Missing) -> Missing {
+        match (&self.missing, stage_policy) {
             (Some(own), _) => own.clone(),
             (None, Either::Short(Rule::Mean | Rule::Median)) if !self.is_numeric() => {
                 Either::Short(Rule::Mode)
             }
-            (None, general) => general.clone(),
+            (None, stage_policy) => stage_policy.clone(),
         }
     }
 
-    /// Each setting that is wrong, with the reason.
+    /// Each invalid setting, with the reason.
     pub fn check(&self) -> Vec<(&'static str, &'static str)> {
         let is_positive = |number: f64| number > 0.0 && number.is_finite();
         let is_cost = |cost: &f64| *cost >= 0.0 && cost.is_finite();
@@ -124,7 +124,7 @@ impl FeatureSettings {
             .filter(|level| !level.is_null())
             .map(Value::to_string)
             .collect();
-        let against_effort = matches!(
+        let conflicts_with_effort = matches!(
             (self.effort, self.improvable),
             (Effort::Fixed, Some(_))
                 | (Effort::OnlyUp, Some(Direction::Down))
@@ -141,7 +141,7 @@ impl FeatureSettings {
             (!self.costs.values().flat_map(BTreeMap::values).flatten().all(is_cost), "costs", "a cost is a finite number, at least 0"),
             (!plain && !matches!(self.effort, Effort::Both | Effort::Fixed), "effort", "a categorical feature has no up or down; use `both` or `fixed`, or `costs`"),
             (!plain && self.improvable.is_some(), "improvable", "a categorical feature has no direction to improve in; give it `levels` instead"),
-            (against_effort, "improvable", "the feature's `effort` makes this move impossible; a feature cannot be both fixed and improvable"),
+            (conflicts_with_effort, "improvable", "the feature's `effort` makes this move impossible; a feature cannot be both fixed and improvable"),
             (!self.is_numeric() && self.step.is_some(), "step", "`step` is for numeric features; levels move one at a time"),
             (!self.is_numeric() && self.range != [None; 2], "range", "`range` is for numeric features; levels end at the first and last"),
             (!self.step.is_none_or(is_positive), "step", "`step` must be above 0"),
@@ -184,7 +184,7 @@ impl FeatureSettings {
             ));
         }
         let (levels, column) = self
-            .levelled(name, column, rows)
+            .encode_levels(name, column, rows)
             .map_err(|fault| fault.at(&place))?;
         if self.categorical {
             let cost = self
@@ -224,7 +224,7 @@ impl FeatureSettings {
         }
     }
 
-    fn levelled(
+    fn encode_levels(
         &self,
         name: &str,
         column: &Column,
@@ -272,15 +272,15 @@ impl FeatureSettings {
         if self.costs.is_empty() {
             return Ok(ChangeCost::Constant(self.cost));
         }
-        if levels.len() > MAX_PRICED_LEVELS {
+        if levels.len() > MAX_COSTS_LEVELS {
             return Err(StageError::new(format!(
-                "`costs` is for features of at most {MAX_PRICED_LEVELS} levels"
+                "`costs` is for features of at most {MAX_COSTS_LEVELS} levels"
             )));
         }
         let place = |key: &String| {
             levels
                 .iter()
-                .position(|level| denotes(&key_value(key), level))
+                .position(|level| denotes(&parse_key(key), level))
                 .ok_or_else(|| {
                     StageError::new(format!("`{key}` is not a level"))
                         .hint(format!("the levels are {}", listing(levels)))

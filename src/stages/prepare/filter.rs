@@ -12,7 +12,7 @@ use crate::table::listing::listing;
 use crate::table::select::OneOrMany;
 use crate::table::{Column, Value};
 
-/// A test on one column. A row must pass all its parts; a missing cell fails all but `not_in`.
+/// A row filter on one column. A row must meet all its conditions; a missing value fails all but `not_in`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
@@ -48,7 +48,7 @@ impl Bounds {
     }
 
     /// Whether a number lies within every limit. NaN lies within none.
-    pub fn admit(&self, number: f64) -> bool {
+    pub fn contains(&self, number: f64) -> bool {
         let [above, at_least, below, at_most] = self.0;
         above.is_none_or(|limit| number > limit)
             && at_least.is_none_or(|limit| number >= limit)
@@ -70,7 +70,7 @@ impl Filter {
         Bounds([self.above, self.at_least, self.below, self.at_most])
     }
 
-    /// What is wrong with the settings.
+    /// Validates the settings.
     pub fn check(&self, place: &str) -> Option<StageError> {
         if !self.bounds().are_finite() {
             return Some(StageError::new("a limit must be a finite number").at(place));
@@ -94,13 +94,13 @@ impl Filter {
             let numbers = rows.numbers(&self.column, place, "filter text with `in` or `not_in`")?;
             passes = numbers
                 .into_iter()
-                .map(|number| bounds.admit(number))
+                .map(|number| bounds.contains(number))
                 .collect();
         }
         for (word, listed, wanted) in [("in", &self.among, true), ("not in", &self.not_in, false)] {
             let Some(listed) = listed else { continue };
             let distinct = Distinct::of(&column);
-            warn_of_absent(&self.column, listed, &distinct, context);
+            warn_unmatched(&self.column, listed, &distinct, context);
             let found: Vec<bool> = distinct
                 .places_in(listed)
                 .iter()
@@ -110,7 +110,7 @@ impl Filter {
             for (passes, found) in passes.iter_mut().zip(distinct.per_row(&found)) {
                 *passes &= found.unwrap_or(lists_missing) == wanted;
             }
-            let spelt: Vec<String> = listed
+            let texts: Vec<String> = listed
                 .iter()
                 .map(|value| {
                     if value.is_null() {
@@ -120,7 +120,7 @@ impl Filter {
                     }
                 })
                 .collect();
-            phrases.push(format!("{word} [{}]", spelt.join(", ")));
+            phrases.push(format!("{word} [{}]", texts.join(", ")));
         }
         rows.retain(
             &passes,
@@ -140,10 +140,10 @@ pub fn recode(
 ) -> Column {
     let (old, new): (Vec<Value>, Vec<&Value>) = replacements
         .iter()
-        .map(|(old, new)| (key_value(old), new))
+        .map(|(old, new)| (parse_key(old), new))
         .unzip();
     let distinct = Distinct::of(column);
-    warn_of_absent(name, &old, &distinct, context);
+    warn_unmatched(name, &old, &distinct, context);
     let places = distinct.places_in(&old);
     let changed = distinct.per_row(&places).flatten().flatten().count();
     context.note(format!("{name} recoded"), format!("{changed} cells"));
@@ -160,8 +160,8 @@ pub fn recode(
     Column::from_values(&values).take(&codes)
 }
 
-/// The value behind a map's key, which is always text: `4` is the number, `04` stays a code.
-pub fn key_value(key: &str) -> Value {
+/// Parses a map's key, which is always text: `4` becomes a number, and the code `04` stays text.
+pub fn parse_key(key: &str) -> Value {
     let number = key
         .parse()
         .map(Value::Int)
@@ -173,8 +173,8 @@ pub fn key_value(key: &str) -> Value {
         .unwrap_or_else(|| key.into())
 }
 
-/// A listed value that no row has is most often misspelt.
-pub fn warn_of_absent(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
+/// Warns of listed values that match no row, since they are usually typos.
+pub fn warn_unmatched(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
     let is_absent = |value: &&Value| {
         !value.is_null() && !distinct.values.iter().any(|cell| denotes(value, cell))
     };

@@ -1,11 +1,11 @@
-//! Attributes: the ways of dividing people into groups.
+//! Protected attributes, each of which partitions the rows into groups.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::warn_of_absent;
+use super::filter::warn_unmatched;
 use super::missing::{Missing, Rule};
 use super::rows::Rows;
 use super::shorthand::Either;
@@ -17,13 +17,13 @@ use crate::table::select::OneOrMany;
 
 const MAX_GROUPS: usize = 1000;
 
-/// One attribute. By default each value of the column of that name is a group.
+/// One protected attribute. By default each value in the column of that name is a group.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct GroupSettings {
     /// The column, if it is not named like the attribute.
     column: Option<String>,
-    /// Rising numbers that divide a numeric column. Each belongs to the group below it.
+    /// Increasing bin edges for a numeric column. A value on an edge falls in the lower bin.
     cut: Option<OneOrMany<f64>>,
     /// Names for the groups of a `cut`, lowest first: one more than there are cuts.
     names: Option<Vec<Value>>,
@@ -33,16 +33,16 @@ pub struct GroupSettings {
     other: Option<Value>,
     /// Earlier attributes to intersect. Each combination that occurs is a group, named like `F & young`.
     of: Option<Vec<String>>,
-    /// The group that segregation indices are about.
+    /// The protected group, which segregation indices compare with everybody else.
     protected: Option<Value>,
-    /// The group that ratios are taken against.
+    /// The reference group: the denominator of each group's ratio.
     reference: Option<Value>,
     /// For rows without a value: `error`, `drop`, or `{fill: NAME}` to put them in the group of that name.
     /// The default is `drop` if the stage's `missing` is, and else `error`.
     missing: Option<Missing>,
 }
 
-/// An attribute's groups, and everybody's place among them.
+/// A protected attribute's groups, and the group of each row.
 pub struct Grouping {
     /// The groups' names.
     pub names: Vec<String>,
@@ -59,8 +59,8 @@ impl GroupSettings {
     }
 
     /// The policy for missing values, given the stage's.
-    pub fn policy(&self, general: &Missing) -> Missing {
-        let inherited = if *general == Either::Short(Rule::Drop) {
+    pub fn policy(&self, stage_policy: &Missing) -> Missing {
+        let inherited = if *stage_policy == Either::Short(Rule::Drop) {
             Rule::Drop
         } else {
             Rule::Error
@@ -68,7 +68,7 @@ impl GroupSettings {
         self.missing.clone().unwrap_or(Either::Short(inherited))
     }
 
-    /// What is wrong with the settings; `earlier` are the attributes above this one.
+    /// The first invalid setting, with the reason; `earlier` are the attributes listed before this one.
     pub fn check(&self, earlier: &[&str]) -> Option<(&'static str, String)> {
         let ways = [self.cut.is_some(), self.map.is_some(), self.of.is_some()];
         let cuts = self.cut.as_deref().unwrap_or_default();
@@ -149,7 +149,7 @@ impl GroupSettings {
         }
     }
 
-    /// Divides the rows; `earlier` are the attributes above this one.
+    /// Assigns each row to a group; `earlier` are the attributes listed before this one.
     pub fn build(
         &self,
         name: &str,
@@ -168,24 +168,24 @@ impl GroupSettings {
                     .collect::<Vec<_>>(),
             ),
             Some(column) => {
-                let (mut names, codes) = self.divide(column, &place, rows, context)?;
-                let filler = match &self.missing {
+                let (mut names, codes) = self.assign_groups(column, &place, rows, context)?;
+                let imputed = match &self.missing {
                     Some(Either::Full(policy)) if codes.contains(&None) => {
                         let count = codes.iter().filter(|code| code.is_none()).count();
                         context.note(
                             format!("missing {name} put in group {}", policy.fill),
                             format!("{count} rows"),
                         );
-                        place_of(&mut names, &policy.fill)
+                        intern(&mut names, &policy.fill)
                     }
-                    // Any other policy has dropped or refused the rows without a value.
+                    // Under any other policy, no missing values are left by now.
                     _ => 0,
                 };
                 Grouping {
                     names,
                     codes: codes
                         .into_iter()
-                        .map(|code| code.unwrap_or(filler))
+                        .map(|code| code.unwrap_or(imputed))
                         .collect(),
                 }
             }
@@ -219,8 +219,8 @@ impl GroupSettings {
         Ok(grouping)
     }
 
-    /// The places of the protected and the reference group.
-    pub fn marked(&self, name: &str, groups: &[String]) -> Result<[Option<usize>; 2], StageError> {
+    /// The indices of the protected group and the reference group.
+    pub fn locate(&self, name: &str, groups: &[String]) -> Result<[Option<usize>; 2], StageError> {
         let find = |setting: &str, wanted: &Option<Value>| {
             let Some(wanted) = wanted else {
                 return Ok(None);
@@ -240,7 +240,7 @@ impl GroupSettings {
         ])
     }
 
-    fn divide(
+    fn assign_groups(
         &self,
         column: &str,
         place: &str,
@@ -270,15 +270,15 @@ impl GroupSettings {
             ));
         };
         let mut names: Vec<String> = map.iter().map(|(group, _)| group.clone()).collect();
-        let (listed, owners): (Vec<Value>, Vec<usize>) = map
+        let (listed, group_of): (Vec<Value>, Vec<usize>) = map
             .iter()
             .enumerate()
             .flat_map(|(group, (_, values))| values.iter().map(move |value| (value.clone(), group)))
             .unzip();
-        warn_of_absent(column, &listed, &distinct, context);
-        let other = self.other.as_ref().map(|other| place_of(&mut names, other));
+        warn_unmatched(column, &listed, &distinct, context);
+        let other = self.other.as_ref().map(|other| intern(&mut names, other));
         let group = |(index, found): (usize, Option<usize>)| {
-            found.map(|found| owners[found]).or(other).ok_or_else(|| {
+            found.map(|found| group_of[found]).or(other).ok_or_else(|| {
                 rows.fault(
                     column,
                     distinct.first_row(index),
@@ -299,8 +299,8 @@ impl GroupSettings {
     }
 }
 
-/// The place of a group, which is added if it is new.
-fn place_of(names: &mut Vec<String>, group: &Value) -> usize {
+/// The index of a group, which is appended if it is new.
+fn intern(names: &mut Vec<String>, group: &Value) -> usize {
     let group = group.to_string();
     names
         .iter()

@@ -14,15 +14,15 @@ use crate::table::population::{Classes, Label};
 use crate::table::select::OneOrMany;
 use crate::table::{Column, Value};
 
-/// The outcome. With `favourable` or a threshold the task is a classification; without, a regression.
+/// The target variable. With `favourable` or a threshold the task is binary classification; otherwise it is regression.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LabelSettings {
     /// The column.
     pub column: String,
-    /// The favourable value, or a list of them.
+    /// The value of the favourable outcome (the positive class), or a list of them.
     favourable: Option<OneOrMany<Value>>,
-    /// The other values. Needed when there are several; any value in neither list is an error.
+    /// The values of the negative class. Required if there are several; a value in neither list is an error.
     unfavourable: Option<OneOrMany<Value>>,
     /// Numbers greater than this are favourable.
     above: Option<f64>,
@@ -45,9 +45,9 @@ fn keep() -> Rule {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Either<String, LabelSettings>")]
 #[schemars(with = "Either<String, LabelSettings>", inline)]
-pub struct WrittenLabel(pub LabelSettings);
+pub struct LabelSpec(pub LabelSettings);
 
-impl From<Either<String, LabelSettings>> for WrittenLabel {
+impl From<Either<String, LabelSettings>> for LabelSpec {
     fn from(written: Either<String, LabelSettings>) -> Self {
         Self(match written {
             Either::Short(column) => LabelSettings {
@@ -65,7 +65,7 @@ impl LabelSettings {
         Bounds([self.above, self.at_least, self.below, self.at_most])
     }
 
-    /// What is wrong with the settings.
+    /// Validates the settings.
     pub fn check(&self) -> Option<StageError> {
         let (favourable, others) = (self.favourable.as_deref(), self.unfavourable.as_deref());
         let in_both = |value: &Value| {
@@ -115,8 +115,8 @@ impl LabelSettings {
                 );
                 let outcomes = numbers
                     .into_iter()
-                    .map(|number| (!number.is_nan()).then(|| i64::from(bounds.admit(number))));
-                (Some(one_and_zero()), Column::ints(outcomes))
+                    .map(|number| (!number.is_nan()).then(|| i64::from(bounds.contains(number))));
+                (Some(binary_classes()), Column::ints(outcomes))
             }
             None => {
                 let fix = format!(
@@ -167,7 +167,7 @@ impl LabelSettings {
                 .map(|(value, _)| value)
                 .collect()
         };
-        let (good, others) = (side(true), side(false));
+        let (positives, others) = (side(true), side(false));
         let is_expected = |value: &Value| match &self.unfavourable {
             Some(listed) => listed.iter().any(|listed| denotes(listed, value)),
             None => others.len() == 1,
@@ -178,7 +178,7 @@ impl LabelSettings {
                 self.column,
                 listing(&distinct.values)
             );
-            let fault = if good.is_empty() {
+            let fault = if positives.is_empty() {
                 StageError::new(format!(
                     "no row has the favourable value {}: {holds}",
                     listing(favourable)
@@ -189,12 +189,12 @@ impl LabelSettings {
             };
             return Err(fault.at("label"));
         }
-        let classes = match (good.as_slice(), others.as_slice()) {
-            ([good], [other]) => Classes {
-                favourable: (*good).clone(),
+        let classes = match (positives.as_slice(), others.as_slice()) {
+            ([positive], [other]) => Classes {
+                favourable: (*positive).clone(),
                 other: Some((*other).clone()),
             },
-            _ => one_and_zero(),
+            _ => binary_classes(),
         };
         let outcomes = Column::from_values(&[
             classes.other.clone().unwrap_or_default(),
@@ -208,7 +208,7 @@ impl LabelSettings {
     }
 }
 
-fn one_and_zero() -> Classes {
+fn binary_classes() -> Classes {
     Classes {
         favourable: Value::Int(1),
         other: Some(Value::Int(0)),

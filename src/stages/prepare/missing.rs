@@ -1,4 +1,4 @@
-//! What to do about missing cells. Nothing is dropped or filled unless the pipeline says so.
+//! Missing values and imputation. Nothing is dropped or imputed unless the pipeline says so.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,27 +12,27 @@ use crate::table::{Column, Value};
 /// A rule, or `{fill: VALUE}`.
 pub type Missing = Either<Rule, Fill>;
 
-/// A rule for missing cells.
+/// How to handle missing values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "MissingRule")]
 pub enum Rule {
-    /// Stop, with the column and the count.
+    /// Fail, naming the column and the number of missing values.
     #[default]
     Error,
     /// Drop the row.
     Drop,
     /// Leave the cell missing. Among features, only outside models can use such rows.
     Keep,
-    /// Fill in the column's mean.
+    /// Impute the column's mean.
     Mean,
-    /// Fill in the column's median.
+    /// Impute the column's median.
     Median,
-    /// Fill in the column's most common value; of several, the least.
+    /// Impute the column's most frequent value; the smallest, if several tie.
     Mode,
 }
 
-/// A value for every missing cell.
+/// Imputation with a constant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fill {
@@ -49,7 +49,7 @@ pub fn impute(
 ) -> Result<Column, StageError> {
     let present = present(&column);
     let count = present.iter().filter(|&&present| !present).count();
-    let filler = match policy {
+    let imputed = match policy {
         _ if count == 0 => return Ok(column),
         Either::Short(Rule::Error | Rule::Drop) => return Ok(column),
         Either::Short(Rule::Keep) => {
@@ -63,20 +63,20 @@ pub fn impute(
         Either::Short(Rule::Mode) => mode(&column),
         Either::Full(Fill { fill }) => Some(fill.clone()).filter(|fill| !fill.is_null()),
     };
-    let filler = filler.ok_or_else(|| {
+    let imputed = imputed.ok_or_else(|| {
         StageError::new(format!(
             "no value to fill column `{name}` with can be worked out from its cells"
         ))
         .hint("`mean` and `median` need a column of numbers; use `mode` or `{fill: VALUE}`")
     })?;
     context.note(
-        format!("{name} filled with {filler}"),
+        format!("{name} filled with {imputed}"),
         format!("{count} cells"),
     );
     let cells = column
         .values()
         .zip(present)
-        .map(|(cell, present)| if present { cell } else { filler.clone() });
+        .map(|(cell, present)| if present { cell } else { imputed.clone() });
     Ok(Column::from_values(&cells.collect::<Vec<_>>()))
 }
 
@@ -99,10 +99,10 @@ fn mode(column: &Column) -> Option<Value> {
         .iter()
         .flatten()
         .for_each(|&code| counts[code as usize] += 1);
-    let commonest = distinct
+    let most_frequent = distinct
         .values
         .into_iter()
         .zip(counts)
         .min_by_key(|(_, count)| std::cmp::Reverse(*count));
-    commonest.map(|(value, _)| value)
+    most_frequent.map(|(value, _)| value)
 }

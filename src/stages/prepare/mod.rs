@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::features::FeatureSettings;
 use self::filter::Filter;
 use self::groups::GroupSettings;
-use self::label::WrittenLabel;
+use self::label::LabelSpec;
 use self::missing::{Missing, Rule};
 use self::rows::Rows;
 use self::shorthand::{Either, OrDefault};
@@ -28,8 +28,8 @@ use crate::stage::{
 use crate::table::population::{Attribute, Population, Roles};
 use crate::table::{Column, Table, Value};
 
-/// Gives a table's columns their roles. It recodes, then filters, then deals with missing cells, and
-/// records how many rows each step kept and dropped. Columns without a role are left out.
+/// Declares a table's label, protected attributes and features. It recodes, then filters, then handles missing values, and
+/// records how many rows each step kept and dropped. Other columns are dropped unless listed in `keep`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prepare {
@@ -38,27 +38,27 @@ pub struct Prepare {
     /// Values to replace, as `{COLUMN: {OLD: NEW}}`; a new value of `null` makes the cell missing.
     #[serde(default)]
     recode: BTreeMap<String, BTreeMap<String, Value>>,
-    /// Tests that a row must pass, applied in order.
+    /// Row filters, applied in order.
     #[serde(default)]
     filter: Vec<Filter>,
-    /// The outcome: a numeric column's name, or its settings in full.
-    label: Option<WrittenLabel>,
-    /// The attributes by name. The first is the one that effort is ranked within, unless a stage names another.
+    /// The target variable: a numeric column's name, or its settings in full.
+    label: Option<LabelSpec>,
+    /// The protected attributes by name. Effort uses ranks within the groups of the first, unless a stage names another.
     #[serde(default)]
     groups: Ordered<OrDefault<GroupSettings>>,
     /// The features by column. They keep the data's column order.
     #[serde(default)]
     features: BTreeMap<String, OrDefault<FeatureSettings>>,
-    /// Columns to carry along untouched, such as an id, an outside model's score or an area.
+    /// Columns to pass through unchanged, such as an id, an external model's score or an area.
     #[serde(default)]
     keep: Vec<String>,
-    /// What to do about missing cells in features: `error`, `drop`, `keep`, `mean`, `median`, `mode` or
-    /// `{fill: VALUE}`. Features with levels take the mode for the mean or median. `drop` covers groups too.
-    #[serde(default = "refuse")]
+    /// How to handle missing feature values: `error`, `drop`, `keep`, `mean`, `median`, `mode` or
+    /// `{fill: VALUE}`. Features with levels use the mode in place of the mean or median. `drop` also applies to protected attributes.
+    #[serde(default = "default_missing")]
     missing: Missing,
 }
 
-fn refuse() -> Missing {
+fn default_missing() -> Missing {
     Either::Short(Rule::Error)
 }
 
@@ -77,7 +77,7 @@ impl Stage for Prepare {
         let mut faults: Vec<StageError> = filters
             .filter_map(|(index, filter)| filter.check(&format!("filter.{index}")))
             .collect();
-        if let Some(WrittenLabel(label)) = &self.label {
+        if let Some(LabelSpec(label)) = &self.label {
             faults.extend(label.check());
             if self.features.contains_key(&label.column) {
                 faults.push(
@@ -156,7 +156,7 @@ impl Stage for Prepare {
                     settings.build(name, &filled.map_err(|fault| fault.at(place))?, &rows)?;
                 roles.features.push(feature);
                 column
-            } else if let Some(WrittenLabel(settings)) =
+            } else if let Some(LabelSpec(settings)) =
                 self.label.as_ref().filter(|label| label.0.column == name)
             {
                 let (label, column) = settings.build(&rows, context)?;
@@ -180,7 +180,7 @@ impl Stage for Prepare {
 impl Prepare {
     /// Each column with a role: the setting that names it, and its policy for missing cells.
     fn policies(&self) -> Vec<(String, &str, Missing)> {
-        let label = self.label.iter().map(|WrittenLabel(label)| {
+        let label = self.label.iter().map(|LabelSpec(label)| {
             (
                 "label".to_owned(),
                 label.column.as_str(),
@@ -204,7 +204,7 @@ impl Prepare {
         label.chain(groups).chain(features).collect()
     }
 
-    /// The rows that stay, after recoding, filters and the policies that drop or refuse missing cells.
+    /// The rows left after recoding, filtering and dropping missing values. Fails on a missing value whose policy is `error`.
     fn rows(&self, table: &Table, context: &Context) -> Result<Rows, StageError> {
         for used in self.columns() {
             table
@@ -246,7 +246,7 @@ impl Prepare {
                 }
                 _ => "set `missing` to `keep` or `drop`",
             };
-            rows.refuse_missing(column, place, fix)?;
+            rows.require_present(column, place, fix)?;
         }
         Ok(rows)
     }
@@ -262,7 +262,7 @@ impl Prepare {
         let mut attributes = Vec::new();
         for (name, OrDefault(settings)) in self.groups.iter() {
             let grouping = settings.build(name, rows, &groupings, context)?;
-            let [protected, reference] = settings.marked(name, &grouping.names)?;
+            let [protected, reference] = settings.locate(name, &grouping.names)?;
             let mut column = name.clone();
             while columns.iter().any(|(taken, _)| *taken == column) {
                 column.push_str("_group");

@@ -1,20 +1,20 @@
-//! The rows that are still in, with where each came from, so that messages can point into the data.
+//! The rows left after filtering, with their original indices for error messages.
 
 use crate::stage::{Context, StageError};
 use crate::table::distinct::finite_numbers;
 use crate::table::{Column, Table, Value};
 
-/// Some of a table's rows.
+/// A subset of a table's rows.
 pub struct Rows {
     table: Table,
-    origins: Vec<usize>,
+    indices: Vec<usize>,
 }
 
 impl Rows {
     /// Every row of a table.
     pub fn all(table: Table) -> Self {
         Self {
-            origins: (0..table.rows()).collect(),
+            indices: (0..table.rows()).collect(),
             table,
         }
     }
@@ -25,14 +25,14 @@ impl Rows {
             .table
             .column(name)
             .map_err(|error| StageError::from(error).at(place))?;
-        Ok(if self.origins.len() == column.len() {
+        Ok(if self.indices.len() == column.len() {
             column.clone()
         } else {
-            column.take(&self.origins)
+            column.take(&self.indices)
         })
     }
 
-    /// A column as numbers, NaN where missing; `fix` says what to do if it holds anything else.
+    /// A column as numbers, NaN where missing; `fix` is the error's hint if a cell is not numeric.
     pub fn numbers(&self, name: &str, place: &str, fix: &str) -> Result<Vec<f64>, StageError> {
         let column = self.column(name, place)?;
         finite_numbers(&column).map_err(|row| {
@@ -46,12 +46,12 @@ impl Rows {
     pub fn fault(&self, column: &str, row: usize, value: &Value, problem: &str) -> StageError {
         StageError::new(format!(
             "column `{column}`, row {}: `{value}` {problem}",
-            self.origins[row] + 1
+            self.indices[row] + 1
         ))
     }
 
-    /// An error about a column's missing cells, if it has any.
-    pub fn refuse_missing(&self, name: &str, place: &str, fix: &str) -> Result<(), StageError> {
+    /// Fails if a column has missing values.
+    pub fn require_present(&self, name: &str, place: &str, fix: &str) -> Result<(), StageError> {
         let present = present(&self.column(name, place)?);
         let Some(first) = present.iter().position(|&present| !present) else {
             return Ok(());
@@ -60,7 +60,7 @@ impl Rows {
         let message = format!(
             "column `{name}` is missing in {count} of {} rows, first in row {}",
             present.len(),
-            self.origins[first] + 1
+            self.indices[first] + 1
         );
         Err(StageError::new(message).at(place).hint(fix))
     }
@@ -73,15 +73,15 @@ impl Rows {
         place: &str,
         context: &Context,
     ) -> Result<(), StageError> {
-        let before = self.origins.len();
-        self.origins = self
-            .origins
+        let before = self.indices.len();
+        self.indices = self
+            .indices
             .iter()
             .zip(passes)
             .filter(|(_, passes)| **passes)
             .map(|(row, _)| *row)
             .collect();
-        let kept = self.origins.len();
+        let kept = self.indices.len();
         if kept == 0 {
             return Err(StageError::new(format!("none of the {before} rows has {test}")).at(place));
         }

@@ -1,4 +1,4 @@
-//! Settings that have a short form. They are read without buffering, so that a fault keeps its position.
+//! Settings that have a short form. They are deserialised without buffering, so that errors keep their source position.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -77,7 +77,7 @@ impl<S: JsonSchema, F: JsonSchema> JsonSchema for Either<S, F> {
     }
 }
 
-/// Reads settings of which nothing at all may be written, as in `duration:`.
+/// Settings that take their defaults when the value is empty, as in `duration:`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(
     from = "Option<T>",

@@ -1,6 +1,6 @@
-//! `select`: one task out of a sweep, chosen by a rule on its metrics.
+//! The `select` stage: model selection over a sweep, by an objective and constraints on its metrics.
 
-mod contest;
+mod candidates;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::report;
 use crate::stage::{Context, Gather, Output, Outputs, Port, Shape, Stage, StageError};
 use crate::table::select::{OneOrMany, REPEATS, Selection, with_selection};
-use contest::Contest;
+use candidates::Candidates;
 
-/// Chooses among the tasks of a stage by a rule on their metrics, which should come from held-out rows and never from the test set.
+/// Model selection: picks one of a stage's tasks by their metrics, which should come from validation data and never from the test set.
 ///
-/// It gives `chosen`, the winner's output, without the axes in `over`; and `choices`, a row per candidate with its numbers,
+/// It gives `chosen`, the best candidate's output, without the axes in `over`; and `choices`, a row per candidate with its metric values,
 /// whether it was `chosen`, and the `reason`. Ties go to the earliest candidate.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,39 +20,38 @@ pub struct Select {
     /// The candidates, as `STAGE` or `STAGE.OUTPUT`.
     #[serde(skip_serializing)]
     from: String,
-    /// The axes to choose along. The stage inherits the others, and makes a choice for each of their combinations.
+    /// The axes to select over, usually hyperparameters. The stage inherits the other axes, and selects once for each of their combinations.
     over: OneOrMany<String>,
-    /// The number that should be lowest. Give this or `maximize`.
+    /// The objective to minimise. Give this or `maximize`.
     #[serde(default)]
     minimize: Option<Selection>,
-    /// The number that should be highest.
+    /// The objective to maximise.
     #[serde(default)]
     maximize: Option<Selection>,
-    /// Conditions that a candidate must meet, applied in order. Their `from` defaults to that of `minimize` or `maximize`.
+    /// Constraints that a candidate must satisfy, applied in order. Their `from` defaults to that of `minimize` or `maximize`.
     #[serde(default)]
-    subject_to: OneOrMany<Condition>,
-    /// Who chooses where there is a `seed` or `fold` axis. Default `averaged`.
+    subject_to: OneOrMany<Constraint>,
+    /// How to treat a `seed` or `fold` axis. Default `averaged`.
     #[serde(default)]
     seeds: Seeds,
-    /// What to do with a candidate for which a number of the rule is undefined. Default `error`.
+    /// What to do with a candidate whose objective or constraint value is undefined. Default `error`.
     #[serde(default)]
     undefined: Undefined,
 }
 
 with_selection! {
-    /// A number of each candidate, and the limits that it must keep to.
-    #[schemars(rename = "Constraint")]
-    pub struct Condition {
-        /// It may exceed the lowest among the remaining candidates by at most this.
+    /// A metric of each candidate, and the limits that it must satisfy.
+    pub struct Constraint {
+        /// Maximum distance above the lowest value among the remaining candidates.
         #[serde(default)]
         pub near_lowest: Option<f64>,
-        /// It may fall short of the highest among the remaining candidates by at most this.
+        /// Maximum distance below the highest value among the remaining candidates.
         #[serde(default)]
         pub near_highest: Option<f64>,
-        /// It must be this or more.
+        /// Lower bound, inclusive.
         #[serde(default)]
         pub at_least: Option<f64>,
-        /// It must be this or less.
+        /// Upper bound, inclusive.
         #[serde(default)]
         pub at_most: Option<f64>,
     }
@@ -61,10 +60,10 @@ with_selection! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Seeds {
-    /// The rule reads means over the seeds and folds, so all of them get the same setting.
+    /// Select once, on the mean over seeds and folds, so that all of them get the same hyperparameters.
     #[default]
     Averaged,
-    /// Each seed and fold chooses for itself.
+    /// Select separately for each seed and fold.
     Each,
 }
 
@@ -74,15 +73,15 @@ enum Undefined {
     /// The task fails, since that candidate might have been the best.
     #[default]
     Error,
-    /// The candidate is passed over, and `choices` says why.
+    /// The candidate is excluded, and `choices` says why.
     Exclude,
 }
 
-/// The columns of `choices` that follow the axes, besides one for each condition.
-const OWN_COLUMNS: [&str; 3] = ["value", "chosen", "reason"];
+/// The columns of `choices` after the axes, apart from the one for each constraint.
+const CHOICES_COLUMNS: [&str; 3] = ["value", "chosen", "reason"];
 
 impl Select {
-    /// The number to minimise or maximise, with its key.
+    /// The objective, with the name of its setting.
     fn objective(&self) -> Result<(&'static str, &Selection), StageError> {
         match (&self.minimize, &self.maximize) {
             (Some(selection), None) => Ok(("minimize", selection)),
@@ -92,15 +91,15 @@ impl Select {
         }
     }
 
-    /// Each number that the rule reads, with its place: the objective, then the conditions'.
-    fn numbers(&self) -> Result<Vec<(String, Selection)>, StageError> {
+    /// The objective's selection, then each constraint's, with their paths in the settings.
+    fn selections(&self) -> Result<Vec<(String, Selection)>, StageError> {
         let (key, objective) = self.objective()?;
-        let conditions = self
+        let constraints = self
             .subject_to
             .iter()
             .enumerate()
-            .map(|(index, condition)| {
-                let mut selection = condition.selection();
+            .map(|(index, constraint)| {
+                let mut selection = constraint.selection();
                 if selection.from.is_empty() {
                     selection.from = objective.from.clone();
                 }
@@ -108,12 +107,12 @@ impl Select {
             });
         Ok([(key.to_owned(), objective.clone())]
             .into_iter()
-            .chain(conditions)
+            .chain(constraints)
             .collect())
     }
 
-    /// The repeats that are averaged although each has a task of its own.
-    fn pooled(&self) -> Vec<String> {
+    /// The axes that the metrics are averaged over, although this stage still has a task for each value.
+    fn averaged_axes(&self) -> Vec<String> {
         match self.seeds {
             Seeds::Averaged => REPEATS.map(String::from).to_vec(),
             Seeds::Each => Vec::new(),
@@ -121,7 +120,7 @@ impl Select {
     }
 }
 
-impl Condition {
+impl Constraint {
     fn check(&self, place: &str) -> Vec<StageError> {
         let margins = [self.near_lowest, self.near_highest];
         let limits = || {
@@ -172,19 +171,19 @@ impl Stage for Select {
         for (index, axis) in self.over.iter().enumerate() {
             if self.over[..index].contains(axis) {
                 faults.push(StageError::new(format!("`over` lists `{axis}` twice")).at("over"));
-            } else if OWN_COLUMNS.contains(&axis.as_str()) {
+            } else if CHOICES_COLUMNS.contains(&axis.as_str()) {
                 let message = format!("the axis `{axis}` has the name of a column of `choices`");
                 faults.push(StageError::new(message).at("over").hint("rename the axis"));
             }
         }
-        for (index, condition) in self.subject_to.iter().enumerate() {
-            faults.extend(condition.check(&format!("subject_to.{index}")));
+        for (index, constraint) in self.subject_to.iter().enumerate() {
+            faults.extend(constraint.check(&format!("subject_to.{index}")));
         }
-        let numbers = match self.numbers() {
-            Ok(numbers) => numbers,
+        let selections = match self.selections() {
+            Ok(selections) => selections,
             Err(fault) => return [faults, vec![fault]].concat(),
         };
-        for (place, selection) in numbers {
+        for (place, selection) in selections {
             let found = selection.check(&self.over).into_iter();
             faults.extend(
                 found.map(|fault| StageError::new(fault.message).hint(fault.hint).at(&place)),
@@ -197,7 +196,7 @@ impl Stage for Select {
                         .hint("use `max_over`, `min_over` or `mean_over`"),
                 );
             }
-            // Gathers go by name, and these two must differ: the rule reads every seed, the candidates are this task's own.
+            // Gathers are keyed by name, so these must differ: the metrics span all seeds, the candidates only this task's.
             if self.seeds == Seeds::Averaged && selection.from[..] == [self.from.clone()] {
                 let fault = StageError::new(
                     "with seeds averaged, the rule must name its source differently from the candidates",
@@ -218,34 +217,34 @@ impl Stage for Select {
             from: vec![self.from.clone()],
             ..Gather::default()
         };
-        let numbers = self.numbers().unwrap_or_default().into_iter();
-        let rule = numbers
+        let selections = self.selections().unwrap_or_default().into_iter();
+        let rule = selections
             .filter(|(_, selection)| !selection.from.is_empty())
             .map(|(place, selection)| Gather {
-                across: self.pooled(),
+                across: self.averaged_axes(),
                 ..report::gather(&place, &selection, &self.over)
             });
         [candidates].into_iter().chain(rule).collect()
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let candidates = context.gather(std::slice::from_ref(&self.from))?;
-        let mut contest = Contest::new(&self.over, &candidates.parts);
-        for (place, selection) in self.numbers()? {
-            (contest.measure(&selection, context.gather(&selection.from)?, self.undefined))
+        let gathered = context.gather(std::slice::from_ref(&self.from))?;
+        let mut candidates = Candidates::new(&self.over, &gathered.parts);
+        for (place, selection) in self.selections()? {
+            (candidates.add_metric(&selection, context.gather(&selection.from)?, self.undefined))
                 .map_err(|fault| fault.at(place))?;
         }
-        for (index, condition) in self.subject_to.iter().enumerate() {
-            contest.require(index + 1, condition);
+        for (index, constraint) in self.subject_to.iter().enumerate() {
+            candidates.constrain(index + 1, constraint);
         }
-        let winner = contest.decide(self.maximize.is_some())?;
-        context.note("chosen", contest.name(winner));
-        if let Some(warning) = contest.warning() {
+        let winner = candidates.choose(self.maximize.is_some())?;
+        context.note("chosen", candidates.name(winner));
+        if let Some(warning) = candidates.warning() {
             context.warn(warning);
         }
         Ok(vec![
-            ("chosen".to_owned(), candidates.parts[winner].table.clone()),
-            ("choices".to_owned(), contest.table(winner)?),
+            ("chosen".to_owned(), gathered.parts[winner].table.clone()),
+            ("choices".to_owned(), candidates.table(winner)?),
         ])
     }
 }

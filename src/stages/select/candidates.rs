@@ -1,44 +1,44 @@
-//! The candidates of one choice, and why each drops out.
+//! The candidates of one model selection, and why each is chosen or excluded.
 
 use std::collections::HashMap;
 
-use super::{Condition, OWN_COLUMNS, Undefined};
+use super::{CHOICES_COLUMNS, Constraint, Undefined};
 use crate::stage::StageError;
 use crate::table::select::{SelectError, Selection, identity};
 use crate::table::{Column, Gathered, Part, Table, TableError, Value};
 
-/// Numbers that differ by no more than this share of their size differ only by binary rounding.
-const ROUNDING: f64 = 1e-12;
+/// Relative differences up to this are floating-point error, and count as ties.
+const RELATIVE_TOLERANCE: f64 = 1e-12;
 
 struct Candidate {
-    /// Its labels on the axes that are chosen along.
+    /// Its labels on the axes in `over`.
     labels: Vec<Value>,
-    /// The objective, then each condition's number.
+    /// The objective's value, then each constraint's.
     numbers: Vec<Option<f64>>,
     /// Why it won or lost, once that is known.
     reason: Option<String>,
 }
 
-pub(super) struct Contest<'a> {
+pub(super) struct Candidates<'a> {
     over: &'a [String],
-    candidates: Vec<Candidate>,
+    all: Vec<Candidate>,
     /// Whether some mean left out undefined values.
     skipped_values: bool,
 }
 
 fn exceeds(number: f64, limit: f64) -> bool {
-    number - limit > ROUNDING * number.abs().max(limit.abs())
+    number - limit > RELATIVE_TOLERANCE * number.abs().max(limit.abs())
 }
 
-/// A number for a sentence, without the digits of binary rounding.
-fn spoken(number: f64) -> String {
+/// Formats a number to six significant digits.
+fn rounded(number: f64) -> String {
     format!("{number:.5e}")
         .parse()
         .unwrap_or(number)
         .to_string()
 }
 
-impl<'a> Contest<'a> {
+impl<'a> Candidates<'a> {
     pub fn new(over: &'a [String], parts: &[Part]) -> Self {
         let candidate = |part: &Part| {
             let label = |axis| {
@@ -55,7 +55,7 @@ impl<'a> Contest<'a> {
         };
         Self {
             over,
-            candidates: parts.iter().map(candidate).collect(),
+            all: parts.iter().map(candidate).collect(),
             skipped_values: false,
         }
     }
@@ -65,7 +65,7 @@ impl<'a> Contest<'a> {
         let labels = self
             .over
             .iter()
-            .zip(&self.candidates[index].labels)
+            .zip(&self.all[index].labels)
             .filter(|(_, label)| !label.is_null());
         labels
             .map(|(axis, label)| format!("{axis}={label}"))
@@ -73,24 +73,24 @@ impl<'a> Contest<'a> {
             .join(", ")
     }
 
-    /// Gives every candidate its next number.
-    pub fn measure(
+    /// Appends each candidate's value of the objective or of one constraint.
+    pub fn add_metric(
         &mut self,
         selection: &Selection,
         gathered: &Gathered,
         undefined: Undefined,
     ) -> Result<(), StageError> {
-        let explained = |error: SelectError| StageError::new(error.message).hint(error.hint);
+        let stage_error = |error: SelectError| StageError::new(error.message).hint(error.hint);
         let cells = selection
             .select(gathered)
             .and_then(|rows| rows.estimates(self.over))
-            .map_err(explained)?;
+            .map_err(stage_error)?;
         let estimates: HashMap<_, _> = cells
             .iter()
             .map(|cell| (identity(&cell.key), &cell.content))
             .collect();
-        for index in 0..self.candidates.len() {
-            let Some(estimate) = estimates.get(&identity(&self.candidates[index].labels)) else {
+        for index in 0..self.all.len() {
+            let Some(estimate) = estimates.get(&identity(&self.all[index].labels)) else {
                 let message = format!("the rule has no number for {}", self.name(index));
                 return Err(StageError::new(message)
                     .hint("measure every candidate, and keep `where` off the axes in `over`"));
@@ -106,67 +106,67 @@ impl<'a> Contest<'a> {
                     return Err(StageError::new(message)
                         .hint("set `undefined: exclude` to pass over such candidates"));
                 }
-                self.candidates[index].reason.get_or_insert(why);
+                self.all[index].reason.get_or_insert(why);
             }
             self.skipped_values |= estimate.mean.is_some() && estimate.undefined > 0;
-            self.candidates[index].numbers.push(estimate.mean);
+            self.all[index].numbers.push(estimate.mean);
         }
         Ok(())
     }
 
-    /// The candidates that are still in the running, each with its number in `column`.
+    /// The candidates not yet excluded, each with its value in `column`.
     fn remaining(&self, column: usize) -> Vec<(usize, f64)> {
-        let running = self
-            .candidates
+        let eligible = self
+            .all
             .iter()
             .enumerate()
             .filter(|(_, candidate)| candidate.reason.is_none());
-        running
+        eligible
             .filter_map(|(index, candidate)| Some((index, candidate.numbers[column]?)))
             .collect()
     }
 
-    /// Drops the candidates whose number in `column` breaks the condition.
-    pub fn require(&mut self, column: usize, condition: &Condition) {
+    /// Excludes the candidates whose value in `column` violates the constraint.
+    pub fn constrain(&mut self, column: usize, constraint: &Constraint) {
         let remaining = self.remaining(column);
         let numbers = || remaining.iter().map(|&(_, number)| number);
         let (lowest, highest) = (
             numbers().fold(f64::INFINITY, f64::min),
             numbers().fold(f64::NEG_INFINITY, f64::max),
         );
-        let ceiling = [
-            condition.at_most,
-            condition.near_lowest.map(|margin| lowest + margin),
+        let upper = [
+            constraint.at_most,
+            constraint.near_lowest.map(|margin| lowest + margin),
         ]
         .into_iter()
         .flatten()
         .reduce(f64::min);
-        let floor = [
-            condition.at_least,
-            condition.near_highest.map(|margin| highest - margin),
+        let lower = [
+            constraint.at_least,
+            constraint.near_highest.map(|margin| highest - margin),
         ]
         .into_iter()
         .flatten()
         .reduce(f64::max);
         for &(index, number) in &remaining {
-            let broken = (ceiling
+            let violated = (upper
                 .filter(|&limit| exceeds(number, limit))
                 .map(|limit| ("above", limit)))
-            .or(floor
+            .or(lower
                 .filter(|&limit| exceeds(limit, number))
                 .map(|limit| ("below", limit)));
-            self.candidates[index].reason = broken.map(|(side, limit)| {
+            self.all[index].reason = violated.map(|(side, limit)| {
                 format!(
                     "fails condition {column}: {} is {side} {}",
-                    spoken(number),
-                    spoken(limit)
+                    rounded(number),
+                    rounded(limit)
                 )
             });
         }
     }
 
-    /// The position of the winner.
-    pub fn decide(&mut self, highest: bool) -> Result<usize, StageError> {
+    /// Returns the index of the best remaining candidate, and records a reason for each.
+    pub fn choose(&mut self, highest: bool) -> Result<usize, StageError> {
         let remaining = self.remaining(0);
         let beats = |new: f64, old: f64| {
             if highest {
@@ -181,7 +181,7 @@ impl<'a> Contest<'a> {
             .reduce(|old, new| if beats(new.1, old.1) { new } else { old });
         let Some((winner, best)) = best else {
             let reasons = self
-                .candidates
+                .all
                 .iter()
                 .enumerate()
                 .take(3)
@@ -194,7 +194,7 @@ impl<'a> Contest<'a> {
                 });
             let message = format!(
                 "none of the {} candidates is left ({})",
-                self.candidates.len(),
+                self.all.len(),
                 reasons.collect::<Vec<_>>().join("; ")
             );
             return Err(StageError::new(message)
@@ -207,7 +207,7 @@ impl<'a> Contest<'a> {
             ("lowest", "higher")
         };
         for &(index, number) in &remaining {
-            self.candidates[index].reason = Some(match (index == winner, beats(best, number)) {
+            self.all[index].reason = Some(match (index == winner, beats(best, number)) {
                 (true, _) => format!("the {most} value of the {} that qualify", remaining.len()),
                 (false, true) => format!("a {worse} value than the chosen one"),
                 (false, false) => "tied with the chosen one, which comes first".to_owned(),
@@ -216,10 +216,10 @@ impl<'a> Contest<'a> {
         Ok(winner)
     }
 
-    /// What the user should know about undefined values, if there were any.
+    /// A warning about undefined values, if there were any.
     pub fn warning(&self) -> Option<&'static str> {
         let excluded = self
-            .candidates
+            .all
             .iter()
             .any(|candidate| candidate.numbers.contains(&None));
         match (excluded, self.skipped_values) {
@@ -233,10 +233,10 @@ impl<'a> Contest<'a> {
         }
     }
 
-    /// A row per candidate: its labels, its numbers and its fate.
+    /// The `choices` output: each candidate's labels, values and outcome.
     pub fn table(&self, winner: usize) -> Result<Table, TableError> {
-        let [value, chosen, reason] = OWN_COLUMNS.map(String::from);
-        let all = || self.candidates.iter();
+        let [value, chosen, reason] = CHOICES_COLUMNS.map(String::from);
+        let all = || self.all.iter();
         let mut columns = Vec::new();
         for (position, axis) in self.over.iter().enumerate() {
             let labels: Vec<Value> = all()
@@ -244,9 +244,9 @@ impl<'a> Contest<'a> {
                 .collect();
             columns.push((axis.clone(), Column::from_values(&labels)));
         }
-        let names = [value].into_iter().chain(
-            (1..self.candidates[winner].numbers.len()).map(|number| format!("condition_{number}")),
-        );
+        let names = [value]
+            .into_iter()
+            .chain((1..self.all[winner].numbers.len()).map(|number| format!("condition_{number}")));
         for (position, name) in names.enumerate() {
             columns.push((
                 name,
@@ -255,7 +255,7 @@ impl<'a> Contest<'a> {
         }
         columns.push((
             chosen,
-            Column::bools((0..self.candidates.len()).map(|index| index == winner)),
+            Column::bools((0..self.all.len()).map(|index| index == winner)),
         ));
         columns.push((
             reason,
