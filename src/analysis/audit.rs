@@ -4,7 +4,7 @@ use super::effort::{EffortSettings, Scored};
 use super::measure::Measure;
 use super::people::PeopleTable;
 use super::{rounds::predict, summary};
-use crate::fairness::Stopped;
+use crate::fairness::Interrupted;
 use crate::fairness::effort::{BestMoves, Goal, Who};
 use crate::fairness::measures::{self, PerPerson};
 use crate::fairness::statistics::{Row, Rules, Sample};
@@ -55,7 +55,7 @@ pub fn run(
     for (index, measure) in settings.measures.iter().enumerate() {
         for at in measure.levels() {
             if context.cancelled() {
-                return Err(Stopped.into());
+                return Err(Interrupted.into());
             }
             audit
                 .compute(measure, at)

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::fairness::Stopped;
+use crate::fairness::Interrupted;
 use crate::fairness::effort::{self, Benefit, BestMoves, CategoryCost, Change, Combine};
 use crate::fairness::effort::{EffortModel, Goal, GroupCosts, Pruning, Rows, Who};
 use crate::model::Model;
@@ -327,11 +327,11 @@ pub fn rank_groups(people: &Population, attribute: Option<usize>) -> Cow<'_, [u3
 }
 
 /// Passes progress on to the user, and an interruption back.
-pub fn progress(context: &Context) -> impl Fn(usize, usize) -> Result<(), Stopped> + Sync {
+pub fn progress(context: &Context) -> impl Fn(usize, usize) -> Result<(), Interrupted> + Sync {
     |done, total| {
         context.progress(done as u64, total as u64);
         if context.cancelled() {
-            Err(Stopped)
+            Err(Interrupted)
         } else {
             Ok(())
         }

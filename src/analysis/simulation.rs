@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rounds::{last_model, predict, rounds};
 use super::{effort::Scored, summary};
-use crate::fairness::Stopped;
+use crate::fairness::Interrupted;
 use crate::fairness::measures::{NOBODY, PerPerson};
 use crate::fairness::statistics::Rules;
 use crate::model::Model;
@@ -104,7 +104,7 @@ impl Simulation<'_> {
         let mut rows = Vec::new();
         for round in 1..=self.rounds {
             if context.cancelled() {
-                return Err(Stopped.into());
+                return Err(Interrupted.into());
             }
             let before = Scored {
                 people: &people,

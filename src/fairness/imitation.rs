@@ -36,7 +36,7 @@ mod tests {
     use crate::fairness::effort::{
         Change, Combine, EffortModel, GroupCosts, Pruning, Rows, search,
     };
-    use crate::fairness::made_up::unwatched;
+    use crate::fairness::test_support::no_progress;
 
     /// One step up costs a quarter, and benefit is the feature itself.
     fn round(goal: Goal, min_gain: f64) -> Vec<f64> {
@@ -56,7 +56,7 @@ mod tests {
             feature_count: 1,
             group_costs,
         };
-        let found = search(&model, rows, rows, &[goal], Pruning::On, &unwatched).unwrap();
+        let found = search(&model, rows, rows, &[goal], Pruning::On, &no_progress).unwrap();
         copy(&features[0], &decide(&found, 4, goal, min_gain))
     }
 

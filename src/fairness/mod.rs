@@ -11,12 +11,12 @@ pub mod segregation;
 pub mod statistics;
 
 #[cfg(test)]
-mod made_up;
+mod test_support;
 
-/// A long computation gave up because its caller asked it to.
+/// The caller interrupted a long computation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("interrupted")]
-pub struct Stopped;
+pub struct Interrupted;
 
-/// Hears how many steps of how many are done, from any thread, and may stop the work.
-pub type Progress<'a> = &'a (dyn Fn(usize, usize) -> Result<(), Stopped> + Sync);
+/// Called from any thread with the steps done and their total. An error interrupts the work.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) -> Result<(), Interrupted> + Sync);

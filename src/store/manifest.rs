@@ -43,11 +43,7 @@ impl Manifest {
     }
 
     pub(super) fn read(path: &Path) -> Self {
-        let text = |bytes| {
-            String::from_utf8(bytes)
-                .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned())
-        };
-        Self(fs::read(path).map(text).unwrap_or_default())
+        Self(String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned())
     }
 }
 

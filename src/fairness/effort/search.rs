@@ -14,7 +14,7 @@ use super::ranks::{Codes, compare_rows, members_by_group, sort_key};
 use super::scan::{Candidates, Scan};
 use super::screen::Screen;
 use super::{Change, EffortModel, Goal, Move, Pruning};
-use crate::fairness::{Progress, Stopped};
+use crate::fairness::{Interrupted, Progress};
 
 /// People who go through the candidates together.
 const BATCH: usize = 128;
@@ -70,7 +70,7 @@ pub fn search(
     goals: &[Goal],
     pruning: Pruning,
     progress: Progress,
-) -> Result<BestMoves, Stopped> {
+) -> Result<BestMoves, Interrupted> {
     // The codes hold the people and then the peers, unless those are the same rows.
     let same_rows = std::ptr::eq(people.features, peers.features);
     let first_peer = if same_rows {

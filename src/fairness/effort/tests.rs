@@ -1,6 +1,6 @@
 use super::*;
-use crate::fairness::Stopped;
-use crate::fairness::made_up::{self, pick, unwatched};
+use crate::fairness::Interrupted;
+use crate::fairness::test_support::{self, no_progress, pick};
 use crate::numeric::random::Random;
 
 /// Every move that the person can make, straight from the definition.
@@ -9,14 +9,14 @@ fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> V
     let group_costs = &model.group_costs[group as usize];
     let columns = peers.features.iter();
     let sorted: Vec<_> = columns
-        .map(|all| made_up::sorted_within(all, peers.groups, group))
+        .map(|all| test_support::sorted_within(all, peers.groups, group))
         .collect();
     let (size, features) = (sorted[0].len() as f64, sorted.len() as f64);
     let to_peer = |peer: usize| {
         let mut costs = Vec::new();
         for (k, change) in model.changes.iter().enumerate() {
             let (from, to) = (people.features[k][person], peers.features[k][peer]);
-            let (passed, stated) = made_up::cost(change, &sorted[k], from, to)?;
+            let (passed, stated) = test_support::cost(change, &sorted[k], from, to)?;
             costs.push((
                 group_costs.weights[k] * passed,
                 group_costs.weights[k] * stated,
@@ -66,7 +66,7 @@ fn best_of(moves: &[Move], goal: Goal) -> Option<Move> {
 fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) -> usize {
     let random = &mut Random::stream(seed, 0);
     let features: Vec<_> = (0..=random.below(7))
-        .map(|_| made_up::feature(random))
+        .map(|_| test_support::feature(random))
         .collect();
     let group_count = 1 + random.below(4);
     let weights = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
@@ -93,8 +93,12 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
             _ => (random.below(levels) as f64 - 1.0) * step,
         };
         let benefits: Vec<f64> = (0..rows).map(benefit).collect();
-        let groups = made_up::groups(random, group_count, rows);
-        (made_up::columns(random, &features, rows), groups, benefits)
+        let groups = test_support::groups(random, group_count, rows);
+        (
+            test_support::columns(random, &features, rows),
+            groups,
+            benefits,
+        )
     };
     let tables = [make(most_people), make(most_peers)];
     let [people, others] = tables.each_ref().map(|(features, groups, benefits)| Rows {
@@ -116,7 +120,7 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
     }
 
     let found = [Pruning::On, Pruning::Off]
-        .map(|pruning| search(&model, people, peers, &goals, pruning, &unwatched).unwrap());
+        .map(|pruning| search(&model, people, peers, &goals, pruning, &no_progress).unwrap());
     let mut moved = 0;
     for person in 0..people.groups.len() {
         let covered =
@@ -189,7 +193,7 @@ fn a_move_costs_the_share_of_peers_that_it_passes() {
             rows,
             &goals,
             Pruning::On,
-            &unwatched,
+            &no_progress,
         );
         found.unwrap().best(from, 0).map(|best| best.effort)
     };
@@ -226,7 +230,7 @@ fn a_barrier_holds_between_values_that_the_screen_cannot_tell_apart() {
         peers,
         &[Goal::Utility],
         Pruning::On,
-        &unwatched,
+        &no_progress,
     )
     .unwrap();
     assert!((0..8).all(|person| found.best(person, 0) == Some(Move::STAY)));
@@ -246,7 +250,7 @@ fn the_search_stops_when_asked_to() {
         rows,
         &[Goal::Utility],
         Pruning::On,
-        &|_, _| Err(Stopped),
+        &|_, _| Err(Interrupted),
     );
     assert!(found.is_err());
 }

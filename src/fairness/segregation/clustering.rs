@@ -6,7 +6,7 @@
 use super::distance::{Space, distinct};
 use super::tile::{Rounding, TILE};
 use super::{EVERYBODY_PROTECTED, NOBODY_PROTECTED};
-use crate::fairness::{Progress, Stopped};
+use crate::fairness::{Interrupted, Progress};
 use crate::numeric::random::Random;
 use crate::numeric::special::exp;
 use crate::numeric::sum::sum;
@@ -47,7 +47,7 @@ pub fn clustering(
     protected: &[bool],
     sample: Option<Sample>,
     progress: Progress,
-) -> Result<Result<Clustering, &'static str>, Stopped> {
+) -> Result<Result<Clustering, &'static str>, Interrupted> {
     let (mut members, mut others): (Vec<u32>, Vec<u32>) =
         (0..space.people() as u32).partition(|&row| protected[row as usize]);
     match (members.len(), others.len()) {
@@ -102,7 +102,7 @@ fn proximities(
     protected: &[bool],
     sources: &[u32],
     progress: Progress,
-) -> Result<Vec<Proximity>, Stopped> {
+) -> Result<Vec<Proximity>, Interrupted> {
     // Imitation leaves many duplicate rows, so each distinct row is visited once, weighted by its count.
     let first_copies = space.first_copies(&(0..space.people() as u32).collect::<Vec<_>>());
     let mut weights = vec![[0.0; 2]; space.people()];

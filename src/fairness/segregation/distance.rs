@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::tile::{End, Rounding, TILE, Tile, shares};
 use crate::fairness::effort::ranks::{Codes, Ranks, compare_rows, members_by_group};
 use crate::fairness::effort::{CategoryCost, Change};
-use crate::fairness::{Progress, Stopped};
+use crate::fairness::{Interrupted, Progress};
 use crate::numeric::simd::vectorised;
 
 /// A population with the ranks of each of its groups.
@@ -112,7 +112,11 @@ impl<'a> Space<'a> {
     }
 
     /// Each person's nearest focal point, as its row; ties go to the earliest. `None` without any.
-    pub fn nearest(&self, focal: &[u32], progress: Progress) -> Result<Option<Vec<u32>>, Stopped> {
+    pub fn nearest(
+        &self,
+        focal: &[u32],
+        progress: Progress,
+    ) -> Result<Option<Vec<u32>>, Interrupted> {
         if focal.is_empty() {
             return Ok(None);
         }
@@ -152,7 +156,7 @@ impl<'a> Space<'a> {
         start: S,
         visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
         progress: Progress,
-    ) -> Result<Vec<S>, Stopped> {
+    ) -> Result<Vec<S>, Interrupted> {
         let first_copies = self.first_copies(sources);
         let group_of = |row: &u32| self.groups[*row as usize];
         let mut rows = distinct(first_copies.clone());
@@ -184,7 +188,7 @@ impl<'a> Space<'a> {
                 )?;
                 Ok(states)
             });
-            states.extend(batches.collect::<Result<Vec<_>, Stopped>>()?.concat());
+            states.extend(batches.collect::<Result<Vec<_>, Interrupted>>()?.concat());
         }
         let place = |first: &u32| {
             rows.partition_point(|row| (group_of(row), row) < (group_of(first), first))

@@ -1,7 +1,7 @@
 use super::clustering::{Sample, clustering};
 use super::distance::Space;
 use crate::fairness::effort::Change;
-use crate::fairness::made_up::{self, pick, unwatched};
+use crate::fairness::test_support::{self, no_progress, pick};
 use crate::numeric::random::Random;
 
 struct Fixture {
@@ -14,15 +14,15 @@ struct Fixture {
 impl Fixture {
     fn new(random: &mut Random, rows: usize) -> Self {
         let features: Vec<_> = (0..=random.below(5))
-            .map(|_| made_up::feature(random))
+            .map(|_| test_support::feature(random))
             .collect();
         Self {
             changes: features.iter().map(|(change, _)| change.clone()).collect(),
-            features: made_up::columns(random, &features, rows),
+            features: test_support::columns(random, &features, rows),
             labels: (0..rows)
                 .map(|_| pick(random, &[0.0, 1.0, 1.0, 2.5, f64::NAN]))
                 .collect(),
-            groups: made_up::groups(random, 3, rows),
+            groups: test_support::groups(random, 3, rows),
         }
     }
 
@@ -35,7 +35,7 @@ impl Fixture {
         let columns = || self.features.iter().chain([&self.labels]);
         let sorted = [0, 1, 2].map(|group| {
             columns()
-                .map(|all| made_up::sorted_within(all, &self.groups, group))
+                .map(|all| test_support::sorted_within(all, &self.groups, group))
                 .collect::<Vec<_>>()
         });
         let distance = |from: usize, to: usize| {
@@ -44,7 +44,7 @@ impl Fixture {
                 (changes.zip(columns()).zip(&sorted[group as usize]))
                     .filter(|((_, column), _)| !(column[from] + column[to]).is_nan())
                     .filter_map(|((change, column), peers)| {
-                        made_up::cost(change, peers, column[from], column[to])
+                        test_support::cost(change, peers, column[from], column[to])
                     })
                     .collect()
             };
@@ -86,7 +86,7 @@ fn areas_and_clustering_equal_brute_force() {
                 .unwrap()
         });
         assert_eq!(
-            space.nearest(&focal, &unwatched).unwrap(),
+            space.nearest(&focal, &no_progress).unwrap(),
             Some(nearest.collect()),
             "seed {seed}"
         );
@@ -106,7 +106,7 @@ fn areas_and_clustering_equal_brute_force() {
         let even = members / (rows * rows) as f64 * total(&|_, _| true);
         let denominator = total(&|i, _| protected[i]) / members - even;
         let expected = (total(&|i, j| protected[i] && protected[j]) / members - even) / denominator;
-        let found = clustering(&space, &protected, None, &unwatched).unwrap();
+        let found = clustering(&space, &protected, None, &no_progress).unwrap();
         assert_eq!(found.is_ok(), denominator > 0.0, "seed {seed}");
         let Ok(found) = found else { continue };
         assert!(
@@ -120,7 +120,7 @@ fn areas_and_clustering_equal_brute_force() {
 #[test]
 fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
     let random = &mut Random::stream(1, 0);
-    let groups = made_up::groups(random, 2, 500);
+    let groups = test_support::groups(random, 2, 500);
     let mut column = || {
         groups
             .iter()
@@ -137,7 +137,7 @@ fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
     let protected: Vec<bool> = fixture.groups.iter().map(|&group| group == 1).collect();
     let space = fixture.space();
     let index = |sample| {
-        clustering(&space, &protected, sample, &unwatched)
+        clustering(&space, &protected, sample, &no_progress)
             .unwrap()
             .unwrap()
     };
@@ -156,10 +156,10 @@ fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
 #[test]
 fn without_focal_points_or_a_second_group_there_is_no_answer() {
     let fixture = Fixture::new(&mut Random::stream(0, 0), 5);
-    assert_eq!(fixture.space().nearest(&[], &unwatched), Ok(None));
+    assert_eq!(fixture.space().nearest(&[], &no_progress), Ok(None));
     for member in [true, false] {
         assert!(
-            clustering(&fixture.space(), &[member; 5], None, &unwatched)
+            clustering(&fixture.space(), &[member; 5], None, &no_progress)
                 .unwrap()
                 .is_err()
         );

@@ -20,7 +20,7 @@ const TILE_COLUMNS: usize = VECTORS * LANES;
 const AHEAD: usize = 8 * VECTORS;
 
 /// The most tiles across whose share of `right` stays in the second-level cache.
-const MOST_TILES: usize = 12;
+const MAX_TILES: usize = 12;
 
 /// `total += left · right`. The rows of `total` must be contiguous, and the others' rows or columns.
 #[target_feature(enable = "avx512f")]
@@ -29,7 +29,7 @@ pub fn add(mut total: ArrayViewMut2<f64>, left: ArrayView2<f64>, right: ArrayVie
         return;
     }
     let tiles = right.ncols().div_ceil(TILE_COLUMNS);
-    let width = tiles.div_ceil(tiles.div_ceil(MOST_TILES)) * TILE_COLUMNS;
+    let width = tiles.div_ceil(tiles.div_ceil(MAX_TILES)) * TILE_COLUMNS;
     let (mut panels, mut strip) = (Vec::<[__m512d; VECTORS]>::new(), Vec::<[__m512d; 1]>::new());
     let totals = total.axis_chunks_iter_mut(Axis(1), width);
     for (mut total, right) in totals.zip(right.axis_chunks_iter(Axis(1), width)) {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::simulation::one_round;
-use crate::fairness::Stopped;
+use crate::fairness::Interrupted;
 use crate::fairness::gaussian::{Decision, Gaussian, Pair, Policy, World, total_variation};
 use crate::stage::{Context, Ordered, Output, Outputs, Shape, StageError};
 use crate::table::metrics::{self, Metric};
@@ -136,7 +136,7 @@ impl GaussianDynamics {
         let mut record = Record::default();
         for round in 0..self.rounds {
             if context.cancelled() {
-                return Err(Stopped.into());
+                return Err(Interrupted.into());
             }
             let decisions = world.round(&pairs).map_err(|error| {
                 StageError::new(format!("in round {round}, {error}"))

@@ -1,10 +1,10 @@
 //! Seeded populations for tests, and the definitions written out slowly to compare against.
 
-use super::Stopped;
+use super::Interrupted;
 use super::effort::{CategoryCost, Change};
 use crate::numeric::random::Random;
 
-pub fn unwatched(_done: usize, _total: usize) -> Result<(), Stopped> {
+pub fn no_progress(_done: usize, _total: usize) -> Result<(), Interrupted> {
     Ok(())
 }
 
