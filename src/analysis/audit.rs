@@ -13,7 +13,7 @@ use crate::recourse::Norm;
 use crate::stage::{Context, StageError};
 use crate::table::Table;
 use crate::table::metrics::Metric;
-use crate::table::population::Population;
+use crate::table::population::{Attribute, Population};
 
 pub struct AuditSettings<'a> {
     pub measures: &'a [Measure],
@@ -91,21 +91,13 @@ impl<'a> Audit<'a> {
         self.scores = predict(model, people, context)?;
         self.table.numbers("prediction", &self.scores);
         if model.is_classifier() {
-            self.accepted = self
-                .scores
-                .iter()
-                .map(|&score| model.accepts(score))
-                .collect();
+            self.accepted = model.decisions(&self.scores);
             self.table.flags("accepted", &self.accepted);
         }
-        let goals: Vec<Goal> = (self.settings.measures.iter())
-            .flat_map(|measure| {
-                measure
-                    .levels()
-                    .into_iter()
-                    .filter_map(|at| measure.goal(at))
-            })
-            .collect();
+        let mut goals = Vec::new();
+        for measure in self.settings.measures {
+            goals.extend(measure.levels().iter().filter_map(|at| measure.goal(*at)));
+        }
         if goals.is_empty() {
             return Ok(());
         }
@@ -205,33 +197,20 @@ impl<'a> Audit<'a> {
     }
 
     fn compute_recourse(&mut self, name: &str) -> Result<(), StageError> {
-        let recourse = self
-            .classifier(name)?
-            .recourse(self.inputs.people, self.settings.norm)?;
+        let model = self.classifier(name)?;
+        let found = model.recourse(self.inputs.people, self.settings.norm)?;
         let remark =
-            (!recourse.exact).then_some("from a search that may miss the least change, or any");
-        self.report(
-            name,
-            None,
-            &measures::recourse(&self.accepted, &recourse.efforts),
-            remark,
-        );
-        self.report(
-            "no_recourse",
-            None,
-            &measures::no_recourse(&self.accepted, &recourse.efforts),
-            remark,
-        );
+            (found.approximate).then_some("from a search that may miss the least change, or any");
+        let efforts = measures::recourse(&self.accepted, &found.efforts);
+        self.report(name, None, &efforts, remark);
+        let stuck = measures::no_recourse(&self.accepted, &found.efforts);
+        self.report("no_recourse", None, &stuck, remark);
         Ok(())
     }
 
     /// The place in `improved` of this budget, which measures share.
     fn improve(&mut self, budget: f64, name: &str) -> Result<usize, StageError> {
-        if let Some(index) = self
-            .improved
-            .iter()
-            .position(|known| known.budget == budget)
-        {
+        if let Some(index) = (self.improved.iter()).position(|known| known.budget == budget) {
             return Ok(index);
         }
         let model = self.classifier(name)?;
@@ -239,14 +218,9 @@ impl<'a> Audit<'a> {
         if self.improved.is_empty() {
             self.table.improvement(&improvement);
         }
-        let accepted = improvement
-            .scores
-            .iter()
-            .map(|&score| model.accepts(score))
-            .collect();
         self.improved.push(Improved {
             budget,
-            accepted,
+            accepted: model.decisions(&improvement.scores),
             exact: improvement.exact,
         });
         Ok(self.improved.len() - 1)
@@ -277,11 +251,8 @@ impl<'a> Audit<'a> {
     }
 
     fn acceptance_given(&self, favourable: bool, name: &str) -> Result<PerPerson, StageError> {
-        Ok(measures::acceptance_given(
-            favourable,
-            self.decisions(name)?,
-            self.classes(name)?,
-        ))
+        let (decisions, labels) = (self.decisions(name)?, self.classes(name)?);
+        Ok(measures::acceptance_given(favourable, decisions, labels))
     }
 
     fn labels(&self, name: &str) -> Result<&'a [f64], StageError> {
@@ -320,12 +291,8 @@ impl<'a> Audit<'a> {
 /// Ranks compare codes, which two `prepare` stages may assign differently.
 fn require_same_coding(people: &Population, peers: &Population) -> Result<(), StageError> {
     let groups = |people: &Population| -> Vec<_> {
-        people
-            .roles()
-            .attributes
-            .iter()
-            .map(|each| (each.name.clone(), each.groups.clone()))
-            .collect()
+        let named = |each: &Attribute| (each.name.clone(), each.groups.clone());
+        people.roles().attributes.iter().map(named).collect()
     };
     let differing = if people.roles().features != peers.roles().features {
         "features or levels"

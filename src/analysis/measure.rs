@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::fairness::effort::Goal;
 
 /// A mean of one number per person. Write its name, or `NAME: {at: [...]}` for those that take budgets or rewards.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Measure {
     /// The share with the favourable label (the positive class). Needs no model.
     BaseRate,
@@ -58,26 +59,7 @@ pub struct Levels {
 impl Measure {
     /// Its name in a pipeline and in the metrics.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::BaseRate => "base_rate",
-            Self::MeanLabel => "mean_label",
-            Self::MeanPrediction => "mean_prediction",
-            Self::Mae => "mae",
-            Self::Mse => "mse",
-            Self::PositiveResidual => "positive_residual",
-            Self::NegativeResidual => "negative_residual",
-            Self::EffortReward => "effort_reward",
-            Self::BoundedEffort(_) => "bounded_effort",
-            Self::ThresholdReward(_) => "threshold_reward",
-            Self::ErrorRate => "error_rate",
-            Self::DemographicParity => "demographic_parity",
-            Self::EqualOpportunity => "equal_opportunity",
-            Self::FalsePositiveRate => "false_positive_rate",
-            Self::EqualizedOdds => "equalized_odds",
-            Self::EqualImprovability(_) => "equal_improvability",
-            Self::BoundedImprovability(_) => "bounded_improvability",
-            Self::EqualRecourse => "equal_recourse",
-        }
+        self.into()
     }
 
     /// Each value of `at`, or one `None` for a measure that takes none.

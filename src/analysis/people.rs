@@ -1,7 +1,7 @@
 //! The `people` output: what the measures found for each person.
 
 use super::simulation::PREFIX;
-use crate::fairness::effort::BestMoves;
+use crate::fairness::effort::{BestMoves, Move};
 use crate::recourse::Improvement;
 use crate::table::population::Population;
 use crate::table::{Column, Table, TableError};
@@ -23,17 +23,9 @@ impl<'a> PeopleTable<'a> {
         }
         table.add("row", Column::ints((1..).take(people.len())));
         let roles = people.roles();
-        let mut named: Vec<(&String, &String)> = roles
-            .attributes
-            .iter()
-            .map(|each| (&each.name, &each.column))
-            .collect();
-        named.extend(
-            roles
-                .label
-                .iter()
-                .map(|label| (&label.column, &label.column)),
-        );
+        let groups = (roles.attributes.iter()).map(|each| (&each.name, &each.column));
+        let label = (roles.label.iter()).map(|label| (&label.column, &label.column));
+        let named: Vec<(&String, &String)> = groups.chain(label).collect();
         let kept = own_columns(people)
             .map(|name| (name, name))
             .filter(|pair| !named.contains(pair));
@@ -56,14 +48,8 @@ impl<'a> PeopleTable<'a> {
 
     /// NaN becomes an empty cell.
     pub fn numbers(&mut self, name: &str, values: &[f64]) {
-        self.add(
-            name,
-            Column::floats(
-                values
-                    .iter()
-                    .map(|&value| (!value.is_nan()).then_some(value)),
-            ),
-        );
+        let cell = |value: &f64| (!value.is_nan()).then_some(*value);
+        self.add(name, Column::floats(values.iter().map(cell)));
     }
 
     pub fn flags(&mut self, name: &str, values: &[bool]) {
@@ -93,18 +79,11 @@ impl<'a> PeopleTable<'a> {
                 self.add(&format!("role_model_{name}"), column.take(&rows));
             }
         }
-        self.add(
-            "changes",
-            self.changes(peers.features(), |person| chosen[person]),
-        );
-        self.add(
-            "effort",
-            Column::floats(moves.iter().map(|best| best.map(|best| best.effort))),
-        );
-        self.add(
-            "reward",
-            Column::floats(moves.iter().map(|best| best.map(|best| best.reward))),
-        );
+        let changes = self.changes(peers.features(), |person| chosen[person]);
+        self.add("changes", changes);
+        let of = |part: fn(Move) -> f64| Column::floats(moves.iter().map(|best| best.map(part)));
+        self.add("effort", of(|best| best.effort));
+        self.add("reward", of(|best| best.reward));
     }
 
     pub fn improvement(&mut self, improvement: &Improvement) {

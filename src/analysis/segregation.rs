@@ -17,8 +17,11 @@ use crate::table::population::Population;
 /// How many standard errors a 95% interval reaches to either side.
 const Z_95: f64 = 1.96;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Index {
     /// Evenness over areas, from 0 to 1, as Massey and Denton define it.
     Atkinson,
@@ -40,16 +43,7 @@ pub enum Index {
 
 impl Index {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Atkinson => "atkinson",
-            Self::AtkinsonPrinted => "atkinson_printed",
-            Self::Dissimilarity => "dissimilarity",
-            Self::Isolation => "isolation",
-            Self::Gini => "gini",
-            Self::Theil => "theil",
-            Self::Centralization => "centralization",
-            Self::Clustering => "clustering",
-        }
+        self.into()
     }
 
     pub fn needs_areas(self) -> bool {

@@ -136,15 +136,11 @@ impl Simulation<'_> {
             prefers_low_scores: model.prefers_low_scores(),
         };
         let population = Population::stack_rounds(&history)?.into_table();
+        let population = population.with_metadata(RECORD_KEY, serde_json::to_string(&record)?);
+        let level = self.rules.intervals.map(|intervals| intervals.level);
         Ok(vec![
-            (
-                "metrics".into(),
-                metrics::table_at(&rows, self.rules.intervals.map(|intervals| intervals.level)),
-            ),
-            (
-                "population".into(),
-                population.with_metadata(RECORD_KEY, serde_json::to_string(&record)?),
-            ),
+            ("metrics".into(), metrics::table_at(&rows, level)),
+            ("population".into(), population),
             ("models".into(), Table::stack(&model_tables)),
         ])
     }
@@ -158,10 +154,7 @@ fn annotate(
 ) -> Result<Population, StageError> {
     let mut people = people.with_numbers(PREDICTION, scores)?;
     if model.is_classifier() {
-        let accepted: Vec<f64> = scores
-            .iter()
-            .map(|&score| f64::from(model.accepts(score)))
-            .collect();
+        let accepted = Vec::from_iter(model.decisions(scores).into_iter().map(f64::from));
         people = people.with_numbers(ACCEPTED, &accepted)?;
     }
     let copied = role_models.unwrap_or_else(|| vec![None; people.len()]);

@@ -50,22 +50,16 @@ pub fn metrics(heading: &Metric, people: &Population, rows: Vec<Row>) -> Vec<Met
 /// The faults in an `intervals` setting.
 pub fn check_intervals(intervals: Option<Intervals>) -> Vec<StageError> {
     let mut faults = Vec::new();
-    if let Some(Intervals {
+    let Intervals {
         level, resamples, ..
-    }) = intervals
-    {
-        if !(0.5..=0.999).contains(&level) {
-            let message = format!("`level` must lie from 0.5 to 0.999, not {level}");
-            faults.push(
-                StageError::new(message)
-                    .at("intervals.level")
-                    .hint("95% is written 0.95"),
-            );
-        }
-        if !(100..=1_000_000).contains(&resamples) {
-            let message = format!("`resamples` must lie from 100 to 1,000,000, not {resamples}");
-            faults.push(StageError::new(message).at("intervals.resamples"));
-        }
+    } = intervals.unwrap_or_default();
+    if !(0.5..=0.999).contains(&level) {
+        let fault = StageError::new(format!("`level` must lie from 0.5 to 0.999, not {level}"));
+        faults.push(fault.at("intervals.level").hint("95% is written 0.95"));
+    }
+    if !(100..=1_000_000).contains(&resamples) {
+        let message = format!("`resamples` must lie from 100 to 1,000,000, not {resamples}");
+        faults.push(StageError::new(message).at("intervals.resamples"));
     }
     faults
 }

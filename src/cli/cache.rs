@@ -1,24 +1,15 @@
 //! `effortlab cache`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::{sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
 
-use super::{
-    Exit, Failure, print,
-    project::Project,
-    session::{self, CacheFlags, DEFAULT_FILE, Flags, Session},
-    verify::Verify,
-};
-use crate::{
-    engine::{Run, share::Transfer},
-    stage::Registry,
-    store::{Store, gc::Policy, remote::Timeout},
-};
+use super::session::{self, CacheFlags, DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print, project::Project, verify::Verify};
+use crate::engine::{Run, share::Transfer};
+use crate::stage::Registry;
+use crate::store::{Store, gc::Policy, remote::Timeout};
 
 /// Inspect, clean and share the cache
 #[derive(clap::Args)]

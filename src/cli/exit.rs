@@ -2,10 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::{
-    spec::{Fault, Faults},
-    store::{StoreError, remote::RemoteError},
-};
+use crate::spec::{Fault, Faults};
+use crate::store::{StoreError, remote::RemoteError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

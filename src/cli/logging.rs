@@ -1,20 +1,14 @@
 //! The log on standard error, and the timeline that `--trace` writes.
 
-use std::{
-    fmt::Debug,
-    fs::File,
-    io::{self, Write},
-    path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
-};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{fmt::Debug, fs::File};
 
 use tracing::{Level, field::Field, span};
 use tracing_chrome::{ChromeLayerBuilder, EventOrSpan, FlushGuard};
-use tracing_subscriber::{
-    Layer, Registry,
-    filter::Targets,
-    layer::{Context, SubscriberExt},
-};
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::{Layer, Registry, filter::Targets};
 
 use super::{Failure, print};
 

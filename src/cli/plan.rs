@@ -4,19 +4,12 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 
-use super::{
-    Exit, Failure, print,
-    run::TaskName,
-    session::{DEFAULT_FILE, Flags, Session},
-};
-use crate::{
-    engine::{
-        self, Run,
-        explain::{self, Action, Explanation},
-    },
-    stage::Registry,
-    store::remote::Timeout,
-};
+use super::session::{DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print, run::TaskName};
+use crate::engine::explain::{self, Action, Explanation};
+use crate::engine::{self, Run};
+use crate::stage::Registry;
+use crate::store::remote::Timeout;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Graph {

@@ -1,10 +1,7 @@
 //! Data goes to stdout, messages to stderr, and a closed pipe is no crash.
 
-use std::{
-    borrow::Cow,
-    fmt::Display,
-    io::{self, IsTerminal, Write},
-};
+use std::io::{self, IsTerminal, Write};
+use std::{borrow::Cow, fmt::Display};
 
 use serde::Serialize;
 

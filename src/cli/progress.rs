@@ -1,11 +1,9 @@
 //! A run's progress: bars on a terminal, and plain lines elsewhere.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    io::IsTerminal,
-    sync::{Arc, Mutex, PoisonError},
-    time::{Duration, Instant},
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 

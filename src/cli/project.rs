@@ -1,17 +1,13 @@
 //! The project around a pipeline: its root folder and `effortlab.yaml`.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::Failure;
-use crate::{
-    engine::SlurmSettings,
-    spec::{Document, Faults, Node},
-};
+use crate::engine::SlurmSettings;
+use crate::spec::{Document, Faults, Node};
 
 const FILE: &str = "effortlab.yaml";
 

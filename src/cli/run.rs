@@ -4,17 +4,13 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
-use super::{
-    Exit, Failure, print,
-    session::{self, DEFAULT_FILE, Flags, Session},
-};
-use crate::{
-    engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId},
-    report::verdict::tally_text,
-    stage::Registry,
-    store::remote::Timeout,
-    table::Digest,
-};
+use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print};
+use crate::engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId};
+use crate::report::verdict::tally_text;
+use crate::stage::Registry;
+use crate::store::remote::Timeout;
+use crate::table::Digest;
 
 /// Run what is not cached, and write the reports
 #[derive(clap::Args)]

@@ -4,11 +4,9 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Exit, Failure, print, reference};
-use crate::{
-    engine::plan::Common,
-    gate::{ClaimSettings, LockSettings},
-    stage::Registry,
-};
+use crate::engine::plan::Common;
+use crate::gate::{ClaimSettings, LockSettings};
+use crate::stage::Registry;
 
 /// Print the JSON Schema with which editors complete and check pipelines
 #[derive(clap::Args)]

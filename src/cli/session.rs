@@ -1,29 +1,21 @@
 //! The flags that commands share, and the steps from them to a checked plan and a finished run.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-    sync::{Arc, OnceLock, atomic::AtomicBool},
-};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, atomic::AtomicBool};
 
 use clap::{Args, builder::FalseyValueParser};
 use signal_hook::{consts::TERM_SIGNALS, flag};
 
-use super::{
-    Exit, Failure, print, progress,
-    project::{Executor, Project},
-};
-use crate::{
-    engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId},
-    gate::{self, Gate},
-    report::page::{PAGE_FILE, Page},
-    spec::{Faults, Overrides, Pipeline},
-    stage::Registry,
-    store::{
-        Store,
-        remote::{Remote, Timeout},
-    },
-};
+use super::project::{Executor, Project};
+use super::{Exit, Failure, print, progress};
+use crate::engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
+use crate::gate::{self, Gate};
+use crate::report::page::{PAGE_FILE, Page};
+use crate::spec::{Faults, Overrides, Pipeline};
+use crate::stage::Registry;
+use crate::store::Store;
+use crate::store::remote::{Remote, Timeout};
 
 /// The pipeline that a command works on when none is named.
 pub const DEFAULT_FILE: &str = "pipeline.yaml";

@@ -4,17 +4,13 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::{
-    Exit, Failure, print,
-    session::{self, DEFAULT_FILE, Flags, Session},
-};
-use crate::{
-    engine::{Run, TaskId},
-    report::escape,
-    stage::Registry,
-    store::remote::Timeout,
-    table::{ColumnType, Table, Value, parquet},
-};
+use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print};
+use crate::engine::{Run, TaskId};
+use crate::report::escape;
+use crate::stage::Registry;
+use crate::store::remote::Timeout;
+use crate::table::{ColumnType, Table, Value, parquet};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {

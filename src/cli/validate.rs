@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{
-    Exit, Failure, print,
-    session::{DEFAULT_FILE, Flags, Session},
-};
+use super::session::{DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print};
 use crate::stage::Registry;
 
 /// Check a pipeline, and run nothing

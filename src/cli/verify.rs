@@ -1,27 +1,17 @@
 //! `effortlab cache verify`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::SystemTime,
-};
+use std::path::{Path, PathBuf};
+use std::{sync::Arc, time::SystemTime};
 
 use serde::Serialize;
 
-use super::{
-    Exit, Failure, print,
-    project::Project,
-    session::{self, DEFAULT_FILE, Flags, Session},
-};
-use crate::{
-    engine::{Reuse, Run, TaskId},
-    stage::Registry,
-    store::{
-        Evictions, Record, Store,
-        remote::{Remote, Timeout},
-    },
-    table::Digest,
-};
+use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, print, project::Project};
+use crate::engine::{Reuse, Run, TaskId};
+use crate::stage::Registry;
+use crate::store::remote::{Remote, Timeout};
+use crate::store::{Evictions, Record, Store};
+use crate::table::Digest;
 
 /// Check every file of the cache and the remote, recompute results, or evict wrong ones
 ///
@@ -59,11 +49,11 @@ struct Findings {
     damaged: Vec<String>,
     evicted: usize,
     recomputed: usize,
-    wrong: Vec<Wrong>,
+    wrong: Vec<Discrepancy>,
 }
 
 #[derive(Serialize)]
-struct Wrong {
+struct Discrepancy {
     task: String,
     outputs: Vec<String>,
     producer: String,
@@ -189,7 +179,7 @@ impl Verify {
             .filter_map(|(id, outcome)| Some((id, outcome.mismatch()?)))
         {
             let (outputs, producer) = (found.outputs.clone(), found.earlier.producer.clone());
-            findings.wrong.push(Wrong {
+            findings.wrong.push(Discrepancy {
                 task: run.plan.name(id),
                 outputs,
                 producer,
@@ -239,7 +229,7 @@ impl Findings {
             .iter()
             .map(|file| format!("damaged: {file}\n"))
             .collect();
-        for Wrong {
+        for Discrepancy {
             task,
             outputs,
             producer,

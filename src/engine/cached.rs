@@ -2,12 +2,9 @@
 
 use std::{sync::Arc, thread};
 
-use super::{
-    Options, Outcome, Plan, Run, Skip, Status, TaskId,
-    pool::WorkerPool,
-    scheduler::skip_reason,
-    share::{self, MAX_TRANSFERS},
-};
+use super::scheduler::skip_reason;
+use super::share::{self, MAX_TRANSFERS};
+use super::{Options, Outcome, Plan, Run, Skip, Status, TaskId, pool::WorkerPool};
 use crate::table::Digest;
 
 impl Run {

@@ -1,25 +1,16 @@
 //! Executes a plan: connects the scheduler to the store, the remote, and the local or Slurm workers.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, mpsc},
-    thread,
-    time::Duration,
-};
+use std::sync::{Arc, mpsc};
+use std::{collections::HashSet, thread, time::Duration};
 
-use super::{
-    Event, Options, Outcome, Plan, Run, Skip, Status, TaskId, columns,
-    outcome::{TaskError, TaskResult},
-    pool::WorkerPool,
-    scheduler::{Lookup, Policy, Runner, Scheduler, TaskInfo, max_running},
-    share::{self, Fallbacks, MAX_TRANSFERS, Uploader},
-    slurm::Driver,
-};
-use crate::{
-    stage::StageError,
-    store::{Journal, Record},
-    table::Digest,
-};
+use super::outcome::{TaskError, TaskResult};
+use super::scheduler::{Lookup, Policy, Runner, Scheduler, TaskInfo, max_running};
+use super::share::{self, Fallbacks, MAX_TRANSFERS, Uploader};
+use super::slurm::Driver;
+use super::{Event, Options, Outcome, Plan, Run, Skip, Status, TaskId, columns, pool::WorkerPool};
+use crate::stage::StageError;
+use crate::store::{Journal, Record};
+use crate::table::Digest;
 
 enum Workers<'scope, 'env> {
     Local(WorkerPool<'scope, 'env, TaskId>),

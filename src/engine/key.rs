@@ -1,11 +1,7 @@
 //! The inputs of a task's cache key. They feed both the hash and `plan`'s explanation, so the two cannot disagree.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json, value::RawValue};

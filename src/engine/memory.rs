@@ -1,9 +1,7 @@
 //! An in-memory cache of artifacts between the task that writes them and those that read them. Past its size limit they are read from the store.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::store::StoredOutput;
 use crate::table::{Digest, Table};

@@ -1,11 +1,7 @@
 //! The options of a run.
 
-use std::{
-    collections::HashSet,
-    num::NonZeroUsize,
-    path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::sync::{Arc, atomic::AtomicBool};
+use std::{collections::HashSet, num::NonZeroUsize, path::PathBuf};
 
 use super::{Observer, TaskId};
 use crate::store::{Store, remote::Remote};

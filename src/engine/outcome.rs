@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::{stage::StageError, store::Record};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     Ran,
     Cached,
@@ -18,13 +19,7 @@ pub enum Status {
 
 impl Status {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Ran => "ran",
-            Self::Cached => "cached",
-            Self::Fetched => "fetched",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-        }
+        self.into()
     }
 }
 

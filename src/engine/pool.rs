@@ -1,9 +1,7 @@
 //! A thread pool that starts its threads lazily, so a run with nothing to do starts none.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError, mpsc},
-    thread::{self, Scope},
-};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::{self, Scope};
 
 /// Stack size for planning the longest chain of stages and for recomputing lost artifacts, both of which recurse.
 pub const STACK_BYTES: usize = 32 << 20;

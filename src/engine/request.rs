@@ -1,20 +1,15 @@
 //! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::PoisonError,
-    time::Instant,
-};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{sync::PoisonError, time::Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::{KeyInputs, TaskId};
-use crate::{
-    spec::{Faults, Node},
-    stage::{Context, Diagnostics, Kind, Outputs, Settings, StageError},
-    store::{Details, EncodedRecord, Record, Store, StoredOutput},
-    table::{Absent, Digest, Gathered, Part, Table, Value},
-};
+use crate::spec::{Faults, Node};
+use crate::stage::{Context, Diagnostics, Kind, Outputs, Settings, StageError};
+use crate::store::{Details, EncodedRecord, Record, Store, StoredOutput};
+use crate::table::{Absent, Digest, Gathered, Part, Table, Value};
 
 /// An artifact that a task reads, and the task that made it.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,25 +1,17 @@
 //! The state of a run: each task's outcome, and access to its artifacts.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
-    sync::{Arc, OnceLock, atomic::Ordering},
-};
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Arc, OnceLock, atomic::Ordering};
 
-use super::{
-    Event, Gathering, KeyInputs, Options, Outcome, OutputRef, Plan, Status, TaskId,
-    key::{InputDigest, PartialKeyInputs},
-    memory::MemoryCache,
-    outcome::TaskError,
-    request::{self, ArtifactRef, GatheredPart, TaskRequest},
-    sources::Sources,
-};
-use crate::{
-    spec::Fault,
-    stage::{Context, StageError},
-    store::{Details, Manifest, Record, StoreError, StoredOutput},
-    table::{Digest, Gathered, Table},
-};
+use super::key::{InputDigest, PartialKeyInputs};
+use super::request::{self, ArtifactRef, GatheredPart, TaskRequest};
+use super::{Event, Gathering, KeyInputs, Options, Outcome, OutputRef, Plan, Status, TaskId};
+use super::{memory::MemoryCache, outcome::TaskError, sources::Sources};
+use crate::spec::Fault;
+use crate::stage::{Context, StageError};
+use crate::store::{Details, Manifest, Record, StoreError, StoredOutput};
+use crate::table::{Digest, Gathered, Table};
 
 pub struct Run {
     pub plan: Arc<Plan>,

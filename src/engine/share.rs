@@ -4,26 +4,17 @@
 //! find a shared result below it, that result is also filed under its *recipe*: the hash of all the settings
 //! and pinned files that lead to it, which needs no digest of anything private.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-    thread,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread;
 
 use serde::Serialize;
 
-use super::{
-    Event, Outcome, Plan, Run, Status, TaskId,
-    key::{InputDigest, PartialKeyInputs},
-    pool::WorkerPool,
-};
-use crate::{
-    store::{
-        Record,
-        remote::{Remote, RemoteError, RemoteStatus},
-    },
-    table::Digest,
-};
+use super::key::{InputDigest, PartialKeyInputs};
+use super::{Event, Outcome, Plan, Run, Status, TaskId, pool::WorkerPool};
+use crate::store::Record;
+use crate::store::remote::{Remote, RemoteError, RemoteStatus};
+use crate::table::Digest;
 
 /// Concurrent requests to a remote, in each direction.
 pub(super) const MAX_TRANSFERS: usize = 8;

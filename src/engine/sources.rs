@@ -3,21 +3,16 @@
 //! A file is known by its content alone, never by its size or time. A stage gets the very bytes that its key
 //! was made from, or an error, so an edit during a run cannot leave a result under the old key.
 
-use std::{
-    collections::HashMap,
-    fs, io,
-    path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
-};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{collections::HashMap, fs, io};
 
 use bytes::Bytes;
 
 use super::{Options, download, outcome::TaskError, plan::SourceFile};
-use crate::{
-    stage::StageError,
-    store::{sha256, web},
-    table::Digest,
-};
+use crate::stage::StageError;
+use crate::store::{sha256, web};
+use crate::table::Digest;
 
 /// Files up to this size stay in memory after hashing, as many tasks may read one script.
 const MAX_KEPT_BYTES: u64 = 1 << 20;

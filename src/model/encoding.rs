@@ -268,13 +268,8 @@ impl Encoding {
     }
 
     pub fn layout(&self) -> Layout {
-        Layout::new(
-            &self
-                .0
-                .iter()
-                .map(|field| field.coding.input())
-                .collect::<Vec<_>>(),
-        )
+        let inputs = self.0.iter().map(|field| field.coding.input());
+        Layout::new(&Vec::from_iter(inputs))
     }
 
     pub fn encode(&self, people: &Population) -> Result<Inputs, ModelError> {

@@ -23,7 +23,7 @@ pub use family::ModelSettings;
 pub use grid::{Grid, Trial};
 pub use settings::{Fairness, Scale};
 
-use crate::recourse::{ActionSet, Improvement, Norm, Query, Recourse, Solution};
+use crate::recourse::{ActionSet, Improvement, Norm, Query, Solution};
 use crate::table::{Value, population::Population};
 use decision::DecisionRule;
 use predict::{Predict, Search};
@@ -51,6 +51,11 @@ impl Model {
     /// Whether a classifier accepts somebody with this score.
     pub fn accepts(&self, score: f64) -> bool {
         self.rule.is_some_and(|rule| rule.accepts(score))
+    }
+
+    /// Whether each of these scores is accepted.
+    pub fn decisions(&self, scores: &[f64]) -> Vec<bool> {
+        scores.iter().map(|score| self.accepts(*score)).collect()
     }
 
     /// Whether the score is a risk, so that lower is better.
@@ -124,15 +129,11 @@ impl Model {
     }
 
     /// The size of the least move that gets each person accepted.
-    pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Recourse, ModelError> {
+    pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Solution, ModelError> {
         if !self.is_classifier() {
             return Err(ModelError::NotAClassifier);
         }
-        let (_, solution) = self.search(people, norm, Query::LeastEffort)?;
-        Ok(Recourse {
-            efforts: solution.efforts,
-            exact: !solution.approximate,
-        })
+        Ok(self.search(people, norm, Query::LeastEffort)?.1)
     }
 
     fn search(

@@ -367,7 +367,7 @@ fn improved_scores_and_least_efforts_equal_brute_force_through_predict() {
             model.improve(&people, 1.6, norm).unwrap(),
             model.recourse(&people, norm).unwrap(),
         );
-        assert!(improved.exact && recourse.exact);
+        assert!(improved.exact && !recourse.approximate);
         assert_close(&improved.scores, &best, 1e-12);
         assert_eq!(recourse.efforts, least);
         assert!(least.iter().any(|effort| *effort > Some(0.0)));

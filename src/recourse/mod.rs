@@ -25,5 +25,5 @@ mod tests;
 
 use action::Bounds;
 pub use action::{Action, ActionSet, Norm};
-pub use query::{Improvement, Query, Recourse, Solution};
+pub use query::{Improvement, Query, Solution};
 pub use score_fn::{ScoreFn, Shape, StartPoints};

@@ -14,9 +14,9 @@ pub enum Query {
 pub struct Solution {
     /// For [`Query::BestMove`]: the change under each action.
     pub moves: Vec<Vec<f64>>,
-    /// For [`Query::LeastEffort`].
+    /// For [`Query::LeastEffort`]: 0 for those already accepted, `None` for those without recourse.
     pub efforts: Vec<Option<f64>>,
-    /// Whether a heuristic search was used for anybody.
+    /// Whether a heuristic search was used for anybody, so that a better move may exist.
     pub approximate: bool,
 }
 
@@ -66,13 +66,5 @@ pub struct Improvement {
     /// Every feature, coded, by `[feature][row]`.
     pub features: Vec<Vec<f64>>,
     /// If not, a better move may exist, and the scores are a lower bound.
-    pub exact: bool,
-}
-
-/// The least effort that gets each person accepted.
-pub struct Recourse {
-    /// 0 for those already accepted, `None` for those without recourse.
-    pub efforts: Vec<Option<f64>>,
-    /// If not, a smaller move may exist, and the efforts are an upper bound.
     pub exact: bool,
 }

@@ -1,16 +1,12 @@
 //! Axes: their forms, the points that they span, and `exclude`.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 pub use super::binding::{Binding, Declared, Point, describe, find};
 use super::{Fault, Faults, Node, Scope, Span, interpolate::is_name, limits, range};
-use crate::{
-    suggest,
-    table::{Value, metrics},
-};
+use crate::suggest;
+use crate::table::{Value, metrics};
 
 /// The axes that a stage or claim declares, as name and definition.
 pub fn axes<'a>(owner: &'a Node, faults: &mut Faults) -> Vec<(&'a Node, &'a Node)> {

@@ -1,10 +1,8 @@
 //! A pipeline file with its includes: params resolved, stages and claims still as written.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{Binding, Document, Fault, Faults, Node, Scope, limits, params::Params};
 use crate::{suggest, table::Value};

@@ -1,9 +1,7 @@
 //! A serde deserializer over [`Node`]s, whose errors point at the value at fault.
 
-use serde::de::{
-    self, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, Visitor,
-    value::{MapAccessDeserializer, MapDeserializer},
-};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer};
+use serde::de::{self, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, Visitor};
 
 use super::{Node, ReadError, node::Data};
 use crate::table::Value;

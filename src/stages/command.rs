@@ -6,9 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
-use crate::stage::{
-    Context, Input, Ordered, Output, Outputs, Port, Shape, Source, Stage, StageError,
-};
+use crate::stage::StageError;
+use crate::stage::{Context, Input, Ordered, Output, Outputs, Port, Shape, Source, Stage};
 use crate::table::population::{Population, Roles};
 use crate::table::{Table, Value};
 

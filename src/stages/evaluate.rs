@@ -149,12 +149,7 @@ impl Stage for Evaluate {
         } else {
             Table::stack(&tables)
         };
-        Ok(vec![
-            (
-                "metrics".into(),
-                metrics::table_at(&rows, self.intervals.map(|intervals| intervals.level)),
-            ),
-            ("people".into(), people),
-        ])
+        let metrics = metrics::table_at(&rows, self.intervals.map(|intervals| intervals.level));
+        Ok(vec![("metrics".into(), metrics), ("people".into(), people)])
     }
 }

@@ -5,13 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{
-    learn::network::{Epoch, Optimizer},
-    model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial},
-    program,
-    stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage, StageError},
-    table::{Column, Table, TableError, Value, population::Population},
-};
+use crate::learn::network::{Epoch, Optimizer};
+use crate::model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
+use crate::program;
+use crate::stage::StageError;
+use crate::stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage};
+use crate::table::{Column, Table, TableError, Value, population::Population};
 
 /// Fits a model to the rows of a population that have a label, or imports a model made elsewhere.
 ///

@@ -1,12 +1,10 @@
 //! A folder whose files are written atomically, with permissions that let everyone who shares it use them.
 
-use std::{
-    fs::{self, File},
-    io::{self, Read, Write},
-    path::{Path, PathBuf},
-    sync::OnceLock,
-    time::{Duration, SystemTime},
-};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use super::{EncodedRecord, StoreError};
 use crate::table::Digest;

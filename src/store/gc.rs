@@ -1,17 +1,12 @@
 //! Garbage collection, and statistics of the store.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    path::PathBuf,
-    time::Duration,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{path::PathBuf, time::Duration};
 
 use serde::Serialize;
 
-use super::{
-    Area, Journal, Manifest, Store, StoreError,
-    files::{self, FileEntry},
-};
+use super::files::{self, FileEntry};
+use super::{Area, Journal, Manifest, Store, StoreError};
 use crate::table::Digest;
 
 /// What to remove in addition to the results that no pipeline's last run used.

@@ -3,12 +3,10 @@
 //! They are advisory. `plan` explains against them and `gc` spares what they list, but no result depends
 //! on one, so a list that cannot be read or written is no error.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    path::{Path, PathBuf},
-    time::{Duration, Instant, SystemTime},
-};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::{Area, Store, files};
 use crate::table::Digest;

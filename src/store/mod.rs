@@ -14,11 +14,9 @@ pub mod remote;
 pub mod verify;
 pub mod web;
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    sync::{PoisonError, RwLock},
-};
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
+use std::{fs, io};
 
 use bytes::Bytes;
 use sha2::Digest as _;

@@ -2,10 +2,8 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use arrow_array::{
-    Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeBinaryArray,
-    LargeStringArray, cast::AsArray, new_null_array,
-};
+use arrow_array::{Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeBinaryArray};
+use arrow_array::{LargeStringArray, cast::AsArray, new_null_array};
 
 use super::Value;
 

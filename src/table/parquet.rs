@@ -5,15 +5,10 @@ use std::{collections::HashMap, sync::Arc};
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{Field, Schema};
 use bytes::Bytes;
-use parquet::{
-    arrow::{
-        ArrowWriter,
-        arrow_reader::ParquetRecordBatchReaderBuilder,
-        arrow_writer::{ArrowColumnWriter, compute_leaves},
-    },
-    basic::Compression,
-    file::properties::{EnabledStatistics, WriterProperties},
-};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
+use parquet::arrow::{ArrowWriter, arrow_reader::ParquetRecordBatchReaderBuilder};
+use parquet::basic::Compression;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rayon::prelude::*;
 
 use super::{Column, Table, TableError};

@@ -6,11 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::value::RawValue;
 
-use crate::{
-    spec::{Entry, Fault, Faults, Node},
-    stage::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError},
-    table::Value,
-};
+use crate::spec::{Entry, Fault, Faults, Node};
+use crate::stage::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError};
+use crate::table::Value;
 
 /// Keys that every stage takes. None of them is part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

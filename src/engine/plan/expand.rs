@@ -3,27 +3,18 @@
 //! A reference may depend on an axis, and an axis on an inherited one. So a point is built step by step:
 //! whichever reference or axis can be filled in next is taken, references first, until none is left.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use petgraph::{
-    algo::astar,
-    graph::{DiGraph, NodeIndex},
-};
+use petgraph::algo::astar;
+use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{
-    Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId,
-    gather::GatherSite,
-    join::Joiner,
-    reference::{self, Link, Reference},
-};
-use crate::{
-    spec::{Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix},
-    stage::{Kind, Registry},
-    suggest,
-};
+use super::reference::{self, Link, Reference};
+use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId};
+use super::{gather::GatherSite, join::Joiner};
+use crate::spec::{Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix};
+use crate::stage::{Kind, Registry};
+use crate::suggest;
 
 /// Expansion of a stage stops after this many faulty tasks, as more would only repeat the errors.
 const MAX_FAULTY_TASKS: usize = 50;

@@ -3,12 +3,10 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{OutputRef, Plan, TaskId, reference};
-use crate::{
-    spec::{Binding, Entry, Fault, Faults, Node, matrix},
-    stage::{Gather, Mention, Shape},
-    suggest,
-    table::{Value, metrics},
-};
+use crate::spec::{Binding, Entry, Fault, Faults, Node, matrix};
+use crate::stage::{Gather, Mention, Shape};
+use crate::suggest;
+use crate::table::{Value, metrics};
 
 /// The outputs that a `from` names.
 #[derive(Debug)]

@@ -1,9 +1,7 @@
 //! Joining a partly bound point with the tasks of an input, on the axes that both have.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::{Plan, TaskId};
 use crate::spec::{Binding, Fault, Point, matrix};

@@ -8,20 +8,16 @@ mod reference;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use petgraph::{
-    Direction,
-    graph::{DiGraph, NodeIndex},
-    visit::{Dfs, Reversed, Walker},
-};
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed, Walker};
 
 pub use config::{Common, Config, Resources, SourceFile};
 pub use gather::Gathering;
 
-use crate::{
-    spec::{Entry, Fault, Faults, Pipeline, Point, matrix},
-    stage::{Output, Registry, StageError},
-    suggest,
-};
+use crate::spec::{Entry, Fault, Faults, Pipeline, Point, matrix};
+use crate::stage::{Output, Registry, StageError};
+use crate::suggest;
 
 /// A task's position in the plan. A task comes after all that it depends on.
 pub type TaskId = usize;

@@ -1,11 +1,9 @@
 //! References to other stages, and the output that one means.
 
 use super::{OutputRef, Plan, TaskId};
-use crate::{
-    spec::{Fault, Faults, Node, matrix::Filter},
-    stage::{Port, Shape},
-    suggest,
-};
+use crate::spec::{Fault, Faults, Node, matrix::Filter};
+use crate::stage::{Port, Shape};
+use crate::suggest;
 
 /// A reference as written, before its `$` values are filled in.
 pub(super) struct Link {

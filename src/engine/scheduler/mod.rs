@@ -12,24 +12,14 @@
 #[cfg(test)]
 mod tests;
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeSet, HashMap, VecDeque},
-    mem,
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::{cmp::Reverse, mem, sync::Arc};
 
-use petgraph::{
-    Direction,
-    graph::{DiGraph, NodeIndex},
-    visit::EdgeRef,
-};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::{Direction, visit::EdgeRef};
 
-use super::{
-    Outcome, Reuse, Skip, Status, TaskId,
-    outcome::{TaskError, TaskResult},
-    plan::Dependency,
-};
+use super::outcome::{TaskError, TaskResult};
+use super::{Outcome, Reuse, Skip, Status, TaskId, plan::Dependency};
 use crate::{stage::StageError, store::Record, table::Digest};
 
 /// The scheduler's access to caches, workers and outcomes.

@@ -1,11 +1,7 @@
 //! Slurm's three commands: `sbatch`, `squeue` and `scancel`.
 
-use std::{
-    collections::HashMap,
-    io::Write,
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::process::{Command, Stdio};
+use std::{collections::HashMap, io::Write, path::Path};
 
 use crate::engine::{SlurmSettings, plan::Resources};
 

@@ -1,30 +1,18 @@
 //! Submits ready tasks as jobs, polls them, and collects a result for every task.
 
-use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
-    fs,
-    mem::take,
-    path::PathBuf,
-    sync::mpsc::{self, RecvTimeoutError},
-    thread::Scope,
-    time::{Duration, Instant, SystemTime},
-};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, mem::take, path::PathBuf, thread::Scope};
 
-use super::{
-    batch::BatchSizer,
-    commands::{self, SlurmError},
-    worker::{WorkItem, WorkerResult},
-};
-use crate::{
-    engine::{
-        Event, Run, SlurmSettings, TaskId,
-        outcome::{TaskError, TaskResult},
-        plan::Resources,
-    },
-    stage::StageError,
-    store::{EncodedRecord, Record},
-    table::Digest,
-};
+use super::batch::BatchSizer;
+use super::commands::{self, SlurmError};
+use super::worker::{WorkItem, WorkerResult};
+use crate::engine::outcome::{TaskError, TaskResult};
+use crate::engine::{Event, Run, SlurmSettings, TaskId, plan::Resources};
+use crate::stage::StageError;
+use crate::store::{EncodedRecord, Record};
+use crate::table::Digest;
 
 const TICK: Duration = Duration::from_millis(250);
 /// The minimum time between two requests to the controller.

@@ -1,26 +1,19 @@
 //! The worker that a Slurm job runs on a compute node.
 
-use std::{
-    cell::Cell,
-    fs::{self, File},
-    io::{self, Write},
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{cell::Cell, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    engine::request::{self, TaskRequest},
-    spec::{Document, Node},
-    stage::{Context, Registry, StageError},
-    store::Store,
-    table::Digest,
-};
+use crate::engine::request::{self, TaskRequest};
+use crate::spec::{Document, Node};
+use crate::stage::{Context, Registry, StageError};
+use crate::store::Store;
+use crate::table::Digest;
 
 /// A task request with everything else that a node needs, since it sees the store but perhaps not the project.
 #[derive(Serialize, Deserialize)]

@@ -19,7 +19,7 @@ pub type Pair = [Gaussian; 2];
 
 /// The parameters of the dynamics, which are the same in every round.
 #[derive(Clone, Copy, Debug)]
-pub struct World {
+pub struct Environment {
     pub policy: Policy,
     /// The fraction of people who are truly qualified.
     pub qualified: f64,
@@ -53,7 +53,7 @@ pub struct Infeasible {
     pub least: f64,
 }
 
-impl World {
+impl Environment {
     /// One round, with a decision for each attribute.
     pub fn round(&self, attributes: &[Pair]) -> Result<Vec<Decision>, Infeasible> {
         let states: Vec<AttributeState> = attributes

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::distribution::upper_quantile;
-use super::{Pair, World};
+use super::{Environment, Pair};
 use crate::numeric::normal::{cdf, pdf};
 
 /// A threshold lies within this many standard deviations of its group's mean.
@@ -49,14 +49,14 @@ pub(super) struct GroupTerm {
 }
 
 impl AttributeState {
-    pub fn new(world: &World, groups: Pair) -> Self {
-        let true_threshold = upper_quantile(groups, world.qualified);
+    pub fn new(environment: &Environment, groups: Pair) -> Self {
+        let true_threshold = upper_quantile(groups, environment.qualified);
         let true_zs = groups.map(|group| group.z_score(true_threshold));
         let rejected = true_zs.map(cdf);
         let weighted =
-            [0, 1].map(|g| rejected[g] * groups[g].mean_improvement(true_zs[g], world.beta));
+            [0, 1].map(|g| rejected[g] * groups[g].mean_improvement(true_zs[g], environment.beta));
         Self {
-            policy: world.policy,
+            policy: environment.policy,
             groups,
             true_threshold,
             true_zs,

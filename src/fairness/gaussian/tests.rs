@@ -32,8 +32,8 @@ fn pair([first_mean, first_sd, mean, sd]: [f64; 4]) -> Pair {
     ]
 }
 
-fn world(policy: Policy) -> World {
-    World {
+fn environment(policy: Policy) -> Environment {
+    Environment {
         policy,
         qualified: 0.2,
         max_error: 0.1,
@@ -192,7 +192,7 @@ fn frontier(mut choices: Vec<Choice>) -> Vec<Choice> {
 
 /// Returns whether brute force found a tie with which to compare the distance.
 fn assert_beats_brute_force(policy: Policy, attributes: &[Pair]) -> bool {
-    let decisions = world(policy).round(attributes).unwrap();
+    let decisions = environment(policy).round(attributes).unwrap();
     let (mut ours, mut alternatives) = (Choice::default(), vec![Choice::default()]);
     for (&groups, decision) in attributes.iter().zip(&decisions) {
         let choice = Choice::new(policy, groups, decision, decision.thresholds);
@@ -255,11 +255,11 @@ fn ties_along_the_error_limit_go_to_the_nearest_thresholds() {
         vec![pair(SCENARIOS[2])],
         vec![pair(SCENARIOS[0]), pair(SCENARIOS[1])],
     ] {
-        let decisions = world(Policy::Dp).round(&attributes).unwrap();
+        let decisions = environment(Policy::Dp).round(&attributes).unwrap();
         let start: f64 = attributes
             .iter()
             .map(|&groups| {
-                let state = AttributeState::new(&world(Policy::Dp), groups);
+                let state = AttributeState::new(&environment(Policy::Dp), groups);
                 state.disparity_at(state.true_zs)
             })
             .sum();
@@ -300,7 +300,7 @@ fn three_rounds_agree_with_an_independent_calculation() {
     for (start, row) in SCENARIOS.into_iter().zip(expected) {
         for (policy, expected) in [Policy::Erm].into_iter().chain(FAIR).zip(row) {
             let end = (0..3).fold(pair(start), |groups, _| {
-                world(policy).round(&[groups]).unwrap()[0].after
+                environment(policy).round(&[groups]).unwrap()[0].after
             });
             let found = total_variation(end);
             assert!(
@@ -314,7 +314,7 @@ fn three_rounds_agree_with_an_independent_calculation() {
 #[test]
 fn the_true_threshold_passes_the_qualified_and_erm_makes_no_error() {
     let groups = pair(SCENARIOS[0]);
-    let decision = world(Policy::Erm).round(&[groups]).unwrap()[0];
+    let decision = environment(Policy::Erm).round(&[groups]).unwrap()[0];
     let passed = groups.map(|group| 1.0 - cdf(group.z_score(decision.true_threshold)));
     assert!((passed[0] + passed[1] - 0.4).abs() < 1e-14);
     assert_eq!((decision.error_rate, decision.disparity), (0.0, None));
@@ -323,11 +323,11 @@ fn the_true_threshold_passes_the_qualified_and_erm_makes_no_error() {
 #[test]
 fn an_infeasible_true_threshold_needs_some_error() {
     let far_apart = [pair([0.0, 1.0, 50.0, 1.0])];
-    let strict = World {
+    let strict = Environment {
         max_error: 0.0,
-        ..world(Policy::Ei)
+        ..environment(Policy::Ei)
     };
     let refused = strict.round(&far_apart).unwrap_err();
     assert!((refused.least - 0.5 * cdf(-3.0)).abs() < 1e-12);
-    assert!(world(Policy::Ei).round(&far_apart).unwrap()[0].error_rate < 0.1 + 1e-12);
+    assert!(environment(Policy::Ei).round(&far_apart).unwrap()[0].error_rate < 0.1 + 1e-12);
 }

@@ -56,7 +56,8 @@ impl Rules {
 }
 
 /// What a row reports.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Statistic {
     /// The mean within one group.
     Group,
@@ -73,13 +74,7 @@ pub enum Statistic {
 impl Statistic {
     /// Its name in a metrics table.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Group => "group",
-            Self::Overall => "overall",
-            Self::Gap => "gap",
-            Self::Deviation => "deviation",
-            Self::Ratio => "ratio",
-        }
+        self.into()
     }
 }
 

@@ -129,7 +129,8 @@ pub struct Condition {
 }
 
 /// How a value is compared with a reference.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Relation {
     Near,
     Above,
@@ -141,13 +142,7 @@ pub enum Relation {
 impl Relation {
     /// Its key in a claim.
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Near => "near",
-            Self::Above => "above",
-            Self::Below => "below",
-            Self::AtLeast => "at_least",
-            Self::AtMost => "at_most",
-        }
+        self.into()
     }
 }
 

@@ -11,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::figure::{self, Axis, Figure, LegendGroup, Mark, Panel, Point, Series};
 use super::labels::Style;
 use super::{Exhibit, combinations};
-use crate::table::select::{
-    OneOrMany, ScalarOr, SelectError, Selected, Selection, identity, with_selection,
-};
+use crate::table::select::with_selection;
+use crate::table::select::{OneOrMany, ScalarOr, SelectError, Selected, Selection, identity};
 use crate::table::{Gathered, Value};
 
 /// The most panels that a figure may have.

@@ -8,9 +8,8 @@ use self::grid::{Entry, Grid};
 use super::csv_file::{CsvFile, estimate_cells, estimate_header};
 use super::labels::{self, Style, push_new};
 use super::{Exhibit, MAX_CELLS, number};
-use crate::table::select::{
-    Cell, Estimate, OneOrMany, SelectError, Selected, identity, with_selection,
-};
+use crate::table::select::with_selection;
+use crate::table::select::{Cell, Estimate, OneOrMany, SelectError, Selected, identity};
 use crate::table::{Gathered, Value};
 
 /// Notes beyond this many are left to the CSV file.

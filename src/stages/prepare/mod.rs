@@ -22,9 +22,8 @@ use self::label::LabelSpec;
 use self::missing::{Missing, Rule};
 use self::rows::Rows;
 use self::shorthand::{Either, OrDefault};
-use crate::stage::{
-    ColumnUse, Context, Input, Ordered, Output, Outputs, Port, Shape, Stage, StageError,
-};
+use crate::stage::StageError;
+use crate::stage::{ColumnUse, Context, Input, Ordered, Output, Outputs, Port, Shape, Stage};
 use crate::table::population::{Attribute, Population, Roles};
 use crate::table::{Column, Table, Value};
 

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::simulation::one_round;
 use crate::fairness::Interrupted;
-use crate::fairness::gaussian::{Decision, Gaussian, Pair, Policy, World, total_variation};
+use crate::fairness::gaussian::{Decision, Environment, Gaussian, Pair, Policy, total_variation};
 use crate::stage::{Context, Ordered, Output, Outputs, Shape, StageError};
 use crate::table::metrics::{self, Metric};
 use crate::table::{Column, Table, TableError};
 
-const MOST_ATTRIBUTES: usize = 8;
-const MOST_ROUNDS: usize = 1000;
+const MAX_ATTRIBUTES: usize = 8;
+const MAX_ROUNDS: usize = 1000;
 
 /// The largest mean, standard deviation or `beta`. Its inverse is the smallest of the last two.
 const LARGEST: f64 = 1e6;
@@ -78,7 +78,7 @@ impl GaussianDynamics {
         faults.extend(require_range(
             self.rounds as f64,
             1.0,
-            MOST_ROUNDS as f64,
+            MAX_ROUNDS as f64,
             "rounds",
         ));
         faults.extend(require_range(self.qualified, 0.001, 0.999, "qualified"));
@@ -89,8 +89,8 @@ impl GaussianDynamics {
             "error_allowance",
         ));
         faults.extend(require_range(self.beta, 1.0 / LARGEST, LARGEST, "beta"));
-        if !(1..=MOST_ATTRIBUTES).contains(&self.attributes.len()) {
-            let message = format!("there must be from 1 to {MOST_ATTRIBUTES} attributes");
+        if !(1..=MAX_ATTRIBUTES).contains(&self.attributes.len()) {
+            let message = format!("there must be from 1 to {MAX_ATTRIBUTES} attributes");
             faults.push(StageError::new(message).at("attributes"));
         }
         for (attribute, groups) in self.attributes.iter() {
@@ -122,7 +122,7 @@ impl GaussianDynamics {
     }
 
     pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let world = World {
+        let environment = Environment {
             policy: self.policy,
             qualified: self.qualified,
             max_error: self.error_allowance * self.qualified,
@@ -138,7 +138,7 @@ impl GaussianDynamics {
             if context.cancelled() {
                 return Err(Interrupted.into());
             }
-            let decisions = world.round(&pairs).map_err(|error| {
+            let decisions = environment.round(&pairs).map_err(|error| {
                 StageError::new(format!("in round {round}, {error}"))
                     .at("error_allowance")
                     .hint("raise `error_allowance`")

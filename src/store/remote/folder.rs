@@ -5,10 +5,8 @@ use std::{fs, path::Path};
 use bytes::Bytes;
 
 use super::{Backend, RemoteError, Result};
-use crate::store::{
-    StoreError,
-    files::{self, Folder},
-};
+use crate::store::StoreError;
+use crate::store::files::{self, Folder};
 
 pub(super) struct SharedFolder {
     folder: Folder,

@@ -8,17 +8,14 @@ mod folder;
 mod http;
 mod s3;
 
-use std::{
-    collections::HashSet,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
-    time::{Duration, Instant},
-};
+use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::{
-    Area, EncodedRecord, Evictions, Miss, Record, Store, StoreError, StoredOutput, record, web,
-};
+use super::{Area, EncodedRecord, Evictions, Miss, Record, Store, StoreError, StoredOutput};
+use super::{record, web};
 use crate::table::Digest;
 
 /// The size limit of a record or a list of evictions.

@@ -7,11 +7,8 @@ use rusty_s3::{S3Action, UrlStyle, actions::ListObjectsV2};
 use ureq::http::Method;
 use url::Url;
 
-use super::{
-    Backend, MAX_METADATA_BYTES, RemoteError, Result,
-    aws::Account,
-    http::{Client, Reply},
-};
+use super::http::{Client, Reply};
+use super::{Backend, MAX_METADATA_BYTES, RemoteError, Result, aws::Account};
 
 /// How long a signed address stays valid, which also covers a clock that is a little off.
 const SIGNATURE_LIFETIME: Duration = Duration::from_secs(900);

@@ -7,10 +7,9 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::normalize;
 use super::text::numbers;
-use super::{
-    Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, encoding, names, normalize,
-};
+use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, encoding, names};
 use crate::table::{Column, ColumnType, Value};
 
 /// Whether the text opens with an object, or an array of them. A comment or code fence above it is

@@ -57,7 +57,10 @@ pub enum ReadAs {
 }
 
 /// What separates the cells of a row.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case")]
 pub enum Delimiter {
     /// A comma.
     #[serde(rename = ",", alias = "comma")]
@@ -90,13 +93,7 @@ impl Delimiter {
 
     /// Its name in messages.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Comma => "comma",
-            Self::Semicolon => "semicolon",
-            Self::Tab => "tab",
-            Self::Bar => "bar",
-            Self::Space => "space",
-        }
+        self.into()
     }
 }
 

@@ -6,9 +6,8 @@ use std::io::Cursor;
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::{
-    Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text, unwind,
-};
+use super::unwind;
+use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
 use crate::table::listing::listing;
 
 /// The member that makes a zip archive a workbook.

@@ -19,9 +19,8 @@ use self::decimal::{MarksSeen, ParsedColumn};
 use self::records::{line_at, next_line};
 use self::sample::Sample;
 use super::names::{self, SelectedColumn};
-use super::{
-    Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, container, normalize,
-};
+use super::normalize;
+use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, container};
 use crate::table::Column;
 
 /// Reads delimited text.
