@@ -149,31 +149,20 @@ impl Intervals {
         (low.is_finite() && high.is_finite()).then_some([low.min(value), high.max(value)])
     }
 
-    /// An interval for the largest absolute contrast among the pairs.
+    /// Simultaneous intervals for several quantities, given the replicates of each.
     ///
-    /// Every contrast's own interval is stretched by one factor, until they hold all the contrasts
-    /// at once as often as the level asks. The largest one then lies between the furthest that any
-    /// interval stays from 0 and the furthest that any reaches.
-    pub(super) fn largest_contrast(
+    /// Each one's own interval is stretched by one factor, until they hold all the quantities at once
+    /// as often as the level asks.
+    pub(super) fn simultaneous(
         &self,
-        pairs: &[[&Replicates; 2]],
-        contrast: impl Fn(f64, f64) -> f64,
-    ) -> Option<[f64; 2]> {
+        quantities: impl Iterator<Item = Replicates>,
+    ) -> Vec<[f64; 2]> {
         let mut needed = vec![0.0_f64; self.resamples];
-        let mut own_intervals = Vec::with_capacity(pairs.len());
-        for [left, right] in pairs {
-            let draws: Replicates = left
-                .iter()
-                .zip(*right)
-                .map(|(&a, &b)| contrast(a, b))
-                .collect();
+        let mut own_intervals = Vec::new();
+        for draws in quantities {
             let [low, median, high] = self.percentiles(draws.clone());
             for (needed, draw) in needed.iter_mut().zip(draws) {
-                let reach = if draw > median {
-                    high - median
-                } else {
-                    low - median
-                };
+                let reach = if draw > median { high } else { low } - median;
                 if reach != 0.0 {
                     *needed = needed.max((draw - median) / reach);
                 }
@@ -181,15 +170,10 @@ impl Intervals {
             own_intervals.push([low, median, high]);
         }
         let stretch = quantile(&mut needed, self.level).max(1.0);
-        let mut interval = [0.0_f64; 2];
-        for [low, median, high] in own_intervals {
-            let [low, high] = [low, high].map(|end| median + stretch * (end - median));
-            interval = [
-                interval[0].max(low).max(-high),
-                interval[1].max(high).max(-low),
-            ];
-        }
-        interval[1].is_finite().then_some(interval)
+        let stretched = |[low, median, high]: [f64; 3]| {
+            [low, high].map(|end| median + stretch * (end - median))
+        };
+        own_intervals.into_iter().map(stretched).collect()
     }
 }
 

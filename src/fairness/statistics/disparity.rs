@@ -176,30 +176,71 @@ impl Disparity {
                 overall.push(intervals.pooled(groups, Stream::sizes(part.part, index)));
             }
         }
-        let mut pairs: Vec<[&Replicates; 2]> = Vec::new();
-        for (part, members) in members.iter().enumerate() {
-            let draws: Vec<&Replicates> = members
+        // Unlike the ratio, its contrast is bounded, and only changes its sign if the groups swap.
+        let contrast = |a: f64, b: f64| match (self, a.max(0.0), b.max(0.0)) {
+            (Self::Ratio, a, b) if a == b => 0.0,
+            (Self::Ratio, a, b) => (a - b) / (a + b),
+            _ => a - b,
+        };
+        let draws = members.iter().map(|members| {
+            members
                 .iter()
                 .map(|member| member.cell.draws.as_ref())
-                .collect::<Option<_>>()?;
-            for (position, &own) in draws.iter().enumerate() {
-                match overall.get(part) {
-                    Some(overall) => pairs.push([own, overall]),
-                    None => pairs.extend(draws[..position].iter().map(|&other| [own, other])),
+                .collect()
+        });
+        let draws: Vec<Vec<&Replicates>> = draws.collect::<Option<_>>()?;
+        let groups = draws.first()?.len();
+        let contrasts = if self == Self::Deviation || groups <= MAX_PAIRWISE_GROUPS {
+            let mut pairs: Vec<[&Replicates; 2]> = Vec::new();
+            for (part, draws) in draws.iter().enumerate() {
+                for (position, &own) in draws.iter().enumerate() {
+                    match overall.get(part) {
+                        Some(overall) => pairs.push([own, overall]),
+                        None => pairs.extend(draws[..position].iter().map(|&other| [own, other])),
+                    }
                 }
             }
-        }
-        if self != Self::Ratio {
-            return intervals.largest_contrast(&pairs, |a, b| a - b);
-        }
-        // Unlike the ratio this contrast is bounded, and only changes its sign if the groups swap.
-        let [low, high] = intervals.largest_contrast(&pairs, |a, b| {
-            let (a, b) = (a.max(0.0), b.max(0.0));
-            if a == b { 0.0 } else { (a - b) / (a + b) }
-        })?;
-        Some([high, low].map(|contrast| ((1.0 - contrast) / (1.0 + contrast)).max(0.0)))
+            let of_pair = |[left, right]: [&Replicates; 2]| {
+                left.iter()
+                    .zip(right)
+                    .map(|(&a, &b)| contrast(a, b))
+                    .collect()
+            };
+            intervals.simultaneous(pairs.into_iter().map(of_pair))
+        } else {
+            // Wherever the means lie in their own simultaneous intervals, the highest and the lowest lie in these.
+            let means = intervals.simultaneous(draws.concat().into_iter().cloned());
+            let extremes = |means: &[[f64; 2]]| {
+                let end = |side: usize| means.iter().map(move |interval| interval[side]);
+                let highest = [0, 1].map(|side| end(side).fold(f64::MIN, f64::max));
+                let lowest = [0, 1].map(|side| end(side).fold(f64::MAX, f64::min));
+                [
+                    contrast(highest[0], lowest[1]).max(0.0),
+                    contrast(highest[1], lowest[0]),
+                ]
+            };
+            means.chunks(groups).map(extremes).collect()
+        };
+        // The largest absolute contrast lies between the furthest that any interval stays from 0 and the furthest that any reaches.
+        let [low, high] = contrasts
+            .into_iter()
+            .fold([0.0_f64; 2], |largest, [low, high]| {
+                [
+                    largest[0].max(low).max(-high),
+                    largest[1].max(high).max(-low),
+                ]
+            });
+        high.is_finite().then(|| match self {
+            Self::Ratio => {
+                [high, low].map(|contrast| ((1.0 - contrast) / (1.0 + contrast)).max(0.0))
+            }
+            _ => [low, high],
+        })
     }
 }
+
+/// Comparing every pair of groups takes quadratic time. Beyond this many, a wider interval comes from each group's own.
+const MAX_PAIRWISE_GROUPS: usize = 64;
 
 const NO_INTERVAL: &str = "too few people for an interval";
 

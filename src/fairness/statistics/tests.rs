@@ -310,3 +310,28 @@ fn a_clear_gap_has_an_interval_that_excludes_zero() {
         "{low} to {high}"
     );
 }
+
+#[test]
+fn intervals_cover_the_truth_with_too_many_groups_to_compare_in_pairs() {
+    let unequal = Vec::from_iter((0..70).map(|group| 0.2 + f64::from(group % 2) * 0.6));
+    for truths in [&[0.4; 70][..], &unequal] {
+        let covered = coverage(true, truths, 40, (20, 200));
+        assert!(
+            [2, 4, 6].iter().all(|&statistic| covered[statistic] > 0.9),
+            "{covered:?}"
+        );
+    }
+    let (rare, common) = (
+        [1.0, 0.0, 0.0, 0.0].repeat(100),
+        [1.0, 1.0, 1.0, 0.0].repeat(100),
+    );
+    let rules = Rules::new(0, 0, Some(Intervals::default()));
+    let rows = Fixture::new(true, &[&rare[..], &common].repeat(35)).rows(rules);
+    let [low, high] = find(&rows, Statistic::Gap, None).interval.unwrap();
+    // Šidák's correction for 70 means gives 3.38 standard errors, to either side of both ends.
+    let reach = 2.0 * 3.38 * (0.25_f64 * 0.75 / 400.0).sqrt();
+    assert!(
+        (0.5 - low - reach).abs() < 0.03 && (high - 0.5 - reach).abs() < 0.03,
+        "{low} to {high}"
+    );
+}
