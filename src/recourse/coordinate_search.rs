@@ -1,4 +1,6 @@
-//! Coordinate search on a grid, for models that have no gradient.
+//! A search for models that have no gradient: one feature at a time, and joint moves on a grid.
+
+use itertools::Itertools;
 
 use super::{ActionSet, Bounds, Norm, ScoreFn, StartPoints, candidates::Candidates};
 use crate::numeric::matrix::Matrix;
@@ -6,29 +8,117 @@ use crate::numeric::matrix::Matrix;
 /// Grid points on each side of no move.
 const POINTS: i32 = 8;
 
-/// Each round tries every grid point of every feature and takes the best one, until none helps.
+/// The most joint moves for one person: three values for each of six features.
+const MAX_JOINT_MOVES: usize = 729;
+
+/// The best move found for each person, and its score.
+struct Best {
+    moves: Matrix,
+    scores: Vec<f64>,
+}
+
+impl Best {
+    fn consider(&mut self, at: usize, step: &[f64], score: f64) {
+        if score > self.scores[at] {
+            self.scores[at] = score;
+            self.moves.set_column(at, step);
+        }
+    }
+}
+
+/// Coordinate search stalls at a rule that needs two features to change at once. So joint moves are
+/// tried after it, and it goes on from any that is better.
 pub fn search<L: ScoreFn>(
     action_set: &ActionSet,
     score_fn: &mut L,
     starts: &StartPoints,
     bounds: &Bounds,
 ) -> Result<Matrix, L::Error> {
-    let features = action_set.actions.len();
-    let (mut best, mut scores) = (Matrix::zeros(features, starts.len()), starts.scores.clone());
-    let mut improving: Vec<usize> = (0..starts.len()).collect();
-    let mut candidates = Candidates::default();
-    for _ in 0..2 * features {
-        let (points, before) = (best.clone(), scores.clone());
-        let mut keep_better = |at: usize, step: &[f64], score: f64| {
-            if score > scores[at] {
-                scores[at] = score;
-                best.set_column(at, step);
+    let mut best = Best {
+        moves: Matrix::zeros(action_set.actions.len(), starts.len()),
+        scores: starts.scores.clone(),
+    };
+    let mut people: Vec<usize> = (0..starts.len()).collect();
+    ascend(
+        action_set,
+        score_fn,
+        starts,
+        bounds,
+        people.clone(),
+        &mut best,
+    )?;
+    let (stalled, mut candidates) = (best.scores.clone(), Candidates::default());
+    let mut consider = |at: usize, step: &[f64], score: f64| best.consider(at, step, score);
+    for &at in &people {
+        for mut step in joint_moves(action_set, bounds, at) {
+            let (size, budget) = (action_set.norm.of(step.iter().copied()), starts.budgets[at]);
+            if action_set.norm != Norm::Linf && size > budget {
+                for (change, action) in step.iter_mut().zip(&action_set.actions) {
+                    *change = action.truncate(*change * budget / size);
+                }
             }
-        };
+            candidates.push(at, &step);
+        }
+        if candidates.len() >= score_fn.batch_size() {
+            candidates.score(score_fn, starts, &mut consider)?;
+        }
+    }
+    candidates.score(score_fn, starts, &mut consider)?;
+    people.retain(|at| best.scores[*at] > stalled[*at]);
+    ascend(action_set, score_fn, starts, bounds, people, &mut best)?;
+    Ok(best.moves)
+}
+
+/// Moves of two or more features within one person's bounds: the finest full grid that is small
+/// enough, or failing that the extremes of every pair of features and of all together.
+fn joint_moves(action_set: &ActionSet, bounds: &Bounds, at: usize) -> Vec<Vec<f64>> {
+    let features = action_set.actions.len();
+    let axes = |points| {
+        Vec::from_iter((0..features).map(|feature| grid(action_set, bounds, feature, at, points)))
+    };
+    let is_small = |axes: &Vec<Vec<f64>>| {
+        axes.iter()
+            .fold(1usize, |count, axis| count.saturating_mul(axis.len()))
+            <= MAX_JOINT_MOVES
+    };
+    let mut moves: Vec<Vec<f64>> = match [POINTS, 4, 2, 1].into_iter().map(axes).find(is_small) {
+        Some(axes) => axes.into_iter().multi_cartesian_product().collect(),
+        None => {
+            let mut moves = vec![
+                bounds.high.column(at).collect(),
+                bounds.low.column(at).collect(),
+            ];
+            for ((a, first), (b, second)) in axes(1).iter().enumerate().tuple_combinations() {
+                for (x, y) in first[1..].iter().cartesian_product(&second[1..]) {
+                    let mut step = vec![0.0; features];
+                    (step[a], step[b]) = (*x, *y);
+                    moves.push(step);
+                }
+            }
+            moves
+        }
+    };
+    moves.retain(|step| step.iter().filter(|change| **change != 0.0).count() > 1);
+    moves
+}
+
+/// Each round tries every grid point of every feature and takes the best one, until none helps.
+fn ascend<L: ScoreFn>(
+    action_set: &ActionSet,
+    score_fn: &mut L,
+    starts: &StartPoints,
+    bounds: &Bounds,
+    mut improving: Vec<usize>,
+    best: &mut Best,
+) -> Result<(), L::Error> {
+    let (features, mut candidates) = (action_set.actions.len(), Candidates::default());
+    for _ in 0..2 * features {
+        let (points, before) = (best.moves.clone(), best.scores.clone());
+        let mut keep_better = |at: usize, step: &[f64], score: f64| best.consider(at, step, score);
         for &at in &improving {
             let point: Vec<f64> = points.column(at).collect();
             for feature in 0..features {
-                for change in grid(action_set, bounds, feature, at)
+                for change in grid(action_set, bounds, feature, at, POINTS)
                     .into_iter()
                     .filter(|change| *change != point[feature])
                 {
@@ -43,18 +133,24 @@ pub fn search<L: ScoreFn>(
             }
         }
         candidates.score(score_fn, starts, &mut keep_better)?;
-        improving.retain(|at| scores[*at] > before[*at]);
+        improving.retain(|at| best.scores[*at] > before[*at]);
     }
-    Ok(best)
+    Ok(())
 }
 
 /// The changes to try for one feature, smallest first so that a tie goes to the smaller move.
-fn grid(action_set: &ActionSet, bounds: &Bounds, feature: usize, at: usize) -> Vec<f64> {
+fn grid(
+    action_set: &ActionSet,
+    bounds: &Bounds,
+    feature: usize,
+    at: usize,
+    points: i32,
+) -> Vec<f64> {
     let mut changes = vec![0.0];
-    for point in 1..=POINTS {
+    for point in 1..=points {
         for limit in [bounds.high[(feature, at)], bounds.low[(feature, at)]] {
             let change =
-                action_set.actions[feature].truncate(limit * f64::from(point) / f64::from(POINTS));
+                action_set.actions[feature].truncate(limit * f64::from(point) / f64::from(points));
             if !changes.contains(&change) {
                 changes.push(change);
             }

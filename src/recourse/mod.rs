@@ -8,7 +8,7 @@
 //! | linear | `linear`: closed form, or branch and bound for whole steps under L1 and L2 | yes, unless that search is cut short |
 //! | any, with few whole-step moves | `exhaustive`: try them all | yes |
 //! | differentiable | `gradient_ascent`: projected gradient ascent | no |
-//! | black box | `coordinate_search`: one feature at a time, on a grid | no |
+//! | black box | `coordinate_search`: one feature at a time, and joint moves, on a grid | no |
 
 mod action;
 mod best_move;

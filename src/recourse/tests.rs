@@ -317,3 +317,68 @@ fn every_move_is_tried_only_up_to_the_limit() {
         );
     }
 }
+
+/// 1 where every listed feature has changed by an amount in its range, else 0.
+struct Conjunction(Vec<(usize, std::ops::RangeInclusive<f64>)>);
+
+impl ScoreFn for Conjunction {
+    type Error = Infallible;
+
+    fn batch_size(&self) -> usize {
+        50
+    }
+
+    fn scores(
+        &mut self,
+        people: &[u32],
+        moves: &Matrix,
+        scores: &mut Vec<f64>,
+    ) -> Result<(), Infallible> {
+        let holds = |at: usize| {
+            (self.0.iter()).all(|(feature, range)| range.contains(&moves[(*feature, at)]))
+        };
+        *scores = (0..people.len()).map(|at| f64::from(holds(at))).collect();
+        Ok(())
+    }
+}
+
+#[test]
+fn a_rule_with_several_conditions_is_crossed_by_a_joint_move() {
+    let (up, down) = (0.5..=f64::INFINITY, f64::NEG_INFINITY..=-0.5);
+    // The number of improvable features, and the rule. With 9 a full grid is too large.
+    for (features, rule) in [
+        (2, vec![(0, up.clone()), (1, up.clone())]),
+        (3, vec![(0, up.clone()), (1, down.clone()), (2, up.clone())]),
+        (9, vec![(2, down), (7, up.clone())]),
+        (
+            9,
+            Vec::from_iter((0..9).map(|feature| (feature, up.clone()))),
+        ),
+    ] {
+        for norm in NORMS {
+            let (mut action_set, mut starts) = unbounded(norm, None);
+            action_set.actions.resize(features, action_set.actions[0]);
+            starts.values = Matrix::zeros(features, 1);
+            let least = norm.of(vec![0.5; rule.len()]);
+            let mut model = Conjunction(rule.clone());
+            let Ok((efforts, _)) =
+                action_set.least_efforts(&mut model, &starts, |score| score > 0.5);
+            let excess = efforts[0].unwrap() / least - 1.0;
+            assert!(
+                (-1e-12..2e-3).contains(&excess),
+                "{features}, {norm:?}: {excess}"
+            );
+        }
+    }
+    let (action_set, mut starts) = unbounded(Norm::Linf, None);
+    starts.budgets = vec![1.0];
+    let (mut window, mut moves) = (
+        Conjunction(vec![(0, 0.4..=0.6), (2, -0.3..=-0.2)]),
+        Matrix::default(),
+    );
+    assert_eq!(
+        action_set.best_moves(&mut window, &starts, &mut moves),
+        Ok(false)
+    );
+    assert_eq!(Vec::from_iter(moves.column(0)), [0.5, 0.0, -0.25]);
+}
