@@ -1,14 +1,17 @@
 //! Computes every measure on one round of a population.
 
-use super::effort::{EffortSettings, Scored};
+use std::borrow::Cow;
+
 use super::measure::Measure;
 use super::people::PeopleTable;
-use super::{rounds::predict, summary};
+use super::role_models::RoleModelSearch;
+use super::rounds::{Scored, predict};
+use super::summary;
 use crate::fairness::Interrupted;
-use crate::fairness::effort::{BestMoves, Goal, Who};
+use crate::fairness::effort::{BestMoves, Goal};
 use crate::fairness::measures::{self, PerPerson};
 use crate::fairness::statistics::{Row, Rules, Sample};
-use crate::model::Model;
+use crate::model::{Model, movability_warnings};
 use crate::recourse::Norm;
 use crate::stage::{Context, StageError};
 use crate::table::Table;
@@ -17,8 +20,7 @@ use crate::table::population::{Attribute, Population};
 
 pub struct AuditSettings<'a> {
     pub measures: &'a [Measure],
-    pub who: Who,
-    pub effort: &'a EffortSettings,
+    pub search: RoleModelSearch<'a>,
     pub norm: Norm,
     pub rules: Rules,
 }
@@ -54,6 +56,13 @@ pub fn run(
     }
     for (index, measure) in settings.measures.iter().enumerate() {
         for at in measure.levels() {
+            if measure.uses_action_set() {
+                // A curve may start from a budget of 0.
+                let budget = at.filter(|at| *at > 0.0 || measure.levels().len() == 1);
+                movability_warnings(inputs.people, budget)
+                    .into_iter()
+                    .for_each(|warning| context.warn(warning));
+            }
             if context.cancelled() {
                 return Err(Interrupted.into());
             }
@@ -117,10 +126,10 @@ impl<'a> Audit<'a> {
             }
             None => own,
         };
-        let found =
-            self.settings
-                .effort
-                .search(model, [own, peers], self.settings.who, &goals, context)?;
+        let found = self
+            .settings
+            .search
+            .run(model, [own, peers], &goals, context)?;
         self.table.role_models(&found, peers.people);
         self.search = Some((goals, found));
         Ok(())
@@ -133,13 +142,13 @@ impl<'a> Audit<'a> {
             Measure::BaseRate => measures::base_rate(self.classes(name)?),
             Measure::MeanLabel => measures::mean_label(self.labels(name)?),
             Measure::MeanPrediction => measures::mean_prediction(&self.scores),
-            Measure::Mae => measures::absolute_error(&self.scores, self.labels(name)?),
-            Measure::Mse => measures::squared_error(&self.scores, self.labels(name)?),
+            Measure::Mae => measures::absolute_error(&self.scores, &self.targets(name)?),
+            Measure::Mse => measures::squared_error(&self.scores, &self.targets(name)?),
             Measure::PositiveResidual => {
-                measures::positive_residual(&self.scores, self.labels(name)?)
+                measures::positive_residual(&self.scores, &self.targets(name)?)
             }
             Measure::NegativeResidual => {
-                measures::negative_residual(&self.scores, self.labels(name)?)
+                measures::negative_residual(&self.scores, &self.targets(name)?)
             }
             Measure::ErrorRate => measures::error_rate(self.decisions(name)?, self.classes(name)?),
             Measure::DemographicParity => measures::acceptance(self.decisions(name)?),
@@ -263,6 +272,12 @@ impl<'a> Audit<'a> {
             ))
             .hint("name a `label` in `prepare`")),
         }
+    }
+
+    /// What the scores are compared with.
+    fn targets(&self, name: &str) -> Result<Cow<'a, [f64]>, StageError> {
+        let (labels, people) = (self.labels(name)?, self.inputs.people);
+        Ok((self.inputs.model).map_or(labels.into(), |model| model.targets(people)))
     }
 
     fn classes(&self, name: &str) -> Result<&'a [f64], StageError> {

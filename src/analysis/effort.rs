@@ -1,4 +1,4 @@
-//! The `effort` setting, which `evaluate` and `simulate` share, and the search that it configures.
+//! The `effort` setting, which `evaluate` and `simulate` share.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,15 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fairness::Interrupted;
-use crate::fairness::effort::{self, Benefit, BestMoves, CategoryCost, Change, Combine};
-use crate::fairness::effort::{EffortModel, Goal, GroupCosts, Pruning, Rows, Who};
-use crate::model::Model;
+use crate::fairness::effort::{Benefit, CategoryCost, Change, Combine, EffortModel, GroupCosts};
 use crate::stage::{Context, StageError};
 use crate::table::population::Roles;
 use crate::table::population::{Attribute, ChangeCost, Effort, Feature, FeatureKind, Population};
-
-/// Set to `off`, this makes the search screen every pair. Results stay the same, so it is in no key.
-const PRUNING_VARIABLE: &str = "EFFORTLAB_PRUNING";
 
 /// How effort and reward are computed. What each feature costs is set in `prepare`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,9 +30,9 @@ pub struct EffortSettings {
     /// Policies that change what one feature costs one group, on top of `weights`.
     interventions: Vec<Intervention>,
     /// How a person's benefit is computed from a prediction. Default `prediction`.
-    benefit: Benefit,
+    pub(super) benefit: Benefit,
     /// The power to which benefits are raised; under 1, returns diminish. Above 0. Default 1.
-    risk_aversion: f64,
+    pub(super) risk_aversion: f64,
 }
 
 impl Default for EffortSettings {
@@ -74,13 +69,6 @@ struct Intervention {
     group: Option<crate::table::Value>,
     /// The share of the cost that is left: 0 makes the feature free, 1 changes nothing.
     factor: f64,
-}
-
-/// A population with a model's scores for it.
-#[derive(Clone, Copy)]
-pub struct Scored<'a> {
-    pub people: &'a Population,
-    pub scores: &'a [f64],
 }
 
 /// A fault unless `value` is a finite number of at least 0.
@@ -130,7 +118,7 @@ impl EffortSettings {
         faults
     }
 
-    fn model(
+    pub(super) fn model(
         &self,
         roles: &Roles,
         attribute: Option<&Attribute>,
@@ -192,97 +180,6 @@ impl EffortSettings {
             feature_count,
             group_costs,
         })
-    }
-
-    fn benefits(&self, model: &Model, scored: Scored) -> Result<Vec<f64>, StageError> {
-        scored.people.require_complete()?;
-        let signed: Vec<f64> = scored
-            .scores
-            .iter()
-            .map(|&score| model.benefit(score))
-            .collect();
-        (self
-            .benefit
-            .values(&signed, scored.people.labels(), self.risk_aversion))
-        .map_err(|error| StageError::from(error).at("effort"))
-    }
-
-    /// Finds the best move of each of `people` among `peers`, for each goal.
-    pub fn search(
-        &self,
-        model: &Model,
-        [people, peers]: [Scored; 2],
-        who: Who,
-        goals: &[Goal],
-        context: &Context,
-    ) -> Result<BestMoves, StageError> {
-        let roles = people.people.roles();
-        for (place, compares) in [
-            ("who", who != Who::All),
-            ("effort.benefit", self.benefit != Benefit::Prediction),
-        ] {
-            if compares && model.prefers_low_scores() {
-                let message = "this compares scores with labels, but the model accepts low scores";
-                return Err(StageError::new(message)
-                    .at(place)
-                    .hint("leave the setting at its default"));
-            }
-            if compares && roles.label.is_none() {
-                let message = "this compares predictions with labels, but the population has none";
-                return Err(StageError::new(message)
-                    .at(place)
-                    .hint("name a `label` in `prepare`"));
-            }
-        }
-        if roles.features.is_empty() {
-            let message = "effort is the cost of changing features, but the population has none";
-            return Err(StageError::new(message)
-                .at("data")
-                .hint("list `features` in `prepare`"));
-        }
-        let attribute = ranks_attribute(roles, self.ranks.as_deref(), "effort.ranks")?;
-        let effort = self.model(roles, attribute.map(|index| &roles.attributes[index]))?;
-        let own = who.select(
-            &self.benefits(model, people)?,
-            people.scores,
-            people.people.labels(),
-        );
-        let theirs = self.benefits(model, peers)?;
-        let (own_groups, their_groups) = (
-            rank_groups(people.people, attribute),
-            rank_groups(peers.people, attribute),
-        );
-        if let Some(attribute) = attribute {
-            for (group, name) in (0..).zip(&roles.attributes[attribute].groups) {
-                if own_groups.contains(&group) && !their_groups.contains(&group) {
-                    context.warn(format!(
-                        "group `{name}` has no peers, so its members count in no effort measure"
-                    ));
-                }
-            }
-        }
-        let pruning = match std::env::var_os(PRUNING_VARIABLE) {
-            Some(value) if value == "off" => Pruning::Off,
-            _ => Pruning::On,
-        };
-        let people = Rows {
-            features: people.people.features(),
-            groups: &own_groups,
-            benefits: &own,
-        };
-        let peers = Rows {
-            features: peers.people.features(),
-            groups: &their_groups,
-            benefits: &theirs,
-        };
-        Ok(effort::search(
-            &effort,
-            people,
-            peers,
-            goals,
-            pruning,
-            &progress(context),
-        )?)
     }
 }
 

@@ -16,7 +16,7 @@ pub enum Measure {
     MeanLabel,
     /// The mean prediction, or score.
     MeanPrediction,
-    /// The mean absolute error.
+    /// The mean absolute error. A risk score is compared with the unfavourable outcome, here and in the next three.
     Mae,
     /// The mean squared error.
     Mse,
@@ -71,6 +71,27 @@ impl Measure {
             | Self::BoundedImprovability(levels) => levels.at.iter().copied().map(Some).collect(),
             _ => vec![None],
         }
+    }
+
+    /// The values of `metric` in its rows.
+    pub fn metrics(&self) -> impl Iterator<Item = &'static str> {
+        let companion = match self {
+            Self::ThresholdReward(_) => Some("reachable"),
+            Self::EqualRecourse => Some("no_recourse"),
+            _ => None,
+        };
+        std::iter::once(self.name()).chain(companion)
+    }
+
+    pub fn uses_role_models(&self) -> bool {
+        self.goal(Some(0.0)).is_some()
+    }
+
+    pub fn uses_action_set(&self) -> bool {
+        matches!(
+            self,
+            Self::EqualImprovability(_) | Self::BoundedImprovability(_) | Self::EqualRecourse
+        )
     }
 
     pub fn needs_model(&self) -> bool {

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod effort;
 pub mod measure;
 mod people;
+pub mod role_models;
 pub mod rounds;
 pub mod segregation;
 pub mod simulation;

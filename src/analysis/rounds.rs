@@ -4,6 +4,13 @@ use crate::model::Model;
 use crate::stage::{Context, StageError};
 use crate::table::{Table, population::Population};
 
+/// A population with a model's scores for it.
+#[derive(Clone, Copy)]
+pub struct Scored<'a> {
+    pub people: &'a Population,
+    pub scores: &'a [f64],
+}
+
 /// The population of each round, and whether the table numbers its rounds.
 pub fn rounds(table: &Table) -> Result<(Vec<Population>, bool), StageError> {
     let people = Population::from_table(table)?;

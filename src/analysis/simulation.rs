@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rounds::{last_model, predict, rounds};
-use super::{effort::Scored, summary};
+use super::rounds::{Scored, last_model, predict, rounds};
+use super::summary;
 use crate::fairness::Interrupted;
 use crate::fairness::measures::{NOBODY, PerPerson};
 use crate::fairness::statistics::Rules;

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Input, Inputs, Layout};
+use super::{FitError, ProgressFn};
 use crate::numeric::sum::{dot, sum};
 
 /// Splits whose gains differ by less than this share of a node's squared error are tied: the same
@@ -49,10 +50,18 @@ pub struct Tree(Vec<Node>);
 
 impl Tree {
     /// Grows a tree. Of tied splits it takes the first input, and then the lowest threshold.
-    pub fn fit(layout: &Layout, dataset: &Dataset, stop: StoppingRule) -> Self {
+    pub fn fit(
+        layout: &Layout,
+        dataset: &Dataset,
+        stop: StoppingRule,
+        progress: ProgressFn,
+    ) -> Result<Self, FitError> {
         let mut nodes = vec![Node::Leaf(0.0)];
         let mut open = vec![(0, 0, (0..dataset.labels.len()).collect::<Vec<usize>>())];
         while let Some((at, depth, people)) = open.pop() {
+            if !progress(0, 1) {
+                return Err(FitError::Interrupted);
+            }
             let labels: Vec<f64> = people
                 .iter()
                 .map(|person| dataset.labels[*person])
@@ -83,7 +92,7 @@ impl Tree {
                 nodes.extend([Node::Leaf(0.0); 2]);
             }
         }
-        Self(nodes)
+        Ok(Self(nodes))
     }
 
     /// Whether a tree that was read from elsewhere leads everybody to a leaf.
@@ -244,7 +253,9 @@ mod tests {
                     max_depth,
                     min_leaf,
                 },
-            );
+                &|_, _| true,
+            )
+            .unwrap();
             assert!(tree.fits(&layout));
             assert_close(&tree.outputs(&dataset.inputs), &outputs, 1e-12);
         }
@@ -254,7 +265,7 @@ mod tests {
     fn ties_go_to_the_first_input_and_then_the_lowest_threshold() {
         let rows = [0.0, 1.0, 2.0, 3.0].map(|x| vec![x, -x]);
         let (layout, dataset) = Dataset::from_rows(&rows, &[0.1, 0.7, 0.7, 0.1]);
-        let root = Tree::fit(&layout, &dataset, FULL).0[0];
+        let root = Tree::fit(&layout, &dataset, FULL, &|_, _| true).unwrap().0[0];
         assert_eq!(
             root,
             Node::Split(
@@ -279,7 +290,9 @@ mod tests {
         .map(Vec::from);
         let (layout, dataset) = Dataset::from_rows(&rows, &[0.0, 1.0, 1.0, 0.0]);
         assert_eq!(
-            Tree::fit(&layout, &dataset, FULL).outputs(&dataset.inputs),
+            Tree::fit(&layout, &dataset, FULL, &|_, _| true)
+                .unwrap()
+                .outputs(&dataset.inputs),
             dataset.labels
         );
     }

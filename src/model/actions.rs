@@ -1,12 +1,12 @@
 //! The action set that a population's improvable features allow, as a model sees it.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::atomic::Ordering};
 
 use rayon::prelude::*;
 
 use super::encoding::{Affine, Encoding};
 use super::{ModelError, predict::Search};
-use crate::learn::{dataset::Inputs, network::BLOCK};
+use crate::learn::{FitError, dataset::Inputs, network::BLOCK};
 use crate::recourse::{Action, ActionSet, Norm, Solution};
 use crate::table::population::{Direction, Feature, Population};
 
@@ -59,12 +59,48 @@ pub fn search_in_blocks(
     let inputs = encoding.encode(search.people)?;
     let actions = EncodedActions::new(encoding, search.people, search.norm)?;
     let blocks = inputs.blocks(BLOCK).into_par_iter();
-    let Ok(solutions): Result<Vec<_>, _> = blocks
-        .map(|rows| solve(&actions, inputs.take(&rows), &rows))
-        .collect();
-    let solutions = solutions.into_iter();
+    let solve = |rows: Vec<u32>| {
+        if search.cancel.load(Ordering::Relaxed) {
+            return Err(FitError::Interrupted);
+        }
+        let Ok(solution) = solve(&actions, inputs.take(&rows), &rows);
+        Ok(solution)
+    };
+    let solutions = blocks
+        .map(solve)
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter();
     Ok((
         actions.set,
         solutions.fold(Solution::default(), Solution::chain),
     ))
+}
+
+/// What makes the moves within this budget meaningless: that there are none, or that they change a person's group.
+pub fn movability_warnings(people: &Population, budget: Option<f64>) -> Vec<String> {
+    let Ok(set) = action_set(people, Norm::default()) else {
+        return Vec::new();
+    };
+    let roles = people.roles();
+    let improvable = set
+        .actions
+        .iter()
+        .map(|action| &roles.features[action.feature]);
+    let attributes = improvable
+        .filter(|feature| feature.levels().is_some() && roles.attribute(&feature.name).is_ok());
+    let mut warnings = Vec::from_iter(attributes.map(|feature| {
+        format!("`{}` is a protected attribute, but people can change it; remove its `improvable` in `prepare`", feature.name)
+    }));
+    if let Some(budget) = budget.filter(|budget| !set.can_move(*budget)) {
+        let fix = match set.cheapest_step() {
+            0.0 => "raise it".to_owned(),
+            cost => {
+                format!("the cheapest step costs {cost}, so raise the budget or a feature's `unit`")
+            }
+        };
+        warnings.push(format!(
+            "a budget of {budget} buys no step of any improvable feature, so nobody can move; {fix}"
+        ));
+    }
+    warnings
 }

@@ -61,6 +61,7 @@ impl Model {
             config: read.recipe,
             rule: read.accept,
             favourable: read.favourable,
+            cancel: cancel.clone(),
         })
     }
 }

@@ -1,7 +1,11 @@
 //! The rule that turns a classifier's score into a decision.
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::table::population::Population;
 
 /// The decision threshold: which scores a classifier accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,5 +48,14 @@ pub fn benefit(rule: Option<DecisionRule>, score: f64) -> f64 {
     match rule.is_some_and(DecisionRule::prefers_low_scores) {
         true => -score,
         false => score,
+    }
+}
+
+/// What scores are compared with. A label of two classes is 1 for the favourable one, but a risk
+/// score estimates the probability of the other.
+pub fn targets(people: &Population, prefers_low_scores: bool) -> Cow<'_, [f64]> {
+    match prefers_low_scores && people.roles().is_classification() {
+        true => people.labels().iter().map(|label| 1.0 - label).collect(),
+        false => people.labels().into(),
     }
 }

@@ -267,6 +267,11 @@ impl Encoding {
         Ok(Self(fields))
     }
 
+    /// Whether a protected attribute is an input, other than as a feature.
+    pub fn reads_groups(&self) -> bool {
+        self.0.iter().any(|field| field.is_group)
+    }
+
     pub fn layout(&self) -> Layout {
         let inputs = self.0.iter().map(|field| field.coding.input());
         Layout::new(&Vec::from_iter(inputs))

@@ -15,9 +15,12 @@ mod settings;
 mod tests;
 mod train;
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, atomic::AtomicBool, atomic::Ordering};
 
+pub use actions::movability_warnings;
 pub use config::TrainingConfig;
+pub use decision::targets;
 pub use error::ModelError;
 pub use family::ModelSettings;
 pub use grid::{Grid, Trial};
@@ -26,6 +29,7 @@ pub use settings::{Fairness, Scale};
 use crate::recourse::{ActionSet, Improvement, Norm, Query, Solution};
 use crate::table::{Value, population::Population};
 use decision::DecisionRule;
+use encoding::Encoding;
 use predict::{Predict, Search};
 
 #[derive(Clone, Debug)]
@@ -36,6 +40,8 @@ pub struct Model {
     /// The label value whose probability a classifier trained here estimates.
     favourable: Option<Value>,
     predictor: Arc<dyn Predict>,
+    /// Set when the run is interrupted.
+    cancel: Arc<AtomicBool>,
 }
 
 impl Model {
@@ -46,6 +52,17 @@ impl Model {
     /// The column that holds the scores, if they were made elsewhere.
     pub fn score_column(&self) -> Option<&str> {
         self.config.model.family().column().map(String::as_str)
+    }
+
+    /// Whether two people with the same features may score differently for their groups. A program may read any column.
+    pub fn reads_groups(&self) -> bool {
+        let encoding = self.predictor.encoding();
+        encoding.map_or(self.score_column().is_none(), Encoding::reads_groups)
+    }
+
+    /// What the scores estimate: the labels, or for a risk score the unfavourable outcome.
+    pub fn targets<'a>(&self, people: &'a Population) -> Cow<'a, [f64]> {
+        targets(people, self.prefers_low_scores())
     }
 
     /// Whether a classifier accepts somebody with this score.
@@ -97,7 +114,11 @@ impl Model {
         if self.config.is_external() {
             return Err(ModelError::CannotRefit);
         }
-        Ok(self.config.fit(people, &|_, _| true)?.model)
+        let progress = |_, _| !self.cancel.load(Ordering::Relaxed);
+        Ok(self
+            .config
+            .fit_with(people, &progress, &[], &self.cancel)?
+            .model)
     }
 
     /// Everybody's best move within the budget. The population says which features may move, and how.
@@ -148,6 +169,7 @@ impl Model {
             norm,
             query,
             rule,
+            cancel: &self.cancel,
         })
     }
 }

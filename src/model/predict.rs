@@ -1,5 +1,7 @@
 //! The scoring trait, which each kind of fitted model implements.
 
+use std::sync::atomic::AtomicBool;
+
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
@@ -48,6 +50,7 @@ pub struct Search<'a> {
     pub norm: Norm,
     pub query: Query,
     pub rule: Option<DecisionRule>,
+    pub cancel: &'a AtomicBool,
 }
 
 impl Search<'_> {

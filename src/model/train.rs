@@ -83,6 +83,7 @@ impl TrainingConfig {
             rule,
             favourable: favourable(people).filter(|_| learns).cloned(),
             predictor: trained.predictor,
+            cancel: cancel.clone(),
         };
         let labels = training.labels();
         let warning = match learns {

@@ -156,6 +156,22 @@ pub struct ActionSet {
 }
 
 impl ActionSet {
+    /// The least budget that changes any feature; 0 if one is continuous.
+    pub fn cheapest_step(&self) -> f64 {
+        let costs = self
+            .actions
+            .iter()
+            .map(|action| action.step_cost().unwrap_or(0.0));
+        costs.fold(f64::INFINITY, f64::min)
+    }
+
+    /// Whether this budget buys any change.
+    pub fn can_move(&self, budget: f64) -> bool {
+        self.actions
+            .iter()
+            .any(|action| action.truncate(budget) > 0.0)
+    }
+
     /// The start points of these rows of `features`, numbered from 0. The query sets their budgets.
     pub fn starts(&self, features: &[Vec<f64>], rows: &[u32], scores: Vec<f64>) -> StartPoints {
         let value =

@@ -20,6 +20,13 @@ impl StageError {
         }
     }
 
+    /// For [`super::Stage::unread`]: these settings have no effect if `unread` holds, for this reason.
+    pub(crate) fn unread(unread: bool, places: &[&str], reason: &str) -> Vec<Self> {
+        let fault =
+            |place: &&str| Self::new(format!("`{place}` has no effect: {reason}")).at(*place);
+        places.iter().filter(|_| unread).map(fault).collect()
+    }
+
     /// Names the setting at fault, as in `optimizer.rate` or `measures.2`, so that its line is shown.
     #[must_use]
     pub fn at(mut self, place: impl Into<String>) -> Self {

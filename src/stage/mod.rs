@@ -53,6 +53,19 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
         Vec::new()
     }
 
+    /// The settings that this task does not read, whether or not they are set, each with its place and the reason.
+    /// One that a pipeline sets and no task of the stage reads gets a warning.
+    #[doc(hidden)]
+    fn unread(&self) -> Vec<StageError> {
+        Vec::new()
+    }
+
+    /// Every value that the column `metric` of its metrics can hold, if that is known before it runs.
+    #[doc(hidden)]
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        None
+    }
+
     /// The files that the stage reads. Their content is part of the key.
     fn sources(&self) -> Vec<Source> {
         Vec::new()

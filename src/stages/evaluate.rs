@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::audit::{self, AuditSettings};
 use crate::analysis::effort::{EffortSettings, require_not_negative};
+use crate::analysis::role_models::{RoleModelSearch, RoleModels};
 use crate::analysis::rounds::{models, of_round, rounds};
 use crate::analysis::{measure::Measure, summary};
 use crate::fairness::effort::Who;
@@ -32,6 +33,9 @@ pub struct Evaluate {
     /// Whom the three effort measures count. Default `all`.
     #[serde(default)]
     who: Who,
+    /// Who can be a role model. Default `any`.
+    #[serde(default, skip_serializing_if = "RoleModels::is_default")]
+    role_models: RoleModels,
     /// How the three effort measures compute effort and reward.
     #[serde(default)]
     effort: EffortSettings,
@@ -51,7 +55,7 @@ pub struct Evaluate {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -99,6 +103,25 @@ impl Stage for Evaluate {
         faults
     }
 
+    fn unread(&self) -> Vec<StageError> {
+        let none = |uses: fn(&Measure) -> bool| !self.measures.iter().any(uses);
+        let effort = StageError::unread(
+            none(Measure::uses_role_models),
+            &["effort", "who", "role_models", "peers"],
+            "only `effort_reward`, `bounded_effort` and `threshold_reward` read it, and none is listed",
+        );
+        let norm = StageError::unread(
+            none(Measure::uses_action_set),
+            &["norm"],
+            "only the improvability measures and `equal_recourse` read it, and none is listed",
+        );
+        [effort, norm].concat()
+    }
+
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        Some(self.measures.iter().flat_map(Measure::metrics).collect())
+    }
+
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let data = context.input("data")?;
         let (people, mut has_rounds) = rounds(data)?;
@@ -126,8 +149,11 @@ impl Stage for Evaluate {
 
         let settings = AuditSettings {
             measures: &self.measures,
-            who: self.who,
-            effort: &self.effort,
+            search: RoleModelSearch {
+                effort: &self.effort,
+                who: self.who,
+                role_models: self.role_models,
+            },
             norm: self.norm,
             rules: Rules::new(self.min_group, self.suppress, self.intervals),
         };

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::rounds::{models, of_round, predict, rounds};
 use crate::analysis::segregation::{Estimate, Index, Predictions, Segregation};
 use crate::analysis::simulation::{PREDICTION, ROLE_MODEL, SimulationRecord};
+use crate::model::targets;
 use crate::numeric::sum::mean;
 use crate::stage::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use crate::table::metrics;
@@ -70,7 +71,7 @@ enum MeanOf {
 
 impl Stage for Segregate {
     const KIND: &'static str = "segregate";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[
         Port::one("data", Shape::Population),
         Port::one("model", Shape::Model),
@@ -118,6 +119,36 @@ impl Stage for Segregate {
             }
         }
         faults
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        let lacks = |index: Index| !self.indices.contains(&index);
+        let has_areas = self.indices.iter().any(|index| index.needs_areas());
+        let no_distances = lacks(Index::Clustering) && (self.area.is_some() || !has_areas);
+        [
+            StageError::unread(
+                lacks(Index::Atkinson) && lacks(Index::AtkinsonPrinted),
+                &["beta"],
+                "no Atkinson index is listed",
+            ),
+            StageError::unread(
+                lacks(Index::Centralization),
+                &["model", "cutoff"],
+                "`centralization` is not listed",
+            ),
+            StageError::unread(
+                lacks(Index::Clustering),
+                &["clustering"],
+                "that index is not listed",
+            ),
+            StageError::unread(!has_areas, &["area"], "no listed index uses areas"),
+            StageError::unread(no_distances, &["ranks"], "no listed index uses distances"),
+        ]
+        .concat()
+    }
+
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        Some(self.indices.iter().map(|index| index.name()).collect())
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
@@ -260,7 +291,9 @@ impl Segregate {
                 (Some(first), _) => first.cutoff,
                 (None, Cutoff::Number(cutoff)) => Some(cutoff),
                 (None, Cutoff::Mean(MeanOf::MeanPrediction)) => mean_of_known(&scores),
-                (None, Cutoff::Mean(MeanOf::MeanLabel)) => mean_of_known(people.labels()),
+                (None, Cutoff::Mean(MeanOf::MeanLabel)) => {
+                    mean_of_known(&targets(people, low_is_better))
+                }
             };
             predictions.push(Predictions {
                 scores,

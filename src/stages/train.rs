@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::learn::network::{Epoch, Optimizer};
+use crate::learn::penalty::Penalty;
 use crate::model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
 use crate::program;
 use crate::stage::StageError;
@@ -34,7 +35,7 @@ pub struct Train {
     /// A penalty on unequal improvability.
     #[serde(default)]
     fairness: Fairness,
-    /// How `logistic` and `mlp` models are trained; the others ignore it.
+    /// How `logistic` and `mlp` models are trained.
     #[serde(default)]
     optimizer: Optimizer,
     /// Hyperparameters to pick by cross-validation.
@@ -115,6 +116,48 @@ impl Stage for Train {
             None => {}
         }
         faults
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        let searches = |name: &str| {
+            let mut searched = self.search.iter().flat_map(|grid| grid.over.iter());
+            searched.any(|(setting, _)| setting == name)
+        };
+        let (descends, fairness) = (self.model.family().uses_optimizer(), &self.fairness);
+        let is_fixed = !searches("fairness.penalty");
+        let no_penalty = is_fixed && fairness.penalty == Penalty::None;
+        let no_weight = !no_penalty && fairness.lambda == Some(0.0) && !searches("fairness.lambda");
+        let shuffles = self.search.as_ref().is_some_and(|grid| grid.shuffle);
+        let of_penalty = ["fairness.lambda", "fairness.budget", "fairness.norm"];
+        [
+            StageError::unread(
+                !descends,
+                &["optimizer"],
+                "only `logistic` and `mlp` models are trained by it",
+            ),
+            StageError::unread(
+                no_penalty,
+                &of_penalty,
+                "there is no penalty; set `fairness.penalty`",
+            ),
+            StageError::unread(no_weight, &["fairness.penalty"], "its weight `lambda` is 0"),
+            StageError::unread(
+                is_fixed && fairness.penalty != Penalty::Kde,
+                &["fairness.bandwidth"],
+                "only the `kde` penalty reads it",
+            ),
+            StageError::unread(
+                self.config().is_external(),
+                &["scale", "use_groups"],
+                "a model made elsewhere gets the raw columns",
+            ),
+            StageError::unread(
+                !descends && !shuffles && self.holdout == 0.0,
+                &["seed"],
+                "nothing in this fit is random",
+            ),
+        ]
+        .concat()
     }
 
     fn sources(&self) -> Vec<Source> {

@@ -21,6 +21,7 @@ mod metrics;
 mod project;
 mod release;
 mod report;
+mod role_models;
 mod schema;
 mod select;
 mod services;

@@ -188,3 +188,53 @@ fn a_measure_or_index_that_lacks_what_it_needs_says_what_to_add() {
         assert_ne!(project.effortlab(&["run"]).says(message).code, Some(0));
     }
 }
+
+#[test]
+fn a_risk_score_is_compared_with_the_unfavourable_outcome() {
+    let loans = "sex,default,risk\nF,0,0\nF,1,1\nM,0,0.4\nM,1,0.7\nM,0,0.1\n";
+    let stages = "
+  people: {kind: prepare, data: table, label: {column: default, favourable: 0}, groups: {sex: {protected: M}}, keep: [risk]}
+  fit: {kind: train, data: people, model: {type: scores, column: risk, accept: {below: 0.5}}}
+  audit: {kind: evaluate, model: fit, data: people, measures: [mse, mae, positive_residual, negative_residual]}
+  apart: {kind: segregate, model: fit, data: people, indices: [centralization], cutoff: mean_label}";
+    let project = project(loans, stages);
+    let found = Rows::of(&project, "audit");
+    for (row, expected) in [
+        ("metric=mse group=F", 0.0),
+        ("metric=mse group=M", (0.16 + 0.09 + 0.01) / 3.0),
+        ("metric=mae group=M", 0.8 / 3.0),
+        ("metric=positive_residual group=M", 0.25),
+        ("metric=negative_residual group=M", 0.3),
+    ] {
+        found.assert_near(row, expected, 1e-12);
+    }
+    // Two in five default, and only one man's risk is under that.
+    Rows::of(&project, "apart").assert_near("metric=centralization", 1.0 / 3.0, 1e-12);
+}
+
+#[test]
+fn a_budget_within_which_nobody_can_move_is_warned_of() {
+    let rows = "sex,level,ok\nF,0,0\nF,3,1\nM,1,0\nM,2,1\n";
+    let warns = |stage: &str| {
+        let stages = format!(
+            "
+  people: {{kind: prepare, data: table, label: {{column: ok, favourable: 1}}, groups: {{sex: }}, features: {{level: {{step: 1, improvable: true}}}}}}
+  fit: {{kind: train, data: people, model: {{type: logistic}}}}
+  last: {{data: people, {stage}}}"
+        );
+        project(rows, &stages)
+            .effortlab(&["run"])
+            .exits(0)
+            .stderr
+            .contains("budget")
+    };
+    for stage in [
+        "kind: evaluate, model: fit, measures: [{equal_improvability: {at: [0, BUDGET]}}]",
+        "kind: evaluate, model: fit, measures: [{bounded_effort: {at: [BUDGET]}}], effort: {entry_cost: 0.5}",
+        "kind: simulate, dynamics: improvement, model: fit, budget: BUDGET",
+        "kind: train, model: {type: logistic}, fairness: {penalty: loss, lambda: 0.5, budget: BUDGET}",
+    ] {
+        assert!(warns(&stage.replace("BUDGET", "0.4")), "{stage}");
+        assert!(!warns(&stage.replace("BUDGET", "1")), "{stage}");
+    }
+}

@@ -39,6 +39,17 @@ pub struct BestMoves {
 }
 
 impl BestMoves {
+    /// Adds the moves of a search that covered other people, for the same goals.
+    #[must_use]
+    pub fn merge(mut self, other: Self) -> Self {
+        let first = (self.moves.len() / self.goals.max(1)) as u32;
+        for (slot, theirs) in self.slots.iter_mut().zip(other.slots) {
+            *slot = slot.or(theirs.map(|theirs| first + theirs));
+        }
+        self.moves.extend(other.moves);
+        self
+    }
+
     /// Whether the person was searched for: they have a benefit, and their group has peers.
     pub fn covers(&self, person: usize) -> bool {
         self.slots[person].is_some()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::learn::network::{self, Activations, FairnessTerm, Network, NetworkScorer, Objective};
 use crate::learn::penalty::Penalty;
-use crate::model::actions::{EncodedActions, search_in_blocks};
+use crate::model::actions::{EncodedActions, movability_warnings, search_in_blocks};
 use crate::model::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::model::predict::{Predict, Search, Stored};
 use crate::model::{ModelError, encoding::Encoding, error::Faults};
@@ -114,6 +114,8 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
     let warning = encoding.column_names().into_iter().find(is_large).map(|(name, _)| {
         format!("`{name}` has values beyond {UNSCALED}, on which gradient descent does badly; set `scale: standard`")
     });
+    let budget = fairness.as_ref().map(|term| term.budget);
+    let moves = budget.map(|_| movability_warnings(people, budget));
     let mut network = Network::new(&encoding.layout(), hidden)?;
     let history = network::fit(
         &mut network,
@@ -134,7 +136,10 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
             classifies,
         }),
         history,
-        warnings: Vec::from_iter(warning),
+        warnings: warning
+            .into_iter()
+            .chain(moves.unwrap_or_default())
+            .collect(),
     })
 }
 

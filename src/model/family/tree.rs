@@ -46,7 +46,7 @@ impl Fit for Tree {
             max_depth: self.max_depth.unwrap_or(usize::MAX),
             min_leaf: self.min_leaf,
         };
-        let tree = tree::Tree::fit(&encoding.layout(), &dataset, stop);
+        let tree = tree::Tree::fit(&encoding.layout(), &dataset, stop, training.progress)?;
         Ok(Trained::new(TreeModel(encoding, tree)))
     }
 

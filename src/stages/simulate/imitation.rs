@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::effort::{EffortSettings, Scored, require_not_negative};
+use crate::analysis::effort::{EffortSettings, require_not_negative};
+use crate::analysis::role_models::{RoleModelSearch, RoleModels};
+use crate::analysis::rounds::Scored;
 use crate::analysis::simulation::{Simulation, Step, one_round};
 use crate::fairness::effort::{Goal, Who};
 use crate::fairness::imitation::{copy, decide};
@@ -34,6 +36,9 @@ pub struct Imitation {
     /// Who imitates. Default `all`.
     #[serde(default)]
     who: Who,
+    /// Who can be a role model. Default `any`.
+    #[serde(default, skip_serializing_if = "RoleModels::is_default")]
+    role_models: RoleModels,
     /// How effort and reward are computed, and any interventions.
     #[serde(default)]
     effort: EffortSettings,
@@ -93,9 +98,12 @@ impl Imitation {
             Criterion::Reward(reward) => Goal::Reward(reward),
         };
         let before = scored.people;
-        let found = self
-            .effort
-            .search(model, [scored; 2], self.who, &[goal], context)?;
+        let search = RoleModelSearch {
+            effort: &self.effort,
+            who: self.who,
+            role_models: self.role_models,
+        };
+        let found = search.run(model, [scored; 2], &[goal], context)?;
         let role_models = decide(&found, before.len(), goal, self.min_utility);
         let features = before
             .features()

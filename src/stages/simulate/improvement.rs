@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::effort::{Scored, require_not_negative};
-use crate::analysis::rounds::last_model;
+use crate::analysis::effort::require_not_negative;
+use crate::analysis::rounds::{Scored, last_model};
 use crate::analysis::simulation::{Simulation, Step, one_round};
 use crate::fairness::improvement::follow_labels;
 use crate::fairness::statistics::{Intervals, Rules};
-use crate::model::Model;
+use crate::model::{Model, movability_warnings};
 use crate::numeric::random::Random;
 use crate::recourse::Norm;
 use crate::stage::{Context, Input, Outputs, StageError};
@@ -84,6 +84,14 @@ impl Improvement {
         faults
     }
 
+    pub fn unread(&self) -> Vec<StageError> {
+        StageError::unread(
+            self.truth.is_none(),
+            &["seed"],
+            "without `truth`, nothing is random",
+        )
+    }
+
     pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let truth = self
             .truth
@@ -129,6 +137,9 @@ impl Improvement {
             .hint(
                 "give the label a `favourable` value in `prepare`, or use `dynamics: imitation`",
             ));
+        }
+        for warning in movability_warnings(scored.people, Some(self.budget)) {
+            context.warn(warning);
         }
         let rejected: Vec<usize> = (0..scored.people.len())
             .filter(|&row| !model.accepts(scored.scores[row]))

@@ -25,7 +25,7 @@ pub enum Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -45,6 +45,17 @@ impl Stage for Simulate {
             Self::Improvement(settings) => settings.check(),
             Self::Gaussian(settings) => settings.check(),
         }
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        match self {
+            Self::Improvement(settings) => settings.unread(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        (!matches!(self, Self::Gaussian(_))).then(|| vec!["moved"])
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {

@@ -223,6 +223,41 @@ impl Population {
         })
     }
 
+    /// These people's features and labels, with the groups of `members`: some rows of `others` that share every group.
+    ///
+    /// A kept column comes from the members too if they agree in it, or if it has an attribute's name.
+    pub(crate) fn in_groups_of(
+        &self,
+        others: &Self,
+        members: &[usize],
+    ) -> Result<Self, PopulationError> {
+        let (mut moved, rows) = (self.clone(), vec![members[0]; self.len()]);
+        let attributes = &self.roles.attributes;
+        let is_shared = |name: &&String| {
+            let agree = |column: &Column| {
+                members
+                    .iter()
+                    .all(|row| column.value(*row) == column.value(members[0]))
+            };
+            attributes.iter().any(|attribute| attribute.name == **name)
+                || others.table.get(name).is_some_and(agree)
+        };
+        let kept = self.roles.kept.iter().filter(is_shared);
+        for name in attributes
+            .iter()
+            .map(|attribute| &attribute.column)
+            .chain(kept)
+        {
+            if let Some(column) = others.table.get(name) {
+                moved.table = with_column(moved.table, name, column.take(&rows))?;
+            }
+        }
+        for (own, theirs) in moved.groups.iter_mut().zip(&others.groups) {
+            own.fill(theirs[members[0]]);
+        }
+        Ok(moved)
+    }
+
     /// Adds a kept column of numbers, or replaces one.
     pub fn with_numbers(&self, column: &str, values: &[f64]) -> Result<Self, PopulationError> {
         let mut roles = self.roles.clone();
