@@ -29,6 +29,7 @@ pub struct Segregate {
     #[serde(default)]
     model: Option<Input>,
     /// `centralization` counts predictions better than this: a number, `mean_prediction` (default) or `mean_label`, both of round 0.
+    /// `round_mean_label` is each round's own mean label, and counts a tie too, as in the code of Heidari et al.
     #[serde(default)]
     cutoff: Cutoff,
     /// The shape parameter of Atkinson's index, between 0 and 1. Default 0.5.
@@ -67,6 +68,7 @@ impl Default for Cutoff {
 enum MeanOf {
     MeanPrediction,
     MeanLabel,
+    RoundMeanLabel,
 }
 
 impl Stage for Segregate {
@@ -288,6 +290,15 @@ impl Segregate {
                 }
             };
             let cutoff = match (predictions.first(), self.cutoff) {
+                (_, Cutoff::Mean(MeanOf::RoundMeanLabel)) => {
+                    // The next worse number, so that a tie counts.
+                    let worse = if low_is_better {
+                        f64::next_up
+                    } else {
+                        f64::next_down
+                    };
+                    mean_of_known(&targets(people, low_is_better)).map(worse)
+                }
                 (Some(first), _) => first.cutoff,
                 (None, Cutoff::Number(cutoff)) => Some(cutoff),
                 (None, Cutoff::Mean(MeanOf::MeanPrediction)) => mean_of_known(&scores),

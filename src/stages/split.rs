@@ -15,8 +15,12 @@ use crate::table::population::Population;
 pub struct Split {
     /// The population.
     data: Input,
-    /// The fraction of rows in the training set, above 0 and at most 1. Give this or `folds`.
+    /// The fraction of rows in the training set, above 0 and at most 1. Give this, `test` or `folds`.
     train: Option<f64>,
+    /// The fraction of rows in the test set, between 0 and 1. It is rounded up and taken from the start of the order,
+    /// so with `rng: numpy` and no strata the parts are those of scikit-learn's `train_test_split`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    test: Option<f64>,
     /// The number of folds, at least 2.
     folds: Option<usize>,
     /// The fold that is the test set, from 1 to `folds`. Feed it from an axis named `fold`.
@@ -57,6 +61,17 @@ impl Stage for Split {
         let fault = |place: &str, message: String| vec![StageError::new(message).at(place)];
         match (self.train, self.folds, self.fold) {
             _ if self.first == Some(0) => fault("first", "`first` must be at least 1".into()),
+            (None, None, None) if let Some(share) = self.test => match share > 0.0 && share < 1.0 {
+                true => Vec::new(),
+                false => fault(
+                    "test",
+                    format!("`test` is a share between 0 and 1, not {share}"),
+                ),
+            },
+            _ if self.test.is_some() => fault(
+                "test",
+                "give only one of `train`, `test` and `folds`".into(),
+            ),
             (Some(share), None, None) if share > 0.0 && share <= 1.0 => Vec::new(),
             (Some(share), None, None) => fault(
                 "train",
@@ -100,6 +115,7 @@ impl Stage for Split {
         };
         let strata = self.strata(&people, &order)?;
         let is_test = match (self.train, self.folds, self.fold) {
+            _ if let Some(share) = self.test => by_test_share(&strata, share),
             (Some(share), ..) => by_share(&strata, share),
             (None, Some(folds), Some(fold)) if folds <= size => by_fold(&strata, folds, fold - 1),
             _ => {
@@ -116,11 +132,11 @@ impl Stage for Split {
                 .copied()
                 .filter(|&row| is_test[row] == wanted)
                 .collect();
-            if rows.is_empty() && self.train.is_some_and(|share| share < 1.0) {
+            if rows.is_empty() && self.train.or(self.test).is_some_and(|share| share < 1.0) {
                 let fault = StageError::new(format!(
                     "of {size} rows, this share leaves none for `{name}`"
                 ));
-                return Err(fault.at("train"));
+                return Err(fault.at(self.test.map_or("train", |_| "test")));
             }
             context.note(name, format!("{} rows", rows.len()));
             outputs.push((name.to_owned(), people.table().take(&rows)));
@@ -160,20 +176,28 @@ impl Split {
     }
 }
 
-/// Marks the test rows. Rounding the running total keeps each stratum within one row of its share,
-/// and the training set at exactly `round(share · n)`, with halves to even as in Python.
+/// Marks the test rows. The training set has exactly `round(share · n)`, with halves to even as in Python.
 fn by_share(strata: &[Vec<usize>], share: f64) -> Vec<bool> {
-    let quota = |rows: usize| (share * rows as f64).round_ties_even() as usize;
-    let mut is_test = vec![false; strata.iter().map(Vec::len).sum()];
+    let is_training = leading(strata, |rows| (share * rows).round_ties_even());
+    is_training.into_iter().map(|leads| !leads).collect()
+}
+
+/// Marks the test rows, of which there are `ceil(share · n)` as in scikit-learn.
+fn by_test_share(strata: &[Vec<usize>], share: f64) -> Vec<bool> {
+    leading(strata, |rows| (share * rows).ceil())
+}
+
+/// Marks the first rows of each stratum. Applying `quota` to the running total keeps each within one row of its share.
+fn leading(strata: &[Vec<usize>], quota: impl Fn(f64) -> f64) -> Vec<bool> {
+    let quota = |rows: usize| quota(rows as f64) as usize;
+    let mut leads = vec![false; strata.iter().map(Vec::len).sum()];
     let mut before = 0;
     for rows in strata {
-        let training = quota(before + rows.len()) - quota(before);
-        rows.iter()
-            .skip(training)
-            .for_each(|&row| is_test[row] = true);
+        let count = quota(before + rows.len()) - quota(before);
+        rows.iter().take(count).for_each(|&row| leads[row] = true);
         before += rows.len();
     }
-    is_test
+    leads
 }
 
 /// Marks one fold's rows: a contiguous block of each stratum, sized as by round-robin assignment.
@@ -231,6 +255,15 @@ mod tests {
         let [train, test] = split(649, json!({"train": 0.7, "rng": "numpy", "seed": 4194}));
         assert_eq!(train[..8], [149, 55, 321, 281, 528, 291, 221, 82]);
         assert_eq!((train.len(), test.len()), (454, 195));
+    }
+
+    #[test]
+    fn a_test_share_gives_scikit_learns_parts() {
+        // train_test_split(range(11), test_size=0.2, random_state=0)
+        assert_eq!(
+            split(11, json!({"test": 0.2, "rng": "numpy", "seed": 0})),
+            [vec![10, 6, 1, 7, 8, 3, 0, 5], vec![4, 9, 2]]
+        );
     }
 
     #[test]

@@ -140,6 +140,36 @@ fn with_nobody_copied_the_area_indices_are_undefined_and_the_others_are_not() {
 }
 
 #[test]
+fn each_rounds_mean_label_is_a_cutoff_that_counts_ties() {
+    // Everybody climbs to the top rung, so the mean label goes from 1.5 to 3, which is what all are then predicted.
+    let stages = "\
+  copying: {kind: simulate, dynamics: imitation, model: fit, data: people}
+  apart: {kind: segregate, data: copying, indices: [centralization], cutoff: round_mean_label}";
+    assert_eq!(ladder(stages, "apart").column("value"), "0.5 1");
+    // Within this budget the top rung is out of reach: the rungs become 2, 2, 2 and 3, with a mean of 2.25.
+    let limited = stages.replace("data: people", "data: people, criterion: {budget: 0.25}");
+    assert_eq!(ladder(&limited, "apart").column("value"), "0.5 0.25");
+}
+
+#[test]
+fn a_move_range_bounds_moves_but_not_the_data() {
+    let data = "g,x,y\na,0,0\na,1,0\na,2,0\na,3,1\nb,0,0\nb,1,0\nb,4,1\nb,5,1\n";
+    let stages = "
+  people:
+    kind: prepare
+    data: table
+    matrix: {top: [2, 3]}
+    label: {column: y, favourable: 1}
+    groups: {g: }
+    features: {x: {improvable: true, move_range: [1, $top]}}
+  fit: {kind: train, data: people, model: {type: tree}}
+  audit: {kind: evaluate, model: fit, data: people, measures: [{equal_improvability: {at: [10]}}]}";
+    let found = Rows::of(&project(data, stages), "audit");
+    assert_eq!(found.value("top=2 statistic=overall"), 0.0);
+    assert_eq!(found.value("top=3 statistic=overall"), 1.0);
+}
+
+#[test]
 fn an_outside_score_goes_with_the_copy_and_may_be_better_low() {
     let data = "g,hours,risk\na,1,0.9\na,2,0.1\nb,1,0.8\nb,2,0.2\n";
     let stages = "

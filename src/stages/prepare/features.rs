@@ -44,6 +44,9 @@ pub struct FeatureSettings {
     step: Option<f64>,
     /// The lower and upper bound of a numeric feature; `null` leaves that side unbounded.
     range: [Option<f64>; 2],
+    /// Bounds for moves alone, in place of `range`: the data may lie beyond them, but nobody moves further out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    move_range: Option<[Option<f64>; 2]>,
     /// The change in the feature that costs one unit of budget.
     unit: f64,
     /// How to handle missing values; overrides the stage's `missing`.
@@ -62,6 +65,7 @@ impl Default for FeatureSettings {
             improvable: None,
             step: None,
             range: [None; 2],
+            move_range: None,
             unit: 1.0,
             missing: None,
         }
@@ -130,7 +134,10 @@ impl FeatureSettings {
                 | (Effort::OnlyUp, Some(Direction::Down))
                 | (Effort::OnlyDown, Some(Direction::Up))
         );
-        let [min, max] = self.range;
+        let is_no_range = |[min, max]: [Option<f64>; 2]| {
+            min.zip(max).is_some_and(|(min, max)| min > max)
+                || [min, max].iter().flatten().any(|end| !end.is_finite())
+        };
         let plain = !self.categorical;
         [
             (spellings.len() < listed.len(), "levels", "a level is empty or listed twice"),
@@ -146,7 +153,10 @@ impl FeatureSettings {
             (!self.is_numeric() && self.range != [None; 2], "range", "`range` is for numeric features; levels end at the first and last"),
             (!self.step.is_none_or(is_positive), "step", "`step` must be above 0"),
             (!is_positive(self.unit), "unit", "`unit` must be above 0"),
-            (min.zip(max).is_some_and(|(min, max)| min > max) || self.range.iter().flatten().any(|end| !end.is_finite()), "range", "`range` is `[LEAST, GREATEST]`, with `null` for an open end"),
+            (is_no_range(self.range), "range", "`range` is `[LEAST, GREATEST]`, with `null` for an open end"),
+            (self.move_range.is_some_and(is_no_range), "move_range", "`move_range` is `[LEAST, GREATEST]`, with `null` for an open end"),
+            (self.move_range.is_some() && (!self.is_numeric() || self.improvable.is_none()), "move_range", "`move_range` is for numeric features that are `improvable`"),
+            (self.move_range.is_some() && self.range != [None; 2], "move_range", "give `range` or `move_range`, not both"),
             (!self.is_numeric() && matches!(self.missing, Some(Either::Short(Rule::Mean | Rule::Median))), "missing", "levels have no mean or median; use `mode` or `{fill: LEVEL}`"),
         ]
         .into_iter()
@@ -162,6 +172,7 @@ impl FeatureSettings {
         rows: &Rows,
     ) -> Result<(Feature, Column), StageError> {
         let place = format!("features.{name}");
+        let [min, max] = self.move_range.unwrap_or(self.range);
         let mut feature = Feature {
             name: name.to_owned(),
             kind: FeatureKind::Numeric,
@@ -172,8 +183,8 @@ impl FeatureSettings {
                 _ => direction,
             }),
             step: self.step,
-            min: self.range[0],
-            max: self.range[1],
+            min,
+            max,
             unit: self.unit,
         };
         if self.is_numeric() {
