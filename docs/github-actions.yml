@@ -41,7 +41,7 @@ jobs:
           restore-keys: store-
 
       - name: Check the claims and the lock
-        run: effortlab check "$PIPELINE" --out results --summary "$GITHUB_STEP_SUMMARY" --junit results/junit.xml
+        run: effortlab check "$PIPELINE" --locked --out results --summary "$GITHUB_STEP_SUMMARY" --junit results/junit.xml
 
       - name: Keep the report
         if: ${{ !cancelled() }}

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use super::session::{self, DEFAULT_FILE, Flags, ParamFlags, Session};
 use super::{Exit, Failure, lock, print};
-use crate::gate::{Drift, Lock, Snapshot};
+use crate::gate::{Drift, Lock, LockSettings, Snapshot};
 use crate::stage::Registry;
 use crate::store::remote::Timeout;
 
@@ -35,7 +35,11 @@ impl Diff {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let session = Session::open(&self.file, &self.flags.params, registry)?;
         let (name, baseline) = self.baseline(&session.lock_file(), registry)?;
-        let drift = Drift::between(&baseline, &self.snapshot(&session)?, None);
+        let drift = Drift::between(
+            &baseline,
+            &self.snapshot(&session)?,
+            &LockSettings::default(),
+        );
         if self.flags.json {
             print::json(&drift)?;
         } else {
@@ -50,7 +54,7 @@ impl Diff {
         let own = &self.flags.params;
         let run_with = |set: Vec<String>| {
             let session = Session::open(&self.file, &ParamFlags { set, ..own.clone() }, registry)?;
-            Ok::<_, Failure>(self.snapshot(&session)?.lock)
+            Ok::<_, Failure>(self.snapshot(&session)?.into_lock(&session.gate.lock))
         };
         if let Some(revision) = &self.rev {
             let name = format!("{} at {revision}", path.display());

@@ -6,8 +6,9 @@ use std::{fs, io};
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print};
 use crate::gate::{self, LockError, Snapshot};
+use crate::spec::{Faults, Overrides, Pipeline};
 use crate::stage::Registry;
-use crate::store::remote::Timeout;
+use crate::store::{remote::Timeout, resolved};
 
 /// Record the results' digests and values in a lock file beside the pipeline
 #[derive(clap::Args)]
@@ -24,10 +25,13 @@ impl Lock {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let session = Session::open(&self.file, &self.flags.params, registry)?;
         let path = session.lock_file();
-        // A damaged or conflicted lock is what this command repairs; only a later release's is kept from harm.
+        // A damaged or conflicted lock is what this command repairs. Any other file is kept from harm.
         let previous = match fs::read(&path).map(gate::Lock::parse) {
-            Ok(Err(newer @ LockError::Newer(_))) => return Err(unreadable(path.display(), newer)),
-            read => read.ok().and_then(Result::ok).unwrap_or_default(),
+            Ok(Ok(lock)) => Some(lock),
+            Ok(Err(LockError::Conflict | LockError::Malformed(_))) => None,
+            Ok(Err(error)) => return Err(unreadable(path.display(), error)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(unreadable(path.display(), error)),
         };
         let run = session.run(
             &session.plan.targets(&[])?,
@@ -35,9 +39,18 @@ impl Lock {
         );
         session::completed(&run)?;
 
-        let mut lock = Snapshot::of(&run).map_err(Failure::at_run_time)?.lock;
-        let kept = lock.keep_skipped_from(&previous);
-        gate::write_if_changed(&path, &lock.to_text()).map_err(|error| {
+        let snapshot = Snapshot::of(&run).map_err(Failure::at_run_time)?;
+        let mut lock = snapshot.into_lock(&session.gate.lock);
+        let kept = (previous.as_ref()).map_or(0, |previous| lock.keep_skipped_from(previous));
+        if previous.is_some_and(|previous| previous != lock)
+            && let Some(other) = namesake(&session.plan.pipeline)
+        {
+            return Err(Failure::usage(format!(
+                "{} is also the lock file of {other}, and will not be replaced; rename one of the two",
+                path.display()
+            )));
+        }
+        gate::write_if_changed(&path, lock.to_text()).map_err(|error| {
             Failure::failed(format!("cannot write {}: {error}", path.display()))
         })?;
         run.pin(&path);
@@ -61,6 +74,31 @@ impl Lock {
         }
         Ok(Exit::Success)
     }
+}
+
+/// Another pipeline with the same lock file, as `study.yml` has with `study.yaml`, and `study.full.yaml` with its profile `full`.
+fn namesake(pipeline: &Pipeline) -> Option<String> {
+    let name = pipeline.name();
+    let dots = name.match_indices('.');
+    let with_profile = dots.map(|(at, _)| (&name[..at], Some(name[at + 1..].to_owned())));
+    for (stem, profile) in with_profile.chain([(name.as_str(), None)]) {
+        let flag = profile.as_ref().map(|name| format!(" --profile {name}"));
+        let overrides = Overrides {
+            profile,
+            set: Vec::new(),
+        };
+        for extension in ["yaml", "yml"] {
+            let file = pipeline.path.with_file_name(format!("{stem}.{extension}"));
+            let mut faults = Faults::default();
+            if resolved(&file) != resolved(&pipeline.path)
+                && Pipeline::open(&file, &overrides, &mut faults).is_ok()
+                && faults.raised() == 0
+            {
+                return Some(format!("{}{}", file.display(), flag.unwrap_or_default()));
+            }
+        }
+    }
+    None
 }
 
 /// The lock file, if there is one.

@@ -1,6 +1,6 @@
 //! The log on standard error, and the timeline that `--trace` writes.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{fmt::Debug, fs::File};
@@ -87,7 +87,7 @@ type BoxedLayer = Box<dyn Layer<Registry> + Send + Sync>;
 impl Trace {
     fn create(path: &Path) -> Result<(Self, BoxedLayer), Failure> {
         // In `run --trace pipeline.yaml`, the flag takes the pipeline as its value.
-        if path.extension().is_some_and(|e| e == "yaml" || e == "yml") {
+        if path.extension().is_some_and(|e| e == "yaml" || e == "yml") || is_foreign(path) {
             return Err(Failure::usage(format!(
                 "--trace would overwrite {}; name a file for the timeline, as in `--trace trace.json`",
                 path.display()
@@ -115,6 +115,17 @@ impl Trace {
             .get()
             .map_or(Ok(()), |error| Err(unwritable(&self.path, error)))
     }
+}
+
+/// Whether `path` is a file with anything in it but a timeline of ours, finished or not.
+fn is_foreign(path: &Path) -> bool {
+    let mut head = Vec::new();
+    if path.is_file() {
+        drop(File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head)));
+    }
+    let head = String::from_utf8_lossy(&head);
+    let has_no_event = ["", "[\n", "[\n\n]"].contains(&&*head);
+    !(has_no_event || head.starts_with("[\n{") && head.contains(r#""cat":"effortlab::"#))
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Failure {

@@ -12,6 +12,7 @@ mod print;
 mod progress;
 mod project;
 mod reference;
+mod results;
 mod run;
 mod schema;
 mod session;
@@ -105,11 +106,13 @@ pub fn main(
     registry: &Registry,
     arguments: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> ExitCode {
-    let cli = match Cli::try_parse_from(arguments.into_iter().map(Into::into)) {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
             drop(error.print());
             return if error.use_stderr() {
+                check::abandon(Cli::command(), &arguments);
                 Exit::Usage
             } else {
                 Exit::Success
@@ -119,7 +122,10 @@ pub fn main(
     };
     let trace = match logging::start(cli.verbose, cli.trace.as_deref()) {
         Ok(trace) => trace,
-        Err(failure) => return print::failure(failure).into(),
+        Err(failure) => {
+            check::abandon(Cli::command(), &arguments);
+            return print::failure(failure).into();
+        }
     };
     if trace.is_some() {
         // From here on, Ctrl-C lets the command end and the trace be completed.

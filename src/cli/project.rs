@@ -42,7 +42,8 @@ pub struct Project {
 
 impl Project {
     /// The root is the nearest folder from `folder` up with `effortlab.yaml` or `.git`, or else `folder`.
-    pub fn around(folder: &Path) -> Result<Self, Failure> {
+    /// It comes with the real path of `folder`.
+    pub fn root_and_folder(folder: &Path) -> (PathBuf, PathBuf) {
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let folder = Path::new(".")
             .join(folder)
@@ -52,7 +53,12 @@ impl Project {
             .ancestors()
             .find(|above| above.join(FILE).exists() || above.join(".git").exists());
         let root = marked.unwrap_or(&folder);
-        let root = root.strip_prefix(&here).unwrap_or(root).to_owned();
+        (root.strip_prefix(&here).unwrap_or(root).to_owned(), folder)
+    }
+
+    /// The project that `folder` is in.
+    pub fn around(folder: &Path) -> Result<Self, Failure> {
+        let (root, _) = Self::root_and_folder(folder);
         let path = root.join(FILE);
         if !path.exists() {
             return Ok(Self {

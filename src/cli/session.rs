@@ -150,10 +150,7 @@ impl Session {
 
     /// Where this pipeline's reports go, unless `--out` says otherwise.
     pub fn results(&self) -> PathBuf {
-        self.project
-            .root
-            .join("results")
-            .join(self.plan.pipeline.name())
+        super::results::default_folder(&self.plan.pipeline.path, &self.plan.pipeline.name())
     }
 
     /// The lock file of this pipeline and profile.
@@ -167,9 +164,8 @@ impl Session {
         let mut faults = Faults::default();
         let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
         let page = self.gate.page(run, &mut faults);
-        gate::sync_folder(folder, &page.files()).map_err(|error| {
-            Failure::failed(format!("cannot write to {}: {error}", folder.display()))
-        })?;
+        gate::ResultsFolder::new(folder, &self.plan.pipeline.path)
+            .write(&page.files(), self.gate.has_all_reports(run))?;
         if !flags.quiet {
             print::message(format_args!("report: {}", folder.join(PAGE_FILE).display()));
         }

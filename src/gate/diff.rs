@@ -36,6 +36,16 @@ impl Drift {
         }
         lines.extend(self.added.iter().map(|task| format!("added: {task}")));
         lines.extend(self.removed.iter().map(|task| format!("removed: {task}")));
+        lines.extend(
+            self.unlisted
+                .iter()
+                .map(|name| format!("added: the output {name}")),
+        );
+        lines.extend(
+            self.lost
+                .iter()
+                .map(|name| format!("removed: the output {name}")),
+        );
 
         let mut total = format!(
             "{} moved; {} of {} gave other results",

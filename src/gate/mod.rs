@@ -7,47 +7,42 @@ mod claim;
 mod diff;
 mod drift;
 mod lock;
+mod owner;
 mod page;
 mod provenance;
 mod results;
 mod settings;
 mod snapshot;
+mod tolerance;
+mod warnings;
 
 pub use check::{CheckResult, LockState, junit};
 pub use claim::ClaimSettings;
-pub use drift::{Drift, Snapshot};
+pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
-pub use results::{sync_folder, write_if_changed};
+pub use owner::{Owners, WriteError};
+pub use results::{ResultsFolder, write_if_changed};
+pub use snapshot::Snapshot;
+pub use warnings::warnings;
 
 use self::claim::Claims;
 use crate::engine::Plan;
-use crate::spec::{Fault, Faults};
+use crate::spec::Faults;
 
 /// A pipeline's claims and lock settings, checked.
 pub struct Gate {
     claims: Claims,
-    /// How far a metric may move from its locked value; `None` compares digests.
-    pub tolerance: Option<f64>,
+    pub lock: LockSettings,
 }
 
 impl Gate {
     /// Reads the claims and the lock settings, and records every fault in them.
     pub fn read(plan: &Plan, faults: &mut Faults) -> Self {
-        let mut tolerance = None;
-        if let Some(node) = &plan.pipeline.lock {
-            tolerance = node
-                .read::<LockSettings>(faults)
-                .and_then(|settings| settings.tolerance);
-            if tolerance.is_some_and(|tolerance| !(tolerance.is_finite() && tolerance >= 0.0)) {
-                faults.push(Fault::at(
-                    node.locate("tolerance").span(),
-                    "`tolerance` must be a number from 0 up",
-                ));
-            }
-        }
+        let lock = plan.pipeline.lock.as_ref();
+        let lock = lock.map(|node| LockSettings::read(node, plan, faults));
         Self {
             claims: Claims::read(plan, faults),
-            tolerance,
+            lock: lock.unwrap_or_default(),
         }
     }
 }

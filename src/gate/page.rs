@@ -1,11 +1,12 @@
 //! Assembles the page from a run's cached tables and figures, its verdicts and its provenance.
 
 use indexmap::IndexSet;
+use serde_json::Value as Json;
 
 use super::{Gate, provenance, settings};
-use crate::engine::{OutputRef, Run, TaskId};
-use crate::report::Report;
+use crate::engine::{OutputRef, Run, TaskId, plan::Config};
 use crate::report::page::Page;
+use crate::report::{Report, Section};
 use crate::spec::{Fault, Faults, Pipeline, matrix};
 
 impl Gate {
@@ -18,6 +19,15 @@ impl Gate {
         made_report
             || (!run.plan.pipeline.claims.is_empty()
                 && (0..run.plan.len()).all(|id| super::claim::has_ended(run, id)))
+    }
+
+    /// Whether every report was made, or skipped for lack of data, so that a table that none has is stale.
+    pub fn has_all_reports(&self, run: &Run) -> bool {
+        let mut reports = run
+            .plan
+            .tasks()
+            .filter(|(_, task)| settings::is_report(&task.config));
+        reports.all(|(id, _)| super::claim::has_ended(run, id))
     }
 
     /// The page. A claim whose selection gives no answer is shown as failed, and its fault is recorded.
@@ -36,12 +46,18 @@ impl Gate {
                 let task = plan.task(id);
                 if let Some(reason) = run.outcome(id).and_then(|outcome| outcome.absence()) {
                     missing.insert(format!("{reason}, so what needs it was skipped."));
+                    continue;
                 } else if !settings::is_report(&task.config) {
                     continue;
-                } else if run.record(id).is_none() {
+                }
+                let report = if run.record(id).is_some() {
+                    faults.keep(read_report(run, id))
+                } else {
                     let name = &entry.name;
                     missing.insert(format!("the report `{name}` was not made in this run."));
-                } else if let Some(mut report) = faults.keep(read_report(run, id)) {
+                    Some(outline(&task.config))
+                };
+                if let Some(mut report) = report {
                     // The tasks of one report stage may well have the same titles.
                     if !task.point.is_empty() && plan.tasks_of(stage).len() > 1 {
                         let labels = matrix::describe(&task.point);
@@ -61,6 +77,23 @@ impl Gate {
 fn read_report(run: &Run, task: TaskId) -> Result<Report, Fault> {
     Report::from_table(&run.table(OutputRef { task, output: 0 })?)
         .ok_or_else(|| Fault::new(format!("{} did not give a report", run.plan.name(task))))
+}
+
+/// The headings of a report that was not made. They keep their file names from another report's sections of the same titles.
+fn outline(config: &Config) -> Report {
+    let settings: Json = serde_json::from_str(config.json.get()).unwrap_or_default();
+    let title = |of: &Json| of["title"].as_str().unwrap_or_default().to_owned();
+    let section = |of| Section {
+        title: title(of),
+        text: "Not made in this run.".to_owned(),
+        exhibit: None,
+    };
+    let sections = settings["sections"].as_array().into_iter().flatten();
+    Report {
+        title: title(&settings),
+        sections: sections.map(section).collect(),
+        ..Report::default()
+    }
 }
 
 /// The command that runs the pipeline from its own folder, quoted for a POSIX shell.

@@ -1,15 +1,45 @@
 //! Turns a finished run into what a lock holds.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde_json::Value as Json;
 
-use super::drift::{Snapshot, TaskNode};
-use super::lock::{LockedTask, task_name};
+use super::lock::{Lock, LockSettings, LockedTask, task_name};
 use super::settings;
 use crate::engine::{OutputRef, Run, TaskId};
 use crate::spec::{Fault, matrix};
 use crate::stage::Shape;
+
+/// A run's results as a lock holds them, with the task graph, which a lock omits.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub lock: Lock,
+    /// The tasks in topological order.
+    pub lineage: Vec<TaskNode>,
+}
+
+/// One task, and the positions in the lineage of those that it reads.
+#[derive(Debug)]
+pub struct TaskNode {
+    pub stage: String,
+    pub labels: String,
+    pub parents: Vec<usize>,
+    /// None for a report, or a task that was skipped.
+    pub outputs: Vec<OutputNode>,
+}
+
+/// One output of a task.
+#[derive(Debug)]
+pub struct OutputNode {
+    pub name: String,
+    /// Its rows among the task's metrics.
+    pub rows: Range<usize>,
+    /// The positions of the tasks that read it, reports aside.
+    pub readers: Vec<usize>,
+    /// Whether a report reads it.
+    pub is_shown: bool,
+}
 
 impl Snapshot {
     /// Every task of `run` but the reports, whose bytes may change with any release.
@@ -18,21 +48,64 @@ impl Snapshot {
         let mut snapshot = Self::default();
         for (id, task) in plan.tasks() {
             let (stage, labels) = (plan.entry(id).name.clone(), matrix::describe(&task.point));
-            if !settings::is_report(&task.config) {
+            let (is_report, mut outputs) = (settings::is_report(&task.config), Vec::new());
+            if !is_report {
                 let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
-                tasks.insert(labels.clone(), locked(run, id, suppress)?);
+                tasks.insert(labels.clone(), locked(run, id, suppress, &mut outputs)?);
+            }
+            let gathered = (task.gathers.iter())
+                .flat_map(|(_, gathering)| gathering.parts.iter().map(|(_, source)| source));
+            for source in task.inputs.iter().map(|(_, source)| source).chain(gathered) {
+                match snapshot.lineage[source.task].outputs.get_mut(source.output) {
+                    Some(output) if is_report => output.is_shown = true,
+                    Some(output) => output.readers.push(id),
+                    None => {}
+                }
             }
             snapshot.lineage.push(TaskNode {
                 stage,
                 labels,
                 parents: plan.dependencies(id).collect(),
+                outputs,
             });
         }
         Ok(snapshot)
     }
+
+    /// The lock to write. Only a tolerance needs every digit, the intervals and the sizes.
+    pub fn into_lock(mut self, settings: &LockSettings) -> Lock {
+        if settings.tolerance.is_none() {
+            let tasks = self.lock.stages.values_mut().flat_map(BTreeMap::values_mut);
+            tasks.for_each(LockedTask::round);
+        }
+        self.lock
+    }
 }
 
-fn locked(run: &Run, id: TaskId, suppress: usize) -> Result<LockedTask, Fault> {
+impl TaskNode {
+    /// This task's entry `new`, without what `old` has no counterpart of: other outputs, and further digits.
+    pub fn comparable(&self, old: &LockedTask, new: &LockedTask) -> LockedTask {
+        let mut new = new.clone();
+        for output in self.outputs.iter().rev() {
+            if !old.outputs.contains_key(&output.name) {
+                new.outputs.remove(&output.name);
+                new.metrics.drain(output.rows.clone());
+                new.details.drain(output.rows.clone());
+            }
+        }
+        if old.details.is_empty() {
+            new.round();
+        }
+        new
+    }
+}
+
+fn locked(
+    run: &Run,
+    id: TaskId,
+    suppress: usize,
+    nodes: &mut Vec<OutputNode>,
+) -> Result<LockedTask, Fault> {
     let Some(record) = run.record(id) else {
         return Ok(LockedTask::default());
     };
@@ -43,12 +116,25 @@ fn locked(run: &Run, id: TaskId, suppress: usize) -> Result<LockedTask, Fault> {
             .iter()
             .map(|stored| (stored.name.clone(), stored.digest.to_string()))
             .collect(),
-        metrics: Vec::new(),
+        ..LockedTask::default()
     };
     for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
+        let first = locked.metrics.len();
         if declared.shape == Shape::Metrics {
-            locked.add_metrics(&run.table(OutputRef { task: id, output })?, suppress);
+            // Two outputs may well have the same metrics.
+            let prefix = match first {
+                0 => String::new(),
+                _ => format!("{}: ", declared.name),
+            };
+            let table = run.table(OutputRef { task: id, output })?;
+            locked.add_metrics(&table, &prefix, suppress);
         }
+        nodes.push(OutputNode {
+            name: declared.name.to_string(),
+            rows: first..locked.metrics.len(),
+            readers: Vec::new(),
+            is_shown: false,
+        });
     }
     Ok(locked)
 }

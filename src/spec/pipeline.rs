@@ -100,8 +100,13 @@ impl Pipeline {
 
     /// The file's stem, with the profile after a dot. It names the lock file and the results folder.
     pub fn name(&self) -> String {
-        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        match &self.overrides.profile {
+        Self::name_of(&self.path, self.overrides.profile.as_deref())
+    }
+
+    /// The name of the pipeline in `path`, which need not be readable.
+    pub fn name_of(path: &Path, profile: Option<&str>) -> String {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        match profile {
             Some(profile) => format!("{stem}.{profile}"),
             None => stem.into_owned(),
         }

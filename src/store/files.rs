@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use super::{EncodedRecord, StoreError};
+use super::{Area, EncodedRecord, StoreError};
 use crate::table::Digest;
 
 /// The name prefix of a file that is still being written.
 const TEMP_PREFIX: &str = ".tmp-";
+const TEMP_RANDOM_BYTES: usize = 12;
 
 pub(super) struct Folder {
     root: PathBuf,
@@ -40,7 +41,11 @@ impl FileEntry {
     }
 
     pub fn is_temporary(&self) -> bool {
-        self.stem().starts_with(TEMP_PREFIX)
+        let name = self.path.file_name().and_then(|name| name.to_str());
+        name.and_then(|name| name.strip_prefix(TEMP_PREFIX))
+            .is_some_and(|rest| {
+                rest.len() == TEMP_RANDOM_BYTES && rest.chars().all(|c| c.is_ascii_alphanumeric())
+            })
     }
 
     pub fn record(&self) -> Option<EncodedRecord> {
@@ -93,7 +98,7 @@ impl Folder {
         let begin = || {
             tempfile::Builder::new()
                 .prefix(TEMP_PREFIX)
-                .rand_bytes(12)
+                .rand_bytes(TEMP_RANDOM_BYTES)
                 .tempfile_in(parent)
         };
         let temporary = match begin() {
@@ -148,6 +153,16 @@ impl Folder {
 
     fn mode(&self) -> u32 {
         *self.mode.get_or_init(|| mode_of(&self.root))
+    }
+
+    /// The files of an area that have a name of ours. Any other is somebody else's, never to be counted or removed.
+    pub fn list_area(&self, area: Area) -> Vec<FileEntry> {
+        let mut files = self.list(area.folder());
+        files.retain(|file| {
+            let name = file.path.strip_prefix(&self.root);
+            file.is_temporary() || name.is_ok_and(|name| area.has_name(name))
+        });
+        files
     }
 
     /// Every file below a folder, in order of name. Links are not followed.

@@ -58,10 +58,10 @@ struct Reachability {
 
 impl Reachability {
     fn scan(store: &Store, grace: Duration) -> Self {
-        let mut files = store.folder.list(Area::Records.folder());
+        let mut files = store.folder.list_area(Area::Records);
         let records = files.len();
         for area in [Area::Objects, Area::Sources, Area::Jobs] {
-            files.extend(store.folder.list(area.folder()));
+            files.extend(store.folder.list_area(area));
         }
         let by_name: HashMap<&str, usize> = files
             .iter()
@@ -130,7 +130,7 @@ impl Store {
         let mut garbage = Vec::new();
         let mut running = false;
         for area in [Area::Running, Area::Locked] {
-            for list in self.folder.list(area.folder()) {
+            for list in self.folder.list_area(area) {
                 let alive = match area {
                     _ if list.is_temporary() => list.age < Journal::LIFETIME,
                     Area::Running => list.age < Journal::LIFETIME,
@@ -159,7 +159,7 @@ impl Store {
                     .collect(),
             );
         }
-        let mut manifests = self.folder.list(Area::Manifests.folder());
+        let mut manifests = self.folder.list_area(Area::Manifests);
         manifests.sort_by_key(|list| list.age);
         let (mut kept_bytes, mut full) = (reach.kept_bytes(), false);
         for list in manifests {
@@ -205,7 +205,7 @@ impl Store {
 
     pub fn stats(&self) -> Stats {
         let usage = |area: Area| {
-            let files = self.folder.list(area.folder());
+            let files = self.folder.list_area(area);
             Usage {
                 files: files.len(),
                 bytes: files.iter().map(|file| file.bytes).sum(),
@@ -216,7 +216,7 @@ impl Store {
             evicted_records += usize::from(self.is_evicted(&encoded.record));
             *producers.entry(encoded.record.producer).or_default() += 1;
         }
-        let manifests = self.folder.list(Area::Manifests.folder());
+        let manifests = self.folder.list_area(Area::Manifests);
         let mut pipelines: Vec<_> = manifests
             .iter()
             .map(|l| Manifest::read(&l.path).owner().to_owned())

@@ -3,7 +3,7 @@
 //! A name is only ever made from a hash that we computed or parsed, so nothing read from a remote can
 //! lead outside the store. Everything is under `v1/`: another version's data is never read or deleted.
 
-use std::fmt::Display;
+use std::{fmt::Display, path::Path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Area {
@@ -50,5 +50,28 @@ impl Area {
             Self::Records | Self::Recipes => [folder, "/", shard, "/", &hash].concat(),
             _ => [folder, "/", &hash].concat(),
         }
+    }
+
+    /// Whether effortlab gives a file of this area the `name`, which is a path below the root.
+    pub fn has_name(self, name: &Path) -> bool {
+        let stem = name.file_stem().and_then(|stem| stem.to_str());
+        let stem = stem.unwrap_or_default();
+        let is_hex = |text: &str| text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        let is_number = |text: &str| text.parse::<usize>().is_ok();
+        if self == Self::Jobs {
+            // `effortlab-HASH/ARRAY/JOB.json`, with the job's answers and log beside it.
+            let below = name.strip_prefix(self.folder()).unwrap_or(name);
+            let steps: Vec<_> = below.iter().filter_map(|step| step.to_str()).collect();
+            let extension = name.extension().unwrap_or_default();
+            return matches!(steps[..], [run, array, _]
+                if run.strip_prefix("effortlab-").is_some_and(is_hex) && is_number(array))
+                && is_number(stem)
+                && ["json", "answers", "log"]
+                    .iter()
+                    .any(|one| extension == *one);
+        }
+        let is_hash = stem.len() == 64 && is_hex(stem);
+        (is_hash || self == Self::Evictions && stem == "index")
+            && name == Path::new(&self.name(&stem))
     }
 }

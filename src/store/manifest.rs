@@ -113,7 +113,7 @@ fn list_name(area: Area, owner: &str) -> String {
 }
 
 /// The real path of something that may not exist yet.
-fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Ok(real), ..) => real,

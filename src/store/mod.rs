@@ -23,7 +23,7 @@ use sha2::Digest as _;
 
 pub use evictions::Evictions;
 pub use layout::Area;
-pub use manifest::{Journal, Manifest};
+pub use manifest::{Journal, Manifest, resolved};
 pub use record::{Details, EncodedRecord, Record, StoredOutput};
 
 use crate::table::{Digest, Table, TableError, parquet};
@@ -90,7 +90,7 @@ pub struct Store {
 impl Store {
     pub fn open(root: &Path) -> Self {
         let folder = Folder::new(root);
-        let files = folder.list(Area::Evictions.folder()).into_iter();
+        let files = folder.list_area(Area::Evictions).into_iter();
         let mut evictions = Evictions::default();
         for found in files.filter_map(|file| Evictions::decode(&fs::read(file.path).ok()?)) {
             evictions.merge(&found);
@@ -226,7 +226,7 @@ impl Store {
     /// Every readable record, evicted ones too.
     pub fn records(&self) -> impl Iterator<Item = EncodedRecord> {
         self.folder
-            .list(Area::Records.folder())
+            .list_area(Area::Records)
             .into_iter()
             .filter_map(|file| file.record())
     }

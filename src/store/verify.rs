@@ -23,7 +23,7 @@ impl Store {
         for area in [Area::Objects, Area::Sources, Area::Evictions, Area::Records] {
             for file in self
                 .folder
-                .list(area.folder())
+                .list_area(area)
                 .into_iter()
                 .filter(|f| !f.is_temporary())
             {

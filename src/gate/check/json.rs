@@ -23,7 +23,7 @@ impl CheckResult {
         let (status, drift) = match &self.lock {
             LockState::Ignored => ("ignored", None),
             LockState::Absent => ("absent", None),
-            LockState::Unreached => ("unreached", None),
+            LockState::Unreached(_) => ("unreached", None),
             LockState::Compared(drift) => {
                 (if drift.any() { "drift" } else { "match" }, Some(drift))
             }
@@ -31,6 +31,8 @@ impl CheckResult {
         json!({
             "pipeline": self.page.name,
             "passed": self.passed(),
+            "headline": self.headline(),
+            "warnings": self.warnings,
             "claims": claims.collect::<Vec<_>>(),
             "lock": {"status": status, "differences": drift},
             "unrepeatable": self.unrepeatable,

@@ -1,5 +1,6 @@
 //! Checks' results as JUnit XML: a suite per pipeline, with a case per cell of each claim and one for the lock.
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use quick_xml::Writer;
@@ -30,28 +31,53 @@ pub fn junit(all: &[CheckResult]) -> String {
     let mut writer = Writer::new_with_indent(Vec::new(), b' ', 2);
     // Writing to memory cannot fail.
     let _ = writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)));
-    let _ = (writer.create_element("testsuites"))
-        .write_inner_content(|writer| all.iter().try_for_each(|one| write_suite(writer, one)));
+    let names = distinct(all.iter().map(|result| &result.page.name));
+    let _ = (writer.create_element("testsuites")).write_inner_content(|writer| {
+        (all.iter().zip(&names)).try_for_each(|(one, name)| write_suite(writer, name, one))
+    });
     String::from_utf8_lossy(&writer.into_inner()).into_owned() + "\n"
 }
 
-fn write_suite(writer: &mut Writer<Vec<u8>>, result: &CheckResult) -> io::Result<()> {
-    let (name, cases) = (xml_characters(&result.page.name), test_cases(result));
+/// The names, with a number after each that was there before. CI systems merge tests of one name, and may keep the one that passed.
+fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
+    let free = |name: &String| {
+        let name = xml_characters(name).to_string();
+        let (copy, mut candidate) = (copies.entry(name.clone()).or_insert(1), name.clone());
+        while !taken.insert(candidate.clone()) {
+            *copy += 1;
+            candidate = format!("{name} ({copy})");
+        }
+        candidate
+    };
+    names.map(free).collect()
+}
+
+fn write_suite(writer: &mut Writer<Vec<u8>>, name: &str, result: &CheckResult) -> io::Result<()> {
+    let cases = test_cases(result);
+    let names = distinct(cases.iter().map(|case| &case.name));
     let count = |status| cases.iter().filter(|case| case.status == status).count();
     let suite = writer.create_element("testsuite").with_attributes([
-        ("name", &*name),
+        ("name", name),
         ("tests", &cases.len().to_string()),
         ("failures", &count(Status::Failed).to_string()),
         ("errors", "0"),
         ("skipped", &count(Status::Skipped).to_string()),
     ]);
-    suite.write_inner_content(|w| cases.iter().try_for_each(|case| write_case(w, &name, case)))?;
+    suite.write_inner_content(|writer| {
+        (cases.iter().zip(&names)).try_for_each(|(case, own)| write_case(writer, name, own, case))
+    })?;
     Ok(())
 }
 
-fn write_case(writer: &mut Writer<Vec<u8>>, suite: &str, case: &TestCase) -> io::Result<()> {
-    let element = (writer.create_element("testcase"))
-        .with_attributes([("classname", suite), ("name", &xml_characters(&case.name))]);
+fn write_case(
+    writer: &mut Writer<Vec<u8>>,
+    suite: &str,
+    name: &str,
+    case: &TestCase,
+) -> io::Result<()> {
+    let element =
+        (writer.create_element("testcase")).with_attributes([("classname", suite), ("name", name)]);
     let child = match case.status {
         Status::Passed => return element.write_empty().map(drop),
         Status::Failed => "failure",
@@ -88,16 +114,29 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
             });
         }
     }
+    let failure = result.lock_failure();
     cases.push(TestCase {
         name: "The results match the lock".to_owned(),
         status: match &result.lock {
-            LockState::Compared(drift) if !drift.any() => Status::Passed,
-            LockState::Compared(_) | LockState::Unreached => Status::Failed,
-            LockState::Ignored | LockState::Absent => Status::Skipped,
+            _ if failure.is_some() => Status::Failed,
+            LockState::Compared(drift) if drift.compared > 0 => Status::Passed,
+            _ => Status::Skipped,
         },
-        message: result.lock.summary(),
+        message: match failure {
+            Some(reason) => format!("{reason}. {}", result.lock.summary()),
+            None => result.lock.summary(),
+        },
         details: result.lock.drift().map(drift_details).unwrap_or_default(),
     });
+    if result.strict {
+        let failure = result.warning_failure();
+        cases.push(TestCase {
+            name: "The experiment has no warnings".to_owned(),
+            status: failure.as_ref().map_or(Status::Passed, |_| Status::Failed),
+            message: failure.unwrap_or_default(),
+            details: result.warnings.clone(),
+        });
+    }
     if let tasks @ 1.. = result.unrepeatable.len() {
         cases.push(TestCase {
             name: "Equal inputs give equal results".to_owned(),
@@ -115,7 +154,7 @@ mod tests {
 
     #[test]
     fn markup_and_forbidden_characters_in_users_text_leave_the_xml_well_formed() {
-        let mut result = CheckResult::unfinished("<a \"b\" & \0\u{ffff}>".into());
+        let mut result = CheckResult::unfinished("<a \"b\" & \0\u{ffff}>".into(), String::new());
         result.lock = LockState::Absent;
         result.unrepeatable.push("]]>\x1b</failure>".into());
         let expected = r#"<?xml version="1.0" encoding="UTF-8"?>

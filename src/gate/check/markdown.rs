@@ -1,6 +1,6 @@
 //! A check's result as Markdown, for a pull request.
 
-use super::CheckResult;
+use super::{CheckResult, wording::truncated};
 use crate::report::{escape::markdown, page::claims_markdown};
 
 impl CheckResult {
@@ -13,6 +13,9 @@ impl CheckResult {
         }
         for line in &self.page.missing {
             text += &format!("**Incomplete:** {}\n\n", markdown(line));
+        }
+        for warning in truncated(self.warnings.iter().cloned()) {
+            text += &format!("**Warning:** {}\n\n", markdown(&warning));
         }
         text += &format!("{}\n\n", self.lock.summary());
         for line in self.drift_lines() {

@@ -3,6 +3,7 @@
 mod json;
 mod junit;
 mod markdown;
+mod reasons;
 mod text;
 mod wording;
 
@@ -20,15 +21,21 @@ pub struct CheckResult {
     pub unrepeatable: Vec<String>,
     /// Whether a claim that is not tested fails the gate.
     pub require_all: bool,
+    /// The warnings about the experiment.
+    pub warnings: Vec<String>,
+    /// Whether a warning fails the gate.
+    pub strict: bool,
+    /// Whether the gate fails unless something was compared with a lock.
+    pub locked: bool,
 }
 
 /// The outcome of the comparison with the lock file.
 pub enum LockState {
     Ignored,
     Absent,
-    Compared(Drift),
-    /// An error ended the check before the lock was reached.
-    Unreached,
+    Compared(Box<Drift>),
+    /// The check ended, for this reason, before the lock was reached.
+    Unreached(String),
 }
 
 impl LockState {
@@ -42,29 +49,29 @@ impl LockState {
 
 impl CheckResult {
     /// The result of a check that an error ended. It fails, so that a summary cannot look clean.
-    pub fn unfinished(name: String) -> Self {
+    pub fn unfinished(name: String, reason: String) -> Self {
         Self {
             page: Page {
                 name,
                 ..Page::default()
             },
-            lock: LockState::Unreached,
+            lock: LockState::Unreached(reason),
             unrepeatable: Vec::new(),
             require_all: false,
+            warnings: Vec::new(),
+            strict: false,
+            locked: false,
         }
     }
 
     /// Whether the check ran to its end.
     pub fn is_finished(&self) -> bool {
-        !matches!(self.lock, LockState::Unreached)
+        !matches!(self.lock, LockState::Unreached(_))
     }
 
     /// Whether the pipeline passes the gate.
     pub fn passed(&self) -> bool {
         let mut cells = self.page.claims.iter().flat_map(|claim| &claim.cells);
-        !cells.any(|cell| cell.verdict.blocks(self.require_all))
-            && self.lock.drift().is_none()
-            && self.unrepeatable.is_empty()
-            && self.is_finished()
+        !cells.any(|cell| cell.verdict.blocks(self.require_all)) && self.reasons().is_empty()
     }
 }

@@ -47,7 +47,12 @@ impl CheckResult {
         for line in &self.page.missing {
             lines.push(format!("Incomplete: {line}"));
         }
-        lines.push(self.lock.summary());
+        // Otherwise standard error has them.
+        if self.strict {
+            let warnings = truncated(self.warnings.iter().cloned());
+            lines.extend(warnings.iter().map(|text| format!("Warning: {text}")));
+        }
+        lines.extend(self.is_finished().then(|| self.lock.summary()));
         lines.extend(self.drift_lines().iter().map(|line| format!("  {line}")));
         if self.lock.drift().is_some() {
             lines.push("  If the change is meant, `effortlab lock` records it; `effortlab diff` lists all that moved.".to_owned());

@@ -14,7 +14,7 @@ impl LockState {
         let drift = match self {
             Self::Ignored => return "The lock was not compared.".to_owned(),
             Self::Absent => return "There is no lock file.".to_owned(),
-            Self::Unreached => return "An error ended the check; the log names it.".to_owned(),
+            Self::Unreached(_) => return "The lock was not reached.".to_owned(),
             Self::Compared(drift) => drift,
         };
         let counts = [
@@ -29,24 +29,31 @@ impl LockState {
         let counts: Vec<String> = counts
             .map(|(count, what)| format!("{} {what}", counted(count, "task")))
             .collect();
-        let verb = if drift.any() { "drift from" } else { "match" };
+        let verb = match drift.compared {
+            _ if drift.any() => "drift from",
+            0 => "were not compared with",
+            _ => "match",
+        };
         format!("The results {verb} the lock: {}.", counts.join(", "))
     }
 }
 
 impl CheckResult {
-    pub(super) fn headline(&self) -> String {
+    /// The outcome, and every reason for a failure.
+    pub fn headline(&self) -> String {
         let word = if self.passed() { "passed" } else { "failed" };
         let verdicts = if self.is_finished() {
             tally_text(&self.page.claims)
         } else {
             "nothing was judged".to_owned()
         };
-        format!("{} {word}: {verdicts}", self.page.name)
+        let parts = [self.reasons(), vec![verdicts]].concat();
+        format!("{} {word}: {}", self.page.name, parts.join("; "))
     }
 
     pub(super) fn drift_lines(&self) -> Vec<String> {
         let mut lines = self.lock.drift().map(drift_details).unwrap_or_default();
+        lines.extend(self.lock.coverage_lines());
         lines.extend(self.unrepeatable_lines());
         lines
     }
@@ -95,6 +102,7 @@ pub fn drift_details(drift: &Drift) -> Vec<String> {
         let line = |task| format!("{side} in the lock: {task}");
         lines.extend(truncated(tasks.iter().map(line)));
     }
+    lines.extend(drift.explanations());
     lines
 }
 

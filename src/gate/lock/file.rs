@@ -20,8 +20,12 @@ pub enum LockError {
     Newer(u64),
     #[error("it has an unresolved merge conflict; `effortlab lock` writes it anew")]
     Conflict,
-    #[error("it is not a lock file of effortlab's ({0}); `effortlab lock` writes it anew")]
+    #[error("it is damaged ({0}); `effortlab lock` writes it anew")]
     Malformed(String),
+    #[error(
+        "effortlab did not write it, and will not replace it; a lock file takes its pipeline's name, so rename the pipeline"
+    )]
+    Foreign,
 }
 
 #[derive(Deserialize)]
@@ -55,12 +59,39 @@ struct TaskEntry {
     metrics: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     values: Vec<Option<f64>>,
+    /// Under a tolerance. It is there even if all are null, and so tells that the values are not rounded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    n: Vec<Option<f64>>,
+    #[serde(skip_serializing_if = "all_null")]
+    low: Vec<Option<f64>>,
+    #[serde(skip_serializing_if = "all_null")]
+    high: Vec<Option<f64>>,
+}
+
+fn all_null(numbers: &[Option<f64>]) -> bool {
+    numbers.iter().all(Option::is_none)
+}
+
+/// Whether `text` is one of our locks, however damaged. Many other tools have a `NAME.lock` too.
+fn is_ours(text: &str) -> bool {
+    let squeezed: String = text.split_whitespace().collect();
+    r#"{"format":1,"stages":"#.starts_with(&squeezed)
+        || squeezed.contains(r#""format":"#) && squeezed.contains("stages")
+        || squeezed.contains(r#""tasks":{"#) && squeezed.contains(r#""outputs":{"#)
 }
 
 impl Lock {
     /// Reads a lock file.
     pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self, LockError> {
-        let text = &crate::text::decode_strict(bytes.as_ref())
+        Self::decode(bytes.as_ref()).map_err(|error| match error {
+            LockError::Newer(_) => error,
+            _ if is_ours(&crate::text::decode(bytes.as_ref(), None).text) => error,
+            _ => LockError::Foreign,
+        })
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, LockError> {
+        let text = &crate::text::decode_strict(bytes)
             .ok_or_else(|| LockError::Malformed("it is not UTF-8 text".to_owned()))?;
         if text.lines().any(|line| line.starts_with("<<<<<<<")) {
             return Err(LockError::Conflict);
@@ -81,13 +112,19 @@ impl Lock {
                     .metrics
                     .get(line.metrics.unwrap_or(0))
                     .map_or(&[][..], Vec::as_slice);
-                if !line.values.is_empty() && line.values.len() != names.len() {
+                let details = [&line.n, &line.low, &line.high];
+                let misfits = |list: &Vec<_>, length| !list.is_empty() && list.len() != length;
+                if misfits(&line.values, names.len())
+                    || details.iter().any(|list| misfits(list, line.values.len()))
+                {
                     let task = super::task_name(&stage, &labels);
                     return Err(LockError::Malformed(format!(
                         "the values of {task} do not fit their names"
                     )));
                 }
+                let row = |row| details.map(|list| list.get(row).copied().flatten());
                 let mut task = LockedTask {
+                    details: (0..line.n.len()).map(row).collect(),
                     outputs: line.outputs,
                     metrics: names.iter().cloned().zip(line.values).collect(),
                     ..LockedTask::default()
@@ -141,7 +178,11 @@ fn block(tasks: &BTreeMap<String, LockedTask>) -> String {
             .settings
             .iter()
             .filter(|(name, _)| !shared.contains_key(*name));
+        let [n, low, high] = [0, 1, 2].map(|at| task.details.iter().map(|row| row[at]).collect());
         let line = TaskEntry {
+            n,
+            low,
+            high,
             settings: own
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect(),
@@ -239,6 +280,14 @@ mod tests {
             "",
         ] {
             assert!(matches!(Lock::parse(text), Err(LockError::Malformed(_))));
+        }
+        for text in [
+            "numpy==2.0\n",
+            "schema: '2.0'\nstages:\n  train: {}\n",
+            "<<<<<<< HEAD\nnumpy==2.0\n",
+            r#"{"format": 1, "packages": []}"#,
+        ] {
+            assert!(matches!(Lock::parse(text), Err(LockError::Foreign)));
         }
     }
 }

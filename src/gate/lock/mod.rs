@@ -12,15 +12,21 @@ pub use file::LockError;
 
 use crate::table::{Table, metrics};
 
-/// Locked values keep this many significant digits: more than any tolerance needs, and half the size of all 17.
+/// Where digests are compared, values only explain a drift, and keep this many significant digits: half the size of all 17.
 const DIGITS: usize = 10;
 
+/// The columns of a metric, beside its value, that a tolerance applies to.
+pub const DETAILS: [&str; 3] = ["n", "low", "high"];
+
 /// How `check` compares results with the lock file.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LockSettings {
-    /// How far a metric may move from its locked value. Default: any change of a digest is drift.
+    /// How far a metric's value, interval and `n` may move from the locked ones. Default: any change of a digest is drift.
     pub tolerance: Option<f64>,
+    /// With `tolerance`: outputs, as `STAGE.OUTPUT`, that are not compared, such as weights that differ from run to run.
+    #[serde(default)]
+    pub ignore: Vec<String>,
 }
 
 /// The locked tasks, by stage and then by their labels, as `method=erm, seed=1`.
@@ -38,6 +44,8 @@ pub struct LockedTask {
     pub outputs: BTreeMap<String, String>,
     /// Each metric's name and its value, unless that is undefined or suppressed.
     pub metrics: Vec<(String, Option<f64>)>,
+    /// Each metric's [`DETAILS`]; empty if the values are [rounded](Self::round).
+    pub details: Vec<[Option<f64>; 3]>,
 }
 
 impl LockedTask {
@@ -46,8 +54,16 @@ impl LockedTask {
         self.outputs.is_empty()
     }
 
-    /// Adds the rows of a metrics table, without the values about fewer than `suppress` people.
-    pub fn add_metrics(&mut self, table: &Table, suppress: usize) {
+    /// Leaves what a lock without a tolerance holds: rounded values, and no details.
+    pub fn round(&mut self) {
+        self.details.clear();
+        for (_, value) in &mut self.metrics {
+            *value = value.map(|value| rounded(value, DIGITS));
+        }
+    }
+
+    /// Adds the rows of a metrics table, each name after `prefix`, without the numbers about fewer than `suppress` people.
+    pub fn add_metrics(&mut self, table: &Table, prefix: &str, suppress: usize) {
         let cell = |column: &str, row: usize| {
             table
                 .get(column)
@@ -70,12 +86,13 @@ impl LockedTask {
             let is_shown = cell("n", row)
                 .number()
                 .is_none_or(|people| people >= suppress as f64);
-            let value = cell("value", row)
-                .number()
-                .filter(|value| is_shown && value.is_finite());
-            let rounded = value.and_then(|value| format!("{value:.*e}", DIGITS - 1).parse().ok());
-            self.metrics
-                .push((words.collect::<Vec<_>>().join(" "), rounded));
+            let number = |column| {
+                let number = cell(column, row).number();
+                number.filter(|number| is_shown && number.is_finite())
+            };
+            let name = format!("{prefix}{}", words.collect::<Vec<_>>().join(" "));
+            self.metrics.push((name, number("value")));
+            self.details.push(DETAILS.map(number));
         }
     }
 }
@@ -112,6 +129,11 @@ impl Lock {
         }
         kept
     }
+}
+
+/// `value` to this many significant digits.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
 /// A task as people name it: `fit[method=erm, seed=1]`.

@@ -4,10 +4,12 @@ mod graph;
 mod html;
 mod index;
 mod markdown;
+mod unfinished;
 mod verdicts;
 
 pub use index::{IndexEntry, index};
 pub use markdown::claims_markdown;
+pub use unfinished::unfinished;
 
 use super::verdict::ClaimResult;
 use super::{Exhibit, Report, Section, escape};

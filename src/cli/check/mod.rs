@@ -1,0 +1,230 @@
+//! `effortlab check`.
+
+mod outputs;
+mod summary;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use itertools::Itertools;
+
+use self::outputs::{Outputs, Target, Written};
+use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::{Exit, Failure, lock, print};
+use crate::engine::{Reuse, Run, Status};
+use crate::gate::{self, CheckResult, Drift, LockState, Snapshot};
+use crate::stage::Registry;
+use crate::store::{remote::Timeout, resolved};
+
+const INTERRUPTED: &str = "the check was interrupted";
+
+/// Run, then check the claims and compare the results with the lock file
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  effortlab check
+  effortlab check --locked --strict
+  effortlab check study.yaml --require-all --junit junit.xml --summary summary.md
+  effortlab check first.yaml second.yaml --index results/index.html")]
+pub struct Check {
+    /// The pipelines
+    #[arg(default_value = DEFAULT_FILE)]
+    files: Vec<PathBuf>,
+    /// Recompute every task, and fail if one gives different results from the same inputs
+    #[arg(long)]
+    recompute: bool,
+    /// Fail on a claim that is not tested
+    #[arg(long)]
+    require_all: bool,
+    /// Fail on a warning about the experiment, such as a setting that changes nothing
+    #[arg(long)]
+    strict: bool,
+    /// Fail unless there is a lock file, and something is compared with it
+    #[arg(long, conflicts_with = "no_lock")]
+    locked: bool,
+    /// Do not compare with the lock file
+    #[arg(long)]
+    no_lock: bool,
+    #[command(flatten)]
+    written: Written,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Check {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        let outputs = Outputs::new(&self.files, &self.flags.params.profile, &self.written);
+        // Earlier verdicts go first, so that none is left if this process is killed.
+        let opened = (outputs.withdraw("the check has not finished"))
+            .and_then(|()| self.open(&outputs, registry));
+        let (mut all, mut first_error) = (Vec::new(), None);
+        let sessions = opened.map_err(|failure| {
+            let reason = reason(&failure);
+            first_error = Some(print::failure(failure));
+            reason
+        });
+        for (index, target) in outputs.targets.iter().enumerate() {
+            let result = match &sessions {
+                Err(reason) => target.unfinished(reason),
+                Ok(_) if first_error == Some(Exit::Interrupted) => target.unfinished(INTERRUPTED),
+                Ok(sessions) => self.check(&sessions[index], target).unwrap_or_else(|stop| {
+                    first_error = match print::failure(stop.failure) {
+                        Exit::Interrupted => Some(Exit::Interrupted),
+                        exit => first_error.or(Some(exit)),
+                    };
+                    match stop.has_page {
+                        true => CheckResult::unfinished(target.name.clone(), stop.reason),
+                        false => target.unfinished(&stop.reason),
+                    }
+                }),
+            };
+            if !self.flags.json {
+                print::data(result.to_text())?;
+            }
+            all.push(result);
+        }
+        if self.flags.json {
+            let objects: Vec<_> = all.iter().map(CheckResult::to_json).collect();
+            match &objects[..] {
+                [only] => print::json(only)?,
+                several => print::json(&several)?,
+            }
+        }
+        let written = outputs.write(&all, true);
+        // A file that was refused at the start has been named already.
+        if sessions.is_ok() {
+            written?;
+            if let Some(file) = &self.written.index {
+                print::message(format_args!("index: {}", file.display()));
+            }
+        }
+        let passed = all.iter().all(CheckResult::passed);
+        Ok(first_error.unwrap_or(if passed { Exit::Success } else { Exit::Gate }))
+    }
+
+    /// All are read first, so that an error in the last is found before any runs.
+    fn open(&self, outputs: &Outputs, registry: &Registry) -> Result<Vec<Session>, Failure> {
+        let folders = outputs.targets.iter().map(|target| &target.folder);
+        if let Some(folder) = folders.duplicates().next() {
+            return Err(Failure::usage(format!(
+                "two pipelines would write to {}; check them one at a time, with --out",
+                folder.display()
+            )));
+        }
+        let files = outputs.summaries.iter().filter(|file| !file.is_stream());
+        if let Some(file) = files.duplicates_by(|file| resolved(&file.path)).next() {
+            let (flag, path) = (file.format.flag(), file.path.display());
+            return Err(Failure::usage(format!(
+                "{flag} and another flag both name {path}; give each a file of its own"
+            )));
+        }
+        let open = |file: &PathBuf| Session::open(file, &self.flags.params, registry);
+        self.files.iter().map(open).collect()
+    }
+
+    fn check(&self, session: &Session, target: &Target) -> Result<CheckResult, Stop> {
+        let baseline = if self.no_lock {
+            None
+        } else {
+            lock::read(&session.lock_file())?
+        };
+        let targets = session.plan.targets(&[]).map_err(Failure::from)?;
+        let mut options = session.options(&self.flags, Timeout::Short)?;
+        if self.recompute {
+            options.reuse = Reuse::Recompute(targets.iter().copied().collect());
+        }
+        let run = session.run(&targets, options);
+        session::completed(&run).map_err(|failure| Stop {
+            reason: why_incomplete(&run),
+            ..failure.into()
+        })?;
+        // A claim without an answer is an error, and is on the page that was written.
+        let page =
+            (session.publish(&run, &target.folder, &self.flags)).map_err(|failure| Stop {
+                has_page: true,
+                ..failure.into()
+            })?;
+        let lock = match baseline {
+            _ if self.no_lock => LockState::Ignored,
+            None => LockState::Absent,
+            Some(baseline) => {
+                let current = Snapshot::of(&run).map_err(Failure::at_run_time)?;
+                let drift = Drift::between(&baseline, &current, &session.gate.lock);
+                if !drift.any() && drift.compared > 0 {
+                    run.pin(&session.lock_file());
+                }
+                LockState::Compared(Box::new(drift))
+            }
+        };
+        Ok(CheckResult {
+            warnings: gate::warnings(&run, &page),
+            page,
+            lock,
+            unrepeatable: unrepeatable(&run),
+            require_all: self.require_all,
+            strict: self.strict,
+            locked: self.locked,
+        })
+    }
+}
+
+/// Withdraws the earlier verdicts that a refused `check` command line names, as far as it can be read.
+pub fn abandon(command: clap::Command, arguments: &[OsString]) {
+    let matches = command.ignore_errors(true).try_get_matches_from(arguments);
+    let Some(("check", matches)) = matches.as_ref().ok().and_then(|all| all.subcommand()) else {
+        return;
+    };
+    let files = matches.get_many::<PathBuf>("files");
+    let files = files.map_or(vec![DEFAULT_FILE.into()], |files| files.cloned().collect());
+    if let Ok(written) = <Written as clap::FromArgMatches>::from_arg_matches(matches) {
+        let outputs = Outputs::new(&files, &matches.get_one("profile").cloned(), &written);
+        drop(outputs.withdraw("the command line or its environment was refused"));
+    }
+}
+
+/// An error that ended the check of one pipeline.
+struct Stop {
+    failure: Failure,
+    /// For the headline.
+    reason: String,
+    has_page: bool,
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self {
+            reason: reason(&failure),
+            failure,
+            has_page: false,
+        }
+    }
+}
+
+/// The first line of the first fault.
+fn reason(failure: &Failure) -> String {
+    let first = failure.faults.sorted().first().map(ToString::to_string);
+    let first = first.unwrap_or_default();
+    first.lines().next().unwrap_or("an error").to_owned()
+}
+
+/// It gives a failed task's name alone: its error may quote private data, and summaries are published.
+fn why_incomplete(run: &Run) -> String {
+    let mut outcomes = run.outcomes();
+    match outcomes.find(|(_, outcome)| outcome.status() == Status::Failed) {
+        Some((id, _)) if !run.interrupted() => format!("the task {} failed", run.plan.name(id)),
+        _ => INTERRUPTED.to_owned(),
+    }
+}
+
+/// Each task whose recomputed result differs, with the outputs that differ and their earlier producer.
+fn unrepeatable(run: &Run) -> Vec<String> {
+    let named = run.outcomes().filter_map(|(id, outcome)| {
+        let found = outcome.mismatch()?;
+        Some(format!(
+            "{} ({}; computed before by {})",
+            run.plan.name(id),
+            found.outputs.join(", "),
+            found.earlier.producer
+        ))
+    });
+    named.collect()
+}

@@ -1,0 +1,21 @@
+//! The warnings about an experiment, on which `check --strict` fails.
+//!
+//! Those about the machinery, such as a remote cache, are events of a run. They are in no plan, record or verdict.
+
+use indexmap::IndexSet;
+
+use crate::engine::Run;
+use crate::report::page::Page;
+
+/// Each different warning of the plan, the tasks and the claims. A cached task has those that it gave when it ran.
+pub fn warnings(run: &Run, _page: &Page) -> Vec<String> {
+    let mut all = IndexSet::new();
+    for (id, outcome) in run.outcomes() {
+        let given = outcome
+            .record()
+            .into_iter()
+            .flat_map(|record| &record.warnings);
+        all.extend(given.map(|text| format!("{}: {text}", run.plan.entry(id).name)));
+    }
+    all.into_iter().collect()
+}
