@@ -7,8 +7,10 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         return None;
     }
     let name = name.to_lowercase();
-    let slack = name.chars().count().div_ceil(3);
-    let scored = (candidates.into_iter().filter(|c| c.len() <= 400))
+    let length = name.chars().count();
+    let slack = length.div_ceil(3);
+    let may_be_near = |c: &&str| c.len() <= 800 && c.chars().count().abs_diff(length) <= slack;
+    let scored = (candidates.into_iter().filter(may_be_near))
         .map(|c| (strsim::osa_distance(&name, &c.to_lowercase()), c));
     scored
         .filter(|(distance, _)| *distance <= slack)

@@ -57,14 +57,16 @@ impl Failure {
 
     /// Each fault with its place, for editors and scripts.
     pub fn to_json(&self) -> Vec<serde_json::Value> {
-        let describe = |fault: &Fault| {
-            let span = fault.places.first().map(|(span, _)| span);
-            let (line, column) = span.map(|span| span.position()).unzip();
-            let file = span.map(|span| &span.document.name);
-            serde_json::json!({"message": fault.message, "hint": fault.hint, "file": file, "line": line, "column": column})
-        };
-        self.faults.sorted().into_iter().map(describe).collect()
+        self.faults.sorted().into_iter().map(fault_json).collect()
     }
+}
+
+/// A fault or a warning with its place.
+pub fn fault_json(fault: &Fault) -> serde_json::Value {
+    let span = fault.places.first().map(|(span, _)| span);
+    let (line, column) = span.map(|span| span.position()).unzip();
+    let file = span.map(|span| &span.document.name);
+    serde_json::json!({"message": fault.message, "hint": fault.hint, "file": file, "line": line, "column": column})
 }
 
 impl From<Faults> for Failure {

@@ -1,7 +1,7 @@
 //! `effortlab lock`.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print};
@@ -26,7 +26,7 @@ impl Lock {
         let session = Session::open(&self.file, &self.flags.params, registry)?;
         let path = session.lock_file();
         // A damaged or conflicted lock is what this command repairs. Any other file is kept from harm.
-        let previous = match fs::read(&path).map(gate::Lock::parse) {
+        let previous = match crate::file::read(&path).map(gate::Lock::parse) {
             Ok(Ok(lock)) => Some(lock),
             Ok(Err(LockError::Conflict | LockError::Malformed(_))) => None,
             Ok(Err(error)) => return Err(unreadable(path.display(), error)),
@@ -103,7 +103,7 @@ fn namesake(pipeline: &Pipeline) -> Option<String> {
 
 /// The lock file, if there is one.
 pub fn read(path: &Path) -> Result<Option<gate::Lock>, Failure> {
-    match fs::read(path) {
+    match crate::file::read(path) {
         Ok(bytes) => gate::Lock::parse(bytes)
             .map(Some)
             .map_err(|error| unreadable(path.display(), error)),

@@ -28,7 +28,7 @@ pub fn start(verbose: u8, trace: Option<&Path>) -> Result<Option<Trace>, Failure
     let mut layers = Vec::new();
     if let Some(filter) = filter(verbose)? {
         let log = tracing_subscriber::fmt::layer().with_ansi(false);
-        layers.push(log.with_writer(io::stderr).with_filter(filter).boxed());
+        layers.push(log.with_writer(|| LogLine).with_filter(filter).boxed());
     }
     let trace = trace.map(Trace::create).transpose()?.map(|(trace, layer)| {
         layers.push(layer);
@@ -44,6 +44,20 @@ pub fn start(verbose: u8, trace: Option<&Path>) -> Result<Option<Trace>, Failure
         ));
     }
     Ok(trace)
+}
+
+/// Takes one whole event in each write, and keeps it to one line whatever names it holds.
+struct LogLine;
+
+impl Write for LogLine {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        print::message(String::from_utf8_lossy(event).trim_end_matches('\n'));
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// The filter in `EFFORTLAB_LOG`, with the default level that `--verbose` sets.

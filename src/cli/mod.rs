@@ -17,8 +17,10 @@ mod run;
 mod schema;
 mod session;
 mod show;
+mod signals;
 mod validate;
 mod verify;
+mod warnings;
 mod worker;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
@@ -33,7 +35,7 @@ Examples:
   effortlab init                        start a project
   effortlab run                         run pipeline.yaml and write its report
   effortlab plan --set lambda=0.9       see what a change would rerun, and why
-  effortlab show pipeline.yaml audit    print a stage's results
+  effortlab show audit                  print a stage's results
   effortlab check                       check the claims and the lock, as CI would
 
 Exit codes: 0 success, 1 a task failed, 2 bad usage or pipeline, 3 the gate failed, 130 interrupted.";
@@ -129,21 +131,26 @@ pub fn main(
     };
     if trace.is_some() {
         // From here on, Ctrl-C lets the command end and the trace be completed.
-        session::cancel_flag();
+        signals::cancel_flag();
     }
-    let execute = || cli.command.execute(registry).unwrap_or_else(print::failure);
-    // Planning recurses along the longest chain of stages, for which some systems' main stack is too small.
-    let exit = std::thread::scope(|scope| {
+    let (sender, ended) = std::sync::mpsc::channel();
+    let execute = move || sender.send(cli.command.execute(registry).unwrap_or_else(print::failure));
+    let (exit, traced) = std::thread::scope(|scope| {
+        // Planning recurses along the longest chain of stages, for which some systems' main stack is too small.
         let thread = std::thread::Builder::new()
             .name("main".into())
             .stack_size(crate::engine::STACK_BYTES)
             .spawn_scoped(scope, execute);
-        thread
-            .ok()
-            .and_then(|thread| thread.join().ok())
-            .unwrap_or(Exit::Failed)
+        let exit = signals::wait_for(&ended);
+        let traced = trace.map_or(Ok(()), logging::Trace::finish);
+        let Some(exit) = exit else {
+            print::message(signals::INTERRUPTED);
+            std::process::exit(Exit::Interrupted as i32);
+        };
+        // A panic has given its exit code already, and must not reach the scope.
+        drop(thread.map(|thread| thread.join()));
+        (exit, traced)
     });
-    let traced = trace.map_or(Ok(()), logging::Trace::finish);
     match (exit, traced.map_err(print::failure)) {
         (Exit::Success, Err(failed)) => failed.into(),
         _ => exit.into(),

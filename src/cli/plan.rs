@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 
-use super::session::{DEFAULT_FILE, Flags, Session};
+use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print, run::TaskName};
 use crate::engine::explain::{self, Action, Explanation};
 use crate::engine::{self, Run};
+use crate::printable;
 use crate::stage::Registry;
 use crate::store::remote::Timeout;
 
@@ -48,12 +49,13 @@ struct Entry<'a> {
 
 impl Plan {
     pub fn execute(mut self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
+        let (file, stages) = session::file_and_stages(self.file, self.stages);
+        let session = Session::open(&file, &self.flags.params, registry)?;
         let plan = &session.plan;
         if let Some(graph) = self.graph {
             return print::data(render_graph(plan, graph)).map(|()| Exit::Success);
         }
-        let targets = plan.targets(&self.stages)?;
+        let targets = plan.targets(&stages)?;
         self.flags.caches.push = Some(false);
         let options = session.options(&self.flags, Timeout::Short)?;
         let cached = Run::from_cache(Arc::clone(plan), options);
@@ -76,7 +78,7 @@ impl Plan {
                 .collect();
             print::json(&BTreeMap::from([("tasks", entries)]))?;
         } else {
-            print::data(print::escape_controls(&render_text(plan, &explanations)).as_bytes())?;
+            print::data(printable::lines(&render_text(plan, &explanations)))?;
         }
         Ok(Exit::Success)
     }
@@ -110,7 +112,7 @@ fn render_text(plan: &engine::Plan, explanations: &[Explanation]) -> String {
             let group = (
                 plan.task(explanation.task).stage,
                 explanation.action,
-                reasons.join("; "),
+                printable::line(&reasons.join("; ")),
             );
             groups.entry(group).or_default().push(explanation.task);
         }
@@ -131,7 +133,7 @@ fn render_text(plan: &engine::Plan, explanations: &[Explanation]) -> String {
                 tasks
                     .iter()
                     .take(NAMED)
-                    .map(|task| format!("  {}\n", plan.name(*task))),
+                    .map(|task| format!("  {}\n", printable::line(&plan.name(*task)))),
             );
             text.extend(
                 (tasks.len() > NAMED).then(|| format!("  and {} more\n", tasks.len() - NAMED)),

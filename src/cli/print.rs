@@ -1,13 +1,14 @@
 //! Data goes to stdout, messages to stderr, and a closed pipe is no crash.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::{borrow::Cow, fmt::Display};
 
 use serde::Serialize;
 
 use super::{Exit, Failure};
 pub use crate::report::number::counted;
 use crate::spec::Fault;
+use crate::{engine::plan::Warning, printable};
 
 pub fn data(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
@@ -25,31 +26,54 @@ pub fn data(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
 pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     let text =
         serde_json::to_string_pretty(value).map_err(|error| Failure::failed(error.to_string()))?;
-    data(text + "\n")
-}
-
-/// Escapes the control characters that a terminal would interpret, except newlines.
-pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() && c != '\n';
-    if !text.contains(acts) {
-        return text.into();
+    // Written as JSON's escapes, these read back the same, but no terminal or CI runner acts on them.
+    let mut escaped = String::with_capacity(text.len() + 1);
+    for c in text.chars() {
+        let ends_command = c == '[' && (escaped.ends_with("##") || escaped.ends_with("##vso"));
+        match ends_command || (c != '\n' && printable::is_active(c)) {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
     }
-    let escape = |c: char| match acts(c) {
-        true => c.escape_default().to_string(),
-        false => c.to_string(),
-    };
-    text.chars().map(escape).collect()
+    data(escaped + "\n")
 }
 
+/// Text of several lines, on which no terminal or CI runner acts.
+pub fn escape_controls(text: &str) -> String {
+    printable::lines(text)
+}
+
+/// Prints one line, whatever the text holds.
 pub fn message(text: impl Display) {
-    drop(io::stderr().write_all(format!("{}\n", escape_controls(&text.to_string())).as_bytes()));
+    drop(io::stderr().write_all((printable::line(&text.to_string()) + "\n").as_bytes()));
+}
+
+/// Prints a plan's warnings, each with its line.
+pub fn warnings(warnings: &[Warning]) {
+    const SHOWN: usize = 50;
+    for warning in warnings.iter().take(SHOWN) {
+        let place = warning.fault.places.first();
+        let place = place.map_or(String::new(), |(span, _)| format!("{span}: "));
+        message(format_args!("warning: {place}{warning}"));
+    }
+    if warnings.len() > SHOWN {
+        let more = warnings.len() - SHOWN;
+        message(format_args!(
+            "and {more} more, which `validate --json` lists"
+        ));
+    }
 }
 
 /// Prints why a command failed, and gives its exit code.
 pub fn failure(failure: Failure) -> Exit {
     let faults = failure.faults.sorted();
     faults.iter().copied().for_each(fault);
-    if faults.len() > 1 {
+    if failure.faults.is_full() {
+        message(format_args!(
+            "{} errors; the checking stopped there",
+            faults.len()
+        ));
+    } else if faults.len() > 1 {
         message(format_args!("{} errors", faults.len()));
     }
     failure.exit

@@ -1,13 +1,13 @@
 //! A run's progress: bars on a terminal, and plain lines elsewhere.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::io::IsTerminal;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::print;
+use super::{print, warnings::Warnings};
 use crate::engine::{Event, Observer, Outcome, Plan, Status, TaskId};
 
 pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
@@ -20,7 +20,7 @@ pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
         started: Instant::now(),
         total: 0,
         counts: BTreeMap::new(),
-        warned: HashSet::new(),
+        warnings: Warnings::default(),
     });
     Arc::new(move |event| {
         display
@@ -37,7 +37,14 @@ struct Display {
     started: Instant,
     total: usize,
     counts: BTreeMap<Status, usize>,
-    warned: HashSet<String>,
+    warnings: Warnings,
+}
+
+/// Claims and the report read results after the run has ended, which may bring more warnings.
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.warnings.summary().into_iter().for_each(print::message);
+    }
 }
 
 impl Display {
@@ -49,8 +56,8 @@ impl Display {
     }
 
     /// A warning is given once, though every task of a sweep may raise it.
-    fn warn(&mut self, text: String) {
-        if self.warned.insert(text.clone()) {
+    fn warn(&mut self, text: String, task: Option<TaskId>) {
+        if self.warnings.is_news(&text, task) {
             self.say(format!("warning: {text}"));
         }
     }
@@ -59,12 +66,17 @@ impl Display {
         if let Some(bars) = &mut self.bars {
             bars.update(&self.plan, &event);
         }
+        if let Event::RunEnded = event
+            && let Some(summary) = self.warnings.summary()
+        {
+            self.say(summary);
+        }
         match event {
             Event::RunStarted { tasks } => {
                 (self.total, self.started, self.counts) = (tasks, Instant::now(), BTreeMap::new())
             }
             Event::Finished(id, outcome) => self.finished(id, outcome),
-            Event::Warning(text) => self.warn(text),
+            Event::Warning(text) => self.warn(text, None),
             _ if self.quiet => {}
             Event::Notice(text) => self.say(text),
             Event::Download {
@@ -104,7 +116,7 @@ impl Display {
             ));
         }
         for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
-            self.warn(format!("{}: {warning}", self.plan.entry(id).name));
+            self.warn(format!("{}: {warning}", self.plan.entry(id).name), Some(id));
         }
     }
 }
@@ -137,7 +149,7 @@ impl Bars {
         let bar = ProgressBar::new(1)
             .with_style(style(template))
             .with_finish(indicatif::ProgressFinish::AndClear);
-        all.add(bar.with_message(print::escape_controls(name).into_owned()))
+        all.add(bar.with_message(crate::printable::line(name)))
     }
 
     fn update(&mut self, plan: &Plan, event: &Event<'_>) {

@@ -17,6 +17,7 @@ use crate::table::Digest;
 #[command(after_help = "\
 Examples:
   effortlab run
+  effortlab run audit
   effortlab run study.yaml fit --set budget=2 --jobs 4
   effortlab run --remote s3://lab/cache --push")]
 pub struct Run {
@@ -37,8 +38,9 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
-        let targets = session.plan.targets(&self.stages)?;
+        let (file, stages) = session::file_and_stages(self.file, self.stages);
+        let session = Session::open(&file, &self.flags.params, registry)?;
+        let targets = session.plan.targets(&stages)?;
         let mut options = session.options(&self.flags, Timeout::Short)?;
         if self.force {
             options.reuse = Reuse::Force(targets.iter().copied().collect());

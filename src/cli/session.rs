@@ -2,13 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, atomic::AtomicBool};
+use std::sync::{Arc, atomic::Ordering};
 
 use clap::{Args, builder::FalseyValueParser};
-use signal_hook::{consts::TERM_SIGNALS, flag};
 
 use super::project::{Executor, Project};
-use super::{Exit, Failure, print, progress};
+use super::{Exit, Failure, print, progress, signals};
 use crate::engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
 use crate::gate::{self, Gate};
 use crate::report::page::{PAGE_FILE, Page};
@@ -19,6 +18,17 @@ use crate::store::remote::{Remote, Timeout};
 
 /// The pipeline that a command works on when none is named.
 pub const DEFAULT_FILE: &str = "pipeline.yaml";
+
+/// The pipeline and the stages in `[FILE] [STAGE…]`. A first word that cannot be a pipeline is a stage of the default one.
+pub fn file_and_stages(first: PathBuf, mut stages: Vec<String>) -> (PathBuf, Vec<String>) {
+    let is_pipeline = (first.exists() && !first.is_dir())
+        || (first.extension()).is_some_and(|ending| ending == "yaml" || ending == "yml");
+    if is_pipeline || !Path::new(DEFAULT_FILE).exists() {
+        return (first, stages);
+    }
+    stages.insert(0, first.to_string_lossy().into_owned());
+    (DEFAULT_FILE.into(), stages)
+}
 
 /// Flags that override a pipeline's params.
 #[derive(Args, Clone, Debug, Default)]
@@ -141,6 +151,7 @@ impl Session {
         let gate = Gate::read(&plan, &mut faults);
         faults.or(())?;
         tracing::info!(target: "effortlab::plan", tasks = plan.len(), "planned");
+        print::warnings(&plan.warnings);
         Ok(Self {
             project: Project::around(file.parent().unwrap_or(Path::new("")))?,
             plan,
@@ -190,6 +201,7 @@ impl Session {
                 .map(|path| self.project.root.join(path)),
         );
         let on_cluster = flags.executor.unwrap_or(saved.executor) == Executor::Slurm;
+        signals::HAS_JOBS.fetch_or(on_cluster, Ordering::Relaxed);
         Ok(Options {
             jobs: jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS),
             keep_going: flags.keep_going,
@@ -201,7 +213,7 @@ impl Session {
             store: Arc::new(flags.caches.store(&self.project)),
             remote: flags.caches.remote(&self.project, timeout)?.map(Arc::new),
             slurm: on_cluster.then(|| saved.slurm.clone()),
-            cancel: cancel_flag(),
+            cancel: signals::cancel_flag(),
             observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
         })
     }
@@ -228,7 +240,7 @@ impl Session {
 /// `Ok` if every task of the run gave a result, or was skipped for missing optional data.
 pub fn completed(run: &Run) -> Result<(), Failure> {
     if run.interrupted() {
-        print::message("interrupted; finished tasks are kept, and the next run goes on from them");
+        print::message(signals::INTERRUPTED);
         return Err(Failure::quiet(Exit::Interrupted));
     }
     match run.count(Status::Failed) {
@@ -250,27 +262,4 @@ fn producer() -> String {
             gethostname::gethostname().to_string_lossy()
         )
     })
-}
-
-/// Set by `SIGINT` or `SIGTERM`. A second signal exits at once, which cannot corrupt the store.
-pub fn cancel_flag() -> Arc<AtomicBool> {
-    static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-    let install = || {
-        let cancel = Arc::new(AtomicBool::new(false));
-        for &signal in TERM_SIGNALS {
-            drop(flag::register_conditional_shutdown(
-                signal,
-                Exit::Interrupted as i32,
-                Arc::clone(&cancel),
-            ));
-            drop(flag::register(signal, Arc::clone(&cancel)));
-        }
-        #[cfg(unix)]
-        drop(flag::register(
-            signal_hook::consts::SIGCONT,
-            Arc::clone(&crate::program::SIGCONT_RECEIVED),
-        ));
-        cancel
-    };
-    Arc::clone(FLAG.get_or_init(install))
 }

@@ -7,6 +7,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print};
 use crate::engine::{Run, TaskId};
+use crate::printable;
 use crate::report::escape;
 use crate::stage::Registry;
 use crate::store::remote::Timeout;
@@ -77,10 +78,7 @@ impl Show {
         let run = session.run(&tasks, session.options(&self.flags, Timeout::Short)?);
         session::completed(&run)?;
         if self.notes || self.log {
-            return print::data(
-                print::escape_controls(&remarks(&run, &tasks, self.log)).as_bytes(),
-            )
-            .map(|()| Exit::Success);
+            return print::data(remarks(&run, &tasks, self.log)).map(|()| Exit::Success);
         }
         let gathered = run.gathered(&gathering).map_err(Failure::at_run_time)?;
         if let (Some(absent), true) = (gathered.absent.first(), gathered.parts.is_empty()) {
@@ -101,7 +99,11 @@ impl Show {
         match format {
             Format::Table => print::data(aligned(&table)),
             Format::Csv => {
-                print::data(csv(&table).map_err(|error| Failure::failed(error.to_string()))?)
+                let csv = csv(&table).map_err(|error| Failure::failed(error.to_string()))?;
+                match std::io::stdout().is_terminal() {
+                    true => print::data(printable::lines(&String::from_utf8_lossy(&csv))),
+                    false => print::data(csv),
+                }
             }
             Format::Json => print::json(&Vec::from_iter(
                 (0..table.rows()).map(|row| Row(&table, row)),
@@ -120,25 +122,24 @@ impl Show {
 }
 
 fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
-    let mut text = String::new();
+    let mut lines = Vec::new();
     for &task in tasks {
-        text += &format!("== {}\n", run.plan.name(task));
+        lines.push(format!("== {}", run.plan.name(task)));
         if log {
-            text.extend(
-                run.details(task)
-                    .iter()
-                    .flat_map(|details| details.log.lines())
-                    .map(|line| format!("{line}\n")),
-            );
+            let log = run.details(task).map(|details| details.log);
+            lines.extend(log.unwrap_or_default().lines().map(String::from));
         } else {
             let notes = run
                 .record(task)
                 .into_iter()
                 .flat_map(|record| &record.notes);
-            text.extend(notes.map(|(topic, note)| format!("{topic}: {note}\n")));
+            lines.extend(notes.map(|(topic, note)| format!("{topic}: {note}")));
         }
     }
-    text
+    lines
+        .iter()
+        .map(|line| printable::line(line) + "\n")
+        .collect()
 }
 
 /// A row as an object whose keys keep the columns' order.
@@ -184,8 +185,7 @@ fn aligned(table: &Table) -> String {
             other => other.to_string(),
         };
         let cut: String = text.chars().take(WIDEST).collect();
-        print::escape_controls(&cut).replace('\n', "\\n")
-            + if cut.len() < text.len() { "…" } else { "" }
+        printable::line(&cut) + if cut.len() < text.len() { "…" } else { "" }
     };
     let mut lines = vec![String::new(); table.rows() + 1];
     for (name, column) in table
@@ -210,6 +210,6 @@ fn aligned(table: &Table) -> String {
     }
     lines
         .iter()
-        .map(|line| format!("{}\n", line.trim_end()))
+        .map(|line| printable::without_commands(line.trim_end()) + "\n")
         .collect()
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::session::{DEFAULT_FILE, Flags, Session};
-use super::{Exit, Failure, print};
+use super::{Exit, Failure, exit, print};
 use crate::stage::Registry;
 
 /// Check a pipeline, and run nothing
@@ -30,8 +30,9 @@ impl Validate {
             plan.pipeline.claims.len(),
         );
         if self.flags.json {
+            let warnings = Vec::from_iter(plan.warnings.iter().map(|w| exit::fault_json(&w.fault)));
             print::json(
-                &serde_json::json!({"valid": true, "stages": stages, "tasks": tasks, "claims": claims}),
+                &serde_json::json!({"valid": true, "stages": stages, "tasks": tasks, "claims": claims, "warnings": warnings}),
             )?;
         } else {
             let counts = [(stages, "stage"), (tasks, "task"), (claims, "claim")]

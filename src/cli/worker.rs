@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Exit, Failure, session};
+use super::{Exit, Failure, signals};
 use crate::{engine::slurm, stage::Registry, store::Store};
 
 #[derive(clap::Args)]
@@ -16,9 +16,9 @@ impl Worker {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         match slurm::worker::serve(
             &self.job,
-            &Store::open(&self.store),
+            &Store::open(&self.store).into(),
             registry,
-            &session::cancel_flag(),
+            &signals::cancel_flag(),
         ) {
             Ok(()) => Ok(Exit::Success),
             Err(error) if error.kind() == std::io::ErrorKind::Interrupted => Ok(Exit::Interrupted),

@@ -1,7 +1,9 @@
 //! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{sync::PoisonError, time::Instant};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, PoisonError, atomic::Ordering};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +12,9 @@ use crate::spec::{Faults, Node};
 use crate::stage::{Context, Diagnostics, Kind, Outputs, Settings, StageError};
 use crate::store::{Details, EncodedRecord, Record, Store, StoredOutput};
 use crate::table::{Absent, Digest, Gathered, Part, Table, Value};
+
+/// How long an interrupted task has to stop by itself. It covers the second that a program gets before `SIGKILL`.
+const STOP_WAIT: Duration = Duration::from_secs(2);
 
 /// An artifact that a task reads, and the task that made it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,36 +89,44 @@ impl TaskRequest {
 
     /// Runs the stage and stores its outputs, the record last. Nothing of a cancelled task is stored.
     pub fn execute(
-        &self,
-        kind: &Kind,
+        self,
+        kind: Kind,
         body: &Node,
         context: Context,
-        store: &Store,
+        store: &Arc<Store>,
     ) -> Result<(EncodedRecord, Outputs), StageError> {
         let mut faults = Faults::default();
         let settings = body.read_with(kind.read, true, &mut faults);
         let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
         let span = tracing::info_span!(target: "effortlab::task", "stage", name = %kind.name);
-        let work = || span.in_scope(|| self.compute(kind, settings.as_ref(), context, store));
-        // A scope moves the work onto the rayon pool.
-        let work = || {
-            if settings.waits() {
-                work()
-            } else {
-                rayon::scope(|_| work())
-            }
+        let (waits, cancel, store) = (
+            settings.waits(),
+            Arc::clone(&context.cancel),
+            Arc::clone(store),
+        );
+        let work = move || {
+            let compute =
+                || span.in_scope(|| self.compute(&kind, settings.as_ref(), context, &store));
+            catch_unwind(AssertUnwindSafe(compute))
+                .unwrap_or_else(|panic| Err(panicked(&kind, panic.as_ref())))
         };
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-            let text = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            let message = format!("the stage panicked: {}", text.unwrap_or("no message"));
-            Err(StageError::new(message).hint(format!(
-                "this is a fault in `{}`; please report it",
-                kind.name
-            )))
-        })
+        if waits {
+            return work();
+        }
+        let (sender, result) = mpsc::channel();
+        rayon::spawn(move || drop(sender.send(work())));
+        // A task that does not poll is left behind, to end with the process.
+        let mut interrupted = None;
+        while interrupted.is_none_or(|since: Instant| since.elapsed() < STOP_WAIT) {
+            match result.recv_timeout(Duration::from_millis(100)) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    interrupted = interrupted.or(cancel.load(Ordering::Relaxed).then(Instant::now));
+                }
+            }
+        }
+        Err(StageError::new("interrupted"))
     }
 
     fn compute(
@@ -180,6 +193,17 @@ impl TaskRequest {
         store.put_record(&encoded)?;
         Ok((encoded, tables))
     }
+}
+
+fn panicked(kind: &Kind, panic: &(dyn std::any::Any + Send)) -> StageError {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied());
+    let hint = format!("this is a fault in `{}`; please report it", kind.name);
+    StageError::new(format!(
+        "the stage panicked: {}",
+        text.unwrap_or("no message")
+    ))
+    .hint(hint)
 }
 
 /// Sizes the rayon pool, unless the program already has.

@@ -129,6 +129,17 @@ impl Run {
         self.emit(Event::Warning(message));
     }
 
+    pub(super) fn warn_of_lost_remote(&self) {
+        if let Some(remote) = &self.options.remote
+            && let Some(failure) = remote.failure()
+        {
+            self.warn(format!(
+                "went on without the remote {}: {failure}",
+                remote.name
+            ));
+        }
+    }
+
     fn absence(&self, id: TaskId) -> Option<&Arc<str>> {
         self.outcome(id)?.absence()
     }
@@ -255,7 +266,7 @@ impl Run {
         request.load(&mut context, |artifact| self.load(artifact))?;
         let config = &self.plan.task(id).config;
         let (encoded, tables) =
-            request.execute(&config.kind, &config.body, context, &self.options.store)?;
+            request.execute(config.kind, &config.body, context, &self.options.store)?;
         for (output, (stored, (_, table))) in encoded.record.outputs.iter().zip(&tables).enumerate()
         {
             // Outputs that only a gather reads are not kept in memory, where they would accumulate until the sweep ends.
@@ -290,6 +301,7 @@ impl Run {
             Ok(table) => return Ok(table),
             Err(error) => error,
         };
+        let mut is_explained = false;
         if let Some(remote) = &self.options.remote
             && self.plan.task(artifact.task).shared
         {
@@ -303,6 +315,11 @@ impl Run {
                     Err(error) => failure = error,
                 },
                 Ok(false) => {}
+                // One warning covers all that a lost remote costs.
+                Err(_) if remote.failure().is_some() => {
+                    self.warn_of_lost_remote();
+                    is_explained = matches!(failure, StoreError::Gone(_));
+                }
                 Err(error) => self.warn(format!("cannot fetch {} from {address}: {error}", name())),
             }
         }
@@ -317,7 +334,9 @@ impl Run {
         if let Some(table) = current.and_then(|record| store.table(&same(record)?).ok()) {
             return Ok(table);
         }
-        self.warn(format!("{failure}; computing {} again", name()));
+        if !is_explained {
+            self.warn(format!("{failure}; computing {} again", name()));
+        }
         let again = self.compute(artifact.task).map_err(|why| {
             let (task, why) = (name(), why.error());
             StageError::new(format!("{task} cannot be computed again: {why}"))

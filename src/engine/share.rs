@@ -273,9 +273,7 @@ impl<'a> Uploader<'a> {
             return;
         };
         let (name, count) = (&remote.name, transfer.moved.len());
-        if let Some(failure) = remote.failure() {
-            run.warn(format!("went on without the remote {name}: {failure}"));
-        }
+        run.warn_of_lost_remote();
         let pushed = (count > 0).then(|| format!("pushed {count} results to {name}"));
         for notice in pushed.into_iter().chain(transfer.private_notice()) {
             run.emit(Event::Notice(notice));

@@ -10,7 +10,8 @@ use std::{collections::HashMap, fs, io};
 use bytes::Bytes;
 
 use super::{Options, download, outcome::TaskError, plan::SourceFile};
-use crate::stage::StageError;
+use crate::file;
+use crate::stage::{Source, StageError};
 use crate::store::{sha256, web};
 use crate::table::Digest;
 
@@ -107,7 +108,8 @@ impl SourceFile {
 }
 
 impl Sources {
-    fn hash_once(&self, path: &Path, pinned: bool) -> io::Result<HashedFile> {
+    fn hash_once(&self, path: &Path, source: &Source) -> io::Result<HashedFile> {
+        let pinned = source.sha256.is_some();
         let mut all = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(hashed) = all.get(&(path.to_owned(), pinned)) {
             return Ok(hashed.clone());
@@ -116,9 +118,11 @@ impl Sources {
             .entered();
         tracing::debug!(target: "effortlab::key", file = %path.display(), "hashing");
         // A pipe has no size and can be read only once, so it counts as small.
-        let small = fs::metadata(path)?.len() <= MAX_KEPT_BYTES;
+        let size = fs::metadata(path)?.len();
+        let small = size <= MAX_KEPT_BYTES;
         let hashed = if small || pinned {
-            let bytes = Bytes::from(fs::read(path)?);
+            let limit = (size + file::MAX_PIPE_BYTES).max(source.max_bytes.unwrap_or(0));
+            let bytes = Bytes::from(file::read_at_most(path, limit)?);
             HashedFile {
                 hash: hash(&bytes, pinned),
                 content: small.then_some(bytes),
@@ -145,7 +149,7 @@ impl Sources {
             .filter(|path| pin.is_none() || path.exists())
         {
             let hashed = self
-                .hash_once(path, pin.is_some())
+                .hash_once(path, &file.source)
                 .map_err(|error| file.unreadable(path, &error))?;
             match pin {
                 None => return Ok(hashed.hash),
@@ -214,14 +218,14 @@ impl Sources {
     fn read_path(&self, file: &SourceFile, path: &Path) -> Result<Bytes, TaskError> {
         let pin = file.source.sha256.as_ref();
         let hashed = self
-            .hash_once(path, pin.is_some())
+            .hash_once(path, &file.source)
             .map_err(|error| file.unreadable(path, &error))?;
         if pin.is_some_and(|pin| *pin != hashed.hash) {
             return Err(file.mismatch(path.display(), &hashed.hash));
         } else if let Some(content) = hashed.content {
             return Ok(content);
         }
-        let bytes = fs::read(path).map_err(|error| file.unreadable(path, &error))?;
+        let bytes = file::read(path).map_err(|error| file.unreadable(path, &error))?;
         if hash(&bytes, pin.is_some()) != hashed.hash {
             let error = file.error(format!("{} changed during the run", path.display()));
             return Err(error

@@ -56,6 +56,6 @@ fn exceeds(left: f64, right: f64, margin: f64) -> bool {
 fn printable(lines: &[String]) -> String {
     lines
         .iter()
-        .map(|line| line.replace(char::is_control, " ") + "\n")
+        .map(|line| crate::printable::line(&line.replace(char::is_control, " ")) + "\n")
         .collect()
 }

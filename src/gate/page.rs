@@ -38,6 +38,7 @@ impl Gate {
             command: command(&plan.pipeline),
             claims: self.claims.evaluate(run, faults),
             stages: provenance::stages(run),
+            warnings: plan.warnings.iter().map(ToString::to_string).collect(),
             ..Page::default()
         };
         let mut missing = IndexSet::new();

@@ -125,7 +125,9 @@ impl ResultsFolder {
         if !path.is_file() {
             return Err(WriteError::Foreign { path, flag: FLAG });
         }
-        Ok(Some(hash(&fs::read(&path).map_err(WriteError::io(&path))?)))
+        Ok(Some(hash(
+            &crate::file::read(&path).map_err(WriteError::io(&path))?,
+        )))
     }
 
     fn manifest(&self) -> Manifest {
@@ -186,7 +188,7 @@ fn is_exhibit(name: &str) -> bool {
 
 /// Replaces a file in one step, creating its folder. An equal file keeps its time, so `make` rebuilds no manuscript for it.
 pub fn write_if_changed(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|existing| existing == content.as_ref()) {
+    if crate::file::read(path).is_ok_and(|existing| existing == content.as_ref()) {
         return Ok(());
     }
     let folder = path

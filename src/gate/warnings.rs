@@ -9,7 +9,7 @@ use crate::report::page::Page;
 
 /// Each different warning of the plan, the tasks and the claims. A cached task has those that it gave when it ran.
 pub fn warnings(run: &Run, _page: &Page) -> Vec<String> {
-    let mut all = IndexSet::new();
+    let mut all: IndexSet<String> = run.plan.warnings.iter().map(ToString::to_string).collect();
     for (id, outcome) in run.outcomes() {
         let given = outcome
             .record()

@@ -59,6 +59,9 @@ impl Invocation<'_> {
             program: program.clone(),
             cause,
         };
+        if (self.cancelled)() {
+            return Err(fault(io::ErrorKind::Interrupted.into()));
+        }
         // A file rather than a pipe: it needs no draining, and a leftover child that holds it open cannot block us.
         let mut output = tempfile::tempfile().map_err(fault)?;
         let child = self.start(&program, scratch, &output).map_err(fault)?;

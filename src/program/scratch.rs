@@ -7,7 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use tempfile::TempDir;
 
 use super::ProgramError;
-use crate::table::read::{self, ReadOptions};
+use crate::file;
+use crate::table::read::{self, ReadAs, ReadOptions};
 use crate::table::{Column, ColumnType, Table, parquet};
 
 /// A fresh folder that only this user can read.
@@ -74,13 +75,18 @@ impl Scratch {
 
     /// Reads the table that the program wrote to `STEM.parquet`, or else to `STEM.csv`.
     pub fn read_table(&self, stem: &str) -> Result<Table, ProgramError> {
+        self.read_table_with(stem, &[])
+    }
+
+    /// As [`Scratch::read_table`], but those of the `texts` columns that a CSV file has are never read as numbers.
+    pub fn read_table_with(&self, stem: &str, texts: &[&str]) -> Result<Table, ProgramError> {
         for name in [format!("{stem}.parquet"), format!("{stem}.csv")] {
-            let content = match fs::read(self.inside(&name)?) {
+            let content = match file::read(&self.inside(&name)?) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
-                content => content.map_err(io_fault(&name))?,
+                content => bytes::Bytes::from(content.map_err(io_fault(&name))?),
             };
             // A program's CSV is plain, so nothing about it is guessed.
-            let plain = ReadOptions {
+            let mut plain = ReadOptions {
                 delimiter: Some(read::Delimiter::Comma),
                 decimal: Some(read::Decimal::Point),
                 header: Some(true),
@@ -88,7 +94,14 @@ impl Scratch {
                 footer: Some(0),
                 ..ReadOptions::default()
             };
-            let table = read::read(content.into(), &plain).map(|(table, _)| table);
+            let table = read::read(content.clone(), &plain).and_then(|(table, _)| {
+                let named = table.names().filter(|column| texts.contains(column));
+                plain.types = named.map(|column| (column.into(), ReadAs::Text)).collect();
+                match plain.types.is_empty() || !name.ends_with(".csv") {
+                    true => Ok(table),
+                    false => read::read(content, &plain).map(|(table, _)| table),
+                }
+            });
             return table.map_err(|cause| ProgramError::BadOutput {
                 name,
                 cause: cause.into(),

@@ -12,6 +12,8 @@ pub struct Binding {
     pub label: Value,
     /// The label as text, by which axes are joined.
     pub text: String,
+    /// The label as it was written, such as `3.10`, if that differs.
+    pub(super) verbatim: Option<Box<str>>,
     /// What `$axis` gives; `None` once two inputs have given the label different values.
     pub value: Option<Node>,
     /// The declaration of the axis.
@@ -29,7 +31,17 @@ pub struct Declared {
 
 impl Binding {
     pub(super) fn label_node(&self) -> Node {
-        Node::literal(&self.declared.span, self.label.clone())
+        let verbatim = self.verbatim.as_deref().unwrap_or(&self.text);
+        Node::spelt(&self.declared.span, self.label.clone(), verbatim)
+    }
+
+    /// The same label, without a value.
+    #[must_use]
+    pub fn ambiguous(&self) -> Self {
+        Self {
+            value: None,
+            ..self.clone()
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::Span;
+use crate::printable;
 
 /// One fault.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +45,7 @@ impl Fault {
     /// The message above a snippet of each place.
     pub fn render(&self, colour: bool) -> String {
         let (title, detail) = self.message.split_once('\n').unwrap_or((&self.message, ""));
-        let mut group = Group::with_title(Level::ERROR.primary_title(title));
+        let mut group = Group::with_title(Level::ERROR.primary_title(printable::line(title)));
         for (index, (span, caption)) in self.places.iter().enumerate() {
             let text = span.document.text.as_str();
             let start = text.floor_char_boundary(span.bytes.start);
@@ -61,29 +62,28 @@ impl Fault {
             };
             let mark = kind
                 .span(start..end)
-                .label((!caption.is_empty()).then_some(caption));
+                .label((!caption.is_empty()).then(|| printable::line(caption)));
             group = group.element(
                 Snippet::source(text)
-                    .path(&span.document.name)
+                    .path(printable::line(&span.document.name))
                     .annotation(mark),
             );
         }
-        let detail: String = detail
-            .chars()
-            .filter(|c| !c.is_control() || matches!(c, '\n' | '\t'))
-            .collect();
+        // The mark keeps a program's output, or a cell's second line, from passing for a message of ours.
+        let quoted = |line: &str| format!("> {}", printable::line(&line.replace('\t', "    ")));
         if !detail.trim().is_empty() {
-            group = group.element(Level::NOTE.message(detail.trim_end()));
+            let lines = Vec::from_iter(detail.trim_end().lines().map(quoted));
+            group = group.element(Level::NOTE.message(lines.join("\n")));
         }
         if let Some(hint) = &self.hint {
-            group = group.element(Level::HELP.message(hint));
+            group = group.element(Level::HELP.message(printable::line(hint)));
         }
-        if colour {
-            Renderer::styled()
-        } else {
-            Renderer::plain()
-        }
-        .render(&[group])
+        let renderer = match colour {
+            true => Renderer::styled(),
+            false => Renderer::plain(),
+        };
+        let text = renderer.render(&[group]);
+        Vec::from_iter(text.lines().map(printable::without_commands)).join("\n")
     }
 }
 
@@ -114,6 +114,11 @@ impl Faults {
         if self.list.len() < Self::KEPT && !self.list.contains(&fault) {
             self.list.push(fault);
         }
+    }
+
+    /// Whether no more faults are kept. Finding a fault's hint takes a search, so the checking then stops.
+    pub fn is_full(&self) -> bool {
+        self.list.len() >= Self::KEPT
     }
 
     /// The value, or `None` with the fault recorded.

@@ -150,6 +150,8 @@ impl Scope<'_> {
     pub fn fill(&self, node: &Node, faults: &mut Faults) -> Option<Node> {
         if !node.is_pending() {
             return Some(node.clone());
+        } else if faults.is_full() {
+            return None;
         }
         let span = node.span().clone();
         let filled = match node.data() {
@@ -206,10 +208,13 @@ impl Scope<'_> {
             Fault::at(span, "this `${` is not followed by a name and `}`")
                 .hint("write `${name}` or `${name.field}`, or `$$` for a dollar sign")
         })?;
-        let (mut text, mut origin) = (String::new(), span.clone());
+        let (mut text, mut verbatim, mut origin) = (String::new(), String::new(), span.clone());
         for piece in pieces {
             match piece {
-                Piece::Text(plain) => text.push_str(plain),
+                Piece::Text(plain) => {
+                    text.push_str(plain);
+                    verbatim.push_str(plain);
+                }
                 Piece::Bare(name) if self.knows(name) => {
                     return Err(Fault::at(
                         span,
@@ -219,7 +224,10 @@ impl Scope<'_> {
                         "write `${{{name}}}` inside text, or `$$` for a dollar sign"
                     )));
                 }
-                Piece::Bare(_) => text.push('$'),
+                Piece::Bare(_) => {
+                    text.push('$');
+                    verbatim.push('$');
+                }
                 Piece::Braced(expression) => {
                     let node = self.evaluate(&expression, span)?;
                     let value = node
@@ -240,13 +248,14 @@ impl Scope<'_> {
                         origin = node.span().clone();
                     }
                     text.push_str(&value.to_string());
+                    verbatim.push_str(node.verbatim());
                 }
             }
-            if text.len() > limits::TEXT_BYTES {
+            if text.len().max(verbatim.len()) > limits::TEXT_BYTES {
                 break;
             }
         }
-        Node::literal(&origin, Value::Text(text)).within_limits()
+        Node::spelt(&origin, Value::Text(text), &verbatim).within_limits()
     }
 
     fn evaluate(&self, expression: &Expression, span: &Span) -> Result<Node, Fault> {

@@ -85,7 +85,11 @@ pub fn bindings(name: &Node, definition: &Node, scope: Scope) -> Result<Point, F
         };
         if let Some(first) = seen.insert(label.to_string(), written) {
             let message = format!("the axis `{}` has the label `{label}` twice", name.key());
-            faults.push(Fault::at(written.span(), message).also(first.span(), "first here"));
+            let fault = Fault::at(written.span(), message).also(first.span(), "first here");
+            faults.push(match first.text() == written.text() {
+                true => fault,
+                false => fault.hint("these are one number; put them in quotes if they are names"),
+            });
         }
         labels.push(label);
     }
@@ -98,16 +102,21 @@ pub fn bindings(name: &Node, definition: &Node, scope: Scope) -> Result<Point, F
             .any(|name| find(scope.point, name).is_some()),
     });
     let axis: Arc<str> = name.key().into();
-    let bindings = labels.into_iter().zip(pairs).map(|(label, (_, value))| {
-        let (axis, declared) = (Arc::clone(&axis), Arc::clone(&declared));
-        Arc::new(Binding {
-            axis,
-            text: label.to_string(),
-            label,
-            value: Some(value),
-            declared,
-        })
-    });
+    let bindings = labels
+        .into_iter()
+        .zip(pairs)
+        .map(|(label, (written, value))| {
+            let text = label.to_string();
+            let (axis, declared) = (Arc::clone(&axis), Arc::clone(&declared));
+            Arc::new(Binding {
+                axis,
+                verbatim: (written.verbatim() != text).then(|| written.verbatim().into()),
+                text,
+                label,
+                value: Some(value),
+                declared,
+            })
+        });
     faults.or(bindings.collect())
 }
 
@@ -129,12 +138,12 @@ impl Filter {
     /// Reports each axis or label that none of the points has.
     pub fn check<'a>(&self, points: impl Iterator<Item = &'a Point> + Clone, faults: &mut Faults) {
         for (axis, labels) in &self.0 {
-            if faults.keep(check_axis(axis, points.clone())).is_none() {
+            if faults.is_full() || faults.keep(check_axis(axis, points.clone())).is_none() {
                 continue;
             }
             let bindings = points.clone().filter_map(|point| find(point, axis.key()));
             for label in labels.one_or_many() {
-                if !bindings.clone().any(|binding| is_label(label, binding)) {
+                if !faults.is_full() && !bindings.clone().any(|binding| is_label(label, binding)) {
                     let known: BTreeSet<&str> = bindings.clone().map(|b| &*b.text).collect();
                     let written = label
                         .text()

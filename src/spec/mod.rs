@@ -17,6 +17,8 @@ mod range;
 mod read;
 mod read_error;
 mod settings;
+mod unused;
+mod verbatim;
 mod yaml;
 
 pub use binding::{Binding, Point};
@@ -27,6 +29,7 @@ pub use node::Node;
 pub use pipeline::{Entry, Overrides, Pipeline};
 pub use read::Reader;
 pub use read_error::ReadError;
+pub use verbatim::Verbatim;
 
 #[cfg(test)]
 mod tests;

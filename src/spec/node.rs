@@ -28,6 +28,8 @@ struct Inner {
     size: Size,
     /// Whether a `$` in here has yet to be filled in.
     pending: bool,
+    /// For a computed scalar, its text with each number in it spelt as it was written, if that differs.
+    verbatim: Option<Box<str>>,
 }
 
 /// A scalar, list or map.
@@ -46,12 +48,25 @@ impl Node {
             data: Data::Scalar(text, value),
             size,
             pending,
+            verbatim: None,
         }))
     }
 
     /// A scalar that was computed rather than written.
     pub fn literal(span: &Span, value: Value) -> Self {
         Self::scalar(span.clone(), value.to_string(), value, false)
+    }
+
+    /// A computed scalar that remembers the spelling of its numbers, such as `v3.10` beside `v3.1`.
+    pub(super) fn spelt(span: &Span, value: Value, verbatim: &str) -> Self {
+        let mut node = Self::literal(span, value);
+        if node.key() != verbatim
+            && let Some(inner) = Arc::get_mut(&mut node.0)
+        {
+            inner.size.text = inner.size.text.max(verbatim.len());
+            inner.verbatim = Some(verbatim.into());
+        }
+        node
     }
 
     pub(super) fn list(span: Span, items: Vec<Node>) -> Self {
@@ -61,6 +76,7 @@ impl Node {
             data: Data::List(items),
             size,
             pending,
+            verbatim: None,
         }))
     }
 
@@ -71,6 +87,7 @@ impl Node {
             data: Data::Map(entries),
             size,
             pending,
+            verbatim: None,
         }))
     }
 
@@ -202,6 +219,11 @@ impl Node {
         }
     }
 
+    /// A scalar's text as written, also where `${…}` has put a number into it.
+    pub(super) fn verbatim(&self) -> &str {
+        self.0.verbatim.as_deref().unwrap_or(self.key())
+    }
+
     /// The text of a map's key, which is always a scalar.
     pub fn key(&self) -> &str {
         self.text().unwrap_or_default()
@@ -289,6 +311,14 @@ impl Node {
             .iter()
             .filter_map(|(key, value)| Some((key, value, rest_after(key)?)));
         fitting.min_by_key(|(.., rest)| rest.len())
+    }
+
+    /// The value at a dotted place, unless it is absent or empty.
+    pub fn at(&self, place: &str) -> Option<&Node> {
+        match self.step(place)? {
+            (_, value, "") => Some(value).filter(|value| !value.is_null()),
+            (_, value, rest) => value.at(rest),
+        }
     }
 
     /// The value at a dotted place, or the nearest one above it that is written.

@@ -25,15 +25,19 @@ impl Params {
     }
 
     fn slot(&mut self, name: &str, span: &Span) -> Result<&mut Node, Fault> {
-        let hint = suggest::hint(name, self.0.keys().map(String::as_str));
-        let fault = || Fault::at(span, format!("there is no param `{name}`")).hint(hint);
-        self.0.get_mut(name).ok_or_else(fault)
+        let fault = Fault::at(span, format!("there is no param `{name}`"));
+        if !self.0.contains_key(name) {
+            return Err(fault.hint(suggest::hint(name, self.0.keys().map(String::as_str))));
+        }
+        self.0.get_mut(name).ok_or(fault)
     }
 
     /// Replaces declared params by those of a profile or an `include`.
     pub fn replace(&mut self, values: &Node, what: &str, faults: &mut Faults) {
         for (name, value) in faults.keep(values.entries(what)).unwrap_or_default() {
-            if let Some(slot) = faults.keep(self.slot(name.key(), name.span())) {
+            if !faults.is_full()
+                && let Some(slot) = faults.keep(self.slot(name.key(), name.span()))
+            {
                 *slot = value.clone();
             }
         }

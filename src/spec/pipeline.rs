@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Binding, Document, Fault, Faults, Node, Scope, limits, params::Params};
+use super::{Binding, Document, Fault, Faults, Node, Scope, limits, params::Params, unused};
 use crate::{suggest, table::Value};
 
 const KEYS: [&str; 8] = [
@@ -59,6 +59,8 @@ pub struct Pipeline {
     pub claims: Vec<Entry>,
     /// The main file's `lock` settings.
     pub lock: Option<Node>,
+    /// A warning for each param that nothing reads.
+    pub unused_params: Vec<Fault>,
     by_name: HashMap<String, usize>,
 }
 
@@ -85,6 +87,7 @@ impl Pipeline {
             stages: Vec::new(),
             claims: Vec::new(),
             lock: file.get("lock").and_then(|lock| scope.fill(lock, faults)),
+            unused_params: Vec::new(),
             by_name: HashMap::new(),
         };
         let mut includes = Includes {
@@ -127,6 +130,7 @@ impl Pipeline {
             params: &unit.params,
             point: &[],
         };
+        self.unused_params.extend(unused::params(file));
         if let Some(list) = file
             .get("include")
             .and_then(|list| scope.fill(list, faults))

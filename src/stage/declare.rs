@@ -133,6 +133,8 @@ pub struct Source {
     pub(crate) sha256: Option<String>,
     /// If the file is unavailable, the task and its dependants are skipped.
     pub(crate) optional: bool,
+    /// How much a pipe may give, if that is more than the usual limit.
+    pub(crate) max_bytes: Option<u64>,
 }
 
 impl Source {

@@ -7,6 +7,7 @@
 mod context;
 mod declare;
 mod error;
+pub(crate) mod metrics;
 mod ordered;
 mod registry;
 
@@ -22,6 +23,7 @@ pub(crate) use ordered::Ordered;
 pub use registry::Registry;
 pub(crate) use registry::{Kind, Settings};
 
+use crate::spec::Verbatim;
 use crate::table::Table;
 
 /// The tables that a task made, by output name.
@@ -44,6 +46,10 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     /// A stage that only reads or shapes data runs before all others, so that a misspelt column is found before any training.
     #[doc(hidden)]
     const EARLY: bool = false;
+
+    /// The places whose values reach a program, and so keep their spelling.
+    #[doc(hidden)]
+    const VERBATIM: &'static [Verbatim] = &[];
 
     /// The outputs, the main one first. [`Stage::run`] must return exactly these.
     fn outputs(&self) -> Vec<Output>;
@@ -92,6 +98,12 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     /// Whether the task mostly waits, as for another program, and so must stay off the compute threads.
     #[doc(hidden)]
     fn waits(&self) -> bool {
+        false
+    }
+
+    /// Whether the task is private unless its stage has `share: true`, as one that runs a program is: that can read anything.
+    #[doc(hidden)]
+    fn is_private(&self) -> bool {
         false
     }
 

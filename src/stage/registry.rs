@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::{ColumnUse, Context, Gather, Output, Outputs, Port, Source, Stage, StageError};
-use crate::spec::{ReadError, Reader};
+use crate::spec::{ReadError, Reader, Verbatim};
 
 /// A task's checked settings: [`Stage`] as a trait object.
 pub(crate) trait Settings: Send + Sync {
     fn json(&self) -> serde_json::Result<serde_json::Value>;
     fn outputs(&self) -> Vec<Output>;
     fn check(&self) -> Vec<StageError>;
+    fn unread(&self) -> Vec<StageError>;
+    fn metrics(&self) -> Option<Vec<&'static str>>;
+    fn is_private(&self) -> bool;
     fn sources(&self) -> Vec<Source>;
     fn environment(&self) -> Vec<String>;
     fn gathers(&self) -> Vec<Gather>;
@@ -32,6 +35,18 @@ impl<S: Stage> Settings for Erased<S> {
 
     fn check(&self) -> Vec<StageError> {
         self.0.check()
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        self.0.unread()
+    }
+
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        self.0.metrics()
+    }
+
+    fn is_private(&self) -> bool {
+        self.0.is_private()
     }
 
     fn sources(&self) -> Vec<Source> {
@@ -66,6 +81,7 @@ pub(crate) struct Kind {
     pub version: u32,
     pub ports: &'static [Port],
     pub early: bool,
+    pub verbatim: &'static [Verbatim],
     pub read: fn(Reader<'_>) -> Result<Box<dyn Settings>, ReadError>,
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
 }
@@ -91,6 +107,7 @@ impl Registry {
             version: S::VERSION,
             ports: S::PORTS,
             early: S::EARLY,
+            verbatim: S::VERBATIM,
             read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),
             schema: S::json_schema,
         };

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
-use crate::stage::StageError;
+use crate::spec::Verbatim;
 use crate::stage::{Context, Input, Ordered, Output, Outputs, Port, Shape, Source, Stage};
+use crate::stage::{StageError, metrics};
 use crate::table::population::{Population, Roles};
 use crate::table::{Table, Value};
 
@@ -18,7 +19,7 @@ const SETTINGS_FILE: &str = "settings.json";
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
-    /// The program and its arguments. No shell is involved.
+    /// The program and its arguments, which it gets as they are written. No shell is involved.
     run: Vec<Value>,
     /// The code, model and environment files that the program needs. They are copied into its folder, and editing one reruns it.
     #[serde(default)]
@@ -51,18 +52,27 @@ enum OutputFormat {
     Population,
     /// One or more files in the folder `NAME`.
     Files,
+    /// A table with the columns `metric` and `value`, and any others that metrics have. Claims, reports and locks read it as they do built-in metrics.
+    Metrics,
 }
 
 impl Stage for Command {
     const KIND: &'static str = "command";
     const VERSION: u32 = 1;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
+    const VERBATIM: &'static [Verbatim] = &[
+        Verbatim::Scalars("run"),
+        Verbatim::Scalars("files"),
+        Verbatim::Scalars("env"),
+        Verbatim::Texts("settings"),
+    ];
 
     fn outputs(&self) -> Vec<Output> {
         let shape = |format: &OutputFormat| match format {
             OutputFormat::Table => Shape::Table,
             OutputFormat::Population => Shape::Population,
             OutputFormat::Files => Shape::Files,
+            OutputFormat::Metrics => Shape::Metrics,
         };
         self.outputs
             .iter()
@@ -135,6 +145,10 @@ impl Stage for Command {
         true
     }
 
+    fn is_private(&self) -> bool {
+        true
+    }
+
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let scratch = Scratch::new()?;
         let roles = self.write_inputs(&scratch, context)?;
@@ -152,6 +166,7 @@ impl Stage for Command {
         let read = |name: &str, format: OutputFormat| -> Result<Table, StageError> {
             match (format, roles.as_slice()) {
                 (OutputFormat::Table, _) => Ok(scratch.read_table(name)?),
+                (OutputFormat::Metrics, _) => metrics::conform(&scratch.read_table_with(name, &metrics::TEXT_COLUMNS)?),
                 (OutputFormat::Files, _) => Ok(scratch.read_files(name)?),
                 (OutputFormat::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
                 (OutputFormat::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")

@@ -150,6 +150,7 @@ impl Stage for Load {
             url: self.url.clone(),
             sha256: self.sha256.clone(),
             optional: self.optional,
+            max_bytes: self.max_bytes,
         }]
     }
 

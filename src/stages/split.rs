@@ -99,6 +99,10 @@ impl Stage for Split {
         }
     }
 
+    fn unread(&self) -> Vec<StageError> {
+        StageError::unread(!self.shuffle, &["seed", "rng"], "the rows are not shuffled")
+    }
+
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let people = Population::from_table(context.input("data")?)?;
         let size = self.first.unwrap_or(people.len());

@@ -9,6 +9,7 @@ use crate::learn::network::{Epoch, Optimizer};
 use crate::learn::penalty::Penalty;
 use crate::model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
 use crate::program;
+use crate::spec::Verbatim;
 use crate::stage::StageError;
 use crate::stage::{ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage};
 use crate::table::{Column, Table, TableError, Value, population::Population};
@@ -89,6 +90,11 @@ impl Stage for Train {
     const PORTS: &'static [Port] = &[
         Port::one("data", Shape::Population),
         Port::one("model_files", Shape::Files),
+    ];
+    const VERBATIM: &'static [Verbatim] = &[
+        Verbatim::Scalars("model.run"),
+        Verbatim::Scalars("model.files"),
+        Verbatim::Scalars("model.env"),
     ];
 
     fn outputs(&self) -> Vec<Output> {
@@ -171,6 +177,10 @@ impl Stage for Train {
     }
 
     fn waits(&self) -> bool {
+        self.model.family().program().is_some()
+    }
+
+    fn is_private(&self) -> bool {
         self.model.family().program().is_some()
     }
 

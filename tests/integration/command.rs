@@ -126,13 +126,55 @@ wait";
 
 #[test]
 fn an_interruption_ends_the_whole_process_group_and_caches_nothing() {
-    let project = scripted(STUBBORN, "");
-    let run = project.command(&["run"]).spawn().unwrap();
-    wait_until("the program has a child", || project.path("child").exists());
-    signal(&run, Signal::INT);
-    Outcome::from(run.wait_with_output().unwrap()).exits(130);
-    wait_until_ended(&project, "child");
-    assert_eq!(project.run(&[]).ran(), ["job"]);
+    for stop in [Signal::INT, Signal::HUP] {
+        let project = scripted(STUBBORN, "");
+        let mut command = project.program("env");
+        // The tests themselves may run under `nohup`.
+        command.args([
+            "--default-signal=HUP",
+            env!("CARGO_BIN_EXE_effortlab"),
+            "run",
+        ]);
+        let run = command.spawn().unwrap();
+        wait_until("the program has a child", || project.path("child").exists());
+        signal(&run, stop);
+        Outcome::from(run.wait_with_output().unwrap()).exits(130);
+        wait_until_ended(&project, "child");
+        assert_eq!(project.run(&[]).ran(), ["job"]);
+    }
+}
+
+#[test]
+fn under_nohup_a_hangup_ends_nothing() {
+    let project = scripted(&format!("kill -HUP $PPID; sleep 0.3; {WRITE}"), "");
+    let mut command = project.program("nohup");
+    command.args([env!("CARGO_BIN_EXE_effortlab"), "run"]);
+    Outcome::from(command.output().unwrap()).exits(0);
+}
+
+#[test]
+fn a_program_and_its_log_are_private_unless_its_stage_says_otherwise() {
+    let pipeline = "version: 1
+params: {share: }
+stages:
+  job: {kind: command, run: [sh, -c, 'echo token; (echo y; echo 1; echo 0) > a.csv'], outputs: {a: table}, share: $share}
+  rows: {kind: generate, rows: 9, features: [x], groups: [{share: 0.5, <<: &d {positive_rate: 0.5, negative: {mean: [0], variance: 1}, positive: {mean: [1], variance: 1}}}, *d]}
+  people: {kind: prepare, data: rows, label: label, groups: {group: }, features: {x: }}
+  box: {kind: train, data: people, model: {type: command, run: [sh, -c, '(echo score; seq 9) > scores.csv']}, share: $share}";
+    let project = Project::new(pipeline);
+    let remote = format!("file://{}", project.path("remote").display());
+    let logs_pushed = |flags: &[&str]| {
+        let run = project.run(&[&["--remote", &remote, "--push"], flags].concat());
+        let files = crate::project::files_below(&project.path("remote"));
+        let has_log =
+            |file: &_| String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains("token\\n");
+        (
+            run.stderr.contains("held back as private: box, job"),
+            files.iter().any(has_log),
+        )
+    };
+    assert_eq!(logs_pushed(&[]), (true, false));
+    assert_eq!(logs_pushed(&["--set", "share=true"]), (false, true));
 }
 
 /// Slurm's signals, in the order that is worst for us: the program hears of the end first.

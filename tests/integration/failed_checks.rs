@@ -73,6 +73,8 @@ fn locked_needs_a_lock_and_something_to_compare() {
 #[test]
 fn strict_fails_on_a_cached_tasks_warning_and_not_on_a_remotes() {
     let project = project("");
+    // Without a claim that reads it, this param would get a warning of its own.
+    project.edit("pipeline.yaml", ", full: false", "");
     let absent = url::Url::from_file_path(project.path("absent")).unwrap();
     (check(&project, &["--strict", "--remote", absent.as_str()]).exits(0)).says("warning:");
     project.edit(

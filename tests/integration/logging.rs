@@ -22,6 +22,7 @@ stages:
     kind: command
     run: [sh, -c, '. $$HOME/step.sh; echo x > out.csv; echo 1 >> out.csv', hunter2]
     env: [TOKEN]
+    share: true
     inputs: {a: rows}
     outputs: {out: table}",
     )

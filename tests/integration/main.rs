@@ -1,10 +1,13 @@
 //! End-to-end tests, through the binary and the public library.
 
 mod architecture;
+mod arguments;
+mod bounds;
 mod cache;
 mod chakar;
 mod cluster;
 mod command;
+mod command_metrics;
 mod data;
 mod docs;
 mod dynamics;
@@ -13,6 +16,7 @@ mod failures;
 mod foreign_files;
 mod gate;
 mod gaussian;
+mod idle;
 mod init;
 mod keys;
 mod language;

@@ -125,7 +125,7 @@ impl Init {
         let settings: serde_json::Map<_, _> = self.source.load.iter().cloned().collect();
         let load: Load = serde_json::from_value(settings.clone().into())
             .map_err(|error| Failure::usage(format!("--load: {error}")))?;
-        let content = fs::read(file).map_err(|error| fault(error.to_string()))?;
+        let content = crate::file::read(file).map_err(|error| fault(error.to_string()))?;
         let (table, remarks) = read::read(content.into(), &load.options()).map_err(|error| {
             fault(format!(
                 "{error} (here, give a setting as --load NAME=VALUE)"

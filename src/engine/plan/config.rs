@@ -1,10 +1,12 @@
 //! One task's settings: filled in, read, checked, and reduced to what the engine needs.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
-use serde_json::value::RawValue;
+use serde_json::{Value as Json, value::RawValue};
 
 use crate::spec::{Entry, Fault, Faults, Node};
 use crate::stage::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError};
@@ -13,7 +15,7 @@ use crate::table::Value;
 /// Keys that every stage takes. None of them is part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Common {
-    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. If unset, a stage is shared unless it reads a local file or has a private input.
+    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. If unset, a stage is shared unless it reads a local file, runs a program or has a private input.
     pub share: Option<bool>,
     /// Cluster resources to request for each task.
     #[serde(default)]
@@ -84,21 +86,32 @@ pub struct Config {
     pub columns: Vec<ColumnUse>,
     /// Whether it mostly waits, as for a program, and so runs outside the rayon pool.
     pub waits: bool,
+    /// Whether it is private whatever its inputs are, unless `share` says otherwise.
+    pub is_private: bool,
+    /// The names of its metrics, if they are known before it runs.
+    pub metrics: Option<Vec<&'static str>>,
+    /// A hash of the settings that it reads, and of its files' paths.
+    pub(super) effect: u64,
+    /// The ports that it does not read.
+    pub(super) unread_ports: Vec<&'static str>,
     pub common: Common,
 }
 
 impl Config {
     /// Reads a stage whose `$` values are filled in. `complete` is false if invalid entries were dropped while filling.
+    /// It also gives the settings that the task does not read.
     pub(super) fn read(
         kind: Kind,
         entry: &Entry,
         filled: &Node,
         complete: bool,
         faults: &mut Faults,
-    ) -> Self {
+    ) -> (Self, Vec<StageError>) {
+        let body = filled.without(&Common::KEYS);
+        let mut unread = Vec::new();
         let mut config = Self {
             kind,
-            body: filled.without(&Common::KEYS),
+            body: (kind.verbatim.iter()).fold(body, |body, place| body.with_verbatim(*place)),
             json: RawValue::NULL.to_owned().into(),
             outputs: Vec::new(),
             sources: Vec::new(),
@@ -106,24 +119,40 @@ impl Config {
             gathers: Vec::new(),
             columns: Vec::new(),
             waits: false,
+            is_private: false,
+            metrics: None,
+            effect: 0,
+            unread_ports: Vec::new(),
             common: filled.read(faults).unwrap_or_default(),
         };
         if let Some(settings) = config.body.read_with(kind.read, complete, faults) {
-            let errors = config.load_settings(settings.as_ref());
+            unread = settings.unread();
+            let errors = config.load_settings(settings.as_ref(), &unread);
             faults.extend(
                 errors
                     .iter()
                     .map(|error| located(error, &config.body, entry)),
             );
         }
-        config
+        (config, unread)
     }
 
-    fn load_settings(&mut self, settings: &dyn Settings) -> Vec<StageError> {
+    fn load_settings(&mut self, settings: &dyn Settings, unread: &[StageError]) -> Vec<StageError> {
         let mut errors = settings.check();
+        let unread = unread.iter().filter_map(|error| error.place.as_deref());
+        let mut effect = DefaultHasher::new();
         match canonical(settings) {
-            Ok(json) => self.json = json.into(),
+            Ok((text, mut json)) => {
+                self.json = text.into();
+                unread.clone().for_each(|place| erase(&mut json, place));
+                json.hash(&mut effect);
+            }
             Err(error) => errors.push(error.into()),
+        }
+        let ports = self.kind.ports.iter().map(|port| port.key);
+        self.unread_ports = ports.filter(|key| unread.clone().contains(key)).collect();
+        for (place, x) in self.infinities() {
+            (place, x.to_bits()).hash(&mut effect);
         }
         for mut source in settings.sources() {
             source.sha256 = source.sha256.map(|digest| digest.to_lowercase());
@@ -132,12 +161,16 @@ impl Config {
                 .path
                 .as_deref()
                 .map(|path| self.resolve(&source.place, path));
+            (&path, &source.url, &source.sha256).hash(&mut effect);
             self.sources.push(SourceFile { source, path });
         }
         self.environment = settings.environment();
         self.gathers = settings.gathers();
         self.columns = settings.columns();
         self.waits = settings.waits();
+        self.is_private = settings.is_private();
+        self.metrics = settings.metrics();
+        self.effect = effect.finish();
         self.outputs = settings.outputs();
         errors
     }
@@ -171,10 +204,22 @@ impl Config {
     }
 }
 
-fn canonical(settings: &dyn Settings) -> serde_json::Result<Box<RawValue>> {
+fn canonical(settings: &dyn Settings) -> serde_json::Result<(Box<RawValue>, Json)> {
     let mut json = settings.json()?;
     json.sort_all_objects();
-    serde_json::value::to_raw_value(&json)
+    Ok((serde_json::value::to_raw_value(&json)?, json))
+}
+
+/// Removes the setting at a dotted place.
+fn erase(json: &mut Json, place: &str) {
+    match (json, place.split_once('.')) {
+        (Json::Object(entries), None) => drop(entries.remove(place)),
+        (json, Some((step, rest))) => json
+            .get_mut(step)
+            .into_iter()
+            .for_each(|inner| erase(inner, rest)),
+        _ => {}
+    }
 }
 
 fn check_source(source: &Source) -> Result<(), StageError> {

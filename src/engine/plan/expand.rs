@@ -11,7 +11,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::reference::{self, Link, Reference};
 use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId};
-use super::{gather::GatherSite, join::Joiner};
+use super::{gather::GatherSite, idle::Unread, join::Joiner};
 use crate::spec::{Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix};
 use crate::stage::{Kind, Registry};
 use crate::suggest;
@@ -47,6 +47,8 @@ pub(super) struct Planner<'a> {
     /// Pins that have been checked against their stage.
     checked: HashSet<(usize, String)>,
     values: usize,
+    /// By stage.
+    unread: Vec<Unread>,
 }
 
 impl<'a> Planner<'a> {
@@ -54,6 +56,7 @@ impl<'a> Planner<'a> {
         let count = pipeline.stages.len();
         let plan = Plan {
             pipeline,
+            warnings: Vec::new(),
             graph: DiGraph::new(),
             stages: vec![None; count],
         };
@@ -70,16 +73,20 @@ impl<'a> Planner<'a> {
             current,
             checked,
             values: 0,
+            unread: vec![Unread::default(); count],
         }
     }
 
     pub fn finish(mut self) -> Plan {
         (0..self.visited.len()).for_each(|stage| self.visit(stage));
+        if self.faults.raised() == 0 {
+            self.plan.warnings = self.plan.find_idle(&self.unread);
+        }
         self.plan
     }
 
     fn visit(&mut self, stage: usize) {
-        if !std::mem::replace(&mut self.visited[stage], true) {
+        if !std::mem::replace(&mut self.visited[stage], true) && !self.faults.is_full() {
             let outer = self.current;
             self.current = (NodeIndex::new(stage), outer.1 + 1);
             self.plan.stages[stage] = self.expand(stage);
@@ -195,13 +202,9 @@ impl<'a> Planner<'a> {
             self.faults.push(Fault::at(entry.head.span(), message));
             return None;
         }
-        Some(Arc::new(Config::read(
-            kind,
-            entry,
-            &filled,
-            complete,
-            self.faults,
-        )))
+        let (config, unread) = Config::read(kind, entry, &filled, complete, self.faults);
+        self.unread[self.current.0.index()].narrow(&config, &unread);
+        Some(Arc::new(config))
     }
 
     /// Every point of a stage with its inputs, or `None` after a fault here or in an input.
@@ -283,7 +286,9 @@ impl<'a> Planner<'a> {
                     (valid, pending) = (false, vec![partial]);
                 }
             }
-            if !valid {
+            if self.faults.is_full() {
+                return None;
+            } else if !valid {
                 pending.drain(..pending.len().saturating_sub(1));
             }
             if self.plan.len() + done.len() + pending.len() > limits::TASKS {
@@ -517,7 +522,8 @@ impl<'a> Planner<'a> {
             .map(|task| task.depth + 1)
             .max()
             .unwrap_or(0);
-        let public = config.sources.iter().all(|file| file.source.url.is_some());
+        let public =
+            !config.is_private && config.sources.iter().all(|file| file.source.url.is_some());
         let shared = config
             .common
             .share

@@ -119,6 +119,9 @@ impl Plan {
     ) -> Option<Gathering> {
         let (mut parts, mut complete) = (Vec::new(), true);
         for (index, target) in site.gather.from.iter().enumerate() {
+            if faults.is_full() {
+                return None;
+            }
             let (name, output) = reference::split(target);
             let mut outputs = || -> Result<Option<Vec<OutputRef>>, Fault> {
                 let stage = self
@@ -153,6 +156,31 @@ impl Plan {
         })
     }
 
+    /// Checks the names of metrics, if every gathered task knows its own beforehand.
+    fn check_metrics(
+        &self,
+        site: GatherSite,
+        gathering: &Gathering,
+        names: &[Value],
+        faults: &mut Faults,
+    ) {
+        let mut known = BTreeSet::new();
+        for (_, source) in &gathering.parts {
+            match &self.task(source.task).config.metrics {
+                Some(metrics) => known.extend(metrics.iter().copied()),
+                None => return,
+            }
+        }
+        let from = gathering.from.join("` or `");
+        for name in names.iter().map(Value::to_string) {
+            if !known.contains(name.as_str()) {
+                let fault = Fault::new(format!("`{name}` is not a metric of `{from}`"));
+                let hint = suggest::hint(&name, known.iter().copied());
+                faults.push(site.place(fault.hint(hint), &name));
+            }
+        }
+    }
+
     /// Checks columns against the axes and the metric columns, and labels against their axis. The columns
     /// of other tables are not known before they are computed.
     pub(super) fn check_mentions(
@@ -179,6 +207,9 @@ impl Plan {
                     !value.is_null() && !bindings.clone().any(|b| b.label.matches(value))
                 };
                 for value in values.iter().filter(unknown).map(Value::to_string) {
+                    if faults.is_full() {
+                        return;
+                    }
                     let labels: BTreeSet<&str> = bindings
                         .clone()
                         .map(|binding| binding.text.as_str())
@@ -187,6 +218,8 @@ impl Plan {
                         Fault::new(format!("`{value}` is not a label of the axis `{column}`"));
                     faults.push(site.place(fault.hint(suggest::hint(&value, labels)), &value));
                 }
+            } else if all_metrics && column == "metric" {
+                self.check_metrics(site, gathering, values, faults);
             } else if all_metrics
                 && column != "stage"
                 && !metrics::COLUMNS.contains(&column.as_str())

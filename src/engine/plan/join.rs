@@ -128,10 +128,7 @@ impl Joiner {
                 })
             };
             if !Arc::ptr_eq(ours, theirs) && written(ours) != written(theirs) {
-                *ours = Arc::new(Binding {
-                    value: None,
-                    ..Binding::clone(ours)
-                });
+                *ours = Arc::new(ours.ambiguous());
             }
         }
         Ok(joined)

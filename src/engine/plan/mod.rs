@@ -3,6 +3,7 @@
 mod config;
 mod expand;
 mod gather;
+mod idle;
 mod join;
 mod reference;
 
@@ -14,9 +15,10 @@ use petgraph::visit::{Dfs, Reversed, Walker};
 
 pub use config::{Common, Config, Resources, SourceFile};
 pub use gather::Gathering;
+pub use idle::Warning;
 
 use crate::spec::{Entry, Fault, Faults, Pipeline, Point, matrix};
-use crate::stage::{Output, Registry, StageError};
+use crate::stage::{Output, Registry, Shape, StageError};
 use crate::suggest;
 
 /// A task's position in the plan. A task comes after all that it depends on.
@@ -55,6 +57,8 @@ pub(super) enum Dependency {
 
 pub struct Plan {
     pub pipeline: Pipeline,
+    /// What the pipeline says to no effect.
+    pub warnings: Vec<Warning>,
     pub(super) graph: DiGraph<Task, Dependency>,
     /// Each stage's tasks; `None` where faults kept a stage from being expanded.
     stages: Vec<Option<Vec<TaskId>>>,
@@ -126,12 +130,16 @@ impl Plan {
             return Ok((0..self.len()).collect());
         }
         let mut targets = Vec::new();
-        for name in names {
+        for target in names {
+            let (name, output) = reference::split(target);
             let stage = self
                 .pipeline
                 .find(name, None)
                 .ok_or_else(|| self.no_stage(name))?;
-            targets.extend(self.tasks_of(stage));
+            for &task in self.tasks_of(stage) {
+                self.pick(task, output, Shape::Table)?;
+                targets.push(task);
+            }
         }
         Ok(targets)
     }

@@ -42,7 +42,7 @@ pub(super) enum WorkerResult {
 /// Runs the work items in `JOB.json`, in the working folder, and appends their results to `JOB.answers`.
 pub fn serve(
     job: &Path,
-    store: &Store,
+    store: &Arc<Store>,
     registry: &Registry,
     cancel: &Arc<AtomicBool>,
 ) -> io::Result<()> {
@@ -54,7 +54,7 @@ pub fn serve(
     let mut results = File::create(job.with_extension("answers"))?;
     for item in items {
         let (started, lost) = (Instant::now(), Cell::new(false));
-        let reply = match run_item(&item, store, registry, cancel, &lost) {
+        let reply = match run_item(item, store, registry, cancel, &lost) {
             _ if cancel.load(Ordering::Relaxed) => return Err(io::ErrorKind::Interrupted.into()),
             Ok(record) => WorkerResult::Done {
                 record,
@@ -71,8 +71,8 @@ pub fn serve(
 }
 
 fn run_item(
-    item: &WorkItem,
-    store: &Store,
+    item: WorkItem,
+    store: &Arc<Store>,
     registry: &Registry,
     cancel: &Arc<AtomicBool>,
     lost: &Cell<bool>,
@@ -105,6 +105,6 @@ fn run_item(
     item.request
         .load(&mut context, |artifact| Ok(store.table(&artifact.stored)?))?;
     lost.set(false);
-    let (encoded, _) = item.request.execute(kind, &body, context, store)?;
+    let (encoded, _) = item.request.execute(*kind, &body, context, store)?;
     Ok(String::from_utf8_lossy(&encoded.bytes).into_owned())
 }

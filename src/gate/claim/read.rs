@@ -95,13 +95,12 @@ impl Claims {
             .filter(|(_, selection, _)| !selection.from.is_empty())
         {
             // A claim's axes do not filter its selections, so that one side can be a baseline.
-            let Some(gathering) = plan.gather(
-                entry,
-                &filled,
-                &[],
-                &crate::report::gather(&place, &selection, &keys),
-                faults,
-            ) else {
+            let mut gather = crate::report::gather(&place, &selection, &keys);
+            // Under an unmet `when`, a claim may name a metric that this run does not measure.
+            if !settings.conditions().is_empty() {
+                gather.mentions.retain(|mention| mention.column != "metric");
+            }
+            let Some(gathering) = plan.gather(entry, &filled, &[], &gather, faults) else {
                 continue;
             };
             let is_same =

@@ -36,6 +36,9 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         @if !page.missing.is_empty() {
             div.notice { strong { "These results are incomplete." } ul { @for line in &page.missing { li { (line) } } } }
         }
+        @if !page.warnings.is_empty() {
+            div.notice { strong { "Part of the pipeline has no effect." } ul { @for line in &page.warnings { li { (line) } } } }
+        }
         @if !page.claims.is_empty() {
             section #claims { h2 { "Claims" } (verdicts::list(&page.claims)) }
         }

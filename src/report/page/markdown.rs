@@ -73,6 +73,8 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
             .iter()
             .map(|line| format!("> **Incomplete:** {}", markdown(line))),
     );
+    let warning = |line: &String| format!("> **Warning:** {}", markdown(line));
+    blocks.extend(page.warnings.iter().map(warning));
     if !page.claims.is_empty() {
         blocks.extend(["## Claims".to_owned(), claims_markdown(&page.claims)]);
     }

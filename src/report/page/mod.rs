@@ -27,6 +27,8 @@ pub struct Page {
     pub claims: Vec<ClaimResult>,
     /// Messages about missing data and tasks that did not run.
     pub missing: Vec<String>,
+    /// What the pipeline says to no effect.
+    pub warnings: Vec<String>,
     pub reports: Vec<Report>,
     /// Each after the stages that it reads.
     pub stages: Vec<StageProvenance>,

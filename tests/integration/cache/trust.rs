@@ -15,8 +15,8 @@ fn member(name: &str, answer: u8, remote: &Project) -> Project {
     Project::new(
         "version: 1
 stages:
-  sum: {kind: command, run: [sh, -c, 'cp $$HOME/machine out.csv'], outputs: {out: table}}
-  copy: {kind: command, run: [cp, a.parquet, out.parquet], inputs: {a: sum}, outputs: {out: table}}",
+  sum: {kind: command, run: [sh, -c, 'cp $$HOME/machine out.csv'], outputs: {out: table}, share: true}
+  copy: {kind: command, run: [cp, a.parquet, out.parquet], inputs: {a: sum}, outputs: {out: table}, share: true}",
     )
     .with("machine", format!("x\n{answer}\n"))
     .with_variable("EFFORTLAB_PRODUCER", name)
