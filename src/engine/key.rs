@@ -31,8 +31,8 @@ pub(super) struct PartialKeyInputs {
 #[derive(Clone, Copy)]
 pub(super) enum InputDigest {
     Digest(Digest),
-    /// The task was skipped because optional data is missing.
-    Absent,
+    /// The task was skipped because optional data is missing. The digest is that of the reason, which reports quote.
+    Absent(Digest),
     Pending,
 }
 
@@ -69,15 +69,20 @@ impl PartialKeyInputs {
         for (port, source) in &task.inputs {
             let digest = match known(*source) {
                 InputDigest::Digest(digest) => Ok(digest),
-                InputDigest::Absent | InputDigest::Pending => Err(*source),
+                InputDigest::Absent(_) | InputDigest::Pending => Err(*source),
             };
             add(["input ", port].concat(), digest);
         }
-        let mut digests = BTreeMap::new();
+        let (mut digests, mut reads) = (BTreeMap::new(), BTreeMap::new());
         for (place, gathering) in &task.gathers {
             let digest = digests.entry(&gathering.from);
             let digest = digest.or_insert_with(|| gathered(plan, gathering, &known));
-            add(["gathered ", place].concat(), *digest);
+            // One setting may read several stages, as a figure's `x` and `y` do.
+            let name = match *reads.entry(place).and_modify(|n| *n += 1).or_insert(1) {
+                1 => format!("gathered {place}"),
+                nth => format!("gathered {place} ({nth})"),
+            };
+            add(name, *digest);
         }
         for file in &config.sources {
             let name = ["file ", &file.source.place].concat();
@@ -199,8 +204,7 @@ fn gathered(
     let mut parts = Vec::with_capacity(gathering.parts.len());
     for (labels, source) in gathering.labelled(plan) {
         let content = match known(source) {
-            InputDigest::Digest(digest) => digest,
-            InputDigest::Absent => Digest::ZERO,
+            InputDigest::Digest(digest) | InputDigest::Absent(digest) => digest,
             InputDigest::Pending => return Err(source),
         };
         let labels = serde_json::to_vec(&labels).unwrap_or_default();

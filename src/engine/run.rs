@@ -158,8 +158,11 @@ impl Run {
     pub(super) fn partial_key_inputs(&self, id: TaskId) -> Result<PartialKeyInputs, TaskError> {
         let known = |source| match self.stored(source) {
             Some(stored) => InputDigest::Digest(stored.digest),
-            None if self.absence(source.task).is_some() => InputDigest::Absent,
-            None => InputDigest::Pending,
+            None => self
+                .absence(source.task)
+                .map_or(InputDigest::Pending, |reason| {
+                    InputDigest::Absent(Digest::of(reason.as_bytes()))
+                }),
         };
         PartialKeyInputs::of(&self.plan, id, &self.sources, known)
     }
