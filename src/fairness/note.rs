@@ -85,6 +85,37 @@ impl Note {
         Self(clauses)
     }
 
+    /// The groups that the stored note of a gap, ratio or deviation names, found from its wording alone.
+    pub fn group_names(text: &str) -> Vec<&str> {
+        let remarks = [
+            "; too few people for an interval",
+            "; left out, with fewer than ",
+        ];
+        let end = remarks.iter().filter_map(|remark| text.find(remark)).min();
+        let text = &text[..end.unwrap_or(text.len())];
+        let pair = (text.strip_prefix("highest: ")).and_then(|pair| pair.split_once("; lowest: "));
+        let (mut names, last) = match (pair, text.strip_prefix("furthest: ")) {
+            (Some((highest, lowest)), _) => (vec![highest], lowest),
+            (None, Some(furthest)) => (Vec::new(), furthest),
+            (None, None) => return Vec::new(),
+        };
+        let Some(two) = last.strip_suffix(" rests on one person") else {
+            names.push(last);
+            return names;
+        };
+        // Two names meet at a separator: the one after which a known name follows, or else the last.
+        let split = |(at, _): (usize, &str)| (&two[..at], &two[at + SEPARATOR.len()..]);
+        let splits = || two.match_indices(SEPARATOR).map(split);
+        let known = splits().find(|(first, alone)| first == alone || names.contains(alone));
+        names.extend(
+            known
+                .or(splits().last())
+                .into_iter()
+                .flat_map(<[_; 2]>::from),
+        );
+        names
+    }
+
     /// Whether the note says that the value exists but is withheld.
     pub fn is_suppressed(&self) -> bool {
         use Clause::*;

@@ -32,6 +32,7 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
             .position(|&stage| inputs(stage).all(|input| order.contains(&input)));
         order.push(waiting.remove(ready.unwrap_or(0)));
     }
+    let withholds = settings::withholds_messages(plan);
     let describe = |&stage: &usize| {
         let tasks = plan.tasks_of(stage);
         StageProvenance {
@@ -45,7 +46,7 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
             inputs: inputs(stage)
                 .filter_map(|input| order.iter().position(|&placed| placed == input))
                 .collect(),
-            facts: facts(run, tasks),
+            facts: facts(run, tasks, withholds),
             settings: settings_of(run, tasks),
         }
     };
@@ -84,11 +85,26 @@ fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
     facts
 }
 
+/// The facts without what they may quote of people's rows: any warning, and the median or mode that filled a column.
+fn without_cells(facts: Vec<(String, String)>) -> Vec<(String, String)> {
+    let redacted = |(topic, text): (String, String)| match topic.split_once(" filled with ") {
+        Some((column, _)) => (format!("{column} filled"), text),
+        None if topic == "warning" => (topic, settings::WITHHELD.to_owned()),
+        None => (topic, text),
+    };
+    Vec::from_iter(IndexSet::<_>::from_iter(facts.into_iter().map(redacted)))
+}
+
 /// The tasks' facts, merged. One that holds for only some tasks is prefixed with their common labels.
-fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
+fn facts(run: &Run, tasks: &[TaskId], withholds: bool) -> Vec<(String, String)> {
     let mut topics: IndexMap<String, IndexMap<String, Vec<TaskId>>> = IndexMap::new();
     for &id in tasks {
-        for (topic, text) in task_facts(run, id) {
+        let facts = task_facts(run, id);
+        for (topic, text) in if withholds {
+            without_cells(facts)
+        } else {
+            facts
+        } {
             let texts = topics.entry(topic).or_default();
             if texts.len() <= MAX_VALUES || texts.contains_key(&text) {
                 texts.entry(text).or_default().push(id);

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde_json::Value as Json;
 
-use crate::engine::{Run, plan::Config};
+use crate::engine::{Plan, Run, plan::Config};
 use crate::stage::Shape;
 
 /// The settings by name, flattened by one level (`optimizer.rate`), without those that are unset.
@@ -76,4 +77,23 @@ pub fn suppression(run: &Run) -> usize {
         .filter_map(|(_, task)| flat(&task.config).get("suppress")?.as_u64())
         .max()
         .unwrap_or(0) as usize
+}
+
+/// Whether any stage sets `suppress`. Warnings and errors may quote people's cells, so pages and summaries then leave their text out.
+pub fn withholds_messages(plan: &Plan) -> bool {
+    let mut configs = (plan.tasks().map(|(_, task)| &task.config))
+        .unique_by(|config| std::sync::Arc::as_ptr(config))
+        .filter(|config| config.json.get().contains("\"suppress\":"));
+    configs.any(|config| flat(config).get("suppress").and_then(Json::as_u64) > Some(0))
+}
+
+/// What stands in place of a message that is withheld.
+pub const WITHHELD: &str = "withheld under `suppress`, since it may quote the data; the log has it";
+
+/// An error as a page or a summary may show it.
+pub fn quoted(plan: &Plan, error: &impl ToString) -> String {
+    match withholds_messages(plan) {
+        true => format!("the error is {WITHHELD}"),
+        false => error.to_string(),
+    }
 }

@@ -98,15 +98,21 @@ impl Style<'_> {
         let is_hidden =
             |column: &&str| selected.varies(column) && !keys.iter().any(|key| key == column);
         let hidden: Vec<&str> = ["statistic", "at"].into_iter().filter(is_hidden).collect();
-        let qualified = selected.levels("metric").into_iter().filter_map(|metric| {
-            let of_metric = selected.narrowed("metric", &metric);
-            let words = hidden.iter().filter_map(|&column| {
-                Some(self.levels(&[column.to_owned()], &[of_metric.constant(column)?], true))
+        let is_withheld = self.suppress > 1 && selected.has_people();
+        if hidden.is_empty() || is_withheld {
+            return Vec::new();
+        }
+        let qualified = selected
+            .split("metric")
+            .into_iter()
+            .filter_map(|(metric, of_metric)| {
+                let words = hidden.iter().filter_map(|&column| {
+                    Some(self.levels(&[column.to_owned()], &[of_metric.constant(column)?], true))
+                });
+                let words = words.collect::<Vec<_>>().join(", ");
+                (!metric.is_null() && !words.is_empty())
+                    .then(|| format!("{}: {words}", self.level("metric", &metric)))
             });
-            let words = words.collect::<Vec<_>>().join(", ");
-            (!metric.is_null() && !words.is_empty())
-                .then(|| format!("{}: {words}", self.level("metric", &metric)))
-        });
         qualified.collect()
     }
 
@@ -118,10 +124,16 @@ impl Style<'_> {
         keys: &[String],
     ) -> Vec<String> {
         let mut fixed = Vec::new();
+        let is_personal = selected.personal_values();
         for (column, _) in selection.filter.mentions() {
             let is_shown = keys.contains(&column)
                 || ["metric", "statistic", "at", "stage"].contains(&column.as_str());
-            if let Some(value) = selected.constant(&column).filter(|_| !is_shown) {
+            // Bounds in `where` may have kept one person, whose value this would be.
+            let is_safe = |value: &Value| self.suppress <= 1 || !is_personal(&column, value);
+            if let Some(value) = selected
+                .constant(&column)
+                .filter(|v| !is_shown && is_safe(v))
+            {
                 push_new(
                     &mut fixed,
                     format!("{} = {}", self.column(&column), self.level(&column, &value)),
@@ -149,11 +161,6 @@ impl Style<'_> {
             );
         }
         notes
-    }
-
-    /// `estimate`, unless it is about too few people to be shown.
-    pub fn shown(&self, estimate: Estimate) -> Estimate {
-        estimate.unless_fewer_than(self.suppress)
     }
 }
 

@@ -8,6 +8,7 @@ mod labels;
 pub mod number;
 pub mod page;
 mod section;
+mod suppress;
 pub mod table;
 #[cfg(test)]
 mod tests;

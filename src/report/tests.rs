@@ -205,6 +205,40 @@ fn the_groups_behind_a_gap_are_named_only_where_asked_and_warnings_always() {
 }
 
 #[test]
+fn a_group_that_only_a_note_names_may_hold_a_semicolon() {
+    for (note, expected) in [
+        ("highest: a; lowest: white; other", ""),
+        ("highest: b; c; d; lowest: a", ""),
+        (
+            "furthest: b; c; too few people for an interval",
+            "Too few people for an interval.",
+        ),
+        (
+            "highest: a; lowest: b; c; b; c rests on one person",
+            "B; c rests on one person.",
+        ),
+        (
+            "highest: b; c; lowest: a; b; c rests on one person",
+            "B; c rests on one person.",
+        ),
+        (
+            "furthest: b; c; a rests on one person",
+            "A rests on one person.",
+        ),
+    ] {
+        let mut gathered = people();
+        gathered.parts[0].table = metrics::table(&[Metric {
+            metric: "equalized_odds".into(),
+            statistic: "gap".into(),
+            value: Some(0.5),
+            note: Some(note.into()),
+            ..Metric::default()
+        }]);
+        assert_eq!(figure(Kind::Bars, &gathered, "{x: metric}")[2], expected);
+    }
+}
+
+#[test]
 fn a_semicolon_in_a_group_name_leaves_no_fragment_in_a_caption() {
     let row = |statistic: &str, group: Option<&str>, note: Option<&str>| Metric {
         metric: "parity".into(),

@@ -21,7 +21,7 @@ pub struct Report {
     text: String,
     /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
     labels: BTreeMap<String, String>,
-    /// Minimum cell size: values and distributions based on fewer people are suppressed. Default: 0.
+    /// Minimum cell size: values, points and bars based on fewer people are suppressed, and the page quotes no warning. Default: 0.
     suppress: usize,
     /// The sections, in order.
     sections: Vec<Section>,
@@ -115,7 +115,7 @@ fn error_at(error: SelectError, place: &str) -> StageError {
 
 impl Stage for Report {
     const KIND: &'static str = "report";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn outputs(&self) -> Vec<Output> {
         vec![Output::new("report", Shape::Report)]

@@ -147,7 +147,8 @@ impl Claims {
                             settings.name, error.message
                         );
                         faults.push(Fault::at(&cell.span, message).hint(&error.hint));
-                        CellResult::new(labels, Verdict::Fails, error.to_string(), Vec::new())
+                        let reason = crate::gate::settings::quoted(&run.plan, &error);
+                        CellResult::new(labels, Verdict::Fails, reason, Vec::new())
                     });
                 // Cells to which the matrix gives different names are different claims.
                 let heading = (&settings.name, &settings.source, &settings.note);

@@ -1,5 +1,7 @@
 //! From a figure's settings and its selected rows to the [`Figure`] that is drawn, and its CSV file.
 
+mod bins;
+mod density;
 mod distribution;
 mod points;
 
@@ -370,6 +372,11 @@ impl<'a> Chart<'a> {
             color,
             dash,
             shade_title: style.measure(&self.main, selected),
+            // A distribution has no undefined values: they are left out before it is estimated.
+            cross_label: match self.shows_distribution() {
+                true => "suppressed",
+                false => "undefined",
+            },
             panels,
             panels_per_row: last_facet
                 .map(|column| selected.levels(column).len())

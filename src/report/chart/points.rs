@@ -1,12 +1,12 @@
 //! Figures whose marks are estimates: lines, bars, scatter plots, heat maps and given density curves.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Chart, ChartData, Corner, Direction, GatherFn, KeyedPoint, Kind, titled_axis};
 use crate::report::csv_file::{CsvFile, estimate_cells, estimate_header};
 use crate::report::figure::{Axis, Coordinate, Mark, Point};
 use crate::report::labels::{self, Style, push_new};
-use crate::report::{MAX_CELLS, number, too_large};
+use crate::report::{MAX_CELLS, number, suppress, too_large};
 use crate::table::Value;
 use crate::table::select::{Cell, Estimate, SelectError, Selected, identity};
 
@@ -29,45 +29,55 @@ pub(super) fn chart_data(
     let mut notes = style.selection_notes(&chart.main, selected, &keys);
     let mut y = titled_axis(style.measure(&chart.main, selected));
     let mut interval = labels::interval(&[selected]);
-    let (x, pairs) = match &chart.across {
-        Some(across) => {
-            let across_selected = across.select(gather(&across.from)?)?;
-            for note in style.selection_notes(across, &across_selected, &keys) {
+    let cells = suppress::estimates(selected, &keys, style)?;
+    let across = match &chart.across {
+        Some(across) => Some((across, across.select(gather(&across.from)?)?)),
+        None => None,
+    };
+    let mut pairs = match &across {
+        Some((across, across_selected)) => {
+            for note in style.selection_notes(across, across_selected, &keys) {
                 push_new(&mut notes, note);
             }
-            interval = labels::interval(&[selected, &across_selected]);
+            interval = labels::interval(&[selected, across_selected]);
             let is_incomplete = !selected.absent.is_empty() || !across_selected.absent.is_empty();
-            let pairs = pair(
-                &keys,
-                selected.estimates(&keys)?,
-                across_selected.estimates(&keys)?,
-                is_incomplete,
-                style,
-            )?;
-            (
-                AxisEncoder::numeric(style.measure(across, &across_selected)),
-                pairs,
-            )
+            let of_across = suppress::estimates(across_selected, &keys, style)?;
+            pair(&keys, cells, of_across, is_incomplete, style)?
         }
         None => {
             let alone = |cell: Cell| Pair {
                 key: cell.key,
-                main: style.shown(cell.content),
+                main: cell.content,
                 across: None,
             };
-            let pairs = selected.estimates(&keys)?.into_iter().map(alone).collect();
-            let is_discrete = matches!(chart.kind, Kind::Bars | Kind::Heatmap);
-            (
-                AxisEncoder::of(&chart.along[0], selected, is_discrete, style),
-                pairs,
-            )
+            cells.into_iter().map(alone).collect()
         }
     };
+    let sides = across
+        .iter()
+        .map(|(_, selected)| selected)
+        .chain([selected]);
+    let hidden = remove_people(&mut pairs, &keys, sides);
+    notes.extend(suppress::withheld(hidden, "point", style));
     if pairs.len() > MAX_CELLS {
         return Err(too_large(pairs.len()));
     }
-    let rows = (chart.kind == Kind::Heatmap)
-        .then(|| AxisEncoder::of(&chart.along[1], selected, true, style));
+    let encoder = |position: usize, is_discrete: bool| {
+        let column = &keys[position];
+        let shown = pairs.iter().map(|pair| identity([&pair.key[position]]));
+        let shown: HashSet<_> = shown.collect();
+        let mut levels = selected.levels(column);
+        levels.retain(|level| shown.contains(&identity([level])));
+        AxisEncoder::of(column, &levels, is_discrete, style)
+    };
+    let x = match &across {
+        Some((across, selected)) => AxisEncoder::numeric(style.measure(across, selected)),
+        None => encoder(
+            first_along,
+            matches!(chart.kind, Kind::Bars | Kind::Heatmap),
+        ),
+    };
+    let rows = (chart.kind == Kind::Heatmap).then(|| encoder(first_along + 1, true));
 
     let estimates: Vec<&Estimate> = pairs
         .iter()
@@ -141,6 +151,24 @@ pub(super) fn chart_data(
     })
 }
 
+/// Removes and counts the suppressed points whose position, colour or panel would still show what somebody's row holds.
+fn remove_people<'a>(
+    pairs: &mut Vec<Pair>,
+    keys: &[String],
+    sides: impl Iterator<Item = &'a Selected<'a>>,
+) -> usize {
+    let before = pairs.len();
+    for is_personal in sides.map(Selected::personal_values) {
+        pairs.retain(|pair| {
+            let mut estimates = pair.across.iter().chain([&pair.main]);
+            let mut labels = keys.iter().zip(&pair.key);
+            !(estimates.any(Estimate::is_suppressed)
+                && labels.any(|(column, value)| is_personal(column, value)))
+        });
+    }
+    before - pairs.len()
+}
+
 /// Maps a column's values to positions on a numeric or categorical axis.
 struct AxisEncoder {
     axis: Axis,
@@ -156,9 +184,8 @@ impl AxisEncoder {
         }
     }
 
-    fn of(column: &str, selected: &Selected, is_discrete: bool, style: Style) -> Self {
+    fn of(column: &str, levels: &[Value], is_discrete: bool, style: Style) -> Self {
         let mut encoder = Self::numeric(style.column(column));
-        let levels = selected.levels(column);
         // A missing value among numbers is drawn as undefined. Renamed numbers are categories.
         let is_number = |level: &Value| match level {
             Value::Int(_) | Value::Float(_) => style.level(column, level) == level.to_string(),
@@ -209,8 +236,8 @@ fn pair(
         match across.remove(&identity(&key)) {
             Some(cell) => pairs.push(Pair {
                 key,
-                main: style.shown(content),
-                across: Some(style.shown(cell.content)),
+                main: content,
+                across: Some(cell.content),
             }),
             None => unpaired = unpaired.or(Some((key, "x"))),
         }

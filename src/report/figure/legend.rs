@@ -110,7 +110,7 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&ColorScale>, w
     };
     let undefined = figure.points().filter(is_undefined).count();
     if undefined > 0 {
-        let centre = flow.entry(&format!("undefined ({undefined})"));
+        let centre = flow.entry(&format!("{} ({undefined})", figure.cross_label));
         flow.canvas.cross(centre, MUTED, "");
     }
     flow.y + 10.0

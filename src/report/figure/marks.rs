@@ -119,8 +119,15 @@ impl<'a> SeriesRenderer<'a> {
     }
 
     fn histogram(&mut self) {
+        for segment in self.segments() {
+            self.steps(segment);
+        }
+        self.crosses();
+    }
+
+    fn steps(&mut self, bins: &[Point]) {
         let mut outline = Vec::new();
-        for point in &self.series.points {
+        for point in bins {
             if let Some(((left, right), height)) = point.x.range.zip(point.y.value) {
                 outline
                     .extend([(left, height), (right, height)].map(|place| self.plot.pixel(place)));

@@ -45,6 +45,8 @@ pub struct Figure {
     pub dash: LegendGroup,
     /// What the shades of a heat map measure.
     pub shade_title: String,
+    /// What a cross in place of a value stands for.
+    pub cross_label: &'static str,
     pub panels: Vec<Panel>,
     /// How many panels stand side by side when there is room.
     pub panels_per_row: Option<usize>,

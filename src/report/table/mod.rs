@@ -3,11 +3,12 @@
 mod grid;
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use self::grid::{Entry, Grid};
 use super::csv_file::{CsvFile, estimate_cells, estimate_header};
 use super::labels::{self, Style, push_new};
-use super::{Exhibit, MAX_CELLS, number};
+use super::{Exhibit, MAX_CELLS, number, suppress};
 use crate::table::select::with_selection;
 use crate::table::select::{Cell, Estimate, OneOrMany, SelectError, Selected, identity};
 use crate::table::{Gathered, Value};
@@ -65,14 +66,15 @@ impl TableSettings {
     ) -> Result<Exhibit, SelectError> {
         let (selection, keys) = (self.selection(), self.keys());
         let selected = selection.select(gathered)?;
-        let mut cells = selected.estimates(&keys)?;
+        let mut cells = suppress::estimates(&selected, &keys, style)?;
         let mut notes = style.selection_notes(&selection, &selected, &keys);
         if cells.is_empty() {
             return Ok(Exhibit::Missing { notes });
         }
+        let sides = (&keys[..], keys.len() - self.columns.len());
+        notes.extend(suppress::hide_labels(&mut cells, sides, &selected, style));
         let mut csv_file = CsvFile::new(keys.iter().cloned().chain(estimate_header("")));
-        for cell in &mut cells {
-            cell.content = style.shown(std::mem::take(&mut cell.content));
+        for cell in &cells {
             csv_file.push(
                 cell.key
                     .iter()
@@ -110,16 +112,14 @@ impl TableSettings {
     ) -> Result<Grid, SelectError> {
         let split = keys.len() - self.columns.len();
         let (row_keys, column_keys) = keys.split_at(split);
-        let rows = super::combinations(
-            cells.iter().map(|cell| &cell.key[..split]),
-            row_keys,
-            selected,
-        );
-        let columns = super::combinations(
-            cells.iter().map(|cell| &cell.key[split..]),
-            column_keys,
-            selected,
-        );
+        let labels = |side: Range<usize>| {
+            let of_cells = cells.iter().map(|cell| &cell.key[side.clone()]);
+            let mut labels = super::combinations(of_cells, &keys[side.clone()], selected);
+            let others = Value::from(suppress::OTHERS);
+            labels.sort_by_key(|label| style.suppress > 1 && label.contains(&others));
+            labels
+        };
+        let (rows, columns) = (labels(0..split), labels(split..keys.len()));
         if rows.len() * columns.len() > MAX_CELLS {
             return Err(super::too_large(rows.len() * columns.len()));
         }

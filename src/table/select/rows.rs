@@ -1,5 +1,7 @@
 //! Finds a selection's rows and gathers them into cells.
 
+mod people;
+
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
@@ -238,7 +240,7 @@ impl<'a> Selected<'a> {
         if levels.iter().all(|level| !matches!(level, Value::Text(_))) {
             levels.sort_by(Value::order);
         }
-        levels.sort_by_key(|level| {
+        levels.sort_by_cached_key(|level| {
             let listed = self
                 .selection
                 .filter
@@ -274,17 +276,22 @@ impl<'a> Selected<'a> {
         (!first.is_null() && !varies(&self.rows, column)).then_some(first)
     }
 
-    /// Those of the rows that have `value` in `column`.
-    pub fn narrowed(&self, column: &str, value: &Value) -> Self {
-        let rows = self
-            .rows
-            .iter()
-            .filter(|row| value.matches(&row.get(column)));
-        Self {
-            rows: rows.copied().collect(),
-            absent: self.absent.clone(),
-            ..*self
-        }
+    /// The rows of each value in `column`, in the order of its levels.
+    pub fn split(&self, column: &str) -> Vec<(Value, Self)> {
+        let mut cells = group_by(&self.rows, &[column]);
+        self.sort(&[column.to_owned()], &mut cells, |cell| &cell.key);
+        let narrowed = |mut cell: Cell<Vec<Row<'a>>>| {
+            let (rows, absent) = (cell.content, self.absent.clone());
+            (
+                cell.key.remove(0),
+                Self {
+                    rows,
+                    absent,
+                    ..*self
+                },
+            )
+        };
+        cells.into_iter().map(narrowed).collect()
     }
 
     /// The different levels that the rows' confidence intervals are at, as far as their tables say.
@@ -347,6 +354,12 @@ impl<'a> Selected<'a> {
         let parts = self.rows.chunk_by(|a, b| std::ptr::eq(a.part, b.part));
         let columns = parts.filter_map(|rows| rows[0].part.table.get("group"));
         let names = columns.flat_map(|column| (0..column.len()).filter_map(|row| column.text(row)));
+        // Equalized odds has no row per group, so its notes may be all that names one.
+        let noted = self.rows.iter().filter_map(|row| {
+            let text = |column| row.part.table.get(column)?.text(row.index);
+            text("note").filter(|_| text("metric") == Some("equalized_odds"))
+        });
+        let names = names.chain(noted.flat_map(Note::group_names));
         Vec::from_iter(BTreeSet::from_iter(names.filter(|name| name.contains(';'))))
     }
 
