@@ -78,7 +78,7 @@ fn copies_of_one_person_are_not_many_people() {
         "histogram: {from: people, x: ward}",
         "table: {from: people, rows: ward, column: income, mean_over: [row, seed]}",
     ];
-    let people = "  people: {kind: prepare, data: raw, matrix: {seed: [1, 2, 3]}, label: ok, keep: [ward, income]}\n";
+    let people = "  people: {kind: prepare, data: raw, matrix: {seed: [1, 2, 3]}, label: ok, groups: {team: }, keep: [ward, income]}\n";
     let project = project(&(people.to_owned() + &report(3, &sections)));
     project.run(&[]);
     assert_eq!(leaks(&project), [""; 0]);
