@@ -34,6 +34,6 @@ mod services;
 mod staleness;
 mod students;
 mod study;
-mod tolerance;
 mod suppress;
+mod tolerance;
 mod versions;
