@@ -22,6 +22,7 @@ pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
 pub use owner::{Owners, WriteError};
 pub use results::{ResultsFolder, write_if_changed};
+pub use settings::quoted;
 pub use snapshot::Snapshot;
 pub use warnings::warnings;
 

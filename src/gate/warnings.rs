@@ -4,17 +4,23 @@
 
 use indexmap::IndexSet;
 
+use super::settings;
 use crate::engine::Run;
 use crate::report::page::Page;
 
 /// Each different warning of the plan, the tasks and the claims. A cached task has those that it gave when it ran.
 pub fn warnings(run: &Run, _page: &Page) -> Vec<String> {
     let mut all: IndexSet<String> = run.plan.warnings.iter().map(ToString::to_string).collect();
+    let withholds = settings::withholds_messages(&run.plan);
     for (id, outcome) in run.outcomes() {
         let given = outcome
             .record()
             .into_iter()
             .flat_map(|record| &record.warnings);
+        let given = given.map(|text| match withholds {
+            true => settings::WITHHELD,
+            false => text.as_str(),
+        });
         all.extend(given.map(|text| format!("{}: {text}", run.plan.entry(id).name)));
     }
     all.into_iter().collect()

@@ -130,5 +130,11 @@ claims:
         assert_eq!(!leaks(&project).is_empty(), leaked, "{:?}", leaks(&project));
         let page = project.read("results/pipeline/report.md");
         assert_eq!(page.contains("- warning: withheld"), !leaked, "{page}");
+
+        project.edit("pipeline.yaml", "name: Nobody}", "team: a}, mean_over: row");
+        let strict = project.effortlab(&[&["check", "--strict"][..], &files].concat());
+        strict.exits(3).says("Secret0");
+        assert_eq!(leaks(&project).contains(&"junit.xml".to_owned()), leaked);
+        assert_eq!(!leaks(&project).is_empty(), leaked);
     }
 }

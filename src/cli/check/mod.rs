@@ -141,7 +141,8 @@ impl Check {
         let page =
             (session.publish(&run, &target.folder, &self.flags)).map_err(|failure| Stop {
                 has_page: true,
-                ..failure.into()
+                reason: gate::quoted(&run.plan, &reason(&failure)),
+                failure,
             })?;
         let lock = match baseline {
             _ if self.no_lock => LockState::Ignored,
