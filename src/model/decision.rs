@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::table::number::is_float32_of;
 use crate::table::population::Population;
 
 /// The decision threshold: which scores a classifier accepts.
@@ -23,7 +24,11 @@ pub enum DecisionRule {
 }
 
 impl DecisionRule {
+    /// A score that was a 32-bit float is on the threshold if the threshold rounds to it.
     pub fn accepts(self, score: f64) -> bool {
+        if is_float32_of(score, self.threshold()) {
+            return matches!(self, Self::AtLeast(_) | Self::AtMost(_));
+        }
         match self {
             Self::Above(limit) => score > limit,
             Self::AtLeast(limit) => score >= limit,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::Span;
+use super::{Span, invisible};
 use crate::printable;
 
 /// One fault.
@@ -42,6 +42,12 @@ impl Fault {
         self
     }
 
+    /// The hint, and a word on any character of the line at fault that the reader cannot see.
+    fn hints(&self) -> impl Iterator<Item = String> {
+        let unseen = (self.places.first()).and_then(|(span, _)| invisible::hint(span));
+        self.hint.clone().into_iter().chain(unseen)
+    }
+
     /// The message above a snippet of each place.
     pub fn render(&self, colour: bool) -> String {
         let (title, detail) = self.message.split_once('\n').unwrap_or((&self.message, ""));
@@ -75,8 +81,8 @@ impl Fault {
             let lines = Vec::from_iter(detail.trim_end().lines().map(quoted));
             group = group.element(Level::NOTE.message(lines.join("\n")));
         }
-        if let Some(hint) = &self.hint {
-            group = group.element(Level::HELP.message(printable::line(hint)));
+        for hint in self.hints() {
+            group = group.element(Level::HELP.message(printable::line(&hint)));
         }
         let renderer = match colour {
             true => Renderer::styled(),
@@ -94,7 +100,7 @@ impl fmt::Display for Fault {
             write!(f, "{span}: ")?;
         }
         f.write_str(&self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+        self.hints().try_for_each(|hint| write!(f, "; {hint}"))
     }
 }
 

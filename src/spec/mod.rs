@@ -7,6 +7,7 @@ mod document;
 mod fault;
 mod file;
 mod interpolate;
+mod invisible;
 pub mod limits;
 pub mod matrix;
 mod node;

@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
-use super::{Document, Fault, Faults, Node, Span, limits, yaml};
+use super::{Document, Fault, Faults, Node, Span, invisible, limits, yaml};
 use crate::table::Value;
 
 impl Node {
@@ -173,6 +173,9 @@ impl<'a> Builder<'a> {
     fn syntax(&self, error: &ScanError) -> Fault {
         let at = self.offset(*error.marker());
         let span = Span::new(self.document, at..at);
+        if let Some(fault) = invisible::syntax_fault(&span) {
+            return fault;
+        }
         let line = self
             .document
             .text
@@ -182,8 +185,6 @@ impl<'a> Builder<'a> {
         let fault = Fault::at(&span, format!("this is not valid YAML: {}", error.info()));
         if line.contains('\t') {
             fault.hint("indent with spaces, not tabs")
-        } else if line.contains('\u{a0}') {
-            fault.hint("this line has a no-break space; retype its spaces")
         } else if error.info().contains("escape") {
             fault.hint("put a Windows path in single quotes, or write it with `/`")
         } else if line.contains("${") || line.contains("[$") {

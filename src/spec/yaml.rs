@@ -15,6 +15,8 @@ pub(super) fn scalar(text: &str) -> Value {
         .then(|| serde_yaml::from_str(text).ok())
         .flatten();
     match parsed {
+        // Only text keeps every digit of a long id.
+        Some(Value::Float(_)) if text.bytes().all(|byte| byte.is_ascii_digit()) => text.into(),
         Some(Value::Float(number)) => Value::Float(number + 0.0),
         // `...` and `---` are text here, though alone they would mark an empty document.
         Some(Value::Null) if text.starts_with(['.', '-']) => text.into(),

@@ -58,7 +58,7 @@ enum OutputFormat {
 
 impl Stage for Command {
     const KIND: &'static str = "command";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("run"),

@@ -98,7 +98,7 @@ impl Load {
 
 impl Stage for Load {
     const KIND: &'static str = "load";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const EARLY: bool = true;
 
     fn outputs(&self) -> Vec<Output> {

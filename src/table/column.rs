@@ -62,6 +62,14 @@ fn canonical(number: f64) -> f64 {
     }
 }
 
+/// Whether a cell is a number that a float holds without rounding.
+fn fits_a_float(cell: &Value) -> bool {
+    match *cell {
+        Value::Int(whole) => whole as f64 as i128 == i128::from(whole),
+        _ => matches!(cell, Value::Float(_)),
+    }
+}
+
 impl From<Array> for Column {
     fn from(array: Array) -> Self {
         let odd = |x: &f64| canonical(*x).to_bits() != x.to_bits();
@@ -113,7 +121,7 @@ impl Column {
                     None
                 }
             }))
-        } else if all(|v| matches!(v, Value::Int(_) | Value::Float(_))) {
+        } else if all(fits_a_float) {
             Self::floats(cells.iter().map(Value::number))
         } else if all(|v| matches!(v, Value::Bool(_))) {
             Self::bools(cells.iter().map(|v| v.number().map(|x| x != 0.0)))

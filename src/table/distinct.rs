@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use super::lookup::{Codes, Lookup};
+use super::number::Number;
 use super::{Array, Column, Value};
 
 /// A column's different values in sorted order, and which of them each row has.
@@ -31,13 +33,11 @@ impl Distinct {
             .into_iter()
             .map(|row| simplest(column.value(row)))
             .collect();
-        let numbers: Option<Vec<f64>> = values.iter().map(number).collect();
+        let numbers: Option<Vec<Number>> = values.iter().map(Number::of).collect();
         let mut order: Vec<usize> = (0..values.len()).collect();
         order.sort_by(|&a, &b| {
-            let by_size = numbers
-                .as_ref()
-                .map_or(std::cmp::Ordering::Equal, |n| n[a].total_cmp(&n[b]));
-            by_size.then_with(|| values[a].order(&values[b]))
+            let by_size = numbers.as_ref().and_then(|n| n[a].order(n[b]));
+            (by_size.filter(|order| order.is_ne())).unwrap_or_else(|| values[a].order(&values[b]))
         });
         let mut places = vec![0; order.len()];
         for (&old, new) in order.iter().zip(0..) {
@@ -54,22 +54,8 @@ impl Distinct {
 
     /// For each value, its index in `declared`, if it has one.
     pub fn places_in(&self, declared: &[Value]) -> Vec<Option<usize>> {
-        let by_spelling: HashMap<String, usize> = declared
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(place, value)| (value.to_string(), place))
-            .collect();
-        let place = |value: &Value| {
-            let spelt_alike = by_spelling.get(&value.to_string()).copied();
-            spelt_alike.or_else(|| {
-                declared
-                    .iter()
-                    .position(|declared| denotes(declared, value))
-            })
-        };
-        self.values.iter().map(place).collect()
+        let lookup = Lookup::new(declared, Codes::Padded);
+        self.values.iter().map(|value| lookup.find(value)).collect()
     }
 
     /// Maps each row to the item of its value.
@@ -113,15 +99,6 @@ fn simplest(value: Value) -> Value {
         Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e15 => Value::Int(x as i64),
         value => value,
     }
-}
-
-/// Whether a value written in a pipeline stands for a cell. A number stands for its zero-padded code too.
-pub fn denotes(declared: &Value, cell: &Value) -> bool {
-    let padded = matches!(
-        (declared, cell),
-        (Value::Int(_) | Value::Float(_), Value::Text(_))
-    );
-    declared.matches(cell) || (padded && declared.number() == number(cell))
 }
 
 /// The finite number that a cell holds or spells.
@@ -177,12 +154,6 @@ mod tests {
             distinct.places_in(&[9.into(), 10.into()]),
             [None, Some(0), Some(1)]
         );
-    }
-
-    #[test]
-    fn a_written_code_keeps_its_zero() {
-        assert!(!denotes(&"06037".into(), &6037.into()));
-        assert!(!denotes(&"06037".into(), &"6037".into()));
     }
 
     #[test]

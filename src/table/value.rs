@@ -4,6 +4,8 @@ use std::{borrow::Cow, cmp::Ordering, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::number::Number;
+
 /// One cell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(untagged)]
@@ -47,7 +49,7 @@ impl Value {
                 text.eq_ignore_ascii_case(&flag.to_string())
             }
             (Self::Text(text), number) | (number, Self::Text(text)) => *text == number.to_string(),
-            _ => self.number() == other.number(),
+            _ => self.exact_order(other) == Some(Ordering::Equal),
         }
     }
 
@@ -56,9 +58,15 @@ impl Value {
         match (self, other, self.number(), other.number()) {
             (Self::Int(a), Self::Int(b), ..) => a.cmp(b),
             (Self::Text(a), Self::Text(b), ..) => a.cmp(b),
-            (.., Some(a), Some(b)) => a.total_cmp(&b),
+            (.., Some(a), Some(b)) => a
+                .total_cmp(&b)
+                .then_with(|| self.exact_order(other).unwrap_or(Ordering::Equal)),
             _ => self.rank().cmp(&other.rank()),
         }
+    }
+
+    fn exact_order(&self, other: &Self) -> Option<Ordering> {
+        Number::of(self)?.order(Number::of(other)?)
     }
 
     fn rank(&self) -> u8 {

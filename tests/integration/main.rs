@@ -8,6 +8,7 @@ mod chakar;
 mod cluster;
 mod command;
 mod command_metrics;
+mod comparisons;
 mod data;
 mod docs;
 mod dynamics;

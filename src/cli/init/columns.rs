@@ -1,8 +1,9 @@
 //! Guesses a role for each column of a table.
 
 use crate::numeric::sum::mean;
-use crate::table::distinct::{Distinct, denotes, finite_numbers, number};
+use crate::table::distinct::{Distinct, finite_numbers, number};
 use crate::table::listing::listing;
+use crate::table::lookup::denotes;
 use crate::table::{Column, ColumnType, Value};
 
 /// Text with more different values than this is free text or a code list, not a category.

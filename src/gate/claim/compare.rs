@@ -4,6 +4,7 @@ use super::settings::{ClaimSettings, Reference, Relation};
 use super::{Case, CaseResult, Estimates, SelectionReader, describe, exceeds};
 use crate::report::number::{digits_to_tell_apart, significant};
 use crate::report::verdict::Comparison;
+use crate::table::number::is_float32_of;
 use crate::table::select::{Estimate, ScalarOr, SelectError};
 
 /// One outcome per value and per reference that it is compared with.
@@ -73,6 +74,11 @@ pub(super) fn outcomes(
 
 /// Whether `found` stands in `relation` to `target`.
 pub(super) fn holds(relation: Relation, found: f64, target: f64, within: f64) -> bool {
+    let found = if is_float32_of(found, target) {
+        target
+    } else {
+        found
+    };
     match relation {
         Relation::Near => !exceeds(found, target, within) && !exceeds(target, found, within),
         Relation::Above => exceeds(found, target, 0.0),

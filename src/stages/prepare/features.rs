@@ -10,8 +10,10 @@ use super::missing::{Missing, Rule};
 use super::rows::Rows;
 use super::shorthand::Either;
 use crate::stage::StageError;
-use crate::table::distinct::{Distinct, denotes, finite_numbers, number_column};
+use crate::table::distinct::{Distinct, finite_numbers, number_column};
 use crate::table::listing::listing;
+use crate::table::lookup::{Codes, Lookup};
+use crate::table::number::is_float32_of;
 use crate::table::population::{ChangeCost, Direction, Effort, Feature, FeatureKind};
 use crate::table::{Column, Value};
 
@@ -218,13 +220,20 @@ impl FeatureSettings {
         let fault = |row: usize, problem: &str, fix: &str| {
             rows.fault(name, row, &column.value(row), problem).hint(fix)
         };
-        let numbers = finite_numbers(column).map_err(|row| {
+        let mut numbers = finite_numbers(column).map_err(|row| {
             fault(row, "is not a finite number", "give the feature `levels` or `categorical: true`, or list the value under `missing` in `load`")
         })?;
         let [min, max] = self.range;
         let is_outside = |&number: &f64| {
             min.is_some_and(|min| number < min) || max.is_some_and(|max| number > max)
         };
+        // A 32-bit float on an end of the range may be just beyond it in 64 bits.
+        for number in numbers.iter_mut().filter(|number| is_outside(number)) {
+            let mut ends = self.range.into_iter().flatten();
+            *number = ends
+                .find(|end| is_float32_of(*number, *end))
+                .unwrap_or(*number);
+        }
         match numbers.iter().position(is_outside) {
             Some(row) => Err(fault(
                 row,
@@ -288,19 +297,21 @@ impl FeatureSettings {
                 "`costs` is for features of at most {MAX_COSTS_LEVELS} levels"
             )));
         }
-        let place = |key: &String| {
-            levels
-                .iter()
-                .position(|level| denotes(&parse_key(key), level))
-                .ok_or_else(|| {
-                    StageError::new(format!("`{key}` is not a level"))
-                        .hint(format!("the levels are {}", listing(levels)))
-                })
-        };
+        let named = (self.costs.iter()).flat_map(|(from, costs)| costs.keys().chain([from]));
+        let mut places = BTreeMap::new();
+        for key in BTreeSet::from_iter(named) {
+            let lookup = Lookup::new([&parse_key(key)], Codes::Padded);
+            let place = levels.iter().position(|level| lookup.has(level));
+            let unknown = || {
+                StageError::new(format!("`{key}` is not a level"))
+                    .hint(format!("the levels are {}", listing(levels)))
+            };
+            places.insert(key, place.ok_or_else(unknown)?);
+        }
         let mut matrix = vec![vec![Some(self.cost); levels.len()]; levels.len()];
         for (from, costs) in &self.costs {
             for (to, cost) in costs {
-                matrix[place(from)?][place(to)?] = *cost;
+                matrix[places[from]][places[to]] = *cost;
             }
         }
         for (level, costs) in matrix.iter_mut().enumerate() {

@@ -7,10 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::Rows;
 use crate::stage::{Context, StageError};
-use crate::table::distinct::{Distinct, denotes};
+use crate::table::distinct::Distinct;
 use crate::table::listing::listing;
-use crate::table::select::OneOrMany;
+use crate::table::lookup::{Codes, unmatched};
+use crate::table::number::{Bounds, Number};
+use crate::table::select::{OneOrMany, display_value};
 use crate::table::{Column, Value};
+
+/// The most values of a list that the note on a filter repeats.
+const MAX_NOTED: usize = 12;
 
 /// A row filter on one column. A row must meet all its conditions; a missing value fails all but `not_in`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -19,50 +24,18 @@ pub struct Filter {
     /// The column.
     pub column: String,
     /// Keep values greater than this.
-    above: Option<f64>,
+    above: Option<Number>,
     /// Keep this value and greater ones.
-    at_least: Option<f64>,
+    at_least: Option<Number>,
     /// Keep values less than this.
-    below: Option<f64>,
+    below: Option<Number>,
     /// Keep this value and lesser ones.
-    at_most: Option<f64>,
+    at_most: Option<Number>,
     /// Keep these values; `null` stands for a missing cell.
     #[serde(rename = "in")]
     among: Option<OneOrMany<Value>>,
     /// Drop these values; `null` stands for a missing cell.
     not_in: Option<OneOrMany<Value>>,
-}
-
-/// Limits on a number: `above`, `at_least`, `below` and `at_most`, in that order.
-pub struct Bounds(pub [Option<f64>; 4]);
-
-impl Bounds {
-    /// Whether any limit is set.
-    pub fn is_set(&self) -> bool {
-        self.0.iter().any(Option::is_some)
-    }
-
-    /// Whether every limit is a finite number.
-    pub fn are_finite(&self) -> bool {
-        self.0.iter().flatten().all(|limit| limit.is_finite())
-    }
-
-    /// Whether a number lies within every limit. NaN lies within none.
-    pub fn contains(&self, number: f64) -> bool {
-        let [above, at_least, below, at_most] = self.0;
-        above.is_none_or(|limit| number > limit)
-            && at_least.is_none_or(|limit| number >= limit)
-            && below.is_none_or(|limit| number < limit)
-            && at_most.is_none_or(|limit| number <= limit)
-    }
-
-    /// Each limit in words.
-    pub fn phrases(&self) -> Vec<String> {
-        let limits = self.0.iter().zip(["above", "at least", "below", "at most"]);
-        limits
-            .filter_map(|(limit, word)| limit.map(|limit| format!("{word} {limit}")))
-            .collect()
-    }
 }
 
 impl Filter {
@@ -91,11 +64,10 @@ impl Filter {
         let mut phrases = bounds.phrases();
         let mut passes = vec![true; column.len()];
         if bounds.is_set() {
-            let numbers = rows.numbers(&self.column, place, "filter text with `in` or `not_in`")?;
-            passes = numbers
-                .into_iter()
-                .map(|number| bounds.contains(number))
-                .collect();
+            let fix = "filter text with `in` or `not_in`";
+            let within =
+                rows.map_numbers(&self.column, place, fix, |cell| bounds.contains(cell))?;
+            passes = Vec::from_iter(within.into_iter().map(|within| within == Some(true)));
         }
         for (word, listed, wanted) in [("in", &self.among, true), ("not in", &self.not_in, false)] {
             let Some(listed) = listed else { continue };
@@ -110,16 +82,10 @@ impl Filter {
             for (passes, found) in passes.iter_mut().zip(distinct.per_row(&found)) {
                 *passes &= found.unwrap_or(lists_missing) == wanted;
             }
-            let texts: Vec<String> = listed
-                .iter()
-                .map(|value| {
-                    if value.is_null() {
-                        "null".into()
-                    } else {
-                        value.to_string()
-                    }
-                })
-                .collect();
+            let mut texts = Vec::from_iter(listed.iter().take(MAX_NOTED).map(display_value));
+            if listed.len() > MAX_NOTED {
+                texts.push(format!("and {} more", listed.len() - MAX_NOTED));
+            }
             phrases.push(format!("{word} [{}]", texts.join(", ")));
         }
         rows.retain(
@@ -175,10 +141,8 @@ pub fn parse_key(key: &str) -> Value {
 
 /// Warns of listed values that match no row, since they are usually typos.
 pub fn warn_unmatched(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
-    let is_absent = |value: &&Value| {
-        !value.is_null() && !distinct.values.iter().any(|cell| denotes(value, cell))
-    };
-    let absent: Vec<&Value> = listed.iter().filter(is_absent).collect();
+    let listed = listed.iter().filter(|value| !value.is_null());
+    let absent = unmatched(listed, distinct.values.iter().cloned(), Codes::Padded);
     if !absent.is_empty() {
         context.warn(format!(
             "no row has {} in column `{column}`, which holds {}",

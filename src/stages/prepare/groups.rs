@@ -1,5 +1,6 @@
 //! Protected attributes, each of which partitions the rows into groups.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
@@ -11,8 +12,10 @@ use super::rows::Rows;
 use super::shorthand::Either;
 use crate::stage::{Context, Ordered, StageError};
 use crate::table::Value;
-use crate::table::distinct::{Distinct, denotes};
+use crate::table::distinct::Distinct;
 use crate::table::listing::listing;
+use crate::table::lookup::denotes;
+use crate::table::number::Number;
 use crate::table::select::OneOrMany;
 
 const MAX_GROUPS: usize = 1000;
@@ -24,7 +27,7 @@ pub struct GroupSettings {
     /// The column, if it is not named like the attribute.
     column: Option<String>,
     /// Increasing bin edges for a numeric column. A value on an edge falls in the lower bin.
-    cut: Option<OneOrMany<f64>>,
+    cut: Option<OneOrMany<Number>>,
     /// Names for the groups of a `cut`, lowest first: one more than there are cuts.
     names: Option<Vec<Value>>,
     /// Each group's name with its value or values, as in `{women: [A92, A95]}`.
@@ -96,7 +99,7 @@ impl GroupSettings {
             )
         } else if self.cut.is_some()
             && (cuts.is_empty()
-                || !cuts.is_sorted_by(|a, b| a < b)
+                || !cuts.is_sorted_by(|a, b| a.order(*b).is_some_and(Ordering::is_lt))
                 || cuts.iter().any(|cut| !cut.is_finite()))
         {
             fault(".cut", "`cut` needs finite numbers in rising order")
@@ -248,14 +251,20 @@ impl GroupSettings {
         context: &Context,
     ) -> Result<(Vec<String>, Vec<Option<usize>>), StageError> {
         if let Some(cuts) = &self.cut {
-            let numbers = rows.numbers(column, place, "`cut` needs numbers; use `map` for text")?;
-            let group =
-                |number: f64| (!number.is_nan()).then(|| cuts.partition_point(|&cut| cut < number));
+            let group = |cell: Number| {
+                cuts.partition_point(|&cut| cell.compare(cut).is_some_and(Ordering::is_gt))
+            };
+            let codes = rows.map_numbers(
+                column,
+                place,
+                "`cut` needs numbers; use `map` for text",
+                group,
+            )?;
             let names = self.names.as_ref().map_or_else(
                 || interval_names(cuts),
                 |names| names.iter().map(Value::to_string).collect(),
             );
-            return Ok((names, numbers.into_iter().map(group).collect()));
+            return Ok((names, codes));
         }
         let distinct = Distinct::of(&rows.column(column, place)?);
         let Some(map) = &self.map else {
@@ -311,7 +320,7 @@ fn intern(names: &mut Vec<String>, group: &Value) -> usize {
         })
 }
 
-fn interval_names(cuts: &[f64]) -> Vec<String> {
+fn interval_names(cuts: &[Number]) -> Vec<String> {
     let lowest = cuts.first().map(|cut| format!("up to {cut}"));
     let between = cuts
         .windows(2)

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::Bounds;
 use super::missing::Rule;
 use super::rows::Rows;
 use super::shorthand::Either;
 use crate::stage::{Context, StageError};
-use crate::table::distinct::{Distinct, denotes, number_column};
+use crate::table::distinct::{Distinct, number_column};
 use crate::table::listing::listing;
+use crate::table::lookup::{Codes, Lookup};
+use crate::table::number::{Bounds, Number};
 use crate::table::population::{Classes, Label};
 use crate::table::select::OneOrMany;
 use crate::table::{Column, Value};
@@ -25,13 +26,13 @@ pub struct LabelSettings {
     /// The values of the negative class. Required if there are several; a value in neither list is an error.
     unfavourable: Option<OneOrMany<Value>>,
     /// Numbers greater than this are favourable.
-    above: Option<f64>,
+    above: Option<Number>,
     /// This number and greater ones are favourable.
-    at_least: Option<f64>,
+    at_least: Option<Number>,
     /// Numbers less than this are favourable.
-    below: Option<f64>,
+    below: Option<Number>,
     /// This number and lesser ones are favourable.
-    at_most: Option<f64>,
+    at_most: Option<Number>,
     /// For rows without a label: `keep` (they count in every measure that needs none), `drop` or `error`.
     #[serde(default = "keep")]
     pub missing: Rule,
@@ -68,12 +69,7 @@ impl LabelSettings {
     /// Validates the settings.
     pub fn check(&self) -> Option<StageError> {
         let (favourable, others) = (self.favourable.as_deref(), self.unfavourable.as_deref());
-        let in_both = |value: &Value| {
-            others
-                .unwrap_or_default()
-                .iter()
-                .any(|other| other.matches(value))
-        };
+        let unfavourable = Lookup::new(others.unwrap_or_default(), Codes::AsWritten);
         let message = match favourable {
             _ if !matches!(self.missing, Rule::Keep | Rule::Drop | Rule::Error) => {
                 "a label is never filled in: `missing` is `keep`, `drop` or `error`"
@@ -83,7 +79,7 @@ impl LabelSettings {
             Some(values) if values.is_empty() || values.iter().any(Value::is_null) => {
                 "`favourable` needs a value"
             }
-            Some(values) if values.iter().any(in_both) => {
+            Some(values) if values.iter().any(|value| unfavourable.has(value)) => {
                 "a value is both favourable and unfavourable"
             }
             None if others.is_some() => "`unfavourable` needs `favourable`",
@@ -100,10 +96,11 @@ impl LabelSettings {
                 .by_value(favourable, rows)
                 .map(|(classes, column)| (Some(classes), column))?,
             None if bounds.is_set() => {
-                let numbers = rows.numbers(
+                let outcomes = rows.map_numbers(
                     &self.column,
                     "label",
                     "a threshold needs numbers; use `favourable` for text",
+                    |cell| i64::from(bounds.contains(cell)),
                 )?;
                 context.note(
                     "label",
@@ -113,9 +110,6 @@ impl LabelSettings {
                         bounds.phrases().join(" and ")
                     ),
                 );
-                let outcomes = numbers
-                    .into_iter()
-                    .map(|number| (!number.is_nan()).then(|| i64::from(bounds.contains(number))));
                 (Some(binary_classes()), Column::ints(outcomes))
             }
             None => {
@@ -168,8 +162,10 @@ impl LabelSettings {
                 .collect()
         };
         let (positives, others) = (side(true), side(false));
-        let is_expected = |value: &Value| match &self.unfavourable {
-            Some(listed) => listed.iter().any(|listed| denotes(listed, value)),
+        let unfavourable =
+            (self.unfavourable.as_deref()).map(|listed| Lookup::new(listed, Codes::Padded));
+        let is_expected = |value: &Value| match &unfavourable {
+            Some(listed) => listed.has(value),
             None => others.len() == 1,
         };
         if !others.iter().all(|value| is_expected(value)) {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{CHOICES_COLUMNS, Constraint, Undefined};
 use crate::stage::StageError;
+use crate::table::number::is_float32_of;
 use crate::table::select::{SelectError, Selection, identity};
 use crate::table::{Column, Gathered, Part, Table, TableError, Value};
 
@@ -28,6 +29,8 @@ pub(super) struct Candidates<'a> {
 
 fn exceeds(number: f64, limit: f64) -> bool {
     number - limit > RELATIVE_TOLERANCE * number.abs().max(limit.abs())
+        && !is_float32_of(number, limit)
+        && !is_float32_of(limit, number)
 }
 
 /// Formats a number to six significant digits.

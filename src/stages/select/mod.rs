@@ -149,7 +149,7 @@ impl Constraint {
 
 impl Stage for Select {
     const KIND: &'static str = "select";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[Port::collapsing("from", "over")];
 
     fn outputs(&self) -> Vec<Output> {

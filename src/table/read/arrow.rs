@@ -9,6 +9,7 @@ use arrow_array::{Array as _, ArrayRef, LargeStringArray};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::{Columns, ReadError};
+use crate::table::number::significant_digits;
 use crate::table::{Array, Column, Value};
 
 /// Appends the column or columns that an array becomes.
@@ -97,7 +98,7 @@ fn flat(array: &ArrayRef) -> Option<Column> {
                 .map(|whole| whole.map_or(Value::Null, cell));
             Column::from_values(&cells.collect::<Vec<_>>())
         }
-        T::Float16 => floats::<Float16Type>(array),
+        T::Float16 => halves(array),
         T::Float32 => floats::<Float32Type>(array),
         T::Float64 => floats::<Float64Type>(array),
         T::Decimal32(..) => decimals::<Decimal32Type>(array),
@@ -171,6 +172,24 @@ fn floats<T: ArrowPrimitiveType<Native: Into<f64>>>(array: &ArrayRef) -> Column 
             .unary_opt(|x| Some(x.into()).filter(|x: &f64| !x.is_nan())),
     )
     .into()
+}
+
+/// 16-bit floats as the shortest decimals that round to them: 0.7, not 0.7001953125.
+///
+/// Unlike a 32-bit float, one cannot be recognised later: any share of 1,024 people looks like it.
+fn halves(array: &ArrayRef) -> Column {
+    type Half = <Float16Type as ArrowPrimitiveType>::Native;
+    let shortest = |half: Half| {
+        let exact = half.to_f64();
+        let rounded = |decimals| format!("{exact:.decimals$e}").parse().ok();
+        // A value that is short already, such as 100.25, is more likely meant than the 100.2 that rounds to it.
+        let mut shorter = (0..significant_digits(exact).saturating_sub(2)).filter_map(rounded);
+        shorter
+            .find(|x| Half::from_f64(*x) == half)
+            .unwrap_or(exact)
+    };
+    let cells = array.as_primitive::<Float16Type>();
+    Array::Float(cells.unary_opt(|half| (!half.is_nan()).then(|| shortest(half)))).into()
 }
 
 fn seconds<T: ArrowPrimitiveType<Native = i64>>(array: &ArrayRef, per_second: f64) -> Column {

@@ -94,8 +94,12 @@ pub enum ReadError {
         row: usize,
         value: String,
     },
-    #[error("line {line}: {cause}; each line must be one JSON object")]
-    Json { line: usize, cause: String },
+    #[error("line {line}: {cause}; {fix}")]
+    Json {
+        line: usize,
+        cause: String,
+        fix: &'static str,
+    },
     #[error(
         "column `{column}` has the type {found}, which cannot be read; leave it out with `select`"
     )]

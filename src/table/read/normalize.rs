@@ -2,8 +2,8 @@
 
 use super::text::numbers;
 use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions};
-use crate::table::distinct::denotes;
 use crate::table::listing::listing;
+use crate::table::lookup::{Codes, Lookup};
 use crate::table::{Array, Column, Value};
 
 /// Whole numbers as integers. Text cannot tell 12 from 12.0, and pandas writes one for the other.
@@ -72,19 +72,16 @@ pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
         if is_text {
             Some(text.as_str().into())
         } else {
-            numbers::plain(text).map(Value::Float)
+            numbers::value(text)
         }
     };
     let markers: Vec<Value> = spellings.iter().filter_map(marker).collect();
     if markers.is_empty() || matches!(column.array(), Array::Bool(_)) {
         return column;
     }
+    let markers = Lookup::new(&markers, Codes::AsWritten);
     let place = |(row, cell): (usize, Value)| {
-        if markers.iter().any(|marker| denotes(marker, &cell)) {
-            usize::MAX
-        } else {
-            row
-        }
+        if markers.has(&cell) { usize::MAX } else { row }
     };
     column.take(&column.values().enumerate().map(place).collect::<Vec<_>>())
 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{OneOrMany, ScalarOr, SelectError};
 use crate::table::Value;
+use crate::table::lookup::{Codes, Lookup};
+use crate::table::number::{self, Number};
 
 /// Alternatives: a row is kept if it meets every condition of any one of them.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -29,35 +31,52 @@ pub struct Bounds {
     /// Values to leave out.
     not: OneOrMany<Value>,
     /// Keeps numbers greater than this.
-    above: Option<f64>,
+    above: Option<Number>,
     /// Keeps numbers less than this.
-    below: Option<f64>,
+    below: Option<Number>,
     /// Keeps numbers from this one up.
-    at_least: Option<f64>,
+    at_least: Option<Number>,
     /// Keeps numbers up to this one.
-    at_most: Option<f64>,
+    at_most: Option<Number>,
 }
 
-impl Bounds {
-    fn admit(&self, cell: &Value) -> bool {
-        let meets = |limit: Option<f64>, test: fn(&f64, &f64) -> bool| {
-            limit.is_none_or(|limit| cell.number().is_some_and(|number| test(&number, &limit)))
+/// A condition that is ready for many cells.
+pub struct Matcher {
+    wanted: Lookup,
+    /// The values to leave out and the limits of each of its maps.
+    ranges: Vec<(Lookup, number::Bounds)>,
+}
+
+impl Matcher {
+    /// Whether a row with this cell is kept.
+    pub fn admits(&self, cell: &Value) -> bool {
+        let is_within = |(unwanted, limits): &(Lookup, number::Bounds)| {
+            let meets_limits = || Number::of(cell).is_some_and(|number| limits.contains(number));
+            !unwanted.has(cell) && (!limits.is_set() || meets_limits())
         };
-        !self.not.iter().any(|unwanted| unwanted.matches(cell))
-            && meets(self.above, f64::gt)
-            && meets(self.below, f64::lt)
-            && meets(self.at_least, f64::ge)
-            && meets(self.at_most, f64::le)
+        self.wanted.has(cell) || self.ranges.iter().any(is_within)
     }
 }
 
 impl Condition {
-    /// Whether a row with this cell is kept.
+    /// Indexes the condition's lists.
+    pub fn matcher(&self) -> Matcher {
+        let ranges = self.0.iter().filter_map(|choice| match choice {
+            ScalarOr::Scalar(_) => None,
+            ScalarOr::Map(map) => Some((
+                Lookup::new(map.not.iter(), Codes::AsWritten),
+                number::Bounds([map.above, map.at_least, map.below, map.at_most]),
+            )),
+        });
+        Matcher {
+            wanted: Lookup::new(self.wanted(), Codes::AsWritten),
+            ranges: ranges.collect(),
+        }
+    }
+
+    /// Whether a row with this cell is kept. For many cells, use [`Self::matcher`].
     pub fn admits(&self, cell: &Value) -> bool {
-        self.0.iter().any(|choice| match choice {
-            ScalarOr::Scalar(wanted) => wanted.matches(cell),
-            ScalarOr::Map(bounds) => bounds.admit(cell),
-        })
+        self.matcher().admits(cell)
     }
 
     /// The values that are asked for by name, in the order written.

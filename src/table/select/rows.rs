@@ -7,10 +7,11 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::{IndexMap, IndexSet};
 
 use super::estimate::{Observation, Repeat, finite};
-use super::filter::Alternative;
+use super::filter::{Alternative, Matcher};
 use super::{Estimate, REPEATS, ROW, SelectError, Selection, VALUE};
 use crate::fairness::note::{Clause, Note};
 use crate::suggest;
+use crate::table::lookup::{Codes, Lookup, unmatched};
 use crate::table::{Absent, Gathered, Part, Value, metrics};
 
 /// The columns that say what a row of metrics measures.
@@ -57,11 +58,30 @@ impl Row<'_> {
         }
     }
 
-    fn meets(&self, alternative: &Alternative) -> bool {
-        alternative
-            .iter()
-            .all(|(column, condition)| condition.admits(&self.get(column)))
+    fn meets(&self, conditions: &[(&str, Matcher)]) -> bool {
+        (conditions.iter()).all(|(column, condition)| condition.admits(&self.get(column)))
     }
+}
+
+fn matchers(alternative: &Alternative) -> Vec<(&str, Matcher)> {
+    let conditions = alternative.iter();
+    Vec::from_iter(conditions.map(|(column, condition)| (column.as_str(), condition.matcher())))
+}
+
+/// Those of `rows` that meet every condition of `alternative`.
+fn meeting<'a>(rows: &[Row<'a>], alternative: &Alternative) -> Vec<Row<'a>> {
+    let conditions = matchers(alternative);
+    Vec::from_iter(rows.iter().copied().filter(|row| row.meets(&conditions)))
+}
+
+/// Those of `values` that no row has in `column`.
+fn lacking<'r, 'v>(
+    rows: impl IntoIterator<Item = Row<'r>>,
+    column: &str,
+    values: impl IntoIterator<Item = &'v Value>,
+) -> Vec<&'v Value> {
+    let cells = rows.into_iter().map(|row| row.get(column));
+    unmatched(values, cells, Codes::AsWritten)
 }
 
 fn is_metrics(part: &Part) -> bool {
@@ -124,10 +144,10 @@ impl Selection {
             absent: Vec::new(),
         };
         let axes = selected.axes();
-        let may_hold = |labels: &[(String, Value)], alternative: &Alternative| {
-            let mut on_axes = alternative
+        let may_hold = |labels: &[(String, Value)], conditions: &[(&str, Matcher)]| {
+            let mut on_axes = conditions
                 .iter()
-                .filter(|(column, _)| axes.contains(column.as_str()));
+                .filter(|(column, _)| axes.contains(column));
             on_axes.all(|(column, condition)| {
                 match labels.iter().find(|(axis, _)| axis == column) {
                     Some((_, label)) => condition.admits(label),
@@ -136,7 +156,8 @@ impl Selection {
                 }
             })
         };
-        let alternatives = self.filter.alternatives();
+        let written = self.filter.alternatives();
+        let alternatives = Vec::from_iter(written.iter().map(matchers));
         let is_relevant =
             |labels: &[(String, Value)]| alternatives.iter().any(|one| may_hold(labels, one));
         selected.absent = gathered
@@ -154,11 +175,11 @@ impl Selection {
             .filter(|row| alternatives.iter().any(|one| row.meets(one)))
             .collect();
 
-        for alternative in alternatives {
+        for (alternative, conditions) in written.iter().zip(&alternatives) {
             if !selected
                 .absent
                 .iter()
-                .any(|task| may_hold(&task.labels, alternative))
+                .any(|task| may_hold(&task.labels, conditions))
             {
                 selected.require_columns(alternative.keys().map(String::as_str))?;
                 selected.require_matches(alternative)?;
@@ -240,13 +261,9 @@ impl<'a> Selected<'a> {
         if levels.iter().all(|level| !matches!(level, Value::Text(_))) {
             levels.sort_by(Value::order);
         }
+        let wanted = Lookup::new(self.selection.filter.wanted_in(column), Codes::AsWritten);
         levels.sort_by_cached_key(|level| {
-            let listed = self
-                .selection
-                .filter
-                .wanted_in(column)
-                .position(|wanted| wanted.matches(level));
-            (listed.unwrap_or(usize::MAX), level.is_null())
+            (wanted.find(level).unwrap_or(usize::MAX), level.is_null())
         });
         levels
     }
@@ -425,49 +442,35 @@ impl<'a> Selected<'a> {
 
     /// Fails unless `alternative` keeps a row for each value that it names.
     fn require_matches(&self, alternative: &Alternative) -> Result<(), SelectError> {
-        let kept: Vec<Row> = self
-            .rows
-            .iter()
-            .copied()
-            .filter(|row| row.meets(alternative))
-            .collect();
-        let occurs = |rows: &[Row], column: &str, value: &Value| {
-            rows.iter().any(|row| value.matches(&row.get(column)))
-        };
-        let everything = || all_rows(self.gathered.parts.iter()).collect::<Vec<_>>();
+        let kept = meeting(&self.rows, alternative);
+        let everything = || all_rows(self.gathered.parts.iter());
+        let nowhere = |column, value| no_match(&Vec::from_iter(everything()), column, value, "");
         let mut unmatched = Vec::new();
         for (column, condition) in alternative {
-            let wanted = condition
-                .wanted()
-                .filter(|value| !occurs(&kept, column, value));
-            unmatched.extend(wanted.map(|value| (column, value)));
+            let wanted = lacking(kept.iter().copied(), column, condition.wanted());
+            if !wanted.is_empty() {
+                unmatched.push((column, wanted));
+            }
             // A misspelt exclusion would silently exclude nothing.
-            let mut unwanted = condition.unwanted().filter(|value| !value.is_null());
-            if let Some(value) = unwanted.find(|value| {
-                self.gathered.absent.is_empty() && !occurs(&everything(), column, value)
-            }) {
-                return Err(no_match(&everything(), column, value, ""));
+            let unwanted = (condition.unwanted())
+                .filter(|value| !value.is_null() && self.gathered.absent.is_empty());
+            if let Some(value) = lacking(everything(), column, unwanted).first() {
+                return Err(nowhere(column, value));
             }
         }
         if unmatched.is_empty() && !kept.is_empty() {
             return Ok(());
         }
-        let everything = everything();
-        if let Some((column, value)) = unmatched
-            .iter()
-            .find(|(column, value)| !occurs(&everything, column, value))
-        {
-            return Err(no_match(&everything, column, value, ""));
+        for (column, values) in &unmatched {
+            if let Some(value) = lacking(everything(), column, values.iter().copied()).first() {
+                return Err(nowhere(column, value));
+            }
         }
         // Each value occurs somewhere, so blame the condition without which there would be rows.
-        for (column, value) in unmatched {
+        for (column, values) in unmatched {
             let mut others = alternative.clone();
             others.remove(column);
-            let near: Vec<Row> = everything
-                .iter()
-                .copied()
-                .filter(|row| row.meets(&others))
-                .collect();
+            let (near, value) = (meeting(&Vec::from_iter(everything()), &others), values[0]);
             if !near.is_empty() {
                 return Err(no_match(
                     &near,

@@ -1,5 +1,7 @@
 //! Builds a column from text cells, inferring the narrowest type that holds them all.
 
+use std::collections::HashSet;
+
 use arrow_array::{BooleanArray, Float64Array, Int64Array, LargeStringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 
@@ -8,9 +10,12 @@ use super::records::Cell;
 use crate::table::read::{DEFAULT_MISSING, ReadOptions, encoding};
 use crate::table::{Array, Column};
 
+/// The most markers of a missing value that are named in the notes on one column.
+const MAX_NOTED: usize = 20;
+
 /// The strings that denote a missing value.
 pub struct NullValues {
-    spellings: Vec<String>,
+    spellings: HashSet<String, ahash::RandomState>,
     first_bytes: [bool; 256],
 }
 
@@ -32,7 +37,7 @@ impl NullValues {
             first_bytes[usize::from(byte)] = true;
         }
         Self {
-            spellings,
+            spellings: spellings.into_iter().collect(),
             first_bytes,
         }
     }
@@ -41,8 +46,7 @@ impl NullValues {
     #[inline]
     pub fn has(&self, cell: &str) -> bool {
         cell.bytes().next().is_none_or(|first| {
-            self.first_bytes[usize::from(first)]
-                && self.spellings.iter().any(|marker| marker == cell)
+            self.first_bytes[usize::from(first)] && self.spellings.contains(cell)
         })
     }
 }
@@ -54,7 +58,7 @@ pub struct ColumnBuilder {
     rows: usize,
     /// The rows whose value is missing.
     null_rows: Vec<usize>,
-    /// The null values that occurred, other than an empty cell.
+    /// The first null values that occurred, other than an empty cell.
     pub null_values_seen: Vec<String>,
     /// Whether some number shows that a point is its decimal mark, as `0.5` does and `1.234` does not.
     pub proves_point: bool,
@@ -147,7 +151,8 @@ impl ColumnBuilder {
     }
 
     fn record_null_value(&mut self, marker: &str) {
-        if !marker.is_empty() && !self.null_values_seen.iter().any(|met| met == marker) {
+        let seen = &self.null_values_seen;
+        if !marker.is_empty() && seen.len() < MAX_NOTED && !seen.iter().any(|met| met == marker) {
             self.null_values_seen.push(marker.to_owned());
         }
     }

@@ -1,5 +1,6 @@
 //! Numbers as people write them: with a decimal comma, grouped thousands or a typographic minus.
 
+use crate::table::Value;
 use crate::table::read::Decimal;
 
 /// A number in plain notation, such as `-12.5` or `1e-3`.
@@ -28,6 +29,11 @@ pub fn whole(cell: &str) -> Option<i64> {
         [b'0', _, ..] | [b'-' | b'+', b'0', _, ..] => None,
         _ => cell.parse().ok(),
     }
+}
+
+/// A whole number, or else one in plain notation.
+pub fn value(cell: &str) -> Option<Value> {
+    (whole(cell).map(Value::Int)).or_else(|| plain(cell).map(Value::Float))
 }
 
 /// Whether a float holds this whole number, and its neighbours, exactly.
