@@ -10,6 +10,7 @@ use super::summary;
 use crate::fairness::Interrupted;
 use crate::fairness::effort::{BestMoves, Goal};
 use crate::fairness::measures::{self, PerPerson};
+use crate::fairness::note::Search;
 use crate::fairness::statistics::{Row, Rules, Sample};
 use crate::model::{Model, movability_warnings};
 use crate::recourse::Norm;
@@ -162,9 +163,7 @@ impl<'a> Audit<'a> {
             Measure::EqualImprovability(_) | Measure::BoundedImprovability(_) => {
                 let index = self.improve(at.unwrap_or_default(), name)?;
                 let improved = &self.improved[index];
-                remark = (!improved.exact).then_some(
-                    "from a search that may miss the best move, so each share is a lower bound",
-                );
+                remark = (!improved.exact).then_some(Search::BestMove.remark());
                 match measure {
                     Measure::EqualImprovability(_) => {
                         measures::equal_improvability(&self.accepted, &improved.accepted)
@@ -208,8 +207,7 @@ impl<'a> Audit<'a> {
     fn compute_recourse(&mut self, name: &str) -> Result<(), StageError> {
         let model = self.classifier(name)?;
         let found = model.recourse(self.inputs.people, self.settings.norm)?;
-        let remark =
-            (found.approximate).then_some("from a search that may miss the least change, or any");
+        let remark = (found.approximate).then_some(Search::LeastChange.remark());
         let efforts = measures::recourse(&self.accepted, &found.efforts);
         self.report(name, None, &efforts, remark);
         let stuck = measures::no_recourse(&self.accepted, &found.efforts);

@@ -31,6 +31,38 @@ pub enum Clause {
     Other(String),
 }
 
+/// A search that may miss its goal, which makes a measure inexact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Search {
+    /// For the best move within a budget.
+    BestMove,
+    /// For the least change that gets a person accepted.
+    LeastChange,
+}
+
+impl Search {
+    /// The clause that marks each row of such a measure.
+    pub fn remark(self) -> &'static str {
+        match self {
+            Self::BestMove => {
+                "from a search that may miss the best move, so each share is a lower bound"
+            }
+            Self::LeastChange => "from a search that may miss the least change, or any",
+        }
+    }
+
+    /// What the stored remark leaves unsaid of a statistic that compares groups.
+    pub fn caveat(self, statistic: &str) -> Option<String> {
+        let values = match self {
+            Self::BestMove => "lower bounds",
+            Self::LeastChange => "such values",
+        };
+        matches!(statistic, "gap" | "deviation" | "ratio").then(|| {
+            format!("a {statistic} between {values} is no bound, and the true one may be larger or smaller")
+        })
+    }
+}
+
 impl Clause {
     fn parse(text: &str) -> Self {
         match text.split_once(": ") {
@@ -114,6 +146,25 @@ impl Note {
                 .flat_map(<[_; 2]>::from),
         );
         names
+    }
+
+    /// The search that made the value inexact, if one did.
+    pub fn search(&self) -> Option<Search> {
+        [Search::BestMove, Search::LeastChange]
+            .into_iter()
+            .find(|search| {
+                let is_remark =
+                    |clause: &Clause| matches!(clause, Clause::Other(text) if text == search.remark());
+                self.0.iter().any(is_remark)
+            })
+    }
+
+    /// The note as a reader of this statistic needs it, with the [`Search::caveat`] that is not stored.
+    #[must_use]
+    pub fn with_caveat(mut self, statistic: &str) -> Self {
+        let caveat = self.search().and_then(|search| search.caveat(statistic));
+        self.0.extend(caveat.map(Clause::Other));
+        self
     }
 
     /// Whether the note says that the value exists but is withheld.

@@ -9,7 +9,7 @@ use crate::engine::Run;
 use crate::report::page::Page;
 
 /// Each different warning of the plan, the tasks and the claims. A cached task has those that it gave when it ran.
-pub fn warnings(run: &Run, _page: &Page) -> Vec<String> {
+pub fn warnings(run: &Run, page: &Page) -> Vec<String> {
     let mut all: IndexSet<String> = run.plan.warnings.iter().map(ToString::to_string).collect();
     let withholds = settings::withholds_messages(&run.plan);
     for (id, outcome) in run.outcomes() {
@@ -23,5 +23,15 @@ pub fn warnings(run: &Run, _page: &Page) -> Vec<String> {
         });
         all.extend(given.map(|text| format!("{}: {text}", run.plan.entry(id).name)));
     }
+    all.extend(of_claims(page));
     all.into_iter().collect()
+}
+
+/// The claims' warnings, each after its claim's name.
+pub(super) fn of_claims(page: &Page) -> IndexSet<String> {
+    let named = page.claims.iter().flat_map(|claim| {
+        let given = claim.warnings().into_iter();
+        given.map(|warning| format!("{}: {warning}", claim.name))
+    });
+    named.collect()
 }

@@ -1,6 +1,7 @@
 //! Tables, figures and pages. The same inputs give the same bytes, and users' text stays text in every format.
 
 pub mod chart;
+pub mod claim_warning;
 mod csv_file;
 pub mod escape;
 mod figure;

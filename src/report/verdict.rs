@@ -2,8 +2,12 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
+use itertools::Itertools;
 use serde::Serialize;
 
+use super::claim_warning::ClaimWarning;
+use super::number::significant;
 use crate::table::Value;
 
 /// The outcome of a claim, or of one cell of its matrix. The worst comes first.
@@ -63,6 +67,7 @@ pub struct CellResult {
     /// Why it is not reproduced, not tested or undefined; empty if the comparisons explain it.
     pub reason: String,
     pub findings: Vec<Comparison>,
+    pub warnings: Vec<ClaimWarning>,
 }
 
 /// One comparison that a verdict rests on.
@@ -78,6 +83,24 @@ pub struct Comparison {
     pub found_value: Option<f64>,
     /// Found minus expected.
     pub difference: Option<f64>,
+    /// If it fails on a statistic of groups: the groups behind the value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupValue>,
+    /// Which of several rows behind the value those groups are from, as `seed=3`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub groups_at: String,
+}
+
+/// One group behind a gap, a deviation or a ratio. Its numbers are `None` if they are unknown or suppressed.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct GroupValue {
+    /// `highest`, `lowest`, `furthest`, `reference`, or `group` for the one that the row is about.
+    pub role: &'static str,
+    pub name: String,
+    pub value: Option<f64>,
+    pub n: Option<usize>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
 }
 
 impl ClaimResult {
@@ -99,6 +122,11 @@ impl ClaimResult {
         reasons.sort_by_key(|(verdict, _)| *verdict);
         reasons
     }
+
+    /// Each different warning of any cell.
+    pub fn warnings(&self) -> IndexSet<&ClaimWarning> {
+        self.cells.iter().flat_map(|cell| &cell.warnings).collect()
+    }
 }
 
 impl CellResult {
@@ -118,6 +146,7 @@ impl CellResult {
             verdict,
             reason,
             findings,
+            warnings: Vec::new(),
         }
     }
 
@@ -153,15 +182,44 @@ impl Comparison {
             .map(super::number::signed)
             .unwrap_or_default()
     }
+
+    /// What lies behind the numbers, or nothing: "at seed=3, highest group a: 0.8 (n = 5), lowest group b: 0.4 (n = 5)".
+    pub fn details(&self) -> String {
+        let place = (!self.groups_at.is_empty()).then(|| format!("at {}", self.groups_at));
+        let groups = self.groups.iter().map(ToString::to_string);
+        place.into_iter().chain(groups).join(", ")
+    }
+}
+
+/// "lowest group b: 0.4 (n = 5, interval 0.12 to 0.77)".
+impl fmt::Display for GroupValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.role {
+            "group" => write!(f, "group {}", self.name)?,
+            role => write!(f, "{role} group {}", self.name)?,
+        }
+        let Some((value, n)) = self.value.zip(self.n) else {
+            return Ok(());
+        };
+        write!(f, ": {} (n = {n}", significant(value, 4))?;
+        if let Some((low, high)) = self.low.zip(self.high) {
+            let [low, high] = [low, high].map(|bound| significant(bound, 3));
+            write!(f, ", interval {low} to {high}")?;
+        }
+        f.write_str(")")
+    }
 }
 
 /// "expected 0.22 ± 0.015, found 0.25, difference +0.03".
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "expected {}, found {}", self.expected, self.found)?;
-        match self.difference {
-            Some(_) => write!(f, ", difference {}", self.difference_text()),
-            None => Ok(()),
+        if self.difference.is_some() {
+            write!(f, ", difference {}", self.difference_text())?;
+        }
+        match self.details() {
+            details if details.is_empty() => Ok(()),
+            details => write!(f, "; {details}"),
         }
     }
 }

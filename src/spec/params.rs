@@ -5,6 +5,9 @@ use std::{collections::BTreeMap, path::Path};
 use super::{Document, Fault, Faults, Node, Scope, Span, interpolate::is_name, limits};
 use crate::{suggest, table::Value};
 
+/// What the name of every document that `--set` makes starts with.
+const SET: &str = "--set";
+
 /// Params as written, before they are filled in from one another.
 pub struct Params(BTreeMap<String, Node>);
 
@@ -45,12 +48,12 @@ impl Params {
 
     /// Applies `name=value` or `name.field=value`. The value is YAML, or else text; its paths are relative to `folder`.
     pub fn set(&mut self, assignment: &str, folder: &Path) -> Result<(), Fault> {
-        let whole = Document::new("--set", folder, assignment);
+        let whole = Document::new(SET, folder, assignment);
         let span = Span::new(&whole, 0..assignment.len());
         let (target, text) = assignment
             .split_once('=')
             .ok_or_else(|| Fault::at(&span, "`--set` takes `name=value`"))?;
-        let parsed = Node::parse_literal(&Document::new(format!("--set {target}"), folder, text));
+        let parsed = Node::parse_literal(&Document::new(format!("{SET} {target}"), folder, text));
         // A shell has already taken the quotes off `a: b` and `x #1`, so only brackets or quotes make structure.
         let structured = text.trim_start().starts_with(['[', '{', '"', '\'']);
         let value = match parsed {
@@ -120,6 +123,13 @@ impl Params {
             _ => None,
         };
         done.insert(name.to_owned(), filled.unwrap_or(failed));
+    }
+}
+
+impl Node {
+    /// The `--set NAME` that gave this value, if it was not written in a file.
+    pub fn set_by(&self) -> Option<&str> {
+        Some(self.span().document.name.as_str()).filter(|name| name.starts_with(SET))
     }
 }
 

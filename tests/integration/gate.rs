@@ -98,7 +98,8 @@ fn each_verdict_has_its_exit_code() {
 #[test]
 fn a_failure_is_told_with_its_numbers_in_every_format() {
     let project = claim(&format!("{RATIO}, at_least: 0.8"));
-    let numbers = "expected at least 0.8, found 0.5, difference -0.3";
+    let numbers = "expected at least 0.8, found 0.5, difference -0.3; \
+                   highest group a: 0.8 (n = 5), lowest group b: 0.4 (n = 5)";
     project
         .effortlab(&[
             "check",

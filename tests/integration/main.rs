@@ -5,6 +5,7 @@ mod arguments;
 mod bounds;
 mod cache;
 mod chakar;
+mod claim_scope;
 mod cluster;
 mod command;
 mod command_metrics;

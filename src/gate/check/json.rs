@@ -18,7 +18,8 @@ impl CheckResult {
         };
         let claims = self.page.claims.iter().map(|claim| {
             let cells: Vec<Json> = claim.cells.iter().map(cell).collect();
-            json!({"name": claim.name, "source": claim.source, "verdict": claim.verdict(), "cells": cells})
+            let warnings = Vec::from_iter(claim.warnings().iter().map(ToString::to_string));
+            json!({"name": claim.name, "source": claim.source, "verdict": claim.verdict(), "warnings": warnings, "cells": cells})
         });
         let (status, drift) = match &self.lock {
             LockState::Ignored => ("ignored", None),

@@ -24,6 +24,8 @@ struct TestCase {
     status: Status,
     message: String,
     details: Vec<String>,
+    /// What to know of the case whatever its status, a line each.
+    output: Vec<String>,
 }
 
 /// The JUnit document, which is well-formed whatever text the pipelines hold.
@@ -79,15 +81,22 @@ fn write_case(
     let element =
         (writer.create_element("testcase")).with_attributes([("classname", suite), ("name", name)]);
     let child = match case.status {
-        Status::Passed => return element.write_empty().map(drop),
-        Status::Failed => "failure",
-        Status::Skipped => "skipped",
+        Status::Passed if case.output.is_empty() => return element.write_empty().map(drop),
+        Status::Passed => None,
+        Status::Failed => Some("failure"),
+        Status::Skipped => Some("skipped"),
     };
     element.write_inner_content(|writer| {
-        (writer.create_element(child))
-            .with_attribute(("message", &*xml_characters(&case.message)))
-            .write_text_content(BytesText::new(&xml_characters(&case.details.join("\n"))))
-            .map(drop)
+        if let Some(child) = child {
+            (writer.create_element(child))
+                .with_attribute(("message", &*xml_characters(&case.message)))
+                .write_text_content(BytesText::new(&xml_characters(&case.details.join("\n"))))?;
+        }
+        if !case.output.is_empty() {
+            (writer.create_element("system-out"))
+                .write_text_content(BytesText::new(&xml_characters(&case.output.join("\n"))))?;
+        }
+        Ok(())
     })?;
     Ok(())
 }
@@ -111,6 +120,7 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
                 },
                 message: message.join(": "),
                 details: cell_details(cell),
+                output: Vec::from_iter(cell.warnings.iter().map(|one| format!("warning: {one}"))),
             });
         }
     }
@@ -127,6 +137,7 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
             None => result.lock.summary(),
         },
         details: result.lock.drift().map(drift_details).unwrap_or_default(),
+        output: Vec::new(),
     });
     if result.strict {
         let failure = result.warning_failure();
@@ -135,6 +146,7 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
             status: failure.as_ref().map_or(Status::Passed, |_| Status::Failed),
             message: failure.unwrap_or_default(),
             details: result.warnings.clone(),
+            output: Vec::new(),
         });
     }
     if let tasks @ 1.. = result.unrepeatable.len() {
@@ -143,6 +155,7 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
             status: Status::Failed,
             message: format!("{} gave other results", counted(tasks, "task")),
             details: result.unrepeatable_lines().collect(),
+            output: Vec::new(),
         });
     }
     cases

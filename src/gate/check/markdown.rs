@@ -1,6 +1,6 @@
 //! A check's result as Markdown, for a pull request.
 
-use super::{CheckResult, wording::truncated};
+use super::CheckResult;
 use crate::report::{escape::markdown, page::claims_markdown};
 
 impl CheckResult {
@@ -14,7 +14,7 @@ impl CheckResult {
         for line in &self.page.missing {
             text += &format!("**Incomplete:** {}\n\n", markdown(line));
         }
-        for warning in truncated(self.warnings.iter().cloned()) {
+        for warning in self.warning_lines() {
             text += &format!("**Warning:** {}\n\n", markdown(&warning));
         }
         text += &format!("{}\n\n", self.lock.summary());

@@ -42,6 +42,8 @@ impl CheckResult {
             {
                 details.push(line.clone());
             }
+            let warnings = claim.warnings().into_iter();
+            details.extend(truncated(warnings.map(|one| format!("warning: {one}"))));
             lines.extend(details.iter().map(|line| format!("{:18}{line}", "")));
         }
         for line in &self.page.missing {
@@ -49,7 +51,7 @@ impl CheckResult {
         }
         // Otherwise standard error has them.
         if self.strict {
-            let warnings = truncated(self.warnings.iter().cloned());
+            let warnings = self.warning_lines();
             lines.extend(warnings.iter().map(|text| format!("Warning: {text}")));
         }
         lines.extend(self.is_finished().then(|| self.lock.summary()));

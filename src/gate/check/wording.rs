@@ -51,6 +51,13 @@ impl CheckResult {
         format!("{} {word}: {}", self.page.name, parts.join("; "))
     }
 
+    /// The warnings that are not already shown under a claim.
+    pub(super) fn warning_lines(&self) -> Vec<String> {
+        let shown = crate::gate::warnings::of_claims(&self.page);
+        let others = self.warnings.iter().filter(|text| !shown.contains(*text));
+        truncated(Vec::from_iter(others.cloned()).into_iter())
+    }
+
     pub(super) fn drift_lines(&self) -> Vec<String> {
         let mut lines = self.lock.drift().map(drift_details).unwrap_or_default();
         lines.extend(self.lock.coverage_lines());

@@ -1,11 +1,16 @@
 //! Tests that compare a value with a number or with another selection.
 
+use std::collections::HashMap;
+
+use super::estimates::{Estimated, Estimates, SelectionReader};
+use super::groups::GroupFinder;
 use super::settings::{ClaimSettings, Reference, Relation};
-use super::{Case, CaseResult, Estimates, SelectionReader, describe, exceeds};
+use super::{Case, CaseResult, agree, describe, exceeds, restricted, warnings};
+use crate::report::claim_warning::ClaimWarning;
 use crate::report::number::{digits_to_tell_apart, significant};
 use crate::report::verdict::Comparison;
 use crate::table::number::is_float32_of;
-use crate::table::select::{Estimate, ScalarOr, SelectError};
+use crate::table::select::{Estimate, ScalarOr, SelectError, identity};
 
 /// One outcome per value and per reference that it is compared with.
 pub(super) fn outcomes(
@@ -16,58 +21,99 @@ pub(super) fn outcomes(
     reader: &mut SelectionReader,
 ) -> Result<Vec<CaseResult>, SelectError> {
     let references = match reference {
-        ScalarOr::Scalar(number) => vec![(
-            Case::new(),
-            Estimate {
-                mean: number.number(),
-                ..Estimate::default()
-            },
-        )],
+        ScalarOr::Scalar(number) => Estimates::constant(number.number()),
         ScalarOr::Map(selection) => {
             // Group the reference by the value's key columns too, so that matching cases are compared.
-            let shared: Vec<String> = values
-                .keys
-                .iter()
-                .chain(claim.some.iter())
-                .cloned()
-                .collect();
-            reader
-                .read(&claim.with_default_from(selection), &[], &shared)?
-                .cells
+            let shared = [&values.keys[..], &claim.some].concat();
+            reader.read(&claim.with_default_from(selection), &[], &shared)?
         }
     };
+    let is_shared = |column: &str| values.has_key(column) && references.has_key(column);
+    let is_own = |column: &str| references.has_key(column) && !values.has_key(column);
+    let shared = |case: &Case| {
+        let mut shared = restricted(case, is_shared);
+        shared.sort_by(|left, right| left.0.cmp(&right.0));
+        identity(shared.iter().map(|(_, level)| level))
+    };
+    let mut by_shared: HashMap<_, Vec<&Estimated>> = HashMap::new();
+    for reference in &references.cells {
+        let like = by_shared.entry(shared(&reference.case));
+        like.or_default().push(reference);
+    }
+
+    let mut groups = GroupFinder::new(values, &claim.value, reader.suppress);
     let mut outcomes = Vec::new();
-    for (case, value) in &values.cells {
-        let agrees = |other: &Case| {
-            other.iter().all(|(column, level)| {
-                case.iter()
-                    .all(|(own, own_level)| own != column || own_level.matches(level))
-            })
-        };
-        let before = outcomes.len();
-        for (other, reference) in references.iter().filter(|(other, _)| agrees(other)) {
-            let mut case = case.clone();
-            case.extend(
-                other
-                    .iter()
-                    .filter(|(column, _)| !values.keys.contains(column))
-                    .cloned(),
-            );
+    for value in &values.cells {
+        let joined = |other: &Case| [value.case.clone(), restricted(other, is_own)].concat();
+        let like = by_shared.get(&shared(&value.case));
+        for reference in like.into_iter().flatten() {
+            let mut finding = finding(claim, relation, &value.estimate, &reference.estimate);
+            let is_too_high = match relation {
+                Relation::Near => finding.difference.is_some_and(|excess| excess > 0.0),
+                _ => matches!(relation, Relation::Below | Relation::AtMost),
+            };
+            let is_flipped = claim.times.is_some_and(|times| times < 0.0);
+            let is_open = match finding.holds {
+                Some(false) => {
+                    value.may_move(!is_too_high) || reference.may_move(is_too_high != is_flipped)
+                }
+                _ => value.is_partial() || reference.is_partial(),
+            };
+            if finding.holds == Some(false) {
+                (finding.groups_at, finding.groups) = groups.behind(value, is_too_high);
+            }
+            if !values.has_repeat_key() && !references.has_repeat_key() {
+                let warning = warnings::different_repeats(&value.estimate, &reference.estimate);
+                reader.warnings.extend(warning);
+            }
             outcomes.push(CaseResult {
-                case,
-                finding: finding(claim, relation, value, reference),
+                case: joined(&reference.case),
+                relation: Some(relation),
+                finding,
+                is_open,
             });
         }
-        if outcomes.len() == before && reader.missing.is_empty() {
+        // A skipped task may have been the only reference, or the one candidate of `some` that passes.
+        let is_candidate =
+            |task: &Case| (task.iter()).any(|(axis, _)| is_own(axis) && claim.some.contains(axis));
+        let mut skipped = (references.absent.iter())
+            .filter(|task| agree(&restricted(task, is_shared), &value.case))
+            .filter(|task| like.is_none() || is_candidate(task))
+            .peekable();
+        if like.is_none() && skipped.peek().is_none() {
             return Err(SelectError::new(
                 format!(
                     "`{}` selects nothing to compare with at {}",
                     relation.key(),
-                    describe(case)
+                    describe(&value.case)
                 ),
                 "make both selections cover the same values",
             ));
         }
+        outcomes.extend(skipped.map(|task| CaseResult {
+            case: joined(task),
+            relation: Some(relation),
+            finding: Comparison::default(),
+            is_open: true,
+        }));
+    }
+
+    if let ScalarOr::Map(selection) = reference
+        && selection.every.iter().any(|column| is_shared(column))
+        && values.absent.is_empty()
+    {
+        for value in &values.cells {
+            by_shared.remove(&shared(&value.case));
+        }
+        let unused =
+            (references.cells.iter()).find(|one| by_shared.contains_key(&shared(&one.case)));
+        reader.warnings.extend(unused.map(|unused| {
+            ClaimWarning::LeftOut(format!(
+                "`{}` at {}, where `value` has nothing to compare with it",
+                relation.key(),
+                describe(&restricted(&unused.case, is_shared))
+            ))
+        }));
     }
     Ok(outcomes)
 }
@@ -140,13 +186,13 @@ fn finding(
         false => String::new(),
     };
     Comparison {
-        case: String::new(),
         expected: expected + &counted(reference),
         found: number(value.mean) + &counted(value),
         holds: verdict,
         expected_value: target,
         found_value: value.mean,
         difference: both.map(|(found, target)| found - target),
+        ..Comparison::default()
     }
 }
 

@@ -1,23 +1,36 @@
 //! Claims: reading them from a pipeline, and judging one against the results.
 
 mod compare;
+mod condition;
+mod estimates;
+mod groups;
 mod pattern;
+#[cfg(test)]
+mod property_tests;
+mod quantifiers;
 mod read;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod validate;
+mod warnings;
+mod written;
 
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub use read::{Claims, has_ended};
 pub use settings::ClaimSettings;
 
-use self::settings::{Condition, Relation};
+use self::estimates::SelectionReader;
+use self::quantifiers::Quantifiers;
+use self::settings::Relation;
 use super::exceeds;
+use crate::report::claim_warning::ClaimWarning;
 use crate::report::verdict::{CellResult, Comparison, Verdict};
-use crate::table::select::{Estimate, ScalarOr, SelectError, Selection, display_value, identity};
+use crate::table::select::{ScalarOr, SelectError, display_value, identity};
 use crate::table::{Gathered, Value};
 
 /// A value for each key column.
@@ -26,54 +39,28 @@ type Case = Vec<(String, Value)>;
 /// Finds the outputs that a selection's `from` names.
 type GatherFn<'a> = &'a dyn Fn(&[String]) -> Result<Arc<Gathered>, SelectError>;
 
-/// The estimates of one selection.
-struct Estimates {
-    keys: Vec<String>,
-    cells: Vec<(Case, Estimate)>,
-}
-
 /// One test's result at one case.
 struct CaseResult {
     case: Case,
+    /// `None` for an order or a trend.
+    relation: Option<Relation>,
     finding: Comparison,
+    /// Whether skipped tasks leave the result unsettled.
+    is_open: bool,
 }
 
-/// Evaluates the selections of one cell of a claim, and records why values were missing or undefined.
-struct SelectionReader<'a> {
-    gather: GatherFn<'a>,
-    suppress: usize,
-    missing: IndexSet<String>,
-    undefined: IndexSet<String>,
-}
-
-impl SelectionReader<'_> {
-    /// Groups by the selection's `every`, then by those of `if_varying` that vary, then by `always`.
-    fn read(
-        &mut self,
-        selection: &Selection,
-        always: &[String],
-        if_varying: &[String],
-    ) -> Result<Estimates, SelectError> {
-        let gathered = (self.gather)(&selection.from)?;
-        let selected = selection.select(&gathered)?;
-        let varying = if_varying.iter().filter(|column| {
-            selected.varies(column) && !selection.reduced().any(|name| name == *column)
-        });
-        let keys = selection.every.iter().chain(varying).chain(always);
-        let keys = Vec::from_iter(IndexSet::<_>::from_iter(keys.cloned()));
-        let reasons = selected.absent.iter().map(|task| task.reason.clone());
-        self.missing.extend(reasons);
-        let mut cells = Vec::new();
-        for cell in selected.estimates(&keys)? {
-            let estimate = cell.content.unless_fewer_than(self.suppress);
-            if estimate.mean.is_none() {
-                let notes = estimate.notes.iter().map(ToString::to_string);
-                self.undefined.extend(notes);
-            }
-            cells.push((keys.iter().cloned().zip(cell.key).collect(), estimate));
-        }
-        Ok(Estimates { keys, cells })
-    }
+/// All that the results say of one cell of a claim, short of its verdict.
+#[derive(Default)]
+struct Evidence {
+    outcomes: Vec<CaseResult>,
+    quantifiers: Quantifiers,
+    /// Why a condition is not met.
+    unmet: Option<String>,
+    /// Why tasks were skipped.
+    missing: Option<String>,
+    /// Why values are undefined.
+    undefined: String,
+    warnings: Vec<ClaimWarning>,
 }
 
 impl ClaimSettings {
@@ -84,64 +71,60 @@ impl ClaimSettings {
         gather: GatherFn,
         suppress: usize,
     ) -> Result<CellResult, SelectError> {
-        let mut reader = SelectionReader {
-            gather,
-            suppress,
-            missing: IndexSet::new(),
-            undefined: IndexSet::new(),
-        };
-        let cell = |verdict, reason, findings| CellResult::new(labels, verdict, reason, findings);
-        let mut unmet = None;
-        for condition in self.conditions() {
-            if condition.cells.admits(labels) && !self.is_met(condition, &mut reader)? {
-                unmet = unmet.or(Some(condition.reason.clone()));
-            }
-        }
-        let tested = self.test(&mut reader);
-        // An untested claim still shows its comparisons, but ignores selection errors: its rows may be missing.
-        if !reader.missing.is_empty() {
-            let reason = Vec::from_iter(reader.missing).join("; ");
-            return Ok(cell(Verdict::NotTested, reason, Vec::new()));
-        }
-        if let Some(reason) = unmet {
-            let (_, findings) = tested.unwrap_or_default();
-            return Ok(cell(Verdict::NotTested, reason, findings));
-        }
-        let (holds, findings) = tested?;
-        let known = self
-            .differences()
-            .iter()
-            .find_map(|difference| match difference {
-                ScalarOr::Scalar(reason) => Some((reason.to_string(), false)),
-                ScalarOr::Map(known) => known
-                    .cells
-                    .admits(labels)
-                    .then(|| (known.reason.clone(), known.undefined)),
-            });
-        let (verdict, reason) = match (holds, known) {
-            (Some(true), None) => (Verdict::Holds, String::new()),
-            (Some(false), None) => (Verdict::Fails, String::new()),
-            (Some(true), Some(_)) => (
-                Verdict::Fails,
-                "it is marked `differs`, but now holds; remove the mark".to_owned(),
-            ),
-            (Some(false), Some((reason, _))) | (None, Some((reason, true))) => {
-                (Verdict::NotReproduced, reason)
-            }
-            (None, _) => (
-                Verdict::Undefined,
-                Vec::from_iter(reader.undefined).join("; "),
-            ),
-        };
-        Ok(cell(verdict, reason, findings))
+        Ok(self.conclude(labels, self.examine(labels, gather, suppress)?))
     }
 
-    /// Whether the test holds (`None` if any value is undefined), and what it found.
-    fn test(
+    /// Makes the tests of the cell at `labels`.
+    fn examine(
+        &self,
+        labels: &Case,
+        gather: GatherFn,
+        suppress: usize,
+    ) -> Result<Evidence, SelectError> {
+        let mut reader = SelectionReader::new(gather, suppress);
+        let mut unmet = None;
+        for condition in (self.conditions().iter()).filter(|one| one.cells.admits(labels)) {
+            unmet = unmet.or(match condition.is_met(self, &mut reader)? {
+                Some(true) => None,
+                Some(false) => Some(condition.reason.clone()),
+                None => Some(reader.missing.iter().join("; ")),
+            });
+        }
+        reader.keys.clear();
+        reader.undefined.clear();
+        // An untested claim still shows its comparisons, but a selection's error is none: its rows may be missing.
+        let (outcomes, quantifiers) = match self.outcomes(&mut reader) {
+            Ok(tested) => tested,
+            Err(_) if unmet.is_some() => Default::default(),
+            Err(error) if reader.missing.is_empty() => return Err(error),
+            Err(error) => {
+                // The error may quote the data.
+                let why = if suppress == 0 {
+                    format!(": {error}")
+                } else {
+                    String::new()
+                };
+                let text = format!("the data that is present cannot be judged{why}");
+                reader.warnings.insert(ClaimWarning::Untested(text));
+                Default::default()
+            }
+        };
+        Ok(Evidence {
+            outcomes,
+            quantifiers,
+            unmet,
+            missing: (!reader.missing.is_empty()).then(|| reader.missing.iter().join("; ")),
+            undefined: reader.undefined.iter().join("; "),
+            warnings: Vec::from_iter(reader.warnings),
+        })
+    }
+
+    /// The outcome of each test at each case, and how they add up.
+    fn outcomes(
         &self,
         reader: &mut SelectionReader,
-    ) -> Result<(Option<bool>, Vec<Comparison>), SelectError> {
-        let values = reader.read(&self.value, &self.pattern_columns(), &self.some)?;
+    ) -> Result<(Vec<CaseResult>, Quantifiers), SelectError> {
+        let mut values = reader.read(&self.value, &self.pattern_columns(), &self.some)?;
         let within = self.within.unwrap_or(0.0);
         let mut outcomes = Vec::new();
         for (relation, reference) in self.comparisons() {
@@ -153,80 +136,95 @@ impl ClaimSettings {
             outcomes.extend(pattern::order(order, &values, within)?);
         }
         if let Some(trend) = &self.trend {
+            pattern::orient(&mut values, &self.value, &trend.along)?;
             outcomes.extend(pattern::trend(trend, &values, within)?);
         }
-        for CaseResult { case, finding } in &mut outcomes {
+        let looked_across = self.pattern_columns();
+        if !looked_across.is_empty() && !values.has_repeat_key() {
+            let is_fixed = |column: &str| !looked_across.iter().any(|name| name == column);
+            for (_, cells) in grouped(&values.cells, |cell| &cell.case, is_fixed) {
+                let mut pairs = cells.iter().map(|cell| &cell.estimate).tuple_windows();
+                let warning = pairs.find_map(|(one, next)| warnings::different_repeats(one, next));
+                reader.warnings.extend(warning);
+            }
+        }
+        for column in self.some.iter().filter(|_| reader.missing.is_empty()) {
+            if !reader.keys.contains(column) {
+                reader.warnings.insert(ClaimWarning::NoEffect(format!(
+                    "`some` has nothing to choose from, since the values do not differ in `{column}`"
+                )));
+            }
+        }
+        for CaseResult { case, finding, .. } in &mut outcomes {
             finding.case = describe(case);
         }
-
-        // For every combination of the other columns, some combination of the `some` columns passes all its tests.
-        let is_some = |column: &str| self.some.iter().any(|name| name == column);
-        let separately =
-            |column: &str| !is_some(column) && values.keys.iter().any(|key| key == column);
-        let holds = grouped(&outcomes, |outcome| &outcome.case, separately)
-            .into_iter()
-            .all(|(_, outcomes)| {
-                // A test that does not depend on the `some` columns must hold for every candidate.
-                let (free, bound): (Vec<_>, Vec<_>) =
-                    grouped(outcomes, |outcome| &outcome.case, is_some)
-                        .into_iter()
-                        .partition(|(case, _)| !case.is_empty());
-                let passes = |(_, outcomes): &(Case, Vec<&CaseResult>)| {
-                    outcomes
-                        .iter()
-                        .all(|outcome| outcome.finding.holds == Some(true))
-                };
-                bound.iter().all(passes) && (free.is_empty() || free.iter().any(passes))
-            });
-        let findings = Vec::from_iter(outcomes.into_iter().map(|outcome| outcome.finding));
-        let is_defined = !findings.is_empty() && findings.iter().all(|one| one.holds.is_some());
-        Ok((is_defined.then_some(holds), findings))
+        let quantifiers = Quantifiers {
+            keys: values.keys,
+            some: self.some.to_vec(),
+            absent: values.absent,
+        };
+        Ok((outcomes, quantifiers))
     }
 
-    fn is_met(
-        &self,
-        condition: &Condition,
-        reader: &mut SelectionReader,
-    ) -> Result<bool, SelectError> {
-        let values = match &condition.value {
-            ScalarOr::Scalar(value) => vec![value.clone()],
-            ScalarOr::Map(selection) => {
-                let cells = reader
-                    .read(&self.with_default_from(selection), &[], &[])?
-                    .cells;
-                cells
-                    .into_iter()
-                    .map(|(_, estimate)| estimate.mean.map_or(Value::Null, Value::Float))
-                    .collect()
-            }
+    /// The verdict that the evidence gives. Missing data excuses only what it could change.
+    fn conclude(&self, labels: &Case, evidence: Evidence) -> CellResult {
+        let may_hold = evidence.quantifiers.may_hold(&evidence.outcomes);
+        let settled = evidence.outcomes.into_iter().filter(|one| !one.is_open);
+        let findings = Vec::from_iter(settled.map(|outcome| outcome.finding));
+        let is_defined = findings.iter().all(|finding| finding.holds.is_some());
+        let untested = match evidence.missing {
+            Some(reason) if evidence.unmet.is_some() || (may_hold && is_defined) => Some(reason),
+            _ => evidence.unmet,
         };
-        let bounds = [
-            (Relation::AtLeast, condition.at_least),
-            (Relation::AtMost, condition.at_most),
-        ];
-        let bounds: Vec<_> = bounds
-            .into_iter()
-            .filter_map(|(relation, bound)| Some((relation, bound?)))
-            .collect();
-        let wanted = condition
-            .is
-            .clone()
-            .or(bounds.is_empty().then_some(Value::Bool(true)));
-        Ok(values.iter().all(|value| {
-            let within = |&(relation, bound): &(Relation, f64)| {
-                value
-                    .number()
-                    .is_some_and(|number| compare::holds(relation, number, bound, 0.0))
-            };
-            wanted.as_ref().is_none_or(|wanted| wanted.matches(value)) && bounds.iter().all(within)
-        }))
+        let holds = (is_defined && !findings.is_empty()).then_some(may_hold);
+        let (verdict, reason) = match (untested, holds, self.known_difference(labels)) {
+            (Some(reason), ..) => (Verdict::NotTested, reason),
+            (_, Some(true), None) => (Verdict::Holds, String::new()),
+            (_, Some(false), None) => (Verdict::Fails, String::new()),
+            (_, Some(true), Some(_)) => (
+                Verdict::Fails,
+                "it is marked `differs`, but now holds; remove the mark".to_owned(),
+            ),
+            (_, Some(false), Some((reason, _))) | (_, None, Some((reason, true))) => {
+                (Verdict::NotReproduced, reason)
+            }
+            (_, None, _) => (Verdict::Undefined, evidence.undefined),
+        };
+        CellResult {
+            warnings: evidence.warnings,
+            ..CellResult::new(labels, verdict, reason, findings)
+        }
+    }
+
+    /// The reason that `differs` gives for this cell, and whether it expects an undefined value.
+    fn known_difference(&self, labels: &Case) -> Option<(String, bool)> {
+        (self.differences().iter()).find_map(|difference| match difference {
+            ScalarOr::Scalar(reason) => Some((reason.to_string(), false)),
+            ScalarOr::Map(known) => known
+                .cells
+                .admits(labels)
+                .then(|| (known.reason.clone(), known.undefined)),
+        })
     }
 }
 
 /// "method=erm, attribute=sex".
 fn describe(case: &Case) -> String {
     let pair = |(column, value): &(String, Value)| format!("{column}={}", display_value(value));
-    Vec::from_iter(case.iter().map(pair)).join(", ")
+    case.iter().map(pair).join(", ")
+}
+
+/// Whether two cases have the same values in the columns that they share.
+fn agree(one: &Case, other: &Case) -> bool {
+    one.iter().all(|(column, level)| {
+        (other.iter()).all(|(name, value)| name != column || value.matches(level))
+    })
+}
+
+/// The columns of `case` that `is_kept` selects.
+fn restricted(case: &Case, is_kept: impl Fn(&str) -> bool) -> Case {
+    let kept = case.iter().filter(|(column, _)| is_kept(column));
+    kept.cloned().collect()
 }
 
 /// `items` grouped by the columns of their cases that `is_key` selects, in order of first appearance.
@@ -237,9 +235,9 @@ fn grouped<'a, T>(
 ) -> Vec<(Case, Vec<&'a T>)> {
     let mut groups = IndexMap::new();
     for item in items {
-        let mut key = case(item).clone();
-        key.retain(|(column, _)| is_key(column));
-        let group = groups.entry(identity(key.iter().map(|(_, value)| value)));
+        let key = restricted(case(item), &is_key);
+        let columns = Vec::from_iter(key.iter().map(|(column, _)| column.clone()));
+        let group = groups.entry((columns, identity(key.iter().map(|(_, value)| value))));
         group.or_insert((key, Vec::new())).1.push(item);
     }
     groups.into_values().collect()

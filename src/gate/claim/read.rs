@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Case, ClaimSettings};
+use super::{Case, ClaimSettings, written};
 use crate::engine::{Gathering, Plan, Run, TaskId};
+use crate::report::claim_warning::ClaimWarning;
 use crate::report::verdict::{CellResult, ClaimResult, Verdict};
 use crate::spec::{Entry, Fault, Faults, Node, Point, Span, matrix};
 use crate::suggest;
@@ -28,6 +29,8 @@ struct Cell {
     span: Span,
     /// Positions in [`Claims::gatherings`].
     reads: Vec<usize>,
+    /// What is doubtful in how it is written.
+    warnings: Vec<ClaimWarning>,
 }
 
 /// Whether the task gave a result, or was skipped because optional data is missing.
@@ -52,12 +55,16 @@ impl Claims {
                     "`exclude` leaves the claim no cell",
                 ));
             }
-            let cells: Vec<Cell> = points
+            let mut cells: Vec<Cell> = points
                 .iter()
                 .filter_map(|point| claims.cell(plan, entry, point, faults))
                 .collect();
             if cells.len() == points.len() {
                 check_cell_filters(&entry.node, &cells, faults);
+            }
+            let unused = written::unused_axes(&entry.node, &points);
+            for cell in &mut cells {
+                cell.warnings.extend(unused.iter().cloned());
             }
             claims.claims.push(cells);
         }
@@ -75,6 +82,7 @@ impl Claims {
         let filled = entry
             .scope(point)
             .fill(&entry.node.without(&["matrix", "exclude"]), faults)?;
+        let warnings = written::check_empty_values(&filled, faults);
         let is_complete = faults.raised() == before;
         let settings: ClaimSettings = filled.read_with(
             |reader| serde::Deserialize::deserialize(reader),
@@ -118,6 +126,7 @@ impl Claims {
             labels,
             span: entry.node.locate("value").span().clone(),
             reads,
+            warnings,
         })
     }
 
@@ -139,17 +148,19 @@ impl Claims {
                         .get_or_init(|| load(run, &self.gatherings[position]))
                         .clone()
                 };
-                let result = settings
-                    .evaluate(labels, &gather, suppress)
-                    .unwrap_or_else(|error| {
-                        let message = format!(
-                            "the claim `{}` cannot be judged: {}",
-                            settings.name, error.message
-                        );
-                        faults.push(Fault::at(&cell.span, message).hint(&error.hint));
-                        let reason = crate::gate::settings::quoted(&run.plan, &error);
-                        CellResult::new(labels, Verdict::Fails, reason, Vec::new())
-                    });
+                let mut result =
+                    settings
+                        .evaluate(labels, &gather, suppress)
+                        .unwrap_or_else(|error| {
+                            let message = format!(
+                                "the claim `{}` cannot be judged: {}",
+                                settings.name, error.message
+                            );
+                            faults.push(Fault::at(&cell.span, message).hint(&error.hint));
+                            let reason = crate::gate::settings::quoted(&run.plan, &error);
+                            CellResult::new(labels, Verdict::Fails, reason, Vec::new())
+                        });
+                result.warnings.extend(cell.warnings.iter().cloned());
                 // Cells to which the matrix gives different names are different claims.
                 let heading = (&settings.name, &settings.source, &settings.note);
                 match results[first..]

@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::stage::StageError;
 use crate::table::Value;
 use crate::table::select::{Filter, OneOrMany, ScalarOr, Selection};
 
@@ -129,7 +128,7 @@ pub struct Condition {
 }
 
 /// How a value is compared with a reference.
-#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Relation {
     Near,
@@ -223,142 +222,5 @@ impl ClaimSettings {
         std::iter::once(("value".to_owned(), self.value.clone(), keys))
             .chain(others)
             .collect()
-    }
-
-    /// The errors that can be found without data.
-    pub fn check(&self) -> Vec<StageError> {
-        let mut faults = Vec::new();
-        let mut require = |is_valid: bool, place: &str, message: &str, hint: &str| {
-            if !is_valid {
-                faults.push(StageError::new(message).hint(hint).at(place));
-            }
-        };
-        for (place, selection, keys) in self.selections() {
-            for fault in selection.check(&keys) {
-                require(false, &place, &fault.message, &fault.hint);
-            }
-        }
-        let compares = !self.comparisons().is_empty();
-        let tests = [compares, self.order.is_some(), self.trend.is_some()]
-            .into_iter()
-            .filter(|&is_set| is_set)
-            .count();
-        require(
-            tests > 0,
-            "name",
-            "the claim tests nothing",
-            "add `near`, `above`, `below`, `at_least`, `at_most`, `order` or `trend`",
-        );
-        require(
-            tests < 2,
-            "name",
-            "the claim makes more than one kind of test",
-            "give `order` and `trend` claims of their own",
-        );
-        require(
-            self.near.is_none() || self.within.is_some(),
-            "near",
-            "`near` needs a tolerance",
-            "add `within`",
-        );
-        require(
-            !compares || self.near.is_some() || self.within.is_none(),
-            "within",
-            "`within` belongs to `near`",
-            "to loosen a bound, use `plus`",
-        );
-        require(
-            self.within
-                .is_none_or(|within| within.is_finite() && within >= 0.0),
-            "within",
-            "`within` must be a number from 0 up",
-            "give the tolerance",
-        );
-        for (place, setting) in [("times", self.times), ("plus", self.plus)] {
-            let is_valid = setting.is_none_or(|number| compares && number.is_finite());
-            require(
-                is_valid,
-                place,
-                &format!("`{place}` needs a finite number and a comparison to apply to"),
-                "correct or remove it",
-            );
-        }
-        for (relation, reference) in self.comparisons() {
-            if let ScalarOr::Scalar(value) = reference {
-                let is_number =
-                    !matches!(value, Value::Bool(_)) && value.number().is_some_and(f64::is_finite);
-                require(
-                    is_number,
-                    relation.key(),
-                    &format!("`{value}` is not a number"),
-                    "give a number or a selection",
-                );
-            }
-        }
-        if let Some(order) = &self.order {
-            let set = [
-                order.is.is_some(),
-                order.changes_with.is_some(),
-                order.same_across.is_some(),
-            ];
-            let hint = "set exactly one of `is`, `changes_with` and `same_across`";
-            require(
-                set.iter().filter(|&&is_set| is_set).count() == 1,
-                "order",
-                "`order` needs one test",
-                hint,
-            );
-            require(
-                order.is.as_ref().is_none_or(|levels| levels.len() > 1),
-                "order.is",
-                "an order needs two values at least",
-                "list them",
-            );
-        }
-        if let Some(trend) = &self.trend {
-            let is_valid = trend.across.is_empty() || trend.is == Movement::BothWays;
-            require(
-                is_valid,
-                "trend.across",
-                "`across` belongs to `both-ways`",
-                "list the columns in the selection's `every`",
-            );
-        }
-        for column in self.pattern_columns() {
-            let is_valid = !self.value.every.contains(&column) && !self.some.contains(&column);
-            require(
-                is_valid,
-                "value",
-                &format!("the test looks across `{column}`"),
-                "take it out of `every` and `some`",
-            );
-        }
-        for difference in self.differences() {
-            let has_reason = match difference {
-                ScalarOr::Scalar(reason) => {
-                    matches!(reason, Value::Text(text) if !text.trim().is_empty())
-                }
-                ScalarOr::Map(difference) => !difference.reason.trim().is_empty(),
-            };
-            require(
-                has_reason,
-                "differs",
-                "`differs` needs a reason",
-                "say what is known of why the claim does not hold",
-            );
-        }
-        for condition in self.conditions() {
-            let has_test = condition.is.is_some()
-                || condition.at_least.is_some()
-                || condition.at_most.is_some();
-            let is_valid = has_test || matches!(condition.value, ScalarOr::Scalar(Value::Bool(_)));
-            require(
-                is_valid,
-                "when",
-                "the condition's `value` is not true or false",
-                "add `is`, `at_least` or `at_most`",
-            );
-        }
-        faults
     }
 }

@@ -1,5 +1,7 @@
 //! The page, and the verdicts alone, as Markdown.
 
+use itertools::Itertools;
+
 use super::{Page, SluggedSection, paragraphs};
 use crate::report::escape::markdown;
 use crate::report::verdict::{ClaimResult, Comparison, Verdict, tally_text};
@@ -37,7 +39,9 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
             for finding in cell.decisive_findings().chain(&blank) {
                 let (place, difference) = (&cell.place(Some(finding)), &finding.difference_text());
                 let (expected, found) = (&finding.expected, &finding.found);
-                let row = [name, place, verdict, expected, found, difference, reason];
+                let why = [reason.clone(), finding.details()];
+                let why = &why.iter().filter(|text| !text.is_empty()).join("; ");
+                let row = [name, place, verdict, expected, found, difference, why];
                 let row = row.map(|text| markdown(text)).join(" | ");
                 details.push((cell.verdict, format!("| {row} |\n")));
             }
@@ -50,6 +54,12 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
     }
     if details.len() > MAX_ROWS {
         text += &format!("\nThe HTML report has {} more.\n", details.len() - MAX_ROWS);
+    }
+    for claim in claims {
+        for warning in claim.warnings() {
+            let (name, warning) = (markdown(&claim.name), markdown(&warning.to_string()));
+            text += &format!("\n**Warning** on “{name}”: {warning}.\n");
+        }
     }
     text
 }

@@ -39,6 +39,7 @@ pub fn list(claims: &[ClaimResult]) -> Markup {
                 @if !claim.source.is_empty() { p.notes { (claim.source) } }
                 (numbers(claim))
                 @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
+                @for warning in claim.warnings() { p.reason { strong { "warning: " } (warning.to_string()) } }
                 @if !claim.note.is_empty() { p.notes { (claim.note) } }
             }
         }
@@ -102,7 +103,11 @@ fn table(rows: &[Row]) -> Markup {
                 @let (cell, finding) = row;
                 th scope="row" { (cell.place(*finding)) }
                 td data-name="expected" { @if let Some(finding) = finding { (finding.expected) } }
-                td data-name="found" { @if let Some(finding) = finding { (finding.found) } }
+                td data-name="found" { @if let Some(finding) = finding {
+                    (finding.found)
+                    @let details = finding.details();
+                    @if !details.is_empty() { p.notes { (details) } }
+                } }
                 td data-name="difference" { @if let Some(finding) = finding { (finding.difference_text()) } }
                 td { (outcome(row)) }
             } } }

@@ -252,6 +252,13 @@ impl<'a> Selected<'a> {
         })
     }
 
+    /// The rows behind each of [`Self::estimates`], as positions of a gathered part and of its row.
+    pub fn sources(&self, keys: &[String]) -> Result<Vec<Cell<Vec<[usize; 2]>>>, SelectError> {
+        let parts = &self.gathered.parts;
+        let position = |row: &Row| Some([parts.element_offset(row.part)?, row.index]);
+        self.cells(keys, |rows| Ok(rows.iter().filter_map(position).collect()))
+    }
+
     /// The values in `column` in the order to show them: as `where` lists them, else numbers by size, else as they come.
     pub fn levels(&self, column: &str) -> Vec<Value> {
         let mut levels: Vec<Value> = group_by(&self.rows, &[column])
@@ -397,7 +404,8 @@ impl<'a> Selected<'a> {
         if is_metrics(row.part) {
             observation.people = finite(&row.get("n")).map(|count| count as usize);
             let note = row.get("note").to_string();
-            observation.note = (!note.is_empty()).then(|| Note::parse(&note, groups));
+            observation.note = (!note.is_empty())
+                .then(|| Note::parse(&note, groups).with_caveat(&row.get("statistic").to_string()));
             if column == VALUE {
                 observation.interval = finite(&row.get("low")).zip(finite(&row.get("high")));
             } else if observation.value.is_none() && !row.get(VALUE).is_null() {
