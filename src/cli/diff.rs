@@ -5,16 +5,18 @@ use std::process::{Command, Stdio};
 
 use super::session::{self, DEFAULT_FILE, Flags, ParamFlags, Session};
 use super::{Exit, Failure, lock, print};
-use crate::gate::{Drift, Lock, LockSettings, Snapshot};
+use crate::engine::Run;
+use crate::gate::{self, Drift, Findings, Lock, LockSettings, Snapshot};
 use crate::stage::Registry;
 use crate::store::remote::Timeout;
 
-/// Show which metrics changed, and which settings or inputs caused it
+/// Show how the claims and the report's cells changed, and which settings or inputs caused it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   effortlab diff                       against the lock file
   effortlab diff --set budget=2        what a change would do to the locked results
+  effortlab diff --all                 every claim, cell and metric that moved
   effortlab diff --rev main            against the lock file on a branch
   effortlab diff --against budget=2    against a second run")]
 pub struct Diff {
@@ -27,52 +29,82 @@ pub struct Diff {
     /// Compare with a run in which this param is changed too
     #[arg(long, value_name = "NAME=VALUE")]
     against: Vec<String>,
+    /// List every claim, cell and metric that moved, rather than a screenful
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     flags: Flags,
+}
+
+/// The earlier side.
+struct Baseline {
+    name: String,
+    lock: Lock,
+    /// Known at once if it is a run.
+    findings: Option<Findings>,
 }
 
 impl Diff {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let session = Session::open(&self.file, &self.flags.params, registry)?;
-        let (name, baseline) = self.baseline(&session.lock_file(), registry)?;
-        let drift = Drift::between(
-            &baseline,
-            &self.snapshot(&session)?,
-            &LockSettings::default(),
-        );
+        let path = session.lock_file();
+        let baseline = self.baseline(&path, registry)?;
+        let (run, snapshot) = self.run(&session)?;
+        let drift = Drift::between(&baseline.lock, &snapshot, &LockSettings::default());
+        let before = baseline.findings.unwrap_or_else(|| {
+            // `--set` may change the claims and the report too, and belongs to this run's side.
+            let has_set = !self.flags.params.set.is_empty();
+            let unset = has_set.then(|| self.open(Vec::new(), registry).ok());
+            let unset = unset
+                .flatten()
+                .filter(|unset| baseline.lock.covers(&unset.plan));
+            let Session { gate, plan, .. } = unset.as_ref().unwrap_or(&session);
+            gate.locked_findings(plan, &baseline.lock, &path, &run)
+        });
+        let diff = gate::Diff::between(&before, &session.gate.findings(&run), drift);
         if self.flags.json {
-            print::json(&drift)?;
+            print::json(&diff)?;
         } else {
-            print::message(format_args!("from {name} to this run:"));
-            print::data(drift.to_text())?;
+            print::message(format_args!("from {} to this run:", baseline.name));
+            print::data(diff.to_text(self.all))?;
         }
         Ok(Exit::Success)
     }
 
-    /// What to compare with, and its name.
-    fn baseline(&self, path: &Path, registry: &Registry) -> Result<(String, Lock), Failure> {
-        let own = &self.flags.params;
-        let run_with = |set: Vec<String>| {
-            let session = Session::open(&self.file, &ParamFlags { set, ..own.clone() }, registry)?;
-            Ok::<_, Failure>(self.snapshot(&session)?.into_lock(&session.gate.lock))
+    fn open(&self, set: Vec<String>, registry: &Registry) -> Result<Session, Failure> {
+        let profile = self.flags.params.profile.clone();
+        Session::open(&self.file, &ParamFlags { set, profile }, registry)
+    }
+
+    fn baseline(&self, path: &Path, registry: &Registry) -> Result<Baseline, Failure> {
+        let own = &self.flags.params.set;
+        let run_with = |name: String, set: Vec<String>| {
+            let session = self.open(set, registry)?;
+            let (run, snapshot) = self.run(&session)?;
+            Ok(Baseline {
+                name,
+                lock: snapshot.into_lock(&session.gate.lock),
+                findings: Some(session.gate.findings(&run)),
+            })
+        };
+        let locked = |name, lock| Baseline {
+            name,
+            lock,
+            findings: None,
         };
         if let Some(revision) = &self.rev {
             let name = format!("{} at {revision}", path.display());
             let text = committed(path, revision).map_err(|why| lock::unreadable(&name, why))?;
             let lock = Lock::parse(&text).map_err(|why| lock::unreadable(&name, why))?;
-            return Ok((name, lock));
+            return Ok(locked(name, lock));
         }
         if !self.against.is_empty() {
-            return Ok((
-                format!("a run with {}", self.against.join(", ")),
-                run_with([&own.set[..], &self.against].concat())?,
-            ));
+            let name = format!("a run with {}", self.against.join(", "));
+            return run_with(name, [&own[..], &self.against].concat());
         }
         match lock::read(path)? {
-            Some(lock) => Ok((path.display().to_string(), lock)),
-            None if !own.set.is_empty() => {
-                Ok(("a run without --set".to_owned(), run_with(Vec::new())?))
-            }
+            Some(lock) => Ok(locked(path.display().to_string(), lock)),
+            None if !own.is_empty() => run_with("a run without --set".to_owned(), Vec::new()),
             None => Err(Failure::usage(format!(
                 "there is no {} to compare with; write it with `effortlab lock`, or use --rev or --against",
                 path.display()
@@ -80,13 +112,14 @@ impl Diff {
         }
     }
 
-    fn snapshot(&self, session: &Session) -> Result<Snapshot, Failure> {
+    fn run(&self, session: &Session) -> Result<(Run, Snapshot), Failure> {
         let mut options = session.options(&self.flags, Timeout::Short)?;
         // A trial must not become the run that `plan` explains against.
         options.update_manifest = false;
         let run = session.run(&session.plan.targets(&[])?, options);
         session::completed(&run)?;
-        Snapshot::of(&run).map_err(Failure::at_run_time)
+        let snapshot = Snapshot::of(&run).map_err(Failure::at_run_time)?;
+        Ok((run, snapshot))
     }
 }
 

@@ -12,6 +12,7 @@ mod options;
 mod outcome;
 pub mod plan;
 mod pool;
+pub mod replay;
 mod request;
 mod run;
 mod scheduler;

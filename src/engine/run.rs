@@ -1,6 +1,6 @@
 //! The state of a run: each task's outcome, and access to its artifacts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock, atomic::Ordering};
 
@@ -19,6 +19,9 @@ pub struct Run {
     outcomes: Vec<OnceLock<Outcome>>,
     pub(super) sources: Sources,
     pub(super) memory: MemoryCache,
+    /// In a [replay](Self::replay): the outputs that are in no store, and those that are not known at all.
+    pub(super) given: HashMap<Digest, Table>,
+    pub(super) unknown: HashSet<OutputRef>,
 }
 
 impl Run {
@@ -31,6 +34,8 @@ impl Run {
             outcomes,
             sources: Sources::default(),
             memory: MemoryCache::default(),
+            given: HashMap::new(),
+            unknown: HashSet::new(),
         }
     }
 
@@ -140,8 +145,11 @@ impl Run {
         }
     }
 
-    fn absence(&self, id: TaskId) -> Option<&Arc<str>> {
-        self.outcome(id)?.absence()
+    fn absence(&self, source: OutputRef) -> Option<&str> {
+        match self.unknown.contains(&source) {
+            true => Some(super::replay::UNKNOWN),
+            false => Some(self.outcome(source.task)?.absence()?),
+        }
     }
 
     fn stored(&self, source: OutputRef) -> Option<&StoredOutput> {
@@ -158,11 +166,9 @@ impl Run {
     pub(super) fn partial_key_inputs(&self, id: TaskId) -> Result<PartialKeyInputs, TaskError> {
         let known = |source| match self.stored(source) {
             Some(stored) => InputDigest::Digest(stored.digest),
-            None => self
-                .absence(source.task)
-                .map_or(InputDigest::Pending, |reason| {
-                    InputDigest::Absent(Digest::of(reason.as_bytes()))
-                }),
+            None => self.absence(source).map_or(InputDigest::Pending, |reason| {
+                InputDigest::Absent(Digest::of(reason.as_bytes()))
+            }),
         };
         PartialKeyInputs::of(&self.plan, id, &self.sources, known)
     }
@@ -195,7 +201,7 @@ impl Run {
     }
 
     fn parts(&self, gathering: &Gathering) -> Result<Vec<GatheredPart>, StageError> {
-        let part = |(labels, source): (_, OutputRef)| match self.absence(source.task) {
+        let part = |(labels, source): (_, OutputRef)| match self.absence(source) {
             Some(reason) => Ok((labels, Err(reason.to_string()))),
             None => Ok((labels, Ok(self.artifact(source)?))),
         };
@@ -286,7 +292,8 @@ impl Run {
 
     /// An artifact from memory, the store or the remote, or else computed again.
     pub(super) fn load(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
-        if let Some(table) = self.memory.get(&artifact.stored.digest) {
+        let digest = &artifact.stored.digest;
+        if let Some(table) = (self.memory.get(digest)).or_else(|| self.given.get(digest).cloned()) {
             return Ok(table);
         }
         request::start_pool(self.options.jobs);

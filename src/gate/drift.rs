@@ -245,25 +245,25 @@ impl RootCause {
 }
 
 impl MetricChange {
-    /// The value before, the value after and their difference, with enough digits to tell them apart.
     pub fn texts(&self) -> [String; 3] {
-        let digits = match (self.before, self.after) {
-            (MetricValue::Number(before), MetricValue::Number(after)) => {
-                digits_to_tell_apart(before, after)
-            }
-            _ => 4,
-        };
-        let text = |side| match side {
-            MetricValue::Absent => "absent".to_owned(),
-            MetricValue::Undefined => "undefined".to_owned(),
-            MetricValue::Number(number) => significant(number, digits),
-        };
-        [
-            text(self.before),
-            text(self.after),
-            self.difference.map(signed).unwrap_or_default(),
-        ]
+        texts(self.before, self.after)
     }
+}
+
+/// The value before, the value after and their difference, with enough digits to tell them apart.
+pub fn texts(before: MetricValue, after: MetricValue) -> [String; 3] {
+    let (digits, difference) = match (before, after) {
+        (MetricValue::Number(before), MetricValue::Number(after)) => {
+            (digits_to_tell_apart(before, after), signed(after - before))
+        }
+        _ => (4, String::new()),
+    };
+    let text = |side| match side {
+        MetricValue::Absent => "absent".to_owned(),
+        MetricValue::Undefined => "undefined".to_owned(),
+        MetricValue::Number(number) => significant(number, digits),
+    };
+    [text(before), text(after), difference]
 }
 
 fn fallback_cause(stage: &str, old: &LockedTask, new: &LockedTask) -> String {

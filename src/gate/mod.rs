@@ -18,6 +18,7 @@ mod warnings;
 
 pub use check::{CheckResult, LockState, junit};
 pub use claim::ClaimSettings;
+pub use diff::{Diff, Findings};
 pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
 pub use owner::{Owners, WriteError};

@@ -75,7 +75,7 @@ impl Gate {
     }
 }
 
-fn read_report(run: &Run, task: TaskId) -> Result<Report, Fault> {
+pub(super) fn read_report(run: &Run, task: TaskId) -> Result<Report, Fault> {
     Report::from_table(&run.table(OutputRef { task, output: 0 })?)
         .ok_or_else(|| Fault::new(format!("{} did not give a report", run.plan.name(task))))
 }

@@ -82,6 +82,11 @@ impl Store {
         }
     }
 
+    /// The keys of the last run that matched the lock file of this name.
+    pub fn locked(&self, owner: &str) -> Manifest {
+        Manifest::read(&self.folder.path(&list_name(Area::Locked, owner)))
+    }
+
     /// Keeps these tasks' results for as long as the lock file that owns the list exists.
     pub fn put_locked(&self, manifest: &Manifest) {
         let _ = self.folder.write(

@@ -11,6 +11,7 @@ mod command;
 mod command_metrics;
 mod comparisons;
 mod data;
+mod diff;
 mod docs;
 mod dynamics;
 mod failed_checks;

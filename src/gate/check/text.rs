@@ -57,7 +57,7 @@ impl CheckResult {
         lines.extend(self.is_finished().then(|| self.lock.summary()));
         lines.extend(self.drift_lines().iter().map(|line| format!("  {line}")));
         if self.lock.drift().is_some() {
-            lines.push("  If the change is meant, `effortlab lock` records it; `effortlab diff` lists all that moved.".to_owned());
+            lines.push("  If the change is meant, `effortlab lock` records it; `effortlab diff` shows what moved.".to_owned());
         }
         lines.push(self.headline());
         crate::gate::printable(&lines)

@@ -1,0 +1,335 @@
+//! What `effortlab diff` finds: the claims and the report's cells before and after, and the drift behind them.
+
+mod locked;
+mod text;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::drift::{Drift, MetricValue};
+use super::{Gate, page, settings};
+use crate::engine::{Run, replay::UNKNOWN};
+use crate::report::verdict::{CellResult, ClaimResult, Comparison, Verdict, tally_text};
+use crate::report::{Exhibit, Report, Section};
+use crate::spec::Faults;
+
+/// The conclusions of one side.
+pub struct Findings {
+    claims: Vec<ClaimResult>,
+    /// By task; `None` if it could not be made.
+    reports: Vec<(String, Option<Report>)>,
+    /// Whether some metrics come from a lock's values, which are rounded, and may lack their intervals and sizes.
+    is_approximate: bool,
+}
+
+/// Everything that differs between two sides.
+#[derive(Serialize)]
+pub struct Diff {
+    /// The cells of claims whose verdict or numbers changed, or are not known on the earlier side.
+    pub claims: Vec<ClaimChange>,
+    /// The tables and figures in which a number changed.
+    pub sections: Vec<SectionChange>,
+    /// The reports and sections whose earlier numbers are not known.
+    pub unknown: Vec<String>,
+    #[serde(flatten)]
+    pub drift: Drift,
+    #[serde(skip)]
+    claim_cells: usize,
+    #[serde(skip)]
+    report_cells: usize,
+    /// The verdicts now. A lock does not know that a claim was edited, so one may fail with no verdict changed.
+    #[serde(skip)]
+    tally: String,
+}
+
+/// One cell of a claim.
+#[derive(Serialize)]
+pub struct ClaimChange {
+    pub name: String,
+    /// Its labels, as `dataset=german`.
+    pub cell: String,
+    /// `None` if that side lacks the claim, or what it reads.
+    pub before: Option<Verdict>,
+    pub after: Option<Verdict>,
+    /// The comparisons that changed; first those that came to hold or ceased to.
+    pub findings: Vec<FindingChange>,
+}
+
+#[derive(Serialize)]
+pub struct FindingChange {
+    pub before: Option<Comparison>,
+    pub after: Option<Comparison>,
+}
+
+/// One table or figure.
+#[derive(Serialize)]
+pub struct SectionChange {
+    pub title: String,
+    /// How many numbers it shows.
+    pub cells: usize,
+    /// The largest move first. A histogram or density has none, and is listed only as changed.
+    pub moved: Vec<CellChange>,
+}
+
+#[derive(Serialize)]
+pub struct CellChange {
+    /// Its row and column, as `method=erm, metric=error_rate`.
+    pub cell: String,
+    pub before: MetricValue,
+    pub after: MetricValue,
+    pub difference: Option<f64>,
+}
+
+impl Gate {
+    /// The verdicts and reports of a finished run.
+    pub fn findings(&self, run: &Run) -> Findings {
+        let reports = (run.plan.tasks()).filter(|(_, task)| settings::is_report(&task.config));
+        let read = |(id, _)| (run.plan.name(id), page::read_report(run, id).ok());
+        Findings {
+            claims: self.claims.evaluate(run, &mut Faults::default()),
+            reports: reports.map(read).collect(),
+            is_approximate: false,
+        }
+    }
+}
+
+impl Diff {
+    pub fn between(before: &Findings, after: &Findings, drift: Drift) -> Self {
+        let mut diff = Self {
+            claims: Vec::new(),
+            sections: Vec::new(),
+            unknown: Vec::new(),
+            drift,
+            claim_cells: 0,
+            report_cells: 0,
+            tally: tally_text(&after.claims),
+        };
+        for ((name, cell), old, new) in paired(before.claim_cells(), after.claim_cells()) {
+            diff.claim_cells += 1;
+            let old = old.filter(|cell| before.has_judged(cell));
+            let findings = before.finding_changes(old, new);
+            let [was, is] = [old, new].map(|cell| cell.map(|cell| cell.verdict));
+            // What is not tested for lack of data was as a rule not locked either.
+            if (was != is || !findings.is_empty()) && (was, is) != (None, Some(Verdict::NotTested))
+            {
+                diff.claims.push(ClaimChange {
+                    name: name.clone(),
+                    cell,
+                    before: was,
+                    after: is,
+                    findings,
+                });
+            }
+        }
+        let [old, new] = [before, after].map(|side| {
+            Vec::from_iter(
+                side.reports
+                    .iter()
+                    .map(|(task, report)| (task, report.as_ref())),
+            )
+        });
+        let has_several = new.len() > 1;
+        for (task, old, new) in paired(old, new) {
+            if matches!(old, Some(None)) {
+                diff.unknown.push(format!("the report {task}"));
+                continue;
+            }
+            for (title, old, new) in paired(exhibits(old.flatten()), exhibits(new.flatten())) {
+                let title = match has_several {
+                    true => format!("{title} ({task})"),
+                    false => title.clone(),
+                };
+                diff.add_section(before, title, old, new);
+            }
+        }
+        diff
+    }
+
+    fn add_section(
+        &mut self,
+        earlier: &Findings,
+        title: String,
+        old: Option<&Exhibit>,
+        new: Option<&Exhibit>,
+    ) {
+        let is_incomplete = old.is_some_and(mentions_unknown);
+        let [old, new] = [old, new].map(|exhibit| exhibit.map_or("", csv_of));
+        let pairs = paired(numbers(old), numbers(new));
+        let (cells, mut moved, mut is_known) = (pairs.len(), Vec::new(), true);
+        for (cell, before, after) in pairs {
+            let [before, after] = [before, after].map(|side| side.unwrap_or(MetricValue::Absent));
+            let difference = match (before, after) {
+                (MetricValue::Number(old), MetricValue::Number(new))
+                    if earlier.agrees(old, new) =>
+                {
+                    continue;
+                }
+                (MetricValue::Number(old), MetricValue::Number(new)) => Some(new - old),
+                _ if before == after => continue,
+                (MetricValue::Absent, _) if is_incomplete => {
+                    is_known = false;
+                    continue;
+                }
+                (MetricValue::Undefined, _) if earlier.is_approximate => {
+                    is_known = false;
+                    continue;
+                }
+                _ => None,
+            };
+            moved.push(CellChange {
+                cell,
+                before,
+                after,
+                difference,
+            });
+        }
+        let size = |change: &CellChange| change.difference.map_or(f64::INFINITY, f64::abs);
+        moved.sort_by(|left, right| size(right).total_cmp(&size(left)));
+        self.report_cells += cells;
+        let is_other_figure = cells == 0 && old != new;
+        if !is_known || is_other_figure && is_incomplete {
+            self.unknown.push(title.clone());
+        }
+        if !moved.is_empty() || is_other_figure && !is_incomplete {
+            self.sections.push(SectionChange {
+                title,
+                cells,
+                moved,
+            });
+        }
+    }
+}
+
+impl Findings {
+    fn claim_cells(&self) -> Vec<((&String, String), &CellResult)> {
+        let mut cells = Vec::new();
+        for claim in &self.claims {
+            cells.extend((claim.cells.iter()).map(|cell| ((&claim.name, cell.place(None)), cell)));
+        }
+        cells
+    }
+
+    /// Whether the verdict is about this side's results, and not about what could be recovered of them.
+    fn has_judged(&self, cell: &CellResult) -> bool {
+        let has_no_answer = cell.verdict == Verdict::Fails && cell.findings.is_empty();
+        let may_lack_column = cell.verdict == Verdict::Undefined && self.is_approximate;
+        !(has_no_answer || may_lack_column || cell.reason.contains(UNKNOWN))
+    }
+
+    /// Whether a number of this side is `new`, as far as this side's digits tell.
+    fn agrees(&self, old: f64, new: f64) -> bool {
+        let scale = old.abs().max(new.abs()).max(1.0);
+        old == new || self.is_approximate && (new - old).abs() <= 1e-9 * scale
+    }
+
+    fn finding_changes(
+        &self,
+        old: Option<&CellResult>,
+        new: Option<&CellResult>,
+    ) -> Vec<FindingChange> {
+        let [old, new] = [old, new].map(|cell| {
+            let findings = cell.into_iter().flat_map(|cell| &cell.findings);
+            Vec::from_iter(findings.map(|finding| (&finding.case, finding)))
+        });
+        let agree = |old: Option<f64>, new: Option<f64>, texts: [&String; 2]| match old.zip(new) {
+            Some((old, new)) => self.agrees(old, new),
+            None => texts[0] == texts[1],
+        };
+        let is_same = |(old, new): (&Comparison, &Comparison)| {
+            old.holds == new.holds
+                && agree(old.found_value, new.found_value, [&old.found, &new.found])
+                && agree(
+                    old.expected_value,
+                    new.expected_value,
+                    [&old.expected, &new.expected],
+                )
+        };
+        (paired(old, new).into_iter())
+            .filter(|(_, old, new)| !old.zip(*new).is_some_and(is_same))
+            .sorted_by_key(|(_, old, new)| old.map(|one| one.holds) == new.map(|one| one.holds))
+            .map(|(_, old, new)| FindingChange {
+                before: old.cloned(),
+                after: new.cloned(),
+            })
+            .collect()
+    }
+}
+
+/// The items of both sides, those with equal keys paired in their order; the new side's come first.
+fn paired<K: Clone + Eq + Hash, T>(
+    old: Vec<(K, T)>,
+    new: Vec<(K, T)>,
+) -> Vec<(K, Option<T>, Option<T>)> {
+    let mut unpaired: HashMap<K, Vec<usize>> = HashMap::new();
+    for (position, (key, _)) in new.iter().enumerate().rev() {
+        unpaired.entry(key.clone()).or_default().push(position);
+    }
+    let mut pairs = Vec::from_iter(new.into_iter().map(|(key, item)| (key, None, Some(item))));
+    for (key, item) in old {
+        match unpaired.get_mut(&key).and_then(Vec::pop) {
+            Some(position) => pairs[position].1 = Some(item),
+            None => pairs.push((key, Some(item), None)),
+        }
+    }
+    pairs
+}
+
+fn exhibits(report: Option<&Report>) -> Vec<(&String, &Exhibit)> {
+    let sections = report.into_iter().flat_map(|report| &report.sections);
+    sections
+        .filter_map(|Section { title, exhibit, .. }| Some((title, exhibit.as_ref()?)))
+        .collect()
+}
+
+fn csv_of(exhibit: &Exhibit) -> &str {
+    match exhibit {
+        Exhibit::Table { csv, .. } | Exhibit::Figure { csv, .. } => csv,
+        Exhibit::Missing { .. } => "",
+    }
+}
+
+fn mentions_unknown(exhibit: &Exhibit) -> bool {
+    match exhibit {
+        Exhibit::Table { html, .. } => html.contains(UNKNOWN),
+        Exhibit::Figure { notes, .. } | Exhibit::Missing { notes } => {
+            notes.iter().any(|note| note.contains(UNKNOWN))
+        }
+    }
+}
+
+/// The means in the CSV file of a table or figure, each named by the columns before them.
+fn numbers(csv: &str) -> Vec<(String, MetricValue)> {
+    let mut reader = csv::Reader::from_reader(csv.as_bytes());
+    let header = reader.headers().cloned().unwrap_or_default();
+    // A scatter plot has `x_mean` and `y_mean`.
+    let mean = |(at, (name, next)): (usize, (&str, &str))| {
+        let prefix = name.strip_suffix("mean")?;
+        (next.strip_suffix("sd") == Some(prefix)).then(|| (at, prefix.replace('_', "")))
+    };
+    let means = Vec::from_iter(header.iter().tuple_windows().enumerate().filter_map(mean));
+    let mut numbers = Vec::new();
+    for row in reader.records().flatten() {
+        let keys = header
+            .iter()
+            .zip(&row)
+            .take(means.first().map_or(0, |mean| mean.0));
+        let labels = keys.filter(|(_, label)| !label.is_empty());
+        let labels = labels
+            .map(|(column, label)| format!("{column}={label}"))
+            .join(", ");
+        for (at, axis) in &means {
+            let name = [&labels, axis]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .join(": ");
+            let value = row[*at]
+                .parse()
+                .map_or(MetricValue::Undefined, MetricValue::Number);
+            numbers.push((name, value));
+        }
+    }
+    numbers
+}
