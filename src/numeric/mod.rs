@@ -10,4 +10,5 @@ mod product;
 pub mod random;
 pub mod simd;
 pub mod special;
+pub mod student;
 pub mod sum;
