@@ -19,6 +19,8 @@ pub enum ClaimWarning {
         /// Each side's labels, as a list.
         sides: [String; 2],
     },
+    /// `some` takes the best of several tests, with no correction for that.
+    Uncorrected,
     /// What the claim seems to cover, but does not.
     LeftOut(String),
     /// A setting that does nothing, and why.
@@ -44,6 +46,9 @@ impl fmt::Display for ClaimWarning {
             } => write!(
                 f,
                 "the values compared average different {column}s ({one} against {other}), which alone can make them differ"
+            ),
+            Self::Uncorrected => f.write_str(
+                "`some` takes the best of several tests, so a false positive is likelier than `alpha`; add `correct: holm`",
             ),
             Self::LeftOut(what) => write!(f, "the claim leaves out {what}"),
             Self::NoEffect(text) | Self::Untested(text) => f.write_str(text),

@@ -86,9 +86,30 @@ pub struct Comparison {
     /// If it fails on a statistic of groups: the groups behind the value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<GroupValue>,
-    /// Which of several rows behind the value those groups are from, as `seed=3`.
+    /// Which of several rows behind the value those groups are from, as "the seed is 3".
     #[serde(skip_serializing_if = "String::is_empty")]
     pub groups_at: String,
+    /// With a `test`, what it found. `holds` is then its answer, and `difference` the mean over the pairs.
+    #[serde(flatten)]
+    pub test: Option<Significance>,
+}
+
+/// The result of a t-test on the differences between found and expected values. Its numbers are `None` if it is undefined.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Significance {
+    /// `seed` or `fold`.
+    pub over: &'static str,
+    pub alpha: f64,
+    /// What is compared with `alpha`: after Holm's correction, if there is one.
+    pub p: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p_unadjusted: Option<f64>,
+    /// The two-sided `1 − alpha` interval of the mean difference, which is never corrected.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub pairs: usize,
+    /// The pairs that meet the comparison on their own.
+    pub won: usize,
 }
 
 /// One group behind a gap, a deviation or a ratio. Its numbers are `None` if they are unknown or suppressed.
@@ -183,11 +204,39 @@ impl Comparison {
             .unwrap_or_default()
     }
 
-    /// What lies behind the numbers, or nothing: "at seed=3, highest group a: 0.8 (n = 5), lowest group b: 0.4 (n = 5)".
+    /// What lies behind the numbers, or nothing: the test, then the groups.
     pub fn details(&self) -> String {
-        let place = (!self.groups_at.is_empty()).then(|| format!("at {}", self.groups_at));
+        let place = (!self.groups_at.is_empty()).then(|| format!("where {}", self.groups_at));
         let groups = self.groups.iter().map(ToString::to_string);
-        place.into_iter().chain(groups).join(", ")
+        let groups = place.into_iter().chain(groups).join(", ");
+        let test = self.test.iter().map(ToString::to_string);
+        (test.chain([groups]).filter(|part| !part.is_empty())).join("; ")
+    }
+}
+
+/// "95% interval -0.07 to -0.02, met in 5 of 5 seeds, p = 0.0015", or nothing if it is undefined.
+impl fmt::Display for Significance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Some(p), Some(low), Some(high)) = (self.p, self.low, self.high) else {
+            return Ok(());
+        };
+        let (alpha, over, pairs, won) = (self.alpha, self.over, self.pairs, self.won);
+        let level = significant(100.0 * (1.0 - alpha), 6);
+        let [low, high] = [low, high].map(super::number::signed);
+        write!(
+            f,
+            "{level}% interval {low} to {high}, met in {won} of {pairs} {over}s, "
+        )?;
+        // Enough digits that p never reads as alpha itself.
+        let digits = (2..=17).find(|&digits| significant(p, digits) != significant(alpha, digits));
+        write!(f, "p = {}", significant(p, digits.unwrap_or(2)))?;
+        if self.p_unadjusted.is_some() {
+            f.write_str(" after Holm's correction")?;
+        }
+        match p < alpha {
+            true => Ok(()),
+            false => write!(f, ", which is not under {alpha}"),
+        }
     }
 }
 

@@ -170,7 +170,7 @@ fn a_where_that_matches_in_only_some_tasks_gets_a_warning() {
     assert_warns(&with_other_names(both), "data=gone, group=b");
     let fewer = "value: {from: audit, where: {statistic: overall, cut: high}, every: cut}, \
                  at_most: {where: {statistic: overall}, every: cut}";
-    assert_warns(&project("", fewer), "`at_most` at cut=low");
+    assert_warns(&project("", fewer), "`at_most` where the cut is low");
 }
 
 #[test]
@@ -346,5 +346,5 @@ fn a_failing_ratio_names_its_groups_with_their_sizes_and_intervals() {
 
     let averaged = "value: {from: audit, where: {statistic: gap}, mean_over: cut}, below: 0.1";
     (project("", averaged).effortlab(&["check"]))
-        .says("at cut=middle, highest group a: 0.8 (n = 5), lowest group b: 0.2 (n = 5)");
+        .says("where the cut is middle, highest group a: 0.8 (n = 5), lowest group b: 0.2 (n = 5)");
 }

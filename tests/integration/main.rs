@@ -34,6 +34,7 @@ mod role_models;
 mod schema;
 mod select;
 mod services;
+mod significance;
 mod staleness;
 mod students;
 mod study;

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use super::estimates::{Estimated, Estimates, SelectionReader};
 use super::groups::GroupFinder;
+use super::phrase::Phrases;
 use super::settings::{ClaimSettings, Reference, Relation};
-use super::{Case, CaseResult, agree, describe, exceeds, restricted, warnings};
+use super::significance::Side;
+use super::{Case, CaseResult, agree, exceeds, restricted, warnings};
 use crate::report::claim_warning::ClaimWarning;
 use crate::report::number::{digits_to_tell_apart, significant};
 use crate::report::verdict::Comparison;
 use crate::table::number::is_float32_of;
-use crate::table::select::{Estimate, ScalarOr, SelectError, identity};
+use crate::table::select::{Estimate, REPEATS, ScalarOr, SelectError, identity};
 
 /// One outcome per value and per reference that it is compared with.
 pub(super) fn outcomes(
@@ -53,7 +55,7 @@ pub(super) fn outcomes(
                 _ => matches!(relation, Relation::Below | Relation::AtMost),
             };
             let is_flipped = claim.times.is_some_and(|times| times < 0.0);
-            let is_open = match finding.holds {
+            let mut is_open = match finding.holds {
                 Some(false) => {
                     value.may_move(!is_too_high) || reference.may_move(is_too_high != is_flipped)
                 }
@@ -62,10 +64,24 @@ pub(super) fn outcomes(
             if finding.holds == Some(false) {
                 (finding.groups_at, finding.groups) = groups.behind(value, is_too_high);
             }
-            if !values.has_repeat_key() && !references.has_repeat_key() {
-                let warning = warnings::different_repeats(&value.estimate, &reference.estimate);
-                reader.warnings.extend(warning);
+            if let Some(test) = &claim.test {
+                // More rows can move a p-value either way, since they change the spread too.
+                is_open = value.is_partial() || reference.is_partial();
+                let sides = [(values, value), (&references, *reference)];
+                let sides = sides.map(|(all, cell)| Side { all, cell });
+                if !is_open {
+                    let undefined = test.apply(claim, relation, sides, &mut finding)?;
+                    reader.undefined.extend(undefined);
+                }
             }
+            // A test pairs its own repeats.
+            let paired = claim.test.as_ref().map(|test| test.over.column());
+            let unpaired = REPEATS.into_iter().filter(|&column| {
+                Some(column) != paired && !values.has_key(column) && !references.has_key(column)
+            });
+            reader.warnings.extend(unpaired.filter_map(|column| {
+                warnings::different_repeats(column, &value.estimate, &reference.estimate)
+            }));
             outcomes.push(CaseResult {
                 case: joined(&reference.case),
                 relation: Some(relation),
@@ -83,9 +99,9 @@ pub(super) fn outcomes(
         if like.is_none() && skipped.peek().is_none() {
             return Err(SelectError::new(
                 format!(
-                    "`{}` selects nothing to compare with at {}",
+                    "`{}` selects nothing to compare with where {}",
                     relation.key(),
-                    describe(&value.case)
+                    Phrases::of(values).case(&value.case)
                 ),
                 "make both selections cover the same values",
             ));
@@ -109,9 +125,9 @@ pub(super) fn outcomes(
             (references.cells.iter()).find(|one| by_shared.contains_key(&shared(&one.case)));
         reader.warnings.extend(unused.map(|unused| {
             ClaimWarning::LeftOut(format!(
-                "`{}` at {}, where `value` has nothing to compare with it",
+                "`{}` where {}, since `value` has nothing to compare with it",
                 relation.key(),
-                describe(&restricted(&unused.case, is_shared))
+                Phrases::of(values).case(&restricted(&unused.case, is_shared))
             ))
         }));
     }
@@ -141,9 +157,7 @@ fn finding(
     reference: &Estimate,
 ) -> Comparison {
     let within = claim.within.unwrap_or(0.0);
-    let target = reference
-        .mean
-        .map(|mean| mean * claim.times.unwrap_or(1.0) + claim.plus.unwrap_or(0.0));
+    let target = reference.mean.map(|mean| claim.scaled(mean));
     let target = target.filter(|target| target.is_finite());
     let both = value.mean.zip(target);
     let verdict = both.map(|(found, target)| holds(relation, found, target, within));

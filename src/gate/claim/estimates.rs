@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::{Case, GatherFn, agree, restricted, warnings};
 use crate::report::claim_warning::ClaimWarning;
-use crate::table::select::{Estimate, REPEATS, SelectError, Selected, Selection};
+use crate::table::select::{Estimate, SelectError, Selected, Selection};
 use crate::table::{Gathered, Value};
 
 /// The estimates of one selection.
@@ -45,11 +45,6 @@ impl Estimates {
 
     pub fn has_key(&self, column: &str) -> bool {
         self.keys.iter().any(|key| key == column)
-    }
-
-    /// Whether seeds or folds are told apart, rather than averaged.
-    pub fn has_repeat_key(&self) -> bool {
-        REPEATS.iter().any(|column| self.has_key(column))
     }
 
     /// A cell of one of the rows behind an estimate; null if its table has no such column.

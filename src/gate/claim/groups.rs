@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::Case;
 use super::estimates::{Estimated, Estimates};
-use super::{Case, describe};
+use super::phrase::Phrases;
 use crate::fairness::note::{Clause, Note};
 use crate::report::verdict::GroupValue;
 use crate::table::select::{Selection, identity};
@@ -16,6 +17,7 @@ pub(super) struct GroupFinder<'a> {
     values: &'a Estimates,
     selection: &'a Selection,
     suppress: usize,
+    phrases: Phrases,
     /// By gathered part, made when first needed.
     indices: HashMap<usize, GroupIndex>,
 }
@@ -35,6 +37,7 @@ impl<'a> GroupFinder<'a> {
             values,
             selection,
             suppress,
+            phrases: Phrases::of(values),
             indices: HashMap::new(),
         }
     }
@@ -62,7 +65,7 @@ impl<'a> GroupFinder<'a> {
         let all = Vec::from_iter(cell.rows.iter().copied().map(labels));
         let mut place = labels(worst);
         place.retain(|label| all.iter().any(|other| !other.contains(label)));
-        (describe(&place), groups)
+        (self.phrases.case(&place), groups)
     }
 
     fn groups(&mut self, row: [usize; 2]) -> Vec<GroupValue> {

@@ -4,12 +4,16 @@ mod compare;
 mod condition;
 mod estimates;
 mod groups;
+mod judge;
 mod pattern;
+mod phrase;
 #[cfg(test)]
 mod property_tests;
 mod quantifiers;
 mod read;
 mod settings;
+mod significance;
+mod t_test;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -21,7 +25,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-pub use read::{Claims, has_ended};
+pub use judge::has_ended;
+pub use read::Claims;
 pub use settings::ClaimSettings;
 
 use self::estimates::SelectionReader;
@@ -30,7 +35,7 @@ use self::settings::Relation;
 use super::exceeds;
 use crate::report::claim_warning::ClaimWarning;
 use crate::report::verdict::{CellResult, Comparison, Verdict};
-use crate::table::select::{ScalarOr, SelectError, display_value, identity};
+use crate::table::select::{REPEATS, ScalarOr, SelectError, display_value, identity};
 use crate::table::{Gathered, Value};
 
 /// A value for each key column.
@@ -64,7 +69,8 @@ struct Evidence {
 }
 
 impl ClaimSettings {
-    /// The verdict on this claim, which is the cell of a matrix at `labels`.
+    /// The verdict on the cell at `labels`, taken alone.
+    #[cfg(test)]
     fn evaluate(
         &self,
         labels: &Case,
@@ -140,11 +146,12 @@ impl ClaimSettings {
             outcomes.extend(pattern::trend(trend, &values, within)?);
         }
         let looked_across = self.pattern_columns();
-        if !looked_across.is_empty() && !values.has_repeat_key() {
+        for column in REPEATS.into_iter().filter(|column| !values.has_key(column)) {
             let is_fixed = |column: &str| !looked_across.iter().any(|name| name == column);
             for (_, cells) in grouped(&values.cells, |cell| &cell.case, is_fixed) {
                 let mut pairs = cells.iter().map(|cell| &cell.estimate).tuple_windows();
-                let warning = pairs.find_map(|(one, next)| warnings::different_repeats(one, next));
+                let warning =
+                    pairs.find_map(|(one, next)| warnings::different_repeats(column, one, next));
                 reader.warnings.extend(warning);
             }
         }
@@ -154,6 +161,10 @@ impl ClaimSettings {
                     "`some` has nothing to choose from, since the values do not differ in `{column}`"
                 )));
             }
+        }
+        let has_candidates = self.some.iter().any(|column| reader.keys.contains(column));
+        if has_candidates && self.test.is_some() && !self.is_corrected() {
+            reader.warnings.insert(ClaimWarning::Uncorrected);
         }
         for CaseResult { case, finding, .. } in &mut outcomes {
             finding.case = describe(case);

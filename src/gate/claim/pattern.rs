@@ -4,8 +4,9 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::estimates::{Estimated, Estimates};
+use super::phrase::Phrases;
 use super::settings::{Movement, Order, Trend};
-use super::{Case, CaseResult, agree, describe, exceeds, grouped};
+use super::{Case, CaseResult, agree, exceeds, grouped};
 use crate::report::number::significant;
 use crate::report::verdict::Comparison;
 use crate::table::Value;
@@ -28,75 +29,60 @@ pub(super) fn order(
     values: &Estimates,
     within: f64,
 ) -> Result<Vec<CaseResult>, SelectError> {
-    let across: Vec<String> = order
-        .changes_with
-        .iter()
-        .chain(&order.same_across)
-        .cloned()
-        .collect();
-    let expected = match (&order.is, across.first()) {
-        (Some(levels), _) => levels
-            .iter()
-            .map(Value::to_string)
-            .collect::<Vec<_>>()
-            .join(" < "),
-        (_, Some(column)) if order.changes_with.is_some() => {
-            format!("an order of {} that changes with {column}", order.of)
-        }
-        _ => format!("one order of {} for every {}", order.of, across.join(", ")),
+    let phrases = Phrases::of(values);
+    let across = Vec::from_iter(order.changes_with.iter().chain(&order.same_across).cloned());
+    let ranked = format!(
+        "the ranking by {}",
+        phrases.column(&order.of).trim_start_matches("the ")
+    );
+    let column = phrases.column(&across.concat());
+    let expected = match &order.is {
+        Some(levels) => levels.iter().join(" < "),
+        None if order.changes_with.is_some() => format!("{ranked} to depend on {column}"),
+        None => format!("{ranked} not to depend on {column}"),
     };
-    outcomes(
-        values,
-        &order.of,
-        &across,
-        &expected,
-        |rankings, is_whole| {
-            if let (Some(levels), [(_, series)]) = (&order.is, rankings) {
-                let unknown = |level: &&Value| value_at(series, level).is_none();
-                if let Some(level) = levels.iter().find(unknown).filter(|_| is_whole) {
-                    return Err(SelectError::new(
-                        format!("no row has `{}: {level}`", order.of),
-                        "list in `is` only what the selection holds",
-                    ));
-                }
-                let listed =
-                    Vec::from_iter(levels.iter().filter_map(|level| value_at(series, level)));
-                let holds = (listed.windows(2)).all(|pair| exceeds(pair[1], pair[0], within));
-                return Ok(Tested {
-                    holds,
-                    is_refuted: !holds,
-                    found: ranking(series, within),
-                });
+    let test = |rankings: &[(Case, Series)], is_whole: bool| {
+        if let (Some(levels), [(_, series)]) = (&order.is, rankings) {
+            let unknown = |level: &&Value| value_at(series, level).is_none();
+            if let Some(level) = levels.iter().find(unknown).filter(|_| is_whole) {
+                return Err(SelectError::new(
+                    format!("no row has `{}: {level}`", order.of),
+                    "list in `is` only what the selection holds",
+                ));
             }
-            if is_whole && rankings.len() < 2 {
-                return Err(too_few(&across.join(", ")));
-            }
-            let mut pairs = rankings.iter().enumerate().flat_map(|(index, one)| {
-                rankings[index + 1..].iter().map(move |other| (one, other))
+            let listed = Vec::from_iter(levels.iter().filter_map(|level| value_at(series, level)));
+            let holds = (listed.windows(2)).all(|pair| exceeds(pair[1], pair[0], within));
+            return Ok(Tested {
+                holds,
+                is_refuted: !holds,
+                found: ranking(series, within),
             });
-            let swapped = pairs.find(|((_, one), (_, other))| disagree(one, other, within));
-            let found = match swapped {
-                Some(((one_case, one), (other_case, other))) => {
-                    let (one, other) = (ranking(one, within), ranking(other, within));
-                    format!(
-                        "{one} at {}, but {other} at {}",
-                        describe(one_case),
-                        describe(other_case)
-                    )
-                }
-                None => format!(
-                    "no two swap places; {} at {}",
-                    ranking(&rankings[0].1, within),
-                    describe(&rankings[0].0)
-                ),
-            };
-            Ok(Tested {
-                holds: swapped.is_some() == order.changes_with.is_some(),
-                is_refuted: swapped.is_some() && order.same_across.is_some(),
-                found,
-            })
-        },
-    )
+        }
+        if is_whole && rankings.len() < 2 {
+            return Err(too_few(&across.concat()));
+        }
+        let swapped = (rankings.iter().tuple_combinations()).find_map(|((here, one), (there, other))| {
+            let [high, low] = swapped_levels(one, other, within)?;
+            let [high_here, low_here, high_there, low_there] =
+                [(one, high), (one, low), (other, high), (other, low)]
+                    .map(|(series, level)| significant(value_at(series, level).unwrap_or(f64::NAN), 3));
+            Some(format!(
+                "{high} above {low} when {} ({high_here} against {low_here}), but below it when {} ({high_there} against {low_there})",
+                phrases.case(here),
+                phrases.case(there)
+            ))
+        });
+        Ok(Tested {
+            holds: swapped.is_some() == order.changes_with.is_some(),
+            is_refuted: swapped.is_some() && order.same_across.is_some(),
+            found: swapped.unwrap_or_else(|| {
+                let (case, series) = &rankings[0];
+                let (case, ranking) = (phrases.case(case), ranking(series, within));
+                format!("that no two swap places; when {case}, the ranking is {ranking}")
+            }),
+        })
+    };
+    outcomes(values, &order.of, &across, &expected, test)
 }
 
 /// One outcome per combination of the columns that the trend does not compare.
@@ -111,50 +97,40 @@ pub(super) fn trend(
         Movement::Flat => ("no rise or fall", false, false),
         Movement::BothWays => ("both a rise and a fall", true, true),
     };
-    let threshold = if within > 0.0 {
-        format!(" of over {within}")
-    } else {
-        String::new()
+    let threshold = match within > 0.0 {
+        true => format!(" of over {within}"),
+        false => String::new(),
     };
-    let expected = format!("{words}{threshold} along {}", trend.along);
-    outcomes(
-        values,
-        &trend.along,
-        &trend.across,
-        &expected,
-        |series, _| {
-            let [rise, fall] = [(1.0, "rise"), (-1.0, "fall")].map(|(sign, word)| {
-                let moves = series
-                    .iter()
-                    .filter_map(|(case, series)| Some((case, largest_step(series, sign)?)));
-                let largest =
-                    moves.max_by(|(_, one), (_, other)| one.size().total_cmp(&other.size()));
-                match largest.filter(|(_, step)| exceeds(step.high, step.low, 0.0)) {
-                    Some((case, step)) => {
-                        let place = if case.is_empty() {
-                            String::new()
-                        } else {
-                            format!(" ({})", describe(case))
-                        };
-                        let text = format!(
-                            "a {word} of {} from {}={} to {}{place}",
-                            significant(step.size(), 3),
-                            trend.along,
-                            step.from,
-                            step.to
-                        );
-                        (exceeds(step.high, step.low, within), text)
-                    }
-                    None => (false, format!("no {word}")),
+    let phrases = Phrases::of(values);
+    let along = phrases.column(&trend.along);
+    let expected = format!("{words}{threshold} as {along} changes");
+    let test = |series: &[(Case, Series)], _: bool| {
+        let [rise, fall] = [(1.0, "rise"), (-1.0, "fall")].map(|(sign, word)| {
+            let moves = series
+                .iter()
+                .filter_map(|(case, series)| Some((case, largest_step(series, sign)?)));
+            let largest = moves.max_by(|(_, one), (_, other)| one.size().total_cmp(&other.size()));
+            match largest.filter(|(_, step)| exceeds(step.high, step.low, 0.0)) {
+                Some((case, step)) => {
+                    let place = match case.is_empty() {
+                        true => String::new(),
+                        false => format!(" (where {})", phrases.case(case)),
+                    };
+                    let (size, Step { from, to, .. }) = (significant(step.size(), 3), &step);
+                    let text =
+                        format!("a {word} of {size} as {along} goes from {from} to {to}{place}");
+                    (exceeds(step.high, step.low, within), text)
                 }
-            });
-            Ok(Tested {
-                holds: (rise.0, fall.0) == (rises, falls),
-                is_refuted: (rise.0 && !rises) || (fall.0 && !falls),
-                found: format!("{} and {}", rise.1, fall.1),
-            })
-        },
-    )
+                None => (false, format!("no {word}")),
+            }
+        });
+        Ok(Tested {
+            holds: (rise.0, fall.0) == (rises, falls),
+            is_refuted: (rise.0 && !rises) || (fall.0 && !falls),
+            found: format!("{} and {}", rise.1, fall.1),
+        })
+    };
+    outcomes(values, &trend.along, &trend.across, &expected, test)
 }
 
 /// Applies `test` to each set of series, one series per combination of the `across` columns.
@@ -181,7 +157,10 @@ fn outcomes(
         let mut is_open = false;
         cells.retain(|cell| !cell.is_partial());
         if let Some(cell) = cells.iter().find(|cell| cell.estimate.mean.is_none()) {
-            finding.found = format!("an undefined value at {}", describe(&cell.case));
+            finding.found = format!(
+                "an undefined value where {}",
+                Phrases::of(values).case(&cell.case)
+            );
         } else if cells.is_empty() {
             is_open = true;
         } else {
@@ -275,17 +254,16 @@ fn value_at(series: &Series, level: &Value) -> Option<f64> {
         .map(|(_, value)| *value)
 }
 
-/// Whether any two levels rank in opposite order in `one` and `other`, by more than `within` in both.
-fn disagree(one: &Series, other: &Series, within: f64) -> bool {
-    let shared: Vec<(f64, f64)> = one
+/// Two levels of which the first is above the second in `one` and below it in `other`, by more than `within` in both.
+fn swapped_levels<'a>(one: &'a Series, other: &Series, within: f64) -> Option<[&'a Value; 2]> {
+    let shared = one
         .iter()
-        .filter_map(|(level, value)| Some((*value, value_at(other, level)?)))
-        .collect();
-    (shared.iter()).any(|first| {
-        shared
-            .iter()
-            .any(|second| exceeds(first.0, second.0, within) && exceeds(second.1, first.1, within))
-    })
+        .filter_map(|(level, value)| Some((level, *value, value_at(other, level)?)));
+    let shared = Vec::from_iter(shared);
+    let mut pairs = shared.iter().cartesian_product(&shared);
+    let (high, low) = pairs
+        .find(|(high, low)| exceeds(high.1, low.1, within) && exceeds(low.2, high.2, within))?;
+    Some([high.0, low.0])
 }
 
 /// "tree (0.1) < linear (0.3) ≈ mlp (0.3)".

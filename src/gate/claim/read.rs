@@ -1,42 +1,32 @@
-//! Reads a pipeline's claims before anything runs, and judges them all afterwards.
+//! Reads a pipeline's claims before anything runs.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::{Case, ClaimSettings, written};
-use crate::engine::{Gathering, Plan, Run, TaskId};
+use crate::engine::{Gathering, Plan};
 use crate::report::claim_warning::ClaimWarning;
-use crate::report::verdict::{CellResult, ClaimResult, Verdict};
 use crate::spec::{Entry, Fault, Faults, Node, Point, Span, matrix};
 use crate::suggest;
-use crate::table::select::{Filter, ScalarOr, SelectError};
-use crate::table::{Absent, Gathered};
+use crate::table::select::{Filter, ScalarOr};
 
 /// Every claim, with its matrix expanded.
 #[derive(Default)]
 pub struct Claims {
-    claims: Vec<Vec<Cell>>,
+    pub(super) claims: Vec<Vec<Cell>>,
     /// The selections' distinct inputs, each of which is loaded once.
-    gatherings: Vec<Gathering>,
+    pub(super) gatherings: Vec<Gathering>,
 }
 
 /// A claim at one point of its matrix.
-struct Cell {
-    settings: ClaimSettings,
-    labels: Case,
+pub(super) struct Cell {
+    pub settings: ClaimSettings,
+    pub labels: Case,
     /// Where the claim is written.
-    span: Span,
+    pub span: Span,
     /// Positions in [`Claims::gatherings`].
     reads: Vec<usize>,
     /// What is doubtful in how it is written.
-    warnings: Vec<ClaimWarning>,
-}
-
-/// Whether the task gave a result, or was skipped because optional data is missing.
-pub fn has_ended(run: &Run, id: TaskId) -> bool {
-    run.outcome(id)
-        .is_some_and(|outcome| outcome.record().is_some() || outcome.absence().is_some())
+    pub warnings: Vec<ClaimWarning>,
 }
 
 impl Claims {
@@ -130,81 +120,11 @@ impl Claims {
         })
     }
 
-    /// The verdicts. A selection that gives no answer fails its cell, and its fault is recorded.
-    pub fn evaluate(&self, run: &Run, faults: &mut Faults) -> Vec<ClaimResult> {
-        let loaded: Vec<OnceCell<_>> = self.gatherings.iter().map(|_| OnceCell::new()).collect();
-        let suppress = crate::gate::settings::suppression(run);
-        let mut results: Vec<ClaimResult> = Vec::new();
-        for cells in &self.claims {
-            let first = results.len();
-            for cell in cells {
-                let (settings, labels) = (&cell.settings, &cell.labels);
-                let gather = |from: &[String]| {
-                    let mut reads = cell.reads.iter().copied();
-                    let position = reads
-                        .find(|&position| self.gatherings[position].from == from)
-                        .ok_or_else(|| SelectError::new("nothing was gathered", "check `from`"))?;
-                    loaded[position]
-                        .get_or_init(|| load(run, &self.gatherings[position]))
-                        .clone()
-                };
-                let mut result =
-                    settings
-                        .evaluate(labels, &gather, suppress)
-                        .unwrap_or_else(|error| {
-                            let message = format!(
-                                "the claim `{}` cannot be judged: {}",
-                                settings.name, error.message
-                            );
-                            faults.push(Fault::at(&cell.span, message).hint(&error.hint));
-                            let reason = crate::gate::settings::quoted(&run.plan, &error);
-                            CellResult::new(labels, Verdict::Fails, reason, Vec::new())
-                        });
-                result.warnings.extend(cell.warnings.iter().cloned());
-                // Cells to which the matrix gives different names are different claims.
-                let heading = (&settings.name, &settings.source, &settings.note);
-                match results[first..]
-                    .iter_mut()
-                    .find(|known| (&known.name, &known.source, &known.note) == heading)
-                {
-                    Some(known) => known.cells.push(result),
-                    None => results.push(ClaimResult {
-                        name: settings.name.clone(),
-                        source: settings.source.clone(),
-                        note: settings.note.clone(),
-                        cells: vec![result],
-                    }),
-                }
-            }
-        }
-        results
+    /// The position of the cell's gathering for this `from`.
+    pub(super) fn gathering(&self, cell: &Cell, from: &[String]) -> Option<usize> {
+        let mut reads = cell.reads.iter().copied();
+        reads.find(|&position| self.gatherings[position].from == from)
     }
-}
-
-fn load(run: &Run, gathering: &Gathering) -> Result<Arc<Gathered>, SelectError> {
-    let gathered = match gathering
-        .parts
-        .iter()
-        .find(|(_, source)| !has_ended(run, source.task))
-    {
-        Some((_, source)) => {
-            let reason = format!(
-                "`{}` did not run to its end",
-                run.plan.entry(source.task).name
-            );
-            Gathered {
-                parts: Vec::new(),
-                absent: vec![Absent {
-                    labels: Vec::new(),
-                    reason,
-                }],
-            }
-        }
-        None => run
-            .gathered(gathering)
-            .map_err(|fault| SelectError::new(fault.message, "run again"))?,
-    };
-    Ok(Arc::new(gathered))
 }
 
 /// Reports each `cells` that names an axis or a label that the matrix lacks, or that matches no cell.

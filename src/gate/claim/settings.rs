@@ -46,10 +46,60 @@ pub struct ClaimSettings {
     /// Columns in which the test must hold for at least one value. In the columns of `every`, it must hold for all.
     #[serde(default)]
     pub some: OneOrMany<String>,
+    /// Judges each comparison by a t-test over seeds or folds, instead of by the means alone.
+    pub test: Option<Test>,
     /// Marks the claim as known not to hold: the reason, or a list of cells with their reasons.
     pub differs: Option<OneOrMany<ScalarOr<Difference>>>,
     /// Preconditions. If one is not met, the claim is not tested.
     pub when: Option<OneOrMany<Condition>>,
+}
+
+/// A paired or one-sample t-test: one-sided for a bound, and of equivalence (TOST) for `near`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[schemars(rename = "SignificanceTest")]
+pub struct Test {
+    /// What pairs the two sides. Default: `seed`.
+    pub over: Over,
+    /// The significance level. Default: 0.05.
+    pub alpha: f64,
+    /// The correction for multiple comparisons, across all of the claim's cells. Default: none.
+    pub correct: Option<Correction>,
+}
+
+impl Default for Test {
+    fn default() -> Self {
+        Self {
+            over: Over::Seed,
+            alpha: 0.05,
+            correct: None,
+        }
+    }
+}
+
+/// The repeats that a test is over.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Over {
+    /// One pair per seed; its folds are averaged.
+    Seed,
+    /// One pair per fold; its seeds are averaged.
+    Fold,
+}
+
+impl Over {
+    pub fn column(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A correction for multiple comparisons.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Correction {
+    /// Holm's step-down method, which keeps the chance of any false positive under `alpha`.
+    Holm,
 }
 
 /// A test of how the values of one column rank. It takes one of `is`, `changes_with` and `same_across`.
@@ -158,6 +208,18 @@ impl ClaimSettings {
         all.into_iter()
             .filter_map(|(relation, reference)| Some((relation, reference.as_ref()?)))
             .collect()
+    }
+
+    /// What the value is compared with, given the reference's number.
+    pub fn scaled(&self, reference: f64) -> f64 {
+        reference * self.times.unwrap_or(1.0) + self.plus.unwrap_or(0.0)
+    }
+
+    /// Whether its p-values are corrected together with those of the claim's other cells.
+    pub fn is_corrected(&self) -> bool {
+        self.test
+            .as_ref()
+            .is_some_and(|test| test.correct.is_some())
     }
 
     /// The preconditions of all cells.

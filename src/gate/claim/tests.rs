@@ -269,6 +269,6 @@ fn trends() {
     .unwrap();
     assert_eq!(
         cell.findings[0].found,
-        "a rise of 2 from at=1 to 2 and a fall of 1.5 from at=2 to 3"
+        "a rise of 2 as the level goes from 1 to 2 and a fall of 1.5 as the level goes from 2 to 3"
     );
 }

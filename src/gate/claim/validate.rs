@@ -111,6 +111,38 @@ impl ClaimSettings {
                 "list the columns in the selection's `every`",
             );
         }
+        if let Some(test) = &self.test {
+            require(
+                self.order.is_none() && self.trend.is_none(),
+                "test",
+                "`test` applies to comparisons, not to `order` or `trend`",
+                "compare two of the values with `above` or `below`, or remove `test`",
+            );
+            require(
+                test.alpha > 0.0 && test.alpha <= 0.5,
+                "test.alpha",
+                "`alpha` must lie above 0 and at most at 0.5",
+                "the usual level is 0.05",
+            );
+            require(
+                self.near.is_none() || self.within != Some(0.0),
+                "within",
+                "a test of equivalence needs a margin above 0",
+                "give the largest difference that does not matter",
+            );
+            let over = test.over.column();
+            let selections = self.selections();
+            let compared = selections.iter().filter(|(place, ..)| place != "when");
+            let lists = compared.flat_map(|(_, one, _)| [&one.every, &one.max_over, &one.min_over]);
+            require(
+                !lists
+                    .chain([&self.some])
+                    .any(|columns| columns.iter().any(|column| column == over)),
+                "test",
+                &format!("the test needs each `{over}` as one of its pairs"),
+                "take it out of `every`, `some`, `max_over` and `min_over`",
+            );
+        }
         for column in self.pattern_columns() {
             let is_valid = !self.value.every.contains(&column) && !self.some.contains(&column);
             require(

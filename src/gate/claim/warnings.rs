@@ -30,29 +30,33 @@ pub(super) fn inexact(values: &Estimates, selection: &Selection) -> IndexSet<Cla
     rows.filter(|_| !is_count).filter_map(warning).collect()
 }
 
-/// A warning if both estimates have seeds or folds, but their means are over different ones.
-pub(super) fn different_repeats(one: &Estimate, other: &Estimate) -> Option<ClaimWarning> {
-    let labels = |estimate: &Estimate, position: usize| -> IndexSet<String> {
+/// A warning if both estimates have seeds, or folds, but their means are over different ones.
+pub(super) fn different_repeats(
+    column: &'static str,
+    one: &Estimate,
+    other: &Estimate,
+) -> Option<ClaimWarning> {
+    let sides = [one, other].map(|estimate| -> IndexSet<String> {
         let averaged = (estimate.per_repeat.iter()).filter(|repeat| repeat.value.is_some());
         averaged
-            .map(|repeat| [&repeat.seed, &repeat.fold][position])
+            .map(|repeat| {
+                if column == "seed" {
+                    &repeat.seed
+                } else {
+                    &repeat.fold
+                }
+            })
             .filter(|label| estimate.mean.is_some() && !label.is_null())
             .map(Value::to_string)
             .collect()
-    };
-    REPEATS
-        .into_iter()
-        .enumerate()
-        .find_map(|(position, column)| {
-            let sides = [one, other].map(|estimate| labels(estimate, position));
-            let [one, other] = &sides;
-            // One seed against another is asked for by name, and averages nothing.
-            let is_averaged = one.len().min(other.len()) > 0 && one.len().max(other.len()) > 1;
-            (is_averaged && one != other).then(|| ClaimWarning::DifferentRepeats {
-                column,
-                sides: sides.each_ref().map(|labels| listed(labels, ", ")),
-            })
-        })
+    });
+    let [one, other] = &sides;
+    // One seed against another is asked for by name, and averages nothing.
+    let is_averaged = one.len().min(other.len()) > 0 && one.len().max(other.len()) > 1;
+    (is_averaged && one != other).then(|| ClaimWarning::DifferentRepeats {
+        column,
+        sides: sides.each_ref().map(|labels| listed(labels, ", ")),
+    })
 }
 
 /// A warning if `where` matches in some of the tasks that the selection ranges over, but not in others:

@@ -7,8 +7,8 @@ use crate::spec::{Fault, Faults, Node, Point, matrix};
 use crate::table::Value;
 
 /// The settings without which a claim tests less.
-const TESTS: [&str; 7] = [
-    "near", "above", "below", "at_least", "at_most", "order", "trend",
+const TESTS: [&str; 9] = [
+    "near", "above", "below", "at_least", "at_most", "order", "trend", "test", "correct",
 ];
 
 /// The other settings that may be left out, and change what is tested.

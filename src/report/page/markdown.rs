@@ -10,7 +10,7 @@ use crate::report::{Exhibit, Report};
 /// Keeps the summary readable, and within the size limit of a pull request's comment.
 const MAX_ROWS: usize = 60;
 
-/// A table of the claims, then one of the cells that did not hold.
+/// A table of the claims, then one of the cells that did not hold or have a test.
 pub fn claims_markdown(claims: &[ClaimResult]) -> String {
     let mut text = String::from("| claim | verdict | source |\n|:--|:--|:--|\n");
     let mut details = Vec::new();
@@ -31,7 +31,8 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
             markdown(&claim.source)
         );
         for cell in &claim.cells {
-            if cell.verdict == Verdict::Holds {
+            let has_test = cell.findings.iter().any(|finding| finding.test.is_some());
+            if cell.verdict == Verdict::Holds && !has_test {
                 continue;
             }
             let (name, verdict, reason) = (&claim.name, &cell.verdict.to_string(), &cell.reason);
