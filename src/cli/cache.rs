@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
 
+use super::controls::control_options;
 use super::session::{self, CacheFlags, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print, project::Project, verify::Verify};
-use crate::engine::{Run, share::Transfer};
+use crate::engine::{Run, TaskId, share::Transfer};
 use crate::stage::Registry;
 use crate::store::{Store, gc::Policy, remote::Timeout};
 
@@ -115,8 +116,8 @@ impl Cache {
                 mut flags,
             } => {
                 flags.caches.push = Some(!dry_run);
-                let run = cached_run(&file, &flags, registry, false)?;
-                let transfer = run.push(dry_run);
+                let push = |run: &Run, tasks: &[TaskId]| run.push(tasks, dry_run);
+                let (run, transfer) = transfer(&file, &flags, registry, false, push)?;
                 report(
                     &run,
                     &transfer,
@@ -126,8 +127,8 @@ impl Cache {
             }
             Action::Pull { file, mut flags } => {
                 flags.caches.push = Some(false);
-                let run = cached_run(&file, &flags, registry, true)?;
-                report(&run, &run.pull(), &flags, "pulled")
+                let (run, transfer) = transfer(&file, &flags, registry, true, Run::pull)?;
+                report(&run, &transfer, &flags, "pulled")
             }
         }
     }
@@ -211,12 +212,14 @@ impl Gc {
     }
 }
 
-fn cached_run(
+/// Pushes or pulls the tasks of the pipeline, then those of its controls.
+fn transfer(
     file: &Path,
     flags: &Flags,
     registry: &Registry,
     pulls: bool,
-) -> Result<Run, Failure> {
+    send: impl Fn(&Run, &[TaskId]) -> Transfer,
+) -> Result<(Run, Transfer), Failure> {
     let session = Session::open(file, &flags.params, registry)?;
     let options = session.options(flags, Timeout::Long)?;
     if pulls && options.remote.is_none() {
@@ -224,7 +227,14 @@ fn cached_run(
             "there is no remote to pull from; name one with --remote URL",
         ));
     }
-    Ok(Run::from_cache(Arc::clone(&session.plan), options))
+    let run = Run::from_cache(Arc::clone(&session.plan), options);
+    let mut transfer = send(&run, &session.plan.targets(&[])?);
+    for control in &session.gate.controls {
+        let options = control_options(control, &run, flags);
+        let under = Run::from_cache(Arc::clone(&control.plan), options);
+        transfer.add_control(&control.name, send(&under, &control.own_tasks));
+    }
+    Ok((run, transfer))
 }
 
 fn report(run: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<Exit, Failure> {

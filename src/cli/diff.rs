@@ -62,6 +62,11 @@ impl Diff {
             gate.locked_findings(plan, &baseline.lock, &path, &run)
         });
         let diff = gate::Diff::between(&before, &session.gate.findings(&run), drift);
+        if !session.gate.controls.is_empty() {
+            print::message(
+                "`diff` runs no control, so a claim that holds here may be uninformative in `check`",
+            );
+        }
         if self.flags.json {
             print::json(&diff)?;
         } else {

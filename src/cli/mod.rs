@@ -2,6 +2,7 @@
 
 mod cache;
 mod check;
+mod controls;
 mod diff;
 mod exit;
 mod init;

@@ -46,13 +46,21 @@ impl Run {
             options.reuse = Reuse::Force(targets.iter().copied().collect());
         }
         let run = session.run(&targets, options);
+        let controls = match session.gate.has_page(&run) {
+            true => session.run_controls(&run, &self.flags),
+            false => Vec::new(),
+        };
         if self.flags.json {
-            print::json(&serde_json::json!({"tasks": tasks(&run)}))?;
+            let mut result = serde_json::json!({"tasks": tasks(&run)});
+            for (control, run) in session.gate.controls.iter().zip(&controls) {
+                result["controls"][&control.name] = serde_json::json!(tasks(run));
+            }
+            print::json(&result)?;
         }
         let folder = self.out.unwrap_or_else(|| session.results());
         let published = (!run.interrupted() && session.gate.has_page(&run))
-            .then(|| session.publish(&run, &folder, &self.flags));
-        session::completed(&run)?;
+            .then(|| session.publish(&run, &controls, &folder, &self.flags));
+        ([&run].into_iter().chain(&controls)).try_for_each(session::completed)?;
         if let Some(page) = published
             .transpose()?
             .filter(|page| !page.claims.is_empty() && !self.flags.quiet)

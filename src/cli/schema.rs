@@ -92,6 +92,7 @@ fn pipeline(
             "requires": {"type": ["string", "number"], "description": "The least version of effortlab that can run this."},
             "params": {"type": "object", "description": "Defaults that `--set name=value` overrides, used as `$name`."},
             "profiles": {"type": "object", "additionalProperties": {"type": "object"}, "description": "Named sets of params, for `--profile`."},
+            "controls": {"type": "object", "additionalProperties": {"type": "object"}, "description": "Named sets of params, under which a claim with that `control` ought to fail."},
             "include": {"anyOf": [include, {"type": "array", "items": include}], "description": "Other files whose stages and claims to bring in."},
             "stages": {"type": "object", "additionalProperties": {
                 "type": "object",

@@ -147,9 +147,11 @@ impl Session {
         let Some(pipeline) = faults.keep(pipeline) else {
             return Err(faults.into());
         };
-        let plan = Arc::new(Plan::build(pipeline, registry, &mut faults));
-        let gate = Gate::read(&plan, &mut faults);
+        let mut plan = Plan::build(pipeline, registry, &mut faults);
+        let gate = Gate::read(&plan, registry, &mut faults);
         faults.or(())?;
+        plan.warnings.extend(gate.unused_controls(&plan));
+        let plan = Arc::new(plan);
         tracing::info!(target: "effortlab::plan", tasks = plan.len(), "planned");
         print::warnings(&plan.warnings);
         Ok(Self {
@@ -171,10 +173,16 @@ impl Session {
     }
 
     /// Judges the claims and writes the page, with its tables and figures, to `folder`.
-    pub fn publish(&self, run: &Run, folder: &Path, flags: &Flags) -> Result<Page, Failure> {
+    pub fn publish(
+        &self,
+        run: &Run,
+        controls: &[Run],
+        folder: &Path,
+        flags: &Flags,
+    ) -> Result<Page, Failure> {
         let mut faults = Faults::default();
         let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
-        let page = self.gate.page(run, &mut faults);
+        let page = self.gate.page(run, controls, &mut faults);
         gate::ResultsFolder::new(folder, &self.plan.pipeline.path)
             .write(&page.files(), self.gate.has_all_reports(run))?;
         if !flags.quiet {
@@ -220,21 +228,30 @@ impl Session {
 
     /// Runs the targets, and prints each failure and a closing line.
     pub fn run(&self, targets: &[TaskId], options: Options) -> Run {
-        const SHOWN: usize = 10;
-        let run = Run::execute(Arc::clone(&self.plan), targets, options);
-        let mut errors = Vec::new();
-        for (id, outcome) in run.outcomes() {
-            // One cause is shown once, though it fails every task of a sweep.
-            if let Outcome::Failed(error) = outcome
-                && errors.len() < SHOWN
-                && !errors.contains(&error)
-            {
-                print::fault(&self.plan.fault(id, error));
-                errors.push(error);
-            }
-        }
-        run
+        execute(&self.plan, targets, options)
     }
+}
+
+/// As [`Session::run`], for the plan of the pipeline or of one of its controls.
+pub fn execute(plan: &Arc<Plan>, targets: &[TaskId], options: Options) -> Run {
+    const SHOWN: usize = 10;
+    let run = Run::execute(Arc::clone(plan), targets, options);
+    let mut errors = Vec::new();
+    for (id, outcome) in run.outcomes() {
+        // One cause is shown once, though it fails every task of a sweep.
+        if let Outcome::Failed(error) = outcome
+            && errors.len() < SHOWN
+            && !errors.contains(&error)
+        {
+            print::fault(
+                &plan
+                    .fault(id, error)
+                    .under(plan.pipeline.control.as_deref()),
+            );
+            errors.push(error);
+        }
+    }
+    run
 }
 
 /// `Ok` if every task of the run gave a result, or was skipped for missing optional data.

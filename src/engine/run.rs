@@ -50,14 +50,16 @@ impl Run {
         self.options.store.manifest(&self.owner())
     }
 
-    /// The name under which the store knows this pipeline and profile.
+    /// The name under which the store knows this pipeline, profile and control.
     fn owner(&self) -> String {
         let pipeline = &self.plan.pipeline;
         let path = self.options.store.owner_name(&pipeline.path);
-        match &pipeline.overrides.profile {
-            Some(profile) => format!("{path} ({profile})"),
-            None => path,
-        }
+        let profile = (pipeline.overrides.profile.iter()).map(|name| format!(" ({name})"));
+        let control = (pipeline.control.iter()).map(|name| format!(" (control {name})"));
+        std::iter::once(path)
+            .chain(profile)
+            .chain(control)
+            .collect()
     }
 
     /// Each task's key; a task with no result in this run keeps its previous key.

@@ -146,6 +146,20 @@ pub struct Moved {
 }
 
 impl Transfer {
+    /// Adds the transfer of a control's own tasks.
+    pub fn add_control(&mut self, name: &str, other: Self) {
+        self.moved
+            .extend(other.moved.into_iter().map(|moved| Moved {
+                task: format!("{} (control {name})", moved.task),
+                ..moved
+            }));
+        self.present += other.present;
+        self.missing += other.missing;
+        self.private.extend(other.private);
+        self.private_origins.extend(other.private_origins);
+        self.problems.extend(other.problems);
+    }
+
     fn add_private(&mut self, plan: &Plan, id: TaskId) {
         let (task, name) = (plan.task(id), &plan.entry(id).name);
         self.private.insert(name.clone());
@@ -283,25 +297,25 @@ impl<'a> Uploader<'a> {
 }
 
 impl Run {
-    fn transfer_each(&self, transfer: impl Fn(TaskId) + Send + Sync) {
+    fn transfer_each(&self, tasks: &[TaskId], transfer: impl Fn(TaskId) + Send + Sync) {
         thread::scope(|scope| {
             let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, transfer);
-            (0..self.plan.len()).for_each(|id| pool.submit(id));
+            tasks.iter().for_each(|&id| pool.submit(id));
         });
     }
 
-    /// Uploads every shared result of a [`Run::from_cache`].
-    pub fn push(&self, dry_run: bool) -> Transfer {
+    /// Uploads the shared results of these tasks of a [`Run::from_cache`].
+    pub fn push(&self, tasks: &[TaskId], dry_run: bool) -> Transfer {
         let uploader = Uploader::new(self, dry_run);
-        self.transfer_each(|id| uploader.push(id));
+        self.transfer_each(tasks, |id| uploader.push(id));
         uploader.finish()
     }
 
-    /// Downloads the objects of every result that [`Run::from_cache`] found on the remote.
-    pub fn pull(&self) -> Transfer {
+    /// Downloads the objects of those of these tasks that [`Run::from_cache`] found on the remote.
+    pub fn pull(&self, tasks: &[TaskId]) -> Transfer {
         let transfer = Mutex::new(Transfer::default());
         let store = &self.options.store;
-        self.transfer_each(|id| {
+        self.transfer_each(tasks, |id| {
             let fetch = |(record, remote): (&Arc<Record>, &Remote)| {
                 let lacking = record.outputs.iter().filter(|stored| !store.has(stored));
                 lacking.map(|stored| remote.fetch(stored, store)).collect()

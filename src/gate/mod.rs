@@ -17,7 +17,7 @@ mod tolerance;
 mod warnings;
 
 pub use check::{CheckResult, LockState, junit};
-pub use claim::ClaimSettings;
+pub use claim::{ClaimSettings, Control};
 pub use diff::{Diff, Findings};
 pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
@@ -28,24 +28,40 @@ pub use snapshot::Snapshot;
 pub use warnings::warnings;
 
 use self::claim::Claims;
-use crate::engine::Plan;
+use crate::engine::{Plan, plan::Warning};
 use crate::spec::Faults;
+use crate::stage::Registry;
 
 /// A pipeline's claims and lock settings, checked.
 pub struct Gate {
     claims: Claims,
+    /// Those that some claim needs.
+    pub controls: Vec<Control>,
     pub lock: LockSettings,
 }
 
 impl Gate {
-    /// Reads the claims and the lock settings, and records every fault in them.
-    pub fn read(plan: &Plan, faults: &mut Faults) -> Self {
+    /// Reads the claims, their controls and the lock settings, and records every fault in them.
+    pub fn read(plan: &Plan, registry: &Registry, faults: &mut Faults) -> Self {
         let lock = plan.pipeline.lock.as_ref();
         let lock = lock.map(|node| LockSettings::read(node, plan, faults));
+        let claims = Claims::read(plan, None, faults);
+        // Each fault of the pipeline would be found again under every control.
+        let controls = match faults.raised() {
+            0 => Control::plan_all(&claims, plan, registry, faults),
+            _ => Vec::new(),
+        };
         Self {
-            claims: Claims::read(plan, faults),
+            claims,
+            controls,
             lock: lock.unwrap_or_default(),
         }
+    }
+
+    /// A warning for each control that no claim names.
+    pub fn unused_controls(&self, plan: &Plan) -> Vec<Warning> {
+        let faults = self.claims.unused_controls(plan).into_iter();
+        faults.map(|fault| Warning { stage: None, fault }).collect()
     }
 }
 

@@ -30,13 +30,15 @@ impl Gate {
         reports.all(|(id, _)| super::claim::has_ended(run, id))
     }
 
-    /// The page. A claim whose selection gives no answer is shown as failed, and its fault is recorded.
-    pub fn page(&self, run: &Run, faults: &mut Faults) -> Page {
+    /// The page, given the runs of the controls. A claim whose selection gives no answer is shown as failed, and its fault is recorded.
+    pub fn page(&self, run: &Run, controls: &[Run], faults: &mut Faults) -> Page {
         let plan = &run.plan;
         let mut page = Page {
             name: plan.pipeline.name(),
             command: command(&plan.pipeline),
-            claims: self.claims.evaluate(run, faults),
+            claims: self
+                .claims
+                .evaluate_with_controls(run, &self.controls, controls, faults),
             stages: provenance::stages(run),
             warnings: plan.warnings.iter().map(ToString::to_string).collect(),
             ..Page::default()

@@ -21,13 +21,24 @@ pub enum Verdict {
     NotReproduced,
     /// Its condition is not met, or its data is missing.
     NotTested,
+    /// It holds, but so it does under its control.
+    Uninformative,
     Holds,
 }
 
 impl Verdict {
     /// Whether this verdict fails the gate.
     pub fn blocks(self, require_all: bool) -> bool {
-        matches!(self, Self::Fails | Self::Undefined) || (require_all && self == Self::NotTested)
+        match self {
+            Self::Fails | Self::Undefined => true,
+            Self::NotTested | Self::Uninformative => require_all,
+            Self::NotReproduced | Self::Holds => false,
+        }
+    }
+
+    /// Whether the claim's own test passes, whatever its control shows.
+    pub fn is_met(self) -> bool {
+        matches!(self, Self::Holds | Self::Uninformative)
     }
 
     /// Whether a page shows the comparisons expanded.
@@ -43,6 +54,7 @@ impl fmt::Display for Verdict {
             Self::Undefined => "undefined",
             Self::NotReproduced => "not reproduced",
             Self::NotTested => "not tested",
+            Self::Uninformative => "uninformative",
             Self::Holds => "holds",
         })
     }
@@ -64,10 +76,19 @@ pub struct CellResult {
     /// Axis and label.
     pub labels: Vec<(String, String)>,
     pub verdict: Verdict,
-    /// Why it is not reproduced, not tested or undefined; empty if the comparisons explain it.
+    /// Why it is not reproduced, not tested, uninformative or undefined; empty if the comparisons explain it.
     pub reason: String,
     pub findings: Vec<Comparison>,
     pub warnings: Vec<ClaimWarning>,
+    pub control: Option<ControlResult>,
+}
+
+/// How a cell's test fares under its control.
+#[derive(Clone, Debug, Serialize)]
+pub struct ControlResult {
+    pub name: String,
+    pub verdict: Verdict,
+    pub findings: Vec<Comparison>,
 }
 
 /// One comparison that a verdict rests on.
@@ -144,6 +165,20 @@ impl ClaimResult {
         reasons
     }
 
+    /// The verdict of a single cell in words, or else how many cells have each.
+    pub fn outcome(&self) -> String {
+        match &self.cells[..] {
+            [cell] if cell.is_informative() => "holds and is informative".to_owned(),
+            [cell] => cell.verdict.to_string(),
+            _ => tally_text([self]),
+        }
+    }
+
+    /// For a claim of one cell, what its control found. The counts say it of several.
+    pub fn control_text(&self) -> Option<String> {
+        self.cells.iter().exactly_one().ok()?.control_text()
+    }
+
     /// Each different warning of any cell.
     pub fn warnings(&self) -> IndexSet<&ClaimWarning> {
         self.cells.iter().flat_map(|cell| &cell.warnings).collect()
@@ -168,7 +203,29 @@ impl CellResult {
             reason,
             findings,
             warnings: Vec::new(),
+            control: None,
         }
+    }
+
+    /// Whether it holds, and fails under its control.
+    pub fn is_informative(&self) -> bool {
+        let mut controls = self.control.iter();
+        self.verdict == Verdict::Holds && controls.any(|control| control.verdict == Verdict::Fails)
+    }
+
+    /// "under the control `no-penalty` it fails: expected below 0.1, found 0.2", if the verdict rests on that.
+    pub fn control_text(&self) -> Option<String> {
+        let control = self.control.as_ref().filter(|_| self.verdict.is_met())?;
+        let holds = Some(control.verdict == Verdict::Holds);
+        let finding = control.findings.iter().find(|one| one.holds == holds)?;
+        let (name, verdict) = (&control.name, control.verdict);
+        let case = match finding.case.as_str() {
+            "" => String::new(),
+            case => format!(" ({case})"),
+        };
+        Some(format!(
+            "under the control `{name}` it {verdict}{case}: {finding}"
+        ))
     }
 
     /// The cell's labels and the finding's case, as `dataset=german, attribute=sex`.
@@ -185,7 +242,7 @@ impl CellResult {
 
     /// The findings that explain the verdict: those that go wrong, or all if none does.
     pub fn decisive_findings(&self) -> impl Iterator<Item = &Comparison> {
-        let all_count = self.verdict == Verdict::Holds
+        let all_count = self.verdict.is_met()
             || self
                 .findings
                 .iter()
@@ -273,33 +330,82 @@ impl fmt::Display for Comparison {
     }
 }
 
-/// How many cells have each verdict, worst first; a verdict that none has is left out.
-pub fn tally<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Vec<(Verdict, usize)> {
-    let mut counts = std::collections::BTreeMap::new();
-    for cell in results.into_iter().flat_map(|claim| &claim.cells) {
-        *counts.entry(cell.verdict).or_insert(0) += 1;
-    }
-    counts.into_iter().collect()
+/// How many cells have each verdict.
+#[derive(Debug, Default, Serialize)]
+pub struct Counts {
+    pub fails: usize,
+    pub undefined: usize,
+    pub not_reproduced: usize,
+    pub not_tested: usize,
+    pub uninformative: usize,
+    /// The sum of the next two.
+    pub holds: usize,
+    /// Those that hold, and fail under their control.
+    pub informative: usize,
+    /// Those that hold, and have no control.
+    pub uncontrolled: usize,
 }
 
-/// "1 fails", "3 hold".
-pub fn counted(verdict: Verdict, count: usize) -> String {
-    match verdict {
-        Verdict::Fails if count != 1 => format!("{count} fail"),
-        Verdict::Holds if count != 1 => format!("{count} hold"),
-        _ => format!("{count} {verdict}"),
+impl Counts {
+    pub fn of<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Self {
+        let mut counts = Self::default();
+        for cell in results.into_iter().flat_map(|claim| &claim.cells) {
+            *match cell.verdict {
+                Verdict::Fails => &mut counts.fails,
+                Verdict::Undefined => &mut counts.undefined,
+                Verdict::NotReproduced => &mut counts.not_reproduced,
+                Verdict::NotTested => &mut counts.not_tested,
+                Verdict::Uninformative => &mut counts.uninformative,
+                Verdict::Holds if cell.is_informative() => &mut counts.informative,
+                Verdict::Holds => &mut counts.uncontrolled,
+            } += 1;
+        }
+        counts.holds = counts.informative + counts.uncontrolled;
+        counts
     }
+}
+
+/// Each verdict that some cell has, worst first, with its count in words: "1 fails", "3 hold".
+/// Where controls have a say, the cells that hold are counted as informative or as having no control.
+pub fn tally<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Vec<(Verdict, String)> {
+    let counts = Counts::of(results);
+    let uncontrolled = match counts.informative + counts.uninformative {
+        0 => ["holds", "hold"],
+        _ => ["holds with no control", "hold with no control"],
+    };
+    let informative = ["holds and is informative", "hold and are informative"];
+    let all = [
+        (Verdict::Fails, counts.fails, ["fails", "fail"]),
+        (Verdict::Undefined, counts.undefined, ["undefined"; 2]),
+        (
+            Verdict::NotReproduced,
+            counts.not_reproduced,
+            ["not reproduced"; 2],
+        ),
+        (Verdict::NotTested, counts.not_tested, ["not tested"; 2]),
+        (
+            Verdict::Uninformative,
+            counts.uninformative,
+            ["uninformative"; 2],
+        ),
+        (Verdict::Holds, counts.informative, informative),
+        (Verdict::Holds, counts.uncontrolled, uncontrolled),
+    ];
+    let present = all.into_iter().filter(|(_, count, _)| *count > 0);
+    present
+        .map(|(verdict, count, words)| {
+            (
+                verdict,
+                format!("{count} {}", words[usize::from(count > 1)]),
+            )
+        })
+        .collect()
 }
 
 /// "1 fails, 3 hold", or "no claims".
 pub fn tally_text<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> String {
-    let counts: Vec<String> = tally(results)
-        .into_iter()
-        .map(|(verdict, count)| counted(verdict, count))
-        .collect();
-    if counts.is_empty() {
-        "no claims".to_owned()
-    } else {
-        counts.join(", ")
+    match &tally(results)[..] {
+        [] => "no claims".to_owned(),
+        counts => counts.iter().map(|(_, text)| text).join(", "),
     }
 }

@@ -36,6 +36,15 @@ impl Fault {
         self
     }
 
+    /// The fault as one of the pipeline under this control, if there is one.
+    #[must_use]
+    pub fn under(mut self, control: Option<&str>) -> Self {
+        if let Some(name) = control {
+            self.message = format!("under the control `{name}`, {}", self.message);
+        }
+        self
+    }
+
     #[must_use]
     pub fn also(mut self, span: &Span, caption: impl Into<String>) -> Self {
         self.places.push((span.clone(), caption.into()));

@@ -3,6 +3,7 @@
 //! This is the only module that uses the YAML crates, and it knows no stage kind.
 
 mod binding;
+mod controls;
 mod document;
 mod fault;
 mod file;

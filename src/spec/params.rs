@@ -9,6 +9,7 @@ use crate::{suggest, table::Value};
 const SET: &str = "--set";
 
 /// Params as written, before they are filled in from one another.
+#[derive(Clone)]
 pub struct Params(BTreeMap<String, Node>);
 
 impl Params {
@@ -66,9 +67,14 @@ impl Params {
             }
             _ => Node::literal(&span, Value::Text(text.to_owned())),
         };
+        self.assign(target, value, &span)
+    }
+
+    /// Gives `name` or `name.field`, written at `span`, this value.
+    pub fn assign(&mut self, target: &str, value: Node, span: &Span) -> Result<(), Fault> {
         let mut steps = target.split('.');
-        let slot = self.slot(steps.next().unwrap_or_default(), &span)?;
-        *slot = with_field(slot, steps, value, &span)?;
+        let slot = self.slot(steps.next().unwrap_or_default(), span)?;
+        *slot = with_field(slot, steps, value, span)?;
         Ok(())
     }
 

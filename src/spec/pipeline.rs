@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Binding, Document, Fault, Faults, Node, Scope, limits, params::Params, unused};
+use super::{
+    Binding, Document, Fault, Faults, Node, Scope, controls, limits, params::Params, unused,
+};
 use crate::{suggest, table::Value};
 
-const KEYS: [&str; 8] = [
-    "version", "requires", "params", "profiles", "include", "stages", "claims", "lock",
+const KEYS: [&str; 9] = [
+    "version", "requires", "params", "profiles", "controls", "include", "stages", "claims", "lock",
 ];
 
 /// What the command line changes.
@@ -59,6 +61,10 @@ pub struct Pipeline {
     pub claims: Vec<Entry>,
     /// The main file's `lock` settings.
     pub lock: Option<Node>,
+    /// The names of the controls of all its files.
+    pub controls: Vec<Node>,
+    /// The control that it is read under, if any.
+    pub control: Option<String>,
     /// A warning for each param that nothing reads.
     pub unused_params: Vec<Fault>,
     by_name: HashMap<String, usize>,
@@ -67,12 +73,27 @@ pub struct Pipeline {
 impl Pipeline {
     /// Reads a pipeline. Faults that leave something to check go to `faults`, and the reading goes on.
     pub fn open(path: &Path, overrides: &Overrides, faults: &mut Faults) -> Result<Self, Fault> {
+        Self::read(path, overrides, None, faults)
+    }
+
+    /// The same pipeline with the params of one of its controls.
+    pub fn under_control(&self, name: &str, faults: &mut Faults) -> Result<Self, Fault> {
+        Self::read(&self.path, &self.overrides, Some(name), faults)
+    }
+
+    fn read(
+        path: &Path,
+        overrides: &Overrides,
+        control: Option<&str>,
+        faults: &mut Faults,
+    ) -> Result<Self, Fault> {
         let file = read_file(path, faults)?;
         let mut params = Params::declared(&file, faults);
         apply_profile(&file, overrides.profile.as_deref(), &mut params, faults);
         for assignment in &overrides.set {
             faults.keep(params.set(assignment, Path::new("")));
         }
+        let controls = controls::apply(&file, control, &mut params, faults);
         let unit = Arc::new(Unit {
             prefix: String::new(),
             params: params.resolve(faults),
@@ -87,6 +108,8 @@ impl Pipeline {
             stages: Vec::new(),
             claims: Vec::new(),
             lock: file.get("lock").and_then(|lock| scope.fill(lock, faults)),
+            controls,
+            control: control.map(str::to_owned),
             unused_params: Vec::new(),
             by_name: HashMap::new(),
         };
@@ -99,6 +122,13 @@ impl Pipeline {
             return Err(Fault::at(file.span(), "the pipeline has no stages").hint("add `stages:`"));
         }
         Ok(pipeline)
+    }
+
+    /// Drops the stages whose names `is_kept` refuses.
+    pub fn retain_stages(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.stages.retain(|stage| is_kept(&stage.name));
+        let names = self.stages.iter().map(|stage| stage.name.clone());
+        self.by_name = names.zip(0..).collect();
     }
 
     /// The file's stem, with the profile after a dot. It names the lock file and the results folder.
@@ -205,6 +235,8 @@ impl Pipeline {
             if let Some(passed) = include.get("params") {
                 params.replace(passed, "`params`", faults);
             }
+            let names = controls::apply(&file, self.control.as_deref(), &mut params, faults);
+            self.controls.extend(names);
             let mut prefix = outer.prefix.clone();
             if let Some(alias) = include.get("as") {
                 faults.keep(check_name(alias, "an include"));
@@ -254,7 +286,7 @@ fn identity(path: &Path) -> PathBuf {
 }
 
 /// Stage, include and profile names end up in references and file names.
-fn check_name(name: &Node, what: &str) -> Result<(), Fault> {
+pub(super) fn check_name(name: &Node, what: &str) -> Result<(), Fault> {
     let text = name.key();
     match !text.is_empty()
         && text

@@ -10,6 +10,7 @@ mod cluster;
 mod command;
 mod command_metrics;
 mod comparisons;
+mod controls;
 mod data;
 mod diff;
 mod docs;

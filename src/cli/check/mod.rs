@@ -10,7 +10,7 @@ use itertools::Itertools;
 use self::outputs::{Outputs, Target, Written};
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, lock, print};
-use crate::engine::{Reuse, Run, Status};
+use crate::engine::{Reuse, Run, Status, TaskId};
 use crate::gate::{self, CheckResult, Drift, LockState, Snapshot};
 use crate::stage::Registry;
 use crate::store::{remote::Timeout, resolved};
@@ -32,7 +32,7 @@ pub struct Check {
     /// Recompute every task, and fail if one gives different results from the same inputs
     #[arg(long)]
     recompute: bool,
-    /// Fail on a claim that is not tested
+    /// Fail on a claim that is not tested, or is uninformative
     #[arg(long)]
     require_all: bool,
     /// Fail on a warning about the experiment, such as a setting that changes nothing
@@ -133,16 +133,22 @@ impl Check {
             options.reuse = Reuse::Recompute(targets.iter().copied().collect());
         }
         let run = session.run(&targets, options);
-        session::completed(&run).map_err(|failure| Stop {
-            reason: why_incomplete(&run),
-            ..failure.into()
-        })?;
+        let controls = session.run_controls(&run, &self.flags);
+        let runs = || [&run].into_iter().chain(&controls);
+        for run in runs() {
+            session::completed(run).map_err(|failure| Stop {
+                reason: why_incomplete(run),
+                ..failure.into()
+            })?;
+        }
         // A claim without an answer is an error, and is on the page that was written.
         let page =
-            (session.publish(&run, &target.folder, &self.flags)).map_err(|failure| Stop {
-                has_page: true,
-                reason: gate::quoted(&run.plan, &reason(&failure)),
-                failure,
+            (session.publish(&run, &controls, &target.folder, &self.flags)).map_err(|failure| {
+                Stop {
+                    has_page: true,
+                    reason: gate::quoted(&run.plan, &reason(&failure)),
+                    failure,
+                }
             })?;
         let lock = match baseline {
             _ if self.no_lock => LockState::Ignored,
@@ -160,7 +166,7 @@ impl Check {
             warnings: gate::warnings(&run, &page),
             page,
             lock,
-            unrepeatable: unrepeatable(&run),
+            unrepeatable: runs().flat_map(unrepeatable).collect(),
             require_all: self.require_all,
             strict: self.strict,
             locked: self.locked,
@@ -211,8 +217,15 @@ fn reason(failure: &Failure) -> String {
 fn why_incomplete(run: &Run) -> String {
     let mut outcomes = run.outcomes();
     match outcomes.find(|(_, outcome)| outcome.status() == Status::Failed) {
-        Some((id, _)) if !run.interrupted() => format!("the task {} failed", run.plan.name(id)),
+        Some((id, _)) if !run.interrupted() => format!("the task {} failed", task_name(run, id)),
         _ => INTERRUPTED.to_owned(),
+    }
+}
+
+fn task_name(run: &Run, id: TaskId) -> String {
+    match &run.plan.pipeline.control {
+        Some(control) => format!("{} of the control {control}", run.plan.name(id)),
+        None => run.plan.name(id),
     }
 }
 
@@ -222,7 +235,7 @@ fn unrepeatable(run: &Run) -> Vec<String> {
         let found = outcome.mismatch()?;
         Some(format!(
             "{} ({}; computed before by {})",
-            run.plan.name(id),
+            task_name(run, id),
             found.outputs.join(", "),
             found.earlier.producer
         ))

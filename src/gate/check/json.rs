@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::{CheckResult, LockState};
-use crate::report::verdict::CellResult;
+use crate::report::verdict::{CellResult, Counts};
 
 impl CheckResult {
     /// The object that `check --json` prints.
@@ -14,7 +14,7 @@ impl CheckResult {
                 .iter()
                 .map(|(axis, label)| (axis.clone(), json!(label)))
                 .collect();
-            json!({"axes": axes, "verdict": cell.verdict, "reason": cell.reason, "findings": cell.findings})
+            json!({"axes": axes, "verdict": cell.verdict, "reason": cell.reason, "findings": cell.findings, "control": cell.control})
         };
         let claims = self.page.claims.iter().map(|claim| {
             let cells: Vec<Json> = claim.cells.iter().map(cell).collect();
@@ -34,6 +34,7 @@ impl CheckResult {
             "passed": self.passed(),
             "headline": self.headline(),
             "warnings": self.warnings,
+            "counts": Counts::of(&self.page.claims),
             "claims": claims.collect::<Vec<_>>(),
             "lock": {"status": status, "differences": drift},
             "unrepeatable": self.unrepeatable,

@@ -120,7 +120,9 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
                 },
                 message: message.join(": "),
                 details: cell_details(cell),
-                output: Vec::from_iter(cell.warnings.iter().map(|one| format!("warning: {one}"))),
+                output: (cell.control_text().into_iter())
+                    .chain(cell.warnings.iter().map(|one| format!("warning: {one}")))
+                    .collect(),
             });
         }
     }

@@ -19,7 +19,7 @@ pub struct CheckResult {
     pub lock: LockState,
     /// The tasks that gave other results from equal inputs, each with the outputs that differ.
     pub unrepeatable: Vec<String>,
-    /// Whether a claim that is not tested fails the gate.
+    /// Whether a claim that is not tested, or is uninformative, fails the gate.
     pub require_all: bool,
     /// The warnings about the experiment.
     pub warnings: Vec<String>,

@@ -7,14 +7,16 @@ use super::{CheckResult, LockState};
 use crate::gate::drift::Drift;
 use crate::gate::tolerance::Method;
 use crate::report::number::counted;
-use crate::report::verdict::Verdict;
+use crate::report::verdict::Counts;
 
 impl CheckResult {
     /// Each reason to fail that the verdicts do not give by themselves.
     pub fn reasons(&self) -> Vec<String> {
-        let mut cells = self.page.claims.iter().flat_map(|claim| &claim.cells);
-        let only_if_required = |verdict: Verdict| verdict.blocks(true) && !verdict.blocks(false);
-        let is_required = self.require_all && cells.any(|cell| only_if_required(cell.verdict));
+        let counts = Counts::of(&self.page.claims);
+        let required = |count: usize, what: &str| {
+            (self.require_all && count > 0)
+                .then(|| format!("not every claim {what} (--require-all)"))
+        };
         let unrepeatable = self.unrepeatable.len();
         let reasons = [
             self.lock_failure(),
@@ -23,7 +25,8 @@ impl CheckResult {
                 format!("{tasks} gave other results from equal inputs")
             }),
             self.warning_failure(),
-            is_required.then(|| "not every claim was tested (--require-all)".to_owned()),
+            required(counts.not_tested, "was tested"),
+            required(counts.uninformative, "is informative"),
         ];
         reasons.into_iter().flatten().collect()
     }

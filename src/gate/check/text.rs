@@ -2,7 +2,7 @@
 
 use super::CheckResult;
 use super::wording::{cell_details, truncated};
-use crate::report::verdict::Verdict::{Fails, NotReproduced, NotTested, Undefined};
+use crate::report::verdict::Verdict::{Fails, NotReproduced, NotTested, Undefined, Uninformative};
 use crate::report::verdict::tally_text;
 
 impl CheckResult {
@@ -17,7 +17,7 @@ impl CheckResult {
             };
             lines.push(format!("{:<15} {}{counts}", claim.verdict(), claim.name));
             let mut details = Vec::new();
-            for verdict in [Fails, Undefined, NotReproduced, NotTested] {
+            for verdict in [Fails, Undefined, NotReproduced, NotTested, Uninformative] {
                 let cells = claim.cells.iter().filter(|cell| cell.verdict == verdict);
                 let prefix = if claim.cells.len() > 1 {
                     format!("{verdict}: ")
@@ -42,6 +42,7 @@ impl CheckResult {
             {
                 details.push(line.clone());
             }
+            details.extend(claim.control_text());
             let warnings = claim.warnings().into_iter();
             details.extend(truncated(warnings.map(|one| format!("warning: {one}"))));
             lines.extend(details.iter().map(|line| format!("{:18}{line}", "")));

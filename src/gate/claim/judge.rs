@@ -3,8 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::read::Claims;
-use super::significance;
+use super::{Claims, Control, significance};
 use crate::engine::{Gathering, Run, TaskId};
 use crate::gate::settings::{quoted, suppression};
 use crate::report::verdict::{CellResult, ClaimResult, Verdict};
@@ -19,9 +18,23 @@ pub fn has_ended(run: &Run, id: TaskId) -> bool {
 }
 
 impl Claims {
-    /// The verdicts. A selection that gives no answer fails its cell, and its fault is recorded.
+    /// The verdicts, with no regard to controls. A selection that gives no answer fails its cell, and its fault is recorded.
     pub fn evaluate(&self, run: &Run, faults: &mut Faults) -> Vec<ClaimResult> {
-        let judged = self.judge(run, run, faults);
+        self.evaluate_with_controls(run, &[], &[], faults)
+    }
+
+    /// As [`Self::evaluate`], revised by the runs of the controls.
+    pub fn evaluate_with_controls(
+        &self,
+        run: &Run,
+        controls: &[Control],
+        control_runs: &[Run],
+        faults: &mut Faults,
+    ) -> Vec<ClaimResult> {
+        let mut judged = self.judge(run, run, faults);
+        for control in controls {
+            control.apply((self, run), control_runs, &mut judged, faults);
+        }
         let mut results: Vec<ClaimResult> = Vec::new();
         for (cells, judged) in self.claims.iter().zip(judged) {
             let first = results.len();
@@ -73,13 +86,15 @@ impl Claims {
                             "the claim `{}` cannot be judged: {}",
                             settings.name, error.message
                         );
-                        faults.push(Fault::at(&cell.span, message).hint(&error.hint));
-                        CellResult::new(
-                            labels,
-                            Verdict::Fails,
-                            quoted(&main.plan, &error),
-                            Vec::new(),
-                        )
+                        let control = run.plan.pipeline.control.as_deref();
+                        faults.push(
+                            Fault::at(&cell.span, message)
+                                .hint(&error.hint)
+                                .under(control),
+                        );
+                        // Under a control, a failure would count in the claim's favour.
+                        let verdict = control.map_or(Verdict::Fails, |_| Verdict::Undefined);
+                        CellResult::new(labels, verdict, quoted(&main.plan, &error), Vec::new())
                     }
                 };
                 result.warnings.extend(cell.warnings.iter().cloned());

@@ -2,6 +2,7 @@
 
 mod compare;
 mod condition;
+mod control;
 mod estimates;
 mod groups;
 mod judge;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+pub use control::Control;
 pub use judge::has_ended;
 pub use read::Claims;
 pub use settings::ClaimSettings;
@@ -35,7 +37,7 @@ use self::settings::Relation;
 use super::exceeds;
 use crate::report::claim_warning::ClaimWarning;
 use crate::report::verdict::{CellResult, Comparison, Verdict};
-use crate::table::select::{REPEATS, ScalarOr, SelectError, display_value, identity};
+use crate::table::select::{Alternative, REPEATS, ScalarOr, SelectError, display_value, identity};
 use crate::table::{Gathered, Value};
 
 /// A value for each key column.
@@ -230,6 +232,11 @@ fn agree(one: &Case, other: &Case) -> bool {
     one.iter().all(|(column, level)| {
         (other.iter()).all(|(name, value)| name != column || value.matches(level))
     })
+}
+
+/// Whether a task with these labels can have rows that meet the conditions.
+fn may_match(conditions: &Alternative, labels: &Case) -> bool {
+    (labels.iter()).all(|(axis, label)| conditions.get(axis).is_none_or(|one| one.admits(label)))
 }
 
 /// The columns of `case` that `is_kept` selects.

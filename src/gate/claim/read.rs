@@ -1,9 +1,10 @@
 //! Reads a pipeline's claims before anything runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use super::{Case, ClaimSettings, written};
-use crate::engine::{Gathering, Plan};
+use super::control::CellId;
+use super::{Case, ClaimSettings, describe, may_match, written};
+use crate::engine::{Gathering, Plan, TaskId};
 use crate::report::claim_warning::ClaimWarning;
 use crate::spec::{Entry, Fault, Faults, Node, Point, Span, matrix};
 use crate::suggest;
@@ -23,6 +24,10 @@ pub(super) struct Cell {
     pub labels: Case,
     /// Where the claim is written.
     pub span: Span,
+    /// Where the whole claim starts.
+    pub entry: Span,
+    /// Its settings as YAML, with their `$` values filled in.
+    pub filled: Node,
     /// Positions in [`Claims::gatherings`].
     reads: Vec<usize>,
     /// What is doubtful in how it is written.
@@ -30,11 +35,13 @@ pub(super) struct Cell {
 }
 
 impl Claims {
-    /// Reads the claims, and records every fault in them.
-    pub fn read(plan: &Plan, faults: &mut Faults) -> Self {
+    /// Reads the claims, or `only` some of their cells, and records every fault in them.
+    pub fn read(plan: &Plan, only: Option<&HashSet<CellId>>, faults: &mut Faults) -> Self {
         let mut claims = Self::default();
-        for entry in &plan.pipeline.claims {
-            if faults.keep(entry.node.entries("a claim")).is_none() {
+        for (claim, entry) in plan.pipeline.claims.iter().enumerate() {
+            let is_wanted = only.is_none_or(|only| only.iter().any(|(of, _)| *of == claim));
+            if !is_wanted || faults.keep(entry.node.entries("a claim")).is_none() {
+                claims.claims.push(Vec::new());
                 continue;
             }
             let before = faults.raised();
@@ -47,6 +54,9 @@ impl Claims {
             }
             let mut cells: Vec<Cell> = points
                 .iter()
+                .filter(|point| {
+                    only.is_none_or(|only| only.contains(&(claim, describe(&labels(point)))))
+                })
                 .filter_map(|point| claims.cell(plan, entry, point, faults))
                 .collect();
             if cells.len() == points.len() {
@@ -74,7 +84,7 @@ impl Claims {
             .fill(&entry.node.without(&["matrix", "exclude"]), faults)?;
         let warnings = written::check_empty_values(&filled, faults);
         let is_complete = faults.raised() == before;
-        let settings: ClaimSettings = filled.read_with(
+        let mut settings: ClaimSettings = filled.read_with(
             |reader| serde::Deserialize::deserialize(reader),
             is_complete,
             faults,
@@ -85,6 +95,23 @@ impl Claims {
                 hint: error.hint,
                 ..Fault::at(node.span(), error.message)
             });
+        }
+        let controls = plan.pipeline.controls.iter().map(Node::key);
+        if let Some(name) = &settings.control
+            && !controls.clone().any(|known| known == name)
+        {
+            let fault = Fault::at(
+                filled.locate("control").span(),
+                format!("there is no control `{name}`"),
+            );
+            faults.push(match plan.pipeline.controls.is_empty() {
+                true => fault.hint("declare it under `controls`, at the top level"),
+                false => fault.hint(suggest::hint(name, controls)),
+            });
+        }
+        // Under a control, all that matters is whether the test holds.
+        if plan.pipeline.control.is_some() {
+            settings.differs = None;
         }
         let mut reads = Vec::new();
         for (place, selection, keys) in settings
@@ -107,17 +134,37 @@ impl Claims {
             reads.push(known.unwrap_or(self.gatherings.len()));
             self.gatherings.extend(known.is_none().then_some(gathering));
         }
-        let labels = point
-            .iter()
-            .map(|binding| (binding.axis.to_string(), binding.label.clone()))
-            .collect();
         Some(Cell {
             settings,
-            labels,
+            labels: labels(point),
+            entry: entry.head.span().clone(),
+            filled,
             span: entry.node.locate("value").span().clone(),
             reads,
             warnings,
         })
+    }
+
+    /// Every cell, after the position of its claim.
+    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, &Cell)> {
+        let claims = self.claims.iter().enumerate();
+        claims.flat_map(|(claim, cells)| cells.iter().map(move |cell| (claim, cell)))
+    }
+
+    /// The tasks whose outputs the cell's selections can keep rows of.
+    pub(super) fn tasks(&self, cell: &Cell, plan: &Plan) -> Vec<TaskId> {
+        let mut tasks = Vec::new();
+        for (_, selection, _) in cell.settings.selections() {
+            let gathering = self.gathering(cell, &selection.from);
+            let parts = gathering
+                .into_iter()
+                .flat_map(|position| self.gatherings[position].labelled(plan));
+            let alternatives = selection.filter.alternatives();
+            let read =
+                parts.filter(|(labels, _)| alternatives.iter().any(|one| may_match(one, labels)));
+            tasks.extend(read.map(|(_, source)| source.task));
+        }
+        tasks
     }
 
     /// The position of the cell's gathering for this `from`.
@@ -125,6 +172,14 @@ impl Claims {
         let mut reads = cell.reads.iter().copied();
         reads.find(|&position| self.gatherings[position].from == from)
     }
+}
+
+fn labels(point: &Point) -> Case {
+    Vec::from_iter(
+        point
+            .iter()
+            .map(|binding| (binding.axis.to_string(), binding.label.clone())),
+    )
 }
 
 /// Reports each `cells` that names an axis or a label that the matrix lacks, or that matches no cell.

@@ -48,6 +48,8 @@ pub struct ClaimSettings {
     pub some: OneOrMany<String>,
     /// Judges each comparison by a t-test over seeds or folds, instead of by the means alone.
     pub test: Option<Test>,
+    /// One of the pipeline's `controls`, under which the claim ought to fail. If it holds there too, it is uninformative.
+    pub control: Option<String>,
     /// Marks the claim as known not to hold: the reason, or a list of cells with their reasons.
     pub differs: Option<OneOrMany<ScalarOr<Difference>>>,
     /// Preconditions. If one is not met, the claim is not tested.

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::estimates::Estimates;
-use super::{describe, grouped};
+use super::{describe, grouped, may_match};
 use crate::fairness::note::Note;
 use crate::report::claim_warning::ClaimWarning;
 use crate::table::select::{Estimate, REPEATS, Selection, display_value};
@@ -80,11 +80,7 @@ pub(super) fn left_out(
     };
     let mut gaps = IndexSet::new();
     for alternative in selection.filter.alternatives() {
-        let admitted = parts.iter().filter(|(part, _)| {
-            (alternative.iter()).all(|(column, condition)| {
-                label(part, column).is_none_or(|label| condition.admits(&label))
-            })
-        });
+        let admitted = (parts.iter()).filter(|(part, _)| may_match(alternative, &part.labels));
         let cases = grouped(admitted, |(part, _)| &part.labels, is_ranged_over);
         for (case, parts) in cases.iter().filter(|_| cases.len() > 1) {
             let rows = || parts.iter().flat_map(|(_, rows)| rows);

@@ -15,7 +15,7 @@ const TESTS: [&str; 9] = [
 const MODIFIERS: [&str; 5] = ["within", "times", "plus", "when", "is"];
 
 /// The settings that only describe a claim or its verdict.
-const DESCRIPTIONS: [&str; 4] = ["name", "source", "note", "differs"];
+pub(super) const DESCRIPTIONS: [&str; 4] = ["name", "source", "note", "differs"];
 
 /// Refuses the empty values that look like slips, and warns of those that may be meant.
 ///
@@ -41,10 +41,15 @@ pub(super) fn check_empty_values(claim: &Node, faults: &mut Faults) -> Vec<Claim
                 format!("`{flag}` leaves the claim's `{key}` empty"),
                 "give it a value; is a shell variable unset?",
             ),
-            (Some(Value::Null), None) if is_blank && is_test => refuse(
-                format!("the claim's `{key}` is empty"),
-                "give it a value, or remove it",
-            ),
+            // A matrix spells `null` for its cells that have no control, which the counts then show.
+            (Some(Value::Null), None)
+                if is_blank && (is_test || (key == "control" && !is_column)) =>
+            {
+                refuse(
+                    format!("the claim's `{key}` is empty"),
+                    "give it a value, or remove it",
+                )
+            }
             (Some(Value::Null), None) if is_setting => warnings.push(ClaimWarning::NoEffect(
                 format!("`{key}` is null, so the claim is judged without it"),
             )),

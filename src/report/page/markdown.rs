@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Page, SluggedSection, paragraphs};
 use crate::report::escape::markdown;
-use crate::report::verdict::{ClaimResult, Comparison, Verdict, tally_text};
+use crate::report::verdict::{ClaimResult, Comparison, Verdict};
 use crate::report::{Exhibit, Report};
 
 /// Keeps the summary readable, and within the size limit of a pull request's comment.
@@ -15,11 +15,7 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
     let mut text = String::from("| claim | verdict | source |\n|:--|:--|:--|\n");
     let mut details = Vec::new();
     for claim in claims {
-        let verdict = if claim.cells.len() == 1 {
-            claim.verdict().to_string()
-        } else {
-            tally_text([claim])
-        };
+        let verdict = claim.outcome();
         let emphasis = if claim.verdict() == Verdict::Holds {
             ""
         } else {

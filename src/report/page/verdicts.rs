@@ -12,19 +12,20 @@ pub fn badge(verdict: Verdict, text: &str) -> Markup {
         Verdict::Undefined => ("fails", "?"),
         Verdict::NotReproduced => ("differs", "≠"),
         Verdict::NotTested => ("untested", "–"),
+        Verdict::Uninformative => ("untested", "○"),
     };
     html! { span class={ "badge " (class) } { span aria-hidden="true" { (sign) " " } (text) } }
 }
 
 /// A badge per verdict, with its number of cells.
 pub fn tally<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Markup {
-    html! { @for (verdict, count) in verdict::tally(results) { (badge(verdict, &verdict::counted(verdict, count))) " " } }
+    html! { @for (verdict, count) in verdict::tally(results) { (badge(verdict, &count)) " " } }
 }
 
 /// The claim's verdict, or the count of each if it has several cells.
 pub fn outcome(claim: &ClaimResult) -> Markup {
     match claim.cells.len() {
-        1 => badge(claim.verdict(), &claim.verdict().to_string()),
+        1 => badge(claim.verdict(), &claim.outcome()),
         _ => tally([claim]),
     }
 }
@@ -38,6 +39,7 @@ pub fn list(claims: &[ClaimResult]) -> Markup {
                 div.heading { h3 { (claim.name) } div { (outcome(claim)) } }
                 @if !claim.source.is_empty() { p.notes { (claim.source) } }
                 (numbers(claim))
+                @if let Some(text) = claim.control_text() { p.finding { (text) } }
                 @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
                 @for warning in claim.warnings() { p.reason { strong { "warning: " } (warning.to_string()) } }
                 @if !claim.note.is_empty() { p.notes { (claim.note) } }
@@ -93,7 +95,8 @@ fn table(rows: &[Row]) -> Markup {
         Some(Some(true)) if cell.verdict.is_prominent() && cell.findings.len() > 1 => {
             badge(Verdict::Holds, "met")
         }
-        Some(Some(false)) if cell.verdict == Verdict::Holds => badge(Verdict::NotTested, "not met"),
+        Some(Some(false)) if cell.verdict.is_met() => badge(Verdict::NotTested, "not met"),
+        _ if cell.is_informative() => badge(cell.verdict, "informative"),
         _ => badge(cell.verdict, &cell.verdict.to_string()),
     };
     html! {

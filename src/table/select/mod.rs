@@ -11,7 +11,7 @@ mod rows;
 pub(crate) mod tests;
 
 pub use estimate::Estimate;
-pub use filter::Filter;
+pub use filter::{Alternative, Filter};
 pub use one_or_many::{OneOrMany, ScalarOr};
 pub use rows::{Cell, Selected, display_value, identity};
 
