@@ -61,13 +61,21 @@ impl Gate {
                     Some(outline(&task.config))
                 };
                 if let Some(mut report) = report {
+                    let mut errors = report.add_claims(&page.claims);
                     // The tasks of one report stage may well have the same titles.
                     if !task.point.is_empty() && plan.tasks_of(stage).len() > 1 {
                         let labels = matrix::describe(&task.point);
                         for section in &mut report.sections {
                             section.title += &format!(" ({labels})");
                         }
+                        report.qualify_numbers(&labels);
                     }
+                    errors.extend(page.reports.iter().find_map(|other| report.clash(other)));
+                    faults.extend(
+                        errors
+                            .into_iter()
+                            .map(|error| Fault::at(entry.head.span(), error)),
+                    );
                     page.reports.push(report);
                 }
             }

@@ -178,12 +178,13 @@ fn is_exhibit(name: &str) -> bool {
     let file = name
         .strip_prefix("tables/")
         .or_else(|| name.strip_prefix("figures/"));
-    file.is_some_and(|file| {
-        file.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && file.chars().all(|character| {
-                character.is_ascii_alphanumeric() || matches!(character, '-' | '.')
-            })
-    })
+    name == page::NUMBERS_FILE
+        || file.is_some_and(|file| {
+            file.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && file.chars().all(|character| {
+                    character.is_ascii_alphanumeric() || matches!(character, '-' | '.')
+                })
+        })
 }
 
 /// Replaces a file in one step, creating its folder. An equal file keeps its time, so `make` rebuilds no manuscript for it.

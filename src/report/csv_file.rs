@@ -5,6 +5,7 @@ use crate::table::Value;
 use crate::table::select::Estimate;
 
 /// A builder of a CSV file.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct CsvFile {
     rows: Vec<Vec<String>>,
 }
@@ -21,6 +22,14 @@ impl CsvFile {
     pub fn push(&mut self, cells: impl IntoIterator<Item = Value>) {
         let escaped = |cell: Value| escape::spreadsheet(&cell.to_string());
         self.rows.push(cells.into_iter().map(escaped).collect());
+    }
+
+    /// Adds a column on the right, with a cell for each row.
+    pub fn add_column(&mut self, name: &str, cells: impl IntoIterator<Item = Value>) {
+        let cells = std::iter::once(name.into()).chain(cells);
+        for (row, cell) in self.rows.iter_mut().zip(cells) {
+            row.push(escape::spreadsheet(&cell.to_string()));
+        }
     }
 
     /// The file's text.

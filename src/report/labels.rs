@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::math;
 use super::number::{counted, significant};
 use crate::fairness::note::Note;
 use crate::table::Value;
@@ -17,15 +18,25 @@ pub struct Style<'a> {
     pub labels: &'a BTreeMap<String, String>,
     /// Values about fewer people than this are withheld.
     pub suppress: usize,
+    /// Whether `\( … \)` in the author's text is a formula.
+    pub math: bool,
+    /// Warns the user.
+    pub warn: &'a dyn Fn(String),
 }
 
 impl Style<'_> {
+    /// The author's own text, with its formulas marked if the report has `math`.
+    pub fn authored(&self, text: &str) -> String {
+        let marked = self.math.then(|| math::mark(text).ok()).flatten();
+        marked.unwrap_or_else(|| math::literal(text))
+    }
+
     /// The heading of a column.
     pub fn column(&self, column: &str) -> String {
         match self.labels.get(column) {
-            Some(label) => label.clone(),
+            Some(label) => self.authored(label),
             None if column == "at" => "δ".to_owned(),
-            None => column.to_owned(),
+            None => math::literal(column),
         }
     }
 
@@ -43,12 +54,12 @@ impl Style<'_> {
             .get(&format!("{column}={text}"))
             .or_else(|| self.labels.get(&text));
         match (label, column) {
-            (Some(label), _) => label.clone(),
+            (Some(label), _) => self.authored(label),
             (None, "group" | "attribute") if value.is_null() => "all".to_owned(),
             _ if value.is_null() => "none".to_owned(),
             // These names are ours, not the user's.
-            (None, "metric") => text.replace('_', " "),
-            _ => text,
+            (None, "metric") => math::literal(&text.replace('_', " ")),
+            _ => math::literal(&text),
         }
     }
 
@@ -185,6 +196,8 @@ pub fn repeats(selected: &Selected, estimates: &[&Estimate]) -> Option<String> {
         .filter(|column| selected.varies(column))
         .collect();
     let most_counted = match varying[..] {
+        // Only the baseline of a difference was repeated.
+        [] => counted(most, "run"),
         [_, _] => format!("{most} pairs of seed and fold"),
         _ => counted(most, &varying.concat()),
     };
@@ -253,7 +266,7 @@ pub fn note_sentences(estimate: &Estimate, name_groups: bool) -> impl Iterator<I
     estimate.notes.iter().filter_map(move |note| {
         let mut clauses = note.0.clone();
         clauses.retain(|clause| name_groups || !clause.names_groups());
-        (!clauses.is_empty()).then(|| sentence(&Note(clauses).to_string()))
+        (!clauses.is_empty()).then(|| sentence(&math::literal(&Note(clauses).to_string())))
     })
 }
 

@@ -6,9 +6,13 @@ mod csv_file;
 pub mod escape;
 mod figure;
 mod labels;
+mod manuscript;
+pub mod math;
+pub mod named;
 pub mod number;
 pub mod page;
 mod section;
+pub mod statistic;
 mod suppress;
 pub mod table;
 #[cfg(test)]
@@ -17,9 +21,12 @@ pub mod verdict;
 
 use std::collections::HashSet;
 
+pub use figure::ExportSettings;
 pub use labels::Style;
-pub use section::{Exhibit, Report, Section};
+pub use manuscript::{Caption, LatexSettings};
+pub use section::{Exhibit, Headline, Report, Section};
 
+use self::verdict::ClaimResult;
 use crate::stage::{Gather, Mention};
 use crate::table::Value;
 use crate::table::select::{SelectError, Selected, Selection, identity};
@@ -39,6 +46,30 @@ pub fn gather(place: &str, selection: &Selection, keys: &[String]) -> Gather {
         mentions: mentions.collect(),
         ..Gather::default()
     }
+}
+
+/// Whether `words` are the claim's name, or its first words: "Table 2" names "Table 2, German credit" but not "Table 20".
+fn is_named(claim: &ClaimResult, words: &str) -> bool {
+    let rest = claim.name.strip_prefix(words).filter(|_| !words.is_empty());
+    rest.is_some_and(|rest| {
+        // Nor does it name "Table 2.1".
+        let continues_word = |text: &str| text.starts_with(char::is_alphanumeric);
+        !words.ends_with(char::is_alphanumeric)
+            || !continues_word(rest.strip_prefix('.').unwrap_or(rest))
+    })
+}
+
+/// The claims that `words` name, of which there must be one at least.
+fn claims_named<'a>(
+    claims: &'a [ClaimResult],
+    words: &str,
+) -> Result<Vec<&'a ClaimResult>, String> {
+    let named = Vec::from_iter(claims.iter().filter(|claim| is_named(claim, words)));
+    if named.is_empty() {
+        let hint = crate::suggest::hint(words, claims.iter().map(|claim| claim.name.as_str()));
+        return Err(format!("no claim's name starts with `{words}`; {hint}"));
+    }
+    Ok(named)
 }
 
 fn too_large(size: usize) -> SelectError {

@@ -1,5 +1,19 @@
 //! How numbers are written for a reader.
 
+use crate::table::select::SelectError;
+
+/// The error in a setting `decimals`.
+pub fn check_decimals(decimals: Option<usize>) -> Option<SelectError> {
+    let hint = "a number holds no more digits than that";
+    (decimals > Some(15)).then(|| SelectError::new("`decimals` is over 15", hint))
+}
+
+/// The fewest decimals that show `value` as it was written, up to 12.
+pub fn exact_decimals(value: f64) -> usize {
+    let reads_back = |decimals: &usize| fixed(value, *decimals).parse() == Ok(value);
+    (0..12).find(reads_back).unwrap_or(12)
+}
+
 /// `value` with a fixed number of decimals, and never a negative zero.
 pub fn fixed(value: f64, decimals: usize) -> String {
     if value.abs() >= 1e15 {

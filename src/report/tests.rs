@@ -13,12 +13,14 @@ use crate::table::{Absent, Column, Gathered, Part, Table};
 const PLAIN: Style = Style {
     labels: &BTreeMap::new(),
     suppress: 0,
+    math: false,
+    warn: &|_| {},
 };
 
 /// The Markdown, LaTeX and CSV of a table.
 fn table(gathered: &Gathered, yaml: &str, style: Style) -> [String; 3] {
     match settings::<TableSettings>(yaml)
-        .build("Title", gathered, style)
+        .build(&Caption::default(), gathered, style)
         .unwrap()
     {
         Exhibit::Table {
@@ -33,7 +35,7 @@ fn table(gathered: &Gathered, yaml: &str, style: Style) -> [String; 3] {
 
 fn build(kind: Kind, gathered: &Gathered, yaml: &str) -> Result<Exhibit, SelectError> {
     let settings: FigureSettings = settings(yaml);
-    Chart::new(kind, &settings).build("Title", &|_| Ok(gathered), PLAIN)
+    Chart::new(kind, &settings).build(&Caption::default(), None, &|_| Ok(gathered), PLAIN)
 }
 
 /// The SVG, CSV and caption of a figure.

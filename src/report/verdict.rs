@@ -80,6 +80,8 @@ pub struct CellResult {
     pub reason: String,
     pub findings: Vec<Comparison>,
     pub warnings: Vec<ClaimWarning>,
+    /// The number that the value must be `near`, with the value's `where`.
+    pub target: Option<(f64, crate::table::select::Filter)>,
     pub control: Option<ControlResult>,
 }
 
@@ -204,6 +206,7 @@ impl CellResult {
             findings,
             warnings: Vec::new(),
             control: None,
+            target: None,
         }
     }
 

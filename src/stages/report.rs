@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::report::chart::{Chart, FigureSettings, Kind};
+use crate::report::named::{self, NumberSettings, Numbers};
 use crate::report::table::TableSettings;
-use crate::report::{self, Exhibit, Style};
+use crate::report::{self, Caption, Exhibit, ExportSettings, LatexSettings, Style, math};
 use crate::stage::{Context, Gather, Output, Outputs, Shape, Stage, StageError};
-use crate::table::select::SelectError;
+use crate::table::select::{OneOrMany, SelectError};
 
 /// Tables and figures, which every run writes to the results folder with a page that holds them all.
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -23,8 +24,31 @@ pub struct Report {
     labels: BTreeMap<String, String>,
     /// Minimum cell size: values, points and bars based on fewer people are suppressed, and the page quotes no warning. Default: 0.
     suppress: usize,
+    /// Reads `\( … \)` as mathematics in labels, axis titles, text, captions and headlines. Default: it is text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    math: bool,
+    /// Values by name, which text, captions and headlines use as `{{name}}`, and which are written to `numbers.tex`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    numbers: BTreeMap<String, NumberSettings>,
+    /// The findings that open the page. With any, the claims move to its end and are folded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    headlines: Vec<Headline>,
     /// The sections, in order.
     sections: Vec<Section>,
+}
+
+/// A finding for the page's first screen.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Headline {
+    /// The statement, such as a paper's claim.
+    title: String,
+    /// What was found, as plain text.
+    #[serde(default)]
+    text: String,
+    /// Claims, by their names or first words, whose verdicts are counted beside the title.
+    #[serde(default)]
+    claims: OneOrMany<String>,
 }
 
 /// A heading, text, and at most one table or figure.
@@ -36,6 +60,15 @@ struct Section {
     /// Plain text. A blank line starts a paragraph.
     #[serde(default)]
     text: String,
+    /// The caption of the table or figure, before the notes on its values. In LaTeX it replaces the title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caption: Option<String>,
+    /// The label and form of its LaTeX file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latex: Option<LatexSettings>,
+    /// Also writes the figure as PDF or PNG, with a LaTeX file that includes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export: Option<ExportSettings>,
     /// A table.
     table: Option<TableSettings>,
     /// A line plot with error bands.
@@ -81,17 +114,73 @@ impl Section {
             .chain(figures)
             .collect()
     }
+
+    /// The errors in its settings for a manuscript, each with its key.
+    fn check_manuscript(&self) -> Vec<(&'static str, SelectError)> {
+        let is_table = self.table.is_some();
+        let is_figure = !is_table && !self.contents().is_empty();
+        let rules = [
+            (
+                "caption",
+                self.caption.is_some() && !is_table && !is_figure,
+                "a table or figure",
+                "use `text`",
+            ),
+            (
+                "export",
+                self.export.is_some() && !is_figure,
+                "a figure",
+                "remove it",
+            ),
+            (
+                "latex",
+                self.latex.is_some() && !is_table && self.export.is_none(),
+                "a table, or a figure with `export`",
+                "add one, or remove it",
+            ),
+            (
+                "latex.tabular",
+                self.latex.as_ref().is_some_and(|latex| latex.tabular) && !is_table,
+                "a table",
+                "remove it",
+            ),
+        ];
+        let broken = rules.into_iter().filter(|(_, is_broken, ..)| *is_broken);
+        let mut faults = Vec::from_iter(broken.map(|(key, _, needs, hint)| {
+            (
+                key,
+                SelectError::new(format!("`{key}` needs {needs}"), hint),
+            )
+        }));
+        faults.extend(
+            self.latex
+                .iter()
+                .filter_map(|latex| Some(("latex.label", latex.check()?))),
+        );
+        faults.extend(
+            self.export
+                .iter()
+                .filter_map(|export| Some(("export", export.widths().err()?))),
+        );
+        faults
+    }
 }
 
 impl Content<'_> {
-    fn build(&self, title: &str, context: &Context, style: Style) -> Result<Exhibit, SelectError> {
+    fn build(
+        &self,
+        caption: &Caption,
+        export: Option<&ExportSettings>,
+        context: &Context,
+        style: Style,
+    ) -> Result<Exhibit, SelectError> {
         let gather = |from: &[String]| {
             (context.gather(from))
                 .map_err(|error| SelectError::new(error.to_string(), "check `from`"))
         };
         match self {
-            Self::Table(table) => table.build(title, gather(&table.from)?, style),
-            Self::Figure(chart) => chart.build(title, &gather, style),
+            Self::Table(table) => table.build(caption, gather(&table.from)?, style),
+            Self::Figure(chart) => chart.build(caption, export, &gather, style),
         }
     }
 }
@@ -106,6 +195,97 @@ impl Report {
                 let contents = section.contents().into_iter();
                 contents.map(move |(key, content)| (format!("sections.{index}.{key}"), content))
             })
+    }
+
+    /// The texts that may use named numbers and formulas, each with its path in the settings.
+    fn prose(&self) -> Vec<(String, &String)> {
+        let mut texts = vec![("text".to_owned(), &self.text)];
+        for (index, headline) in self.headlines.iter().enumerate() {
+            texts.push((format!("headlines.{index}.title"), &headline.title));
+            texts.push((format!("headlines.{index}.text"), &headline.text));
+        }
+        for (index, section) in self.sections.iter().enumerate() {
+            texts.push((format!("sections.{index}.text"), &section.text));
+            let captions = section.caption.iter();
+            texts.extend(captions.map(|text| (format!("sections.{index}.caption"), text)));
+        }
+        texts
+    }
+
+    /// The errors in the names of numbers and in formulas, and either of them where it would stay text.
+    fn check_texts(&self) -> Vec<StageError> {
+        let mut labels = Vec::from_iter(
+            self.labels
+                .iter()
+                .map(|(name, text)| (format!("labels.{name}"), text)),
+        );
+        for (place, content) in self.contents() {
+            if let Content::Figure(chart) = content {
+                labels.extend(
+                    chart
+                        .texts()
+                        .into_iter()
+                        .map(|(key, text)| (format!("{place}.{key}"), text)),
+                );
+            }
+        }
+        let sections = self.sections.iter().enumerate();
+        let titles =
+            sections.map(|(index, section)| (format!("sections.{index}.title"), &section.title));
+        let titles = Vec::from_iter(titles.chain([("title".to_owned(), &self.title)]));
+
+        let (prose, mut faults) = (self.prose(), Vec::new());
+        if !self.numbers.is_empty() {
+            for (place, text) in &prose {
+                let unknown = named::check_mentions(text, self.numbers.keys());
+                faults.extend(unknown.into_iter().map(|fault| error_at(fault, place)));
+            }
+            let with_numbers = labels
+                .iter()
+                .chain(&titles)
+                .filter(|(_, text)| !named::mentions(text).is_empty());
+            faults.extend(with_numbers.map(|(place, _)| {
+                StageError::new("a title or label cannot use a named number")
+                    .hint("use `text` or `caption`")
+                    .at(place)
+            }));
+        }
+        if self.math {
+            for (place, text) in prose.iter().chain(&labels) {
+                let error = math::mark(&named::replace(text, |_| "0".to_owned())).err();
+                faults.extend(error.map(|error| StageError::new(error).at(place)));
+            }
+            let with_formulas = titles.iter().filter(|(_, text)| text.contains(r"\("));
+            faults.extend(with_formulas.map(|(place, _)| {
+                StageError::new("a title cannot hold a formula")
+                    .hint("use `text` or `caption`")
+                    .at(place)
+            }));
+        }
+        faults
+    }
+
+    fn numbers(&self, context: &Context, style: Style) -> Result<Numbers, StageError> {
+        let mut numbers = Numbers::new();
+        for (name, settings) in &self.numbers {
+            let (parts, notes) = (settings.build(name, context.gather(&settings.from)?, style))
+                .map_err(|error| error_at(error, &format!("numbers.{name}")))?;
+            if !notes.is_empty() {
+                context.note(format!("number {name}"), notes.join(" "));
+            }
+            numbers.extend(parts);
+        }
+        // Such text was valid before there were named numbers, so it stays as it is.
+        let mut mentions = self
+            .prose()
+            .into_iter()
+            .flat_map(|(_, text)| named::mentions(text));
+        if let Some(name) = mentions.next().filter(|_| numbers.is_empty()) {
+            context.warn(format!(
+                "`{{{{{name}}}}}` stays text, since the report has no `numbers`"
+            ));
+        }
+        Ok(numbers)
     }
 }
 
@@ -122,8 +302,20 @@ impl Stage for Report {
     }
 
     fn check(&self) -> Vec<StageError> {
-        let mut faults = Vec::new();
+        let mut faults = self.check_texts();
+        for (name, number) in &self.numbers {
+            let place = format!("numbers.{name}");
+            faults.extend(
+                number
+                    .check(name)
+                    .into_iter()
+                    .map(|fault| error_at(fault, &place)),
+            );
+        }
         for (index, section) in self.sections.iter().enumerate() {
+            for (key, fault) in section.check_manuscript() {
+                faults.push(error_at(fault, &format!("sections.{index}.{key}")));
+            }
             if let [(first, _), (second, _), ..] = section.contents()[..] {
                 let fault = StageError::new(format!(
                     "a section cannot hold both `{first}` and `{second}`"
@@ -146,14 +338,36 @@ impl Stage for Report {
     }
 
     fn gathers(&self) -> Vec<Gather> {
-        let mut gathers = Vec::new();
+        let mut reads = Vec::new();
         for (place, content) in self.contents() {
-            let (selections, keys) = match content {
-                Content::Table(table) => (vec![table.selection()], table.keys()),
-                Content::Figure(chart) => (chart.selections().cloned().collect(), chart.keys()),
+            let (selections, keys, statistic) = match content {
+                Content::Table(table) => (vec![table.selection()], table.keys(), table.statistic()),
+                Content::Figure(chart) => (
+                    chart.selections().cloned().collect(),
+                    chart.keys(),
+                    chart.statistic(),
+                ),
             };
+            reads.push((place, selections, keys, statistic));
+        }
+        for (name, number) in &self.numbers {
+            reads.push((
+                format!("numbers.{name}"),
+                vec![number.selection()],
+                Vec::new(),
+                number.statistic(),
+            ));
+        }
+        let mut gathers = Vec::new();
+        for (place, selections, keys, statistic) in reads {
+            let baselines = Vec::from_iter(
+                selections
+                    .iter()
+                    .filter_map(|one| statistic.baseline_of(one)),
+            );
             let named = selections
                 .iter()
+                .chain(&baselines)
                 .filter(|selection| !selection.from.is_empty());
             gathers.extend(named.map(|selection| report::gather(&place, selection, &keys)));
         }
@@ -164,22 +378,41 @@ impl Stage for Report {
         let style = Style {
             labels: &self.labels,
             suppress: self.suppress,
+            math: self.math,
+            warn: &|warning| context.warn(warning),
+        };
+        let numbers = self.numbers(context, style)?;
+        let prose = |text: &String| match numbers.is_empty() {
+            true => style.authored(text),
+            false => style.authored(&named::fill(text, &numbers, style)),
         };
         let mut sections = Vec::new();
         for (index, section) in self.sections.iter().enumerate() {
+            let caption = Caption {
+                title: math::literal(&section.title),
+                text: section.caption.as_ref().map(prose),
+                latex: section.latex.clone().unwrap_or_default(),
+            };
             let exhibit = section.contents().first().map(|(key, content)| {
-                (content.build(&section.title, context, style))
+                (content.build(&caption, section.export.as_ref(), context, style))
                     .map_err(|error| error_at(error, &format!("sections.{index}.{key}")))
             });
             sections.push(report::Section {
                 title: section.title.clone(),
-                text: section.text.clone(),
+                text: prose(&section.text),
                 exhibit: exhibit.transpose()?,
             });
         }
+        let headlines = self.headlines.iter().map(|headline| report::Headline {
+            title: prose(&headline.title),
+            text: prose(&headline.text),
+            claims: headline.claims.to_vec(),
+        });
         let report = report::Report {
             title: self.title.clone(),
-            text: self.text.clone(),
+            text: prose(&self.text),
+            headlines: headlines.collect(),
+            numbers: numbers.clone(),
             sections,
         };
         Ok(vec![("report".to_owned(), report.to_table()?)])

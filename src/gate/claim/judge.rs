@@ -98,6 +98,7 @@ impl Claims {
                     }
                 };
                 result.warnings.extend(cell.warnings.iter().cloned());
+                result.target = settings.target();
                 result
             });
             results.collect()

@@ -224,6 +224,15 @@ impl ClaimSettings {
             .is_some_and(|test| test.correct.is_some())
     }
 
+    /// The number that the value must be `near`, if it is one, with the value's `where`.
+    pub fn target(&self) -> Option<(f64, Filter)> {
+        let Some(ScalarOr::Scalar(number)) = &self.near else {
+            return None;
+        };
+        let target = self.scaled(number.number()?);
+        Some((target, self.value.filter.clone()))
+    }
+
     /// The preconditions of all cells.
     pub fn conditions(&self) -> &[Condition] {
         self.when.as_deref().unwrap_or_default()

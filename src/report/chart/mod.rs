@@ -10,11 +10,15 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::figure::{self, Axis, Figure, LegendGroup, Mark, Panel, Point, Series};
+use super::figure::{self, Axis, ExportSettings, Figure, LegendGroup, Mark, Panel, Point, Series};
 use super::labels::Style;
-use super::{Exhibit, combinations};
+use super::section::Exported;
+use super::statistic::{Statistic, Uncertainty};
+use super::{Caption, Exhibit, combinations};
 use crate::table::select::with_selection;
-use crate::table::select::{OneOrMany, ScalarOr, SelectError, Selected, Selection, identity};
+use crate::table::select::{
+    Filter, OneOrMany, ScalarOr, SelectError, Selected, Selection, identity,
+};
 use crate::table::{Gathered, Value};
 
 /// The most panels that a figure may have.
@@ -72,6 +76,18 @@ with_selection! {
         /// A histogram's number of bins, 1 to 1000. Default: 20, or one per whole number if there are at most 40.
         #[serde(default)]
         pub bins: Option<usize>,
+        /// What stands beside a mean over seeds or folds: `sd`, `se` or `ci`. Default: the metric's own interval if it has one, else `sd`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub uncertainty: Option<Uncertainty>,
+        /// The confidence level of `uncertainty: ci`. Default: 0.95.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub level: Option<f64>,
+        /// Shows differences from the rows that have these values, such as `{method: erm}`, paired by seed and fold.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub baseline: Option<Filter>,
+        /// The columns whose values are written beside each point, in lines and scatter plots.
+        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        pub point_labels: OneOrMany<String>,
     }
 }
 
@@ -162,6 +178,28 @@ impl<'a> Chart<'a> {
         self.kind == Kind::Histogram || (self.kind == Kind::Density && self.settings.y.is_none())
     }
 
+    /// What it shows of the repeats.
+    pub fn statistic(&self) -> Statistic<'a> {
+        Statistic {
+            uncertainty: self.settings.uncertainty,
+            level: self.settings.level,
+            baseline: self.settings.baseline.as_ref(),
+        }
+    }
+
+    /// The author's own texts, each with its setting.
+    pub fn texts(&self) -> Vec<(&'static str, &'a String)> {
+        let labels = [
+            ("x_label", &self.settings.x_label),
+            ("y_label", &self.settings.y_label),
+        ];
+        Vec::from_iter(
+            labels
+                .into_iter()
+                .filter_map(|(key, label)| Some((key, label.as_ref()?))),
+        )
+    }
+
     /// The selections that the figure reads.
     pub fn selections(&self) -> impl Iterator<Item = &Selection> {
         std::iter::once(&self.main).chain(&self.across)
@@ -187,6 +225,18 @@ impl<'a> Chart<'a> {
             .flat_map(|selection| selection.check(&self.keys()))
             .collect();
         faults.dedup();
+        faults.extend(self.statistic().check());
+        let keys = self.keys();
+        for column in settings
+            .point_labels
+            .iter()
+            .filter(|name| !keys.contains(name))
+        {
+            faults.push(SelectError::new(
+                format!("`point_labels` names `{column}`, which does not tell the points apart"),
+                "list it in `every` too",
+            ));
+        }
         let is_selection = |coordinate: &ColumnOrSelection| matches!(coordinate, ScalarOr::Map(_));
         let mut only_for = |what: &str, is_set: bool, (kinds, names): (&[Kind], &str)| {
             if is_set && !kinds.contains(&self.kind) {
@@ -212,6 +262,14 @@ impl<'a> Chart<'a> {
         only_for("`color`", !settings.color.is_empty(), colored);
         only_for("`dash`", !settings.dash.is_empty(), dashed);
         only_for("`log`", !settings.log.is_empty(), points);
+        only_for("`point_labels`", !settings.point_labels.is_empty(), points);
+        let with_bars = (&[Lines, Bars, Scatter][..], "lines, bars and scatter");
+        only_for("`uncertainty`", settings.uncertainty.is_some(), with_bars);
+        let of_means = (
+            &[Lines, Bars, Scatter, Heatmap][..],
+            "lines, bars, scatter and heat maps",
+        );
+        only_for("`baseline`", settings.baseline.is_some(), of_means);
         only_for("`pareto`", settings.pareto.is_some(), points);
         only_for(
             "`bins`",
@@ -247,7 +305,8 @@ impl<'a> Chart<'a> {
     /// The figure at both widths, with its data and caption.
     pub fn build(
         &self,
-        title: &str,
+        caption: &Caption,
+        export: Option<&ExportSettings>,
         gather: GatherFn,
         style: Style,
     ) -> Result<Exhibit, SelectError> {
@@ -263,12 +322,24 @@ impl<'a> Chart<'a> {
             std::mem::take(&mut data.csv),
             std::mem::take(&mut data.notes),
         );
-        let figure = self.arrange(title, data, &selected, style)?;
+        let figure = self.arrange(&caption.title, data, &selected, style)?;
+        let files = export
+            .map(|export| export.files(&figure, style.warn))
+            .transpose()?;
+        let exported = files.map(|files| Exported {
+            files: files
+                .into_iter()
+                .map(|(name, file)| (name, hex::encode(file)))
+                .collect(),
+            caption: caption.clone(),
+            notes: notes.clone(),
+        });
         Ok(Exhibit::Figure {
             svg: figure.to_svg(figure::WIDE),
             narrow_svg: figure.to_svg(figure::NARROW),
             csv,
-            notes,
+            notes: caption.with_notes(&notes),
+            exported: exported.map(Box::new),
         })
     }
 
@@ -358,7 +429,9 @@ impl<'a> Chart<'a> {
         }
 
         let axis = |axis: Axis, label: &Option<String>, direction| Axis {
-            title: label.clone().unwrap_or(axis.title),
+            title: label
+                .as_ref()
+                .map_or(axis.title, |label| style.authored(label)),
             logarithmic: settings.log.contains(&direction),
             free: settings.free.contains(&direction),
             categories: axis.categories,
@@ -371,7 +444,9 @@ impl<'a> Chart<'a> {
             y: axis(data.y, &settings.y_label, Direction::Y),
             color,
             dash,
-            shade_title: style.measure(&self.main, selected),
+            shade_title: self
+                .statistic()
+                .title(style.measure(&self.main, selected), style),
             // A distribution has no undefined values: they are left out before it is estimated.
             cross_label: match self.shows_distribution() {
                 true => "suppressed",

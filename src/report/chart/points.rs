@@ -6,9 +6,13 @@ use super::{Chart, ChartData, Corner, Direction, GatherFn, KeyedPoint, Kind, tit
 use crate::report::csv_file::{CsvFile, estimate_cells, estimate_header};
 use crate::report::figure::{Axis, Coordinate, Mark, Point};
 use crate::report::labels::{self, Style, push_new};
-use crate::report::{MAX_CELLS, number, suppress, too_large};
+use crate::report::statistic::{Statistic, Uncertainty};
+use crate::report::{MAX_CELLS, math, number, suppress, too_large};
 use crate::table::Value;
 use crate::table::select::{Cell, Estimate, SelectError, Selected, identity};
+
+/// More labels than this could not be read, and placing them takes quadratic time.
+const MAX_LABELS: usize = 1000;
 
 /// One mark's numbers.
 struct Pair {
@@ -27,9 +31,16 @@ pub(super) fn chart_data(
     let keys = chart.keys();
     let first_along = keys.len() - chart.along.len();
     let mut notes = style.selection_notes(&chart.main, selected, &keys);
-    let mut y = titled_axis(style.measure(&chart.main, selected));
+    let statistic = chart.statistic();
+    let mut y = titled_axis(statistic.title(style.measure(&chart.main, selected), style));
     let mut interval = labels::interval(&[selected]);
-    let cells = suppress::estimates(selected, &keys, style)?;
+    let cells = statistic.cells(
+        (&chart.main, selected),
+        gather(&chart.main.from)?,
+        &keys,
+        style,
+        &mut notes,
+    )?;
     let across = match &chart.across {
         Some(across) => Some((across, across.select(gather(&across.from)?)?)),
         None => None,
@@ -41,7 +52,13 @@ pub(super) fn chart_data(
             }
             interval = labels::interval(&[selected, across_selected]);
             let is_incomplete = !selected.absent.is_empty() || !across_selected.absent.is_empty();
-            let of_across = suppress::estimates(across_selected, &keys, style)?;
+            let of_across = statistic.cells(
+                (*across, across_selected),
+                gather(&across.from)?,
+                &keys,
+                style,
+                &mut notes,
+            )?;
             pair(&keys, cells, of_across, is_incomplete, style)?
         }
         None => {
@@ -62,6 +79,27 @@ pub(super) fn chart_data(
     if pairs.len() > MAX_CELLS {
         return Err(too_large(pairs.len()));
     }
+    let labelled = &chart.settings.point_labels;
+    if !labelled.is_empty() {
+        if pairs.len() > MAX_LABELS {
+            return Err(SelectError::new(
+                format!(
+                    "{} points would have labels, and the limit is {MAX_LABELS}",
+                    pairs.len()
+                ),
+                "narrow `where`, or remove `point_labels`",
+            ));
+        }
+        notes.push(format!("Beside each point: {}.", style.columns(labelled)));
+    }
+    let label = |pair: &Pair| {
+        let position = |column: &String| keys.iter().position(|key| key == column);
+        let values = labelled
+            .iter()
+            .filter_map(position)
+            .map(|at| pair.key[at].clone());
+        style.levels(labelled, &Vec::from_iter(values), false)
+    };
     let encoder = |position: usize, is_discrete: bool| {
         let column = &keys[position];
         let shown = pairs.iter().map(|pair| identity([&pair.key[position]]));
@@ -71,7 +109,9 @@ pub(super) fn chart_data(
         AxisEncoder::of(column, &levels, is_discrete, style)
     };
     let x = match &across {
-        Some((across, selected)) => AxisEncoder::numeric(style.measure(across, selected)),
+        Some((across, selected)) => {
+            AxisEncoder::numeric(statistic.title(style.measure(across, selected), style))
+        }
         None => encoder(
             first_along,
             matches!(chart.kind, Kind::Bars | Kind::Heatmap),
@@ -83,14 +123,16 @@ pub(super) fn chart_data(
         .iter()
         .flat_map(|pair| pair.across.iter().chain([&pair.main]))
         .collect();
-    let shows_intervals = estimates.iter().any(|estimate| estimate.interval.is_some());
+    let shows_intervals = estimates
+        .iter()
+        .any(|estimate| statistic.interval(estimate).is_some());
     let coordinate = |estimate: &Estimate| Coordinate {
         value: estimate.mean,
         range: match shows_intervals {
-            true => estimate.interval,
+            true => statistic.interval(estimate),
             false => estimate
                 .mean
-                .zip(estimate.std_dev)
+                .zip(statistic.plus_minus(estimate))
                 .map(|(mean, std_dev)| (mean - std_dev, mean + std_dev)),
         },
     };
@@ -108,6 +150,7 @@ pub(super) fn chart_data(
             y,
             shade,
             tooltip: tooltip(&keys, pair, style),
+            label: label(pair),
         };
         KeyedPoint {
             key: pair.key.clone(),
@@ -121,14 +164,12 @@ pub(super) fn chart_data(
         mark_pareto_front(&mut points, chart.facets.len(), corner);
     }
 
-    notes.splice(
-        0..0,
-        uncertainty(
-            chart.kind,
-            labels::repeats(selected, &estimates),
-            shows_intervals.then_some(interval),
-        ),
-    );
+    let repeats = match statistic.is_of_mean() {
+        true => statistic.repeats(&estimates, style),
+        false => labels::repeats(selected, &estimates),
+    };
+    let interval = shows_intervals.then_some(interval);
+    notes.splice(0..0, uncertainty(chart.kind, statistic, repeats, interval));
     notes.extend(labels::undefined_notes(&estimates));
     notes.extend(labels::value_notes(&estimates));
     if let Some(rows) = rows {
@@ -246,7 +287,7 @@ fn pair(
         Some((key, lacking)) if !is_incomplete => Err(SelectError::new(
             format!(
                 "the point at {} has no `{lacking}`",
-                style.levels(keys, &key, true)
+                math::plain(&style.levels(keys, &key, true))
             ),
             "make `x` and `y` select the same points",
         )),
@@ -324,13 +365,25 @@ fn mark_pareto_front(points: &mut [KeyedPoint], facet_count: usize, best: Corner
 }
 
 /// The sentence on what the marks and their bands or error bars stand for.
-fn uncertainty(kind: Kind, repeats: Option<String>, interval: Option<String>) -> Option<String> {
+fn uncertainty(
+    kind: Kind,
+    statistic: Statistic,
+    repeats: Option<String>,
+    interval: Option<String>,
+) -> Option<String> {
     let marks = match kind {
         Kind::Lines => "bands",
         Kind::Bars | Kind::Scatter => "error bars",
         _ => return repeats.map(|repeats| format!("Mean over {repeats}.")),
     };
     match (repeats, interval) {
+        (Some(repeats), _) if statistic.uncertainty == Some(Uncertainty::Se) => Some(format!(
+            "Mean over {repeats}; {marks} show ± one standard error."
+        )),
+        (Some(repeats), _) if statistic.uncertainty == Some(Uncertainty::Ci) => Some(format!(
+            "Mean over {repeats}; {marks} show its {}.",
+            statistic.interval_name()
+        )),
         (Some(repeats), Some(interval)) => Some(format!(
             "Mean over {repeats}; {marks} show {interval}, its bounds averaged likewise."
         )),
@@ -349,7 +402,12 @@ fn csv(chart: &Chart, pairs: &[Pair], points: &[KeyedPoint]) -> String {
         &[""]
     };
     let has_front = chart.settings.pareto.is_some();
-    let measured = prefixes.iter().flat_map(|prefix| estimate_header(prefix));
+    let statistic = chart.statistic();
+    let measured = prefixes.iter().flat_map(|prefix| {
+        estimate_header(prefix)
+            .into_iter()
+            .chain(statistic.csv_header(prefix))
+    });
     let mut csv_file = CsvFile::new(
         chart
             .keys()
@@ -358,11 +416,11 @@ fn csv(chart: &Chart, pairs: &[Pair], points: &[KeyedPoint]) -> String {
             .chain(has_front.then(|| "pareto".to_owned())),
     );
     for (pair, keyed) in pairs.iter().zip(points) {
-        let measured = pair
-            .across
-            .iter()
-            .chain([&pair.main])
-            .flat_map(estimate_cells);
+        let measured = pair.across.iter().chain([&pair.main]).flat_map(|one| {
+            estimate_cells(one)
+                .into_iter()
+                .chain(statistic.csv_cells(one))
+        });
         csv_file.push(
             pair.key
                 .iter()

@@ -2,7 +2,11 @@
 //!
 //! No element has an id or a class, so any number of drawings can share one page.
 
-use crate::report::escape;
+use super::FONT_SIZE;
+use crate::report::{escape, math};
+
+/// The radius of a round marker.
+pub(super) const MARKER_RADIUS: f64 = 3.2;
 
 /// Which part of a text lies at its position.
 #[derive(Clone, Copy)]
@@ -12,10 +16,30 @@ pub enum Anchor {
     End,
 }
 
-/// A builder of an SVG document.
+/// A drawing, which can be written as an SVG document or exported.
 #[derive(Default)]
 pub struct Canvas {
-    body: String,
+    pub(super) shapes: Vec<Shape>,
+}
+
+pub(super) struct Shape {
+    pub geometry: Geometry,
+    /// SVG attributes, and never users' text.
+    pub style: String,
+    /// The words of a text, or the tooltip of any other shape.
+    pub text: String,
+}
+
+pub(super) enum Geometry {
+    Line(Vec<(f64, f64)>),
+    Polygon(Vec<(f64, f64)>),
+    Circle((f64, f64)),
+    Cross((f64, f64)),
+    Text {
+        at: (f64, f64),
+        anchor: Anchor,
+        degrees: u32,
+    },
 }
 
 impl Canvas {
@@ -26,16 +50,12 @@ impl Canvas {
 
     /// An open line through `points`.
     pub fn path(&mut self, points: &[(f64, f64)], style: &str) {
-        self.body += &format!("<path d=\"{}\" fill=\"none\" {style}/>\n", outline(points));
+        self.push(Geometry::Line(points.to_vec()), style, "");
     }
 
     /// A closed shape, with a `tooltip` unless that is empty.
     pub fn polygon(&mut self, points: &[(f64, f64)], style: &str, tooltip: &str) {
-        self.shape(
-            "path",
-            &format!("d=\"{}Z\" {style}", outline(points)),
-            tooltip,
-        );
+        self.push(Geometry::Polygon(points.to_vec()), style, tooltip);
     }
 
     /// A rectangle between two opposite corners.
@@ -46,10 +66,7 @@ impl Canvas {
     /// One of several shapes, so that series differ in more than colour.
     pub fn marker(&mut self, (x, y): (f64, f64), shape: usize, style: &str, tooltip: &str) {
         let corners: &[(f64, f64)] = match shape % 5 {
-            0 => {
-                let circle = format!("cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.2\" {style}");
-                return self.shape("circle", &circle, tooltip);
-            }
+            0 => return self.push(Geometry::Circle((x, y)), style, tooltip),
             1 => &[(-2.9, -2.9), (2.9, -2.9), (2.9, 2.9), (-2.9, 2.9)],
             2 => &[(0.0, -4.0), (3.8, 2.8), (-3.8, 2.8)],
             3 => &[(0.0, -4.1), (4.1, 0.0), (0.0, 4.1), (-4.1, 0.0)],
@@ -60,21 +77,14 @@ impl Canvas {
     }
 
     /// The cross that stands for an undefined value.
-    pub fn cross(&mut self, (x, y): (f64, f64), color: &str, tooltip: &str) {
-        let strokes = format!("M{:.1} {:.1}l8 8m0 -8l-8 8", x - 4.0, y - 4.0);
-        let attributes = format!("d=\"{strokes}\" stroke=\"{color}\" stroke-width=\"1.8\"");
-        self.shape("path", &attributes, tooltip);
+    pub fn cross(&mut self, at: (f64, f64), color: &str, tooltip: &str) {
+        let style = format!("stroke=\"{color}\" stroke-width=\"1.8\"");
+        self.push(Geometry::Cross(at), &style, tooltip);
     }
 
     /// Text whose baseline passes through `at`.
     pub fn text(&mut self, at: (f64, f64), text: &str, anchor: Anchor, style: &str) {
-        let anchor = match anchor {
-            Anchor::Start => "",
-            Anchor::Middle => " text-anchor=\"middle\"",
-            Anchor::End => " text-anchor=\"end\"",
-        };
-        let (x, y, text) = (at.0, at.1, escape::xml(text));
-        self.body += &format!("<text x=\"{x:.1}\" y=\"{y:.1}\"{anchor} {style}>{text}</text>\n");
+        self.rotated_text(at, text, anchor, 0, style);
     }
 
     /// Text rotated anticlockwise about `at`.
@@ -86,11 +96,15 @@ impl Canvas {
         degrees: u32,
         style: &str,
     ) {
-        let turn = format!(
-            "transform=\"rotate(-{degrees} {:.1} {:.1})\" {style}",
-            at.0, at.1
+        self.push(
+            Geometry::Text {
+                at,
+                anchor,
+                degrees,
+            },
+            style,
+            text,
         );
-        self.text(at, text, anchor, &turn);
     }
 
     /// The finished document, on white so that it reads on any background.
@@ -98,23 +112,83 @@ impl Canvas {
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.0}\" height=\"{height:.0}\" \
              viewBox=\"0 0 {width:.0} {height:.0}\" role=\"img\" aria-label=\"{}\" \
-             font-family=\"Helvetica, Arial, sans-serif\" font-size=\"12\" fill=\"{}\">\n\
+             font-family=\"Helvetica, Arial, sans-serif\" font-size=\"{FONT_SIZE}\" fill=\"{}\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"#ffffff\"/>\n{}</svg>\n",
             escape::xml(title),
             super::palette::TEXT_COLOR,
-            self.body
+            String::from_iter(self.shapes.iter().map(Shape::svg))
         )
     }
 
-    fn shape(&mut self, element: &str, attributes: &str, tooltip: &str) {
-        self.body += &match tooltip {
-            "" => format!("<{element} {attributes}/>\n"),
-            _ => format!(
-                "<{element} {attributes}><title>{}</title></{element}>\n",
-                escape::xml(tooltip)
-            ),
-        };
+    fn push(&mut self, geometry: Geometry, style: &str, text: &str) {
+        self.shapes.push(Shape {
+            geometry,
+            style: style.to_owned(),
+            text: text.to_owned(),
+        });
     }
+}
+
+impl Shape {
+    fn svg(&self) -> String {
+        let style = &self.style;
+        let (element, place) = match self.geometry {
+            Geometry::Line(ref points) => {
+                ("path", format!("d=\"{}\" fill=\"none\"", outline(points)))
+            }
+            Geometry::Polygon(ref points) => ("path", format!("d=\"{}Z\"", outline(points))),
+            Geometry::Circle((x, y)) => (
+                "circle",
+                format!("cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{MARKER_RADIUS}\""),
+            ),
+            Geometry::Cross((x, y)) => (
+                "path",
+                format!("d=\"M{:.1} {:.1}l8 8m0 -8l-8 8\"", x - 4.0, y - 4.0),
+            ),
+            Geometry::Text {
+                at: (x, y),
+                anchor,
+                degrees,
+            } => {
+                let anchor = match anchor {
+                    Anchor::Start => "",
+                    Anchor::Middle => " text-anchor=\"middle\"",
+                    Anchor::End => " text-anchor=\"end\"",
+                };
+                let turn = match degrees {
+                    0 => String::new(),
+                    _ => format!(" transform=\"rotate(-{degrees} {x:.1} {y:.1})\""),
+                };
+                let text = svg_text(&self.text);
+                return format!(
+                    "<text x=\"{x:.1}\" y=\"{y:.1}\"{anchor}{turn} {style}>{text}</text>\n"
+                );
+            }
+        };
+        match escape::xml(&math::plain(&self.text)).as_str() {
+            "" => format!("<{element} {place} {style}/>\n"),
+            tooltip => format!("<{element} {place} {style}><title>{tooltip}</title></{element}>\n"),
+        }
+    }
+}
+
+/// The content of a `text` element, with a `tspan` for each run of a formula.
+fn svg_text(text: &str) -> String {
+    if !math::has_formula(text) {
+        return escape::xml(text);
+    }
+    let mut rise = 0.0;
+    let tspan = |span: math::Span| {
+        let drop = (std::mem::replace(&mut rise, span.rise()) - span.rise()) * FONT_SIZE;
+        let italic = if span.italic {
+            " font-style=\"italic\""
+        } else {
+            ""
+        };
+        let (size, text) = (100.0 * span.size(), escape::xml(&span.text));
+        format!("<tspan dy=\"{drop:.1}\" font-size=\"{size}%\"{italic}>{text}</tspan>")
+    };
+    math::spans(text).into_iter().map(tspan).collect()
 }
 
 fn outline(points: &[(f64, f64)]) -> String {
@@ -134,7 +208,11 @@ pub fn text_width(text: &str) -> f64 {
         '\u{2e80}'.. => 12.5,
         _ => 6.9,
     };
-    text.chars().map(width).sum()
+    if !math::has_formula(text) {
+        return text.chars().map(width).sum();
+    }
+    let of_span = |span: &math::Span| span.size() * text_width(&span.text.replace('\u{a0}', " "));
+    math::spans(text).iter().map(of_span).sum()
 }
 
 /// `text` cut to `width` pixels, with an ellipsis if anything was cut.
@@ -143,7 +221,7 @@ pub fn truncated(text: &str, width: f64) -> String {
         return text.to_owned();
     }
     let mut kept = String::new();
-    for character in text.chars() {
+    for character in math::plain(text).chars() {
         kept.push(character);
         if text_width(&kept) + 12.0 > width {
             kept.pop();

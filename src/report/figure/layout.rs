@@ -4,7 +4,7 @@ use super::canvas::{Anchor, Canvas, text_width, truncated, wrapped};
 use super::palette::{ColorScale, GRID_COLOR, MUTED};
 use super::plot_area::PlotArea;
 use super::scale::Scale;
-use super::{Axis, Coordinate, Figure, Mark, Panel, Point, legend, marks};
+use super::{Axis, Coordinate, Figure, Mark, Panel, Point, legend, marks, point_labels};
 
 const LINE_HEIGHT: f64 = 15.0;
 const MIN_PANEL_WIDTH: f64 = 170.0;
@@ -13,8 +13,8 @@ const GUTTER: f64 = 14.0;
 /// The sine and cosine of the angle at which crowded labels are set.
 const SLANT: f64 = std::f64::consts::FRAC_1_SQRT_2;
 
-/// The figure as an SVG document.
-pub fn draw(figure: &Figure, width: f64) -> String {
+/// The drawing and its height.
+pub fn draw(figure: &Figure, width: f64) -> (Canvas, f64) {
     let mut canvas = Canvas::default();
     let shades = ColorScale::covering(figure.points().filter_map(|point| point.shade));
     let legend_height = legend::draw(&mut canvas, figure, shades.as_ref(), width);
@@ -46,6 +46,7 @@ pub fn draw(figure: &Figure, width: f64) -> String {
             draw_y_ticks(&mut canvas, &plot, grid.tick_width);
             label_height = label_height.max(draw_x_ticks(&mut canvas, &plot, &figure.x));
             marks::draw(&mut canvas, figure, panel, &plot, shades.as_ref());
+            point_labels::draw(&mut canvas, panel, &plot);
         }
         for (line, text) in grid.y_title.iter().enumerate() {
             let at = (
@@ -62,7 +63,7 @@ pub fn draw(figure: &Figure, width: f64) -> String {
         }
         top += 12.0;
     }
-    canvas.finish(width, top, &figure.title)
+    (canvas, top)
 }
 
 /// The dimensions that all panels share.

@@ -1,17 +1,22 @@
-//! Figures as SVG. A [`Figure`] holds numbers and names only; its layout is worked out for a given width,
+//! Figures as SVG, PDF and PNG. A [`Figure`] holds numbers and names only; its layout is worked out for a given width,
 //! so that a phone gets its own arrangement instead of a shrunken one.
 
 mod canvas;
+mod export;
 mod layout;
 mod legend;
 mod marks;
 mod palette;
 mod plot_area;
+mod point_labels;
 mod scale;
 
 pub use canvas::{Anchor, Canvas, text_width, truncated};
+pub use export::ExportSettings;
 pub use palette::{MUTED, series_color};
 
+/// The size of a figure's text, in pixels.
+const FONT_SIZE: f64 = 12.0;
 /// The width of a figure in its own file and on a wide screen, in pixels.
 pub const WIDE: f64 = 760.0;
 /// The width of a figure on a phone.
@@ -96,6 +101,8 @@ pub struct Point {
     pub shade: Option<f64>,
     /// Shown on hover.
     pub tooltip: String,
+    /// Written beside the point.
+    pub label: String,
 }
 
 /// A coordinate, which may be undefined, with its uncertainty.
@@ -132,7 +139,8 @@ impl Panel {
 impl Figure {
     /// The figure as an SVG document `width` pixels wide.
     pub fn to_svg(&self, width: f64) -> String {
-        layout::draw(self, width)
+        let (canvas, height) = layout::draw(self, width);
+        canvas.finish(width, height, &self.title)
     }
 
     fn points(&self) -> impl Iterator<Item = &Point> {

@@ -2,8 +2,9 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Page, SluggedSection, StageProvenance, graph, paragraphs, verdicts};
-use crate::report::{Exhibit, Report};
+use super::{Page, SluggedSection, StageProvenance, graph, headlines, paragraphs, verdicts};
+use crate::report::section::Exported;
+use crate::report::{Exhibit, Report, math};
 
 /// Shorter pages need no table of contents.
 const MIN_SECTIONS_FOR_CONTENTS: usize = 4;
@@ -39,7 +40,9 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         @if !page.warnings.is_empty() {
             div.notice { strong { "Part of the pipeline has no effect." } ul { @for line in &page.warnings { li { (line) } } } }
         }
-        @if !page.claims.is_empty() {
+        @if page.has_headlines() {
+            (headlines::html(page))
+        } @else if !page.claims.is_empty() {
             section #claims { h2 { "Claims" } (verdicts::list(&page.claims)) }
         }
         @if sections().count() >= MIN_SECTIONS_FOR_CONTENTS {
@@ -56,6 +59,9 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
             }
             @for named in sections { (section(named)) }
         }
+        @if page.has_headlines() && !page.claims.is_empty() {
+            section #claims { h2 { "Claims" } (headlines::folded(&page.claims)) }
+        }
         section #stages { h2 { "Stages" } div.graph { (PreEscaped(graph::draw(&page.stages))) } }
         section #provenance {
             h2 { "Provenance" }
@@ -68,7 +74,18 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
 }
 
 fn text(text: &str) -> Markup {
-    html! { @for paragraph in paragraphs(text) { p { (paragraph) } } }
+    html! { @for paragraph in paragraphs(text) { p { (math::html(&paragraph)) } } }
+}
+
+/// The names and extensions of a figure's files.
+fn figure_formats(exported: Option<&Exported>) -> Vec<(&'static str, &'static str)> {
+    let mut formats = vec![("SVG", "svg"), ("CSV", "csv")];
+    if let Some(exported) = exported {
+        let pictures = [("PDF", "pdf"), ("PNG", "png")].into_iter();
+        formats.extend(pictures.filter(|(_, extension)| exported.files.contains_key(*extension)));
+        formats.push(("LaTeX", "tex"));
+    }
+    formats
 }
 
 fn section(SluggedSection { section, slug }: &SluggedSection) -> Markup {
@@ -84,15 +101,15 @@ fn section(SluggedSection { section, slug }: &SluggedSection) -> Markup {
                     (PreEscaped(html))
                     (files("tables", &[("CSV", "csv"), ("Markdown", "md"), ("LaTeX", "tex")]))
                 }
-                Some(Exhibit::Figure { svg, narrow_svg, notes, .. }) => {
+                Some(Exhibit::Figure { svg, narrow_svg, notes, exported, .. }) => {
                     figure {
                         div.wide { (PreEscaped(svg)) }
                         div.narrow { (PreEscaped(narrow_svg)) }
-                        figcaption.notes { (notes.join(" ")) }
+                        figcaption.notes { (math::html(&notes.join(" "))) }
                     }
-                    (files("figures", &[("SVG", "svg"), ("CSV", "csv")]))
+                    (files("figures", &figure_formats(exported.as_deref())))
                 }
-                Some(Exhibit::Missing { notes }) => p.notice { "Nothing to show. " (notes.join(" ")) },
+                Some(Exhibit::Missing { notes }) => p.notice { "Nothing to show. " (math::html(&notes.join(" "))) },
                 None => {}
             }
         }

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Page, SluggedSection, paragraphs};
+use super::{Page, SluggedSection, headlines, paragraphs};
 use crate::report::escape::markdown;
-use crate::report::verdict::{ClaimResult, Comparison, Verdict};
-use crate::report::{Exhibit, Report};
+use crate::report::verdict::{ClaimResult, Comparison, Verdict, tally_text};
+use crate::report::{Exhibit, Report, math};
 
 /// Keeps the summary readable, and within the size limit of a pull request's comment.
 const MAX_ROWS: usize = 60;
@@ -66,7 +66,7 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
     let escaped = |text: &str| {
         paragraphs(text)
             .into_iter()
-            .map(|paragraph| markdown(&paragraph))
+            .map(|paragraph| math::markdown(&paragraph))
     };
     let mut blocks = vec![format!("# {}", markdown(page.title()))];
     blocks.extend(
@@ -82,7 +82,13 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
     );
     let warning = |line: &String| format!("> **Warning:** {}", markdown(line));
     blocks.extend(page.warnings.iter().map(warning));
-    if !page.claims.is_empty() {
+    blocks.extend(headlines::markdown(page));
+    if page.has_headlines() {
+        let failing = page.failing_claims();
+        if !failing.is_empty() {
+            blocks.extend(["## Claims that fail".to_owned(), claims_markdown(&failing)]);
+        }
+    } else if !page.claims.is_empty() {
         blocks.extend(["## Claims".to_owned(), claims_markdown(&page.claims)]);
     }
     for (index, (report, sections)) in reports.iter().enumerate() {
@@ -110,6 +116,12 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
                 None => {}
             }
         }
+    }
+    if page.has_headlines() && !page.claims.is_empty() {
+        let (tally, table) = (tally_text(&page.claims), claims_markdown(&page.claims));
+        blocks.push(format!(
+            "## Claims\n\n<details><summary>{tally}</summary>\n\n{table}\n</details>"
+        ));
     }
     blocks.push(format!("## Provenance\n\nMade by effortlab {}. To reproduce it, run this in the pipeline's folder:", env!("CARGO_PKG_VERSION")));
     blocks.push(

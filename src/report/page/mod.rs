@@ -1,6 +1,7 @@
 //! The results folder: one offline page, and each of its tables and figures as files.
 
 mod graph;
+mod headlines;
 mod html;
 mod index;
 mod markdown;
@@ -12,10 +13,13 @@ pub use markdown::claims_markdown;
 pub use unfinished::unfinished;
 
 use super::verdict::ClaimResult;
-use super::{Exhibit, Report, Section, escape};
+use super::{Exhibit, Report, Section, escape, named};
 
 /// The name of the page in the results folder.
 pub const PAGE_FILE: &str = "report.html";
+
+/// The name of the named numbers' file there.
+pub const NUMBERS_FILE: &str = "numbers.tex";
 
 /// All that a page shows. It holds no time and nothing of the machine, so that equal results give equal bytes.
 #[derive(Clone, Debug, Default)]
@@ -66,33 +70,63 @@ impl Page {
     }
 
     /// Every file of the results folder, by its path inside it.
-    pub fn files(&self) -> Vec<(String, String)> {
+    pub fn files(&self) -> Vec<(String, Vec<u8>)> {
         let reports = self.named();
-        let mut files = vec![
+        let mut texts = vec![
             (PAGE_FILE.to_owned(), html::page(self, &reports)),
             ("report.md".to_owned(), markdown::page(self, &reports)),
         ];
+        let numbers = self
+            .reports
+            .iter()
+            .flat_map(|report| report.numbers.clone());
+        let numbers = named::Numbers::from_iter(numbers);
+        if !numbers.is_empty() {
+            texts.push((NUMBERS_FILE.to_owned(), named::latex(&numbers)));
+        }
+        let mut files = Vec::from_iter(
+            texts
+                .into_iter()
+                .map(|(name, text)| (name, text.into_bytes())),
+        );
         for SluggedSection { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
-            let (folder, formats) = match &section.exhibit {
+            let mut add = |folder: &str, extension: &str, content: &[u8]| {
+                files.push((format!("{folder}/{slug}.{extension}"), content.to_vec()));
+            };
+            match &section.exhibit {
                 Some(Exhibit::Table {
                     markdown,
                     latex,
                     csv,
+                    tabular,
                     ..
-                }) => (
-                    "tables",
-                    vec![("csv", csv), ("md", markdown), ("tex", latex)],
-                ),
-                Some(Exhibit::Figure { svg, csv, .. }) => {
-                    ("figures", vec![("csv", csv), ("svg", svg)])
+                }) => {
+                    let bare = tabular.iter().map(|text| ("tabular.tex", text));
+                    for (extension, text) in [("csv", csv), ("md", markdown), ("tex", latex)]
+                        .into_iter()
+                        .chain(bare)
+                    {
+                        add("tables", extension, text.as_bytes());
+                    }
                 }
-                Some(Exhibit::Missing { .. }) | None => continue,
-            };
-            files.extend(
-                formats.into_iter().map(|(extension, text)| {
-                    (format!("{folder}/{slug}.{extension}"), text.clone())
-                }),
-            );
+                Some(Exhibit::Figure {
+                    svg, csv, exported, ..
+                }) => {
+                    add("figures", "csv", csv.as_bytes());
+                    add("figures", "svg", svg.as_bytes());
+                    if let Some(exported) = exported {
+                        for (extension, file) in &exported.files {
+                            add("figures", extension, &hex::decode(file).unwrap_or_default());
+                        }
+                        add(
+                            "figures",
+                            "tex",
+                            exported.caption.figure(slug, &exported.notes).as_bytes(),
+                        );
+                    }
+                }
+                Some(Exhibit::Missing { .. }) | None => {}
+            }
         }
         files
     }

@@ -37,14 +37,21 @@ pub fn list(claims: &[ClaimResult]) -> Markup {
         @for claim in claims {
             div.claim.prominent[claim.verdict().is_prominent()] {
                 div.heading { h3 { (claim.name) } div { (outcome(claim)) } }
-                @if !claim.source.is_empty() { p.notes { (claim.source) } }
-                (numbers(claim))
-                @if let Some(text) = claim.control_text() { p.finding { (text) } }
-                @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
-                @for warning in claim.warnings() { p.reason { strong { "warning: " } (warning.to_string()) } }
-                @if !claim.note.is_empty() { p.notes { (claim.note) } }
+                (details(claim))
             }
         }
+    }
+}
+
+/// A claim's source, comparisons, reasons and note.
+pub fn details(claim: &ClaimResult) -> Markup {
+    html! {
+        @if !claim.source.is_empty() { p.notes { (claim.source) } }
+        (numbers(claim))
+        @if let Some(text) = claim.control_text() { p.finding { (text) } }
+        @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
+        @for warning in claim.warnings() { p.reason { strong { "warning: " } (warning.to_string()) } }
+        @if !claim.note.is_empty() { p.notes { (claim.note) } }
     }
 }
 

@@ -1,16 +1,23 @@
 //! Tables: a selection laid out in rows and columns.
 
+mod bold;
 mod grid;
+mod published;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
+pub use self::published::Draft;
+
+use self::bold::Bold;
 use self::grid::{Entry, Grid};
+use self::published::DraftCell;
 use super::csv_file::{CsvFile, estimate_cells, estimate_header};
 use super::labels::{self, Style, push_new};
-use super::{Exhibit, MAX_CELLS, number, suppress};
+use super::statistic::{Statistic, Uncertainty};
+use super::{Caption, Exhibit, MAX_CELLS, number, suppress};
 use crate::table::select::with_selection;
-use crate::table::select::{Cell, Estimate, OneOrMany, SelectError, Selected, identity};
+use crate::table::select::{Cell, Estimate, Filter, OneOrMany, SelectError, Selected, identity};
 use crate::table::{Gathered, Value};
 
 /// Notes beyond this many are left to the CSV file.
@@ -28,6 +35,21 @@ with_selection! {
         /// Decimal places, 0 to 15. Default: 3; none for counts, and more if all values are under 0.01.
         #[serde(default)]
         pub decimals: Option<usize>,
+        /// What stands beside a mean over seeds or folds: `sd`, `se` or `ci`. Default: `sd`, and the metric's own interval.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub uncertainty: Option<Uncertainty>,
+        /// The confidence level of `uncertainty: ci`. Default: 0.95.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub level: Option<f64>,
+        /// Shows differences from the rows that have these values, such as `{method: erm}`, paired by seed and fold.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub baseline: Option<Filter>,
+        /// Claims, by their names or first words, whose `near` values are shown beside the cells that they test.
+        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        pub published: OneOrMany<String>,
+        /// Rules for the values to set in bold.
+        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        pub bold: OneOrMany<Bold>,
     }
 }
 
@@ -45,13 +67,25 @@ impl TableSettings {
             .collect()
     }
 
+    /// What it shows of the repeats.
+    pub fn statistic(&self) -> Statistic<'_> {
+        Statistic {
+            uncertainty: self.uncertainty,
+            level: self.level,
+            baseline: self.baseline.as_ref(),
+        }
+    }
+
     /// The errors that can be found without data.
     pub fn check(&self) -> Vec<SelectError> {
-        let mut faults = self.selection().check(&self.keys());
-        if self.decimals.is_some_and(|decimals| decimals > 15) {
+        let keys = self.keys();
+        let mut faults = [self.selection().check(&keys), self.statistic().check()].concat();
+        faults.extend(number::check_decimals(self.decimals));
+        faults.extend(self.bold.iter().flat_map(|rule| rule.check(&keys)));
+        if self.baseline.is_some() && !self.published.is_empty() {
             faults.push(SelectError::new(
-                "`decimals` is over 15",
-                "a number holds no more digits than that",
+                "`published` values cannot stand beside differences from a `baseline`",
+                "show them in a table of their own",
             ));
         }
         faults
@@ -60,56 +94,90 @@ impl TableSettings {
     /// The table in every format.
     pub fn build(
         &self,
-        title: &str,
+        caption: &Caption,
         gathered: &Gathered,
         style: Style,
     ) -> Result<Exhibit, SelectError> {
-        let (selection, keys) = (self.selection(), self.keys());
+        let (selection, keys, statistic) = (self.selection(), self.keys(), self.statistic());
         let selected = selection.select(gathered)?;
-        let mut cells = suppress::estimates(&selected, &keys, style)?;
         let mut notes = style.selection_notes(&selection, &selected, &keys);
+        let mut cells =
+            statistic.cells((&selection, &selected), gathered, &keys, style, &mut notes)?;
         if cells.is_empty() {
             return Ok(Exhibit::Missing { notes });
         }
         let sides = (&keys[..], keys.len() - self.columns.len());
         notes.extend(suppress::hide_labels(&mut cells, sides, &selected, style));
-        let mut csv_file = CsvFile::new(keys.iter().cloned().chain(estimate_header("")));
-        for cell in &cells {
-            csv_file.push(
-                cell.key
-                    .iter()
-                    .cloned()
-                    .chain(estimate_cells(&cell.content)),
-            );
+        let header = keys.iter().cloned().chain(estimate_header(""));
+        let mut csv = CsvFile::new(header.chain(statistic.csv_header("")));
+        for Cell { key, content } in &cells {
+            let row = key.iter().cloned().chain(estimate_cells(content));
+            csv.push(row.chain(statistic.csv_cells(content)));
         }
 
         let measure = style.measure(&selection, &selected);
         let estimates: Vec<&Estimate> = cells.iter().map(|cell| &cell.content).collect();
-        notes.splice(0..0, legend(&selected, &estimates));
+        notes.splice(0..0, legend(&selected, &estimates, statistic, style));
         if !self.columns.is_empty() && measure != crate::table::select::VALUE {
             notes.insert(0, format!("Values: {measure}."));
         }
         notes.extend(labels::undefined_notes(&estimates));
-        let mut grid = self.arrange(&keys, &cells, &selected, style)?;
+        let decimals = (self.decimals).unwrap_or_else(|| {
+            number::decimals_for(cells.iter().filter_map(|cell| cell.content.mean))
+        });
+        let (mut grid, positions) = self.arrange(&keys, &cells, &selected, decimals, style)?;
         if self.columns.is_empty() {
-            grid.headings = vec![vec![measure]];
+            grid.headings = vec![vec![statistic.title(measure, style)]];
         }
-        grid.notes = notes;
-        Ok(Exhibit::Table {
-            html: grid.html(),
-            markdown: grid.markdown(),
-            latex: grid.latex(title),
-            csv: csv_file.finish(),
-        })
+        for rule in self.bold.iter() {
+            let (best, note) = rule.apply(&cells, &keys, decimals, style);
+            for (row, column) in best.into_iter().map(|index| positions[index]) {
+                grid.rows[row].1[column].is_best = true;
+            }
+            notes.extend(note);
+        }
+        (grid.notes, grid.caption) = (notes, caption.clone());
+        let mut exhibit = grid.exhibit(csv.clone().finish());
+        if self.published.is_empty() {
+            return Ok(exhibit);
+        }
+
+        let unplaced = self
+            .filter
+            .mentions()
+            .filter(|(column, _)| !keys.contains(column));
+        let fixed = unplaced.filter_map(|(column, _)| Some((selected.constant(&column)?, column)));
+        let fixed = Vec::from_iter(fixed.map(|(value, column)| (column, value)));
+        let draft_cell = |(cell, position): (Cell, _)| DraftCell {
+            position,
+            labels: keys
+                .iter()
+                .cloned()
+                .zip(cell.key)
+                .chain(fixed.clone())
+                .collect(),
+            mean: cell.content.mean,
+        };
+        if let Exhibit::Table { draft, .. } = &mut exhibit {
+            *draft = Some(Box::new(Draft {
+                claims: self.published.to_vec(),
+                grid,
+                csv,
+                cells: cells.into_iter().zip(positions).map(draft_cell).collect(),
+            }));
+        }
+        Ok(exhibit)
     }
 
+    /// The grid, and each cell's row and column in it.
     fn arrange(
         &self,
         keys: &[String],
         cells: &[Cell],
         selected: &Selected,
+        decimals: usize,
         style: Style,
-    ) -> Result<Grid, SelectError> {
+    ) -> Result<(Grid, Vec<(usize, usize)>), SelectError> {
         let split = keys.len() - self.columns.len();
         let (row_keys, column_keys) = keys.split_at(split);
         let labels = |side: Range<usize>| {
@@ -135,22 +203,29 @@ impl TableSettings {
                 |index| style.levels(&column_keys[index..=index], &values[index..=index], true);
             (0..values.len()).map(single).collect()
         };
-        let decimals = (self.decimals).unwrap_or_else(|| {
-            number::decimals_for(cells.iter().filter_map(|cell| cell.content.mean))
-        });
-        let by_key: HashMap<_, _> = cells
+        let by_key: HashMap<_, usize> = cells
             .iter()
-            .map(|cell| (identity(&cell.key), &cell.content))
+            .map(|cell| identity(&cell.key))
+            .zip(0..)
             .collect();
+        let mut positions = vec![(0, 0); cells.len()];
         let mut grid = Grid {
             row_headers: row_keys.iter().map(|name| style.column(name)).collect(),
             headings: columns.iter().map(heading).collect(),
             ..Grid::default()
         };
-        for row in &rows {
-            let entries = columns.iter().map(|column| {
+        for (down, row) in rows.iter().enumerate() {
+            let entries = columns.iter().enumerate().map(|(across, column)| {
                 match by_key.get(&identity(row.iter().chain(column))) {
-                    Some(estimate) => entry(estimate, decimals, &mut grid.footnotes),
+                    Some(&index) => {
+                        positions[index] = (down, across);
+                        entry(
+                            &cells[index].content,
+                            self.statistic(),
+                            decimals,
+                            &mut grid.footnotes,
+                        )
+                    }
                     None => Entry {
                         word: "–".to_owned(),
                         ..Entry::default()
@@ -159,17 +234,35 @@ impl TableSettings {
             });
             grid.rows.push((words(row_keys, row), entries.collect()));
         }
-        Ok(grid)
+        Ok((grid, positions))
     }
 }
 
 /// Sentences on what the ± and the brackets mean.
-fn legend(selected: &Selected, estimates: &[&Estimate]) -> Vec<String> {
+fn legend(
+    selected: &Selected,
+    estimates: &[&Estimate],
+    statistic: Statistic,
+    style: Style,
+) -> Vec<String> {
+    if statistic.is_of_mean() {
+        let sentence = |repeats| match statistic.uncertainty {
+            Some(Uncertainty::Se) => format!("Mean ± standard error over {repeats}."),
+            _ => format!(
+                "Mean over {repeats}. In brackets: its {}.",
+                statistic.interval_name()
+            ),
+        };
+        return Vec::from_iter(statistic.repeats(estimates, style).map(sentence));
+    }
     let repeats = labels::repeats(selected, estimates);
     let mut sentences: Vec<String> = (repeats.iter())
         .map(|repeats| format!("Mean ± population standard deviation over {repeats}."))
         .collect();
-    if estimates.iter().any(|estimate| estimate.interval.is_some()) {
+    if estimates
+        .iter()
+        .any(|estimate| statistic.interval(estimate).is_some())
+    {
         let averaged = if repeats.is_some() {
             ", its bounds averaged likewise"
         } else {
@@ -183,7 +276,12 @@ fn legend(selected: &Selected, estimates: &[&Estimate]) -> Vec<String> {
     sentences
 }
 
-fn entry(estimate: &Estimate, decimals: usize, footnotes: &mut Vec<(char, String)>) -> Entry {
+fn entry(
+    estimate: &Estimate,
+    statistic: Statistic,
+    decimals: usize,
+    footnotes: &mut Vec<(char, String)>,
+) -> Entry {
     let fixed = |value| number::fixed(value, decimals);
     let (undefined, values) = (estimate.undefined, estimate.values);
     let word = match estimate.mean {
@@ -208,11 +306,12 @@ fn entry(estimate: &Estimate, decimals: usize, footnotes: &mut Vec<(char, String
     }
     Entry {
         mean: estimate.mean.map(fixed),
-        std_dev: estimate.std_dev.map(fixed),
-        interval: estimate
-            .interval
+        std_dev: statistic.plus_minus(estimate).map(fixed),
+        interval: statistic
+            .interval(estimate)
             .map(|(low, high)| format!("[{}, {}]", fixed(low), fixed(high))),
         word,
         marks: marks.join(","),
+        ..Entry::default()
     }
 }

@@ -87,6 +87,11 @@ impl Condition {
         })
     }
 
+    /// Whether it is one value or one set of bounds, and no list of several.
+    pub fn is_one_choice(&self) -> bool {
+        self.0.len() == 1
+    }
+
     /// The values that are left out by name.
     pub fn unwanted(&self) -> impl Iterator<Item = &Value> {
         self.0.iter().flat_map(|choice| match choice {

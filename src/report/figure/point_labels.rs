@@ -1,0 +1,72 @@
+//! Puts each point's label beside it, where it covers the least.
+
+use super::Panel;
+use super::canvas::{Anchor, Canvas, text_width, truncated};
+use super::plot_area::PlotArea;
+
+const FONT_SIZE: f64 = 10.0;
+/// The room between a marker's centre and its label.
+const GAP: f64 = 5.0;
+/// The sides of a point that are tried, in order of preference.
+const SIDES: [(f64, f64); 8] = [
+    (1.0, -1.0),
+    (-1.0, -1.0),
+    (1.0, 1.0),
+    (-1.0, 1.0),
+    (1.0, 0.0),
+    (-1.0, 0.0),
+    (0.0, -1.0),
+    (0.0, 1.0),
+];
+
+/// Left, top, right and bottom.
+type Bounds = [f64; 4];
+
+fn around((x, y): (f64, f64), (half_width, half_height): (f64, f64)) -> Bounds {
+    [
+        x - half_width,
+        y - half_height,
+        x + half_width,
+        y + half_height,
+    ]
+}
+
+fn overlap(a: &Bounds, b: &Bounds) -> f64 {
+    let along = |axis: usize| (a[axis + 2].min(b[axis + 2]) - a[axis].max(b[axis])).max(0.0);
+    along(0) * along(1)
+}
+
+/// Draws the labels of `panel`'s points.
+pub fn draw(canvas: &mut Canvas, panel: &Panel, plot: &PlotArea) {
+    let labelled = panel.points().filter(|point| !point.label.is_empty());
+    let labelled = Vec::from_iter(
+        labelled.filter_map(|point| Some((plot.pixel(point.place()?), &point.label))),
+    );
+    let mut taken = Vec::from_iter(labelled.iter().map(|(at, _)| around(*at, (4.0, 4.0))));
+    let frame = [
+        plot.left,
+        plot.top - GAP,
+        plot.right + 2.0 * GAP,
+        plot.bottom,
+    ];
+    for ((x, y), label) in labelled {
+        let label = truncated(label, (plot.right - plot.left) / 2.0);
+        let half = (text_width(&label) * FONT_SIZE / 24.0, FONT_SIZE / 2.0);
+        let candidates = SIDES.map(|(right, down)| {
+            let gap = if right * down == 0.0 { GAP } else { 0.6 * GAP };
+            let centre = (x + right * (gap + half.0), y + down * (gap + half.1));
+            let bounds = around(centre, half);
+            let outside = overlap(&bounds, &bounds) - overlap(&bounds, &frame);
+            let covered: f64 = taken.iter().map(|other| overlap(&bounds, other)).sum();
+            ((covered + 4.0 * outside).round(), centre)
+        });
+        let best = candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        let centre = best.map_or((x, y), |(_, centre)| centre);
+        taken.push(around(centre, half));
+        let (at, style) = (
+            (centre.0, centre.1 + 3.6),
+            format!("font-size=\"{FONT_SIZE}\""),
+        );
+        canvas.text(at, &label, Anchor::Middle, &style);
+    }
+}
