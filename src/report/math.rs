@@ -255,6 +255,8 @@ impl Typesetter<'_> {
         font: &mut Option<Font>,
     ) -> Result<(), String> {
         self.element(level, font)?;
+        // The space after a function such as `\max` belongs after its script.
+        let space = self.spans.pop_if(|span| span.text == "\u{a0}");
         let accent = match (position, self.events.as_slice().first()) {
             (
                 ScriptPosition::AboveBelow,
@@ -288,6 +290,7 @@ impl Typesetter<'_> {
                 self.element(own, font)?;
             }
         }
+        self.spans.extend(space);
         Ok(())
     }
 
@@ -303,6 +306,8 @@ impl Typesetter<'_> {
             false => symbol.to_owned(),
         };
         let (text, italic) = match content {
+            // The parser gives `\ ` and `~` as HTML.
+            Content::Text("&nbsp;") => ("\u{a0}".to_owned(), false),
             Content::Text(text) | Content::Number(text) => (text.to_owned(), false),
             Content::Function(name) => {
                 let is_bracketed = matches!(
@@ -314,12 +319,11 @@ impl Typesetter<'_> {
                 );
                 let takes_operand =
                     matches!(self.events.as_slice().first(), Some(Event::Content(_)));
-                let space = if takes_operand && !is_bracketed {
-                    "\u{a0}"
-                } else {
-                    ""
-                };
-                (format!("{name}{space}"), false)
+                self.push(name, false, level);
+                if is_bracketed || !takes_operand {
+                    return;
+                }
+                ("\u{a0}".to_owned(), false)
             }
             Content::Ordinary { content, .. } => {
                 let is_variable = content.is_ascii_alphabetic() || content.is_lowercase();
@@ -338,5 +342,25 @@ impl Typesetter<'_> {
             | Content::Punctuation(content) => (content.to_string(), false),
         };
         self.push(text, italic, level);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formula_reads_on_one_line() {
+        for (source, expected) in [
+            (
+                r"\max_z x,\ y~z",
+                "max<sub><i>z</i></sub> <i>x</i>,  <i>y</i> <i>z</i>",
+            ),
+            (r"\frac{1+2}{3} \leq -4", "(1 + 2)/3 ≤ −4"),
+            (r"\log(2) < 10^{-3}", "log(2) &lt; 10<sup>−3</sup>"),
+        ] {
+            let shown = html(&mark(&format!(r"\({source}\)")).unwrap()).into_string();
+            assert_eq!(shown.replace('\u{a0}', " "), expected);
+        }
     }
 }

@@ -53,7 +53,7 @@ pub fn draw(canvas: &mut Canvas, panel: &Panel, plot: &PlotArea) {
         let label = truncated(label, (plot.right - plot.left) / 2.0);
         let half = (text_width(&label) * FONT_SIZE / 24.0, FONT_SIZE / 2.0);
         let candidates = SIDES.map(|(right, down)| {
-            let gap = if right * down == 0.0 { GAP } else { 0.6 * GAP };
+            let gap = if right * down == 0.0 { GAP } else { 0.8 * GAP };
             let centre = (x + right * (gap + half.0), y + down * (gap + half.1));
             let bounds = around(centre, half);
             let outside = overlap(&bounds, &bounds) - overlap(&bounds, &frame);
