@@ -90,7 +90,10 @@ pub(super) fn chart_data(
                 "narrow `where`, or remove `point_labels`",
             ));
         }
-        notes.push(format!("Beside each point: {}.", style.columns(labelled)));
+        notes.push(format!(
+            "Beside each point, where there is room: {}.",
+            style.columns(labelled)
+        ));
     }
     let label = |pair: &Pair| {
         let position = |column: &String| keys.iter().position(|key| key == column);

@@ -1,4 +1,4 @@
-//! Puts each point's label beside it, where it covers the least.
+//! Puts each point's label beside it, where it covers the least. A label without room is left out.
 
 use super::Panel;
 use super::canvas::{Anchor, Canvas, text_width, truncated};
@@ -7,6 +7,8 @@ use super::plot_area::PlotArea;
 const FONT_SIZE: f64 = 10.0;
 /// The room between a marker's centre and its label.
 const GAP: f64 = 5.0;
+/// The most square pixels of a label that may cover other labels and markers.
+const MAX_OVERLAP: f64 = 20.0;
 /// The sides of a point that are tried, in order of preference.
 const SIDES: [(f64, f64); 8] = [
     (1.0, -1.0),
@@ -61,7 +63,10 @@ pub fn draw(canvas: &mut Canvas, panel: &Panel, plot: &PlotArea) {
             ((covered + 4.0 * outside).round(), centre)
         });
         let best = candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        let centre = best.map_or((x, y), |(_, centre)| centre);
+        // Overprinted, neither label could be read.
+        let Some((_, centre)) = best.filter(|(cost, _)| *cost <= MAX_OVERLAP) else {
+            continue;
+        };
         taken.push(around(centre, half));
         let (at, style) = (
             (centre.0, centre.1 + 3.6),
