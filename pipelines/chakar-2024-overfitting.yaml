@@ -11,6 +11,7 @@ params:
     acs: [800, 800, 800, 800, 800, 800, 800, 800, 800, 800]
     german: [200, 200, 200, 200, 200]
   penalties: {erm: none, covariance: covariance, kde: kde, loss: loss}
+  every_fit: {} # settings that replace each fit's own penalty
   error: {metric: error_rate, statistic: overall}
   disparity: {metric: equal_improvability, statistic: deviation}
 
@@ -49,28 +50,35 @@ include:
   - {file: chakar-2024/acs.yaml, as: acs, params: {source: $acs}}
 
 stages:
-  # The study takes "the first 1000 samples". The file begins with people in institutions and dormitories, of whom few
-  # earn much, and the study's error rates are too high for those. So we also take the first 1,000 after a shuffle.
-  few:
+  # The study's "first 1000 samples" are random ones, as its loader shuffles: 800 from the start of its training rows,
+  # and the 200 that follow the first 800 of its test rows. `moves` is the study as it was run, and as it was meant.
+  few_train: &few
     kind: split
-    matrix: {people: {first: acs/people, random: acs/parts.train}}
-    data: {from: $people, where: &one-attribute {sensitive: [one]}}
+    matrix: &moves {moves: {run: acs/parts_as_run, meant: acs/parts}}
+    data: {from: "${moves}.train", where: &one-attribute {sensitive: [one]}}
     first: 1000
     train: 0.8
+    shuffle: false
+
+  few_test: {<<: *few, data: {from: "${moves}.test", where: *one-attribute}}
+
+  # The study holds out a fifth of the training rows, and its training figures leave those out.
+  acs_rows: &holdout {kind: split, matrix: {seed: $seeds}, data: few_train.train, train: 0.8, seed: $seed}
+  german_rows: {<<: *holdout, data: {from: german/parts_as_run.train, where: *one-attribute}}
 
   # Table 5: ten layers of 800. The table has no column for the covariance penalty.
   acs_network: &training
     kind: train
     matrix:
       method: {erm: 0, kde: 0.3, loss: 0.3}
-      seed: $seeds
-    data: few.train
+    data: acs_rows.train
     model: {type: mlp, hidden: $hidden.acs}
-    use_groups: true
+    use_groups: $sensitive.add_groups
     scale: {standard: $sensitive.standardise}
-    fairness: &fairness {penalty: "$penalties[$method]", lambda: $method, budget: $budget}
+    fairness:
+      <<: [$every_fit, {penalty: "$penalties[$method]", lambda: $method}]
+      budget: $budget
     optimizer: &optimizer {rate: 1e-4, epochs: $epochs, batch: 256, weight_decay: 1e-4}
-    holdout: 0.2
     seed: $seed
 
   # Table 3: five layers of 200. Its settings were not released, so held-out rows choose the rate and λ.
@@ -84,16 +92,17 @@ stages:
         loss: {lambdas: [0.1, 0.5], goal: $disparity}
       rate: [1e-4, 1e-3]
       lambda: $method.lambdas
-      seed: $seeds
-    data: {from: german/parts.train, where: *one-attribute}
+    data: german_rows.train
     model: {type: mlp, hidden: $hidden.german}
-    fairness: {<<: *fairness, lambda: $lambda}
+    fairness:
+      <<: [$every_fit, {penalty: "$penalties[$method]", lambda: $lambda}]
+      budget: $budget
     optimizer: {<<: *optimizer, rate: $rate}
 
   validation: &scoring
     kind: evaluate
     model: candidates
-    data: candidates.holdout
+    data: german_rows.test
     measures:
       - error_rate
       - equal_improvability: {at: [$budget]}
@@ -106,9 +115,17 @@ stages:
     subject_to: {where: $error, near_lowest: 0.05}
     undefined: exclude
 
-  # `train` includes the held-out rows.
-  german_audit: {<<: *scoring, matrix: &parts {part: [train, test]}, model: german_network, data: "german/parts.${part}"}
-  acs_audit: {<<: *scoring, matrix: *parts, model: acs_network, data: "few.${part}"}
+  german_audit:
+    <<: *scoring
+    matrix: {part: {train: german_rows.train, test: german/parts_as_run.test}}
+    model: german_network
+    data: $part
+
+  acs_audit:
+    <<: *scoring
+    matrix: {part: {train: acs_rows.train, test: few_test.test}}
+    model: acs_network
+    data: $part
 
   summary:
     kind: report

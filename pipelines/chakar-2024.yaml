@@ -10,8 +10,12 @@ params:
   holdout: 0.2
   epochs: 100
   german_epochs: 300
-  longer_epochs: 667 # 100 epochs of all 195,665 people take as many steps as this many of the sample's 29,350
+  acs_epochs: 667 # 100 epochs of all 195,665 people take as many steps as this many of the sample's 29,350
+  network_epochs: {synthetic: $epochs, german: $german_epochs, acs: $epochs}
   first: null # how many people of each data set to use; null for all
+  # Settings that replace each fit's own penalty, and each simulation's own policy. The controls set them.
+  every_fit: {}
+  every_simulation: {}
 
   # The settings of the study's code. Rates and λ are given for one sensitive attribute and for two.
   datasets:
@@ -32,7 +36,7 @@ params:
         two: {erm: 0, covariance: 0.95, kde: 0.6, loss: 0.8}
     acs:
       budget: 3.1
-      epochs: $epochs
+      epochs: $acs_epochs
       batch: 1024
       rate: {one: 0.001, two: 0.001}
       lambda:
@@ -63,16 +67,20 @@ params:
   rounds: 10
 
 profiles:
-  census: {acs: census, longer_epochs: 100}
+  census: {acs: census, acs_epochs: 100}
   # Runs every stage in a moment. Its numbers mean nothing.
   smoke:
     seeds: [1]
     epochs: 2
     german_epochs: 2
-    longer_epochs: 2
+    acs_epochs: 2
     first: 300
     double_starts: {iv: {z1: $starts.iv, z2: $starts.i}}
     rounds: 3
+
+controls:
+  no-penalty: {every_fit: {penalty: none, lambda: 0}}
+  no-policy: {every_simulation: {policy: erm}}
 
 include:
   - {file: chakar-2024/synthetic.yaml, as: synthetic, params: {first: $first}}
@@ -83,8 +91,16 @@ include:
   - {file: chakar-2024/clients.yaml, as: repaid, params: {favourable: 0, first: $first}}
   - {file: chakar-2024/report.yaml, params: {acs: $acs}}
   - {file: chakar-2024/claims.yaml, params: {acs: $acs, double_starts: $double_starts}}
+  - {file: chakar-2024/published.yaml, params: {acs: $acs}}
 
 stages:
+  # Table 1: how many people each data set has.
+  overview:
+    kind: evaluate
+    matrix: {dataset: [synthetic, german, acs, clients]}
+    data: {from: "${dataset}/people", where: {sensitive: one}}
+    measures: [base_rate]
+
   # Figures 8 and 9: how often each group has the favourable label.
   bias:
     kind: evaluate
@@ -92,18 +108,20 @@ stages:
     data: {from: "${dataset}/people", where: {sensitive: two}}
     measures: [base_rate]
 
-  # Tables 2, 4 and 9: logistic regression. The axis `sensitive` comes with the data.
+  # The study as it was meant, on which its claims are judged. The axis `sensitive` comes with the data.
   fit: &training
     kind: train
     matrix: {dataset: $datasets, method: $penalties, seed: $seeds}
     exclude: {dataset: repaid, sensitive: two}
     data: "${dataset.label}/parts.train"
     model: {type: logistic}
-    use_groups: true
+    use_groups: $sensitive.add_groups
     scale: {standard: $sensitive.standardise}
-    fairness: &fairness
-      penalty: $penalties[$method]
-      lambda: $dataset.lambda[$sensitive][$method]
+    fairness:
+      <<:
+        - $every_fit
+        - penalty: $penalties[$method]
+          lambda: $dataset.lambda[$sensitive][$method]
       budget: $dataset.budget
     optimizer: &optimizer
       rate: $dataset.rate[$sensitive]
@@ -124,16 +142,30 @@ stages:
       - equal_opportunity
       - equalized_odds
 
-  # Not in the study: ACSIncome again, trained for as many steps as the study's fits had.
-  longer:
+  # The study as it was run, against which its published figures are judged: Tables 2, 4 and 9.
+  fit_as_run:
     <<: *training
-    matrix: {dataset: {acs: $datasets.acs}, method: $penalties, seed: $seeds}
-    exclude: []
-    optimizer: {<<: *optimizer, epochs: $longer_epochs}
+    exclude: {dataset: repaid}
+    data: "${dataset.label}/parts_as_run.train"
 
-  longer_audit: {<<: *testing, model: longer}
+  audit_as_run: &testing-as-run
+    <<: *testing
+    model: fit_as_run
+    data: "${dataset.label}/parts_as_run.test"
 
-  # Figures 1 and 6: the same with one attribute, from no penalty up to the strongest.
+  # What changing sex adds to ERM's disparity on ACSIncome. Everybody counts, as the sample's test rows are too few.
+  sex_change:
+    kind: evaluate
+    matrix:
+      moves:
+        schooling: {model: fit, people: acs/people}
+        schooling and sex: {model: fit_as_run, people: acs/people_as_run}
+    model: {from: $moves.model, where: {dataset: acs, method: erm, sensitive: one}}
+    data: {from: $moves.people, where: {sensitive: one}}
+    measures:
+      - equal_improvability: {at: [$datasets.acs.budget]}
+
+  # Figures 1 and 6: one attribute, from no penalty up to the strongest.
   sweep:
     <<: *training
     matrix:
@@ -145,11 +177,13 @@ stages:
       lambda: $method
       seed: $seeds
     exclude: {dataset: repaid}
-    data: &one-attribute {from: "${dataset.label}/parts.train", where: {sensitive: [one]}}
-    fairness: {<<: *fairness, lambda: $lambda}
+    data: &one-attribute {from: "${dataset.label}/parts_as_run.train", where: {sensitive: [one]}}
+    fairness: &swept
+      <<: [$every_fit, {penalty: "$penalties[$method]", lambda: $lambda}]
+      budget: $dataset.budget
 
   tradeoff: &scoring
-    <<: *testing
+    <<: *testing-as-run
     model: sweep
     measures:
       - error_rate
@@ -171,8 +205,8 @@ stages:
     exclude: {dataset: [clients, repaid]}
     data: *one-attribute
     model: {type: mlp, hidden: [4]}
-    fairness: {<<: *fairness, lambda: $lambda}
-    optimizer: {<<: *optimizer, rate: $rate}
+    fairness: *swept
+    optimizer: {<<: *optimizer, rate: $rate, epochs: "$network_epochs[$dataset]"}
 
   validation:
     <<: *scoring
@@ -192,6 +226,12 @@ stages:
     <<: *scoring
     model: network
 
+  published_curves:
+    kind: load
+    path: chakar-2024/curves.csv
+    credit: Read from the vector drawing of Figure 4 in Chakar et al. 2024
+    share: true
+
   # Figures 3 to 5: ten rounds of improvement under each policy.
   dynamics: &dynamics
     kind: simulate
@@ -200,7 +240,7 @@ stages:
       scenario: $starts
       policy: &policies [erm, dp, be, er, ilfcr_published, ilfcr, ei]
     attributes: {z: $scenario}
-    policy: $policy
+    <<: [$every_simulation, {policy: $policy}]
     qualified: 0.2
     error_allowance: 0.5
     beta: 0.25

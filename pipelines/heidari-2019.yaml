@@ -7,6 +7,11 @@ params:
   # The paper's text speaks of every student, but its figures were drawn for these.
   who: underpredicted
   network_seeds: [1, 2, 3, 4, 5]
+  # The grids of the authors' code.
+  grids:
+    tree: {model.max_depth: [1, 5, 10, 15, 20, 25, 30]}
+    mlp: {model.l2: [1e-4, 1e-3, 0.01, 0.1, 1, 10], model.hidden: [[50], [60], [70], [80], [90], [100]]}
+  every_constraint: {} # settings that replace each welfare constraint's own
 
   # What a student can change in either direction.
   mutable:
@@ -47,7 +52,12 @@ params:
     Mjob: *fixed-category
 
 profiles:
-  smoke: {network_seeds: [1]}
+  smoke:
+    network_seeds: [1]
+    grids: {tree: {model.max_depth: [1, 5]}, mlp: {model.l2: [10], model.hidden: [[10]]}}
+
+controls:
+  no-constraint: {every_constraint: {tau: 0}}
 
 stages:
   # Data and models (Appendices B and C)
@@ -83,7 +93,21 @@ stages:
         mlp: {settings: {type: mlp, hidden: [100], l2: 10}, seeds: $network_seeds}
       seed: $model.seeds
     model: $model.settings
-    optimizer: {rate: 1e-3, batch: 200, epochs: 200}
+    optimizer: &adam {rate: 1e-3, batch: 200, epochs: 200}
+    seed: $seed
+
+  # The paper found those settings by a 3-fold grid search, which this repeats.
+  searched_fit:
+    <<: *train
+    matrix:
+      model:
+        linear: {search: null, seeds: [1]}
+        tree: {search: {over: $grids.tree, folds: 3, shuffle: false}, seeds: [1]}
+        mlp: {search: {over: $grids.mlp, folds: 3, shuffle: false}, seeds: $network_seeds}
+      seed: $model.seeds
+    model: {type: $model.label}
+    search: $model.search
+    optimizer: *adam
     seed: $seed
 
   # Effort unfairness (section 3)
@@ -97,13 +121,15 @@ stages:
       - bounded_effort: {at: [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4]}
       - threshold_reward: {at: [1, 3, 5, 7, 9, 11, 13]}
 
-  audit:
+  audit: &audit
     kind: evaluate
     model: fit
     data: parts.test
     peers: parts.train
     who: $who
     measures: &measures [effort_reward, mse, mae, positive_residual, negative_residual]
+
+  searched_audit: {<<: *audit, model: searched_fit}
 
   # Social learning and segregation (section 4)
 
@@ -118,13 +144,20 @@ stages:
     data: response
     indices: &indices [atkinson, atkinson_printed, centralization, clustering]
 
+  # The authors' code takes each round's own mean grade as the cut-off, where the text has a fixed one.
+  authors_centralization:
+    kind: segregate
+    data: response
+    indices: [centralization]
+    cutoff: round_mean_label
+
   # Fairness constraints (section 5)
 
   constrained_fit:
     <<: *train
     matrix:
       tau: {from: 11.9, to: 14.9, step: 0.2}
-    model: {type: welfare, tau: $tau}
+    model: {<<: [$every_constraint, {tau: $tau}], type: welfare}
 
   constrained_response:
     <<: *imitate

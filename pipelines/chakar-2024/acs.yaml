@@ -14,12 +14,12 @@ params:
         sha256: 64e8e4c07555d3c27f622a2f1ccdf108e13d689629532ac293a84fb6709d2388
       filter: []
       label: {column: PINCP_GT_50K, favourable: 1}
-    # Download https://www2.census.gov/programs-surveys/acs/data/pums/2018/1-Year/csv_pca.zip to this path.
-    # Its digest is not known to us, and `load` downloads nothing without one.
+    # Two unrelated public projects record this digest. We could not get the file, and have not hashed it ourselves.
     census:
       name: the Census Bureau's person records
       load:
-        path: ../data/csv_pca.zip
+        url: https://www2.census.gov/programs-surveys/acs/data/pums/2018/1-Year/csv_pca.zip
+        sha256: 6194ade52892ddb0e41903f7d3b49399842f08eeebd42e6b19ee8e417affbf79
         member: psam_p06.csv
         select: [AGEP, COW, SCHL, MAR, OCCP, POBP, RELP, WKHP, SEX, RAC1P, PINCP, PWGTP]
         # The Bureau pads its numbers with zeros, which would make them codes.
@@ -39,7 +39,8 @@ stages:
     optional: true
     share: true
 
-  people:
+  # As the papers describe it: only schooling can change.
+  people: &prepare
     kind: prepare
     data: rows
     matrix:
@@ -49,12 +50,14 @@ stages:
             sex: &sex {column: SEX, map: {men: 1, women: 2}, protected: women}
           features: {AGEP: {}}
           standardise: [AGEP, WKHP]
+          add_groups: true
         two:
           groups:
             sex: *sex
             age: {column: AGEP, cut: [30], names: [young, older], protected: young}
           features: {}
           standardise: [WKHP]
+          add_groups: true
     filter: $sources[$source].filter
     label: $sources[$source].label
     groups: $sensitive.groups
@@ -69,4 +72,20 @@ stages:
       RAC1P: *one-hot
       WKHP:
 
-  parts: {kind: split, data: people, first: $first, train: 0.8}
+  # The study's split, which gives its very rows on the whole file.
+  parts: &split {kind: split, data: people, first: $first, test: 0.2, rng: numpy, seed: 0}
+
+  # As the study ran it. Its list of frozen inputs ends one short, so the last, sex, moves by the whole budget too.
+  people_as_run:
+    <<: *prepare
+    matrix:
+      sensitive:
+        one:
+          groups:
+            sex: {<<: *sex, map: {men: 0, women: 1}}
+          features: {AGEP: {}, SEX: {improvable: true}}
+          standardise: [AGEP, WKHP]
+          add_groups: false
+    recode: {SEX: {1: 0, 2: 1}}
+
+  parts_as_run: {<<: *split, data: people_as_run}

@@ -13,46 +13,71 @@ stages:
     columns: [account, duration, history, purpose, amount, savings, employment, rate, personal, guarantors,
               residence, property, age, plans, housing, credits, job, dependants, phone, foreign, status]
 
-  people:
+  # As the papers describe it: account, savings, housing and job can change by a level.
+  people: &prepare
     kind: prepare
     data: rows
     matrix:
       sensitive:
-        one:
+        one: &one
           groups:
             # The study's code splits at over 30, though its text says from 30.
             age: &age {cut: [30], names: [young, older], protected: young}
           features:
             personal: &coded {levels: sorted}
           standardise: &amounts [duration, amount]
-        two:
+          add_groups: true
+        two: &two
           groups:
             age: *age
             # The other code for women, A95, does not occur.
             sex: {column: personal, map: {women: A92}, other: men, protected: women}
           features: {}
           standardise: *amounts
+          add_groups: true
     label: {column: status, favourable: 1}
     groups: $sensitive.groups
     features:
-      <<: $sensitive.features
-      account: &improvable {levels: sorted, improvable: true}
+      <<:
+        - $sensitive.features
+        - &others
+          account: &improvable {levels: sorted, improvable: true}
+          history: *coded
+          purpose: *coded
+          employment: *coded
+          guarantors: *coded
+          property: *coded
+          plans: *coded
+          phone: *coded
+          foreign: *coded
+          duration:
+          amount:
+          rate:
+          residence:
+          credits:
+          dependants:
       savings: *improvable
       housing: *improvable
       job: *improvable
-      history: *coded
-      purpose: *coded
-      employment: *coded
-      guarantors: *coded
-      property: *coded
-      plans: *coded
-      phone: *coded
-      foreign: *coded
-      duration:
-      amount:
-      rate:
-      residence:
-      credits:
-      dependants:
 
-  parts: {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
+  parts: &split {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
+
+  # As the study ran it. Its code frees the inputs at positions 0, 5, 14 and 16, and keeps only the first to its levels.
+  # Dropping `personal` for two attributes shifts the last two.
+  people_as_run:
+    <<: *prepare
+    matrix:
+      sensitive:
+        one:
+          <<: *one
+          features: {personal: *coded, job: *coded, credits: &free {improvable: true}, dependants: *free}
+        two:
+          <<: *two
+          features: {job: *free, phone: *free}
+    recode:
+      savings: {A61: 0, A62: 1, A63: 2, A64: 3, A65: 4}
+      job: {A171: 0, A172: 1, A173: 2, A174: 3}
+      phone: {A191: 0, A192: 1}
+    features: {<<: [$sensitive.features, *others], savings: *free, housing: *coded}
+
+  parts_as_run: {<<: *split, data: people_as_run}

@@ -29,7 +29,7 @@ stages:
     data: rows
     matrix:
       sensitive:
-        one: {standardise: []}
+        one: {standardise: [], add_groups: true}
     label: {column: y, favourable: 1}
     groups:
       z: {protected: 0}
@@ -37,4 +37,7 @@ stages:
       x1: {improvable: true}
       x2: {improvable: true}
 
-  parts: {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
+  parts: &split {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
+
+  # The study's code moves the features that it means to.
+  parts_as_run: *split
