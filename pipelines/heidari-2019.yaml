@@ -244,7 +244,34 @@ stages:
     text: >-
       Three models predict the final grade of 649 Portuguese students. How much effort does a better
       prediction cost women and men, and what happens when students imitate those who do better?
-      The network's figures are means over five seeds.
+    numbers:
+      network_gap: {from: audit, where: &gap {metric: effort_reward, statistic: gap, model: mlp}, decimals: 2}
+      tree_gap: {from: audit, where: {<<: *gap, model: tree}, decimals: 2}
+      central_before: {from: authors_centralization, where: &central {imitators: $who, model: mlp, round: 0}, decimals: 2}
+      central_after: {from: authors_centralization, where: {<<: *central, round: 1}, decimals: 2}
+      mutable_gap: {from: ridge_gaps, where: {metric: effort_reward, statistic: gap, inputs: mutable}, decimals: 3}
+      combined_gap: {from: ridge_gaps, where: {metric: effort_reward, statistic: gap, inputs: combined}, decimals: 3}
+    headlines:
+      - title: "Effort unfairness is not the unfairness of errors: reproduced"
+        text: >-
+          The effort-reward gap is smallest for the network ({{network_gap}}) and largest for the tree ({{tree_gap}}). Three
+          of four error measures rank the models otherwise. The budget or reward that one fixes also changes the ranking.
+        claims: [The budget, Different models, The reward, Effort-reward unfairness, The network's place]
+      - title: "Imitation moves segregation both ways: only with the cut-off of the authors' code"
+        text: >-
+          As the text defines them, all indices rise. The code moves centralization's cut-off with the mean grade,
+          and then it falls under the network, from {{central_before}} to {{central_after}}.
+        claims: Imitation can raise
+      - title: "A fairness constraint can raise or lower clustering and leaves evenness alone: in part"
+        text: >-
+          Clustering rises and falls along the constraint's strength τ, but imitation raises it with no constraint too.
+          Evenness is flat along τ in no version, and imitation leaves it alone only by the paper's own variant of Atkinson's index.
+        claims: [The effect of τ, Some τ, Evenness]
+      - title: "Two models with like errors differ twelvefold in effort unfairness: not reproduced"
+        text: >-
+          Their errors reproduce. Their effort-reward gaps are {{mutable_gap}} and {{combined_gap}}, where the paper has 0.043
+          and 0.532. The authors' own code agrees with us.
+        claims: [The two ridge models, Their residual gaps, The combined model]
     labels:
       <<: &words {F: Women, M: Men, atkinson: Atkinson, overall: Everyone, round: Round}
       model: Model
@@ -271,6 +298,8 @@ stages:
       combined: Combined
       feature: Feature
       weight: Weight
+      stage=audit: The paper's settings
+      stage=searched_audit: Settings from our grid search
     sections:
       - title: Figure 1. Reward within an effort budget
         text: A model's bounded-effort unfairness is the distance between its two curves.
@@ -296,7 +325,14 @@ stages:
           y_label: Share of students
 
       - title: Figure 3. Effort-reward unfairness beside error-based measures
-        bars: {from: audit, x: metric, color: model, where: {statistic: gap}, y_label: Gap between women and men}
+        text: The network's figures are means over five seeds.
+        bars:
+          from: [audit, searched_audit]
+          x: metric
+          color: model
+          facet: stage
+          where: {statistic: gap}
+          y_label: Gap between women and men
 
       - title: Figure 4. Segregation before and after imitation
         text: Women are the protected group. The paper's figure lets only underpredicted students imitate.
@@ -307,6 +343,10 @@ stages:
           facet: [metric, imitators]
           where: {metric: {not: atkinson_printed}}
           y_label: Index
+
+      - title: Figure 4. Centralization with the cut-off of the authors' code
+        text: The cut-off is each population's own mean grade.
+        bars: {from: authors_centralization, x: model, color: round, facet: imitators, y_label: Centralization}
 
       - title: Figure 5. Segregation under a welfare constraint
         text: The model's mean prediction must be at least τ. The higher τ is, the fewer students are underpredicted and imitate.
@@ -331,10 +371,10 @@ stages:
           where: {inputs: combined, feature: {not: *mutable-names}, weight: {below: 5}} # which leaves out the intercept
 
       - title: Appendix E. Mean absolute error
-        table: {from: ridge_errors, rows: inputs, columns: [statistic, group], where: {statistic: [overall, group]}, decimals: 3}
+        table: {from: ridge_errors, rows: inputs, columns: [statistic, group], where: {statistic: [overall, group]}, decimals: 3, published: The two ridge models}
 
       - title: Appendix E. Gaps between women and men
-        table: {from: ridge_gaps, rows: inputs, columns: metric, where: {statistic: gap}, decimals: 3}
+        table: {from: ridge_gaps, rows: inputs, columns: metric, where: {statistic: gap}, decimals: 3, published: Their residual gaps}
 
   beyond:
     kind: report
@@ -406,23 +446,45 @@ claims:
     source: Section 3, Figure 3
     note: *visible
     matrix:
+      settings: {published: audit, searched: searched_audit}
       error: [mse, mae, positive_residual, negative_residual]
-    value: {from: audit, where: {metric: [effort_reward, $error], statistic: gap}}
+    value: {from: $settings, where: {metric: [effort_reward, $error], statistic: gap}}
     order: {of: model, changes_with: metric}
     within: *none
     differs:
       - cells: {error: negative_residual}
-        reason: Both put the network first and the tree last. Our network and tree are not the authors' very fits.
+        reason: Both put the network first and the tree last. So does the authors' own code, with their seeds.
+
+  # The network is the one model with a seed, so its place in the ranking is tested.
+  - name: The network's place in those rankings is no accident of its seed
+    source: Section 3, Figure 3
+    note: It has the smallest effort-reward gap, and the largest gap in MSE, MAE and positive residuals.
+    matrix:
+      settings: {published: audit, searched: searched_audit}
+      metric:
+        effort_reward: {lower: mlp, higher: linear}
+        mse: &network-worst {lower: linear, higher: mlp}
+        mae: *network-worst
+        positive_residual: *network-worst
+    value: {from: $settings, where: {metric: $metric.label, statistic: gap, model: $metric.lower}}
+    below: {where: {metric: $metric.label, statistic: gap, model: $metric.higher}}
+    test: {over: seed, alpha: 0.05, correct: holm}
 
   - name: Imitation can raise segregation or lower it
     source: Section 4, Figure 4
     note: *visible
-    value: {from: separation, where: {imitators: $who, metric: {not: atkinson_printed}}}
-    trend: {along: round, is: both-ways, across: [model, metric]}
+    matrix:
+      cutoff:
+        of the text: {from: separation, indices: [atkinson, centralization, clustering], across: [model, metric]}
+        of the code: {from: authors_centralization, indices: centralization, across: [model]}
+    value: {from: $cutoff.from, where: {imitators: $who, metric: $cutoff.indices}}
+    trend: {along: round, is: both-ways, across: $cutoff.across}
     within: *none
-    differs: >-
-      Every index rises under every model. We follow the paper's text, from which the authors' code departs:
-      for one, it takes distance where the text has closeness. Clustering does fall under some constraints (Figure 5).
+    differs:
+      - cells: {cutoff: of the text}
+        reason: >-
+          With a fixed cut-off for centralization, every index rises under every model. The fall in the paper's figure
+          comes from its code, which takes each population's own mean grade as the cut-off.
 
   - name: The effect of τ on clustering is not monotone
     source: Section 5, Figure 5a
@@ -430,12 +492,14 @@ claims:
     value: &after {from: constrained_separation, where: {metric: clustering, round: 1}}
     trend: {along: tau, is: both-ways}
     within: *none
+    control: no-constraint
 
   - name: Some τ leaves the population less clustered than it began
     source: Section 5, Figure 5a
     value: *after
     some: tau
     below: &before {where: {metric: clustering, round: 0}}
+    control: no-constraint
 
   - name: Some τ leaves the population more clustered than it began
     source: Section 5, Figure 5a
@@ -443,22 +507,34 @@ claims:
     value: *after
     some: tau
     above: *before
+    control: no-constraint
 
+  # The paper calls evenness unchanged, which can be read in two ways.
   - name: Evenness hardly changes with τ
     source: Section 5, Figure 5b
-    note: '"Hardly" is taken as a twentieth of the range of the index.'
-    matrix:
-      index: [atkinson, atkinson_printed]
+    note: &hardly '"Hardly" is taken as a twentieth of the range of the index.'
+    matrix: &evenness {index: [atkinson, atkinson_printed]}
     value: {from: constrained_separation, where: {metric: $index, round: 1}}
     trend: {along: tau, is: flat}
     within: 0.05
+    control: no-constraint
     differs:
       - cells: {index: atkinson}
         reason: The index falls from strong segregation to nearly none, as ever fewer students imitate.
       - cells: {index: atkinson_printed}
-        reason: >-
-          The paper's formula stays near 1 while there are many areas, which would explain its flat curve.
-          At the largest τ only two areas are left, and it falls too.
+        reason: It falls at the largest τ, where only two areas are left. In the authors' own code it falls too, from 0.985 to 0.752.
+
+  - name: Evenness hardly changes with imitation, at any τ
+    source: Section 5, Figure 5b
+    note: *hardly
+    matrix: *evenness
+    value: {from: constrained_separation, where: {metric: $index, round: 1}, every: tau}
+    near: {where: {metric: $index, round: 0}, every: tau}
+    within: 0.05
+    control: no-constraint
+    differs:
+      - cells: {index: atkinson}
+        reason: Massey and Denton's index moves much. The paper's formula divides by the number of areas, and so stays near 1.
 
   - name: The two ridge models have similar errors
     source: Appendix E
@@ -489,11 +565,11 @@ claims:
     within: 0.001
     differs:
       - cells: {metric: effort_reward, inputs: mutable}
-        reason: The settings that give the published residual gaps come close to this figure, but miss it.
+        reason: The authors' own code gives our value, 0.048.
       - cells: {metric: effort_reward, inputs: combined}
         reason: >-
           The gap is smaller than the mutable model's, not twelve times as large. With so many fixed
-          features, few students have any role model.
+          features, few students have any role model. The authors' own code gives 0.021.
 
   - name: The combined model gives study time about a quarter of the weight
     source: Appendix E, Figure 6a

@@ -2,7 +2,6 @@
 version: 1
 
 params:
-  acs: sample
   double_starts: {} # the scenarios with two attributes
 
 claims:

@@ -170,7 +170,7 @@ claims:
       from: dynamics
       where: {metric: total_variation, scenario: $scenario.label, policy: $policy.label, round: {at_most: 9}}
       every: round
-    near: {from: published_curves, column: total_variation, where: {scenario: $scenario.label, policy: $policy.label}, every: round}
+    near: {from: published_curves, where: {scenario: $scenario.label, policy: $policy.label}, every: round}
     within: 0.01
 
   - name: Total variation after three rounds

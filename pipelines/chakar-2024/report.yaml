@@ -49,35 +49,47 @@ stages:
       ilfcr: ILFCR
       ilfcr_published: ILFCR as published
       lambda: λ
+      stage=dynamics: Ours
+      stage=published_curves: Published
     sections:
-      - title: Four things to know
-        text: |
-          The published disparities of 0.226 ± 0.388 and 0.400 ± 0.490 on German credit look like an artefact. The study's code scores a group in which nobody is rejected as 0, which can make a seed's disparity 1. Here such a value is undefined, and the tables count them.
-
-          The study's code picks the improvable columns by position, and on German credit and Credit clients the positions miss the features that the papers intend. This pipeline names them.
-
-          On Credit clients the study's code counts a default as the favourable outcome. That is reproduced here, and Table 4 shows the sensible reading beside it.
-
-          For ACSIncome this run asks for ${acs_files[$acs]}.
-      - title: Table 2. Logistic regression
+      - title: Claim 1. Each penalty's change from ERM, as the study was meant
+        text: Only the features that the papers name can change. On ACSIncome the sample is too small to settle the disparities.
         table:
           <<: *table
           from: audit
+          rows: [sensitive, dataset, metric]
+          where: [$error, $disparity]
+          baseline: {method: erm}
+          uncertainty: ci
+      - title: The figures behind claim 1
+        table: {<<: *table, from: audit, rows: [sensitive, dataset, metric], where: [$error, $disparity]}
+      - title: Table 1. The data sets
+        table: {from: overview, where: {statistic: overall}, rows: dataset, column: n, decimals: 0, published: Table 1}
+      - title: Table 2. Logistic regression
+        text: >
+          This table and those below follow the study as it was run. Its code picks the improvable columns by position, and
+          on all three real data sets it misses those that the papers name.
+        table:
+          <<: *table
+          from: audit_as_run
           where:
             - {<<: $error, sensitive: one, dataset: &original [synthetic, german, acs]}
             - {<<: $disparity, sensitive: one, dataset: *original}
+          published: Table 2
       - title: Table 4. Credit card clients
+        text: The study's code counts a default as the favourable outcome. The tables for claim 1 have the sensible reading too.
         table:
           <<: *table
-          from: audit
+          from: audit_as_run
           where:
-            - {<<: $error, sensitive: one, dataset: [clients, repaid]}
+            - {<<: $error, sensitive: one, dataset: clients}
             - metric: [equal_improvability, demographic_parity, equal_opportunity, equalized_odds]
               statistic: deviation
               sensitive: one
-              dataset: [clients, repaid]
+              dataset: clients
+          published: Table 4
       - title: Table 6. A network with four hidden units
-        table: {<<: *table, from: network_audit, where: [$error, $disparity]}
+        table: {<<: *table, from: network_audit, where: [$error, $disparity], published: Table 6}
       - title: The learning rates behind Table 6
         text: >
           Held-out training rows chose the rate and λ together, on means over the seeds: for ERM the lowest error,
@@ -86,16 +98,14 @@ stages:
       - title: The λ behind Table 6
         table: {<<: *chosen, column: lambda}
       - title: Table 9. Two sensitive attributes
-        text: Each seed's disparity is that of the worse attribute.
+        text: >
+          Each seed's disparity is that of the worse attribute. The published row for ACSIncome is left out: it equals Table 2's
+          to within 0.001, and looks like a stale copy.
         table:
           <<: *table
-          from: audit
+          from: audit_as_run
           where: [{<<: $error, sensitive: two}, {<<: $disparity, sensitive: two}]
-      - title: ACSIncome with the study's number of steps
-        text: >
-          On the sample, the study's 100 epochs are only 15% of its steps, and leave some fits unfinished.
-          We added this table after seeing that. It changes nothing but the number of epochs.
-        table: {<<: *table, from: longer_audit, rows: [sensitive, metric], where: [$error, $disparity]}
+          published: Table 9
       - title: Figures 1 and 6. Error against disparity
         text: Each point is one λ, from 0 up.
         scatter:
@@ -115,8 +125,16 @@ stages:
           (i) (0, 1) and (1, 0.5); (ii) (0, 0.5) and (1, 1); (iii) (0, 0.5) and (1, 0.5); (iv) (0, 2) and (0, 1).
           The published ILFCR curves follow a formula other than the policy's definition, so both are shown.
         lines: {<<: *curves, from: dynamics, facet: scenario}
+      - title: Figure 4. Our curves beside the published ones
+        lines:
+          from: [dynamics, published_curves]
+          where: {metric: total_variation, policy: {not: ilfcr}}
+          x: round
+          color: stage
+          facet: [policy, scenario]
+          y_label: Total variation
       - title: Total variation after three rounds
-        table: {from: dynamics, where: {metric: total_variation, round: 3}, rows: scenario, columns: policy}
+        table: {from: dynamics, where: {metric: total_variation, round: 3}, rows: scenario, columns: policy, published: Total variation}
       - title: The groups at the start
         density: {<<: *densities, from: dynamics.densities, where: {round: 0, policy: erm}, facet: scenario}
       - title: Figure 5. The groups after three rounds
