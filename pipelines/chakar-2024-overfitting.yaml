@@ -15,35 +15,38 @@ params:
   error: {metric: error_rate, statistic: overall}
   disparity: {metric: equal_improvability, statistic: deviation}
 
-  # A cell is [published mean, published standard deviation, tolerance], by the rule of chakar-2024/claims.yaml.
+  # A cell is [published mean, published standard deviation, tolerance], by the rule of chakar-2024/published.yaml.
+  # ACSIncome has a fourth number, for the sample, whose 1,000 people are not the study's: two standard errors between
+  # two sets of 800 training and 200 test rows, if a tenth of the rejected can improve.
   published:
     german:
       error_rate:
         train:
-          {erm: [0.218, 0.004, 0.020], covariance: [0.233, 0.003, 0.020], kde: [0.226, 0.009, 0.020], loss: [0.233, 0.012, 0.024]}
+          {erm: [0.218, 0.004, 0.0095], covariance: [0.233, 0.003, 0.0075], kde: [0.226, 0.009, 0.0195], loss: [0.233, 0.012, 0.024]}
         test:
-          {erm: [0.218, 0.010, 0.020], covariance: [0.218, 0.010, 0.020], kde: [0.222, 0.007, 0.020], loss: [0.231, 0.007, 0.020]}
+          {erm: [0.218, 0.010, 0.02], covariance: [0.218, 0.010, 0.02], kde: [0.222, 0.007, 0.0155], loss: [0.231, 0.007, 0.0155]}
       equal_improvability:
         train:
-          {erm: [0.024, 0.017, 0.034], covariance: [0.018, 0.011, 0.025], kde: [0.018, 0.012, 0.025], loss: [0.009, 0.009, 0.025]}
+          {erm: [0.024, 0.017, 0.034], covariance: [0.018, 0.011, 0.0235], kde: [0.018, 0.012, 0.025], loss: [0.009, 0.009, 0.0195]}
         test:
-          {erm: [0.064, 0.036, 0.072], covariance: [0.050, 0.024, 0.050], kde: [0.070, 0.050, 0.100], loss: [0.062, 0.015, 0.050]}
+          {erm: [0.064, 0.036, 0.072], covariance: [0.050, 0.024, 0.0495], kde: [0.070, 0.050, 0.1], loss: [0.062, 0.015, 0.0315]}
     acs:
       error_rate:
-        train: {erm: [0.079, 0.012, 0.030], kde: [0.094, 0.014, 0.030], loss: [0.126, 0.015, 0.030]}
-        test: {erm: [0.221, 0.008, 0.080], kde: [0.238, 0.023, 0.080], loss: [0.223, 0.015, 0.080]}
+        train: {erm: [0.079, 0.012, 0.0255, 0.03], kde: [0.094, 0.014, 0.0295, 0.03], loss: [0.126, 0.015, 0.03, 0.03]}
+        test: {erm: [0.221, 0.008, 0.0175, 0.08], kde: [0.238, 0.023, 0.0475, 0.08], loss: [0.223, 0.015, 0.0315, 0.08]}
       equal_improvability:
-        train: {erm: [0.010, 0.005, 0.040], kde: [0.016, 0.014, 0.040], loss: [0.008, 0.006, 0.040]}
-        test: {erm: [0.054, 0.009, 0.080], kde: [0.050, 0.034, 0.080], loss: [0.024, 0.014, 0.080]}
+        train: {erm: [0.010, 0.005, 0.0115, 0.04], kde: [0.016, 0.014, 0.0295, 0.04], loss: [0.008, 0.006, 0.0135, 0.04]}
+        test: {erm: [0.054, 0.009, 0.0195, 0.08], kde: [0.050, 0.034, 0.0695, 0.08], loss: [0.024, 0.014, 0.0295, 0.08]}
   statistics: {error_rate: overall, equal_improvability: deviation}
-  sampling:
-    german: 0.02 for an error rate; for a disparity 0.05 on the test rows, and half that on four times as many training rows
-    acs: two standard errors between two sets of 800 training and 200 test rows, if a tenth of the rejected can improve
+  acs_tolerance: {census: 2, sample: 3}
 
 profiles:
   census: {acs: census}
   # Runs every stage in a moment. Its numbers mean nothing.
   smoke: {seeds: [1], epochs: 2, hidden: {acs: [16, 16], german: [16, 16]}}
+
+controls:
+  no-penalty: {every_fit: {penalty: none, lambda: 0}}
 
 include:
   - {file: chakar-2024/german.yaml, as: german}
@@ -130,63 +133,80 @@ stages:
   summary:
     kind: report
     title: Do the equal improvability penalties prevent overfitting?
-    labels: {erm: ERM, covariance: Covariance, kde: KDE, loss: Loss, error_rate: Error rate, equal_improvability: EI disparity, lambda: λ}
+    labels:
+      {erm: ERM, covariance: Covariance, kde: KDE, loss: Loss, error_rate: Error rate, equal_improvability: EI disparity, lambda: λ,
+       moves: Study, run: As run, meant: As meant, part: Rows, train: Training, test: Test, metric: Measure}
     sections:
       - title: Table 3. German credit, five layers of 200
-        table: &table {from: german_audit, where: [$error, $disparity], rows: [metric, part], columns: method}
+        table: &table {from: german_audit, where: [$error, $disparity], rows: [metric, part], columns: method, published: Table 3}
       - title: The learning rates behind Table 3
         table: &chosen {from: german_network.choices, where: {chosen: true, seed: 1}, columns: method, column: rate}
       - title: The λ behind Table 3
         table: {<<: *chosen, column: lambda}
       - title: Table 5. ACSIncome, ten layers of 800
-        text: >
-          Neither set of 1,000 people is the study's. Most of the sample's first 1,000 live in group quarters, and only 11% of
-          them earn over $$50,000, against 41% of all. We added the random set after seeing that.
-        table: {<<: *table, from: acs_audit, rows: [people, metric, part]}
+        text: As the study ran it, people can change their sex as well as their schooling.
+        table: {<<: *table, from: acs_audit, rows: [moves, metric, part], published: Table 5}
       - title: Loss while the largest networks train
-        lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: [people, method]}
+        lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: [moves, method]}
+
+x-erm: &erm {exclude: {method: [covariance, kde, loss]}}
+x-penalties: &penalties {exclude: {method: erm}, control: no-penalty}
+
+x-table-3: &table-3
+  source: Chakar et al. 2024
+  matrix: {metric: $published.german, part: $metric, method: $part}
+  value:
+    from: german_audit
+    where: &cell {metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
+  near: $method[0]
+  within: $method[2]
+
+x-table-5: &table-5
+  <<: *table-3
+  matrix: {metric: $published.acs, part: $metric, method: $part}
+  value: {from: acs_audit, where: {<<: *cell, moves: run}}
+  within: $method[$acs_tolerance[$acs]]
 
 claims:
-  - &cells
-    name: Table 3
-    source: Chakar et al. 2024
-    note: "A tolerance covers the published spread over seeds and the sampling error: ${sampling[$dataset]}."
-    matrix: {dataset: [german], metric: "$published[$dataset]", part: $metric, method: $part}
-    value:
-      from: german_audit
-      where: &cell {metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
-    near: $method[0]
-    within: $method[2]
-    differs:
-      - cells: {metric: error_rate, part: train, method: loss}
-        reason: &faster The study's settings were not released. For this penalty our held-out rows choose the higher rate, at which the network overfits.
+  - <<: [*erm, *table-3]
+    name: Table 3, ERM
 
-  - <<: *cells
-    name: Table 5
-    matrix: {dataset: [acs], people: [first, random], metric: "$published[$dataset]", part: $metric, method: $part}
-    value: {from: acs_audit, where: {<<: *cell, people: $people}}
-    differs:
-      - cells: {people: first, metric: error_rate, part: test}
-        reason: &easy These people are not like the study's. Rejecting all of them is wrong only 11% of the time.
-      - cells: {people: random, metric: error_rate, part: train}
-        reason: Our networks fit their training rows less closely. A fifth of those rows is held out, which may explain a part.
+  - <<: [*penalties, *table-3]
+    name: Table 3, the penalties
+
+  - <<: [*erm, *table-5]
+    name: Table 5, ERM
+
+  - <<: [*penalties, *table-5]
+    name: Table 5, the penalties
+
+  - name: Claim 3. A penalty lowers the large network's test error
+    source: Guldogan et al. 2023, as Chakar et al. 2024 state it in section 2
+    note: A penalty that prevented overfitting should do so.
+    matrix: {method: [kde, loss]}
+    value: {from: acs_audit, where: &on-test {<<: $error, moves: meant, method: $method, part: test}}
+    below: {where: {<<: *on-test, method: erm}}
+    test: &paired {over: seed, alpha: 0.05, correct: holm}
+    control: no-penalty
 
   - name: Claim 3 is false. A penalised network that is large enough overfits
     source: Chakar et al. 2024, section 4.2
-    note: Overfitting is taken as a test error more than 0.06 above the training error, two standard errors on 200 test rows.
-    matrix: {people: [first, random], method: [kde, loss]}
-    value: {from: acs_audit, where: &on-test {<<: $error, people: $people, method: $method, part: test}}
+    note: >-
+      Overfitting is taken as a test error more than 0.06 above the training error, two standard errors on 200 test rows.
+      The claim is that a penalty changes nothing, so it is to be expected that it holds without one too.
+    matrix: {method: [kde, loss]}
+    value: {from: acs_audit, where: *on-test}
     above: {where: {<<: *on-test, part: train}}
     plus: 0.06
-    differs:
-      - {cells: {people: first}, reason: *easy}
-      - {cells: {people: random, method: loss}, reason: "The test error is higher, but by a little less than that."}
+    test: *paired
+    control: no-penalty
 
-  - name: Table 3 cannot support claim 3, since no method overfits there
+  - name: No method overfits on German credit, so that experiment cannot support claim 3
     source: Chakar et al. 2024, section 4.1
     note: By the same measure.
-    matrix: {method: [erm, covariance, kde, loss]}
-    value: {from: german_audit, where: {<<: $error, method: $method, part: test}}
-    at_most: {where: {<<: $error, method: $method, part: train}}
+    matrix: {method: {erm: null, covariance: no-penalty, kde: no-penalty, loss: no-penalty}}
+    value: {from: german_audit, where: {<<: $error, method: $method.label, part: test}}
+    at_most: {where: {<<: $error, method: $method.label, part: train}}
     plus: 0.06
-    differs: [{cells: {method: loss}, reason: *faster}]
+    test: *paired
+    control: $method
