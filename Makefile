@@ -3,6 +3,8 @@ EFFORTLAB := $(TARGET)/release/effortlab
 # The benchmarks' peers, installed on first use.
 PEERS := $(abspath $(TARGET))/peers
 BENCHES := engine training search loading scale
+CHAKAR := pipelines/chakar-2024.yaml
+LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
 .PHONY: run build test papers stress bench
 
@@ -17,9 +19,18 @@ build:
 test:
 	cargo test --workspace --locked -- $(TESTS)
 
-# Both papers, with an index of their verdicts.
+# Both papers, with an index of their verdicts, and then Chakar et al. on the whole of ACSIncome if that can be had.
+# Until that run has a lock, its verdicts (exit code 3) are reported and fail nothing.
 papers: build
-	$(EFFORTLAB) check pipelines/heidari-2019.yaml pipelines/chakar-2024.yaml --index results/index.html
+	$(EFFORTLAB) check pipelines/heidari-2019.yaml $(CHAKAR) --locked --index results/index.html
+	@if $(LOAD_ACS) --profile census; then \
+	  $(EFFORTLAB) check $(CHAKAR) --profile census --out results/chakar-2024-census \
+	    || { test $$? -eq 3 && test ! -e $(CHAKAR:.yaml=.census.lock); }; \
+	elif $(LOAD_ACS); then \
+	  echo "The Census Bureau's file could not be had, so ACSIncome was judged on the sample alone."; \
+	else \
+	  echo "Neither the Census Bureau's file nor the sample could be had, so nothing on ACSIncome was tested." >&2; exit 1; \
+	fi
 
 # The store's crash and damage tests at full size.
 stress:

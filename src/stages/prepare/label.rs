@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::filter::warn_unmatched;
 use super::missing::Rule;
 use super::rows::Rows;
 use super::shorthand::Either;
@@ -93,7 +94,7 @@ impl LabelSettings {
         let bounds = self.bounds();
         let (classes, column) = match &self.favourable {
             Some(favourable) => self
-                .by_value(favourable, rows)
+                .by_value(favourable, rows, context)
                 .map(|(classes, column)| (Some(classes), column))?,
             None if bounds.is_set() => {
                 let outcomes = rows.map_numbers(
@@ -145,7 +146,12 @@ impl LabelSettings {
         ))
     }
 
-    fn by_value(&self, favourable: &[Value], rows: &Rows) -> Result<(Classes, Column), StageError> {
+    fn by_value(
+        &self,
+        favourable: &[Value],
+        rows: &Rows,
+        context: &Context,
+    ) -> Result<(Classes, Column), StageError> {
         let distinct = Distinct::of(&rows.column(&self.column, "label")?);
         let is_favourable: Vec<bool> = distinct
             .places_in(favourable)
@@ -185,6 +191,7 @@ impl LabelSettings {
             };
             return Err(fault.at("label"));
         }
+        warn_unmatched(&self.column, favourable, &distinct, context);
         let classes = match (positives.as_slice(), others.as_slice()) {
             ([positive], [other]) => Classes {
                 favourable: (*positive).clone(),
