@@ -149,7 +149,6 @@ stages:
       - title: Loss while the largest networks train
         lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: [moves, method]}
 
-x-erm: &erm {exclude: {method: [covariance, kde, loss]}}
 x-penalties: &penalties {exclude: {method: erm}, control: no-penalty}
 
 x-table-3: &table-3
@@ -168,14 +167,16 @@ x-table-5: &table-5
   within: $method[$acs_tolerance[$acs]]
 
 claims:
-  - <<: [*erm, *table-3]
+  - <<: *table-3
     name: Table 3, ERM
+    exclude: {method: [covariance, kde, loss]}
 
   - <<: [*penalties, *table-3]
     name: Table 3, the penalties
 
-  - <<: [*erm, *table-5]
+  - <<: *table-5
     name: Table 5, ERM
+    exclude: {method: [kde, loss]}
 
   - <<: [*penalties, *table-5]
     name: Table 5, the penalties
