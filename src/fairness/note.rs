@@ -5,6 +5,7 @@
 use std::fmt;
 
 const SEPARATOR: &str = "; ";
+const LEFT_OUT: &str = "left out, with fewer than ";
 
 /// The note of one row: clauses, joined by semicolons.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +28,8 @@ pub enum Clause {
     Furthest(String),
     /// All groups have the same mean.
     AllEqual,
+    /// Groups that are too small to be compared: the least size, then their names.
+    LeftOut(String),
     /// Any other text.
     Other(String),
 }
@@ -71,6 +74,7 @@ impl Clause {
             Some(("highest", group)) => Self::Highest(group.into()),
             Some(("lowest", group)) => Self::Lowest(group.into()),
             Some(("furthest", group)) => Self::Furthest(group.into()),
+            _ if text.starts_with(LEFT_OUT) => Self::LeftOut(text[LEFT_OUT.len()..].into()),
             _ if text == "all groups are equal" => Self::AllEqual,
             _ if text.starts_with("suppressed") => Self::SuppressedVerbatim(text.into()),
             _ => Self::Other(text.into()),
@@ -92,6 +96,7 @@ impl fmt::Display for Clause {
             Self::Highest(group) => write!(f, "highest: {group}"),
             Self::Lowest(group) => write!(f, "lowest: {group}"),
             Self::Furthest(group) => write!(f, "furthest: {group}"),
+            Self::LeftOut(groups) => write!(f, "{LEFT_OUT}{groups}"),
             Self::AllEqual => f.write_str("all groups are equal"),
             Self::SuppressedVerbatim(text) | Self::Other(text) => f.write_str(text),
         }

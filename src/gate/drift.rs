@@ -28,6 +28,8 @@ pub struct Drift {
     pub unaffected: usize,
     /// Tasks that were skipped on either side.
     pub not_compared: usize,
+    /// Those of them that ran now, but were skipped on the other side.
+    pub not_locked: usize,
     pub compared: usize,
     /// Outputs, as `STAGE.OUTPUT`, that the other side does not list. They are no drift.
     pub unlisted: BTreeSet<String>,
@@ -95,7 +97,8 @@ impl Drift {
             match (baseline.get(stage, labels), current.lock.get(stage, labels)) {
                 (_, None) => {}
                 (old, Some(new)) if new.is_skipped() || old.is_some_and(LockedTask::is_skipped) => {
-                    drift.not_compared += 1
+                    drift.not_compared += 1;
+                    drift.not_locked += usize::from(!new.is_skipped());
                 }
                 (None, Some(_)) => {
                     origins.insert(position, RootCause::new_task(&task));

@@ -28,8 +28,8 @@ pub use snapshot::Snapshot;
 pub use warnings::warnings;
 
 use self::claim::Claims;
-use crate::engine::{Plan, plan::Warning};
-use crate::spec::Faults;
+use crate::engine::{Plan, Run, plan::Warning};
+use crate::spec::{Fault, Faults};
 use crate::stage::Registry;
 
 /// A pipeline's claims and lock settings, checked.
@@ -56,6 +56,12 @@ impl Gate {
             controls,
             lock: lock.unwrap_or_default(),
         }
+    }
+
+    /// How `run` differs from a lock.
+    pub fn drift(&self, baseline: &Lock, run: &Run) -> Result<Drift, Fault> {
+        let current = Snapshot::of(run)?.with_claims(&self.claims);
+        Ok(Drift::between(baseline, &current, &self.lock))
     }
 
     /// A warning for each control that no claim names.

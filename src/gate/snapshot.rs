@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value as Json;
 
+use super::claim::Claims;
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
 use super::settings;
 use crate::engine::{OutputRef, Run, TaskId};
@@ -37,7 +38,7 @@ pub struct OutputNode {
     pub rows: Range<usize>,
     /// The positions of the tasks that read it, reports aside.
     pub readers: Vec<usize>,
-    /// Whether a report reads it.
+    /// Whether a report or a claim reads it.
     pub is_shown: bool,
 }
 
@@ -70,6 +71,16 @@ impl Snapshot {
             });
         }
         Ok(snapshot)
+    }
+
+    /// Counts the outputs that these claims read as shown.
+    #[must_use]
+    pub(super) fn with_claims(mut self, claims: &Claims) -> Self {
+        for source in claims.sources() {
+            let output = self.lineage[source.task].outputs.get_mut(source.output);
+            output.into_iter().for_each(|output| output.is_shown = true);
+        }
+        self
     }
 
     /// The lock to write. Only a tolerance needs every digit, the intervals and the sizes.

@@ -97,7 +97,7 @@ impl<'a> Methods<'a> {
             .is_some_and(|kind| kind != "command");
         let is_covered = output.readers.iter().any(|&at| self.reaches_numbers[at])
             || is_one_result && self.reaches_numbers[position];
-        // What a report shows is a result in its own right: noise may move it, but an edit may not.
+        // What a report or a claim reads is a result in its own right: noise may move it, but an edit may not.
         match is_covered && !(output.is_shown && task.follows_edit) {
             true => Method::ThroughMetrics,
             false => Method::Digest,

@@ -21,6 +21,10 @@ pub enum ClaimWarning {
     },
     /// `some` takes the best of several tests, with no correction for that.
     Uncorrected,
+    /// A value passes by being compared with itself, in this case.
+    SelfComparison(String),
+    /// A test passes on differences that are equal at every seed or fold.
+    NoSpread(&'static str),
     /// What the claim seems to cover, but does not.
     LeftOut(String),
     /// A setting that does nothing, and why.
@@ -49,6 +53,17 @@ impl fmt::Display for ClaimWarning {
             ),
             Self::Uncorrected => f.write_str(
                 "`some` takes the best of several tests, so a false positive is likelier than `alpha`; add `correct: holm`",
+            ),
+            Self::SelfComparison(case) if case.is_empty() => {
+                f.write_str("the value is compared with itself; make the two selections differ")
+            }
+            Self::SelfComparison(case) => write!(
+                f,
+                "the value at {case} is compared with itself, and passes whatever it is; leave it out with `not` in `where`"
+            ),
+            Self::NoSpread(over) => write!(
+                f,
+                "every {over} gives the same difference, so p is 0 only for want of spread; does the {over} reach this value?"
             ),
             Self::LeftOut(what) => write!(f, "the claim leaves out {what}"),
             Self::NoEffect(text) | Self::Untested(text) => f.write_str(text),

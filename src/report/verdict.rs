@@ -112,6 +112,12 @@ pub struct Comparison {
     /// Which of several rows behind the value those groups are from, as "the seed is 3".
     #[serde(skip_serializing_if = "String::is_empty")]
     pub groups_at: String,
+    /// Whether `skip_undefined` left values out of either mean.
+    #[serde(skip)]
+    pub skips_undefined: bool,
+    /// The notes on groups that `min_group` left out of either value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// With a `test`, what it found. `holds` is then its answer, and `difference` the mean over the pairs.
     #[serde(flatten)]
     pub test: Option<Significance>,
@@ -243,6 +249,28 @@ impl CellResult {
         labels.chain(case).collect::<Vec<_>>().join(", ")
     }
 
+    /// "met" or "not met", for one comparison of several that goes the other way than the cell.
+    pub fn exception(&self, finding: &Comparison) -> Option<&'static str> {
+        match finding.holds? {
+            true => (self.verdict.is_prominent() && self.findings.len() > 1).then_some("met"),
+            false => self.verdict.is_met().then_some("not met"),
+        }
+    }
+
+    /// A line for each comparison that leaves out values or groups.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        let partial = self.findings.iter().filter(|finding| finding.is_partial());
+        partial.map(|finding| self.line(finding))
+    }
+
+    /// A comparison, after its place if it has one.
+    pub fn line(&self, finding: &Comparison) -> String {
+        match self.place(Some(finding)) {
+            place if place.is_empty() => finding.to_string(),
+            place => format!("{place}: {finding}"),
+        }
+    }
+
     /// The findings that explain the verdict: those that go wrong, or all if none does.
     pub fn decisive_findings(&self) -> impl Iterator<Item = &Comparison> {
         let all_count = self.verdict.is_met()
@@ -264,13 +292,19 @@ impl Comparison {
             .unwrap_or_default()
     }
 
-    /// What lies behind the numbers, or nothing: the test, then the groups.
+    /// What lies behind the numbers, or nothing: the test, the groups, and those left out.
     pub fn details(&self) -> String {
         let place = (!self.groups_at.is_empty()).then(|| format!("where {}", self.groups_at));
         let groups = self.groups.iter().map(ToString::to_string);
         let groups = place.into_iter().chain(groups).join(", ");
         let test = self.test.iter().map(ToString::to_string);
-        (test.chain([groups]).filter(|part| !part.is_empty())).join("; ")
+        let parts = test.chain([groups]).chain(self.left_out.iter().cloned());
+        parts.filter(|part| !part.is_empty()).join("; ")
+    }
+
+    /// Whether it rests on fewer values or groups than the claim names.
+    pub fn is_partial(&self) -> bool {
+        self.skips_undefined || !self.left_out.is_empty()
     }
 }
 

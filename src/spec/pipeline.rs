@@ -65,8 +65,8 @@ pub struct Pipeline {
     pub controls: Vec<Node>,
     /// The control that it is read under, if any.
     pub control: Option<String>,
-    /// A warning for each param that nothing reads.
-    pub unused_params: Vec<Fault>,
+    /// A warning for each param or section that has no effect.
+    pub unused: Vec<Fault>,
     by_name: HashMap<String, usize>,
 }
 
@@ -110,7 +110,7 @@ impl Pipeline {
             lock: file.get("lock").and_then(|lock| scope.fill(lock, faults)),
             controls,
             control: control.map(str::to_owned),
-            unused_params: Vec::new(),
+            unused: Vec::new(),
             by_name: HashMap::new(),
         };
         let mut includes = Includes {
@@ -160,7 +160,8 @@ impl Pipeline {
             params: &unit.params,
             point: &[],
         };
-        self.unused_params.extend(unused::params(file));
+        self.unused.extend(unused::params(file));
+        self.unused.extend(unused::claims(file));
         if let Some(list) = file
             .get("include")
             .and_then(|list| scope.fill(list, faults))
@@ -235,6 +236,9 @@ impl Pipeline {
             if let Some(passed) = include.get("params") {
                 params.replace(passed, "`params`", faults);
             }
+            let passed = include.get("params");
+            (self.unused).extend(unused::overrides(&file, passed, &self.overrides));
+            (self.unused).extend(unused::lock(&file).filter(|_| self.lock.is_none()));
             let names = controls::apply(&file, self.control.as_deref(), &mut params, faults);
             self.controls.extend(names);
             let mut prefix = outer.prefix.clone();

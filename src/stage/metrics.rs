@@ -98,6 +98,9 @@ impl Row<'_> {
         match self.cell(name) {
             Value::Text(text) => (text.trim().parse().map(Some))
                 .map_err(|_| format!("has `{text}` under `{name}`, which is not a number")),
+            Value::Bool(flag) => Err(format!(
+                "has `{flag}` under `{name}`, which is not a number; write 1 or 0"
+            )),
             other => Ok(other.number()),
         }
     }

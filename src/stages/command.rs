@@ -133,6 +133,10 @@ impl Stage for Command {
         faults
     }
 
+    fn unread(&self) -> Vec<StageError> {
+        program::untracked("", &self.run, &self.files)
+    }
+
     fn sources(&self) -> Vec<Source> {
         program::sources("files", &self.files)
     }
@@ -214,18 +218,8 @@ impl Command {
     /// Converts the error, adding a hint if a script in `run` is missing from `files`.
     fn stage_error(&self, error: &program::ProgramError) -> StageError {
         let fault = StageError::new(error.to_string()).at("run");
-        let is_undeclared = |argument: &String| {
-            let is_script = [".py", ".R", ".r", ".sh", ".jl", ".js"]
-                .iter()
-                .any(|suffix| argument.ends_with(suffix));
-            is_script
-                && !self
-                    .files
-                    .iter()
-                    .any(|file| argument.ends_with(&file.name()))
-        };
-        match self.run.iter().map(Value::to_string).find(is_undeclared) {
-            Some(script) => fault.hint(format!(
+        match program::undeclared_scripts(&self.run, &self.files).first() {
+            Some((_, script)) => fault.hint(format!(
                 "the program sees only its declared files; is `{script}` missing from `files`?"
             )),
             None => fault,

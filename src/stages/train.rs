@@ -135,7 +135,11 @@ impl Stage for Train {
         let no_weight = !no_penalty && fairness.lambda == Some(0.0) && !searches("fairness.lambda");
         let shuffles = self.search.as_ref().is_some_and(|grid| grid.shuffle);
         let of_penalty = ["fairness.lambda", "fairness.budget", "fairness.norm"];
+        let program = self.model.family().program();
         [
+            program.map_or(Vec::new(), |(run, files, _)| {
+                program::untracked("model.", run, files)
+            }),
             StageError::unread(
                 !descends,
                 &["optimizer"],

@@ -39,6 +39,7 @@ fn malformed_metrics_are_refused_with_their_cause() {
             "metric,value\na,1\nb,high\n",
             "row 2 of the metrics has `high`",
         ),
+        ("metric,value\na,False\n", "which is not a number"),
         ("metric,value\na,1\na,2\n", "rows 1 and 2"),
         ("metric,value,n\na,1,2.5\n", "not a whole number"),
         ("metric,value,low,high\na,1,2,0\n", "`low` above `high`"),

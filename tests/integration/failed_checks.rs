@@ -71,6 +71,18 @@ fn locked_needs_a_lock_and_something_to_compare() {
 }
 
 #[test]
+fn locked_fails_on_data_that_came_after_the_lock() {
+    let project = project("  late: {kind: load, path: late.csv, optional: true}\n");
+    project.effortlab(&["lock"]).exits(0);
+    check(&project, &["--locked"]).exits(0);
+    project.write("late.csv", "x\n1\n");
+    (check(&project, &[]).exits(0)).says("1 task not compared, as the lock was written without");
+    assert_fails(&project, &["--locked"], 3, "so lock again");
+    project.effortlab(&["lock"]).exits(0);
+    check(&project, &["--locked"]).exits(0);
+}
+
+#[test]
 fn strict_fails_on_a_cached_tasks_warning_and_not_on_a_remotes() {
     let project = project("");
     // Without a claim that reads it, this param would get a warning of its own.
@@ -112,6 +124,11 @@ fn no_way_to_fail_leaves_an_earlier_verdict() {
     for flag in ["--jobs=none", "--strcit", "--trace=people.csv"] {
         check(&project, &[]).exits(0);
         check(&project, &[flag]).exits(2);
+        assert_nothing_is_green(&project);
+    }
+    for slip in [&["--strcit"][..], &["--profil", "full"], &["--profil=full"]] {
+        check(&project, &[]).exits(0);
+        (project.effortlab(&[&["check"], slip, &FLAGS[..]].concat())).exits(2);
         assert_nothing_is_green(&project);
     }
 }

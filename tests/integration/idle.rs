@@ -96,6 +96,49 @@ params: {share: $half, half: 0.5,
 }
 
 #[test]
+fn a_script_must_be_in_the_key_and_claims_must_list_one() {
+    let script = std::env::temp_dir().join("score.py");
+    let stage =
+        format!("  own: {{kind: command, run: [python, {script:?}], outputs: {{a: table}}}}");
+    assert_warns(&stage, &["5: editing this script reruns nothing"]);
+    assert_warns("claims: []", &["5: `claims` lists no claim"]);
+}
+
+#[test]
+fn what_does_not_reach_an_included_file_gets_a_warning() {
+    let inner = "params: {share: 0.5}\nprofiles: {full: {share: 0.7}}\n";
+    let project = project(&format!(
+        "  parts: {{kind: split, data: people, train: $share}}\n{inner}"
+    ));
+    let outer = "version: 1
+params: {share: 0.5}
+profiles: {full: {}}
+include: {file: pipeline.yaml}
+stages: {again: {kind: split, data: people, train: $share}}";
+    project.write("outer.yaml", outer);
+    let warns = |flag: &str, text: &str| {
+        let outcome = project
+            .effortlab(&["validate", "outer.yaml", flag])
+            .exits(0);
+        outcome.stderr.contains(text)
+    };
+    let flags = ["--set=share=0.6", "--profile=full"];
+    assert!(
+        flags
+            .iter()
+            .all(|flag| warns(flag, "does not reach the param `share`"))
+    );
+    project.edit("outer.yaml", ".yaml}", ".yaml, params: {share: $share}}");
+    assert!(!flags.iter().any(|flag| warns(flag, "warning")));
+    project.edit(
+        "pipeline.yaml",
+        "profiles:",
+        "lock: {tolerance: 1}\nprofiles:",
+    );
+    assert!(warns(flags[0], "`lock` of an included file has no effect"));
+}
+
+#[test]
 fn every_command_and_the_report_give_the_warning() {
     let project = project(&format!("{PARTS}}}\n  page: {{kind: report}}"));
     for command in ["validate", "plan", "run", "check"] {

@@ -115,7 +115,7 @@ fn missing_optional_data_is_no_drift_and_erases_nothing() {
     project
         .effortlab(&["check"])
         .exits(0)
-        .says("3 tasks not compared for lack of data");
+        .says("3 tasks not compared, as the lock was written without the data");
     project.effortlab(&["lock"]).exits(0);
     let whole = project.read("pipeline.lock");
     std::fs::remove_file(project.path("census.csv")).unwrap();

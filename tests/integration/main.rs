@@ -6,6 +6,7 @@ mod bounds;
 mod cache;
 mod chakar;
 mod claim_scope;
+mod claim_warnings;
 mod cluster;
 mod command;
 mod command_metrics;

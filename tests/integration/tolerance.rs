@@ -63,14 +63,14 @@ fn noise_before_the_metrics_is_no_drift_but_an_output_that_none_covers_is_compar
 }
 
 #[test]
-fn an_edit_may_not_move_what_a_report_shows() {
-    let project = scored(
+fn an_edit_may_not_move_what_a_report_or_a_claim_reads() {
+    for reader in [
         "  page: {kind: report, sections: [{title: Scores, histogram: {from: program.scores, x: score}}]}\n",
-    );
-    (project
-        .effortlab(&["check", "--set", "score=0.99"])
-        .exits(3))
-    .says("program.scores has another digest");
+        "claims: [{name: Low, value: {from: program.scores, column: score, mean_over: row}, below: 1}]\n",
+    ] {
+        let checked = scored(reader).effortlab(&["check", "--set", "score=0.99"]);
+        checked.exits(3).says("program.scores has another digest");
+    }
 }
 
 #[test]

@@ -5,13 +5,14 @@ mod summary;
 
 use std::{ffi::OsString, path::PathBuf};
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use itertools::Itertools;
 
 use self::outputs::{Outputs, Target, Written};
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, lock, print};
 use crate::engine::{Reuse, Run, Status, TaskId};
-use crate::gate::{self, CheckResult, Drift, LockState, Snapshot};
+use crate::gate::{self, CheckResult, LockState};
 use crate::stage::Registry;
 use crate::store::{remote::Timeout, resolved};
 
@@ -38,7 +39,7 @@ pub struct Check {
     /// Fail on a warning about the experiment, such as a setting that changes nothing
     #[arg(long)]
     strict: bool,
-    /// Fail unless there is a lock file, and something is compared with it
+    /// Fail unless there is a lock file, and all that ran is compared with it
     #[arg(long, conflicts_with = "no_lock")]
     locked: bool,
     /// Do not compare with the lock file
@@ -154,8 +155,7 @@ impl Check {
             _ if self.no_lock => LockState::Ignored,
             None => LockState::Absent,
             Some(baseline) => {
-                let current = Snapshot::of(&run).map_err(Failure::at_run_time)?;
-                let drift = Drift::between(&baseline, &current, &session.gate.lock);
+                let drift = (session.gate.drift(&baseline, &run)).map_err(Failure::at_run_time)?;
                 if !drift.any() && drift.compared > 0 {
                     run.pin(&session.lock_file());
                 }
@@ -176,12 +176,26 @@ impl Check {
 
 /// Withdraws the earlier verdicts that a refused `check` command line names, as far as it can be read.
 pub fn abandon(command: clap::Command, arguments: &[OsString]) {
+    // Parsing stops at an unknown flag, and would miss a `--junit` after it.
+    let mut arguments = arguments.to_vec();
+    while let Err(error) = command.clone().try_get_matches_from(&arguments)
+        && error.kind() == ErrorKind::UnknownArgument
+        && let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg)
+        && let Some(at) = (arguments.iter())
+            .position(|argument| argument.to_string_lossy().split('=').next() == Some(flag))
+    {
+        arguments.remove(at);
+    }
     let matches = command.ignore_errors(true).try_get_matches_from(arguments);
     let Some(("check", matches)) = matches.as_ref().ok().and_then(|all| all.subcommand()) else {
         return;
     };
-    let files = matches.get_many::<PathBuf>("files");
-    let files = files.map_or(vec![DEFAULT_FILE.into()], |files| files.cloned().collect());
+    // The value of an unknown flag reads as one more pipeline.
+    let named = matches.get_many::<PathBuf>("files").into_iter().flatten();
+    let mut files = Vec::from_iter(named.filter(|file| file.exists()).cloned());
+    if files.is_empty() {
+        files.push(DEFAULT_FILE.into());
+    }
     if let Ok(written) = <Written as clap::FromArgMatches>::from_arg_matches(matches) {
         let outputs = Outputs::new(&files, &matches.get_one("profile").cloned(), &written);
         drop(outputs.withdraw("the command line or its environment was refused"));

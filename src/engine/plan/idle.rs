@@ -55,7 +55,7 @@ impl Unread {
 impl Plan {
     /// Everything in a faultless plan that has no effect.
     pub(super) fn find_idle(&self, unread: &[Unread]) -> Vec<Warning> {
-        let params = self.pipeline.unused_params.iter();
+        let params = self.pipeline.unused.iter();
         let params = params.unique_by(|fault| {
             let span = fault.places.first().map(|(span, _)| span);
             span.map(|span| (&span.document.name, span.bytes.start))

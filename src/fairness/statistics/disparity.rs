@@ -64,11 +64,8 @@ impl Disparity {
             .iter()
             .map(|&group| names[group].as_str())
             .collect();
-        finding.noting(format!(
-            "left out, with fewer than {}: {}",
-            rules.min_group,
-            left_out.join(", ")
-        ))
+        let groups = format!("{}: {}", rules.min_group, left_out.join(", "));
+        finding.with(Clause::LeftOut(groups))
     }
 
     fn among(

@@ -121,6 +121,7 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
                 message: message.join(": "),
                 details: cell_details(cell),
                 output: (cell.control_text().into_iter())
+                    .chain(cell.caveats().filter(|_| cell.verdict == Verdict::Holds))
                     .chain(cell.warnings.iter().map(|one| format!("warning: {one}")))
                     .collect(),
             });

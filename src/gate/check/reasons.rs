@@ -41,6 +41,9 @@ impl CheckResult {
             LockState::Compared(drift) if self.locked && drift.compared == 0 => {
                 "nothing was compared with the lock (--locked)"
             }
+            LockState::Compared(drift) if self.locked && drift.not_locked > 0 => {
+                "the lock was written without data that is here now, so lock again (--locked)"
+            }
             LockState::Absent if self.locked => "there is no lock file (--locked)",
             _ => return None,
         };

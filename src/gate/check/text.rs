@@ -2,8 +2,10 @@
 
 use super::CheckResult;
 use super::wording::{cell_details, truncated};
-use crate::report::verdict::Verdict::{Fails, NotReproduced, NotTested, Undefined, Uninformative};
-use crate::report::verdict::tally_text;
+use crate::report::verdict::Verdict::{
+    Fails, Holds, NotReproduced, NotTested, Undefined, Uninformative,
+};
+use crate::report::verdict::{CellResult, tally_text};
 
 impl CheckResult {
     /// A line per claim with its details, then the lock and the headline.
@@ -42,6 +44,10 @@ impl CheckResult {
             {
                 details.push(line.clone());
             }
+            let holding = claim.cells.iter().filter(|cell| cell.verdict == Holds);
+            let mut caveats = Vec::from_iter(holding.flat_map(CellResult::caveats));
+            caveats.retain(|line| !details.contains(line));
+            details.extend(truncated(caveats.into_iter()));
             details.extend(claim.control_text());
             let warnings = claim.warnings().into_iter();
             details.extend(truncated(warnings.map(|one| format!("warning: {one}"))));

@@ -23,7 +23,14 @@ impl LockState {
             (drift.removed.len(), "only in the lock"),
             (if drift.any() { 0 } else { drift.compared }, "compared"),
             (drift.unaffected, "with other settings but equal results"),
-            (drift.not_compared, "not compared for lack of data"),
+            (
+                drift.not_compared - drift.not_locked,
+                "not compared for lack of data",
+            ),
+            (
+                drift.not_locked,
+                "not compared, as the lock was written without the data",
+            ),
         ];
         let counts = counts.into_iter().filter(|(count, _)| *count > 0);
         let counts: Vec<String> = counts
@@ -115,10 +122,7 @@ pub fn drift_details(drift: &Drift) -> Vec<String> {
 
 /// A cell's decisive numbers, a line each.
 pub fn cell_details(cell: &CellResult) -> Vec<String> {
-    let line = |finding| match cell.place(Some(finding)) {
-        place if place.is_empty() => finding.to_string(),
-        place => format!("{place}: {finding}"),
-    };
+    let line = |finding| cell.line(finding);
     let mut lines: Vec<String> = cell.decisive_findings().map(line).collect();
     if lines.is_empty() && !cell.labels.is_empty() {
         lines.push(cell.place(None));

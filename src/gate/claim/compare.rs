@@ -1,16 +1,20 @@
 //! Tests that compare a value with a number or with another selection.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::estimates::{Estimated, Estimates, SelectionReader};
 use super::groups::GroupFinder;
 use super::phrase::Phrases;
 use super::settings::{ClaimSettings, Reference, Relation};
 use super::significance::Side;
-use super::{Case, CaseResult, agree, exceeds, restricted, warnings};
+use super::{Case, CaseResult, agree, describe, exceeds, restricted, warnings};
+use crate::fairness::note::Clause;
 use crate::report::claim_warning::ClaimWarning;
 use crate::report::number::{digits_to_tell_apart, significant};
-use crate::report::verdict::Comparison;
+use crate::report::verdict::{Comparison, Significance};
 use crate::table::number::is_float32_of;
 use crate::table::select::{Estimate, REPEATS, ScalarOr, SelectError, identity};
 
@@ -45,6 +49,13 @@ pub(super) fn outcomes(
 
     let mut groups = GroupFinder::new(values, &claim.value, reader.suppress);
     let mut outcomes = Vec::new();
+    // A baseline may be among the values of `every`, but it makes `some` true by itself.
+    let is_same_column = matches!(reference, ScalarOr::Map(other) if other.column == claim.value.column)
+        && Arc::ptr_eq(&values.gathered, &references.gathered);
+    let is_chosen = |key: &String| claim.some.contains(key);
+    let one_is_enough = (references.keys.iter()).all(|key| !is_own(key) || is_chosen(key))
+        && values.keys.iter().chain(&references.keys).any(is_chosen);
+    let mut with_itself = Vec::new();
     for value in &values.cells {
         let joined = |other: &Case| [value.case.clone(), restricted(other, is_own)].concat();
         let like = by_shared.get(&shared(&value.case));
@@ -74,6 +85,15 @@ pub(super) fn outcomes(
                     reader.undefined.extend(undefined);
                 }
             }
+            let is_itself = is_same_column
+                && value.rows == reference.rows
+                && value.estimate == reference.estimate;
+            if is_itself && finding.holds == Some(true) {
+                with_itself.push(describe(&joined(&reference.case)));
+            }
+            let has_no_spread = |test: &Significance| test.p == Some(0.0) && test.low == test.high;
+            let constant = (finding.test.as_ref()).filter(|test| !is_itself && has_no_spread(test));
+            (reader.warnings).extend(constant.map(|test| ClaimWarning::NoSpread(test.over)));
             // A test pairs its own repeats.
             let paired = claim.test.as_ref().map(|test| test.over.column());
             let unpaired = REPEATS.into_iter().filter(|&column| {
@@ -114,6 +134,12 @@ pub(super) fn outcomes(
         }));
     }
 
+    if one_is_enough || with_itself.len() == outcomes.len() {
+        let first = with_itself.into_iter().next();
+        reader
+            .warnings
+            .extend(first.map(ClaimWarning::SelfComparison));
+    }
     if let ScalarOr::Map(selection) = reference
         && selection.every.iter().any(|column| is_shared(column))
         && values.absent.is_empty()
@@ -206,6 +232,13 @@ fn finding(
         expected_value: target,
         found_value: value.mean,
         difference: both.map(|(found, target)| found - target),
+        skips_undefined: both.is_some() && value.undefined + reference.undefined > 0,
+        left_out: (value.notes.iter().chain(&reference.notes))
+            .flat_map(|note| &note.0)
+            .filter(|clause| matches!(clause, Clause::LeftOut(_)))
+            .map(ToString::to_string)
+            .unique()
+            .collect(),
         ..Comparison::default()
     }
 }

@@ -129,10 +129,17 @@ impl Control {
             let (mut changes_any, mut revised) = (false, Vec::new());
             for (cell, result) in controlled {
                 let (under, is_same) = match judged.remove(&id((claim, cell))) {
-                    Some((under, inputs)) => (
-                        under,
-                        inputs.is_some() && inputs == claims.fingerprint(cell, main),
-                    ),
+                    Some((under, inputs)) => {
+                        let both = inputs.zip(claims.fingerprint(cell, main));
+                        let reads_same = both.as_ref().is_some_and(|(one, other)| one.1 == other.1);
+                        if reads_same && fails_on_same_values(result, &under) {
+                            result.warnings.push(ClaimWarning::NoEffect(format!(
+                                "the control `{}` changes the claim's test but not its value, so it shows nothing about the experiment",
+                                self.name
+                            )));
+                        }
+                        (under, both.is_some_and(|(one, other)| one == other))
+                    }
                     None => (
                         CellResult::new(
                             &[],
@@ -232,6 +239,14 @@ impl Claims {
         };
         unused.map(fault).collect()
     }
+}
+
+/// Whether a cell that holds fails `under` its control, though the values found are the same.
+fn fails_on_same_values(result: &CellResult, under: &CellResult) -> bool {
+    let found = |cell: &CellResult| Vec::from_iter(cell.findings.iter().map(|one| one.found_value));
+    (result.verdict, under.verdict) == (Verdict::Holds, Verdict::Fails)
+        && found(result).iter().all(Option::is_some)
+        && found(result) == found(under)
 }
 
 /// The tasks needed for `targets` whose settings, or whose ancestors' settings, are not those of the `main` plan.

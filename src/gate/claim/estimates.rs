@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Case, GatherFn, agree, restricted, warnings};
+use super::{Case, GatherFn, agree, omissions, restricted, warnings};
 use crate::report::claim_warning::ClaimWarning;
 use crate::table::select::{Estimate, SelectError, Selected, Selection};
 use crate::table::{Gathered, Value};
@@ -47,10 +47,13 @@ impl Estimates {
         self.keys.iter().any(|key| key == column)
     }
 
-    /// A cell of one of the rows behind an estimate; null if its table has no such column.
+    /// A label or cell of one of the gathered rows; null if it has no such column.
     pub fn value(&self, [part, row]: [usize; 2], column: &str) -> Value {
-        let cells = self.gathered.parts[part].table.get(column);
-        cells.map_or(Value::Null, |cells| cells.value(row))
+        let part = &self.gathered.parts[part];
+        match part.labels.iter().find(|(axis, _)| axis == column) {
+            Some((_, label)) => label.clone(),
+            None => (part.table.get(column)).map_or(Value::Null, |cells| cells.value(row)),
+        }
     }
 }
 
@@ -150,6 +153,7 @@ impl<'a> SelectionReader<'a> {
         };
         (self.warnings).extend(warnings::inexact(&estimates, selection));
         (self.warnings).extend(warnings::left_out(&estimates, selection, if_varying));
+        (self.warnings).extend(omissions::warnings(&estimates, selection));
         Ok(estimates)
     }
 }

@@ -6,6 +6,7 @@ mod control;
 mod estimates;
 mod groups;
 mod judge;
+mod omissions;
 mod pattern;
 mod phrase;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::control::CellId;
 use super::{Case, ClaimSettings, describe, may_match, written};
-use crate::engine::{Gathering, Plan, TaskId};
+use crate::engine::{Gathering, OutputRef, Plan, TaskId};
 use crate::report::claim_warning::ClaimWarning;
 use crate::spec::{Entry, Fault, Faults, Node, Point, Span, matrix};
 use crate::suggest;
@@ -171,6 +171,15 @@ impl Claims {
     pub(super) fn gathering(&self, cell: &Cell, from: &[String]) -> Option<usize> {
         let mut reads = cell.reads.iter().copied();
         reads.find(|&position| self.gatherings[position].from == from)
+    }
+
+    /// The outputs that any claim reads.
+    pub(in crate::gate) fn sources(&self) -> impl Iterator<Item = &OutputRef> {
+        let parts = self
+            .gatherings
+            .iter()
+            .flat_map(|gathering| &gathering.parts);
+        parts.map(|(_, source)| source)
     }
 }
 

@@ -117,7 +117,7 @@ pub(super) fn left_out(
     (!gaps.is_empty()).then(|| ClaimWarning::LeftOut(text()))
 }
 
-fn listed(items: &IndexSet<String>, separator: &str) -> String {
+pub(super) fn listed(items: &IndexSet<String>, separator: &str) -> String {
     let shown = items.iter().take(MAX_LISTED).join(separator);
     match items.len().saturating_sub(MAX_LISTED) {
         0 => shown,

@@ -68,6 +68,15 @@ pub(super) fn check_empty_values(claim: &Node, faults: &mut Faults) -> Vec<Claim
                 .hint("list some, or leave `cells` out to mean all"),
         );
     }
+    let differs = claim
+        .get("differs")
+        .and_then(Node::text)
+        .unwrap_or_default();
+    if ["no", "off", "none", "false"].contains(&differs.to_lowercase().as_str()) {
+        warnings.push(ClaimWarning::NoEffect(format!(
+            "`differs: {differs}` is read as a reason, and marks the claim as not reproduced; remove it to gate on the claim"
+        )));
+    }
     if empty_list("where").is_some() {
         let message = "`where` is an empty list, so it keeps every row";
         warnings.push(ClaimWarning::NoEffect(message.to_owned()));

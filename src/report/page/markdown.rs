@@ -27,8 +27,8 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
             markdown(&claim.source)
         );
         for cell in &claim.cells {
-            let has_test = cell.findings.iter().any(|finding| finding.test.is_some());
-            if cell.verdict == Verdict::Holds && !has_test {
+            let says_more = |finding: &Comparison| finding.test.is_some() || finding.is_partial();
+            if cell.verdict == Verdict::Holds && !cell.findings.iter().any(says_more) {
                 continue;
             }
             let (name, verdict, reason) = (&claim.name, &cell.verdict.to_string(), &cell.reason);
@@ -38,6 +38,7 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
                 let (expected, found) = (&finding.expected, &finding.found);
                 let why = [reason.clone(), finding.details()];
                 let why = &why.iter().filter(|text| !text.is_empty()).join("; ");
+                let verdict = &cell.exception(finding).unwrap_or(verdict).to_owned();
                 let row = [name, place, verdict, expected, found, difference, why];
                 let row = row.map(|text| markdown(text)).join(" | ");
                 details.push((cell.verdict, format!("| {row} |\n")));

@@ -97,12 +97,9 @@ fn rows<'a>(cell: &'a CellResult, findings: impl Iterator<Item = &'a Comparison>
 }
 
 fn table(rows: &[Row]) -> Markup {
-    let outcome = |(cell, finding): &Row| match finding.map(|finding| finding.holds) {
-        // One comparison of several can go the other way than the cell that it belongs to.
-        Some(Some(true)) if cell.verdict.is_prominent() && cell.findings.len() > 1 => {
-            badge(Verdict::Holds, "met")
-        }
-        Some(Some(false)) if cell.verdict.is_met() => badge(Verdict::NotTested, "not met"),
+    let outcome = |(cell, finding): &Row| match finding.and_then(|one| cell.exception(one)) {
+        Some(word) if cell.verdict.is_met() => badge(Verdict::NotTested, word),
+        Some(word) => badge(Verdict::Holds, word),
         _ if cell.is_informative() => badge(cell.verdict, "informative"),
         _ => badge(cell.verdict, &cell.verdict.to_string()),
     };
