@@ -88,11 +88,11 @@ stages:
     <<: &train {kind: train, data: parts.train, scale: min-max}
     matrix:
       model:
-        linear: {settings: {type: linear}, seeds: [1]}
-        tree: {settings: {type: tree, max_depth: 5}, seeds: [1]}
-        mlp: {settings: {type: mlp, hidden: [100], l2: 10}, seeds: $network_seeds}
-      seed: $model.seeds
-    model: $model.settings
+        linear: {type: linear}
+        tree: {type: tree, max_depth: 5}
+        mlp: {type: mlp, hidden: [100], l2: 10}
+      seed: $network_seeds # the other two are the same at every seed, which pairs them with the network
+    model: $model
     optimizer: &adam {rate: 1e-3, batch: 200, epochs: 200}
     seed: $seed
 
@@ -101,10 +101,10 @@ stages:
     <<: *train
     matrix:
       model:
-        linear: {search: null, seeds: [1]}
-        tree: {search: {over: $grids.tree, folds: 3, shuffle: false}, seeds: [1]}
-        mlp: {search: {over: $grids.mlp, folds: 3, shuffle: false}, seeds: $network_seeds}
-      seed: $model.seeds
+        linear: {search: null}
+        tree: {search: {over: $grids.tree, folds: 3, shuffle: false}}
+        mlp: {search: {over: $grids.mlp, folds: 3, shuffle: false}}
+      seed: $network_seeds
     model: {type: $model.label}
     search: $model.search
     optimizer: *adam
@@ -247,6 +247,7 @@ stages:
     numbers:
       network_gap: {from: audit, where: &gap {metric: effort_reward, statistic: gap, model: mlp}, decimals: 2}
       tree_gap: {from: audit, where: {<<: *gap, model: tree}, decimals: 2}
+      depth: {from: searched_fit.search, where: {model: tree, chosen: true}, column: model.max_depth, decimals: 0}
       central_before: {from: authors_centralization, where: &central {imitators: $who, model: mlp, round: 0}, decimals: 2}
       central_after: {from: authors_centralization, where: {<<: *central, round: 1}, decimals: 2}
       mutable_gap: {from: ridge_gaps, where: {metric: effort_reward, statistic: gap, inputs: mutable}, decimals: 3}
@@ -293,6 +294,9 @@ stages:
       round=0: Before imitation
       round=1: After imitation
       tau: τ
+      seed: Seed
+      model.hidden: Hidden units
+      model.l2: L2 penalty
       inputs: Model
       mutable: Mutable
       combined: Combined
@@ -333,6 +337,10 @@ stages:
           facet: stage
           where: {statistic: gap}
           y_label: Gap between women and men
+
+      - title: What our grid search picks for the network
+        text: For the tree it picks a depth of {{depth}}. The paper has a depth of 5, and 100 units with an L2 penalty of 10.
+        table: {from: searched_fit.search, where: {model: mlp, chosen: true}, rows: [seed, model.hidden], column: model.l2}
 
       - title: Figure 4. Segregation before and after imitation
         text: Women are the protected group. The paper's figure lets only underpredicted students imitate.
@@ -469,6 +477,9 @@ claims:
     value: {from: $settings, where: {metric: $metric.label, statistic: gap, model: $metric.lower}}
     below: {where: {metric: $metric.label, statistic: gap, model: $metric.higher}}
     test: {over: seed, alpha: 0.05, correct: holm}
+    differs:
+      - cells: {settings: searched, metric: positive_residual}
+        reason: The network's gap is the larger in four seeds of five, which is short of significance.
 
   - name: Imitation can raise segregation or lower it
     source: Section 4, Figure 4

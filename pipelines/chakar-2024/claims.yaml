@@ -3,6 +3,21 @@ version: 1
 
 params:
   double_starts: {} # the scenarios with two attributes
+  acs: sample
+
+  # Where a penalty is not shown to cost at most 0.05. The mark for ACSIncome describes the sample alone.
+  costly:
+    census:
+      - &unsettled
+        cells: [{dataset: synthetic, method: kde}, {dataset: german, sensitive: one, method: [covariance, kde]}]
+        reason: The mean cost is under 0.05, but five seeds do not show that it is.
+      - &german
+        cells: {dataset: german, sensitive: two, method: [kde, loss]}
+        reason: The mean cost is over 0.05. The study's own Table 9 has these penalties cost 0.059 and 0.081.
+    sample:
+      - *unsettled
+      - *german
+      - {cells: {dataset: acs, sensitive: two, method: loss}, reason: The mean cost is just over 0.05.}
 
 claims:
   - name: Claim 1. Each penalty leaves a significantly smaller disparity than ERM
@@ -26,6 +41,18 @@ claims:
       value: {from: overview, column: n, where: {dataset: acs, statistic: overall}}
       at_least: 195000
       reason: The ACSIncome sample is too small to settle a disparity; the profile `census` reads the whole.
+    differs:
+      - cells: {dataset: german, sensitive: two, method: loss}
+        reason: In most seeds this penalty has some group never rejected, so the disparity is undefined.
+        undefined: true
+      - cells: {dataset: german, sensitive: two, method: covariance}
+        reason: The mean is no smaller. The study's own Table 9 has 0.120 against 0.121.
+      - cells: {dataset: german}
+        reason: The mean is smaller, but on 200 test rows it varies too much between five seeds for that to be significant.
+      - cells: {dataset: repaid, method: loss}
+        reason: The penalty raises the disparity, in every seed.
+      - cells: {dataset: [clients, repaid]}
+        reason: If only education can change, ERM has next to no disparity to lower.
 
   - name: Claim 1. Each penalty has an error comparable to ERM's
     source: Chakar et al. 2024, sections 4.1 and 4.2
@@ -38,6 +65,7 @@ claims:
     plus: 0.05
     test: *paired
     control: no-penalty
+    differs: $costly[$acs]
 
   - name: Letting people change their sex inflates ERM's disparity on ACSIncome
     source: Ours

@@ -81,6 +81,9 @@ params:
     equal_opportunity: deviation
     equalized_odds: deviation
 
+  artefact: The published spread suggests seeds in which a group had nobody rejected, which the study's code scores as a disparity of up to 1.
+  two_optima: In two seeds of five, KDE ends at a model under which nearly all the rejected can improve, with larger disparities.
+
   # Total variation after three rounds.
   figure_5:
     i: {erm: 0.31, dp: 0.20, be: 0.20, er: 0.22, ilfcr_published: 0.29, ei: 0.20}
@@ -127,14 +130,22 @@ claims:
     name: Table 2, the penalties
     matrix: *table-2
     when: *whole-acs
+    differs:
+      - cells: {dataset: synthetic, metric: equal_improvability, method: loss}
+        reason: The cause is not known. An independent calculation over ten seeds gives 0.006, near our value.
+      - {cells: {dataset: german, metric: equal_improvability, method: kde}, reason: $artefact}
 
   - <<: [*erm, *cell]
     name: Table 4, ERM
     matrix: &table-4 {dataset: $table_4, metric: $dataset, method: $metric}
+    differs:
+      - cells: {metric: equal_improvability}
+        reason: It misses the tolerance by less than 0.0001, for no known cause.
 
   - <<: [*penalties, *cell]
     name: Table 4, the penalties
     matrix: *table-4
+    differs: [{cells: {method: kde, metric: {not: error_rate}}, reason: $two_optima}]
 
   - <<: [*erm, *cell]
     name: Table 6, ERM
@@ -147,6 +158,9 @@ claims:
     matrix: *table-6
     value: *of-network
     when: *whole-acs
+    differs:
+      - cells: {dataset: german, method: covariance}
+        reason: The study's settings were not released. Its error is about that of accepting everybody, and our held-out rows choose a milder penalty.
 
   - <<: [*erm, *cell]
     name: Table 9, ERM
@@ -161,6 +175,11 @@ claims:
     note: *stale
     matrix: *table-9
     value: *of-two
+    differs:
+      - cells: {dataset: german, metric: equal_improvability, method: loss}
+        reason: In most seeds some group has nobody rejected, so the disparity is undefined. ${artefact}
+        undefined: true
+      - {cells: {dataset: clients, metric: equal_improvability, method: kde}, reason: $two_optima}
 
   - name: Figure 4, the 24 curves
     source: Chakar et al. 2024
@@ -172,6 +191,13 @@ claims:
       every: round
     near: {from: published_curves, where: {scenario: $scenario.label, policy: $policy.label}, every: round}
     within: 0.01
+    differs:
+      - cells:
+          - {scenario: i, policy: be}
+          - {scenario: ii, policy: [dp, er]}
+          - {scenario: iii, policy: [dp, be]}
+          - {scenario: iv, policy: [er, ilfcr_published]}
+        reason: The curves are up to 0.054 apart. Many thresholds tie and the paper does not say which it takes, but we have not shown that to be the cause.
 
   - name: Total variation after three rounds
     source: Guldogan et al. 2023, Figure 5, which the study reports to match exactly

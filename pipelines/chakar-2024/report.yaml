@@ -4,8 +4,8 @@ version: 1
 params:
   acs: sample
   acs_files:
-    sample: a random 15% sample, which is too small to settle the EI figures. So those claims are not tested, which is neither a pass nor a failure
-    census: the Census Bureau's person records. The default, a 15% sample, is too small to settle the EI figures
+    sample: a random 15% sample, too small to settle the disparities on its test rows
+    census: the Census Bureau's person records. The headlines were written for a 15% sample, though their numbers are this run's
   error: {metric: error_rate, statistic: overall}
   disparity: {metric: equal_improvability, statistic: deviation}
 
@@ -20,14 +20,41 @@ x-densities: &densities {x: x, y: density, color: group, free: [x, y], x_label: 
 stages:
   summary:
     kind: report
-    title: Equal improvability, reproduced
+    title: Equal improvability (Chakar et al. 2024)
     text: >
       Chakar et al. 2024 test three penalties that aim at equal improvability (EI): among the rejected, every group
       should have the same share who can reach acceptance within an effort budget. A disparity is the largest distance
-      between a group and everyone. ERM is training without a penalty.
+      between a group and everyone. ERM is training without a penalty. ACSIncome here is ${acs_files[$acs]}.
+    numbers:
+      with_sex: {from: sex_change, where: {statistic: deviation, moves: schooling and sex}, decimals: 3}
+      without_sex: {from: sex_change, where: {statistic: deviation, moves: schooling}, decimals: 3}
+      erm: {from: audit, where: &synthetic {<<: $disparity, dataset: synthetic, method: erm}, decimals: 3}
+      worst: {from: audit, where: {<<: *synthetic, method: {not: erm}}, max_over: method, decimals: 3}
+    headlines:
+      - title: On ACSIncome, the study's code lets people change their sex
+        text: >-
+          It counts a change of sex as an improvement. ERM's disparity is {{with_sex}} with that move, and {{without_sex}}
+          if only schooling can change, as the papers say. The study reports 0.031.
+        claims: Letting people change their sex
+      - title: "Claim 1, that the penalties lower the disparity at little cost: shown on synthetic data alone"
+        text: >-
+          There it falls from {{erm}} to at most {{worst}}. On German credit most means fall, but none significantly. On credit card
+          clients there is next to no disparity to lower. The cost in error is mostly under 0.05.
+        claims: Claim 1
+      - title: "Claim 2, that EI brings the groups closest in the long run: reproduced"
+        text: >-
+          After three rounds it does in every scenario, with one attribute and with two. But the groups converge under ERM too,
+          and ILFCR by its definition does about as well as EI. Claim 3, on overfitting, has a pipeline of its own.
+        claims: Claim 2
+      - title: "The published tables and curves: most reproduce, but many say little"
+        text: >-
+          They are judged as the study was run. An uninformative cell would match with no penalty at all. The disparities of 0.226 and 0.400 on
+          German credit look like an artefact of groups with nobody rejected.
+        claims: [Table, Figure 4, Total variation]
     labels:
       dataset: Data
       sensitive: Attributes
+      metric: Measure
       synthetic: Synthetic
       german: German credit
       acs: ACSIncome

@@ -34,12 +34,16 @@ impl Warnings {
     }
 }
 
-/// The text without its numbers, hashes and axis labels. What it quotes, such as a column's name, stays.
+/// The text without its numbers, hashes and axis labels. What it quotes stays, unless that is an example.
 fn pattern(text: &str) -> String {
     let mut pattern = String::new();
     for (index, part) in text.split('`').enumerate() {
         if index % 2 == 1 {
-            pattern += part;
+            pattern += if pattern.ends_with("suchas") {
+                ""
+            } else {
+                part
+            };
             continue;
         }
         let unlabelled = part
@@ -70,13 +74,15 @@ mod tests {
             ("fit: 14 rows (7%) lack `x1`", Some(2), false),
             ("fit: 3 rows (1.5%) lack `x2`", Some(3), true),
             ("fit2: 3 rows (1.5%) lack `x1`", Some(4), true),
+            ("audit: `x` has new levels, such as `a`", Some(5), true),
+            ("audit: `x` has new levels, such as `b`", Some(6), false),
             ("fit[method=a] was not pushed", None, true),
             ("fit[method=b] was not pushed", None, false),
         ];
         for (text, task, is_news) in given {
             assert_eq!(warnings.is_news(text, task), is_news, "{text}");
         }
-        assert!(warnings.summary().unwrap().starts_with("and 2 more"));
+        assert!(warnings.summary().unwrap().starts_with("and 3 more"));
         assert_eq!(warnings.summary(), None);
     }
 }

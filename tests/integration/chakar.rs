@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{Cursor, Write as _};
 
 use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
 
 use crate::metrics::Rows;
 use crate::project::{Project, files_below, repository, shared};
@@ -143,12 +144,12 @@ fn census_zip() -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-/// Each cell of the claims whose names end in `dataset`.
+/// Each cell of a claim that is about `dataset`.
 fn cells<'a>(findings: &'a Json, dataset: &str) -> Vec<&'a Json> {
     let claims = findings["claims"].as_array().unwrap().iter();
     let cells: Vec<_> = claims
-        .filter(|claim| claim["name"].as_str().unwrap().ends_with(dataset))
         .flat_map(|claim| claim["cells"].as_array().unwrap())
+        .filter(|cell| cell["axes"]["dataset"] == dataset)
         .collect();
     assert!(!cells.is_empty(), "no claim is about {dataset}");
     cells
@@ -174,7 +175,13 @@ fn assert_error_rates_are_measured(findings: &Json, dataset: &str) {
 
 #[test]
 fn the_census_profile_reads_the_bureaus_person_records() {
-    let project = study().with("data/csv_pca.zip", census_zip());
+    let zip = census_zip();
+    let digest = hex::encode(Sha256::digest(&zip));
+    let project = study().with("mirror/csv_pca.zip", zip);
+    let mirror = project.path("mirror");
+    let project = project.with_variable("EFFORTLAB_MIRROR", mirror);
+    let real = "6194ade52892ddb0e41903f7d3b49399842f08eeebd42e6b19ee8e417affbf79";
+    project.edit("chakar-2024/acs.yaml", real, &digest);
     let show = [
         "show",
         STUDY,
@@ -189,16 +196,16 @@ fn the_census_profile_reads_the_bureaus_person_records() {
     assert_eq!(numbers(&people, "SCHL").take(3).sum::<f64>(), 6.0);
 
     let (findings, report) = check_briefly(&project, &["--set=acs=census"]);
-    assert!(report.contains("asks for the Census Bureau"));
-    assert_error_rates_are_measured(&findings, "ACSIncome");
+    assert!(report.contains("ACSIncome here is the Census Bureau"));
+    assert_error_rates_are_measured(&findings, "acs");
 }
 
 #[test]
 fn a_missing_file_stops_only_what_needs_it_and_the_report_names_it() {
     let (findings, report) = check_briefly(&study(), &[]);
     for (dataset, file) in [
-        ("ACSIncome", "acs-income-ca-2018-sample.csv"),
-        ("Credit clients", "UCI_Credit_Card.csv"),
+        ("acs", "acs-income-ca-2018-sample.csv"),
+        ("clients", "UCI_Credit_Card.csv"),
     ] {
         assert!(report.contains(&format!(
             "{file} is not available, so what needs it was skipped"
@@ -208,6 +215,6 @@ fn a_missing_file_stops_only_what_needs_it_and_the_report_names_it() {
             assert!(cell["reason"].as_str().unwrap().contains(file));
         }
     }
-    assert_error_rates_are_measured(&findings, "Synthetic");
-    assert_error_rates_are_measured(&findings, "German credit");
+    assert_error_rates_are_measured(&findings, "synthetic");
+    assert_error_rates_are_measured(&findings, "german");
 }

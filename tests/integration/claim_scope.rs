@@ -169,7 +169,7 @@ fn a_where_that_matches_in_only_some_tasks_gets_a_warning() {
         "value: {from: rates, where: {group: [a, b]}, every: group, mean_over: data}, above: 0";
     assert_warns(&with_other_names(both), "data=gone, group=b");
     let fewer = "value: {from: audit, where: {statistic: overall, cut: high}, every: cut}, \
-                 at_most: {where: {statistic: overall}, every: cut}";
+                 at_most: {column: n, where: {statistic: overall}, every: cut}";
     assert_warns(&project("", fewer), "`at_most` where the cut is low");
 }
 
@@ -274,7 +274,7 @@ fn sides_that_average_different_seeds_get_a_warning() {
             format!("value: {{from: tested, where: {{statistic: overall, seed: {seeds}}}}}");
         project(
             stages,
-            &format!("{value}, near: {{where: {{statistic: overall}}}}, within: 1"),
+            &format!("{value}, at_most: {{column: n, where: {{statistic: overall}}}}"),
         )
     };
     assert_warns(&against("[1, 2]"), "different seeds (1, 2 against 1, 2, 3)");

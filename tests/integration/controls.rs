@@ -13,7 +13,7 @@ params: {cut: 0.8, column: score, smallest: 1, other: {smallest: 1}}
 controls:
   lax: {cut: 0.5}
 stages:
-  file: {kind: load, path: people.csv}
+  file: {kind: load, path: people.csv, share: true}
   people: {kind: prepare, data: file, label: {column: y, favourable: 1}, groups: {team: }, keep: [score]}
   rule:
     kind: train

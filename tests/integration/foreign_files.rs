@@ -152,7 +152,7 @@ fn a_steps_summary_keeps_other_text_and_each_pipelines_last_verdict() {
     }
     let text = project.read("step.md");
     let headlines = Vec::from_iter(
-        text.lines()
+        (text.lines().filter(|line| line.starts_with("## ")))
             .filter_map(|line| line.split_once(':'))
             .map(|(head, _)| head),
     );

@@ -8,6 +8,7 @@ use itertools::{Itertools, iproduct};
 
 use super::ClaimSettings;
 use crate::numeric::random::Random;
+use crate::report::claim_warning::ClaimWarning;
 use crate::report::verdict::Verdict;
 use crate::table::select::tests::settings;
 use crate::table::{Absent, Column, Gathered, Part, Table, Value};
@@ -294,7 +295,9 @@ impl Claim {
         assert_eq!(claim.check(), [], "{}", self.yaml());
         let cell = claim.evaluate(&Vec::new(), &|_| Ok(gathered.clone()), 0);
         let cell = cell.unwrap_or_else(|error| panic!("{error}: {}", self.yaml()));
-        assert_eq!(cell.warnings, [], "{}", self.yaml());
+        // Two random selections may well be the same.
+        let is_expected = |warning| matches!(warning, &ClaimWarning::SelfComparison(_));
+        assert!(cell.warnings.iter().all(is_expected), "{}", self.yaml());
         cell.verdict
     }
 }

@@ -30,7 +30,7 @@ fn its_results_are_found_both_as_a_cache_and_as_a_remote() {
     if !has_fma(&project) {
         return eprintln!("this processor has keys of its own");
     }
-    let stages = ["rows", "people", "parts"];
+    let stages = ["parts"];
     assert_eq!(project.run(&[]).with_status("cached"), stages);
     let remote = format!("{}/store", address(&project));
     let elsewhere = ["--cache", "other", "--remote", &remote];
