@@ -197,7 +197,7 @@ claims:
           - {scenario: ii, policy: [dp, er]}
           - {scenario: iii, policy: [dp, be]}
           - {scenario: iv, policy: [er, ilfcr_published]}
-        reason: The curves are up to 0.054 apart. Many thresholds tie and the paper does not say which it takes, but we have not shown that to be the cause.
+        reason: The curves are up to 0.055 apart. Many thresholds tie and the paper does not say which it takes, but we have not shown that to be the cause.
 
   - name: Total variation after three rounds
     source: Guldogan et al. 2023, Figure 5, which the study reports to match exactly
