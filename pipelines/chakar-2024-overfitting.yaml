@@ -141,7 +141,7 @@ stages:
         table: &table {from: german_audit, where: [$error, $disparity], rows: [metric, part], columns: method, published: Table 3}
       - title: The learning rates behind Table 3
         table: &chosen {from: german_network.choices, where: {chosen: true, seed: 1}, columns: method, column: rate}
-      - title: The λ behind Table 3
+      - title: The penalty weights behind Table 3
         table: {<<: *chosen, column: lambda}
       - title: Table 5. ACSIncome, ten layers of 800
         text: As the study ran it, people can change their sex as well as their schooling.

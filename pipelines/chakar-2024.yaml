@@ -90,7 +90,7 @@ include:
   - {file: chakar-2024/clients.yaml, as: clients, params: {favourable: 1, first: $first}}
   - {file: chakar-2024/clients.yaml, as: repaid, params: {favourable: 0, first: $first}}
   - {file: chakar-2024/report.yaml, params: {acs: $acs}}
-  - {file: chakar-2024/claims.yaml, params: {acs: $acs, double_starts: $double_starts}}
+  - {file: chakar-2024/claims.yaml, params: {acs: $acs, double_starts: $double_starts, rounds: $rounds}}
   - {file: chakar-2024/published.yaml, params: {acs: $acs}}
 
 stages:
@@ -118,10 +118,7 @@ stages:
     use_groups: $sensitive.add_groups
     scale: {standard: $sensitive.standardise}
     fairness:
-      <<:
-        - $every_fit
-        - penalty: $penalties[$method]
-          lambda: $dataset.lambda[$sensitive][$method]
+      <<: [$every_fit, {penalty: "$penalties[$method]", lambda: "$dataset.lambda[$sensitive][$method]"}]
       budget: $dataset.budget
     optimizer: &optimizer
       rate: $dataset.rate[$sensitive]

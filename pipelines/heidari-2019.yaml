@@ -265,7 +265,7 @@ stages:
         claims: Imitation can raise
       - title: "A fairness constraint can raise or lower clustering and leaves evenness alone: in part"
         text: >-
-          Clustering rises and falls along the constraint's strength τ, but imitation raises it with no constraint too.
+          Clustering rises and falls along the constraint's strength τ, but no τ leaves it higher than no constraint does.
           Evenness is flat along τ in no version, and imitation leaves it alone only by the paper's own variant of Atkinson's index.
         claims: [The effect of τ, Some τ, Evenness]
       - title: "Two models with like errors differ twelvefold in effort unfairness: not reproduced"
@@ -545,7 +545,7 @@ claims:
     control: no-constraint
     differs:
       - cells: {index: atkinson}
-        reason: Massey and Denton's index moves much. The paper's formula divides by the number of areas, and so stays near 1.
+        reason: Massey and Denton's index moves much. The paper's formula divides by the number of areas, and so moves little.
 
   - name: The two ridge models have similar errors
     source: Appendix E

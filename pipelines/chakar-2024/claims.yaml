@@ -4,13 +4,14 @@ version: 1
 params:
   double_starts: {} # the scenarios with two attributes
   acs: sample
+  rounds: 10
 
   # Where a penalty is not shown to cost at most 0.05. The mark for ACSIncome describes the sample alone.
   costly:
     census:
       - &unsettled
         cells: [{dataset: synthetic, method: kde}, {dataset: german, sensitive: one, method: [covariance, kde]}]
-        reason: The mean cost is under 0.05, but five seeds do not show that it is.
+        reason: The mean cost is under 0.05, but not significantly so after Holm's correction.
       - &german
         cells: {dataset: german, sensitive: two, method: [kde, loss]}
         reason: The mean cost is over 0.05. The study's own Table 9 has these penalties cost 0.059 and 0.081.
@@ -95,6 +96,17 @@ claims:
     value: {from: dynamics_two, where: &of-attribute {<<: *after-three, scenario: $scenario.label, attribute: $attribute}}
     below: {where: {<<: *of-attribute, policy: *others}, min_over: policy}
     control: no-policy
+
+  - name: Claim 2. EI still leaves them closest in the last round
+    source: Chakar et al. 2024, section 2
+    note: With one attribute, against the same five policies.
+    matrix: {scenario: *scenarios}
+    value: {from: dynamics, where: &at-the-end {<<: *after-three, round: $rounds}}
+    below: {where: {<<: *at-the-end, policy: *others}, min_over: policy}
+    control: no-policy
+    differs:
+      - cells: {scenario: [i, iv]}
+        reason: DP or BE ends closer, by under 0.005. The study's own curves show that too.
 
   - name: Claim 2. The other fairness policies have an adverse effect
     source: Chakar et al. 2024, section 2

@@ -28,23 +28,22 @@ stages:
     numbers:
       with_sex: {from: sex_change, where: {statistic: deviation, moves: schooling and sex}, decimals: 3}
       without_sex: {from: sex_change, where: {statistic: deviation, moves: schooling}, decimals: 3}
-      erm: {from: audit, where: &synthetic {<<: $disparity, dataset: synthetic, method: erm}, decimals: 3}
-      worst: {from: audit, where: {<<: *synthetic, method: {not: erm}}, max_over: method, decimals: 3}
+      erm: {from: audit, where: {<<: $disparity, dataset: synthetic, method: erm}, decimals: 3}
     headlines:
       - title: On ACSIncome, the study's code lets people change their sex
         text: >-
-          It counts a change of sex as an improvement. ERM's disparity is {{with_sex}} with that move, and {{without_sex}}
-          if only schooling can change, as the papers say. The study reports 0.031.
+          It counts a change of sex as an improvement. Over training and test rows together, ERM's disparity is {{with_sex}} with that
+          move, and {{without_sex}} if only schooling can change, as the papers say. The tables below use the test rows alone.
         claims: Letting people change their sex
-      - title: "Claim 1, that the penalties lower the disparity at little cost: shown on synthetic data alone"
+      - title: "Claim 1, that the penalties lower the disparity: shown on synthetic data alone"
         text: >-
-          There it falls from {{erm}} to at most {{worst}}. On German credit most means fall, but none significantly. On credit card
-          clients there is next to no disparity to lower. The cost in error is mostly under 0.05.
+          There it falls from {{erm}} to nearly nothing. On German credit most means fall, but none significantly. On credit card
+          clients there is next to no disparity to lower, and the loss penalty can raise it. The cost in error is mostly under 0.05.
         claims: Claim 1
-      - title: "Claim 2, that EI brings the groups closest in the long run: reproduced"
+      - title: "Claim 2, that EI brings the groups together faster: reproduced, but its lead does not always last"
         text: >-
-          After three rounds it does in every scenario, with one attribute and with two. But the groups converge under ERM too,
-          and ILFCR by its definition does about as well as EI. Claim 3, on overfitting, has a pipeline of its own.
+          After three rounds EI is ahead of the study's five other policies in every scenario. By round ten, one of them is slightly ahead
+          in two of the four with one attribute. The groups converge under ERM too. Claim 3, on overfitting, has a pipeline of its own.
         claims: Claim 2
       - title: "The published tables and curves: most reproduce, but many say little"
         text: >-
@@ -122,7 +121,7 @@ stages:
           Held-out training rows chose the rate and λ together, on means over the seeds: for ERM the lowest error,
           and for a penalty the lowest disparity within 0.05 of its lowest error.
         table: &chosen {from: network.choices, where: {chosen: true, seed: 1}, rows: dataset, columns: method, column: rate}
-      - title: The λ behind Table 6
+      - title: The penalty weights behind Table 6
         table: {<<: *chosen, column: lambda}
       - title: Table 9. Two sensitive attributes
         text: >
@@ -150,7 +149,7 @@ stages:
         text: >
           The total variation distance between two Gaussian groups, given as (mean, standard deviation), that start at
           (i) (0, 1) and (1, 0.5); (ii) (0, 0.5) and (1, 1); (iii) (0, 0.5) and (1, 0.5); (iv) (0, 2) and (0, 1).
-          The published ILFCR curves follow a formula other than the policy's definition, so both are shown.
+          The published ILFCR curves follow a formula other than the policy's definition, so both are shown. The claims use the published one.
         lines: {<<: *curves, from: dynamics, facet: scenario}
       - title: Figure 4. Our curves beside the published ones
         lines:

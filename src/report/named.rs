@@ -187,7 +187,7 @@ pub fn fill(text: &str, numbers: &Numbers, style: Style) -> String {
     replace(text, |name| {
         numbers.get(name).cloned().unwrap_or_else(|| {
             (style.warn)(format!(
-                "the number `{name}` is undefined: it needs several seeds, or an interval"
+                "the number `{name}` is undefined: it needs several seeds, or an interval; `uncertainty: ci` gives one over the seeds"
             ));
             UNDEFINED.to_owned()
         })

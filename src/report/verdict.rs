@@ -257,10 +257,15 @@ impl CellResult {
         }
     }
 
-    /// A line for each comparison that leaves out values or groups.
+    /// A line for each comparison that has a p-value, or leaves out values or groups.
     pub fn caveats(&self) -> impl Iterator<Item = String> {
-        let partial = self.findings.iter().filter(|finding| finding.is_partial());
-        partial.map(|finding| self.line(finding))
+        let has_caveat = |one: &&Comparison| {
+            one.test.is_some() || one.skips_undefined || !one.left_out.is_empty()
+        };
+        self.findings
+            .iter()
+            .filter(has_caveat)
+            .map(|one| self.line(one))
     }
 
     /// A comparison, after its place if it has one.
@@ -300,11 +305,6 @@ impl Comparison {
         let test = self.test.iter().map(ToString::to_string);
         let parts = test.chain([groups]).chain(self.left_out.iter().cloned());
         parts.filter(|part| !part.is_empty()).join("; ")
-    }
-
-    /// Whether it rests on fewer values or groups than the claim names.
-    pub fn is_partial(&self) -> bool {
-        self.skips_undefined || !self.left_out.is_empty()
     }
 }
 

@@ -65,6 +65,14 @@ fn claims_and_cells_lead_whether_the_earlier_side_is_cached_locked_or_run() {
 }
 
 #[test]
+fn a_claim_that_fails_since_its_bound_was_edited_is_named() {
+    let project = locked(CONCLUSIONS);
+    project.edit("pipeline.yaml", "at_least: 0.5", "at_least: 0.6");
+    (project.effortlab(&["diff"]).exits(0))
+        .says("fails on both sides' results: Half: expected at least 0.6, found 0.5");
+}
+
+#[test]
 fn a_report_that_no_longer_fits_the_locked_rows_is_compared_with_the_one_that_was_made() {
     let project = locked(
         "  page: {kind: report, sections: [{title: Rate, table: {from: audit, where: {metric: base_rate, statistic: overall}}}]}\n",

@@ -82,6 +82,14 @@ fn the_heidari_pipeline_matches_its_independent_check() {
         }
     }
     let audit = Rows::of(&project, "audit");
-    audit.assert_near("model=linear metric=effort_reward group=F", 6.7025, 1e-4);
-    audit.assert_near("model=linear metric=effort_reward group=M", 7.1414, 1e-4);
+    audit.assert_near(
+        "model=linear seed=1 metric=effort_reward group=F",
+        6.7025,
+        1e-4,
+    );
+    audit.assert_near(
+        "model=linear seed=1 metric=effort_reward group=M",
+        7.1414,
+        1e-4,
+    );
 }

@@ -43,6 +43,9 @@ pub struct Diff {
     /// The verdicts now. A lock does not know that a claim was edited, so one may fail with no verdict changed.
     #[serde(skip)]
     tally: String,
+    /// The cells that fail on both sides' results, each with its verdict.
+    #[serde(skip)]
+    failing: Vec<String>,
 }
 
 /// One cell of a claim.
@@ -54,7 +57,7 @@ pub struct ClaimChange {
     /// `None` if that side lacks the claim, or what it reads.
     pub before: Option<Verdict>,
     pub after: Option<Verdict>,
-    /// The comparisons that changed; first those that came to hold or ceased to.
+    /// The comparisons that changed; first those that bear the verdict out, and of those the ones that turned.
     pub findings: Vec<FindingChange>,
 }
 
@@ -106,6 +109,7 @@ impl Diff {
             claim_cells: 0,
             report_cells: 0,
             tally: tally_text(&after.claims),
+            failing: Vec::new(),
         };
         for ((name, cell), old, new) in paired(before.claim_cells(), after.claim_cells()) {
             diff.claim_cells += 1;
@@ -122,6 +126,11 @@ impl Diff {
                     after: is,
                     findings,
                 });
+            } else if let Some(now) = new.filter(|now| now.verdict.blocks(false)) {
+                let line = now.decisive_findings().next().map(|one| now.line(one));
+                let line = line.unwrap_or_else(|| now.reason.clone());
+                let verdict = now.verdict;
+                (diff.failing).push(format!("{verdict} on both sides' results: {name}: {line}"));
             }
         }
         let [old, new] = [before, after].map(|side| {
@@ -230,6 +239,7 @@ impl Findings {
         old: Option<&CellResult>,
         new: Option<&CellResult>,
     ) -> Vec<FindingChange> {
+        let is_met = new.map(|cell| cell.verdict.is_met());
         let [old, new] = [old, new].map(|cell| {
             let findings = cell.into_iter().flat_map(|cell| &cell.findings);
             Vec::from_iter(findings.map(|finding| (&finding.case, finding)))
@@ -249,7 +259,10 @@ impl Findings {
         };
         (paired(old, new).into_iter())
             .filter(|(_, old, new)| !old.zip(*new).is_some_and(is_same))
-            .sorted_by_key(|(_, old, new)| old.map(|one| one.holds) == new.map(|one| one.holds))
+            .sorted_by_key(|(_, old, new)| {
+                let [was, is] = [old, new].map(|side| side.map(|one| one.holds));
+                (is.flatten() != is_met, was == is)
+            })
             .map(|(_, old, new)| FindingChange {
                 before: old.cloned(),
                 after: new.cloned(),

@@ -13,8 +13,8 @@ const CLAIMS: usize = 10;
 const CELLS: usize = 16;
 const CAUSES: usize = 4;
 const METRICS: usize = 10;
-/// A setting's value may be a long list.
-const CAUSE_CHARACTERS: usize = 150;
+/// A setting's value may be a long list, and a finding a long sentence.
+const LINE_CHARACTERS: usize = 150;
 
 impl Diff {
     /// The claims, the report's cells and the causes; with `all`, each in full, and every metric.
@@ -58,7 +58,7 @@ impl Diff {
         heading.extend((moved > 0).then(|| format!("; {moved} stayed, on other numbers")));
         heading.extend((unknown > 0).then(|| format!("; {unknown} had none that is known")));
         heading += &format!("; now {}", self.tally);
-        let mut lines = Vec::new();
+        let mut lines = Vec::from_iter(self.failing.iter().map(|line| format!("  {line}")));
         for change in self
             .claims
             .iter()
@@ -87,11 +87,10 @@ impl Diff {
                 lines.push([line].into_iter().chain(findings.next()).join(": "));
             }
         }
-        [
-            vec![heading],
-            first(lines, if all { usize::MAX } else { CLAIMS }),
-        ]
-        .concat()
+        if !all {
+            lines = first(lines.into_iter().map(clipped).collect(), CLAIMS);
+        }
+        [vec![heading], lines].concat()
     }
 
     fn cell_lines(&self, limit: usize) -> Vec<String> {
@@ -189,10 +188,7 @@ impl Drift {
     }
 
     fn cause_lines(&self) -> Vec<String> {
-        let line = |text: String| match text.char_indices().nth(CAUSE_CHARACTERS) {
-            Some((end, _)) => format!("  {}…", &text[..end]),
-            None => format!("  {text}"),
-        };
+        let line = |text: String| clipped(format!("  {text}"));
         let causes = self
             .causes()
             .into_iter()
@@ -237,6 +233,13 @@ impl Drift {
             total += &format!("; {} not compared for lack of data", self.not_compared);
         }
         total + "."
+    }
+}
+
+fn clipped(line: String) -> String {
+    match line.char_indices().nth(LINE_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
     }
 }
 

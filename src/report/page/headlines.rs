@@ -1,6 +1,6 @@
 //! A page that opens with a few findings in plain sentences, and folds the claims' comparisons away.
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::{Page, paragraphs, verdicts};
@@ -21,10 +21,21 @@ impl Page {
         claims.filter(move |claim| headline.claims.iter().any(|name| is_named(claim, name)))
     }
 
-    /// The reasons to doubt its claims' verdicts, which folding must not hide.
-    fn warnings_of(&self, headline: &Headline) -> IndexSet<String> {
-        let warnings = self.claims_of(headline).flat_map(ClaimResult::warnings);
-        warnings.map(ToString::to_string).collect()
+    /// The reasons to doubt its text or its claims' verdicts, which folding must not hide.
+    fn warnings_of(&self, headline: &Headline) -> Vec<String> {
+        let mut names: IndexMap<_, Vec<String>> = IndexMap::new();
+        for claim in self.claims_of(headline) {
+            for warning in claim.warnings() {
+                let name = format!("“{}”", claim.name);
+                names.entry(warning).or_default().push(name);
+            }
+        }
+        let fails = (self.claims_of(headline)).any(|claim| claim.verdict().blocks(false));
+        let stale = fails.then_some("a claim behind this finding fails, so its text may be wrong");
+        let named = names
+            .iter()
+            .map(|(warning, names)| format!("on {}, {warning}", names.join(" and ")));
+        stale.map(str::to_owned).into_iter().chain(named).collect()
     }
 
     /// The claims that fail the gate, which are never folded away.
@@ -45,7 +56,7 @@ pub(super) fn html(page: &Page) -> Markup {
             div.headline {
                 div.heading { h3 { (math::html(&headline.title)) } div { (verdicts::tally(page.claims_of(headline))) } }
                 @for paragraph in paragraphs(&headline.text) { p { (math::html(&paragraph)) } }
-                @for warning in page.warnings_of(headline) { p.reason { strong { "warning: " } (warning) } }
+                @for warning in page.warnings_of(headline) { (verdicts::warning(&warning)) }
             }
         }
         @if !page.claims.is_empty() {

@@ -27,16 +27,20 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
             markdown(&claim.source)
         );
         for cell in &claim.cells {
-            let says_more = |finding: &Comparison| finding.test.is_some() || finding.is_partial();
-            if cell.verdict == Verdict::Holds && !cell.findings.iter().any(says_more) {
+            if cell.verdict == Verdict::Holds && cell.caveats().next().is_none() {
                 continue;
             }
             let (name, verdict, reason) = (&claim.name, &cell.verdict.to_string(), &cell.reason);
             let blank = cell.findings.is_empty().then(Comparison::default);
-            for finding in cell.decisive_findings().chain(&blank) {
+            // A known difference may have a comparison for each point of a curve.
+            let is_known = cell.verdict == Verdict::NotReproduced && claim.cells.len() > 1;
+            let findings = cell
+                .decisive_findings()
+                .take(if is_known { 1 } else { usize::MAX });
+            for finding in findings.chain(&blank) {
                 let (place, difference) = (&cell.place(Some(finding)), &finding.difference_text());
                 let (expected, found) = (&finding.expected, &finding.found);
-                let why = [reason.clone(), finding.details()];
+                let why = [reason.trim_end_matches('.').to_owned(), finding.details()];
                 let why = &why.iter().filter(|text| !text.is_empty()).join("; ");
                 let verdict = &cell.exception(finding).unwrap_or(verdict).to_owned();
                 let row = [name, place, verdict, expected, found, difference, why];
@@ -46,7 +50,9 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
         }
     }
     if !details.is_empty() {
-        details.sort_by_key(|(verdict, _)| *verdict);
+        // A cell that holds is listed only if it has more to say, so it comes before those that say nothing.
+        let says_nothing = |verdict| matches!(verdict, Verdict::NotTested | Verdict::Uninformative);
+        details.sort_by_key(|&(verdict, _)| (says_nothing(verdict), verdict));
         text += "\n| claim | case | verdict | expected | found | difference | reason |\n|:--|:--|:--|:--|:--|--:|:--|\n";
         text.extend(details.iter().take(MAX_ROWS).map(|(_, row)| row.as_str()));
     }

@@ -50,7 +50,7 @@ pub fn details(claim: &ClaimResult) -> Markup {
         (numbers(claim))
         @if let Some(text) = claim.control_text() { p.finding { (text) } }
         @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
-        @for warning in claim.warnings() { p.reason { strong { "warning: " } (warning.to_string()) } }
+        @for warning in claim.warnings() { (self::warning(&warning.to_string())) }
         @if !claim.note.is_empty() { p.notes { (claim.note) } }
     }
 }
@@ -79,6 +79,18 @@ fn numbers(claim: &ClaimResult) -> Markup {
             _ => {
                 @if !prominent.is_empty() { (table(&prominent)) }
                 @if prominent.len() < all.len() { details { summary { "All " (all.len()) " comparisons" } (table(&all)) } }
+            }
+        }
+    }
+}
+
+/// A warning, with what it quotes in backticks set as code.
+pub(super) fn warning(text: &str) -> Markup {
+    html! {
+        p.reason {
+            strong { "warning: " }
+            @for (index, part) in text.split('`').enumerate() {
+                @if index % 2 == 1 { code { (part) } } @else { (part) }
             }
         }
     }

@@ -60,6 +60,7 @@ impl Draft {
         let mark = |verdict| match verdict {
             Verdict::Holds => None,
             Verdict::Fails | Verdict::NotReproduced => Some('≠'),
+            Verdict::Uninformative => Some('*'),
             _ => Some('?'),
         };
         for (cell, stated) in self.cells.iter().zip(&stated) {
@@ -77,6 +78,9 @@ impl Draft {
         let mut legend = "In parentheses: the published value".to_owned();
         if marked('≠').next().is_some() {
             legend += "; ≠ where ours does not match it";
+        }
+        if marked('*').next().is_some() {
+            legend += "; * where ours matches it, but would under the control too";
         }
         if marked('?').next().is_some() {
             legend += &format!("; ? where the comparison is {}", marked('?').join(" or "));

@@ -32,6 +32,8 @@ fn its_results_are_found_both_as_a_cache_and_as_a_remote() {
     }
     let stages = ["parts"];
     assert_eq!(project.run(&[]).with_status("cached"), stages);
+    // That run has added its own results to the store.
+    let project = fixture();
     let remote = format!("{}/store", address(&project));
     let elsewhere = ["--cache", "other", "--remote", &remote];
     assert_eq!(project.run(&elsewhere).with_status("fetched"), stages);
