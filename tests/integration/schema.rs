@@ -18,6 +18,7 @@ fn as_json(pipeline: &str) -> Json {
     // A merge of a `$` value is ours to make, and stays a key.
     let pipeline = pipeline
         .replace("<<: $", "merged later: $")
+        .replace("<<:\n", "merged later:\n")
         .replace("<<: [$", "merged later: [$");
     let mut value: serde_yaml::Value = serde_yaml::from_str(&pipeline).unwrap();
     value.apply_merge().unwrap();

@@ -30,10 +30,9 @@ fn its_results_are_found_both_as_a_cache_and_as_a_remote() {
     if !has_fma(&project) {
         return eprintln!("this processor has keys of its own");
     }
-    let stages = ["parts"];
-    assert_eq!(project.run(&[]).with_status("cached"), stages);
-    // That run has added its own results to the store.
-    let project = fixture();
+    assert_eq!(project.run(&[]).with_status("cached"), ["parts"]);
+    // That run has added the other two to the store.
+    let stages = ["rows", "people", "parts"];
     let remote = format!("{}/store", address(&project));
     let elsewhere = ["--cache", "other", "--remote", &remote];
     assert_eq!(project.run(&elsewhere).with_status("fetched"), stages);
