@@ -126,6 +126,16 @@ impl Matrix {
         }
     }
 
+    /// Writes the columns of `source` over the given ones.
+    pub fn scatter(&mut self, source: &Matrix, columns: &[u32]) {
+        for row in 0..source.rows {
+            let target = self.row_mut(row);
+            for (column, value) in columns.iter().zip(source.row(row)) {
+                target[*column as usize] = *value;
+            }
+        }
+    }
+
     fn shape(&self) -> StrideShape<Ix2> {
         (self.rows, self.columns).strides((self.stride, 1))
     }

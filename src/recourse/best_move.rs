@@ -35,17 +35,13 @@ impl ActionSet {
             return Ok(true);
         }
         let starts = starts.take(&left);
-        let bounds = Bounds::new(self, &starts);
         let found = match differentiable {
-            true => gradient_ascent::search(self, score_fn, &starts, &bounds)?,
-            false => coordinate_search::search(self, score_fn, &starts, &bounds)?,
-        };
-        for feature in 0..found.rows() {
-            let moves = moves.row_mut(feature);
-            for (at, step) in left.iter().zip(found.row(feature)) {
-                moves[*at as usize] = *step;
+            true => gradient_ascent::search(self, score_fn, &starts)?,
+            false => {
+                coordinate_search::search(self, score_fn, &starts, &Bounds::new(self, &starts))?
             }
-        }
+        };
+        moves.scatter(&found, &left);
         Ok(false)
     }
 }

@@ -13,25 +13,64 @@ pub fn search<L: ScoreFn>(
     action_set: &ActionSet,
     score_fn: &mut L,
     starts: &StartPoints,
-    bounds: &Bounds,
 ) -> Result<Matrix, L::Error> {
     let zeros = || Matrix::zeros(action_set.actions.len(), starts.len());
-    let (mut point, mut rounded, mut gradient, mut best) = (zeros(), zeros(), zeros(), zeros());
-    let (mut scores, mut best_scores) = (Vec::new(), starts.scores.clone());
+    let iterates = Iterates {
+        point: zeros(),
+        best: zeros(),
+        best_scores: starts.scores.clone(),
+    };
+    ascend(action_set, score_fn, starts, iterates, 1)
+}
+
+/// How far the ascent has come, with a column for each person.
+#[derive(Default)]
+struct Iterates {
+    point: Matrix,
+    best: Matrix,
+    best_scores: Vec<f64>,
+}
+
+impl Iterates {
+    fn take(&self, positions: &[u32]) -> Self {
+        let mut taken = Self::default();
+        taken.point.gather(&self.point, positions);
+        taken.best.gather(&self.best, positions);
+        taken.best_scores = positions
+            .iter()
+            .map(|at| self.best_scores[*at as usize])
+            .collect();
+        taken
+    }
+}
+
+fn ascend<L: ScoreFn>(
+    action_set: &ActionSet,
+    score_fn: &mut L,
+    starts: &StartPoints,
+    mut iterates: Iterates,
+    first_step: u32,
+) -> Result<Matrix, L::Error> {
+    let bounds = &Bounds::new(action_set, starts);
+    let zeros = || Matrix::zeros(action_set.actions.len(), starts.len());
+    let (mut before, mut rounded, mut gradient) = (zeros(), zeros(), zeros());
+    let mut scores = Vec::new();
     let has_steps = action_set
         .actions
         .iter()
         .any(|action| action.step.is_some());
-    for step in 1..=STEPS {
-        if step == 1 || has_steps {
-            score_fn.scores(&starts.people, &point, &mut scores)?;
+    for step in first_step..=STEPS {
+        let point = &mut iterates.point;
+        if step == first_step || has_steps {
+            score_fn.scores(&starts.people, point, &mut scores)?;
         }
         gradient.reset(point.rows(), starts.len(), 0.0);
         score_fn.add_gradient(&mut gradient);
+        before.copy_mapped(point, |change| change);
         let share = 0.5 / f64::from(step).sqrt();
         match action_set.norm {
-            Norm::Linf => sign_step(&mut point, &gradient, share, starts, bounds),
-            norm => gradient_step(norm, &mut point, &gradient, share, starts, bounds),
+            Norm::Linf => sign_step(point, &gradient, share, starts, bounds),
+            norm => gradient_step(norm, point, &gradient, share, starts, bounds),
         }
         if has_steps {
             for (feature, action) in action_set.actions.iter().enumerate() {
@@ -40,11 +79,33 @@ pub fn search<L: ScoreFn>(
                 }
             }
         }
-        let scored = if has_steps { &rounded } else { &point };
+        let scored = if has_steps { &rounded } else { &*point };
         score_fn.scores(&starts.people, scored, &mut scores)?;
-        keep_better((&mut best, &mut best_scores), scored, &scores);
+        keep_better(
+            (&mut iterates.best, &mut iterates.best_scores),
+            scored,
+            &scores,
+        );
+
+        // Under L∞, whoever an update leaves in place has converged: the later ones are smaller and point
+        // the same way. Going on without them costs a copy, so it waits until they are half.
+        if action_set.norm == Norm::Linf {
+            let moving: Vec<u32> = (0..starts.len())
+                .filter(|at| !before.column(*at).eq(point.column(*at)))
+                .map(|at| at as u32)
+                .collect();
+            if moving.is_empty() {
+                break;
+            }
+            if 2 * moving.len() <= starts.len() {
+                let (starts, rest) = (starts.take(&moving), iterates.take(&moving));
+                let found = ascend(action_set, score_fn, &starts, rest, step + 1)?;
+                iterates.best.scatter(&found, &moving);
+                break;
+            }
+        }
     }
-    Ok(best)
+    Ok(iterates.best)
 }
 
 fn sign_step(

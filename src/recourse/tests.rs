@@ -382,3 +382,30 @@ fn a_rule_with_several_conditions_is_crossed_by_a_joint_move() {
     );
     assert_eq!(Vec::from_iter(moves.column(0)), [0.5, 0.0, -0.25]);
 }
+
+#[test]
+fn gradient_ascent_finds_the_same_moves_as_twenty_steps_for_everybody() {
+    let mut random = Random::stream(7, 0);
+    for _ in 0..200 {
+        let (action_set, starts) = random_problem(&mut random, Norm::Linf, 0);
+        // Bent so little that some people stop in a corner, while others circle the peak.
+        let mut quadratic = Quadratic::new(&mut random, 0.1, true);
+        let Ok(found) = gradient_ascent::search(&action_set, &mut quadratic, &starts);
+        let bounds = Bounds::new(&action_set, &starts);
+        for at in 0..starts.len() {
+            let (mut point, mut best) = ([0.0; 3], [0.0; 3]);
+            for step in 1..=20 {
+                let size = 0.5 / f64::from(step).sqrt() * starts.budgets[at];
+                for (feature, change) in point.iter_mut().enumerate() {
+                    let slope = quadratic.gradient[feature] - 2.0 * quadratic.bend * *change;
+                    *change = (*change + size.copysign(slope))
+                        .clamp(bounds.low[(feature, at)], bounds.high[(feature, at)]);
+                }
+                if quadratic.score(point) > quadratic.score(best) {
+                    best = point;
+                }
+            }
+            assert_eq!(found.column(at).collect::<Vec<f64>>(), best);
+        }
+    }
+}
