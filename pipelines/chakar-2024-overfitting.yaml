@@ -1,5 +1,5 @@
 # The large networks of Chakar et al. 2024 (Tables 3 and 5), and the claim that the penalties prevent overfitting.
-# It takes far longer than chakar-2024.yaml, so CI does not run it. Its `differs` marks describe the ACSIncome sample.
+# It takes far longer than chakar-2024.yaml, so CI runs only its `smoke` profile.
 version: 1
 
 params:
@@ -39,6 +39,21 @@ params:
         test: {erm: [0.054, 0.009, 0.0195, 0.08], kde: [0.050, 0.034, 0.0695, 0.08], loss: [0.024, 0.014, 0.0295, 0.08]}
   statistics: {error_rate: overall, equal_improvability: deviation}
   acs_tolerance: {census: 2, sample: 3}
+
+  unreleased: The study's settings for this network were not released.
+  higher_rate: Our held-out rows choose ten times ERM's learning rate for this penalty, and the network overfits.
+  # What does not reproduce on ACSIncome. Only the sample has been run.
+  acs_differs:
+    census: {training_error: [], test_error: [], overfitting: []}
+    sample:
+      training_error:
+        - cells: {metric: error_rate, part: train}
+          reason: Our networks fit their training rows less closely. Our 1,000 people are not the study's; we have not shown that to be the cause.
+      test_error:
+        - {cells: {method: [kde, loss]}, reason: The test error is not significantly below ERM's.}
+      overfitting:
+        - cells: {method: loss}
+          reason: This network fits its training rows less closely, and is no better than ERM's on the test rows.
 
 profiles:
   census: {acs: census}
@@ -133,6 +148,26 @@ stages:
   summary:
     kind: report
     title: Do the equal improvability penalties prevent overfitting?
+    text: >-
+      Chakar et al. 2024 train large networks on few people, with and without a penalty on unequal improvability (EI).
+      ERM is training without one.
+    numbers:
+      erm_train: {from: acs_audit, where: {<<: $error, moves: meant, method: erm, part: train}, decimals: 3}
+      erm: {from: acs_audit, where: {<<: $error, moves: meant, method: erm, part: test}, decimals: 3}
+      kde: {from: acs_audit, where: {<<: $error, moves: meant, method: kde, part: test}, decimals: 3}
+      loss: {from: acs_audit, where: {<<: $error, moves: meant, method: loss, part: test}, decimals: 3}
+    headlines:
+      - title: "Claim 3, that the penalties prevent overfitting: not shown, as the study also found"
+        text: >-
+          On ACSIncome, ERM's error is {{erm_train}} on its training rows and {{erm}} on the test rows. Neither penalty lowers
+          the test error significantly: it is {{kde}} under KDE, and {{loss}} under the loss penalty.
+        claims: Claim 3
+      - title: "That nothing overfits on German credit: true of two methods in four"
+        text: Under the KDE and loss penalties the network overfits, at the settings that our held-out rows choose.
+        claims: No method overfits
+      - title: "The published tables: few cells both match and say something"
+        text: Most cells about a penalty that match would do so with no penalty at all. Most training errors differ.
+        claims: Table
     labels:
       {erm: ERM, covariance: Covariance, kde: KDE, loss: Loss, error_rate: Error rate, equal_improvability: EI disparity, lambda: λ,
        moves: Study, run: As run, meant: As meant, part: Rows, train: Training, test: Test, metric: Measure}
@@ -146,8 +181,8 @@ stages:
       - title: Table 5. ACSIncome, ten layers of 800
         text: As the study ran it, people can change their sex as well as their schooling.
         table: {<<: *table, from: acs_audit, rows: [moves, metric, part], published: Table 5}
-      - title: Loss while the largest networks train
-        lines: {from: acs_network.history, where: {metric: [loss, holdout_loss]}, x: epoch, color: metric, facet: [moves, method]}
+      - title: Training loss of the largest networks
+        lines: {from: acs_network.history, where: {metric: loss}, x: epoch, color: method, facet: moves}
 
 x-penalties: &penalties {exclude: {method: erm}, control: no-penalty}
 
@@ -170,16 +205,23 @@ claims:
   - <<: *table-3
     name: Table 3, ERM
     exclude: {method: [covariance, kde, loss]}
+    differs: [{cells: {metric: error_rate, part: train}, reason: $unreleased}]
 
   - <<: [*penalties, *table-3]
     name: Table 3, the penalties
+    differs:
+      - {cells: {metric: error_rate, method: [kde, loss]}, reason: "${unreleased} ${higher_rate}"}
+      - cells: [{method: covariance, metric: error_rate, part: train}, {method: covariance, metric: equal_improvability, part: test}]
+        reason: $unreleased
 
   - <<: *table-5
     name: Table 5, ERM
     exclude: {method: [kde, loss]}
+    differs: $acs_differs[$acs].training_error
 
   - <<: [*penalties, *table-5]
     name: Table 5, the penalties
+    differs: $acs_differs[$acs].training_error
 
   - name: Claim 3. A penalty lowers the large network's test error
     source: Guldogan et al. 2023, as Chakar et al. 2024 state it in section 2
@@ -189,6 +231,7 @@ claims:
     below: {where: {<<: *on-test, method: erm}}
     test: &paired {over: seed, alpha: 0.05, correct: holm}
     control: no-penalty
+    differs: $acs_differs[$acs].test_error
 
   - name: Claim 3 is false. A penalised network that is large enough overfits
     source: Chakar et al. 2024, section 4.2
@@ -201,6 +244,7 @@ claims:
     plus: 0.06
     test: *paired
     control: no-penalty
+    differs: $acs_differs[$acs].overfitting
 
   - name: No method overfits on German credit, so that experiment cannot support claim 3
     source: Chakar et al. 2024, section 4.1
@@ -211,3 +255,4 @@ claims:
     plus: 0.06
     test: *paired
     control: $method
+    differs: [{cells: {method: [kde, loss]}, reason: $higher_rate}]
