@@ -22,7 +22,6 @@ mod program;
 mod recourse;
 mod report;
 mod spec;
-mod sql;
 pub mod stage;
 mod stages;
 mod store;

@@ -15,7 +15,6 @@ pub fn sample(people: &Population) -> Sample<'_> {
     });
     Sample {
         groupings: groupings.collect(),
-        weights: people.weights(),
     }
 }
 

@@ -4,7 +4,6 @@
 
 mod check;
 mod claim;
-mod definitions;
 mod diff;
 mod drift;
 mod lock;

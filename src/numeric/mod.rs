@@ -4,7 +4,6 @@
 //! parallel sum depends on thread scheduling. Everything here fixes the order of its
 //! operations instead, and uses only those that IEEE 754 defines exactly.
 
-mod binomial;
 pub mod matrix;
 pub mod normal;
 mod product;
@@ -13,4 +12,3 @@ pub mod simd;
 pub mod special;
 pub mod student;
 pub mod sum;
-pub mod weights;

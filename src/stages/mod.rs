@@ -10,11 +10,9 @@ mod segregate;
 mod select;
 mod simulate;
 mod split;
-mod sql;
 mod train;
 
 pub use load::Load;
-pub(crate) use prepare::interval_names;
 
 use crate::stage::Registry;
 
@@ -24,7 +22,6 @@ impl Registry {
         Self::empty()
             .with::<load::Load>()
             .with::<generate::Generate>()
-            .with::<sql::Sql>()
             .with::<prepare::Prepare>()
             .with::<split::Split>()
             .with::<train::Train>()

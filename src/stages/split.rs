@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::random::{Random, Rng};
-use crate::numeric::weights::Weights;
 use crate::stage::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use crate::table::population::Population;
 
@@ -130,9 +129,6 @@ impl Stage for Split {
                 );
             }
         };
-        if let Some(note) = people.whole_rows_note("the split") {
-            context.note("counts", note);
-        }
         let mut outputs = Vec::new();
         for (name, wanted) in [("train", false), ("test", true)] {
             let rows: Vec<usize> = order
@@ -146,11 +142,7 @@ impl Stage for Split {
                 ));
                 return Err(fault.at(self.test.map_or("train", |_| "test")));
             }
-            let size = match people.weights().take(rows.iter().copied()) {
-                counts @ Weights::Counts(_) => format!(", {} people", counts.size(rows.len())),
-                _ => String::new(),
-            };
-            context.note(name, format!("{} rows{size}", rows.len()));
+            context.note(name, format!("{} rows", rows.len()));
             outputs.push((name.to_owned(), people.table().take(&rows)));
         }
         Ok(outputs)

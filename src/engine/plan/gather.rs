@@ -14,8 +14,6 @@ pub struct Gathering {
     pub from: Vec<String>,
     /// Each output, with the position in `from` of the name that brought it in.
     pub parts: Vec<(usize, OutputRef)>,
-    /// For an input with `gather`, the axes that become its columns. A selection sees all axes.
-    pub axes: Option<Vec<String>>,
 }
 
 impl Gathering {
@@ -27,15 +25,10 @@ impl Gathering {
         self.parts.iter().map(|&(index, source)| {
             let stage = (self.from.len() > 1)
                 .then(|| ("stage".to_owned(), self.from[index].as_str().into()));
-            let point = &plan.task(source.task).point;
-            let bindings = match &self.axes {
-                Some(axes) => {
-                    Vec::from_iter(axes.iter().filter_map(|axis| matrix::find(point, axis)))
-                }
-                None => point.iter().collect(),
-            };
-            let axes = bindings
-                .into_iter()
+            let axes = plan
+                .task(source.task)
+                .point
+                .iter()
                 .map(|b| (b.axis.to_string(), b.label.clone()));
             (stage.into_iter().chain(axes).collect(), source)
         })
@@ -115,7 +108,6 @@ impl Plan {
         Ok(Gathering {
             from: vec![target.to_owned()],
             parts,
-            axes: None,
         })
     }
 
@@ -161,7 +153,6 @@ impl Plan {
         complete.then(|| Gathering {
             from: site.gather.from.clone(),
             parts,
-            axes: None,
         })
     }
 

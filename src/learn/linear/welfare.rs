@@ -7,7 +7,7 @@
 use super::{Cholesky, Regression};
 use crate::learn::{FitError, network::Network};
 use crate::numeric::special::{exp, ln};
-use crate::numeric::sum::dot;
+use crate::numeric::sum::{dot, sum};
 use crate::numeric::{matrix::Matrix, simd::map_in_place};
 
 /// The barrier's last weight, as a share of the squared error that the constraint costs.
@@ -49,6 +49,10 @@ impl Welfare {
     }
 }
 
+fn mean(values: &[f64]) -> f64 {
+    sum(values) / values.len() as f64
+}
+
 fn least(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::INFINITY, f64::min)
 }
@@ -67,13 +71,12 @@ impl Regression<'_> {
         let predictions = plain.outputs(self.inputs);
         let benefits = welfare.benefits(&predictions, labels);
         if welfare.alpha == 1.0 {
-            return Ok(raised(plain, welfare.tau - self.mean(&benefits)));
+            return Ok(raised(plain, welfare.tau - mean(&benefits)));
         }
-        if least(&benefits) >= 0.0 && self.mean(&welfare.utilities(&benefits)) >= welfare.tau {
+        if least(&benefits) >= 0.0 && mean(&welfare.utilities(&benefits)) >= welfare.tau {
             return Ok(plain);
         }
         let barrier = Barrier {
-            rows: self,
             welfare,
             basis: self.basis(),
             benefits,
@@ -106,7 +109,7 @@ impl Regression<'_> {
                 self.factor
                     .forward(&centred)
                     .iter()
-                    .map(|cell| cell * self.people.sqrt()),
+                    .map(|cell| cell * (people as f64).sqrt()),
             );
             basis.set_column(person, &column);
         }
@@ -115,15 +118,14 @@ impl Regression<'_> {
 }
 
 /// `‖θ‖² − weight · (ln(welfare − tau) + mean ln benefit)`.
-struct Barrier<'a> {
-    rows: &'a Regression<'a>,
+struct Barrier {
     welfare: Welfare,
     basis: Matrix,
     /// Under least squares.
     benefits: Vec<f64>,
 }
 
-impl Barrier<'_> {
+impl Barrier {
     fn lifts(&self, theta: &[f64]) -> Vec<f64> {
         let mut lifts = Matrix::zeros(1, self.benefits.len());
         lifts.add_product(
@@ -144,9 +146,9 @@ impl Barrier<'_> {
     /// Not a number, or infinite, outside the constraints.
     fn value(&self, theta: &[f64], weight: f64) -> f64 {
         let mut benefits = self.benefits_at(theta);
-        let slack = self.rows.mean(&self.welfare.utilities(&benefits)) - self.welfare.tau;
+        let slack = mean(&self.welfare.utilities(&benefits)) - self.welfare.tau;
         map_in_place(&mut benefits, ln);
-        dot(theta, theta) - weight * (ln(slack) + self.rows.mean(&benefits))
+        dot(theta, theta) - weight * (ln(slack) + mean(&benefits))
     }
 
     /// Newton's step, and how fast the value falls along it.
@@ -154,15 +156,10 @@ impl Barrier<'_> {
         let Welfare { alpha, tau, .. } = self.welfare;
         let benefits = self.benefits_at(theta);
         let utilities = self.welfare.utilities(&benefits);
-        let (slack, people, size) = (
-            self.rows.mean(&utilities) - tau,
-            benefits.len(),
-            theta.len(),
-        );
+        let (slack, people, size) = (mean(&utilities) - tau, benefits.len(), theta.len());
         let along_basis = |values: Vec<f64>| -> Vec<f64> {
-            let values = self.rows.row_weights.times(&values);
             (0..size)
-                .map(|row| dot(self.basis.row(row), &values) / self.rows.people)
+                .map(|row| dot(self.basis.row(row), &values) / people as f64)
                 .collect()
         };
         let of_welfare = along_basis(
@@ -177,8 +174,7 @@ impl Barrier<'_> {
         let bent = Matrix::from_fn(size, people, |row, i| {
             let curvature =
                 (alpha * (1.0 - alpha) * utilities[i] / slack + 1.0) / (benefits[i] * benefits[i]);
-            self.basis[(row, i)] * weight * curvature * self.rows.row_weights.of(i)
-                / self.rows.people
+            self.basis[(row, i)] * weight * curvature / people as f64
         });
         let mut hessian = Matrix::from_fn(size, size, |row, column| {
             2.0 * f64::from(row == column) + weight * of_welfare[row] * of_welfare[column]

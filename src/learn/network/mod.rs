@@ -3,7 +3,6 @@
 mod adam;
 mod batches;
 mod descent;
-mod epochs;
 mod logistic;
 mod loss;
 mod objective;
@@ -17,7 +16,6 @@ use ndarray::{ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
 pub use descent::{Epoch, Optimizer, fit};
-pub use epochs::Epochs;
 pub use objective::{FairnessTerm, Objective};
 pub use scorer::NetworkScorer;
 
@@ -59,7 +57,7 @@ impl Layer {
             .expect("the weights fill the layer")
     }
 
-    /// Starts each unit's sum at its bias.
+    /// StartPoints each unit's sum at its bias.
     fn begin(&self, parameters: &[f64], people: usize, sums: &mut Matrix) {
         sums.reshape(self.units, people);
         vectorised(

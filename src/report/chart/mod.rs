@@ -4,7 +4,6 @@ mod bins;
 mod density;
 mod distribution;
 mod points;
-mod sorted;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -44,16 +44,14 @@ pub struct Bounds {
 pub struct Matcher {
     wanted: Lookup,
     /// The values to leave out and the limits of each of its maps.
-    ranges: Vec<(Lookup, number::Bounds<Number>)>,
+    ranges: Vec<(Lookup, number::Bounds)>,
 }
 
 impl Matcher {
     /// Whether a row with this cell is kept.
     pub fn admits(&self, cell: &Value) -> bool {
-        let is_within = |(unwanted, limits): &(Lookup, number::Bounds<Number>)| {
-            let meets_limits = || {
-                Number::of(cell).is_some_and(|number| limits.admit(|limit| number.compare(limit)))
-            };
+        let is_within = |(unwanted, limits): &(Lookup, number::Bounds)| {
+            let meets_limits = || Number::of(cell).is_some_and(|number| limits.contains(number));
             !unwanted.has(cell) && (!limits.is_set() || meets_limits())
         };
         self.wanted.has(cell) || self.ranges.iter().any(is_within)

@@ -7,7 +7,6 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 
 use super::numbers;
 use super::records::Cell;
-use super::spellings::Spellings;
 use crate::table::read::{DEFAULT_MISSING, ReadOptions, encoding};
 use crate::table::{Array, Column};
 
@@ -21,7 +20,7 @@ pub struct NullValues {
 }
 
 impl NullValues {
-    /// Those of `missing` or else the usual ones, and those of `also_missing`.
+    /// Those of the `missing` setting, or the usual ones.
     pub fn new(options: &ReadOptions) -> Self {
         let usual = || {
             DEFAULT_MISSING
@@ -29,8 +28,7 @@ impl NullValues {
                 .map(|&marker| marker.to_owned())
                 .collect()
         };
-        let mut spellings: Vec<String> = options.missing.clone().unwrap_or_else(usual);
-        spellings.extend_from_slice(&options.also_missing);
+        let spellings: Vec<String> = options.missing.clone().unwrap_or_else(usual);
         let mut first_bytes = [false; 256];
         for byte in spellings
             .iter()
@@ -64,8 +62,6 @@ pub struct ColumnBuilder {
     pub null_values_seen: Vec<String>,
     /// Whether some number shows that a point is its decimal mark, as `0.5` does and `1.234` does not.
     pub proves_point: bool,
-    /// How its numbers are written.
-    pub spellings: Spellings,
 }
 
 #[derive(Default)]
@@ -100,14 +96,10 @@ impl ColumnBuilder {
             if let Some(values) = column.parse(cells.clone(), null_values, numbers::whole) {
                 if column.null_rows.len() < column.rows {
                     column.values = Values::Int(values);
-                    column.spellings = Spellings::WHOLE;
                 }
                 return column;
             }
-            let mut spellings = Spellings::default();
-            let plain = |cell: &str| numbers::plain(cell).inspect(|_| spellings.add(cell));
-            if let Some(values) = column.parse(cells.clone(), null_values, plain) {
-                column.spellings = spellings;
+            if let Some(values) = column.parse(cells.clone(), null_values, numbers::plain) {
                 column.proves_point = cells
                     .into_iter()
                     .any(|cell| !numbers::may_be_grouped(cell.raw) && !null_values.has(cell.raw));
@@ -138,7 +130,7 @@ impl ColumnBuilder {
         &mut self,
         cells: impl Iterator<Item = &'a Cell<'a>>,
         null_values: &NullValues,
-        mut parse: impl FnMut(&str) -> Option<T>,
+        parse: impl Fn(&str) -> Option<T>,
     ) -> Option<Vec<T>> {
         self.null_rows.clear();
         let mut values = Vec::with_capacity(self.rows);
@@ -205,7 +197,6 @@ impl ColumnBuilder {
             .extend(next.null_rows.iter().map(|row| self.rows + row));
         self.rows += next.rows;
         self.proves_point |= next.proves_point;
-        self.spellings.merge(next.spellings);
         next.null_values_seen
             .iter()
             .for_each(|marker| self.record_null_value(marker));
