@@ -2,7 +2,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 EFFORTLAB := $(TARGET)/release/effortlab
 # The benchmarks' peers, installed on first use.
 PEERS := $(abspath $(TARGET))/peers
-BENCHES := engine training search loading scale
+BENCHES := engine training search loading tables scale
 CHAKAR := pipelines/chakar-2024.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
@@ -41,7 +41,7 @@ bench: build $(PEERS)/complete
 	  PATH="$(PEERS)/bin:$$PATH" EFFORTLAB_BINARY="$(abspath $(EFFORTLAB))" python benches/$$name.py || exit; \
 	done
 
-$(PEERS)/complete:
+$(PEERS)/complete: Makefile
 	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip pytorch-cpu numpy scipy pyarrow threadpoolctl
-	"$(PEERS)/bin/python" -m pip install dvc snakemake
+	"$(PEERS)/bin/python" -m pip install dvc snakemake duckdb polars
 	touch "$@"

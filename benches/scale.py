@@ -5,6 +5,9 @@ import shutil
 from pathlib import Path
 
 import harness
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 FEATURES = [f"x{k}" for k in range(8)]
 
@@ -90,6 +93,39 @@ def stages() -> None:
         harness.row(f"`{stage}`", *sizes)
 
 
+def weights() -> None:
+    """The stages that weights touch, at two sizes: unweighted, sampling weights, and counts."""
+    cells: dict[str, list[str]] = {}
+    for rows in (10_000, 100_000):
+        with harness.project({"generate": generate(rows)}) as folder:
+            table = harness.show(folder, "generate")
+        random = np.random.default_rng(0)
+        table = table.append_column("weight", pa.array(random.lognormal(size=rows)))
+        table = table.append_column("count", pa.array(random.integers(1, 200, rows)))
+        for setting in ({}, {"weight": "weight"}, {"count": "count"}):
+            plan = study(rows, 1)
+            plan["load"]["path"] = "people.parquet"
+            plan["prepare"] |= {"data": "load", **setting}
+            plan["intervals"] = {
+                "kind": "evaluate",
+                "model": "train",
+                "data": "split.test",
+                "measures": ["error_rate", "mse"],
+                "intervals": {},
+            }
+            with harness.project(plan) as folder:
+                pq.write_table(table, folder / "people.parquet")
+                run(folder, "load")
+                for stage in ("prepare", "train", "evaluate", "intervals", "simulate", "segregate"):
+                    took = run(folder, stage)
+                    cell = f"{harness.duration(took.seconds)}, {took.megabytes:.0f} MB"
+                    cells.setdefault(f"`{stage}`, {next(iter(setting), 'unweighted')}", []).append(
+                        cell
+                    )
+    for work, sizes in sorted(cells.items()):
+        harness.row(work, *sizes)
+
+
 def tasks() -> None:
     """Planning 100,000 tasks, and the memory that finished tasks take."""
     for count, command in [(100_000, "plan"), (2_000, "run"), (20_000, "plan"), (20_000, "run")]:
@@ -117,4 +153,4 @@ def cores() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(stages, tasks, cores)
+    harness.main(stages, weights, tasks, cores)

@@ -22,6 +22,7 @@ mod program;
 mod recourse;
 mod report;
 mod spec;
+mod sql;
 pub mod stage;
 mod stages;
 mod store;

@@ -25,9 +25,11 @@ def main() -> None:
         remainder="passthrough",
     )
     model = make_pipeline(encoder, HistGradientBoostingClassifier(**settings))
+    weights = people[roles["weighting"]["column"]] if "weighting" in roles else None
     model.fit(
         people[[feature["name"] for feature in roles["features"]]],
         people[label["column"]] == label["classes"]["favourable"],
+        histgradientboostingclassifier__sample_weight=weights,
     )
     Path("model/boosting.pickle").write_bytes(pickle.dumps(model))
     print(f"fitted to {len(people)} rows")

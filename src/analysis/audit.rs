@@ -153,6 +153,7 @@ impl<'a> Audit<'a> {
             }
             Measure::ErrorRate => measures::error_rate(self.decisions(name)?, self.classes(name)?),
             Measure::DemographicParity => measures::acceptance(self.decisions(name)?),
+            Measure::ImpactRatio => return self.compute_impact_ratios(name),
             Measure::EqualOpportunity => self.acceptance_given(true, name)?,
             Measure::FalsePositiveRate => self.acceptance_given(false, name)?,
             Measure::EqualizedOdds => return self.compute_equalized_odds(name),
@@ -191,6 +192,16 @@ impl<'a> Audit<'a> {
         if let Some(reachable) = reachable {
             self.report("reachable", at, &reachable, None);
         }
+        Ok(())
+    }
+
+    fn compute_impact_ratios(&mut self, name: &str) -> Result<(), StageError> {
+        let rates = match self.inputs.model {
+            Some(_) => measures::acceptance(self.decisions(name)?),
+            None => measures::base_rate(self.classes(name)?),
+        };
+        let rows = self.sample.impact_ratios(&rates, &self.settings.rules);
+        self.add_rows(name, None, rows);
         Ok(())
     }
 

@@ -34,6 +34,8 @@ pub enum Measure {
     ErrorRate,
     /// The selection rate: the share accepted.
     DemographicParity,
+    /// Each group's selection rate over the highest group's; without a model, its base rate. It has only the statistic `group`.
+    ImpactRatio,
     /// The true positive rate: the share accepted among those with the favourable label.
     EqualOpportunity,
     /// The false positive rate: the share accepted among those with the other label.
@@ -95,7 +97,7 @@ impl Measure {
     }
 
     pub fn needs_model(&self) -> bool {
-        !matches!(self, Self::BaseRate | Self::MeanLabel)
+        !matches!(self, Self::BaseRate | Self::MeanLabel | Self::ImpactRatio)
     }
 
     /// What the search for role models optimises, if this is an effort measure.

@@ -3,20 +3,23 @@
 use super::simulation::PREFIX;
 use crate::fairness::effort::{BestMoves, Move};
 use crate::recourse::Improvement;
-use crate::table::population::Population;
+use crate::table::population::{Population, Weighting};
 use crate::table::{Column, Table, TableError};
 
 pub struct PeopleTable<'a> {
     people: &'a Population,
     columns: Vec<(String, Column)>,
+    /// With the name that its column has here.
+    weighting: Option<Weighting>,
 }
 
 impl<'a> PeopleTable<'a> {
-    /// Starts with who each person is: their row from 1, kept columns, groups and label.
+    /// Starts with who each person is: their row from 1, kept columns, groups, label and weight.
     pub fn new(people: &'a Population, round: Option<i64>) -> Self {
         let mut table = Self {
             people,
             columns: Vec::new(),
+            weighting: None,
         };
         if let Some(round) = round {
             table.add("round", Column::ints(vec![round; people.len()]));
@@ -33,6 +36,15 @@ impl<'a> PeopleTable<'a> {
             if let Some(column) = people.table().get(source) {
                 table.add(name, column.clone());
             }
+        }
+        if let Some(Weighting { column, kind }) = &roles.weighting
+            && let Some(cells) = people.table().get(column)
+        {
+            table.add(column, cells.clone());
+            table.weighting = table.columns.last().map(|(name, _)| Weighting {
+                column: name.clone(),
+                kind: *kind,
+            });
         }
         table
     }
@@ -122,7 +134,11 @@ impl<'a> PeopleTable<'a> {
     }
 
     pub fn finish(self) -> Result<Table, TableError> {
-        Table::new(self.columns)
+        let table = Table::new(self.columns)?;
+        Ok(match self.weighting {
+            Some(weighting) => weighting.mark(table),
+            None => table,
+        })
     }
 }
 

@@ -82,11 +82,13 @@ impl RoleModelSearch<'_> {
                 features: people.people.features(),
                 groups: &own_groups,
                 benefits: own,
+                weights: people.people.weights(),
             };
             let peers = Rows {
                 features: peers.people.features(),
                 groups: &their_groups,
                 benefits: theirs,
+                weights: peers.people.weights(),
             };
             effort::search(&costs, people, peers, goals, pruning, &progress(context))
         };

@@ -10,6 +10,7 @@ use crate::fairness::segregation::clustering::{Clustering, Sample, clustering};
 use crate::fairness::segregation::distance::Space;
 use crate::fairness::segregation::{self, centralization};
 use crate::fairness::statistics::{Finding, Statistic};
+use crate::numeric::weights::Weights;
 use crate::stage::{Context, StageError};
 use crate::table::metrics::Metric;
 use crate::table::population::Population;
@@ -59,7 +60,7 @@ impl Index {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Estimate {
-    /// The largest population whose index is exact. Default 50,000.
+    /// The most rows for which the index is exact. Default 50,000.
     exact_up_to: usize,
     /// How many people are drawn from the protected group, and again from the rest. At least 30. Default 1,000.
     pub sample: usize,
@@ -85,13 +86,13 @@ pub struct Predictions {
 }
 
 impl Predictions {
-    fn share_within(&self, protected: &[bool]) -> segregation::Index {
+    fn share_within(&self, protected: &[bool], weights: &Weights) -> segregation::Index {
         let cutoff = self
             .cutoff
             .ok_or("there is no value to take the cut-off from")?;
         let sign = if self.low_is_better { -1.0 } else { 1.0 };
         let scores: Vec<f64> = self.scores.iter().map(|score| sign * score).collect();
-        centralization(&scores, protected, sign * cutoff)
+        centralization(&scores, protected, weights, sign * cutoff)
     }
 }
 
@@ -109,7 +110,8 @@ pub struct Segregation<'a> {
 
 impl Segregation<'_> {
     pub fn run(&self, round: Option<i64>, context: &Context) -> Result<Vec<Metric>, StageError> {
-        let people = self.people;
+        let (people, weights) = (self.people, self.people.weights());
+        let n = weights.size(people.len());
         let changes = changes(people.roles());
         let rank_groups = rank_groups(
             people,
@@ -123,6 +125,7 @@ impl Segregation<'_> {
                 people.features(),
                 people.labels(),
                 &rank_groups,
+                weights,
             ));
         }
         let areas = match (self.area, &space) {
@@ -141,7 +144,7 @@ impl Segregation<'_> {
             let groups = people.groups(place);
             let census = areas
                 .as_ref()
-                .map(|areas| Census::new(areas, groups, attribute.groups.len()));
+                .map(|areas| Census::new(areas, groups, attribute.groups.len(), weights));
             let census = census
                 .as_ref()
                 .ok_or("nobody copied a role model in round 1, so there are no areas");
@@ -151,15 +154,17 @@ impl Segregation<'_> {
                 .map(|&group| group as usize == protected)
                 .collect();
             let mut sizes = vec![0; attribute.groups.len().max(1)];
-            groups.iter().for_each(|&group| sizes[group as usize] += 1);
+            for (row, &group) in groups.iter().enumerate() {
+                sizes[group as usize] += weights.size_of(row);
+            }
             for &index in self.indices {
                 let compared = match (index.needs_protected(), attribute.protected) {
                     (false, _) => sizes.clone(),
-                    (true, Some(_)) => vec![sizes[protected], people.len() - sizes[protected]],
+                    (true, Some(_)) => vec![sizes[protected], n - sizes[protected]],
                     (true, None) => continue,
                 };
                 let exact = |value: segregation::Index| Finding {
-                    n: Some(people.len()),
+                    n: Some(n),
                     ..value.map_or_else(Finding::undefined, |value| Finding {
                         value: Some(value),
                         ..Finding::default()
@@ -192,13 +197,11 @@ impl Segregation<'_> {
                     Index::Centralization => exact(
                         self.predictions
                             .ok_or("there are no predictions")
-                            .and_then(|predictions| predictions.share_within(&members)),
+                            .and_then(|predictions| predictions.share_within(&members, weights)),
                     ),
                     Index::Clustering => {
                         match self.clustering(space.as_ref(), &members, context)? {
-                            Ok(found) if found.measured < people.len() => {
-                                estimate(found, people.len())
-                            }
+                            Ok(found) if found.measured < people.len() => estimate(found, n),
                             found => exact(found.map(|found| found.value)),
                         }
                     }

@@ -15,6 +15,7 @@ pub fn sample(people: &Population) -> Sample<'_> {
     });
     Sample {
         groupings: groupings.collect(),
+        weights: people.weights(),
     }
 }
 

@@ -128,7 +128,8 @@ fn render_text(plan: &engine::Plan, explanations: &[Explanation]) -> String {
         text += format!("{stage}: {count} {}: {reason}", verb(action)).trim_end_matches([':', ' ']);
         text += "\n";
         // The labels say nothing where the whole stage is meant.
-        if tasks.len() < plan.tasks_of(plan.task(tasks[0]).stage).len() {
+        let first = plan.task(tasks[0]);
+        if first.config.is_part || tasks.len() < plan.tasks_of(first.stage).len() {
             text.extend(
                 tasks
                     .iter()

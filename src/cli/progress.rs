@@ -116,7 +116,10 @@ impl Display {
             ));
         }
         for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
-            self.warn(format!("{}: {warning}", self.plan.entry(id).name), Some(id));
+            self.warn(
+                format!("{}: {warning}", self.plan.source_of_warnings(id)),
+                Some(id),
+            );
         }
     }
 }

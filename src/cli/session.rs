@@ -154,6 +154,9 @@ impl Session {
         let plan = Arc::new(plan);
         tracing::info!(target: "effortlab::plan", tasks = plan.len(), "planned");
         print::warnings(&plan.warnings);
+        for guess in plan.unconfirmed() {
+            print::message(format_args!("warning: unconfirmed guess: {guess}"));
+        }
         Ok(Self {
             project: Project::around(file.parent().unwrap_or(Path::new("")))?,
             plan,

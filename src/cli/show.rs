@@ -9,13 +9,13 @@ use super::{Exit, Failure, print};
 use crate::engine::{Run, TaskId};
 use crate::printable;
 use crate::report::escape;
-use crate::stage::Registry;
+use crate::stage::{Registry, Shape};
 use crate::store::remote::Timeout;
 use crate::table::{ColumnType, Table, Value, parquet};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
-    /// Aligned columns, without the empty ones, to six digits
+    /// Aligned columns, to six digits; metrics without their empty columns
     Table,
     /// Every digit; text that a spreadsheet would run as a formula gets a leading '
     Csv,
@@ -93,11 +93,19 @@ impl Show {
             .or((format == Format::Table).then_some(1000))
             .filter(|limit| *limit < table.rows());
         let total = table.rows();
+        // Every row counts, not only those shown.
+        let is_metrics =
+            |(_, source): &(_, _)| session.plan.output(*source).shape == Shape::Metrics;
+        let hides = gathering.parts.iter().all(is_metrics) && total > 0;
+        let empty = table
+            .columns()
+            .filter(|(name, column)| hides && column.missing() == total && *name != "value");
+        let hidden = Vec::from_iter(empty.map(|(name, _)| name.to_owned()));
         if let Some(limit) = limit {
             table = table.take(&Vec::from_iter(0..limit));
         }
         match format {
-            Format::Table => print::data(aligned(&table)),
+            Format::Table => print::data(aligned(&table, &hidden)),
             Format::Csv => {
                 let csv = csv(&table).map_err(|error| Failure::failed(error.to_string()))?;
                 match std::io::stdout().is_terminal() {
@@ -123,7 +131,10 @@ impl Show {
 
 fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
     let mut lines = Vec::new();
-    for &task in tasks {
+    for task in tasks
+        .iter()
+        .flat_map(|&task| run.plan.parts(task).chain([task]))
+    {
         lines.push(format!("== {}", run.plan.name(task)));
         if log {
             let log = run.details(task).map(|details| details.log);
@@ -175,7 +186,7 @@ fn csv(table: &Table) -> csv::Result<Vec<u8>> {
         .map_err(|error| error.into_error().into())
 }
 
-fn aligned(table: &Table) -> String {
+fn aligned(table: &Table, hidden: &[String]) -> String {
     const WIDEST: usize = 120;
     let cell = |value: Value| {
         let text = match value {
@@ -190,7 +201,7 @@ fn aligned(table: &Table) -> String {
     let mut lines = vec![String::new(); table.rows() + 1];
     for (name, column) in table
         .columns()
-        .filter(|(name, c)| c.is_empty() || c.missing() < c.len() || *name == "value")
+        .filter(|(name, _)| !hidden.iter().any(|empty| empty == name))
     {
         let cells: Vec<String> = std::iter::once(name.into())
             .chain(column.values())

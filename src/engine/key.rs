@@ -75,7 +75,7 @@ impl PartialKeyInputs {
         }
         let (mut digests, mut reads) = (BTreeMap::new(), BTreeMap::new());
         for (place, gathering) in &task.gathers {
-            let digest = digests.entry(&gathering.from);
+            let digest = digests.entry(Arc::as_ptr(gathering));
             let digest = digest.or_insert_with(|| gathered(plan, gathering, &known));
             // One setting may read several stages, as a figure's `x` and `y` do.
             let name = match *reads.entry(place).and_modify(|n| *n += 1).or_insert(1) {
@@ -87,6 +87,9 @@ impl PartialKeyInputs {
         for file in &config.sources {
             let name = ["file ", &file.source.place].concat();
             parts.insert(name, sources.identify(file)?);
+            if file.source.is_named {
+                parts.insert(["name ", &file.source.place].concat(), file.name());
+            }
         }
         for name in &config.environment {
             let hash = |value: std::ffi::OsString| Digest::of(value.as_encoded_bytes()).to_string();

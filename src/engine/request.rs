@@ -1,5 +1,6 @@
 //! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, atomic::Ordering};
@@ -11,7 +12,7 @@ use super::{KeyInputs, TaskId};
 use crate::spec::{Faults, Node};
 use crate::stage::{Context, Diagnostics, Kind, Outputs, Settings, StageError};
 use crate::store::{Details, EncodedRecord, Record, Store, StoredOutput};
-use crate::table::{Absent, Digest, Gathered, Part, Table, Value};
+use crate::table::{Absent, Column, Digest, Gathered, Part, Table, Value};
 
 /// How long an interrupted task has to stop by itself. It covers the second that a program gets before `SIGKILL`.
 const STOP_WAIT: Duration = Duration::from_secs(2);
@@ -32,6 +33,9 @@ pub(super) struct TaskRequest {
     pub key_inputs: KeyInputs,
     pub inputs: Vec<(String, ArtifactRef)>,
     pub gathers: Vec<(Vec<String>, Vec<GatheredPart>)>,
+    /// The inputs with `gather`, by port.
+    #[serde(default)]
+    pub stacks: Vec<(String, Vec<GatheredPart>)>,
     pub producer: String,
 }
 
@@ -56,12 +60,42 @@ pub(super) fn gathered(
     Ok(gathered)
 }
 
+/// The parts as one table. It keeps their metadata, such as a population's roles, only if they agree on it.
+fn stacked(gathered: &Gathered) -> Result<Table, StageError> {
+    let table = gathered.table();
+    match gathered
+        .parts
+        .iter()
+        .all(|part| part.table.metadata() == table.metadata())
+    {
+        true => Ok(table),
+        false => Ok(Table::new(
+            table.columns().map(|(name, column)| (name, column.clone())),
+        )?),
+    }
+}
+
+/// The axes that share their name with a column that holds other values.
+fn hidden_axes(gathered: &Gathered) -> BTreeSet<&str> {
+    let mut hidden = BTreeSet::new();
+    for part in &gathered.parts {
+        for (axis, label) in &part.labels {
+            let differs = |own: &Column| own.values().any(|cell| !cell.matches(label));
+            if part.table.get(axis).is_some_and(differs) {
+                hidden.insert(axis.as_str());
+            }
+        }
+    }
+    hidden
+}
+
 impl TaskRequest {
     pub fn artifacts(&self) -> impl Iterator<Item = &ArtifactRef> {
         let gathered = self
             .gathers
             .iter()
             .flat_map(|(_, parts)| parts)
+            .chain(self.stacks.iter().flat_map(|(_, parts)| parts))
             .flat_map(|(_, part)| part);
         self.inputs
             .iter()
@@ -78,6 +112,16 @@ impl TaskRequest {
         let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
         for (port, artifact) in &self.inputs {
             context.inputs.insert(port.clone(), load(artifact)?);
+        }
+        for (port, parts) in &self.stacks {
+            let gathered = gathered(parts, &load)?;
+            for axis in hidden_axes(&gathered) {
+                context.warn(format!(
+                    "in `{port}`, `{axis}` is the table's own column and not the gathered axis, \
+                     which is `axis.{axis}`; rename one of the two"
+                ));
+            }
+            context.inputs.insert(port.clone(), stacked(&gathered)?);
         }
         for (from, parts) in &self.gathers {
             context

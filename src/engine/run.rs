@@ -231,14 +231,17 @@ impl Run {
             key_inputs: self.complete_key_inputs(id)?,
             inputs: Vec::new(),
             gathers: Vec::new(),
+            stacks: Vec::new(),
             producer: self.options.producer.clone(),
         };
         for (port, source) in &task.inputs {
             request.inputs.push((port.clone(), self.artifact(*source)?));
         }
-        for (_, gathering) in &task.gathers {
+        for (place, gathering) in &task.gathers {
             let from = &gathering.from;
-            if !request.gathers.iter().any(|(other, _)| other == from) {
+            if gathering.axes.is_some() {
+                request.stacks.push((place.clone(), self.parts(gathering)?));
+            } else if !request.gathers.iter().any(|(other, _)| other == from) {
                 request.gathers.push((from.clone(), self.parts(gathering)?));
             }
         }

@@ -9,7 +9,7 @@ use std::{collections::HashMap, fs, io};
 
 use bytes::Bytes;
 
-use super::{Options, download, outcome::TaskError, plan::SourceFile};
+use super::{Options, download, outcome::TaskError, plan::ListingError, plan::SourceFile};
 use crate::file;
 use crate::stage::{Source, StageError};
 use crate::store::{sha256, web};
@@ -17,6 +17,9 @@ use crate::table::Digest;
 
 /// Files up to this size stay in memory after hashing, as many tasks may read one script.
 const MAX_KEPT_BYTES: u64 = 1 << 20;
+
+const RELATIVE: &str =
+    "a path is relative to the file that it is written in, or in --set to the working folder";
 
 #[derive(Clone)]
 struct HashedFile {
@@ -70,10 +73,19 @@ impl SourceFile {
     fn unreadable(&self, path: &Path, error: &io::Error) -> TaskError {
         let failed = self.error(format!("cannot read {}: {error}", path.display()));
         match error.kind() {
-            io::ErrorKind::NotFound => self.missing(
-                failed.hint("a path is relative to the file that it is written in, or in --set to the working folder"),
-            ),
+            io::ErrorKind::NotFound => self.missing(failed.hint(RELATIVE)),
             _ => failed.into(),
+        }
+    }
+
+    /// Fails for a folder or a pattern that gave no files.
+    fn require_listed(&self) -> Result<(), TaskError> {
+        match &self.unlisted {
+            Some(none @ ListingError::NoMatch(_)) => {
+                Err(self.missing(self.error(none.to_string()).hint(RELATIVE)))
+            }
+            Some(failed) => Err(self.error(failed.to_string()).into()),
+            None => Ok(()),
         }
     }
 
@@ -102,7 +114,7 @@ impl SourceFile {
             |pin| !self.in_mirrors(options).is_empty() || options.store.source(pin).is_some();
         let downloadable = self.source.url.is_some() && !options.offline;
         !(downloadable
-            || self.path.as_deref().is_some_and(Path::exists)
+            || (self.unlisted.is_none() && self.path.as_deref().is_some_and(Path::exists))
             || self.source.sha256.as_deref().is_some_and(pinned_here))
     }
 }
@@ -142,6 +154,7 @@ impl Sources {
 
     /// The file's hash for a key. A pinned file may be absent, but if present it must match its pin.
     pub fn identify(&self, file: &SourceFile) -> Result<String, TaskError> {
+        file.require_listed()?;
         let pin = file.source.sha256.as_ref();
         if let Some(path) = file
             .path

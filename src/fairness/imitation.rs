@@ -37,6 +37,7 @@ mod tests {
         Change, Combine, EffortModel, GroupCosts, Pruning, Rows, search,
     };
     use crate::fairness::test_support::no_progress;
+    use crate::numeric::weights::Weights;
 
     /// One step up costs a quarter, and benefit is the feature itself.
     fn round(goal: Goal, min_gain: f64) -> Vec<f64> {
@@ -45,6 +46,7 @@ mod tests {
             features: &features,
             groups: &[0; 4],
             benefits: &features[0],
+            weights: &Weights::Equal,
         };
         let group_costs = vec![GroupCosts {
             entry: 0.0,

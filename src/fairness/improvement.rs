@@ -26,6 +26,22 @@ pub fn follow_labels(
     labels.iter().zip(before).zip(after).map(follow).collect()
 }
 
+/// The same for a row of `count` people with one label: how many of them then have the favourable one.
+pub fn favourable_after(
+    label: f64,
+    count: f64,
+    [before, after]: [f64; 2],
+    random: &mut Random,
+) -> f64 {
+    if label == 0.0 && after > before {
+        random.binomial(count, (after - before) / (1.0 - before))
+    } else if label == 1.0 && after < before {
+        random.binomial(count, after / before)
+    } else {
+        label * count
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -56,6 +56,19 @@ pub fn groups(random: &mut Random, count: usize, rows: usize) -> Vec<u32> {
         .collect()
 }
 
+/// A count for each row, and each row repeated that often.
+pub fn counts(random: &mut Random, rows: usize) -> (Vec<f64>, Vec<usize>) {
+    let counts = Vec::from_iter((0..rows).map(|_| pick(random, &[1.0, 1.0, 2.0, 3.0, 11.0])));
+    let repeated = (0..rows)
+        .flat_map(|row| vec![row; counts[row] as usize])
+        .collect();
+    (counts, repeated)
+}
+
+pub fn take<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|row| values[*row]).collect()
+}
+
 /// The values that the members of `group` have, in order.
 pub fn sorted_within(column: &[f64], groups: &[u32], group: u32) -> Vec<f64> {
     let members = column

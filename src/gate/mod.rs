@@ -4,6 +4,7 @@
 
 mod check;
 mod claim;
+mod definitions;
 mod diff;
 mod drift;
 mod lock;

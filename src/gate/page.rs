@@ -39,6 +39,8 @@ impl Gate {
             claims: self
                 .claims
                 .evaluate_with_controls(run, &self.controls, controls, faults),
+            definitions: super::definitions::of(plan),
+            unconfirmed: plan.unconfirmed(),
             stages: provenance::stages(run),
             warnings: plan.warnings.iter().map(ToString::to_string).collect(),
             ..Page::default()

@@ -58,6 +58,23 @@ fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
     let config = &run.plan.task(id).config;
     let credits = config.common.credit.iter();
     let mut facts = Vec::from_iter(credits.map(|text| ("credit".to_owned(), text.clone())));
+    for part in run.plan.parts(id) {
+        let file = run
+            .plan
+            .task(part)
+            .point
+            .last()
+            .map_or("", |binding| &binding.text);
+        facts.extend(
+            task_facts(run, part)
+                .into_iter()
+                .filter_map(|(topic, text)| match &*topic {
+                    "file" => Some((topic, text)),
+                    "warning" => Some((topic, format!("{file}: {text}"))),
+                    _ => None,
+                }),
+        );
+    }
     let Some(record) = run.record(id) else {
         return facts;
     };

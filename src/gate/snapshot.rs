@@ -50,7 +50,8 @@ impl Snapshot {
         for (id, task) in plan.tasks() {
             let (stage, labels) = (plan.entry(id).name.clone(), matrix::describe(&task.point));
             let (is_report, mut outputs) = (settings::is_report(&task.config), Vec::new());
-            if !is_report {
+            // A file of a folder is locked with the task that stacks it, so that its absence can be told from its removal.
+            if !is_report && !task.config.is_part {
                 let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
                 tasks.insert(labels.clone(), locked(run, id, suppress, &mut outputs)?);
             }
@@ -157,6 +158,16 @@ fn key_inputs(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
     inputs.insert("kind".to_owned(), task.config.kind.name.into());
     inputs.insert("version".to_owned(), task.config.kind.version.into());
     for (port, source) in &task.inputs {
+        if plan.task(source.task).config.is_part {
+            let parts = run
+                .key_inputs(source.task)
+                .into_iter()
+                .flat_map(|known| known.parts);
+            let mut files = parts.filter(|(name, _)| name.starts_with("file "));
+            let digest = files.next().map(|(_, digest)| digest);
+            inputs.insert(format!("input.{port}"), digest.into());
+            continue;
+        }
         let mut pinned = plan.task(source.task).point.clone();
         pinned.retain(|binding| {
             matrix::find(&task.point, &binding.axis).is_none_or(|own| own.text != binding.text)

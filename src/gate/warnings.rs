@@ -10,7 +10,10 @@ use crate::report::page::Page;
 
 /// Each different warning of the plan, the tasks and the claims. A cached task has those that it gave when it ran.
 pub fn warnings(run: &Run, page: &Page) -> Vec<String> {
-    let mut all: IndexSet<String> = run.plan.warnings.iter().map(ToString::to_string).collect();
+    let guesses = run.plan.unconfirmed().into_iter();
+    let mut all =
+        IndexSet::<_>::from_iter(guesses.map(|guess| format!("unconfirmed guess: {guess}")));
+    all.extend(run.plan.warnings.iter().map(ToString::to_string));
     let withholds = settings::withholds_messages(&run.plan);
     for (id, outcome) in run.outcomes() {
         let given = outcome
@@ -21,7 +24,7 @@ pub fn warnings(run: &Run, page: &Page) -> Vec<String> {
             true => settings::WITHHELD,
             false => text.as_str(),
         });
-        all.extend(given.map(|text| format!("{}: {text}", run.plan.entry(id).name)));
+        all.extend(given.map(|text| format!("{}: {text}", run.plan.source_of_warnings(id))));
     }
     all.extend(of_claims(page));
     all.into_iter().collect()

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::matrix::Matrix;
+use crate::numeric::weights::Weights;
 
 /// One input of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,7 +107,7 @@ impl Inputs {
     }
 }
 
-/// What every fit takes. Whatever else belongs to a row, such as a sample weight, goes here.
+/// What every fit takes.
 #[derive(Clone, Debug, Default)]
 pub struct Dataset {
     pub inputs: Inputs,
@@ -114,6 +115,8 @@ pub struct Dataset {
     pub labels: Vec<f64>,
     /// For a penalty: a row per protected attribute, with the index of each person's group.
     pub groups: Matrix,
+    /// How much each row counts.
+    pub weights: Weights,
 }
 
 #[cfg(test)]
@@ -134,6 +137,7 @@ impl Dataset {
                 inputs,
                 labels: labels.to_vec(),
                 groups: Matrix::zeros(0, rows.len()),
+                weights: Weights::Equal,
             },
         )
     }

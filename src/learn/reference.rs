@@ -28,6 +28,7 @@ pub fn dataset(classifies: bool) -> (Layout, Dataset) {
         },
         labels: entry(if classifies { "favourable" } else { "labels" }),
         groups: Matrix::zeros(0, numbers.len()),
+        ..Dataset::default()
     };
     (layout, dataset)
 }

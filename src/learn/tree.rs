@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::dataset::{Dataset, Input, Inputs, Layout};
 use super::{FitError, ProgressFn};
 use crate::numeric::sum::{dot, sum};
+use crate::numeric::weights::Weights;
 
 /// Splits whose gains differ by less than this share of a node's squared error are tied: the same
 /// split by two features adds the same labels in two orders.
@@ -41,6 +42,7 @@ enum Node {
 #[derive(Clone, Copy, Debug)]
 pub struct StoppingRule {
     pub max_depth: usize,
+    /// People under counts, and otherwise rows.
     pub min_leaf: usize,
 }
 
@@ -56,6 +58,7 @@ impl Tree {
         stop: StoppingRule,
         progress: ProgressFn,
     ) -> Result<Self, FitError> {
+        let all_weights = dataset.weights.on_grid(52);
         let mut nodes = vec![Node::Leaf(0.0)];
         let mut open = vec![(0, 0, (0..dataset.labels.len()).collect::<Vec<usize>>())];
         while let Some((at, depth, people)) = open.pop() {
@@ -66,18 +69,28 @@ impl Tree {
                 .iter()
                 .map(|person| dataset.labels[*person])
                 .collect();
-            let mean = sum(&labels) / labels.len() as f64;
+            let weights = all_weights.take(people.iter().copied());
+            let weight = weights.total(people.len());
+            let is_pure = labels.iter().all(|label| *label == labels[0]);
+            let mean = match labels.first() {
+                // Multiplying by a weight and dividing again may not give the label back.
+                Some(label) if is_pure && weights != Weights::Equal => *label,
+                _ => weights.sum(&labels) / weight,
+            };
             nodes[at] = Node::Leaf(mean);
-            if depth >= stop.max_depth || labels.iter().all(|label| *label == labels[0]) {
+            if depth >= stop.max_depth || is_pure {
                 continue;
             }
             let residuals: Vec<f64> = labels.iter().map(|label| label - mean).collect();
+            let weighted = weights.times(&residuals);
             let node = Splitting {
                 inputs: &dataset.inputs,
                 people: &people,
-                tie: TIE * dot(&residuals, &residuals),
-                total: sum(&residuals),
-                residuals,
+                tie: TIE * dot(&weighted, &residuals),
+                total: sum(&weighted),
+                residuals: &weighted,
+                weights,
+                weight,
                 min_leaf: stop.min_leaf.max(1),
             };
             if let Some(condition) = node.best(layout) {
@@ -123,12 +136,14 @@ impl Tree {
     }
 }
 
-/// The people in one node, with their labels less its mean.
+/// The people in one node, with their labels less its mean, times their weights.
 struct Splitting<'a> {
     inputs: &'a Inputs,
     people: &'a [usize],
-    residuals: Vec<f64>,
+    residuals: &'a [f64],
     total: f64,
+    weights: Weights,
+    weight: f64,
     tie: f64,
     min_leaf: usize,
 }
@@ -142,7 +157,12 @@ impl Splitting<'_> {
         let inputs = layout.inputs.par_iter().with_min_len(per_thread);
         let candidates: Vec<Option<Candidate>> = inputs
             .map(|&(input, slot)| match input {
-                Input::Number => self.best_threshold(slot),
+                Input::Number => match self.weights.values() {
+                    Some(weights) => {
+                        self.best_threshold(slot, weights.iter().copied(), |weight| weight)
+                    }
+                    None => self.best_threshold(slot, std::iter::repeat(()), |()| 1.0),
+                },
                 Input::Category(columns) => self.best_level(
                     layout.blanks.partition_point(|blank| *blank < slot),
                     slot,
@@ -164,58 +184,67 @@ impl Splitting<'_> {
         })
     }
 
-    /// The fall in squared error from splitting off `count` people whose residuals add up to `total`.
-    fn gain(&self, count: usize, total: f64) -> Option<f64> {
-        let (others, rest) = (self.people.len() - count, self.total - total);
-        (count.min(others) >= self.min_leaf)
-            .then(|| total * total / count as f64 + rest * rest / others as f64)
+    /// The fall in squared error from splitting off `rows` rows of this weight, whose residuals add up to `total`.
+    fn gain(&self, rows: usize, weight: f64, total: f64) -> Option<f64> {
+        let (others, rest) = (self.weight - weight, self.total - total);
+        let smaller = match self.weights {
+            Weights::Counts(_) => weight.min(others) as usize,
+            _ => rows.min(self.people.len() - rows),
+        };
+        (smaller >= self.min_leaf).then(|| total * total / weight + rest * rest / others)
     }
 
-    fn best_threshold(&self, number: usize) -> Option<Candidate> {
+    /// `W` is `()` for unweighted rows, which then have less to sort.
+    fn best_threshold<W: Copy>(
+        &self,
+        number: usize,
+        weights: impl Iterator<Item = W>,
+        as_number: impl Fn(W) -> f64,
+    ) -> Option<Candidate> {
         let values = self.inputs.numbers.row(number);
-        let mut sorted: Vec<(f64, f64)> = self
+        let mut sorted: Vec<(f64, (f64, W))> = self
             .people
             .iter()
             .map(|person| values[*person])
-            .zip(self.residuals.iter().copied())
+            .zip(self.residuals.iter().copied().zip(weights))
             .collect();
         sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut total = 0.0;
+        let (mut weight, mut total) = (0.0, 0.0);
         self.first_best(sorted.windows(2).enumerate().filter_map(|(before, pair)| {
-            let ((low, residual), (high, _)) = (pair[0], pair[1]);
+            let ((low, (residual, own)), (high, _)) = (pair[0], pair[1]);
+            weight += as_number(own);
             total += residual;
             // Between neighbouring floats the midpoint may round up to the higher one.
             let threshold = Some(low.midpoint(high))
                 .filter(|middle| *middle < high)
                 .unwrap_or(low);
-            let gain = self.gain(before + 1, total).filter(|_| low < high)?;
+            let gain = self
+                .gain(before + 1, weight, total)
+                .filter(|_| low < high)?;
             Some((gain, Condition::Above { number, threshold }))
         }))
     }
 
     fn best_level(&self, category: usize, blank: usize, columns: usize) -> Option<Candidate> {
-        let mut levels = vec![(0, 0.0); 1 + columns];
-        for (person, residual) in self.people.iter().zip(&self.residuals) {
-            let (count, total) =
+        let mut levels = vec![(0, 0.0, 0.0); 1 + columns];
+        for (at, (person, residual)) in self.people.iter().zip(self.residuals).enumerate() {
+            let (count, weight, total) =
                 &mut levels[self.inputs.codes_of(*person)[category] as usize - blank];
             *count += 1;
+            *weight += self.weights.of(at);
             *total += residual;
         }
-        self.first_best(
-            levels
-                .iter()
-                .enumerate()
-                .skip(1)
-                .filter_map(|(level, &(count, total))| {
-                    Some((
-                        self.gain(count, total)?,
-                        Condition::Is {
-                            category,
-                            slot: (blank + level) as u32,
-                        },
-                    ))
-                }),
-        )
+        self.first_best(levels.iter().enumerate().skip(1).filter_map(
+            |(level, &(count, weight, total))| {
+                Some((
+                    self.gain(count, weight, total)?,
+                    Condition::Is {
+                        category,
+                        slot: (blank + level) as u32,
+                    },
+                ))
+            },
+        ))
     }
 }
 

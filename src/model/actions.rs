@@ -10,7 +10,16 @@ use crate::learn::{FitError, dataset::Inputs, network::BLOCK};
 use crate::recourse::{Action, ActionSet, Norm, Solution};
 use crate::table::population::{Direction, Feature, Population};
 
+/// The actions of people who share their units. Others are divided by [`Population::unit_classes`] first.
 pub fn action_set(people: &Population, norm: Norm) -> Result<ActionSet, ModelError> {
+    if let Some(units) = people
+        .roles()
+        .group_units
+        .first()
+        .filter(|_| people.len() > 0)
+    {
+        return Err(ModelError::UnitByGroup(units.feature.clone()));
+    }
     let action = |(at, feature): (usize, &Feature)| {
         feature.improvable.map(|direction| Action {
             feature: at,
@@ -78,7 +87,11 @@ pub fn search_in_blocks(
 
 /// What makes the moves within this budget meaningless: that there are none, or that they change a person's group.
 pub fn movability_warnings(people: &Population, budget: Option<f64>) -> Vec<String> {
-    let Ok(set) = action_set(people, Norm::default()) else {
+    // If those with the cheapest step cannot move, nobody can.
+    let classes = people.unit_classes().ok().flatten().unwrap_or_default();
+    let everybody = classes.iter().map(|class| &class.people).chain([people]);
+    let sets = everybody.filter_map(|people| action_set(people, Norm::default()).ok());
+    let Some(set) = sets.min_by(|a, b| a.cheapest_step().total_cmp(&b.cheapest_step())) else {
         return Vec::new();
     };
     let roles = people.roles();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{ModelError, Scale, settings::Scaling};
 use crate::learn::dataset::{Input, Inputs, Layout};
 use crate::numeric::matrix::Matrix;
-use crate::numeric::sum::{mean, sum_pairs};
+use crate::numeric::weights::Weights;
 use crate::table::population::{FeatureKind, Population, PopulationError};
 
 /// `(value − offset) / spread`, or 0 for a column that was constant.
@@ -20,14 +20,18 @@ pub struct Affine {
 }
 
 impl Affine {
-    fn fit(scaling: Scaling, values: &[f64]) -> Self {
+    fn fit(scaling: Scaling, values: &[f64], weights: &Weights) -> Self {
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let (offset, spread) = match (scaling, mean(values)) {
+        let (offset, spread) = match (scaling, weights.mean(values)) {
             (Scaling::None, _) | (_, None) => (0.0, 1.0),
             (Scaling::Standard, Some(mean)) if least < most => {
-                let squares = sum_pairs(values, values, |value, _| (value - mean) * (value - mean));
-                (mean, (squares / values.len() as f64).sqrt())
+                let squares =
+                    Vec::from_iter(values.iter().map(|value| (value - mean) * (value - mean)));
+                (
+                    mean,
+                    (weights.sum(&squares) / weights.total(values.len())).sqrt(),
+                )
             }
             _ => (least, most - least),
         };
@@ -224,7 +228,7 @@ impl Encoding {
         let mut fields = Vec::new();
         for (at, feature) in roles.features.iter().enumerate() {
             let source = Source::feature(people, at)?;
-            let scaling = Affine::fit(scale.of(&feature.name), &source.values);
+            let scaling = Affine::fit(scale.of(&feature.name), &source.values, people.weights());
             if !(scaling.offset.is_finite() && scaling.spread.is_finite()) {
                 return Err(ModelError::setting(
                     "scale",

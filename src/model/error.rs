@@ -49,6 +49,10 @@ pub enum ModelError {
     #[error("no feature is improvable; mark some with `improvable: true` in `prepare`")]
     NothingImprovable,
     #[error(
+        "this needs one `unit` for everybody, but that of `{0}` differs by group; give it one number in `prepare`"
+    )]
+    UnitByGroup(String),
+    #[error(
         "the model accepts and rejects nobody; give the label a `favourable` value, or an outside model an `accept` rule"
     )]
     NotAClassifier,

@@ -68,7 +68,7 @@ pub enum Stream {
 
 /// All that a fit may use.
 pub struct Training<'a> {
-    /// The training rows, each with a label.
+    /// The training rows, each with a label. A fit must honour their weights, or refuse them.
     pub people: &'a Population,
     /// The held-out rows that have a label.
     pub holdout: &'a Population,
@@ -98,6 +98,7 @@ pub fn dataset(people: &Population, encoding: &Encoding) -> Result<Dataset, Mode
         inputs: encoding.encode(people)?,
         labels: people.labels().to_vec(),
         groups: Matrix::zeros(0, people.len()),
+        weights: people.weights().clone(),
     })
 }
 
@@ -107,6 +108,8 @@ pub struct Trained {
     /// Empty unless `optimizer` trained it.
     pub history: Vec<Epoch>,
     pub warnings: Vec<String>,
+    /// How counts were sampled, if they were too large to visit everybody.
+    pub sampling: Option<String>,
 }
 
 impl Trained {
@@ -115,6 +118,7 @@ impl Trained {
             predictor: Arc::new(predictor),
             history: Vec::new(),
             warnings: Vec::new(),
+            sampling: None,
         }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::{ModelError, TrainingConfig, fit::Stream};
 use crate::learn::{FitError, ProgressFn};
 use crate::numeric::random::Random;
-use crate::numeric::sum::{sum, sum_pairs};
+use crate::numeric::sum::sum;
 use crate::stage::Ordered;
 use crate::table::population::Population;
 
@@ -225,13 +225,16 @@ fn fold_error(
     progress: ProgressFn,
 ) -> Result<f64, ModelError> {
     let model = config.fit(train, progress)?.model;
-    let total = sum_pairs(
-        &model.predict(test)?,
-        test.labels(),
-        |score, label| match model.is_classifier() {
-            true => f64::from(model.accepts(score) != (label == 1.0)),
-            false => (score - label) * (score - label),
-        },
+    let error = |(score, &label): (f64, &f64)| match model.is_classifier() {
+        true => f64::from(model.accepts(score) != (label == 1.0)),
+        false => (score - label) * (score - label),
+    };
+    let errors = Vec::from_iter(
+        model
+            .predict(test)?
+            .into_iter()
+            .zip(test.labels())
+            .map(error),
     );
-    Ok(total / test.len() as f64)
+    Ok(test.weights().sum(&errors) / test.weights().total(test.len()))
 }

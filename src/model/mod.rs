@@ -9,6 +9,7 @@ mod error;
 mod family;
 mod fit;
 mod grid;
+mod group_units;
 mod predict;
 mod settings;
 #[cfg(test)]
@@ -128,6 +129,9 @@ impl Model {
         budget: f64,
         norm: Norm,
     ) -> Result<Improvement, ModelError> {
+        if let Some(classes) = people.unit_classes()? {
+            return group_units::improve(people, &classes, |own| self.improve(own, budget, norm));
+        }
         let (actions, solution) = self.search(people, norm, Query::BestMove { budget })?;
         let mut features = actions.apply(people.features(), solution.moves);
         let before = self.predict(people)?;
@@ -153,6 +157,9 @@ impl Model {
     pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Solution, ModelError> {
         if !self.is_classifier() {
             return Err(ModelError::NotAClassifier);
+        }
+        if let Some(classes) = people.unit_classes()? {
+            return group_units::recourse(people, &classes, |own| self.recourse(own, norm));
         }
         Ok(self.search(people, norm, Query::LeastEffort)?.1)
     }

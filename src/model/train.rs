@@ -19,6 +19,8 @@ pub struct Fitted {
     /// Empty unless `optimizer` trained it.
     pub history: Vec<Epoch>,
     pub warnings: Vec<String>,
+    /// How counts were sampled, if they were too large to visit everybody.
+    pub sampling: Option<String>,
     pub rows: Rows,
 }
 
@@ -95,6 +97,7 @@ impl TrainingConfig {
             model,
             history: trained.history,
             warnings: warning.into_iter().chain(trained.warnings).collect(),
+            sampling: trained.sampling,
             rows,
         })
     }

@@ -4,6 +4,7 @@
 //! parallel sum depends on thread scheduling. Everything here fixes the order of its
 //! operations instead, and uses only those that IEEE 754 defines exactly.
 
+mod binomial;
 pub mod matrix;
 pub mod normal;
 mod product;
@@ -12,3 +13,4 @@ pub mod simd;
 pub mod special;
 pub mod student;
 pub mod sum;
+pub mod weights;

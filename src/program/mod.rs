@@ -11,7 +11,7 @@ mod sigcont;
 
 pub use process::Invocation;
 pub use scratch::{Scratch, is_files};
-pub use settings::{DeclaredFile, Timeout, check, sources, undeclared_scripts, untracked};
+pub use settings::{DeclaredFile, Timeout, check, copies, sources, undeclared_scripts, untracked};
 #[cfg(unix)]
 pub use sigcont::SIGCONT_RECEIVED;
 

@@ -1,16 +1,17 @@
 //! The settings that every outside program has.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::path::{Component, Path};
 use std::time::Duration;
 
+use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::stage::{Source, StageError};
+use crate::stage::{Context, Listed, Source, StageError, local_name};
 use crate::table::Value;
 
-/// A file that a program needs. Its content is part of the key, and the program gets a copy.
+/// A file that a program needs, or a folder or a pattern such as `lib/**/*.py`. The content is part of the key, and the program gets a copy.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[schemars(inline)]
 pub struct DeclaredFile(String);
@@ -18,18 +19,7 @@ pub struct DeclaredFile(String);
 impl DeclaredFile {
     /// The name of the copy: the path as written if that stays below the pipeline's folder, else its last part.
     pub fn name(&self) -> String {
-        let parts = || {
-            Path::new(&self.0)
-                .components()
-                .filter(|part| *part != Component::CurDir)
-        };
-        let is_below = parts().all(|part| matches!(part, Component::Normal(_)));
-        let skipped = if is_below { 0 } else { parts().count() - 1 };
-        let parts: Vec<_> = parts()
-            .skip(skipped)
-            .map(|part| part.as_os_str().to_string_lossy())
-            .collect();
-        parts.join("/")
+        local_name(&self.0)
     }
 }
 
@@ -40,11 +30,44 @@ impl Serialize for DeclaredFile {
     }
 }
 
-/// The sources behind the list of files at `place`; each is read as `context.file("PLACE.INDEX")`.
+/// The sources behind the list of files at `place`, which [`copies`] reads.
 pub fn sources(place: &str, files: &[DeclaredFile]) -> Vec<Source> {
-    let source =
-        |(index, file): (usize, &DeclaredFile)| Source::file(format!("{place}.{index}"), &file.0);
+    let source = |(index, file): (usize, &DeclaredFile)| Source {
+        listed: Some(Listed::Files),
+        ..Source::file(format!("{place}.{index}"), &file.0)
+    };
     files.iter().enumerate().map(source).collect()
+}
+
+/// The name and content of each file that the program gets, once, though several patterns may match it.
+pub fn copies(
+    context: &Context,
+    place: &str,
+    files: &[DeclaredFile],
+) -> Result<Vec<(String, Bytes)>, StageError> {
+    let (mut copies, mut seen) = (Vec::new(), HashMap::new());
+    for (index, file) in files.iter().enumerate() {
+        let place = format!("{place}.{index}");
+        let single = context
+            .file(&place)
+            .ok()
+            .map(|(_, content)| (file.name(), content));
+        let listed = context
+            .files_below(&place)
+            .map(|(name, content)| (name.to_owned(), content));
+        for (name, content) in single.into_iter().chain(listed) {
+            match seen.insert(name.clone(), content.clone()) {
+                None => copies.push((name, content.clone())),
+                Some(earlier) if earlier == content => {}
+                Some(_) => return Err(clash(&name).at(&place)),
+            }
+        }
+    }
+    Ok(copies)
+}
+
+fn clash(name: &str) -> StageError {
+    StageError::new(format!("two files would be copied to `{name}`"))
 }
 
 /// The faults in the settings `run`, `files` and `env`, whose places start with `prefix`.
@@ -64,15 +87,20 @@ pub fn check(
         faults.push(fault.hint("write `run: [python3, train.py]`; no shell is involved"));
     }
     let names: Vec<String> = files.iter().map(DeclaredFile::name).collect();
-    for (index, name) in names
-        .iter()
-        .enumerate()
-        .filter(|(index, name)| names[..*index].contains(name))
-    {
-        faults.push(
-            StageError::new(format!("two files would be copied to `{name}`"))
-                .at(format!("{prefix}files.{index}")),
-        );
+    for (index, name) in names.iter().enumerate() {
+        let place = format!("{prefix}files.{index}");
+        if name.is_empty() {
+            let fault = StageError::new(
+                "this folder may hold the cache and the results, which change with every run",
+            );
+            faults.push(
+                fault
+                    .at(place)
+                    .hint("name a folder below it, or a pattern such as `**/*.py`"),
+            );
+        } else if names[..index].contains(name) && !name.contains('*') {
+            faults.push(clash(name).at(place));
+        }
     }
     for (index, _) in env
         .iter()

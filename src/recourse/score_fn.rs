@@ -51,7 +51,7 @@ impl StartPoints {
     }
 
     /// Those at the given positions.
-    pub(super) fn take(&self, positions: &[u32]) -> Self {
+    pub fn take(&self, positions: &[u32]) -> Self {
         let pick = |values: &[f64]| positions.iter().map(|at| values[*at as usize]).collect();
         let mut values = Matrix::default();
         values.gather(&self.values, positions);

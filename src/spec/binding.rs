@@ -35,6 +35,23 @@ impl Binding {
         Node::spelt(&self.declared.span, self.label.clone(), verbatim)
     }
 
+    /// A label that the planner gives, on an axis that no stage inherits.
+    pub fn unshared(axis: &str, label: &str, span: &Span) -> Self {
+        let declared = Declared {
+            span: span.clone(),
+            labels: BTreeSet::new(),
+            dependent: true,
+        };
+        Self {
+            axis: axis.into(),
+            label: label.into(),
+            text: label.to_owned(),
+            verbatim: None,
+            value: None,
+            declared: Arc::new(declared),
+        }
+    }
+
     /// The same label, without a value.
     #[must_use]
     pub fn ambiguous(&self) -> Self {

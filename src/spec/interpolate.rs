@@ -209,6 +209,7 @@ impl Scope<'_> {
                 .hint("write `${name}` or `${name.field}`, or `$$` for a dollar sign")
         })?;
         let (mut text, mut verbatim, mut origin) = (String::new(), String::new(), span.clone());
+        let is_pasted = pieces.iter().any(|piece| matches!(piece, Piece::Braced(_)));
         for piece in pieces {
             match piece {
                 Piece::Text(plain) => {
@@ -255,7 +256,9 @@ impl Scope<'_> {
                 break;
             }
         }
-        Node::spelt(&origin, Value::Text(text), &verbatim).within_limits()
+        Node::spelt(&origin, Value::Text(text), &verbatim)
+            .pasted(is_pasted)
+            .within_limits()
     }
 
     fn evaluate(&self, expression: &Expression, span: &Span) -> Result<Node, Fault> {

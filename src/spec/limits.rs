@@ -14,6 +14,8 @@ pub const INCLUDES: usize = 1_000;
 pub const CHAIN: usize = 1_000;
 /// Tasks in a plan, and so values on an axis.
 pub const TASKS: usize = 1_000_000;
+/// Files and folders below a folder or a pattern.
+pub const LISTED: usize = 100_000;
 /// Connections between tasks.
 pub const EDGES: usize = 20_000_000;
 /// Values in the settings of all tasks together.

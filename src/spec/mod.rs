@@ -12,6 +12,7 @@ mod invisible;
 pub mod limits;
 pub mod matrix;
 mod node;
+mod overlay;
 mod params;
 mod parse;
 mod pipeline;

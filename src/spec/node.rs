@@ -30,6 +30,8 @@ struct Inner {
     pending: bool,
     /// For a computed scalar, its text with each number in it spelt as it was written, if that differs.
     verbatim: Option<Box<str>>,
+    /// Whether `${…}` has put a value into this text.
+    pasted: bool,
 }
 
 /// A scalar, list or map.
@@ -49,6 +51,7 @@ impl Node {
             size,
             pending,
             verbatim: None,
+            pasted: false,
         }))
     }
 
@@ -69,6 +72,18 @@ impl Node {
         node
     }
 
+    /// Marks a new scalar as one that `${…}` has put a value into.
+    pub(super) fn pasted(mut self, pasted: bool) -> Self {
+        if let Some(inner) = Arc::get_mut(&mut self.0) {
+            inner.pasted = pasted;
+        }
+        self
+    }
+
+    pub(super) fn is_pasted(&self) -> bool {
+        self.0.pasted
+    }
+
     pub(super) fn list(span: Span, items: Vec<Node>) -> Self {
         let (size, pending) = Self::measure(items.iter());
         Self(Arc::new(Inner {
@@ -77,6 +92,7 @@ impl Node {
             size,
             pending,
             verbatim: None,
+            pasted: false,
         }))
     }
 
@@ -88,6 +104,7 @@ impl Node {
             size,
             pending,
             verbatim: None,
+            pasted: false,
         }))
     }
 
@@ -360,6 +377,21 @@ impl Node {
             );
         }
         None
+    }
+
+    /// Where the word at a byte of a scalar's text is written. Quotes, folds and indentation come between the two.
+    pub fn span_of(&self, offset: usize) -> Option<Span> {
+        let Span { document, bytes } = self.span();
+        let (before, rest) = self.text()?.split_at_checked(offset)?;
+        let mut written = document.text.get(bytes.start..)?.char_indices();
+        let visible = before.chars().filter(|c| !c.is_whitespace());
+        let mut start = 0;
+        for wanted in visible.chain([rest.chars().next()?]) {
+            start = bytes.start + written.find(|(_, c)| *c == wanted)?.0;
+        }
+        let word = rest.find(|c: char| !c.is_alphanumeric() && !"_:.".contains(c));
+        let length = word.unwrap_or(rest.len()).max(1);
+        (start < bytes.end).then(|| Span::new(document, start..start + length))
     }
 
     /// Visits every scalar value with the keys and positions that lead to it.

@@ -35,6 +35,15 @@ pub struct Context {
     pub(crate) on_progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
 }
 
+fn below<'a, T>(
+    all: &'a BTreeMap<String, T>,
+    place: &str,
+) -> impl Iterator<Item = (&'a str, &'a T)> + use<'a, T> {
+    let prefix = format!("{place}.");
+    (all.range(prefix.clone()..))
+        .map_while(move |(key, value)| Some((key.strip_prefix(&prefix)?, value)))
+}
+
 impl Context {
     /// Supplies an input.
     #[must_use]
@@ -56,6 +65,16 @@ impl Context {
             .get(place)
             .map(|(name, bytes)| (name.as_str(), bytes));
         found.ok_or_else(|| StageError::new(format!("`{place}` is not a declared source")))
+    }
+
+    /// The inputs `PLACE.NAME`, sorted by name.
+    pub(crate) fn inputs_below(&self, place: &str) -> impl Iterator<Item = (&str, &Table)> {
+        below(&self.inputs, place)
+    }
+
+    /// The files of the folder or pattern at `place`, sorted by name.
+    pub(crate) fn files_below(&self, place: &str) -> impl Iterator<Item = (&str, &Bytes)> {
+        below(&self.files, place).map(|(name, (_, content))| (name, content))
     }
 
     /// The outputs that a declared gather names.

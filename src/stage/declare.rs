@@ -3,6 +3,7 @@
 //! A *place* is the path to a setting, its keys and list positions joined by dots, as in `sections.0.table`.
 
 use std::borrow::Cow;
+use std::path::{Component, Path};
 
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
@@ -89,12 +90,12 @@ impl schemars::JsonSchema for Input {
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         schemars::json_schema!({
-            "description": "`STAGE`, `STAGE.OUTPUT`, or `{from: STAGE, where: {AXIS: LABEL}}`.",
+            "description": "`STAGE`, `STAGE.OUTPUT`, or `{from: STAGE, where: {AXIS: LABEL}}`. Under `inputs`, `gather: [AXIS]` stacks the tasks along axes into one table.",
             "anyOf": [
                 {"type": "string"},
                 {
                     "type": "object",
-                    "properties": {"from": {"type": "string"}, "where": {"type": "object"}},
+                    "properties": {"from": {"type": "string"}, "where": {"type": "object"}, "gather": {"type": ["string", "array"]}},
                     "required": ["from"],
                     "additionalProperties": false
                 }
@@ -135,6 +136,33 @@ pub struct Source {
     pub(crate) optional: bool,
     /// How much a pipe may give, if that is more than the usual limit.
     pub(crate) max_bytes: Option<u64>,
+    /// What a folder or a pattern stands for, if `path` may be one.
+    pub(crate) listed: Option<Listed>,
+    /// Whether the stage reads the file's name too, which is then part of the key.
+    pub(crate) is_named: bool,
+}
+
+/// How a stage gets the files of a folder or a pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Listed {
+    /// Through [`super::Context::files_below`], by their [`local_name`].
+    Files,
+    /// Each is read by a task of its own, whose settings [`super::Stage::for_file`] gives. Their outputs come
+    /// through [`super::Context::inputs_below`], by their names below the folder.
+    Tasks,
+}
+
+/// A path as written if it stays below the pipeline's folder, else its last part.
+pub(crate) fn local_name(path: &str) -> String {
+    let parts = Path::new(path).components();
+    let parts = Vec::from_iter(parts.filter(|part| *part != Component::CurDir));
+    let is_name = |part: &&Component| matches!(part, Component::Normal(_));
+    let skipped = match parts.iter().all(|part| is_name(&part)) {
+        true => 0,
+        false => parts.len() - 1,
+    };
+    let names = parts[skipped..].iter().filter(is_name);
+    Vec::from_iter(names.map(|part| part.as_os_str().to_string_lossy())).join("/")
 }
 
 impl Source {

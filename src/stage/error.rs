@@ -8,6 +8,9 @@ pub struct StageError {
     pub(crate) message: String,
     pub(crate) place: Option<String>,
     pub(crate) hint: Option<String>,
+    /// The byte at fault in the text at `place`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) offset: Option<usize>,
 }
 
 impl StageError {
@@ -17,6 +20,7 @@ impl StageError {
             message: message.into(),
             place: None,
             hint: None,
+            offset: None,
         }
     }
 

@@ -16,7 +16,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub use context::Context;
 pub(crate) use context::Diagnostics;
-pub(crate) use declare::{ColumnUse, Gather, Mention};
+pub(crate) use declare::{ColumnUse, Gather, Listed, Mention, local_name};
 pub use declare::{Input, Output, Port, Shape, Source};
 pub use error::StageError;
 pub(crate) use ordered::Ordered;
@@ -31,7 +31,7 @@ pub type Outputs = Vec<(String, Table)>;
 
 /// A kind of stage, implemented by its settings.
 ///
-/// The keys `kind`, `matrix`, `exclude`, `share`, `resources` and `credit` belong to every stage and never reach the settings.
+/// The keys `kind`, `matrix`, `exclude`, `share`, `resources`, `credit` and `unconfirmed` belong to every stage and never reach the settings.
 // The hidden items serve the built-in kinds, and may change in any release.
 pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static {
     /// The name after `kind:`.
@@ -74,6 +74,12 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
 
     /// The files that the stage reads. Their content is part of the key.
     fn sources(&self) -> Vec<Source> {
+        Vec::new()
+    }
+
+    /// The settings that differ in the task that reads one file of a folder, beside its path.
+    #[doc(hidden)]
+    fn for_file(&self, _name: &str) -> Vec<(&'static str, serde_json::Value)> {
         Vec::new()
     }
 

@@ -14,6 +14,7 @@ pub(crate) trait Settings: Send + Sync {
     fn metrics(&self) -> Option<Vec<&'static str>>;
     fn is_private(&self) -> bool;
     fn sources(&self) -> Vec<Source>;
+    fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)>;
     fn environment(&self) -> Vec<String>;
     fn gathers(&self) -> Vec<Gather>;
     fn columns(&self) -> Vec<ColumnUse>;
@@ -51,6 +52,10 @@ impl<S: Stage> Settings for Erased<S> {
 
     fn sources(&self) -> Vec<Source> {
         self.0.sources()
+    }
+
+    fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)> {
+        self.0.for_file(name)
     }
 
     fn environment(&self) -> Vec<String> {

@@ -21,7 +21,7 @@ const SETTINGS_FILE: &str = "settings.json";
 pub struct Command {
     /// The program and its arguments, which it gets as they are written. No shell is involved.
     run: Vec<Value>,
-    /// The code, model and environment files that the program needs. They are copied into its folder, and editing one reruns it.
+    /// The code, model and environment files that the program needs, also as folders or patterns. They are copied into its folder, and editing one reruns it.
     #[serde(default)]
     files: Vec<DeclaredFile>,
     /// Other stages' outputs by name. A table arrives as `NAME.parquet`, a population with `NAME.roles.json`
@@ -89,18 +89,80 @@ impl Stage for Command {
                     .hint("declare one, as in `outputs: {result: table}`"),
             );
         }
-        // An output must not share a name with an input or a declared file, which could be mistaken for it.
-        let mut taken: BTreeSet<String> = self
-            .files
-            .iter()
-            .map(|file| {
-                file.name()
-                    .split('/')
-                    .next()
-                    .unwrap_or_default()
-                    .to_lowercase()
-            })
-            .collect();
+        faults.extend(self.check_names(self.files.iter().map(DeclaredFile::name)));
+        faults
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        program::untracked("", &self.run, &self.files)
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        program::sources("files", &self.files)
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.env.clone()
+    }
+
+    fn waits(&self) -> bool {
+        true
+    }
+
+    fn is_private(&self) -> bool {
+        true
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let files = program::copies(context, "files", &self.files)?;
+        // What a pattern matches is known only now.
+        if let Some(fault) = self
+            .check_names(files.iter().map(|(name, _)| name.clone()))
+            .pop()
+        {
+            return Err(fault);
+        }
+        let scratch = Scratch::new()?;
+        for (name, content) in &files {
+            scratch.write(name, content)?;
+        }
+        let roles = self.write_inputs(&scratch, context)?;
+        let invocation = Invocation {
+            run: &self.run,
+            env: &self.env,
+            timeout: self.timeout,
+            cancelled: &|| context.cancelled(),
+        };
+        let log = invocation.run(&scratch).map_err(|error| {
+            context.log(error.log());
+            self.stage_error(&error, &files)
+        })?;
+        context.log(&log);
+        let read = |name: &str, format: OutputFormat| -> Result<Table, StageError> {
+            match (format, roles.as_slice()) {
+                (OutputFormat::Table, _) => Ok(scratch.read_table(name)?),
+                (OutputFormat::Metrics, _) => metrics::conform(&scratch.read_table_with(name, &metrics::TEXT_COLUMNS)?),
+                (OutputFormat::Files, _) => Ok(scratch.read_files(name)?),
+                (OutputFormat::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
+                (OutputFormat::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")
+                    .hint("declare a `table`, and pass it through `prepare`")),
+            }
+        };
+        let output = |(name, format): &(String, OutputFormat)| {
+            Ok((
+                name.clone(),
+                read(name, *format).map_err(|fault| fault.at(format!("outputs.{name}")))?,
+            ))
+        };
+        self.outputs.iter().map(output).collect()
+    }
+}
+
+impl Command {
+    /// An output must not share a name with an input or a file, which could be mistaken for it.
+    fn check_names(&self, files: impl Iterator<Item = String>) -> Vec<StageError> {
+        let top = |name: String| name.split('/').next().unwrap_or_default().to_lowercase();
+        let (mut taken, mut faults) = (BTreeSet::from_iter(files.map(top)), Vec::new());
         if taken.contains(SETTINGS_FILE) {
             faults.push(
                 StageError::new(format!(
@@ -133,66 +195,8 @@ impl Stage for Command {
         faults
     }
 
-    fn unread(&self) -> Vec<StageError> {
-        program::untracked("", &self.run, &self.files)
-    }
-
-    fn sources(&self) -> Vec<Source> {
-        program::sources("files", &self.files)
-    }
-
-    fn environment(&self) -> Vec<String> {
-        self.env.clone()
-    }
-
-    fn waits(&self) -> bool {
-        true
-    }
-
-    fn is_private(&self) -> bool {
-        true
-    }
-
-    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let scratch = Scratch::new()?;
-        let roles = self.write_inputs(&scratch, context)?;
-        let invocation = Invocation {
-            run: &self.run,
-            env: &self.env,
-            timeout: self.timeout,
-            cancelled: &|| context.cancelled(),
-        };
-        let log = invocation.run(&scratch).map_err(|error| {
-            context.log(error.log());
-            self.stage_error(&error)
-        })?;
-        context.log(&log);
-        let read = |name: &str, format: OutputFormat| -> Result<Table, StageError> {
-            match (format, roles.as_slice()) {
-                (OutputFormat::Table, _) => Ok(scratch.read_table(name)?),
-                (OutputFormat::Metrics, _) => metrics::conform(&scratch.read_table_with(name, &metrics::TEXT_COLUMNS)?),
-                (OutputFormat::Files, _) => Ok(scratch.read_files(name)?),
-                (OutputFormat::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
-                (OutputFormat::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")
-                    .hint("declare a `table`, and pass it through `prepare`")),
-            }
-        };
-        let output = |(name, format): &(String, OutputFormat)| {
-            Ok((
-                name.clone(),
-                read(name, *format).map_err(|fault| fault.at(format!("outputs.{name}")))?,
-            ))
-        };
-        self.outputs.iter().map(output).collect()
-    }
-}
-
-impl Command {
-    /// Writes the files, settings and inputs to the scratch folder, and returns the inputs' distinct roles.
+    /// Writes the settings and inputs to the scratch folder, and returns the inputs' distinct roles.
     fn write_inputs(&self, scratch: &Scratch, context: &Context) -> Result<Vec<Roles>, StageError> {
-        for (source, file) in self.sources().iter().zip(&self.files) {
-            scratch.write(&file.name(), context.file(&source.place)?.1)?;
-        }
         scratch.write(SETTINGS_FILE, &serde_json::to_vec(&self.settings)?)?;
         let mut all_roles = Vec::new();
         for name in self.inputs.keys() {
@@ -216,10 +220,20 @@ impl Command {
     }
 
     /// Converts the error, adding a hint if a script in `run` is missing from `files`.
-    fn stage_error(&self, error: &program::ProgramError) -> StageError {
+    fn stage_error(
+        &self,
+        error: &program::ProgramError,
+        files: &[(String, bytes::Bytes)],
+    ) -> StageError {
         let fault = StageError::new(error.to_string()).at("run");
-        match program::undeclared_scripts(&self.run, &self.files).first() {
-            Some((_, script)) => fault.hint(format!(
+        let is_undeclared = |argument: &String| {
+            let is_script = [".py", ".R", ".r", ".sh", ".jl", ".js"]
+                .iter()
+                .any(|suffix| argument.ends_with(suffix));
+            is_script && !files.iter().any(|(name, _)| argument.ends_with(name))
+        };
+        match self.run.iter().map(Value::to_string).find(is_undeclared) {
+            Some(script) => fault.hint(format!(
                 "the program sees only its declared files; is `{script}` missing from `files`?"
             )),
             None => fault,
@@ -234,6 +248,8 @@ fn with_roles(table: Table, mut roles: Roles) -> Result<Table, StageError> {
         .iter()
         .map(|feature| &feature.name)
         .chain(roles.attributes.iter().map(|attribute| &attribute.column));
+    let weights = roles.weighting.iter().map(|weighting| &weighting.column);
+    let others = others.chain(weights);
     let with_role: BTreeSet<&String> = label.chain(others).chain(&roles.round).collect();
     // pandas writes its row index as a column with this name once rows have been filtered.
     let table = Table::new(

@@ -20,7 +20,7 @@ use crate::table::{Table, metrics};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evaluate {
-    /// The model; a simulation stands for the model of each round. Only `base_rate` and `mean_label` need none.
+    /// The model; a simulation stands for the model of each round. Only `base_rate`, `mean_label` and `impact_ratio` need none.
     #[serde(default)]
     model: Option<Input>,
     /// The population to measure.

@@ -10,9 +10,11 @@ mod segregate;
 mod select;
 mod simulate;
 mod split;
+mod sql;
 mod train;
 
 pub use load::Load;
+pub(crate) use prepare::interval_names;
 
 use crate::stage::Registry;
 
@@ -22,6 +24,7 @@ impl Registry {
         Self::empty()
             .with::<load::Load>()
             .with::<generate::Generate>()
+            .with::<sql::Sql>()
             .with::<prepare::Prepare>()
             .with::<split::Split>()
             .with::<train::Train>()

@@ -20,6 +20,9 @@ pub struct Report {
     title: String,
     /// Plain text under the title. A blank line starts a paragraph.
     text: String,
+    /// Whether the page states the outcome, the weights and the cut-off in words, as the stages before the report set them. Default: false.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    definitions: bool,
     /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
     labels: BTreeMap<String, String>,
     /// Minimum cell size: values, points and bars based on fewer people are suppressed, and the page quotes no warning. Default: 0.

@@ -7,7 +7,7 @@ use crate::analysis::rounds::{models, of_round, predict, rounds};
 use crate::analysis::segregation::{Estimate, Index, Predictions, Segregation};
 use crate::analysis::simulation::{PREDICTION, ROLE_MODEL, SimulationRecord};
 use crate::model::targets;
-use crate::numeric::sum::mean;
+use crate::numeric::weights::Weights;
 use crate::stage::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use crate::table::metrics;
 use crate::table::population::Population;
@@ -297,13 +297,15 @@ impl Segregate {
                     } else {
                         f64::next_down
                     };
-                    mean_of_known(&targets(people, low_is_better)).map(worse)
+                    mean_of_known(&targets(people, low_is_better), people.weights()).map(worse)
                 }
                 (Some(first), _) => first.cutoff,
                 (None, Cutoff::Number(cutoff)) => Some(cutoff),
-                (None, Cutoff::Mean(MeanOf::MeanPrediction)) => mean_of_known(&scores),
+                (None, Cutoff::Mean(MeanOf::MeanPrediction)) => {
+                    mean_of_known(&scores, people.weights())
+                }
                 (None, Cutoff::Mean(MeanOf::MeanLabel)) => {
-                    mean_of_known(&targets(people, low_is_better))
+                    mean_of_known(&targets(people, low_is_better), people.weights())
                 }
             };
             predictions.push(Predictions {
@@ -317,8 +319,9 @@ impl Segregate {
 }
 
 /// Taken around the first value, so that rounding cannot put equal values above their own mean.
-fn mean_of_known(values: &[f64]) -> Option<f64> {
+fn mean_of_known(values: &[f64], weights: &Weights) -> Option<f64> {
     let known = || values.iter().filter(|value| !value.is_nan());
     let first = known().next()?;
-    Some(first + mean(&known().map(|value| value - first).collect::<Vec<_>>())?)
+    let offsets = Vec::from_iter(known().map(|value| value - first));
+    Some(first + weights.where_known(values).mean(&offsets)?)
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::random::{Random, Rng};
+use crate::numeric::weights::Weights;
 use crate::stage::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use crate::table::population::Population;
 
@@ -129,6 +130,9 @@ impl Stage for Split {
                 );
             }
         };
+        if let Some(note) = people.whole_rows_note("the split") {
+            context.note("counts", note);
+        }
         let mut outputs = Vec::new();
         for (name, wanted) in [("train", false), ("test", true)] {
             let rows: Vec<usize> = order
@@ -142,7 +146,11 @@ impl Stage for Split {
                 ));
                 return Err(fault.at(self.test.map_or("train", |_| "test")));
             }
-            context.note(name, format!("{} rows", rows.len()));
+            let size = match people.weights().take(rows.iter().copied()) {
+                counts @ Weights::Counts(_) => format!(", {} people", counts.size(rows.len())),
+                _ => String::new(),
+            };
+            context.note(name, format!("{} rows{size}", rows.len()));
             outputs.push((name.to_owned(), people.table().take(&rows)));
         }
         Ok(outputs)

@@ -53,11 +53,8 @@ pub struct Train {
 impl Train {
     /// The names and content of the files that the model's program needs.
     fn files(&self, context: &Context) -> Result<Vec<(String, Bytes)>, StageError> {
-        let mut files = Vec::new();
         let (_, declared, _) = self.model.family().program().unwrap_or_default();
-        for (source, file) in self.sources().iter().zip(declared) {
-            files.push((file.name(), context.file(&source.place)?.1.clone()));
-        }
+        let mut files = program::copies(context, "model.files", declared)?;
         if self.model_files.is_some() {
             let table = context.input("model_files")?;
             let (names, contents) = (table.column("name")?, table.column("content")?);
@@ -218,6 +215,15 @@ impl Stage for Train {
         let fitted = config.fit_with(&people, &progress, &self.files(context)?, &context.cancel);
         let fitted = fitted.map_err(at_setting)?;
         let (model, rows) = (fitted.model, fitted.rows);
+        let divisions = [
+            ("`holdout`", self.holdout > 0.0),
+            ("`search`", self.search.is_some()),
+        ];
+        let divisions = divisions.into_iter().filter(|(_, is_set)| *is_set);
+        let whole_rows = divisions.filter_map(|(division, _)| people.whole_rows_note(division));
+        for note in whole_rows.chain(fitted.sampling) {
+            context.note("counts", note);
+        }
         for warning in fitted.warnings {
             context.warn(warning);
         }

@@ -4,8 +4,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Value;
 use super::number::{Number, is_float32_of, is_widened_float32};
+use super::{Value, date::Date};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
@@ -21,6 +21,8 @@ enum Key {
     Spelt(Exact),
     /// The bits of a widened 32-bit float.
     Float32(u64),
+    /// A date in the list, or one that encloses a cell's.
+    Date(Date),
 }
 
 /// A number in a form that equal numbers share.
@@ -40,10 +42,10 @@ impl From<Number> for Exact {
     }
 }
 
-/// Whether a listed number stands for text that spells it in another way.
+/// Whether a listed number or date stands for text that spells it in another way.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Codes {
-    /// `1` stands for `01` and `1.0` too.
+    /// `1` stands for `01` and `1.0` too, and `2024-01` for every day of that month.
     Padded,
     /// `1` stands for the text `1` alone.
     AsWritten,
@@ -52,6 +54,13 @@ pub enum Codes {
 fn flag(text: &str) -> Option<bool> {
     let is_spelt = |flag: &bool| text.eq_ignore_ascii_case(if *flag { "true" } else { "false" });
     [false, true].into_iter().find(is_spelt)
+}
+
+fn date(value: &Value, codes: Codes) -> Option<Date> {
+    match (value, codes) {
+        (Value::Text(text), Codes::Padded) => Date::parse(text),
+        _ => None,
+    }
 }
 
 fn spelling(value: &Value) -> Key {
@@ -75,7 +84,8 @@ fn listed_keys(value: &Value, codes: Codes) -> impl Iterator<Item = Key> {
     });
     let number = number.map(|number| Key::Number(number.into()));
     let spelt = spelt.map(|number| Key::Spelt(number.into()));
-    [Some(spelling(value)), flag, number, spelt, float32]
+    let date = date(value, codes).map(Key::Date);
+    [Some(spelling(value)), flag, number, spelt, float32, date]
         .into_iter()
         .flatten()
 }
@@ -96,9 +106,11 @@ fn cell_keys(cell: &Value, codes: Codes) -> impl Iterator<Item = Key> {
         _ => None,
     };
     let number = number.map(|number| key(number.into()));
+    let dates = date(cell, codes).into_iter().flat_map(Date::enclosing);
     [Some(spelling(cell)), flag, number, float32]
         .into_iter()
         .flatten()
+        .chain(dates.map(Key::Date))
 }
 
 /// A list of values, in which cells are looked up.

@@ -3,6 +3,7 @@
 //! A table holds Arrow arrays of five canonical types, so equal content has one representation and one digest.
 
 mod column;
+pub(crate) mod date;
 mod digest;
 pub(crate) mod distinct;
 mod gathered;

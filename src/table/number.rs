@@ -114,27 +114,26 @@ pub fn significant_digits(number: f64) -> usize {
     mantissa.filter(u8::is_ascii_digit).count()
 }
 
-/// Limits on a number: `above`, `at_least`, `below` and `at_most`, in that order.
-#[derive(Clone, Copy)]
-pub struct Bounds(pub [Option<Number>; 4]);
+/// Limits on a cell: `above`, `at_least`, `below` and `at_most`, in that order.
+pub struct Bounds<L>(pub [Option<L>; 4]);
 
-impl Bounds {
+impl<L: Copy + fmt::Display> Bounds<L> {
+    /// The limits that are set.
+    pub fn limits(&self) -> impl Iterator<Item = L> + Clone {
+        self.0.into_iter().flatten()
+    }
+
     /// Whether any limit is set.
     pub fn is_set(&self) -> bool {
-        self.0.iter().any(Option::is_some)
+        self.limits().next().is_some()
     }
 
-    /// Whether every limit is a finite number.
-    pub fn are_finite(&self) -> bool {
-        self.0.iter().flatten().all(|limit| limit.is_finite())
-    }
-
-    /// Whether a cell lies within every limit. NaN lies within none.
-    pub fn contains(&self, cell: Number) -> bool {
+    /// Whether a cell lies within every limit, given how it compares with each.
+    pub fn admit(&self, compare: impl Fn(L) -> Option<Ordering>) -> bool {
         use Ordering as O;
         let tests = [O::is_gt, O::is_ge, O::is_lt, O::is_le];
         (self.0.iter().zip(tests))
-            .all(|(limit, test)| limit.is_none_or(|limit| cell.compare(limit).is_some_and(test)))
+            .all(|(limit, test)| limit.is_none_or(|limit| compare(limit).is_some_and(test)))
     }
 
     /// Each limit in words.

@@ -116,6 +116,10 @@ impl Page {
             let name = file.strip_prefix(repository("")).unwrap();
             project.write(name.to_str().unwrap(), std::fs::read(&file).unwrap());
         }
+        for file in files_below(&repository("docs/examples")) {
+            let name = file.strip_prefix(repository("docs/examples")).unwrap();
+            project.write(name.to_str().unwrap(), std::fs::read(&file).unwrap());
+        }
         // A project's settings may name a remote or a cluster, so nothing is run under them.
         for (name, text) in self.files().iter().filter(|(name, _)| name != SETTINGS) {
             project.write(name, text);
@@ -267,6 +271,51 @@ fn every_example_works() {
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
     assert!(ran > 10, "only {ran} commands were run");
+}
+
+#[test]
+fn the_monthly_guide_gives_weighted_rates_and_audits_only_a_new_month() {
+    let cache = tempfile::tempdir().unwrap();
+    let project = Page::read(repository("docs/audit-by-month.md")).project(cache.path());
+    let cells = |name: &str| -> Vec<Vec<String>> {
+        let row = |line: &str| line.split(',').map(String::from).collect();
+        project.read(name).lines().skip(1).map(row).collect()
+    };
+    let (people, mut compared) = (cells("demographics.csv"), 0);
+    for row in project.show("audit") {
+        if row["metric"] == "demographic_parity" && row["statistic"] == "group" {
+            let (mut accepted, mut all) = (0.0, 0.0);
+            for score in cells(&format!("monthly/{}.csv", row["month"].as_str().unwrap())) {
+                let person = people.iter().find(|person| person[0] == score[0]).unwrap();
+                let weight =
+                    f64::from(row["group"] == person[1]) * person[2].parse::<f64>().unwrap();
+                accepted += weight * f64::from(score[1].parse::<f64>().unwrap() >= 0.5);
+                all += weight;
+            }
+            assert!(
+                (row["value"].as_f64().unwrap() - accepted / all).abs() < 1e-12,
+                "{row}"
+            );
+            compared += 1;
+        }
+    }
+    assert_eq!(compared, 6);
+
+    project.effortlab(&["check", "--strict"]).exits(0);
+    let april = project.read("monthly/2026-03.csv") + "1,0.9,1\n";
+    project.write("monthly/2026-04.csv", april);
+    project
+        .effortlab(&["check"])
+        .exits(3)
+        .says("Every month that has a file");
+    project.edit("pipeline.yaml", "2026-03]", "2026-03, 2026-04]");
+    let ran = project.run(&[]).ran();
+    let audits = Vec::from_iter(ran.iter().filter(|task| task.starts_with("audit")));
+    assert_eq!(audits, ["audit[month=2026-04]"]);
+
+    project.write("monthly/2026-03 (old).csv", "id,score,repaid\n1,0.9,1\n");
+    let checked = project.effortlab(&["check"]).exits(3);
+    checked.says("Every month that has a file");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_drafted_classification_runs_and_marks_its_guesses() {
     let project = drafted("--label repaid --group sex --group age");
     let pipeline = project.read("pipeline.yaml");
     for expected in [
-        "# CHECK: yes is taken as the outcome that people want",
+        "# CHECK: `yes` in `repaid` is taken as the outcome that people want",
         "sex: {protected: F, reference: M, missing: {fill: unknown}}",
         "age: {cut: [39]",
         "\"$$ income\":\n",

@@ -1,186 +1,177 @@
-//! Guesses a role for each column of a table.
+//! Guesses what each column without a role is, and drafts the features.
 
-use crate::numeric::sum::mean;
+use std::collections::HashMap;
+
+use super::codes;
+use super::draft::Recodes;
+use super::names::Name;
+use super::yaml::{Block, list, quoted};
 use crate::table::distinct::{Distinct, finite_numbers, number};
-use crate::table::listing::listing;
-use crate::table::lookup::denotes;
-use crate::table::{Column, ColumnType, Value};
+use crate::table::{Column, ColumnType, Table, Value};
 
 /// Text with more different values than this is free text or a code list, not a category.
-const MAX_CATEGORIES: usize = 100;
-/// A numeric attribute with more different values than this is cut in two.
-const MAX_NUMERIC_GROUPS: usize = 10;
-const FAVOURABLE_WORDS: [&str; 9] = [
-    "1", "true", "yes", "y", "good", "approved", "accepted", "hired", "pass",
-];
+pub const MAX_CATEGORIES: usize = 100;
 
-/// What a column that is neither label nor attribute looks like.
+/// What a column looks like.
 #[derive(Debug, PartialEq)]
-pub enum Guess {
-    /// A number.
-    Numeric,
+enum Guess {
+    /// A number, with the values that seem to stand for none.
+    Numeric(Vec<Value>),
     /// One of two values.
     TwoLevels(Vec<Value>),
     /// One of several values.
     Categorical,
-    /// Different for everybody.
+    /// An id or a row index.
     Id,
+    /// A sampling weight or a count, with the flag that declares it.
+    Weight(&'static str),
+    /// Another model's output.
+    Score,
     /// Of no use as a feature, for this reason.
     Unusable(&'static str),
 }
 
 impl Guess {
-    /// Looks at a column.
-    pub fn of(name: &str, column: &Column) -> Self {
-        let values = Distinct::of(column).values;
+    /// `is_unnamed` if the file names other columns and not this one.
+    fn of(name: &str, column: &Column, is_unnamed: bool, label: Option<&Distinct>) -> Self {
+        let (name, distinct) = (Name::of(name), Distinct::of(column));
+        let values = &distinct.values;
         let is_unique = values.len() == column.len() && column.len() > 2;
-        let counts_up = || {
-            values
-                .windows(2)
-                .all(|pair| number(&pair[1]) == number(&pair[0]).map(|low| low + 1.0))
+        let numbers = finite_numbers(column)
+            .ok()
+            .filter(|_| column.kind() != ColumnType::Text);
+        let all = |test: fn(f64) -> bool| {
+            numbers.is_some() && values.iter().all(|value| number(value).is_some_and(test))
         };
-        let words = name.to_lowercase();
-        let is_named_id = words
-            .split(|c: char| !c.is_alphanumeric())
-            .any(|word| word == "id")
-            || name.ends_with("Id")
-            || name.ends_with("ID");
+        let is_whole = all(|x| x.fract() == 0.0);
+        // An index keeps its order when rows are filtered, and its density when they are shuffled.
+        let numbers_rows = is_unique && is_whole && !name.is_amount() && {
+            let [first, last] = [0, values.len() - 1].map(|at| number(&values[at]).unwrap_or(0.0));
+            let is_sorted = distinct.codes.is_sorted() || distinct.codes.iter().rev().is_sorted();
+            last - first < 1.5 * values.len() as f64 || is_sorted && values.len() >= 10
+        };
         match column.kind() {
             _ if values.len() < 2 => Self::Unusable("it never varies"),
             ColumnType::Bytes => Self::Unusable("it holds raw bytes"),
+            _ if name.is_id() || name.is_index() || numbers_rows => Self::Id,
+            _ if is_unnamed && is_whole => Self::Id,
+            _ if name.is_weight() && all(|x| x >= 0.0) => Self::Weight("weight"),
+            _ if name.is_weight() && numbers.is_some() => {
+                Self::Unusable("it looks like a replicate weight")
+            }
+            _ if name.is_count() && all(|x| x >= 0.0 && x.fract() == 0.0) => Self::Weight("count"),
+            _ if name.is_score() => Self::Score,
+            _ if label.is_some_and(|label| is_copy(&distinct, label)) => {
+                Self::Unusable("it repeats the label")
+            }
             ColumnType::Text if is_unique => Self::Id,
-            ColumnType::Text if values.len() == 2 => Self::TwoLevels(values),
+            ColumnType::Text if values.len() == 2 => Self::TwoLevels(distinct.values),
             ColumnType::Text if values.len() > MAX_CATEGORIES => {
                 Self::Unusable("it has too many different texts")
             }
             ColumnType::Text => Self::Categorical,
-            ColumnType::Int if is_unique && (is_named_id || counts_up()) => Self::Id,
-            _ if finite_numbers(column).is_err() => Self::Unusable("it holds an infinite number"),
-            _ => Self::Numeric,
-        }
-    }
-}
-
-/// The two sides of a classification.
-pub struct Outcomes {
-    /// The favourable value.
-    pub favourable: Value,
-    /// Every other value.
-    pub others: Vec<Value>,
-}
-
-impl Outcomes {
-    /// The outcomes in a label's column, or `None` for a regression.
-    pub fn of(name: &str, column: &Column, stated: Option<&str>) -> Result<Option<Self>, String> {
-        let mut others = Distinct::of(column).values;
-        let is_good = |value: &Value| {
-            FAVOURABLE_WORDS
-                .iter()
-                .any(|word| value.to_string().eq_ignore_ascii_case(word))
-        };
-        let holds = format!("the label `{name}` holds {}", listing(&others));
-        let place = match stated {
-            _ if others.len() < 2 => {
-                return Err(format!("{holds}, so there is nothing to predict"));
+            _ if numbers.is_none() => Self::Unusable("it holds an infinite number"),
+            _ if name.is_code() && is_whole && values.len() > MAX_CATEGORIES => {
+                Self::Unusable("it seems to hold codes, and too many")
             }
-            Some(stated) => others
-                .iter()
-                .position(|value| denotes(&stated.into(), value)),
-            None if others.len() == 2 => others.iter().position(is_good).or(Some(1)),
-            None if finite_numbers(column).is_ok() => return Ok(None),
-            None => None,
-        };
-        let place =
-            place.ok_or_else(|| format!("{holds}; name the favourable one with --favourable"))?;
-        Ok(Some(Self {
-            favourable: others.remove(place),
-            others,
-        }))
-    }
-}
-
-/// Which of an outside classifier's scores seem to be accepted.
-pub struct Acceptance {
-    /// Whether low scores go with the favourable outcome.
-    pub is_risk: bool,
-    /// 0.5 for probabilities, otherwise the median score.
-    pub limit: f64,
-}
-
-impl Acceptance {
-    /// Compares the scores with the labels.
-    pub fn of(scores: &Column, labels: &Column, favourable: &Value) -> Self {
-        let scores = scores.numbers().unwrap_or_default();
-        let known = || scores.iter().enumerate().filter(|(_, x)| x.is_finite());
-        let mean_score = |wanted: bool| {
-            let counted = known().filter(|(row, _)| match labels.value(*row) {
-                Value::Null => false,
-                label => (label == *favourable) == wanted,
-            });
-            mean(&Vec::from_iter(counted.map(|(_, x)| *x)))
-        };
-        let mut sorted = Vec::from_iter(known().map(|(_, x)| *x));
-        sorted.sort_by(f64::total_cmp);
-        let limit = match sorted[..] {
-            // Never the lowest score, so that somebody is on each side.
-            [lowest, .., highest] if lowest < 0.0 || highest > 1.0 => sorted[sorted.len() / 2..]
-                .iter()
-                .find(|score| **score > lowest)
-                .map_or(highest, |score| *score),
-            _ => 0.5,
-        };
-        Self {
-            is_risk: matches!([true, false].map(mean_score), [Some(good), Some(bad)] if good < bad),
-            limit,
+            _ if name.is_code() && is_whole && values.len() > 2 => Self::Categorical,
+            _ => Self::Numeric(codes::special(values)),
         }
     }
 }
 
-/// How a column divides people.
-pub struct Grouping {
-    /// Where a numeric column is cut.
-    pub cut: Option<f64>,
-    /// The smallest group.
-    pub smallest: Value,
-    /// The largest group.
-    pub largest: Value,
+/// Whether two columns divide the rows in the same way, too well for chance.
+fn is_copy(column: &Distinct, label: &Distinct) -> bool {
+    let mut partners = HashMap::new();
+    let mut pairs = column.codes.iter().zip(&label.codes);
+    column.values.len() == label.values.len()
+        && column.codes.len() >= 10 * label.values.len()
+        && pairs
+            .all(|(own, label)| label.is_none() || *partners.entry(own).or_insert(label) == label)
 }
 
-impl Grouping {
-    /// Groups by a column's values, or by its median if those are many numbers.
-    pub fn of(name: &str, column: &Column) -> Result<Self, String> {
-        let distinct = Distinct::of(column);
-        let mut sizes = vec![0_usize; distinct.values.len()];
-        distinct
-            .codes
-            .iter()
-            .flatten()
-            .for_each(|&code| sizes[code as usize] += 1);
-        let mut groups: Vec<(Value, usize)> = distinct.values.into_iter().zip(sizes).collect();
-        let mut cut = None;
-        if groups.len() > MAX_NUMERIC_GROUPS && column.numbers().is_some() {
-            let total: usize = groups.iter().map(|(_, size)| size).sum();
-            let mut below = 0;
-            // The highest value is never the cut, so that neither side is empty.
-            for (value, size) in &groups[..groups.len() - 1] {
-                (cut, below) = (number(value), below + size);
-                if 2 * below >= total {
-                    break;
+/// The columns that have no role, as `prepare` gets them.
+pub struct Features {
+    pub block: Block,
+    pub count: usize,
+    /// The columns to carry along.
+    pub kept: Vec<Value>,
+}
+
+/// What bears on the choice of features.
+pub struct Roles<'a> {
+    pub taken: &'a [&'a str],
+    pub label: Option<&'a Column>,
+    /// Whether a model is trained on the features, so that they bear on the verdict.
+    pub is_trained: bool,
+    pub is_weighted: bool,
+}
+
+impl Features {
+    pub fn draft(table: &Table, roles: &Roles, recodes: &mut Recodes) -> Self {
+        let (mut block, mut listed, mut kept) = (Block::default(), Block::default(), Vec::new());
+        let (mut count, mut gaps, mut weights) = (0, 0, Vec::new());
+        let label = roles.label.map(Distinct::of);
+        let has_header = table.names().any(|name| !name.starts_with("column_"));
+        for (name, column) in table
+            .columns()
+            .filter(|(name, _)| !roles.taken.contains(name))
+        {
+            let is_unnamed = has_header && name.starts_with("column_");
+            let mut leave_out = |reason: &str| {
+                listed.comment("  ", &format!("{} is left out: {reason}.", quoted(name)));
+            };
+            let settings = match Guess::of(name, column, is_unnamed, label.as_ref()) {
+                Guess::Numeric(codes) => {
+                    gaps += recodes.blank(name, column, &codes, roles.is_trained);
+                    String::new()
                 }
-            }
-            groups = vec![("lower".into(), below), ("higher".into(), total - below)];
+                Guess::TwoLevels(levels) => format!(" {{levels: [{}]}}", list(&levels)),
+                Guess::Categorical => " {categorical: true}".to_owned(),
+                Guess::Id => {
+                    leave_out("it looks like an id or a row index");
+                    kept.push(name.into());
+                    continue;
+                }
+                Guess::Weight(flag) => {
+                    leave_out(&format!("it looks like a {flag}"));
+                    weights.push((name, flag));
+                    continue;
+                }
+                Guess::Score => {
+                    leave_out("it looks like another score or decision");
+                    if roles.is_trained {
+                        block.remark(format!("`{name}` looks like a score or a decision, and is no feature; --score audits it"));
+                    }
+                    continue;
+                }
+                Guess::Unusable(reason) => {
+                    leave_out(reason);
+                    continue;
+                }
+            };
+            listed.line(format!("  {}:{settings}", quoted(name)));
+            (count, gaps) = (count + 1, gaps + column.missing());
         }
-        groups.sort_by_key(|(_, size)| *size);
-        match groups.as_slice() {
-            [(smallest, _), .., (largest, _)] if groups.len() <= MAX_CATEGORIES => Ok(Self {
-                cut,
-                smallest: smallest.clone(),
-                largest: largest.clone(),
-            }),
-            _ => Err(format!(
-                "`{name}` has {} different values; a --group needs from 2 to {MAX_CATEGORIES}",
-                groups.len()
-            )),
+        // Replicate weights have the main one's name, and a number.
+        let main = weights.iter().min_by_key(|(name, _)| name.len());
+        if let Some((name, flag)) = main.filter(|_| !roles.is_weighted) {
+            block.guess(format!("every row counts once, although `{name}` looks like a {flag}; --{flag} or `{flag}:` uses it"));
         }
+        if count > 0 {
+            block.remark("every feature is taken to be one that people can change, at a cost, in either direction".to_owned());
+            block.line("# Add `effort: fixed` where they cannot, or `effort: only-up` for age or education.");
+            block.line("# Give ordered values their order, as in `levels: [low, middle, high]`.");
+            block.line("# Remove whatever is not known when the decision is made.");
+            block.line("features:");
+        }
+        block.append(listed);
+        if gaps > 0 {
+            block.remark(format!(
+                "{gaps} missing cells are filled with their column's median or most common value"
+            ));
+            block.line("missing: median # or: drop");
+        }
+        Self { block, count, kept }
     }
 }

@@ -1,8 +1,16 @@
-//! Writes a commented pipeline for a user's table.
+//! Writes a commented pipeline for a user's table: its stages up to the model.
+
+use itertools::Itertools;
 
 use super::Source;
-use super::columns::{Acceptance, Grouping, Guess, Outcomes};
-use crate::table::{Table, Value};
+use super::audit::{Audit, Subject};
+use super::columns::{Features, Roles};
+use super::groups::{self, Attribute};
+use super::outcome::{self, Decision, Labels};
+use super::yaml::{Block, list, quoted};
+use crate::table::distinct::{Distinct, finite_numbers};
+use crate::table::listing::listing;
+use crate::table::{Column, Table, Value};
 
 /// A pipeline's text, and the guesses in it that change what the results mean.
 #[derive(Default)]
@@ -13,297 +21,258 @@ pub struct Draft {
     pub assumptions: Vec<String>,
 }
 
-/// Drafts a pipeline that loads `path` with the `load` settings, and audits a model of the table.
+impl Draft {
+    pub(super) fn stage(&mut self, name: &str, kind: &str, block: Block) {
+        self.text += &(block.stage(name, kind) + "\n");
+        self.assumptions.extend(block.remarks);
+    }
+}
+
+/// The entries of `recode`, which several guesses add to.
+#[derive(Default)]
+pub struct Recodes {
+    block: Block,
+    is_used: bool,
+}
+
+impl Recodes {
+    /// Replaces values of a column with others, which are YAML.
+    pub fn add<'a>(&mut self, name: &str, pairs: impl Iterator<Item = (Value, &'a str)>) {
+        let mut pairs = pairs.map(|(old, new)| format!("{}: {new}", quoted(&old.to_string())));
+        self.block
+            .line(format!("  {}: {{{}}}", quoted(name), pairs.join(", ")));
+        self.is_used = true;
+    }
+
+    /// Makes special codes missing, and gives how many cells have one.
+    pub fn blank(&mut self, name: &str, column: &Column, codes: &[Value], decides: bool) -> usize {
+        if codes.is_empty() {
+            return 0;
+        }
+        let distinct = Distinct::of(column);
+        let cells = distinct
+            .per_row(&distinct.places_in(codes))
+            .flatten()
+            .flatten()
+            .count();
+        let text = format!(
+            "{} in `{name}` is taken as a special code for no value, in {cells} of {} rows",
+            listing(codes),
+            column.len()
+        );
+        if decides {
+            self.block.guess(text)
+        } else {
+            self.block.remark(text)
+        }
+        self.add(name, codes.iter().map(|code| (code.clone(), "null")));
+        cells
+    }
+}
+
+/// Drafts a pipeline that loads `path` with the `load` settings, and audits the table's decisions, or a model of it.
 pub fn draft(
     table: &Table,
     source: &Source,
     path: &str,
     load: &serde_json::Map<String, serde_json::Value>,
 ) -> Result<Draft, String> {
-    let label = source.label.as_deref().unwrap_or_default();
-    let named: Vec<&str> = [label]
+    let single = [&source.label, &source.score, &source.weight, &source.count];
+    let taken = Vec::from_iter(
+        single
+            .into_iter()
+            .flatten()
+            .chain(&source.group)
+            .map(String::as_str),
+    );
+    if let Some(name) = taken.iter().duplicates().next() {
+        return Err(format!(
+            "the column `{name}` is named twice; each can have only one role"
+        ));
+    }
+    if let Some((name, _)) = source
+        .cut
+        .iter()
+        .find(|(name, _)| !source.group.contains(name))
+    {
+        return Err(format!("--cut names `{name}`, which is no --group"));
+    }
+    let [label, score, weight, count] =
+        single.map(|name| name.as_deref().map(|name| named(table, name)).transpose());
+    let (label, score, weight, count) = (label?, score?, weight?, count?);
+
+    let (mut roles, mut recodes) = (Block::default(), Recodes::default());
+    let classes = label
+        .map(|label| outcome::label(&mut roles, label, &source.favourable, &mut recodes))
+        .transpose()?;
+    let labels = match &classes {
+        None => Labels::None,
+        Some(None) => Labels::Amounts,
+        Some(Some(favourable)) => Labels::Favourable(favourable),
+    };
+    let decision = score
+        .map(|score| Decision::draft(score, &source.accept, labels, &mut recodes))
+        .transpose()?;
+    let mut people = vec![1.0; table.rows()];
+    for (setting, (name, column)) in [("weight", weight), ("count", count)]
         .into_iter()
-        .chain(source.group.iter().chain(&source.score).map(String::as_str))
-        .collect();
-    for (index, name) in named.iter().enumerate() {
-        table.column(name).map_err(|error| error.to_string())?;
-        if named[..index].contains(name) {
-            return Err(format!(
-                "the column `{name}` is named twice; each can have only one role"
+        .filter_map(|(setting, given)| Some((setting, given?)))
+    {
+        let numbers = weights(setting, name, column)?;
+        let size = |number: f64| {
+            if setting == "count" {
+                number
+            } else {
+                f64::from(number > 0.0)
+            }
+        };
+        people = numbers.into_iter().map(size).collect();
+        roles.line(format!("{setting}: {}", quoted(name)));
+    }
+    if let Some(((name, _), decision)) = score.zip(decision.as_ref()) {
+        let unscored = people
+            .iter_mut()
+            .zip(&decision.is_scored)
+            .filter(|(_, is_scored)| !**is_scored);
+        if let rows @ 1.. = unscored.map(|(people, _)| *people = 0.0).count() {
+            roles.guess(format!("the rows with no `{name}` ({rows} of {}) are left out, rather than counted as not selected", table.rows()));
+            roles.line(format!(
+                "filter: [{{column: {}, not_in: [null]}}]",
+                quoted(name)
             ));
         }
     }
+    roles.line("groups: # `protected` serves segregation indices, and `reference` the ratios in `show audit`");
+    let mut attributes = Vec::new();
+    for name in &source.group {
+        let cuts = source
+            .cut
+            .iter()
+            .find(|(of, _)| of == name)
+            .map(|(_, cuts)| &cuts[..]);
+        attributes.push(Attribute::draft(
+            &mut roles,
+            named(table, name)?,
+            cuts,
+            &people,
+            &mut recodes,
+        )?);
+    }
+    let intersections = groups::intersections(&mut roles, &attributes);
+    let bearing = Roles {
+        taken: &taken,
+        label: label.map(|(_, column)| column),
+        is_trained: score.is_none(),
+        is_weighted: weight.or(count).is_some(),
+    };
+    let features = Features::draft(table, &bearing, &mut recodes);
+    roles.append(features.block);
+    let kept = Vec::from_iter(
+        score
+            .map(|(name, _)| Value::from(name))
+            .into_iter()
+            .chain(features.kept),
+    );
+    if !kept.is_empty() {
+        roles.line(format!(
+            "keep: [{}] # carried along, but no features",
+            list(&kept)
+        ));
+    }
+
     let mut draft = Draft::default();
-    draft.line("# A first audit, drafted from the data's columns. Look over the lines marked CHECK, then: effortlab run");
-    draft.line("version: 1\n\nstages:\n  file:\n    kind: load");
-    draft.line(format!("    path: {}", quoted(path)));
+    draft.text += "# A first audit, drafted from the data's columns. Look over the lines marked CHECK, then: effortlab run\nversion: 1\n\nstages:\n";
+    let mut file = Block::default();
+    file.line(format!("path: {}", quoted(path)));
     for (setting, value) in load {
-        draft.line(format!(
-            "    {setting}: {}",
+        file.line(format!(
+            "{setting}: {}",
             value.to_string().replace('$', "$$")
         ));
     }
-    draft.line("\n  people:\n    kind: prepare\n    data: file");
-    let favourable = draft.label(table, label, source.favourable.as_deref())?;
-    let classifies = favourable.is_some();
-    draft.groups(table, &source.group)?;
-    draft.features(table, &named, source.score.as_deref())?;
-    match &source.score {
-        Some(score) => {
-            let column = |name| table.column(name).map_err(|error| error.to_string());
-            let (scores, labels) = (column(score)?, column(label)?);
-            let accepted = favourable.map(|value| Acceptance::of(scores, labels, &value));
-            draft.outside_model(score, accepted)
-        }
-        None => draft.own_model(label, classifies),
+    draft.stage("file", "load", file);
+    let mut prepare = Block::default();
+    prepare.line("data: file");
+    if recodes.is_used {
+        prepare.line("recode:");
     }
-    draft.measures(classifies, source.score.is_none());
-    draft.report(&source.group, classifies);
+    prepare.append(recodes.block);
+    prepare.append(roles);
+    draft.stage("people", "prepare", prepare);
+
+    let classifies = classes.as_ref().map(Option::is_some);
+    let subject = match (decision, label) {
+        (Some(decision), _) => {
+            let mut fit = Block::default();
+            fit.line("data: people");
+            fit.append(decision.block);
+            draft.stage("fit", "train", fit);
+            Subject::Scores {
+                selects: decision.selects,
+            }
+        }
+        (None, Some((name, _))) if features.count > 0 => {
+            own_model(&mut draft, name, classifies == Some(true));
+            Subject::Trained
+        }
+        (None, _) => Subject::Outcomes,
+    };
+    let audit = Audit {
+        subject,
+        classifies,
+        has_features: features.count > 0,
+        attributes,
+        intersections,
+    };
+    audit.write(&mut draft);
     Ok(draft)
 }
 
-impl Draft {
-    fn line(&mut self, line: impl AsRef<str>) {
-        self.text.push_str(line.as_ref());
-        self.text.push('\n');
-    }
-
-    fn assumption(&mut self, assumption: String) {
-        self.line(format!("    # CHECK: {assumption}."));
-        self.assumptions.push(assumption);
-    }
-
-    /// Writes the label, and gives its favourable value if the task is a classification.
-    fn label(
-        &mut self,
-        table: &Table,
-        name: &str,
-        stated: Option<&str>,
-    ) -> Result<Option<Value>, String> {
-        let column = table.column(name).map_err(|error| error.to_string())?;
-        let Some(Outcomes { favourable, others }) = Outcomes::of(name, column, stated)? else {
-            self.assumption(format!(
-                "a higher {} is taken to be better for a person",
-                quoted(name)
-            ));
-            self.line(format!(
-                "    # For a yes-or-no outcome, write {{column: {}, above: NUMBER}}.",
-                quoted(name)
-            ));
-            self.line(format!("    label: {}", quoted(name)));
-            return Ok(None);
-        };
-        if stated.is_none() {
-            self.assumption(format!(
-                "{} is taken as the outcome that people want, rather than {}",
-                scalar(&favourable),
-                list(&others)
-            ));
-        }
-        let others = if others.len() > 1 {
-            format!(", unfavourable: [{}]", list(&others))
-        } else {
-            String::new()
-        };
-        self.line(format!(
-            "    label: {{column: {}, favourable: {}{others}}}",
-            quoted(name),
-            scalar(&favourable)
-        ));
-        Ok(Some(favourable))
-    }
-
-    fn groups(&mut self, table: &Table, names: &[String]) -> Result<(), String> {
-        self.assumption(
-            "the smallest group is taken as the protected one, and the largest as the reference"
-                .to_owned(),
-        );
-        self.line("    groups:");
-        for name in names {
-            let column = table.column(name).map_err(|error| error.to_string())?;
-            let Grouping {
-                cut,
-                smallest,
-                largest,
-            } = Grouping::of(name, column)?;
-            let cut = cut.map_or(String::new(), |cut| {
-                format!("cut: [{}], names: [lower, higher], ", Value::Float(cut))
-            });
-            let missing = if column.missing() > 0 {
-                ", missing: {fill: unknown}"
-            } else {
-                ""
-            };
-            self.line(format!(
-                "      {}: {{{cut}protected: {}, reference: {}{missing}}}",
-                quoted(name),
-                scalar(&smallest),
-                scalar(&largest)
-            ));
-        }
-        Ok(())
-    }
-
-    fn features(
-        &mut self,
-        table: &Table,
-        with_role: &[&str],
-        score: Option<&str>,
-    ) -> Result<(), String> {
-        self.assumption("every feature is taken to be one that people can change, at a cost, in either direction".to_owned());
-        self.line("    # Add `effort: fixed` where they cannot, or `effort: only-up` for age or education.");
-        self.line("    # Give ordered values their order, as in `levels: [low, middle, high]`.");
-        self.line("    # Remove whatever is not known when the decision is made.\n    features:");
-        let mut kept: Vec<Value> = score.map(Value::from).into_iter().collect();
-        let (mut features, mut gaps) = (0, 0);
-        for (name, column) in table
-            .columns()
-            .filter(|(name, _)| !with_role.contains(name))
-        {
-            let settings = match Guess::of(name, column) {
-                Guess::Numeric => String::new(),
-                Guess::TwoLevels(levels) => format!(" {{levels: [{}]}}", list(&levels)),
-                Guess::Categorical => " {categorical: true}".to_owned(),
-                Guess::Id => {
-                    kept.push(name.into());
-                    continue;
-                }
-                Guess::Unusable(reason) => {
-                    self.line(format!("      # {} is left out: {reason}.", quoted(name)));
-                    continue;
-                }
-            };
-            self.line(format!("      {}:{settings}", quoted(name)));
-            (features, gaps) = (features + 1, gaps + column.missing());
-        }
-        if features == 0 {
-            return Err("no column is left that could be a feature".to_owned());
-        }
-        if gaps > 0 {
-            self.assumption(format!(
-                "{gaps} missing cells are filled with their column's median or most common value"
-            ));
-            self.line("    missing: median # or: drop");
-        }
-        if !kept.is_empty() {
-            self.line(format!(
-                "    keep: [{}] # carried along, but no features",
-                list(&kept)
-            ));
-        }
-        Ok(())
-    }
-
-    fn own_model(&mut self, label: &str, classifies: bool) {
-        self.line("\n  parts:\n    kind: split\n    data: people\n    train: 0.7");
-        if classifies {
-            self.line(format!("    stratify: [{}]", quoted(label)));
-        }
-        self.line("\n  # To audit your own model instead, keep its column of scores and write `model: {type: scores, column: NAME}`.");
-        self.line("  fit:\n    kind: train\n    data: parts.train");
-        self.line(if classifies {
-            "    model: {type: logistic}\n    optimizer: {epochs: 100, weight_decay: 1e-4}"
-        } else {
-            "    model: {type: ridge, alpha: 1}"
-        });
-        self.line("    scale: standard");
-        self.line("\n  audit:\n    kind: evaluate\n    model: fit\n    data: parts.test\n    peers: parts.train # the role models");
-    }
-
-    fn outside_model(&mut self, score: &str, accepted: Option<Acceptance>) {
-        self.line("\n  fit:\n    kind: train\n    data: people");
-        let mut accept = String::new();
-        if let Some(Acceptance { is_risk, limit }) = accepted {
-            let (words, key) = match is_risk {
-                true => ("below", "below"),
-                false => ("of at least", "at_least"),
-            };
-            self.assumption(format!(
-                "scores {words} {limit} are taken as accepted; write your own rule under `accept`"
-            ));
-            accept = format!(", accept: {{{key}: {limit}}}");
-        }
-        self.line(format!(
-            "    model: {{type: scores, column: {}{accept}}}",
-            quoted(score)
-        ));
-        self.line("\n  audit:\n    kind: evaluate\n    model: fit\n    data: people");
-    }
-
-    fn measures(&mut self, classifies: bool, can_rescore: bool) {
-        self.line("    intervals: {level: 0.95}\n    measures:");
-        self.line(if classifies {
-            "      - error_rate\n      - demographic_parity # the share accepted\n      - equal_opportunity # the same, among those with the favourable label"
-        } else {
-            "      - mae # the mean absolute error\n      - mean_prediction"
-        });
-        self.line("      - effort_reward # the best gain, net of effort, from becoming like somebody else");
-        self.line("      - bounded_effort: {at: [0.05, 0.1, 0.2, 0.4]} # the best gain within each budget");
-        if classifies && can_rescore {
-            self.line("      # Once some features are marked `improvable: true`:\n      # - equal_improvability: {at: [1]}");
-        }
-    }
-
-    fn report(&mut self, attributes: &[String], classifies: bool) {
-        let metrics = if classifies {
-            "error_rate, demographic_parity, equal_opportunity"
-        } else {
-            "mae, mean_prediction"
-        };
-        self.line("\n  summary:\n    kind: report\n    title: Fairness audit\n    sections:");
-        for name in attributes {
-            let only = format!("attribute: {}, statistic: group", quoted(name));
-            self.line(format!(
-                "      - title: {}",
-                quoted(&format!("Outcomes and effort by {name}"))
-            ));
-            self.line(format!("        table:\n          from: audit\n          rows: [group]\n          columns: [metric]\n          where: {{{only}, metric: [{metrics}, effort_reward]}}"));
-            self.line(format!(
-                "      - title: {}",
-                quoted(&format!("Gain within an effort budget, by {name}"))
-            ));
-            self.line(format!("        lines: {{from: audit, x: at, color: group, where: {{{only}, metric: bounded_effort}}}}"));
-        }
-        if classifies {
-            self.line("\n# `effortlab check` fails while a claim does not hold.\nclaims:");
-            self.line("  - name: Every group is accepted at over four fifths of the highest rate");
-            self.line("    value: {from: audit, where: {metric: demographic_parity, statistic: ratio, group: null}, every: [attribute]}");
-            self.line("    above: 0.8");
-        }
-    }
+fn named<'a>(table: &'a Table, name: &'a str) -> Result<(&'a str, &'a Column), String> {
+    Ok((name, table.column(name).map_err(|error| error.to_string())?))
 }
 
-/// Text as YAML that reads back as the same text, in a key or a value.
-fn quoted(text: &str) -> String {
-    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.-/".contains(c));
-    let is_keyword = ["true", "false", "null"]
-        .iter()
-        .any(|word| text.eq_ignore_ascii_case(word));
-    if is_word && !is_keyword {
-        return text.to_owned();
-    }
-    let escaped = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        '$' => "$$".to_owned(),
-        _ if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}') => {
-            format!("\\u{:04x}", u32::from(c))
-        }
-        _ => c.to_string(),
+fn weights(setting: &str, name: &str, column: &Column) -> Result<Vec<f64>, String> {
+    let is_valid = |x: &f64| *x >= 0.0 && (setting == "weight" || x.fract() == 0.0);
+    let row = match finite_numbers(column) {
+        Ok(numbers) => match numbers.iter().position(|x| !is_valid(x)) {
+            None => return Ok(numbers),
+            Some(row) => row,
+        },
+        Err(row) => row,
     };
-    format!("\"{}\"", text.chars().map(escaped).collect::<String>())
-}
-
-fn scalar(value: &Value) -> String {
-    if let Value::Text(text) = value {
-        quoted(text)
+    let kind = if setting == "weight" {
+        "number"
     } else {
-        value.to_string()
-    }
+        "whole number"
+    };
+    Err(format!(
+        "--{setting} needs a {kind} from 0 up in every row, and row {} of `{name}` has `{}`",
+        row + 1,
+        column.value(row)
+    ))
 }
 
-fn list(values: &[Value]) -> String {
-    values.iter().map(scalar).collect::<Vec<_>>().join(", ")
+/// The share of the rows that a model trained here is measured on.
+pub const HELD_OUT: f64 = 0.3;
+
+fn own_model(draft: &mut Draft, label: &str, classifies: bool) {
+    let mut parts = Block::default();
+    parts.line("data: people");
+    parts.line(format!("train: {}", 1.0 - HELD_OUT));
+    if classifies {
+        parts.line(format!("stratify: [{}]", quoted(label)));
+    }
+    draft.stage("parts", "split", parts);
+    let mut fit = Block::default();
+    fit.line("data: parts.train");
+    fit.line("# To audit your own model instead, keep its column of scores and write `model: {type: scores, column: NAME}`.");
+    if classifies {
+        fit.line("model: {type: logistic}");
+        fit.line("optimizer: {epochs: 100, weight_decay: 1e-4}");
+    } else {
+        fit.line("model: {type: ridge, alpha: 1}");
+    }
+    fit.line("scale: standard");
+    draft.stage("fit", "train", fit);
 }

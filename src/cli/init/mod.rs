@@ -1,7 +1,13 @@
 //! `effortlab init`.
 
+mod audit;
+mod codes;
 mod columns;
 mod draft;
+mod groups;
+mod names;
+mod outcome;
+mod yaml;
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -9,7 +15,7 @@ use std::path::{Component, Path, PathBuf};
 use super::session::DEFAULT_FILE;
 use super::{Exit, Failure, print};
 use crate::stages::Load;
-use crate::table::read;
+use crate::table::{Table, read};
 
 /// The starter project: the quickstart, its data and the data's credit.
 const STARTER: [(&str, &str); 3] = [
@@ -34,7 +40,8 @@ const IGNORED: &str = "/cache/\n/results/\n";
 Examples:
   effortlab init
   effortlab init --from loans.csv --label repaid --favourable yes --group sex --group age
-  effortlab init --from loans.xlsx --load sheet=2024 --label repaid --group sex --score model_score")]
+  effortlab init --from loans.xlsx --load sheet=2024 --label repaid --group sex --score model_score
+  effortlab init --from hires.csv --group sex --group age --cut age=40 --score hired --accept yes")]
 pub struct Init {
     /// The project's folder
     #[arg(default_value = ".")]
@@ -44,31 +51,80 @@ pub struct Init {
 }
 
 /// The user's data, and the roles that cannot be guessed.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 struct Source {
     /// Draft a pipeline for this data file
-    #[arg(long, value_name = "FILE", requires_all = ["label", "group"])]
+    #[arg(long, value_name = "FILE", requires = "group")]
     from: Option<PathBuf>,
-    /// The label column: the outcome to predict
+    /// The label column: the outcome to predict; it may be left out with --score
     #[arg(long, value_name = "COLUMN", requires = "from")]
     label: Option<String>,
-    /// The label's favourable value (the positive class)
+    /// The label's favourable value (the positive class); may be repeated
     #[arg(
         long,
         value_name = "VALUE",
-        requires = "from",
+        requires = "label",
         allow_hyphen_values = true
     )]
-    favourable: Option<String>,
+    favourable: Vec<String>,
     /// A protected attribute's column, which defines the groups; may be repeated
     #[arg(long, value_name = "COLUMN", requires = "from")]
     group: Vec<String>,
-    /// A column with your model's scores, to audit instead of training a model
+    /// The upper edges of a numeric attribute's bands, such as age=40,65; may be repeated
+    #[arg(long, value_name = "COLUMN=EDGES", requires = "from", value_parser = edges)]
+    cut: Vec<(String, Vec<f64>)>,
+    /// A column with your model's scores or decisions, to audit instead of training a model
     #[arg(long, value_name = "COLUMN", requires = "from")]
     score: Option<String>,
+    /// Who is selected: a rule such as at_least=0.7 or below=0.08, or a decision such as yes, which may be repeated
+    #[arg(
+        long,
+        value_name = "RULE",
+        requires = "score",
+        allow_hyphen_values = true
+    )]
+    accept: Vec<String>,
+    /// A column of sampling weights
+    #[arg(
+        long,
+        value_name = "COLUMN",
+        requires = "from",
+        conflicts_with = "count"
+    )]
+    weight: Option<String>,
+    /// A column with the number of people in each row
+    #[arg(long, value_name = "COLUMN", requires = "from")]
+    count: Option<String>,
     /// A setting of the `load` stage, such as skip=1 or 'missing=["-"]'; may be repeated
     #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
     load: Vec<(String, serde_json::Value)>,
+}
+
+impl Source {
+    /// With each column's name in the table's own capitals, where that leaves no doubt.
+    fn spelt_as(&self, table: &Table) -> Self {
+        let mut source = self.clone();
+        let single = [
+            &mut source.label,
+            &mut source.score,
+            &mut source.weight,
+            &mut source.count,
+        ];
+        let cut = source.cut.iter_mut().map(|(name, _)| name);
+        for name in single
+            .into_iter()
+            .flatten()
+            .chain(&mut source.group)
+            .chain(cut)
+        {
+            let wanted = name.to_lowercase();
+            let mut alike = table.names().filter(|own| own.to_lowercase() == wanted);
+            if let (Some(own), None) = (alike.next(), alike.next()) {
+                own.clone_into(name);
+            }
+        }
+        source
+    }
 }
 
 fn setting(written: &str) -> Result<(String, serde_json::Value), &'static str> {
@@ -77,6 +133,20 @@ fn setting(written: &str) -> Result<(String, serde_json::Value), &'static str> {
         name.to_owned(),
         serde_json::from_str(value).unwrap_or_else(|_| value.into()),
     ))
+}
+
+fn edges(written: &str) -> Result<(String, Vec<f64>), &'static str> {
+    const FORM: &str = "write it as COLUMN=40,65, with rising numbers";
+    let (name, edges) = written.rsplit_once('=').ok_or(FORM)?;
+    let edge = |text: &str| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|edge: &f64| edge.is_finite())
+    };
+    let edges: Option<Vec<f64>> = edges.split(',').map(edge).collect();
+    let edges = edges.filter(|edges| edges.is_sorted_by(|low, high| low < high));
+    Ok((name.to_owned(), edges.ok_or(FORM)?))
 }
 
 impl Init {
@@ -121,16 +191,31 @@ impl Init {
     }
 
     fn draft(&self, file: &Path) -> Result<draft::Draft, Failure> {
+        if self.source.label.is_none() && self.source.score.is_none() {
+            return Err(Failure::usage(
+                "there is nothing to audit; name the outcome with --label, the scores or decisions with --score, or both",
+            ));
+        }
         let fault = |cause: String| Failure::usage(format!("{}: {cause}", file.display()));
-        let settings: serde_json::Map<_, _> = self.source.load.iter().cloned().collect();
+        let mut settings: serde_json::Map<_, _> = self.source.load.iter().cloned().collect();
         let load: Load = serde_json::from_value(settings.clone().into())
             .map_err(|error| Failure::usage(format!("--load: {error}")))?;
+        if file.is_dir() {
+            return Err(fault(
+                "it is a folder, such as a partitioned Parquet table; draft from one file that has every column, as `pandas.read_parquet(FOLDER).to_parquet(\"all.parquet\")` writes, then give the folder as `path` in the draft".into(),
+            ));
+        }
         let content = crate::file::read(file).map_err(|error| fault(error.to_string()))?;
-        let (table, remarks) = read::read(content.into(), &load.options()).map_err(|error| {
-            fault(format!(
-                "{error} (here, give a setting as --load NAME=VALUE)"
-            ))
-        })?;
+        let mut options = load.options();
+        let (table, remarks) =
+            read::read_with_amounts(content.into(), &mut options).map_err(|error| {
+                fault(format!(
+                    "{error} (here, give a setting as --load NAME=VALUE)"
+                ))
+            })?;
+        if !options.types.is_empty() {
+            settings.insert("types".into(), serde_json::json!(options.types));
+        }
         for warning in remarks.warnings {
             print::message(format_args!(
                 "warning: {}",
@@ -138,7 +223,7 @@ impl Init {
             ));
         }
         let path = path_from(&self.folder, file).map_err(|error| fault(error.to_string()))?;
-        draft::draft(&table, &self.source, &path, &settings).map_err(fault)
+        draft::draft(&table, &self.source.spelt_as(&table), &path, &settings).map_err(fault)
     }
 
     /// Writes all the files, or none if one would replace something else.

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value as Json, value::RawValue};
 
+use super::{listing::ListingError, parts::Part};
 use crate::spec::{Entry, Fault, Faults, Node};
 use crate::stage::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError};
 use crate::table::Value;
@@ -22,11 +23,21 @@ pub struct Common {
     pub resources: Resources,
     /// Attribution and licence of the data, shown in the report.
     pub credit: Option<String>,
+    /// Guesses in this stage that nobody has checked yet, as `init` drafts them. Each is a warning, and stands at the top of the report.
+    pub unconfirmed: Option<Vec<String>>,
 }
 
 impl Common {
     /// These, and the keys that the planner reads itself.
-    pub const KEYS: [&str; 6] = ["kind", "matrix", "exclude", "share", "resources", "credit"];
+    pub const KEYS: [&str; 7] = [
+        "kind",
+        "matrix",
+        "exclude",
+        "share",
+        "resources",
+        "credit",
+        "unconfirmed",
+    ];
 }
 
 /// Cluster resources to request for each task.
@@ -69,6 +80,8 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 pub struct SourceFile {
     pub source: Source,
     pub path: Option<PathBuf>,
+    /// Why a folder or a pattern gave no files.
+    pub unlisted: Option<ListingError>,
 }
 
 /// The settings of one or more tasks. The typed form is not kept: an executor reads it from `body` again.
@@ -81,6 +94,10 @@ pub struct Config {
     /// Empty if the settings have faults.
     pub outputs: Vec<Output>,
     pub sources: Vec<SourceFile>,
+    /// For a folder or a pattern, the task that reads each file.
+    pub parts: Vec<Part>,
+    /// Whether this is one of those tasks. They are not among their stage's own.
+    pub is_part: bool,
     pub environment: Vec<String>,
     pub gathers: Vec<Gather>,
     pub columns: Vec<ColumnUse>,
@@ -111,10 +128,13 @@ impl Config {
         let mut unread = Vec::new();
         let mut config = Self {
             kind,
-            body: (kind.verbatim.iter()).fold(body, |body, place| body.with_verbatim(*place)),
+            body: (kind.verbatim.iter())
+                .fold(body, |body, place| body.with_verbatim(*place, faults)),
             json: RawValue::NULL.to_owned().into(),
             outputs: Vec::new(),
             sources: Vec::new(),
+            parts: Vec::new(),
+            is_part: false,
             environment: Vec::new(),
             gathers: Vec::new(),
             columns: Vec::new(),
@@ -162,7 +182,11 @@ impl Config {
                 .as_deref()
                 .map(|path| self.resolve(&source.place, path));
             (&path, &source.url, &source.sha256).hash(&mut effect);
-            self.sources.push(SourceFile { source, path });
+            self.sources.push(SourceFile {
+                source,
+                path,
+                unlisted: None,
+            });
         }
         self.environment = settings.environment();
         self.gathers = settings.gathers();
@@ -247,8 +271,9 @@ pub(super) fn located(error: &StageError, body: &Node, entry: &Entry) -> Fault {
     let node = setting
         .filter(|node| node.span() != body.span())
         .unwrap_or(&entry.head);
+    let word = error.offset.and_then(|offset| node.span_of(offset));
     Fault {
         hint: error.hint.clone(),
-        ..Fault::at(node.span(), &error.message)
+        ..Fault::at(word.as_ref().unwrap_or(node.span()), &error.message)
     }
 }

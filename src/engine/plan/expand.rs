@@ -6,13 +6,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use petgraph::algo::astar;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::reference::{self, Link, Reference};
 use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId};
-use super::{gather::GatherSite, idle::Unread, join::Joiner};
-use crate::spec::{Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix};
+use super::{gather::GatherSite, idle::Unread, join::Joiner, listing::Lister};
+use crate::spec::{Binding, Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix};
 use crate::stage::{Kind, Registry};
 use crate::suggest;
 
@@ -25,10 +26,12 @@ enum Step {
 }
 
 /// A matrix point with only some of its axes and references resolved.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Partial {
     point: Point,
     inputs: Vec<(String, OutputRef)>,
+    /// The inputs with `gather`, by port.
+    gathers: Vec<(String, Arc<Gathering>)>,
     /// Positions of the steps not yet taken.
     remaining: Vec<usize>,
 }
@@ -38,6 +41,7 @@ pub(super) struct Planner<'a> {
     registry: &'a Registry,
     faults: &'a mut Faults,
     joiner: Joiner,
+    lister: Lister,
     visited: Vec<bool>,
     /// The references followed to stages that were not expanded yet, for finding cycles. A reference may depend on
     /// an inherited axis, so they are known only as the expansion finds them, and cannot be sorted beforehand.
@@ -68,6 +72,7 @@ impl<'a> Planner<'a> {
             registry,
             faults,
             joiner,
+            lister: Lister::default(),
             visited: vec![false; count],
             references,
             current,
@@ -157,13 +162,14 @@ impl<'a> Planner<'a> {
             .iter()
             .any(|name| !entry.scope(&[]).knows(name));
         let (mut tasks, mut faulty, mut last) = (Vec::with_capacity(partials.len()), 0, None);
-        for partial in partials {
+        for mut partial in partials {
             let before = self.faults.raised();
             let config = match last.filter(|_| !varies) {
                 Some(config) => config,
                 None => self.configure(&entry, kind, &settings, &partial.point)?,
             };
             last = Some(Arc::clone(&config));
+            self.add_parts(stage, &entry, &mut partial, &config)?;
             tasks.push(self.add(stage, &entry, partial, config)?);
             faulty += usize::from(self.faults.raised() > before);
             if faulty > MAX_FAULTY_TASKS {
@@ -202,7 +208,10 @@ impl<'a> Planner<'a> {
             self.faults.push(Fault::at(entry.head.span(), message));
             return None;
         }
-        let (config, unread) = Config::read(kind, entry, &filled, complete, self.faults);
+        let (mut config, unread) = Config::read(kind, entry, &filled, complete, self.faults);
+        if self.faults.raised() == before {
+            config.list_sources(&mut self.lister, entry, &filled, self.faults);
+        }
         self.unread[self.current.0.index()].narrow(&config, &unread);
         Some(Arc::new(config))
     }
@@ -232,9 +241,8 @@ impl<'a> Planner<'a> {
             .collect();
         let mut constant: HashMap<usize, Point> = HashMap::new();
         let mut pending = vec![Partial {
-            point: Vec::new(),
-            inputs: Vec::new(),
             remaining: (0..steps.len()).collect(),
+            ..Partial::default()
         }];
         let mut done = Vec::new();
         while let Some(mut partial) = pending.pop() {
@@ -347,7 +355,7 @@ impl<'a> Planner<'a> {
             .resolve(&link.node)
             .map_err(|found| self.faults.extend(found))
             .ok()?;
-        let reference = Reference::read(&node, self.faults)?;
+        let reference = Reference::read(&node, link.port, self.faults)?;
         let span = link.node.get("from").unwrap_or(&link.node).span();
         let here = |mut fault: Fault| {
             fault.places.insert(0, (span.clone(), String::new()));
@@ -374,7 +382,9 @@ impl<'a> Planner<'a> {
             .port
             .collapse
             .and_then(|key| scope.fill(entry.node.get(key)?, self.faults));
-        let collapsed = collapsed.as_ref().map_or(&[][..], Node::one_or_many);
+        let collapsed = collapsed
+            .as_ref()
+            .map_or(&reference.gather[..], Node::one_or_many);
         let narrows = node.is_map() || !collapsed.is_empty();
         if narrows
             && self
@@ -410,7 +420,9 @@ impl<'a> Planner<'a> {
                     .keep(self.joiner.check_labels(ours, theirs).map_err(here))?;
             }
         }
-        let (mut joined, mut seen) = (Vec::with_capacity(tasks.len()), HashSet::new());
+        let (mut joined, mut seen) = (Vec::with_capacity(tasks.len()), HashMap::new());
+        // For each joined point, the outputs that its `gather` stacks.
+        let mut stacks: Vec<Vec<(usize, OutputRef)>> = Vec::new();
         for task in tasks {
             let theirs = &self.plan.task(task).point;
             let own = |b: &&Arc<matrix::Binding>| {
@@ -437,20 +449,47 @@ impl<'a> Planner<'a> {
                     .extend(&partial.point, theirs, &ignored)
                     .map_err(here),
             )?;
-            let mut inputs = partial.inputs.clone();
-            if link.port.collapse.is_none() {
-                let source = self
+            let source = match link.port.collapse {
+                None => self
                     .faults
-                    .keep(self.plan.connect(link, task, output).map_err(here))?;
+                    .keep(self.plan.connect(link, task, output).map_err(here))?,
+                Some(_) => None,
+            };
+            let mut inputs = partial.inputs.clone();
+            if collapsed.is_empty() && link.port.collapse.is_none() {
                 inputs.extend(source.map(|source| (link.name.clone(), source)));
-            } else if !seen.insert(matrix::describe(&point)) {
-                continue;
+            } else {
+                if let Some(source) = source {
+                    self.faults
+                        .keep(self.plan.check_gatherable(source).map_err(here))?;
+                }
+                let position = *seen.entry(matrix::describe(&point)).or_insert(joined.len());
+                stacks.resize_with(seen.len(), Vec::new);
+                stacks[position].extend(source.map(|source| (0, source)));
+                if position < joined.len() {
+                    continue;
+                }
             }
             joined.push(Partial {
                 point,
                 inputs,
+                gathers: partial.gathers.clone(),
                 remaining: partial.remaining.clone(),
             });
+        }
+        if !reference.gather.is_empty() {
+            let axes = reference.gather.iter().map(|axis| axis.key().to_owned());
+            let axes = Vec::from_iter(axes.unique());
+            for (partial, parts) in joined.iter_mut().zip(stacks) {
+                let gathering = Gathering {
+                    from: vec![reference.target.key().to_owned()],
+                    parts,
+                    axes: Some(axes.clone()),
+                };
+                partial
+                    .gathers
+                    .push((link.name.clone(), Arc::new(gathering)));
+            }
         }
         (self.faults.raised() == before).then_some(joined)
     }
@@ -495,6 +534,33 @@ impl<'a> Planner<'a> {
         gathers
     }
 
+    /// Adds the tasks that each read one file for this point, and makes them its inputs.
+    fn add_parts(
+        &mut self,
+        stage: usize,
+        entry: &Entry,
+        partial: &mut Partial,
+        config: &Config,
+    ) -> Option<()> {
+        let span = entry.head.span();
+        if self.plan.len() + config.parts.len() > limits::TASKS {
+            self.faults.push(matrix::too_many(span));
+            return None;
+        }
+        for part in &config.parts {
+            let axis = matrix::find(&partial.point, "file").map_or("file", |_| "part");
+            let mut own = Partial::default();
+            let file = Arc::new(Binding::unshared(axis, &part.name, span));
+            own.point
+                .extend(partial.point.iter().cloned().chain([file]));
+            let task = self.add(stage, entry, own, Arc::clone(&part.config))?;
+            partial
+                .inputs
+                .push((part.port.clone(), OutputRef { task, output: 0 }));
+        }
+        Some(())
+    }
+
     fn add(
         &mut self,
         stage: usize,
@@ -502,8 +568,21 @@ impl<'a> Planner<'a> {
         partial: Partial,
         config: Arc<Config>,
     ) -> Option<TaskId> {
-        let Partial { point, inputs, .. } = partial;
-        let gathers = self.gathers(entry, &config, &point);
+        let Partial {
+            point,
+            inputs,
+            mut gathers,
+            ..
+        } = partial;
+        // An aggregate of only some of the tasks would pass for one of all.
+        let stacked = gathers
+            .iter()
+            .flat_map(|(_, gathering)| &gathering.parts)
+            .map(|(_, source)| source.task);
+        let required: HashSet<TaskId> = stacked
+            .chain(inputs.iter().map(|(_, source)| source.task))
+            .collect();
+        gathers.extend(self.gathers(entry, &config, &point));
         let gathered = gathers
             .iter()
             .flat_map(|(_, gathering)| &gathering.parts)
@@ -540,10 +619,10 @@ impl<'a> Planner<'a> {
             self.faults.push(Fault::at(entry.head.span(), message));
             return None;
         }
-        // A gather does without absent tasks, unless the stage selects among them.
+        // A selection does without absent tasks, unless the stage selects among them.
         let selects = config.kind.ports.iter().any(|port| port.collapse.is_some());
         let edges = Vec::from_iter(before.into_iter().map(|task| {
-            match selects || inputs.iter().any(|(_, source)| source.task == task) {
+            match selects || required.contains(&task) {
                 true => (NodeIndex::new(task), Dependency::Required),
                 false => (NodeIndex::new(task), Dependency::Optional),
             }

@@ -14,6 +14,8 @@ pub struct Gathering {
     pub from: Vec<String>,
     /// Each output, with the position in `from` of the name that brought it in.
     pub parts: Vec<(usize, OutputRef)>,
+    /// For an input with `gather`, the axes that become its columns. A selection sees all axes.
+    pub axes: Option<Vec<String>>,
 }
 
 impl Gathering {
@@ -25,10 +27,15 @@ impl Gathering {
         self.parts.iter().map(|&(index, source)| {
             let stage = (self.from.len() > 1)
                 .then(|| ("stage".to_owned(), self.from[index].as_str().into()));
-            let axes = plan
-                .task(source.task)
-                .point
-                .iter()
+            let point = &plan.task(source.task).point;
+            let bindings = match &self.axes {
+                Some(axes) => {
+                    Vec::from_iter(axes.iter().filter_map(|axis| matrix::find(point, axis)))
+                }
+                None => point.iter().collect(),
+            };
+            let axes = bindings
+                .into_iter()
                 .map(|b| (b.axis.to_string(), b.label.clone()));
             (stage.into_iter().chain(axes).collect(), source)
         })
@@ -108,6 +115,7 @@ impl Plan {
         Ok(Gathering {
             from: vec![target.to_owned()],
             parts,
+            axes: None,
         })
     }
 
@@ -153,6 +161,7 @@ impl Plan {
         complete.then(|| Gathering {
             from: site.gather.from.clone(),
             parts,
+            axes: None,
         })
     }
 

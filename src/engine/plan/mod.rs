@@ -5,6 +5,8 @@ mod expand;
 mod gather;
 mod idle;
 mod join;
+mod listing;
+mod parts;
 mod reference;
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -16,6 +18,7 @@ use petgraph::visit::{Dfs, Reversed, Walker};
 pub use config::{Common, Config, Resources, SourceFile};
 pub use gather::Gathering;
 pub use idle::Warning;
+pub use listing::ListingError;
 
 use crate::spec::{Entry, Fault, Faults, Pipeline, Point, matrix};
 use crate::stage::{Output, Registry, Shape, StageError};
@@ -39,7 +42,7 @@ pub struct Task {
     pub config: Arc<Config>,
     /// By port.
     pub inputs: Vec<(String, OutputRef)>,
-    /// By place. Places that name the same stages share one gathering.
+    /// By place, or by port for an input with `gather`. Places that name the same stages share one gathering.
     pub gathers: Vec<(String, Arc<Gathering>)>,
     /// The longest chain of tasks before it.
     pub depth: usize,
@@ -86,6 +89,12 @@ impl Plan {
         self.stages[stage].as_deref().unwrap_or_default()
     }
 
+    /// The tasks that each read one file for this one.
+    pub fn parts(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        let inputs = self.task(id).inputs.iter().map(|(_, source)| source.task);
+        inputs.filter(|before| self.task(*before).config.is_part)
+    }
+
     pub fn entry(&self, id: TaskId) -> &Entry {
         &self.pipeline.stages[self.task(id).stage]
     }
@@ -95,6 +104,14 @@ impl Plan {
         match &self.task(id).point[..] {
             [] => self.entry(id).name.clone(),
             point => format!("{}[{}]", self.entry(id).name, matrix::describe(point)),
+        }
+    }
+
+    /// What a task's warnings are headed with: its stage, or its own name if it reads one file of many.
+    pub fn source_of_warnings(&self, id: TaskId) -> String {
+        match self.task(id).config.is_part {
+            true => self.name(id),
+            false => self.entry(id).name.clone(),
         }
     }
 
@@ -114,6 +131,15 @@ impl Plan {
             .map(NodeIndex::index)
     }
 
+    /// What the stages list under `unconfirmed`, each once.
+    pub fn unconfirmed(&self) -> Vec<String> {
+        let mut guesses = indexmap::IndexSet::new();
+        for (_, task) in self.tasks() {
+            guesses.extend(task.config.common.unconfirmed.iter().flatten());
+        }
+        guesses.into_iter().cloned().collect()
+    }
+
     /// The graph of stages, as pairs of their positions.
     pub fn stage_edges(&self) -> BTreeSet<(usize, usize)> {
         let stage = |node: NodeIndex| self.graph[node].stage;
@@ -121,6 +147,7 @@ impl Plan {
             .raw_edges()
             .iter()
             .map(|edge| (stage(edge.source()), stage(edge.target())))
+            .filter(|(from, to)| from != to)
             .collect()
     }
 
@@ -138,7 +165,7 @@ impl Plan {
                 .ok_or_else(|| self.no_stage(name))?;
             for &task in self.tasks_of(stage) {
                 self.pick(task, output, Shape::Table)?;
-                targets.push(task);
+                targets.extend(self.parts(task).chain([task]));
             }
         }
         Ok(targets)

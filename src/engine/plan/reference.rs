@@ -38,16 +38,18 @@ pub(super) fn links(ports: &[Port], settings: &Node) -> Vec<Link> {
     links
 }
 
-/// `STAGE`, `STAGE.OUTPUT`, or either with some axes pinned.
+/// `STAGE`, `STAGE.OUTPUT`, or either with some axes pinned or gathered.
 pub(super) struct Reference {
     pub target: Node,
     pub pins: Filter,
+    /// The axes along which the tasks are stacked into one table.
+    pub gather: Vec<Node>,
 }
 
 impl Reference {
-    pub fn read(node: &Node, faults: &mut Faults) -> Option<Self> {
+    pub fn read(node: &Node, port: Port, faults: &mut Faults) -> Option<Self> {
         let before = faults.raised();
-        node.allow_keys(&["from", "where"], faults);
+        node.allow_keys(&["from", "where", "gather"], faults);
         let target = node.get("from").unwrap_or(node).clone();
         if target.text().is_none() && faults.raised() == before {
             let hint = "write `STAGE`, `STAGE.OUTPUT` or `{from: STAGE, where: {AXIS: LABEL}}`";
@@ -63,7 +65,26 @@ impl Reference {
             Some(pins) => faults.keep(Filter::new(pins, "`where`"))?,
             None => Filter(Vec::new()),
         };
-        (faults.raised() == before).then_some(Self { target, pins })
+        let gather = node
+            .get("gather")
+            .map_or(&[][..], Node::one_or_many)
+            .to_vec();
+        let written = node.pairs().iter().find(|(key, _)| key.key() == "gather");
+        match written.map(|(key, _)| key.span()) {
+            Some(span) if !port.many => faults.push(
+                Fault::at(span, "only the `inputs` of a stage can gather")
+                    .hint("gather in an `sql` stage, and refer to that"),
+            ),
+            Some(span) if gather.is_empty() => {
+                faults.push(Fault::at(span, "`gather` lists no axis"))
+            }
+            _ => {}
+        }
+        (faults.raised() == before).then_some(Self {
+            target,
+            pins,
+            gather,
+        })
     }
 
     /// An axis pinned to one label is not inherited; one narrowed to a list of them is.
@@ -124,6 +145,21 @@ impl Plan {
                 .unwrap_or(0),
         };
         Ok(Some(OutputRef { task, output }))
+    }
+
+    /// Refuses to gather what is not rows.
+    pub(super) fn check_gatherable(&self, source: OutputRef) -> Result<(), Fault> {
+        let output = self.output(source);
+        if !matches!(output.shape, Shape::Model | Shape::Report) {
+            return Ok(());
+        }
+        let (stage, found) = (&self.entry(source.task).name, describe(output.shape));
+        let message = format!(
+            "`gather` stacks rows, but `{stage}.{}` is {found}",
+            output.name
+        );
+        Err(Fault::new(message)
+            .hint("name an output that is a table or metrics, as `STAGE.OUTPUT`"))
     }
 
     /// The output that a link reads from a task, if it is of the shape that the port takes.

@@ -1,12 +1,14 @@
 //! The exact effort of a move, for the members of one group.
 //!
 //! A row's *position* is a short list of whole numbers, in three parts:
-//! - *steps*: counts of peers below or above its value, whose increase is what a move costs;
+//! - *steps*: counts of peers below or above its value, whose increase is what a move costs. If the
+//!   peers are weighted, it costs the increase in those peers' total weight;
 //! - *barriers*: numbers that no move may increase;
 //! - *categories*: codes whose change has a stated cost.
 
 use super::ranks::{Codes, Ranks};
 use super::{CategoryCost, Change, Combine, EffortModel};
+use crate::numeric::weights::Weights;
 
 /// Which way a step or a barrier faces.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,20 +45,22 @@ pub struct EffortMetric<'a> {
     pub categories: Vec<Category<'a>>,
     pub combine: Combine,
     pub entry: f64,
-    /// How many peers the group has.
+    /// How many peers the group has, or their total weight.
     pub peers: f64,
+    is_weighted: bool,
     /// What the joined costs are divided by.
     pub divisor: f64,
 }
 
 impl<'a> EffortMetric<'a> {
-    /// Measures in the ranks of `members`, the peers in `group`. Fixed features need no barriers
-    /// if the caller only ever pairs rows that agree on them.
+    /// Measures in the ranks of `members`, the peers in `group`, which have these `weights`. Fixed features
+    /// need no barriers if the caller only ever pairs rows that agree on them.
     pub fn new(
         model: &'a EffortModel,
         codes: &'a [Codes],
         group: usize,
         members: &[u32],
+        weights: &Weights,
         guard_fixed: bool,
     ) -> Self {
         let group_costs = &model.group_costs[group];
@@ -100,15 +104,17 @@ impl<'a> EffortMetric<'a> {
                 });
             }
         }
+        let (ranks, peers) = Ranks::of_all(codes, members, weights);
         Self {
             codes,
-            ranks: Ranks::of_all(codes, members),
+            ranks,
             steps,
             barriers,
             categories,
             combine: model.combine,
             entry: group_costs.entry,
-            peers: members.len() as f64,
+            peers,
+            is_weighted: weights.values().is_some(),
             divisor: match model.combine {
                 Combine::Mean => model.feature_count as f64,
                 Combine::Max => 1.0,
@@ -151,6 +157,19 @@ impl<'a> EffortMetric<'a> {
         positions
     }
 
+    /// The total weight of the peers that one step of a position counts.
+    #[inline(always)]
+    pub fn weight_at(&self, position: &[u32], place: usize) -> f64 {
+        if !self.is_weighted {
+            return f64::from(position[place]);
+        }
+        let Step { feature, side, .. } = self.steps[place];
+        match side {
+            Side::Raising => self.ranks[feature].weight_of_lowest(position[place]),
+            Side::Lowering => self.ranks[feature].weight_of_highest(position[place]),
+        }
+    }
+
     /// The effort of moving between two positions, or `None` if the move is impossible.
     ///
     /// With weights of 1 the counts add up exactly and are divided once, so that equal efforts are
@@ -167,8 +186,17 @@ impl<'a> EffortMetric<'a> {
             Combine::Max => total.max(cost),
         };
         let mut passed = 0.0;
-        for ((step, &from), &to) in self.steps.iter().zip(from).zip(to) {
-            passed = join(passed, step.weight * f64::from(to.saturating_sub(from)));
+        if self.is_weighted {
+            for (place, step) in self.steps.iter().enumerate() {
+                if to[place] > from[place] {
+                    let weight = self.weight_at(to, place) - self.weight_at(from, place);
+                    passed = join(passed, step.weight * weight);
+                }
+            }
+        } else {
+            for ((step, &from), &to) in self.steps.iter().zip(from).zip(to) {
+                passed = join(passed, step.weight * f64::from(to.saturating_sub(from)));
+            }
         }
         let mut stated = 0.0;
         for (category, place) in self.categories.iter().zip(first_category..) {

@@ -5,6 +5,10 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::Change;
+use crate::numeric::weights::Weights;
+
+/// The precision of a group's total weight. It leaves room to add 32 features' ranks exactly, so that equal efforts tie.
+const WEIGHT_BITS: i32 = 48;
 
 /// One feature's values as codes, which order and tie as the values do.
 pub struct Codes {
@@ -87,6 +91,8 @@ pub fn compare_rows<'a>(
 pub struct Ranks {
     members: u32,
     counts: Counts,
+    /// The total weight of the lowest 0, 1, … members, where that splits no tie. Empty without weights.
+    cumulative: Vec<f64>,
 }
 
 enum Counts {
@@ -98,7 +104,7 @@ enum Counts {
 
 impl Ranks {
     /// Ranks one feature among the rows in `members`.
-    pub fn new(codes: &Codes, members: &[u32]) -> Self {
+    fn new(codes: &Codes, members: &[u32], weights: &Weights) -> Self {
         let own = members.iter().map(|&row| codes.of_row[row as usize]);
         let counts = if codes.limit as usize <= 8 * members.len() {
             let mut below = vec![0; codes.limit as usize + 1];
@@ -114,18 +120,43 @@ impl Ranks {
             sorted.sort_unstable();
             Counts::Sorted(sorted)
         };
-        Self {
+        let mut ranks = Self {
             members: members.len() as u32,
             counts,
+            cumulative: Vec::new(),
+        };
+        if let Some(weights) = weights.values() {
+            let mut cumulative = vec![0.0; members.len() + 1];
+            for (&row, weight) in members.iter().zip(weights) {
+                cumulative[ranks.below(codes.of_row[row as usize] + 1) as usize] += weight;
+            }
+            for count in 1..cumulative.len() {
+                cumulative[count] += cumulative[count - 1];
+            }
+            ranks.cumulative = cumulative;
         }
+        ranks
     }
 
-    /// Ranks every feature among the rows in `members`.
-    pub fn of_all(features: &[Codes], members: &[u32]) -> Vec<Self> {
-        features
+    /// Ranks every feature among the rows in `members`, which have these weights. Also gives their total weight.
+    pub fn of_all(features: &[Codes], members: &[u32], weights: &Weights) -> (Vec<Self>, f64) {
+        let weights = weights.on_grid(WEIGHT_BITS);
+        let ranks = features
             .par_iter()
-            .map(|codes| Self::new(codes, members))
-            .collect()
+            .map(|codes| Self::new(codes, members, &weights));
+        (ranks.collect(), weights.total(members.len()))
+    }
+
+    /// The total weight of the lowest members, given a count from [`Self::below`].
+    #[inline(always)]
+    pub fn weight_of_lowest(&self, count: u32) -> f64 {
+        (self.cumulative.get(count as usize).copied()).unwrap_or(f64::from(count))
+    }
+
+    /// The total weight of the highest members, given a count from [`Self::above`].
+    #[inline(always)]
+    pub fn weight_of_highest(&self, count: u32) -> f64 {
+        self.weight_of_lowest(self.members) - self.weight_of_lowest(self.members - count)
     }
 
     /// How many members lie strictly below `code`.

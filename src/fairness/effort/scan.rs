@@ -23,7 +23,7 @@ pub struct Candidates<'a> {
 /// The search of one group's people among the candidates of one part.
 pub struct Scan<'a> {
     metric: &'a EffortMetric<'a>,
-    screen: &'a Screen,
+    screen: &'a Screen<'a>,
     goals: &'a [Goal],
     pruning: Pruning,
     candidates: Candidates<'a>,
@@ -48,7 +48,7 @@ struct Person<'a> {
 impl<'a> Scan<'a> {
     pub fn new(
         metric: &'a EffortMetric<'a>,
-        screen: &'a Screen,
+        screen: &'a Screen<'a>,
         goals: &'a [Goal],
         pruning: Pruning,
         candidates: Candidates<'a>,

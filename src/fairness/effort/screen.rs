@@ -40,7 +40,8 @@ struct Ranked {
     gain: f64,
 }
 
-pub struct Screen {
+pub struct Screen<'a> {
+    metric: &'a EffortMetric<'a>,
     ranked: Vec<Ranked>,
     /// The place and the gain of each barrier.
     barriers: Vec<(usize, f64)>,
@@ -60,8 +61,8 @@ pub struct Probe {
     base: f64,
 }
 
-impl Screen {
-    pub fn new(metric: &EffortMetric) -> Self {
+impl<'a> Screen<'a> {
+    pub fn new(metric: &'a EffortMetric<'a>) -> Self {
         let summed = metric.combine == Combine::Mean;
         let mut ranked: Vec<Ranked> = Vec::new();
         for (place, step) in metric.steps.iter().enumerate() {
@@ -107,6 +108,7 @@ impl Screen {
             .iter()
             .map(|each| RANGE / f64::from(each.limit));
         Self {
+            metric,
             ranked,
             barriers: (metric.steps.len()..).zip(barrier_gains).collect(),
             categories: (first_category..)
@@ -128,9 +130,9 @@ impl Screen {
     /// The rounded numbers of a position, in the order of the lanes.
     fn values(&self, position: &[u32]) -> impl Iterator<Item = u16> {
         let ranked = self.ranked.iter().map(|each| {
-            let mut count = f64::from(position[each.place]);
+            let mut count = self.metric.weight_at(position, each.place);
             if each.both_ways {
-                count += self.peers - f64::from(position[each.place + 1]);
+                count += self.peers - self.metric.weight_at(position, each.place + 1);
             }
             (count * each.gain) as u16
         });
@@ -145,14 +147,14 @@ impl Screen {
     }
 
     /// Lays out the peers at these positions, `lanes()` lanes for each tile.
-    pub fn tiles<'a>(&self, positions: impl ExactSizeIterator<Item = &'a [u32]>) -> Vec<Lane> {
+    pub fn tiles<'p>(&self, positions: impl ExactSizeIterator<Item = &'p [u32]>) -> Vec<Lane> {
         let mut lanes = vec![Lane([BLOCKED; TILE]); positions.len().div_ceil(TILE) * self.lanes()];
         for (peer, position) in positions.enumerate() {
             let tile = &mut lanes[peer / TILE * self.lanes()..];
             // `−C_b` is the count above `b`, less a constant that the probe makes up for.
             let both_ways = self.ranked.iter().filter(|each| each.both_ways);
             let own: f64 = both_ways
-                .map(|each| f64::from(position[each.place + 1]) * each.gain)
+                .map(|each| self.metric.weight_at(position, each.place + 1) * each.gain)
                 .sum();
             tile[0].0[peer % TILE] = own as u16;
             self.values(position)
@@ -165,7 +167,7 @@ impl Screen {
     pub fn probe(&self, position: &[u32]) -> Probe {
         let own = self.ranked.iter().map(|each| {
             let constant = if each.both_ways { self.peers } else { 0.0 };
-            (f64::from(position[each.place]) + constant) * each.gain
+            (self.metric.weight_at(position, each.place) + constant) * each.gain
         });
         Probe {
             values: self.values(position).collect(),

@@ -15,6 +15,7 @@ use super::scan::{Candidates, Scan};
 use super::screen::Screen;
 use super::{Change, EffortModel, Goal, Move, Pruning};
 use crate::fairness::{Interrupted, Progress};
+use crate::numeric::weights::Weights;
 
 /// People who go through the candidates together.
 const BATCH: usize = 128;
@@ -28,6 +29,8 @@ pub struct Rows<'a> {
     pub groups: &'a [u32],
     /// NaN for a person who is not to be searched for, and for a peer who cannot be a role model.
     pub benefits: &'a [f64],
+    /// How much each peer counts in the ranks. A person's own weight plays no part.
+    pub weights: &'a Weights,
 }
 
 /// Everybody's best move for each goal.
@@ -96,6 +99,7 @@ pub fn search(
         })
         .collect();
     let members = members_by_group(peers.groups, model.group_costs.len(), first_peer);
+    let weights = peers.weights.by_group(peers.groups, members.len());
     let parts = partition(
         model,
         &codes,
@@ -152,6 +156,7 @@ pub fn search(
             &codes,
             group,
             &members[group],
+            &weights[group],
             pruning == Pruning::Off,
         );
         let screen = Screen::new(&metric);

@@ -2,6 +2,7 @@ use super::*;
 use crate::fairness::Interrupted;
 use crate::fairness::test_support::{self, no_progress, pick};
 use crate::numeric::random::Random;
+use crate::numeric::weights::Weights;
 
 /// Every move that the person can make, straight from the definition.
 fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> Vec<Move> {
@@ -105,6 +106,7 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
         features,
         groups,
         benefits,
+        weights: &Weights::Equal,
     });
     let peers = if seed.is_multiple_of(3) {
         people
@@ -185,6 +187,7 @@ fn a_move_costs_the_share_of_peers_that_it_passes() {
             features: &features,
             groups: &[0; 5],
             benefits: &benefits,
+            weights: &Weights::Equal,
         };
         let goals = [Goal::Reward(1.0)];
         let found = search(
@@ -216,12 +219,14 @@ fn a_barrier_holds_between_values_that_the_screen_cannot_tell_apart() {
         features: &features,
         groups: &groups,
         benefits: &values,
+        weights: &Weights::Equal,
     };
     let own: Vec<f64> = values[..8].to_vec();
     let people = Rows {
         features: std::slice::from_ref(&own),
         groups: &[0; 8],
         benefits: &own,
+        weights: &Weights::Equal,
     };
     let model = one_feature(Change::OnlyDown);
     let found = search(
@@ -242,6 +247,7 @@ fn the_search_stops_when_asked_to() {
         features: &[vec![0.0, 1.0]],
         groups: &[0, 0],
         benefits: &[0.0, 1.0],
+        weights: &Weights::Equal,
     };
     let model = one_feature(Change::Both);
     let found = search(
@@ -277,4 +283,83 @@ fn risk_aversion_takes_a_power_and_refuses_a_negative_benefit() {
             power: 0.5
         }
     );
+}
+
+#[test]
+fn weighted_peers_give_the_moves_of_repeated_ones() {
+    let goals = [Goal::Utility, Goal::Budget(0.25), Goal::Reward(0.5)];
+    let mut moved = 0;
+    for seed in 0..150 {
+        let random = &mut Random::stream(seed, 0);
+        let kinds = Vec::from_iter((0..=random.below(5)).map(|_| test_support::feature(random)));
+        let costs = GroupCosts {
+            entry: 0.0,
+            weights: vec![1.0; kinds.len()],
+        };
+        let model = EffortModel {
+            changes: kinds.iter().map(|(change, _)| change.clone()).collect(),
+            feature_count: kinds.len(),
+            combine: pick(random, &[Combine::Mean, Combine::Max]),
+            group_costs: vec![costs; 3],
+        };
+        let size = if seed % 50 == 0 { 400 } else { 20 };
+        let features = test_support::columns(random, &kinds, size);
+        let groups = test_support::groups(random, 3, size);
+        let benefits = Vec::from_iter((0..size).map(|_| random.below(16) as f64 / 16.0));
+        let (counts, rows) = test_support::counts(random, size);
+        let people = Rows {
+            features: &features,
+            groups: &groups,
+            benefits: &benefits,
+            weights: &Weights::Equal,
+        };
+        let repeated = Rows {
+            features: &Vec::from_iter(
+                features
+                    .iter()
+                    .map(|column| test_support::take(column, &rows)),
+            ),
+            groups: &test_support::take(&groups, &rows),
+            benefits: &test_support::take(&benefits, &rows),
+            ..people
+        };
+        let find =
+            |peers: Rows| search(&model, people, peers, &goals, Pruning::On, &no_progress).unwrap();
+        let expected = find(repeated);
+        // These are far beyond 32 bits, and have the same ratios.
+        let large = Vec::from_iter(counts.iter().map(|count| count * 1e9));
+        for weights in [Weights::Counts(counts), Weights::Sampling(large)] {
+            let found = find(Rows {
+                weights: &weights,
+                ..people
+            });
+            for (person, goal) in (0..size).flat_map(|person| [0, 1, 2].map(|goal| (person, goal)))
+            {
+                let expected = expected.best(person, goal).map(|best| Move {
+                    peer: best.peer.map(|peer| rows[peer as usize] as u32),
+                    ..best
+                });
+                assert_eq!(found.best(person, goal), expected, "seed {seed}");
+                moved += usize::from(expected.is_some_and(|best| best.peer.is_some()));
+            }
+        }
+    }
+    assert!(moved > 5000, "only {moved} moves were compared");
+}
+
+#[test]
+fn a_move_costs_the_share_of_the_weight_that_it_passes() {
+    let weights = [2f64.sqrt(), 1e-3, std::f64::consts::PI, 700.0];
+    let rows = Rows {
+        features: &[vec![1.0, 1.0, 2.0, 3.0]],
+        groups: &[0; 4],
+        benefits: &[0.0, 0.0, 1.0, 0.0],
+        weights: &Weights::sampling(&weights),
+    };
+    let (model, goals) = (one_feature(Change::Both), [Goal::Reward(1.0)]);
+    let found = search(&model, rows, rows, &goals, Pruning::On, &no_progress).unwrap();
+    for (person, passed) in [(0, weights[0] + weights[1]), (3, weights[3])] {
+        let effort = found.best(person, 0).unwrap().effort;
+        assert!((effort - passed / weights.iter().sum::<f64>()).abs() < 1e-14);
+    }
 }

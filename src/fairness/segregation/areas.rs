@@ -1,52 +1,50 @@
 //! Evenness and exposure indices, which compare each area's group composition with the population's.
 
 use super::{EVERYBODY_PROTECTED, Index, NOBODY_PROTECTED};
+use crate::numeric::weights::Weights;
 
 /// The contingency table of areas by groups.
 pub struct Census {
     /// By area and then by group, without the empty areas.
     counts: Vec<Vec<f64>>,
     group_sizes: Vec<f64>,
-    people: f64,
 }
 
 impl Census {
-    /// Counts people, given the area and the group of each.
-    pub fn new(areas: &[u32], groups: &[u32], group_count: usize) -> Self {
-        let mut residents: Vec<(u32, u32)> =
-            areas.iter().copied().zip(groups.iter().copied()).collect();
+    /// Counts people, given the area, the group and the weight of each row.
+    pub fn new(areas: &[u32], groups: &[u32], group_count: usize, weights: &Weights) -> Self {
+        let mut residents: Vec<(u32, u32)> = areas.iter().copied().zip(0..).collect();
         residents.sort_unstable();
         let tally = |residents: &[(u32, u32)]| {
             let mut counts = vec![0.0; group_count];
-            residents
-                .iter()
-                .for_each(|&(_, group)| counts[group as usize] += 1.0);
+            for &(_, row) in residents {
+                counts[groups[row as usize] as usize] += weights.of(row as usize);
+            }
             counts
         };
+        let group_sizes = tally(&residents);
         Self {
             counts: residents.chunk_by(|a, b| a.0 == b.0).map(tally).collect(),
-            group_sizes: tally(&residents),
-            people: residents.len() as f64,
+            group_sizes,
         }
     }
 
     /// Sums `term` over the areas, given the share of the protected group that lives there, the
     /// share of everybody else that does, and the protected share of its residents.
     fn sum(&self, protected: usize, term: impl Fn(f64, f64, f64) -> f64) -> Index {
-        let members = self.group_sizes[protected];
+        let (members, others) = (
+            self.group_sizes[protected],
+            all_but(&self.group_sizes, protected),
+        );
         if members == 0.0 {
             return Err(NOBODY_PROTECTED);
         }
-        if members == self.people {
+        if others == 0.0 {
             return Err(EVERYBODY_PROTECTED);
         }
         let terms = self.counts.iter().map(|area| {
-            let (own, all) = (area[protected], area.iter().sum::<f64>());
-            term(
-                own / members,
-                (all - own) / (self.people - members),
-                own / all,
-            )
+            let (own, rest) = (area[protected], all_but(area, protected));
+            term(own / members, rest / others, own / (own + rest))
         });
         Ok(terms.sum())
     }
@@ -105,12 +103,10 @@ impl Census {
                 all_before += all;
             }
         }
-        let mixed_pairs: f64 = self
-            .group_sizes
-            .iter()
-            .map(|size| size * (self.people - size))
+        let mixed_pairs: f64 = (self.group_sizes.iter().enumerate())
+            .map(|(group, size)| size * all_but(&self.group_sizes, group))
             .sum();
-        Ok(differences / mixed_pairs)
+        Ok((differences / mixed_pairs).clamp(0.0, 1.0))
     }
 
     /// Theil's entropy index over all groups: how much less diverse the average person's area is
@@ -120,6 +116,11 @@ impl Census {
         let within: f64 = self.counts.iter().map(|area| total_entropy(area)).sum();
         Ok((1.0 - within / total_entropy(&self.group_sizes)).max(0.0))
     }
+}
+
+/// The total of the other groups. Subtracting from everybody's could round a small weight away.
+fn all_but(counts: &[f64], group: usize) -> f64 {
+    (counts[..group].iter().chain(&counts[group + 1..])).fold(0.0, |total, count| total + count)
 }
 
 /// The entropy of a group composition, times the number of people.
@@ -137,7 +138,7 @@ mod tests {
     use super::*;
 
     fn indices(areas: &[u32], groups: &[u32]) -> [Index; 6] {
-        let census = Census::new(areas, groups, 3);
+        let census = Census::new(areas, groups, 3, &Weights::Equal);
         [
             census.atkinson(0, 0.5),
             census.dissimilarity(0),

@@ -10,6 +10,7 @@ use crate::fairness::{Interrupted, Progress};
 use crate::numeric::random::Random;
 use crate::numeric::special::exp;
 use crate::numeric::sum::sum;
+use crate::numeric::weights::Weights;
 
 /// Accumulators per person. Their number is fixed, so that every CPU adds in the same order.
 const WIDTH: usize = 8;
@@ -30,7 +31,7 @@ pub struct Clustering {
     pub value: f64,
     /// The standard error that comes from sampling; 0 if everybody was measured.
     pub error: f64,
-    /// The sample size; the population's size if the index is exact.
+    /// The sample size; the population's rows if the index is exact.
     pub measured: usize,
 }
 
@@ -48,45 +49,40 @@ pub fn clustering(
     sample: Option<Sample>,
     progress: Progress,
 ) -> Result<Result<Clustering, &'static str>, Interrupted> {
-    let (mut members, mut others): (Vec<u32>, Vec<u32>) =
+    let (members, others): (Vec<u32>, Vec<u32>) =
         (0..space.people() as u32).partition(|&row| protected[row as usize]);
     match (members.len(), others.len()) {
         (0, _) => return Ok(Err(NOBODY_PROTECTED)),
         (_, 0) => return Ok(Err(EVERYBODY_PROTECTED)),
         _ => {}
     }
-    let sizes = [members.len(), others.len()];
+    let [mut members, mut others] = [members, others].map(|rows| Stratum::new(rows, space.weights));
+    let share = members.weight / (members.weight + others.weight);
     if let Some(Sample { size, seed }) = sample {
         for (stream, stratum) in (0..).zip([&mut members, &mut others]) {
-            Random::stream(seed, stream).shuffle(stratum);
-            stratum.truncate(size);
+            stratum.draw(size, &mut Random::stream(seed, stream));
         }
     }
-    let measured = proximities(
-        space,
-        protected,
-        &[&members[..], &others].concat(),
-        progress,
-    )?;
-    let (members, others) = measured.split_at(members.len());
+    let sources = [&members.rows[..], &others.rows].concat();
+    let measured = proximities(space, protected, &sources, progress)?;
+    let (of_members, of_others) = measured.split_at(members.rows.len());
 
-    let share = sizes[0] as f64 / space.people() as f64;
-    let members_total = mean(members, |person| person.all);
-    let expected =
-        share * (share * members_total + (1.0 - share) * mean(others, |person| person.all));
+    let members_total = members.mean(of_members, |person| person.all);
+    let expected = share
+        * (share * members_total + (1.0 - share) * others.mean(of_others, |person| person.all));
     let denominator = members_total - expected;
     if denominator <= 1e-12 * members_total {
         return Ok(Err(
             "the protected group is so far from everybody that the denominator is not positive",
         ));
     }
-    let value = (mean(members, |person| person.protected) - expected) / denominator;
+    let value = (members.mean(of_members, |person| person.protected) - expected) / denominator;
 
     // The delta method: each sampled person's first-order influence on the ratio.
     let through_expected = (value - 1.0) * share;
-    let variance = variance_of_mean(members, sizes[0], |person| {
+    let variance = members.variance_of_mean(of_members, |person| {
         person.protected + (through_expected * share - value) * person.all
-    }) + variance_of_mean(others, sizes[1], |person| {
+    }) + others.variance_of_mean(of_others, |person| {
         through_expected * (1.0 - share) * person.all
     });
     let error = variance.sqrt() / denominator;
@@ -106,9 +102,9 @@ fn proximities(
     // Imitation leaves many duplicate rows, so each distinct row is visited once, weighted by its count.
     let first_copies = space.first_copies(&(0..space.people() as u32).collect::<Vec<_>>());
     let mut weights = vec![[0.0; 2]; space.people()];
-    for (&first, &member) in first_copies.iter().zip(protected) {
-        weights[first as usize][0] += f64::from(u8::from(member));
-        weights[first as usize][1] += 1.0;
+    for (row, (&first, &member)) in first_copies.iter().zip(protected).enumerate() {
+        weights[first as usize][0] += f64::from(u8::from(member)) * space.weights.of(row);
+        weights[first as usize][1] += space.weights.of(row);
     }
     let destinations = space.destinations(&distinct(first_copies));
     let tile_weights = |slots: [Option<u32>; TILE]| {
@@ -153,18 +149,66 @@ fn proximities(
         .collect())
 }
 
-fn mean(sample: &[Proximity], of: impl Fn(&Proximity) -> f64) -> f64 {
-    sum(&sample.iter().map(of).collect::<Vec<_>>()) / sample.len() as f64
+/// The protected group or the rest, or a sample that stands for it.
+struct Stratum {
+    rows: Vec<u32>,
+    /// Of `rows`, in a mean.
+    weights: Weights,
+    /// The whole stratum's.
+    weight: f64,
+    /// The finite population correction of a mean's variance: 0 until a sample is drawn.
+    correction: f64,
 }
 
-/// For a sample drawn without replacement from `size` people.
-fn variance_of_mean(sample: &[Proximity], size: usize, of: impl Fn(&Proximity) -> f64) -> f64 {
-    if sample.len() == size {
-        return 0.0;
+impl Stratum {
+    fn new(rows: Vec<u32>, weights: &Weights) -> Self {
+        let weights = weights.take(rows.iter().map(|row| *row as usize));
+        Self {
+            weight: weights.total(rows.len()),
+            weights,
+            rows,
+            correction: 0.0,
+        }
     }
-    let centre = mean(sample, &of);
-    let variance = mean(sample, |person| {
-        (of(person) - centre) * (of(person) - centre)
-    });
-    variance / (sample.len() - 1) as f64 * (1.0 - sample.len() as f64 / size as f64)
+
+    /// Keeps at most `size` rows. Weighted rows are drawn with replacement, in proportion to their weights.
+    fn draw(&mut self, size: usize, random: &mut Random) {
+        let all = self.rows.len();
+        match self.weights.values() {
+            None => {
+                random.shuffle(&mut self.rows);
+                self.rows.truncate(size);
+                self.correction = 1.0 - self.rows.len() as f64 / all as f64;
+            }
+            Some(weights) if size < all => {
+                let ends = Vec::from_iter(weights.iter().scan(0.0, |total, weight| {
+                    *total += weight;
+                    Some(*total)
+                }));
+                let draw = |_| {
+                    let point = random.uniform() * ends[all - 1];
+                    self.rows[ends[..all - 1].partition_point(|end| *end <= point)]
+                };
+                self.rows = (0..size).map(draw).collect();
+                (self.weights, self.correction) = (Weights::Equal, 1.0);
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn mean(&self, measured: &[Proximity], of: impl Fn(&Proximity) -> f64) -> f64 {
+        let values = Vec::from_iter(measured.iter().map(of));
+        self.weights.sum(&values) / self.weights.total(values.len())
+    }
+
+    fn variance_of_mean(&self, measured: &[Proximity], of: impl Fn(&Proximity) -> f64) -> f64 {
+        if self.correction == 0.0 {
+            return 0.0;
+        }
+        let centre = self.mean(measured, &of);
+        let variance = self.mean(measured, |person| {
+            (of(person) - centre) * (of(person) - centre)
+        });
+        variance / (measured.len() - 1) as f64 * self.correction
+    }
 }

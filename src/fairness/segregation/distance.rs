@@ -4,16 +4,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::tile::{End, Rounding, TILE, Tile, shares};
+use super::tile::{End, RankTile, Rounding, TILE, Tile};
+use super::weighted_tile::WeightedTile;
 use crate::fairness::effort::ranks::{Codes, Ranks, compare_rows, members_by_group};
 use crate::fairness::effort::{CategoryCost, Change};
 use crate::fairness::{Interrupted, Progress};
 use crate::numeric::simd::vectorised;
+use crate::numeric::weights::Weights;
 
 /// A population with the ranks of each of its groups.
 pub struct Space<'a> {
     changes: &'a [Change],
     groups: &'a [u32],
+    pub(super) weights: &'a Weights,
     /// The features, and then the label.
     codes: Vec<Codes>,
     labelled: Vec<bool>,
@@ -22,7 +25,8 @@ pub struct Space<'a> {
 
 /// One group's ranks in each feature, and then in the label.
 struct GroupRanks {
-    size: u32,
+    /// Its number of rows, or their total weight.
+    size: f64,
     ranks: Vec<Ranks>,
 }
 
@@ -48,6 +52,7 @@ impl<'a> Space<'a> {
         features: &[Vec<f64>],
         labels: &[f64],
         groups: &'a [u32],
+        weights: &'a Weights,
     ) -> Self {
         let mut codes: Vec<Codes> = (changes.par_iter().zip(features))
             .map(|(change, values)| Codes::of_feature(change, &[values]))
@@ -61,21 +66,23 @@ impl<'a> Space<'a> {
         let group_count = groups.iter().max().map_or(0, |&last| last as usize + 1);
         let by_group = members_by_group(groups, group_count, 0)
             .iter()
-            .map(|members| GroupRanks {
-                size: members.len() as u32,
-                ranks: Ranks::of_all(&codes, members),
+            .zip(weights.by_group(groups, group_count))
+            .map(|(members, weights)| {
+                let (ranks, size) = Ranks::of_all(&codes, members, &weights);
+                GroupRanks { size, ranks }
             })
             .collect();
         Self {
             changes,
             groups,
+            weights,
             codes,
             labelled,
             by_group,
         }
     }
 
-    /// How many people there are.
+    /// How many rows there are.
     pub fn people(&self) -> usize {
         self.groups.len()
     }
@@ -157,11 +164,35 @@ impl<'a> Space<'a> {
         visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
         progress: Progress,
     ) -> Result<Vec<S>, Interrupted> {
+        match self.weights {
+            Weights::Equal => {
+                self.fold_with::<Tile, S>(sources, destinations, rounding, start, visit, progress)
+            }
+            _ => self.fold_with::<WeightedTile, S>(
+                sources,
+                destinations,
+                rounding,
+                start,
+                visit,
+                progress,
+            ),
+        }
+    }
+
+    fn fold_with<T: RankTile, S: Copy + Send + Sync>(
+        &self,
+        sources: &[u32],
+        destinations: &Destinations,
+        rounding: Rounding,
+        start: S,
+        visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
+        progress: Progress,
+    ) -> Result<Vec<S>, Interrupted> {
         let first_copies = self.first_copies(sources);
         let group_of = |row: &u32| self.groups[*row as usize];
         let mut rows = distinct(first_copies.clone());
         rows.sort_by_key(group_of);
-        let lay_out = |group: Option<u32>| -> Vec<Tile> {
+        let lay_out = |group: Option<u32>| -> Vec<T> {
             let tiles = destinations.tiles.par_iter();
             tiles
                 .map(|rows| self.tile(group.unwrap_or(group_of(&rows[0])), rows, End::Destination))
@@ -174,7 +205,7 @@ impl<'a> Space<'a> {
             let in_our_ranks = lay_out(Some(group_of(&in_group[0])));
             let batches = in_group.par_chunks(TILE).with_max_len(1).map(|batch| {
                 let mut states = vec![start; batch.len()];
-                self.fold_batch(
+                self.fold_batch::<T, S>(
                     batch,
                     destinations,
                     [&in_our_ranks, &in_their_ranks],
@@ -199,18 +230,18 @@ impl<'a> Space<'a> {
             .collect())
     }
 
-    fn fold_batch<S>(
+    fn fold_batch<T: RankTile, S>(
         &self,
         batch: &[u32],
         destinations: &Destinations,
-        [in_our_ranks, in_their_ranks]: [&[Tile]; 2],
+        [in_our_ranks, in_their_ranks]: [&[T]; 2],
         rounding: Rounding,
         states: &mut [S],
         visit: &impl Fn(&mut S, usize, &[f64; TILE]),
     ) {
         let ours = self.groups[batch[0] as usize];
-        let sources = self.tile(ours, batch, End::Source);
-        let mut reranked = None;
+        let sources: T = self.tile(ours, batch, End::Source);
+        let mut reranked: Option<(u32, T)> = None;
         let categories: Vec<(&[u32], &CategoryCost)> = (self.changes.iter().zip(&self.codes))
             .filter_map(|(change, codes)| match change {
                 Change::Category(cost) => Some((&codes.of_row[..], cost)),
@@ -231,7 +262,7 @@ impl<'a> Space<'a> {
                 #[inline(always)]
                 || {
                     for (source, state) in states.iter_mut().enumerate() {
-                        let mut distances = shares(source, our_tiles, their_tiles, rounding);
+                        let mut distances = T::shares(source, our_tiles, their_tiles, rounding);
                         for (codes, cost) in &categories {
                             let from = codes[batch[source] as usize];
                             for (distance, &row) in distances.iter_mut().zip(rows) {
@@ -246,18 +277,19 @@ impl<'a> Space<'a> {
     }
 
     /// Up to `TILE` rows, ranked within `group`.
-    fn tile(&self, group: u32, rows: &[u32], end: End) -> Tile {
+    fn tile<T: RankTile>(&self, group: u32, rows: &[u32], end: End) -> T {
         let GroupRanks { size, ranks } = &self.by_group[group as usize];
-        let mut tile = Tile::new(*size, end);
+        let mut tile = T::new(*size, end);
+        let below = |ranks: &Ranks, code| ranks.weight_of_lowest(ranks.below(code));
+        let above = |ranks: &Ranks, code| ranks.weight_of_highest(ranks.above(code));
         for (column, change) in self.changes.iter().enumerate() {
             let (codes, ranks) = (&self.codes[column].of_row, &ranks[column]);
             let codes = rows.iter().map(|&row| codes[row as usize]);
             match (change.raising_costs(), change.lowering_costs()) {
-                (true, true) => {
-                    tile.both_ways(codes.map(|code| (ranks.below(code), size - ranks.above(code))))
-                }
-                (true, false) => tile.one_way(codes.map(|code| ranks.below(code))),
-                (false, true) => tile.one_way(codes.map(|code| ranks.above(code))),
+                (true, true) => tile
+                    .both_ways(codes.map(|code| (below(ranks, code), size - above(ranks, code)))),
+                (true, false) => tile.one_way(codes.map(|code| below(ranks, code))),
+                (false, true) => tile.one_way(codes.map(|code| above(ranks, code))),
                 (false, false) => {}
             }
         }
@@ -265,9 +297,9 @@ impl<'a> Space<'a> {
         tile.one_way(rows.iter().map(|&row| {
             let free = end == End::Destination && !self.labelled[row as usize];
             if free {
-                0
+                0.0
             } else {
-                ranks[label].below(self.codes[label].of_row[row as usize])
+                below(&ranks[label], self.codes[label].of_row[row as usize])
             }
         }));
         tile

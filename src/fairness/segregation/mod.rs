@@ -4,6 +4,9 @@ pub mod areas;
 pub mod clustering;
 pub mod distance;
 mod tile;
+mod weighted_tile;
+
+use crate::numeric::weights::Weights;
 
 /// An index, or the reason why it has no value.
 pub type Index = Result<f64, &'static str>;
@@ -12,20 +15,15 @@ const NOBODY_PROTECTED: &str = "nobody is in the protected group";
 const EVERYBODY_PROTECTED: &str = "everybody is in the protected group";
 
 /// The share of the protected group whose prediction is above the cut-off.
-pub fn centralization(predictions: &[f64], protected: &[bool], cutoff: f64) -> Index {
-    let members = || {
-        predictions
-            .iter()
-            .zip(protected)
-            .filter(|(_, member)| **member)
-    };
-    let above = members()
-        .filter(|(prediction, _)| **prediction > cutoff)
-        .count();
-    match members().count() {
-        0 => Err(NOBODY_PROTECTED),
-        size => Ok(above as f64 / size as f64),
-    }
+pub fn centralization(
+    predictions: &[f64],
+    protected: &[bool],
+    weights: &Weights,
+    cutoff: f64,
+) -> Index {
+    let members = || (0..predictions.len()).filter(|row| protected[*row]);
+    let above = Vec::from_iter(members().map(|row| f64::from(predictions[row] > cutoff)));
+    weights.take(members()).mean(&above).ok_or(NOBODY_PROTECTED)
 }
 
 #[cfg(test)]

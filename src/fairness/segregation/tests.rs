@@ -1,8 +1,9 @@
 use super::clustering::{Sample, clustering};
 use super::distance::Space;
 use crate::fairness::effort::Change;
-use crate::fairness::test_support::{self, no_progress, pick};
+use crate::fairness::test_support::{self, no_progress, pick, take};
 use crate::numeric::random::Random;
+use crate::numeric::weights::Weights;
 
 struct Fixture {
     changes: Vec<Change>,
@@ -27,7 +28,17 @@ impl Fixture {
     }
 
     fn space(&self) -> Space<'_> {
-        Space::new(&self.changes, &self.features, &self.labels, &self.groups)
+        self.weighted(&Weights::Equal)
+    }
+
+    fn weighted<'a>(&'a self, weights: &'a Weights) -> Space<'a> {
+        Space::new(
+            &self.changes,
+            &self.features,
+            &self.labels,
+            &self.groups,
+            weights,
+        )
     }
 
     /// The whole matrix, straight from the definition.
@@ -135,22 +146,26 @@ fn the_estimate_of_clustering_misses_by_about_its_stated_error() {
         groups,
     };
     let protected: Vec<bool> = fixture.groups.iter().map(|&group| group == 1).collect();
-    let space = fixture.space();
-    let index = |sample| {
-        clustering(&space, &protected, sample, &no_progress)
-            .unwrap()
-            .unwrap()
-    };
-    let exact = index(None).value;
-    let covered = (0..200)
-        .map(|seed| index(Some(Sample { size: 50, seed })))
-        .filter(|estimate| (estimate.value - exact).abs() <= 1.96 * estimate.error)
-        .count();
-    // Three standard errors of the count around 95% of 200.
-    assert!(
-        (181..=199).contains(&covered),
-        "{covered} of 200 intervals cover the exact index"
-    );
+    // The weights rise with a feature, so an estimate that left them out would miss.
+    let rising = Vec::from_iter(fixture.features[0].iter().map(|value| libm::exp(*value)));
+    for weights in [Weights::Equal, Weights::sampling(&rising)] {
+        let space = fixture.weighted(&weights);
+        let index = |sample| {
+            clustering(&space, &protected, sample, &no_progress)
+                .unwrap()
+                .unwrap()
+        };
+        let exact = index(None).value;
+        let covered = (0..200)
+            .map(|seed| index(Some(Sample { size: 50, seed })))
+            .filter(|estimate| (estimate.value - exact).abs() <= 1.96 * estimate.error)
+            .count();
+        // Three standard errors of the count around 95% of 200.
+        assert!(
+            (181..=199).contains(&covered),
+            "{covered} of 200 intervals cover the exact index"
+        );
+    }
 }
 
 #[test]
@@ -163,5 +178,40 @@ fn without_focal_points_or_a_second_group_there_is_no_answer() {
                 .unwrap()
                 .is_err()
         );
+    }
+}
+
+#[test]
+fn counts_give_the_areas_and_clustering_of_repeated_rows() {
+    for seed in 0..40 {
+        let random = &mut Random::stream(seed, 0);
+        let size = if seed % 20 == 0 { 150 } else { 20 };
+        let fixture = Fixture::new(random, size);
+        let (counts, rows) = test_support::counts(random, size);
+        let repeated = Fixture {
+            changes: fixture.changes.clone(),
+            features: Vec::from_iter(fixture.features.iter().map(|column| take(column, &rows))),
+            labels: take(&fixture.labels, &rows),
+            groups: take(&fixture.groups, &rows),
+        };
+        let counts = Weights::Counts(counts);
+        let (counted, repeated) = (fixture.weighted(&counts), repeated.space());
+
+        let focal = [1, 4, 9, 16];
+        let first_copy = |row: u32| rows.partition_point(|own| *own < row as usize) as u32;
+        let nearest = counted.nearest(&focal, &no_progress).unwrap().unwrap();
+        let nearest = take(&nearest, &rows).into_iter().map(first_copy).collect();
+        assert_eq!(
+            repeated.nearest(&focal.map(first_copy), &no_progress),
+            Ok(Some(nearest))
+        );
+
+        let protected = Vec::from_iter((0..size).map(|row| row % 3 == 0));
+        let index = |space: &Space, protected: &[bool]| {
+            let found = clustering(space, protected, None, &no_progress).unwrap();
+            found.map_or(f64::MAX, |found| found.value)
+        };
+        let difference = index(&counted, &protected) - index(&repeated, &take(&protected, &rows));
+        assert!(difference.abs() < 1e-9, "seed {seed}: {difference}");
     }
 }

@@ -26,7 +26,27 @@ pub enum Rounding {
 #[repr(align(64))]
 struct Lane([u32; TILE]);
 
-/// Up to `TILE` rows in one group's ranks.
+/// Up to `TILE` rows in one group's ranks, each rank being a number of peers or their total weight.
+pub trait RankTile: Send + Sync + Sized {
+    fn new(group_size: f64, end: End) -> Self;
+
+    /// Adds a feature whose cost is the increase in these ranks.
+    fn one_way(&mut self, ranks: impl Iterator<Item = f64>);
+
+    /// Adds a feature that costs in both directions, given each row's peers below it, and at or below it.
+    fn both_ways(&mut self, ranks: impl Iterator<Item = (f64, f64)>);
+
+    /// The rank distance from one source to each destination, as a fraction of the source's group or of
+    /// the destinations' group, whichever is larger.
+    fn shares(
+        source: usize,
+        ours: [&Self; 2],
+        theirs: Option<[&Self; 2]>,
+        rounding: Rounding,
+    ) -> [f64; TILE];
+}
+
+/// The tile of unweighted rows.
 pub struct Tile {
     lanes: Vec<Lane>,
     base: Lane,
@@ -34,23 +54,22 @@ pub struct Tile {
     end: End,
 }
 
-impl Tile {
-    pub fn new(group_size: u32, end: End) -> Self {
+impl RankTile for Tile {
+    fn new(group_size: f64, end: End) -> Self {
         Self {
             lanes: Vec::new(),
             base: Lane([0; TILE]),
-            group_size: f64::from(group_size),
+            group_size,
             end,
         }
     }
 
-    /// Adds a feature whose cost is the increase in these counts.
-    pub fn one_way(&mut self, counts: impl Iterator<Item = u32>) {
-        self.both_ways(counts.map(|count| (count, 0)));
+    fn one_way(&mut self, counts: impl Iterator<Item = f64>) {
+        self.both_ways(counts.map(|count| (count, 0.0)));
     }
 
-    /// Adds a feature that costs in both directions, given each row's count of peers below it, and at or below it.
-    pub fn both_ways(&mut self, counts: impl Iterator<Item = (u32, u32)>) {
+    fn both_ways(&mut self, counts: impl Iterator<Item = (f64, f64)>) {
+        let counts = counts.map(|(below, up_to)| (below as u32, up_to as u32));
         let mut lane = Lane([0; TILE]);
         for ((value, base), (below, up_to)) in lane.0.iter_mut().zip(&mut self.base.0).zip(counts) {
             *value = below + up_to;
@@ -61,6 +80,16 @@ impl Tile {
             });
         }
         self.lanes.push(lane);
+    }
+
+    #[inline(always)]
+    fn shares(
+        source: usize,
+        ours: [&Self; 2],
+        theirs: Option<[&Self; 2]>,
+        rounding: Rounding,
+    ) -> [f64; TILE] {
+        shares(source, ours, theirs, rounding)
     }
 }
 
@@ -81,10 +110,8 @@ fn counts(source: usize, [sources, destinations]: [&Tile; 2]) -> [u32; TILE] {
     counts
 }
 
-/// The rank distance from one source to each destination, as a fraction of the source's group or of
-/// the destinations' group, whichever is larger.
 #[inline(always)]
-pub fn shares(
+fn shares(
     source: usize,
     ours: [&Tile; 2],
     theirs: Option<[&Tile; 2]>,

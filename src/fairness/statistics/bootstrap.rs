@@ -10,8 +10,10 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::weighted::{Mass, resample_people, resample_rows};
 use crate::numeric::random::Random;
-use crate::numeric::sum::{dot, sum};
+use crate::numeric::sum::dot;
+use crate::numeric::weights::Weights;
 
 /// Confidence intervals, which fill the columns `low` and `high`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,6 +48,9 @@ pub struct Stream(u64);
 /// Resamples that share one generator and one thread.
 const CHUNK: usize = 64;
 
+/// Up to this mean count, drawing people one by one is quicker than drawing how many come from each row.
+const MAX_REPEATS: usize = 8;
+
 impl Stream {
     pub fn overall(part: usize) -> Self {
         Self((part as u64) << 60)
@@ -78,49 +83,51 @@ impl Intervals {
     pub(super) fn draws(
         &self,
         values: &[f64],
+        weights: &Weights,
         is_share: bool,
         stream: Stream,
     ) -> Option<Replicates> {
-        if values.len() < 2 {
+        let people = weights.size(values.len());
+        if people < 2 {
             return None;
         }
-        let (n, total) = (values.len() as f64, sum(values));
         if is_share {
+            let [yes, no] = Mass::of_answers(values, weights);
             return Some(self.repeat(stream, |random| {
-                let (yes, no) = (gamma(random, total + 0.5), gamma(random, n - total + 0.5));
+                let (yes, no) = (yes.draw(random), no.draw(random));
                 yes / (yes + no)
             }));
         }
+        if matches!(weights, Weights::Counts(_)) && people <= MAX_REPEATS * values.len() {
+            let repeated = (values.iter().enumerate())
+                .flat_map(|(row, value)| std::iter::repeat_n(*value, weights.size_of(row)));
+            return self.draws(&Vec::from_iter(repeated), &Weights::Equal, false, stream);
+        }
         // The bootstrap-t, which allows for skew and for small groups.
-        let mean = total / n;
+        let mean = weights.mean(values)?;
         let centred: Vec<f64> = values.iter().map(|value| value - mean).collect();
-        let spread = dot(&centred, &centred);
+        let mut draws = match weights {
+            Weights::Equal => self.repeat(stream, resample(&centred)),
+            Weights::Counts(counts) => self.repeat(stream, resample_people(&centred, counts)),
+            Weights::Sampling(weights) => self.repeat(stream, resample_rows(&centred, weights)),
+        };
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        Some(self.repeat(stream, |random| {
-            let (mut shift, mut squares) = (0.0, 0.0);
-            for _ in 0..centred.len() {
-                let index = (u128::from(random.bits()) * centred.len() as u128) >> 64;
-                let value = centred[index as usize];
-                shift += value;
-                squares += value * value;
-            }
-            let resampled_spread = (squares - shift * shift / n).max(0.0);
-            let draw = mean - shift / n * (spread / resampled_spread).sqrt();
+        for draw in &mut draws {
             // A resample of equal values has no spread, and would put the draw at infinity.
-            if draw.is_nan() {
-                mean
-            } else {
-                draw.clamp(least, most)
-            }
-        }))
+            *draw = match mean - *draw {
+                draw if draw.is_nan() => mean,
+                draw => draw.clamp(least, most),
+            };
+        }
+        Some(draws)
     }
 
     /// Replicates for the overall mean that go with those of the groups, given each one's size, mean and
     /// draws. The sizes are uncertain too.
     pub(super) fn pooled<'a>(
         &self,
-        groups: impl Iterator<Item = (usize, f64, Option<&'a Replicates>)>,
+        groups: impl Iterator<Item = (Mass, f64, Option<&'a Replicates>)>,
         stream: Stream,
     ) -> Replicates {
         let groups: Vec<_> = groups.collect();
@@ -128,7 +135,7 @@ impl Intervals {
         let draw = |resample: usize| {
             let (mut total, mut weights) = (0.0, 0.0);
             for &(size, mean, draws) in &groups {
-                let weight = gamma(&mut random, size as f64);
+                let weight = size.draw(&mut random);
                 total += weight * draws.map_or(mean, |draws| draws[resample]);
                 weights += weight;
             }
@@ -177,25 +184,23 @@ impl Intervals {
     }
 }
 
+/// Resamples values less their mean, and returns the bootstrap-t's estimate of that mean's error.
+fn resample(centred: &[f64]) -> impl Fn(&mut Random) -> f64 + Sync {
+    let (n, spread) = (centred.len() as f64, dot(centred, centred));
+    move |random| {
+        let (mut shift, mut squares) = (0.0, 0.0);
+        for _ in 0..centred.len() {
+            let index = (u128::from(random.bits()) * centred.len() as u128) >> 64;
+            let value = centred[index as usize];
+            shift += value;
+            squares += value * value;
+        }
+        let resampled_spread = (squares - shift * shift / n).max(0.0);
+        shift / n * (spread / resampled_spread).sqrt()
+    }
+}
+
 fn quantile(values: &mut [f64], share: f64) -> f64 {
     let place = (share * (values.len() - 1) as f64).round() as usize;
     *values.select_nth_unstable_by(place, f64::total_cmp).1
-}
-
-/// A gamma-distributed number, by the method of Marsaglia and Tsang (2000). It is the total weight
-/// that the Bayesian bootstrap gives to `shape` people.
-fn gamma(random: &mut Random, shape: f64) -> f64 {
-    if shape < 1.0 {
-        return gamma(random, shape + 1.0) * libm::pow(1.0 - random.uniform(), 1.0 / shape);
-    }
-    let offset = shape - 1.0 / 3.0;
-    loop {
-        let normal = random.normal();
-        let root = 1.0 + normal / (9.0 * offset).sqrt();
-        let cube = root * root * root;
-        let bound = || normal * normal / 2.0 + offset * (1.0 - cube + libm::log(cube));
-        if root > 0.0 && libm::log(random.uniform()) < bound() {
-            return offset * cube;
-        }
-    }
 }

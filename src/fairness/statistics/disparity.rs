@@ -168,8 +168,8 @@ impl Disparity {
         if self == Self::Deviation {
             for part in parts {
                 let cells = part.by_grouping[index].iter();
-                let groups =
-                    cells.filter_map(|cell| Some((cell.n, cell.mean.ok()?, cell.draws.as_ref())));
+                let groups = cells
+                    .filter_map(|cell| Some((cell.mass, cell.mean.ok()?, cell.draws.as_ref())));
                 overall.push(intervals.pooled(groups, Stream::sizes(part.part, index)));
             }
         }

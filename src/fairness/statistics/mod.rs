@@ -5,16 +5,19 @@
 
 mod bootstrap;
 mod disparity;
+mod impact;
+mod weighted;
 
 #[cfg(test)]
 mod tests;
 
 use super::measures::PerPerson;
 use super::note::{Clause, Note};
-use crate::numeric::sum::mean;
+use crate::numeric::weights::Weights;
 pub use bootstrap::Intervals;
 use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
+use weighted::Mass;
 
 /// One way of dividing the people into groups.
 #[derive(Clone, Copy)]
@@ -27,14 +30,16 @@ pub struct Grouping<'a> {
     pub reference: Option<usize>,
 }
 
-/// The people whom statistics are computed over. Whatever else belongs to a person, such as a sample
-/// weight, goes here.
+/// The people whom statistics are computed over.
 pub struct Sample<'a> {
     /// One for each protected attribute.
     pub groupings: Vec<Grouping<'a>>,
+    /// How much each row counts.
+    pub weights: &'a Weights,
 }
 
-/// How small groups and uncertainty are treated. A group's size is the number whom a measure counts.
+/// How small groups and uncertainty are treated. A group's size is the number whom a measure counts:
+/// people under counts, and otherwise rows.
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
     /// Gaps, deviations and ratios leave out smaller groups.
@@ -130,32 +135,38 @@ pub struct Row {
 /// The mean of one set of people.
 struct Cell {
     n: usize,
+    mass: Mass,
     mean: Result<f64, &'static str>,
     hidden: bool,
     draws: Option<Replicates>,
 }
 
 impl Cell {
-    fn new(measure: &PerPerson, mut values: Vec<f64>, rules: &Rules, stream: Stream) -> Self {
-        let members = values.len();
+    fn new(
+        measure: &PerPerson,
+        mut values: Vec<f64>,
+        weights: &Weights,
+        rules: &Rules,
+        stream: Stream,
+    ) -> Self {
+        let members = weights.size(values.len());
+        let weights = weights.where_known(&values);
         values.retain(|value| !value.is_nan());
-        let mean = match mean(&values) {
+        let n = weights.size(values.len());
+        let mean = match weights.mean(&values) {
             None if members == 0 => Err(super::measures::NOBODY),
             None => Err(measure.nobody),
             Some(mean) if !mean.is_finite() => Err("its values are too large to add up"),
             Some(mean) => Ok(mean),
         };
         // That nobody in a large group counts discloses no small set of people.
-        let hidden = if values.is_empty() {
-            members
-        } else {
-            values.len()
-        } < rules.suppress;
+        let hidden = if n == 0 { members } else { n } < rules.suppress;
         let intervals = rules.intervals.filter(|_| mean.is_ok());
-        let draws =
-            intervals.and_then(|intervals| intervals.draws(&values, measure.is_share, stream));
+        let draws = intervals
+            .and_then(|intervals| intervals.draws(&values, &weights, measure.is_share, stream));
         Self {
-            n: values.len(),
+            n,
+            mass: Mass::of(&weights, values.len()),
             mean,
             hidden,
             draws,
@@ -200,8 +211,15 @@ impl Means {
             for (&value, &group) in measure.values.iter().zip(grouping.groups) {
                 by_group[group as usize].push(value);
             }
-            let cell = |(group, values)| {
-                Cell::new(measure, values, rules, Stream::group(part, index, group))
+            let weights = sample.weights.by_group(grouping.groups, by_group.len());
+            let cell = |(group, values): (usize, _)| {
+                Cell::new(
+                    measure,
+                    values,
+                    &weights[group],
+                    rules,
+                    Stream::group(part, index, group),
+                )
             };
             by_group.into_iter().enumerate().map(cell).collect()
         };
@@ -209,6 +227,7 @@ impl Means {
             overall: Cell::new(
                 measure,
                 measure.values.clone(),
+                sample.weights,
                 rules,
                 Stream::overall(part),
             ),

@@ -1,5 +1,6 @@
 use super::*;
 use crate::numeric::random::Random;
+use crate::numeric::sum::mean;
 
 const SKIP: f64 = f64::NAN;
 
@@ -39,6 +40,7 @@ fn sample_of<'a>(groups: &'a [u32], names: &'a [String]) -> Sample<'a> {
             names,
             reference,
         }],
+        weights: &Weights::Equal,
     }
 }
 

@@ -34,6 +34,7 @@ impl CheckResult {
             "passed": self.passed(),
             "headline": self.headline(),
             "warnings": self.warnings,
+            "unconfirmed": self.page.unconfirmed,
             "counts": Counts::of(&self.page.claims),
             "claims": claims.collect::<Vec<_>>(),
             "lock": {"status": status, "differences": drift},

@@ -54,7 +54,12 @@ impl CheckResult {
         } else {
             "nothing was judged".to_owned()
         };
-        let parts = [self.reasons(), vec![verdicts]].concat();
+        let mut parts = [self.reasons(), vec![verdicts]].concat();
+        match self.page.unconfirmed.len() {
+            0 => {}
+            1 => parts.push("1 guess is unconfirmed".to_owned()),
+            guesses => parts.push(format!("{guesses} guesses are unconfirmed")),
+        }
         format!("{} {word}: {}", self.page.name, parts.join("; "))
     }
 

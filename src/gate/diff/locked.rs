@@ -22,6 +22,7 @@ impl Lock {
     pub fn covers(&self, plan: &Plan) -> bool {
         plan.tasks().all(|(id, task)| {
             settings::is_report(&task.config)
+                || task.config.is_part
                 || (self.get(&plan.entry(id).name, &matrix::describe(&task.point))).is_some()
         })
     }

@@ -21,7 +21,8 @@ pub use welfare::Welfare;
 use super::dataset::{Dataset, Inputs, Layout};
 use super::{FitError, network::Network};
 use crate::numeric::matrix::Matrix;
-use crate::numeric::sum::{dot, sum};
+use crate::numeric::sum::dot;
+use crate::numeric::weights::Weights;
 use cholesky::Cholesky;
 
 /// A column is collinear with others if they explain all but this share of its variance.
@@ -39,6 +40,10 @@ pub struct Regression<'a> {
     layout: &'a Layout,
     inputs: &'a Inputs,
     labels: &'a [f64],
+    /// Counts as they are, and sampling weights with a mean of 1.
+    row_weights: Weights,
+    /// Their total.
+    people: f64,
     /// The mean of each slot's column; blanks count as columns of zeros.
     means: Vec<f64>,
     /// The numeric inputs less their means.
@@ -57,19 +62,24 @@ impl<'a> Regression<'a> {
                 limit: MAX_COLUMNS,
             });
         }
-        let people = inputs.people() as f64;
+        // Collinear one-hot columns are found only if their totals are exact.
+        let row_weights = match &dataset.weights {
+            sampling @ Weights::Sampling(_) => sampling.with_mean_one().on_grid(52),
+            whole => whole.clone(),
+        };
+        let people = row_weights.total(inputs.people());
         let mut means = vec![0.0; layout.slots];
         let mut centred = inputs.numbers.clone();
         for (number, mean) in means[..layout.numbers].iter_mut().enumerate() {
-            *mean = centre(centred.row_mut(number));
+            *mean = centre(centred.row_mut(number), &row_weights);
         }
         let mut products = Matrix::zeros(layout.slots, layout.slots);
         for person in 0..inputs.people() {
-            let codes = inputs.codes_of(person);
+            let (codes, weight) = (inputs.codes_of(person), row_weights.of(person));
             for &one in codes {
                 codes
                     .iter()
-                    .for_each(|other| products[(one as usize, *other as usize)] += 1.0);
+                    .for_each(|other| products[(one as usize, *other as usize)] += weight);
             }
         }
         let counts: Vec<f64> = (0..layout.slots)
@@ -78,13 +88,25 @@ impl<'a> Regression<'a> {
         for one in layout.numbers..layout.slots {
             means[one] = counts[one] / people;
             for other in layout.numbers..layout.slots {
-                products[(one, other)] =
-                    (products[(one, other)] * people - counts[one] * counts[other]) / people;
+                let (joint, apart) = (products[(one, other)], counts[one] * counts[other]);
+                let excess = match row_weights {
+                    Weights::Equal => joint * people - apart,
+                    // These products are not exact, so each one's rounding error is put back.
+                    _ => joint.mul_add(people, -apart) - counts[one].mul_add(counts[other], -apart),
+                };
+                products[(one, other)] = excess / people;
             }
         }
         let with_numbers: Vec<Vec<f64>> = (0..layout.numbers)
             .into_par_iter()
-            .map(|number| products_with(layout, inputs, &centred, centred.row(number)))
+            .map(|number| {
+                products_with(
+                    layout,
+                    inputs,
+                    &centred,
+                    &row_weights.times(centred.row(number)),
+                )
+            })
             .collect();
         let zeros = vec![0.0; layout.slots];
         layout.blanks.iter().for_each(|blank| means[*blank] = 0.0);
@@ -103,6 +125,8 @@ impl<'a> Regression<'a> {
             layout,
             inputs,
             labels,
+            row_weights,
+            people,
             means,
             centred,
             factor: Cholesky::new(&products, COLLINEAR),
@@ -153,8 +177,7 @@ impl<'a> Regression<'a> {
 
     /// Minimises `‖y − ŷ‖² / 2n + alpha · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ‖w‖² / 2)`.
     pub fn elastic_net(&self, alpha: f64, l1_ratio: f64) -> Result<Network, FitError> {
-        let (root, labels) = (&self.factor.root, self.labels);
-        let people = labels.len() as f64;
+        let (root, labels, people) = (&self.factor.root, self.labels, self.people);
         let targets = self.reduce(labels);
         let explained = dot(&targets, &targets);
         if alpha * l1_ratio == 0.0 || explained == 0.0 {
@@ -179,15 +202,20 @@ impl<'a> Regression<'a> {
         self.with_weights(&(fit.hyperplane() * size).to_vec(), labels)
     }
 
+    /// The weighted mean of a value for each row.
+    fn mean(&self, values: &[f64]) -> f64 {
+        self.row_weights.sum(values) / self.people
+    }
+
     /// The targets of the reduced system.
     fn reduce(&self, labels: &[f64]) -> Vec<f64> {
         let mut labels = labels.to_vec();
-        centre(&mut labels);
+        centre(&mut labels, &self.row_weights);
         self.factor.forward(&products_with(
             self.layout,
             self.inputs,
             &self.centred,
-            &labels,
+            &self.row_weights.times(&labels),
         ))
     }
 
@@ -200,7 +228,7 @@ impl<'a> Regression<'a> {
             .blanks
             .iter()
             .for_each(|blank| parameters[*blank] = 0.0);
-        parameters[weights.len()] = sum(labels) / labels.len() as f64 - dot(weights, &self.means);
+        parameters[weights.len()] = self.mean(labels) - dot(weights, &self.means);
         match parameters.iter().all(|parameter| parameter.is_finite()) {
             true => Ok(model),
             false => Err(FitError::Overflow),
@@ -209,10 +237,10 @@ impl<'a> Regression<'a> {
 }
 
 /// Subtracts the mean and returns it. Constant values become exactly zero.
-fn centre(values: &mut [f64]) -> f64 {
+fn centre(values: &mut [f64], weights: &Weights) -> f64 {
     let first = values.first().copied().unwrap_or_default();
     values.iter_mut().for_each(|value| *value -= first);
-    let rest = sum(values) / values.len() as f64;
+    let rest = weights.sum(values) / weights.total(values.len());
     values.iter_mut().for_each(|value| *value -= rest);
     first + rest
 }

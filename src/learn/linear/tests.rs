@@ -154,3 +154,26 @@ fn degenerate_rows_still_fit() {
         Err(FitError::Overflow)
     );
 }
+
+#[test]
+fn a_column_for_every_level_stays_collinear_under_weights() {
+    let random = &mut Random::stream(0, 0);
+    let layout = Layout::new(&[Input::Category(3)]);
+    // Nearly everybody has the first level, so its variance is a small difference of large numbers.
+    let levels = Vec::from_iter((0..3000_u32).map(|row| if row < 3 { row } else { 0 }));
+    let weight = |level: &u32| libm::exp(random.normal()) * if *level == 0 { 1.0 } else { 1e-3 };
+    let dataset = Dataset {
+        inputs: Inputs {
+            numbers: Matrix::zeros(0, levels.len()),
+            codes: levels.iter().map(|level| 1 + level).collect(),
+        },
+        labels: levels.iter().map(|level| f64::from(*level)).collect(),
+        weights: Weights::sampling(&Vec::from_iter(levels.iter().map(weight))),
+        ..Dataset::default()
+    };
+    let model = Regression::new(&layout, &dataset)
+        .unwrap()
+        .ridge(0.0)
+        .unwrap();
+    assert_close(model.parameters(), &[0.0, -1.0, 0.0, 1.0, 1.0], 1e-8);
+}

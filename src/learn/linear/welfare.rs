@@ -7,7 +7,7 @@
 use super::{Cholesky, Regression};
 use crate::learn::{FitError, network::Network};
 use crate::numeric::special::{exp, ln};
-use crate::numeric::sum::{dot, sum};
+use crate::numeric::sum::dot;
 use crate::numeric::{matrix::Matrix, simd::map_in_place};
 
 /// The barrier's last weight, as a share of the squared error that the constraint costs.
@@ -49,10 +49,6 @@ impl Welfare {
     }
 }
 
-fn mean(values: &[f64]) -> f64 {
-    sum(values) / values.len() as f64
-}
-
 fn least(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::INFINITY, f64::min)
 }
@@ -71,12 +67,13 @@ impl Regression<'_> {
         let predictions = plain.outputs(self.inputs);
         let benefits = welfare.benefits(&predictions, labels);
         if welfare.alpha == 1.0 {
-            return Ok(raised(plain, welfare.tau - mean(&benefits)));
+            return Ok(raised(plain, welfare.tau - self.mean(&benefits)));
         }
-        if least(&benefits) >= 0.0 && mean(&welfare.utilities(&benefits)) >= welfare.tau {
+        if least(&benefits) >= 0.0 && self.mean(&welfare.utilities(&benefits)) >= welfare.tau {
             return Ok(plain);
         }
         let barrier = Barrier {
+            rows: self,
             welfare,
             basis: self.basis(),
             benefits,
@@ -109,7 +106,7 @@ impl Regression<'_> {
                 self.factor
                     .forward(&centred)
                     .iter()
-                    .map(|cell| cell * (people as f64).sqrt()),
+                    .map(|cell| cell * self.people.sqrt()),
             );
             basis.set_column(person, &column);
         }
@@ -118,14 +115,15 @@ impl Regression<'_> {
 }
 
 /// `‖θ‖² − weight · (ln(welfare − tau) + mean ln benefit)`.
-struct Barrier {
+struct Barrier<'a> {
+    rows: &'a Regression<'a>,
     welfare: Welfare,
     basis: Matrix,
     /// Under least squares.
     benefits: Vec<f64>,
 }
 
-impl Barrier {
+impl Barrier<'_> {
     fn lifts(&self, theta: &[f64]) -> Vec<f64> {
         let mut lifts = Matrix::zeros(1, self.benefits.len());
         lifts.add_product(
@@ -146,9 +144,9 @@ impl Barrier {
     /// Not a number, or infinite, outside the constraints.
     fn value(&self, theta: &[f64], weight: f64) -> f64 {
         let mut benefits = self.benefits_at(theta);
-        let slack = mean(&self.welfare.utilities(&benefits)) - self.welfare.tau;
+        let slack = self.rows.mean(&self.welfare.utilities(&benefits)) - self.welfare.tau;
         map_in_place(&mut benefits, ln);
-        dot(theta, theta) - weight * (ln(slack) + mean(&benefits))
+        dot(theta, theta) - weight * (ln(slack) + self.rows.mean(&benefits))
     }
 
     /// Newton's step, and how fast the value falls along it.
@@ -156,10 +154,15 @@ impl Barrier {
         let Welfare { alpha, tau, .. } = self.welfare;
         let benefits = self.benefits_at(theta);
         let utilities = self.welfare.utilities(&benefits);
-        let (slack, people, size) = (mean(&utilities) - tau, benefits.len(), theta.len());
+        let (slack, people, size) = (
+            self.rows.mean(&utilities) - tau,
+            benefits.len(),
+            theta.len(),
+        );
         let along_basis = |values: Vec<f64>| -> Vec<f64> {
+            let values = self.rows.row_weights.times(&values);
             (0..size)
-                .map(|row| dot(self.basis.row(row), &values) / people as f64)
+                .map(|row| dot(self.basis.row(row), &values) / self.rows.people)
                 .collect()
         };
         let of_welfare = along_basis(
@@ -174,7 +177,8 @@ impl Barrier {
         let bent = Matrix::from_fn(size, people, |row, i| {
             let curvature =
                 (alpha * (1.0 - alpha) * utilities[i] / slack + 1.0) / (benefits[i] * benefits[i]);
-            self.basis[(row, i)] * weight * curvature / people as f64
+            self.basis[(row, i)] * weight * curvature * self.rows.row_weights.of(i)
+                / self.rows.people
         });
         let mut hessian = Matrix::from_fn(size, size, |row, column| {
             2.0 * f64::from(row == column) + weight * of_welfare[row] * of_welfare[column]

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
+use super::Epochs;
 use crate::learn::dataset::Dataset;
 use crate::numeric::simd::{gather_quads, prefetch, vectorised};
-use crate::numeric::{matrix::Matrix, random::Random};
+use crate::numeric::{matrix::Matrix, random::Random, weights::Weights};
 
 /// The people who are fetched at a time. A few dozen lanes fit the first-level cache.
 pub const LANE: usize = 128;
@@ -34,6 +35,7 @@ pub struct Fields {
     pub label: usize,
     /// Each attribute's. One that the model sees is among the numbers.
     pub groups: Vec<usize>,
+    pub weight: Option<usize>,
     /// Each holds two categories' codes, for [`unpack`]. A last one without a partner is there twice.
     pub codes: Range<usize>,
     pub categories: usize,
@@ -57,7 +59,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn new(dataset: &Dataset, random: &mut Random) -> Self {
+    pub fn new(dataset: &Dataset, epochs: &Epochs, random: &mut Random) -> Self {
         let (inputs, people) = (&dataset.inputs, dataset.labels.len());
         let (numbers, categories) = (inputs.numbers.rows(), inputs.categories());
         let mut columns: Vec<&[f64]> = (0..numbers)
@@ -70,6 +72,8 @@ impl Batches {
             groups.push(field.unwrap_or(columns.len()));
             columns.extend(field.is_none().then_some(members));
         }
+        let weight = epochs.weights.values().map(|_| columns.len());
+        columns.extend(epochs.weights.values());
         let codes = columns.len()..columns.len() + categories.div_ceil(2);
         let count = codes.end.next_multiple_of(QUAD);
         let mut records = Matrix::zeros(1, people * count);
@@ -89,16 +93,22 @@ impl Batches {
                 count,
                 label: numbers,
                 groups,
+                weight,
                 codes,
                 categories,
             },
             records,
-            order: (0..people as u32).collect(),
+            order: epochs.rows(0.0),
             state: random.bits(),
         }
     }
 
-    /// StartPoints an epoch. Each draw of 64 bits picks two positions, with a bias under `people² / 2^64`.
+    /// Makes these the rows of the next epoch.
+    pub fn visit(&mut self, rows: Vec<u32>) {
+        self.order = rows;
+    }
+
+    /// Starts an epoch. Each draw of 64 bits picks two positions, with a bias under `people² / 2^64`.
     pub fn shuffle(&mut self) {
         let (mut state, order) = (self.state, &mut self.order[..]);
         let mut left = order.len();
@@ -122,6 +132,7 @@ impl Batches {
         batch.groups.reshape(fields.groups.len(), people);
         batch.labels.resize(people, 0.0);
         batch.inputs.codes.resize(people * fields.categories, 0);
+        let mut weights = fields.weight.map(|field| (field, vec![0.0; people]));
         let mut lanes = vec![Lane::ZERO; fields.count];
         for first in (0..people).step_by(LANE) {
             let (start, count) = (positions.start + first, LANE.min(people - first));
@@ -136,6 +147,9 @@ impl Batches {
                 copy(row, number);
             }
             copy(&mut batch.labels, fields.label);
+            if let Some((field, weights)) = &mut weights {
+                copy(weights, *field);
+            }
             for (row, group) in batch.groups.rows_mut().zip(&fields.groups) {
                 copy(row, *group);
             }
@@ -147,6 +161,7 @@ impl Batches {
                 }
             }
         }
+        batch.weights = weights.map_or(Weights::Equal, |(_, weights)| Weights::Sampling(weights));
     }
 
     /// Spreads the records of at most [`LANE`] people over a lane for each field. The places after

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::adam::{Adam, zeros};
 use super::objective::Workspace;
-use super::{Activations, BLOCK, Network, Objective, batches::Batches, logistic::Logistic};
+use super::{Activations, BLOCK, Epochs, Network, Objective, batches::Batches, logistic::Logistic};
 use crate::learn::dataset::{Dataset, Inputs};
 use crate::learn::{FitError, ProgressFn};
-use crate::numeric::{matrix::gather, random::Random, sum::dot};
+use crate::numeric::{matrix::gather, random::Random, sum::dot, weights::Weights};
 
 /// A fit that ends this many times worse than it began has diverged, even if its numbers are finite.
 const DIVERGENCE_RATIO: f64 = 100.0;
@@ -21,7 +21,7 @@ pub struct Optimizer {
     pub rate: f64,
     /// Number of passes over the training rows, from 1 to 1,000,000.
     pub epochs: usize,
-    /// Minibatch size, at least 1. The rows are shuffled before each epoch.
+    /// Minibatch size, at least 1; under `count`, in people. The rows are shuffled before each epoch.
     pub batch: usize,
     /// Weight decay as in PyTorch's Adam: an L2 term on weights and biases, added to the gradient; 0 or more.
     pub weight_decay: f64,
@@ -57,16 +57,25 @@ pub fn fit(
     progress: ProgressFn,
 ) -> Result<Vec<Epoch>, FitError> {
     network.randomise(random);
-    let people = dataset.labels.len();
-    let mut batches = Batches::new(dataset, random);
+    let epochs = Epochs::new(&dataset.weights, dataset.labels.len(), optimizer.batch);
+    let people = epochs.length;
+    let objective = &Objective {
+        l2: objective.l2 * epochs.l2_factor,
+        ..objective.clone()
+    };
+    let mut batches = Batches::new(dataset, &epochs, random);
     let mut gradient = zeros(network.parameters.len());
     let mut adam = Adam::new(gradient.len(), optimizer.rate, optimizer.weight_decay);
     let (mut batch, mut space) = (Dataset::default(), Workspace::default());
-    let mut logistic = Logistic::new(objective, network);
+    let mut logistic =
+        Logistic::new(objective, network).filter(|_| epochs.weights == Weights::Equal);
     let mut holdout = Holdout::new(holdout);
     let mut untrained = None;
     let mut history = Vec::new();
     for done in 0..optimizer.epochs {
+        if epochs.is_sampled() {
+            batches.visit(epochs.rows(random.uniform()));
+        }
         batches.shuffle();
         let mut epoch = Epoch::default();
         for start in (0..people).step_by(optimizer.batch.max(1)) {
@@ -105,7 +114,12 @@ pub fn fit(
     // The first batch may be a lucky one, so the baseline is at least the loss of a network of zeros.
     let of_zeros = match objective.classifies {
         true => std::f64::consts::LN_2,
-        false => 0.5 * dot(&dataset.labels, &dataset.labels) / people as f64,
+        false => {
+            let Dataset {
+                labels, weights, ..
+            } = dataset;
+            0.5 * dot(&weights.times(labels), labels) / weights.total(labels.len())
+        }
     };
     let began = untrained.map_or(of_zeros, |first| first.max(of_zeros));
     match history.last() {
@@ -129,17 +143,19 @@ fn overflow(epoch: usize) -> FitError {
 
 /// The held-out rows, cut into blocks once for all epochs.
 struct Holdout {
-    blocks: Vec<(Inputs, Vec<f64>)>,
+    blocks: Vec<(Inputs, Vec<f64>, Weights)>,
     people: usize,
     pass: Activations,
 }
 
 impl Holdout {
     fn new(dataset: &Dataset) -> Self {
+        let weights = dataset.weights.with_mean_one();
         let blocks = dataset.inputs.blocks(BLOCK).into_iter().map(|people| {
             let mut labels = vec![0.0; people.len()];
             gather(&mut labels, &dataset.labels, &people);
-            (dataset.inputs.take(&people), labels)
+            let weights = weights.take(people.iter().map(|row| *row as usize));
+            (dataset.inputs.take(&people), labels, weights)
         });
         Self {
             blocks: blocks.collect(),
@@ -150,9 +166,9 @@ impl Holdout {
 
     fn loss(&mut self, network: &Network, objective: &Objective) -> Option<f64> {
         let mut total = 0.0;
-        for (inputs, labels) in &self.blocks {
+        for (inputs, labels, weights) in &self.blocks {
             network.run(inputs, &mut self.pass);
-            total += objective.loss(&mut self.pass, labels, 1.0) * labels.len() as f64;
+            total += objective.loss(&mut self.pass, labels, weights, 1.0) * labels.len() as f64;
         }
         (self.people > 0).then(|| total / self.people as f64)
     }

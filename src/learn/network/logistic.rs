@@ -2,7 +2,7 @@
 //!
 //! It gives what [`Objective::evaluate`] gives. But with so little arithmetic per person, that
 //! would spend most of its time carrying whole rows to and from the second-level cache. Here a lane
-//! of people goes through every step while it is in the first.
+//! of people goes through every step while it is in the first. It takes no row weights.
 
 use std::ops::Range;
 
@@ -42,7 +42,9 @@ impl<'a> Logistic<'a> {
     /// `None` if it does not suit this fit.
     pub fn new(objective: &'a Objective, network: &Network) -> Option<Self> {
         let fairness = objective.fairness.as_ref();
-        let closed = fairness.is_none_or(|fairness| fairness.action_set.norm == Norm::Linf);
+        let closed = fairness.is_none_or(|fairness| {
+            fairness.action_set.norm == Norm::Linf && fairness.class_sets.is_empty()
+        });
         let groups = fairness.map_or(&[][..], |fairness| &fairness.groups);
         (objective.classifies && network.is_linear() && closed).then(|| Self {
             objective,
@@ -128,7 +130,8 @@ impl<'a> Logistic<'a> {
                     rejected: rejected.total(),
                     total: total.total(),
                 }));
-            let (cost, mut group_gradients) = fairness.penalty.compare(&group_totals, people);
+            let (cost, mut group_gradients) =
+                fairness.penalty.compare(&group_totals, people as f64);
             group_gradients
                 .iter_mut()
                 .for_each(|derivative| *derivative *= fairness.lambda);

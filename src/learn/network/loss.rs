@@ -1,7 +1,7 @@
 //! The two losses. Each fills `deltas` with `share` times its derivative by each output.
 
 use crate::numeric::special::{exp, ln};
-use crate::numeric::sum::{sum, sum_pairs};
+use crate::numeric::sum::{dot, sum, sum_pairs};
 
 /// People who each have a running product.
 const RUN: usize = 64;
@@ -18,6 +18,39 @@ pub fn half_squared_error(outputs: &[f64], labels: &[f64], share: f64, deltas: &
     0.5 * sum_pairs(outputs, labels, |output, label| {
         (output - label) * (output - label)
     })
+}
+
+/// The sum over weighted rows of either loss.
+#[inline(always)]
+pub fn weighted(
+    classifies: bool,
+    [outputs, labels, weights]: [&[f64]; 3],
+    share: f64,
+    deltas: &mut [f64],
+) -> f64 {
+    let mut losses = vec![0.0; outputs.len()];
+    let rows = (outputs.iter().zip(labels)).zip(losses.iter_mut().zip(&mut *deltas));
+    if classifies {
+        for ((&output, label), (loss, delta)) in rows {
+            let odds = exp(-output.abs());
+            let (numerator, positive_part) = if output < 0.0 {
+                (odds, 0.0)
+            } else {
+                (1.0, output)
+            };
+            *delta = numerator / (1.0 + odds) - label;
+            *loss = ln(1.0 + odds) + (positive_part - label * output);
+        }
+    } else {
+        for ((output, label), (loss, delta)) in rows {
+            *delta = output - label;
+            *loss = 0.5 * *delta * *delta;
+        }
+    }
+    for (delta, weight) in deltas.iter_mut().zip(weights) {
+        *delta *= share * weight;
+    }
+    dot(&losses, weights)
 }
 
 /// A running sum of cross-entropies.

@@ -3,6 +3,7 @@
 mod adam;
 mod batches;
 mod descent;
+mod epochs;
 mod logistic;
 mod loss;
 mod objective;
@@ -16,6 +17,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
 pub use descent::{Epoch, Optimizer, fit};
+pub use epochs::Epochs;
 pub use objective::{FairnessTerm, Objective};
 pub use scorer::NetworkScorer;
 
@@ -57,7 +59,7 @@ impl Layer {
             .expect("the weights fill the layer")
     }
 
-    /// StartPoints each unit's sum at its bias.
+    /// Starts each unit's sum at its bias.
     fn begin(&self, parameters: &[f64], people: usize, sums: &mut Matrix) {
         sums.reshape(self.units, people);
         vectorised(

@@ -1,12 +1,13 @@
 //! What training minimises on one batch, and its gradient.
 
-use super::loss::{CrossEntropy, half_squared_error};
+use super::loss::{CrossEntropy, half_squared_error, weighted};
 use super::{Activations, Network, NetworkScorer};
 use crate::learn::dataset::Dataset;
 use crate::learn::penalty::{Membership, Penalty};
 use crate::numeric::matrix::{Matrix, add_multiple, gather};
 use crate::numeric::simd::{map_in_place, vectorised};
 use crate::numeric::sum::dot;
+use crate::numeric::weights::Weights;
 use crate::recourse::{ActionSet, StartPoints};
 
 /// `(1 − λ) · loss + λ · penalty + l2 · ‖W‖² / (2 · batch size)`.
@@ -27,6 +28,8 @@ pub struct FairnessTerm {
     pub budget: f64,
     /// The moves allowed, in the units of the scaled inputs.
     pub action_set: ActionSet,
+    /// If units differ by group: the same moves in each class's units. A batch's groups then end with a row of classes.
+    pub class_sets: Vec<ActionSet>,
     /// The numeric input behind each action.
     pub slots: Vec<usize>,
     /// The number of groups of each attribute.
@@ -62,7 +65,12 @@ impl Objective {
         gradient: &mut [f64],
     ) -> Terms {
         network.run(&batch.inputs, &mut space.plain);
-        let loss = self.loss(&mut space.plain, &batch.labels, 1.0 - self.lambda());
+        let loss = self.loss(
+            &mut space.plain,
+            &batch.labels,
+            &batch.weights,
+            1.0 - self.lambda(),
+        );
         network.backward_to_first_layer(&mut space.plain, Some(gradient));
         let penalty = match &self.fairness {
             Some(fairness) => fairness.evaluate(network, batch, space, gradient),
@@ -97,19 +105,33 @@ impl Objective {
     }
 
     /// The mean loss of a pass. Its deltas become the derivative of `weight` times that.
-    pub(super) fn loss(&self, pass: &mut Activations, labels: &[f64], weight: f64) -> f64 {
+    ///
+    /// Row weights have a mean of 1 over all batches. Dividing by one batch's own total would bias the gradient.
+    pub(super) fn loss(
+        &self,
+        pass: &mut Activations,
+        labels: &[f64],
+        rows: &Weights,
+        weight: f64,
+    ) -> f64 {
         let mut deltas = std::mem::take(&mut pass.deltas);
         deltas.reshape(1, labels.len());
         let (outputs, share) = (pass.output(), weight / labels.len() as f64);
         let total = vectorised(
             #[inline(always)]
-            || match self.classifies {
-                true => {
+            || match (rows.values(), self.classifies) {
+                (Some(rows), classifies) => weighted(
+                    classifies,
+                    [outputs, labels, rows],
+                    share,
+                    deltas.row_mut(0),
+                ),
+                (None, true) => {
                     let mut loss = CrossEntropy::new();
                     loss.add(outputs, labels, share, deltas.row_mut(0));
                     loss.total()
                 }
-                false => half_squared_error(outputs, labels, share, deltas.row_mut(0)),
+                (None, false) => half_squared_error(outputs, labels, share, deltas.row_mut(0)),
             },
         );
         pass.deltas = deltas;
@@ -165,9 +187,15 @@ impl FairnessTerm {
             .iter()
             .map(|action| action.unit)
             .collect();
+        if !self.class_sets.is_empty() {
+            let classes = batch.groups.row(self.groups.len());
+            self.best_moves_by_class(network, &plain.first_layer, classes, rejected, moves);
+        }
         let mut scorer =
             NetworkScorer::new(network, &plain.first_layer, &self.slots, &units, improved);
-        let Ok(_exact) = self.action_set.best_moves(&mut scorer, rejected, moves);
+        if self.class_sets.is_empty() {
+            let Ok(_exact) = self.action_set.best_moves(&mut scorer, rejected, moves);
+        }
         let first_layer = scorer.first_layer(people.len());
         for (unit, sums) in first_layer.rows_mut().enumerate() {
             gather(sums, plain.first_layer.row(unit), people);
@@ -175,11 +203,18 @@ impl FairnessTerm {
         scorer.shift(moves);
 
         groups.gather(&batch.groups, people);
+        let of_rejected = batch.weights.take(people.iter().map(|row| *row as usize));
+        let row_weights = batch
+            .weights
+            .values()
+            .zip(of_rejected.values())
+            .map(Into::into);
         let attributes: Vec<Membership> = (self.groups.iter().enumerate())
             .map(|(attribute, count)| Membership {
                 groups: *count,
                 everybody: batch.groups.row(attribute),
                 rejected: groups.row(attribute),
+                row_weights,
             })
             .collect();
         let mut deltas = std::mem::take(&mut improved.deltas);
@@ -208,6 +243,39 @@ impl FairnessTerm {
             }
         }
         penalty
+    }
+
+    /// Searches each class in its own units, and states the moves in those of `action_set`.
+    fn best_moves_by_class(
+        &self,
+        network: &Network,
+        first_layer: &Matrix,
+        classes: &[f64],
+        rejected: &StartPoints,
+        moves: &mut Matrix,
+    ) {
+        let mut members = vec![Vec::new(); self.class_sets.len()];
+        for (person, at) in rejected.people.iter().zip(0..) {
+            members[classes[*person as usize] as usize].push(at);
+        }
+        moves.reshape(self.slots.len(), rejected.people.len());
+        let (mut pass, mut own) = (Activations::default(), Matrix::default());
+        for (set, members) in self
+            .class_sets
+            .iter()
+            .zip(&members)
+            .filter(|(_, members)| !members.is_empty())
+        {
+            let units = Vec::from_iter(set.actions.iter().map(|action| action.unit));
+            let mut scorer =
+                NetworkScorer::new(network, first_layer, &self.slots, &units, &mut pass);
+            let Ok(_exact) = set.best_moves(&mut scorer, &rejected.take(members), &mut own);
+            for (action, (unit, common)) in units.iter().zip(&self.action_set.actions).enumerate() {
+                for (at, change) in members.iter().zip(own.row(action)) {
+                    moves.row_mut(action)[*at as usize] = change * unit / common.unit;
+                }
+            }
+        }
     }
 
     /// Makes `rejected` the rejected, in order.

@@ -6,6 +6,7 @@ use super::{objective::Workspace, *};
 use crate::learn::dataset::{Dataset, Input};
 use crate::learn::penalty::{self, Penalty};
 use crate::learn::reference::{assert_close, dataset, entry, without_blanks};
+use crate::numeric::weights::Weights;
 use crate::recourse::{Action, ActionSet, Norm};
 
 const CLASSIFIER: Objective = Objective {
@@ -156,8 +157,74 @@ fn fairness(penalty: Penalty, groups: Vec<usize>) -> FairnessTerm {
         bandwidth: 0.05,
         budget: 0.9,
         action_set,
+        class_sets: Vec::new(),
         slots: vec![0, 2],
         groups,
+    }
+}
+
+#[test]
+fn each_class_moves_in_its_own_units() {
+    let (layout, mut batch) = dataset(true);
+    let people = batch.labels.len();
+    let class = |person: usize| usize::from(person % 3 == 0);
+    batch.groups = Matrix::from_fn(2, people, |_, person| class(person) as f64);
+    let mut term = fairness(Penalty::Loss, vec![2]);
+    let units = [[0.7, 1.3], [0.3, 2.0]];
+    for units in units {
+        let mut set = term.action_set.clone();
+        for (action, unit) in set.actions.iter_mut().zip(units) {
+            (action.unit, action.step) = (unit, Some(0.25));
+            (action.min, action.max) = (f64::NEG_INFINITY, f64::INFINITY);
+        }
+        term.class_sets.push(set);
+    }
+    term.action_set = term.class_sets[0].clone();
+    let objective = Objective {
+        fairness: Some(term.clone()),
+        ..CLASSIFIER
+    };
+    for hidden in [&[][..], &[4]] {
+        let mut network = Network::new(&layout, hidden).unwrap();
+        network.randomise(&mut Random::stream(3, 0));
+        let centre = sum(&network.outputs(&batch.inputs)) / people as f64;
+        *network.parameters.last_mut().unwrap() -= centre;
+        // Every move of whole steps that the person's own units allow.
+        let by_brute_force = |network: &Network| {
+            let score = |person, step| {
+                1.0 / (1.0 + libm::exp(-log_odds(network, &batch.inputs, person, step)))
+            };
+            let best = |person: usize| {
+                let [a, b] = units[class(person)].map(|unit| (unit * term.budget / 0.25) as i32);
+                let steps = (-a..=a)
+                    .flat_map(|a| (-b..=b).map(move |b| [a, b].map(|n| 0.25 * f64::from(n))));
+                (
+                    class(person) as f64,
+                    steps.map(|step| score(person, step)).fold(0.0, f64::max),
+                )
+            };
+            let rejected = (0..people).filter(|person| score(*person, [0.0; 2]) < 0.5);
+            let penalty = by_formula(
+                &term,
+                2,
+                batch.groups.row(0),
+                &Vec::from_iter(rejected.map(best)),
+            );
+            let loss = |person: usize| {
+                -libm::log((1.0 - batch.labels[person] - score(person, [0.0; 2])).abs())
+            };
+            0.3 * (0..people).map(loss).sum::<f64>() / people as f64 + 0.7 * penalty
+        };
+        let (value, gradient, _) = evaluate(&objective, &network, &batch);
+        assert!((value - by_brute_force(&network)).abs() < 1e-12);
+        for slot in [0, 2] {
+            let shifted = |by: f64| {
+                let mut network = network.clone();
+                network.parameters[slot] += by;
+                by_brute_force(&network)
+            };
+            assert!((gradient[slot] - (shifted(1e-6) - shifted(-1e-6)) / 2e-6).abs() < 1e-7);
+        }
     }
 }
 
@@ -256,6 +323,7 @@ fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
             },
             labels: (0..400).map(|_| random.below(2) as f64).collect(),
             groups: Matrix::from_fn(2, 400, |attribute, _| random.below(2 + attribute) as f64),
+            ..Dataset::default()
         };
         let mut fairness = fairness(penalty, vec![2, 4]);
         fairness.action_set.actions[0].can_decrease = false;
@@ -265,7 +333,8 @@ fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
             ..CLASSIFIER
         };
         let mut network = Network::new(&layout, &[]).unwrap();
-        let mut batches = batches::Batches::new(&dataset, random);
+        let mut batches =
+            batches::Batches::new(&dataset, &Epochs::new(&dataset.weights, 400, 1), random);
         let mut short_cut = logistic::Logistic::new(&objective, &network).unwrap();
         for positions in [0..400, 10..266, 399..400, 3..50] {
             network.randomise(random);
@@ -294,6 +363,7 @@ fn the_kde_penalty_is_linear_in_a_large_gap() {
         groups: 2,
         everybody: &members,
         rejected: &members,
+        row_weights: None,
     };
     let value = Penalty::Kde.measure(
         &[-9.0, -9.0, -9.0, 9.0],
@@ -402,7 +472,11 @@ fn an_epoch_draws_everybody_once_and_whole_in_a_new_order() {
     let (_, mut dataset) = dataset(false);
     dataset.labels = (0..90).map(f64::from).collect();
     dataset.groups = Matrix::from_fn(2, 90, |attribute, person| (person % (attribute + 2)) as f64);
-    let mut batches = batches::Batches::new(&dataset, &mut Random::stream(1, 0));
+    let mut batches = batches::Batches::new(
+        &dataset,
+        &Epochs::new(&dataset.weights, 90, 1),
+        &mut Random::stream(1, 0),
+    );
     let orders = [(); 2].map(|()| {
         batches.shuffle();
         let (mut order, mut batch) = (Vec::new(), Dataset::default());
@@ -470,4 +544,85 @@ fn a_persons_output_is_the_same_in_any_company() {
         .map(|person| alone[*person as usize])
         .collect();
     assert_eq!(network.outputs(&dataset.inputs.take(&people)), expected);
+}
+
+#[test]
+fn weighted_objectives_are_those_of_repeated_rows_and_match_their_finite_differences() {
+    let penalties = [
+        Penalty::Covariance,
+        Penalty::Kde,
+        Penalty::Loss,
+        Penalty::Bounded,
+    ];
+    let classifiers = penalties.map(|penalty| Objective {
+        fairness: Some(fairness(penalty, vec![3])),
+        ..CLASSIFIER
+    });
+    for objective in classifiers
+        .into_iter()
+        .chain([CLASSIFIER, Objective::default()])
+    {
+        let (layout, mut batch) = dataset(objective.classifies);
+        let counts = Vec::from_iter((0..90).map(|row| 1 + row * row % 7));
+        let rows = Vec::from_iter((0..90).flat_map(|row| vec![row as u32; counts[row]]));
+        batch.groups = Matrix::from_fn(1, 90, |_, row| (row % 3) as f64);
+        batch.weights =
+            Weights::Counts(counts.iter().map(|count| *count as f64).collect()).with_mean_one();
+        let repeated = Dataset {
+            inputs: batch.inputs.take(&rows),
+            labels: rows.iter().map(|row| batch.labels[*row as usize]).collect(),
+            groups: Matrix::from_fn(1, rows.len(), |_, at| f64::from(rows[at] % 3)),
+            weights: Weights::Equal,
+        };
+        for hidden in [&[][..], &[4]] {
+            let mut network = Network::new(&layout, hidden).unwrap();
+            network.randomise(&mut Random::stream(3, 0));
+            *network.parameters.last_mut().unwrap() -= sum(&network.outputs(&batch.inputs)) / 90.0;
+            let (value, gradient, _) = evaluate(&objective, &network, &batch);
+            let (expected, their_gradient, _) = evaluate(&objective, &network, &repeated);
+            assert_close(&[value], &[expected], 1e-12);
+            assert_close(&gradient, &their_gradient, 1e-12);
+            let difference = |at: usize| {
+                let [down, up] = [-1e-6, 1e-6].map(|nudge| {
+                    let mut nudged = network.clone();
+                    nudged.parameters[at] += nudge;
+                    evaluate(&objective, &nudged, &batch).0
+                });
+                (up - down) / 2e-6
+            };
+            let differences = Vec::from_iter((0..gradient.len()).map(difference));
+            let units = hidden.first().copied().unwrap_or(1);
+            assert_close(
+                &without_blanks(&gradient, units),
+                &without_blanks(&differences, units),
+                1e-7,
+            );
+        }
+    }
+}
+
+#[test]
+fn minibatches_of_one_row_still_honour_its_weight() {
+    let (layout, mut rows) = Dataset::from_rows(&[vec![0.0], vec![0.0]], &[0.0, 1.0]);
+    rows.weights = Weights::sampling(&[1.0, 3.0]);
+    let mut network = Network::new(&layout, &[]).unwrap();
+    let optimizer = Optimizer {
+        rate: 0.005,
+        epochs: 2000,
+        batch: 1,
+        weight_decay: 0.0,
+    };
+    let random = &mut Random::stream(1, 0);
+    let history = fit(
+        &mut network,
+        [&rows; 2],
+        &CLASSIFIER,
+        &optimizer,
+        random,
+        &|_, _| true,
+    )
+    .unwrap();
+    assert_close(&network.outputs(&rows.inputs), &[libm::log(3.0); 2], 0.02);
+    let entropy = -0.25 * libm::log(0.25) - 0.75 * libm::log(0.75);
+    assert_close(&[history[1999].holdout_loss.unwrap()], &[entropy], 1e-4);
 }

@@ -57,7 +57,7 @@ macro_rules! penalties {
             }
 
             /// One attribute's penalty in a batch of `people`, and its derivative by each group's total.
-            pub(super) fn compare(self, groups: &[GroupTotals], people: usize) -> (f64, Vec<f64>) {
+            pub(super) fn compare(self, groups: &[GroupTotals], people: f64) -> (f64, Vec<f64>) {
                 match self {
                     Self::None => (0.0, vec![0.0; groups.len()]),
                     $(Self::$name => compare::<$penalty>(groups, people),)*
@@ -86,9 +86,12 @@ pub struct Membership<'a> {
     pub everybody: &'a [f64],
     /// The group of each person who was rejected.
     pub rejected: &'a [f64],
+    /// The row weights of everybody and of the rejected, if there are any.
+    pub row_weights: Option<[&'a [f64]; 2]>,
 }
 
-/// One group's part in a batch.
+/// One group's part in a batch. Under row weights, each is a weighted sum.
+#[derive(Clone, Default)]
 pub struct GroupTotals {
     pub size: f64,
     pub rejected: f64,
@@ -154,7 +157,11 @@ impl Penalty {
             groups,
             everybody,
             rejected,
+            row_weights,
         } = *attribute;
+        if let Some(row_weights) = row_weights {
+            return self.compare_weighted(values, attribute, row_weights, weights);
+        }
         let mut group_totals = Vec::with_capacity(groups);
         for group in (0..groups).map(|group| group as f64) {
             let own = |value, member| if member == group { value } else { 0.0 };
@@ -164,7 +171,7 @@ impl Penalty {
                 total: sum_pairs(values, rejected, own),
             });
         }
-        let (penalty, derivatives) = self.compare(&group_totals, everybody.len());
+        let (penalty, derivatives) = self.compare(&group_totals, everybody.len() as f64);
         for (group, &derivative) in derivatives.iter().enumerate() {
             for (weight, member) in weights.iter_mut().zip(rejected) {
                 *weight += if *member == group as f64 {
@@ -176,17 +183,42 @@ impl Penalty {
         }
         penalty
     }
+
+    /// The same for weighted rows.
+    fn compare_weighted(
+        self,
+        values: &[f64],
+        attribute: &Membership,
+        [of_everybody, of_rejected]: [&[f64]; 2],
+        derivatives: &mut [f64],
+    ) -> f64 {
+        let mut groups = vec![GroupTotals::default(); attribute.groups];
+        for (group, weight) in attribute.everybody.iter().zip(of_everybody) {
+            groups[*group as usize].size += weight;
+        }
+        let rejected = || attribute.rejected.iter().zip(of_rejected);
+        for ((group, weight), value) in rejected().zip(values) {
+            groups[*group as usize].rejected += weight;
+            groups[*group as usize].total += weight * value;
+        }
+        let (penalty, by_total) =
+            self.compare(&groups, groups.iter().map(|group| group.size).sum());
+        for ((group, weight), derivative) in rejected().zip(derivatives) {
+            *derivative += weight * by_total[*group as usize];
+        }
+        penalty
+    }
 }
 
 /// A group with nobody rejected has no gap.
-fn compare<P: GroupPenalty>(groups: &[GroupTotals], people: usize) -> (f64, Vec<f64>) {
+fn compare<P: GroupPenalty>(groups: &[GroupTotals], people: f64) -> (f64, Vec<f64>) {
     let rejected: f64 = groups.iter().map(|group| group.rejected).sum();
     let total: f64 = groups.iter().map(|group| group.total).sum();
     let (mut penalty, mut shared_derivative) = (0.0, 0.0);
     let mut derivatives = vec![0.0; groups.len()];
     for (group, own_derivative) in groups.iter().zip(&mut derivatives) {
         if group.rejected != 0.0 {
-            let (own, shared) = P::gap_weights(group, rejected, people as f64);
+            let (own, shared) = P::gap_weights(group, rejected, people);
             let (cost, derivative) = P::cost(own * group.total - shared * total, groups.len());
             penalty += cost;
             shared_derivative += derivative * shared;

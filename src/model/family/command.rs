@@ -35,7 +35,7 @@ pub struct Command {
     /// The program and its arguments; no shell is involved. It reads `people.parquet`, and writes a
     /// `score` for each row to `scores.parquet` or `scores.csv`.
     run: Vec<Value>,
-    /// The code, model and environment files that it needs. It gets copies, and editing one reruns what uses the model.
+    /// The code, model and environment files that it needs, also as folders or patterns. It gets copies, and editing one reruns what uses the model.
     #[serde(default)]
     files: Vec<DeclaredFile>,
     /// The names of the environment variables to pass on. Changing one's value reruns what uses the model.

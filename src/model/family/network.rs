@@ -5,7 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::network::{self, Activations, FairnessTerm, Network, NetworkScorer, Objective};
+use crate::learn::network::{
+    self, Activations, Epochs, FairnessTerm, Network, NetworkScorer, Objective,
+};
 use crate::learn::penalty::Penalty;
 use crate::model::actions::{EncodedActions, movability_warnings, search_in_blocks};
 use crate::model::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
@@ -13,7 +15,7 @@ use crate::model::predict::{Predict, Search, Stored};
 use crate::model::{ModelError, encoding::Encoding, error::Faults};
 use crate::numeric::{matrix::Matrix, random::Random, simd::map_in_place, special::sigmoid};
 use crate::recourse::{ActionSet, Solution};
-use crate::table::population::Population;
+use crate::table::population::{Population, UnitClass};
 
 const MAX_LAYERS: usize = 1000;
 
@@ -98,10 +100,14 @@ impl Fit for Mlp {
 fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, ModelError> {
     let (encoding, mut train) = training.encode()?;
     let (people, classifies) = (training.people, training.runtime.classifies);
-    let fairness = fairness_term(training, &encoding)?;
+    let classes = people.unit_classes()?.unwrap_or_default();
+    let fairness = fairness_term(training, &encoding, &classes)?;
     if let Some(term) = &fairness {
         let group = |attribute, person: usize| f64::from(people.groups(attribute)[person]);
         train.groups = Matrix::from_fn(term.groups.len(), people.len(), group);
+        if !classes.is_empty() {
+            train.groups = with_classes(&train.groups, &classes);
+        }
     }
     let numbers = &train.inputs.numbers;
     let is_large = |(_, slot): &(String, usize)| {
@@ -116,6 +122,13 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
     });
     let budget = fairness.as_ref().map(|term| term.budget);
     let moves = budget.map(|_| movability_warnings(people, budget));
+    let (everybody, epochs) = (
+        train.weights.size(people.len()),
+        Epochs::new(&train.weights, people.len(), training.optimizer.batch),
+    );
+    let sampling = epochs.is_sampled().then(|| {
+        format!("each epoch visits a sample of {} of the {everybody} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length)
+    });
     let mut network = Network::new(&encoding.layout(), hidden)?;
     let history = network::fit(
         &mut network,
@@ -140,12 +153,34 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
             .into_iter()
             .chain(moves.unwrap_or_default())
             .collect(),
+        sampling,
     })
+}
+
+/// Each person's groups, and in a last row their class.
+fn with_classes(groups: &Matrix, classes: &[UnitClass]) -> Matrix {
+    let last = groups.rows();
+    let group = |row, person| {
+        if row < last {
+            groups[(row, person)]
+        } else {
+            0.0
+        }
+    };
+    let mut all = Matrix::from_fn(last + 1, groups.columns(), group);
+    for (class, index) in classes.iter().zip(0..) {
+        class
+            .rows
+            .iter()
+            .for_each(|row| all.row_mut(last)[*row] = f64::from(index));
+    }
+    all
 }
 
 fn fairness_term(
     training: &Training,
     encoding: &Encoding,
+    classes: &[UnitClass],
 ) -> Result<Option<FairnessTerm>, ModelError> {
     let (settings, roles) = (training.fairness, training.people.roles());
     let weighted = settings.lambda.zip(settings.budget);
@@ -158,17 +193,30 @@ fn fairness_term(
             "needs `groups` and a label with a `favourable` value; set them in `prepare`",
         ));
     }
-    let EncodedActions { mut set, inputs } =
-        EncodedActions::new(encoding, training.people, settings.norm)?;
-    for (action, (_, scaling)) in set.actions.iter_mut().zip(&inputs) {
-        *action = action.scaled(scaling.offset, scaling.spread);
-    }
+    let scaled = |people| {
+        let EncodedActions { mut set, inputs } =
+            EncodedActions::new(encoding, people, settings.norm)?;
+        for (action, (_, scaling)) in set.actions.iter_mut().zip(&inputs) {
+            *action = action.scaled(scaling.offset, scaling.spread);
+        }
+        Ok::<_, ModelError>((set, inputs))
+    };
+    let (set, inputs) = scaled(
+        classes
+            .first()
+            .map_or(training.people, |class| &class.people),
+    )?;
+    let class_sets = classes
+        .iter()
+        .map(|class| scaled(&class.people).map(|(set, _)| set));
+    let class_sets = class_sets.collect::<Result<_, _>>()?;
     Ok((lambda > 0.0).then(|| FairnessTerm {
         penalty: settings.penalty,
         lambda,
         bandwidth: settings.bandwidth,
         budget,
         action_set: set,
+        class_sets,
         slots: inputs.iter().map(|(slot, _)| *slot).collect(),
         groups: Vec::from_iter(roles.attributes.iter().map(|each| each.groups.len())),
     }))

@@ -22,7 +22,7 @@ pub struct Tree {
     /// Maximum depth of the tree; no limit if left out.
     #[serde(default)]
     max_depth: Option<usize>,
-    /// Minimum number of rows in a leaf, at least 1.
+    /// Minimum number of rows in a leaf, at least 1; under `count`, of people.
     #[serde(default = "one")]
     min_leaf: usize,
 }

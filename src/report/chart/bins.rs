@@ -1,5 +1,7 @@
 //! The bins of a histogram of numbers.
 
+use super::sorted::Sorted;
+use crate::numeric::weights::Weights;
 use crate::report::number;
 
 const DEFAULT_COUNT: usize = 20;
@@ -20,20 +22,20 @@ impl Bins {
     }
 
     /// Bins whose ends give away no value that fewer than `least` of the values share: such tails are cut off at a round number.
-    pub fn without_tails(values: &[f64], count: Option<usize>, least: usize) -> Self {
-        let mut sorted = values.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        let Some(last) = sorted.len().checked_sub(1) else {
+    pub fn without_tails(sorted: &Sorted, count: Option<usize>, least: usize) -> Self {
+        let values = &sorted.values;
+        let Some(last) = sorted.size(0..values.len()).checked_sub(1) else {
             return Self::covering(values, count);
         };
         let depth = (least - 1).min(last / 2);
-        let (low, high) = (sorted[depth], sorted[last - depth]);
+        let (low, high) = (sorted.of_person(depth), sorted.of_person(last - depth));
         let spread = [high - low, low.abs(), 1.0].into_iter().find(|x| *x > 0.0);
         let mut unit = libm::exp10(f64::from(number::magnitude(spread.unwrap_or(1.0) / 2.0)));
         if values.iter().all(|value| value.fract() == 0.0) {
             unit = unit.max(1.0);
         }
-        let is_shared = |end: f64| sorted.iter().filter(|&&value| value == end).count() >= least;
+        let is_shared =
+            |end: f64| sorted.size(sorted.below(end)..sorted.below(end.next_up())) >= least;
         let start = match is_shared(low) {
             true => low,
             false => ((low / unit).ceil() - 1.0) * unit,
@@ -60,13 +62,19 @@ impl Bins {
         }
     }
 
-    /// How many of `values` each bin holds.
-    pub fn counts(&self, values: &[f64]) -> Vec<usize> {
+    /// How many of `values` each bin holds, and their total weight.
+    pub fn counts(&self, values: &[f64], weights: &Weights) -> Vec<(usize, f64)> {
         let inner_edges = &self.edges[1..self.edges.len() - 1];
-        let mut counts = vec![0; inner_edges.len() + 1];
+        let mut counts = vec![(0, 0.0); inner_edges.len() + 1];
         let range = self.range.0..=self.range.1;
-        for value in values.iter().filter(|value| range.contains(value)) {
-            counts[inner_edges.partition_point(|edge| edge <= value)] += 1;
+        for (row, value) in values
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| range.contains(*value))
+        {
+            let (count, weight) = &mut counts[inner_edges.partition_point(|edge| edge <= value)];
+            *count += weights.size_of(row);
+            *weight += weights.of(row);
         }
         counts
     }
@@ -79,7 +87,10 @@ mod tests {
     #[test]
     fn every_value_falls_in_one_bin() {
         let values = [0.0, 0.5, 1.0, 1.5, 2.0];
-        assert_eq!(Bins::covering(&values, Some(2)).counts(&values), [2, 3]);
+        assert_eq!(
+            Bins::covering(&values, Some(2)).counts(&values, &Weights::Equal),
+            [(2, 2.0), (3, 3.0)]
+        );
         assert_eq!(
             Bins::covering(&[1.0, 3.0], None).edges,
             [0.5, 1.5, 2.5, 3.5]
@@ -89,10 +100,10 @@ mod tests {
     #[test]
     fn an_end_is_a_value_only_if_enough_share_it() {
         let values = [12.5, 12.5, 12.5, 20.0, 33.3, 47.7, 48.1, 987_654.0];
-        let bins = Bins::without_tails(&values, Some(1), 3);
+        let bins = Bins::without_tails(&Sorted::new(&values, &Weights::Equal), Some(1), 3);
         assert_eq!(
-            (&bins.edges[..], bins.counts(&values)),
-            (&[12.5, 50.0][..], vec![7])
+            (&bins.edges[..], bins.counts(&values, &Weights::Equal)),
+            (&[12.5, 50.0][..], vec![(7, 7.0)])
         );
     }
 }

@@ -1,5 +1,9 @@
 //! Gaussian kernel density estimates.
 
+use std::ops::Range;
+
+use super::sorted::Sorted;
+use crate::numeric::{sum::dot, weights::Weights};
 use crate::report::number;
 
 /// The points of an even grid over the whole sample.
@@ -16,23 +20,27 @@ const NEIGHBOURHOOD: f64 = 2.0;
 
 /// The estimate for a sample that is not empty, with Silverman's bandwidth.
 pub struct Density {
-    sorted: Vec<f64>,
+    sorted: Sorted,
+    /// The sample's total weight.
+    weight: f64,
     bandwidth: f64,
 }
 
 impl Density {
-    pub fn new(mut sample: Vec<f64>) -> Self {
-        sample.sort_by(f64::total_cmp);
+    pub fn new(sample: &[f64], weights: &Weights) -> Self {
+        let sorted = Sorted::new(sample, weights);
         Self {
-            bandwidth: silverman(&sample),
-            sorted: sample,
+            bandwidth: silverman(&sorted),
+            weight: weights.total(sample.len()),
+            sorted,
         }
     }
 
     /// Points of the curve, from left to right.
     pub fn curve(&self) -> Vec<(f64, Option<f64>)> {
-        let start = self.sorted[0] - 3.0 * self.bandwidth;
-        let end = self.sorted[self.sorted.len() - 1] + 3.0 * self.bandwidth;
+        let values = &self.sorted.values;
+        let start = values[0] - 3.0 * self.bandwidth;
+        let end = values[values.len() - 1] + 3.0 * self.bandwidth;
         let steps = (GRID_POINTS - 1) as f64;
         let grid = if end - start > steps * MAX_STEP * self.bandwidth {
             self.grid_near_values()
@@ -44,7 +52,7 @@ impl Density {
 
     /// The curve where at least `least` values are near. A point without a height marks each gap.
     pub fn curve_among(&self, least: usize) -> Vec<(f64, Option<f64>)> {
-        let is_crowded = |x: &f64| self.within(*x, NEIGHBOURHOOD).len() >= least;
+        let is_crowded = |x: &f64| self.sorted.size(self.within(*x, NEIGHBOURHOOD)) >= least;
         let step = self.step();
         let mut curve: Vec<(f64, Option<f64>)> = Vec::new();
         for x in self.grid_near_values().into_iter().filter(is_crowded) {
@@ -67,7 +75,7 @@ impl Density {
         let index = |value: f64, offset: f64| ((value + offset * bandwidth) / step).round() as i64;
         let mut indices = Vec::new();
         let is_near = |left: &f64, right: &f64| right - left <= 2.0 * (REACH + 2.0) * bandwidth;
-        for cluster in self.sorted.chunk_by(is_near) {
+        for cluster in self.sorted.values.chunk_by(is_near) {
             let (first, last) = (cluster[0], cluster[cluster.len() - 1]);
             // A point of height zero on either side, or the line to the next cluster would enclose an area.
             indices.push(index(first, -REACH - 0.5));
@@ -77,35 +85,47 @@ impl Density {
         Vec::from_iter(indices.into_iter().map(|index| index as f64 * step))
     }
 
-    fn within(&self, x: f64, bandwidths: f64) -> &[f64] {
-        let edge = |offset: f64| {
-            (self.sorted).partition_point(|&value| value < x + offset * self.bandwidth)
-        };
-        let (start, end) = (edge(-bandwidths), edge(bandwidths));
-        self.sorted.get(start..end).unwrap_or_default()
+    fn within(&self, x: f64, bandwidths: f64) -> Range<usize> {
+        let edge = |offset: f64| self.sorted.below(x + offset * self.bandwidth);
+        edge(-bandwidths)..edge(bandwidths)
     }
 
     fn at(&self, x: f64) -> f64 {
-        let scale = self.sorted.len() as f64 * self.bandwidth * std::f64::consts::TAU.sqrt();
-        let distances = (self.within(x, REACH).iter()).map(|value| (x - value) / self.bandwidth);
-        distances.fold(0.0, |sum, distance| {
-            sum + libm::exp(-0.5 * distance * distance)
+        let scale = self.weight * self.bandwidth * std::f64::consts::TAU.sqrt();
+        let near = self.sorted.weighted(self.within(x, REACH));
+        near.fold(0.0, |sum, (value, weight)| {
+            let distance = (x - value) / self.bandwidth;
+            sum + weight * libm::exp(-0.5 * distance * distance)
         }) / scale
     }
 }
 
 /// Silverman's rule of thumb, `0.9 · min(sd, IQR / 1.34) · n^(−1/5)`, ignoring a term that is zero.
-fn silverman(sorted: &[f64]) -> f64 {
-    let count = sorted.len() as f64;
-    let mean = sorted.iter().sum::<f64>() / count;
-    let squares: f64 = sorted
-        .iter()
-        .map(|value| (value - mean) * (value - mean))
+/// Under sampling weights, `n` is Kish's effective sample size.
+fn silverman(sorted: &Sorted) -> f64 {
+    let rows = sorted.values.len();
+    let (all, total) = (|| sorted.weighted(0..rows), sorted.weights.total(rows));
+    let count = match &sorted.weights {
+        Weights::Sampling(weights) => total / dot(weights, weights) * total,
+        _ => total,
+    };
+    let per_weight = count / total;
+    let mean = all().map(|(value, weight)| weight * value).sum::<f64>() / total;
+    let squares: f64 = all()
+        .map(|(value, weight)| weight * (value - mean) * (value - mean))
         .sum();
-    let deviation = (squares / (count - 1.0).max(1.0)).sqrt();
+    let deviation = (squares * per_weight / (count - 1.0).max(1.0)).sqrt();
+    let at_rank = |rank: f64| {
+        let mut passed = 0.0;
+        let found = all().find(|(_, weight)| {
+            passed += weight;
+            passed * per_weight > rank
+        });
+        found.map_or(sorted.values[rows - 1], |(value, _)| value)
+    };
     let quantile = |share: f64| {
         let position = share * (count - 1.0);
-        let (below, above) = (sorted[position as usize], sorted[position.ceil() as usize]);
+        let (below, above) = (at_rank(position.floor()), at_rank(position.ceil()));
         below + (above - below) * position.fract()
     };
     let spreads = [deviation, (quantile(0.75) - quantile(0.25)) / 1.34].into_iter();
@@ -125,7 +145,8 @@ mod tests {
     fn the_bandwidth_is_silvermans() {
         // The quartiles of 1 to 5 are 2 and 4, and 2 / 1.34 is less than the standard deviation, √2.5.
         let expected = 0.9 * (2.0 / 1.34) / 1.379_729_661_461_215;
-        assert!((silverman(&[1.0, 2.0, 3.0, 4.0, 5.0]) - expected).abs() < 1e-12);
+        let sorted = Sorted::new(&[1.0, 2.0, 3.0, 4.0, 5.0], &Weights::Equal);
+        assert!((silverman(&sorted) - expected).abs() < 1e-12);
     }
 
     #[test]
@@ -141,7 +162,7 @@ mod tests {
         ];
         samples.extend([2.0, 10.0, 17.0, 19.0, 25.0, 40.0, 1e3, -1e9].map(with));
         for sample in samples {
-            let density = Density::new(sample.clone());
+            let density = Density::new(&sample, &Weights::Equal);
             let curve = Vec::from_iter(density.curve().iter().map(|(x, y)| (*x, y.unwrap())));
             let trapezoid =
                 |pair: &[(f64, f64)]| (pair[1].0 - pair[0].0) * pair[0].1.midpoint(pair[1].1);

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::bins::Bins;
 use super::density::{Density, GRID_POINTS};
+use super::sorted::Sorted;
 use super::{Chart, ChartData, Direction, KeyedPoint, Kind, titled_axis};
+use crate::numeric::weights::Weights;
 use crate::report::csv_file::CsvFile;
 use crate::report::figure::{Coordinate, Mark, Point};
 use crate::report::labels::Style;
@@ -17,6 +19,9 @@ use crate::table::select::{REPEATS, SelectError, Selected, identity};
 struct Sample {
     key: Vec<Value>,
     values: Vec<Value>,
+    weights: Weights,
+    /// The total of `weights`.
+    weight: f64,
     /// The fewest values that a bar, or a stretch of a curve, may stand for.
     least: usize,
 }
@@ -35,6 +40,11 @@ pub(super) fn chart_data(
         .into_iter()
         .filter(|name| selected.varies(name) && !keys.iter().any(|key| key == name));
     notes.extend(pooled.map(|name| format!("The rows of all {name}s are pooled.")));
+
+    let is_weighted = samples
+        .iter()
+        .any(|sample| sample.weights != Weights::Equal);
+    notes.extend(is_weighted.then(|| "Each row counts by its weight.".to_owned()));
 
     let is_text = samples
         .iter()
@@ -83,7 +93,15 @@ pub(super) fn chart_data(
     {
         let all = numbers(together.iter().flat_map(|sample| &sample.values));
         let bins = match together.iter().map(|sample| sample.least).max() {
-            Some(least @ 2..) => Bins::without_tails(&all, chart.settings.bins, least),
+            Some(least @ 2..) => {
+                let sizes = together.iter().flat_map(|sample| {
+                    let rows = (0..sample.values.len())
+                        .filter(|row| sample.values[*row].number().is_some());
+                    rows.map(|row| sample.weights.size_of(row) as f64)
+                });
+                let sorted = Sorted::new(&all, &Weights::Counts(sizes.collect()));
+                Bins::without_tails(&sorted, chart.settings.bins, least)
+            }
             _ => Bins::covering(&all, chart.settings.bins),
         };
         for sample in together {
@@ -93,7 +111,7 @@ pub(super) fn chart_data(
                 _ => sample.density(),
             };
             let shown: usize = shapes.iter().map(|shape| shape.count).sum();
-            withholds |= sample.least > 1 && shown < sample.values.len();
+            withholds |= sample.least > 1 && shown < sample.size();
             for shape in shapes {
                 let height = shape.height.map_or(Value::Null, Value::Float);
                 let cells = shape.cells.into_iter().chain([height]);
@@ -130,6 +148,7 @@ pub(super) fn chart_data(
             );
             "density"
         }
+        _ if chart.settings.color.is_empty() && is_weighted => "weighted share",
         _ if chart.settings.color.is_empty() => "share of rows",
         _ => "share within each group",
     };
@@ -151,13 +170,18 @@ fn samples(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Sample>, SelectError> {
     let (mut samples, mut missing) = (Vec::new(), 0);
+    let mut weights = selected.weights(keys)?.into_iter().map(|cell| cell.content);
+    let is_defined = |value: &Value| !value.is_null() && value.number().is_none_or(f64::is_finite);
     for mut cell in selected.samples(keys)? {
+        let defined = (0..cell.content.len()).filter(|row| is_defined(&cell.content[*row]));
+        let weights = weights.next().unwrap_or_default().take(defined);
         missing += cell.content.len();
-        (cell.content)
-            .retain(|value| !value.is_null() && value.number().is_none_or(f64::is_finite));
+        cell.content.retain(is_defined);
         missing -= cell.content.len();
         samples.push(Sample {
             key: cell.key,
+            weight: weights.total(cell.content.len()),
+            weights,
             values: cell.content,
             least: 1,
         });
@@ -175,7 +199,7 @@ fn samples(
         ));
     }
     let (before, least) = (samples.len(), style.suppress.max(1));
-    samples.retain(|sample| sample.values.len() >= least.max(sample.least));
+    samples.retain(|sample| sample.size() >= least.max(sample.least));
     if samples.len() < before {
         notes.push(format!(
             "Not shown: {} with fewer than {}.",
@@ -190,7 +214,7 @@ fn samples(
 fn shown_levels(mut levels: Vec<Value>, samples: &[Sample]) -> Vec<Value> {
     let common = samples.iter().flat_map(|sample| {
         let counts = sample.counts().into_iter();
-        counts.filter_map(|(level, count)| (count >= sample.least).then_some(level))
+        counts.filter_map(|(level, (count, _))| (count >= sample.least).then_some(level))
     });
     let common: HashSet<String> = common.collect();
     levels.retain(|level| !level.is_null() && common.contains(&level.to_string()));
@@ -212,20 +236,28 @@ struct Shape {
 }
 
 impl Sample {
-    fn counts(&self) -> HashMap<String, usize> {
+    /// People under counts, and otherwise values.
+    fn size(&self) -> usize {
+        self.weights.size(self.values.len())
+    }
+
+    /// Each level's size and total weight.
+    fn counts(&self) -> HashMap<String, (usize, f64)> {
         let mut counts = HashMap::new();
-        for value in &self.values {
-            *counts.entry(value.to_string()).or_insert(0) += 1;
+        for (row, value) in self.values.iter().enumerate() {
+            let (count, weight) = counts.entry(value.to_string()).or_insert((0, 0.0));
+            *count += self.weights.size_of(row);
+            *weight += self.weights.of(row);
         }
         counts
     }
 
-    fn share(&self, x: Coordinate, mut cells: Vec<Value>, count: usize) -> Shape {
+    fn share(&self, x: Coordinate, mut cells: Vec<Value>, (count, weight): (usize, f64)) -> Shape {
         let count = Some(count).filter(|count| !(1..self.least).contains(count));
         cells.push(count.map_or(Value::Null, |count| Value::Int(count as i64)));
         Shape {
             x,
-            height: count.map(|count| count as f64 / self.values.len() as f64),
+            height: count.map(|_| weight / self.weight),
             count: count.unwrap_or(0),
             cells,
         }
@@ -234,7 +266,7 @@ impl Sample {
     fn bars(&self, levels: &[Value]) -> Vec<Shape> {
         let counts = self.counts();
         let bar = |(position, level): (usize, &Value)| {
-            let count = counts.get(&level.to_string()).copied().unwrap_or(0);
+            let count = counts.get(&level.to_string()).copied().unwrap_or_default();
             self.share(
                 Coordinate::exact(position as f64),
                 vec![level.clone()],
@@ -245,19 +277,19 @@ impl Sample {
     }
 
     fn bins(&self, bins: &Bins) -> Vec<Shape> {
-        let bin = |(edges, count): (&[f64], usize)| {
+        let bin = |(edges, count): (&[f64], (usize, f64))| {
             let x = Coordinate {
                 value: Some(edges[0].midpoint(edges[1])),
                 range: Some((edges[0], edges[1])),
             };
             self.share(x, vec![edges[0].into(), edges[1].into()], count)
         };
-        let counts = bins.counts(&numbers(&self.values));
+        let counts = bins.counts(&numbers(&self.values), &self.weights);
         bins.edges.windows(2).zip(counts).map(bin).collect()
     }
 
     fn density(&self) -> Vec<Shape> {
-        let density = Density::new(numbers(&self.values));
+        let density = Density::new(&numbers(&self.values), &self.weights);
         let curve = match self.least {
             least @ 2.. => density.curve_among(least),
             _ => density.curve(),

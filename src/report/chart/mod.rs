@@ -4,6 +4,7 @@ mod bins;
 mod density;
 mod distribution;
 mod points;
+mod sorted;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -33,7 +33,11 @@ pub fn document(title: &str, body: Markup) -> String {
 pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
     let sections = || reports.iter().flat_map(|(_, sections)| sections);
     let body = html! {
+        @if !page.definitions.is_empty() { p { strong { (page.definitions.join(" ")) } } }
         @if let Some((first, _)) = reports.first() { (text(&first.text)) }
+        @if !page.unconfirmed.is_empty() {
+            div.notice { strong { "These results rest on guesses that are still unconfirmed." } ul { @for line in &page.unconfirmed { li { (with_code(line)) } } } }
+        }
         @if !page.missing.is_empty() {
             div.notice { strong { "These results are incomplete." } ul { @for line in &page.missing { li { (line) } } } }
         }
@@ -71,6 +75,11 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         }
     };
     document(page.title(), body)
+}
+
+/// A message whose names stand between backticks.
+fn with_code(message: &str) -> Markup {
+    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 fn text(text: &str) -> Markup {

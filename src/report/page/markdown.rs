@@ -76,6 +76,9 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
             .map(|paragraph| math::markdown(&paragraph))
     };
     let mut blocks = vec![format!("# {}", markdown(page.title()))];
+    blocks.extend((!page.definitions.is_empty()).then(|| markdown(&page.definitions.join(" "))));
+    let guess = |line: &String| format!("> **Unconfirmed guess:** {}", markdown(line));
+    blocks.extend(page.unconfirmed.iter().map(guess));
     blocks.extend(
         reports
             .iter()

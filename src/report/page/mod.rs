@@ -28,6 +28,10 @@ pub struct Page {
     pub name: String,
     /// The command that reproduces the page.
     pub command: String,
+    /// Sentences on the outcome and the cut-off.
+    pub definitions: Vec<String>,
+    /// The guesses that the results rest on.
+    pub unconfirmed: Vec<String>,
     pub claims: Vec<ClaimResult>,
     /// Messages about missing data and tasks that did not run.
     pub missing: Vec<String>,

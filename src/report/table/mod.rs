@@ -3,6 +3,7 @@
 mod bold;
 mod grid;
 mod published;
+mod sizes;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -32,6 +33,9 @@ with_selection! {
         /// The columns whose values label the table's columns.
         #[serde(default)]
         pub columns: OneOrMany<String>,
+        /// Whether each row ends with `n`: the most people that any of its values counts. Needs `columns`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub sizes: bool,
         /// Decimal places, 0 to 15. Default: 3; none for counts, and more if all values are under 0.01.
         #[serde(default)]
         pub decimals: Option<usize>,
@@ -86,6 +90,12 @@ impl TableSettings {
             faults.push(SelectError::new(
                 "`published` values cannot stand beside differences from a `baseline`",
                 "show them in a table of their own",
+            ));
+        }
+        if self.sizes && self.columns.is_empty() {
+            faults.push(SelectError::new(
+                "`sizes` needs `columns`",
+                "add `columns: metric`",
             ));
         }
         faults
@@ -233,6 +243,9 @@ impl TableSettings {
                 }
             });
             grid.rows.push((words(row_keys, row), entries.collect()));
+        }
+        if self.sizes {
+            sizes::add(&mut grid, &rows, cells, style);
         }
         Ok((grid, positions))
     }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::parse_key;
+use super::filter::{parse_key, warn_merged};
 use super::missing::{Missing, Rule};
 use super::rows::Rows;
 use super::shorthand::Either;
-use crate::stage::StageError;
+use super::unit::Unit;
+use crate::stage::{Context, StageError};
 use crate::table::distinct::{Distinct, finite_numbers, number_column};
 use crate::table::listing::listing;
 use crate::table::lookup::{Codes, Lookup};
@@ -49,8 +50,9 @@ pub struct FeatureSettings {
     /// Bounds for moves alone, in place of `range`: the data may lie beyond them, but nobody moves further out.
     #[serde(skip_serializing_if = "Option::is_none")]
     move_range: Option<[Option<f64>; 2]>,
-    /// The change in the feature that costs one unit of budget.
-    unit: f64,
+    /// The change in the feature that costs one unit of budget: a number, or one for each group, as in
+    /// `{F: 500, M: 1000}` or `{sex: {F: 500, M: 1000}}`.
+    pub unit: Unit,
     /// How to handle missing values; overrides the stage's `missing`.
     pub missing: Option<Missing>,
 }
@@ -68,7 +70,7 @@ impl Default for FeatureSettings {
             step: None,
             range: [None; 2],
             move_range: None,
-            unit: 1.0,
+            unit: Unit::default(),
             missing: None,
         }
     }
@@ -154,7 +156,8 @@ impl FeatureSettings {
             (!self.is_numeric() && self.step.is_some(), "step", "`step` is for numeric features; levels move one at a time"),
             (!self.is_numeric() && self.range != [None; 2], "range", "`range` is for numeric features; levels end at the first and last"),
             (!self.step.is_none_or(is_positive), "step", "`step` must be above 0"),
-            (!is_positive(self.unit), "unit", "`unit` must be above 0"),
+            (!self.unit.is_valid(), "unit", "`unit` must be above 0: a number, `{GROUP: NUMBER}` or `{ATTRIBUTE: {GROUP: NUMBER}}`"),
+            (self.unit.is_by_group() && self.improvable.is_none(), "unit", "groups' own units govern improvement, so the feature must be `improvable`"),
             (is_no_range(self.range), "range", "`range` is `[LEAST, GREATEST]`, with `null` for an open end"),
             (self.move_range.is_some_and(is_no_range), "move_range", "`move_range` is `[LEAST, GREATEST]`, with `null` for an open end"),
             (self.move_range.is_some() && (!self.is_numeric() || self.improvable.is_none()), "move_range", "`move_range` is for numeric features that are `improvable`"),
@@ -172,6 +175,7 @@ impl FeatureSettings {
         name: &str,
         column: &Column,
         rows: &Rows,
+        context: &Context,
     ) -> Result<(Feature, Column), StageError> {
         let place = format!("features.{name}");
         let [min, max] = self.move_range.unwrap_or(self.range);
@@ -187,7 +191,7 @@ impl FeatureSettings {
             step: self.step,
             min,
             max,
-            unit: self.unit,
+            unit: self.unit.common(),
         };
         if self.is_numeric() {
             return Ok((
@@ -197,7 +201,7 @@ impl FeatureSettings {
             ));
         }
         let (levels, column) = self
-            .encode_levels(name, column, rows)
+            .encode_levels(name, column, rows, context)
             .map_err(|fault| fault.at(&place))?;
         if self.categorical {
             let cost = self
@@ -221,7 +225,7 @@ impl FeatureSettings {
             rows.fault(name, row, &column.value(row), problem).hint(fix)
         };
         let mut numbers = finite_numbers(column).map_err(|row| {
-            fault(row, "is not a finite number", "give the feature `levels` or `categorical: true`, or list the value under `missing` in `load`")
+            fault(row, "is not a finite number", "give the feature `levels` or `categorical: true`, or in `load` list the value under `also_missing`, or drop a currency or percent sign with `types`")
         })?;
         let [min, max] = self.range;
         let is_outside = |&number: &f64| {
@@ -249,6 +253,7 @@ impl FeatureSettings {
         name: &str,
         column: &Column,
         rows: &Rows,
+        context: &Context,
     ) -> Result<(Vec<Value>, Column), StageError> {
         let distinct = Distinct::of(column);
         let levels = match &self.levels {
@@ -263,6 +268,7 @@ impl FeatureSettings {
             return Err(StageError::new(message)
                 .hint("an id belongs under `keep`, and an amount is a numeric feature"));
         }
+        warn_merged(name, &levels, &distinct, context);
         let known = |(index, place): (usize, Option<usize>)| {
             place.ok_or_else(|| {
                 rows.fault(

@@ -1,36 +1,37 @@
 //! Recoding and filtering, which come before the columns get their roles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::limit::{Limit, are_of_one_kind, judge_cells};
 use super::rows::Rows;
 use crate::stage::{Context, StageError};
 use crate::table::distinct::Distinct;
 use crate::table::listing::listing;
 use crate::table::lookup::{Codes, unmatched};
-use crate::table::number::{Bounds, Number};
+use crate::table::number::Bounds;
 use crate::table::select::{OneOrMany, display_value};
 use crate::table::{Column, Value};
 
 /// The most values of a list that the note on a filter repeats.
 const MAX_NOTED: usize = 12;
 
-/// A row filter on one column. A row must meet all its conditions; a missing value fails all but `not_in`.
+/// A row filter on one column of numbers, text or dates. A row must meet all its conditions; a missing value fails all but `not_in`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
     /// The column.
     pub column: String,
     /// Keep values greater than this.
-    above: Option<Number>,
+    above: Option<Limit>,
     /// Keep this value and greater ones.
-    at_least: Option<Number>,
+    at_least: Option<Limit>,
     /// Keep values less than this.
-    below: Option<Number>,
+    below: Option<Limit>,
     /// Keep this value and lesser ones.
-    at_most: Option<Number>,
+    at_most: Option<Limit>,
     /// Keep these values; `null` stands for a missing cell.
     #[serde(rename = "in")]
     among: Option<OneOrMany<Value>>,
@@ -39,14 +40,16 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn bounds(&self) -> Bounds {
-        Bounds([self.above, self.at_least, self.below, self.at_most])
+    fn bounds(&self) -> Bounds<&Limit> {
+        Bounds([&self.above, &self.at_least, &self.below, &self.at_most].map(Option::as_ref))
     }
 
     /// Validates the settings.
     pub fn check(&self, place: &str) -> Option<StageError> {
-        if !self.bounds().are_finite() {
-            return Some(StageError::new("a limit must be a finite number").at(place));
+        if !are_of_one_kind(self.bounds().limits()) {
+            return Some(
+                StageError::new("a limit must be a finite number, unless all are dates").at(place),
+            );
         }
         let tests = self.bounds().is_set() || self.among.is_some() || self.not_in.is_some();
         let fix = "add `above`, `at_least`, `below`, `at_most`, `in` or `not_in`";
@@ -65,8 +68,9 @@ impl Filter {
         let mut passes = vec![true; column.len()];
         if bounds.is_set() {
             let fix = "filter text with `in` or `not_in`";
-            let within =
-                rows.map_numbers(&self.column, place, fix, |cell| bounds.contains(cell))?;
+            let within = judge_cells(rows, (&self.column, place), bounds.limits(), fix, |cell| {
+                cell.is_within(&bounds)
+            })?;
             passes = Vec::from_iter(within.into_iter().map(|within| within == Some(true)));
         }
         for (word, listed, wanted) in [("in", &self.among, true), ("not in", &self.not_in, false)] {
@@ -139,8 +143,25 @@ pub fn parse_key(key: &str) -> Value {
         .unwrap_or_else(|| key.into())
 }
 
-/// Warns of listed values that match no row, since they are usually typos.
+/// Warns if one listed number stands for two different codes, such as `007` and `7`.
+pub fn warn_merged(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
+    let mut firsts = HashMap::new();
+    for (cell, place) in distinct.values.iter().zip(distinct.places_in(listed)) {
+        let Some(place) = place.filter(|place| listed[*place].number().is_some()) else {
+            continue;
+        };
+        if let Some(first) = firsts.insert(place, cell) {
+            return context.warn(format!(
+                "`{}` stands for both `{first}` and `{cell}` in column `{column}`; put quotes around a code that should match only itself",
+                listed[place]
+            ));
+        }
+    }
+}
+
+/// Warns of listed values that match no row, since they are usually typos, or that match different codes.
 pub fn warn_unmatched(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
+    warn_merged(column, listed, distinct, context);
     let listed = listed.iter().filter(|value| !value.is_null());
     let absent = unmatched(listed, distinct.values.iter().cloned(), Codes::Padded);
     if !absent.is_empty() {

@@ -3,10 +3,13 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::filter::warn_unmatched;
+use super::limit::{Cell, Limit, are_of_one_kind, judge_cells};
 use super::missing::{Missing, Rule};
 use super::rows::Rows;
 use super::shorthand::Either;
@@ -15,7 +18,6 @@ use crate::table::Value;
 use crate::table::distinct::Distinct;
 use crate::table::listing::listing;
 use crate::table::lookup::denotes;
-use crate::table::number::Number;
 use crate::table::select::OneOrMany;
 
 const MAX_GROUPS: usize = 1000;
@@ -26,8 +28,8 @@ const MAX_GROUPS: usize = 1000;
 pub struct GroupSettings {
     /// The column, if it is not named like the attribute.
     column: Option<String>,
-    /// Increasing bin edges for a numeric column. A value on an edge falls in the lower bin.
-    cut: Option<OneOrMany<Number>>,
+    /// Increasing bin edges for a column of numbers or dates. A value on an edge falls in the lower bin.
+    cut: Option<OneOrMany<Limit>>,
     /// Names for the groups of a `cut`, lowest first: one more than there are cuts.
     names: Option<Vec<Value>>,
     /// Each group's name with its value or values, as in `{women: [A92, A95]}`.
@@ -99,10 +101,13 @@ impl GroupSettings {
             )
         } else if self.cut.is_some()
             && (cuts.is_empty()
-                || !cuts.is_sorted_by(|a, b| a.order(*b).is_some_and(Ordering::is_lt))
-                || cuts.iter().any(|cut| !cut.is_finite()))
+                || !cuts.is_sorted_by(Limit::precedes)
+                || !are_of_one_kind(cuts.iter()))
         {
-            fault(".cut", "`cut` needs finite numbers in rising order")
+            fault(
+                ".cut",
+                "`cut` needs finite numbers in rising order, or dates",
+            )
         } else if self.names.is_some() && self.cut.is_none() {
             fault(
                 ".names",
@@ -202,6 +207,20 @@ impl GroupSettings {
                 .at(place)
                 .hint("divide the column with `cut` or `map`"));
         }
+        if let Some(twice) = grouping.names.iter().duplicates().next() {
+            return Err(StageError::new(format!(
+                "two groups of `{name}` would both be named `{twice}`"
+            ))
+            .at(place)
+            .hint("give one of them another name with `map` or `recode`"));
+        }
+        if let Some([first, second]) =
+            lookalikes(&grouping.names).filter(|_| self.of.is_none() && self.map.is_none())
+        {
+            context.warn(format!(
+                "`{name}` has the groups `{first}` and `{second}`, which differ only in case, spaces or accents' encoding; if they are one, join them with `map` or `recode`"
+            ));
+        }
         let mut sizes = vec![0_usize; grouping.names.len()];
         grouping.codes.iter().for_each(|&code| sizes[code] += 1);
         for (group, _) in grouping
@@ -228,9 +247,13 @@ impl GroupSettings {
             let Some(wanted) = wanted else {
                 return Ok(None);
             };
-            let found = groups
-                .iter()
-                .position(|group| denotes(wanted, &group.as_str().into()));
+            // `7` is the group of that name, even where there is also `007`.
+            let found =
+                (groups.iter().position(|group| *group == wanted.to_string())).or_else(|| {
+                    groups
+                        .iter()
+                        .position(|group| denotes(wanted, &group.as_str().into()))
+                });
             found.map(Some).ok_or_else(|| {
                 StageError::new(format!("`{name}` has no group `{wanted}`"))
                     .at(format!("groups.{name}.{setting}"))
@@ -251,12 +274,13 @@ impl GroupSettings {
         context: &Context,
     ) -> Result<(Vec<String>, Vec<Option<usize>>), StageError> {
         if let Some(cuts) = &self.cut {
-            let group = |cell: Number| {
-                cuts.partition_point(|&cut| cell.compare(cut).is_some_and(Ordering::is_gt))
+            let group = |cell: Cell| {
+                cuts.partition_point(|cut| cell.compare(cut).is_some_and(Ordering::is_gt))
             };
-            let codes = rows.map_numbers(
-                column,
-                place,
+            let codes = judge_cells(
+                rows,
+                (column, place),
+                cuts.iter(),
                 "`cut` needs numbers; use `map` for text",
                 group,
             )?;
@@ -320,7 +344,19 @@ fn intern(names: &mut Vec<String>, group: &Value) -> usize {
         })
 }
 
-fn interval_names(cuts: &[Number]) -> Vec<String> {
+/// Two names that a reader would take for one.
+fn lookalikes(names: &[String]) -> Option<[&String; 2]> {
+    let mut seen = BTreeMap::new();
+    names.iter().find_map(|name| {
+        let plain = String::from_iter(name.to_lowercase().nfkc())
+            .split_whitespace()
+            .join(" ");
+        Some([seen.insert(plain, name)?, name])
+    })
+}
+
+/// The default names of the groups that `cuts` make.
+pub fn interval_names(cuts: &[impl std::fmt::Display]) -> Vec<String> {
     let lowest = cuts.first().map(|cut| format!("up to {cut}"));
     let between = cuts
         .windows(2)
@@ -345,15 +381,27 @@ fn intersect(parts: &[&Grouping]) -> Grouping {
         names: Vec::new(),
         codes: vec![0; rows],
     };
+    let name = |combination: &[usize], bracketed: bool| {
+        let own = parts
+            .iter()
+            .zip(combination)
+            .map(|(part, code)| &part.names[*code]);
+        let mut own = own.map(|name| match bracketed && name.contains('&') {
+            true => format!("({name})"),
+            false => name.clone(),
+        });
+        own.join(" & ")
+    };
+    // `A & B` with `C` must not become one group with `A` and `B & C`.
+    let uses = members
+        .keys()
+        .map(|combination| name(combination, false))
+        .counts();
     for (combination, rows) in members {
         rows.into_iter()
             .for_each(|row| grouping.codes[row] = grouping.names.len());
-        let names: Vec<&str> = parts
-            .iter()
-            .zip(combination)
-            .map(|(part, code)| part.names[code].as_str())
-            .collect();
-        grouping.names.push(names.join(" & "));
+        let collides = uses[&name(&combination, false)] > 1;
+        grouping.names.push(name(&combination, collides));
     }
     grouping
 }

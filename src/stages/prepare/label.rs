@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::warn_unmatched;
+use super::filter::{warn_merged, warn_unmatched};
+use super::limit::{Limit, are_of_one_kind, judge_cells};
 use super::missing::Rule;
 use super::rows::Rows;
 use super::shorthand::Either;
@@ -11,7 +12,7 @@ use crate::stage::{Context, StageError};
 use crate::table::distinct::{Distinct, number_column};
 use crate::table::listing::listing;
 use crate::table::lookup::{Codes, Lookup};
-use crate::table::number::{Bounds, Number};
+use crate::table::number::Bounds;
 use crate::table::population::{Classes, Label};
 use crate::table::select::OneOrMany;
 use crate::table::{Column, Value};
@@ -26,14 +27,14 @@ pub struct LabelSettings {
     favourable: Option<OneOrMany<Value>>,
     /// The values of the negative class. Required if there are several; a value in neither list is an error.
     unfavourable: Option<OneOrMany<Value>>,
-    /// Numbers greater than this are favourable.
-    above: Option<Number>,
-    /// This number and greater ones are favourable.
-    at_least: Option<Number>,
-    /// Numbers less than this are favourable.
-    below: Option<Number>,
-    /// This number and lesser ones are favourable.
-    at_most: Option<Number>,
+    /// Numbers or dates greater than this are favourable.
+    above: Option<Limit>,
+    /// This number or date and greater ones are favourable.
+    at_least: Option<Limit>,
+    /// Numbers or dates less than this are favourable.
+    below: Option<Limit>,
+    /// This number or date and lesser ones are favourable.
+    at_most: Option<Limit>,
     /// For rows without a label: `keep` (they count in every measure that needs none), `drop` or `error`.
     #[serde(default = "keep")]
     pub missing: Rule,
@@ -63,8 +64,8 @@ impl From<Either<String, LabelSettings>> for LabelSpec {
 }
 
 impl LabelSettings {
-    fn bounds(&self) -> Bounds {
-        Bounds([self.above, self.at_least, self.below, self.at_most])
+    fn bounds(&self) -> Bounds<&Limit> {
+        Bounds([&self.above, &self.at_least, &self.below, &self.at_most].map(Option::as_ref))
     }
 
     /// Validates the settings.
@@ -75,7 +76,9 @@ impl LabelSettings {
             _ if !matches!(self.missing, Rule::Keep | Rule::Drop | Rule::Error) => {
                 "a label is never filled in: `missing` is `keep`, `drop` or `error`"
             }
-            _ if !self.bounds().are_finite() => "a threshold must be a finite number",
+            _ if !are_of_one_kind(self.bounds().limits()) => {
+                "a threshold must be a finite number, unless all are dates"
+            }
             Some(_) if self.bounds().is_set() => "give `favourable` or a threshold, not both",
             Some(values) if values.is_empty() || values.iter().any(Value::is_null) => {
                 "`favourable` needs a value"
@@ -97,11 +100,12 @@ impl LabelSettings {
                 .by_value(favourable, rows, context)
                 .map(|(classes, column)| (Some(classes), column))?,
             None if bounds.is_set() => {
-                let outcomes = rows.map_numbers(
-                    &self.column,
-                    "label",
+                let outcomes = judge_cells(
+                    rows,
+                    (&self.column, "label"),
+                    bounds.limits(),
                     "a threshold needs numbers; use `favourable` for text",
-                    |cell| i64::from(bounds.contains(cell)),
+                    |cell| i64::from(cell.is_within(&bounds)),
                 )?;
                 context.note(
                     "label",
@@ -153,6 +157,7 @@ impl LabelSettings {
         context: &Context,
     ) -> Result<(Classes, Column), StageError> {
         let distinct = Distinct::of(&rows.column(&self.column, "label")?);
+        warn_merged(&self.column, favourable, &distinct, context);
         let is_favourable: Vec<bool> = distinct
             .places_in(favourable)
             .iter()

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::present;
 use super::shorthand::Either;
+use super::weights::median;
+use crate::numeric::weights::Weights;
 use crate::stage::{Context, StageError};
 use crate::table::distinct::{Distinct, finite_numbers};
 use crate::table::{Column, Value};
@@ -45,6 +47,7 @@ pub fn impute(
     name: &str,
     column: Column,
     policy: &Missing,
+    weights: &Weights,
     context: &Context,
 ) -> Result<Column, StageError> {
     let present = present(&column);
@@ -56,11 +59,14 @@ pub fn impute(
             context.note(format!("{name} left missing"), format!("{count} cells"));
             return Ok(column);
         }
+        Either::Short(rule @ (Rule::Mean | Rule::Median)) if *weights != Weights::Equal => {
+            weighted_centre(*rule, &column, weights).map(Value::Float)
+        }
         Either::Short(Rule::Mean) => sorted_numbers(&column).and_then(|numbers| mean(&numbers)),
         Either::Short(Rule::Median) => sorted_numbers(&column).and_then(|numbers| {
             mean(numbers.get(numbers.len().checked_sub(1)? / 2..=numbers.len() / 2)?)
         }),
-        Either::Short(Rule::Mode) => mode(&column),
+        Either::Short(Rule::Mode) => mode(&column, weights),
         Either::Full(Fill { fill }) => Some(fill.clone()).filter(|fill| !fill.is_null()),
     };
     let imputed = imputed.ok_or_else(|| {
@@ -91,18 +97,26 @@ fn mean(numbers: &[f64]) -> Option<Value> {
     (!numbers.is_empty()).then(|| Value::Float(numbers.iter().sum::<f64>() / numbers.len() as f64))
 }
 
-fn mode(column: &Column) -> Option<Value> {
+fn weighted_centre(rule: Rule, column: &Column, weights: &Weights) -> Option<f64> {
+    let mut numbers = finite_numbers(column).ok()?;
+    if rule == Rule::Median {
+        return median(&numbers, weights);
+    }
+    let weights = weights.where_known(&numbers);
+    numbers.retain(|number| !number.is_nan());
+    weights.mean(&numbers)
+}
+
+fn mode(column: &Column, weights: &Weights) -> Option<Value> {
     let distinct = Distinct::of(column);
-    let mut counts = vec![0_usize; distinct.values.len()];
-    distinct
-        .codes
-        .iter()
-        .flatten()
-        .for_each(|&code| counts[code as usize] += 1);
+    let (mut counts, weights) = (vec![0.0_f64; distinct.values.len()], weights.on_grid(52));
+    for (row, code) in distinct.codes.iter().enumerate() {
+        code.inspect(|&code| counts[code as usize] += weights.of(row));
+    }
     let most_frequent = distinct
         .values
         .into_iter()
         .zip(counts)
-        .min_by_key(|(_, count)| std::cmp::Reverse(*count));
+        .min_by(|a, b| b.1.total_cmp(&a.1));
     most_frequent.map(|(value, _)| value)
 }

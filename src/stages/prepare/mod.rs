@@ -1,14 +1,18 @@
 //! The `prepare` stage: a table as a population.
 
+mod dates;
 mod features;
 mod filter;
 mod groups;
 mod label;
+mod limit;
 mod missing;
 mod rows;
 mod shorthand;
 #[cfg(test)]
 mod tests;
+mod unit;
+mod weights;
 
 use std::collections::BTreeMap;
 
@@ -18,10 +22,13 @@ use serde::{Deserialize, Serialize};
 use self::features::FeatureSettings;
 use self::filter::Filter;
 use self::groups::GroupSettings;
+pub(crate) use self::groups::interval_names;
 use self::label::LabelSpec;
 use self::missing::{Missing, Rule};
 use self::rows::Rows;
 use self::shorthand::{Either, OrDefault};
+use self::weights::WeightColumn;
+use crate::numeric::weights::Weights;
 use crate::stage::StageError;
 use crate::stage::{ColumnUse, Context, Input, Ordered, Output, Outputs, Port, Shape, Stage};
 use crate::table::population::{Attribute, Population, Roles};
@@ -37,6 +44,9 @@ pub struct Prepare {
     /// Values to replace, as `{COLUMN: {OLD: NEW}}`; a new value of `null` makes the cell missing.
     #[serde(default)]
     recode: BTreeMap<String, BTreeMap<String, Value>>,
+    /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`. They are rewritten after `recode`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    dates: BTreeMap<String, String>,
     /// Row filters, applied in order.
     #[serde(default)]
     filter: Vec<Filter>,
@@ -55,6 +65,12 @@ pub struct Prepare {
     /// `{fill: VALUE}`. Features with levels use the mode in place of the mean or median. `drop` also applies to protected attributes.
     #[serde(default = "default_missing")]
     missing: Missing,
+    /// The column of sampling (survey) weights: each row is one person, who stands for that many. `n` counts rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    weight: Option<String>,
+    /// The column of counts (frequency weights): each row is that many identical people. `n` counts people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    count: Option<String>,
 }
 
 fn default_missing() -> Missing {
@@ -76,6 +92,11 @@ impl Stage for Prepare {
         let mut faults: Vec<StageError> = filters
             .filter_map(|(index, filter)| filter.check(&format!("filter.{index}")))
             .collect();
+        faults.extend(
+            self.dates
+                .iter()
+                .filter_map(|(name, format)| dates::check(name, format)),
+        );
         if let Some(LabelSpec(label)) = &self.label {
             faults.extend(label.check());
             if self.features.contains_key(&label.column) {
@@ -85,6 +106,7 @@ impl Stage for Prepare {
                 );
             }
         }
+        faults.extend(self.check_weights());
         if self.groups.is_empty() {
             faults.push(
                 StageError::new("there are no groups to compare")
@@ -130,8 +152,15 @@ impl Stage for Prepare {
             .policies()
             .into_iter()
             .map(|(place, column, _)| used(place, column));
+        let weights = (self.weighting()).map(|by| used(<&str>::from(by.kind).into(), &by.column));
+        let dated = self
+            .dates
+            .keys()
+            .map(|name| used(format!("dates.{name}"), name));
         recoded
+            .chain(dated)
             .chain(filtered)
+            .chain(weights)
             .chain(with_roles)
             .chain(kept)
             .collect()
@@ -139,7 +168,8 @@ impl Stage for Prepare {
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let table = context.input("data")?;
-        let rows = self.rows(table, context)?;
+        let (rows, weighted) = self.rows(table, context)?;
+        let weights = weighted.as_ref().map_or(&Weights::Equal, |by| &by.weights);
         let mut roles = Roles::default();
         let mut columns = Vec::new();
         for name in table.names() {
@@ -149,10 +179,15 @@ impl Stage for Prepare {
                     name,
                     rows.column(name, &place)?,
                     &settings.policy(&self.missing),
+                    weights,
                     context,
                 );
-                let (feature, column) =
-                    settings.build(name, &filled.map_err(|fault| fault.at(place))?, &rows)?;
+                let (feature, column) = settings.build(
+                    name,
+                    &filled.map_err(|fault| fault.at(place))?,
+                    &rows,
+                    context,
+                )?;
                 roles.features.push(feature);
                 column
             } else if let Some(LabelSpec(settings)) =
@@ -161,6 +196,9 @@ impl Stage for Prepare {
                 let (label, column) = settings.build(&rows, context)?;
                 roles.label = Some(label);
                 column
+            } else if let Some(by) = weighted.as_ref().filter(|by| by.weighting.column == name) {
+                roles.weighting = Some(by.weighting.clone());
+                by.column.clone()
             } else if self.keep.iter().any(|kept| kept == name) {
                 roles.kept.push(name.to_owned());
                 rows.column(name, "keep")?
@@ -170,6 +208,10 @@ impl Stage for Prepare {
             columns.push((name.to_owned(), column));
         }
         roles.attributes = self.attributes(&rows, &mut columns, context)?;
+        for (name, OrDefault(feature)) in &self.features {
+            let units = feature.unit.of_groups(name, &roles.attributes, context)?;
+            roles.group_units.extend(units);
+        }
         let people = Population::new(roles, Table::new(columns)?)?;
         context.note("rows", format!("kept {} of {}", people.len(), table.rows()));
         Ok(vec![("population".to_owned(), people.into_table())])
@@ -203,8 +245,12 @@ impl Prepare {
         label.chain(groups).chain(features).collect()
     }
 
-    /// The rows left after recoding, filtering and dropping missing values. Fails on a missing value whose policy is `error`.
-    fn rows(&self, table: &Table, context: &Context) -> Result<Rows, StageError> {
+    /// The rows left after recoding, filtering and dropping missing values, with their weights. Fails on a missing value whose policy is `error`.
+    fn rows(
+        &self,
+        table: &Table,
+        context: &Context,
+    ) -> Result<(Rows, Option<WeightColumn>), StageError> {
         for used in self.columns() {
             table
                 .column(&used.column)
@@ -219,7 +265,11 @@ impl Prepare {
                 Some(replacements) => (name, filter::recode(name, column, replacements, context)),
                 None => (name, column.clone()),
             });
-        let mut rows = Rows::all(Table::new(recoded)?);
+        let dated = recoded.map(|(name, column)| match self.dates.get(name) {
+            Some(format) => Ok((name, dates::to_iso(name, &column, format)?)),
+            None => Ok((name, column)),
+        });
+        let mut rows = Rows::all(Table::new(dated.collect::<Result<Vec<_>, StageError>>()?)?);
         for (index, filter) in self.filter.iter().enumerate() {
             filter.apply(&mut rows, &format!("filter.{index}"), context)?;
         }
@@ -235,6 +285,7 @@ impl Prepare {
                 rows.retain(&present, &format!("a value for {column}"), place, context)?;
             }
         }
+        let weighted = self.weigh(&mut rows, context)?;
         for (place, column, _) in under(Rule::Error) {
             let fix = match place.split('.').next() {
                 Some("groups") => {
@@ -247,7 +298,7 @@ impl Prepare {
             };
             rows.require_present(column, place, fix)?;
         }
-        Ok(rows)
+        Ok((rows, weighted))
     }
 
     /// Adds a column of group names for each attribute: under its name, or as `NAME_group` if that is taken.

@@ -2,7 +2,6 @@
 
 use crate::stage::{Context, StageError};
 use crate::table::distinct::finite_numbers;
-use crate::table::number::Number;
 use crate::table::{Column, Table, Value};
 
 /// A subset of a table's rows.
@@ -41,26 +40,6 @@ impl Rows {
                 .at(place)
                 .hint(fix)
         })
-    }
-
-    /// What `judge` makes of each cell's exact number, or `None` where it is missing; `fix` is as for [`Self::numbers`].
-    pub fn map_numbers<T>(
-        &self,
-        name: &str,
-        place: &str,
-        fix: &str,
-        judge: impl Fn(Number) -> T,
-    ) -> Result<Vec<Option<T>>, StageError> {
-        let column = self.column(name, place)?;
-        let judged = |(row, cell): (usize, Value)| match Number::of(&cell) {
-            Some(number) if number.is_finite() => Ok(Some(judge(number))),
-            _ if cell.is_null() || cell.number().is_some_and(f64::is_nan) => Ok(None),
-            _ => Err(self
-                .fault(name, row, &cell, "is not a finite number")
-                .at(place)
-                .hint(fix)),
-        };
-        column.values().enumerate().map(judged).collect()
     }
 
     /// An error about one cell.

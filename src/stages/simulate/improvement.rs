@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::effort::require_not_negative;
 use crate::analysis::rounds::{Scored, last_model};
 use crate::analysis::simulation::{Simulation, Step, one_round};
-use crate::fairness::improvement::follow_labels;
+use crate::fairness::improvement::{favourable_after, follow_labels};
 use crate::fairness::statistics::{Intervals, Rules};
 use crate::model::{Model, movability_warnings};
 use crate::numeric::random::Random;
+use crate::numeric::weights::Weights;
 use crate::recourse::Norm;
 use crate::stage::{Context, Input, Outputs, StageError};
 use crate::table::population::Population;
@@ -106,12 +107,19 @@ impl Improvement {
             let (mut people, moved) = self.step(model, scored, context)?;
             if let Some(truth) = &truth {
                 let [before, after] = [chances(truth, scored.people)?, chances(truth, &people)?];
-                let labels = follow_labels(
-                    people.labels(),
-                    &before,
-                    &after,
-                    &mut Random::stream(self.seed, round as u64),
-                );
+                let random = &mut Random::stream(self.seed, round as u64);
+                if let Weights::Counts(counts) = people.weights() {
+                    let favourable = Vec::from_iter((0..people.len()).map(|row| {
+                        favourable_after(
+                            people.labels()[row],
+                            counts[row],
+                            [before[row], after[row]],
+                            random,
+                        )
+                    }));
+                    return divide_by_label(&people, &moved, &favourable);
+                }
+                let labels = follow_labels(people.labels(), &before, &after, random);
                 people = people.with_values(people.features().to_vec(), labels)?;
             }
             Ok(Step {
@@ -167,6 +175,47 @@ impl Improvement {
             moved,
         ))
     }
+}
+
+/// Gives counted people a row for each label, given how many in each row now have the favourable one.
+///
+/// Neighbouring rows that differ only in label and count are pooled first. So a row that was divided in an earlier
+/// round stays two rows, and the population never grows past twice its first length.
+fn divide_by_label(
+    people: &Population,
+    moved: &[bool],
+    favourable: &[f64],
+) -> Result<Step, StageError> {
+    let roles = people.roles();
+    let label = roles.label.as_ref().map(|label| label.column.as_str());
+    let count = roles.weighting.as_ref().map(|by| by.column.as_str());
+    let are_alike = |a: &usize, b: &usize| {
+        let mut columns = people.table().columns();
+        moved[*a] == moved[*b]
+            && !(favourable[*a] + favourable[*b]).is_nan()
+            && columns.all(|(name, cells)| {
+                [label, count].contains(&Some(name)) || cells.value(*a) == cells.value(*b)
+            })
+    };
+    let (mut rows, mut labels, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+    for alike in Vec::from_iter(0..people.len()).chunk_by(are_alike) {
+        let all: f64 = alike.iter().map(|row| people.weights().of(*row)).sum();
+        let parts = match alike.iter().map(|row| favourable[*row]).sum::<f64>() {
+            unlabelled if unlabelled.is_nan() => vec![(f64::NAN, all)],
+            some => vec![(0.0, all - some), (1.0, some)],
+        };
+        for (label, count) in parts.into_iter().filter(|(_, count)| *count > 0.0) {
+            rows.push(alike[0]);
+            labels.push(label);
+            counts.push(count);
+        }
+    }
+    let divided = people.take(&rows).with_weights(&counts)?;
+    Ok(Step {
+        people: divided.with_values(divided.features().to_vec(), labels)?,
+        moved: rows.iter().map(|row| moved[*row]).collect(),
+        role_models: None,
+    })
 }
 
 /// Each person's chance of the favourable label.

@@ -5,13 +5,18 @@
 
 mod coding;
 mod roles;
+mod units;
+mod weighting;
 
 pub use roles::{
     Attribute, ChangeCost, Classes, Direction, Effort, Feature, FeatureKind, Label, Roles,
 };
+pub use units::{GroupUnits, UnitClass};
+pub use weighting::{BadWeight, WeightKind, Weighting};
 
 use super::distinct::{Distinct, number_column};
 use super::{Column, Table, TableError};
+use crate::numeric::weights::Weights;
 
 const ROLES_KEY: &str = "effortlab.roles";
 
@@ -41,6 +46,14 @@ pub enum PopulationError {
     },
     #[error("column `{column}` is missing in {count} rows; drop or fill them in `prepare`")]
     Missing { column: String, count: usize },
+    #[error("column `{column}`, row {row}: the weight {problem}")]
+    BadWeight {
+        column: String,
+        row: usize,
+        problem: &'static str,
+    },
+    #[error("the column `{0}`, which weights the rows, is gone; pass it on with the others")]
+    NoWeights(String),
     #[error(transparent)]
     Table(#[from] TableError),
 }
@@ -53,6 +66,7 @@ pub struct Population {
     features: Vec<Vec<f64>>,
     groups: Vec<Vec<u32>>,
     labels: Vec<f64>,
+    weights: Weights,
 }
 
 impl Roles {
@@ -66,7 +80,7 @@ impl Roles {
 }
 
 impl Population {
-    /// Gives roles to a table of raw columns.
+    /// Gives roles to a table of raw columns. Rows of weight 0 are dropped, so that they count nowhere.
     pub fn new(roles: Roles, table: Table) -> Result<Self, PopulationError> {
         let features = roles
             .features
@@ -76,7 +90,7 @@ impl Population {
             .attributes
             .iter()
             .map(|attribute| coding::code_groups(&table, attribute));
-        Ok(Self {
+        let people = Self {
             features: features.collect::<Result<_, _>>()?,
             groups: groups.collect::<Result<_, _>>()?,
             labels: match &roles.label {
@@ -85,7 +99,31 @@ impl Population {
             },
             table: table.with_metadata(ROLES_KEY, serde_json::to_string(&roles)?),
             roles,
-        })
+            weights: Weights::Equal,
+        };
+        people.weighted()
+    }
+
+    /// With the weights that its table has.
+    fn weighted(mut self) -> Result<Self, PopulationError> {
+        let Some(Weighting { column, kind }) = self.roles.weighting.clone() else {
+            return Ok(self);
+        };
+        let Some(cells) = self.table.get(&column) else {
+            return Err(PopulationError::NoWeights(column));
+        };
+        let values = kind.read(cells).map_err(|bad| PopulationError::BadWeight {
+            column,
+            row: bad.row + 1,
+            problem: bad.problem,
+        })?;
+        if values.contains(&0.0) {
+            self = self.take(&Vec::from_iter(
+                (0..values.len()).filter(|row| values[*row] > 0.0),
+            ));
+        }
+        self.weights = kind.weights(values);
+        Ok(self)
     }
 
     /// Reads a table that carries its roles.
@@ -108,7 +146,7 @@ impl Population {
         &self.roles
     }
 
-    /// The number of people.
+    /// The number of rows. Under counts, a row is several people.
     pub fn len(&self) -> usize {
         self.labels.len()
     }
@@ -131,6 +169,28 @@ impl Population {
     /// The labels: 1 and 0 for a classification, NaN where there is none.
     pub fn labels(&self) -> &[f64] {
         &self.labels
+    }
+
+    /// How much each row counts. Whatever is summed or counted over rows must use these.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
+    /// The same rows of a weighted population, with other numbers in its weight column.
+    pub fn with_weights(mut self, values: &[f64]) -> Result<Self, PopulationError> {
+        if let Some(Weighting { column, kind }) = &self.roles.weighting {
+            self.table = with_column(self.table, column, kind.column(values))?;
+        }
+        self.weighted()
+    }
+
+    /// What to tell the user if `division`, such as a split, deals out rows that hold several people.
+    pub fn whole_rows_note(&self, division: &str) -> Option<String> {
+        let people = self.weights.size(self.len());
+        (people > self.len()).then(|| format!(
+            "{division} keeps each row whole, with all the people that its `count` stands for, so it divides the {} rows and not the {people} people",
+            self.len()
+        ))
     }
 
     /// Fails if any feature has a missing value.
@@ -198,6 +258,7 @@ impl Population {
                 .collect(),
             groups: self.groups.iter().map(|codes| pick(codes, rows)).collect(),
             labels: pick(&self.labels, rows),
+            weights: self.weights.take(rows.iter().copied()),
         }
     }
 
@@ -220,6 +281,7 @@ impl Population {
             features,
             groups: self.groups.clone(),
             labels,
+            weights: self.weights.clone(),
         })
     }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::PopulationError;
+use super::{GroupUnits, PopulationError, Weighting};
 use crate::suggest;
 use crate::table::Value;
 
@@ -16,10 +16,16 @@ pub struct Roles {
     pub attributes: Vec<Attribute>,
     /// What models see and people can change, in the data's column order.
     pub features: Vec<Feature>,
+    /// The features whose unit differs by group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub group_units: Vec<GroupUnits>,
     /// Columns carried along untouched, such as an id, a score or an area.
     pub kept: Vec<String>,
     /// The column that numbers the rounds of a simulation.
     pub round: Option<String>,
+    /// The column of sampling weights or counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weighting: Option<Weighting>,
 }
 
 /// The outcome.

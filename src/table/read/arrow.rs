@@ -9,7 +9,7 @@ use arrow_array::{Array as _, ArrayRef, LargeStringArray};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::{Columns, ReadError};
-use crate::table::number::significant_digits;
+use crate::table::number::{Number, significant_digits};
 use crate::table::{Array, Column, Value};
 
 /// Appends the column or columns that an array becomes.
@@ -209,10 +209,14 @@ fn decimals<T: DecimalType>(array: &ArrayRef) -> Column {
             return Value::Null;
         }
         let written = decimals.value_as_string(row);
-        let number = if decimals.scale() > 0 {
-            written.parse().map(Value::Float).ok()
-        } else {
-            written.parse().map(Value::Int).ok()
+        let number = match Number::of(&written.as_str().into()) {
+            Some(Number::Whole(whole))
+                if decimals.scale() <= 0 || whole as f64 as i128 != whole =>
+            {
+                whole.try_into().map(Value::Int).ok()
+            }
+            _ if decimals.scale() > 0 => written.parse().map(Value::Float).ok(),
+            _ => None,
         };
         number.unwrap_or(Value::Text(written))
     };

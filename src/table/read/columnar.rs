@@ -1,5 +1,6 @@
 //! Parquet and Arrow IPC files from any writer.
 
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
@@ -7,10 +8,10 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::Schema;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 
 use super::names::{self, SelectedColumn};
-use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, unwind};
+use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, int96, periods, unwind};
 use crate::table::Column;
 
 const BATCH_ROWS: usize = 8192;
@@ -65,6 +66,7 @@ pub fn read(
     diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     let name = format.name();
+    let mut periods = HashMap::new();
     let mut choose = |schema: &Schema| {
         let header: Vec<String> = schema
             .fields()
@@ -72,22 +74,32 @@ pub fn read(
             .map(|field| field.name().clone())
             .collect();
         let chosen = names::choose(&header, options, diagnostics)?;
+        let frequencies = periods::frequencies(schema);
+        periods.extend(chosen.iter().filter_map(|column| {
+            Some((
+                column.name.clone(),
+                frequencies.get(&header[column.position])?.clone(),
+            ))
+        }));
         let positions: Vec<usize> = chosen.iter().map(|column| column.position).collect();
         Ok::<_, ReadError>((chosen, positions))
     };
-    unwind::catch_panic(name, || {
+    let mut columns = unwind::catch_panic(name, || {
         let batches: Box<dyn RecordBatchReader> = match format {
             Format::Parquet => {
-                let builder = ParquetRecordBatchReaderBuilder::try_new(content)
+                let metadata = ArrowReaderMetadata::load(&content, Default::default())
                     .map_err(ReadError::damaged(name))?;
-                let (chosen, positions) = choose(builder.schema())?;
-                let groups = builder.metadata().row_groups();
+                let (chosen, positions) = choose(metadata.schema())?;
+                let groups = metadata.metadata().row_groups();
                 let rows = groups.iter().fold(0, |rows: u64, group| {
                     rows.saturating_add(group.num_rows().unsigned_abs())
                 });
                 if rows.saturating_mul(8 * positions.len() as u64) > limit {
                     return Err(ReadError::TooLarge { limit });
                 }
+                let metadata = int96::widen(&content, metadata, &positions)
+                    .map_err(ReadError::damaged(name))?;
+                let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, metadata);
                 let mask =
                     ProjectionMask::roots(builder.parquet_schema(), positions.iter().copied());
                 let batches = builder
@@ -125,7 +137,13 @@ pub fn read(
         };
         let (chosen, positions) = choose(&batches.schema())?;
         collect(name, batches, &chosen, &positions, limit)
-    })
+    })?;
+    for (name, column) in &mut columns {
+        if let Some(frequency) = periods.get(name) {
+            *column = periods::convert(name, column.clone(), frequency)?;
+        }
+    }
+    Ok(columns)
 }
 
 /// Converts the batches' columns at `places` and joins them.

@@ -58,7 +58,7 @@ pub enum ReadError {
     )]
     AmbiguousStart { line: usize },
     #[error(
-        "lines {upper} and {lower} could each be the header; set `skip: {skip}` if it is line {lower}, or `skip_after_header: {after}` if it is line {upper}"
+        "lines {upper} and {lower} could each be the header; set `skip: {skip}` if it is line {lower}, or `skip_after_header: {after}` if it is line {upper} (`skip_after_header: {}` if line {lower} is data)", after - 1
     )]
     SecondHeader {
         upper: usize,
@@ -87,13 +87,28 @@ pub enum ReadError {
         value: String,
     },
     #[error(
-        "column `{column}`, row {row}: `{value}` is not a number; list it under `missing`, or take the column out of `types`"
+        "column `{column}`, row {row}: `{value}` is not a number; list it under `also_missing`, or take the column out of `types`"
     )]
     NotANumber {
         column: String,
         row: usize,
         value: String,
     },
+    #[error(
+        "column `{column}`, row {row}: `{value}` is not in `{unit}`, as other cells are; convert the column to one unit"
+    )]
+    MixedUnits {
+        column: String,
+        row: usize,
+        value: String,
+        unit: String,
+    },
+    #[error(
+        "the JSON's outer keys could name columns or rows; say which with `orient: columns` or `orient: index`"
+    )]
+    AmbiguousOrient,
+    #[error("the JSON is not a table in its layout: {0}; check `orient`")]
+    JsonLayout(String),
     #[error("line {line}: {cause}; {fix}")]
     Json {
         line: usize,

@@ -7,15 +7,21 @@
 mod arrow;
 mod columnar;
 mod container;
+mod doubts;
 mod encoding;
 mod error;
+mod int96;
 mod json;
+mod merged;
 mod names;
 mod normalize;
 mod options;
+mod periods;
+mod stata;
 #[cfg(test)]
 mod tests;
 mod text;
+mod unsupported;
 mod unwind;
 mod xlsx;
 
@@ -23,7 +29,7 @@ use bytes::Bytes;
 
 pub use encoding::by_name as encoding_by_name;
 pub use error::ReadError;
-pub use options::{DEFAULT_MISSING, Decimal, Delimiter, ReadAs, ReadOptions};
+pub use options::{DEFAULT_MISSING, Decimal, Delimiter, Orient, ReadAs, ReadOptions};
 
 use super::{Column, Table};
 
@@ -39,6 +45,8 @@ pub struct Diagnostics {
     pub notes: Vec<(String, String)>,
     /// Guesses that the user should check.
     pub warnings: Vec<String>,
+    /// The text columns that hold amounts with a currency or percent sign.
+    amounts: Vec<String>,
 }
 
 impl Diagnostics {
@@ -65,7 +73,28 @@ pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Diagnostics
         diagnostics: Diagnostics::default(),
     };
     let columns = reader.unpack(content, MAX_NESTING)?;
+    doubts::warn(&columns, options, &mut reader.diagnostics);
     Ok((Table::new(columns)?, reader.diagnostics))
+}
+
+/// Reads a file for a draft. Amounts such as `$41,670` join the options' `types` as numbers, if all can be read so.
+pub fn read_with_amounts(
+    content: Bytes,
+    options: &mut ReadOptions,
+) -> Result<(Table, Diagnostics), ReadError> {
+    let (table, diagnostics) = read(content.clone(), options)?;
+    let mut typed = options.clone();
+    let amounts = diagnostics.amounts.iter();
+    typed
+        .types
+        .extend(amounts.map(|name| (name.clone(), ReadAs::Number)));
+    if typed.types != options.types
+        && let Ok(with_numbers) = read(content, &typed)
+    {
+        *options = typed;
+        return Ok(with_numbers);
+    }
+    Ok((table, diagnostics))
 }
 
 /// Enough for a gzip file in a zip archive; an archive can be made to hold itself.
@@ -73,34 +102,6 @@ const MAX_NESTING: usize = 3;
 
 const ZIP: &[u8] = b"PK\x03\x04";
 const GZIP: &[u8] = b"\x1f\x8b";
-
-/// Unsupported formats that are often mistaken for tables: how each starts, what it is and what to do.
-const UNSUPPORTED: [(&[u8], &str, &str); 8] = [
-    (
-        b"\xd0\xcf\x11\xe0",
-        "an old or password-protected Excel workbook",
-        "save it as plain xlsx or CSV",
-    ),
-    (b"%PDF", "a PDF", "export the table as CSV"),
-    (
-        b"\x28\xb5\x2f\xfd",
-        "packed with zstd",
-        "unpack it, or use gzip",
-    ),
-    (b"\xfd7zXZ", "packed with xz", "unpack it, or use gzip"),
-    (b"BZh91AY", "packed with bzip2", "unpack it, or use gzip"),
-    (
-        b"version https://git-lfs",
-        "a Git LFS pointer",
-        "fetch the data with `git lfs pull`",
-    ),
-    (
-        b"<!doctype html",
-        "a web page",
-        "download the raw file instead",
-    ),
-    (b"<html", "a web page", "download the raw file instead"),
-];
 
 struct Reader<'a> {
     options: &'a ReadOptions,
@@ -138,31 +139,19 @@ impl Reader<'_> {
             let columns = columnar::read(format, content, self.limit, options, diagnostics)?;
             return normalize::apply_settings(columns, options, diagnostics);
         }
-        reject_unsupported(&content)?;
+        if stata::is_stata(&content) {
+            diagnostics.note("format", "Stata");
+            let columns = stata::read(&content, self.limit, options, diagnostics)?;
+            return normalize::apply_settings(columns, options, diagnostics);
+        }
+        unsupported::reject(&content)?;
         let text = encoding::decode(&content, options.encoding.as_deref(), diagnostics)?;
         if options.delimiter.is_none() && json::starts_like_json(&text) {
             diagnostics.note("format", "JSON");
-            let columns = json::read(&text, self.limit, options, diagnostics)?;
-            return normalize::apply_settings(columns, options, diagnostics);
+            return json::read(&text, self.limit, options, diagnostics);
         }
+        unsupported::reject_arff(&text, options)?;
         diagnostics.note("format", "delimited text");
         text::read(&text, options, diagnostics)
     }
-}
-
-fn reject_unsupported(content: &[u8]) -> Result<(), ReadError> {
-    let start = content.trim_ascii_start();
-    let starts_with = |magic: &[u8]| {
-        start
-            .get(..magic.len())
-            .is_some_and(|head| head.eq_ignore_ascii_case(magic))
-    };
-    let (found, fix) = match UNSUPPORTED.iter().find(|(magic, ..)| starts_with(magic)) {
-        Some(&(_, found, fix)) => (found, fix),
-        None if content.get(257..262) == Some(b"ustar") => {
-            ("a tar archive", "unpack it, or use zip")
-        }
-        None => return Ok(()),
-    };
-    Err(ReadError::Unsupported { found, fix })
 }

@@ -1,7 +1,8 @@
 //! Normalises columns, so that equal data gives the same table in every file format.
 
-use super::text::numbers;
-use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions};
+use super::text::{self, numbers};
+use super::{Columns, Decimal, Diagnostics, ReadAs, ReadError, ReadOptions};
+use crate::table::distinct::{finite_numbers, number_column};
 use crate::table::listing::listing;
 use crate::table::lookup::{Codes, Lookup};
 use crate::table::{Array, Column, Value};
@@ -29,7 +30,12 @@ pub fn apply_settings(
 ) -> Result<Columns, ReadError> {
     let for_text = [
         ("delimiter", options.delimiter.is_some()),
-        ("decimal", options.decimal.is_some()),
+        (
+            "decimal",
+            options.decimal.is_some()
+                && !options.types.values().any(|kind| *kind == ReadAs::Number),
+        ),
+        ("row_names", options.row_names),
         ("header", options.header.is_some()),
         ("skip", options.skip.is_some()),
         ("skip_after_header", options.skip_after_header.is_some()),
@@ -54,7 +60,9 @@ pub fn apply_settings(
                     .values()
                     .map(|cell| (!cell.is_null()).then(|| cell.to_string())),
             ),
-            (Some(ReadAs::Number), Array::Text(_) | Array::Bytes(_)) => as_numbers(&name, &column)?,
+            (Some(ReadAs::Number), Array::Text(_) | Array::Bytes(_)) => {
+                as_numbers(&name, &column, options, diagnostics)?
+            }
             _ => column,
         };
         Ok((name, column))
@@ -64,9 +72,6 @@ pub fn apply_settings(
 
 /// Makes the values listed under `missing` missing, so that `-999` covers `-999.0` too.
 pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
-    let Some(spellings) = &options.missing else {
-        return column;
-    };
     let is_text = matches!(column.array(), Array::Text(_));
     let marker = |text: &String| {
         if is_text {
@@ -75,7 +80,7 @@ pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
             numbers::value(text)
         }
     };
-    let markers: Vec<Value> = spellings.iter().filter_map(marker).collect();
+    let markers: Vec<Value> = options.listed_missing().filter_map(marker).collect();
     if markers.is_empty() || matches!(column.array(), Array::Bool(_)) {
         return column;
     }
@@ -86,14 +91,25 @@ pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
     column.take(&column.values().enumerate().map(place).collect::<Vec<_>>())
 }
 
-fn as_numbers(name: &str, column: &Column) -> Result<Column, ReadError> {
-    let numbers =
-        crate::table::distinct::finite_numbers(column).map_err(|row| ReadError::NotANumber {
-            column: name.to_owned(),
-            row: row + 1,
-            value: column.value(row).to_string(),
-        })?;
-    Ok(ints_if_possible(crate::table::distinct::number_column(
-        &numbers,
-    )))
+/// Text that `types` declares to be numbers.
+fn as_numbers(
+    name: &str,
+    column: &Column,
+    options: &ReadOptions,
+    diagnostics: &mut Diagnostics,
+) -> Result<Column, ReadError> {
+    let numbers = match (column.array(), finite_numbers(column)) {
+        (_, Ok(numbers)) if options.decimal != Some(Decimal::Comma) => {
+            numbers::whole_column(column).unwrap_or_else(|| number_column(&numbers))
+        }
+        (Array::Bytes(_), Err(row)) => {
+            return Err(ReadError::NotANumber {
+                column: name.to_owned(),
+                row: row + 1,
+                value: column.value(row).to_string(),
+            });
+        }
+        _ => text::declared_numbers(name, column, options, diagnostics)?,
+    };
+    Ok(apply_null_values(ints_if_possible(numbers), options))
 }

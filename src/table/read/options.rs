@@ -22,6 +22,8 @@ pub struct ReadOptions {
     pub types: BTreeMap<String, ReadAs>,
     /// The strings that denote a missing value, besides an empty cell.
     pub missing: Option<Vec<String>>,
+    /// More such strings, which replace none.
+    pub also_missing: Vec<String>,
     /// What separates the cells of a row.
     pub delimiter: Option<Delimiter>,
     /// The decimal mark.
@@ -38,6 +40,12 @@ pub struct ReadOptions {
     pub footer: Option<usize>,
     /// Whether the cells that a short row lacks are missing, rather than an error.
     pub fill_short_rows: bool,
+    /// Whether each row starts with a name, for which the header has no cell.
+    pub row_names: bool,
+    /// Whether a cell that is merged down rows fills them.
+    pub fill_merged: Option<bool>,
+    /// The layout of a JSON file.
+    pub orient: Option<Orient>,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
     /// The member of a zip archive.
@@ -46,13 +54,41 @@ pub struct ReadOptions {
     pub max_bytes: Option<u64>,
 }
 
+impl ReadOptions {
+    /// The strings that the settings list as missing.
+    pub fn listed_missing(&self) -> impl Iterator<Item = &String> {
+        self.missing.iter().flatten().chain(&self.also_missing)
+    }
+}
+
+/// The layout of a JSON file, named as in pandas' `to_json`.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Orient {
+    /// An object for each row: in an array, or one on each line.
+    Records,
+    /// `{COLUMN: {ROW: CELL}}`, or `{COLUMN: [CELL]}`.
+    Columns,
+    /// `{ROW: {COLUMN: CELL}}`.
+    Index,
+    /// `{"columns": [COLUMN], "index": [ROW], "data": [[CELL]]}`.
+    Split,
+    /// `{"data": [{COLUMN: CELL}]}`.
+    Table,
+    /// `[[CELL]]`, without names.
+    Values,
+}
+
 /// The type that a column is read as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReadAs {
     /// Text, exactly as written.
     Text,
-    /// Numbers; leading zeros are dropped, and any other text is an error.
+    /// Numbers. Leading zeros and a currency or percent sign are dropped, and any other text is an error.
     Number,
 }
 

@@ -382,6 +382,22 @@ fn limits_refuse_before_memory_runs_out() {
     );
 }
 
+#[test]
+fn a_damaged_stata_file_causes_no_panic_and_a_cut_one_is_refused() {
+    for name in ["114", "117", "118", "labels"] {
+        let whole = fixture(&format!("exports/{name}.dta"));
+        for place in 0..whole.len() {
+            let mut content = whole.clone();
+            content[place] ^= 0xf0;
+            let _ = guess(content);
+            // The last bytes only close the file's tags.
+            if (12..whole.len() - "</stata_dta>".len()).contains(&place) {
+                assert!(guess(&whole[..place]).is_err(), "{name}, cut at {place}");
+            }
+        }
+    }
+}
+
 fn cell() -> impl Strategy<Value = String> {
     prop_oneof![
         4 => (-50..50_i32).prop_map(|whole| whole.to_string()),

@@ -6,8 +6,8 @@ use std::io::Cursor;
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::unwind;
 use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
+use super::{merged, unwind};
 use crate::table::listing::listing;
 
 /// The member that makes a zip archive a workbook.
@@ -25,17 +25,35 @@ pub fn read(
     options: &ReadOptions,
     diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
-    let (sheet, rows) = unwind::catch_panic(FORMAT, || {
+    let (sheet, mut lines, mut ranges) = unwind::catch_panic(FORMAT, || {
         let mut workbook = Xlsx::new(Cursor::new(content)).map_err(ReadError::damaged(FORMAT))?;
         let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), diagnostics)?;
-        let rows = sheet_as_text(&mut workbook, &sheet, options.decimal, limit, diagnostics)?;
-        Ok((sheet, rows))
+        let lines = sheet_as_lines(&mut workbook, &sheet, options.decimal, limit, diagnostics)?;
+        let ranges = workbook
+            .merge_cells_by_sheet_name(&sheet)
+            .map_err(ReadError::damaged(FORMAT))?;
+        Ok((sheet, lines, ranges))
     })?;
     diagnostics.note("sheet", sheet);
     let options = ReadOptions {
         delimiter: Some(Delimiter::Tab),
         ..options.clone()
     };
+    if !ranges.is_empty() && options.fill_merged != Some(false) {
+        // Titles and headers are merged for their looks, and stay as they are.
+        let (start, mut offset) = (text::start_of_data(&lines.join("\n"), &options)?, 0);
+        let above = lines.iter().take_while(|line| {
+            offset += line.len() + 1;
+            offset <= start
+        });
+        let above = above.count();
+        ranges.retain(|range| range.start.0 as usize >= above);
+        let doubts = merged::fill_down(&mut lines, ranges, limit)?;
+        for doubt in doubts.into_iter().filter(|_| options.fill_merged.is_none()) {
+            diagnostics.warn(format!("{doubt}; `fill_merged: true` confirms that"));
+        }
+    }
+    let rows = String::from_iter(lines.into_iter().map(|line| line + "\n"));
     let columns = text::read(&rows, &options, diagnostics)?;
     diagnostics.notes.retain(|(topic, _)| topic != "delimiter");
     Ok(columns)
@@ -103,13 +121,13 @@ fn filled_columns(workbook: &mut Workbook, sheet: &str) -> Result<usize, ReadErr
 }
 
 /// Tab-separated text with a line for each row of the sheet, so that line numbers are row numbers.
-fn sheet_as_text(
+fn sheet_as_lines(
     workbook: &mut Workbook,
     sheet: &str,
     decimal: Option<Decimal>,
     limit: u64,
     diagnostics: &mut Diagnostics,
-) -> Result<String, ReadError> {
+) -> Result<Vec<String>, ReadError> {
     let mut cells = workbook
         .worksheet_cells_reader(sheet)
         .map_err(ReadError::damaged(FORMAT))?;
@@ -145,13 +163,8 @@ fn sheet_as_text(
     if unsaved > 0 {
         diagnostics.warn(format!("{unsaved} formulas have no saved value and were read as missing; open the workbook in a spreadsheet program and save it"));
     }
-    let mut text = String::new();
-    for (line, covered) in rows {
-        text.push_str(&line);
-        text.extend(std::iter::repeat_n('\t', width - covered.max(1)));
-        text.push('\n');
-    }
-    Ok(text)
+    let padded = |(line, covered): (String, usize)| line + &"\t".repeat(width - covered.max(1));
+    Ok(rows.into_iter().map(padded).collect())
 }
 
 fn format_cell(cell: &DataRef, decimal: Option<Decimal>) -> Option<String> {

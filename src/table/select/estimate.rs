@@ -42,6 +42,8 @@ pub(super) struct Observation {
     pub interval: Option<(f64, f64)>,
     pub people: Option<usize>,
     pub note: Option<Note>,
+    /// Its weight in a mean over people's rows.
+    pub weight: Option<f64>,
 }
 
 /// The cell as a number, unless it is missing or not finite.
@@ -77,10 +79,12 @@ impl Estimate {
         let average = |repeat: &Repeat<Vec<Observation>>| {
             let values = || repeat.value.iter().map(|one| one.value);
             let is_defined = skip_undefined || values().all(|value| value.is_some());
+            let weighted = |one: &Observation| Some((one.value?, one.weight.unwrap_or(1.0)));
             Repeat {
                 seed: repeat.seed.clone(),
                 fold: repeat.fold.clone(),
-                value: mean(values().flatten()).filter(|_| is_defined),
+                value: weighted_mean(repeat.value.iter().filter_map(weighted))
+                    .filter(|_| is_defined),
             }
         };
         let per_repeat: Vec<_> = repeats.iter().map(average).collect();
@@ -148,11 +152,15 @@ impl Estimate {
     }
 }
 
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    weighted_mean(values.map(|value| (value, 1.0)))
+}
+
 /// The mean, summed in order as offsets from the first value, so that equal values give exactly that value.
-fn mean(mut values: impl Iterator<Item = f64>) -> Option<f64> {
-    let first = values.next()?;
-    let (excess, count) = values.fold((0.0, 1.0), |(excess, count), value| {
-        (excess + (value - first), count + 1.0)
+fn weighted_mean(mut values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let (first, weight) = values.next()?;
+    let (excess, count) = values.fold((0.0, weight), |(excess, count), (value, weight)| {
+        (excess + weight * (value - first), count + weight)
     });
     Some(first + excess / count).filter(|mean| mean.is_finite())
 }

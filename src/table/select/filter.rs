@@ -44,14 +44,16 @@ pub struct Bounds {
 pub struct Matcher {
     wanted: Lookup,
     /// The values to leave out and the limits of each of its maps.
-    ranges: Vec<(Lookup, number::Bounds)>,
+    ranges: Vec<(Lookup, number::Bounds<Number>)>,
 }
 
 impl Matcher {
     /// Whether a row with this cell is kept.
     pub fn admits(&self, cell: &Value) -> bool {
-        let is_within = |(unwanted, limits): &(Lookup, number::Bounds)| {
-            let meets_limits = || Number::of(cell).is_some_and(|number| limits.contains(number));
+        let is_within = |(unwanted, limits): &(Lookup, number::Bounds<Number>)| {
+            let meets_limits = || {
+                Number::of(cell).is_some_and(|number| limits.admit(|limit| number.compare(limit)))
+            };
             !unwanted.has(cell) && (!limits.is_set() || meets_limits())
         };
         self.wanted.has(cell) || self.ranges.iter().any(is_within)

@@ -1,15 +1,18 @@
 //! Finds a selection's rows and gathers them into cells.
 
 mod people;
+mod weights;
 
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
 
+use self::weights::Weightings;
 use super::estimate::{Observation, Repeat, finite};
 use super::filter::{Alternative, Matcher};
 use super::{Estimate, REPEATS, ROW, SelectError, Selection, VALUE};
 use crate::fairness::note::{Clause, Note};
+use crate::numeric::weights::Weights;
 use crate::suggest;
 use crate::table::lookup::{Codes, Lookup, unmatched};
 use crate::table::{Absent, Gathered, Part, Value, metrics};
@@ -205,6 +208,10 @@ impl<'a> Selected<'a> {
             .collect();
         let reduced = [&repeats[..], &averaged, &extremes].concat();
         let groups = self.groups_with_semicolon();
+        // A mean over axes or rounds alone is not one over people.
+        let axes = self.axes();
+        let over_people = (averaged.iter()).any(|name| *name != "round" && !axes.contains(*name));
+        let weightings = Weightings::of(self.gathered);
         let estimate = |rows: &[Row]| {
             if let Some(same) = group_by(rows, &reduced)
                 .iter()
@@ -215,17 +222,25 @@ impl<'a> Selected<'a> {
             let mut observations = Vec::new();
             let mut fewest_rows = usize::MAX;
             for repeat in group_by(rows, &repeats) {
-                fewest_rows = fewest_rows.min(repeat.content.len());
-                let values = group_by(&repeat.content, &averaged)
-                    .into_iter()
-                    .map(|value| {
-                        let candidates = value.content.iter().map(|row| self.observe(row, &groups));
-                        let candidates = candidates.collect::<Result<_, _>>()?;
-                        Ok(Observation::extreme(
-                            candidates,
-                            selection.min_over.is_empty(),
-                        ))
-                    });
+                let mut size = repeat.content.len();
+                if reduced.contains(&ROW) {
+                    size = weightings.weights(&repeat.content)?.size(size);
+                }
+                fewest_rows = fewest_rows.min(size);
+                let values = group_by(&repeat.content, &averaged);
+                let weights = match over_people {
+                    true => weightings
+                        .weights(&Vec::from_iter(values.iter().map(|value| value.content[0])))?,
+                    false => Weights::Equal,
+                };
+                let values = values.iter().enumerate().map(|(at, value)| {
+                    let candidates = value.content.iter().map(|row| self.observe(row, &groups));
+                    let candidates = candidates.collect::<Result<_, _>>()?;
+                    Ok(Observation {
+                        weight: Some(weights.of(at)),
+                        ..Observation::extreme(candidates, selection.min_over.is_empty())
+                    })
+                });
                 let [seed, fold] = REPEATS.map(|column| {
                     let index = repeats.iter().position(|name| *name == column);
                     index.map_or(Value::Null, |index| repeat.key[index].clone())

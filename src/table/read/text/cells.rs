@@ -7,6 +7,7 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 
 use super::numbers;
 use super::records::Cell;
+use super::spellings::Spellings;
 use crate::table::read::{DEFAULT_MISSING, ReadOptions, encoding};
 use crate::table::{Array, Column};
 
@@ -20,7 +21,7 @@ pub struct NullValues {
 }
 
 impl NullValues {
-    /// Those of the `missing` setting, or the usual ones.
+    /// Those of `missing` or else the usual ones, and those of `also_missing`.
     pub fn new(options: &ReadOptions) -> Self {
         let usual = || {
             DEFAULT_MISSING
@@ -28,7 +29,8 @@ impl NullValues {
                 .map(|&marker| marker.to_owned())
                 .collect()
         };
-        let spellings: Vec<String> = options.missing.clone().unwrap_or_else(usual);
+        let mut spellings: Vec<String> = options.missing.clone().unwrap_or_else(usual);
+        spellings.extend_from_slice(&options.also_missing);
         let mut first_bytes = [false; 256];
         for byte in spellings
             .iter()
@@ -62,6 +64,8 @@ pub struct ColumnBuilder {
     pub null_values_seen: Vec<String>,
     /// Whether some number shows that a point is its decimal mark, as `0.5` does and `1.234` does not.
     pub proves_point: bool,
+    /// How its numbers are written.
+    pub spellings: Spellings,
 }
 
 #[derive(Default)]
@@ -96,10 +100,14 @@ impl ColumnBuilder {
             if let Some(values) = column.parse(cells.clone(), null_values, numbers::whole) {
                 if column.null_rows.len() < column.rows {
                     column.values = Values::Int(values);
+                    column.spellings = Spellings::WHOLE;
                 }
                 return column;
             }
-            if let Some(values) = column.parse(cells.clone(), null_values, numbers::plain) {
+            let mut spellings = Spellings::default();
+            let plain = |cell: &str| numbers::plain(cell).inspect(|_| spellings.add(cell));
+            if let Some(values) = column.parse(cells.clone(), null_values, plain) {
+                column.spellings = spellings;
                 column.proves_point = cells
                     .into_iter()
                     .any(|cell| !numbers::may_be_grouped(cell.raw) && !null_values.has(cell.raw));
@@ -130,7 +138,7 @@ impl ColumnBuilder {
         &mut self,
         cells: impl Iterator<Item = &'a Cell<'a>>,
         null_values: &NullValues,
-        parse: impl Fn(&str) -> Option<T>,
+        mut parse: impl FnMut(&str) -> Option<T>,
     ) -> Option<Vec<T>> {
         self.null_rows.clear();
         let mut values = Vec::with_capacity(self.rows);
@@ -197,6 +205,7 @@ impl ColumnBuilder {
             .extend(next.null_rows.iter().map(|row| self.rows + row));
         self.rows += next.rows;
         self.proves_point |= next.proves_point;
+        self.spellings.merge(next.spellings);
         next.null_values_seen
             .iter()
             .for_each(|marker| self.record_null_value(marker));

@@ -3,7 +3,9 @@
 use arrow_array::{Array as _, Float64Array, LargeStringArray};
 use rayon::prelude::*;
 
-use super::numbers::{localized, looks_numeric};
+use super::amounts;
+use super::numbers::{localized, looks_numeric, whole_column};
+use super::spellings::warn_of_collision;
 use crate::table::read::{Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::table::{Array, Column};
 
@@ -49,12 +51,34 @@ impl ParsedColumn {
     }
 }
 
-/// Reads every column under both marks.
-pub fn parsed_columns(columns: &[(String, Column)], options: &ReadOptions) -> Vec<ParsedColumn> {
-    columns
-        .par_iter()
-        .map(|(name, column)| ParsedColumn::of(name, column, options))
-        .collect()
+/// Reads every column under both marks, after taking the unit off amounts that are declared numbers.
+pub fn parsed_columns(
+    columns: &mut [(String, Column)],
+    options: &ReadOptions,
+) -> Result<Vec<ParsedColumn>, ReadError> {
+    let parse = |(name, column): &mut (String, Column)| {
+        let mut is_in_dollars_or_pounds = false;
+        if options.types.get(name) == Some(&ReadAs::Number)
+            && let Some(stripped) = amounts::strip(name, column)?
+        {
+            is_in_dollars_or_pounds = matches!(&*stripped.unit, "$" | "US$" | "USD" | "£" | "GBP");
+            *column = stripped.column;
+        }
+        Ok(
+            match (ParsedColumn::of(name, column, options), column.array()) {
+                // `$41,670` is never 41 dollars and 67 cents.
+                (ParsedColumn::Both { point, .. }, Array::Text(cells))
+                    if is_in_dollars_or_pounds && !cells.value_data().contains(&b'.') =>
+                {
+                    ParsedColumn::Either(point)
+                }
+                (parsed, _) => parsed,
+            },
+        )
+    };
+    // In order, so that the same fault is reported on any number of threads.
+    let parsed: Vec<_> = columns.par_iter_mut().map(parse).collect();
+    parsed.into_iter().collect()
 }
 
 /// The marks that the file's numbers have shown.
@@ -125,7 +149,15 @@ pub fn resolve(
                 });
             }
         };
-        *column = Array::Float(numbers).into();
+        let numbers = Array::Float(numbers).into();
+        *column = if options.types.contains_key(name) {
+            whole_column(column)
+                .filter(|_| !cells.value_data().contains(&b'.'))
+                .unwrap_or(numbers)
+        } else {
+            warn_of_collision(name, column, &numbers, diagnostics);
+            numbers
+        };
     }
     Ok(())
 }
@@ -161,7 +193,7 @@ fn check_text(
             }
             match first_non_numeric(true) {
                 Some((row, value)) => diagnostics.warn(format!(
-                    "column `{name}` is mostly numbers but was read as text, because row {row} has `{value}`; mend it, list it under `missing`, or confirm with `types`"
+                    "column `{name}` is mostly numbers but was read as text, because row {row} has `{value}`; mend it, list it under `also_missing`, or confirm with `types`"
                 )),
                 None => diagnostics.note("text, to keep every digit", name),
             }

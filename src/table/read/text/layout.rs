@@ -124,12 +124,21 @@ impl LayoutDetector<'_> {
     }
 
     fn ragged(&self, row: usize) -> ReadError {
+        let cells = &self.sample.rows[row].cells;
+        let lacks_one_name =
+            cells.len() + 1 == self.width && !cells.iter().any(|cell| looks_numeric(cell));
+        let fix = match row == 0 && lacks_one_name && !self.options.row_names {
+            true => {
+                "`row_names: true` if each row starts with its name, as from R's `write.table` (`write.csv` needs no setting); otherwise set `delimiter`, or `skip` to the number of lines above the table"
+            }
+            false => "`delimiter`, or `skip` to the number of lines above the table",
+        };
         ReadError::Ragged {
             line: self.line(row),
-            found: self.sample.rows[row].cells.len(),
+            found: cells.len(),
             expected: self.width,
             delimiter: self.sample.delimiter.name(),
-            fix: "`delimiter`, or `skip` to the number of lines above the table",
+            fix,
         }
     }
 
@@ -180,6 +189,7 @@ impl LayoutDetector<'_> {
                 1 + rows[1..]
                     .iter()
                     .take_while(|row| self.looks_like_header(row, &numeric, 3))
+                    .take_while(|row| !self.is_suppressed_data(row, &numeric))
                     .count()
             }
             false => 0,
@@ -208,7 +218,7 @@ impl LayoutDetector<'_> {
                 _ => ambiguous(),
             },
             1 => Ok(Some(top)),
-            _ => self.pick_header(top, above_data).map(Some),
+            _ => self.pick_header(top, above_data, &numeric).map(Some),
         }
     }
 
@@ -235,6 +245,40 @@ impl LayoutDetector<'_> {
         !words.is_empty() && words.len() >= ratio * numbers.len()
     }
 
+    /// Whether a row has only the marks that statistical offices print for withheld or capped numbers, and is no rule of dashes.
+    fn is_suppressed_data(&self, row: &Row, numeric: &[usize]) -> bool {
+        const MARKS: [&str; 13] = [
+            "(x)",
+            "(d)",
+            "(s)",
+            "(z)",
+            "(b)",
+            "(na)",
+            "[x]",
+            "[c]",
+            "[z]",
+            "n",
+            "x",
+            "suppressed",
+            "withheld",
+        ];
+        let is_sign = |cell: &str| cell.chars().all(|c| "-–—*.:…".contains(c));
+        let is_mark = |cell: &String| {
+            is_sign(cell)
+                || self.null_values.has(cell)
+                || MARKS.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
+                || looks_numeric(
+                    cell.trim_start_matches(['<', '>'])
+                        .trim_end_matches(['+', '-']),
+                )
+        };
+        numeric
+            .iter()
+            .filter_map(|&column| row.cells.get(column))
+            .all(is_mark)
+            && !row.cells.iter().all(|cell| is_sign(cell))
+    }
+
     /// Whether most words of the first row come again in their columns, as categories do.
     fn first_row_recurs(&self, rows: &[Row], numeric: &[usize]) -> bool {
         let first = &rows[0].cells;
@@ -252,22 +296,30 @@ impl LayoutDetector<'_> {
     }
 
     /// The last of several header-like rows, if it has more distinct names than each of the others.
-    fn pick_header(&self, top: usize, count: usize) -> Result<usize, ReadError> {
+    fn pick_header(&self, top: usize, count: usize, numeric: &[usize]) -> Result<usize, ReadError> {
         let rows = &self.sample.rows;
         let lowest = top + count - 1;
         let best = distinct_names(&rows[lowest]);
         let is_candidate = |&row: &usize| {
             distinct_names(&rows[row]) >= best && rows[row].cells != rows[lowest].cells
         };
-        match (top..lowest).find(is_candidate) {
-            None => Ok(lowest),
-            Some(upper) => Err(ReadError::SecondHeader {
-                upper: self.line(upper),
-                lower: self.line(lowest),
-                skip: self.line(lowest) - 1,
-                after: lowest - upper,
-            }),
-        }
+        let Some(upper) = (top..lowest).find(is_candidate) else {
+            return Ok(lowest);
+        };
+        // Below two headers, a row with only marks such as `-` and `**` for numbers is data that was withheld.
+        let has_words = |&row: &usize| {
+            let mut cells = numeric
+                .iter()
+                .filter_map(|&column| rows[row].cells.get(column));
+            cells.any(|cell| cell.chars().filter(|c| c.is_alphabetic()).count() > 1)
+        };
+        let lower = (upper + 1..=lowest).rfind(has_words).unwrap_or(upper + 1);
+        Err(ReadError::SecondHeader {
+            upper: self.line(upper),
+            lower: self.line(lower),
+            skip: self.line(lower) - 1,
+            after: lower - upper,
+        })
     }
 }
 

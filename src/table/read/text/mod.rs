@@ -3,6 +3,7 @@
 //! A sample of rows gives the delimiter and the layout. The body is then typed in plain notation,
 //! which is quick, and only the columns left as text are tried in other notations.
 
+pub(super) mod amounts;
 mod body;
 mod cells;
 mod decimal;
@@ -10,6 +11,7 @@ mod layout;
 pub(super) mod numbers;
 mod records;
 mod sample;
+pub(super) mod spellings;
 
 use rayon::prelude::*;
 
@@ -95,6 +97,35 @@ pub(super) fn read_in_blocks(
         .collect())
 }
 
+/// Where the rows of data start in the text.
+pub fn start_of_data(text: &str, options: &ReadOptions) -> Result<usize, ReadError> {
+    let (sample, null_values) = (sample(text, options)?, NullValues::new(options));
+    let unheard = &mut Diagnostics::default();
+    Ok(layout::find(text, &sample, &null_values, options, unheard)?.start)
+}
+
+/// A text column of another format that `types` declares to be numbers, in any notation that text may have.
+pub fn declared_numbers(
+    name: &str,
+    column: &Column,
+    options: &ReadOptions,
+    diagnostics: &mut Diagnostics,
+) -> Result<Column, ReadError> {
+    let mut columns = [(name.to_owned(), column.clone())];
+    let parsed = decimal::parsed_columns(&mut columns, options)?;
+    let marks_seen = MarksSeen::new(&parsed, false);
+    decimal::resolve(
+        &mut columns,
+        parsed,
+        &marks_seen,
+        Delimiter::Tab,
+        options,
+        diagnostics,
+    )?;
+    let [(_, numbers)] = columns;
+    Ok(numbers)
+}
+
 /// The first rows below the skipped lines, under the stated or the likeliest delimiter.
 fn sample(text: &str, options: &ReadOptions) -> Result<Sample, ReadError> {
     let skipped = options.skip.unwrap_or(0).min(text.len());
@@ -116,10 +147,13 @@ fn sample(text: &str, options: &ReadOptions) -> Result<Sample, ReadError> {
         start = next_line(text, start);
         delimiter = delimiter.or(stated);
     }
-    let sample = match delimiter {
+    let mut sample = match delimiter {
         Some(delimiter) => Sample::take(text, start, delimiter),
         None => Sample::sniff(text, start)?,
     };
+    if let (true, Some(header)) = (options.row_names, sample.rows.first_mut()) {
+        header.cells.insert(0, "row_name".to_owned());
+    }
     match sample.fault {
         // With a footer the fault may lie in it; if not, it is met again in the body.
         Some(fault) if options.footer.is_none() || sample.rows.is_empty() => {
@@ -168,17 +202,32 @@ fn typed_columns(
             collected[index].has_fractions() && (comma_is_set || !collected[index].proves_point)
         })
         .collect();
+    let suspect = Vec::from_iter((0..chosen.len()).filter(|&index| {
+        collected[index].has_fractions()
+            && collected[index].spellings.may_collide()
+            && !options.types.contains_key(&chosen[index].name)
+    }));
     let finish = |(column, chosen): (ColumnBuilder, &SelectedColumn)| {
         (chosen.name.clone(), column.into_column())
     };
     let mut columns: Columns = collected.into_par_iter().zip(chosen).map(finish).collect();
 
-    let mut parsed_columns = decimal::parsed_columns(&columns, options);
+    let mut parsed_columns = decimal::parsed_columns(&mut columns, options)?;
     let marks_seen = MarksSeen::new(&parsed_columns, plain_point);
     // Where commas may be the decimal mark, 1.234 may mean 1234, so the original text is parsed again.
     let comma_is_likely =
         marks_seen.comma || (body.delimiter == Delimiter::Semicolon && !marks_seen.point);
-    if comma_is_set || (options.decimal.is_none() && comma_is_likely) {
+    let is_read_again = comma_is_set || (options.decimal.is_none() && comma_is_likely);
+    let suspect = Vec::from_iter(
+        suspect
+            .into_iter()
+            .filter(|index| !is_read_again || ambiguous.binary_search(index).is_err()),
+    );
+    for (index, texts) in as_text(body, chosen, &suspect)? {
+        let (name, numbers) = &columns[index];
+        spellings::warn_of_collision(name, &texts.into_column(), numbers, diagnostics);
+    }
+    if is_read_again {
         for (index, column) in as_text(body, chosen, &ambiguous)? {
             columns[index].1 = column.into_column();
             parsed_columns[index] = ParsedColumn::of(&columns[index].0, &columns[index].1, options);

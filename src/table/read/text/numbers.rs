@@ -1,7 +1,8 @@
 //! Numbers as people write them: with a decimal comma, grouped thousands or a typographic minus.
 
-use crate::table::Value;
+use crate::table::number::Number;
 use crate::table::read::Decimal;
+use crate::table::{Array, Column, Value};
 
 /// A number in plain notation, such as `-12.5` or `1e-3`.
 ///
@@ -17,9 +18,30 @@ pub fn plain(cell: &str) -> Option<f64> {
                 .filter(|number| is_exact(*number))
                 .map(|number| number as f64)
         }
+        [b'1'..=b'9', ..] if digits.len() > 17 && cell.ends_with('0') && loses_digits(cell) => None,
         [b'0'..=b'9' | b'.', ..] | b"inf" | b"Inf" | b"Infinity" => fast_float2::parse(cell).ok(),
         _ => None,
     }
+}
+
+/// Whether a cell is a whole number with decimals, as databases write ids, that a float would round.
+fn loses_digits(cell: &str) -> bool {
+    let whole = cell.trim_end_matches('0').strip_suffix('.');
+    let whole = whole.and_then(|whole| whole.parse::<i128>().ok());
+    whole.is_some_and(|whole| whole as f64 as i128 != whole)
+}
+
+/// A text column as integers, if every cell spells one of 64 bits. No digit is lost that way.
+pub fn whole_column(column: &Column) -> Option<Column> {
+    let Array::Text(cells) = column.array() else {
+        return None;
+    };
+    let whole = |cell: &str| match Number::of(&cell.into())? {
+        Number::Whole(whole) => i64::try_from(whole).ok().map(Some),
+        Number::Float(_) => None,
+    };
+    let cells = cells.iter().map(|cell| cell.map_or(Some(None), whole));
+    cells.collect::<Option<Vec<_>>>().map(Column::ints)
 }
 
 /// A whole number without leading zeros.

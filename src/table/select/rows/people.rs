@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cell, ROW, Row, SelectError, Selected, finite, identity, is_metrics};
+use super::{Cell, ROW, Row, SelectError, Selected, Weightings, finite, identity, is_metrics};
 use crate::table::{Part, Value};
 
 /// Whether the table sums people up: it holds metrics, or is a built-in output about a model.
@@ -20,12 +20,15 @@ fn is_summary(part: &Part) -> bool {
         )
 }
 
-/// The number of `rows` from each task and round. One person may appear once in each.
-fn rows_per_copy<'a>(rows: impl IntoIterator<Item = &'a Row<'a>>) -> impl Iterator<Item = usize> {
+/// The number of people in `rows` from each task and round. One person may appear once in each.
+fn rows_per_copy<'a>(
+    rows: impl IntoIterator<Item = &'a Row<'a>>,
+    weightings: &Weightings,
+) -> impl Iterator<Item = usize> {
     let mut counts = HashMap::new();
     for row in rows {
         let copy = (std::ptr::from_ref(row.part), identity([&row.get("round")]));
-        *counts.entry(copy).or_insert(0) += 1;
+        *counts.entry(copy).or_insert(0) += weightings.size_of(row);
     }
     counts.into_values()
 }
@@ -67,19 +70,21 @@ impl Selected<'_> {
         // The largest income is one person's income.
         let picks_one = extremes.any(|name| !axes.contains(name.as_str()) && name != "round")
             && !selection.mean_over.iter().any(|name| name == ROW);
+        let weightings = Weightings::of(self.gathered);
         self.cells(keys, |rows| {
             let has_value = |row: &&Row| finite(&row.get(&selection.column)).is_some();
             Ok(match any_person(rows) {
                 false => None,
                 true if picks_one => Some(1),
-                true => (rows_per_copy(rows.iter().filter(has_value)).min())
-                    .or_else(|| rows_per_copy(rows).min()),
+                true => (rows_per_copy(rows.iter().filter(has_value), &weightings).min())
+                    .or_else(|| rows_per_copy(rows, &weightings).min()),
             })
         })
     }
 
     /// For each cell of [`Selected::samples`], how often it may hold one person: once per task and round that it pools.
     pub fn copies(&self, keys: &[String]) -> Result<Vec<Cell<usize>>, SelectError> {
-        self.cells(keys, |rows| Ok(rows_per_copy(rows).count()))
+        let weightings = Weightings::of(self.gathered);
+        self.cells(keys, |rows| Ok(rows_per_copy(rows, &weightings).count()))
     }
 }

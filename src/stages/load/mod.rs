@@ -1,20 +1,24 @@
-//! The `load` stage: a file as a table.
+//! The `load` stage: a file, or many, as a table.
+
+mod combine;
+mod partitions;
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
-use crate::stage::{Context, Output, Outputs, Shape, Source, Stage, StageError};
+use crate::stage::{Context, Listed, Output, Outputs, Shape, Source, Stage, StageError};
 use crate::table::Value;
-use crate::table::read::{self, Decimal, Delimiter, ReadAs, ReadOptions};
+use crate::table::read::{self, Decimal, Delimiter, Orient, ReadAs, ReadOptions};
 
-/// Reads a table from CSV, TSV or space-separated text, xlsx, Parquet, Arrow IPC or JSON Lines, also
+/// Reads a table from CSV, TSV or space-separated text, xlsx, Parquet, Arrow IPC, JSON or Stata, also
 /// inside gzip or zip. The format and any omitted settings are inferred from the content.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Load {
-    /// The file, relative to the pipeline. Give this or `url`.
+    /// The file, relative to the pipeline; or a folder or a pattern such as `monthly/*.csv`, whose files are stacked. Give this or `url`.
     #[serde(skip_serializing)]
     path: Option<String>,
     /// Where to download the file from; needs `sha256`.
@@ -26,6 +30,9 @@ pub struct Load {
     /// If the file is unavailable, skip the tasks that depend on it instead of failing.
     #[serde(skip_serializing)]
     optional: bool,
+    /// The name of a column to add, which says which file each row is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file_column: Option<String>,
     /// The file to read from a zip archive that holds several.
     member: Option<String>,
     /// The sheet to read from a workbook that has several.
@@ -37,8 +44,11 @@ pub struct Load {
     /// `text` or `number` for the columns whose type should not be guessed.
     types: BTreeMap<String, ReadAs>,
     /// Markers of a missing value, besides an empty cell. In text and xlsx files the default is
-    /// `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`, `NaN`, `nan`, `NULL`, `null` and `?`.
+    /// `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`, `NaN`, `nan`, `NULL`, `null` and `?`, which this list replaces.
     missing: Option<Vec<Value>>,
+    /// More markers of a missing value, such as `-999`. The default ones stay.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    also_missing: Vec<Value>,
     /// The field delimiter.
     delimiter: Option<Delimiter>,
     /// The decimal mark.
@@ -55,6 +65,15 @@ pub struct Load {
     footer: Option<usize>,
     /// Whether to pad short rows with missing values instead of failing.
     fill_short_rows: bool,
+    /// Whether each row starts with its name, for which the header has no cell, as from R's `write.table`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    row_names: bool,
+    /// Whether a workbook's cell that is merged down rows gives each its value; otherwise only the first. Default: true, with a warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fill_merged: Option<bool>,
+    /// The layout of a JSON file, named as in pandas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    orient: Option<Orient>,
     /// Maximum decompressed size in bytes. The default is 100 times the file's size, and at least 512 MiB.
     #[serde(skip_serializing)]
     max_bytes: Option<u64>,
@@ -81,6 +100,10 @@ impl Load {
             select: self.select.as_ref().map(texts),
             types: self.types.clone(),
             missing: self.missing.as_ref().map(texts),
+            also_missing: texts(&self.also_missing),
+            row_names: self.row_names,
+            fill_merged: self.fill_merged,
+            orient: self.orient,
             delimiter: self.delimiter,
             decimal: self.decimal,
             encoding: self.encoding.clone(),
@@ -131,6 +154,15 @@ impl Stage for Load {
         if let Some(Err(error)) = self.encoding.as_deref().map(read::encoding_by_name) {
             faults.push(StageError::from(error).at("encoding"));
         }
+        let is_pattern = self.path.as_ref().is_some_and(|path| path.contains('*'));
+        if is_pattern && self.sha256.is_some() {
+            let fault = StageError::new("`sha256` pins one file, but `path` is a pattern");
+            faults.push(
+                fault
+                    .at("sha256")
+                    .hint("remove it; a lock file pins every file that matches"),
+            );
+        }
         for (place, list) in [("columns", &self.columns), ("select", &self.select)] {
             if list.as_ref().is_some_and(Vec::is_empty) {
                 faults.push(StageError::new(format!("`{place}` lists no column")).at(place));
@@ -151,10 +183,38 @@ impl Stage for Load {
             sha256: self.sha256.clone(),
             optional: self.optional,
             max_bytes: self.max_bytes,
+            listed: self.sha256.is_none().then_some(Listed::Tasks),
+            is_named: self.file_column.is_some(),
         }]
     }
 
+    fn for_file(&self, name: &str) -> Vec<(&'static str, Json)> {
+        let partitions = partitions::of(name);
+        let is_in_file = |column: &str| !partitions.iter().any(|(key, _)| key == column);
+        let select = self.options().select.map(|mut columns| {
+            columns.retain(|column| is_in_file(column));
+            columns
+        });
+        let types = BTreeMap::from_iter(self.types.iter().filter(|(column, _)| is_in_file(column)));
+        vec![
+            ("file_column", Json::Null),
+            ("select", json!(select)),
+            ("types", json!(types)),
+        ]
+    }
+
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let files = Vec::from_iter(context.inputs_below(self.place()));
+        if !files.is_empty() {
+            let table = self.combine(&files)?;
+            let (rows, columns) = (table.rows(), table.names().len());
+            combine::copies(&files)
+                .into_iter()
+                .for_each(|warning| context.warn(warning));
+            context.note("files", files.len());
+            context.note("size", format!("{rows} rows, {columns} columns"));
+            return Ok(vec![("table".to_owned(), table)]);
+        }
         let (name, content) = context.file(self.place())?;
         let (table, remarks) = read::read(content.clone(), &self.options())
             .map_err(|error| StageError::new(format!("{name}: {error}")).at(self.place()))?;
@@ -173,6 +233,11 @@ impl Stage for Load {
         if table.rows() == 0 {
             context.warn("the file has no rows of data");
         }
+        let file = (
+            name.rsplit(['/', '\\']).next().unwrap_or(name),
+            table.rows(),
+        );
+        let table = self.with_file_column(table, [file].into_iter())?;
         Ok(vec![("table".to_owned(), table)])
     }
 }

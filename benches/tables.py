@@ -1,0 +1,200 @@
+"""Joins, many files and weighted audits at two sizes, beside DuckDB and Polars.
+
+`EFFORTLAB_BENCH_ROWS` sets the smaller size, which is a million rows.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import harness
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+USUAL = int(os.environ.get("EFFORTLAB_BENCH_ROWS", 1_000_000))
+SIZES = (USUAL, 10 * USUAL)
+FILES = 100
+
+QUERY = """
+select month, region, count(*) as n, sum(weight * score) / sum(weight) as mean
+from scores join people using (id) group by month, region order by month, region
+"""
+JOINS = {
+    "DuckDB": f"""
+import duckdb
+scores, people = duckdb.read_parquet("scores.parquet"), duckdb.read_parquet("people.parquet")
+duckdb.sql({QUERY!r}).write_parquet("DuckDB.parquet")
+""",
+    "Polars": """
+import polars as pl
+both = pl.scan_parquet("scores.parquet").join(pl.scan_parquet("people.parquet"), on="id")
+mean = (pl.col("weight") * pl.col("score")).sum() / pl.col("weight").sum()
+means = both.group_by("month", "region").agg(n=pl.len(), mean=mean)
+means.sort("month", "region").sink_parquet("Polars.parquet")
+""",
+}
+STACKS = {
+    "DuckDB": """
+import duckdb
+duckdb.read_csv("scores/*.csv", union_by_name=True).write_parquet("DuckDB.parquet")
+""",
+    "Polars": """
+import polars as pl
+pl.scan_csv("scores/*.csv").sink_parquet("Polars.parquet")
+""",
+}
+
+
+def rates(weight: str) -> dict[str, str]:
+    """The peers' scripts for each group's selection rate and error rate."""
+    query = f"""
+    select region, sum({weight} * (score >= 0.5)::int) / sum({weight}) as demographic_parity,
+      sum({weight} * ((score >= 0.5)::int != repaid)::int) / sum({weight}) as error_rate
+    from 'people.parquet' group by region order by region
+    """
+    return {"DuckDB": f"import duckdb; duckdb.sql({query!r}).write_parquet('DuckDB.parquet')"}
+
+
+def scores(rows: int) -> pa.Table:
+    """Made-up scores, about four a person, in no order."""
+    random = np.random.default_rng(0)
+    months = pa.array([f"2026-{month:02}" for month in range(1, 13)])
+    return pa.table(
+        {
+            "id": random.integers(0, rows // 4, rows),
+            "month": months.take(random.integers(0, 12, rows)),
+            "score": random.random(rows).round(6),
+        }
+    )
+
+
+def people(rows: int, regions: int) -> pa.Table:
+    """Made-up people with survey weights, in no order."""
+    random = np.random.default_rng(1)
+    return pa.table(
+        {
+            "id": random.permutation(rows),
+            "region": random.integers(0, regions, rows),
+            "weight": random.uniform(20, 200, rows),
+        }
+    )
+
+
+def quickest(run: Callable[[], harness.Measured]) -> harness.Measured:
+    """The quickest of three runs."""
+    return min((run() for _ in range(3)), key=lambda took: took.seconds)
+
+
+def cold(folder: Path) -> harness.Measured:
+    """The whole pipeline, with an empty cache."""
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    return harness.effortlab(folder, "run", "--json")
+
+
+def cost(took: harness.Measured) -> str:
+    """Its time and peak memory."""
+    return f"{harness.duration(took.seconds)}, {took.megabytes:.0f} MB"
+
+
+def beside(
+    work: str,
+    ours: harness.Measured,
+    folder: Path,
+    peers: Mapping[str, str],
+    found: Mapping[str, object],
+    target: str = "",
+) -> None:
+    """Prints our run beside the fastest peer's. Every peer's file must have the columns `found`."""
+
+    def run(script: str) -> harness.Measured:
+        return quickest(lambda: harness.measure([sys.executable, "-c", script], folder))
+
+    runs = {peer: run(script) for peer, script in peers.items()}
+    for peer in peers:
+        expected = pq.read_table(folder / f"{peer}.parquet")
+        for name, column in found.items():
+            np.testing.assert_allclose(np.asarray(column), expected[name], rtol=1e-9)
+    peer, theirs = min(runs.items(), key=lambda pair: pair[1].seconds)
+    ratio = f"{theirs.seconds / ours.seconds:.3g}×"
+    harness.row(work, cost(ours), f"{peer} {cost(theirs)}", ratio, target)
+
+
+def join() -> None:
+    """Whole processes, from two Parquet files to the result."""
+    stages = {
+        "scores": {"kind": "load", "path": "scores.parquet"},
+        "people": {"kind": "load", "path": "people.parquet"},
+        "q": {"kind": "sql", "inputs": {"scores": "scores", "people": "people"}, "query": QUERY},
+    }
+    for rows in SIZES:
+        with harness.project(stages) as folder:
+            pq.write_table(scores(rows), folder / "scores.parquet")
+            pq.write_table(people(rows // 4, 50), folder / "people.parquet")
+            ours, result = quickest(lambda: cold(folder)), harness.show(folder, "q")
+            found = {name: result[name] for name in ("region", "n", "mean")}
+            verdict = f"3 s: {'met' if ours.seconds <= 3 else 'missed'}"
+            target = verdict if rows == 1_000_000 else ""
+            beside(f"join and aggregate {rows:,} rows", ours, folder, JOINS, found, target)
+            stage = harness.duration(ours.tasks("q")[0]["seconds"])
+            harness.row("the same, the `sql` stage alone", stage, "", "", "")
+
+
+def files() -> None:
+    """Whole processes, from a folder of CSV files to one stored table; then with one more file."""
+    for rows, count in zip(SIZES, (FILES, 10 * FILES), strict=True):
+        with harness.project({"scores": {"kind": "load", "path": "scores"}}) as folder:
+            (folder / "scores").mkdir()
+            each = rows // count
+            table = scores(rows + each)
+            for index in range(count):
+                path = folder / "scores" / f"{index:04}.csv"
+                pyarrow.csv.write_csv(table.slice(index * each, each), path)
+            ours, result = quickest(lambda: cold(folder)), harness.show(folder, "scores")
+            found = {name: result[name] for name in ("id", "score")}
+            beside(f"load {rows:,} rows from {count:,} files", ours, folder, STACKS, found)
+            pyarrow.csv.write_csv(table.slice(rows), folder / "scores" / "new.csv")
+            again = harness.effortlab(folder, "run", "--json")
+            # The new file, and the task that stacks them all.
+            assert [task["status"] for task in again.tasks("scores")].count("ran") == 2
+            harness.row("the same, after one file is added", cost(again), "", "", "")
+
+
+def audit() -> None:
+    """Whole processes, from a Parquet file to two rates for each of five groups."""
+    measures = ["demographic_parity", "error_rate"]
+    roles = {"label": {"column": "repaid", "favourable": 1}, "groups": {"region": {}}}
+    model = {"type": "scores", "column": "score", "accept": {"at_least": 0.5}}
+    for rows in SIZES:
+        table = people(rows, 5).append_column("score", scores(rows)["score"])
+        repaid = np.random.default_rng(2).random(rows) < table["score"].to_numpy()
+        table = table.append_column("repaid", pa.array(repaid.astype(np.int64)))
+        for name, setting in [("unweighted", {}), ("weighted", {"weight": "weight"})]:
+            stages = {
+                "file": {"kind": "load", "path": "people.parquet"},
+                "all": {"kind": "prepare", "data": "file", "keep": ["score"], **roles, **setting},
+                "model": {"kind": "train", "data": "all", "model": model},
+                "audit": {
+                    "kind": "evaluate",
+                    "model": "model",
+                    "data": "all",
+                    "measures": measures,
+                },
+            }
+            with harness.project(stages) as folder:
+                pq.write_table(table, folder / "people.parquet")
+                ours = quickest(lambda: cold(folder))
+                result = harness.show(folder, "audit").sort_by("group").to_pylist()
+                groups = [row for row in result if row["statistic"] == "group"]
+                found = {
+                    m: [row["value"] for row in groups if row["metric"] == m] for m in measures
+                }
+                peers = rates(setting.get("weight", "1.0"))
+                beside(f"audit {rows:,} rows, {name}", ours, folder, peers, found)
+
+
+if __name__ == "__main__":
+    harness.main(join, files, audit)

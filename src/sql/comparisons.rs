@@ -1,0 +1,66 @@
+//! Finds the literals and parameters that a part of a query is compared with.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::Query;
+use super::tokens::{Kind, Token};
+use crate::table::Value;
+
+/// The tokens that comparisons are spelt with.
+const COMPARING: &[&str] = &["<", ">", "=", "!", "between", "in", "is", "not"];
+/// Those that bind tighter, so that what stands beside them is only a part of what is compared.
+const COMPUTING: &[&str] = &["|", "+", "-", "*", "/", "%"];
+
+pub(super) struct Comparison {
+    pub constant: Value,
+    /// Whether it asks which is greater.
+    pub is_ordered: bool,
+}
+
+/// What the tokens in `operand` are directly compared with, on either side.
+pub(super) fn of(query: &Query, all: &[Token], operand: Range<usize>) -> Vec<Comparison> {
+    let (before, after) = (&all[..operand.start], &all[operand.end..]);
+    let is_part = |neighbour: Option<&Token>| neighbour.is_some_and(|t| t.is_any(COMPUTING));
+    let is_from_json = matches!(before, [.., a, b] if a.is_any(&["-", ">"]) && b.is(">"));
+    if is_part(before.last()) || is_part(after.first()) || is_from_json {
+        return Vec::new();
+    }
+    let read = |outwards: &mut dyn Iterator<Item = &Token>| {
+        let mut outwards = outwards.peekable();
+        let operator = Vec::from_iter(outwards.peeking_take_while(|token| token.is_any(COMPARING)));
+        let has = |word: &str| operator.iter().any(|token| token.is(word));
+        let is_ordered = has("between") || has("<") != has(">");
+        let mut is_next = match has("in") {
+            true => outwards.next().is_some_and(|token| token.is("(")),
+            false => operator.iter().any(|token| !token.is("not")),
+        };
+        let mut found = Vec::new();
+        while is_next && let Some(constant) = outwards.next().and_then(|t| constant(query, t)) {
+            let next = outwards.next();
+            // Text before `||` or after `->>` is not what is compared; a sum of numbers is still a number.
+            let is_text = matches!(constant, Value::Text(_));
+            if !next.is_some_and(|t| t.is_any(&["|", ">"]) || (is_text && t.is_any(COMPUTING))) {
+                found.push(Comparison {
+                    constant,
+                    is_ordered,
+                });
+            }
+            is_next = has("in") && next.is_some_and(|token| token.is(","));
+        }
+        found
+    };
+    let mut found = read(&mut after.iter());
+    found.extend(read(&mut before.iter().rev()));
+    found
+}
+
+fn constant(query: &Query, token: &Token) -> Option<Value> {
+    match token.kind {
+        Kind::Number => token.text.parse().ok().map(Value::Float),
+        Kind::Text => Some(Value::Text(token.unquoted())),
+        Kind::Parameter => query.parameters.get(&token.text[1..]).cloned(),
+        _ => None,
+    }
+}

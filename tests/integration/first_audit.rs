@@ -1,0 +1,250 @@
+//! What `init` guesses, flags and reports for tables as people have them.
+
+use serde_json::Value as Json;
+
+use crate::project::{Outcome, Project};
+
+/// A table with each row repeated this many times.
+fn table(header: &str, rows: &[(&str, usize)]) -> String {
+    let rows = rows
+        .iter()
+        .map(|(row, copies)| format!("{row}\n").repeat(*copies));
+    format!("{header}\n{}", String::from_iter(rows))
+}
+
+#[track_caller]
+fn drafted(csv: &str, arguments: &str) -> Project {
+    let project = Project::empty().with("d.csv", csv);
+    let arguments = Vec::from_iter(
+        ["init", "--from=d.csv"]
+            .into_iter()
+            .chain(arguments.split(' ')),
+    );
+    project.effortlab(&arguments).exits(0);
+    project
+}
+
+#[track_caller]
+fn check(project: &Project, code: i32) -> Outcome {
+    project.effortlab(&["check"]).exits(code)
+}
+
+/// Each group's value of a metric.
+fn by_group(project: &Project, metric: &str) -> Json {
+    let rows = project.show("audit").into_iter();
+    let rows = rows.filter(|row| row["metric"] == metric && row["statistic"] == "group");
+    Json::Object(
+        rows.map(|row| {
+            (
+                row["group"].as_str().unwrap().to_owned(),
+                row["value"].clone(),
+            )
+        })
+        .collect(),
+    )
+}
+
+fn report(project: &Project) -> String {
+    project.read("results/pipeline/report.md").replace('\\', "")
+}
+
+#[test]
+fn decisions_alone_are_audited_however_they_are_written_and_four_fifths_is_enough() {
+    for (column, yes, no) in [
+        ("hired", "1", "0"),
+        ("hired", "Yes", "No"),
+        ("hired", "true", "false"),
+        ("denied", "0", "1"),
+        ("status", "Approved", "Withdrawn"),
+    ] {
+        let rows = [
+            format!("F,{yes}"),
+            format!("F,{no}"),
+            format!("M,{yes}"),
+            format!("M,{no}"),
+        ];
+        let csv = table(
+            &format!("sex,{column}"),
+            &[(&rows[0], 4), (&rows[1], 6), (&rows[2], 5), (&rows[3], 5)],
+        );
+        let project = drafted(&csv, &format!("--group=sex --score={column}"));
+        check(&project, 0).says("1 guess is unconfirmed");
+        assert_eq!(
+            by_group(&project, "impact_ratio"),
+            serde_json::json!({"F": 0.8, "M": 1.0})
+        );
+        project.effortlab(&["check", "--strict"]).exits(3);
+        let confirmed = drafted(
+            &csv,
+            &format!("--group=sex --score={column} --accept={yes}"),
+        );
+        confirmed.effortlab(&["check", "--strict"]).exits(0);
+    }
+}
+
+#[test]
+fn a_guess_stays_in_check_and_the_report_until_its_line_is_deleted() {
+    let csv = table(
+        "sex,default,pd",
+        &[
+            ("F,0,0.1", 4),
+            ("F,1,0.9", 16),
+            ("M,0,0.1", 6),
+            ("M,1,0.8", 14),
+        ],
+    );
+    let project = drafted(&csv, "--label=default --group=sex --score=pd");
+    let guess = "`0` in `default` is taken as the outcome that people want";
+    check(&project, 3).says(guess).says("found 0.6667");
+    let page = report(&project);
+    for text in [
+        guess,
+        "favourable where “default” is 0.",
+        "selected where “pd” is below 0.5.",
+        "25.0% are selected",
+        "| F | 0.200 [",
+        "| 20 |",
+    ] {
+        assert!(page.contains(text), "{text} is not in {page}");
+    }
+    let pipeline = project.read("pipeline.yaml");
+    let kept = pipeline
+        .lines()
+        .filter(|line| !(line.contains("- \"") && line.contains(" taken as ")));
+    project.write(
+        "pipeline.yaml",
+        Vec::from_iter(kept)
+            .join("\n")
+            .replace("below: 0.5", "at_most: 0.85"),
+    );
+    assert!(
+        project
+            .run(&[])
+            .with_status("cached")
+            .contains(&"people".to_owned())
+    );
+    let page = report(&project);
+    assert!(
+        !page.contains("taken as") && page.contains("“pd” is at most 0.85."),
+        "{page}"
+    );
+}
+
+#[test]
+fn codes_are_never_cut_and_small_or_unknown_groups_are_named_and_left_out() {
+    let rare = Vec::from_iter((20..31).map(|code| format!("{code},0")));
+    let mut rows = vec![("3,1", 8), ("3,0", 12), ("5,1", 16), ("5,0", 4), (",0", 1)];
+    rows.extend(rare.iter().map(|row| (row.as_str(), 2)));
+    let project = drafted(
+        &table("ancestry,hired", &rows),
+        "--group=ancestry --score=hired --accept=1",
+    );
+    (check(&project, 3).says("found 0.5,"))
+        .says("numbers in `ancestry` is taken as the code of a group")
+        .says("no `ancestry` (1) are made a group")
+        .says("`unknown`, `20`, `21`");
+    let banded = drafted(
+        &table("ancestry,hired", &rows),
+        "--group=Ancestry --score=HIRED --cut=ancestry=4",
+    );
+    assert_eq!(by_group(&banded, "demographic_parity")["up to 4"], 0.4);
+}
+
+#[test]
+fn a_code_for_no_answer_is_named_and_is_not_the_protected_group() {
+    let rows = [("1,1", 20), ("1,0", 9), ("2,1", 12), ("2,0", 4), ("-9,1", 11)];
+    let project = drafted(
+        &table("sex,hired", &rows),
+        "--group=sex --score=hired --accept=1",
+    );
+    check(&project, 3).says("`-9` in `sex` seems to mean no answer");
+    assert!(project.read("pipeline.yaml").contains("protected: 2,"));
+}
+
+#[test]
+fn only_what_describes_a_person_is_a_feature_and_special_codes_are_no_amounts() {
+    let mut csv =
+        ",customerNo,hh_id,PWGTP,PWGTP1,old_score,position,paid_flag,sex,income,late,repaid\n"
+            .to_owned();
+    for row in 0..100 {
+        let (income, late) = if row % 10 == 0 {
+            (-666666666, -9)
+        } else {
+            (row * 37 % 90, row % 40)
+        };
+        let (label, sex) = (
+            usize::from(row * 7 % 100 > 40),
+            ["F", "M"][row as usize % 2],
+        );
+        let others = format!(
+            "{},{},{},{},{},0.{row},{}",
+            row * 31 % 997,
+            row % 50,
+            row / 3,
+            1 + row % 7,
+            row % 5,
+            row * 13 % 100
+        );
+        csv += &format!("{others},{},{sex},{income},{late},{label}\n", 1 - label);
+    }
+    let project = drafted(&csv, "--label=repaid --favourable=1 --group=sex");
+    let pipeline: serde_yaml::Value = serde_yaml::from_str(&project.read("pipeline.yaml")).unwrap();
+    let features = pipeline["stages"]["people"]["features"]
+        .as_mapping()
+        .unwrap();
+    assert_eq!(Vec::from_iter(features.keys()), ["income", "late"]);
+    (project.effortlab(&["run"]).exits(0))
+        .says("`-666666666` in `income` is taken as a special code")
+        .says("`-9` in `late`")
+        .says("`PWGTP` looks like a weight");
+    assert!(
+        project
+            .show("people")
+            .iter()
+            .all(|row| row["income"].as_f64() >= Some(0.0))
+    );
+}
+
+#[test]
+fn outcomes_alone_several_good_values_weights_and_intersections() {
+    let rows = [
+        ("F,old,Pass,1", 5),
+        ("F,old,Fail,3", 5),
+        ("F,young,Merit,2", 10),
+        ("M,old,Pass,1", 10),
+        ("M,young,Left,1", 10),
+    ];
+    let csv = table("sex,age,result,w", &rows);
+    let flags = "--group=sex --group=age --label=result --favourable=Pass --favourable=Merit";
+    for (more, rate) in [("", 0.75), (" --weight=w", 0.625), (" --count=w", 0.625)] {
+        let csv = if more.is_empty() {
+            csv.replace(",w\n", ",row_id\n")
+        } else {
+            csv.clone()
+        };
+        let project = drafted(&csv, &format!("{flags}{more}"));
+        check(&project, 3).says("`Fail`, `Left` in `result` are all taken as unfavourable");
+        let rates = by_group(&project, "base_rate");
+        assert_eq!(
+            (&rates["F"], &rates["F & young"]),
+            (&rate.into(), &1.0.into())
+        );
+        assert!(report(&project).contains("| F & young |"));
+    }
+}
+
+#[test]
+fn a_suppressed_first_row_is_data_and_no_second_header() {
+    let rows = String::from_iter((1..20).map(|tract| format!("T{tract},{tract}000,{tract}\n")));
+    let project = Project::new("version: 1\nstages:\n  file: {kind: load, path: t.csv}\n");
+    project.write(
+        "t.csv",
+        format!("ID,B1E,B1M\nGeography,Estimate,Margin\nT0,-,**\n{rows}"),
+    );
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("`skip_after_header: 1`");
+    project.write("t.csv", format!("ID,B1E,B1M\nT0,(X),-\n{rows}"));
+    assert_eq!(project.show("file").len(), 20);
+}
