@@ -149,12 +149,12 @@ impl fmt::Display for Timeout {
     }
 }
 
-/// The arguments that name a script which is not among the `files`, each with its position.
-pub fn undeclared_scripts(run: &[Value], files: &[DeclaredFile]) -> Vec<(usize, String)> {
+/// The arguments that name a script which is not among the declared files, each with its position.
+pub fn undeclared_scripts(run: &[Value], declared: &[String]) -> Vec<(usize, String)> {
     let is_undeclared = |(_, argument): &(usize, String)| {
         let suffixes = [".py", ".R", ".r", ".sh", ".jl", ".js"];
         suffixes.iter().any(|suffix| argument.ends_with(suffix))
-            && !files.iter().any(|file| argument.ends_with(&file.name()))
+            && !declared.iter().any(|name| argument.ends_with(name))
     };
     let arguments = run.iter().map(Value::to_string).enumerate();
     arguments.filter(is_undeclared).collect()
@@ -162,7 +162,8 @@ pub fn undeclared_scripts(run: &[Value], files: &[DeclaredFile]) -> Vec<(usize, 
 
 /// A warning for each script that the program reaches by an absolute path, and that is therefore in no key.
 pub fn untracked(prefix: &str, run: &[Value], files: &[DeclaredFile]) -> Vec<StageError> {
-    let scripts = undeclared_scripts(run, files).into_iter();
+    let declared: Vec<String> = files.iter().map(DeclaredFile::name).collect();
+    let scripts = undeclared_scripts(run, &declared).into_iter();
     let outside = scripts.filter(|(_, script)| std::path::Path::new(script).is_absolute());
     let warning = |(position, _)| {
         let message = "editing this script reruns nothing, so its results can go stale; list it in `files`, and name it in `run` without its folder";

@@ -58,7 +58,7 @@ enum OutputFormat {
 
 impl Stage for Command {
     const KIND: &'static str = "command";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("run"),
@@ -226,14 +226,9 @@ impl Command {
         files: &[(String, bytes::Bytes)],
     ) -> StageError {
         let fault = StageError::new(error.to_string()).at("run");
-        let is_undeclared = |argument: &String| {
-            let is_script = [".py", ".R", ".r", ".sh", ".jl", ".js"]
-                .iter()
-                .any(|suffix| argument.ends_with(suffix));
-            is_script && !files.iter().any(|(name, _)| argument.ends_with(name))
-        };
-        match self.run.iter().map(Value::to_string).find(is_undeclared) {
-            Some(script) => fault.hint(format!(
+        let declared: Vec<String> = files.iter().map(|(name, _)| name.clone()).collect();
+        match program::undeclared_scripts(&self.run, &declared).first() {
+            Some((_, script)) => fault.hint(format!(
                 "the program sees only its declared files; is `{script}` missing from `files`?"
             )),
             None => fault,

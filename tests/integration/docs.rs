@@ -262,8 +262,8 @@ fn every_example_works() {
                 parse(&arguments)
             };
             if arguments == ["check"] && project.read("pipeline.yaml").contains("loans.csv") {
-                // The made-up lender breaks the four-fifths rule.
-                outcome.exits(3).says("four fifths");
+                // A fresh draft warns of its guesses.
+                outcome.exits(0).says("guesses are unconfirmed");
             } else {
                 note(&mut faults, &page.path, &arguments, outcome);
             }

@@ -126,7 +126,7 @@ fn merged_cells_fill_their_rows_and_a_merged_title_does_not() {
     let outcome = show(export("merged.xlsx"), "").says("repeated in 5 cells");
     assert_eq!(outcome.rows(), rows(export("merged.csv"), ""));
     assert!(!outcome.stderr.contains("across"));
-    let confirmed = show(export("merged.xlsx"), "fill_merged: true");
+    let confirmed = show(export("merged.xlsx"), "fill_merged: true, skip: 1");
     assert_eq!(confirmed.rows(), outcome.rows());
     assert_quiet(confirmed);
     let blanks = |table: Vec<Json>| {

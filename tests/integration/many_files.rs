@@ -125,7 +125,7 @@ fn a_mismatch_names_the_file() {
             "id,score,note\n3,9007199254740993,\n",
             "whole numbers in 03.csv too long",
         ),
-        ("PAR1 and no more", "monthly/03.csv"),
+        ("PAR1\x15\x04\0\0", "monthly/03.csv"),
     ] {
         let project = monthly("path: monthly").with("monthly/03.csv", content);
         project.effortlab(&["run"]).exits(1).says(cause);

@@ -23,7 +23,7 @@ fn project(query: &str, more: &str) -> Project {
         "version: 1
 stages:
   loans: {{kind: load, path: loans.csv}}
-  people: {{kind: load, path: people.csv}}
+  people: {{kind: load, path: people.csv, types: {{zip: text}}}}
   q:
     kind: sql
     inputs: {{{inputs}}}
@@ -328,7 +328,7 @@ fn the_usual_slips_get_a_warning() {
             "`/` drops the remainder",
         ),
         (
-            "with t as (select debt as share from loans)\nselect share / 4 from t, people",
+            "with t as (select debt as share from loans)\nselect t.share / 4 from t, people",
             "line 2 of",
         ),
         (
@@ -405,7 +405,7 @@ fn the_usual_slips_get_a_warning() {
 #[test]
 fn the_notes_show_what_a_join_drops_and_multiplies() {
     let project = project("select count(*) from loans join people using (id)", "");
-    project.write("people.csv", "id,sex\n1,F\n1,M\n2,F\n7,F\n");
+    project.write("people.csv", "id,zip\n1,a\n1,b\n2,a\n7,a\n");
     let notes = || project.effortlab(&["show", "q", "--notes"]).exits(0);
     notes()
         .says("rows in: loans 3, people 4")

@@ -124,8 +124,9 @@ fn walk(path: &Path, folder: &Path, pattern: &str, is_data: bool) -> Files {
         // Some programs save `.CSV`, and that month would be left out unnoticed.
         let lowered = (name.rsplit_once('.').filter(|_| is_data))
             .map(|(stem, extension)| format!("{stem}.{}", extension.to_lowercase()));
-        let mut spellings = lowered.iter().chain([&name]);
-        if !name.is_empty() && spellings.any(|name| matcher.matches_with(name, options)) {
+        let matches =
+            (lowered.iter().chain([&name])).any(|name| matcher.matches_with(name, options));
+        if matches && !name.is_empty() {
             files.push((name, found.to_owned()));
         }
     }

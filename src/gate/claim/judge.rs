@@ -111,6 +111,7 @@ impl Claims {
 fn load(run: &Run, gathering: &Gathering) -> Result<Arc<Gathered>, SelectError> {
     let mut ended = Gathering {
         from: gathering.from.clone(),
+        axes: gathering.axes.clone(),
         parts: gathering.parts.clone(),
     };
     ended

@@ -121,7 +121,7 @@ impl Load {
 
 impl Stage for Load {
     const KIND: &'static str = "load";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const EARLY: bool = true;
 
     fn outputs(&self) -> Vec<Output> {

@@ -79,7 +79,7 @@ fn default_missing() -> Missing {
 
 impl Stage for Prepare {
     const KIND: &'static str = "prepare";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[Port::one("data", Shape::Table)];
     const EARLY: bool = true;
 

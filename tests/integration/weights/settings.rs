@@ -192,7 +192,7 @@ fn minibatches_of_billions_come_from_a_sample_of_them() {
   audit: {kind: evaluate, model: fit, data: people, measures: [mean_prediction]}",
     );
     project
-        .effortlab(&["run"])
+        .effortlab(&["show", "fit", "--notes"])
         .exits(0)
         .says("a sample of 1000000 of the 30000000000 people");
     // A fitted logistic model predicts the base rate on average. Unweighted, that would be a half.
