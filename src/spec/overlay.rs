@@ -6,17 +6,22 @@ use super::{Node, Span};
 use crate::table::Value;
 
 impl Node {
-    /// The map with another value for one of its keys. Faults in that value point to the written one.
+    /// The map with this value for a key. Faults in the value point to the written one, or else to the map.
     #[must_use]
     pub fn with(&self, key: &str, value: &Json) -> Node {
         let entry = |(own, written): &(Node, Node)| match own.key() == key {
             true => (own.clone(), Node::from_json(written.span(), value)),
             false => (own.clone(), written.clone()),
         };
-        Node::map(
-            self.span().clone(),
-            self.pairs().iter().map(entry).collect(),
-        )
+        let mut entries = Vec::from_iter(self.pairs().iter().map(entry));
+        if !value.is_null() && entries.iter().all(|(own, _)| own.key() != key) {
+            let span = self.span();
+            entries.push((
+                Node::literal(span, key.into()),
+                Node::from_json(span, value),
+            ));
+        }
+        Node::map(self.span().clone(), entries)
     }
 
     fn from_json(span: &Span, json: &Json) -> Node {

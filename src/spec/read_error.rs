@@ -114,9 +114,11 @@ impl de::Error for ReadError {
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
+        // A key in parentheses is one that only the engine sets.
+        let known = known.iter().copied().filter(|key| !key.starts_with('('));
         Self {
-            hint: Some(suggest::hint(name, known.iter().copied())),
-            meant: suggest::nearest(name, known.iter().copied()),
+            hint: Some(suggest::hint(name, known.clone())),
+            meant: suggest::nearest(name, known),
             ..Self::new(format!("unknown key `{name}`"), Clue::Key(name.to_owned()))
         }
     }

@@ -7,6 +7,11 @@ use super::{SqlError, database::MAX_ROW_BYTES, tokens::Token};
 use crate::suggest;
 use crate::table::Table;
 
+/// Words of SQL that columns are often named.
+const KEYWORDS: [&str; 9] = [
+    "group", "default", "index", "order", "limit", "case", "check", "table", "to",
+];
+
 pub(super) fn explain(error: Error, tokens: &[Token], inputs: &[(&str, &Table)]) -> SqlError {
     let (message, offset) = match error {
         Error::SqlInputError { msg, offset, .. } => (msg, usize::try_from(offset).ok()),
@@ -38,7 +43,10 @@ pub(super) fn explain(error: Error, tokens: &[Token], inputs: &[(&str, &Table)])
         _ if cause.starts_with("not authorized") || cause.ends_with("is prohibited") => Some(
             "a query only reads its inputs, without the clock or random numbers; pass a date as a parameter, and sample with `split`".into(),
         ),
-        _ => None,
+        _ => KEYWORDS
+            .iter()
+            .find(|word| cause.eq_ignore_ascii_case(&format!("near \"{word}\"")))
+            .map(|word| format!("if `{word}` is a column, write it in double quotes: `\"{word}\"`")),
     };
     let named = || {
         tokens

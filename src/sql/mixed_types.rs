@@ -2,12 +2,14 @@
 //!
 //! SQLite adds `n/a` as 0, and finds `'9' > 10`, `1 < 'true'` and `strftime('%Y', '2026-03-31') <> 2026`.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::comparisons::{self, Comparison};
-use super::tokens::{self, Token};
+use super::tokens::{self, Kind, Token};
 use super::{Query, inputs};
-use crate::table::{Column, ColumnType, Table, Value};
+use crate::table::{Column, ColumnType, Table, Value, date::Date};
 
 const ARITHMETIC: &[&str] = &["+", "-", "*", "/", "%"];
 
@@ -42,7 +44,8 @@ const NUMBER_FUNCTIONS: &[&str] = &[
 ];
 
 pub(super) fn warnings(query: &Query, all: &[Token]) -> Vec<String> {
-    let warning = |index| of_column(query, all, index).or_else(|| of_function(query, all, index));
+    let checks = [of_column, of_function, of_calculation];
+    let warning = |index| checks.iter().find_map(|check| check(query, all, index));
     (0..all.len()).filter_map(warning).unique().collect()
 }
 
@@ -83,6 +86,10 @@ fn of_column(query: &Query, all: &[Token], index: usize) -> Option<String> {
              or with `cast`, or if it is a date with `julianday`"
         ));
     }
+    let mut limits = compared.iter().filter(|with| with.is_ordered);
+    if let Some(warning) = limits.find_map(|limit| of_date_limit(&name, &columns, limit)) {
+        return Some(warning);
+    }
     let is_absent = |wanted: &&str| {
         let has = |column: &&Column| (0..column.len()).any(|row| column.text(row) == Some(*wanted));
         !wanted.is_empty() && !columns.iter().any(has)
@@ -95,12 +102,49 @@ fn of_column(query: &Query, all: &[Token], index: usize) -> Option<String> {
     ))
 }
 
+/// Dates are compared as text, letter by letter.
+fn of_date_limit(name: &str, columns: &[&Column], with: &Comparison) -> Option<String> {
+    let limit = text(with)?;
+    let cells = || {
+        let rows = |column: &&Column| 0..column.len();
+        (columns.iter()).flat_map(move |column| rows(column).filter_map(|row| column.text(row)))
+    };
+    Date::parse(cells().next()?)?;
+    if Date::parse(limit).is_none() && Date::parse(&format!("{limit}-01")).is_none() {
+        return Some(format!(
+            "`{name}` holds dates, which the query compares with `{limit}` letter by letter; write it as `2026-03-01`"
+        ));
+    }
+    let is_within = |cell: &&str| cell.len() > limit.len() && cell.starts_with(limit);
+    let within = cells().find(is_within).filter(|_| with.divides_above)?;
+    Some(format!(
+        "`{within}` in `{name}` counts as later than `{limit}`; \
+         compare with the start of the next period by `<` or `>=`, or take `substr({name}, 1, {})`",
+        limit.len()
+    ))
+}
+
+/// For the last operand of a calculation, whose result is a number and is never converted for a comparison.
+fn of_calculation(query: &Query, all: &[Token], index: usize) -> Option<String> {
+    let is_operand = matches!(all[index].kind, Kind::Word | Kind::Quoted | Kind::Number);
+    let end = call_end(all, index).unwrap_or(index) + 1;
+    let compared = comparisons::following(query, &all[end..]);
+    let found = compared.iter().find_map(text)?;
+    (is_operand && follows_arithmetic(all, tokens::qualified_start(all, index))).then(|| format!(
+        "a calculation gives a number, which the query compares with the text `{found}`, and any text is greater than all numbers; \
+         write a number, without quotes"
+    ))
+}
+
+/// The position of the `)` that ends the call at `index`, if one is there.
+fn call_end(all: &[Token], index: usize) -> Option<usize> {
+    let is_call = tokens::is_at(all, Some(index + 1), &["("]);
+    is_call.then(|| tokens::closing(all, index + 1)).flatten()
+}
+
 /// For a call at `index`, or an alias of one. Unlike a column, its result is never converted for a comparison.
 fn of_function(query: &Query, all: &[Token], index: usize) -> Option<String> {
-    let call_end = |at: usize| {
-        let is_call = tokens::is_at(all, Some(at + 1), &["("]);
-        is_call.then(|| tokens::closing(all, at + 1)).flatten()
-    };
+    let call_end = |at: usize| call_end(all, at);
     all[index].name()?;
     let (function, operand) = match call_end(index) {
         Some(end) => (&all[index], index..end + 1),
@@ -118,11 +162,28 @@ fn of_function(query: &Query, all: &[Token], index: usize) -> Option<String> {
             (function, tokens::qualified_start(all, index)..index + 1)
         }
     };
+    let is_calculated = is_beside_arithmetic(all, operand.clone());
+    let has_one_digit = all[operand.clone()]
+        .iter()
+        .any(|token| token.is_any(&["'%w'", "'%u'"]));
     let (name, compared) = (function.text, comparisons::of(query, all, operand));
-    if function.is_any(TEXT_FUNCTIONS) && compared.iter().any(is_number) {
+    let is_digit = |text: &str| text.len() == 1 && is_numeral(text);
+    if function.is_any(&["date", "datetime", "time"]) {
+        (is_calculated || compared.iter().any(is_number)).then(|| format!(
+            "`{name}` gives text, which the query uses as a number; \
+             compare it with a date in single quotes, and count days with `julianday(a) - julianday(b)`"
+        ))
+    } else if function.is_any(TEXT_FUNCTIONS) && compared.iter().any(is_number) {
         Some(format!(
             "`{name}` gives text, which the query compares with a number, and any text is greater than all numbers; \
-             quote the number, or write `cast({name}(…) as integer)`"
+             write `cast({name}(…) as integer)`"
+        ))
+    } else if function.is("strftime")
+        && !has_one_digit
+        && compared.iter().filter_map(text).any(is_digit)
+    {
+        Some(format!(
+            "`{name}` gives text such as `03`, which the query compares with one digit; write `cast({name}(…) as integer)`"
         ))
     } else if function.is_any(NUMBER_FUNCTIONS) && compared.iter().any(|with| text(with).is_some())
     {
@@ -143,9 +204,22 @@ pub(super) fn is_numeral(text: &str) -> bool {
 fn is_calculated_with(all: &[Token], index: usize) -> bool {
     let start = tokens::qualified_start(all, index);
     let before = |distance, words: &[&str]| tokens::is_at(all, start.checked_sub(distance), words);
-    let after = |distance: usize, words: &[&str]| tokens::is_at(all, Some(index + distance), words);
-    // `->` reads JSON, and in `select *` nothing is multiplied.
-    (after(1, ARITHMETIC) && !after(2, &[">"]))
-        || (before(1, ARITHMETIC) && !before(2, &["select", "distinct", ",", "."]))
-        || (before(1, &["("]) && before(2, &["sum", "avg", "total"]) && after(1, &[")"]))
+    let is_argument_of = |functions: &[&str]| {
+        before(1, &["("]) && before(2, functions) && tokens::is_at(all, Some(index + 1), &[")"])
+    };
+    is_beside_arithmetic(all, start..index + 1)
+        || is_argument_of(&["sum", "avg", "total"])
+        || is_argument_of(&["min", "max"]) && is_beside_arithmetic(all, start - 2..index + 2)
+}
+
+fn is_beside_arithmetic(all: &[Token], operand: Range<usize>) -> bool {
+    let after = |distance, words: &[&str]| tokens::is_at(all, Some(operand.end + distance), words);
+    // `->` reads JSON.
+    (after(0, ARITHMETIC) && !after(1, &[">"])) || follows_arithmetic(all, operand.start)
+}
+
+/// In `select *` nothing is multiplied.
+fn follows_arithmetic(all: &[Token], start: usize) -> bool {
+    let before = |distance, words: &[&str]| tokens::is_at(all, start.checked_sub(distance), words);
+    before(1, ARITHMETIC) && !before(2, &["select", "distinct", ",", "."])
 }

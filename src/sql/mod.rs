@@ -13,6 +13,7 @@ mod inputs;
 mod joins;
 mod math;
 mod mixed_types;
+mod quoting;
 mod result;
 mod tokens;
 mod undefined;
@@ -149,6 +150,7 @@ impl Query<'_> {
         }
         drop(database);
         warnings.extend(undefined::warnings(self, &tokens, &table)?);
+        warnings.extend(quoting::warnings(self, &tokens));
         warnings.extend(mixed_types::warnings(self, &tokens));
         warnings.extend(casts::warnings(self, &tokens));
         Ok(Answer {

@@ -116,21 +116,31 @@ impl Stage for Sql {
             .warnings
             .into_iter()
             .for_each(|warning| context.warn(warning));
+        let mut passed_on = Vec::new();
         for (name, table) in &inputs {
-            if let Some(Weighting { column, .. }) = Weighting::of(table)
-                && !sql::mentions(&self.query, &column)
-            {
-                context.warn(format!(
-                    "`{name}` is weighted by `{column}`, which the query does not name; \
-                     use it in sums, or pass it on by name and give it to a later `prepare`"
-                ));
+            match Weighting::of(table) {
+                Some(weighting) if answer.table.get(&weighting.column).is_some() => {
+                    passed_on.push(weighting)
+                }
+                Some(Weighting { column, .. }) if !sql::mentions(&self.query, &column) => context
+                    .warn(format!(
+                        "`{name}` is weighted by `{column}`, which the query does not name; \
+                         use it in sums, or pass it on"
+                    )),
+                _ => {}
             }
         }
         if answer.table.rows() == 0 {
             context.warn("the query gives no rows");
         }
         Ok(vec![match self.output {
-            Form::Table => ("table".to_owned(), answer.table),
+            Form::Table => match passed_on.into_iter().all_equal_value() {
+                Ok(weighting) => {
+                    context.note("weighted by", &weighting.column);
+                    ("table".to_owned(), weighting.mark(answer.table))
+                }
+                Err(_) => ("table".to_owned(), answer.table),
+            },
             Form::Metrics => {
                 let table = metrics::conform(&answer.table).map_err(|error| error.at("output"))?;
                 ("metrics".to_owned(), table)

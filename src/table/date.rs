@@ -109,6 +109,10 @@ pub fn is_format(format: &str) -> bool {
 pub fn to_iso(text: &str, format: &str) -> Option<String> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+    // `%Y` would take `24` for the year 24.
+    if (parsed.year()).is_some_and(|year| !text.contains(&format!("{year:04}"))) {
+        return None;
+    }
     if parsed.hour_mod_12().is_some() || parsed.timestamp().is_some() {
         return Some(match parsed.offset() {
             Some(_) => format!("{}Z", parsed.to_datetime().ok()?.naive_utc()),
@@ -194,6 +198,7 @@ mod tests {
                 Some("2024-01-31 23:30:00Z"),
             ),
             ("30/2/2024", "%d/%m/%Y", None),
+            ("05/03/24", "%d/%m/%Y", None),
             ("1/2/2024 x", "%d/%m/%Y", None),
         ] {
             assert_eq!(to_iso(text, format).as_deref(), iso, "{text}");

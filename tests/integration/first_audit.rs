@@ -152,12 +152,18 @@ fn codes_are_never_cut_and_small_or_unknown_groups_are_named_and_left_out() {
 
 #[test]
 fn a_code_for_no_answer_is_named_and_is_not_the_protected_group() {
-    let rows = [("1,1", 20), ("1,0", 9), ("2,1", 12), ("2,0", 4), ("-9,1", 11)];
+    let rows = [
+        ("1,1", 20),
+        ("1,0", 9),
+        ("2,1", 12),
+        ("2,0", 4),
+        ("-9,1", 11),
+    ];
     let project = drafted(
         &table("sex,hired", &rows),
         "--group=sex --score=hired --accept=1",
     );
-    check(&project, 3).says("`-9` in `sex` seems to mean no answer");
+    check(&project, 3).says("in `sex`, `-9` may mean no answer");
     assert!(project.read("pipeline.yaml").contains("protected: 2,"));
 }
 
@@ -194,8 +200,8 @@ fn only_what_describes_a_person_is_a_feature_and_special_codes_are_no_amounts() 
         .unwrap();
     assert_eq!(Vec::from_iter(features.keys()), ["income", "late"]);
     (project.effortlab(&["run"]).exits(0))
-        .says("`-666666666` in `income` is taken as a special code")
-        .says("`-9` in `late`")
+        .says("in `income`, special codes are read as no value: `-666666666`")
+        .says("in `late`, special codes are read as no value: `-9`")
         .says("`PWGTP` looks like a weight");
     assert!(
         project
@@ -247,4 +253,63 @@ fn a_suppressed_first_row_is_data_and_no_second_header() {
         .says("`skip_after_header: 1`");
     project.write("t.csv", format!("ID,B1E,B1M\nT0,(X),-\n{rows}"));
     assert_eq!(project.show("file").len(), 20);
+}
+
+#[test]
+fn what_could_pass_the_claim_wrongly_stays_a_guess() {
+    let decided = "--group=sex --score=hired --accept=yes";
+    let outcomes = "--group=sex --label=hired --favourable=yes";
+    let even = [("F,yes", 10), ("F,no", 10), ("M,yes", 10), ("M,no", 10)];
+    let with = |row| table("sex,hired", &[&even[..], &[(row, 10)]].concat());
+    let counts = "sex,hired,applicants\nF,yes,25\nF,no,25\nM,yes,45\nM,no,5\n";
+    let featured =
+        String::from_iter((0..100).map(|row| {
+            format!("{},yes,{}\n", ["F", "M"][row % 2], row % 7).replace("yes,0", "no,0")
+        }));
+    for (csv, arguments, guess) in [
+        (with("M,Yes"), decided, "are all taken as not selected"),
+        (with("F,"), outcomes, "rather than an unfavourable one"),
+        (
+            with("Decline to self-identify,no"),
+            decided,
+            "may mean no answer",
+        ),
+        (
+            with("9,no").replace('F', "1").replace('M', "2"),
+            decided,
+            "`9` may mean no answer",
+        ),
+        (counts.to_owned(), decided, "--count says so"),
+        (
+            format!("sex,hired,x\n{featured}"),
+            outcomes,
+            "a stand-in model",
+        ),
+    ] {
+        let checked = drafted(&csv, arguments).effortlab(&["check", "--strict"]);
+        checked.exits(3).says("unconfirmed").says(guess);
+    }
+}
+
+#[test]
+fn unnamed_ids_and_scores_are_no_features_and_bands_are_not_cut() {
+    let rows = (0..66_u32).map(|row| {
+        let (score, id) = (f64::from(row) / 66.0, row * 7919 % 1009 * 9001);
+        format!(
+            "{},{score},{},{id},{}\n",
+            row % 11 + 1,
+            score * 0.9,
+            row % 5
+        )
+    });
+    let csv = "income2,pd,other,member,x\n".to_owned() + &String::from_iter(rows);
+    let pipeline = drafted(&csv, "--group=income2 --score=pd").read("pipeline.yaml");
+    for expected in [
+        "# other is left out",
+        "# member is left out",
+        "\n      x:\n",
+    ] {
+        assert!(pipeline.contains(expected), "{pipeline}");
+    }
+    assert!(!pipeline.contains("cut: ["));
 }

@@ -246,3 +246,30 @@ fn show_keeps_a_column_that_is_empty() {
     let shown = project.effortlab(&["show", "rows", "--rows", "1"]).exits(0);
     shown.says("sex  income  none");
 }
+
+#[test]
+fn files_must_agree_on_what_reading_takes_off() {
+    let numbers = "types: {x: number}";
+    for (settings, first, second, cause) in [
+        (
+            numbers,
+            "id,x\n1,5%\n",
+            "id,x\n2,0.07\n",
+            "the scale of `x`",
+        ),
+        (numbers, "id,x\n1,$5\n", "id,x\n2,€7\n", "the unit of `x`"),
+        (
+            "columns: [a, b], header: true",
+            "id,x\n1,2\n",
+            "x,id\n4,3\n",
+            "the position of `id`",
+        ),
+    ] {
+        let project = load(&format!("path: all, {settings}")).with("all/1.csv", first);
+        project.write("all/2.csv", second);
+        let outcome = project.effortlab(&["run"]).exits(1);
+        outcome.says("2.csv and 1.csv differ in").says(cause);
+        project.write("all/2.csv", first.replace("\n1", "\n2"));
+        assert_eq!(project.show("rows").len(), 2);
+    }
+}

@@ -11,7 +11,7 @@ const LOANS: &str = "id,debt,income,day,insured
 2,30,20,2026-02-15,false
 4,5,,2026-03-01,true
 ";
-const PEOPLE: &str = "id,sex,zip,share\n2,F,06037,0.5\n1,M,now,2.0\n4,F,,1.5\n9,M,10001,4\n";
+const PEOPLE: &str = "id,sex,zip,share\n2,F,06037,0.5\n1,M,now,2.0\n4,F,,1.5\n9,M,now,4\n";
 
 /// The stage `q` runs the query on those of `loans` and `people` that it names.
 fn project(query: &str, more: &str) -> Project {
@@ -23,7 +23,7 @@ fn project(query: &str, more: &str) -> Project {
         "version: 1
 stages:
   loans: {{kind: load, path: loans.csv}}
-  people: {{kind: load, path: people.csv, types: {{zip: text}}}}
+  people: {{kind: load, path: people.csv}}
   q:
     kind: sql
     inputs: {{{inputs}}}
@@ -188,6 +188,23 @@ fn a_query_that_passes_over_weights_gets_a_warning() {
         (shown.stderr.as_str(), &shown.rows()[0]["x"]),
         ("", &json!(45.0 / 8.0))
     );
+}
+
+#[test]
+fn weights_that_a_query_passes_on_reach_the_next_population() {
+    let weighted = "
+  sample: {kind: prepare, data: people, weight: share, groups: {sex: }, keep: [id]}
+  all: {kind: sql, inputs: {s: sample}, query: select * from s}
+  again: {kind: prepare, data: all, label: id, groups: {sex: }}
+  audit: {kind: evaluate, data: again, measures: [mean_label]}";
+    let shown = project("select 1", weighted).effortlab(&["show", "audit", "--json", "-q"]);
+    assert_eq!(shown.stderr, "");
+    assert_eq!(shown.rows()[0]["value"], json!(45.0 / 8.0));
+}
+
+#[test]
+fn a_keyword_as_a_column_gets_the_advice_to_quote_it() {
+    (run("select 1 from people where group = 'F'", "").exits(2)).says("`\"group\"`");
 }
 
 #[test]
@@ -364,6 +381,48 @@ fn the_usual_slips_get_a_warning() {
             "drops 1 of the 4 rows of `people`",
         ),
         ("select 1 from loans where 0", "no rows"),
+        (
+            "select count(*) from people where 'sex' = 'F'",
+            "write `\"sex\"`",
+        ),
+        ("select avg('debt') from loans", "write `\"debt\"`"),
+        (
+            "select count(*) from loans group by 'day'",
+            "write `\"day\"`",
+        ),
+        (
+            "select count(*) from loans where 1 < 2026-02-01",
+            "is a subtraction",
+        ),
+        (
+            "select date(day) - date(day) from loans",
+            "`julianday(a) - julianday(b)`",
+        ),
+        ("select max(day) - min(day) from loans", "`day` holds text"),
+        (
+            "select count(*) from loans where strftime('%m', day) >= '3'",
+            "with one digit",
+        ),
+        (
+            "select count(*) from loans where 1.0 * debt / income > '0.8'",
+            "a calculation gives a number",
+        ),
+        (
+            "select count(*) from loans where day > '2026-2-1'",
+            "letter by letter",
+        ),
+        (
+            "select count(*) from loans where day <= '2026-01'",
+            "`2026-01-31` in `day` counts as later",
+        ),
+        (
+            "select count(*) from loans where '2026' < day",
+            "counts as later",
+        ),
+        (
+            "select count(*) from loans where day between '2026-01' and '2026-02'",
+            "`2026-02-15` in `day`",
+        ),
         ("select avg(zip) as zip from people", "`zip` holds text"),
         (
             "select count(*) from people where zip = 6037",
@@ -389,6 +448,7 @@ fn the_usual_slips_get_a_warning() {
         "select 100.0 * sum(insured) / count(*) from loans",
         "select cast(debt / 7 as integer), income / 10 from loans",
         "select id / share from people",
+        "select 'debt' as name, count(*) from loans where day between '2026-01' and '2026-02-15' and day < '2027'",
         "select cast(nullif(zip, 'now') as real), cast(share as varchar(9)) from people",
         "select id from loans where id < '3' and day >= '2026-02' and insured = false",
         "select id from loans where '{\"a\": 1}' ->> '$.a' = id",
@@ -405,7 +465,7 @@ fn the_usual_slips_get_a_warning() {
 #[test]
 fn the_notes_show_what_a_join_drops_and_multiplies() {
     let project = project("select count(*) from loans join people using (id)", "");
-    project.write("people.csv", "id,zip\n1,a\n1,b\n2,a\n7,a\n");
+    project.write("people.csv", "id,sex\n1,F\n1,M\n2,F\n7,F\n");
     let notes = || project.effortlab(&["show", "q", "--notes"]).exits(0);
     notes()
         .says("rows in: loans 3, people 4")

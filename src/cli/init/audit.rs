@@ -54,10 +54,10 @@ impl Audit {
                 .iter()
                 .map(|attribute| quoted(&attribute.name));
             let names = Vec::from_iter(names).join(", ");
-            let verb = if rate == "base_rate" {
-                "has the favourable outcome"
-            } else {
-                "is selected"
+            let verb = match self.subject {
+                Subject::Outcomes => "has the favourable outcome",
+                Subject::Trained => "is selected by the stand-in model",
+                Subject::Scores { .. } => "is selected",
             };
             draft.text += &format!(
                 "# `effortlab check` fails while a claim does not hold.

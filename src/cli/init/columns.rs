@@ -6,6 +6,7 @@ use super::codes;
 use super::draft::Recodes;
 use super::names::Name;
 use super::yaml::{Block, list, quoted};
+use crate::numeric::sum::{dot, mean};
 use crate::table::distinct::{Distinct, finite_numbers, number};
 use crate::table::{Column, ColumnType, Table, Value};
 
@@ -48,7 +49,9 @@ impl Guess {
         let numbers_rows = is_unique && is_whole && !name.is_amount() && {
             let [first, last] = [0, values.len() - 1].map(|at| number(&values[at]).unwrap_or(0.0));
             let is_sorted = distinct.codes.is_sorted() || distinct.codes.iter().rev().is_sorted();
-            last - first < 1.5 * values.len() as f64 || is_sorted && values.len() >= 10
+            last - first < 1.5 * values.len() as f64
+                || is_sorted && values.len() >= 10
+                || name.is_record()
         };
         match column.kind() {
             _ if values.len() < 2 => Self::Unusable("it never varies"),
@@ -63,6 +66,9 @@ impl Guess {
             _ if name.is_score() => Self::Score,
             _ if label.is_some_and(|label| is_copy(&distinct, label)) => {
                 Self::Unusable("it repeats the label")
+            }
+            ColumnType::Text if is_unique && is_mostly_numbers(values) => {
+                Self::Unusable("it was read as text, though most of its cells are numbers")
             }
             ColumnType::Text if is_unique => Self::Id,
             ColumnType::Text if values.len() == 2 => Self::TwoLevels(distinct.values),
@@ -80,6 +86,12 @@ impl Guess {
     }
 }
 
+/// Padded codes, which are all numbers, are ids.
+fn is_mostly_numbers(values: &[Value]) -> bool {
+    let numbers = values.iter().filter_map(number).count();
+    numbers > values.len() / 2 && numbers < values.len()
+}
+
 /// Whether two columns divide the rows in the same way, too well for chance.
 fn is_copy(column: &Distinct, label: &Distinct) -> bool {
     let mut partners = HashMap::new();
@@ -88,6 +100,21 @@ fn is_copy(column: &Distinct, label: &Distinct) -> bool {
         && column.codes.len() >= 10 * label.values.len()
         && pairs
             .all(|(own, label)| label.is_none() || *partners.entry(own).or_insert(label) == label)
+}
+
+/// Whether two columns of numbers, of which the first is a probability, are correlated by 0.95 or more, either way.
+fn follows(column: &Column, score: &Column) -> bool {
+    let (Some(own), Some(scores)) = (column.numbers(), score.numbers()) else {
+        return false;
+    };
+    let known = (own.iter().zip(scores.iter())).filter(|(x, y)| x.is_finite() && y.is_finite());
+    let (own, scores): (Vec<f64>, Vec<f64>) = known.unzip();
+    let is_probability = own.len() >= 20 && own.iter().all(|x| (0.0..=1.0).contains(x));
+    let [x, y] = [own, scores].map(|values| {
+        let mean = mean(&values).unwrap_or_default();
+        Vec::from_iter(values.iter().map(|value| value - mean))
+    });
+    is_probability && dot(&x, &y).abs() > 0.95 * (dot(&x, &x) * dot(&y, &y)).sqrt()
 }
 
 /// The columns that have no role, as `prepare` gets them.
@@ -102,8 +129,8 @@ pub struct Features {
 pub struct Roles<'a> {
     pub taken: &'a [&'a str],
     pub label: Option<&'a Column>,
-    /// Whether a model is trained on the features, so that they bear on the verdict.
-    pub is_trained: bool,
+    /// Without one, a model is trained on the features, so that they bear on the verdict.
+    pub score: Option<&'a Column>,
     pub is_weighted: bool,
 }
 
@@ -122,8 +149,12 @@ impl Features {
                 listed.comment("  ", &format!("{} is left out: {reason}.", quoted(name)));
             };
             let settings = match Guess::of(name, column, is_unnamed, label.as_ref()) {
+                Guess::Numeric(_) if roles.score.is_some_and(|score| follows(column, score)) => {
+                    leave_out("it follows the score so closely that it looks like another");
+                    continue;
+                }
                 Guess::Numeric(codes) => {
-                    gaps += recodes.blank(name, column, &codes, roles.is_trained);
+                    gaps += recodes.blank(name, column, &codes, roles.score.is_none());
                     String::new()
                 }
                 Guess::TwoLevels(levels) => format!(" {{levels: [{}]}}", list(&levels)),
@@ -140,7 +171,7 @@ impl Features {
                 }
                 Guess::Score => {
                     leave_out("it looks like another score or decision");
-                    if roles.is_trained {
+                    if roles.score.is_none() {
                         block.remark(format!("`{name}` looks like a score or a decision, and is no feature; --score audits it"));
                     }
                     continue;

@@ -56,7 +56,7 @@ impl Recodes {
             .flatten()
             .count();
         let text = format!(
-            "{} in `{name}` is taken as a special code for no value, in {cells} of {} rows",
+            "in `{name}`, special codes are read as no value: {}, in {cells} of {} rows",
             listing(codes),
             column.len()
         );
@@ -88,6 +88,14 @@ pub fn draft(
     if let Some(name) = taken.iter().duplicates().next() {
         return Err(format!(
             "the column `{name}` is named twice; each can have only one role"
+        ));
+    }
+    if table.rows() == 0 {
+        return Err("the file has no rows of data".to_owned());
+    }
+    if let Some(name) = source.cut.iter().map(|(name, _)| name).duplicates().next() {
+        return Err(format!(
+            "--cut names `{name}` twice; give all its edges at once, as in --cut {name}=40,65"
         ));
     }
     if let Some((name, _)) = source
@@ -142,6 +150,11 @@ pub fn draft(
             ));
         }
     }
+    if let Some((name, column)) =
+        label.filter(|(_, column)| score.is_none() && column.missing() > 0)
+    {
+        roles.guess(format!("the rows with no `{name}` ({} of {}) are taken to have no known outcome, rather than an unfavourable one", column.missing(), table.rows()));
+    }
     roles.line("groups: # `protected` serves segregation indices, and `reference` the ratios in `show audit`");
     let mut attributes = Vec::new();
     for name in &source.group {
@@ -162,7 +175,7 @@ pub fn draft(
     let bearing = Roles {
         taken: &taken,
         label: label.map(|(_, column)| column),
-        is_trained: score.is_none(),
+        score: score.map(|(_, column)| column),
         is_weighted: weight.or(count).is_some(),
     };
     let features = Features::draft(table, &bearing, &mut recodes);
@@ -266,7 +279,7 @@ fn own_model(draft: &mut Draft, label: &str, classifies: bool) {
     draft.stage("parts", "split", parts);
     let mut fit = Block::default();
     fit.line("data: parts.train");
-    fit.line("# To audit your own model instead, keep its column of scores and write `model: {type: scores, column: NAME}`.");
+    fit.guess(format!("the audit judges a stand-in model trained on `{label}`, and not your own decisions; --score audits those"));
     if classifies {
         fit.line("model: {type: logistic}");
         fit.line("optimizer: {epochs: 100, weight_decay: 1e-4}");

@@ -16,21 +16,10 @@ use crate::table::{Column, Value};
 const MAX_NUMERIC_GROUPS: usize = 10;
 /// Among fewer people, one decision moves a rate by more than ten points.
 const MIN_GROUP: f64 = 10.0;
-/// What forms and surveys record for no answer.
-const UNKNOWN: [&str; 12] = [
-    "unknown",
-    "?",
-    "missing",
-    "unspecified",
-    "not provided",
-    "not available",
-    "not applicable",
-    "not stated",
-    "not reported",
-    "prefer not",
-    "declined",
-    "refused",
-];
+/// The answers that hold one of these are none, as forms and surveys record them.
+const UNKNOWN_PHRASES: &str = "unknown|?|missing|unspecified|undisclosed|not provided|not available|not applicable|not stated|not reported|not specified|not disclosed|no answer|prefer not|decline|refuse";
+/// And so are these.
+const UNKNOWN_VALUES: [&str; 6] = ["-", ".", "u", "unk", "8888", "9999"];
 
 /// One protected attribute.
 pub struct Attribute {
@@ -58,7 +47,14 @@ impl Attribute {
         let has_many_numbers = column.numbers().is_some() && groups.len() > MAX_NUMERIC_GROUPS;
         let has_fractions =
             (distinct.values.iter()).any(|value| number(value).is_some_and(|x| x.fract() != 0.0));
-        let is_amount = Name::of(name).is_amount() || has_fractions && !Name::of(name).is_code();
+        // Surveys number their bands of income and age from 1.
+        let is_band = |value: &Value| number(value).is_some_and(|x| (1.0..=20.0).contains(&x));
+        let codes = codes::special(&distinct.values);
+        let has_bands = !has_fractions
+            && distinct.values.first().and_then(number) == Some(1.0)
+            && (distinct.values.iter()).all(|value| is_band(value) || codes.contains(value));
+        let is_amount =
+            Name::of(name).is_amount() && !has_bands || has_fractions && !Name::of(name).is_code();
         if stated_cuts.is_some() || has_many_numbers && is_amount {
             if !(distinct.values.iter()).all(|value| number(value).is_some_and(f64::is_finite)) {
                 return Err(format!(
@@ -66,7 +62,6 @@ impl Attribute {
                     listing(&distinct.values)
                 ));
             }
-            let codes = codes::special(&distinct.values);
             has_blanks |= recodes.blank(name, column, &codes, true) > 0;
             blank += groups
                 .extract_if(.., |(value, _)| codes.contains(value))
@@ -87,8 +82,12 @@ impl Attribute {
         // A group may have only rows that are left out, for lack of a score or of weight.
         groups.retain(|(_, size)| *size > 0.0);
         if !(2..=MAX_CATEGORIES).contains(&groups.len()) {
-            let fix = if has_many_numbers {
+            let fix = if stated_cuts.is_some() {
+                "; give --cut edges that lie among its values".to_owned()
+            } else if has_many_numbers {
                 format!("; if they are amounts, give bands as in --cut {name}=40,65")
+            } else if has_blanks {
+                "; if a marker such as `NA` is a group, give --load 'missing=[]'".to_owned()
             } else {
                 String::new()
             };
@@ -98,10 +97,17 @@ impl Attribute {
             ));
         }
         groups.sort_by(|left, right| left.1.total_cmp(&right.1));
-        let codes = codes::special(&distinct.values);
         let is_unknown = |value: &&Value| {
             let text = value.to_string().to_lowercase();
-            codes.contains(value) || UNKNOWN.iter().any(|word| text.contains(word))
+            // As in 1, 2 and 9.
+            let is_nine_apart = text == "9"
+                && groups.iter().all(|(other, _)| {
+                    other == *value || number(other).is_some_and(|code| code < 7.0)
+                });
+            codes.contains(value)
+                || is_nine_apart
+                || UNKNOWN_VALUES.contains(&text.as_str())
+                || UNKNOWN_PHRASES.split('|').any(|word| text.contains(word))
         };
         let (unknown, known): (Vec<_>, Vec<_>) =
             groups.iter().map(|(value, _)| value).partition(is_unknown);
@@ -113,7 +119,7 @@ impl Attribute {
             ));
         }
         if !unknown.is_empty() {
-            block.guess(format!("{} in `{name}` seems to mean no answer, and is compared like any group; `filter` drops it", listing(unknown)));
+            block.guess(format!("in `{name}`, {} may mean no answer, and will be compared like any group unless `filter` drops it", listing(unknown)));
         }
         if has_blanks && blank == 0.0 {
             settings.push("missing: drop".to_owned());
@@ -204,10 +210,10 @@ pub fn min_group(block: &mut Block, attributes: &[Attribute], share: f64) {
             (!small.is_empty()).then(|| listing(small))
         };
         if let Some(groups) = sized(0.0..least) {
-            block.guess(format!("{groups} in `{name}` is too small to judge: the claim leaves out groups of fewer than {least} people{among}"));
+            block.guess(format!("`{name}` has too few people to judge in {groups}: the claim leaves out groups of fewer than {least}{among}"));
         }
         if let Some(groups) = sized(least..MIN_GROUP) {
-            block.remark(format!("{groups} in `{name}` is small, with fewer than {MIN_GROUP} people{among}, so read the intervals"));
+            block.guess(format!("`{name}` has fewer than {MIN_GROUP} people{among} in {groups}, which the claim judges all the same; if a row stands for several people, --count says so"));
         }
     }
     block.line(format!(

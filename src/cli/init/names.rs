@@ -35,8 +35,13 @@ impl Name {
     pub fn is_id(&self) -> bool {
         let ends_in_number =
             matches!(&self.0[..], [_, .., last] if ["no", "nr", "number"].contains(&last.as_str()));
-        self.has("id uid uuid guid key ssn serial serialno seqn sporder pernum caseid pid hhid userid personid customerid loanid")
+        self.has("id uid uuid guid key ssn serial serialno seqn sporder pernum psu strata stratum caseid pid hhid userid personid customerid loanid")
             || ends_in_number && self.has("account application applicant case claim client customer employee loan member patient phone record reference student")
+    }
+
+    /// What is an id if no two rows share it.
+    pub fn is_record(&self) -> bool {
+        self.has("row account applicant case client customer employee member patient person record respondent student")
     }
 
     /// A sampling weight, as surveys name it; not somebody's body weight.
@@ -62,13 +67,14 @@ impl Name {
 
     /// A model's output, or a decision.
     pub fn is_score(&self) -> bool {
-        self.has("score scores prob proba probability pred preds predicted prediction pd decile logit yhat decision fico propensity")
+        self.has("score scores prob proba probability pred preds predicted prediction pd decile logit yhat decision fico propensity xgb xgboost lgbm lightgbm challenger champion")
+            || self.0.len() > 1 && self.0[0] == "p" && self.is_adverse()
             || self.is("yhat phat risk approved accepted denied rejected")
     }
 
     /// Numbers that stand for categories.
     pub fn is_code(&self) -> bool {
-        self.has("code cd type category group band class zip zipcode postcode fips puma tract county state region race ethnicity occupation industry")
+        self.has("code cd type category group band class zip zipcode postcode fips puma tract county state region race ethnicity occupation industry occp pobp indp cow mar relp")
     }
 
     /// Numbers with a size, which a cut divides sensibly.

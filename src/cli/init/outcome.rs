@@ -178,6 +178,12 @@ impl Decision {
         let has_fraction = |value: &Value| value.number().is_some_and(|x| x.fract() != 0.0);
         let is_graded = values.len() > 2 || values.iter().any(has_fraction);
         let accept = match finite_numbers(column) {
+            _ if values.len() < 2 && column.missing() > 0 => {
+                return Err(format!(
+                    "{holds}, and {} blank cells; if those mean not selected, fill them in",
+                    column.missing()
+                ));
+            }
             _ if values.len() < 2 => return Err(format!("{holds}, so it treats everybody alike")),
             Ok(mut scores) if stated_rule.is_some() || stated.is_empty() && is_graded => {
                 let codes = codes::special(values);
@@ -208,6 +214,11 @@ impl Decision {
                 };
                 if stated.is_empty() {
                     block.guess(sides.contrast(name, "selected"));
+                } else if sides.others.len() > 1 {
+                    block.guess(format!(
+                        "{} in `{name}` are all taken as not selected; --accept may be repeated",
+                        listing(&sides.others)
+                    ));
                 }
                 if sides.wanted != [Value::Int(1)] || sides.others != [Value::Int(0)] {
                     let selected = sides.wanted.into_iter().map(|value| (value, "1"));

@@ -1,7 +1,7 @@
 //! Impact ratios: each group's rate over the highest group's, as the four-fifths rule takes them.
 
 use super::{Cell, Finding, Means, Row, Rules, Sample, Statistic, disparity};
-use crate::fairness::measures::PerPerson;
+use crate::fairness::{measures::PerPerson, note::Clause};
 
 impl Sample<'_> {
     /// A row for each group. One under `min_group` gets no ratio, and is not the highest.
@@ -18,7 +18,14 @@ impl Sample<'_> {
                 let finding = match highest {
                     _ if cell.hidden || cell.mean.is_err() => cell.finding(rules),
                     Some((highest, _)) if counts(cell) => {
-                        disparity::over_reference(cells, grouping.names, group, highest, rules)
+                        let mut ratio =
+                            disparity::over_reference(cells, grouping.names, group, highest, rules);
+                        // "Over 3" would read like a threshold.
+                        if let (Some(_), Some(clause)) = (ratio.value, ratio.note.0.first_mut()) {
+                            let name = &grouping.names[highest];
+                            *clause = Clause::Other(format!("divided by the rate of group {name}"));
+                        }
+                        ratio
                     }
                     _ => Finding {
                         n: Some(cell.n),

@@ -12,6 +12,7 @@ use crate::table::{Column, ColumnType, Table, Value};
 impl Load {
     /// The files' rows in order, with the columns of the first file and then those that folders give.
     pub(super) fn combine(&self, files: &[(&str, &Table)]) -> Result<Table, StageError> {
+        require_same_conventions(files)?;
         let mut files = self.with_partitions(files)?;
         // A month without rows may have been written without a header too.
         if files.iter().any(|(_, table)| table.rows() > 0) {
@@ -144,6 +145,22 @@ pub(super) fn copies(files: &[(&str, &Table)]) -> Vec<String> {
     }
     warnings.sort();
     warnings
+}
+
+/// Refuses files whose numbers or columns were written differently, which each one's metadata records.
+fn require_same_conventions(files: &[(&str, &Table)]) -> Result<(), StageError> {
+    let mut seen = HashMap::new();
+    for (name, table) in files {
+        for (topic, own) in table.metadata() {
+            let (first, theirs) = *seen.entry(topic).or_insert((name, own));
+            if own != theirs {
+                let message = format!("{name} and {first} differ in {topic}: {own} and {theirs}");
+                let hint = "write the files alike, or load them apart and unite them in `sql`";
+                return Err(StageError::new(message).hint(hint));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a file that lacks one of another's columns.

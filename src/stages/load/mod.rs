@@ -77,6 +77,10 @@ pub struct Load {
     /// Maximum decompressed size in bytes. The default is 100 times the file's size, and at least 512 MiB.
     #[serde(skip_serializing)]
     max_bytes: Option<u64>,
+    /// Set in the task that reads one file of several.
+    #[serde(rename = "(part)", skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    is_part: bool,
 }
 
 impl Load {
@@ -197,6 +201,7 @@ impl Stage for Load {
         });
         let types = BTreeMap::from_iter(self.types.iter().filter(|(column, _)| is_in_file(column)));
         vec![
+            ("(part)", Json::Bool(true)),
             ("file_column", Json::Null),
             ("select", json!(select)),
             ("types", json!(types)),
@@ -237,7 +242,12 @@ impl Stage for Load {
             name.rsplit(['/', '\\']).next().unwrap_or(name),
             table.rows(),
         );
-        let table = self.with_file_column(table, [file].into_iter())?;
+        let mut table = self.with_file_column(table, [file].into_iter())?;
+        if self.is_part {
+            for (topic, convention) in remarks.conventions {
+                table = table.with_metadata(&topic, convention);
+            }
+        }
         Ok(vec![("table".to_owned(), table)])
     }
 }

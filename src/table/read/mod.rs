@@ -25,6 +25,8 @@ mod unsupported;
 mod unwind;
 mod xlsx;
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 
 pub use encoding::by_name as encoding_by_name;
@@ -45,6 +47,8 @@ pub struct Diagnostics {
     pub notes: Vec<(String, String)>,
     /// Guesses that the user should check.
     pub warnings: Vec<String>,
+    /// What the table no longer shows, and files that are stacked must agree on, such as a column's unit.
+    pub conventions: BTreeMap<String, String>,
     /// The text columns that hold amounts with a currency or percent sign.
     amounts: Vec<String>,
 }

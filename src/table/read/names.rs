@@ -36,6 +36,15 @@ pub fn choose(
             found: header.len(),
         });
     }
+    if options.columns.is_some() {
+        let replaced = (header.iter().zip(1_usize..)).filter(|(name, _)| !name.is_empty());
+        diagnostics
+            .conventions
+            .extend(replaced.map(|(name, position)| {
+                let topic = format!("the position of `{name}`, which `columns` renames");
+                (topic, position.to_string())
+            }));
+    }
     let mut columns = distinct(written, diagnostics);
     let selected = options.select.iter().flatten().map(|name| ("select", name));
     for (setting, name) in selected.chain(options.types.keys().map(|name| ("types", name))) {

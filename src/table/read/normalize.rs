@@ -5,7 +5,7 @@ use super::{Columns, Decimal, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::table::distinct::{finite_numbers, number_column};
 use crate::table::listing::listing;
 use crate::table::lookup::{Codes, Lookup};
-use crate::table::{Array, Column, Value};
+use crate::table::{Array, Column, Value, date::Date};
 
 /// Whole numbers as integers. Text cannot tell 12 from 12.0, and pandas writes one for the other.
 pub fn ints_if_possible(column: Column) -> Column {
@@ -80,7 +80,12 @@ pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
             numbers::value(text)
         }
     };
-    let markers: Vec<Value> = options.listed_missing().filter_map(marker).collect();
+    let mut markers: Vec<Value> = options.listed_missing().filter_map(marker).collect();
+    // A column of timestamps holds the day 9999-12-31 as its midnight.
+    let midnights = (options.listed_missing())
+        .map(|text| format!("{text} 00:00:00"))
+        .filter(|moment| is_text && Date::parse(moment).is_some());
+    markers.extend(midnights.flat_map(|moment| [format!("{moment}Z"), moment].map(Value::Text)));
     if markers.is_empty() || matches!(column.array(), Array::Bool(_)) {
         return column;
     }

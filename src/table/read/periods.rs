@@ -28,7 +28,7 @@ pub fn frequencies(schema: &Schema) -> HashMap<String, String> {
     noted.chain(typed).collect()
 }
 
-/// The periods as text: a month or quarter as pandas prints it, a year as its number, and any other as its start.
+/// The periods as text: a month or calendar quarter as pandas prints it, a year as its number, and any other as its start.
 pub fn convert(name: &str, column: Column, frequency: &str) -> Result<Column, ReadError> {
     let Array::Int(counts) = column.array() else {
         return Ok(column);
@@ -59,7 +59,12 @@ pub fn convert(name: &str, column: Column, frequency: &str) -> Result<Column, Re
         )
     };
     let written = |count: i64| match unit {
-        "Q" => Some(date::quarter(1970, count)),
+        "Q" if matches!(anchor, "" | "DEC") => Some(date::quarter(1970, count)),
+        // A fiscal year is named after the calendar year in which it ends.
+        "Q" => {
+            let last = i64::from(anchor.parse::<chrono::Month>().ok()?.number_from_month());
+            Some(date::month(1970, count.checked_mul(3)?.checked_add(last - 12)?) + "-01")
+        }
         "M" => Some(date::month(1970, count)),
         // Week 0 of those that end on a Sunday starts on 22 December 1969.
         "W" => day(count.checked_mul(7)?.checked_add(weekday? as i64 - 10)?),

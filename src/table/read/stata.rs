@@ -98,6 +98,10 @@ fn decode(
     if found == 0 {
         return Err(ReadError::Empty);
     }
+    // The decoder takes a file that ends among its labels for one that has no more.
+    if is_tagged && !content.trim_ascii_end().ends_with(b"</stata_dta>") {
+        return Err(ReadError::damaged(FORMAT)("its end is lacking"));
+    }
 
     let mut reader = reader.read_schema().map_err(&damaged)?;
     loop {

@@ -390,8 +390,7 @@ fn a_damaged_stata_file_causes_no_panic_and_a_cut_one_is_refused() {
             let mut content = whole.clone();
             content[place] ^= 0xf0;
             let _ = guess(content);
-            // The last bytes only close the file's tags.
-            if (12..whole.len() - "</stata_dta>".len()).contains(&place) {
+            if place >= 12 {
                 assert!(guess(&whole[..place]).is_err(), "{name}, cut at {place}");
             }
         }

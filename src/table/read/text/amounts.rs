@@ -97,3 +97,11 @@ pub fn strip(name: &str, column: &Column) -> Result<Option<Stripped>, ReadError>
         unit: unit.to_owned(),
     }))
 }
+
+/// What another file's column must agree with. As within a file, bare numbers go with a currency but not with percentages.
+pub fn conventions(name: &str, unit: &str) -> Vec<(String, String)> {
+    let scale = if unit == "%" { "percent" } else { "plain" };
+    let mut found = vec![(format!("the scale of `{name}`"), scale.to_owned())];
+    found.extend((!unit.is_empty()).then(|| (format!("the unit of `{name}`"), unit.to_owned())));
+    found
+}

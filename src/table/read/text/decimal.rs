@@ -55,30 +55,41 @@ impl ParsedColumn {
 pub fn parsed_columns(
     columns: &mut [(String, Column)],
     options: &ReadOptions,
+    diagnostics: &mut Diagnostics,
 ) -> Result<Vec<ParsedColumn>, ReadError> {
     let parse = |(name, column): &mut (String, Column)| {
-        let mut is_in_dollars_or_pounds = false;
-        if options.types.get(name) == Some(&ReadAs::Number)
-            && let Some(stripped) = amounts::strip(name, column)?
-        {
-            is_in_dollars_or_pounds = matches!(&*stripped.unit, "$" | "US$" | "USD" | "£" | "GBP");
-            *column = stripped.column;
+        let mut unit = None;
+        if options.types.get(name) == Some(&ReadAs::Number) && column.missing() < column.len() {
+            unit = Some(String::new());
+            if let Some(stripped) = amounts::strip(name, column)? {
+                (*column, unit) = (stripped.column, Some(stripped.unit));
+            }
         }
-        Ok(
-            match (ParsedColumn::of(name, column, options), column.array()) {
-                // `$41,670` is never 41 dollars and 67 cents.
-                (ParsedColumn::Both { point, .. }, Array::Text(cells))
-                    if is_in_dollars_or_pounds && !cells.value_data().contains(&b'.') =>
-                {
-                    ParsedColumn::Either(point)
-                }
-                (parsed, _) => parsed,
-            },
-        )
+        let is_in_dollars_or_pounds =
+            matches!(unit.as_deref(), Some("$" | "US$" | "USD" | "£" | "GBP"));
+        let parsed = match (ParsedColumn::of(name, column, options), column.array()) {
+            // `$41,670` is never 41 dollars and 67 cents.
+            (ParsedColumn::Both { point, .. }, Array::Text(cells))
+                if is_in_dollars_or_pounds && !cells.value_data().contains(&b'.') =>
+            {
+                ParsedColumn::Either(point)
+            }
+            (parsed, _) => parsed,
+        };
+        Ok((parsed, unit))
     };
     // In order, so that the same fault is reported on any number of threads.
-    let parsed: Vec<_> = columns.par_iter_mut().map(parse).collect();
-    parsed.into_iter().collect()
+    let results: Vec<Result<_, ReadError>> = columns.par_iter_mut().map(parse).collect();
+    let mut all = Vec::new();
+    for (result, (name, _)) in results.into_iter().zip(columns) {
+        let (parsed, unit) = result?;
+        all.push(parsed);
+        (diagnostics.conventions).extend(
+            unit.iter()
+                .flat_map(|unit| amounts::conventions(name, unit)),
+        );
+    }
+    Ok(all)
 }
 
 /// The marks that the file's numbers have shown.

@@ -112,7 +112,7 @@ pub fn declared_numbers(
     diagnostics: &mut Diagnostics,
 ) -> Result<Column, ReadError> {
     let mut columns = [(name.to_owned(), column.clone())];
-    let parsed = decimal::parsed_columns(&mut columns, options)?;
+    let parsed = decimal::parsed_columns(&mut columns, options, diagnostics)?;
     let marks_seen = MarksSeen::new(&parsed, false);
     decimal::resolve(
         &mut columns,
@@ -212,7 +212,7 @@ fn typed_columns(
     };
     let mut columns: Columns = collected.into_par_iter().zip(chosen).map(finish).collect();
 
-    let mut parsed_columns = decimal::parsed_columns(&mut columns, options)?;
+    let mut parsed_columns = decimal::parsed_columns(&mut columns, options, diagnostics)?;
     let marks_seen = MarksSeen::new(&parsed_columns, plain_point);
     // Where commas may be the decimal mark, 1.234 may mean 1234, so the original text is parsed again.
     let comma_is_likely =
