@@ -2,7 +2,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 EFFORTLAB := $(TARGET)/release/effortlab
 # The benchmarks' peers, installed on first use.
 PEERS := $(abspath $(TARGET))/peers
-BENCHES := engine training search loading tables scale
+BENCHES := engine training search loading tables boosted scale
 CHAKAR := pipelines/chakar-2024.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
@@ -43,5 +43,5 @@ bench: build $(PEERS)/complete
 
 $(PEERS)/complete: Makefile
 	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip pytorch-cpu numpy scipy pyarrow threadpoolctl
-	"$(PEERS)/bin/python" -m pip install dvc snakemake duckdb polars
+	"$(PEERS)/bin/python" -m pip install dvc snakemake duckdb polars dice-ml dtai-veritas lightgbm xgboost
 	touch "$@"

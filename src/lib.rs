@@ -11,6 +11,7 @@
 mod analysis;
 mod cli;
 mod engine;
+mod ensemble;
 mod fairness;
 mod file;
 mod gate;

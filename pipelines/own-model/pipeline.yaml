@@ -38,8 +38,8 @@ stages:
     kind: command
     run: [$python, train.py]
     files: [train.py]
-    inputs: {train: parts.train}
-    settings: {max_iter: 60, max_depth: 3, learning_rate: 0.1, random_state: 0}
+    inputs: {people: parts.train}
+    settings: {max_iter: 60, max_depth: 3, learning_rate: 0.1, seed: 0}
     outputs: {model: files}
     timeout: 10m
 
@@ -50,7 +50,7 @@ stages:
     model:
       type: command
       run: [$python, score.py]
-      files: [score.py]
+      files: [score.py, serve.py]
       accept: {at_least: 0.5}
 
   audit:

@@ -1,4 +1,4 @@
-"""Fits gradient boosting to train.parquet, and leaves it in the folder `model`."""
+"""Fits gradient boosting to people.parquet, and leaves it in the folder `model`."""
 
 import json
 import pickle
@@ -13,9 +13,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 def main() -> None:
     settings = json.loads(Path("settings.json").read_text())
-    roles = json.loads(Path("train.roles.json").read_text())
+    roles = json.loads(Path("people.roles.json").read_text())
     label = roles["label"]
-    people = pd.read_parquet("train.parquet").dropna(subset=[label["column"]])
+    people = pd.read_parquet("people.parquet").dropna(subset=[label["column"]])
 
     encoder = make_column_transformer(
         (
@@ -24,7 +24,8 @@ def main() -> None:
         ),
         remainder="passthrough",
     )
-    model = make_pipeline(encoder, HistGradientBoostingClassifier(**settings))
+    boosting = HistGradientBoostingClassifier(random_state=settings.pop("seed"), **settings)
+    model = make_pipeline(encoder, boosting)
     weights = people[roles["weighting"]["column"]] if "weighting" in roles else None
     model.fit(
         people[[feature["name"] for feature in roles["features"]]],

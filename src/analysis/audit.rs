@@ -2,16 +2,17 @@
 
 use std::borrow::Cow;
 
-use super::measure::Measure;
+use super::improvability::{self, Improved};
+use super::measure::{Bins, Measure};
 use super::people::PeopleTable;
 use super::role_models::RoleModelSearch;
 use super::rounds::{Scored, predict};
-use super::summary;
+use super::{actions, summary};
 use crate::fairness::Interrupted;
 use crate::fairness::effort::{BestMoves, Goal};
 use crate::fairness::measures::{self, PerPerson};
 use crate::fairness::note::Search;
-use crate::fairness::statistics::{Row, Rules, Sample};
+use crate::fairness::statistics::{Row, Rules, Sample, Statistic};
 use crate::model::{Model, movability_warnings};
 use crate::recourse::Norm;
 use crate::stage::{Context, StageError};
@@ -23,6 +24,8 @@ pub struct AuditSettings<'a> {
     pub measures: &'a [Measure],
     pub search: RoleModelSearch<'a>,
     pub norm: Norm,
+    pub actions: bool,
+    pub improved_score: bool,
     pub rules: Rules,
 }
 
@@ -35,14 +38,21 @@ pub struct Inputs<'a> {
     pub round: Option<i64>,
 }
 
-/// The metrics, and the table with a row for each person.
+pub struct Results {
+    pub metrics: Vec<Metric>,
+    /// A row for each person.
+    pub people: Table,
+    pub actions: Option<Table>,
+}
+
 pub fn run(
     settings: &AuditSettings,
     inputs: Inputs,
     context: &Context,
-) -> Result<(Vec<Metric>, Table), StageError> {
+) -> Result<Results, StageError> {
     let mut audit = Audit {
         settings,
+        context,
         sample: summary::sample(inputs.people),
         inputs,
         scores: Vec::new(),
@@ -72,11 +82,17 @@ pub fn run(
                 .map_err(|error| error.at(format!("measures.{index}")))?;
         }
     }
-    Ok((audit.metrics, audit.table.finish()?))
+    let actions = settings.actions.then(|| audit.actions()).transpose();
+    Ok(Results {
+        actions: actions.map_err(|error| error.at("actions"))?,
+        metrics: audit.metrics,
+        people: audit.table.finish()?,
+    })
 }
 
 struct Audit<'a> {
     settings: &'a AuditSettings<'a>,
+    context: &'a Context,
     sample: Sample<'a>,
     inputs: Inputs<'a>,
     scores: Vec<f64>,
@@ -85,13 +101,6 @@ struct Audit<'a> {
     improved: Vec<Improved>,
     metrics: Vec<Metric>,
     table: PeopleTable<'a>,
-}
-
-/// Who would be accepted after their best move within a budget.
-struct Improved {
-    budget: f64,
-    accepted: Vec<bool>,
-    exact: bool,
 }
 
 impl<'a> Audit<'a> {
@@ -138,7 +147,6 @@ impl<'a> Audit<'a> {
 
     fn compute(&mut self, measure: &Measure, at: Option<f64>) -> Result<(), StageError> {
         let name = measure.name();
-        let mut remark = None;
         let values = match measure {
             Measure::BaseRate => measures::base_rate(self.classes(name)?),
             Measure::MeanLabel => measures::mean_label(self.labels(name)?),
@@ -161,20 +169,81 @@ impl<'a> Audit<'a> {
             Measure::EffortReward | Measure::BoundedEffort(_) | Measure::ThresholdReward(_) => {
                 return self.compute_effort(measure, at);
             }
-            Measure::EqualImprovability(_) | Measure::BoundedImprovability(_) => {
-                let index = self.improve(at.unwrap_or_default(), name)?;
-                let improved = &self.improved[index];
-                remark = (!improved.exact).then_some(Search::BestMove.remark());
-                match measure {
-                    Measure::EqualImprovability(_) => {
-                        measures::equal_improvability(&self.accepted, &improved.accepted)
-                    }
-                    _ => measures::bounded_improvability(&self.accepted, &improved.accepted),
-                }
+            Measure::EqualImprovability(_) => {
+                return self.compute_improvability(name, at, measures::equal_improvability);
             }
+            Measure::BoundedImprovability(_) => {
+                return self.compute_improvability(name, at, measures::bounded_improvability);
+            }
+            Measure::Brier => {
+                measures::squared_error(&self.scores, &self.probability_targets(name)?)
+            }
+            Measure::Precision => measures::precision(self.decisions(name)?, self.classes(name)?),
+            Measure::Auc => return self.compute_auc(name),
+            Measure::Calibration(Bins { bins }) => return self.compute_calibration(name, *bins),
         };
-        self.report(name, at, &values, remark);
+        self.report(name, at, &values, None);
         Ok(())
+    }
+
+    fn compute_auc(&mut self, name: &str) -> Result<(), StageError> {
+        let (labels, model) = (self.classes(name)?, self.classifier(name)?);
+        let benefits = Vec::from_iter(self.scores.iter().map(|score| model.benefit(*score)));
+        let rows = self.sample.auc(&benefits, labels, &self.settings.rules);
+        self.add_rows(name, None, rows);
+        Ok(())
+    }
+
+    fn compute_calibration(&mut self, name: &str, bins: usize) -> Result<(), StageError> {
+        let (targets, rules) = (self.probability_targets(name)?, &self.settings.rules);
+        let rows = (self.sample).calibration(&self.scores, &targets, bins, rules);
+        self.add_rows(name, None, rows);
+        for bin in 0..bins {
+            let middle = (2 * bin + 1) as f64 / (2 * bins) as f64;
+            let means = measures::in_bin(&self.scores, &targets, bin, bins);
+            for (name, values) in ["calibration_label", "calibration_score"].iter().zip(means) {
+                let mut rows = self.sample.summarise(&values, rules);
+                rows.retain(|row| matches!(row.statistic, Statistic::Overall | Statistic::Group));
+                self.add_rows(name, Some(middle), rows);
+            }
+        }
+        Ok(())
+    }
+
+    fn compute_improvability(
+        &mut self,
+        name: &str,
+        at: Option<f64>,
+        measure: fn(&[bool], &[bool]) -> PerPerson,
+    ) -> Result<(), StageError> {
+        let index = self.improve(at.unwrap_or_default(), name)?;
+        let Improved {
+            accepted,
+            accepted_at_most,
+            exact,
+            ..
+        } = &self.improved[index];
+        let upper = (accepted_at_most.as_ref())
+            .map(|accepted| ("at most", measure(&self.accepted, accepted)));
+        let inexact = (!exact).then_some((Search::BestMove, upper));
+        self.report(name, at, &measure(&self.accepted, accepted), inexact);
+        Ok(())
+    }
+
+    fn actions(&self) -> Result<Table, StageError> {
+        let Inputs {
+            people,
+            peers,
+            round,
+            ..
+        } = self.inputs;
+        let warnings = movability_warnings(people, None).into_iter();
+        warnings.for_each(|warning| self.context.warn(warning));
+        let (model, data) = (
+            self.classifier("actions")?,
+            [people, peers.unwrap_or(people)],
+        );
+        actions::table(model, data, self.settings.norm, round, self.context)
     }
 
     fn compute_effort(&mut self, measure: &Measure, at: Option<f64>) -> Result<(), StageError> {
@@ -218,11 +287,25 @@ impl<'a> Audit<'a> {
     fn compute_recourse(&mut self, name: &str) -> Result<(), StageError> {
         let model = self.classifier(name)?;
         let found = model.recourse(self.inputs.people, self.settings.norm)?;
-        let remark = (found.approximate).then_some(Search::LeastChange.remark());
+        improvability::warn_of_unfinished("the least change", &found.certainty, self.context);
+        let lowest = improvability::lowest_efforts(&found);
+        let inexact = |bound| (!found.is_exact()).then_some((Search::LeastChange, bound));
+        let of_found = lowest.as_ref().map(|lowest| {
+            let lowest = lowest
+                .iter()
+                .zip(&found.efforts)
+                .map(|(lowest, found)| found.and(*lowest));
+            (
+                "for the same people, at least",
+                measures::recourse(&self.accepted, &Vec::from_iter(lowest)),
+            )
+        });
         let efforts = measures::recourse(&self.accepted, &found.efforts);
-        self.report(name, None, &efforts, remark);
+        self.report(name, None, &efforts, inexact(of_found));
+        let proved =
+            lowest.map(|lowest| ("at least", measures::no_recourse(&self.accepted, &lowest)));
         let stuck = measures::no_recourse(&self.accepted, &found.efforts);
-        self.report("no_recourse", None, &stuck, remark);
+        self.report("no_recourse", None, &stuck, inexact(proved));
         Ok(())
     }
 
@@ -232,23 +315,38 @@ impl<'a> Audit<'a> {
             return Ok(index);
         }
         let model = self.classifier(name)?;
-        let improvement = model.improve(self.inputs.people, budget, self.settings.norm)?;
-        if self.improved.is_empty() {
-            self.table.improvement(&improvement);
-        }
-        self.improved.push(Improved {
-            budget,
-            accepted: model.decisions(&improvement.scores),
-            exact: improvement.exact,
-        });
+        let (people, limit) = (self.inputs.people, (budget, self.settings.norm));
+        let is_first = self.improved.is_empty();
+        let improved = if model.stops_at_acceptance() && !(is_first && self.settings.improved_score)
+        {
+            Improved::by_any_moves(model, (people, &self.accepted), limit, self.context)?
+        } else {
+            let (improved, moves, scores) =
+                Improved::by_best_moves(model, people, limit, self.context)?;
+            if is_first {
+                self.table.improvement(&moves.features, &scores);
+            }
+            improved
+        };
+        self.improved.push(improved);
         Ok(self.improved.len() - 1)
     }
 
-    fn report(&mut self, name: &str, at: Option<f64>, values: &PerPerson, remark: Option<&str>) {
+    /// `inexact` has the search that may have missed something, and a bound on the values, in words, if one is known.
+    fn report(
+        &mut self,
+        name: &str,
+        at: Option<f64>,
+        values: &PerPerson,
+        inexact: Option<(Search, Option<(&str, PerPerson)>)>,
+    ) {
         let mut rows = self.sample.summarise(values, &self.settings.rules);
-        if let Some(remark) = remark {
+        if let Some((search, bound)) = inexact {
             rows.iter_mut()
-                .for_each(|row| row.finding = row.finding.clone().noting(remark));
+                .for_each(|row| row.finding = row.finding.clone().noting(search.remark()));
+            if let Some((words, bound)) = &bound {
+                improvability::note_bounds(&mut rows, &self.sample, (words, bound));
+            }
         }
         self.add_rows(name, at, rows);
         self.table.numbers(
@@ -287,6 +385,24 @@ impl<'a> Audit<'a> {
     fn targets(&self, name: &str) -> Result<Cow<'a, [f64]>, StageError> {
         let (labels, people) = (self.labels(name)?, self.inputs.people);
         Ok((self.inputs.model).map_or(labels.into(), |model| model.targets(people)))
+    }
+
+    /// The same, for scores that must be probabilities.
+    fn probability_targets(&self, name: &str) -> Result<Cow<'a, [f64]>, StageError> {
+        self.classes(name)?;
+        match (1..)
+            .zip(&self.scores)
+            .find(|(_, score)| !(0.0..=1.0).contains(*score))
+        {
+            Some((row, score)) => {
+                let message = format!(
+                    "`{name}` needs probabilities from 0 to 1, but row {row} has the score {score}"
+                );
+                Err(StageError::new(message)
+                    .hint("rescale the scores, or use `auc`, which needs only their order"))
+            }
+            None => self.targets(name),
+        }
     }
 
     fn classes(&self, name: &str) -> Result<&'a [f64], StageError> {

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::fairness::effort::Goal;
 
-/// A mean of one number per person. Write its name, or `NAME: {at: [...]}` for those that take budgets or rewards.
+/// What is measured in each group. Write its name, or `NAME: {at: [...]}` for those that take budgets or rewards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[schemars(transform = allow_bare_calibration)]
 pub enum Measure {
     /// The share with the favourable label (the positive class). Needs no model.
     BaseRate,
@@ -48,6 +49,35 @@ pub enum Measure {
     BoundedImprovability(Levels),
     /// The cost of recourse: the least change that gets a rejected person accepted. `no_recourse` is the share whom no change gets accepted.
     EqualRecourse,
+    /// The area under the ROC curve: the chance that a favourable person outscores an unfavourable one, with ties counting half.
+    Auc,
+    /// The Brier score: the mean squared error of scores from 0 to 1.
+    Brier,
+    /// The share with the favourable label among the accepted.
+    Precision,
+    /// The expected calibration error. `calibration_label` and `calibration_score` are each bin's means, with its middle as `at`.
+    Calibration(Bins),
+}
+
+/// Bins of equal width from 0 to 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bins {
+    /// How many, from 1 to 1,000. Default 10.
+    #[serde(default = "ten")]
+    pub bins: usize,
+}
+
+fn ten() -> usize {
+    10
+}
+
+/// The pipeline's reader takes a bare name for one with its defaults.
+fn allow_bare_calibration(schema: &mut schemars::Schema) {
+    if let Some(serde_json::Value::Array(forms)) = schema.get_mut("oneOf") {
+        let description = "The same, with ten bins.";
+        forms.push(serde_json::json!({"type": "string", "const": "calibration", "description": description}));
+    }
 }
 
 /// The levels at which a measure is computed.
@@ -77,12 +107,13 @@ impl Measure {
 
     /// The values of `metric` in its rows.
     pub fn metrics(&self) -> impl Iterator<Item = &'static str> {
-        let companion = match self {
-            Self::ThresholdReward(_) => Some("reachable"),
-            Self::EqualRecourse => Some("no_recourse"),
-            _ => None,
+        let companions: &[&str] = match self {
+            Self::ThresholdReward(_) => &["reachable"],
+            Self::EqualRecourse => &["no_recourse"],
+            Self::Calibration(_) => &["calibration_label", "calibration_score"],
+            _ => &[],
         };
-        std::iter::once(self.name()).chain(companion)
+        std::iter::once(self.name()).chain(companions.iter().copied())
     }
 
     pub fn uses_role_models(&self) -> bool {

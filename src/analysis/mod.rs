@@ -1,7 +1,9 @@
 //! Applies the mathematics of `fairness` to models and populations, for `evaluate`, `simulate` and `segregate`.
 
+mod actions;
 pub mod audit;
 pub mod effort;
+pub mod improvability;
 pub mod measure;
 mod people;
 pub mod role_models;

@@ -2,7 +2,6 @@
 
 use super::simulation::PREFIX;
 use crate::fairness::effort::{BestMoves, Move};
-use crate::recourse::Improvement;
 use crate::table::population::{Population, Weighting};
 use crate::table::{Column, Table, TableError};
 
@@ -14,17 +13,48 @@ pub struct PeopleTable<'a> {
 }
 
 impl<'a> PeopleTable<'a> {
-    /// Starts with who each person is: their row from 1, kept columns, groups, label and weight.
-    pub fn new(people: &'a Population, round: Option<i64>) -> Self {
+    /// Starts with only the round, and each of these rows' number from 1.
+    fn numbered(
+        people: &'a Population,
+        rows: impl ExactSizeIterator<Item = usize>,
+        round: Option<i64>,
+    ) -> Self {
         let mut table = Self {
             people,
             columns: Vec::new(),
             weighting: None,
         };
         if let Some(round) = round {
-            table.add("round", Column::ints(vec![round; people.len()]));
+            table.add("round", Column::ints(vec![round; rows.len()]));
         }
-        table.add("row", Column::ints((1..).take(people.len())));
+        table.add("row", Column::ints(rows.map(|row| row as i64 + 1)));
+        table
+    }
+
+    /// Starts a table about these rows, which may repeat, with their numbers and kept columns. Those give way to the `later` names.
+    pub fn of_rows(
+        people: &'a Population,
+        rows: &[usize],
+        round: Option<i64>,
+        later: &[&str],
+    ) -> Self {
+        let mut table = Self::numbered(people, rows.iter().copied(), round);
+        for name in own_columns(people) {
+            if let Some(column) = people.table().get(name) {
+                let suffix = if later.contains(&name.as_str()) {
+                    "_"
+                } else {
+                    ""
+                };
+                table.add(&format!("{name}{suffix}"), column.take(rows));
+            }
+        }
+        table
+    }
+
+    /// Starts with who each person is: their row from 1, kept columns, groups, label and weight.
+    pub fn new(people: &'a Population, round: Option<i64>) -> Self {
+        let mut table = Self::numbered(people, 0..people.len(), round);
         let roles = people.roles();
         let groups = (roles.attributes.iter()).map(|each| (&each.name, &each.column));
         let label = (roles.label.iter()).map(|label| (&label.column, &label.column));
@@ -50,7 +80,7 @@ impl<'a> PeopleTable<'a> {
     }
 
     /// A name that the data already uses gets an underscore.
-    fn add(&mut self, name: &str, column: Column) {
+    pub fn add(&mut self, name: &str, column: Column) {
         let mut name = name.to_owned();
         while self.columns.iter().any(|(taken, _)| *taken == name) {
             name.push('_');
@@ -98,12 +128,10 @@ impl<'a> PeopleTable<'a> {
         self.add("reward", of(|best| best.reward));
     }
 
-    pub fn improvement(&mut self, improvement: &Improvement) {
-        self.numbers("improved_score", &improvement.scores);
-        self.add(
-            "improved_features",
-            self.changes(&improvement.features, Some),
-        );
+    /// Each person's features and score after their best move.
+    pub fn improvement(&mut self, features: &[Vec<f64>], scores: &[f64]) {
+        self.numbers("improved_score", scores);
+        self.add("improved_features", self.changes(features, Some));
     }
 
     /// The names of the features in which each person differs from their row of `after`.

@@ -93,7 +93,7 @@ impl RoleModelSearch<'_> {
             effort::search(&costs, people, peers, goals, pruning, &progress(context))
         };
         let mut found: Option<BestMoves> = None;
-        if model.reads_groups() || self.role_models == RoleModels::OwnGroup {
+        if model.reads_groups(people.people) || self.role_models == RoleModels::OwnGroup {
             for (groups, members) in strata(people.people) {
                 let mut searched = vec![f64::NAN; own.len()];
                 members.iter().for_each(|&row| searched[row] = own[row]);

@@ -34,6 +34,14 @@ pub fn of_round<T>(inputs: &[T], round: usize) -> Option<&T> {
     inputs.get(round).or(inputs.first())
 }
 
+/// The model of a round. That of the round before is released, so that only one program runs at a time.
+pub fn model_of_round(models: &[Model], round: usize) -> Option<&Model> {
+    if let Some([before, _, ..]) = round.checked_sub(1).and_then(|before| models.get(before..)) {
+        before.release();
+    }
+    of_round(models, round)
+}
+
 /// The model's scores, with what it has to say about the rows passed on to the user.
 pub fn predict(
     model: &Model,

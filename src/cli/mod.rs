@@ -5,6 +5,7 @@ mod check;
 mod controls;
 mod diff;
 mod exit;
+mod export;
 mod init;
 mod lock;
 mod logging;

@@ -32,7 +32,8 @@ enum Format {
 Examples:
   effortlab show audit
   effortlab show study.yaml audit.people --format csv > people.csv
-  effortlab show study.yaml applicants --notes"
+  effortlab show study.yaml applicants --notes
+  effortlab show study.yaml fit --files model"
 )]
 pub struct Show {
     /// The pipeline
@@ -52,6 +53,9 @@ pub struct Show {
     /// Print the output of each task's program instead
     #[arg(long, conflicts_with = "notes")]
     log: bool,
+    /// Write a model's or an output's files to this folder instead
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["notes", "log", "format", "rows", "json"])]
+    files: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -86,6 +90,9 @@ impl Show {
                 "there is nothing to show: {}",
                 absent.reason
             )));
+        }
+        if let Some(folder) = &self.files {
+            return super::export::write(&gathered, folder).map(|()| Exit::Success);
         }
         let mut table = gathered.table();
         let limit = self

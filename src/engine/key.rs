@@ -96,6 +96,10 @@ impl PartialKeyInputs {
             let value = std::env::var_os(name).map_or("unset".into(), hash);
             parts.insert(["variable ", name].concat(), value);
         }
+        if let Some(fingerprint) = &config.fingerprint {
+            let digest = (sources.fingerprints).digest(fingerprint, &config.environment)?;
+            parts.insert("fingerprint".into(), digest.to_string());
+        }
         for (place, x) in config.infinities() {
             parts.insert(format!("infinite {place}"), x.to_string());
         }

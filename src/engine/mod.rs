@@ -6,6 +6,7 @@ mod download;
 mod event;
 mod execute;
 pub mod explain;
+mod fingerprint;
 mod key;
 mod memory;
 mod options;

@@ -110,6 +110,7 @@ impl TaskRequest {
         load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
     ) -> Result<(), StageError> {
         let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
+        context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
         for (port, artifact) in &self.inputs {
             context.inputs.insert(port.clone(), load(artifact)?);
         }

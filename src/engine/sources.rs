@@ -32,6 +32,7 @@ struct HashedFile {
 pub(super) struct Sources {
     /// By path, and whether the hash is the SHA-256 of a pinned file.
     hashed: Mutex<HashMap<(PathBuf, bool), HashedFile>>,
+    pub fingerprints: super::fingerprint::Fingerprints,
 }
 
 fn hash(bytes: &[u8], pinned: bool) -> String {

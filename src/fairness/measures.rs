@@ -36,7 +36,7 @@ impl PerPerson {
 
 /// The reason for a measure that counts everybody.
 pub const NOBODY: &str = "there is nobody in it";
-const NO_LABEL: &str = "nobody in it has a label";
+pub const NO_LABEL: &str = "nobody in it has a label";
 const NO_REJECTED: &str = "nobody in it was rejected";
 
 fn known(label: f64) -> Option<f64> {
@@ -123,6 +123,35 @@ pub fn acceptance_given(favourable: bool, accepted: &[bool], labels: &[f64]) -> 
         .zip(labels)
         .map(|(&accepted, &label)| (label == wanted).then_some(accepted));
     PerPerson::share(nobody, answers)
+}
+
+/// Whether an accepted person has the favourable label.
+pub fn precision(accepted: &[bool], labels: &[f64]) -> PerPerson {
+    let answers = (accepted.iter().zip(labels))
+        .map(|(&accepted, &label)| Some(known(label).filter(|_| accepted)? == 1.0));
+    PerPerson::share("nobody in it is accepted and has a label", answers)
+}
+
+/// Which of so many bins from 0 to 1 holds a score. As in scikit-learn, an edge belongs to the bin below it.
+pub fn bin(score: f64, bins: usize) -> usize {
+    let nearest_edge = (score * bins as f64).round();
+    let is_above = score > nearest_edge / bins as f64;
+    (nearest_edge as usize + usize::from(is_above)).clamp(1, bins) - 1
+}
+
+/// The label and the score of those in one bin who have a label.
+pub fn in_bin(scores: &[f64], labels: &[f64], wanted: usize, bins: usize) -> [PerPerson; 2] {
+    let nobody = "nobody in it with a label has a score in this bin";
+    let counted = |(&score, &label): (&f64, &f64)| {
+        known(label)
+            .filter(|_| bin(score, bins) == wanted)
+            .map(|label| (score, label))
+    };
+    let pairs = || scores.iter().zip(labels).map(counted);
+    [
+        PerPerson::share(nobody, pairs().map(|pair| Some(pair?.1 == 1.0))),
+        PerPerson::amount(nobody, pairs().map(|pair| Some(pair?.0))),
+    ]
 }
 
 /// Whether a rejected person would be accepted after their best move.

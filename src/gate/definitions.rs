@@ -69,10 +69,11 @@ fn decision(plan: &Plan, id: TaskId) -> Option<String> {
     let model = &read(plan, id)["model"];
     let (family, rule) = (model["type"].as_str()?, &model["accept"]);
     let condition = bounds(rule).or_else(|| {
-        Some(format!(
-            "among the best {}%",
-            rule["share"].as_f64()? * 100.0
-        ))
+        let ends = [("share", "highest"), ("lowest_share", "lowest")];
+        ends.into_iter().find_map(|(key, end)| {
+            let percent = (rule[key].as_f64()? * 1e8).round() / 1e6;
+            Some(format!("among the {end} {percent}%"))
+        })
     });
     let data = plan
         .dependencies(id)

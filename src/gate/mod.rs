@@ -7,6 +7,7 @@ mod claim;
 mod definitions;
 mod diff;
 mod drift;
+mod dropped_remark;
 mod lock;
 mod owner;
 mod page;

@@ -38,6 +38,8 @@ pub struct OutputNode {
     pub rows: Range<usize>,
     /// The positions of the tasks that read it, reports aside.
     pub readers: Vec<usize>,
+    /// Digests that an earlier release may have given the same numbers.
+    former_digests: Vec<String>,
     /// Whether a report or a claim reads it.
     pub is_shown: bool,
 }
@@ -103,6 +105,9 @@ impl TaskNode {
                 new.outputs.remove(&output.name);
                 new.metrics.drain(output.rows.clone());
                 new.details.drain(output.rows.clone());
+            } else if output.former_digests.contains(&old.outputs[&output.name]) {
+                new.outputs
+                    .insert(output.name.clone(), old.outputs[&output.name].clone());
             }
         }
         if old.details.is_empty() {
@@ -131,7 +136,7 @@ fn locked(
         ..LockedTask::default()
     };
     for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
-        let first = locked.metrics.len();
+        let (first, mut former_digests) = (locked.metrics.len(), Vec::new());
         if declared.shape == Shape::Metrics {
             // Two outputs may well have the same metrics.
             let prefix = match first {
@@ -140,11 +145,13 @@ fn locked(
             };
             let table = run.table(OutputRef { task: id, output })?;
             locked.add_metrics(&table, &prefix, suppress);
+            former_digests = super::dropped_remark::former_digests(&table);
         }
         nodes.push(OutputNode {
             name: declared.name.to_string(),
             rows: first..locked.metrics.len(),
             readers: Vec::new(),
+            former_digests,
             is_shown: false,
         });
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Input, Inputs, Layout};
 use super::{FitError, ProgressFn};
+use crate::ensemble::{self, Ensemble, ImportError, SourceNode, Split};
 use crate::numeric::sum::{dot, sum};
 use crate::numeric::weights::Weights;
 
@@ -117,6 +118,44 @@ impl Tree {
             Node::Split(Condition::Is { category, .. }, _) => category < layout.blanks.len(),
         };
         !self.0.is_empty() && self.0.iter().enumerate().all(sound)
+    }
+
+    /// The same tree, on the numbers and then the categories' codes. `threshold` may rewrite one for a number.
+    pub fn to_ensemble(
+        &self,
+        layout: &Layout,
+        threshold: impl Fn(usize, f64) -> f64,
+    ) -> Result<Ensemble, ImportError> {
+        let describe = |at: usize| {
+            let (input, condition, children) = match *self.0.get(at)? {
+                Node::Leaf(mean) => return Some(SourceNode::Leaf(mean)),
+                Node::Split(
+                    Condition::Above {
+                        number,
+                        threshold: own,
+                    },
+                    first,
+                ) => (
+                    number,
+                    ensemble::Condition::AtMost(threshold(number, own)),
+                    [first, first + 1],
+                ),
+                Node::Split(Condition::Is { category, slot }, first) => (
+                    layout.numbers + category,
+                    ensemble::Condition::OneOf([slot].into()),
+                    [first + 1, first],
+                ),
+            };
+            let split = Split {
+                input: input as u32,
+                condition,
+                holds_if_missing: true,
+            };
+            Some(SourceNode::Split(split, children))
+        };
+        let mut ensemble = Ensemble::new(layout.numbers + layout.blanks.len());
+        ensemble.add_tree(0, self.0.len(), describe)?;
+        Ok(ensemble)
     }
 
     /// The mean label of each person's leaf.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::encoding::{Affine, Encoding};
 use super::{ModelError, predict::Search};
 use crate::learn::{FitError, dataset::Inputs, network::BLOCK};
-use crate::recourse::{Action, ActionSet, Norm, Solution};
+use crate::recourse::{Action, ActionSet, Move, Norm};
 use crate::table::population::{Direction, Feature, Population};
 
 /// The actions of people who share their units. Others are divided by [`Population::unit_classes`] first.
@@ -63,8 +63,8 @@ impl EncodedActions {
 pub fn search_in_blocks(
     encoding: &Encoding,
     search: Search,
-    solve: impl Fn(&EncodedActions, Inputs, &[u32]) -> Result<Solution, Infallible> + Sync,
-) -> Result<(ActionSet, Solution), ModelError> {
+    solve: impl Fn(&EncodedActions, Inputs, &[u32]) -> Result<Vec<Move>, Infallible> + Sync,
+) -> Result<(ActionSet, Vec<Move>), ModelError> {
     let inputs = encoding.encode(search.people)?;
     let actions = EncodedActions::new(encoding, search.people, search.norm)?;
     let blocks = inputs.blocks(BLOCK).into_par_iter();
@@ -75,14 +75,8 @@ pub fn search_in_blocks(
         let Ok(solution) = solve(&actions, inputs.take(&rows), &rows);
         Ok(solution)
     };
-    let solutions = blocks
-        .map(solve)
-        .collect::<Result<Vec<_>, _>>()?
-        .into_iter();
-    Ok((
-        actions.set,
-        solutions.fold(Solution::default(), Solution::chain),
-    ))
+    let moves = blocks.map(solve).collect::<Result<Vec<_>, _>>()?;
+    Ok((actions.set, moves.into_iter().flatten().collect()))
 }
 
 /// What makes the moves within this budget meaningless: that there are none, or that they change a person's group.

@@ -24,16 +24,14 @@ pub struct TrainingConfig {
 impl TrainingConfig {
     /// Whether the model was made elsewhere, so that there is nothing to fit.
     pub fn is_external(&self) -> bool {
-        matches!(self.model.family().learns(), Learns::Nothing(_))
+        self.model.family().learns() == Learns::Nothing
     }
 
     /// Every fault that can be seen without the data.
     pub fn faults(&self) -> Vec<ModelError> {
         let (mut faults, optimizer) = (Faults::default(), &self.optimizer);
         self.model.family().check(&mut faults);
-        if let Learns::Nothing(Some(rule)) = self.model.family().learns() {
-            faults.range("model.accept", rule.threshold(), true, "finite");
-        }
+        self.check_accept(&mut faults);
         self.check_fairness(&mut faults);
         faults.positive("optimizer.rate", optimizer.rate);
         faults.range(
@@ -54,6 +52,30 @@ impl TrainingConfig {
             }
         }
         faults.0
+    }
+
+    fn check_accept(&self, faults: &mut Faults) {
+        let family = self.model.family();
+        let Some(accept) = family.accept() else {
+            return;
+        };
+        let is_own = !self.is_external() && family.program().is_none();
+        match accept.rule() {
+            Err((share, _)) => faults.range(
+                "model.accept",
+                share,
+                share > 0.0 && share <= 1.0,
+                "a share above 0 and at most 1",
+            ),
+            Ok(rule) if is_own => faults.share("model.accept", rule.threshold()),
+            Ok(rule) => faults.range("model.accept", rule.threshold(), true, "finite"),
+        }
+        let problem = "takes low scores, but this model scores the chance of the favourable label; use `at_least`, `above` or `share`";
+        faults.require(
+            !(is_own && accept.prefers_low_scores()),
+            "model.accept",
+            problem,
+        );
     }
 
     fn check_fairness(&self, faults: &mut Faults) {

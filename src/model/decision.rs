@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::weights::Weights;
 use crate::table::number::is_float32_of;
 use crate::table::population::Population;
 
 /// The decision threshold: which scores a classifier accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Accept")]
-pub enum DecisionRule {
+pub enum Accept {
     /// Scores above the threshold.
     Above(f64),
     /// Scores at or above the threshold.
@@ -21,6 +21,60 @@ pub enum DecisionRule {
     Below(f64),
     /// Scores at or below the threshold. Lower is then better.
     AtMost(f64),
+    /// The highest scores, down to the threshold that accepts this share of the people in the `train` stage's `data`.
+    Share(f64),
+    /// Likewise the lowest scores, as with a risk score.
+    LowestShare(f64),
+}
+
+/// An [`Accept`] whose threshold is known.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DecisionRule {
+    Above(f64),
+    AtLeast(f64),
+    Below(f64),
+    AtMost(f64),
+}
+
+impl Accept {
+    /// Its rule, or else the share to accept and the rule of which only the threshold is lacking.
+    pub fn rule(self) -> Result<DecisionRule, (f64, fn(f64) -> DecisionRule)> {
+        match self {
+            Self::Above(limit) => Ok(DecisionRule::Above(limit)),
+            Self::AtLeast(limit) => Ok(DecisionRule::AtLeast(limit)),
+            Self::Below(limit) => Ok(DecisionRule::Below(limit)),
+            Self::AtMost(limit) => Ok(DecisionRule::AtMost(limit)),
+            Self::Share(share) => Err((share, DecisionRule::AtLeast)),
+            Self::LowestShare(share) => Err((share, DecisionRule::AtMost)),
+        }
+    }
+
+    pub fn prefers_low_scores(self) -> bool {
+        matches!(
+            self,
+            Self::Below(_) | Self::AtMost(_) | Self::LowestShare(_)
+        )
+    }
+}
+
+/// The strictest `rule` that accepts at least this share of the people, unless there are none.
+pub fn accepting(
+    share: f64,
+    rule: fn(f64) -> DecisionRule,
+    scores: &[f64],
+    weights: &Weights,
+) -> Option<DecisionRule> {
+    let benefit = |row: &usize| benefit(Some(rule(0.0)), scores[*row]);
+    let mut rows = Vec::from_iter(0..scores.len());
+    rows.sort_by(|a, b| benefit(b).total_cmp(&benefit(a)));
+    // 0.7 of 10 people are 7, although the product may be a little more.
+    let (wanted, mut taken) = (share * weights.total(scores.len()) * (1.0 - 1e-12), 0.0);
+    let last = rows.iter().find(|row| {
+        taken += weights.of(**row);
+        taken >= wanted
+    });
+    Some(rule(scores[*last.or(rows.last())?]))
 }
 
 impl DecisionRule {

@@ -19,6 +19,14 @@ pub enum ModelError {
         expected: &'static str,
     },
     #[error(
+        "the model reads {0}, which the population lacks; list each under `features` or `keep` in `prepare`, or give the data's names in `model.features`"
+    )]
+    LacksInputs(String),
+    #[error(
+        "the model reads `{name}` as a number, but it holds `{value}`; list under `model.categories` what the codes 0, 1, … stood for, or if that is a group's name, give the attribute another name than its column"
+    )]
+    NotAnInput { name: String, value: String },
+    #[error(
         "`{name}` has the level `{level}`, which the model does not know; list the same `levels` for both data sets"
     )]
     UnseenLevel { name: String, level: String },
@@ -39,11 +47,11 @@ pub enum ModelError {
     )]
     NotFinite { count: usize, row: usize },
     #[error(
-        "a model made elsewhere cannot be retrained; turn retraining off, or train the model here"
+        "a model made elsewhere cannot be retrained; turn retraining off, or give a `command` model its `fit`"
     )]
     CannotRefit,
     #[error(
-        "a column of scores cannot say how somebody would score after a move; use `model: {{type: command}}`"
+        "a column of scores cannot say how somebody would score after a move; give the model itself, of the type `xgboost`, `lightgbm` or `command`"
     )]
     CannotMove,
     #[error("no feature is improvable; mark some with `improvable: true` in `prepare`")]
@@ -57,7 +65,7 @@ pub enum ModelError {
     )]
     NotAClassifier,
     #[error(
-        "the model's program wrote {0}; it must give each row of `people.parquet` a `score`, in order"
+        "the model's program wrote {0}; it must give each row that it gets a `score`, in order"
     )]
     BadScores(String),
     #[error(

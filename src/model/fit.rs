@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::predict::{Predict, Stored};
 use super::settings::{Fairness, Scale};
-use super::{ModelError, decision::DecisionRule, encoding::Encoding, error::Faults};
+use super::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
 use crate::learn::network::{Epoch, Optimizer};
 use crate::learn::{ProgressFn, dataset::Dataset};
 use crate::numeric::matrix::Matrix;
@@ -15,6 +15,11 @@ use crate::table::{Value, population::Population};
 
 pub trait Fit {
     fn learns(&self) -> Learns;
+
+    /// Its setting `accept`.
+    fn accept(&self) -> Option<Accept> {
+        None
+    }
 
     /// Adds the faults that can be seen without the data.
     fn check(&self, _faults: &mut Faults) {}
@@ -34,10 +39,38 @@ pub trait Fit {
         None
     }
 
-    /// The `run`, `files` and `env` of its program.
-    fn program(&self) -> Option<(&[Value], &[DeclaredFile], &[String])> {
+    fn program(&self) -> Option<Program<'_>> {
         None
     }
+
+    /// If it is read from a file, its setting `file`.
+    fn model_file(&self) -> Option<Option<&DeclaredFile>> {
+        None
+    }
+
+    /// What a fitted model carries, without what the fit added.
+    fn before_fit(&self, attachments: Attachments) -> Attachments {
+        attachments
+    }
+}
+
+/// The settings of a model's programs.
+#[derive(Clone, Copy, Default)]
+pub struct Program<'a> {
+    pub run: &'a [Value],
+    pub fit: Option<&'a [Value]>,
+    pub files: &'a [DeclaredFile],
+    pub env: &'a [String],
+    pub fingerprint: Option<&'a [Value]>,
+}
+
+/// What an outside model takes from its surroundings, and carries along.
+#[derive(Clone, Debug, Default)]
+pub struct Attachments {
+    /// Names and content.
+    pub files: Vec<(String, Bytes)>,
+    /// The hash of what its `fingerprint` printed.
+    pub fingerprint: Option<String>,
 }
 
 /// What a family can learn.
@@ -47,8 +80,8 @@ pub enum Learns {
     Classification,
     /// Whichever the label calls for.
     Either,
-    /// The model was made elsewhere, and comes with its own decision rule if it has one.
-    Nothing(Option<DecisionRule>),
+    /// The model was made elsewhere.
+    Nothing,
 }
 
 /// What a predictor needs beside its parameters.
@@ -77,8 +110,7 @@ pub struct Training<'a> {
     pub fairness: &'a Fairness,
     pub optimizer: &'a Optimizer,
     pub seed: u64,
-    /// The names and content of the files of a model made elsewhere.
-    pub files: &'a [(String, Bytes)],
+    pub attachments: &'a Attachments,
     pub runtime: Runtime<'a>,
     pub progress: ProgressFn<'a>,
 }
@@ -108,8 +140,8 @@ pub struct Trained {
     /// Empty unless `optimizer` trained it.
     pub history: Vec<Epoch>,
     pub warnings: Vec<String>,
-    /// How counts were sampled, if they were too large to visit everybody.
-    pub sampling: Option<String>,
+    /// For the record, by topic.
+    pub notes: Vec<(&'static str, String)>,
 }
 
 impl Trained {
@@ -118,7 +150,7 @@ impl Trained {
             predictor: Arc::new(predictor),
             history: Vec::new(),
             warnings: Vec::new(),
-            sampling: None,
+            notes: Vec::new(),
         }
     }
 }

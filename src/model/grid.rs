@@ -1,13 +1,14 @@
 //! Hyperparameter search by k-fold cross-validation.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{ModelError, TrainingConfig, fit::Stream};
+use super::{Attachments, Model, ModelError, TrainingConfig, fit::Stream};
 use crate::learn::{FitError, ProgressFn};
 use crate::numeric::random::Random;
 use crate::numeric::sum::sum;
@@ -125,6 +126,7 @@ impl Grid {
         base: &TrainingConfig,
         people: &Population,
         progress: ProgressFn,
+        (attachments, cancel): (&Attachments, &Arc<AtomicBool>),
     ) -> Result<(Vec<Trial>, usize), ModelError> {
         let folds = self.cut(base, people)?;
         let candidates = self.candidates(base)?;
@@ -140,11 +142,8 @@ impl Grid {
                     return Err(FitError::Interrupted.into());
                 }
                 let progress = |_, _| progress(done.load(Ordering::Relaxed), total);
-                fold_error(
-                    &on_fold,
-                    [&people.take(train), &people.take(test)],
-                    &progress,
-                )
+                let fitted = on_fold.fit(&people.take(train), &progress, attachments, cancel)?;
+                fold_error(&fitted.model, &people.take(test))
             });
             let error = match errors.collect::<Result<Vec<f64>, ModelError>>() {
                 Ok(errors) => Ok(sum(&errors) / errors.len() as f64),
@@ -206,8 +205,8 @@ impl Grid {
 /// The dotted names of the settings that a search may vary. The seed and the held-out rows are not among them.
 fn searchable(written: &Json) -> Vec<String> {
     let mut names = vec!["scale".to_owned(), "use_groups".to_owned()];
-    for part in ["model", "optimizer", "fairness"] {
-        let keys = written[part]
+    for part in ["model", "model.settings", "optimizer", "fairness"] {
+        let keys = (part.split('.').fold(written, |outer, key| &outer[key]))
             .as_object()
             .into_iter()
             .flat_map(|settings| settings.keys());
@@ -219,12 +218,7 @@ fn searchable(written: &Json) -> Vec<String> {
     names
 }
 
-fn fold_error(
-    config: &TrainingConfig,
-    [train, test]: [&Population; 2],
-    progress: ProgressFn,
-) -> Result<f64, ModelError> {
-    let model = config.fit(train, progress)?.model;
+fn fold_error(model: &Model, test: &Population) -> Result<f64, ModelError> {
     let error = |(score, &label): (f64, &f64)| match model.is_classifier() {
         true => f64::from(model.accepts(score) != (label == 1.0)),
         false => (score - label) * (score - label),

@@ -1,6 +1,7 @@
 //! A model: a predictor of some family, a decision rule, and the configuration that trained it.
 
 mod actions;
+mod advice;
 mod artifact;
 mod config;
 mod decision;
@@ -9,7 +10,7 @@ mod error;
 mod family;
 mod fit;
 mod grid;
-mod group_units;
+mod moves;
 mod predict;
 mod settings;
 #[cfg(test)]
@@ -24,14 +25,14 @@ pub use config::TrainingConfig;
 pub use decision::targets;
 pub use error::ModelError;
 pub use family::ModelSettings;
+pub use fit::{Attachments, Program};
 pub use grid::{Grid, Trial};
+pub use moves::Moves;
 pub use settings::{Fairness, Scale};
 
-use crate::recourse::{ActionSet, Improvement, Norm, Query, Solution};
 use crate::table::{Value, population::Population};
 use decision::DecisionRule;
-use encoding::Encoding;
-use predict::{Predict, Search};
+use predict::Predict;
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -55,10 +56,24 @@ impl Model {
         self.config.model.family().column().map(String::as_str)
     }
 
-    /// Whether two people with the same features may score differently for their groups. A program may read any column.
-    pub fn reads_groups(&self) -> bool {
-        let encoding = self.predictor.encoding();
-        encoding.map_or(self.score_column().is_none(), Encoding::reads_groups)
+    /// Whether two of these people with the same features may score differently for their groups.
+    pub fn reads_groups(&self, people: &Population) -> bool {
+        self.predictor.reads_groups(people)
+    }
+
+    /// Whether the measures ask only who can get accepted, unless the best scores are wanted.
+    pub fn stops_at_acceptance(&self) -> bool {
+        self.predictor.stops_at_acceptance()
+    }
+
+    /// The names and content of the files that it carries.
+    pub fn files(&self) -> Vec<(String, bytes::Bytes)> {
+        self.predictor.attachments().files
+    }
+
+    /// Ends the model's program, if one is running. The model can still be used.
+    pub fn release(&self) {
+        self.predictor.release();
     }
 
     /// What the scores estimate: the labels, or for a risk score the unfavourable outcome.
@@ -93,8 +108,7 @@ impl Model {
 
     /// What the user should know before trusting the scores of these people.
     pub fn warnings(&self, people: &Population) -> Vec<String> {
-        let encoding = self.predictor.encoding();
-        let mut warnings = encoding.map_or(Vec::new(), |encoding| encoding.unseen(people));
+        let mut warnings = self.predictor.warnings(people);
         if let Some((ours, theirs)) = self.favourable.as_ref().zip(favourable(people))
             && !ours.matches(theirs)
         {
@@ -116,68 +130,9 @@ impl Model {
             return Err(ModelError::CannotRefit);
         }
         let progress = |_, _| !self.cancel.load(Ordering::Relaxed);
-        Ok(self
-            .config
-            .fit_with(people, &progress, &[], &self.cancel)?
-            .model)
-    }
-
-    /// Everybody's best move within the budget. The population says which features may move, and how.
-    pub fn improve(
-        &self,
-        people: &Population,
-        budget: f64,
-        norm: Norm,
-    ) -> Result<Improvement, ModelError> {
-        if let Some(classes) = people.unit_classes()? {
-            return group_units::improve(people, &classes, |own| self.improve(own, budget, norm));
-        }
-        let (actions, solution) = self.search(people, norm, Query::BestMove { budget })?;
-        let mut features = actions.apply(people.features(), solution.moves);
-        let before = self.predict(people)?;
-        let mut scores =
-            self.predict(&people.with_values(features.clone(), people.labels().to_vec())?)?;
-        // A move too small to matter can lose to rounding.
-        for (row, (score, before)) in scores.iter_mut().zip(before).enumerate() {
-            if self.benefit(*score) < self.benefit(before) {
-                *score = before;
-                for (after, before) in features.iter_mut().zip(people.features()) {
-                    after[row] = before[row];
-                }
-            }
-        }
-        Ok(Improvement {
-            scores,
-            features,
-            exact: !solution.approximate,
-        })
-    }
-
-    /// The size of the least move that gets each person accepted.
-    pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Solution, ModelError> {
-        if !self.is_classifier() {
-            return Err(ModelError::NotAClassifier);
-        }
-        if let Some(classes) = people.unit_classes()? {
-            return group_units::recourse(people, &classes, |own| self.recourse(own, norm));
-        }
-        Ok(self.search(people, norm, Query::LeastEffort)?.1)
-    }
-
-    fn search(
-        &self,
-        people: &Population,
-        norm: Norm,
-        query: Query,
-    ) -> Result<(ActionSet, Solution), ModelError> {
-        let rule = self.rule;
-        self.predictor.search(Search {
-            people,
-            norm,
-            query,
-            rule,
-            cancel: &self.cancel,
-        })
+        let attachments = (self.config.model.family()).before_fit(self.predictor.attachments());
+        let fitted = (self.config).fit(people, &progress, &attachments, &self.cancel)?;
+        Ok(fitted.model)
     }
 }
 

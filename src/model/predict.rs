@@ -5,16 +5,16 @@ use std::sync::atomic::AtomicBool;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use super::{ModelError, decision::DecisionRule, encoding::Encoding};
-use crate::recourse::{ActionSet, Norm, Query, Solution};
+use super::{ModelError, decision::DecisionRule, encoding::Encoding, fit::Attachments};
+use crate::recourse::{ActionSet, Move, Norm, Query};
 use crate::table::population::Population;
 
 pub trait Predict: std::fmt::Debug + Send + Sync {
     /// Everybody's score, which may not be finite.
     fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError>;
 
-    /// Answers the query for everybody, and returns the actions that the solution refers to.
-    fn search(&self, search: Search) -> Result<(ActionSet, Solution), ModelError>;
+    /// Answers the query for everybody, and returns the actions that the moves refer to.
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError>;
 
     fn store(&self) -> Stored;
 
@@ -22,6 +22,28 @@ pub trait Predict: std::fmt::Debug + Send + Sync {
     fn encoding(&self) -> Option<&Encoding> {
         None
     }
+
+    /// Whether it reads more of these people than their features.
+    fn reads_groups(&self, _people: &Population) -> bool {
+        self.encoding().is_some_and(Encoding::reads_groups)
+    }
+
+    /// What the user should know before trusting the scores of these people.
+    fn warnings(&self, people: &Population) -> Vec<String> {
+        (self.encoding()).map_or(Vec::new(), |encoding| encoding.unseen(people))
+    }
+
+    /// Whether the measures ask it [`Query::AnyMove`]. The families of release 0.1.0 report everybody's best score.
+    fn stops_at_acceptance(&self) -> bool {
+        false
+    }
+
+    fn attachments(&self) -> Attachments {
+        Attachments::default()
+    }
+
+    /// Frees what it keeps from one call to the next.
+    fn release(&self) {}
 
     /// The coefficients of a linear model on its scaled inputs, and last its intercept.
     fn coefficients(&self) -> Vec<(String, f64)> {

@@ -2,6 +2,7 @@ use serde_json::{Value as Json, json};
 
 use super::{train::Fitted, *};
 use crate::learn::reference::{assert_close, entry};
+use crate::recourse::Norm;
 use crate::table::population::{Attribute, ChangeCost, Classes, Direction, Effort, Feature};
 use crate::table::population::{FeatureKind, Label, Roles};
 use crate::table::{Column, Table};
@@ -129,7 +130,15 @@ fn config(settings: Json) -> TrainingConfig {
 }
 
 fn fit(settings: Json, people: &Population) -> Model {
-    config(settings).fit(people, &|_, _| true).unwrap().model
+    config(settings)
+        .fit(
+            people,
+            &|_, _| true,
+            &Attachments::default(),
+            &Arc::default(),
+        )
+        .unwrap()
+        .model
 }
 
 fn weights(model: &Model) -> Vec<f64> {
@@ -232,7 +241,12 @@ fn rows_without_a_label_are_left_out() {
         fit(settings.clone(), &partly).to_table(),
         fit(settings.clone(), &labelled).to_table()
     );
-    let nobody = config(settings).fit(&partly.take(&[70, 80]), &|_, _| true);
+    let nobody = config(settings).fit(
+        &partly.take(&[70, 80]),
+        &|_, _| true,
+        &Attachments::default(),
+        &Arc::default(),
+    );
     assert!(matches!(nobody, Err(ModelError::NothingToFit)));
 }
 
@@ -367,8 +381,8 @@ fn improved_scores_and_least_efforts_equal_brute_force_through_predict() {
             model.improve(&people, 1.6, norm).unwrap(),
             model.recourse(&people, norm).unwrap(),
         );
-        assert!(improved.exact && !recourse.approximate);
-        assert_close(&improved.scores, &best, 1e-12);
+        assert!(improved.0.is_exact() && recourse.is_exact());
+        assert_close(&improved.1, &best, 1e-12);
         assert_eq!(recourse.efforts, least);
         assert!(least.iter().any(|effort| *effort > Some(0.0)));
     }
@@ -397,11 +411,10 @@ fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises_or_falls() {
             .unwrap()
     };
     let grid: Vec<Vec<f64>> = (-50..=50).map(after).collect();
-    let improved = model.improve(&people, 0.5, Norm::Linf).unwrap();
-    assert!(!improved.exact);
+    let (moves, improved) = model.improve(&people, 0.5, Norm::Linf).unwrap();
+    assert!(!moves.is_exact());
     assert!(
         improved
-            .scores
             .iter()
             .zip(&grid[50])
             .all(|(after, before)| after >= before)
@@ -410,7 +423,7 @@ fn gradient_ascent_reaches_the_top_wherever_the_score_only_rises_or_falls() {
     for row in 0..people.len() {
         let line = Vec::from_iter(grid.iter().map(|scores| scores[row]));
         if line.is_sorted_by(|a, b| a < b) || line.is_sorted_by(|a, b| a > b) {
-            assert_close(&[improved.scores[row]], &[line[0].max(line[100])], 1e-12);
+            assert_close(&[improved[row]], &[line[0].max(line[100])], 1e-12);
             monotonic += 1;
         }
     }
@@ -426,10 +439,17 @@ fn a_penalty_means_the_same_moves_however_the_features_are_scaled() {
     let people = improvable_people();
     let fairness = json!({"penalty": "loss", "lambda": 0.5, "budget": 1.2});
     let settings = json!({"model": {"type": "logistic"}, "scale": "standard", "fairness": fairness, "optimizer": {"rate": 1e-30, "epochs": 1}});
-    let Fitted { model, history, .. } = config(settings).fit(&people, &|_, _| true).unwrap();
+    let Fitted { model, history, .. } = config(settings)
+        .fit(
+            &people,
+            &|_, _| true,
+            &Attachments::default(),
+            &Arc::default(),
+        )
+        .unwrap();
     let (scores, improved) = (
         model.predict(&people).unwrap(),
-        model.improve(&people, 1.2, Norm::Linf).unwrap().scores,
+        model.improve(&people, 1.2, Norm::Linf).unwrap().1,
     );
     let mean_loss = |group: Option<u32>| {
         let rows = (0..people.len()).filter(|row| {
@@ -455,6 +475,7 @@ fn grid_search_agrees_with_scikit_learn() {
             &config(json!({"model": {"type": "ridge"}})),
             &people(false),
             &|_, _| true,
+            (&Attachments::default(), &Arc::default()),
         )
         .unwrap();
     let errors: Vec<f64> = serde_json::from_value(expected["errors"].clone()).unwrap();
@@ -475,6 +496,7 @@ fn grid_search_passes_over_a_fit_that_diverges_unless_all_do() {
             &config(json!({"model": {"type": "logistic"}})),
             &people(true),
             &|_, _| true,
+            (&Attachments::default(), &Arc::default()),
         )
     };
     let (trials, best) = search(json!([1e9, 0.1])).unwrap();

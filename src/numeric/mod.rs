@@ -5,6 +5,7 @@
 //! operations instead, and uses only those that IEEE 754 defines exactly.
 
 mod binomial;
+pub mod bisect;
 pub mod matrix;
 pub mod normal;
 mod product;

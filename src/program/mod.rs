@@ -6,12 +6,16 @@
 
 mod process;
 mod scratch;
+mod server;
 mod settings;
 mod sigcont;
 
 pub use process::Invocation;
-pub use scratch::{Scratch, is_files};
-pub use settings::{DeclaredFile, Timeout, check, copies, sources, undeclared_scripts, untracked};
+pub use scratch::{Scratch, files_of, inside, is_files};
+pub use server::Server;
+pub use settings::{
+    DeclaredFile, Timeout, check, check_run, copies, sources, undeclared_scripts, untracked,
+};
 #[cfg(unix)]
 pub use sigcont::SIGCONT_RECEIVED;
 
@@ -53,6 +57,8 @@ pub enum Termination {
     Status(std::process::ExitStatus),
     #[error("was stopped after {0}; raise `timeout` if it needs longer")]
     TimedOut(Timeout),
+    #[error("gave no reply: {0}")]
+    NoReply(std::io::Error),
     #[error("was interrupted")]
     Cancelled,
 }

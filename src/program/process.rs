@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -51,20 +52,45 @@ pub struct Invocation<'a> {
 impl Invocation<'_> {
     /// Runs the program in a scratch folder, and returns what it printed.
     pub fn run(&self, scratch: &Scratch) -> Result<String, ProgramError> {
-        let program = self.run.first().map(Value::to_string).unwrap_or_default();
+        self.run_in(scratch.path(), None)
+    }
+
+    /// Runs the program in any folder, and returns all of its standard output.
+    pub fn output(&self, folder: &Path) -> Result<Vec<u8>, ProgramError> {
+        let fault = self.start_fault();
+        let (mut file, mut printed) = (tempfile::tempfile().map_err(fault)?, Vec::new());
+        self.run_in(
+            &std::path::absolute(Path::new(".").join(folder)).map_err(fault)?,
+            Some(&file),
+        )?;
+        (file.rewind().and_then(|()| file.read_to_end(&mut printed))).map_err(fault)?;
+        Ok(printed)
+    }
+
+    pub(super) fn program(&self) -> String {
+        self.run.first().map(Value::to_string).unwrap_or_default()
+    }
+
+    pub(super) fn start_fault(&self) -> impl Fn(io::Error) -> ProgramError + Copy {
+        |cause| ProgramError::Start {
+            program: self.program(),
+            cause,
+        }
+    }
+
+    /// Returns the log, which has the standard output too unless that goes to `stdout`.
+    fn run_in(&self, folder: &Path, stdout: Option<&File>) -> Result<String, ProgramError> {
+        let (program, fault) = (self.program(), self.start_fault());
         // The arguments, the environment and the output may hold secrets, so none is logged.
         let _span =
             tracing::info_span!(target: "effortlab::program", "program", name = %program).entered();
-        let fault = |cause| ProgramError::Start {
-            program: program.clone(),
-            cause,
-        };
         if (self.cancelled)() {
             return Err(fault(io::ErrorKind::Interrupted.into()));
         }
         // A file rather than a pipe: it needs no draining, and a leftover child that holds it open cannot block us.
         let mut output = tempfile::tempfile().map_err(fault)?;
-        let child = self.start(&program, scratch, &output).map_err(fault)?;
+        let stdout = stdout.unwrap_or(&output).try_clone().map_err(fault)?;
+        let child = (self.start(folder, [Stdio::null(), stdout.into()], &output)).map_err(fault)?;
         let started = Instant::now();
         tracing::debug!(target: "effortlab::program", %program, pid = child.id(), "started");
         let must_stop = || match self.timeout {
@@ -89,20 +115,26 @@ impl Invocation<'_> {
         }
     }
 
-    fn start(&self, program: &str, scratch: &Scratch, output: &File) -> io::Result<Child> {
+    pub(super) fn start(
+        &self,
+        folder: &Path,
+        [stdin, stdout]: [Stdio; 2],
+        log: &File,
+    ) -> io::Result<Child> {
+        let program = self.program();
         // Systems differ in which folder a relative path starts from, so it is made absolute.
         let has_folder = program.contains(std::path::is_separator);
         let mut command = Command::new(if has_folder {
-            scratch.path().join(program)
+            folder.join(program)
         } else {
             program.into()
         });
         command
             .args(self.run.iter().skip(1).map(Value::to_string))
-            .current_dir(scratch.path())
-            .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?);
+            .current_dir(folder)
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(log.try_clone()?);
         // Clearing the environment instead would make the standard library fork, which is slower.
         for (name, _) in std::env::vars_os() {
             // Windows ignores the case of a variable's name.
@@ -128,7 +160,7 @@ impl Invocation<'_> {
     }
 }
 
-fn tail(output: &mut File) -> io::Result<String> {
+pub(super) fn tail(output: &mut File) -> io::Result<String> {
     let skipped = output.seek(SeekFrom::End(0))?.saturating_sub(MAX_LOG_BYTES);
     output.seek(SeekFrom::Start(skipped))?;
     let mut bytes = Vec::new();
@@ -142,7 +174,7 @@ fn tail(output: &mut File) -> io::Result<String> {
 }
 
 #[cfg(unix)]
-mod platform {
+pub(super) mod platform {
     use std::io;
     use std::process::{Child, ExitStatus};
     use std::sync::mpsc::{self, RecvTimeoutError};
@@ -188,7 +220,7 @@ mod platform {
 }
 
 #[cfg(not(unix))]
-mod platform {
+pub(super) mod platform {
     use std::io;
     use std::process::{Child, Command, ExitStatus};
     use std::time::Duration;

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
+use bytes::Bytes;
 use tempfile::TempDir;
 
 use super::ProgramError;
@@ -12,12 +13,34 @@ use crate::table::read::{self, ReadAs, ReadOptions};
 use crate::table::{Column, ColumnType, Table, parquet};
 
 /// A fresh folder that only this user can read.
+#[derive(Debug)]
 pub struct Scratch(TempDir);
 
 /// Whether a table holds files, a row each.
 pub fn is_files(table: &Table) -> bool {
     let shape = table.columns().map(|(name, column)| (name, column.kind()));
     shape.eq([("name", ColumnType::Text), ("content", ColumnType::Bytes)])
+}
+
+/// The names and content in a table of files.
+pub fn files_of(table: &Table) -> Vec<(String, Bytes)> {
+    let file = |row| {
+        let content = table.get("content")?.blob(row).unwrap_or_default();
+        Some((
+            table.get("name")?.value(row).to_string(),
+            Bytes::copy_from_slice(content),
+        ))
+    };
+    (0..table.rows()).filter_map(file).collect()
+}
+
+/// A file's path in a folder. Names can come from a shared cache, so none may lead out of it.
+pub fn inside(folder: &Path, name: &str) -> Result<PathBuf, ProgramError> {
+    let mut parts = Path::new(name).components();
+    match !name.is_empty() && parts.all(|part| matches!(part, Component::Normal(_))) {
+        true => Ok(folder.join(name)),
+        false => Err(ProgramError::Outside(name.to_owned())),
+    }
 }
 
 impl Scratch {
@@ -31,6 +54,13 @@ impl Scratch {
             .tempdir()
             .map(Self)
             .map_err(io_fault("."))
+    }
+
+    /// Makes a folder with these files.
+    pub fn with_files(files: &[(String, Bytes)]) -> Result<Self, ProgramError> {
+        let scratch = Self::new()?;
+        (files.iter()).try_for_each(|(name, content)| scratch.write(name, content))?;
+        Ok(scratch)
     }
 
     /// The folder.
@@ -52,6 +82,15 @@ impl Scratch {
             .map_err(io_fault(name))
     }
 
+    pub fn write_json(
+        &self,
+        name: &str,
+        value: &impl serde::Serialize,
+    ) -> Result<(), ProgramError> {
+        let json = serde_json::to_vec(value).map_err(io::Error::from);
+        self.write(name, &json.map_err(io_fault(name))?)
+    }
+
     /// Writes a table as Parquet.
     pub fn write_table(&self, name: &str, table: &Table) -> Result<(), ProgramError> {
         self.write(name, &parquet::encode(table)?)
@@ -59,13 +98,9 @@ impl Scratch {
 
     /// Writes a table of files into a folder.
     pub fn write_files(&self, folder: &str, files: &Table) -> Result<(), ProgramError> {
-        let (names, contents) = (files.column("name")?, files.column("content")?);
-        (0..files.rows()).try_for_each(|row| {
-            self.write(
-                &format!("{folder}/{}", names.value(row)),
-                contents.blob(row).unwrap_or_default(),
-            )
-        })
+        let write =
+            |(name, content): (String, Bytes)| self.write(&format!("{folder}/{name}"), &content);
+        files_of(files).into_iter().try_for_each(write)
     }
 
     /// Makes an empty folder for the program to fill.
@@ -83,7 +118,7 @@ impl Scratch {
         for name in [format!("{stem}.parquet"), format!("{stem}.csv")] {
             let content = match file::read(&self.inside(&name)?) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
-                content => bytes::Bytes::from(content.map_err(io_fault(&name))?),
+                content => Bytes::from(content.map_err(io_fault(&name))?),
             };
             // A program's CSV is plain, so nothing about it is guessed.
             let mut plain = ReadOptions {
@@ -123,16 +158,8 @@ impl Scratch {
         Ok(Table::new([("name", names), ("content", contents)])?)
     }
 
-    /// Names can come from a shared cache, so none may lead out of the folder.
     fn inside(&self, name: &str) -> Result<PathBuf, ProgramError> {
-        let is_plain = Path::new(name)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)));
-        if is_plain && !name.is_empty() {
-            Ok(self.path().join(name))
-        } else {
-            Err(ProgramError::Outside(name.to_owned()))
-        }
+        inside(self.path(), name)
     }
 }
 

@@ -21,6 +21,11 @@ impl DeclaredFile {
     pub fn name(&self) -> String {
         local_name(&self.0)
     }
+
+    /// The source behind it, if it is one file and the setting at `place`.
+    pub fn source(&self, place: &str) -> Source {
+        Source::file(place, &self.0)
+    }
 }
 
 /// Only the name that the program sees is part of the key, not where the file lives.
@@ -70,6 +75,22 @@ fn clash(name: &str) -> StageError {
     StageError::new(format!("two files would be copied to `{name}`"))
 }
 
+/// The fault in a program with its arguments, which is the setting at `place`.
+pub fn check_run(place: &str, run: &[Value]) -> Option<StageError> {
+    let program = run.first().map(Value::to_string).unwrap_or_default();
+    let is_one_line = run.len() == 1 && program.contains(' ') && !program.contains(['/', '\\']);
+    let key = place.rsplit('.').next().unwrap_or(place);
+    (program.is_empty() || is_one_line).then(|| {
+        StageError::new(format!(
+            "`{key}` is a list: the program, then each argument"
+        ))
+        .at(place)
+        .hint(format!(
+            "write `{key}: [python3, train.py]`; no shell is involved"
+        ))
+    })
+}
+
 /// The faults in the settings `run`, `files` and `env`, whose places start with `prefix`.
 pub fn check(
     prefix: &str,
@@ -77,15 +98,7 @@ pub fn check(
     files: &[DeclaredFile],
     env: &[String],
 ) -> Vec<StageError> {
-    let mut faults = Vec::new();
-    let program = run.first().map(Value::to_string).unwrap_or_default();
-    if program.is_empty()
-        || (run.len() == 1 && program.contains(' ') && !program.contains(['/', '\\']))
-    {
-        let fault = StageError::new("`run` is a list: the program, then each argument")
-            .at(format!("{prefix}run"));
-        faults.push(fault.hint("write `run: [python3, train.py]`; no shell is involved"));
-    }
+    let mut faults = Vec::from_iter(check_run(&format!("{prefix}run"), run));
     let names: Vec<String> = files.iter().map(DeclaredFile::name).collect();
     for (index, name) in names.iter().enumerate() {
         let place = format!("{prefix}files.{index}");
@@ -161,13 +174,13 @@ pub fn undeclared_scripts(run: &[Value], declared: &[String]) -> Vec<(usize, Str
 }
 
 /// A warning for each script that the program reaches by an absolute path, and that is therefore in no key.
-pub fn untracked(prefix: &str, run: &[Value], files: &[DeclaredFile]) -> Vec<StageError> {
+pub fn untracked(place: &str, run: &[Value], files: &[DeclaredFile]) -> Vec<StageError> {
     let declared: Vec<String> = files.iter().map(DeclaredFile::name).collect();
     let scripts = undeclared_scripts(run, &declared).into_iter();
     let outside = scripts.filter(|(_, script)| std::path::Path::new(script).is_absolute());
     let warning = |(position, _)| {
         let message = "editing this script reruns nothing, so its results can go stale; list it in `files`, and name it in `run` without its folder";
-        StageError::new(message).at(format!("{prefix}run.{position}"))
+        StageError::new(message).at(format!("{place}.{position}"))
     };
     outside.map(warning).collect()
 }

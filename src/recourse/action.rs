@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::StartPoints;
+use super::{Move, StartPoints};
 use crate::numeric::{matrix::Matrix, simd::vectorised};
 
 /// A budget of 0.3 buys three steps of 0.1, although in floating point they add up to a little more.
@@ -181,6 +181,13 @@ impl ActionSet {
             values: Matrix::from_fn(self.actions.len(), rows.len(), value),
             scores,
             budgets: vec![0.0; rows.len()],
+        }
+    }
+
+    /// Gives one row of `features` its values after a move.
+    pub fn place(&self, features: &mut [Vec<f64>], row: usize, found: &Move) {
+        for (action, value) in self.actions.iter().zip(&found.values) {
+            features[action.feature][row] = *value;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Picks the method that finds each person's best move.
 
-use super::{ActionSet, Bounds, ScoreFn, Shape, StartPoints};
+use super::{ActionSet, ScoreFn, Shape, StartPoints};
 use super::{coordinate_search, exhaustive, gradient_ascent, linear};
 use crate::numeric::matrix::Matrix;
 
@@ -37,9 +37,7 @@ impl ActionSet {
         let starts = starts.take(&left);
         let found = match differentiable {
             true => gradient_ascent::search(self, score_fn, &starts)?,
-            false => {
-                coordinate_search::search(self, score_fn, &starts, &Bounds::new(self, &starts))?
-            }
+            false => coordinate_search::search(self, score_fn, &starts)?,
         };
         moves.scatter(&found, &left);
         Ok(false)

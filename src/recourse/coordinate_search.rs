@@ -32,8 +32,8 @@ pub fn search<L: ScoreFn>(
     action_set: &ActionSet,
     score_fn: &mut L,
     starts: &StartPoints,
-    bounds: &Bounds,
 ) -> Result<Matrix, L::Error> {
+    let bounds = &Bounds::new(action_set, starts);
     let mut best = Best {
         moves: Matrix::zeros(action_set.actions.len(), starts.len()),
         scores: starts.scores.clone(),
@@ -47,6 +47,7 @@ pub fn search<L: ScoreFn>(
         people.clone(),
         &mut best,
     )?;
+    people.retain(|at| !score_fn.is_enough(best.scores[*at]));
     let (stalled, mut candidates) = (best.scores.clone(), Candidates::default());
     let mut consider = |at: usize, step: &[f64], score: f64| best.consider(at, step, score);
     for &at in &people {
@@ -113,6 +114,7 @@ fn ascend<L: ScoreFn>(
 ) -> Result<(), L::Error> {
     let (features, mut candidates) = (action_set.actions.len(), Candidates::default());
     for _ in 0..2 * features {
+        improving.retain(|at| !score_fn.is_enough(best.scores[*at]));
         let (points, before) = (best.moves.clone(), best.scores.clone());
         let mut keep_better = |at: usize, step: &[f64], score: f64| best.consider(at, step, score);
         for &at in &improving {

@@ -7,13 +7,15 @@ use crate::numeric::matrix::Matrix;
 const GROWTH: f64 = 8.0;
 
 /// Whoever needs more than this has no recourse.
-const LARGEST_BUDGET: f64 = 1e12;
+pub const LARGEST_BUDGET: f64 = 1e12;
 
 /// Budgets below and above one person's least effort.
 struct Bracket {
     position: u32,
     infeasible: f64,
     feasible: Option<f64>,
+    /// The move of that size.
+    step: Vec<f64>,
     /// A budget beyond this buys nothing more.
     max_useful: f64,
 }
@@ -36,13 +38,15 @@ impl Bracket {
 
 impl ActionSet {
     /// Each person's least effort: 0 if they are accepted as they are, `None` if no move was found
-    /// that gets them in. Also whether all are certainly the least. The budgets of `starts` play no part.
+    /// that gets them in. Also whether all are certainly the least. The moves fill `moves`. The budgets of `starts` play no part.
     pub fn least_efforts<L: ScoreFn>(
         &self,
         score_fn: &mut L,
         starts: &StartPoints,
         accepts: impl Fn(f64) -> bool,
+        moves: &mut Matrix,
     ) -> Result<(Vec<Option<f64>>, bool), L::Error> {
+        moves.reset(self.actions.len(), starts.len(), 0.0);
         let mut efforts: Vec<Option<f64>> = starts
             .scores
             .iter()
@@ -64,6 +68,7 @@ impl ActionSet {
                 );
                 if accepts(score) && least.is_none_or(|least| effort < least) {
                     *least = Some(effort);
+                    moves.set_column(positions[at] as usize, step);
                 }
             })?
         };
@@ -71,7 +76,11 @@ impl ActionSet {
         let precision = if is_linear { 1e-13 } else { 1e-3 };
         let (brackets, exact) = self.bisect(score_fn, &rejected.take(&left), accepts, precision)?;
         for (at, bracket) in left.iter().zip(brackets) {
-            efforts[positions[*at as usize] as usize] = bracket.feasible;
+            let at = positions[*at as usize] as usize;
+            efforts[at] = bracket.feasible;
+            if bracket.feasible.is_some() {
+                moves.set_column(at, &bracket.step);
+            }
         }
         Ok((efforts, exact && (is_linear || left.is_empty())))
     }
@@ -96,6 +105,7 @@ impl ActionSet {
                     position: at as u32,
                     infeasible: 0.0,
                     feasible: None,
+                    step: Vec::new(),
                     max_useful,
                 }
             })
@@ -122,6 +132,8 @@ impl ActionSet {
                 if accepts(scores[at]) && bracket.feasible.is_none_or(|feasible| effort < feasible)
                 {
                     bracket.feasible = Some(effort);
+                    bracket.step.clear();
+                    bracket.step.extend(moves.column(at));
                 } else {
                     bracket.infeasible = budget;
                 }

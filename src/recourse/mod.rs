@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | linear | `linear`: closed form, or branch and bound for whole steps under L1 and L2 | yes, unless that search is cut short |
 //! | any, with few whole-step moves | `exhaustive`: try them all | yes |
+//! | trees | the module `ensemble` | yes, within a limit of work |
 //! | differentiable | `gradient_ascent`: projected gradient ascent | no |
 //! | black box | `coordinate_search`: one feature at a time, and joint moves, on a grid | no |
 
@@ -24,6 +25,7 @@ mod score_fn;
 mod tests;
 
 use action::Bounds;
-pub use action::{Action, ActionSet, Norm};
-pub use query::{Improvement, Query, Solution};
+pub use action::{Action, ActionSet, Norm, STEP_TOLERANCE};
+pub use least_effort::LARGEST_BUDGET;
+pub use query::{Certainty, Move, Query};
 pub use score_fn::{ScoreFn, Shape, StartPoints};

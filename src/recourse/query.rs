@@ -1,23 +1,47 @@
-//! The two questions that measures and simulations ask of a model, and their answers.
+//! The questions that measures and simulations ask of a model, and their answers.
 
 use super::{ActionSet, ScoreFn, StartPoints};
 use crate::numeric::matrix::Matrix;
 
 #[derive(Clone, Copy)]
 pub enum Query {
+    /// The highest score within a budget.
     BestMove { budget: f64 },
+    /// Any move within a budget that gets the person accepted.
+    AnyMove { budget: f64 },
+    /// The least move that gets the person accepted.
     LeastEffort,
 }
 
-/// What a search found for each person.
-#[derive(Default)]
-pub struct Solution {
-    /// For [`Query::BestMove`]: the change under each action.
-    pub moves: Vec<Vec<f64>>,
-    /// For [`Query::LeastEffort`]: 0 for those already accepted, `None` for those without recourse.
-    pub efforts: Vec<Option<f64>>,
-    /// Whether a heuristic search was used for anybody, so that a better move may exist.
-    pub approximate: bool,
+/// How far a search's answer can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Certainty {
+    #[default]
+    Exact,
+    /// A better move may exist.
+    Heuristic,
+    /// An exact search ran out of work. No move below `least_effort` gets the person accepted.
+    Unfinished { least_effort: f64 },
+}
+
+/// What a search found for one person.
+#[derive(Clone, Debug, Default)]
+pub struct Move {
+    /// The value of each action's feature afterwards; empty if the person stays put.
+    pub values: Vec<f64>,
+    /// For [`Query::LeastEffort`]: 0 for somebody who is accepted already, `None` if no move was found.
+    pub effort: Option<f64>,
+    pub certainty: Certainty,
+}
+
+impl Move {
+    /// For somebody who is accepted already.
+    pub fn none_needed() -> Self {
+        Self {
+            effort: Some(0.0),
+            ..Self::default()
+        }
+    }
 }
 
 impl Query {
@@ -28,43 +52,32 @@ impl Query {
         score_fn: &mut S,
         mut starts: StartPoints,
         accepts: impl Fn(f64) -> bool,
-    ) -> Result<Solution, S::Error> {
-        let mut solution = Solution::default();
-        let exact;
-        match self {
-            Self::BestMove { budget } => {
+    ) -> Result<Vec<Move>, S::Error> {
+        let mut moves = Matrix::default();
+        let (efforts, exact) = match self {
+            Self::BestMove { budget } | Self::AnyMove { budget } => {
                 starts.budgets.fill(budget);
-                let mut moves = Matrix::default();
-                exact = action_set.best_moves(score_fn, &starts, &mut moves)?;
-                solution.moves =
-                    Vec::from_iter((0..starts.len()).map(|at| moves.column(at).collect()));
+                let exact = action_set.best_moves(score_fn, &starts, &mut moves)?;
+                (vec![None; starts.len()], exact)
             }
             Self::LeastEffort => {
-                (solution.efforts, exact) = action_set.least_efforts(score_fn, &starts, accepts)?
+                action_set.least_efforts(score_fn, &starts, accepts, &mut moves)?
             }
-        }
-        solution.approximate = !exact;
-        Ok(solution)
+        };
+        let found = |(at, effort)| {
+            let changes = starts.values.column(at).zip(moves.column(at));
+            let values = (action_set.actions.iter().zip(changes))
+                .map(|(action, (value, change))| action.after(value, change));
+            Move {
+                values: values.collect(),
+                effort,
+                certainty: if exact {
+                    Certainty::Exact
+                } else {
+                    Certainty::Heuristic
+                },
+            }
+        };
+        Ok(efforts.into_iter().enumerate().map(found).collect())
     }
-}
-
-impl Solution {
-    /// Adds the solution for the next block of people.
-    #[must_use]
-    pub fn chain(mut self, next: Self) -> Self {
-        self.moves.extend(next.moves);
-        self.efforts.extend(next.efforts);
-        self.approximate |= next.approximate;
-        self
-    }
-}
-
-/// Everybody's counterfactual: their features and score after their best move.
-pub struct Improvement {
-    /// Never worse than before.
-    pub scores: Vec<f64>,
-    /// Every feature, coded, by `[feature][row]`.
-    pub features: Vec<Vec<f64>>,
-    /// If not, a better move may exist, and the scores are a lower bound.
-    pub exact: bool,
 }

@@ -30,6 +30,11 @@ pub trait ScoreFn {
         scores: &mut Vec<f64>,
     ) -> Result<(), Self::Error>;
 
+    /// Whether a search may stop at this score, although a higher one may exist.
+    fn is_enough(&self, _score: f64) -> bool {
+        false
+    }
+
     /// Adds the gradient at the points last scored. Only a differentiable function has one.
     fn add_gradient(&mut self, _gradient: &mut Matrix) {}
 }

@@ -204,8 +204,12 @@ fn least_whole_step_efforts_equal_brute_force() {
     for round in 0..120 {
         let (action_set, starts) = random_problem(&mut random, NORMS[round % 3], 3);
         let mut quadratic = Quadratic::new(&mut random, [0.0, 0.1][round % 2], true);
-        let Ok((efforts, exact)) =
-            action_set.least_efforts(&mut quadratic, &starts, |score| score >= 1.5);
+        let Ok((efforts, exact)) = action_set.least_efforts(
+            &mut quadratic,
+            &starts,
+            |score| score >= 1.5,
+            &mut Matrix::default(),
+        );
         assert!(exact);
         for (at, effort) in efforts.into_iter().enumerate() {
             let feasible = every_move(&action_set, &starts, at)
@@ -259,8 +263,12 @@ fn the_least_effort_on_an_unbounded_linear_model_is_the_distance_over_the_dual_n
         for (differentiable, tolerance) in [(true, 1e-12), (false, 0.05)] {
             let (action_set, starts) = unbounded(norm, None);
             let mut quadratic = Quadratic::new(&mut Random::stream(4, 0), 0.0, differentiable);
-            let Ok((efforts, exact)) =
-                action_set.least_efforts(&mut quadratic, &starts, |score| score >= 70.0);
+            let Ok((efforts, exact)) = action_set.least_efforts(
+                &mut quadratic,
+                &starts,
+                |score| score >= 70.0,
+                &mut Matrix::default(),
+            );
             let excess =
                 efforts[0].unwrap() * dual.of(quadratic.gradient.iter().copied()) / 70.0 - 1.0;
             assert!(
@@ -268,7 +276,12 @@ fn the_least_effort_on_an_unbounded_linear_model_is_the_distance_over_the_dual_n
                 "{norm:?}: {excess}"
             );
             assert_eq!(
-                action_set.least_efforts(&mut quadratic, &starts, |score| score >= 0.0),
+                action_set.least_efforts(
+                    &mut quadratic,
+                    &starts,
+                    |score| score >= 0.0,
+                    &mut Matrix::default()
+                ),
                 Ok((vec![Some(0.0)], true))
             );
         }
@@ -361,8 +374,12 @@ fn a_rule_with_several_conditions_is_crossed_by_a_joint_move() {
             starts.values = Matrix::zeros(features, 1);
             let least = norm.of(vec![0.5; rule.len()]);
             let mut model = Conjunction(rule.clone());
-            let Ok((efforts, _)) =
-                action_set.least_efforts(&mut model, &starts, |score| score > 0.5);
+            let Ok((efforts, _)) = action_set.least_efforts(
+                &mut model,
+                &starts,
+                |score| score > 0.5,
+                &mut Matrix::default(),
+            );
             let excess = efforts[0].unwrap() / least - 1.0;
             assert!(
                 (-1e-12..2e-3).contains(&excess),

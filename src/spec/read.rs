@@ -109,6 +109,45 @@ impl<'de> Deserializer<'de> for Key<'de> {
     }
 }
 
+/// A variant's name alone, which will do for one whose settings all have defaults.
+struct BareVariant<'a>(&'a str);
+
+impl<'de> serde::de::EnumAccess<'de> for BareVariant<'_> {
+    type Error = ReadError;
+    type Variant = Self;
+
+    fn variant_seed<S: serde::de::DeserializeSeed<'de>>(self, seed: S) -> Read<(S::Value, Self)> {
+        Ok((seed.deserialize(self.0.into_deserializer())?, self))
+    }
+}
+
+impl BareVariant<'_> {
+    fn lacks_value(&self) -> ReadError {
+        ReadError::custom(format!("`{0}` needs a value; write `{0}: …`", self.0))
+    }
+}
+
+impl<'de> serde::de::VariantAccess<'de> for BareVariant<'_> {
+    type Error = ReadError;
+
+    fn unit_variant(self) -> Read<()> {
+        Ok(())
+    }
+
+    fn newtype_variant_seed<S: serde::de::DeserializeSeed<'de>>(self, seed: S) -> Read<S::Value> {
+        let empty = MapDeserializer::<_, ReadError>::new(std::iter::empty::<((), ())>());
+        seed.deserialize(empty).map_err(|_| self.lacks_value())
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, _: V) -> Read<V::Value> {
+        Err(self.lacks_value())
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], _: V) -> Read<V::Value> {
+        Err(self.lacks_value())
+    }
+}
+
 macro_rules! whole_numbers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
@@ -196,7 +235,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         visitor: V,
     ) -> Read<V::Value> {
         self.placed(match self.0.data() {
-            Data::Scalar(text, _) => visitor.visit_enum(text.as_str().into_deserializer()),
+            Data::Scalar(text, _) => visitor.visit_enum(BareVariant(text.as_str())),
             Data::Map(entries) if entries.len() == 1 => {
                 let entry = entries
                     .iter()

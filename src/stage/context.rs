@@ -30,6 +30,8 @@ pub struct Context {
     /// By place: the path or address as written, and the content that the key was made from.
     pub(crate) files: BTreeMap<String, (String, Bytes)>,
     pub(crate) gathers: BTreeMap<Vec<String>, Gathered>,
+    /// The hash of what the stage's fingerprint printed.
+    pub(crate) fingerprint: Option<String>,
     pub(crate) diagnostics: Mutex<Diagnostics>,
     pub(crate) cancel: Arc<AtomicBool>,
     pub(crate) on_progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,

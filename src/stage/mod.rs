@@ -89,6 +89,12 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
         Vec::new()
     }
 
+    /// A program whose output is part of the key, with its setting.
+    #[doc(hidden)]
+    fn fingerprint(&self) -> Option<(&'static str, &[crate::table::Value])> {
+        None
+    }
+
     /// The stages that this one reads whole, across their axes.
     #[doc(hidden)]
     fn gathers(&self) -> Vec<Gather> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{ColumnUse, Context, Gather, Output, Outputs, Port, Source, Stage, StageError};
 use crate::spec::{ReadError, Reader, Verbatim};
+use crate::table::Value;
 
 /// A task's checked settings: [`Stage`] as a trait object.
 pub(crate) trait Settings: Send + Sync {
@@ -16,6 +17,7 @@ pub(crate) trait Settings: Send + Sync {
     fn sources(&self) -> Vec<Source>;
     fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)>;
     fn environment(&self) -> Vec<String>;
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])>;
     fn gathers(&self) -> Vec<Gather>;
     fn columns(&self) -> Vec<ColumnUse>;
     fn waits(&self) -> bool;
@@ -60,6 +62,10 @@ impl<S: Stage> Settings for Erased<S> {
 
     fn environment(&self) -> Vec<String> {
         self.0.environment()
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        self.0.fingerprint()
     }
 
     fn gathers(&self) -> Vec<Gather> {

@@ -36,6 +36,9 @@ pub struct Command {
     /// The names of the environment variables to pass on. Changing one's value reruns the program.
     #[serde(default)]
     env: Vec<String>,
+    /// A program that prints the state of the environment, such as `[python3, -m, pip, freeze]`. If that changes, this one reruns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<Vec<Value>>,
     /// How long the program may take, in seconds or as in `10m`. By default there is no limit.
     #[serde(skip_serializing)]
     timeout: Option<Timeout>,
@@ -64,6 +67,7 @@ impl Stage for Command {
         Verbatim::Scalars("run"),
         Verbatim::Scalars("files"),
         Verbatim::Scalars("env"),
+        Verbatim::Scalars("fingerprint"),
         Verbatim::Texts("settings"),
     ];
 
@@ -82,6 +86,10 @@ impl Stage for Command {
 
     fn check(&self) -> Vec<StageError> {
         let mut faults = program::check("", &self.run, &self.files, &self.env);
+        faults.extend(
+            self.fingerprint()
+                .and_then(|(place, run)| program::check_run(place, run)),
+        );
         if self.outputs.is_empty() {
             faults.push(
                 StageError::new("the command has no output")
@@ -94,7 +102,7 @@ impl Stage for Command {
     }
 
     fn unread(&self) -> Vec<StageError> {
-        program::untracked("", &self.run, &self.files)
+        program::untracked("run", &self.run, &self.files)
     }
 
     fn sources(&self) -> Vec<Source> {
@@ -103,6 +111,10 @@ impl Stage for Command {
 
     fn environment(&self) -> Vec<String> {
         self.env.clone()
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        Some(("fingerprint", self.fingerprint.as_deref()?))
     }
 
     fn waits(&self) -> bool {
@@ -122,10 +134,7 @@ impl Stage for Command {
         {
             return Err(fault);
         }
-        let scratch = Scratch::new()?;
-        for (name, content) in &files {
-            scratch.write(name, content)?;
-        }
+        let scratch = Scratch::with_files(&files)?;
         let roles = self.write_inputs(&scratch, context)?;
         let invocation = Invocation {
             run: &self.run,
@@ -197,7 +206,7 @@ impl Command {
 
     /// Writes the settings and inputs to the scratch folder, and returns the inputs' distinct roles.
     fn write_inputs(&self, scratch: &Scratch, context: &Context) -> Result<Vec<Roles>, StageError> {
-        scratch.write(SETTINGS_FILE, &serde_json::to_vec(&self.settings)?)?;
+        scratch.write_json(SETTINGS_FILE, &self.settings)?;
         let mut all_roles = Vec::new();
         for name in self.inputs.keys() {
             let table = context.input(&format!("inputs.{name}"))?;
@@ -207,7 +216,7 @@ impl Command {
             }
             scratch.write_table(&format!("{name}.parquet"), table)?;
             if let Ok(roles) = Roles::of(table) {
-                scratch.write(&format!("{name}.roles.json"), &serde_json::to_vec(&roles)?)?;
+                scratch.write_json(&format!("{name}.roles.json"), &roles)?;
                 all_roles.push(roles);
             }
         }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::audit::{self, AuditSettings};
 use crate::analysis::effort::{EffortSettings, require_not_negative};
 use crate::analysis::role_models::{RoleModelSearch, RoleModels};
-use crate::analysis::rounds::{models, of_round, rounds};
-use crate::analysis::{measure::Measure, summary};
+use crate::analysis::rounds::{model_of_round, models, of_round, rounds};
+use crate::analysis::{measure::Bins, measure::Measure, summary};
 use crate::fairness::effort::Who;
 use crate::fairness::statistics::{Intervals, Rules};
 use crate::recourse::Norm;
@@ -29,7 +29,14 @@ pub struct Evaluate {
     #[serde(default)]
     peers: Option<Input>,
     /// What to measure.
+    #[serde(default)]
     measures: Vec<Measure>,
+    /// Adds the output `actions`: for each rejected person, the cheapest change that gets them accepted, within the range of `data` and `peers`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    actions: bool,
+    /// Whether `people` has the improved score also under `xgboost`, `lightgbm` or a program that keeps running, for which it takes far longer than the measures.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    improved_score: bool,
     /// Whom the three effort measures count. Default `all`.
     #[serde(default)]
     who: Who,
@@ -39,7 +46,7 @@ pub struct Evaluate {
     /// How the three effort measures compute effort and reward.
     #[serde(default)]
     effort: EffortSettings,
-    /// The norm in which the improvability measures and `equal_recourse` measure a change. Default `linf`.
+    /// The norm in which the improvability measures, `equal_recourse` and `actions` measure a change. Default `linf`.
     #[serde(default)]
     norm: Norm,
     /// Gaps, deviations and ratios leave out groups in which a measure counts fewer people than this. Default 0.
@@ -55,7 +62,7 @@ pub struct Evaluate {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -63,16 +70,22 @@ impl Stage for Evaluate {
     ];
 
     fn outputs(&self) -> Vec<Output> {
-        vec![
+        let mut outputs = vec![
             Output::new("metrics", Shape::Metrics),
             Output::new("people", Shape::Table),
-        ]
+        ];
+        outputs.extend(self.actions.then(|| Output::new("actions", Shape::Table)));
+        outputs
     }
 
     fn check(&self) -> Vec<StageError> {
         let mut faults = self.effort.check();
         faults.extend(summary::check_intervals(self.intervals));
-        if self.measures.is_empty() {
+        if self.actions && self.model.is_none() {
+            let fault = StageError::new("`actions` needs a model").at("actions");
+            faults.push(fault.hint("add `model: STAGE`"));
+        }
+        if self.measures.is_empty() && !self.actions {
             faults.push(
                 StageError::new("there is nothing to measure")
                     .at("measures")
@@ -91,6 +104,10 @@ impl Stage for Evaluate {
                     fault(format!("`{name}` has an empty `at`")).hint("list at least one value"),
                 );
             }
+            if matches!(measure, Measure::Calibration(Bins { bins }) if !(1..=1000).contains(bins))
+            {
+                faults.push(fault("`bins` must be from 1 to 1,000".to_owned()));
+            }
             for at in measure.levels() {
                 faults.extend(at.and_then(|at| require_not_negative(at, &place)));
                 if seen.contains(&(name, at)) {
@@ -105,17 +122,23 @@ impl Stage for Evaluate {
 
     fn unread(&self) -> Vec<StageError> {
         let none = |uses: fn(&Measure) -> bool| !self.measures.iter().any(uses);
+        let of_effort = ["effort", "who", "role_models", "peers"];
         let effort = StageError::unread(
             none(Measure::uses_role_models),
-            &["effort", "who", "role_models", "peers"],
+            &of_effort[..of_effort.len() - usize::from(self.actions)],
             "only `effort_reward`, `bounded_effort` and `threshold_reward` read it, and none is listed",
         );
         let norm = StageError::unread(
-            none(Measure::uses_action_set),
+            none(Measure::uses_action_set) && !self.actions,
             &["norm"],
             "only the improvability measures and `equal_recourse` read it, and none is listed",
         );
-        [effort, norm].concat()
+        let improved_score = StageError::unread(
+            none(|measure| measure.uses_action_set() && *measure != Measure::EqualRecourse),
+            &["improved_score"],
+            "it is the score within an improvability measure's budget, and none is listed",
+        );
+        [effort, norm, improved_score].concat()
     }
 
     fn metrics(&self) -> Option<Vec<&'static str>> {
@@ -155,27 +178,34 @@ impl Stage for Evaluate {
                 role_models: self.role_models,
             },
             norm: self.norm,
+            actions: self.actions,
+            improved_score: self.improved_score,
             rules: Rules::new(self.min_group, self.suppress, self.intervals),
         };
-        let (mut rows, mut tables) = (Vec::new(), Vec::new());
+        let (mut rows, mut tables, mut actions) = (Vec::new(), Vec::new(), Vec::new());
         for round in 0..count {
             let inputs = audit::Inputs {
                 people: of_round(&people, round)
                     .ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?,
                 peers: of_round(&peers, round),
-                model: of_round(&models, round),
+                model: model_of_round(&models, round),
                 round: (has_rounds || count > 1).then_some(round as i64),
             };
-            let (metrics, table) = audit::run(&settings, inputs, context)?;
-            rows.extend(metrics);
-            tables.push(table);
+            let found = audit::run(&settings, inputs, context)?;
+            rows.extend(found.metrics);
+            tables.push(found.people);
+            actions.extend(found.actions);
         }
-        let people = if tables.len() == 1 {
-            tables.remove(0)
-        } else {
-            Table::stack(&tables)
+        let stacked = |mut tables: Vec<Table>| match tables.len() {
+            1 => tables.remove(0),
+            _ => Table::stack(&tables),
         };
         let metrics = metrics::table_at(&rows, self.intervals.map(|intervals| intervals.level));
-        Ok(vec![("metrics".into(), metrics), ("people".into(), people)])
+        let mut outputs = vec![
+            ("metrics".into(), metrics),
+            ("people".into(), stacked(tables)),
+        ];
+        outputs.extend(self.actions.then(|| ("actions".into(), stacked(actions))));
+        Ok(outputs)
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::rounds::{models, of_round, predict, rounds};
+use crate::analysis::rounds::{model_of_round, models, predict, rounds};
 use crate::analysis::segregation::{Estimate, Index, Predictions, Segregation};
 use crate::analysis::simulation::{PREDICTION, ROLE_MODEL, SimulationRecord};
 use crate::model::targets;
@@ -278,7 +278,7 @@ impl Segregate {
         }
         let mut predictions: Vec<Predictions> = Vec::new();
         for (round, people) in rounds.iter().enumerate() {
-            let (scores, low_is_better) = match (of_round(&models, round), record) {
+            let (scores, low_is_better) = match (model_of_round(&models, round), record) {
                 (Some(model), _) => (predict(model, people, context)?, model.prefers_low_scores()),
                 (None, Some(record)) => (people.numbers(PREDICTION)?, record.prefers_low_scores),
                 (None, None) => {

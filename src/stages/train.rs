@@ -1,12 +1,12 @@
 //! `train`: a population in, a model out.
 
-use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::learn::network::{Epoch, Optimizer};
 use crate::learn::penalty::Penalty;
+use crate::model::{Attachments, Program};
 use crate::model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
 use crate::program;
 use crate::spec::Verbatim;
@@ -25,7 +25,7 @@ pub struct Train {
     data: Input,
     /// The model family and its hyperparameters, such as `{type: ridge, alpha: 10}`.
     model: ModelSettings,
-    /// For a `command` model: another stage's files, such as a fitted model, which its program finds in the folder `model`.
+    /// Another stage's files, such as a fitted model. A `command` model finds them in the folder `model`; `xgboost` and `lightgbm` read one.
     model_files: Option<Input>,
     /// Whether the protected attributes are inputs of the model too.
     #[serde(default)]
@@ -51,21 +51,47 @@ pub struct Train {
 }
 
 impl Train {
-    /// The names and content of the files that the model's program needs.
-    fn files(&self, context: &Context) -> Result<Vec<(String, Bytes)>, StageError> {
-        let (_, declared, _) = self.model.family().program().unwrap_or_default();
-        let mut files = program::copies(context, "model.files", declared)?;
-        if self.model_files.is_some() {
-            let table = context.input("model_files")?;
-            let (names, contents) = (table.column("name")?, table.column("content")?);
-            files.extend((0..table.rows()).map(|row| {
-                (
-                    format!("model/{}", names.value(row)),
-                    contents.blob(row).unwrap_or_default().to_vec().into(),
-                )
-            }));
+    fn program(&self) -> Program<'_> {
+        self.model.family().program().unwrap_or_default()
+    }
+
+    /// The model's own file, unless it comes from another stage.
+    fn file(&self) -> Option<&program::DeclaredFile> {
+        (self.model.family().model_file()?).filter(|_| self.model_files.is_none())
+    }
+
+    fn attachments(&self, context: &Context) -> Result<Attachments, StageError> {
+        let mut files = program::copies(context, "model.files", self.program().files)?;
+        if let Some(file) = self.file() {
+            files.push((file.name(), context.file("model.file")?.1.clone()));
         }
-        Ok(files)
+        if self.model_files.is_some() {
+            let folder = self.model.family().program().map_or("", |_| "model/");
+            let made = program::files_of(context.input("model_files")?).into_iter();
+            files.extend(made.map(|(name, content)| (format!("{folder}{name}"), content)));
+        }
+        let fingerprint = context.fingerprint.clone();
+        Ok(Attachments { files, fingerprint })
+    }
+
+    fn check_files(&self) -> Option<StageError> {
+        let family = self.model.family();
+        let message = match (family.model_file(), family.program(), self.model_files) {
+            (Some(None), _, None) => {
+                let fault = StageError::new("the model has no file").at("model");
+                return Some(
+                    fault.hint("set `model.file`, or `model_files` to a stage that writes it"),
+                );
+            }
+            (None, None, Some(_)) => {
+                "only a `command`, `xgboost` or `lightgbm` model takes `model_files`"
+            }
+            (_, Some(Program { fit: Some(_), .. }), Some(_)) => {
+                "`model.fit` makes the model's files; leave one of the two out"
+            }
+            _ => return None,
+        };
+        Some(StageError::new(message).at("model_files"))
     }
 
     fn config(&self) -> TrainingConfig {
@@ -92,6 +118,10 @@ impl Stage for Train {
         Verbatim::Scalars("model.run"),
         Verbatim::Scalars("model.files"),
         Verbatim::Scalars("model.env"),
+        Verbatim::Scalars("model.fit"),
+        Verbatim::Scalars("model.fingerprint"),
+        Verbatim::Scalars("model.features"),
+        Verbatim::Texts("model.settings"),
     ];
 
     fn outputs(&self) -> Vec<Output> {
@@ -111,13 +141,20 @@ impl Stage for Train {
             None => self.config().faults(),
         };
         let mut faults: Vec<StageError> = faults.into_iter().map(at_setting).collect();
-        match self.model.family().program() {
-            Some((run, files, env)) => faults.extend(program::check("model.", run, files, env)),
-            None if self.model_files.is_some() => faults.push(
-                StageError::new("only a `command` model takes `model_files`").at("model_files"),
-            ),
-            None => {}
+        if let Some(Program {
+            run,
+            fit,
+            files,
+            env,
+            fingerprint,
+        }) = self.model.family().program()
+        {
+            faults.extend(program::check("model.", run, files, env));
+            for (place, run) in [("model.fit", fit), ("model.fingerprint", fingerprint)] {
+                faults.extend(run.and_then(|run| program::check_run(place, run)));
+            }
         }
+        faults.extend(self.check_files());
         faults
     }
 
@@ -132,11 +169,12 @@ impl Stage for Train {
         let no_weight = !no_penalty && fairness.lambda == Some(0.0) && !searches("fairness.lambda");
         let shuffles = self.search.as_ref().is_some_and(|grid| grid.shuffle);
         let of_penalty = ["fairness.lambda", "fairness.budget", "fairness.norm"];
-        let program = self.model.family().program();
+        let Program {
+            run, fit, files, ..
+        } = self.program();
         [
-            program.map_or(Vec::new(), |(run, files, _)| {
-                program::untracked("model.", run, files)
-            }),
+            program::untracked("model.run", run, files),
+            program::untracked("model.fit", fit.unwrap_or_default(), files),
             StageError::unread(
                 !descends,
                 &["optimizer"],
@@ -154,12 +192,12 @@ impl Stage for Train {
                 "only the `kde` penalty reads it",
             ),
             StageError::unread(
-                self.config().is_external(),
+                self.config().is_external() || fit.is_some(),
                 &["scale", "use_groups"],
                 "a model made elsewhere gets the raw columns",
             ),
             StageError::unread(
-                !descends && !shuffles && self.holdout == 0.0,
+                !descends && !shuffles && fit.is_none() && self.holdout == 0.0,
                 &["seed"],
                 "nothing in this fit is random",
             ),
@@ -168,13 +206,17 @@ impl Stage for Train {
     }
 
     fn sources(&self) -> Vec<Source> {
-        let (_, files, _) = self.model.family().program().unwrap_or_default();
-        program::sources("model.files", files)
+        let mut sources = program::sources("model.files", self.program().files);
+        sources.extend(self.file().map(|file| file.source("model.file")));
+        sources
     }
 
     fn environment(&self) -> Vec<String> {
-        let (.., env) = self.model.family().program().unwrap_or_default();
-        env.to_vec()
+        self.program().env.to_vec()
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        Some(("model.fingerprint", self.program().fingerprint?))
     }
 
     fn waits(&self) -> bool {
@@ -204,15 +246,16 @@ impl Stage for Train {
             !context.cancelled()
         };
         let (mut config, mut search) = (self.config(), search_table(&[], &[], 0)?);
+        let attachments = self.attachments(context)?;
         if let Some(grid) = &self.search {
             let (trials, best) = grid
-                .search(&config, &people, &progress)
+                .search(&config, &people, &progress, (&attachments, &context.cancel))
                 .map_err(at_setting)?;
             report_search(context, grid, &trials, best);
             search = search_table(&grid.over, &trials, best)?;
             config = trials[best].config.clone();
         }
-        let fitted = config.fit_with(&people, &progress, &self.files(context)?, &context.cancel);
+        let fitted = config.fit(&people, &progress, &attachments, &context.cancel);
         let fitted = fitted.map_err(at_setting)?;
         let (model, rows) = (fitted.model, fitted.rows);
         let divisions = [
@@ -221,8 +264,8 @@ impl Stage for Train {
         ];
         let divisions = divisions.into_iter().filter(|(_, is_set)| *is_set);
         let whole_rows = divisions.filter_map(|(division, _)| people.whole_rows_note(division));
-        for note in whole_rows.chain(fitted.sampling) {
-            context.note("counts", note);
+        for (topic, note) in whole_rows.map(|note| ("counts", note)).chain(fitted.notes) {
+            context.note(topic, note);
         }
         for warning in fitted.warnings {
             context.warn(warning);

@@ -7,6 +7,7 @@ pub(crate) mod date;
 mod digest;
 pub(crate) mod distinct;
 mod gathered;
+pub(crate) mod ipc;
 pub(crate) mod listing;
 pub(crate) mod lookup;
 pub(crate) mod metrics;
@@ -138,6 +139,22 @@ impl Table {
     /// All metadata, such as a population's roles.
     pub(crate) fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
+    }
+
+    /// Replaces a column, or adds it at the end.
+    pub(crate) fn with_column(mut self, name: &str, column: Column) -> Result<Self, TableError> {
+        if column.len() != self.rows() {
+            return Err(TableError::Ragged {
+                name: name.to_owned(),
+                found: column.len(),
+                expected: self.rows(),
+            });
+        }
+        match self.columns.iter_mut().find(|(other, _)| other == name) {
+            Some((_, old)) => *old = column,
+            None => self.columns.push((name.to_owned(), column)),
+        }
+        Ok(self)
     }
 
     /// Sets one metadata entry.

@@ -287,6 +287,7 @@ fn the_worked_example_audits_what_scikit_learn_predicts() {
         "own-model/pipeline.yaml",
         "own-model/train.py",
         "own-model/score.py",
+        "own-model/serve.py",
         "data/german.data",
     ] {
         project.write(

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod arguments;
+mod boosted;
 mod bounds;
 mod cache;
 mod chakar;
@@ -38,12 +39,14 @@ mod manuscript;
 mod many_files;
 mod measures;
 mod metrics;
+mod own_decisions;
 mod project;
 mod release;
 mod report;
 mod role_models;
 mod schema;
 mod select;
+mod served;
 mod services;
 mod significance;
 mod sql;

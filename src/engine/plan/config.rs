@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value as Json, value::RawValue};
 
 use super::{listing::ListingError, parts::Part};
+use crate::engine::fingerprint::Fingerprint;
 use crate::spec::{Entry, Fault, Faults, Node};
 use crate::stage::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError};
 use crate::table::Value;
@@ -99,6 +100,7 @@ pub struct Config {
     /// Whether this is one of those tasks. They are not among their stage's own.
     pub is_part: bool,
     pub environment: Vec<String>,
+    pub fingerprint: Option<Fingerprint>,
     pub gathers: Vec<Gather>,
     pub columns: Vec<ColumnUse>,
     /// Whether it mostly waits, as for a program, and so runs outside the rayon pool.
@@ -136,6 +138,7 @@ impl Config {
             parts: Vec::new(),
             is_part: false,
             environment: Vec::new(),
+            fingerprint: None,
             gathers: Vec::new(),
             columns: Vec::new(),
             waits: false,
@@ -189,6 +192,11 @@ impl Config {
             });
         }
         self.environment = settings.environment();
+        self.fingerprint = settings.fingerprint().map(|(place, run)| Fingerprint {
+            place,
+            run: run.to_vec(),
+            folder: self.body.locate(place).span().document.folder.clone(),
+        });
         self.gathers = settings.gathers();
         self.columns = settings.columns();
         self.waits = settings.waits();

@@ -67,7 +67,11 @@ impl Stream {
 
 impl Intervals {
     /// Runs `draw` once for each resample.
-    fn repeat(&self, stream: Stream, draw: impl Fn(&mut Random) -> f64 + Sync) -> Replicates {
+    pub(super) fn repeat(
+        &self,
+        stream: Stream,
+        draw: impl Fn(&mut Random) -> f64 + Sync,
+    ) -> Replicates {
         let mut draws = vec![0.0; self.resamples];
         draws
             .par_chunks_mut(CHUNK)

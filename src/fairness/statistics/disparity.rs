@@ -170,7 +170,11 @@ impl Disparity {
                 let cells = part.by_grouping[index].iter();
                 let groups = cells
                     .filter_map(|cell| Some((cell.mass, cell.mean.ok()?, cell.draws.as_ref())));
-                overall.push(intervals.pooled(groups, Stream::sizes(part.part, index)));
+                overall.push(match part.is_mean {
+                    true => intervals.pooled(groups, Stream::sizes(part.part, index)),
+                    // These are independent of the groups' draws, which only widens the interval.
+                    false => part.overall.draws.clone()?,
+                });
             }
         }
         // Unlike the ratio, its contrast is bounded, and only changes its sign if the groups swap.

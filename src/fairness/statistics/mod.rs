@@ -6,6 +6,7 @@
 mod bootstrap;
 mod disparity;
 mod impact;
+mod scores;
 mod weighted;
 
 #[cfg(test)]
@@ -202,6 +203,8 @@ struct Means {
     by_grouping: Vec<Vec<Cell>>,
     /// Tells the measures of one joint statistic apart, for their random numbers.
     part: usize,
+    /// Whether the overall value is the mean of the groups'.
+    is_mean: bool,
 }
 
 impl Means {
@@ -233,6 +236,7 @@ impl Means {
             ),
             by_grouping: sample.groupings.iter().enumerate().map(cells).collect(),
             part,
+            is_mean: true,
         }
     }
 
@@ -254,7 +258,11 @@ const DISCLOSES: &str = "it would give a small group away";
 impl Sample<'_> {
     /// Every statistic of one measure.
     pub fn summarise(&self, measure: &PerPerson, rules: &Rules) -> Vec<Row> {
-        let means = [Means::new(measure, self, rules, 0)];
+        self.rows(Means::new(measure, self, rules, 0), rules)
+    }
+
+    fn rows(&self, means: Means, rules: &Rules) -> Vec<Row> {
+        let means = [means];
         let overall = if means[0].overall_discloses(rules) {
             Finding::suppressed(DISCLOSES)
         } else {

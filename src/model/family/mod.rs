@@ -1,7 +1,8 @@
-//! The model families. Each file holds a family's settings, checks, fit and stored form.
+//! The model families. Each file or folder holds a family's settings, checks, fit and stored form.
 //!
 //! To add one, implement [`Fit`] for its settings and list it below.
 
+mod boosted;
 mod command;
 mod linear;
 mod network;
@@ -44,4 +45,6 @@ families! {
     Mlp(network::Mlp),
     Scores(scores::Scores),
     Command(command::Command),
+    Xgboost(boosted::Xgboost),
+    Lightgbm(boosted::Lightgbm),
 }

@@ -12,9 +12,9 @@ use crate::learn::penalty::Penalty;
 use crate::model::actions::{EncodedActions, movability_warnings, search_in_blocks};
 use crate::model::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::model::predict::{Predict, Search, Stored};
-use crate::model::{ModelError, encoding::Encoding, error::Faults};
+use crate::model::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
 use crate::numeric::{matrix::Matrix, random::Random, simd::map_in_place, special::sigmoid};
-use crate::recourse::{ActionSet, Solution};
+use crate::recourse::{ActionSet, Move};
 use crate::table::population::{Population, UnitClass};
 
 const MAX_LAYERS: usize = 1000;
@@ -30,11 +30,18 @@ pub struct Logistic {
     /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
     #[serde(default)]
     l2: f64,
+    /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accept: Option<Accept>,
 }
 
 impl Fit for Logistic {
     fn learns(&self) -> Learns {
         Learns::Classification
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
     }
 
     fn check(&self, faults: &mut Faults) {
@@ -65,6 +72,9 @@ pub struct Mlp {
     /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
     #[serde(default)]
     l2: f64,
+    /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accept: Option<Accept>,
 }
 
 fn hundred_units() -> Vec<usize> {
@@ -74,6 +84,10 @@ fn hundred_units() -> Vec<usize> {
 impl Fit for Mlp {
     fn learns(&self) -> Learns {
         Learns::Either
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
     }
 
     fn check(&self, faults: &mut Faults) {
@@ -153,7 +167,7 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
             .into_iter()
             .chain(moves.unwrap_or_default())
             .collect(),
-        sampling,
+        notes: Vec::from_iter(sampling.map(|note| ("counts", note))),
     })
 }
 
@@ -268,7 +282,7 @@ impl Predict for NetworkModel {
         Ok(scores)
     }
 
-    fn search(&self, search: Search) -> Result<(ActionSet, Solution), ModelError> {
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
         search_in_blocks(&self.encoding, search, |actions, inputs, rows| {
             let (mut plain, mut moved) = (Activations::default(), Activations::default());
             self.network.run(&inputs, &mut plain);

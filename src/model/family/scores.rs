@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::model::predict::{Predict, Search, Stored};
-use crate::model::{ModelError, decision::DecisionRule};
-use crate::recourse::{ActionSet, Solution};
+use crate::model::{ModelError, decision::Accept};
+use crate::recourse::{ActionSet, Move};
 use crate::table::population::Population;
 
 /// Predictions made elsewhere, read from a column that `prepare` keeps.
@@ -20,12 +20,16 @@ pub struct Scores {
     column: String,
     /// Which scores a classifier accepts, such as `{at_least: 0.5}` or `{below: 0.08}`.
     #[serde(default)]
-    accept: Option<DecisionRule>,
+    accept: Option<Accept>,
 }
 
 impl Fit for Scores {
     fn learns(&self) -> Learns {
-        Learns::Nothing(self.accept)
+        Learns::Nothing
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
     }
 
     fn fit(&self, _: &Training) -> Result<Trained, ModelError> {
@@ -52,7 +56,7 @@ impl Predict for ScoreColumn {
         Ok(people.numbers(&self.column)?)
     }
 
-    fn search(&self, _: Search) -> Result<(ActionSet, Solution), ModelError> {
+    fn search(&self, _: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
         Err(ModelError::CannotMove)
     }
 

@@ -5,13 +5,14 @@ use std::{convert::Infallible, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::{dataset::Inputs, network::BLOCK, tree};
+use crate::ensemble::{Movable, Problem};
+use crate::learn::{FitError, dataset::Inputs, network::BLOCK, tree};
 use crate::model::actions::{EncodedActions, search_in_blocks};
 use crate::model::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::model::predict::{Predict, Search, Stored};
-use crate::model::{ModelError, encoding::Encoding, error::Faults};
-use crate::numeric::matrix::Matrix;
-use crate::recourse::{ActionSet, ScoreFn, Solution};
+use crate::model::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
+use crate::numeric::{bisect::last_where, matrix::Matrix};
+use crate::recourse::{ActionSet, Certainty, Move, Query, ScoreFn};
 use crate::table::population::Population;
 
 /// A CART decision tree: a classifier if the label has a `favourable` value, else a regressor.
@@ -25,6 +26,9 @@ pub struct Tree {
     /// Minimum number of rows in a leaf, at least 1; under `count`, of people.
     #[serde(default = "one")]
     min_leaf: usize,
+    /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accept: Option<Accept>,
 }
 
 fn one() -> usize {
@@ -34,6 +38,10 @@ fn one() -> usize {
 impl Fit for Tree {
     fn learns(&self) -> Learns {
         Learns::Either
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
     }
 
     fn check(&self, faults: &mut Faults) {
@@ -72,7 +80,42 @@ impl Predict for TreeModel {
         Ok(self.1.outputs(&self.0.encode(people)?))
     }
 
-    fn search(&self, search: Search) -> Result<(ActionSet, Solution), ModelError> {
+    /// Of several equally good moves, the generic search's stands, since locks hold it. The exact one replaces a worse one.
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
+        let (actions, mut moves) = self.search_as_black_box(search)?;
+        if moves
+            .iter()
+            .any(|found| found.certainty != Certainty::Exact)
+        {
+            let exact = self.search_exactly(search)?;
+            let [ours, theirs] =
+                [&moves, &exact].map(|moves| self.scores_after(search.people, &actions, moves));
+            for ((found, exact), (own, best)) in moves
+                .iter_mut()
+                .zip(exact)
+                .zip(ours?.into_iter().zip(theirs?))
+            {
+                match search.query {
+                    Query::BestMove { .. } if own >= best => found.certainty = Certainty::Exact,
+                    _ => *found = exact,
+                }
+            }
+        }
+        Ok((actions, moves))
+    }
+
+    fn store(&self) -> Stored {
+        Stored::new(&Description { tree: self }, Vec::new())
+    }
+
+    fn encoding(&self) -> Option<&Encoding> {
+        Some(&self.0)
+    }
+}
+
+impl TreeModel {
+    /// Exact if the people have few enough moves to try them all.
+    fn search_as_black_box(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
         let Self(encoding, tree) = self;
         search_in_blocks(encoding, search, |actions, inputs, rows| {
             let scores = tree.outputs(&inputs);
@@ -89,12 +132,64 @@ impl Predict for TreeModel {
         })
     }
 
-    fn store(&self) -> Stored {
-        Stored::new(&Description { tree: self }, Vec::new())
+    /// Searches the tree as an ensemble of one, whose improvable inputs are not scaled.
+    fn search_exactly(&self, search: Search) -> Result<Vec<Move>, ModelError> {
+        let (Self(encoding, tree), people) = (self, search.people);
+        let actions = EncodedActions::new(encoding, people, search.norm)?;
+        let mut inputs = encoding.encode(people)?;
+        for (action, (slot, _)) in actions.set.actions.iter().zip(&actions.inputs) {
+            inputs
+                .numbers
+                .row_mut(*slot)
+                .copy_from_slice(people.feature(action.feature));
+        }
+        let unscaled = |number: usize, threshold: f64| match actions
+            .inputs
+            .iter()
+            .find(|(slot, _)| *slot == number)
+        {
+            Some((_, scaling)) => last_where(|value| scaling.apply(value) <= threshold),
+            None => threshold,
+        };
+        let row = |person| {
+            inputs
+                .numbers
+                .column(person)
+                .chain(inputs.codes_of(person).iter().map(|code| f64::from(*code)))
+        };
+        let problem = Problem {
+            ensemble: &tree
+                .to_ensemble(&encoding.layout(), unscaled)
+                .map_err(ModelError::damaged)?,
+            actions: &actions.set,
+            movables: &Vec::from_iter(actions.inputs.iter().map(|(input, _)| Movable {
+                input: *input,
+                levels: None,
+            })),
+            query: search.query,
+            accepts: &|score| search.accepts(score),
+            prefers_low_scores: false,
+            max_nodes: u64::MAX,
+            cancel: search.cancel,
+        };
+        let moves = problem.solve(
+            &Vec::from_iter((0..people.len()).flat_map(row)),
+            people.features(),
+        );
+        Ok(moves.ok_or(FitError::Interrupted)?)
     }
 
-    fn encoding(&self) -> Option<&Encoding> {
-        Some(&self.0)
+    fn scores_after(
+        &self,
+        people: &Population,
+        actions: &ActionSet,
+        moves: &[Move],
+    ) -> Result<Vec<f64>, ModelError> {
+        let mut features = people.features().to_vec();
+        for (row, found) in moves.iter().enumerate() {
+            actions.place(&mut features, row, found);
+        }
+        self.raw_scores(&people.with_values(features, people.labels().to_vec())?)
     }
 }
 

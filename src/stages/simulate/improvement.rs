@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::effort::require_not_negative;
+use crate::analysis::improvability::warn_of_unfinished;
 use crate::analysis::rounds::{Scored, last_model};
 use crate::analysis::simulation::{Simulation, Step, one_round};
 use crate::fairness::improvement::{favourable_after, follow_labels};
@@ -154,11 +155,13 @@ impl Improvement {
             .collect();
         let mut features = scored.people.features().to_vec();
         let mut moved = vec![false; scored.people.len()];
-        let best = model.improve(&scored.people.take(&rejected), self.budget, self.norm)?;
-        if !best.exact {
+        let (best, scores) =
+            model.improve(&scored.people.take(&rejected), self.budget, self.norm)?;
+        warn_of_unfinished("the best move", &best.certainty, context);
+        if !best.is_exact() {
             context.note("moves", "found by a search that may miss the best one");
         }
-        for (index, (&row, &score)) in rejected.iter().zip(&best.scores).enumerate() {
+        for (index, (&row, &score)) in rejected.iter().zip(&scores).enumerate() {
             let gains = model.benefit(score) > model.benefit(scored.scores[row]);
             moved[row] = gains && (self.movers == Movers::Rejected || model.accepts(score));
             if moved[row] {

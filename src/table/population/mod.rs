@@ -179,9 +179,16 @@ impl Population {
     /// The same rows of a weighted population, with other numbers in its weight column.
     pub fn with_weights(mut self, values: &[f64]) -> Result<Self, PopulationError> {
         if let Some(Weighting { column, kind }) = &self.roles.weighting {
-            self.table = with_column(self.table, column, kind.column(values))?;
+            self.table = self.table.with_column(column, kind.column(values))?;
         }
         self.weighted()
+    }
+
+    /// Keeps a feature's moves from `min` to `max`, within the bounds that it has. The table's roles stay as they are.
+    pub fn narrow_moves(&mut self, feature: usize, min: f64, max: f64) {
+        let feature = &mut self.roles.features[feature];
+        feature.min = Some(min.max(feature.min.unwrap_or(f64::MIN)));
+        feature.max = Some(max.min(feature.max.unwrap_or(f64::MAX)));
     }
 
     /// What to tell the user if `division`, such as a split, deals out rows that hold several people.
@@ -270,10 +277,10 @@ impl Population {
     ) -> Result<Self, PopulationError> {
         let mut table = self.table.clone();
         for (feature, values) in self.roles.features.iter().zip(&features) {
-            table = with_column(table, &feature.name, coding::raw_feature(feature, values)?)?;
+            table = table.with_column(&feature.name, coding::raw_feature(feature, values)?)?;
         }
         if let Some(label) = &self.roles.label {
-            table = with_column(table, &label.column, coding::raw_label(label, &labels)?)?;
+            table = table.with_column(&label.column, coding::raw_label(label, &labels)?)?;
         }
         Ok(Self {
             table,
@@ -311,7 +318,7 @@ impl Population {
             .chain(kept)
         {
             if let Some(column) = others.table.get(name) {
-                moved.table = with_column(moved.table, name, column.take(&rows))?;
+                moved.table = moved.table.with_column(name, column.take(&rows))?;
             }
         }
         for (own, theirs) in moved.groups.iter_mut().zip(&others.groups) {
@@ -329,7 +336,10 @@ impl Population {
             }
             roles.kept.push(column.to_owned());
         }
-        let table = with_column(self.table.clone(), column, number_column(values))?
+        let table = self
+            .table
+            .clone()
+            .with_column(column, number_column(values))?
             .with_metadata(ROLES_KEY, serde_json::to_string(&roles)?);
         Ok(Self {
             table,
@@ -406,22 +416,6 @@ impl Population {
         };
         rows.iter().map(one_round).collect()
     }
-}
-
-/// Replaces a column, or adds it at the end.
-fn with_column(mut table: Table, name: &str, column: Column) -> Result<Table, TableError> {
-    if column.len() != table.rows() {
-        return Err(TableError::Ragged {
-            name: name.to_owned(),
-            found: column.len(),
-            expected: table.rows(),
-        });
-    }
-    match table.columns.iter_mut().find(|(other, _)| other == name) {
-        Some((_, old)) => *old = column,
-        None => table.columns.push((name.to_owned(), column)),
-    }
-    Ok(table)
 }
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ impl Mass {
         })
     }
 
-    fn of_people(shape: f64) -> Self {
+    pub fn of_people(shape: f64) -> Self {
         Self { shape, scale: 1.0 }
     }
 

@@ -1,0 +1,24 @@
+"""Answers effortlab's batches from one process. Copy it beside your own scorer."""
+
+import sys
+from collections.abc import Callable
+
+import numpy.typing as npt
+import pandas as pd
+import pyarrow as pa
+
+
+def serve(predict: Callable[[pd.DataFrame], npt.ArrayLike]) -> None:
+    """Calls `predict` on each batch of people, until effortlab has no more."""
+    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+    replies.write(b"effortlab ready\n")
+    replies.flush()
+    while length := requests.readline():
+        people = pa.ipc.open_stream(requests.read(int(length))).read_pandas()
+        scores, sink = pa.table({"score": predict(people)}), pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, scores.schema) as writer:
+            writer.write_table(scores)
+        reply = sink.getvalue().to_pybytes()
+        replies.write(b"effortlab reply %d\n%s" % (len(reply), reply))
+        replies.flush()
