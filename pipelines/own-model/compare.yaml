@@ -1,7 +1,12 @@
 # scikit-learn's gradient boosting beside effortlab's own models, on one axis and at equal approval rates.
 # Needs Python with pandas, pyarrow and scikit-learn.
 version: 1
-include: [pipeline.yaml]
+
+params:
+  python: python3
+
+include:
+  - {file: pipeline.yaml, params: {python: $python}}
 
 stages:
   candidates:

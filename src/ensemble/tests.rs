@@ -41,7 +41,7 @@ fn a_file_that_is_cut_among_its_trees_is_refused() {
     for (read, whole) in FILES {
         let last_tree = whole
             .windows(5)
-            .rposition(|word| word == b"Tree=" || word == b"tree_")
+            .rposition(|word| word == b"Tree=" || word == b"\"id\":")
             .unwrap();
         for end in (0..last_tree + 200).step_by(37) {
             assert!(

@@ -90,7 +90,7 @@ fn a_server_that_fails_hangs_or_answers_wrongly_fails_the_task() {
 #[test]
 fn another_fingerprint_reruns_all_that_uses_the_program() {
     let project = scored_by(SERVED, ", fingerprint: [sh, versions.sh]");
-    let copies = "  copy: {kind: command, matrix: {n: [1, 2]}, run: [sh, -c, 'echo x > t.csv; echo $0 >> t.csv', $n], env: [LOG], fingerprint: [sh, versions.sh], outputs: {t: table}}\n  audit:";
+    let copies = "  copy: {kind: command, matrix: {k: [1, 2]}, run: [sh, -c, 'echo x > t.csv; echo $0 >> t.csv', $k], env: [LOG], fingerprint: [sh, versions.sh], outputs: {t: table}}\n  audit:";
     project.edit("pipeline.yaml", "  audit:", copies);
     let versions = |version: &str| {
         project.write(
@@ -130,11 +130,9 @@ fn an_outside_method_is_compared_selected_and_retrained() {
             content,
         );
     }
-    project.edit(
-        "own/pipeline.yaml",
-        "python: python3",
-        &format!("python: {}", python()),
-    );
+    for file in ["own/pipeline.yaml", "own/compare.yaml"] {
+        project.edit(file, "python: python3", &format!("python: {}", python()));
+    }
     let show = |stage| {
         (project
             .effortlab(&["show", "own/compare.yaml", stage, "--json"])
@@ -154,7 +152,7 @@ fn an_outside_method_is_compared_selected_and_retrained() {
     let last = show("years.population")
         .into_iter()
         .filter(|row| row["round"] == 2 && row["method"] == "boosting");
-    let accepted = last.filter(|row| row["simulated_accepted"] == 1).count();
+    let accepted = last.filter(|row| row["simulated_accepted"] == 1.0).count();
     assert!((490..495).contains(&accepted), "{accepted}");
 }
 

@@ -1,7 +1,7 @@
 //! The values worth moving to: between any two thresholds of a feature, the nearest one that a person may take.
 
 use super::Solver;
-use crate::recourse::{Action, LARGEST_BUDGET, Norm, STEP_TOLERANCE};
+use crate::recourse::{Action, LARGEST_BUDGET, Norm};
 
 /// One value of one feature.
 #[derive(Clone, Copy)]
@@ -65,10 +65,10 @@ impl Grid {
         for (at, action) in problem.actions.actions.iter().enumerate() {
             let position = |(value, change): (f64, f64)| {
                 // Steps may pass the budget by a rounding error, but a threshold on the budget's edge cannot be passed.
-                let allowance = match action.step {
-                    Some(_) => 1.0 - STEP_TOLERANCE,
-                    None if change > 0.0 => 1.0 + 1e-12,
-                    None => 1.0,
+                let size = match action.step {
+                    Some(_) => change.abs() * (1.0 - 4e-15),
+                    None if change > 0.0 => change * (1.0 + 1e-12) + 1e-13,
+                    None => change.abs(),
                 };
                 let levels = problem.movables[at]
                     .levels
@@ -78,7 +78,7 @@ impl Grid {
                     value,
                     input: levels.map_or(value, |levels| levels[value as usize]),
                     change,
-                    cost: power(change.abs() * allowance),
+                    cost: power(size),
                 }
             };
             let outwards = |sign| outwards(action, &solver.thresholds[at], start[at], sign, budget);

@@ -23,6 +23,8 @@ fn ensemble(random: &mut Random) -> Ensemble {
                 return Some(SourceNode::Leaf(random.below(9) as f64 / 4.0 - 1.0));
             }
             let (input, limit) = (random.below(4) as u32, random.below(13) as f64 / 2.0 - 3.0);
+            // As in LightGBM, no threshold lies within what counts as zero.
+            let limit = if limit == 0.0 { ZERO } else { limit };
             let split = Split {
                 input,
                 condition: match (input, random.below(4)) {

@@ -11,7 +11,7 @@ use crate::model::{ModelError, actions::action_set};
 use crate::recourse::{ActionSet, Norm};
 use crate::table::distinct::{Distinct, finite_numbers};
 use crate::table::listing::listing;
-use crate::table::{Column, Table, Value, population::Population};
+use crate::table::{Column, ColumnType, Table, Value, population::Population};
 
 #[derive(Debug)]
 pub struct Inputs {
@@ -122,7 +122,7 @@ impl Inputs {
         let has_categories = |(input, column): (&Input, &Option<(&str, &Column)>)| {
             input.is_categorical
                 || input.categories.is_some()
-                || column.is_some_and(|(_, cells)| finite_numbers(cells).is_err())
+                || column.is_some_and(|(name, cells)| is_text(people, name, cells))
         };
         let coded = Vec::from_iter(self.inputs.iter().zip(&columns).map(has_categories));
         let stated = self
@@ -233,6 +233,15 @@ impl Inputs {
             }
         }
         warnings
+    }
+}
+
+/// A column of groups holds even numbers as text.
+fn is_text(people: &Population, name: &str, cells: &Column) -> bool {
+    let attributes = &people.roles().attributes;
+    match attributes.iter().find(|attribute| attribute.column == name) {
+        Some(attribute) => (attribute.groups.iter()).any(|group| group.parse::<f64>().is_err()),
+        None => cells.kind() == ColumnType::Text,
     }
 }
 
