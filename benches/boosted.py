@@ -1,7 +1,7 @@
 """Audits of tree ensembles on the credit clients file, beside Veritas and DiCE.
 
-Parts: `beside_veritas`, `large`, `beside_dice`, `black_box`. The last compares with the binary
-that `EFFORTLAB_RELEASED` names, or else with a launch for each batch.
+Parts: `beside_veritas`, `large`, `beside_dice`, `black_box`, `black_box_recourse`. The last two
+compare with the binary that `EFFORTLAB_RELEASED` names, or else with a launch for each batch.
 """
 
 import os
@@ -116,35 +116,33 @@ def with_veritas(model: Any, rejected: pd.DataFrame) -> tuple[float, npt.NDArray
     return time.perf_counter() - start, np.array(answers)
 
 
-def improvability(trees: int, depth: int, count: int) -> None:
+def improvability(trees: int, depth: int, compared: int | None) -> None:
+    """Times for each rejected person. Veritas gets the first `compared` of them."""
     train, people = clients()
-    people, model = people[:count], boosted(train, trees, depth)
-    measures = [{"equal_improvability": {"at": [1]}}]
-    ours, found = min(
-        (native(people, model, "audit.people", measures=measures) for _ in range(3)),
-        key=lambda run: run[0],
-    )
-    rejected = found[~found.accepted]
-    theirs, answers = with_veritas(model, features(people).loc[rejected.index])
+    model, measures = boosted(train, trees, depth), [{"equal_improvability": {"at": [1]}}]
+    seconds, found = native(people, model, "audit.people", measures=measures)
+    gets_in = found.equal_improvability_at_1.dropna()
+    first = gets_in[:compared]
+    theirs, answers = with_veritas(model, features(people).loc[first.index])
     is_known = ~np.isnan(answers)
-    assert (rejected.equal_improvability_at_1[is_known] == answers[is_known]).all()
+    assert (first[is_known] == answers[is_known]).all()
     work = (
-        f"{trees} trees of depth {depth}: {rejected.equal_improvability_at_1.sum():.0f} of "
-        f"{len(rejected)} rejected can get in; Veritas left {(~is_known).sum()} open"
+        f"{trees} trees of depth {depth}: {gets_in.sum():.0f} of {len(gets_in)} can get in; "
+        f"Veritas decides {is_known.sum()} of {len(first)}"
     )
-    harness.compare(work, ours, "Veritas", theirs, 3)
+    harness.compare(work, seconds / len(gets_in), "Veritas", theirs / len(first), 3)
 
 
 def beside_veritas() -> None:
-    improvability(200, 4, 6000)
+    improvability(200, 4, None)
 
 
 def large() -> None:
-    improvability(1000, 8, 6000)
+    improvability(1000, 8, 30)
 
 
 def beside_dice() -> None:
-    """The least L1 change for every rejected person, and DiCE's for the first 50."""
+    """The least L1 change for every rejected person, and DiCE's for the first 15."""
     train, people = clients()
     model = boosted(train, 200, 4)
     seconds, actions = native(people, model, "audit.actions", actions=True, norm="l1")
@@ -170,7 +168,7 @@ def beside_dice() -> None:
     explainer = dice_ml.Dice(
         data, dice_ml.Model(model=Shifted(), backend="sklearn"), method="random"
     )
-    ratios, start, first = [], time.perf_counter(), persons[:50]
+    ratios, start, first = [], time.perf_counter(), persons[:15]
     for row, effort in zip(first.index - 1, first.effort, strict=True):
         own = features(people).loc[[row]]
         ranges = {
@@ -199,7 +197,7 @@ def beside_dice() -> None:
             ratios.append(cost / effort)
     each = harness.duration((time.perf_counter() - start) / len(first))
     harness.row(
-        "DiCE, random sampling, the first 50",
+        "DiCE, random sampling, the first 15",
         f"{each} each",
         f"{len(ratios)} found of our {first.effort.count()}",
         f"a median of {np.median(ratios):.1f} times the cost",
@@ -207,9 +205,17 @@ def beside_dice() -> None:
 
 
 def black_box() -> None:
+    forest_audit(6000, [])
+
+
+def black_box_recourse() -> None:
+    forest_audit(500, ["equal_recourse"])
+
+
+def forest_audit(count: int, more: list[object]) -> None:
     """Whole cold runs, with scikit-learn's default forest."""
     train, people = clients()
-    people = people[: int(os.environ.get("EFFORTLAB_BENCH_ROWS", 6000))]
+    people, measures = people[:count], [{"equal_improvability": {"at": [1]}}, *more]
     forest = RandomForestClassifier(random_state=0, n_jobs=2).fit(features(train), train.repaid)
     model = {
         "type": "command",
@@ -222,7 +228,7 @@ def black_box() -> None:
     }
     seconds = {}
     for way, script in SCORERS.items():
-        with audit(people, model, measures=[{"equal_improvability": {"at": [1]}}]) as folder:
+        with audit(people, model, measures=measures) as folder:
             (folder / "forest.pickle").write_bytes(pickle.dumps(forest.set_params(n_jobs=1)))
             (folder / "score.py").write_text(script)
             shutil.copy(harness.ROOT / "pipelines" / "own-model" / "serve.py", folder)
@@ -232,9 +238,9 @@ def black_box() -> None:
             found = pd.read_json(folder / "found.json").equal_improvability_at_1
             harness.row(way, f"{found.sum():.0f} of {found.count()} rejected are found a move")
     harness.compare(
-        "a forest as a black box", seconds["served"], "launched", seconds["launched"], 10
+        f"a forest, {count} people", seconds["served"], "launched", seconds["launched"], 10
     )
 
 
 if __name__ == "__main__":
-    harness.main(beside_veritas, large, beside_dice, black_box)
+    harness.main(beside_veritas, large, beside_dice, black_box, black_box_recourse)

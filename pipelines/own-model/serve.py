@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy.typing as npt
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 
 def serve(predict: Callable[[pd.DataFrame], npt.ArrayLike]) -> None:
@@ -14,6 +16,10 @@ def serve(predict: Callable[[pd.DataFrame], npt.ArrayLike]) -> None:
     sys.stdout = sys.stderr
     replies.write(b"effortlab ready\n")
     replies.flush()
+    if Path("people.parquet").exists():  # The first launch, which would otherwise need a second.
+        pq.write_table(
+            pa.table({"score": predict(pd.read_parquet("people.parquet"))}), "scores.parquet"
+        )
     while length := requests.readline():
         people = pa.ipc.open_stream(requests.read(int(length))).read_pandas()
         scores, sink = pa.table({"score": predict(people)}), pa.BufferOutputStream()

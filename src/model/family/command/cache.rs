@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
+use rayon::prelude::*;
+
 use crate::model::ModelError;
 use crate::table::{Digest, Table, Value};
 
@@ -44,7 +46,7 @@ impl ScoreCache {
                 (self.scores.len() + unknown.len() - 1) as u32
             })
         };
-        let places = Vec::from_iter(row_hashes(batch).enumerate().map(place));
+        let places = Vec::from_iter(row_hashes(batch).into_iter().enumerate().map(place));
         if !unknown.is_empty() {
             let scores = score(&batch.take(&unknown)).inspect_err(|_| *self = Self::default())?;
             self.scores.extend(scores);
@@ -63,10 +65,9 @@ impl ScoreCache {
 }
 
 /// A whole number has one hash, whether or not others in its column have fractions.
-fn row_hashes(table: &Table) -> impl Iterator<Item = [u8; 16]> {
+fn row_hashes(table: &Table) -> Vec<[u8; 16]> {
     let key = *Digest::of_fields(table.names()).as_bytes();
-    let mut bytes = Vec::new();
-    (0..table.rows()).map(move |row| {
+    let hash = |bytes: &mut Vec<u8>, row| {
         bytes.clear();
         for (_, column) in table.columns() {
             let content = column
@@ -85,7 +86,11 @@ fn row_hashes(table: &Table) -> impl Iterator<Item = [u8; 16]> {
             bytes.extend(bits.to_le_bytes());
             bytes.extend(content.unwrap_or_default());
         }
-        let hash = blake3::keyed_hash(&key, &bytes);
+        let hash = blake3::keyed_hash(&key, bytes);
         std::array::from_fn(|at| hash.as_bytes()[at])
-    })
+    };
+    (0..table.rows())
+        .into_par_iter()
+        .map_init(Vec::new, hash)
+        .collect()
 }

@@ -12,7 +12,7 @@ use super::{Command, PEOPLE, scorer};
 use crate::model::ModelError;
 use crate::model::fit::Attachments;
 use crate::model::predict::{Predict, Search, Stored};
-use crate::program::{Scratch, Server};
+use crate::program::{ProgramError, Scratch, Server};
 use crate::recourse::{ActionSet, Move};
 use crate::table::{Table, population::Population};
 
@@ -101,15 +101,15 @@ impl ProgramModel {
             let launch = |batch: &Table| {
                 let scratch = folder()?;
                 scratch.write_table(PEOPLE, batch)?;
-                // A server finds its input empty, and exits.
-                match Server::is_announced(&invocation.run(&scratch)?) {
-                    true => Ok(None),
-                    false => scores_in(&scratch.read_table("scores")?, batch.rows()).map(Some),
+                // A server finds its input empty, and exits. It need not have scored the batch.
+                state.serves = Server::is_announced(&invocation.run(&scratch)?);
+                match scratch.read_table("scores") {
+                    Err(ProgramError::NoOutput(_)) if state.serves => Ok(None),
+                    written => scores_in(&written?, batch.rows()).map(Some),
                 }
             };
-            match state.cache.by_batch(batch, launch)? {
-                Some(scores) => return Ok(scores),
-                None => state.serves = true,
+            if let Some(scores) = state.cache.by_batch(batch, launch)? {
+                return Ok(scores);
             }
         }
         state.cache.by_row(batch, |unknown| {
