@@ -85,8 +85,10 @@ def people(rows: int, regions: int) -> pa.Table:
 
 
 def quickest(run: Callable[[], harness.Measured]) -> harness.Measured:
-    """The quickest of three runs."""
-    return min((run() for _ in range(3)), key=lambda took: took.seconds)
+    """The quickest of three runs, or one that takes over ten seconds."""
+    first = run()
+    more = [run() for _ in range(2 if first.seconds < 10 else 0)]
+    return min([first, *more], key=lambda took: took.seconds)
 
 
 def cold(folder: Path) -> harness.Measured:

@@ -62,9 +62,9 @@ fn gives(statement: &mut Statement, expected: &Table) -> Result<bool, ReadError>
     Ok(count == expected.rows())
 }
 
-/// Whether an operand of the division is plainly no whole number, which spares the second run.
-fn has_fraction(query: &Query, all: &[Token], slash: usize) -> bool {
-    let is_real = |index: usize| match all.get(index) {
+/// Whether the number, column or call at `index` is plainly no whole number.
+fn is_real(query: &Query, all: &[Token], index: usize) -> bool {
+    match all.get(index) {
         Some(token) if token.kind == Kind::Number => token.text.contains('.'),
         Some(token) if token.kind == Kind::Parameter => {
             matches!(
@@ -72,17 +72,26 @@ fn has_fraction(query: &Query, all: &[Token], slash: usize) -> bool {
                 Some(Value::Float(_))
             )
         }
+        Some(token) if token.is("sum") && tokens::is_at(all, Some(index + 1), &["("]) => {
+            // One fraction makes a plain product or sum one.
+            let mut inside = index + 2..tokens::closing(all, index + 1).unwrap_or(index + 2);
+            let mut operators = all[inside.clone()].iter().skip(1).step_by(2);
+            operators.all(|token| token.is_any(&["*", "+", "-", "."]))
+                && inside.any(|at| is_real(query, all, at))
+        }
         Some(token) if tokens::is_at(all, Some(index + 1), &["("]) => {
             token.is_any(&["avg", "total"])
         }
         _ => {
             let columns = query.columns_named(all, index);
-            !columns.is_empty()
-                && columns
-                    .iter()
-                    .all(|column| column.kind() == ColumnType::Float)
+            !columns.is_empty() && (columns.iter()).all(|column| column.kind() == ColumnType::Float)
         }
-    };
+    }
+}
+
+/// Whether an operand of the division is plainly no whole number, which spares the second run.
+fn has_fraction(query: &Query, all: &[Token], slash: usize) -> bool {
+    let is_real = |index: usize| is_real(query, all, index);
     let is_qualified = tokens::is_at(all, Some(slash + 2), &["."]);
     if is_real(slash + if is_qualified { 3 } else { 1 }) {
         return true;

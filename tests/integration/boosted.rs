@@ -23,6 +23,12 @@ pub fn applicants(model: &str) -> Project {
             .replace(LIGHTGBM, model)
             .replace("    intervals: {}\n", ""),
     );
+    add_files(&project);
+    project
+}
+
+/// The applicants, and a model of each library.
+pub fn add_files(project: &Project) {
     for path in [
         "docs/examples/applicants.csv",
         "docs/examples/model.txt",
@@ -33,7 +39,6 @@ pub fn applicants(model: &str) -> Project {
             fs::read(repository(path)).unwrap(),
         );
     }
-    project
 }
 
 pub fn overall(project: &Project, metric: &str) -> Json {

@@ -382,6 +382,10 @@ fn the_usual_slips_get_a_warning() {
         ),
         ("select 1 from loans where 0", "no rows"),
         (
+            "select sum(share > 1.0) / count(*) from people",
+            "`/` drops the remainder",
+        ),
+        (
             "select count(*) from people where 'sex' = 'F'",
             "write `\"sex\"`",
         ),

@@ -21,6 +21,7 @@ fn every_kind_gives_its_pinned_digests() {
         .with_german()
         .with("score.sh", fs::read(folder.join("score.sh")).unwrap())
         .with_variable("PATH", path);
+    crate::boosted::add_files(&project);
     let reference = project.effortlab(&["schema", "--markdown"]).stdout;
     let kinds = reference.lines().filter_map(|l| l.strip_prefix("## "));
     let kinds: Vec<_> = kinds.filter(|heading| !heading.contains(' ')).collect();
