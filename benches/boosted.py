@@ -96,7 +96,7 @@ def native(
 def with_veritas(model: Any, rejected: pd.DataFrame) -> tuple[float, npt.NDArray[np.float64]]:
     """Its time, and for each person 1 if they can get in, 0 if not, and NaN after a second."""
     trees, needed = veritas.get_addtree(model, silent=True), np.log(THRESHOLD / (1 - THRESHOLD))
-    changes = np.array([CHANGES.get(name, 0) for name in rejected])
+    changes = np.array([CHANGES.get(name, 0) for name in rejected.columns])
     rows = rejected.to_numpy(dtype=float)
     lows = (rows + np.minimum(changes, 0)).astype(np.float32)
     highs = np.nextafter((rows + np.maximum(changes, 0)).astype(np.float32), np.float32("inf"))

@@ -37,9 +37,12 @@ pub enum DecisionRule {
     AtMost(f64),
 }
 
+/// A rule of which only the threshold is lacking.
+pub type RuleAt = fn(f64) -> DecisionRule;
+
 impl Accept {
-    /// Its rule, or else the share to accept and the rule of which only the threshold is lacking.
-    pub fn rule(self) -> Result<DecisionRule, (f64, fn(f64) -> DecisionRule)> {
+    /// Its rule, or else the share to accept and the rule that will.
+    pub fn rule(self) -> Result<DecisionRule, (f64, RuleAt)> {
         match self {
             Self::Above(limit) => Ok(DecisionRule::Above(limit)),
             Self::AtLeast(limit) => Ok(DecisionRule::AtLeast(limit)),
@@ -61,7 +64,7 @@ impl Accept {
 /// The strictest `rule` that accepts at least this share of the people, unless there are none.
 pub fn accepting(
     share: f64,
-    rule: fn(f64) -> DecisionRule,
+    rule: RuleAt,
     scores: &[f64],
     weights: &Weights,
 ) -> Option<DecisionRule> {

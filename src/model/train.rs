@@ -146,7 +146,7 @@ impl Fitted {
     fn accept_share(
         &mut self,
         share: f64,
-        rule: fn(f64) -> DecisionRule,
+        rule: decision::RuleAt,
         people: &Population,
     ) -> Result<(), ModelError> {
         let (scores, weights) = (self.model.predict(people)?, people.weights());

@@ -32,6 +32,9 @@ const MAX_REPLY_BYTES: u64 = 1 << 30;
 /// When the clock started, and the time allowed.
 type Deadline = Arc<Mutex<Option<(Instant, Timeout)>>>;
 
+/// How the program ended, and why if it was stopped.
+type Ended = (ExitStatus, Option<Termination>);
+
 #[derive(Debug)]
 pub struct Server {
     program: String,
@@ -41,7 +44,7 @@ pub struct Server {
     timeout: Option<Timeout>,
     deadline: Deadline,
     /// Waits for the program, and ends it at the deadline or on Ctrl-C.
-    supervisor: Option<JoinHandle<io::Result<(ExitStatus, Option<Termination>)>>>,
+    supervisor: Option<JoinHandle<io::Result<Ended>>>,
     _folder: Scratch,
 }
 
@@ -117,7 +120,7 @@ impl Server {
         set(&self.deadline, timeout);
     }
 
-    fn end(&mut self) -> Option<(ExitStatus, Option<Termination>)> {
+    fn end(&mut self) -> Option<Ended> {
         self.requests = None;
         self.allow(Some(EXIT_WAIT));
         self.supervisor.take()?.join().ok()?.ok()

@@ -266,7 +266,7 @@ fn guess_rule(block: &mut Block, name: &str, scores: &[f64], labels: &Labels) ->
     let limit = match sorted[..] {
         // Never the lowest score, so that somebody is on each side.
         [lowest, .., highest]
-            if !(0.0 <= lowest && lowest < 0.5 && (0.5..=1.0).contains(&highest)) =>
+            if !((0.0..0.5).contains(&lowest) && (0.5..=1.0).contains(&highest)) =>
         {
             let mut upper = sorted[sorted.len() / 2..].iter();
             upper

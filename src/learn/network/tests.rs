@@ -167,7 +167,7 @@ fn fairness(penalty: Penalty, groups: Vec<usize>) -> FairnessTerm {
 fn each_class_moves_in_its_own_units() {
     let (layout, mut batch) = dataset(true);
     let people = batch.labels.len();
-    let class = |person: usize| usize::from(person % 3 == 0);
+    let class = |person: usize| usize::from(person.is_multiple_of(3));
     batch.groups = Matrix::from_fn(2, people, |_, person| class(person) as f64);
     let mut term = fairness(Penalty::Loss, vec![2]);
     let units = [[0.7, 1.3], [0.3, 2.0]];

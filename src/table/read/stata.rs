@@ -236,7 +236,10 @@ impl Cells {
 
 /// Empty text is how Stata says that it is missing.
 fn tidy(text: &str) -> Option<Box<str>> {
-    Some(encoding::canonical(text).trim().into()).filter(|text: &Box<str>| !text.is_empty())
+    let text = encoding::canonical(text);
+    Some(text.trim())
+        .filter(|text| !text.is_empty())
+        .map(Box::from)
 }
 
 /// A column's labels in place of its codes, if every code has one or `as_text` asks for it.
