@@ -126,6 +126,41 @@ def weights() -> None:
         harness.row(work, *sizes)
 
 
+def lending() -> None:
+    """Each rule fitted on a million distinct scores, and D'Amour's 300 runs, as whole processes."""
+    features = {"features": dict.fromkeys(FEATURES[1:]), "keep": FEATURES[:1]}
+    roles = {"label": {"column": "label", "favourable": 1}, "groups": {"group": None}, **features}
+    model = {"type": "scores", "column": FEATURES[0], "accept": {"at_least": 0}}
+    rules = [
+        "max_profit",
+        "single_threshold",
+        "demographic_parity",
+        "equal_opportunity",
+        "equalized_odds",
+    ]
+    decide = {"kind": "decide", "model": "scores", "data": "people"}
+    fits = {rule: {**decide, "rule": rule} for rule in rules}
+    fits["tolerant_odds"] = {**decide, "rule": "equalized_odds", "tolerance": 0.02}
+    plan = {
+        "rows": generate(1_000_000),
+        "people": {"kind": "prepare", "data": "rows", **roles},
+        "scores": {"kind": "train", "data": "people", "model": model},
+    }
+    with harness.project({**plan, **fits}) as folder:
+        run(folder, "scores")
+        for stage in fits:
+            took = run(folder, stage)
+            harness.row(f"`{stage}`", harness.duration(took.seconds), f"{took.megabytes:.0f} MB")
+        shutil.copy(
+            Path(__file__).parent.parent / "pipelines/damour-2020.yaml", folder / "pipeline.yaml"
+        )
+        took = run(folder, "runs")
+        assert [task["status"] for task in took.tasks("runs")] == ["ran"] * 300
+        harness.row(
+            "D'Amour's 300 runs", harness.duration(took.seconds), f"{took.megabytes:.0f} MB"
+        )
+
+
 def tasks() -> None:
     """Planning 100,000 tasks, and the memory that finished tasks take."""
     for count, command in [(100_000, "plan"), (2_000, "run"), (20_000, "plan"), (20_000, "run")]:
@@ -153,4 +188,4 @@ def cores() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(stages, weights, tasks, cores)
+    harness.main(stages, weights, lending, tasks, cores)

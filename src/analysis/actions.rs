@@ -15,8 +15,8 @@ pub fn table(
     round: Option<i64>,
     context: &Context,
 ) -> Result<Table, StageError> {
-    let accepted = model.decisions(&model.predict(people)?);
-    let rows = Vec::from_iter((0..people.len()).filter(|row| !accepted[*row]));
+    let accepted = model.chances(people, &model.predict(people)?)?;
+    let rows = Vec::from_iter((0..people.len()).filter(|row| accepted[*row] < 1.0));
     let rejected = within_data(people.take(&rows), [people, peers]);
     let (moves, scores) = model.advise(&rejected, norm)?;
     let features = &rejected.roles().features;

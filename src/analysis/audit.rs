@@ -96,7 +96,8 @@ struct Audit<'a> {
     sample: Sample<'a>,
     inputs: Inputs<'a>,
     scores: Vec<f64>,
-    accepted: Vec<bool>,
+    /// Each person's chance of it.
+    accepted: Vec<f64>,
     search: Option<(Vec<Goal>, BestMoves)>,
     improved: Vec<Improved>,
     metrics: Vec<Metric>,
@@ -110,8 +111,11 @@ impl<'a> Audit<'a> {
         self.scores = predict(model, people, context)?;
         self.table.numbers("prediction", &self.scores);
         if model.is_classifier() {
-            self.accepted = model.decisions(&self.scores);
-            self.table.flags("accepted", &self.accepted);
+            self.accepted = model.chances(people, &self.scores)?;
+            match model.policy() {
+                Some(_) => self.table.numbers("accept_chance", &self.accepted),
+                None => self.table.flags("accepted", &self.accepted),
+            }
         }
         let mut goals = Vec::new();
         for measure in self.settings.measures {
@@ -179,6 +183,9 @@ impl<'a> Audit<'a> {
                 measures::squared_error(&self.scores, &self.probability_targets(name)?)
             }
             Measure::Precision => measures::precision(self.decisions(name)?, self.classes(name)?),
+            Measure::Profit(profit) => {
+                measures::profit(self.decisions(name)?, self.classes(name)?, profit.loss)
+            }
             Measure::Auc => return self.compute_auc(name),
             Measure::Calibration(Bins { bins }) => return self.compute_calibration(name, *bins),
         };
@@ -214,7 +221,7 @@ impl<'a> Audit<'a> {
         &mut self,
         name: &str,
         at: Option<f64>,
-        measure: fn(&[bool], &[bool]) -> PerPerson,
+        measure: fn(&[f64], &[f64]) -> PerPerson,
     ) -> Result<(), StageError> {
         let index = self.improve(at.unwrap_or_default(), name)?;
         let Improved {
@@ -296,7 +303,7 @@ impl<'a> Audit<'a> {
                 .zip(&found.efforts)
                 .map(|(lowest, found)| found.and(*lowest));
             (
-                "for the same people, at least",
+                "it leaves out those with no change found, so is no bound; for the same people, at least",
                 measures::recourse(&self.accepted, &Vec::from_iter(lowest)),
             )
         });
@@ -423,7 +430,7 @@ impl<'a> Audit<'a> {
         })
     }
 
-    fn decisions(&self, name: &str) -> Result<&[bool], StageError> {
+    fn decisions(&self, name: &str) -> Result<&[f64], StageError> {
         self.classifier(name).map(|_| &self.accepted[..])
     }
 }

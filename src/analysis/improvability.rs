@@ -7,12 +7,12 @@ use crate::recourse::{Certainty, Norm};
 use crate::stage::{Context, StageError};
 use crate::table::population::Population;
 
-/// Who would be accepted after moving within a budget.
+/// Each person's chance of being accepted after moving within a budget.
 pub struct Improved {
     pub budget: f64,
-    pub accepted: Vec<bool>,
+    pub accepted: Vec<f64>,
     /// With those for whom the search did not finish, if there are any.
-    pub accepted_at_most: Option<Vec<bool>>,
+    pub accepted_at_most: Option<Vec<f64>>,
     pub exact: bool,
 }
 
@@ -31,7 +31,7 @@ impl Improved {
             context,
         );
         Ok((
-            Self::new(budget, model.decisions(&scores), &moves.certainty),
+            Self::new(budget, model.chances(people, &scores)?, &moves.certainty),
             moves,
             scores,
         ))
@@ -40,11 +40,11 @@ impl Improved {
     /// From the first move that gets each rejected person accepted, which is far quicker to find.
     pub fn by_any_moves(
         model: &Model,
-        (people, accepted): (&Population, &[bool]),
+        (people, accepted): (&Population, &[f64]),
         (budget, norm): (f64, Norm),
         context: &Context,
     ) -> Result<Self, StageError> {
-        let rejected = Vec::from_iter((0..people.len()).filter(|row| !accepted[*row]));
+        let rejected = Vec::from_iter((0..people.len()).filter(|row| accepted[*row] == 0.0));
         let (moves, is_in) = model.any_moves(&people.take(&rejected), budget, norm)?;
         warn_of_unfinished(
             &format!("a move within {budget}"),
@@ -54,15 +54,16 @@ impl Improved {
         let (mut accepted, mut certainty) =
             (accepted.to_vec(), vec![Certainty::Exact; people.len()]);
         for (at, row) in rejected.into_iter().enumerate() {
-            (accepted[row], certainty[row]) = (is_in[at], moves.certainty[at]);
+            (accepted[row], certainty[row]) = (is_in[at].into(), moves.certainty[at]);
         }
         Ok(Self::new(budget, accepted, &certainty))
     }
 
-    fn new(budget: f64, accepted: Vec<bool>, certainty: &[Certainty]) -> Self {
+    fn new(budget: f64, accepted: Vec<f64>, certainty: &[Certainty]) -> Self {
         let pairs = || accepted.iter().zip(certainty);
-        let at_most =
-            Vec::from_iter(pairs().map(|(is_in, certainty)| *is_in || is_unfinished(certainty)));
+        let at_most = Vec::from_iter(
+            pairs().map(|(is_in, certainty)| is_in.max(is_unfinished(certainty).into())),
+        );
         Self {
             budget,
             exact: at_most == accepted && !certainty.contains(&Certainty::Heuristic),
@@ -93,7 +94,7 @@ pub fn lowest_efforts(moves: &Moves) -> Option<Vec<Option<f64>>> {
 pub fn warn_of_unfinished(sought: &str, certainty: &[Certainty], context: &Context) {
     if let count @ 1.. = certainty.iter().filter(|each| is_unfinished(each)).count() {
         context.warn(format!(
-            "the search for {sought} reached `model.max_nodes` in {count} of {} rows, so its results are bounds; raise that in `train`",
+            "the search for {sought} reached `model.max_nodes` in {count} of {} rows, so it may have missed moves, and the metrics' notes say by how much; raise that in `train`",
             certainty.len()
         ));
     }

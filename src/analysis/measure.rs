@@ -57,6 +57,16 @@ pub enum Measure {
     Precision,
     /// The expected calibration error. `calibration_label` and `calibration_score` are each bin's means, with its middle as `at`.
     Calibration(Bins),
+    /// The lender's mean profit: 1 for each favourable person accepted, less `loss` for each other one.
+    Profit(Loss),
+}
+
+/// The cost of a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Loss {
+    /// Where a success earns 1; at least 0.
+    pub loss: f64,
 }
 
 /// Bins of equal width from 0 to 1.

@@ -94,8 +94,11 @@ impl<'a> PeopleTable<'a> {
         self.add(name, Column::floats(values.iter().map(cell)));
     }
 
-    pub fn flags(&mut self, name: &str, values: &[bool]) {
-        self.add(name, Column::bools(values.iter().copied()));
+    pub fn flags(&mut self, name: &str, values: &[f64]) {
+        self.add(
+            name,
+            Column::bools(values.iter().map(|value| *value == 1.0)),
+        );
     }
 
     /// Each person's role model for the search's first goal, by row and by the kept columns.

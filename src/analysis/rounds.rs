@@ -2,7 +2,8 @@
 
 use crate::model::Model;
 use crate::stage::{Context, StageError};
-use crate::table::{Table, population::Population};
+use crate::table::population::{Population, Roles};
+use crate::table::{Table, listing::listing};
 
 /// A population with a model's scores for it.
 #[derive(Clone, Copy)]
@@ -59,4 +60,22 @@ pub fn predict(
 pub fn last_model(context: &Context, port: &str) -> Result<Model, StageError> {
     let model = models(context, port)?.pop();
     model.ok_or_else(|| StageError::new(format!("`{port}` holds no model")).at(port))
+}
+
+/// The attribute that a stage's setting `attribute` names, or else the only one.
+pub fn the_attribute(roles: &Roles, name: Option<&str>) -> Result<usize, StageError> {
+    let names = listing(roles.attributes.iter().map(|attribute| &attribute.name));
+    match (name, roles.attributes.len()) {
+        (Some(name), _) => roles
+            .attribute(name)
+            .map_err(|error| StageError::from(error).at("attribute")),
+        (None, 0) => Err(StageError::new("the population has no groups")
+            .at("data")
+            .hint("declare `groups` in `prepare`")),
+        (None, 1) => Ok(0),
+        (None, _) => Err(
+            StageError::new("the population has several protected attributes")
+                .hint(format!("set `attribute` to one of {names}")),
+        ),
+    }
 }

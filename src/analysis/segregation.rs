@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::effort::{changes, progress, rank_groups, ranks_attribute};
+use super::simulation::ACCEPTED;
 use super::summary::with_finding;
 use crate::fairness::segregation::areas::Census;
 use crate::fairness::segregation::clustering::{Clustering, Sample, clustering};
@@ -139,12 +140,17 @@ impl Segregation<'_> {
             (None, None) => None,
         };
 
+        let lottery = self.lottery()?;
+
         let mut rows = Vec::new();
         for (place, attribute) in people.roles().attributes.iter().enumerate() {
             let groups = people.groups(place);
-            let census = areas
-                .as_ref()
-                .map(|areas| Census::new(areas, groups, attribute.groups.len(), weights));
+            let census = areas.as_ref().map(|areas| match &lottery {
+                Some((sides, shares)) => {
+                    Census::new(sides, &groups.repeat(2), attribute.groups.len(), shares)
+                }
+                None => Census::new(areas, groups, attribute.groups.len(), weights),
+            });
             let census = census
                 .as_ref()
                 .ok_or("nobody copied a role model in round 1, so there are no areas");
@@ -217,6 +223,24 @@ impl Segregation<'_> {
             }
         }
         Ok(rows)
+    }
+
+    /// If the areas are decisions by lottery: everybody among the rejected and again among the accepted, weighted by their chance of each.
+    fn lottery(&self) -> Result<Option<(Vec<u32>, Weights)>, StageError> {
+        if self.area != Some(ACCEPTED) {
+            return Ok(None);
+        }
+        let chances = self.people.numbers(ACCEPTED)?;
+        let parts = itertools::iproduct!(0..2, 0..chances.len());
+        let share = |(side, row): (u32, usize)| {
+            self.people.weights().of(row) * [1.0 - chances[row], chances[row]][side as usize]
+        };
+        Ok(chances.iter().any(|chance| chance.fract() > 0.0).then(|| {
+            (
+                parts.clone().map(|(side, _)| side).collect(),
+                Weights::Sampling(parts.map(share).collect()),
+            )
+        }))
     }
 
     fn clustering(

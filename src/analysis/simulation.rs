@@ -19,7 +19,7 @@ pub const PREFIX: &str = "simulated_";
 /// The score under that round's model.
 pub const PREDICTION: &str = "simulated_prediction";
 
-/// 1 or 0, if the model is a classifier.
+/// 1 or 0, or under `decide` a chance, if the model is a classifier.
 pub const ACCEPTED: &str = "simulated_accepted";
 
 /// The row, from 1, of the person whom somebody copied to arrive in this round.
@@ -62,6 +62,26 @@ pub struct Step {
     pub moved: Vec<bool>,
     /// Whom each person copied, under imitation.
     pub role_models: Option<Vec<Option<u32>>>,
+    /// What the dynamics measures beside who moved, without its round.
+    pub metrics: Vec<Metric>,
+}
+
+impl Step {
+    pub fn new(people: Population, moved: Vec<bool>) -> Self {
+        Self {
+            people,
+            moved,
+            role_models: None,
+            metrics: Vec::new(),
+        }
+    }
+}
+
+/// The starting population and model. Given another simulation, this one goes on from its end.
+pub fn start(context: &Context) -> Result<(Population, Model), StageError> {
+    let people = rounds(context.input("data")?)?.0.pop();
+    let people = people.ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?;
+    Ok((people, last_model(context, "model")?))
 }
 
 /// The settings that every dynamics on real rows has.
@@ -89,15 +109,13 @@ impl Simulation<'_> {
     pub fn run(
         &self,
         context: &Context,
-        step: impl Fn(usize, &Model, Scored) -> Result<Step, StageError>,
+        mut step: impl FnMut(usize, &Model, Scored) -> Result<Step, StageError>,
     ) -> Result<Outputs, StageError> {
-        // Given another simulation, this one goes on from its end.
-        let empty = |port: &str| StageError::new(format!("`{port}` has no rounds")).at(port);
-        let mut people = rounds(context.input("data")?)?
-            .0
-            .pop()
-            .ok_or_else(|| empty("data"))?;
-        let mut model = last_model(context, "model")?;
+        let (mut people, mut model) = start(context)?;
+        let has_truth = context.input("truth").is_ok() && model.policy().is_some();
+        let truth = has_truth
+            .then(|| last_model(context, "truth"))
+            .transpose()?;
         let mut scores = predict(&model, &people, context)?;
         let mut history = vec![annotate(&people, &model, &scores, None)?];
         let mut model_tables = vec![model.to_table()];
@@ -113,7 +131,7 @@ impl Simulation<'_> {
             let done = step(round, &model, before)?;
             people = done.people;
             if self.retrain {
-                model = model.refit(&people).map_err(|error| {
+                model = model.refit(&people, truth.as_ref()).map_err(|error| {
                     StageError::new(format!("retraining after round {round} failed: {error}"))
                         .at("retrain")
                         .hint("`retrain: false` keeps the first model")
@@ -130,6 +148,10 @@ impl Simulation<'_> {
             };
             let found = summary::sample(&people).summarise(&moved, &self.rules);
             rows.extend(summary::metrics(&heading, &people, found));
+            rows.extend(done.metrics.into_iter().map(|metric| Metric {
+                round: heading.round,
+                ..metric
+            }));
         }
         let record = SimulationRecord {
             ranks: self.ranks.map(String::from),
@@ -146,17 +168,26 @@ impl Simulation<'_> {
     }
 }
 
+/// The people with their scores and decisions as columns.
+pub fn with_decisions(
+    people: &Population,
+    model: &Model,
+    scores: &[f64],
+) -> Result<Population, StageError> {
+    let scored = people.with_numbers(PREDICTION, scores)?;
+    match model.is_classifier() {
+        true => Ok(scored.with_numbers(ACCEPTED, &model.chances(people, scores)?)?),
+        false => Ok(scored),
+    }
+}
+
 fn annotate(
     people: &Population,
     model: &Model,
     scores: &[f64],
     role_models: Option<Vec<Option<u32>>>,
 ) -> Result<Population, StageError> {
-    let mut people = people.with_numbers(PREDICTION, scores)?;
-    if model.is_classifier() {
-        let accepted = Vec::from_iter(model.decisions(scores).into_iter().map(f64::from));
-        people = people.with_numbers(ACCEPTED, &accepted)?;
-    }
+    let people = with_decisions(people, model, scores)?;
     let copied = role_models.unwrap_or_else(|| vec![None; people.len()]);
     let rows: Vec<f64> = copied
         .iter()

@@ -39,7 +39,10 @@ impl Fingerprints {
             let printed = invocation
                 .output(folder)
                 .map_err(|error| error.to_string())?;
-            Ok(Digest::of(&printed))
+            match printed.trim_ascii().is_empty() {
+                true => Err("the fingerprint printed nothing to standard output, so no change could show; if it prints to standard error, run it as `[sh, -c, 'PROGRAM 2>&1']`".to_owned()),
+                false => Ok(Digest::of(&printed)),
+            }
         };
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found = known

@@ -133,6 +133,9 @@ pub struct Transfer {
     pub private: BTreeSet<String>,
     /// Those of them that are private in their own right, rather than through an input.
     pub private_origins: BTreeSet<String>,
+    /// The outputs other than metrics that moved although their stage has a private input.
+    #[serde(skip)]
+    exposed: BTreeSet<String>,
     /// Tasks with no result to move.
     pub missing: usize,
     pub problems: Vec<String>,
@@ -157,6 +160,7 @@ impl Transfer {
         self.missing += other.missing;
         self.private.extend(other.private);
         self.private_origins.extend(other.private_origins);
+        self.exposed.extend(other.exposed);
         self.problems.extend(other.problems);
     }
 
@@ -171,6 +175,18 @@ impl Transfer {
     }
 
     fn add(&mut self, plan: &Plan, id: TaskId, record: &Record) {
+        if plan
+            .dependencies(id)
+            .any(|before| !plan.task(before).shared)
+        {
+            let stage = &plan.entry(id).name;
+            let outputs = record
+                .outputs
+                .iter()
+                .filter(|output| output.name != "metrics");
+            self.exposed
+                .extend(outputs.map(|output| format!("{stage}.{}", output.name)));
+        }
         self.moved.push(Moved {
             task: plan.name(id),
             outputs: record.outputs.iter().map(|s| s.name.clone()).collect(),
@@ -182,10 +198,17 @@ impl Transfer {
     pub fn private_notice(&self) -> Option<String> {
         let list =
             |names: &BTreeSet<String>| Vec::from_iter(names.iter().map(String::as_str)).join(", ");
+        let exposed = match self.exposed.is_empty() {
+            true => String::new(),
+            false => format!(
+                ". These are shared, and may repeat private rows or models: {}",
+                list(&self.exposed)
+            ),
+        };
         (!self.private.is_empty()).then(|| {
             format!(
                 "held back as private: {}. To share a stage and what follows from it, give it `share: true`; \
-                 the privacy starts at: {}",
+                 the privacy starts at: {}{exposed}",
                 list(&self.private),
                 list(&self.private_origins)
             )

@@ -11,6 +11,8 @@ pub struct PerPerson {
     pub is_share: bool,
     /// Why the mean is undefined in a group where nobody counts.
     pub nobody: &'static str,
+    /// If decisions are chances, each person's chance of being one whom the measure counts.
+    pub counted: Option<Vec<f64>>,
 }
 
 impl PerPerson {
@@ -21,7 +23,34 @@ impl PerPerson {
             values,
             is_share: false,
             nobody,
+            counted: None,
         }
+    }
+
+    /// The chance of a yes, for the people whom the question concerns.
+    fn chance(nobody: &'static str, chances: impl Iterator<Item = Option<f64>>) -> Self {
+        Self {
+            is_share: true,
+            ..Self::amount(nobody, chances)
+        }
+    }
+
+    /// Counts each person by a chance.
+    fn among(mut self, chances: impl Iterator<Item = f64>) -> Self {
+        let chances = Vec::from_iter(chances);
+        for (value, _) in self
+            .values
+            .iter_mut()
+            .zip(&chances)
+            .filter(|(_, chance)| **chance == 0.0)
+        {
+            *value = f64::NAN;
+        }
+        self.counted = chances
+            .iter()
+            .any(|chance| chance.fract() != 0.0)
+            .then_some(chances);
+        self
     }
 
     /// Yes or no, for the people whom the question concerns.
@@ -97,22 +126,19 @@ pub fn negative_residual(predictions: &[f64], labels: &[f64]) -> PerPerson {
     PerPerson::amount("nobody in it is predicted below their label", shortfall)
 }
 
-/// Whether the decision differs from the label.
-pub fn error_rate(accepted: &[bool], labels: &[f64]) -> PerPerson {
-    let wrong = accepted
-        .iter()
-        .zip(labels)
-        .map(|(&accepted, &label)| Some(accepted != (known(label)? == 1.0)));
-    PerPerson::share(NO_LABEL, wrong)
+/// Whether the decision differs from the label. Here and below, `accepted` has each person's chance of that.
+pub fn error_rate(accepted: &[f64], labels: &[f64]) -> PerPerson {
+    let wrong = |(accepted, &label): (&f64, &f64)| Some((known(label)? - accepted).abs());
+    PerPerson::chance(NO_LABEL, accepted.iter().zip(labels).map(wrong))
 }
 
 /// Whether the person is accepted.
-pub fn acceptance(accepted: &[bool]) -> PerPerson {
-    PerPerson::share(NOBODY, accepted.iter().copied().map(Some))
+pub fn acceptance(accepted: &[f64]) -> PerPerson {
+    PerPerson::chance(NOBODY, accepted.iter().copied().map(Some))
 }
 
 /// Whether the person is accepted, among those with the favourable label or those with the other.
-pub fn acceptance_given(favourable: bool, accepted: &[bool], labels: &[f64]) -> PerPerson {
+pub fn acceptance_given(favourable: bool, accepted: &[f64], labels: &[f64]) -> PerPerson {
     let (wanted, nobody) = if favourable {
         (1.0, "nobody in it has the favourable label")
     } else {
@@ -122,14 +148,22 @@ pub fn acceptance_given(favourable: bool, accepted: &[bool], labels: &[f64]) -> 
         .iter()
         .zip(labels)
         .map(|(&accepted, &label)| (label == wanted).then_some(accepted));
-    PerPerson::share(nobody, answers)
+    PerPerson::chance(nobody, answers)
 }
 
 /// Whether an accepted person has the favourable label.
-pub fn precision(accepted: &[bool], labels: &[f64]) -> PerPerson {
-    let answers = (accepted.iter().zip(labels))
-        .map(|(&accepted, &label)| Some(known(label).filter(|_| accepted)? == 1.0));
-    PerPerson::share("nobody in it is accepted and has a label", answers)
+pub fn precision(accepted: &[f64], labels: &[f64]) -> PerPerson {
+    let nobody = "nobody in it is accepted and has a label";
+    PerPerson::chance(nobody, labels.iter().map(|label| known(*label)))
+        .among(accepted.iter().copied())
+}
+
+/// What a lender makes on a person: 1 on a favourable one who is accepted, and `−loss` on any other.
+pub fn profit(accepted: &[f64], labels: &[f64], loss: f64) -> PerPerson {
+    let profit = |(accepted, &label): (&f64, &f64)| {
+        Some(accepted * (known(label)? - loss * (1.0 - label)) + 0.0)
+    };
+    PerPerson::amount(NO_LABEL, accepted.iter().zip(labels).map(profit))
 }
 
 /// Which of so many bins from 0 to 1 holds a score. As in scikit-learn, an edge belongs to the bin below it.
@@ -154,32 +188,26 @@ pub fn in_bin(scores: &[f64], labels: &[f64], wanted: usize, bins: usize) -> [Pe
     ]
 }
 
-/// Whether a rejected person would be accepted after their best move.
-pub fn equal_improvability(accepted: &[bool], accepted_after: &[bool]) -> PerPerson {
-    let answers = accepted
-        .iter()
-        .zip(accepted_after)
-        .map(|(&now, &after)| (!now).then_some(after));
-    PerPerson::share(NO_REJECTED, answers)
+/// Whether a rejected person would be accepted after their best move, with the same luck in any lottery.
+pub fn equal_improvability(accepted: &[f64], accepted_after: &[f64]) -> PerPerson {
+    let answers = (accepted.iter().zip(accepted_after))
+        .map(|(now, after)| Some((after - now).max(0.0) / (1.0 - now)));
+    PerPerson::chance(NO_REJECTED, answers).among(accepted.iter().map(|now| 1.0 - now))
 }
 
 /// Whether a person is rejected and would be accepted after their best move.
-pub fn bounded_improvability(accepted: &[bool], accepted_after: &[bool]) -> PerPerson {
-    PerPerson::share(
-        NOBODY,
-        accepted
-            .iter()
-            .zip(accepted_after)
-            .map(|(&now, &after)| Some(!now && after)),
-    )
+pub fn bounded_improvability(accepted: &[f64], accepted_after: &[f64]) -> PerPerson {
+    let answers =
+        (accepted.iter().zip(accepted_after)).map(|(now, after)| Some((after - now).max(0.0)));
+    PerPerson::chance(NOBODY, answers)
 }
 
 /// The least change that gets a rejected person accepted, where there is one.
-pub fn recourse(accepted: &[bool], least_changes: &[Option<f64>]) -> PerPerson {
+pub fn recourse(accepted: &[f64], least_changes: &[Option<f64>]) -> PerPerson {
     let needed = accepted
         .iter()
         .zip(least_changes)
-        .map(|(&now, least)| least.filter(|_| !now));
+        .map(|(&now, least)| least.filter(|_| now == 0.0));
     PerPerson::amount(
         "nobody in it is both rejected and able to get accepted",
         needed,
@@ -187,11 +215,11 @@ pub fn recourse(accepted: &[bool], least_changes: &[Option<f64>]) -> PerPerson {
 }
 
 /// Whether no change gets a rejected person accepted.
-pub fn no_recourse(accepted: &[bool], least_changes: &[Option<f64>]) -> PerPerson {
+pub fn no_recourse(accepted: &[f64], least_changes: &[Option<f64>]) -> PerPerson {
     let answers = accepted
         .iter()
         .zip(least_changes)
-        .map(|(&now, least)| (!now).then_some(least.is_none()));
+        .map(|(&now, least)| (now == 0.0).then_some(least.is_none()));
     PerPerson::share(NO_REJECTED, answers)
 }
 
@@ -230,7 +258,7 @@ mod tests {
 
     #[test]
     fn a_row_without_a_label_counts_only_where_none_is_needed() {
-        let (accepted, labels) = ([true, false, true], [0.0, 0.0, f64::NAN]);
+        let (accepted, labels) = ([1.0, 0.0, 1.0], [0.0, 0.0, f64::NAN]);
         assert_eq!(
             counted(error_rate(&accepted, &labels)),
             [Some(1.0), Some(0.0), None]
@@ -248,7 +276,7 @@ mod tests {
 
     #[test]
     fn improvability_is_conditional_on_rejection_and_its_bounded_form_is_not() {
-        let (now, after) = ([true, false, false], [true, true, false]);
+        let (now, after) = ([1.0, 0.0, 0.0], [1.0, 1.0, 0.0]);
         assert_eq!(
             counted(equal_improvability(&now, &after)),
             [None, Some(1.0), Some(0.0)]

@@ -9,6 +9,7 @@ pub mod measures;
 pub mod note;
 pub mod segregation;
 pub mod statistics;
+pub mod thresholds;
 
 #[cfg(test)]
 mod test_support;

@@ -25,6 +25,7 @@ impl Model {
             self.keep_accepted(people, &mut moves, &without)?;
         }
         let scores = self.predict_with(people, &moves.features)?;
+        let chances = self.chances(people, &scores)?;
         let mut units =
             vec![Vec::from_iter(features.iter().map(|feature| feature.unit)); people.len()];
         for class in people.unit_classes()?.unwrap_or_default() {
@@ -45,10 +46,10 @@ impl Model {
             let changes = (0..features.len())
                 .map(|at| (moves.features[at][row] - start[at][row]) / units[at]);
             let effort = norm.of(changes.filter(|change| !change.is_nan()));
-            if moves.efforts[row].is_some() && !self.accepts(scores[row]) {
+            if moves.efforts[row].is_some() && chances[row] < 1.0 {
                 moves.certainty[row] = Certainty::Heuristic;
             }
-            moves.efforts[row] = self.accepts(scores[row]).then_some(effort);
+            moves.efforts[row] = (chances[row] == 1.0).then_some(effort);
         }
         Ok((moves, scores))
     }
@@ -66,14 +67,12 @@ impl Model {
         };
         let rows = Vec::from_iter((0..people.len()).filter(differs));
         let picked = |values: &Vec<f64>| rows.iter().map(|row| values[*row]).collect();
-        let scores = self.predict_with(
-            &people.take(&rows),
-            &Vec::from_iter(proposed.iter().map(picked)),
-        )?;
+        let changed = people.take(&rows);
+        let scores = self.predict_with(&changed, &Vec::from_iter(proposed.iter().map(picked)))?;
         for (row, _) in rows
             .iter()
-            .zip(scores)
-            .filter(|(_, score)| self.accepts(*score))
+            .zip(self.chances(&changed, &scores)?)
+            .filter(|(_, chance)| *chance == 1.0)
         {
             moves.set(*row, proposed);
         }

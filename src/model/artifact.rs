@@ -17,6 +17,8 @@ struct Description {
     accept: Option<DecisionRule>,
     favourable: Option<Value>,
     scorer: Box<RawValue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    policy: Option<super::Policy>,
 }
 
 impl Model {
@@ -28,6 +30,7 @@ impl Model {
             accept: self.rule,
             favourable: self.favourable.clone(),
             scorer: stored.description,
+            policy: self.policy().cloned(),
         };
         let description =
             serde_json::to_string(&description).expect("a description has only text for keys");
@@ -60,6 +63,7 @@ impl Model {
             predictor: (read.recipe.model.family()).load(stored, Runtime { classifies, cancel })?,
             config: read.recipe,
             rule: read.accept,
+            policy: read.policy.map(Arc::new),
             favourable: read.favourable,
             cancel: cancel.clone(),
         })

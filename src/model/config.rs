@@ -83,6 +83,18 @@ impl TrainingConfig {
         lambda.inspect(|lambda| faults.share("fairness.lambda", *lambda));
         budget.inspect(|budget| faults.positive("fairness.budget", *budget));
         faults.positive("fairness.bandwidth", self.fairness.bandwidth);
+        let is_idle = self.fairness.reweigh && self.is_external();
+        faults.require(
+            !is_idle,
+            "fairness.reweigh",
+            "has nothing to fit, since the model is made elsewhere",
+        );
+        let is_linear = matches!(self.model, ModelSettings::Logistic(_));
+        faults.require(
+            is_linear || self.fairness.penalty != Penalty::Recourse,
+            "fairness.penalty",
+            "`recourse` works only with a `logistic` model",
+        );
         if self.fairness.penalty != Penalty::None {
             faults.require(
                 lambda.is_some(),
@@ -90,7 +102,7 @@ impl TrainingConfig {
                 "needs a `lambda` from 0 to 1, the penalty's weight",
             );
             faults.require(
-                budget.is_some(),
+                budget.is_some() || !self.fairness.penalty.is_of_improvability(),
                 "fairness",
                 "needs a `budget`, how far a rejected person may move",
             );

@@ -19,11 +19,13 @@ pub enum ModelError {
         expected: &'static str,
     },
     #[error(
-        "the model reads {0}, which the population lacks; list each under `features` or `keep` in `prepare`, or give the data's names in `model.features`"
+        "the model reads {0}, which the population lacks; list each under `features` or `keep` in `prepare`, also if it is under `groups`, or give the data's names in `model.features`"
     )]
     LacksInputs(String),
+    #[error("the model's input could be `{}` or `{}`, since LightGBM writes a space as an underscore; leave one out in `prepare`", .0[0], .0[1])]
+    AmbiguousInput([String; 2]),
     #[error(
-        "the model reads `{name}` as a number, but it holds `{value}`; list under `model.categories` what the codes 0, 1, … stood for, or if that is a group's name, give the attribute another name than its column"
+        "`{name}` holds `{value}`, and the model's file has no readable list of its categories; give under `model.categories` what the codes 0, 1, … stood for, which pandas sorts"
     )]
     NotAnInput { name: String, value: String },
     #[error(
@@ -72,6 +74,18 @@ pub enum ModelError {
         "the variable `{0}` has another value here than where the model was declared; set it alike on every machine"
     )]
     OtherEnvironment(String),
+    #[error(
+        "`decide` saw nobody of the group `{0}` with a label, and so has no rule for them; give it more rows, or drop the group in `prepare`"
+    )]
+    UnseenGroup(String),
+    #[error(
+        "the group `{0}` lacks successes or failures, so the rate to equalise is undefined for it; merge it with another, or choose another `rule`"
+    )]
+    OneOutcome(String),
+    #[error(
+        "some of this model's decisions are chances, so a move raises the chance rather than gets a person accepted; measure `equal_improvability`, or use `max_profit` or `single_threshold`"
+    )]
+    Randomised,
     #[error(transparent)]
     Program(#[from] ProgramError),
     #[error(transparent)]

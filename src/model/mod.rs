@@ -11,7 +11,9 @@ mod family;
 mod fit;
 mod grid;
 mod moves;
+mod policy;
 mod predict;
+mod reweigh;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -32,6 +34,7 @@ pub use settings::{Fairness, Scale};
 
 use crate::table::{Value, population::Population};
 use decision::DecisionRule;
+use policy::Policy;
 use predict::Predict;
 
 #[derive(Clone, Debug)]
@@ -39,6 +42,8 @@ pub struct Model {
     config: TrainingConfig,
     /// A regressor has none.
     rule: Option<DecisionRule>,
+    /// If there is one, it decides, and the rule only says which scores are better.
+    policy: Option<Arc<Policy>>,
     /// The label value whose probability a classifier trained here estimates.
     favourable: Option<Value>,
     predictor: Arc<dyn Predict>,
@@ -63,7 +68,7 @@ impl Model {
 
     /// Whether the measures ask only who can get accepted, unless the best scores are wanted.
     pub fn stops_at_acceptance(&self) -> bool {
-        self.predictor.stops_at_acceptance()
+        self.policy.is_none() && self.predictor.stops_at_acceptance()
     }
 
     /// The names and content of the files that it carries.
@@ -81,13 +86,13 @@ impl Model {
         targets(people, self.prefers_low_scores())
     }
 
-    /// Whether a classifier accepts somebody with this score.
+    /// Whether a classifier without a policy accepts somebody with this score. [`Self::chances`] serves all.
     pub fn accepts(&self, score: f64) -> bool {
         self.rule.is_some_and(|rule| rule.accepts(score))
     }
 
     /// Whether each of these scores is accepted.
-    pub fn decisions(&self, scores: &[f64]) -> Vec<bool> {
+    fn decisions(&self, scores: &[f64]) -> Vec<bool> {
         scores.iter().map(|score| self.accepts(*score)).collect()
     }
 
@@ -124,15 +129,17 @@ impl Model {
         self.predictor.coefficients()
     }
 
-    /// The model that the same settings and seed give on other people.
-    pub fn refit(&self, people: &Population) -> Result<Self, ModelError> {
-        if self.config.is_external() {
-            return Err(ModelError::CannotRefit);
+    /// The model that the same settings and seed give on other people. Of one made elsewhere, only a policy is fitted again.
+    pub fn refit(&self, people: &Population, truth: Option<&Self>) -> Result<Self, ModelError> {
+        match (self.config.is_external(), &self.policy) {
+            (true, None) => return Err(ModelError::CannotRefit),
+            (true, Some(_)) => return self.decide_again(self.clone(), people, truth),
+            (false, _) => {}
         }
         let progress = |_, _| !self.cancel.load(Ordering::Relaxed);
         let attachments = (self.config.model.family()).before_fit(self.predictor.attachments());
         let fitted = (self.config).fit(people, &progress, &attachments, &self.cancel)?;
-        Ok(fitted.model)
+        self.decide_again(fitted.model, people, truth)
     }
 }
 

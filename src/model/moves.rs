@@ -15,6 +15,14 @@ pub struct Moves {
 }
 
 impl Moves {
+    fn none(people: &Population) -> Self {
+        Self {
+            features: people.features().to_vec(),
+            efforts: vec![None; people.len()],
+            certainty: vec![Certainty::Exact; people.len()],
+        }
+    }
+
     /// Whether nobody can have a better move.
     pub fn is_exact(&self) -> bool {
         (self.certainty.iter()).all(|certainty| *certainty == Certainty::Exact)
@@ -64,10 +72,22 @@ impl Model {
 
     /// The least move that gets each person accepted.
     pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Moves, ModelError> {
-        match self.is_classifier() {
-            true => self.moves(people, norm, Query::LeastEffort),
-            false => Err(ModelError::NotAClassifier),
+        let Some(groups) = self.by_threshold(people)? else {
+            return match self.is_classifier() {
+                true => self.moves(people, norm, Query::LeastEffort),
+                false => Err(ModelError::NotAClassifier),
+            };
+        };
+        let mut all = Moves::none(people);
+        for (rows, model) in groups {
+            let own = model.recourse(&people.take(&rows), norm)?;
+            for (at, row) in rows.into_iter().enumerate() {
+                (all.efforts[row], all.certainty[row]) = (own.efforts[at], own.certainty[at]);
+                (all.features.iter_mut().zip(&own.features))
+                    .for_each(|(all, own)| all[row] = own[at]);
+            }
         }
+        Ok(all)
     }
 
     /// These people's scores with other features.
@@ -81,11 +101,7 @@ impl Model {
 
     /// Where a feature's unit differs by group, each class of people with equal units is searched alone.
     fn moves(&self, people: &Population, norm: Norm, query: Query) -> Result<Moves, ModelError> {
-        let mut all = Moves {
-            features: people.features().to_vec(),
-            efforts: vec![None; people.len()],
-            certainty: vec![Certainty::Exact; people.len()],
-        };
+        let mut all = Moves::none(people);
         let mut search = |people: &Population, rows: &[usize]| {
             let (set, moves) = self.predictor.search(Search {
                 people,

@@ -28,6 +28,11 @@ pub trait Predict: std::fmt::Debug + Send + Sync {
         self.encoding().is_some_and(Encoding::reads_groups)
     }
 
+    /// Refuses the `train` stage's people if an outside model plainly was not made for them.
+    fn check_data(&self, _people: &Population) -> Result<(), ModelError> {
+        Ok(())
+    }
+
     /// What the user should know before trusting the scores of these people.
     fn warnings(&self, people: &Population) -> Vec<String> {
         (self.encoding()).map_or(Vec::new(), |encoding| encoding.unseen(people))

@@ -68,7 +68,7 @@ pub enum Scaling {
     Standard,
 }
 
-/// A penalty on unequal improvability, for `logistic` and `mlp` classifiers. It covers every protected attribute.
+/// A penalty on unfairness, for `logistic` and `mlp` classifiers, or reweighing. Each covers every protected attribute.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Fairness {
@@ -76,12 +76,15 @@ pub struct Fairness {
     pub penalty: Penalty,
     /// Training minimises `(1 − lambda) · loss + lambda · penalty`; from 0 to 1. A penalty needs it.
     pub lambda: Option<f64>,
-    /// Effort budget: how far a rejected person may move, above 0. A penalty needs it.
+    /// Effort budget: how far a rejected person may move, above 0. A penalty on improvability needs it.
     pub budget: Option<f64>,
     /// The norm in which `budget` is measured.
     pub norm: Norm,
     /// Kernel bandwidth of the `kde` penalty, above 0.
     pub bandwidth: f64,
+    /// Reweighing: trains any model with weights under which the label is independent of the groups.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reweigh: bool,
 }
 
 impl Default for Fairness {
@@ -92,6 +95,7 @@ impl Default for Fairness {
             budget: None,
             norm: Norm::Linf,
             bandwidth: 0.01,
+            reweigh: false,
         }
     }
 }

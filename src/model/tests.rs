@@ -325,7 +325,10 @@ fn a_model_survives_its_table_and_refits_to_itself() {
             back.predict(&people).unwrap(),
             model.predict(&people).unwrap()
         );
-        assert_eq!(back.refit(&people).unwrap().to_table(), model.to_table());
+        assert_eq!(
+            back.refit(&people, None).unwrap().to_table(),
+            model.to_table()
+        );
         assert!(back.predict(&people.take(&[])).unwrap().is_empty());
     }
     let table = fit(json!({"model": {"type": "logistic"}}), &people).to_table();

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use super::decision::{self, Accept, DecisionRule};
 use super::fit::{Attachments, Learns, Runtime, Stream, Training};
 use super::{Model, ModelError, TrainingConfig, favourable};
-use crate::learn::{ProgressFn, network::Epoch, penalty::Penalty};
+use crate::learn::{ProgressFn, network::Epoch};
 use crate::numeric::random::Random;
 use crate::table::population::Population;
 
@@ -61,7 +61,10 @@ impl TrainingConfig {
             let is_used = |row: &usize| learns && !people.labels()[*row].is_nan();
             people.take(&Vec::from_iter(rows.iter().copied().filter(is_used)))
         };
-        let (training, classifies) = (labelled(&rows.fitted), accept.is_some());
+        let (mut training, classifies) = (labelled(&rows.fitted), accept.is_some());
+        if self.fairness.reweigh {
+            training = super::reweigh::reweigh(&training)?;
+        }
         let trained = self.model.family().fit(&Training {
             people: &training,
             holdout: &labelled(&rows.held_out),
@@ -78,6 +81,7 @@ impl TrainingConfig {
             model: Model {
                 config: self.clone(),
                 rule: accept.and_then(|accept| accept.rule().ok()),
+                policy: None,
                 favourable: favourable(people).filter(|_| learns).cloned(),
                 predictor: trained.predictor,
                 cancel: cancel.clone(),
@@ -94,7 +98,7 @@ impl TrainingConfig {
         if let Some(Err((share, rule))) = accept.map(Accept::rule) {
             fitted.accept_share(share, rule, people)?;
         }
-        if self.fairness.penalty != Penalty::None
+        if self.fairness.penalty.uses_action_set()
             && fitted.model.rule != Some(DecisionRule::AtLeast(0.5))
         {
             fitted.warn("the penalty takes those who score under 0.5 as rejected, and not those whom `model.accept` rejects");
@@ -180,6 +184,7 @@ impl Fitted {
             Some(_) => &people.take(&first),
             None => people,
         };
+        model.predictor.check_data(people)?;
         let decisions = model.decisions(&model.predict(people)?);
         let (accepted, rows) = (
             decisions.iter().filter(|is_in| **is_in).count(),

@@ -18,6 +18,8 @@ pub enum Rng {
     Chacha,
     /// The same sequence as `numpy.random.RandomState(seed)`, to reproduce results made with NumPy.
     Numpy,
+    /// NumPy's, seeded as OpenAI Gym did before 0.22: through the SHA-512 of the seed's digits.
+    Gym,
 }
 
 #[derive(Clone)]
@@ -39,6 +41,14 @@ impl Random {
     pub fn new(rng: Rng, seed: u64) -> Self {
         let twister = match (rng, u32::try_from(seed)) {
             (Rng::Chacha, _) => return Self::stream(seed, 0),
+            (Rng::Gym, _) => {
+                let hash = <sha2::Sha512 as sha2::Digest>::digest(seed.to_string());
+                Mt::new_with_key(
+                    hash.as_chunks().0[..2]
+                        .iter()
+                        .map(|word| u32::from_le_bytes(*word)),
+                )
+            }
             (Rng::Numpy, Ok(seed)) => Mt::new(seed),
             (Rng::Numpy, Err(_)) => Mt::new_with_key([seed as u32, (seed >> 32) as u32]),
         };

@@ -108,6 +108,9 @@ impl Stage for Evaluate {
             {
                 faults.push(fault("`bins` must be from 1 to 1,000".to_owned()));
             }
+            if let Measure::Profit(profit) = measure {
+                faults.extend(require_not_negative(profit.loss, &place));
+            }
             for at in measure.levels() {
                 faults.extend(at.and_then(|at| require_not_negative(at, &place)));
                 if seen.contains(&(name, at)) {

@@ -1,6 +1,7 @@
 //! The built-in stage kinds: a file or folder each, holding its settings, its version and a thin adapter.
 
 mod command;
+mod decide;
 mod evaluate;
 mod generate;
 mod load;
@@ -28,6 +29,7 @@ impl Registry {
             .with::<prepare::Prepare>()
             .with::<split::Split>()
             .with::<train::Train>()
+            .with::<decide::Decide>()
             .with::<select::Select>()
             .with::<evaluate::Evaluate>()
             .with::<simulate::Simulate>()

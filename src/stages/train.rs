@@ -33,7 +33,7 @@ pub struct Train {
     /// `none`, `min-max`, `standard`, or the features to scale in each way, such as `{standard: [age, income]}`.
     #[serde(default)]
     scale: Scale,
-    /// A penalty on unequal improvability.
+    /// A penalty on unfairness, or reweighing.
     #[serde(default)]
     fairness: Fairness,
     /// How `logistic` and `mlp` models are trained.
@@ -184,6 +184,16 @@ impl Stage for Train {
                 no_penalty,
                 &of_penalty,
                 "there is no penalty; set `fairness.penalty`",
+            ),
+            StageError::unread(
+                is_fixed && !no_penalty && !fairness.penalty.is_of_improvability(),
+                &["fairness.budget"],
+                "nobody moves under this penalty",
+            ),
+            StageError::unread(
+                is_fixed && !no_penalty && !fairness.penalty.uses_action_set(),
+                &["fairness.norm"],
+                "nobody moves under this penalty",
             ),
             StageError::unread(no_weight, &["fairness.penalty"], "its weight `lambda` is 0"),
             StageError::unread(

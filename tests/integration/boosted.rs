@@ -220,7 +220,7 @@ fn what_cannot_be_scored_rightly_is_refused_by_name() {
             "model.txt",
             "\npandas_categorical",
             "\nnone",
-            "reads `housing` as a number",
+            "no readable list of its categories",
         ),
         (
             LIGHTGBM,
@@ -249,6 +249,27 @@ fn what_cannot_be_scored_rightly_is_refused_by_name() {
             "file: model.txt",
             "file: model.txt, features: [debt, savings, late_payments, housing]",
             "keep the model's order",
+        ),
+        (
+            LIGHTGBM,
+            "pipeline.yaml",
+            "file: model.txt",
+            "file: model.txt, categories: {housing: [rents, owns, family]}",
+            "another code than the model's file",
+        ),
+        (
+            XGBOOST,
+            "pipeline.yaml",
+            "file: model.json",
+            "file: model.json, categories: {housing: [rents, owns, family]}",
+            "another code than the model's file",
+        ),
+        (
+            LIGHTGBM,
+            "pipeline.yaml",
+            "file: model.txt",
+            "file: model.txt, categories: {housing: [a, b, c]}",
+            "none is among the model's",
         ),
     ] {
         let project = applicants(model);
@@ -318,4 +339,34 @@ fn a_model_comes_from_an_earlier_stage_and_goes_back_to_a_folder() {
         .exits(1))
     .says("with other content");
     assert_eq!(project.read("fit/model.txt"), "mine");
+}
+
+#[test]
+fn a_model_reads_the_datas_values_and_never_the_groups_made_of_them() {
+    let scores = |project: &Project| {
+        let people = project.show("audit.people").into_iter();
+        Vec::from_iter(people.map(|person| person["prediction"].clone()))
+    };
+    let project = applicants(LIGHTGBM);
+    let expected = scores(&project);
+    project.edit("pipeline.yaml", "      housing: {categorical: true}\n", "");
+    let grouped = "    groups:\n      housing: {map: {owns: owns}, other: rents}\n";
+    project.edit("pipeline.yaml", "    groups:\n", grouped);
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("also if it is under `groups`");
+    project.edit("pipeline.yaml", "keep: [id]", "keep: [id, housing]");
+    assert_eq!(scores(&project), expected);
+}
+
+#[test]
+fn two_columns_that_lightgbm_spells_alike_are_refused() {
+    let project = applicants(LIGHTGBM);
+    project.edit("applicants.csv", "id,", "late payments,");
+    project.edit("pipeline.yaml", "keep: [id]", "keep: [late payments]");
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("could be `late payments` or `late_payments`");
 }

@@ -106,6 +106,11 @@ fn another_fingerprint_reruns_all_that_uses_the_program() {
         [versions("1.0"), versions("1.0"), versions("1.1")],
         [6, 0, 4]
     );
+    project.write("versions.sh", "echo 1.1 >&2");
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("printed nothing to standard output");
     project.write("versions.sh", "echo no pip >&2; exit 1");
     project.effortlab(&["run"]).exits(1).says("no pip");
 }

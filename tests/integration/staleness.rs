@@ -114,6 +114,7 @@ impl Experiment {
             let name = file.file_name().unwrap().to_str().unwrap();
             project = project.with(name, fs::read(&file).unwrap());
         }
+        crate::boosted::add_files(&project);
         Self {
             pipeline,
             project,

@@ -145,15 +145,29 @@ struct Cell {
 impl Cell {
     fn new(
         measure: &PerPerson,
-        mut values: Vec<f64>,
+        (mut values, counted): (Vec<f64>, Option<Vec<f64>>),
         weights: &Weights,
         rules: &Rules,
         stream: Stream,
     ) -> Self {
         let members = weights.size(values.len());
-        let weights = weights.where_known(&values);
+        let known = |chances: Vec<f64>| {
+            let known = chances
+                .into_iter()
+                .zip(&values)
+                .filter(|(_, value)| !value.is_nan());
+            Vec::from_iter(known.map(|(chance, _)| chance))
+        };
+        let (counted, weights) = (counted.map(known), weights.where_known(&values));
         values.retain(|value| !value.is_nan());
         let n = weights.size(values.len());
+        let weights = match (counted, &weights) {
+            (None, _) => weights,
+            (Some(chances), Weights::Sampling(_)) => {
+                Weights::Sampling(weights.times(&chances).into_owned())
+            }
+            (Some(chances), _) => Weights::Counts(weights.times(&chances).into_owned()),
+        };
         let mean = match weights.mean(&values) {
             None if members == 0 => Err(super::measures::NOBODY),
             None => Err(measure.nobody),
@@ -210,15 +224,25 @@ struct Means {
 impl Means {
     fn new(measure: &PerPerson, sample: &Sample, rules: &Rules, part: usize) -> Self {
         let cells = |(index, grouping): (usize, &Grouping)| {
-            let mut by_group = vec![Vec::new(); grouping.names.len()];
-            for (&value, &group) in measure.values.iter().zip(grouping.groups) {
-                by_group[group as usize].push(value);
-            }
+            let divide = |values: &Vec<f64>| {
+                let mut by_group = vec![Vec::new(); grouping.names.len()];
+                for (&value, &group) in values.iter().zip(grouping.groups) {
+                    by_group[group as usize].push(value);
+                }
+                by_group
+            };
+            let (by_group, counted) = (
+                divide(&measure.values),
+                measure.counted.as_ref().map(divide),
+            );
             let weights = sample.weights.by_group(grouping.groups, by_group.len());
             let cell = |(group, values): (usize, _)| {
                 Cell::new(
                     measure,
-                    values,
+                    (
+                        values,
+                        counted.as_ref().map(|counted| counted[group].clone()),
+                    ),
                     &weights[group],
                     rules,
                     Stream::group(part, index, group),
@@ -229,7 +253,7 @@ impl Means {
         Self {
             overall: Cell::new(
                 measure,
-                measure.values.clone(),
+                (measure.values.clone(), measure.counted.clone()),
                 sample.weights,
                 rules,
                 Stream::overall(part),

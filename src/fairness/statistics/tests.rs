@@ -21,6 +21,7 @@ impl Fixture {
                 values: by_group.concat(),
                 is_share,
                 nobody: "nobody was rejected",
+                counted: None,
             },
             groups: groups.collect(),
             names: ('a'..).take(by_group.len()).map(String::from).collect(),
@@ -236,6 +237,7 @@ fn coverage(
                 values: groups.iter().map(value).collect(),
                 is_share,
                 nobody: "",
+                counted: None,
             }
         };
         let measures = [sample(), sample()];

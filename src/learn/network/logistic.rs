@@ -43,7 +43,9 @@ impl<'a> Logistic<'a> {
     pub fn new(objective: &'a Objective, network: &Network) -> Option<Self> {
         let fairness = objective.fairness.as_ref();
         let closed = fairness.is_none_or(|fairness| {
-            fairness.action_set.norm == Norm::Linf && fairness.class_sets.is_empty()
+            fairness.penalty.is_of_improvability()
+                && fairness.action_set.norm == Norm::Linf
+                && fairness.class_sets.is_empty()
         });
         let groups = fairness.map_or(&[][..], |fairness| &fairness.groups);
         (objective.classifies && network.is_linear() && closed).then(|| Self {

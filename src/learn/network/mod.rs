@@ -1,6 +1,7 @@
 //! A ReLU network of any depth. Without hidden layers it is a linear or logistic model.
 
 mod adam;
+mod baselines;
 mod batches;
 mod descent;
 mod epochs;

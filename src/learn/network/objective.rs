@@ -71,10 +71,23 @@ impl Objective {
             &batch.weights,
             1.0 - self.lambda(),
         );
+        let baseline = (self.fairness.as_ref()).filter(|term| !term.penalty.is_of_improvability());
+        let baseline = baseline.map(|term| {
+            let mut deltas = std::mem::take(&mut space.plain.deltas);
+            let penalty = term.baseline(
+                network,
+                (batch, space.plain.output()),
+                deltas.row_mut(0),
+                gradient,
+            );
+            space.plain.deltas = deltas;
+            penalty
+        });
         network.backward_to_first_layer(&mut space.plain, Some(gradient));
-        let penalty = match &self.fairness {
-            Some(fairness) => fairness.evaluate(network, batch, space, gradient),
-            None => 0.0,
+        let penalty = match (baseline, &self.fairness) {
+            (Some(penalty), _) => penalty,
+            (None, Some(fairness)) => fairness.evaluate(network, batch, space, gradient),
+            (None, None) => 0.0,
         };
         network.add_first_layer_gradient(&batch.inputs, &space.plain.deltas, gradient);
         self.terms(loss, penalty, network, batch.labels.len(), gradient)

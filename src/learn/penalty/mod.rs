@@ -37,7 +37,7 @@ trait GroupPenalty {
 /// Declares the setting, and static dispatch from it to each [`GroupPenalty`].
 macro_rules! penalties {
     ($($(#[$doc:meta])* $name:ident($penalty:ty),)*) => {
-        /// The regularizer against unequal improvability among the people whom a classifier rejects.
+        /// The regularizer against unequal improvability among the people whom a classifier rejects, or one of the baselines.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum Penalty {
@@ -45,23 +45,40 @@ macro_rules! penalties {
             #[default]
             None,
             $($(#[$doc])* $name,)*
+            /// The gaps between groups in the mean score.
+            DemographicParity,
+            /// The same among those with the favourable label.
+            EqualOpportunity,
+            /// That, plus the same among those with the other label.
+            EqualizedOdds,
+            /// The gaps between groups in the mean distance of the rejected from a logistic model's boundary.
+            Recourse,
         }
 
         impl Penalty {
             #[inline(always)]
             fn transform(self, log_odds: &[f64], bandwidth: f64, values: &mut [f64], derivatives: &mut [f64]) {
                 match self {
-                    Self::None => {}
                     $(Self::$name => <$penalty>::transform(log_odds, bandwidth, values, derivatives),)*
+                    _ => {}
                 }
             }
 
             /// One attribute's penalty in a batch of `people`, and its derivative by each group's total.
             pub(super) fn compare(self, groups: &[GroupTotals], people: f64) -> (f64, Vec<f64>) {
                 match self {
-                    Self::None => (0.0, vec![0.0; groups.len()]),
                     $(Self::$name => compare::<$penalty>(groups, people),)*
+                    _ => (0.0, vec![0.0; groups.len()]),
                 }
+            }
+
+            /// Whether it compares scores after a move. The baselines, in `network::baselines`, do not.
+            pub fn is_of_improvability(self) -> bool {
+                matches!(self, $(Self::$name)|*)
+            }
+
+            pub fn uses_action_set(self) -> bool {
+                self.is_of_improvability() || self == Self::Recourse
             }
         }
     };

@@ -134,7 +134,10 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
     let warning = encoding.column_names().into_iter().find(is_large).map(|(name, _)| {
         format!("`{name}` has values beyond {UNSCALED}, on which gradient descent does badly; set `scale: standard`")
     });
-    let budget = fairness.as_ref().map(|term| term.budget);
+    let budget = fairness
+        .as_ref()
+        .filter(|term| term.penalty.is_of_improvability())
+        .map(|term| term.budget);
     let moves = budget.map(|_| movability_warnings(people, budget));
     let (everybody, epochs) = (
         train.weights.size(people.len()),
@@ -197,7 +200,7 @@ fn fairness_term(
     classes: &[UnitClass],
 ) -> Result<Option<FairnessTerm>, ModelError> {
     let (settings, roles) = (training.fairness, training.people.roles());
-    let weighted = settings.lambda.zip(settings.budget);
+    let weighted = settings.lambda.zip(settings.budget.or(Some(0.0)));
     let Some((lambda, budget)) = weighted.filter(|_| settings.penalty != Penalty::None) else {
         return Ok(None);
     };
@@ -207,7 +210,15 @@ fn fairness_term(
             "needs `groups` and a label with a `favourable` value; set them in `prepare`",
         ));
     }
+    if settings.penalty == Penalty::Recourse && !classes.is_empty() {
+        return Err(ModelError::UnitByGroup(
+            roles.group_units[0].feature.clone(),
+        ));
+    }
     let scaled = |people| {
+        if !settings.penalty.uses_action_set() {
+            return Ok(Default::default());
+        }
         let EncodedActions { mut set, inputs } =
             EncodedActions::new(encoding, people, settings.norm)?;
         for (action, (_, scaling)) in set.actions.iter_mut().zip(&inputs) {

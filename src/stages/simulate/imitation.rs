@@ -120,9 +120,8 @@ impl Imitation {
         }
         let moved = role_models.iter().map(Option::is_some).collect();
         Ok(Step {
-            people,
-            moved,
             role_models: Some(role_models),
+            ..Step::new(people, moved)
         })
     }
 }

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::labels;
 use crate::analysis::effort::require_not_negative;
 use crate::analysis::improvability::warn_of_unfinished;
 use crate::analysis::rounds::{Scored, last_model};
 use crate::analysis::simulation::{Simulation, Step, one_round};
-use crate::fairness::improvement::{favourable_after, follow_labels};
 use crate::fairness::statistics::{Intervals, Rules};
 use crate::model::{Model, movability_warnings};
 use crate::numeric::random::Random;
@@ -42,7 +42,7 @@ pub struct Improvement {
     /// Default: none, and a move changes nobody's label.
     #[serde(default)]
     truth: Option<Input>,
-    /// Random seed for whose label changes under `truth`. Default 0.
+    /// Random seed for whose label changes under `truth`, and for decisions that are chances. Default 0.
     #[serde(default)]
     seed: u64,
     /// As in `evaluate`, for `moved`.
@@ -90,7 +90,7 @@ impl Improvement {
         StageError::unread(
             self.truth.is_none(),
             &["seed"],
-            "without `truth`, nothing is random",
+            "without `truth`, nothing is random but the lotteries of `decide`",
         )
     }
 
@@ -105,35 +105,20 @@ impl Improvement {
         };
         context.note("labels", assumption);
         self.simulation().run(context, |round, model, scored| {
-            let (mut people, moved) = self.step(model, scored, context)?;
-            if let Some(truth) = &truth {
-                let [before, after] = [chances(truth, scored.people)?, chances(truth, &people)?];
-                let random = &mut Random::stream(self.seed, round as u64);
-                if let Weights::Counts(counts) = people.weights() {
-                    let favourable = Vec::from_iter((0..people.len()).map(|row| {
-                        favourable_after(
-                            people.labels()[row],
-                            counts[row],
-                            [before[row], after[row]],
-                            random,
-                        )
-                    }));
-                    return divide_by_label(&people, &moved, &favourable);
-                }
-                let labels = follow_labels(people.labels(), &before, &after, random);
-                people = people.with_values(people.features().to_vec(), labels)?;
-            }
-            Ok(Step {
-                people,
-                moved,
-                role_models: None,
-            })
+            let (people, moved) = self.step(round, model, scored, context)?;
+            let Some(truth) = &truth else {
+                return Ok(Step::new(people, moved));
+            };
+            let [before, after] = [chances(truth, scored.people)?, chances(truth, &people)?];
+            let random = &mut Random::stream(self.seed, round as u64);
+            labels::follow(Step::new(people, moved), [&before, &after], random)
         })
     }
 
     /// The population after the moves, and who made one.
     fn step(
         &self,
+        round: usize,
         model: &Model,
         scored: Scored,
         context: &Context,
@@ -150,20 +135,31 @@ impl Improvement {
         for warning in movability_warnings(scored.people, Some(self.budget)) {
             context.warn(warning);
         }
-        let rejected: Vec<usize> = (0..scored.people.len())
-            .filter(|&row| !model.accepts(scored.scores[row]))
-            .collect();
+        let accepted = model.chances(scored.people, scored.scores)?;
+        if matches!(scored.people.weights(), Weights::Counts(_))
+            && accepted.iter().any(|chance| chance.fract() != 0.0)
+        {
+            let fault = StageError::new(
+                "this model decides by lottery, and a row of counted people cannot share one draw",
+            );
+            return Err(fault.at("model").hint("give the counts as `weight`"));
+        }
+        // A person is accepted if their luck is under their chance, before and after a move.
+        let mut random = Random::stream(self.seed, !(round as u64));
+        let luck = Vec::from_iter(accepted.iter().map(|_| random.uniform()));
+        let rejected = Vec::from_iter((0..luck.len()).filter(|row| luck[*row] >= accepted[*row]));
         let mut features = scored.people.features().to_vec();
         let mut moved = vec![false; scored.people.len()];
-        let (best, scores) =
-            model.improve(&scored.people.take(&rejected), self.budget, self.norm)?;
+        let movers = scored.people.take(&rejected);
+        let (best, scores) = model.improve(&movers, self.budget, self.norm)?;
+        let after = model.chances(&movers, &scores)?;
         warn_of_unfinished("the best move", &best.certainty, context);
         if !best.is_exact() {
             context.note("moves", "found by a search that may miss the best one");
         }
         for (index, (&row, &score)) in rejected.iter().zip(&scores).enumerate() {
             let gains = model.benefit(score) > model.benefit(scored.scores[row]);
-            moved[row] = gains && (self.movers == Movers::Rejected || model.accepts(score));
+            moved[row] = gains && (self.movers == Movers::Rejected || luck[row] < after[index]);
             if moved[row] {
                 features
                     .iter_mut()
@@ -180,47 +176,6 @@ impl Improvement {
     }
 }
 
-/// Gives counted people a row for each label, given how many in each row now have the favourable one.
-///
-/// Neighbouring rows that differ only in label and count are pooled first. So a row that was divided in an earlier
-/// round stays two rows, and the population never grows past twice its first length.
-fn divide_by_label(
-    people: &Population,
-    moved: &[bool],
-    favourable: &[f64],
-) -> Result<Step, StageError> {
-    let roles = people.roles();
-    let label = roles.label.as_ref().map(|label| label.column.as_str());
-    let count = roles.weighting.as_ref().map(|by| by.column.as_str());
-    let are_alike = |a: &usize, b: &usize| {
-        let mut columns = people.table().columns();
-        moved[*a] == moved[*b]
-            && !(favourable[*a] + favourable[*b]).is_nan()
-            && columns.all(|(name, cells)| {
-                [label, count].contains(&Some(name)) || cells.value(*a) == cells.value(*b)
-            })
-    };
-    let (mut rows, mut labels, mut counts) = (Vec::new(), Vec::new(), Vec::new());
-    for alike in Vec::from_iter(0..people.len()).chunk_by(are_alike) {
-        let all: f64 = alike.iter().map(|row| people.weights().of(*row)).sum();
-        let parts = match alike.iter().map(|row| favourable[*row]).sum::<f64>() {
-            unlabelled if unlabelled.is_nan() => vec![(f64::NAN, all)],
-            some => vec![(0.0, all - some), (1.0, some)],
-        };
-        for (label, count) in parts.into_iter().filter(|(_, count)| *count > 0.0) {
-            rows.push(alike[0]);
-            labels.push(label);
-            counts.push(count);
-        }
-    }
-    let divided = people.take(&rows).with_weights(&counts)?;
-    Ok(Step {
-        people: divided.with_values(divided.features().to_vec(), labels)?,
-        moved: rows.iter().map(|row| moved[*row]).collect(),
-        role_models: None,
-    })
-}
-
 /// Each person's chance of the favourable label.
 fn chances(truth: &Model, people: &Population) -> Result<Vec<f64>, StageError> {
     let scores = truth.predict(people)?;
@@ -234,7 +189,7 @@ fn chances(truth: &Model, people: &Population) -> Result<Vec<f64>, StageError> {
             "`truth` must score any row with its chance of the favourable label, from 0 to 1";
         return Err(StageError::new(message)
             .at("truth")
-            .hint("use a classifier trained without a penalty"));
+            .hint("use a classifier that accepts high scores, trained without a penalty; a column of scores cannot follow a move"));
     }
     Ok(scores)
 }

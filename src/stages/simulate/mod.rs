@@ -1,14 +1,18 @@
 //! `simulate`: how a population responds to a model, round by round. A file for each dynamics.
 
+mod command;
 mod gaussian;
 mod imitation;
 mod improvement;
+mod labels;
+mod outcome;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::simulation;
-use crate::stage::{Context, Output, Outputs, Port, Shape, Stage, StageError};
+use crate::stage::{Context, Output, Outputs, Port, Shape, Source, Stage, StageError};
+use crate::{program, spec::Verbatim, table::Value};
 
 /// Lets a population respond to a model, round by round. On real rows it gives `metrics` (the share who `moved`),
 /// `population` (every round, from 0) and `models` (the model of each round).
@@ -21,6 +25,19 @@ pub enum Simulate {
     Improvement(improvement::Improvement),
     /// Two Gaussian groups improve under a policy's thresholds.
     Gaussian(gaussian::GaussianDynamics),
+    /// The accepted succeed or fail, and move accordingly.
+    Outcome(outcome::Outcome),
+    /// A program says how people change.
+    Command(command::CommandDynamics),
+}
+
+impl Simulate {
+    fn program(&self) -> Option<&command::CommandDynamics> {
+        match self {
+            Self::Command(settings) => Some(settings),
+            _ => None,
+        }
+    }
 }
 
 impl Stage for Simulate {
@@ -31,10 +48,12 @@ impl Stage for Simulate {
         Port::one("data", Shape::Population),
         Port::one("truth", Shape::Model),
     ];
+    const VERBATIM: &'static [Verbatim] = super::command::Command::VERBATIM;
 
     fn outputs(&self) -> Vec<Output> {
         match self {
-            Self::Imitation(_) | Self::Improvement(_) => simulation::outputs(),
+            Self::Imitation(_) | Self::Improvement(_) | Self::Command(_) => simulation::outputs(),
+            Self::Outcome(_) => outcome::Outcome::outputs(),
             Self::Gaussian(_) => gaussian::GaussianDynamics::outputs(),
         }
     }
@@ -44,18 +63,46 @@ impl Stage for Simulate {
             Self::Imitation(settings) => settings.check(),
             Self::Improvement(settings) => settings.check(),
             Self::Gaussian(settings) => settings.check(),
+            Self::Outcome(settings) => settings.check(),
+            Self::Command(settings) => settings.check(),
         }
     }
 
     fn unread(&self) -> Vec<StageError> {
         match self {
             Self::Improvement(settings) => settings.unread(),
+            Self::Outcome(settings) => settings.unread(),
+            Self::Command(settings) => program::untracked("run", &settings.run, &settings.files),
             _ => Vec::new(),
         }
     }
 
     fn metrics(&self) -> Option<Vec<&'static str>> {
-        (!matches!(self, Self::Gaussian(_))).then(|| vec!["moved"])
+        match self {
+            Self::Gaussian(_) => None,
+            Self::Outcome(settings) => Some(settings.metrics()),
+            _ => Some(vec!["moved"]),
+        }
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        (self.program()).map_or(Vec::new(), |own| program::sources("files", &own.files))
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.program().map_or(Vec::new(), |own| own.env.clone())
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        Some(("fingerprint", self.program()?.fingerprint.as_deref()?))
+    }
+
+    fn waits(&self) -> bool {
+        self.program().is_some()
+    }
+
+    fn is_private(&self) -> bool {
+        self.program().is_some()
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
@@ -63,6 +110,8 @@ impl Stage for Simulate {
             Self::Imitation(settings) => settings.run(context),
             Self::Improvement(settings) => settings.run(context),
             Self::Gaussian(settings) => settings.run(context),
+            Self::Outcome(settings) => settings.run(context),
+            Self::Command(settings) => settings.run(context),
         }
     }
 }

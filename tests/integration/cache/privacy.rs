@@ -62,7 +62,9 @@ fn sharing_is_inherited_unless_another_input_is_private() {
     assert_eq!(would_leave(&project), ["fit"], "the audit also reads rows");
     share_the_audit(&project);
     assert_eq!(would_leave(&project), ["audit", "fit", "summary"]);
-    assert_eq!(project.run(&["--push"]).ran().len(), 0);
+    let push = project.run(&["--push"]);
+    assert_eq!(push.ran().len(), 0);
+    push.says("may repeat private rows or models: audit.people, fit.history");
     assert_eq!(contents(&remote.path("v1/records")).len(), 9);
 }
 

@@ -45,7 +45,7 @@ const STUDY: &str = "
     optimizer: *quick
     matrix:
       network: {logistic: {type: logistic, l2: 1}, mlp: {type: mlp, hidden: [3]}}
-      penalty: [covariance, kde, loss, bounded]
+      penalty: [covariance, kde, loss, bounded, demographic_parity, equalized_odds]
   efforts:
     kind: evaluate
     model: regressor
@@ -65,13 +65,21 @@ const STUDY: &str = "
   imitation: {kind: simulate, dynamics: imitation, model: ridge, data: earners, criterion: {budget: 0.1}, rounds: 2, retrain: true}
   improvement: {kind: simulate, dynamics: improvement, model: logistic, data: applicants, budget: 1, rounds: 2}
   improved: {kind: evaluate, model: improvement, data: improvement, measures: [mean_prediction, equal_recourse]}
+  reweighed: {kind: train, data: applicants, model: {type: tree, max_depth: 2}, fairness: {reweigh: true}}
+  lender: {kind: decide, model: logistic, data: applicants, matrix: {rule: [demographic_parity, equalized_odds]}, rule: $rule}
+  lent: {kind: evaluate, model: lender, data: applicants, measures: [error_rate, precision, {equal_improvability: {at: [1]}}, {profit: {loss: 2}}]}
+  loans: {kind: simulate, dynamics: outcome, model: lender, data: applicants, column: savings, success: 1, failure: -2}
+  evened: {kind: evaluate, model: reweighed, data: applicants, measures: [mean_prediction]}
   apart:
     kind: segregate
     data: imitation
     indices: [atkinson, atkinson_printed, dissimilarity, isolation, gini, theil, centralization, clustering]
   tracts: {kind: segregate, data: earners, area: area, indices: [dissimilarity, theil]}";
 
-const OUTPUTS: [&str; 8] = [
+const OUTPUTS: [&str; 11] = [
+    "lent",
+    "loans.metrics",
+    "evened",
     "efforts",
     "decisions",
     "classifier.history",

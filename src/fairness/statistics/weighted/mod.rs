@@ -35,7 +35,7 @@ impl Mass {
         [1.0, 0.0].map(|side| {
             let total = |term: fn(f64) -> f64| {
                 sum_pairs(answers, values, |answer, weight| {
-                    f64::from(answer == side) * term(weight)
+                    (1.0 - (side - answer).abs()) * term(weight)
                 })
             };
             let (rows, mean, variance) = (total(|_| 1.0), total(|w| w), total(|w| w * w));

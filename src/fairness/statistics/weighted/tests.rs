@@ -24,6 +24,7 @@ fn intervals(
         values,
         is_share,
         nobody: "",
+        counted: None,
     };
     let rows = sample.summarise(&measure, &Rules::new(0, 0, Some(settings)));
     rows.iter()

@@ -82,14 +82,16 @@ impl Inputs {
         }
         let input = |((name, read), is_used): ((&String, &crate::ensemble::Input), bool)| {
             let stated = categories.iter().find(|(key, _)| is_named(key, name));
-            Input {
+            let in_file = read.categories.as_deref().map(values);
+            if let (Some((_, stated)), Some(in_file)) = (stated, &in_file) {
+                require_same_codes(name, stated, in_file)?;
+            }
+            Ok(Input {
                 name: name.clone(),
                 is_categorical: read.is_categorical,
-                categories: stated
-                    .map(|(_, stated)| stated.clone())
-                    .or_else(|| read.categories.as_deref().map(values)),
+                categories: stated.map(|(_, stated)| stated.clone()).or(in_file),
                 is_used,
-            }
+            })
         };
         Ok(Self {
             inputs: names
@@ -97,7 +99,7 @@ impl Inputs {
                 .zip(&imported.inputs)
                 .zip(used)
                 .map(input)
-                .collect(),
+                .collect::<Result<_, ModelError>>()?,
             pandas_categories: imported
                 .pandas_categories
                 .iter()
@@ -109,7 +111,9 @@ impl Inputs {
     /// For each input, its column and categories, unless it is unused.
     fn sources(&self, people: &Population) -> Result<Vec<Option<Source<'_>>>, ModelError> {
         let table = people.unlabelled();
-        let columns = Vec::from_iter(self.inputs.iter().map(|input| find(&table, &input.name)));
+        let columns = (self.inputs.iter())
+            .map(|input| input.find(&table, people))
+            .collect::<Result<Vec<_>, _>>()?;
         let lacking = self
             .inputs
             .iter()
@@ -122,7 +126,7 @@ impl Inputs {
         let has_categories = |(input, column): (&Input, &Option<(&str, &Column)>)| {
             input.is_categorical
                 || input.categories.is_some()
-                || column.is_some_and(|(name, cells)| is_text(people, name, cells))
+                || column.is_some_and(|(_, cells)| cells.kind() == ColumnType::Text)
         };
         let coded = Vec::from_iter(self.inputs.iter().zip(&columns).map(has_categories));
         let stated = self
@@ -137,7 +141,8 @@ impl Inputs {
             count if count <= stated => &[],
             count => {
                 let problem = format!(
-                    "must give the categories of the {count} columns that pandas held as such, as the file does not say which they are"
+                    "must give the categories of the {count} columns that pandas held as such, as the file does not say which they are. It lists {}",
+                    self.pandas_categories.iter().map(listing).join("; then ")
                 );
                 return Err(ModelError::setting("model.categories", problem));
             }
@@ -145,22 +150,46 @@ impl Inputs {
         let mut lists = lists.iter();
         let source = |((input, column), is_coded): ((_, Option<(&str, &Column)>), bool)| {
             let (input, listed): (&Input, _) = (input, is_coded.then(|| lists.next()).flatten());
-            column
+            if let (Some(stated), Some(listed)) = (&input.categories, listed) {
+                require_same_codes(&input.name, stated, Vec::as_slice(listed))?;
+            }
+            Ok(column
                 .filter(|_| input.is_used)
                 .map(|(name, column)| Source {
                     input,
                     name: name.to_owned(),
                     column: column.clone(),
                     categories: input.categories.as_ref().or(listed).map(Vec::as_slice),
-                })
+                }))
         };
-        Ok(self
-            .inputs
+        self.inputs
             .iter()
             .zip(columns)
             .zip(coded)
             .map(source)
-            .collect())
+            .collect()
+    }
+
+    /// Refuses a column in which the model knows no value at all, as when its categories are another column's.
+    pub fn require_known_categories(&self, people: &Population) -> Result<(), ModelError> {
+        for source in self.sources(people)?.iter().flatten() {
+            let (distinct, Some(categories)) = (Distinct::of(&source.column), source.categories)
+            else {
+                continue;
+            };
+            if !distinct.values.is_empty()
+                && distinct.places_in(categories).iter().all(Option::is_none)
+            {
+                let problem = format!(
+                    "must say what the codes of `{}` stood for: the data has {}, and none is among the model's {}",
+                    source.name,
+                    listing(&distinct.values),
+                    listing(categories)
+                );
+                return Err(ModelError::setting("model.categories", problem));
+            }
+        }
+        Ok(())
     }
 
     /// Everybody's inputs, row after row.
@@ -236,23 +265,55 @@ impl Inputs {
     }
 }
 
-/// A column of groups holds even numbers as text.
-fn is_text(people: &Population, name: &str, cells: &Column) -> bool {
-    let attributes = &people.roles().attributes;
-    match attributes.iter().find(|attribute| attribute.column == name) {
-        Some(attribute) => (attribute.groups.iter()).any(|group| group.parse::<f64>().is_err()),
-        None => cells.kind() == ColumnType::Text,
-    }
-}
-
 /// LightGBM writes a space in a name as an underscore.
 fn is_named(column: &str, input: &str) -> bool {
     column == input || column.replace(' ', "_") == input
 }
 
-fn find<'a>(table: &'a Table, input: &'a str) -> Option<(&'a str, &'a Column)> {
-    let exact = table.get(input).map(|column| (input, column));
-    exact.or_else(|| table.columns().find(|(name, _)| is_named(name, input)))
+impl Input {
+    /// Its column. One of groups will not do, since `map` and `cut` replace the values that the model was trained on.
+    fn find<'a>(
+        &self,
+        table: &'a Table,
+        people: &Population,
+    ) -> Result<Option<(&'a str, &'a Column)>, ModelError> {
+        let holds_groups = |name: &str| {
+            people
+                .roles()
+                .attributes
+                .iter()
+                .any(|attribute| attribute.column == name)
+        };
+        let columns = table
+            .columns()
+            .filter(|(name, _)| is_named(name, &self.name) && !holds_groups(name));
+        match Vec::from_iter(columns)[..] {
+            [(first, _), (second, _), ..] if self.is_used => Err(ModelError::AmbiguousInput(
+                [first, second].map(str::to_owned),
+            )),
+            ref found => Ok(found.first().copied()),
+        }
+    }
+}
+
+/// Refuses stated categories that give a value another code than the file does.
+fn require_same_codes(name: &str, stated: &[Value], in_file: &[Value]) -> Result<(), ModelError> {
+    let is_moved = |(code, value): &(usize, &Value)| {
+        in_file
+            .iter()
+            .position(|own| own == *value)
+            .is_some_and(|own| own != *code)
+    };
+    match stated.iter().enumerate().find(is_moved) {
+        Some((_, value)) => {
+            let problem = format!(
+                "gives `{value}` of `{name}` another code than the model's file, which has {}; keep that order, or leave it out",
+                listing(in_file)
+            );
+            Err(ModelError::setting("model.categories", problem))
+        }
+        None => Ok(()),
+    }
 }
 
 impl Source<'_> {

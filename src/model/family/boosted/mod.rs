@@ -185,6 +185,10 @@ impl Predict for Boosted {
         true
     }
 
+    fn check_data(&self, people: &Population) -> Result<(), ModelError> {
+        self.inputs.require_known_categories(people)
+    }
+
     fn warnings(&self, people: &Population) -> Vec<String> {
         self.inputs.warnings(people)
     }
