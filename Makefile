@@ -4,6 +4,7 @@ EFFORTLAB := $(TARGET)/release/effortlab
 PEERS := $(abspath $(TARGET))/peers
 BENCHES := engine training search loading tables boosted scale
 CHAKAR := pipelines/chakar-2024.yaml
+LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
 .PHONY: run build test papers stress bench
@@ -19,10 +20,10 @@ build:
 test:
 	cargo test --workspace --locked -- $(TESTS)
 
-# Both papers, with an index of their verdicts, and then Chakar et al. on the whole of ACSIncome if that can be had.
+# All five papers, with an index of their verdicts, and then Chakar et al. on the whole of ACSIncome if that can be had.
 # Until that run has a lock, its verdicts (exit code 3) are reported and fail nothing.
 papers: build
-	$(EFFORTLAB) check pipelines/heidari-2019.yaml $(CHAKAR) --locked --index results/index.html
+	$(EFFORTLAB) check pipelines/heidari-2019.yaml $(CHAKAR) $(LENDING) --locked --index results/index.html
 	@if $(LOAD_ACS) --profile census; then \
 	  $(EFFORTLAB) check $(CHAKAR) --profile census --out results/chakar-2024-census \
 	    || { test $$? -eq 3 && test ! -e $(CHAKAR:.yaml=.census.lock); }; \

@@ -33,6 +33,7 @@ mod idle;
 mod init;
 mod keys;
 mod language;
+mod lending;
 mod lock;
 mod logging;
 mod manuscript;
