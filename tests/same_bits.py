@@ -18,6 +18,10 @@ CASES = [
     ["heidari-2019.yaml", "--profile", "smoke"],
     ["chakar-2024.yaml", "--profile", "smoke"],
     ["chakar-2024-overfitting.yaml", "--profile", "smoke"],
+    ["hardt-2016.yaml"],
+    ["liu-2018.yaml"],
+    ["damour-2020.yaml", "--profile", "smoke"],
+    ["long-run.yaml", "--profile", "smoke"],
     ["improvability-and-segregation.yaml", "--profile", "smoke"],
 ]
 
