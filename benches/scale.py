@@ -139,7 +139,7 @@ def lending() -> None:
         "equalized_odds",
     ]
     decide = {"kind": "decide", "model": "scores", "data": "people"}
-    fits = {rule: {**decide, "rule": rule} for rule in rules}
+    fits: dict[str, object] = {rule: {**decide, "rule": rule} for rule in rules}
     fits["tolerant_odds"] = {**decide, "rule": "equalized_odds", "tolerance": 0.02}
     plan = {
         "rows": generate(1_000_000),
