@@ -68,7 +68,7 @@ const STUDY: &str = "
   reweighed: {kind: train, data: applicants, model: {type: tree, max_depth: 2}, fairness: {reweigh: true}}
   lender: {kind: decide, model: logistic, data: applicants, matrix: {rule: [demographic_parity, equalized_odds]}, rule: $rule}
   lent: {kind: evaluate, model: lender, data: applicants, measures: [error_rate, precision, {equal_improvability: {at: [1]}}, {profit: {loss: 2}}]}
-  loans: {kind: simulate, dynamics: outcome, model: lender, data: applicants, column: savings, success: 1, failure: -2}
+  loans: {kind: simulate, dynamics: outcome, model: logistic, data: applicants, column: savings, success: 1, failure: -2}
   evened: {kind: evaluate, model: reweighed, data: applicants, measures: [mean_prediction]}
   apart:
     kind: segregate
