@@ -1,7 +1,8 @@
 //! A declarative experiment pipeline runner for research on effort-based, long-term fairness.
 //!
 //! The library does two things. [`main`] runs a command line as the `effortlab` program does, and
-//! [`stage::Stage`] lets another crate add its own kinds of stage, which work on [`table::Table`]s:
+//! [`stage::Stage`] lets another crate add its own kinds of stage, which work on [`table::Table`]s
+//! and, through [`inputs`], on populations and models:
 //!
 //! ```no_run
 //! let registry = effortlab::stage::Registry::builtin(); // .with::<MyStage>()
@@ -15,6 +16,7 @@ mod ensemble;
 mod fairness;
 mod file;
 mod gate;
+pub mod inputs;
 mod learn;
 mod model;
 mod numeric;

@@ -1,4 +1,4 @@
-# Uses the kind `quantile`, which src/main.rs adds.
+# Uses the kinds `quantile` and `flip_rate`, which src/main.rs adds.
 version: 1
 
 params:
@@ -15,9 +15,24 @@ stages:
   people:
     kind: prepare
     data: credit
+    label: {column: status, favourable: 1}
     groups:
       age: {cut: [30], names: [young, older]}
-    keep: [amount]
+    features:
+      amount:
+      duration:
+
+  fit:
+    kind: train
+    data: people
+    model: {type: tree, max_depth: 2}
+
+  halved:
+    kind: flip_rate
+    model: fit
+    data: people
+    feature: duration
+    factor: 0.5
 
   loans:
     kind: quantile
@@ -44,3 +59,10 @@ claims:
     value: {from: loans, where: {group: $group.label, part: $part}}
     near: $group[$part]
     within: 0
+
+  - name: The flip rates are those of scikit-learn's tree
+    matrix:
+      group: {young: 0.024330900243, older: 0.030560271647}
+    value: {from: halved, where: {group: $group.label}}
+    near: $group
+    within: 1e-11

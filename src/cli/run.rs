@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, print};
 use crate::engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId};
-use crate::report::verdict::tally_text;
+use crate::report::{page::PAGE_FILE, verdict::tally_text};
 use crate::stage::Registry;
 use crate::store::remote::Timeout;
 use crate::table::Digest;
@@ -50,16 +50,17 @@ impl Run {
             true => session.run_controls(&run, &self.flags),
             false => Vec::new(),
         };
+        let folder = self.out.unwrap_or_else(|| session.results());
+        let has_page = !run.interrupted() && session.gate.has_page(&run);
         if self.flags.json {
-            let mut result = serde_json::json!({"tasks": tasks(&run)});
+            let report = has_page.then(|| folder.join(PAGE_FILE).display().to_string());
+            let mut result = serde_json::json!({"tasks": tasks(&run), "report": report});
             for (control, run) in session.gate.controls.iter().zip(&controls) {
                 result["controls"][&control.name] = serde_json::json!(tasks(run));
             }
             print::json(&result)?;
         }
-        let folder = self.out.unwrap_or_else(|| session.results());
-        let published = (!run.interrupted() && session.gate.has_page(&run))
-            .then(|| session.publish(&run, &controls, &folder, &self.flags));
+        let published = has_page.then(|| session.publish(&run, &controls, &folder, &self.flags));
         ([&run].into_iter().chain(&controls)).try_for_each(session::completed)?;
         if let Some(page) = published
             .transpose()?

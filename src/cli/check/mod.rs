@@ -13,6 +13,7 @@ use super::session::{self, DEFAULT_FILE, Flags, Session};
 use super::{Exit, Failure, lock, print};
 use crate::engine::{Reuse, Run, Status, TaskId};
 use crate::gate::{self, CheckResult, LockState};
+use crate::report::page::PAGE_FILE;
 use crate::stage::Registry;
 use crate::store::{remote::Timeout, resolved};
 
@@ -84,7 +85,12 @@ impl Check {
             all.push(result);
         }
         if self.flags.json {
-            let objects: Vec<_> = all.iter().map(CheckResult::to_json).collect();
+            let object = |(result, target): (&CheckResult, &Target)| {
+                let (mut object, page) = (result.to_json(), target.folder.join(PAGE_FILE));
+                object["report"] = (result.is_finished().then(|| page.to_string_lossy())).into();
+                object
+            };
+            let objects = Vec::from_iter(all.iter().zip(&outputs.targets).map(object));
             match &objects[..] {
                 [only] => print::json(only)?,
                 several => print::json(&several)?,

@@ -7,7 +7,7 @@ use super::yaml::{Block, quoted};
 /// Whose decisions are audited.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Subject {
-    /// A column of scores or decisions, which selects people or only predicts a number.
+    /// The user's model, or a column of its scores or decisions. It selects people or only predicts a number.
     Scores { selects: bool },
     /// A model that the pipeline trains.
     Trained,
@@ -19,12 +19,15 @@ pub struct Audit {
     pub subject: Subject,
     /// Whether the label has two classes, if there is one.
     pub classifies: Option<bool>,
+    /// Whether there are features for the effort measures.
     pub has_features: bool,
+    /// Whether the model can score people who have improved a feature.
+    pub has_moves: bool,
     pub attributes: Vec<Attribute>,
     pub intersections: Vec<String>,
 }
 
-const LABELS: [(&str, &str); 9] = [
+const LABELS: [(&str, &str); 11] = [
     ("base_rate", "Base rate"),
     ("demographic_parity", "Selection rate"),
     ("impact_ratio", "Impact ratio"),
@@ -34,7 +37,10 @@ const LABELS: [(&str, &str); 9] = [
     ("mean_label", "Mean outcome"),
     ("mean_prediction", "Mean prediction"),
     ("mae", "Mean absolute error"),
+    ("equal_improvability", "Can get accepted"),
+    ("equal_recourse", "Effort needed"),
 ];
+const MOVES: [&str; 2] = ["equal_improvability", "equal_recourse"];
 const ERRORS: [&str; 3] = ["error_rate", "equal_opportunity", "false_positive_rate"];
 
 impl Audit {
@@ -107,6 +113,10 @@ claims:
         self.subject != Subject::Outcomes && self.classifies == Some(true)
     }
 
+    fn has_recourse(&self) -> bool {
+        self.has_moves && self.rate() == Some("demographic_parity")
+    }
+
     fn measures(&self) -> Block {
         let mut block = Block::default();
         let (lines, share): (&[&str], _) = match self.subject {
@@ -129,6 +139,9 @@ claims:
             groups::min_group(&mut block, &self.attributes, share);
         }
         block.line("intervals: {level: 0.95}");
+        if self.has_recourse() {
+            block.line("actions: true # what each rejected person must change");
+        }
         block.line("measures:");
         let errors = ERRORS.into_iter().filter(|_| self.has_errors());
         for metric in self.main_metrics().into_iter().chain(errors) {
@@ -138,7 +151,10 @@ claims:
             block.line("  - effort_reward # the best gain, net of effort, from becoming like somebody else");
             block.line("  - bounded_effort: {at: [0.05, 0.1, 0.2, 0.4]} # the best gain within each budget");
         }
-        if self.subject == Subject::Trained && self.classifies == Some(true) {
+        if self.has_recourse() {
+            block.line("  - equal_improvability: {at: [1]}");
+            block.line("  - equal_recourse");
+        } else if self.subject == Subject::Trained && self.classifies == Some(true) {
             block.line("  # Once some features are marked `improvable: true`:");
             block.line("  # - equal_improvability: {at: [1]}");
         }
@@ -170,7 +186,7 @@ claims:
         block.line("  group: Group");
         block.line("  n: People");
         let is_shown = |metric: &str| {
-            self.main_metrics().contains(&metric) || self.has_errors() && ERRORS.contains(&metric)
+            self.main_metrics().contains(&metric) || self.has_errors() && ERRORS.contains(&metric) || self.has_recourse() && MOVES.contains(&metric)
         };
         for (metric, label) in LABELS.into_iter().filter(|(metric, _)| is_shown(metric)) {
             block.line(format!("  metric={metric}: {label}"));
@@ -183,6 +199,11 @@ claims:
             let text = "The true positive rate is the share selected among those with the favourable outcome, and the false positive rate the share among the rest.";
             section(&mut block, format!("Errors by {name}"), text);
             table(&mut block, "audit", name, &ERRORS, false);
+        }
+        for Attribute { name, .. } in self.attributes.iter().filter(|_| self.has_recourse()) {
+            let text = "Among the rejected: the share who can get accepted with one unit of effort, and the mean of the least effort that gets a person accepted.";
+            section(&mut block, format!("Recourse by {name}"), text);
+            table(&mut block, "audit", name, &MOVES, false);
         }
         for Attribute { name, .. } in self.attributes.iter().filter(|_| self.has_features) {
             let text = "How far people could raise their score by becoming like somebody else in the data, within a budget of effort.";

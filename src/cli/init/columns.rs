@@ -1,21 +1,19 @@
-//! Guesses what each column without a role is, and drafts the features.
+//! Guesses what each column without a role is.
 
 use std::collections::HashMap;
 
 use super::codes;
-use super::draft::Recodes;
 use super::names::Name;
-use super::yaml::{Block, list, quoted};
 use crate::numeric::sum::{dot, mean};
 use crate::table::distinct::{Distinct, finite_numbers, number};
-use crate::table::{Column, ColumnType, Table, Value};
+use crate::table::{Column, ColumnType, Value};
 
 /// Text with more different values than this is free text or a code list, not a category.
 pub const MAX_CATEGORIES: usize = 100;
 
 /// What a column looks like.
 #[derive(Debug, PartialEq)]
-enum Guess {
+pub enum Guess {
     /// A number, with the values that seem to stand for none.
     Numeric(Vec<Value>),
     /// One of two values.
@@ -34,7 +32,7 @@ enum Guess {
 
 impl Guess {
     /// `is_unnamed` if the file names other columns and not this one.
-    fn of(name: &str, column: &Column, is_unnamed: bool, label: Option<&Distinct>) -> Self {
+    pub fn of(name: &str, column: &Column, is_unnamed: bool, label: Option<&Distinct>) -> Self {
         let (name, distinct) = (Name::of(name), Distinct::of(column));
         let values = &distinct.values;
         let is_unique = values.len() == column.len() && column.len() > 2;
@@ -84,6 +82,14 @@ impl Guess {
             _ => Self::Numeric(codes::special(values)),
         }
     }
+
+    /// What a column is, given that the user calls it a feature. Only its values count.
+    pub fn of_feature(column: &Column) -> Self {
+        match Self::of("", column, false, None) {
+            Self::Id if column.kind() != ColumnType::Text => Self::Numeric(Vec::new()),
+            guess => guess,
+        }
+    }
 }
 
 /// Padded codes, which are all numbers, are ids.
@@ -103,7 +109,7 @@ fn is_copy(column: &Distinct, label: &Distinct) -> bool {
 }
 
 /// Whether two columns of numbers, of which the first is a probability, are correlated by 0.95 or more, either way.
-fn follows(column: &Column, score: &Column) -> bool {
+pub fn follows(column: &Column, score: &Column) -> bool {
     let (Some(own), Some(scores)) = (column.numbers(), score.numbers()) else {
         return false;
     };
@@ -115,94 +121,4 @@ fn follows(column: &Column, score: &Column) -> bool {
         Vec::from_iter(values.iter().map(|value| value - mean))
     });
     is_probability && dot(&x, &y).abs() > 0.95 * (dot(&x, &x) * dot(&y, &y)).sqrt()
-}
-
-/// The columns that have no role, as `prepare` gets them.
-pub struct Features {
-    pub block: Block,
-    pub count: usize,
-    /// The columns to carry along.
-    pub kept: Vec<Value>,
-}
-
-/// What bears on the choice of features.
-pub struct Roles<'a> {
-    pub taken: &'a [&'a str],
-    pub label: Option<&'a Column>,
-    /// Without one, a model is trained on the features, so that they bear on the verdict.
-    pub score: Option<&'a Column>,
-    pub is_weighted: bool,
-}
-
-impl Features {
-    pub fn draft(table: &Table, roles: &Roles, recodes: &mut Recodes) -> Self {
-        let (mut block, mut listed, mut kept) = (Block::default(), Block::default(), Vec::new());
-        let (mut count, mut gaps, mut weights) = (0, 0, Vec::new());
-        let label = roles.label.map(Distinct::of);
-        let has_header = table.names().any(|name| !name.starts_with("column_"));
-        for (name, column) in table
-            .columns()
-            .filter(|(name, _)| !roles.taken.contains(name))
-        {
-            let is_unnamed = has_header && name.starts_with("column_");
-            let mut leave_out = |reason: &str| {
-                listed.comment("  ", &format!("{} is left out: {reason}.", quoted(name)));
-            };
-            let settings = match Guess::of(name, column, is_unnamed, label.as_ref()) {
-                Guess::Numeric(_) if roles.score.is_some_and(|score| follows(column, score)) => {
-                    leave_out("it follows the score so closely that it looks like another");
-                    continue;
-                }
-                Guess::Numeric(codes) => {
-                    gaps += recodes.blank(name, column, &codes, roles.score.is_none());
-                    String::new()
-                }
-                Guess::TwoLevels(levels) => format!(" {{levels: [{}]}}", list(&levels)),
-                Guess::Categorical => " {categorical: true}".to_owned(),
-                Guess::Id => {
-                    leave_out("it looks like an id or a row index");
-                    kept.push(name.into());
-                    continue;
-                }
-                Guess::Weight(flag) => {
-                    leave_out(&format!("it looks like a {flag}"));
-                    weights.push((name, flag));
-                    continue;
-                }
-                Guess::Score => {
-                    leave_out("it looks like another score or decision");
-                    if roles.score.is_none() {
-                        block.remark(format!("`{name}` looks like a score or a decision, and is no feature; --score audits it"));
-                    }
-                    continue;
-                }
-                Guess::Unusable(reason) => {
-                    leave_out(reason);
-                    continue;
-                }
-            };
-            listed.line(format!("  {}:{settings}", quoted(name)));
-            (count, gaps) = (count + 1, gaps + column.missing());
-        }
-        // Replicate weights have the main one's name, and a number.
-        let main = weights.iter().min_by_key(|(name, _)| name.len());
-        if let Some((name, flag)) = main.filter(|_| !roles.is_weighted) {
-            block.guess(format!("every row counts once, although `{name}` looks like a {flag}; --{flag} or `{flag}:` uses it"));
-        }
-        if count > 0 {
-            block.remark("every feature is taken to be one that people can change, at a cost, in either direction".to_owned());
-            block.line("# Add `effort: fixed` where they cannot, or `effort: only-up` for age or education.");
-            block.line("# Give ordered values their order, as in `levels: [low, middle, high]`.");
-            block.line("# Remove whatever is not known when the decision is made.");
-            block.line("features:");
-        }
-        block.append(listed);
-        if gaps > 0 {
-            block.remark(format!(
-                "{gaps} missing cells are filled with their column's median or most common value"
-            ));
-            block.line("missing: median # or: drop");
-        }
-        Self { block, count, kept }
-    }
 }

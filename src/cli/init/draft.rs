@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::Source;
+use super::{Settings, Source};
 use super::audit::{Audit, Subject};
-use super::columns::{Features, Roles};
+use super::features::{Features, Roles};
 use super::groups::{self, Attribute};
 use super::outcome::{self, Decision, Labels};
-use super::yaml::{Block, list, quoted};
+use super::yaml::{Block, flow, list, quoted};
 use crate::table::distinct::{Distinct, finite_numbers};
 use crate::table::listing::listing;
 use crate::table::{Column, Table, Value};
@@ -75,7 +75,7 @@ pub fn draft(
     table: &Table,
     source: &Source,
     path: &str,
-    load: &serde_json::Map<String, serde_json::Value>,
+    load: &Settings,
 ) -> Result<Draft, String> {
     let single = [&source.label, &source.score, &source.weight, &source.count];
     let taken = Vec::from_iter(
@@ -118,9 +118,13 @@ pub fn draft(
         Some(None) => Labels::Amounts,
         Some(Some(favourable)) => Labels::Favourable(favourable),
     };
-    let decision = score
-        .map(|score| Decision::draft(score, &source.accept, labels, &mut recodes))
-        .transpose()?;
+    let has_model = !source.model.is_empty();
+    let decision = match score {
+        _ if has_model => Some(Decision::of_model(source, score, &labels)?),
+        Some(score) => Some(Decision::draft(score, &source.accept, labels, &mut recodes)?),
+        None => None,
+    };
+    let score = score.filter(|_| !has_model);
     let mut people = vec![1.0; table.rows()];
     for (setting, (name, column)) in [("weight", weight), ("count", count)]
         .into_iter()
@@ -151,7 +155,7 @@ pub fn draft(
         }
     }
     if let Some((name, column)) =
-        label.filter(|(_, column)| score.is_none() && column.missing() > 0)
+        label.filter(|(_, column)| decision.is_none() && column.missing() > 0)
     {
         roles.guess(format!("the rows with no `{name}` ({} of {}) are taken to have no known outcome, rather than an unfavourable one", column.missing(), table.rows()));
     }
@@ -176,9 +180,9 @@ pub fn draft(
         taken: &taken,
         label: label.map(|(_, column)| column),
         score: score.map(|(_, column)| column),
-        is_weighted: weight.or(count).is_some(),
+        source,
     };
-    let features = Features::draft(table, &bearing, &mut recodes);
+    let features = Features::draft(table, &bearing, &mut recodes)?;
     roles.append(features.block);
     let kept = Vec::from_iter(
         score
@@ -198,10 +202,7 @@ pub fn draft(
     let mut file = Block::default();
     file.line(format!("path: {}", quoted(path)));
     for (setting, value) in load {
-        file.line(format!(
-            "{setting}: {}",
-            value.to_string().replace('$', "$$")
-        ));
+        file.line(format!("{setting}: {}", flow(value)));
     }
     draft.stage("file", "load", file);
     let mut prepare = Block::default();
@@ -233,7 +234,8 @@ pub fn draft(
     let audit = Audit {
         subject,
         classifies,
-        has_features: features.count > 0,
+        has_features: features.count > 0 && features.is_complete,
+        has_moves: features.is_improvable && score.is_none(),
         attributes,
         intersections,
     };

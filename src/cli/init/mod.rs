@@ -4,6 +4,7 @@ mod audit;
 mod codes;
 mod columns;
 mod draft;
+mod features;
 mod groups;
 mod names;
 mod outcome;
@@ -32,6 +33,8 @@ const STARTER: [(&str, &str); 3] = [
         include_str!("../../../pipelines/data/README.md"),
     ),
 ];
+type Settings = serde_json::Map<String, serde_json::Value>;
+
 const IGNORED: &str = "/cache/\n/results/\n";
 
 /// Start a project, on sample data or on your own
@@ -41,7 +44,8 @@ Examples:
   effortlab init
   effortlab init --from loans.csv --label repaid --favourable yes --group sex --group age
   effortlab init --from loans.xlsx --load sheet=2024 --label repaid --group sex --score model_score
-  effortlab init --from hires.csv --group sex --group age --cut age=40 --score hired --accept yes")]
+  effortlab init --from hires.csv --group sex --group age --cut age=40 --score hired --accept yes
+  effortlab init --from loans.csv --group sex --model type=xgboost --model file=model.json --accept below=0.2")]
 pub struct Init {
     /// The project's folder
     #[arg(default_value = ".")]
@@ -56,7 +60,7 @@ struct Source {
     /// Draft a pipeline for this data file
     #[arg(long, value_name = "FILE", requires = "group")]
     from: Option<PathBuf>,
-    /// The label column: the outcome to predict; it may be left out with --score
+    /// The label column: the outcome to predict; it may be left out with --score or --model
     #[arg(long, value_name = "COLUMN", requires = "from")]
     label: Option<String>,
     /// The label's favourable value (the positive class); may be repeated
@@ -73,14 +77,20 @@ struct Source {
     /// The upper edges of a numeric attribute's bands, such as age=40,65; may be repeated
     #[arg(long, value_name = "COLUMN=EDGES", requires = "from", value_parser = edges)]
     cut: Vec<(String, Vec<f64>)>,
-    /// A column with your model's scores or decisions, to audit instead of training a model
+    /// A column with your model's scores or decisions, to audit instead of training a model; with --model, only to guess --accept
     #[arg(long, value_name = "COLUMN", requires = "from")]
     score: Option<String>,
+    /// A setting of your model, such as type=xgboost or file=model.json, to audit the model itself; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
+    model: Vec<(String, serde_json::Value)>,
+    /// A feature, with any settings as JSON, such as 'savings={"improvable":"up"}'; may be repeated [default: guessed]
+    #[arg(long, value_name = "COLUMN[=SETTINGS]", requires = "from", value_parser = feature)]
+    feature: Vec<(String, Settings)>,
     /// Who is selected: a rule such as at_least=0.7 or below=0.08, or a decision such as yes, which may be repeated
     #[arg(
         long,
         value_name = "RULE",
-        requires = "score",
+        requires = "from",
         allow_hyphen_values = true
     )]
     accept: Vec<String>,
@@ -111,11 +121,13 @@ impl Source {
             &mut source.count,
         ];
         let cut = source.cut.iter_mut().map(|(name, _)| name);
+        let features = source.feature.iter_mut().map(|(name, _)| name);
         for name in single
             .into_iter()
             .flatten()
             .chain(&mut source.group)
             .chain(cut)
+            .chain(features)
         {
             let wanted = name.to_lowercase();
             let mut alike = table.names().filter(|own| own.to_lowercase() == wanted);
@@ -133,6 +145,15 @@ fn setting(written: &str) -> Result<(String, serde_json::Value), &'static str> {
         name.to_owned(),
         serde_json::from_str(value).unwrap_or_else(|_| value.into()),
     ))
+}
+
+fn feature(written: &str) -> Result<(String, Settings), String> {
+    let Some(at) = written.find("={") else {
+        return Ok((written.to_owned(), Settings::new()));
+    };
+    let settings = serde_json::from_str(&written[at + 1..]);
+    let settings = settings.map_err(|error| format!("its settings are not JSON: {error}"))?;
+    Ok((written[..at].to_owned(), settings))
 }
 
 fn edges(written: &str) -> Result<(String, Vec<f64>), &'static str> {
@@ -191,13 +212,16 @@ impl Init {
     }
 
     fn draft(&self, file: &Path) -> Result<draft::Draft, Failure> {
-        if self.source.label.is_none() && self.source.score.is_none() {
+        let has_model = self.source.score.is_some() || !self.source.model.is_empty();
+        if self.source.label.is_none() && !has_model {
             return Err(Failure::usage(
                 "there is nothing to audit; name the outcome with --label, the scores or decisions with --score, or both",
             ));
+        } else if !self.source.accept.is_empty() && !has_model {
+            return Err(Failure::usage("--accept needs --score or --model"));
         }
         let fault = |cause: String| Failure::usage(format!("{}: {cause}", file.display()));
-        let mut settings: serde_json::Map<_, _> = self.source.load.iter().cloned().collect();
+        let mut settings: Settings = self.source.load.iter().cloned().collect();
         let load: Load = serde_json::from_value(settings.clone().into())
             .map_err(|error| Failure::usage(format!("--load: {error}")))?;
         if file.is_dir() {

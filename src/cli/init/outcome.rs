@@ -4,7 +4,8 @@ use super::codes;
 use super::columns::MAX_CATEGORIES;
 use super::draft::Recodes;
 use super::names::Name;
-use super::yaml::{Block, list, quoted, scalar};
+use super::Source;
+use super::yaml::{Block, flow, list, quoted, scalar};
 use crate::numeric::sum::mean;
 use crate::table::distinct::{Distinct, finite_numbers};
 use crate::table::listing::listing;
@@ -146,7 +147,7 @@ pub fn label(
     Ok(Some(distinct.per_row(&is_favourable).collect()))
 }
 
-/// The model that a column of scores or decisions stands for.
+/// The user's model, or the one that a column of scores or decisions stands for.
 pub struct Decision {
     pub block: Block,
     /// Whether it selects people, or only predicts a number.
@@ -163,6 +164,36 @@ pub enum Labels<'a> {
 }
 
 impl Decision {
+    /// The model of `--model`. A column of its scores serves only to guess the cut-off.
+    pub fn of_model(
+        source: &Source,
+        scores: Option<(&str, &Column)>,
+        labels: &Labels,
+    ) -> Result<Self, String> {
+        const NEEDS_RULE: &str = "--model needs --accept with the scores that select, such as at_least=0.5, or below=0.08 for a risk";
+        let mut block = Block::default();
+        let numbers = scores.and_then(|(name, column)| Some((name, finite_numbers(column).ok()?)));
+        let accept = match (rule(&source.accept)?, numbers) {
+            (Some(rule), _) => Some(rule),
+            _ if !source.accept.is_empty() => return Err(NEEDS_RULE.into()),
+            _ if matches!(labels, Labels::Amounts) => None,
+            (None, Some((name, scores))) => Some(guess_rule(&mut block, name, &scores, labels)),
+            (None, None) => return Err(NEEDS_RULE.into()),
+        };
+        block.line("model:");
+        for (name, value) in &source.model {
+            block.line(format!("  {}: {}", quoted(name), flow(value)));
+        }
+        if let Some(rule) = &accept {
+            block.line(format!("  accept: {{{rule}}}"));
+        }
+        Ok(Self {
+            block,
+            selects: accept.is_some(),
+            is_scored: Vec::new(),
+        })
+    }
+
     /// `stated` is one rule, as `at_least=0.7`, or the values that select.
     pub fn draft(
         (name, column): (&str, &Column),

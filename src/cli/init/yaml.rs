@@ -1,5 +1,7 @@
 //! Writes YAML with comments, which no serialiser does.
 
+use itertools::Itertools;
+
 use crate::table::Value;
 
 /// One stage's settings, or another part of the file, with the guesses made in it.
@@ -93,4 +95,16 @@ pub fn scalar(value: &Value) -> String {
 
 pub fn list(values: &[Value]) -> String {
     values.iter().map(scalar).collect::<Vec<_>>().join(", ")
+}
+
+/// A setting from the command line, on one line.
+pub fn flow(value: &serde_json::Value) -> String {
+    use serde_json::Value::{Array, Object, String as Text};
+    let entry = |(key, value): (&String, _)| format!("{}: {}", quoted(key), flow(value));
+    match value {
+        Text(text) => quoted(text),
+        Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
+        Object(entries) => format!("{{{}}}", entries.iter().map(entry).join(", ")),
+        other => other.to_string(),
+    }
 }
