@@ -7,7 +7,7 @@ CHAKAR := pipelines/chakar-2024.yaml
 LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
-.PHONY: run build test papers stress bench
+.PHONY: run build test papers stress platforms bench
 
 # The quickstart, which prints where its report is. It uses the tests' build, which takes half the time of an optimised one.
 run:
@@ -36,6 +36,11 @@ papers: build
 # The store's crash and damage tests at full size.
 stress:
 	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture cache::stress connections_cut
+
+# Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines.
+PLATFORM_LOCKS := pipelines/quickstart.yaml pipelines/improvability-and-segregation.yaml pipelines/heidari-2019.yaml $(CHAKAR) $(LENDING)
+platforms:
+	.ci/platforms $(PLATFORM_LOCKS)
 
 bench: build $(PEERS)/complete
 	for name in $(BENCHES); do \

@@ -29,7 +29,7 @@ CHANGES = {f"PAY_AMT{n}": 2000 for n in range(1, 7)} | {f"BILL_AMT{n}": -5000 fo
 LOAD = "import pickle, pandas as pd; model = pickle.load(open('forest.pickle', 'rb'))\n"
 PREDICT = "model.predict_proba(people[model.feature_names_in_])[:, 1]"
 SCORERS = {
-    "served": f"{LOAD}from serve import serve; serve(lambda people: {PREDICT})",
+    "served": f"{LOAD}import effortlab; effortlab.serve(model)",
     "launched": f"{LOAD}people = pd.read_parquet('people.parquet')\n"
     f"pd.DataFrame({{'score': {PREDICT}}}).to_parquet('scores.parquet')",
 }
@@ -220,7 +220,7 @@ def forest_audit(count: int, more: list[object]) -> None:
     model = {
         "type": "command",
         "run": ["python", "score.py"],
-        "files": ["score.py", "serve.py", "forest.pickle"],
+        "files": ["score.py", "effortlab", "forest.pickle"],
     }
     binaries = {
         "served": harness.BINARY,
@@ -231,7 +231,7 @@ def forest_audit(count: int, more: list[object]) -> None:
         with audit(people, model, measures=measures) as folder:
             (folder / "forest.pickle").write_bytes(pickle.dumps(forest.set_params(n_jobs=1)))
             (folder / "score.py").write_text(script)
-            shutil.copy(harness.ROOT / "pipelines" / "own-model" / "serve.py", folder)
+            shutil.copytree(harness.ROOT / "python" / "effortlab", folder / "effortlab")
             seconds[way] = harness.measure([binaries[way], "run"], folder).seconds
             shown = harness.measure([binaries[way], "show", "audit.people", "--json"], folder)
             (folder / "found.json").write_bytes(shown.stdout)

@@ -1,5 +1,5 @@
 # Trains scikit-learn's gradient boosting in a `command` stage, and audits it as a black box.
-# Needs Python with pandas, pyarrow and scikit-learn.
+# Needs Python with effortlab, pandas and scikit-learn.
 version: 1
 
 params:
@@ -50,7 +50,7 @@ stages:
     model:
       type: command
       run: [$python, score.py]
-      files: [score.py, serve.py]
+      files: [score.py]
       accept: {at_least: 0.5}
 
   audit:

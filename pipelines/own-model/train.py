@@ -1,21 +1,21 @@
 """Fits gradient boosting to people.parquet, and leaves it in the folder `model`."""
 
-import json
 import pickle
 from pathlib import Path
 
-import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from effortlab import stage
+
 
 def main() -> None:
-    settings = json.loads(Path("settings.json").read_text())
-    roles = json.loads(Path("people.roles.json").read_text())
+    settings = stage.read_settings()
+    roles = stage.read_roles("people")
     label = roles["label"]
-    people = pd.read_parquet("people.parquet").dropna(subset=[label["column"]])
+    people = stage.read_table("people").to_pandas().dropna(subset=[label["column"]])
 
     encoder = make_column_transformer(
         (

@@ -45,6 +45,9 @@ struct Entry<'a> {
     task: TaskName<'a>,
     #[serde(flatten)]
     explanation: &'a Explanation,
+    /// That of its result, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<crate::table::Digest>,
 }
 
 impl Plan {
@@ -74,6 +77,7 @@ impl Plan {
                 .map(|explanation| Entry {
                     task: TaskName::new(plan, explanation.task),
                     explanation,
+                    key: cached.record(explanation.task).map(|record| record.key),
                 })
                 .collect();
             print::json(&BTreeMap::from([("tasks", entries)]))?;

@@ -280,14 +280,13 @@ fn common_slips_are_named() {
 }
 
 #[test]
-#[ignore = "needs Python with scikit-learn"]
+#[ignore = "needs Python with effortlab and scikit-learn"]
 fn the_worked_example_audits_what_scikit_learn_predicts() {
     let project = Project::empty();
     for name in [
         "own-model/pipeline.yaml",
         "own-model/train.py",
         "own-model/score.py",
-        "own-model/serve.py",
         "data/german.data",
     ] {
         project.write(

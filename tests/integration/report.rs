@@ -146,11 +146,14 @@ fn the_latex_tables_compile() {
     );
 }
 
+/// The action is checked through the release workflow, which uses it.
 #[test]
 #[ignore = "needs actionlint"]
-fn the_documented_workflow_is_valid() {
+fn the_workflows_and_the_action_are_valid() {
     let output = Project::empty()
         .program("actionlint")
+        .current_dir(repository(""))
+        .arg(".github/workflows/release.yml")
         .arg(repository("docs/github-actions.yml"))
         .output()
         .unwrap();

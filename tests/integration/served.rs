@@ -116,7 +116,7 @@ fn another_fingerprint_reruns_all_that_uses_the_program() {
 }
 
 #[test]
-#[ignore = "needs Python with pandas, pyarrow and scikit-learn"]
+#[ignore = "needs Python with effortlab, pandas and scikit-learn"]
 fn an_outside_method_is_compared_selected_and_retrained() {
     let project = Project::empty();
     for name in [
@@ -124,7 +124,6 @@ fn an_outside_method_is_compared_selected_and_retrained() {
         "compare.yaml",
         "train.py",
         "score.py",
-        "serve.py",
         "../data/german.data",
     ] {
         let content = fs::read(repository(&format!("pipelines/own-model/{name}"))).unwrap();

@@ -1,0 +1,89 @@
+name: effortlab check
+description: Installs effortlab at this action's revision, and gates the job on a pipeline's claims and its lock.
+
+inputs:
+  pipeline:
+    description: The pipeline file. Its lock file must lie beside it.
+    default: pipeline.yaml
+  flags:
+    description: More flags for `effortlab check`, such as `--strict`, separated by spaces.
+    default: ""
+  keep-cache:
+    description: Whether GitHub keeps the store between runs. It holds the pipeline's data, private or not.
+    default: "true"
+  wheel:
+    description: A wheel to install, by path or address. Without one it is built, once for each revision.
+    default: ""
+
+outputs:
+  results:
+    description: The folder with the report and junit.xml.
+    value: ${{ runner.temp }}/effortlab-results
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      if: inputs.wheel == ''
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        files=$(find Cargo.* pyproject.toml .cargo src python/effortlab pipelines/quickstart.yaml pipelines/data -type f | sort)
+        echo "hash=$(echo "$files" | git hash-object --stdin-paths | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
+
+    - id: built
+      if: inputs.wheel == ''
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/effortlab-wheel
+        key: effortlab-wheel-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+
+    - name: Build effortlab
+      if: inputs.wheel == '' && steps.built.outputs.cache-hit != 'true'
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      env:
+        RUSTUP_TOOLCHAIN: stable
+      run: |
+        rustup toolchain install stable --profile minimal --no-self-update
+        python -m pip wheel --no-deps --wheel-dir "$RUNNER_TEMP/effortlab-wheel" .
+
+    - if: inputs.wheel == '' && steps.built.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/effortlab-wheel
+        key: ${{ steps.built.outputs.cache-primary-key }}
+
+    - name: Install effortlab
+      shell: bash
+      env:
+        WHEEL: ${{ inputs.wheel }}
+      run: |
+        built=("$RUNNER_TEMP"/effortlab-wheel/*.whl)
+        python -m pip install "${WHEEL:-${built[0]}}"
+
+    - id: store
+      if: inputs.keep-cache == 'true'
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/effortlab-cache
+        key: effortlab-store-${{ runner.os }}-${{ inputs.pipeline }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: effortlab-store-${{ runner.os }}-${{ inputs.pipeline }}-
+
+    - name: Check the claims and the lock
+      shell: bash
+      env:
+        PIPELINE: ${{ inputs.pipeline }}
+        FLAGS: ${{ inputs.flags }}
+      run: |
+        read -r -d '' -a flags <<<"$FLAGS" || true
+        results="$RUNNER_TEMP/effortlab-results"
+        python -m effortlab check --require-all --locked --cache "$RUNNER_TEMP/effortlab-cache" --out "$results" \
+          --summary "$GITHUB_STEP_SUMMARY" --junit "$results/junit.xml" "${flags[@]}" -- "$PIPELINE"
+
+    # A failed gate has computed as much as one that passed.
+    - if: always() && steps.store.outputs.cache-primary-key != ''
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/effortlab-cache
+        key: ${{ steps.store.outputs.cache-primary-key }}

@@ -1,0 +1,74 @@
+"""Converts between Arrow tables and the frames of pandas and Polars, without requiring either."""
+
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+Frame = Any
+"""A pandas or Polars DataFrame, or a pyarrow Table."""
+
+
+def is_from(value: object, library: str) -> bool:
+    """Whether the value's class, or one that it extends, belongs to a library."""
+    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
+
+
+def to_arrow(frame: Frame) -> pa.Table:
+    """A frame, or a mapping of columns, as a table. A pandas index is left out."""
+    if is_from(frame, "pandas"):
+        if not all(isinstance(name, str) for name in frame.columns):
+            raise TypeError("the columns' names must be text; use `frame.rename(columns=str)`")
+        return pa.Table.from_pandas(frame, preserve_index=False)
+    return frame.to_arrow() if is_from(frame, "polars") else pa.table(frame)
+
+
+def prefer_pandas(table: pa.Table) -> Frame:
+    """A pandas frame if pandas is installed, or else the table."""
+    return table.to_pandas() if importlib.util.find_spec("pandas") else table
+
+
+def select(frame: Frame, columns: Sequence[str]) -> Frame:
+    """Some columns, in the order given."""
+    return frame.select(list(columns)) if isinstance(frame, pa.Table) else frame[list(columns)]
+
+
+def without_rows(frame: Frame) -> Frame:
+    """A frame's columns and types. Unlike a slice, it holds none of the cells."""
+    if isinstance(frame, pa.Table):
+        return frame.schema.empty_table()
+    return frame.clear() if is_from(frame, "polars") else frame.iloc[:0].reset_index(drop=True)
+
+
+def convert(table: pa.Table, like: Frame) -> Frame:
+    """The table as a frame of the library of `like`, with its columns and their types.
+
+    A column of integers in which somebody has moved by a fraction stays one of floats.
+    """
+    schema = to_arrow(like).schema
+    if lacking := [name for name in schema.names if name not in table.column_names]:
+        raise KeyError(f"the model reads {lacking}; list them under `features` or `keep`")
+    if schema.names:
+        table = pa.table({field.name: _cast(table[field.name], field.type) for field in schema})
+    if is_from(like, "polars"):
+        kinds = {name: kind for name, kind in like.schema.items() if not kind.is_numeric()}
+        return sys.modules["polars"].from_arrow(table).cast(kinds)
+    if is_from(like, "pandas"):
+        frame = table.to_pandas()
+        for name, kind in like.dtypes.items():
+            # NumPy's own types would truncate a fraction, and make a missing cell true.
+            if not is_from(kind, "numpy"):
+                with contextlib.suppress(TypeError):
+                    frame[name] = frame[name].astype(kind)
+        return frame
+    return table
+
+
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    try:
+        return column.cast(kind.value_type if pa.types.is_dictionary(kind) else kind)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return column

@@ -1,0 +1,152 @@
+"""What an audit needs of a user's model: its columns, its scores, its cut-off and its files."""
+
+import contextlib
+import importlib
+import pickle
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from effortlab._errors import EffortlabError
+from effortlab._frames import Frame, is_from, without_rows
+from effortlab._scores import score
+
+_SCORER = '''"""Scores people for effortlab, with the model in model.pickle."""
+
+import pickle
+from pathlib import Path
+
+import effortlab
+
+model, like = pickle.loads(Path("model.pickle").read_bytes())
+effortlab.serve(model, like=like)
+'''
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model as a pipeline has it: the settings under `model`, and the files that they name."""
+
+    settings: dict[str, object]
+    files: dict[str, bytes]
+
+
+def _booster(model: Any) -> Any:
+    if is_from(model, "xgboost"):
+        return model.get_booster() if hasattr(model, "get_booster") else model
+    return getattr(model, "booster_", model) if is_from(model, "lightgbm") else None
+
+
+def _names(model: Any) -> list[str] | None:
+    booster = _booster(model)
+    if is_from(booster, "lightgbm"):
+        listed = booster.feature_name()
+        return None if listed == [f"Column_{at}" for at in range(len(listed))] else list(listed)
+    names = getattr(booster, "feature_names", getattr(model, "feature_names_in_", None))
+    return None if names is None else list(names)
+
+
+def own_features(model: Any, columns: Sequence[str]) -> list[str] | None:
+    """The columns that a model, or a method's model, was trained on, if it knows their names."""
+    names = _names(getattr(model, "__self__", model))
+    # LightGBM writes a space as an underscore.
+    spaced = {name.replace(" ", "_"): name for name in columns if is_from(model, "lightgbm")}
+    return names and [name if name in columns else spaced.get(name, name) for name in names]
+
+
+def reads_positions(model: Any) -> bool:
+    """Whether a model that knows no names takes its inputs by their order."""
+    owner = getattr(model, "__self__", model)
+    return _booster(owner) is not None or hasattr(owner, "n_features_in_")
+
+
+def own_scores(model: Any, people: Frame) -> pa.Array:
+    """The scores that the model's own library gives."""
+    if is_from(model, "xgboost") and _booster(model) is model:
+        matrix = sys.modules["xgboost"].DMatrix(people, enable_categorical=True)
+        trees = (0, int(model.attr("best_iteration") or -1) + 1)
+        return pa.array(model.predict(matrix, iteration_range=trees), pa.float64())
+    return score(model, people)
+
+
+def own_rule(
+    model: Any, favourable: Sequence[object], people: Frame, scores: pa.Array
+) -> dict[str, float] | None:
+    """The cut-off at which a classifier predicts the favourable label, if that is a class of it."""
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else []
+    # A model of `label == 0` has the class False, which Python takes for 0.
+    wanted = [
+        any(own == one and isinstance(own, bool) == isinstance(one, bool) for one in favourable)
+        for own in classes
+    ]
+    if wanted not in ([False, True], [True, False]):
+        return None
+    is_margin = hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
+    limit = 0.0 if is_margin else 0.5
+    predicted = model.predict(people if hasattr(model, "feature_names_in_") else people.to_numpy())
+    if [value > limit for value in scores.to_pylist()] != (predicted == classes[1]).tolist():
+        raise ValueError(
+            f"the model does not predict {classes[1]!r} where its score is above {limit}; "
+            "give its cut-off, as in accept={'at_least': 0.7}"
+        )
+    return {"above" if wanted[1] else "at_most": limit}
+
+
+def as_trees(model: Any, features: Sequence[str]) -> Saved | None:
+    """An XGBoost or LightGBM model as its own file, which the program reads."""
+    booster = _booster(model)
+    if booster is None:
+        return None
+    if is_from(booster, "xgboost"):
+        kind, file, content = "xgboost", "model.json", bytes(booster.save_raw("json"))
+    else:
+        kind, file, content = "lightgbm", "model.txt", booster.model_to_string().encode()
+    order = {"features": list(features)} if _names(model) is None else {}
+    return Saved({"type": kind, "file": file, **order}, {file: content})
+
+
+def as_program(model: Any, people: Frame) -> Saved:
+    """Any model as a pickle, with a script that serves it."""
+    try:
+        content = _pickled((model, without_rows(people)))
+        with tempfile.TemporaryDirectory() as empty:
+            load = [sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer)"]
+            loaded = subprocess.run(load, input=content, cwd=empty, capture_output=True)
+        if loaded.returncode != 0:
+            raise pickle.PicklingError(loaded.stderr.decode(errors="replace").splitlines()[-1])
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise EffortlabError(
+            f"the model cannot be saved for another process: {error}. "
+            "A function or class of your own needs `pip install cloudpickle`"
+        ) from None
+    files = {"score.py": _SCORER.encode(), "model.pickle": content}
+    python = "python" if sys.platform == "win32" else "python3"
+    return Saved({"type": "command", "run": [python, "score.py"], "files": list(files)}, files)
+
+
+def _pickled(value: object) -> bytes:
+    """With cloudpickle, the code of the user's own modules goes into the pickle too."""
+    try:
+        cloudpickle = importlib.import_module("cloudpickle")
+    except ImportError:
+        return pickle.dumps(value)
+    with contextlib.ExitStack() as registered:
+        for name, module in list(sys.modules.items()):
+            facts = getattr(module, "__dict__", {})
+            if facts.get("__name__") == name and _is_own_code(Path(facts.get("__file__") or "")):
+                cloudpickle.register_pickle_by_value(module)
+                registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(value))
+
+
+def _is_own_code(file: Path) -> bool:
+    is_installed = "site-packages" in file.parts or "dist-packages" in file.parts
+    is_standard = file.is_relative_to(sysconfig.get_path("stdlib"))
+    return file.suffix == ".py" and not is_installed and not is_standard
