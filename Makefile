@@ -35,7 +35,7 @@ papers: build
 
 # The store's crash and damage tests at full size.
 stress:
-	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture cache::stress connections_cut
+	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts
 
 # Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines.
 PLATFORM_LOCKS := pipelines/quickstart.yaml pipelines/improvability-and-segregation.yaml pipelines/heidari-2019.yaml $(CHAKAR) $(LENDING)

@@ -52,7 +52,9 @@ impl Population {
     /// The population behind a port. The rounds of a simulation come as one, numbered in [`Self::round_column`].
     pub fn read(context: &Context, port: &str) -> Result<Self, StageError> {
         let people = population::Population::from_table(context.input(port)?);
-        Ok(Self(people.map_err(|error| StageError::from(error).at(port))?))
+        Ok(Self(
+            people.map_err(|error| StageError::from(error).at(port))?,
+        ))
     }
 
     /// The raw columns. They carry the roles, so they serve as an output of the shape `Population`.
@@ -134,7 +136,9 @@ impl<'a> Model<'a> {
         let table = context.input(port)?;
         if table.rows() > 1 {
             let message = format!("`{port}` has a model for each of {} rounds", table.rows());
-            return Err(StageError::new(message).at(port).hint("name a `train` stage"));
+            return Err(StageError::new(message)
+                .at(port)
+                .hint("name a `train` stage"));
         }
         let model = crate::model::Model::from_table(table, &context.cancel);
         let model = model.map_err(|error| StageError::from(error).at(port))?;
@@ -162,7 +166,9 @@ impl<'a> Model<'a> {
     /// Each row's chance of being accepted: 0 or 1, except under a rule of `decide` that draws lots.
     pub fn accept_chances(&self, people: &Population) -> Result<Vec<f64>, StageError> {
         if !self.is_classifier() {
-            return Err(StageError::new("the model predicts an amount, and accepts nobody"));
+            return Err(StageError::new(
+                "the model predicts an amount, and accepts nobody",
+            ));
         }
         Ok(self.model.chances(&people.0, &self.scores(people)?)?)
     }

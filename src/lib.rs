@@ -10,6 +10,7 @@
 //! ```
 
 mod analysis;
+mod archive;
 mod cli;
 mod engine;
 mod ensemble;

@@ -76,7 +76,7 @@ def file_argument(path: StrPath) -> str:
 def _to_yaml(value: object) -> str:
     if isinstance(value, float) and math.isinf(value):
         return ".inf" if value > 0 else "-.inf"
-    return to_json(value).replace("$", "$$")
+    return to_json(value)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ use std::{sync::Arc, time::Duration};
 use bytesize::ByteSize;
 
 use super::controls::control_options;
-use super::session::{self, CacheFlags, DEFAULT_FILE, Flags, Session};
+use super::flags::{CacheFlags, Flags};
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print, project::Project, verify::Verify};
 use crate::engine::{Run, TaskId, share::Transfer};
 use crate::stage::Registry;
@@ -55,6 +56,7 @@ Examples:
         #[command(flatten)]
         flags: Flags,
     },
+    Keygen(super::signing::Keygen),
     /// Download all of a pipeline's results that the remote has, and compute nothing
     #[command(after_help = "Example:\n  effortlab cache pull study.yaml --remote s3://lab/cache")]
     Pull {
@@ -109,6 +111,7 @@ impl Cache {
         match self.action {
             Action::Stats(local) => stats(&local),
             Action::Verify(verify) => verify.execute(registry),
+            Action::Keygen(keygen) => keygen.execute(),
             Action::Gc(gc) => gc.execute(),
             Action::Push {
                 file,
@@ -268,10 +271,7 @@ fn report(run: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<E
     print::message(format_args!(
         "{verb} {moved} ({size}); {present} there already, {missing} not computed yet"
     ));
-    transfer
-        .private_notice()
-        .into_iter()
-        .for_each(print::message);
+    transfer.notices().into_iter().for_each(print::message);
     transfer
         .problems
         .iter()

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::session::{self, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, Session};
 use super::{print, progress};
 use crate::engine::{Options, Reuse, Run, Status, TaskId};
 use crate::gate::Control;

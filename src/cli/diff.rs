@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::session::{self, DEFAULT_FILE, Flags, ParamFlags, Session};
+use super::flags::{Flags, ParamFlags};
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
 use crate::engine::Run;
 use crate::gate::{self, Drift, Findings, Lock, LockSettings, Snapshot};

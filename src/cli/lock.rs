@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
 use crate::gate::{self, LockError, Snapshot};
 use crate::spec::{Faults, Overrides, Pipeline};

@@ -1,11 +1,13 @@
 //! The command line: a file per command. This is the only code that prints.
 
+mod archive;
 mod cache;
 mod check;
 mod controls;
 mod diff;
 mod exit;
 mod export;
+mod flags;
 mod init;
 mod lock;
 mod logging;
@@ -20,6 +22,7 @@ mod schema;
 mod session;
 mod show;
 mod signals;
+mod signing;
 mod validate;
 mod verify;
 mod warnings;
@@ -68,6 +71,7 @@ enum Command {
     Check(check::Check),
     Lock(lock::Lock),
     Diff(diff::Diff),
+    Archive(archive::Archive),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  effortlab completions bash > ~/.local/share/bash-completion/completions/effortlab"
@@ -92,6 +96,7 @@ impl Command {
             Self::Check(command) => command.execute(registry),
             Self::Lock(command) => command.execute(registry),
             Self::Diff(command) => command.execute(registry),
+            Self::Archive(command) => command.execute(registry),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "effortlab", &mut script);

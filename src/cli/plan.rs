@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 
-use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print, run::TaskName};
 use crate::engine::explain::{self, Action, Explanation};
 use crate::engine::{self, Run};
@@ -62,14 +63,7 @@ impl Plan {
         self.flags.caches.push = Some(false);
         let options = session.options(&self.flags, Timeout::Short)?;
         let cached = Run::from_cache(Arc::clone(plan), options);
-        if let Some(remote) = &cached.options.remote
-            && let Some(failure) = remote.failure()
-        {
-            print::message(format_args!(
-                "warning: went on without the remote {}: {failure}",
-                remote.name
-            ));
-        }
+        cached.warn_of_caches();
         let explanations = explain::explain(&cached, &targets);
         if self.flags.json {
             let entries: Vec<Entry> = explanations

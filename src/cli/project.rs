@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::Failure;
 use crate::engine::SlurmSettings;
 use crate::spec::{Document, Faults, Node};
+use crate::store::PublicKey;
 
 const FILE: &str = "effortlab.yaml";
 
@@ -28,11 +29,19 @@ pub struct Settings {
     pub cache: Option<PathBuf>,
     pub remote: Option<String>,
     pub push: bool,
+    /// With these, only what one of them signed is taken from others.
+    #[serde(deserialize_with = "listed")]
+    pub trusted_keys: Option<Vec<PublicKey>>,
     pub jobs: Option<NonZeroUsize>,
     pub mirrors: Vec<PathBuf>,
     pub offline: bool,
     pub executor: Executor,
     pub slurm: SlurmSettings,
+}
+
+/// A list whose last key was withdrawn trusts nobody, rather than everybody.
+fn listed<'de, D: serde::Deserializer<'de>>(keys: D) -> Result<Option<Vec<PublicKey>>, D::Error> {
+    Ok(Some(Option::deserialize(keys)?.unwrap_or_default()))
 }
 
 pub struct Project {

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
-use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
 use crate::engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId};
 use crate::report::{page::PAGE_FILE, verdict::tally_text};

@@ -1,13 +1,13 @@
-//! The flags that commands share, and the steps from them to a checked plan and a finished run.
+//! The steps from a file and its flags to a checked plan and a finished run.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, atomic::Ordering};
 
-use clap::{Args, builder::FalseyValueParser};
-
+use super::flags::{Flags, ParamFlags};
 use super::project::{Executor, Project};
 use super::{Exit, Failure, print, progress, signals};
+use crate::archive::Archive;
 use crate::engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
 use crate::gate::{self, Gate};
 use crate::report::page::{PAGE_FILE, Page};
@@ -22,7 +22,8 @@ pub const DEFAULT_FILE: &str = "pipeline.yaml";
 /// The pipeline and the stages in `[FILE] [STAGE…]`. A first word that cannot be a pipeline is a stage of the default one.
 pub fn file_and_stages(first: PathBuf, mut stages: Vec<String>) -> (PathBuf, Vec<String>) {
     let is_pipeline = (first.exists() && !first.is_dir())
-        || (first.extension()).is_some_and(|ending| ending == "yaml" || ending == "yml");
+        || (first.extension())
+            .is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "zip");
     if is_pipeline || !Path::new(DEFAULT_FILE).exists() {
         return (first, stages);
     }
@@ -30,103 +31,15 @@ pub fn file_and_stages(first: PathBuf, mut stages: Vec<String>) -> (PathBuf, Vec
     (DEFAULT_FILE.into(), stages)
 }
 
-/// Flags that override a pipeline's params.
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Params")]
-pub struct ParamFlags {
-    /// Override a param; the value is YAML, and a path is relative to the working folder
-    #[arg(long, value_name = "NAME=VALUE")]
-    pub set: Vec<String>,
-    /// Use one of the pipeline's profiles, with its own lock file and results folder
-    #[arg(long, env = "EFFORTLAB_PROFILE")]
-    pub profile: Option<String>,
-}
-
-/// Flags that choose the local and remote caches.
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Cache")]
-pub struct CacheFlags {
-    /// The cache folder [default: cache/ at the project's root]
-    #[arg(long, value_name = "DIR", env = "EFFORTLAB_CACHE")]
-    pub cache: Option<PathBuf>,
-    /// A shared cache to read from: file://…, s3://… or https://…; `none` turns it off
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "EFFORTLAB_REMOTE",
-        hide_env_values = true
-    )]
-    pub remote: Option<String>,
-    /// Also write to the remote
-    #[arg(long, env = "EFFORTLAB_PUSH", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = FalseyValueParser::new())]
-    pub push: Option<bool>,
-}
-
-impl CacheFlags {
-    pub fn store(&self, project: &Project) -> Store {
-        let saved = project
-            .settings
-            .cache
-            .as_deref()
-            .unwrap_or(Path::new("cache"));
-        Store::open(
-            &self
-                .cache
-                .clone()
-                .unwrap_or_else(|| project.root.join(saved)),
-        )
-    }
-
-    pub fn remote(&self, project: &Project, timeout: Timeout) -> Result<Option<Remote>, Failure> {
-        let address = self.remote.as_ref().or(project.settings.remote.as_ref());
-        let address = address.filter(|address| !address.is_empty() && *address != "none");
-        if address.is_none() && self.push == Some(true) {
-            return Err(Failure::usage(
-                "there is no remote to push to; name one with --remote URL",
-            ));
-        }
-        let writable = self.push.unwrap_or(project.settings.push);
-        Ok(address
-            .map(|address| Remote::open(address, writable, timeout))
-            .transpose()?)
-    }
-}
-
-/// The flags of every command that may run tasks.
-#[derive(Args, Clone, Debug, Default)]
-pub struct Flags {
-    /// Print the result as JSON
-    #[arg(long)]
-    pub json: bool,
-    /// Number of compute threads, or of outside programs at once [default: the number of cores]
-    #[arg(short, long, value_name = "N", env = "EFFORTLAB_JOBS")]
-    pub jobs: Option<NonZeroUsize>,
-    /// After a task fails, keep running the tasks that do not depend on it
-    #[arg(short, long)]
-    pub keep_going: bool,
-    /// Where tasks run [default: local]
-    #[arg(long, value_enum, env = "EFFORTLAB_EXECUTOR")]
-    pub executor: Option<Executor>,
-    /// A folder to look in for pinned data files before downloading them [env: EFFORTLAB_MIRROR]
-    #[arg(long, value_name = "DIR")]
-    pub mirror: Vec<PathBuf>,
-    /// Download no data file
-    #[arg(long, env = "EFFORTLAB_OFFLINE", value_parser = FalseyValueParser::new())]
-    pub offline: bool,
-    /// Print no progress
-    #[arg(short, long)]
-    pub quiet: bool,
-    #[command(flatten)]
-    pub params: ParamFlags,
-    #[command(flatten)]
-    pub caches: CacheFlags,
-}
-
 /// A pipeline without faults, ready to run.
 pub struct Session {
     pub project: Project,
     pub plan: Arc<Plan>,
     pub gate: Gate,
+    /// The file that the user named.
+    file: PathBuf,
+    /// If that is an archive: its files, and a cache apart from the user's.
+    archive: Option<(Archive, tempfile::TempDir)>,
 }
 
 impl Session {
@@ -136,6 +49,104 @@ impl Session {
                 "there is no pipeline.yaml here; name a file, or start one with `effortlab init`",
             ));
         }
+        if Archive::is_named(file) {
+            return Err(Failure::usage(
+                "only `check` and `show` read an archive; to change its pipeline, unzip it",
+            ));
+        }
+        let project = || Project::around(file.parent().unwrap_or(Path::new("")));
+        Self::plan(file, params, registry, project)
+    }
+
+    /// Opens a pipeline, or an archive with the private files that `--mirror` supplies.
+    pub fn open_any(file: &Path, flags: &Flags, registry: &Registry) -> Result<Self, Failure> {
+        if !Archive::is_named(file) {
+            return Self::open(file, &flags.params, registry);
+        }
+        let refused = |why: &dyn std::fmt::Display| {
+            Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
+        };
+        let mut archive = Archive::unpack(file).map_err(|why| refused(&why))?;
+        let profile = flags
+            .params
+            .profile
+            .as_ref()
+            .filter(|name| !name.is_empty());
+        if !flags.params.set.is_empty()
+            || profile.is_some_and(|name| archive.manifest.profile.as_ref() != Some(name))
+        {
+            return Err(refused(&"its params are fixed; to change them, unzip it"));
+        }
+        archive.supply(&flags.mirror).map_err(|why| refused(&why))?;
+        if flags.caches.cache.is_some()
+            || flags.caches.remote.is_some()
+            || flags.caches.push.is_some()
+            || flags.executor.is_some()
+        {
+            print::message(
+                "warning: an archive is read on its own, without your cache, remote or cluster",
+            );
+        }
+        Self::of_archive(file, archive, registry)
+    }
+
+    /// No settings of a project apply to an archive, neither the reader's nor any that it holds.
+    pub fn of_archive(file: &Path, archive: Archive, registry: &Registry) -> Result<Self, Failure> {
+        let (root, profile) = (archive.project(), archive.manifest.profile.clone());
+        let pipeline = archive
+            .pipeline()
+            .map_err(|why| Failure::usage(why.to_string()))?;
+        let project = || {
+            Ok(Project {
+                root: root.clone(),
+                settings: Default::default(),
+            })
+        };
+        let params = ParamFlags {
+            profile,
+            set: Vec::new(),
+        };
+        let session = Self::plan(&pipeline, &params, registry, project)?;
+        let plans = [&session.plan]
+            .into_iter()
+            .chain(session.gate.controls.iter().map(|control| &control.plan));
+        for plan in plans {
+            let read = plan
+                .tasks()
+                .flat_map(|(_, task)| &task.config.sources)
+                .flat_map(|file| &file.path);
+            if let Some(path) = plan
+                .pipeline
+                .files
+                .iter()
+                .chain(read)
+                .find(|path| !path.starts_with(&root))
+            {
+                return Err(Failure::usage(format!(
+                    "an archive's pipeline cannot name {} by an absolute path; use a relative one, through a link if need be",
+                    path.display()
+                )));
+            }
+        }
+        let cache = tempfile::tempdir()
+            .map_err(|error| Failure::failed(format!("cannot make a temporary folder: {error}")))?;
+        Ok(Self {
+            file: file.to_owned(),
+            archive: Some((archive, cache)),
+            ..session
+        })
+    }
+
+    pub fn archive(&self) -> Option<&Archive> {
+        Some(&self.archive.as_ref()?.0)
+    }
+
+    fn plan(
+        file: &Path,
+        params: &ParamFlags,
+        registry: &Registry,
+        project: impl FnOnce() -> Result<Project, Failure>,
+    ) -> Result<Self, Failure> {
         let _span = tracing::info_span!(target: "effortlab::plan", "plan", name = %file.display())
             .entered();
         let overrides = Overrides {
@@ -158,9 +169,11 @@ impl Session {
             print::message(format_args!("warning: unconfirmed guess: {guess}"));
         }
         Ok(Self {
-            project: Project::around(file.parent().unwrap_or(Path::new("")))?,
+            project: project()?,
             plan,
             gate,
+            file: file.to_owned(),
+            archive: None,
         })
     }
 
@@ -186,7 +199,7 @@ impl Session {
         let mut faults = Faults::default();
         let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
         let page = self.gate.page(run, controls, &mut faults);
-        gate::ResultsFolder::new(folder, &self.plan.pipeline.path)
+        gate::ResultsFolder::new(folder, &self.file)
             .write(&page.files(), self.gate.has_all_reports(run))?;
         if !flags.quiet {
             print::message(format_args!("report: {}", folder.join(PAGE_FILE).display()));
@@ -202,6 +215,33 @@ impl Session {
             .jobs
             .or(saved.jobs)
             .or_else(|| std::thread::available_parallelism().ok());
+        let options = |store| Options {
+            jobs: jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS),
+            keep_going: flags.keep_going,
+            reuse: Reuse::All,
+            update_manifest: true,
+            mirrors: Vec::new(),
+            offline: true,
+            producer: producer(),
+            store: Arc::new(store),
+            remote: None,
+            archive: None,
+            slurm: None,
+            cancel: signals::cancel_flag(),
+            observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
+        };
+        if let Some((archive, cache)) = &self.archive {
+            return Ok(Options {
+                mirrors: vec![archive.data()],
+                remote: Some(Arc::new(Remote::in_folder(
+                    "the archive",
+                    &archive.store(),
+                    false,
+                ))),
+                archive: Some(archive.manifest.private.clone().into()),
+                ..options(Store::open(cache.path()))
+            });
+        }
         let listed = std::env::var_os("EFFORTLAB_MIRROR").unwrap_or_default();
         let mut mirrors = flags.mirror.clone();
         mirrors.extend(std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()));
@@ -214,18 +254,11 @@ impl Session {
         let on_cluster = flags.executor.unwrap_or(saved.executor) == Executor::Slurm;
         signals::HAS_JOBS.fetch_or(on_cluster, Ordering::Relaxed);
         Ok(Options {
-            jobs: jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS),
-            keep_going: flags.keep_going,
-            reuse: Reuse::All,
-            update_manifest: true,
             mirrors,
             offline: flags.offline || saved.offline,
-            producer: producer(),
-            store: Arc::new(flags.caches.store(&self.project)),
             remote: flags.caches.remote(&self.project, timeout)?.map(Arc::new),
             slurm: on_cluster.then(|| saved.slurm.clone()),
-            cancel: signals::cancel_flag(),
-            observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
+            ..options(flags.caches.store(&self.project))
         })
     }
 

@@ -4,7 +4,8 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
 use crate::engine::{Run, TaskId};
 use crate::printable;
@@ -36,7 +37,7 @@ Examples:
   effortlab show study.yaml fit --files model"
 )]
 pub struct Show {
-    /// The pipeline
+    /// The pipeline, or an archive of one
     #[arg(default_value = DEFAULT_FILE)]
     file: PathBuf,
     /// STAGE for its main output, or STAGE.OUTPUT
@@ -72,7 +73,7 @@ impl Show {
                 "Parquet is not for a terminal; add `> FILE.parquet`",
             ));
         }
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
+        let session = Session::open_any(&self.file, &self.flags, registry)?;
         let gathering = session.plan.gather_named(&self.target)?;
         let tasks: Vec<TaskId> = gathering
             .parts

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::session::{DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{DEFAULT_FILE, Session};
 use super::{Exit, Failure, exit, print};
 use crate::stage::Registry;
 

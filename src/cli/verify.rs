@@ -5,7 +5,8 @@ use std::{sync::Arc, time::SystemTime};
 
 use serde::Serialize;
 
-use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print, project::Project};
 use crate::engine::{Reuse, Run, TaskId};
 use crate::stage::Registry;
@@ -160,6 +161,13 @@ impl Verify {
         // Another sample each time, so that repeated checks cover more.
         let salt = format!("{:?}", SystemTime::now());
         let with_rank = |(id, _)| {
+            // A shared result whose private data is not here cannot be computed.
+            cached.key_inputs(id).filter(|_| {
+                cached
+                    .plan
+                    .dependencies(id)
+                    .all(|before| cached.record(before).is_some())
+            })?;
             Some((
                 Digest::of_fields([salt.as_bytes(), cached.record(id)?.key.as_bytes()]),
                 id,

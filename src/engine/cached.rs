@@ -29,9 +29,7 @@ impl Run {
                     let key = run.probe(id);
                     if let Some(record) = key.and_then(|key| run.lookup(id, &key)) {
                         run.set_outcome(id, Outcome::done(Status::Cached, record));
-                    } else if let Some(record) =
-                        fallbacks.records.remove(&id).filter(|_| key.is_none())
-                    {
+                    } else if let Some(record) = fallbacks.take(&run, id) {
                         run.set_outcome(id, Outcome::done(Status::Fetched, record));
                     } else if let Some(key) = key.filter(|_| share::can_fetch(&run, id)) {
                         lookups.submit((id, key));

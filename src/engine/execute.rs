@@ -122,7 +122,28 @@ impl Runner for Executor<'_, '_> {
     }
 
     fn fallback(&mut self, id: TaskId) -> Option<Record> {
-        self.fallbacks.records.remove(&id)
+        self.fallbacks.take(self.run, id)
+    }
+
+    fn withheld_input(&self, id: TaskId) -> Option<Skip> {
+        let (run, task) = (self.run, self.run.plan.task(id));
+        // A selection does without what is absent, unless the stage stacks it or selects among it.
+        let selects = task
+            .config
+            .kind
+            .ports
+            .iter()
+            .any(|port| port.collapse.is_some());
+        let gathers = task
+            .gathers
+            .iter()
+            .filter(|(_, gathering)| selects || gathering.axes.is_some());
+        let gathered = gathers
+            .flat_map(|(_, gathering)| &gathering.parts)
+            .map(|part| part.1);
+        let mut required = task.inputs.iter().map(|input| input.1).chain(gathered);
+        (required.any(|source| run.is_withheld(source)))
+            .then(|| Skip::Absent(super::run::WITHHELD.into()))
     }
 
     fn start(&mut self, id: TaskId, key: Digest) {

@@ -23,7 +23,7 @@ mod sources;
 
 pub use event::{Event, Observer};
 pub use key::{Change, KeyInputs};
-pub use options::{Options, Reuse, SlurmSettings};
+pub use options::{Options, PrivateFile, Reuse, SlurmSettings};
 pub use outcome::{Outcome, Skip, Status};
 pub use plan::{Gathering, OutputRef, Plan, TaskId};
 pub use pool::STACK_BYTES;

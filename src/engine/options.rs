@@ -19,9 +19,26 @@ pub struct Options {
     pub producer: String,
     pub store: Arc<Store>,
     pub remote: Option<Arc<Remote>>,
+    /// If the pipeline is an archive's, and the remote that archive's store: the files that were left out of it.
+    pub archive: Option<Arc<[PrivateFile]>>,
     pub slurm: Option<SlurmSettings>,
     pub cancel: Arc<AtomicBool>,
     pub observer: Observer,
+}
+
+/// A file that an archive names, but does not hold.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct PrivateFile {
+    /// Its path below the archive's project, or its name if it is downloaded.
+    pub path: String,
+    pub sha256: String,
+    /// Whether it is read at that path, and not from a mirror.
+    pub is_by_path: bool,
+    /// The tasks that read it.
+    pub tasks: std::collections::BTreeSet<String>,
+    /// Whether the reader has brought it.
+    #[serde(skip)]
+    pub is_supplied: bool,
 }
 
 /// What a run takes from the caches.
@@ -54,6 +71,8 @@ pub struct SlurmSettings {
     pub max_jobs: NonZeroUsize,
     /// How long the controller may be unreachable before the waiting tasks fail.
     pub outage_seconds: u64,
+    /// How long a network file system may take to show the last results of a job that has ended.
+    pub filesystem_seconds: u32,
 }
 
 impl Default for SlurmSettings {
@@ -65,6 +84,8 @@ impl Default for SlurmSettings {
             // Slurm's own default allows arrays of 1,001.
             max_jobs: NonZeroUsize::MIN.saturating_add(999),
             outage_seconds: 600,
+            // NFS caches attributes and failed look-ups for up to 60 s.
+            filesystem_seconds: 90,
         }
     }
 }

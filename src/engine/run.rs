@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, OnceLock, atomic::Ordering};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, atomic::Ordering};
 
 use super::key::{InputDigest, PartialKeyInputs};
 use super::request::{self, ArtifactRef, GatheredPart, TaskRequest};
 use super::{Event, Gathering, KeyInputs, Options, Outcome, OutputRef, Plan, Status, TaskId};
-use super::{memory::MemoryCache, outcome::TaskError, sources::Sources};
+use super::{PrivateFile, memory::MemoryCache, outcome::TaskError, sources::Sources};
 use crate::spec::Fault;
 use crate::stage::{Context, StageError};
 use crate::store::{Details, Manifest, Record, StoreError, StoredOutput};
@@ -22,7 +22,12 @@ pub struct Run {
     /// In a [replay](Self::replay): the outputs that are in no store, and those that are not known at all.
     pub(super) given: HashMap<Digest, Table>,
     pub(super) unknown: HashSet<OutputRef>,
+    /// The private outputs of shared results that cannot be computed here.
+    withheld: RwLock<HashSet<OutputRef>>,
 }
+
+/// What a selection says of a withheld output.
+pub(super) const WITHHELD: &str = "that output is private, and its data is not available";
 
 impl Run {
     /// A run in which nothing has happened yet.
@@ -36,6 +41,7 @@ impl Run {
             memory: MemoryCache::default(),
             given: HashMap::new(),
             unknown: HashSet::new(),
+            withheld: RwLock::default(),
         }
     }
 
@@ -147,15 +153,46 @@ impl Run {
         }
     }
 
+    pub(super) fn withhold(&self, outputs: impl Iterator<Item = OutputRef>) {
+        (self
+            .withheld
+            .write()
+            .unwrap_or_else(PoisonError::into_inner))
+        .extend(outputs);
+    }
+
+    pub(super) fn is_withheld(&self, source: OutputRef) -> bool {
+        (self.withheld.read().unwrap_or_else(PoisonError::into_inner)).contains(&source)
+    }
+
+    /// The files of a task that its archive does not hold.
+    pub fn private_files(&self, id: TaskId) -> impl Iterator<Item = &PrivateFile> {
+        let files = self.options.archive.as_deref().unwrap_or_default();
+        let name = files
+            .first()
+            .map(|_| self.plan.name(id))
+            .unwrap_or_default();
+        files.iter().filter(move |file| file.tasks.contains(&name))
+    }
+
+    /// One of those that the reader has not brought either.
+    pub(super) fn left_out(&self, id: TaskId) -> Option<&PrivateFile> {
+        self.private_files(id).find(|file| !file.is_supplied)
+    }
+
     fn absence(&self, source: OutputRef) -> Option<&str> {
         match self.unknown.contains(&source) {
             true => Some(super::replay::UNKNOWN),
+            false if self.is_withheld(source) => Some(WITHHELD),
             false => Some(self.outcome(source.task)?.absence()?),
         }
     }
 
-    fn stored(&self, source: OutputRef) -> Option<&StoredOutput> {
-        let outputs = &self.record(source.task)?.outputs;
+    pub(super) fn stored(&self, source: OutputRef) -> Option<&StoredOutput> {
+        let outputs = &self
+            .record(source.task)
+            .filter(|_| !self.is_withheld(source))?
+            .outputs;
         let name = &self.plan.output(source).name;
         outputs.iter().find(|stored| stored.name == *name)
     }
@@ -182,6 +219,16 @@ impl Run {
     }
 
     pub(super) fn key(&self, id: TaskId) -> Result<Digest, TaskError> {
+        if let Some(PrivateFile { path, sha256, .. }) = self.left_out(id) {
+            let error = StageError::new(format!("{path} is private, and not in the archive"));
+            return Err(TaskError::Missing {
+                name: path.clone(),
+                optional: false,
+                error: error.hint(format!(
+                    "if you have it (SHA-256 {sha256}), name its folder with --mirror"
+                )),
+            });
+        }
         let inputs = self.complete_key_inputs(id)?;
         let (key, task) = (inputs.key(), || self.plan.name(id));
         // Settings may hold a secret, and a variable's hash would let a weak one be guessed.
@@ -316,9 +363,13 @@ impl Run {
             Ok(table) => return Ok(table),
             Err(error) => error,
         };
-        let mut is_explained = false;
+        let only = self.plan.task(artifact.task).config.shared_only();
+        let is_private = only.is_some_and(|only| !only.contains(&artifact.stored.name));
+        // A fetched result never has its private outputs.
+        let mut is_explained = is_private && matches!(failure, StoreError::Gone(_));
         if let Some(remote) = &self.options.remote
             && self.plan.task(artifact.task).shared
+            && !is_private
         {
             let address = &remote.name;
             if !matches!(failure, StoreError::Gone(_)) {

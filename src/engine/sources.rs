@@ -209,10 +209,8 @@ impl Sources {
                     return Err(file.mismatch(web::public(url), &sha256(&bytes)));
                 }
                 Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes.into())?),
-                Err(incomplete @ download::DownloadError::Incomplete { .. }) => {
-                    return Err(file.error(incomplete.to_string()).into());
-                }
-                Err(unreachable) => unreachable.to_string(),
+                Err(absent @ download::DownloadError::Unreachable { .. }) => absent.to_string(),
+                Err(failed) => return Err(file.error(failed.to_string()).into()),
             },
             None => format!(
                 "it is not at {}",

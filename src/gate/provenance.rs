@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
 use super::settings;
 use crate::engine::{Run, TaskId};
@@ -76,6 +77,18 @@ fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
         );
     }
     let Some(record) = run.record(id) else {
+        // Shared results may rest on a file that is not here.
+        let pinned = config.sources.iter().filter(|file| !file.source.optional);
+        let pinned = pinned.filter_map(|file| Some((file.name(), file.source.sha256.as_ref()?)));
+        let left_out = run
+            .private_files(id)
+            .map(|file| (file.path.clone(), &file.sha256));
+        for (name, digest) in left_out.chain(pinned).unique_by(|file| file.1) {
+            facts.push((
+                "file, not here".to_owned(),
+                format!("{name} sha256:{digest}"),
+            ));
+        }
         return facts;
     };
     if !config.sources.is_empty() {

@@ -47,6 +47,11 @@ impl ResultsFolder {
         (self.owner).may_replace(&self.manifest().owner, &self.path, FLAG)
     }
 
+    /// Removes the record of who wrote here, which names a path on this machine.
+    pub fn disown(&self) -> Result<(), WriteError> {
+        fs::remove_file(self.path.join(MANIFEST)).map_err(WriteError::io(&self.path))
+    }
+
     /// Writes all of `files`, or none if that would replace somebody's file. If they are the `whole` of the
     /// pipeline's results, the tables and figures of earlier runs that are not among them are removed.
     pub fn write(

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::{ProgramError, Scratch, Termination, Timeout, sigcont::is_interrupted};
 use crate::table::Value;
 
-/// What any program needs to start and to find its libraries. These are not part of a key.
+/// What any program needs to start, to find its libraries, and to keep to the GPUs and cores that it was given. These are not part of a key.
 const BASIC_VARIABLES: &[&str] = &[
     "PATH",
     "HOME",
@@ -21,6 +21,12 @@ const BASIC_VARIABLES: &[&str] = &[
     "DYLD_LIBRARY_PATH",
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "ROCR_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "ZE_AFFINITY_MASK",
+    "OMP_NUM_THREADS",
     "SYSTEMROOT",
     "SYSTEMDRIVE",
     "WINDIR",

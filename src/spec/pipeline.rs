@@ -55,6 +55,8 @@ impl Entry {
 pub struct Pipeline {
     /// The file, as the user named it.
     pub path: PathBuf,
+    /// That file, and those that it includes.
+    pub files: Vec<PathBuf>,
     pub overrides: Overrides,
     /// Included stages first, each file's in the order written.
     pub stages: Vec<Entry>,
@@ -104,6 +106,7 @@ impl Pipeline {
         };
         let mut pipeline = Self {
             path: path.to_owned(),
+            files: vec![path.to_owned()],
             overrides: overrides.clone(),
             stages: Vec::new(),
             claims: Vec::new(),
@@ -229,6 +232,7 @@ impl Pipeline {
         includes
             .enter(&path)
             .map_err(|message| Fault::at(written.span(), message))?;
+        self.files.push(path.clone());
         let file =
             read_file(&path, faults).map_err(|fault| fault.also(written.span(), "included here"));
         let result = file.map(|file| {

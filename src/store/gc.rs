@@ -6,7 +6,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::Serialize;
 
 use super::files::{self, FileEntry};
-use super::{Area, Journal, Manifest, Store, StoreError};
+use super::{Area, Journal, Manifest, Store, StoreError, record};
 use crate::table::Digest;
 
 /// What to remove in addition to the results that no pipeline's last run used.
@@ -184,12 +184,36 @@ impl Store {
                 .filter(|(_, kept)| !kept)
                 .map(|(file, _)| file),
         );
+        garbage.extend(self.unused_signatures(&garbage, policy.grace));
         let freed_bytes = garbage.iter().map(|file| file.bytes).sum();
         GcPlan {
             remove: garbage.into_iter().map(|file| file.path).collect(),
             freed_bytes,
             kept_bytes,
         }
+    }
+
+    /// The signatures of files that are gone, or in the `garbage`. They come last, as a record without them counts as our own.
+    fn unused_signatures(&self, garbage: &[FileEntry], grace: Duration) -> Vec<FileEntry> {
+        // They are written just before their record.
+        let grace = grace.max(Duration::from_secs(60));
+        let mut signatures = self.folder.list_area(Area::Signatures);
+        signatures.retain(|file| file.age >= grace);
+        if signatures.is_empty() {
+            return signatures;
+        }
+        let garbage: HashSet<_> = garbage.iter().map(|file| &file.path).collect();
+        let signed =
+            [Area::Records, Area::Recipes, Area::Evictions].map(|area| self.folder.list_area(area));
+        let checksum =
+            |file: &FileEntry| Some(record::verify_checksum(&std::fs::read(&file.path).ok()?)?.0);
+        let kept = signed
+            .iter()
+            .flatten()
+            .filter(|file| !garbage.contains(&file.path));
+        let used: HashSet<Digest> = kept.filter_map(checksum).collect();
+        signatures.retain(|file| file.hash().is_none_or(|hash| !used.contains(&hash)));
+        signatures
     }
 
     /// A lock file on another machine, or in a folder that we may not read, counts as existing.

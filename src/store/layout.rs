@@ -22,6 +22,8 @@ pub enum Area {
     /// The keys that runs in progress use.
     Running,
     Evictions,
+    /// The signatures of a record, recipe or list of evictions, by its checksum.
+    Signatures,
     /// Work items of cluster jobs, with their results and logs.
     Jobs,
 }
@@ -37,6 +39,7 @@ impl Area {
             Self::Locked => "v1/locked",
             Self::Running => "v1/running",
             Self::Evictions => "v1/evictions",
+            Self::Signatures => "v1/signatures",
             Self::Jobs => "v1/jobs",
         }
     }
@@ -47,7 +50,9 @@ impl Area {
         let shard = hash.get(..2).unwrap_or_default();
         match self {
             Self::Objects => [folder, "/", shard, "/", &hash, ".parquet"].concat(),
-            Self::Records | Self::Recipes => [folder, "/", shard, "/", &hash].concat(),
+            Self::Records | Self::Recipes | Self::Signatures => {
+                [folder, "/", shard, "/", &hash].concat()
+            }
             _ => [folder, "/", &hash].concat(),
         }
     }

@@ -11,6 +11,8 @@ mod layout;
 mod manifest;
 mod record;
 pub mod remote;
+mod signing;
+mod trust;
 pub mod verify;
 pub mod web;
 
@@ -25,6 +27,7 @@ pub use evictions::Evictions;
 pub use layout::Area;
 pub use manifest::{Journal, Manifest, resolved};
 pub use record::{Details, EncodedRecord, Record, StoredOutput};
+pub use signing::{PublicKey, Signatures, SigningKey};
 
 use crate::table::{Digest, Table, TableError, parquet};
 use files::Folder;
@@ -72,6 +75,8 @@ pub enum Miss {
     Damaged,
     #[error("the record is evicted")]
     Evicted,
+    #[error("the record has no trusted signature")]
+    Untrusted,
     #[error("the output `{0}` is missing or has the wrong size")]
     NoObject(String),
 }
@@ -85,6 +90,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 pub struct Store {
     folder: Folder,
     evictions: RwLock<Evictions>,
+    trust: trust::Trust,
 }
 
 impl Store {
@@ -98,6 +104,7 @@ impl Store {
         Self {
             folder,
             evictions: RwLock::new(evictions),
+            trust: trust::Trust::default(),
         }
     }
 
@@ -105,16 +112,21 @@ impl Store {
         self.folder.root()
     }
 
-    /// A key's record, unless it is missing, damaged or evicted.
+    /// A key's record, unless it is missing, damaged, evicted or untrusted.
     pub fn record(&self, key: &Digest) -> Option<EncodedRecord> {
         self.read_record(key).ok()
     }
 
-    fn read_record(&self, key: &Digest) -> Result<EncodedRecord, Miss> {
+    fn read_unchecked(&self, key: &Digest) -> Result<EncodedRecord, Miss> {
         let bytes = self.folder.read(&Area::Records.name(key))?;
-        match EncodedRecord::open(bytes.ok_or(Miss::NoRecord)?.into(), key) {
-            Some(encoded) if self.is_evicted(&encoded.record) => Err(Miss::Evicted),
-            encoded => encoded.ok_or(Miss::Damaged),
+        EncodedRecord::open(bytes.ok_or(Miss::NoRecord)?.into(), key).ok_or(Miss::Damaged)
+    }
+
+    fn read_record(&self, key: &Digest) -> Result<EncodedRecord, Miss> {
+        match self.read_unchecked(key)? {
+            encoded if self.is_evicted(&encoded.record) => Err(Miss::Evicted),
+            encoded if !self.is_trusted(&encoded.record.id) => Err(Miss::Untrusted),
+            encoded => Ok(encoded),
         }
     }
 

@@ -110,6 +110,23 @@ impl EncodedRecord {
         (record.key == *key).then_some(Self { record, bytes })
     }
 
+    /// The record without what may quote a private output. One warning stands for all, so that `check --strict` still fails.
+    pub(super) fn without_messages(&self) -> serde_json::Result<Self> {
+        const WITHHELD: &str = "its warnings were not shared, since they may quote private rows; a run with the data shows them";
+        let details = self.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
+        let details = Details {
+            columns: BTreeMap::new(),
+            log: String::new(),
+            ..serde_json::from_slice(details.unwrap_or_default())?
+        };
+        let record = Record {
+            notes: Vec::new(),
+            warnings: Vec::from_iter(self.record.warnings.first().map(|_| WITHHELD.to_owned())),
+            ..self.record.clone()
+        };
+        Self::new(record, &details)
+    }
+
     pub fn details(&self) -> Option<Details> {
         serde_json::from_slice(self.bytes.splitn(3, |byte| *byte == b'\n').nth(2)?).ok()
     }

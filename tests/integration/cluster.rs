@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Tasks that note their start in `starts`, and wait while the file `hold` exists.
-fn held(tasks: usize, more: &str) -> Project {
+pub fn held(tasks: usize, more: &str) -> Project {
     Project::new(&format!(
         "version: 1
 stages:
@@ -41,7 +41,7 @@ fn starts(project: &Project) -> Vec<String> {
     project.read("starts").lines().map(String::from).collect()
 }
 
-fn release(project: &Project, file: &str) {
+pub fn release(project: &Project, file: &str) {
     std::fs::remove_file(project.path(file)).unwrap();
 }
 
@@ -209,23 +209,4 @@ fn a_job_that_runs_out_of_time_or_memory_or_can_never_start_is_a_named_failure()
         let reason = task["reason"].as_str().unwrap();
         assert!(reason.contains(cause), "{name}: {reason}");
     }
-}
-
-/// Stand-ins for Slurm's commands take a job, and then deny all knowledge of it.
-#[test]
-fn a_job_that_vanishes_is_a_named_failure() {
-    use std::os::unix::fs::PermissionsExt;
-    let project = held(1, "").with("effortlab.yaml", "slurm: {retries: 0}");
-    for (command, script) in [("bin/sbatch", "echo 7"), ("bin/squeue", "")] {
-        project.write(command, format!("#!/bin/sh\n{script}\n"));
-        let executable = PermissionsExt::from_mode(0o755);
-        std::fs::set_permissions(project.path(command), executable).unwrap();
-    }
-    let path = project.path("bin");
-    project
-        .with_variable("PATH", path)
-        .effortlab(&["run", "--executor", "slurm"])
-        .exits(1)
-        .says("step[i=1] failed: its job vanished from the queue")
-        .says("Slurm job 7_0");
 }

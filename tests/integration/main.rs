@@ -1,6 +1,7 @@
 //! End-to-end tests, through the binary and the public library.
 
 mod architecture;
+mod archive;
 mod arguments;
 mod boosted;
 mod bounds;
@@ -9,6 +10,7 @@ mod chakar;
 mod claim_scope;
 mod claim_warnings;
 mod cluster;
+mod cluster_limits;
 mod command;
 mod command_metrics;
 mod comparisons;

@@ -56,7 +56,10 @@ impl Stage for FlipRate {
         let same = |text: &str| Column::texts(rows.iter().map(|_| Some(text)));
         let metrics = Table::new([
             ("metric", same("flip_rate")),
-            ("attribute", Column::texts(rows.iter().map(|row| Some(row.0)))),
+            (
+                "attribute",
+                Column::texts(rows.iter().map(|row| Some(row.0))),
+            ),
             ("statistic", same("group")),
             ("group", Column::texts(rows.iter().map(|row| Some(row.1)))),
             ("value", Column::floats(rows.iter().map(|row| row.2))),

@@ -8,7 +8,9 @@ use std::process::ExitCode;
 use effortlab::stage::Registry;
 
 fn registry() -> Registry {
-    Registry::builtin().with::<quantile::Quantile>().with::<flip_rate::FlipRate>()
+    Registry::builtin()
+        .with::<quantile::Quantile>()
+        .with::<flip_rate::FlipRate>()
 }
 
 fn main() -> ExitCode {

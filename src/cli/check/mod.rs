@@ -9,7 +9,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use itertools::Itertools;
 
 use self::outputs::{Outputs, Target, Written};
-use super::session::{self, DEFAULT_FILE, Flags, Session};
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
 use crate::engine::{Reuse, Run, Status, TaskId};
 use crate::gate::{self, CheckResult, LockState};
@@ -28,7 +29,7 @@ Examples:
   effortlab check study.yaml --require-all --junit junit.xml --summary summary.md
   effortlab check first.yaml second.yaml --index results/index.html")]
 pub struct Check {
-    /// The pipelines
+    /// The pipelines, or archives of them
     #[arg(default_value = DEFAULT_FILE)]
     files: Vec<PathBuf>,
     /// Recompute every task, and fail if one gives different results from the same inputs
@@ -124,7 +125,7 @@ impl Check {
                 "{flag} and another flag both name {path}; give each a file of its own"
             )));
         }
-        let open = |file: &PathBuf| Session::open(file, &self.flags.params, registry);
+        let open = |file: &PathBuf| Session::open_any(file, &self.flags, registry);
         self.files.iter().map(open).collect()
     }
 
@@ -175,7 +176,7 @@ impl Check {
             unrepeatable: runs().flat_map(unrepeatable).collect(),
             require_all: self.require_all,
             strict: self.strict,
-            locked: self.locked,
+            locked: self.locked || session.archive().is_some() && !self.no_lock,
         })
     }
 }

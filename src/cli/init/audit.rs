@@ -186,7 +186,9 @@ claims:
         block.line("  group: Group");
         block.line("  n: People");
         let is_shown = |metric: &str| {
-            self.main_metrics().contains(&metric) || self.has_errors() && ERRORS.contains(&metric) || self.has_recourse() && MOVES.contains(&metric)
+            self.main_metrics().contains(&metric)
+                || self.has_errors() && ERRORS.contains(&metric)
+                || self.has_recourse() && MOVES.contains(&metric)
         };
         for (metric, label) in LABELS.into_iter().filter(|(metric, _)| is_shown(metric)) {
             block.line(format!("  metric={metric}: {label}"));

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::{Settings, Source};
 use super::audit::{Audit, Subject};
 use super::features::{Features, Roles};
 use super::groups::{self, Attribute};
 use super::outcome::{self, Decision, Labels};
 use super::yaml::{Block, flow, list, quoted};
+use super::{Settings, Source};
 use crate::table::distinct::{Distinct, finite_numbers};
 use crate::table::listing::listing;
 use crate::table::{Column, Table, Value};
@@ -71,12 +71,7 @@ impl Recodes {
 }
 
 /// Drafts a pipeline that loads `path` with the `load` settings, and audits the table's decisions, or a model of it.
-pub fn draft(
-    table: &Table,
-    source: &Source,
-    path: &str,
-    load: &Settings,
-) -> Result<Draft, String> {
+pub fn draft(table: &Table, source: &Source, path: &str, load: &Settings) -> Result<Draft, String> {
     let single = [&source.label, &source.score, &source.weight, &source.count];
     let taken = Vec::from_iter(
         single
@@ -121,7 +116,12 @@ pub fn draft(
     let has_model = !source.model.is_empty();
     let decision = match score {
         _ if has_model => Some(Decision::of_model(source, score, &labels)?),
-        Some(score) => Some(Decision::draft(score, &source.accept, labels, &mut recodes)?),
+        Some(score) => Some(Decision::draft(
+            score,
+            &source.accept,
+            labels,
+            &mut recodes,
+        )?),
         None => None,
     };
     let score = score.filter(|_| !has_model);

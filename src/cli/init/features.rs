@@ -45,7 +45,9 @@ impl Roles<'_> {
         names.try_for_each(|name| {
             table.column(name).map_err(|error| error.to_string())?;
             match self.taken.contains(&name.as_str()) && !self.source.group.contains(name) {
-                true => Err(format!("`{name}` cannot be a feature beside its other role")),
+                true => Err(format!(
+                    "`{name}` cannot be a feature beside its other role"
+                )),
                 false => Ok(()),
             }
         })
@@ -68,7 +70,8 @@ impl Features {
             let is_group = source.group.iter().any(|group| group == name);
             // A model may read a group's column, but nobody changes that unless its settings say how.
             if roles.taken.contains(&name) && !has_settings && (has_model || stated.is_none()) {
-                this.kept.extend((is_group && may_be_read).then(|| name.into()));
+                this.kept
+                    .extend((is_group && may_be_read).then(|| name.into()));
                 continue;
             }
             let is_unnamed = has_header && name.starts_with("column_");
@@ -114,15 +117,19 @@ impl Features {
                 Err(reason) => {
                     listed.comment("  ", &format!("{} is left out: {reason}.", quoted(name)));
                     if stated.is_some() && !has_model {
-                        this.block.remark(format!("`{name}` is no feature: {reason}"));
+                        this.block
+                            .remark(format!("`{name}` is no feature: {reason}"));
                     }
-                    this.kept.extend((may_be_read || guess == Guess::Id).then(|| name.into()));
+                    this.kept
+                        .extend((may_be_read || guess == Guess::Id).then(|| name.into()));
                 }
             }
         }
         // Replicate weights have the main one's name, and a number.
         let main = weights.iter().min_by_key(|(name, _)| name.len());
-        if let Some((name, flag)) = main.filter(|_| source.weight.is_none() && source.count.is_none()) {
+        if let Some((name, flag)) =
+            main.filter(|_| source.weight.is_none() && source.count.is_none())
+        {
             this.block.guess(format!("every row counts once, although `{name}` looks like a {flag}; --{flag} or `{flag}:` uses it"));
         }
         this.write(listed, gaps, has_model);
@@ -144,7 +151,9 @@ impl Features {
             block.remark(format!("{gaps} missing cells reach the model as they are, so the measures that need role models are left out"));
             block.line("missing: keep");
         } else if gaps > 0 {
-            block.remark(format!("{gaps} missing cells are filled with their column's median or most common value"));
+            block.remark(format!(
+                "{gaps} missing cells are filled with their column's median or most common value"
+            ));
             block.line("missing: median # or: drop");
         }
     }
@@ -153,9 +162,16 @@ impl Features {
 /// What follows a feature's name. A stated coding replaces the guessed one.
 fn settings(guessed: Option<String>, stated: Option<&Settings>) -> String {
     let mut stated = stated.into_iter().flatten();
-    let entries = stated.clone().map(|(key, value)| format!("{}: {}", quoted(key), flow(value)));
+    let entries = stated
+        .clone()
+        .map(|(key, value)| format!("{}: {}", quoted(key), flow(value)));
     let has_coding = stated.any(|(key, _)| key == "levels" || key == "categorical");
-    match guessed.filter(|_| !has_coding).into_iter().chain(entries).join(", ") {
+    match guessed
+        .filter(|_| !has_coding)
+        .into_iter()
+        .chain(entries)
+        .join(", ")
+    {
         entries if entries.is_empty() => entries,
         entries => format!(" {{{entries}}}"),
     }

@@ -1,10 +1,10 @@
 //! Drafts which outcome people want, and which scores or decisions count as selected.
 
+use super::Source;
 use super::codes;
 use super::columns::MAX_CATEGORIES;
 use super::draft::Recodes;
 use super::names::Name;
-use super::Source;
 use super::yaml::{Block, flow, list, quoted, scalar};
 use crate::numeric::sum::mean;
 use crate::table::distinct::{Distinct, finite_numbers};

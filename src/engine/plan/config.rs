@@ -17,8 +17,8 @@ use crate::table::Value;
 /// Keys that every stage takes. None of them is part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Common {
-    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. If unset, a stage is shared unless it reads a local file, runs a program or has a private input.
-    pub share: Option<bool>,
+    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. A list, such as `[metrics]`, shares only those outputs, and no note, warning or log. If unset, a stage is shared unless it reads a local file, runs a program or has a private input.
+    pub share: Option<Share>,
     /// Cluster resources to request for each task.
     #[serde(default)]
     pub resources: Resources,
@@ -41,6 +41,18 @@ impl Common {
     ];
 }
 
+/// What a stage shares.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected `true`, `false` or a list of outputs, such as `[metrics]`"
+)]
+#[schemars(inline)]
+pub enum Share {
+    All(bool),
+    Only(Vec<String>),
+}
+
 /// Cluster resources to request for each task.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(deny_unknown_fields)]
@@ -55,6 +67,8 @@ pub struct Resources {
     #[serde(default, deserialize_with = "duration")]
     #[schemars(with = "Option<String>")]
     pub time: Option<Duration>,
+    /// Number of GPUs, for a program that uses them.
+    pub gpus: Option<u32>,
     /// The partition to submit to.
     pub partition: Option<String>,
 }
@@ -156,8 +170,33 @@ impl Config {
                     .iter()
                     .map(|error| located(error, &config.body, entry)),
             );
+            faults.extend(
+                config
+                    .check_share()
+                    .map(|error| located(&error, filled, entry)),
+            );
         }
         (config, unread)
+    }
+
+    /// The outputs that `share` lists, if it is a list.
+    pub fn shared_only(&self) -> Option<&[String]> {
+        match &self.common.share {
+            Some(Share::Only(names)) => Some(names),
+            _ => None,
+        }
+    }
+
+    fn check_share(&self) -> Option<StageError> {
+        let outputs = self.outputs.iter().map(|output| &*output.name);
+        let mut listed = self.shared_only()?.iter().enumerate();
+        let (at, name) = listed.find(|(_, name)| outputs.clone().all(|own| own != *name))?;
+        let error = StageError::new(format!("this stage has no output `{name}` to share"));
+        Some(
+            error
+                .at(format!("share.{at}"))
+                .hint(crate::suggest::hint(name, outputs)),
+        )
     }
 
     fn load_settings(&mut self, settings: &dyn Settings, unread: &[StageError]) -> Vec<StageError> {

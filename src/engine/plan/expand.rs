@@ -11,7 +11,7 @@ use petgraph::algo::astar;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::reference::{self, Link, Reference};
-use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId};
+use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Share, Task, TaskId};
 use super::{gather::GatherSite, idle::Unread, join::Joiner, listing::Lister};
 use crate::spec::{Binding, Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix};
 use crate::stage::{Kind, Registry};
@@ -587,12 +587,8 @@ impl<'a> Planner<'a> {
             .iter()
             .flat_map(|(_, gathering)| &gathering.parts)
             .map(|(_, source)| source);
-        let mut before: Vec<TaskId> = inputs
-            .iter()
-            .map(|(_, source)| source)
-            .chain(gathered)
-            .map(|s| s.task)
-            .collect();
+        let mut read = inputs.iter().map(|(_, source)| source).chain(gathered);
+        let mut before: Vec<TaskId> = read.clone().map(|source| source.task).collect();
         before.sort_unstable();
         before.dedup();
         let earlier = before.iter().map(|task| self.plan.task(*task));
@@ -603,10 +599,11 @@ impl<'a> Planner<'a> {
             .unwrap_or(0);
         let public =
             !config.is_private && config.sources.iter().all(|file| file.source.url.is_some());
-        let shared = config
-            .common
-            .share
-            .unwrap_or_else(|| public && earlier.clone().all(|task| task.shared));
+        let shared = match &config.common.share {
+            Some(Share::All(shared)) => *shared,
+            Some(Share::Only(outputs)) => !outputs.is_empty(),
+            None => public && read.all(|source| self.plan.is_shared(*source)),
+        };
         let early = config.kind.early && earlier.clone().all(|task| task.early);
         if depth >= limits::CHAIN {
             self.faults.push(too_long(entry.head.span()));

@@ -15,7 +15,7 @@ use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 
-pub use config::{Common, Config, Resources, SourceFile};
+pub use config::{Common, Config, Resources, Share, SourceFile};
 pub use gather::Gathering;
 pub use idle::Warning;
 pub use listing::ListingError;
@@ -46,7 +46,7 @@ pub struct Task {
     pub gathers: Vec<(String, Arc<Gathering>)>,
     /// The longest chain of tasks before it.
     pub depth: usize,
-    /// Whether its results may leave this machine.
+    /// Whether its record, with all or some of its outputs, may leave this machine.
     pub shared: bool,
     /// Whether it and all its ancestors only load or prepare data. Such tasks run first.
     pub early: bool,
@@ -117,6 +117,26 @@ impl Plan {
 
     pub fn output(&self, source: OutputRef) -> &Output {
         &self.task(source.task).config.outputs[source.output]
+    }
+
+    /// Whether an output may leave this machine.
+    pub fn is_shared(&self, source: OutputRef) -> bool {
+        let (task, name) = (self.task(source.task), &self.output(source).name);
+        task.shared
+            && (task.config.shared_only()).is_none_or(|only| only.iter().any(|one| one == name))
+    }
+
+    /// Every output that a task reads.
+    pub fn inputs(&self, id: TaskId) -> impl Iterator<Item = OutputRef> {
+        let Task {
+            inputs, gathers, ..
+        } = self.task(id);
+        let gathered = gathers.iter().flat_map(|(_, gathering)| &gathering.parts);
+        (inputs.iter().map(|input| input.1)).chain(gathered.map(|part| part.1))
+    }
+
+    pub fn outputs(&self, task: TaskId) -> impl Iterator<Item = OutputRef> {
+        (0..self.task(task).config.outputs.len()).map(move |output| OutputRef { task, output })
     }
 
     pub fn dependencies(&self, id: TaskId) -> impl Iterator<Item = TaskId> {

@@ -29,8 +29,12 @@ pub(super) trait Runner {
     fn outcome(&self, id: TaskId) -> Option<&Outcome>;
     fn key(&mut self, id: TaskId) -> Result<Digest, TaskError>;
     fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup;
-    /// A result to use for a task that would be skipped for missing data.
+    /// A result to use without a key, as for a task that would be skipped for missing data.
     fn fallback(&mut self, id: TaskId) -> Option<Record>;
+    /// Why a task cannot run although its dependencies have results.
+    fn withheld_input(&self, _id: TaskId) -> Option<Skip> {
+        None
+    }
     /// Starts computing a task. `wait` gives the result.
     fn start(&mut self, id: TaskId, key: Digest);
     /// Blocks until a remote lookup or a computation ends.
@@ -215,12 +219,13 @@ impl<'a, N, R: Runner> Scheduler<'a, N, R> {
 
     /// Finishes a ready task if its outcome is known already, or else starts its lookup or queues it.
     fn resolve(&mut self, id: TaskId) {
-        if let Some(skip) = skip_reason(self.graph, id, |before| self.runner.outcome(before)) {
-            let outcome = match (self.runner.fallback(id), skip) {
-                (Some(record), Skip::Absent(_)) => Outcome::done(Status::Fetched, record),
-                (_, skip) => Outcome::Skipped(skip),
-            };
-            return self.finish(id, outcome);
+        let skip = skip_reason(self.graph, id, |before| self.runner.outcome(before));
+        if matches!(skip, None | Some(Skip::Absent(_)))
+            && let Some(record) = self.runner.fallback(id)
+        {
+            return self.finish(id, Outcome::done(Status::Fetched, record));
+        } else if let Some(skip) = skip.or_else(|| self.runner.withheld_input(id)) {
+            return self.finish(id, Outcome::Skipped(skip));
         }
         let key = match self.runner.key(id) {
             Ok(key) => key,

@@ -3,54 +3,71 @@
 use std::process::{Command, Stdio};
 use std::{collections::HashMap, io::Write, path::Path};
 
+use super::state::JobState;
 use crate::engine::{SlurmSettings, plan::Resources};
+use crate::store::SigningKey;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, PartialEq, thiserror::Error)]
 pub(super) enum SlurmError {
-    /// Worth retrying: the controller is unreachable, or the queue is full.
+    /// The controller is unreachable.
     #[error("{0}")]
-    Transient(String),
+    Outage(String),
+    /// A limit on queued jobs leaves no room for the array.
+    #[error("{0}")]
+    QueueFull(String),
+    /// An accounting limit was hit, and Slurm does not say whether on jobs, size or time.
+    #[error("{0}")]
+    Policy(String),
+    #[error("{0}")]
+    ArrayTooLarge(String),
     #[error("{0}")]
     Permanent(String),
 }
 
-/// A job's state and, while it is pending, the reason.
-pub(super) struct JobState {
-    pub name: String,
-    pub reason: String,
+impl SlurmError {
+    fn of(message: String) -> Self {
+        const OUTAGE: [&str; 5] = [
+            "Unable to contact",
+            "timed out",
+            "Connection",
+            "Zero Bytes",
+            "standby mode",
+        ];
+        const FULL: [&str; 4] = ["MaxSubmit", "SubmitJob", "temporarily", "queue full"];
+        let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        if has_any(&OUTAGE) {
+            Self::Outage(message)
+        } else if has_any(&FULL) {
+            Self::QueueFull(message)
+        } else if has_any(&["Invalid job array"]) {
+            Self::ArrayTooLarge(message)
+        } else if has_any(&["accounting/QOS policy"]) && !has_any(&["PerJob", "PerNode", "QOSMin"])
+        {
+            Self::Policy(message)
+        } else {
+            Self::Permanent(message)
+        }
+    }
 }
 
-impl JobState {
-    pub fn has_ended(&self) -> bool {
-        const ENDED: [&str; 9] = [
-            "COMPLETED",
-            "CANCELLED",
-            "FAILED",
-            "TIMEOUT",
-            "OUT_OF_MEMORY",
-            "NODE_FAIL",
-            "PREEMPTED",
-            "BOOT_FAIL",
-            "DEADLINE",
-        ];
-        ENDED.contains(&self.name.as_str())
-    }
+/// An array, or one of its jobs as `ARRAY_INDEX`.
+#[derive(Clone, Debug)]
+pub(super) struct JobId {
+    pub id: String,
+    /// Set if `--clusters` sent it to one.
+    pub cluster: Option<String>,
+}
 
-    /// Whether the job requests resources that its partition can never provide.
-    pub fn is_stuck(&self) -> bool {
-        const UNSATISFIABLE: [&str; 6] = [
-            "PartitionConfig",
-            "PartitionTimeLimit",
-            "PartitionNodeLimit",
-            "BadConstraints",
-            "PerJob",
-            "requeued held",
-        ];
-        self.name == "PENDING"
-            && UNSATISFIABLE
-                .iter()
-                .any(|reason| self.reason.contains(reason))
+/// `squeue` or `scancel`, without the variables that would filter what it sees.
+fn on_cluster(program: &str, cluster: Option<&str>) -> Command {
+    let (mut command, prefix) = (Command::new(program), program.to_uppercase() + "_");
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            command.env_remove(name);
+        }
     }
+    command.args(cluster.map(|name| format!("--clusters={name}")));
+    command
 }
 
 fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
@@ -75,24 +92,8 @@ fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    const TRANSIENT: [&str; 7] = [
-        "Unable to contact",
-        "timed out",
-        "temporarily",
-        "Connection",
-        "Zero Bytes",
-        "standby mode",
-        "MaxSubmit",
-    ];
-    let message = format!(
-        "{program} failed: {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Err(if TRANSIENT.iter().any(|phrase| message.contains(phrase)) {
-        SlurmError::Transient(message)
-    } else {
-        SlurmError::Permanent(message)
-    })
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(SlurmError::of(format!("{program} failed: {}", said.trim())))
 }
 
 /// Submits an array whose elements each run the worker on their own file in `folder`, and gives its id.
@@ -103,7 +104,7 @@ pub(super) fn submit(
     jobs: usize,
     resources: &Resources,
     settings: &SlurmSettings,
-) -> Result<String, SlurmError> {
+) -> Result<JobId, SlurmError> {
     let program =
         std::env::current_exe().map_err(|error| SlurmError::Permanent(error.to_string()))?;
     let mut command = Command::new("sbatch");
@@ -129,22 +130,48 @@ pub(super) fn submit(
     let partition = resources.partition.as_ref().or(settings.partition.as_ref());
     command
         .args(resources.cpus.map(|cpus| format!("--cpus-per-task={cpus}")))
+        .args(
+            resources
+                .gpus
+                .filter(|gpus| *gpus > 0)
+                .map(|gpus| format!("--gres=gpu:{gpus}")),
+        )
         .args(mebibytes.map(|mebibytes| format!("--mem={mebibytes}M")))
         .args(minutes.map(|minutes| format!("--time={minutes}")))
         .args(partition.map(|name| format!("--partition={name}")));
     // Paths are passed as environment variables, so that the shell never parses user text.
     command
         .arg("--export=ALL")
+        .env_remove("SBATCH_WAIT")
+        .env_remove(SigningKey::VARIABLE)
         .env("EFFORTLAB_WORKER", program)
         .env("EFFORTLAB_WORKER_STORE", store);
     let script = "#!/bin/sh\nexec \"$EFFORTLAB_WORKER\" worker --store \"$EFFORTLAB_WORKER_STORE\" \"$SLURM_ARRAY_TASK_ID\"\n";
     let reply = call(&mut command, script)?;
-    Ok(reply.trim().split(';').take(1).collect())
+    // A site's wrapper may print other lines.
+    let job = |line: &str| {
+        let (id, cluster) = line
+            .trim()
+            .split_once(';')
+            .map_or((line.trim(), None), |(id, name)| (id, Some(name)));
+        id.parse::<u64>().ok()?;
+        Some(JobId {
+            id: id.to_owned(),
+            cluster: cluster.map(String::from),
+        })
+    };
+    let no_id = || SlurmError::Permanent(format!("sbatch gave no job id: {}", reply.trim()));
+    reply.lines().rev().find_map(job).ok_or_else(no_id)
 }
 
-/// The state of each job of this name that the controller still remembers, by `ARRAY_INDEX`.
-pub(super) fn states(name: &str) -> Result<HashMap<String, JobState>, SlurmError> {
-    let mut command = Command::new("squeue");
+/// The state of each of our jobs of this name that the controller still remembers, by `ARRAY_INDEX`.
+pub(super) fn states(
+    name: &str,
+    cluster: Option<&str>,
+) -> Result<HashMap<String, JobState>, SlurmError> {
+    let mut command = on_cluster("squeue", cluster);
+    // Without a user, the controller sends everybody's jobs, and `squeue` filters them.
+    command.arg("--me");
     command.args([
         "--noheader",
         "--array",
@@ -165,6 +192,30 @@ pub(super) fn states(name: &str) -> Result<HashMap<String, JobState>, SlurmError
 }
 
 /// Cancels one job, or with `--name=NAME`, all of a run's.
-pub(super) fn cancel(target: &str) -> Result<(), SlurmError> {
-    call(Command::new("scancel").arg(target), "").map(drop)
+pub(super) fn cancel(target: &str, cluster: Option<&str>) -> Result<(), SlurmError> {
+    call(on_cluster("scancel", cluster).arg(target), "").map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_is_no_outage() {
+        let policy =
+            "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
+        let of = |reason: &str| SlurmError::of(format!("{reason}\n{policy}"));
+        for reason in [
+            "AssocMaxSubmitJobLimit",
+            "QOSMaxSubmitJobPerUserLimit",
+            "AssocGrpSubmitJobsLimit",
+        ] {
+            assert!(matches!(of(reason), SlurmError::QueueFull(_)), "{reason}");
+        }
+        assert!(matches!(of(""), SlurmError::Policy(_)));
+        assert!(matches!(
+            of("QOSMaxWallDurationPerJobLimit"),
+            SlurmError::Permanent(_)
+        ));
+    }
 }

@@ -1,56 +1,104 @@
-//! Submits ready tasks as jobs, polls them, and collects a result for every task.
+//! Takes ready tasks, polls their jobs, and collects a result for every task.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, mem::take, path::PathBuf, thread::Scope};
 
 use super::batch::BatchSizer;
-use super::commands::{self, SlurmError};
-use super::worker::{WorkItem, WorkerResult};
+use super::commands::{self, JobId, SlurmError};
+use super::{state::JobState, throttle::Throttle, worker::WorkerResult};
 use crate::engine::outcome::{TaskError, TaskResult};
-use crate::engine::{Event, Run, SlurmSettings, TaskId, plan::Resources};
+use crate::engine::{Event, Run, SlurmSettings, TaskId};
 use crate::stage::StageError;
 use crate::store::{EncodedRecord, Record};
 use crate::table::Digest;
 
 const TICK: Duration = Duration::from_millis(250);
-/// The minimum time between two requests to the controller.
-const POLL_INTERVAL: Duration = Duration::from_secs(2);
-/// How long a network file system may take to show the last results of a job that completed or left the queue.
-const FILESYSTEM_LAG: Duration = Duration::from_secs(20);
+/// The time between two requests for the jobs' states grows from the first to the second. Results need no request.
+const POLL_INTERVALS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(30)];
 
-struct Attempt {
-    task: TaskId,
+pub(super) struct Attempt {
+    pub task: TaskId,
     key: Digest,
-    failures: u32,
+    pub failures: u32,
     /// Whether to verify and repair its inputs before it is submitted again.
-    verify_inputs: bool,
+    pub verify_inputs: bool,
 }
 
-struct Job {
-    /// `ARRAY_INDEX`.
-    id: String,
+pub(super) struct Job {
+    slurm: JobId,
     /// The path of its files, without the extension.
     stem: PathBuf,
     pending: VecDeque<Attempt>,
     received: usize,
+    /// Since when it has waited for what it can never get.
+    stuck: Option<Instant>,
     /// Why the job is considered ended, and when to stop waiting for its results.
     ended: Option<(String, Instant)>,
+    /// Whether Slurm may still hold it once it is given up.
+    needs_cancelling: bool,
+}
+
+impl Job {
+    pub fn new(slurm: JobId, stem: PathBuf, pending: VecDeque<Attempt>) -> Self {
+        Self {
+            slurm,
+            stem,
+            pending,
+            received: 0,
+            stuck: None,
+            ended: None,
+            needs_cancelling: false,
+        }
+    }
+
+    /// Takes in what `squeue` says. `lag` is how long its last results may take to show.
+    fn observe(&mut self, state: Option<&JobState>, lag: Duration) {
+        let patience = state.and_then(JobState::is_stuck_after);
+        self.stuck = patience.map(|_| self.stuck.unwrap_or_else(Instant::now));
+        let is_stuck = self
+            .stuck
+            .zip(patience)
+            .is_some_and(|(since, limit)| since.elapsed() >= limit);
+        self.needs_cancelling = is_stuck || state.is_none();
+        let (cause, lag) = match state {
+            None => ("vanished from the queue".to_owned(), lag),
+            Some(JobState { reason, .. }) if is_stuck => (
+                format!("can never start ({reason}); check its `resources`, and `slurm.arguments`"),
+                Duration::ZERO,
+            ),
+            Some(state) if state.has_ended() => match state.name.as_str() {
+                "TIMEOUT" => ("ran out of time; raise `resources.time`".into(), TICK),
+                "OUT_OF_MEMORY" => ("ran out of memory; raise `resources.memory`".into(), TICK),
+                "COMPLETED" => (
+                    "ended without an answer; do the nodes see the cache folder?".into(),
+                    lag,
+                ),
+                other => (format!("ended as {other}"), TICK),
+            },
+            Some(_) => return self.ended = None,
+        };
+        self.ended.get_or_insert((cause, Instant::now() + lag));
+    }
 }
 
 pub struct Driver<'a> {
-    run: &'a Run,
-    settings: &'a SlurmSettings,
+    pub(super) run: &'a Run,
+    pub(super) settings: &'a SlurmSettings,
     results: &'a mpsc::Sender<(TaskId, TaskResult)>,
     /// The name of all this run's jobs, by which they are listed and cancelled.
-    name: String,
-    queue: Vec<Attempt>,
-    jobs: Vec<Job>,
+    pub(super) name: String,
+    pub(super) queue: Vec<Attempt>,
+    pub(super) jobs: Vec<Job>,
     sizers: HashMap<usize, BatchSizer>,
-    arrays: usize,
+    pub(super) throttle: Throttle,
+    pub(super) arrays: usize,
     polled: Instant,
-    outage: Option<Instant>,
+    poll_interval: Duration,
+    last_end: Option<Instant>,
+    pub(super) outage: Option<Instant>,
+    notices: HashSet<String>,
     failed: bool,
 }
 
@@ -65,7 +113,7 @@ impl<'a> Driver<'a> {
         let unique =
             Digest::of(format!("{:?} {}", SystemTime::now(), std::process::id()).as_bytes());
         let (name, polled) = (format!("effortlab-{}", unique.short()), Instant::now());
-        let (queue, jobs, sizers) = Default::default();
+        let (queue, jobs, sizers, notices) = Default::default();
         let driver = Self {
             run,
             settings,
@@ -75,7 +123,11 @@ impl<'a> Driver<'a> {
             jobs,
             sizers,
             arrays: 0,
+            throttle: Throttle::new(polled),
             polled,
+            poll_interval: POLL_INTERVALS[0],
+            last_end: None,
+            notices,
             outage: None,
             failed: false,
         };
@@ -107,7 +159,7 @@ impl<'a> Driver<'a> {
                     .into_iter()
                     .for_each(|a| self.reply(a, Err(TaskError::Stopped)));
             }
-            let polls = self.polled.elapsed() > POLL_INTERVAL;
+            let polls = self.polled.elapsed() > self.poll_interval;
             if polls && !self.jobs.is_empty() {
                 self.poll();
             }
@@ -128,7 +180,26 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn reply(&mut self, attempt: Attempt, result: Result<Record, TaskError>) {
+    pub(super) fn notify_once(&mut self, notice: String) {
+        if self.notices.insert(notice.clone()) {
+            self.run.emit(Event::Notice(notice));
+        }
+    }
+
+    pub(super) fn has_lately_ended_a_job(&self) -> bool {
+        self.last_end
+            .is_some_and(|end| end.elapsed() < Duration::from_secs(60))
+    }
+
+    /// The clusters that have jobs of ours; `None` is the local one.
+    fn clusters(&self) -> HashSet<Option<String>> {
+        self.jobs
+            .iter()
+            .map(|job| job.slurm.cluster.clone())
+            .collect()
+    }
+
+    pub(super) fn reply(&mut self, attempt: Attempt, result: Result<Record, TaskError>) {
         self.failed |= matches!(result, Err(TaskError::Failed(_)));
         drop(
             self.results
@@ -139,11 +210,13 @@ impl<'a> Driver<'a> {
     /// Cancels every job, and ends every outstanding task with this error.
     fn cancel_all(&mut self, why: impl Fn() -> TaskError) {
         let all = format!("--name={}", self.name);
-        if !self.jobs.is_empty()
-            && let Err(error) = commands::cancel(&all)
-        {
-            self.run
-                .warn(format!("{error}; cancel the jobs with `scancel {all}`"));
+        for cluster in self.clusters() {
+            if let Err(error) = commands::cancel(&all, cluster.as_deref()) {
+                let there = cluster.map_or(String::new(), |name| format!(" --clusters={name}"));
+                self.run.warn(format!(
+                    "{error}; cancel the jobs with `scancel {all}{there}`"
+                ));
+            }
         }
         let submitted = take(&mut self.jobs).into_iter().flat_map(|job| job.pending);
         for attempt in submitted.chain(take(&mut self.queue)) {
@@ -152,7 +225,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Records that the controller did not respond. Jobs keep running without it, so tasks fail only after `outage_seconds`.
-    fn record_outage(&mut self, error: &SlurmError) {
+    pub(super) fn record_outage(&mut self, error: &SlurmError) {
         if self.outage.is_none() {
             self.run.warn(format!("{error}; waiting for Slurm"));
         }
@@ -168,7 +241,7 @@ impl<'a> Driver<'a> {
     fn retry(&mut self, mut attempt: Attempt, mut error: StageError, job: &Job) {
         let log = job.stem.with_extension("log");
         attempt.failures += 1;
-        tracing::info!(target: "effortlab::slurm", job = %job.id, task = %self.run.plan.name(attempt.task), attempt = attempt.failures, "attempt failed");
+        tracing::info!(target: "effortlab::slurm", job = %job.slurm.id, task = %self.run.plan.name(attempt.task), attempt = attempt.failures, "attempt failed");
         if attempt.failures <= self.settings.retries {
             let task = self.run.plan.name(attempt.task);
             let cause = error.message.lines().next().unwrap_or_default();
@@ -179,7 +252,7 @@ impl<'a> Driver<'a> {
         let text = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
         let lines: Vec<&str> = text.lines().collect();
         let tail = lines[lines.len().saturating_sub(10)..].join("\n");
-        let (tries, id) = (attempt.failures, &job.id);
+        let (tries, id) = (attempt.failures, &job.slurm.id);
         error.message += &format!(
             "\ntry {tries} was Slurm job {id}; its log is {}\n{tail}",
             log.display()
@@ -208,29 +281,42 @@ impl<'a> Driver<'a> {
             {
                 // Only the task that was running uses up a retry. The later ones never started.
                 Some((cause, _)) => {
+                    if job.needs_cancelling {
+                        drop(commands::cancel(
+                            &job.slurm.id,
+                            job.slurm.cluster.as_deref(),
+                        ));
+                    }
                     if let Some(attempt) = job.pending.pop_front() {
                         self.retry(attempt, StageError::new(format!("its job {cause}")), &job);
                     }
                     self.queue.extend(job.pending);
                 }
                 None if job.pending.is_empty() => {}
-                None => self.jobs.push(job),
+                None => {
+                    self.jobs.push(job);
+                    continue;
+                }
             }
+            self.last_end = Some(Instant::now());
+            self.throttle.job_ended(Instant::now());
         }
     }
 
-    fn sizer(&mut self, task: TaskId) -> &mut BatchSizer {
+    pub(super) fn sizer(&mut self, task: TaskId) -> &mut BatchSizer {
         let stage = self.run.plan.task(task).stage;
         self.sizers.entry(stage).or_default()
     }
 
     fn receive(&mut self, mut attempt: Attempt, result: WorkerResult, job: &Job) {
-        tracing::debug!(target: "effortlab::slurm", job = %job.id, task = %self.run.plan.name(attempt.task), "result received");
+        tracing::debug!(target: "effortlab::slurm", job = %job.slurm.id, task = %self.run.plan.name(attempt.task), "result received");
         attempt.verify_inputs |= matches!(result, WorkerResult::Lost(_));
         let error = match result {
             WorkerResult::Done { record, took } => {
                 if let Some(encoded) = EncodedRecord::open(record.into(), &attempt.key) {
                     self.sizer(attempt.task).observe(took);
+                    // The worker has stored it, but NFS may remember that this machine found nothing there.
+                    drop(self.run.options.store.put_record(&encoded));
                     return self.reply(attempt, Ok(encoded.record));
                 }
                 StageError::new("its job sent a damaged record")
@@ -241,161 +327,29 @@ impl<'a> Driver<'a> {
     }
 
     fn poll(&mut self) {
-        let states = match commands::states(&self.name) {
-            Ok(states) => states,
-            Err(error) => return self.record_outage(&error),
-        };
-        if self.queue.is_empty() {
-            self.outage = None;
-        }
-        for job in &mut self.jobs {
-            let state = states.get(&job.id);
-            tracing::debug!(target: "effortlab::slurm", job = %job.id, state = state.map(|s| &*s.name), reason = state.map(|s| &*s.reason), "polled");
-            let (cause, lag) = match state {
-                None => ("vanished from the queue".to_owned(), FILESYSTEM_LAG),
-                Some(state) if state.is_stuck() => {
-                    drop(commands::cancel(&job.id));
-                    let reason = &state.reason;
-                    let cause = format!("can never start ({reason}); check its `resources`");
-                    (cause, Duration::ZERO)
-                }
-                Some(state) if state.has_ended() => match state.name.as_str() {
-                    "TIMEOUT" => ("ran out of time; raise `resources.time`".into(), TICK),
-                    "OUT_OF_MEMORY" => ("ran out of memory; raise `resources.memory`".into(), TICK),
-                    "COMPLETED" => (
-                        "ended without an answer; do the nodes see the cache folder?".into(),
-                        FILESYSTEM_LAG,
-                    ),
-                    other => (format!("ended as {other}"), TICK),
-                },
-                Some(_) => {
-                    job.ended = None;
-                    continue;
-                }
+        self.poll_interval = self.poll_interval.mul_f64(1.2).min(POLL_INTERVALS[1]);
+        let lag = Duration::from_secs(self.settings.filesystem_seconds.into());
+        let mut reasons = Vec::new();
+        for cluster in self.clusters() {
+            let states = match commands::states(&self.name, cluster.as_deref()) {
+                Ok(states) => states,
+                Err(error) => return self.record_outage(&error),
             };
-            job.ended.get_or_insert((cause, Instant::now() + lag));
-        }
-    }
-
-    /// Batches the queued tasks into jobs, and submits an array for each set of resources.
-    fn submit(&mut self) {
-        let mut batches: Vec<Vec<Attempt>> = Vec::new();
-        // For each stage and set of resources, the index and capacity of its last batch.
-        let mut open: BTreeMap<(usize, &Resources), (usize, usize)> = BTreeMap::new();
-        let plan = &self.run.plan;
-        for attempt in take(&mut self.queue) {
-            let task = plan.task(attempt.task);
-            let (resources, fresh) = (&task.config.common.resources, attempt.failures == 0);
-            let has_room = self.jobs.len() + batches.len() < self.settings.max_jobs.get();
-            match open.get(&(task.stage, resources)) {
-                Some(&(index, size)) if fresh && batches[index].len() < size => {
-                    batches[index].push(attempt)
-                }
-                _ if !has_room => self.queue.push(attempt),
-                _ if !fresh => batches.push(vec![attempt]),
-                _ => match self.sizer(attempt.task).next_size(resources.time) {
-                    Some(size) => {
-                        open.insert((task.stage, resources), (batches.len(), size));
-                        batches.push(vec![attempt]);
-                    }
-                    None => self.queue.push(attempt),
-                },
+            for job in self
+                .jobs
+                .iter_mut()
+                .filter(|job| job.slurm.cluster == cluster)
+            {
+                let state = states.get(&job.slurm.id);
+                tracing::debug!(target: "effortlab::slurm", job = %job.slurm.id, state = state.map(|s| &*s.name), reason = state.map(|s| &*s.reason), "polled");
+                job.observe(state, lag);
+                reasons.extend(state.and_then(JobState::waits_for).map(String::from));
             }
         }
-        let mut arrays: BTreeMap<&Resources, Vec<Vec<(Attempt, WorkItem)>>> = BTreeMap::new();
-        for batch in batches {
-            let resources = &plan.task(batch[0].task).config.common.resources;
-            let mut items = Vec::new();
-            for attempt in batch {
-                match self.work_item(&attempt) {
-                    Ok(item) => items.push((attempt, item)),
-                    Err(why) => self.reply(attempt, Err(why)),
-                }
-            }
-            if !items.is_empty() {
-                arrays.entry(resources).or_default().push(items);
-            }
-        }
-        for (resources, array) in arrays {
-            self.submit_array(resources, array);
-        }
-    }
-
-    /// Builds a task's work item, and puts everything that the task reads into the store.
-    fn work_item(&self, attempt: &Attempt) -> Result<WorkItem, TaskError> {
-        let (run, store, id) = (self.run, &self.run.options.store, attempt.task);
-        let _span =
-            tracing::debug_span!(target: "effortlab::slurm", "stage in", name = %run.plan.name(id))
-                .entered();
-        let request = run.request(id)?;
-        for artifact in request
-            .artifacts()
-            .filter(|artifact| attempt.verify_inputs || !store.has(&artifact.stored))
-        {
-            store.put_table(&artifact.stored.name, &run.restore(artifact)?)?;
-        }
-        let mut files = Vec::new();
-        for (place, (name, bytes)) in run.files(id)? {
-            files.push((place, name, store.put_object(&bytes)?));
-        }
-        Ok(WorkItem {
-            request,
-            settings: run.plan.task(id).config.body.to_flow(),
-            files,
-        })
-    }
-
-    fn submit_array(&mut self, resources: &Resources, array: Vec<Vec<(Attempt, WorkItem)>>) {
-        let (batches, items): (Vec<VecDeque<Attempt>>, Vec<Vec<WorkItem>>) = array
-            .into_iter()
-            .map(|batch| batch.into_iter().unzip())
-            .unzip();
-        self.arrays += 1;
-        let store = &self.run.options.store;
-        let write = || -> Result<PathBuf, StageError> {
-            let folder = store.job_folder(&format!("{}/{}", self.name, self.arrays))?;
-            for (index, items) in items.iter().enumerate() {
-                let file = folder.join(format!("{index}.json"));
-                fs::write(file, serde_json::to_vec(items)?)?;
-            }
-            Ok(folder)
-        };
-        let root = std::path::absolute(store.root()).unwrap_or_default();
-        let folder = write().map_err(|error| {
-            SlurmError::Permanent(format!("cannot write the job's files: {error}"))
-        });
-        let (name, jobs) = (&self.name, batches.len());
-        let submit = |folder: PathBuf| {
-            let array = commands::submit(name, &folder, &root, jobs, resources, self.settings)?;
-            Ok((array, folder))
-        };
-        match folder.and_then(submit) {
-            Ok((array, folder)) => {
-                self.outage = None;
-                let tasks: usize = items.iter().map(Vec::len).sum();
-                let notice = format!("submitted Slurm array {array}: {tasks} tasks in {jobs} jobs");
-                self.run.emit(Event::Notice(notice));
-                tracing::info!(target: "effortlab::slurm", %array, tasks, jobs, "submitted");
-                for (index, pending) in batches.into_iter().enumerate() {
-                    self.jobs.push(Job {
-                        id: format!("{array}_{index}"),
-                        stem: folder.join(index.to_string()),
-                        pending,
-                        received: 0,
-                        ended: None,
-                    });
-                }
-            }
-            Err(error @ SlurmError::Transient(_)) => {
-                for attempt in batches.into_iter().flatten() {
-                    self.sizer(attempt.task).reset_probes();
-                    self.queue.push(attempt);
-                }
-                self.record_outage(&error);
-            }
-            Err(error) => batches.into_iter().flatten().for_each(|attempt| {
-                self.reply(attempt, Err(StageError::new(error.to_string()).into()))
-            }),
+        // The controller answers. If `sbatch` goes on failing, its outage starts anew and ends no running job.
+        self.outage = None;
+        for reason in reasons {
+            self.notify_once(format!("a job waits in Slurm's queue: {reason}"));
         }
     }
 }

@@ -7,6 +7,9 @@
 mod batch;
 mod commands;
 mod driver;
+mod state;
+mod submit;
+mod throttle;
 pub mod worker;
 
 pub(super) use driver::Driver;

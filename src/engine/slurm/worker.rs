@@ -51,7 +51,10 @@ pub fn serve(
         .ok()
         .and_then(|cpus| cpus.parse().ok());
     request::start_pool(cpus.unwrap_or(1));
-    let mut results = File::create(job.with_extension("answers"))?;
+    let mut results = File::options()
+        .append(true)
+        .create(true)
+        .open(job.with_extension("answers"))?;
     for item in items {
         let (started, lost) = (Instant::now(), Cell::new(false));
         let reply = match run_item(item, store, registry, cancel, &lost) {

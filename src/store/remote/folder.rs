@@ -2,9 +2,8 @@
 
 use std::{fs, path::Path};
 
-use bytes::Bytes;
-
-use super::{Backend, RemoteError, Result};
+use super::backend::{Backend, Found};
+use super::{RemoteError, Result};
 use crate::store::StoreError;
 use crate::store::files::{self, Folder};
 
@@ -35,7 +34,7 @@ fn unavailable(error: StoreError) -> RemoteError {
 }
 
 impl Backend for SharedFolder {
-    fn get(&self, name: &str, limit: u64) -> Result<Option<Bytes>> {
+    fn get(&self, name: &str, limit: u64) -> Result<Found> {
         if self.size(name)?.is_some_and(|size| size > limit) {
             return Err(RemoteError::Damaged(name.to_owned()));
         }
@@ -43,7 +42,7 @@ impl Backend for SharedFolder {
             .folder
             .read(name)
             .map_err(unavailable)?
-            .map(Bytes::from))
+            .map_or(Found::Missing, |bytes| Found::Blob(bytes.into())))
     }
 
     fn size(&self, name: &str) -> Result<Option<u64>> {

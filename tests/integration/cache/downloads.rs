@@ -13,9 +13,9 @@ use crate::{
     },
 };
 
-const TABLE: &[u8] = b"x,y\n1,2\n3,4\n";
+pub const TABLE: &[u8] = b"x,y\n1,2\n3,4\n";
 
-fn project(url: &str, content: &[u8], more: &str) -> Project {
+pub fn project(url: &str, content: &[u8], more: &str) -> Project {
     let digest = hex::encode(sha2::Sha256::digest(content));
     let stage = format!("kind: load, url: '{url}', sha256: '{digest}', {more}");
     Project::new(&format!("version: 1\nstages: {{rows: {{{stage}}}}}"))

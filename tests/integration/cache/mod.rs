@@ -3,9 +3,11 @@
 mod downloads;
 mod format;
 mod gc;
+mod hosts;
 mod privacy;
 mod remotes;
 mod s3;
+mod signatures;
 mod stress;
 mod trust;
 

@@ -98,3 +98,87 @@ fn a_teammate_without_the_pinned_file_gets_what_was_shared() {
         }
     }
 }
+
+/// The study with its private file pinned, and only the audit's metrics shared.
+pub fn sharing_metrics(remote: &Project) -> Project {
+    let project = private(remote);
+    let digest = hex::encode(sha2::Sha256::digest(project.read("german.data")));
+    project.edit(
+        "pipeline.yaml",
+        "kind: load",
+        &format!("kind: load\n    sha256: {digest}"),
+    );
+    project.edit(
+        "pipeline.yaml",
+        "kind: evaluate",
+        "kind: evaluate, share: [metrics]",
+    );
+    project
+}
+
+#[test]
+fn metrics_are_shared_alone_and_a_teammate_without_the_data_checks_them() {
+    let remote = Project::empty();
+    let [author, teammate, colleague] = [(); 3].map(|()| sharing_metrics(&remote));
+    let rows = "stages:\n  rows: {kind: sql, inputs: {p: audit.people}, query: select count(*) as n from p}\n";
+    for project in [&author, &teammate, &colleague] {
+        project.edit("pipeline.yaml", "stages:\n", rows);
+    }
+    author.effortlab(&["lock", "--push"]).exits(0);
+    assert_eq!(
+        contents(&remote.path("v1/objects")).len(),
+        4 + 1,
+        "four audits' metrics, and the report"
+    );
+
+    teammate.write("pipeline.lock", author.read("pipeline.lock"));
+    let digest = hex::encode(sha2::Sha256::digest(teammate.read("german.data")));
+    std::fs::remove_file(teammate.path("german.data")).unwrap();
+    teammate
+        .effortlab(&["check", "--locked", "--require-all"])
+        .exits(0);
+    assert!(
+        teammate
+            .read("results/pipeline/report.html")
+            .contains(&digest)
+    );
+    assert_eq!(teammate.show("audit"), author.show("audit"));
+    teammate
+        .effortlab(&["show", "audit.people"])
+        .exits(1)
+        .says("that output is private");
+    teammate
+        .effortlab(&["check", "--recompute"])
+        .exits(1)
+        .says("german.data is not to be had");
+    teammate
+        .effortlab(&["cache", "verify", "--recompute", "all"])
+        .exits(0);
+
+    assert_eq!(colleague.show("rows"), author.show("rows"));
+    author.edit("pipeline.yaml", "[metrics]", "[metric]");
+    author
+        .effortlab(&["validate"])
+        .exits(2)
+        .says("no output `metric` to share");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_list_of_outputs_keeps_the_log_and_the_others_at_home() {
+    let remote = Project::empty();
+    let script = "cat $$HOME/name; echo x > open.csv; (echo name; cat $$HOME/name) > closed.csv";
+    let stage = format!(
+        "kind: command, run: [sh, -c, '{script}'], outputs: {{open: table, closed: table}}, share: [open]"
+    );
+    let project = Project::new(&format!("version: 1\nstages: {{one: {{{stage}}}}}"))
+        .with("name", "Zelmira\n");
+    project
+        .run(&["--remote", &address(&remote), "--push"])
+        .says("pushed 1");
+    assert!(
+        super::holds(&project.path("cache/v1/records"), "Zelmira")
+            && !super::holds(&remote.path(""), "Zelmira")
+    );
+    assert_eq!(contents(&remote.path("v1/objects")).len(), 1);
+}

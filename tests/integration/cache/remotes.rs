@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A folder that holds the study's results.
-fn published() -> Project {
+pub fn published() -> Project {
     let remote = Project::empty();
     let outcome = study::project().run(&["--remote", &address(&remote), "--push"]);
     outcome.says(&format!("pushed {TASKS} results"));
@@ -140,8 +140,27 @@ fn https_is_read_only_from_a_host_whose_certificate_is_trusted() {
         std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
     });
     let flags = ["--remote", &format!("https://127.0.0.1:{port}")];
-    let wary = study::project().run(&flags).says("certificate");
+    let wary = study::project()
+        .run(&flags)
+        .says("its certificate is self-signed");
     assert_eq!(wary.ran().len(), TASKS);
+    let mistyped = study::project().with_variable("SSL_CERT_FILE", "hots.pem");
+    mistyped
+        .run(&flags)
+        .says("SSL_CERT_FILE names hots.pem, which cannot be read");
+    // The same server, as an S3 endpoint.
+    let bucket = study::project().with_variable("AWS_ENDPOINT_URL", flags[1]);
+    let bucket = bucket.with_variable("AWS_CA_BUNDLE", home.path("host.pem"));
+    assert!(
+        !bucket
+            .run(&["--remote", "s3://lab"])
+            .stderr
+            .contains("certificate")
+    );
+    let other = bucket.with_variable("AWS_CA_BUNDLE", home.path("key.pem"));
+    other
+        .run(&["--remote", "s3://lab"])
+        .says("holds no certificate");
     let trusting = study::project().with_variable("SSL_CERT_FILE", home.path("host.pem"));
     assert_eq!(trusting.run(&flags).with_status("fetched").len(), TASKS);
 }

@@ -2,6 +2,7 @@
 
 use super::{
     address, holds,
+    signatures::{keygen, trust},
     stress::{chance, rounds},
 };
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 
 #[test]
 #[ignore = "needs MinIO and ../shared"]
-fn a_second_user_reproduces_a_paper_from_a_bucket_and_from_a_web_host_with_no_task_executed() {
+fn a_second_user_reproduces_a_paper_from_an_unlistable_public_bucket_and_from_a_web_host() {
     let paper = || {
         let file = |name| std::fs::read(repository("pipelines").join(name)).unwrap();
         Project::empty()
@@ -24,15 +25,21 @@ fn a_second_user_reproduces_a_paper_from_a_bucket_and_from_a_web_host_with_no_ta
     };
     let (server, site) = (S3::minio(), Project::empty());
     let author = server.admit(paper().with_variable("EFFORTLAB_MIRROR", shared("data")));
+    let key = keygen(&author);
     let expected = Results::of(&author, &["--push"]);
     let publish = ["cache", "push", "--remote", &address(&site)];
     author.effortlab(&publish).exits(0);
     let host = Host::of(site.path(""));
     for reader in [
-        server.admit(paper()),
+        server.admit_anonymously(paper()),
         paper().with_variable("EFFORTLAB_REMOTE", host.address()),
     ] {
-        let outcome = reader.run(&[]);
+        trust(&reader, &[&key]);
+        reader
+            .effortlab(&["cache", "pull"])
+            .exits(0)
+            .says(" 0 not computed yet");
+        let outcome = reader.run(&["--remote", "none"]);
         assert_eq!(outcome.ran(), [""; 0]);
         assert!(!outcome.stderr.contains("warning: "), "{}", outcome.stderr);
         assert_eq!(Results::of(&reader, &[]), expected);
@@ -126,4 +133,47 @@ fn connections_cut_during_uploads_and_downloads_change_no_result() {
     }
     assert!(fetched > 0);
     println!("{} pushes and pulls over cut connections", rounds(2, 25));
+}
+
+/// `make stress` uploads more than one request may hold.
+#[test]
+#[ignore = "needs MinIO"]
+fn a_large_object_is_uploaded_in_parts() {
+    let server = S3::minio();
+    let project = || {
+        server.admit(Project::new(
+            "version: 1\nstages: {one: {kind: sql, query: select 1 as x}}",
+        ))
+    };
+    let (author, reader) = (project(), project());
+    author.run(&[]);
+    // A push checks an object's hash, and does not decode it.
+    let size = rounds(12 << 20, (5 << 30) + 1000);
+    let mut bytes = vec![0; size];
+    blake3::Hasher::new().finalize_xof().fill(&mut bytes);
+    let hash = blake3::hash(&bytes).to_string();
+    let name = format!("cache/v1/objects/{}/{hash}.parquet", &hash[..2]);
+    author.write(&name, bytes);
+    super::trust::forge_in(&author.path("cache"), |record| {
+        record["outputs"][0]["object"] = hash.clone().into();
+        record["outputs"][0]["bytes"] = size.into();
+    });
+    if size < 5 << 30 {
+        author.write(
+            ".aws/config",
+            "[default]\ns3 =\n  multipart_threshold = 6MB\n  multipart_chunksize = 5MB\n",
+        );
+    }
+    author.effortlab(&["cache", "push"]).exits(0);
+    let parts = server
+        .files()
+        .into_iter()
+        .filter(|file| file.to_string_lossy().contains("/part."));
+    assert_eq!(parts.count(), rounds(3, 81));
+    reader.effortlab(&["cache", "pull"]).exits(0);
+    assert_eq!(
+        blake3::hash(&std::fs::read(reader.path(&name)).unwrap()).to_string(),
+        hash
+    );
+    println!("an object of {size} bytes, in parts");
 }

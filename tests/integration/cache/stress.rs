@@ -7,6 +7,7 @@ use std::{fs, process::Child, thread, time::Instant};
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
 
+use super::signatures::{keygen, trust};
 use super::{address, contents, flip_a_bit, lay};
 use crate::{
     project::{Outcome, Project},
@@ -198,7 +199,9 @@ fn a_full_disk_is_a_clear_error_and_leaves_a_sound_store() {
 #[test]
 fn a_remote_that_drops_connections_or_sends_damage_changes_no_result() {
     let remote = Project::empty();
-    study::project().run(&["--remote", &address(&remote), "--push"]);
+    let author = study::project();
+    let key = keygen(&author);
+    author.run(&["--remote", &address(&remote), "--push"]);
     let mut fetched = 0;
     for round in 0..rounds(4, 100) {
         let folder = remote.path("");
@@ -206,12 +209,17 @@ fn a_remote_that_drops_connections_or_sends_damage_changes_no_result() {
             match (Reply::file(folder.join(path)), chance(round, number)) {
                 (_, ..0.1) => Reply::HangUp,
                 (_, ..0.15) => Reply::Status(503),
+                (_, ..0.17) => Reply::Headers(429, "Retry-After: 0"),
+                (_, ..0.18) => Reply::Body(b"<html>".into()),
                 (Reply::Body(bytes), ..0.25) => Reply::Half(bytes),
                 (Reply::Body(bytes), ..0.3) => Reply::Body(bytes[1..].to_vec()),
                 (reply, _) => reply,
             }
         });
         let project = study::project();
+        if round % 2 == 1 {
+            trust(&project, &[&key]);
+        }
         let outcome = project.run(&["--remote", &host.address()]);
         assert_eq!(outcome.digests(), Results::clean().digests);
         fetched += outcome.with_status("fetched").len();
@@ -219,6 +227,70 @@ fn a_remote_that_drops_connections_or_sends_damage_changes_no_result() {
     }
     assert!(fetched > TASKS);
     println!("{} runs from a faulty web host", rounds(4, 100));
+}
+
+/// The forger has a key of their own, and gives each record another's outputs, which are all well-formed.
+#[test]
+fn forged_records_and_moved_signatures_change_no_result_under_trusted_keys() {
+    let (signed, foreign) = (Project::empty(), Project::empty());
+    let (author, forger) = (study::project(), study::project());
+    let key = keygen(&author);
+    keygen(&forger);
+    author.run(&["--remote", &address(&signed), "--push"]);
+    let records = Vec::from_iter(
+        contents(&signed.path("v1/records"))
+            .into_values()
+            .map(|bytes| {
+                serde_json::from_str::<serde_json::Value>(
+                    str::from_utf8(&bytes).unwrap().lines().nth(1).unwrap(),
+                )
+                .unwrap()
+            }),
+    );
+    forger.run(&[]);
+    super::trust::forge_in(&forger.path("cache"), |record| {
+        let is_other = |other: &&serde_json::Value| {
+            other["outputs"][0]["name"] == "metrics" && other["key"] != record["key"]
+        };
+        if record["outputs"][0]["name"] == "metrics" {
+            record["outputs"] = records.iter().find(is_other).unwrap()["outputs"].clone();
+        }
+    });
+    forger.run(&["--remote", &address(&foreign), "--push"]);
+    let unguarded = study::project().run(&["--remote", &address(&foreign)]);
+    assert_ne!(
+        unguarded.digests(),
+        Results::clean().digests,
+        "the forgery must matter"
+    );
+
+    let (true_files, false_files) = (contents(&signed.path("")), contents(&foreign.path("")));
+    let mut signatures = true_files
+        .iter()
+        .filter(|(name, _)| name.starts_with("v1/signatures"))
+        .cycle();
+    let mut fetched = 0;
+    for round in 0..rounds(3, 100) {
+        let mut files = true_files.clone();
+        for (draw, (name, bytes)) in false_files.iter().enumerate() {
+            match chance(round, draw) {
+                ..0.3 if name.starts_with("v1/signatures") => {
+                    files.insert(name.clone(), signatures.next().unwrap().1.clone())
+                }
+                ..0.6 => files.insert(name.clone(), bytes.clone()),
+                _ => None,
+            };
+        }
+        let (remote, project) = (Project::empty(), study::project());
+        lay(&remote, "", &files);
+        trust(&project, &[&key]);
+        let outcome = project.run(&["--remote", &address(&remote)]);
+        assert_eq!(outcome.digests(), Results::clean().digests);
+        fetched += outcome.with_status("fetched").len();
+        recovers(&project);
+    }
+    assert!(fetched > 0);
+    println!("{} runs from a remote with forged records", rounds(3, 100));
 }
 
 #[test]

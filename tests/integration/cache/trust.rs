@@ -64,8 +64,12 @@ fn a_wrong_result_is_traced_shown_wrong_and_evicted_for_everyone() {
 }
 
 /// Rewrites each record, and seals it again so that only its content is wrong.
-fn forge(remote: &Project, change: impl Fn(&mut serde_json::Value)) {
-    let folder = remote.path("v1/records");
+pub fn forge(remote: &Project, change: impl Fn(&mut serde_json::Value)) {
+    forge_in(&remote.path(""), change);
+}
+
+pub fn forge_in(store: &std::path::Path, change: impl Fn(&mut serde_json::Value)) {
+    let folder = store.join("v1/records");
     for (name, bytes) in contents(&folder) {
         let text = String::from_utf8(bytes).unwrap();
         let lines: Vec<&str> = text.lines().collect();

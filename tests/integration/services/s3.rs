@@ -14,7 +14,7 @@ pub const REMOTE: &str = "s3://lab/team cache";
 pub struct S3 {
     pub port: u16,
     _daemon: Daemon,
-    _home: Project,
+    home: Project,
 }
 
 impl S3 {
@@ -42,20 +42,44 @@ impl S3 {
     }
 
     fn with_bucket(daemon: Daemon, home: Project, port: u16) -> Self {
-        let endpoint = format!("http://127.0.0.1:{port}").parse().unwrap();
-        let bucket = Bucket::new(endpoint, UrlStyle::Path, "lab", "us-east-1").unwrap();
-        let credentials = Credentials::new(KEY, SECRET);
-        let create = bucket.create_bucket(&credentials);
-        let address = create.sign(Duration::from_secs(600));
-        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
-        wait_until("the S3 server has made a bucket", || {
-            agent.put(address.as_str()).send_empty().is_ok()
-        });
-        Self {
+        let server = Self {
             port,
             _daemon: daemon,
-            _home: home,
-        }
+            home,
+        };
+        wait_until("the S3 server has made a bucket", || {
+            server.put_bucket(None, "")
+        });
+        server
+    }
+
+    /// Makes the bucket, or with a `part` such as `policy`, sets that.
+    fn put_bucket(&self, part: Option<&'static str>, body: &str) -> bool {
+        let endpoint = format!("http://127.0.0.1:{}", self.port).parse().unwrap();
+        let bucket = Bucket::new(endpoint, UrlStyle::Path, "lab", "us-east-1").unwrap();
+        let credentials = Credentials::new(KEY, SECRET);
+        let mut put = bucket.create_bucket(&credentials);
+        part.into_iter()
+            .for_each(|part| put.query_mut().insert(part, ""));
+        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+        agent
+            .put(put.sign(Duration::from_secs(600)).as_str())
+            .send(body)
+            .is_ok()
+    }
+
+    /// Lets anybody get objects, and nobody list them. It gives the project as such a user's.
+    pub fn admit_anonymously(&self, project: Project) -> Project {
+        let rule = r#""Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::lab/*""#;
+        let policy = format!(r#"{{"Version": "2012-10-17", "Statement": [{{{rule}}}]}}"#);
+        assert!(self.put_bucket(Some("policy"), &policy));
+        let project = self.admit(project).with_variable("AWS_ACCESS_KEY_ID", "");
+        project.with_variable("AWS_SECRET_ACCESS_KEY", "")
+    }
+
+    /// The files in which the server keeps the bucket.
+    pub fn files(&self) -> Vec<std::path::PathBuf> {
+        crate::project::files_below(&self.home.path("data/lab"))
     }
 
     /// The project, with the bucket as its remote and the keys to it.

@@ -13,6 +13,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start() -> Self {
+        Self::with("")
+    }
+
+    /// With more lines in `slurm.conf`.
+    pub fn with(settings: &str) -> Self {
         let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin";
         let home = Project::empty().with_variable("PATH", path);
         let folder = home.path("").display().to_string();
@@ -21,6 +26,8 @@ impl Cluster {
         let host = gethostname::gethostname().into_string().unwrap();
         let host = host.split('.').next().unwrap();
         let (controller_port, node_port) = (free_port(), free_port());
+        // Slurm takes any device for a GPU.
+        home.write("gres.conf", "Name=gpu File=/dev/zero\n");
         home.write("cgroup.conf", "CgroupPlugin=cgroup/v1\n");
         home.write(
             "slurm.conf",
@@ -51,7 +58,9 @@ JobAcctGatherFrequency=1
 MessageTimeout=3
 KillWait=2
 ReturnToService=2
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=2000
+GresTypes=gpu
+{settings}
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=2000 Gres=gpu:1
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=short Nodes=ALL MaxTime=5 State=UP
 "

@@ -18,7 +18,11 @@ pub enum Reply {
     /// Promises these bytes, sends half of them and hangs up.
     Half(Vec<u8>),
     Status(u16),
+    /// A status with a line of headers.
+    Headers(u16, &'static str),
     Redirect(&'static str),
+    /// Accepts a `CONNECT`, and passes the connection on to this loopback port.
+    Tunnel(u16),
     HangUp,
     /// Says nothing until the client leaves.
     Silence,
@@ -60,6 +64,15 @@ impl Host {
 
     /// Answers each request by its path, less the leading slash, and its number.
     pub fn new(answer: impl Fn(&str, usize) -> Reply + Send + Sync + 'static) -> Self {
+        Self::by_request(move |request, number| answer(Self::path_of(request), number))
+    }
+
+    pub fn path_of(request: &str) -> &str {
+        &request.split([' ', '?']).nth(1).unwrap_or("/")[1..]
+    }
+
+    /// Answers each request by its first line, and its number.
+    pub fn by_request(answer: impl Fn(&str, usize) -> Reply + Send + Sync + 'static) -> Self {
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let log = Arc::clone(&requests);
         let mut host = Self::listen(move |mut stream, number| {
@@ -67,8 +80,7 @@ impl Host {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
             let request = head.first().cloned().unwrap_or_default();
-            let path = request.split([' ', '?']).nth(1).unwrap_or("/");
-            let reply = answer(&path[1..], number);
+            let reply = answer(&request, number);
             log.lock().unwrap().push(request);
             let mut send = |status: u16, more: &str, length: usize, body: &[u8]| {
                 let head = format!("Content-Length: {length}\r\nConnection: close\r\n{more}");
@@ -80,6 +92,11 @@ impl Host {
                 Reply::Half(bytes) => send(200, "", bytes.len(), &bytes[..bytes.len() / 2]),
                 Reply::Status(status) => send(status, "", 0, &[]),
                 Reply::Redirect(path) => send(302, &format!("Location: /{path}\r\n"), 0, &[]),
+                Reply::Headers(status, line) => send(status, &format!("{line}\r\n"), 0, &[]),
+                Reply::Tunnel(port) => {
+                    stream.write_all(b"HTTP/1.1 200 -\r\n\r\n")?;
+                    pass_on(&stream, port, u64::MAX)
+                }
                 Reply::HangUp => Ok(()),
                 Reply::Silence => io::copy(&mut stream, &mut io::sink()).map(drop),
             }
@@ -95,18 +112,7 @@ impl Host {
 
     /// Passes connections on to another loopback port, and cuts each once either side has sent `budget(number)` bytes.
     pub fn relay(port: u16, budget: impl Fn(usize) -> u64 + Send + Sync + 'static) -> Self {
-        Self::listen(move |client, number| {
-            let (server, budget) = (TcpStream::connect(("127.0.0.1", port))?, budget(number));
-            let pass = |from: &TcpStream, mut to: &TcpStream| {
-                let _ = io::copy(&mut from.take(budget), &mut to);
-                let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
-            };
-            thread::scope(|scope| {
-                scope.spawn(|| pass(&client, &server));
-                pass(&server, &client);
-            });
-            Ok(())
-        })
+        Self::listen(move |client, number| pass_on(&client, port, budget(number)))
     }
 
     pub fn address(&self) -> String {
@@ -117,6 +123,19 @@ impl Host {
     pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }
+}
+
+fn pass_on(client: &TcpStream, port: u16, budget: u64) -> io::Result<()> {
+    let server = TcpStream::connect(("127.0.0.1", port))?;
+    let pass = |from: &TcpStream, mut to: &TcpStream| {
+        let _ = io::copy(&mut from.take(budget), &mut to);
+        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| pass(client, &server));
+        pass(&server, client);
+    });
+    Ok(())
 }
 
 impl Drop for Host {

@@ -1,0 +1,168 @@
+//! `effortlab archive`.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+
+use super::flags::Flags;
+use super::session::{self, DEFAULT_FILE, Session};
+use super::{Exit, Failure, lock, print};
+use crate::archive::{self, Contents};
+use crate::gate::{CheckResult, LockState};
+use crate::stage::Registry;
+use crate::store::remote::{Remote, Timeout};
+
+/// Write one file with a pipeline, its code, lock, shared results and report, which `check` verifies offline
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  effortlab archive
+  effortlab archive study.yaml --out supplement.zip --include settings.json
+  effortlab check supplement.zip --recompute")]
+pub struct Archive {
+    /// The pipeline, which needs a lock file
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    /// The zip file to write [default: NAME-archive.zip]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// A file or folder that the pipeline reads, to add although it is private; may be repeated
+    #[arg(long, value_name = "PATH")]
+    include: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Archive {
+    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        if !self.flags.params.set.is_empty() {
+            return Err(Failure::usage(
+                "an archive holds the pipeline as it is written; instead of --set, use a profile",
+            ));
+        }
+        let session = Session::open(&self.file, &self.flags.params, registry)?;
+        let default = || format!("{}-archive.zip", session.plan.pipeline.name()).into();
+        let out = self.out.clone().unwrap_or_else(default);
+        let refused =
+            |why: &dyn Display| Failure::usage(format!("cannot write {}: {why}", out.display()));
+        if !archive::Archive::is_named(&out) {
+            return Err(refused(&"its name must end in .zip"));
+        } else if archive::Archive::may_replace(&out).is_err() {
+            return Err(refused(
+                &"it exists, and is no archive; move it, or give --out another path",
+            ));
+        } else if lock::read(&session.lock_file())?.is_none() {
+            return Err(refused(
+                &"the pipeline has no lock file; run `effortlab lock` first",
+            ));
+        }
+
+        let run = session.run(
+            &session.plan.targets(&[])?,
+            session.options(&self.flags, Timeout::Long)?,
+        );
+        let controls = session.run_controls(&run, &self.flags);
+        let runs = Vec::from_iter([&run].into_iter().chain(&controls));
+        runs.iter().try_for_each(|run| session::completed(run))?;
+        let contents = Contents::of(&runs, &session.lock_file(), &self.include);
+        let (staged, names) = contents
+            .and_then(|contents| contents.stage())
+            .map_err(|why| refused(&why))?;
+        let store = Remote::in_folder("the archive", &staged.store(), true);
+        runs.iter()
+            .try_for_each(|run| run.export(&store))
+            .map_err(|why| refused(&why))?;
+
+        let reader = Session::of_archive(&out, staged, registry)?;
+        let Some((result, staged)) = self.check_as_reader(&reader, &out)?.zip(reader.archive())
+        else {
+            return Ok(Exit::Gate);
+        };
+        let bytes = staged
+            .pack(&out)
+            .map_err(|why| Failure::failed(format!("cannot write {}: {why}", out.display())))?;
+        let private = &staged.manifest.private;
+        if self.flags.json {
+            print::json(
+                &serde_json::json!({"file": out.to_string_lossy(), "bytes": bytes, "included": names, "private": private, "passed": result.passed()}),
+            )?;
+        } else {
+            let included = names.iter().map(|name| format!("included  {name}\n"));
+            let left_out = private
+                .iter()
+                .map(|file| format!("private   {} (SHA-256 {})\n", file.path, file.sha256));
+            print::data(print::escape_controls(&String::from_iter(
+                included.chain(left_out),
+            )))?;
+        }
+        print::message(format_args!(
+            "wrote {} ({}); its reader will see: {}",
+            out.display(),
+            ByteSize(bytes),
+            result.headline()
+        ));
+        Ok(Exit::Success)
+    }
+
+    /// Checks the staged archive with nothing else at hand. The report that this writes is the archive's, and so holds
+    /// nothing of the private results. `None` if the results have drifted from the lock.
+    fn check_as_reader(
+        &self,
+        reader: &Session,
+        out: &Path,
+    ) -> Result<Option<CheckResult>, Failure> {
+        let flags = Flags {
+            quiet: true,
+            jobs: self.flags.jobs,
+            ..Flags::default()
+        };
+        let run = reader.run(
+            &reader.plan.targets(&[])?,
+            reader.options(&flags, Timeout::Long)?,
+        );
+        let controls = reader.run_controls(&run, &flags);
+        if let Err(failure) = [&run]
+            .into_iter()
+            .chain(&controls)
+            .try_for_each(session::completed)
+        {
+            print::message(format_args!(
+                "{} was not written, since its reader would meet that error. Give `share: [metrics]` to the stages \
+                 that measure private data, or add the files with --include",
+                out.display()
+            ));
+            return Err(failure);
+        }
+        let report = reader
+            .archive()
+            .map(archive::Archive::report)
+            .unwrap_or_default();
+        let page = reader.publish(&run, &controls, &report, &flags)?;
+        crate::gate::ResultsFolder::new(&report, out).disown()?;
+        let baseline = lock::read(&reader.lock_file())?
+            .ok_or_else(|| Failure::failed("the lock file is gone"))?;
+        let drift = reader
+            .gate
+            .drift(&baseline, &run)
+            .map_err(Failure::at_run_time)?;
+        let has_drifted = drift.any();
+        let result = CheckResult {
+            page,
+            lock: LockState::Compared(Box::new(drift)),
+            unrepeatable: Vec::new(),
+            require_all: false,
+            warnings: Vec::new(),
+            strict: false,
+            locked: true,
+        };
+        if has_drifted {
+            print::data(result.to_text())?;
+            print::message(format_args!(
+                "{} was not written, since the results differ from the lock",
+                out.display()
+            ));
+        }
+        Ok((!has_drifted).then_some(result))
+    }
+}
