@@ -164,34 +164,37 @@ impl<'a> Space<'a> {
         visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
         progress: Progress,
     ) -> Result<Vec<S>, Interrupted> {
-        match self.weights {
-            Weights::Equal => {
-                self.fold_with::<Tile, S>(sources, destinations, rounding, start, visit, progress)
-            }
-            _ => self.fold_with::<WeightedTile, S>(
-                sources,
-                destinations,
-                rounding,
-                start,
-                visit,
-                progress,
-            ),
-        }
-    }
-
-    fn fold_with<T: RankTile, S: Copy + Send + Sync>(
-        &self,
-        sources: &[u32],
-        destinations: &Destinations,
-        rounding: Rounding,
-        start: S,
-        visit: impl Fn(&mut S, usize, &[f64; TILE]) + Sync,
-        progress: Progress,
-    ) -> Result<Vec<S>, Interrupted> {
         let first_copies = self.first_copies(sources);
         let group_of = |row: &u32| self.groups[*row as usize];
         let mut rows = distinct(first_copies.clone());
         rows.sort_by_key(group_of);
+        let done = AtomicUsize::new(0);
+        let advance = |more| progress(done.fetch_add(more, Ordering::Relaxed) + more, rows.len());
+        let fold = match self.weights {
+            Weights::Equal => Self::fold_groups::<Tile, S>,
+            _ => Self::fold_groups::<WeightedTile, S>,
+        };
+        let states = fold(self, &rows, destinations, rounding, start, &visit, &advance)?;
+        let place = |first: &u32| {
+            rows.partition_point(|row| (group_of(row), row) < (group_of(first), first))
+        };
+        Ok(first_copies
+            .iter()
+            .map(|first| states[place(first)])
+            .collect())
+    }
+
+    /// The states of distinct rows, which are sorted by group. `advance` gets the size of each finished batch.
+    fn fold_groups<T: RankTile, S: Copy + Send + Sync>(
+        &self,
+        rows: &[u32],
+        destinations: &Destinations,
+        rounding: Rounding,
+        start: S,
+        visit: &(impl Fn(&mut S, usize, &[f64; TILE]) + Sync),
+        advance: &(dyn Fn(usize) -> Result<(), Interrupted> + Sync),
+    ) -> Result<Vec<S>, Interrupted> {
+        let group_of = |row: &u32| self.groups[*row as usize];
         let lay_out = |group: Option<u32>| -> Vec<T> {
             let tiles = destinations.tiles.par_iter();
             tiles
@@ -199,7 +202,6 @@ impl<'a> Space<'a> {
                 .collect()
         };
         let in_their_ranks = lay_out(None);
-        let done = AtomicUsize::new(0);
         let mut states = Vec::with_capacity(rows.len());
         for in_group in rows.chunk_by(|a, b| group_of(a) == group_of(b)) {
             let in_our_ranks = lay_out(Some(group_of(&in_group[0])));
@@ -211,23 +213,14 @@ impl<'a> Space<'a> {
                     [&in_our_ranks, &in_their_ranks],
                     rounding,
                     &mut states,
-                    &visit,
+                    visit,
                 );
-                progress(
-                    done.fetch_add(batch.len(), Ordering::Relaxed) + batch.len(),
-                    rows.len(),
-                )?;
+                advance(batch.len())?;
                 Ok(states)
             });
             states.extend(batches.collect::<Result<Vec<_>, Interrupted>>()?.concat());
         }
-        let place = |first: &u32| {
-            rows.partition_point(|row| (group_of(row), row) < (group_of(first), first))
-        };
-        Ok(first_copies
-            .iter()
-            .map(|first| states[place(first)])
-            .collect())
+        Ok(states)
     }
 
     fn fold_batch<T: RankTile, S>(

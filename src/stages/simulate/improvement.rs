@@ -9,7 +9,7 @@ use crate::analysis::improvability::warn_of_unfinished;
 use crate::analysis::rounds::{Scored, last_model};
 use crate::analysis::simulation::{Simulation, Step, one_round};
 use crate::fairness::statistics::{Intervals, Rules};
-use crate::model::{Model, movability_warnings};
+use crate::model::{Model, ModelError, movability_warnings};
 use crate::numeric::random::Random;
 use crate::numeric::weights::Weights;
 use crate::recourse::Norm;
@@ -176,20 +176,18 @@ impl Improvement {
     }
 }
 
-/// Each person's chance of the favourable label.
+/// Each person's chance of the favourable label, by a model that can follow a move.
 fn chances(truth: &Model, people: &Population) -> Result<Vec<f64>, StageError> {
-    let scores = truth.predict(people)?;
-    let can_score =
-        truth.is_classifier() && truth.score_column().is_none() && !truth.prefers_low_scores();
-    if !(can_score
-        && people.roles().is_classification()
-        && scores.iter().all(|score| (0.0..=1.0).contains(score)))
-    {
-        let message =
-            "`truth` must score any row with its chance of the favourable label, from 0 to 1";
-        return Err(StageError::new(message)
-            .at("truth")
-            .hint("use a classifier that accepts high scores, trained without a penalty; a column of scores cannot follow a move"));
+    let can_follow = truth.score_column().is_none() && people.roles().is_classification();
+    match truth.true_chances(people) {
+        Ok(chances) if can_follow => Ok(chances),
+        Ok(_) | Err(ModelError::Setting { .. }) => {
+            let message =
+                "`truth` must score any row with its chance of the favourable label, from 0 to 1";
+            Err(StageError::new(message)
+                .at("truth")
+                .hint("use a classifier that accepts high scores, trained without a penalty; a column of scores cannot follow a move"))
+        }
+        Err(error) => Err(error.into()),
     }
-    Ok(scores)
 }
