@@ -38,7 +38,7 @@ pub fn map_in_place(values: &mut [f64], function: impl Fn(f64) -> f64) {
 /// Prefetches a value into the L1 or L2 cache.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub fn prefetch<const LEVEL: u8>(value: &f64) {
+pub fn prefetch<const LEVEL: u8>(value: &impl Sized) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has this instruction, and it changes nothing that a program can see.
     unsafe {

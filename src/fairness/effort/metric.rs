@@ -24,8 +24,8 @@ pub struct Step {
 }
 
 pub struct Barrier {
-    feature: usize,
-    side: Side,
+    pub feature: usize,
+    pub side: Side,
     /// The barrier's numbers are below this.
     pub limit: u32,
 }
@@ -176,15 +176,19 @@ impl<'a> EffortMetric<'a> {
     /// equal numbers whichever features they come from.
     #[inline(always)]
     pub fn effort(&self, from: &[u32], to: &[u32]) -> Option<f64> {
+        match self.combine {
+            Combine::Mean => self.joined(from, to, |total, cost| total + cost),
+            Combine::Max => self.joined(from, to, f64::max),
+        }
+    }
+
+    #[inline(always)]
+    fn joined(&self, from: &[u32], to: &[u32], join: impl Fn(f64, f64) -> f64) -> Option<f64> {
         let first_barrier = self.steps.len();
         let first_category = first_barrier + self.barriers.len();
         if (first_barrier..first_category).any(|place| to[place] > from[place]) {
             return None;
         }
-        let join = |total: f64, cost: f64| match self.combine {
-            Combine::Mean => total + cost,
-            Combine::Max => total.max(cost),
-        };
         let mut passed = 0.0;
         if self.is_weighted {
             for (place, step) in self.steps.iter().enumerate() {

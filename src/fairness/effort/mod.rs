@@ -1,10 +1,15 @@
 //! What it costs a person to become like somebody else, and whom they would choose.
 //!
-//! `ranks` turns values into counts of peers, `metric` gives one move's exact effort, `screen` bounds the
-//! effort of many moves at once, `goal` says which move is better, and `search` and `scan` are the
-//! outer and inner loops.
+//! `ranks` turns values into counts of peers, `metric` gives one move's exact effort, `goal` says which
+//! move is better, and `search` and `scan` are the outer and inner loops over the `candidates`. Two
+//! lower bounds rule out most moves: `screen` for one person and many peers, and in large searches
+//! `lookup` for one peer and many people, from the `boxes` of a `codebook`.
 
+mod boxes;
+mod candidates;
+mod codebook;
 mod goal;
+mod lookup;
 mod metric;
 pub(super) mod ranks;
 mod scan;

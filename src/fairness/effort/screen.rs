@@ -18,10 +18,10 @@ use super::metric::{EffortMetric, Side};
 pub const TILE: usize = 128;
 
 /// The bound of an impossible move, and of the padding in a last tile.
-const BLOCKED: u16 = u16::MAX;
+pub const BLOCKED: u16 = u16::MAX;
 
 /// The largest bound of a possible move.
-const RANGE: f64 = 65_000.0;
+pub const RANGE: f64 = 65_000.0;
 
 /// Covers the rounding down of a difference, and floating-point error in scaling.
 const SLACK: f64 = 2.0;
@@ -190,21 +190,19 @@ impl<'a> Screen<'a> {
     /// The bound of the move from the probe to each peer of one tile.
     #[inline(always)]
     pub fn bounds(&self, probe: &Probe, tile: &[Lane]) -> [u16; TILE] {
-        let mut bounds = tile[0].0;
+        let mut bounds = [0; TILE];
         let mut lanes = tile[1..].iter().zip(&probe.values);
         let ranked = lanes.by_ref().take(self.ranked.len());
         match self.combine {
             Combine::Mean => {
                 for (lane, &own) in ranked {
                     update(&mut bounds, lane, |sum, peer| {
-                        sum.saturating_add(peer.max(own))
+                        sum.wrapping_add(peer.max(own))
                     });
                 }
                 for (&(_, cost), (lane, &own)) in self.categories.iter().zip(lanes.by_ref()) {
                     let paid = |peer| if peer == own { 0 } else { cost };
-                    update(&mut bounds, lane, |sum, peer| {
-                        sum.saturating_add(paid(peer))
-                    });
+                    update(&mut bounds, lane, |sum, peer| sum.wrapping_add(paid(peer)));
                 }
             }
             Combine::Max => {
@@ -219,6 +217,8 @@ impl<'a> Screen<'a> {
                 }
             }
         }
+        // Only the padding can overflow, so the sums above need not saturate, which is slower.
+        update(&mut bounds, &tile[0], u16::saturating_add);
         for (lane, &own) in lanes {
             update(
                 &mut bounds,
@@ -233,7 +233,7 @@ impl<'a> Screen<'a> {
 /// Works on copies of one register's worth. Over a whole tile in place, the compiler would keep the
 /// bounds in memory and check for overlap with the lane, at several times the cost.
 #[inline(always)]
-fn update(bounds: &mut [u16; TILE], lane: &Lane, next: impl Fn(u16, u16) -> u16) {
+pub fn update(bounds: &mut [u16; TILE], lane: &Lane, next: impl Fn(u16, u16) -> u16) {
     const { assert!(TILE == 4 * 32) };
     let (bounds, peers) = (bounds.as_chunks_mut::<32>().0, lane.0.as_chunks::<32>().0);
     let register = |mut bounds: [u16; 32], peers: [u16; 32]| {

@@ -9,16 +9,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::boxes::BoxScreen;
+use super::candidates::Candidates;
 use super::metric::EffortMetric;
 use super::ranks::{Codes, compare_rows, members_by_group, sort_key};
-use super::scan::{Candidates, Scan};
+use super::scan::{Scan, batch_size};
 use super::screen::Screen;
 use super::{Change, EffortModel, Goal, Move, Pruning};
 use crate::fairness::{Interrupted, Progress};
 use crate::numeric::weights::Weights;
-
-/// People who go through the candidates together.
-const BATCH: usize = 128;
 
 /// People, or the peers that they compare themselves with.
 #[derive(Clone, Copy)]
@@ -159,20 +158,25 @@ pub fn search(
             &weights[group],
             pruning == Pruning::Off,
         );
-        let screen = Screen::new(&metric);
+        let (screen, boxes) = (Screen::new(&metric), BoxScreen::new(&metric));
         let in_parts = split(in_group, moves, |person| person.part);
         in_parts.into_par_iter().try_for_each(|(in_part, moves)| {
             let start = candidates.partition_point(|peer| peer.part < in_part[0].part);
             let end = candidates.partition_point(|peer| peer.part <= in_part[0].part);
             let rows = candidates[start..end].iter().map(|peer| peer.row).collect();
-            let candidates = Candidates {
-                rows,
-                first_peer,
-                benefits: peers.benefits,
-            };
-            let scan = Scan::new(&metric, &screen, goals, pruning, candidates);
-            (in_part.par_chunks(BATCH))
-                .zip(moves.par_chunks_mut(BATCH * goals.len().max(1)))
+            let candidates = Candidates::new(&metric, rows, first_peer, peers.benefits);
+            let scan = Scan::new(
+                &metric,
+                &screen,
+                &boxes,
+                goals,
+                pruning,
+                candidates,
+                in_part.len(),
+            );
+            let size = batch_size(in_part.len());
+            (in_part.par_chunks(size))
+                .zip(moves.par_chunks_mut(size * goals.len().max(1)))
                 .with_max_len(1)
                 .try_for_each(|(batch, moves)| {
                     let rows: Vec<u32> = batch.iter().map(|person| person.row).collect();

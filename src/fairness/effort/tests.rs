@@ -1,3 +1,12 @@
+use std::ops::RangeInclusive;
+
+use super::boxes::BoxScreen;
+use super::candidates::{BLOCK, Candidates};
+use super::lookup::LookupTable;
+use super::metric::EffortMetric;
+use super::ranks::Codes;
+use super::scan::MIN_CODEBOOK_PEOPLE;
+use super::screen::TILE;
 use super::*;
 use crate::fairness::Interrupted;
 use crate::fairness::test_support::{self, no_progress, pick};
@@ -64,11 +73,32 @@ fn best_of(moves: &[Move], goal: Goal) -> Option<Move> {
     })
 }
 
-fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) -> usize {
+fn few_features(random: &mut Random) -> Vec<(Change, usize)> {
+    Vec::from_iter((0..=random.below(7)).map(|_| test_support::feature(random)))
+}
+
+/// Enough for most rows to differ, and none fixed, so that the search stays in one large part.
+fn many_features(random: &mut Random) -> Vec<(Change, usize)> {
+    let count = pick(random, &[2, 6, 12, 30]);
+    let drawn = std::iter::repeat_with(|| test_support::feature(random));
+    let mut features = Vec::from_iter(
+        drawn
+            .filter(|(change, _)| *change != Change::Fixed)
+            .take(count),
+    );
+    features.extend([(Change::Both, 40), (Change::Both, 5), (Change::Up, 100_000)]);
+    features
+}
+
+/// Checks every `stride`th person against brute force, and everybody against the search without pruning.
+fn compare_with_brute_force(
+    seed: u64,
+    draw_features: impl Fn(&mut Random) -> Vec<(Change, usize)>,
+    [people, peers]: [RangeInclusive<usize>; 2],
+    stride: usize,
+) -> usize {
     let random = &mut Random::stream(seed, 0);
-    let features: Vec<_> = (0..=random.below(7))
-        .map(|_| test_support::feature(random))
-        .collect();
+    let features = draw_features(random);
     let group_count = 1 + random.below(4);
     let weights = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
     let model = EffortModel {
@@ -87,8 +117,8 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
         random,
         &[(3, 0.25), (16, 0.0625), (4096, 1.0 / 4096.0), (64, 1.0)],
     );
-    let mut make = |most: usize| {
-        let rows = 1 + random.below(most);
+    let mut make = |sizes: RangeInclusive<usize>| {
+        let rows = sizes.start() + random.below(sizes.clone().count());
         let benefit = |_| match random.below(20) {
             0 => f64::NAN,
             _ => (random.below(levels) as f64 - 1.0) * step,
@@ -101,7 +131,7 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
             benefits,
         )
     };
-    let tables = [make(most_people), make(most_peers)];
+    let tables = [make(people), make(peers)];
     let [people, others] = tables.each_ref().map(|(features, groups, benefits)| Rows {
         features,
         groups,
@@ -125,6 +155,12 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
         .map(|pruning| search(&model, people, peers, &goals, pruning, &no_progress).unwrap());
     let mut moved = 0;
     for person in 0..people.groups.len() {
+        for goal in 0..goals.len() {
+            let [pruned, unpruned] = found.each_ref().map(|found| found.best(person, goal));
+            assert_eq!(pruned, unpruned, "seed {seed}, {person}, goal {goal}");
+        }
+    }
+    for person in (0..people.groups.len()).step_by(stride) {
         let covered =
             !people.benefits[person].is_nan() && peers.groups.contains(&people.groups[person]);
         let moves = if covered {
@@ -151,7 +187,7 @@ fn compare_with_brute_force(seed: u64, most_people: usize, most_peers: usize) ->
 #[test]
 fn the_search_equals_brute_force_on_small_tables_full_of_ties() {
     let moved: usize = (0..600)
-        .map(|seed| compare_with_brute_force(seed, 25, 25))
+        .map(|seed| compare_with_brute_force(seed, few_features, [1..=25, 1..=25], 1))
         .sum();
     assert!(moved > 5000, "only {moved} moves were compared");
 }
@@ -159,9 +195,100 @@ fn the_search_equals_brute_force_on_small_tables_full_of_ties() {
 #[test]
 fn the_search_equals_brute_force_across_batches_and_blocks() {
     let moved: usize = (1000..1016)
-        .map(|seed| compare_with_brute_force(seed, 400, 2000))
+        .map(|seed| compare_with_brute_force(seed, few_features, [1..=400, 1..=2000], 1))
         .sum();
     assert!(moved > 2000, "only {moved} moves were compared");
+}
+
+#[test]
+fn the_search_equals_brute_force_with_enough_people_for_lookup_tables() {
+    let people = 3 * MIN_CODEBOOK_PEOPLE;
+    let sizes = || [people..=people + TILE, 9 * BLOCK..=12 * BLOCK];
+    let moved: usize = (2000..2012)
+        .map(|seed| compare_with_brute_force(seed, many_features, sizes(), 200))
+        .sum();
+    assert!(moved > 300, "only {moved} moves were compared");
+}
+
+#[test]
+fn a_lookup_table_passes_every_move_within_the_limit_and_few_others() {
+    let (mut within, mut passed, mut pairs) = (0, 0, 0);
+    for seed in 0..60 {
+        let random = &mut Random::stream(seed, 0);
+        let kinds = many_features(random);
+        let factors = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
+        let model = EffortModel {
+            changes: kinds.iter().map(|(change, _)| change.clone()).collect(),
+            feature_count: kinds.len(),
+            combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
+            group_costs: vec![GroupCosts {
+                entry: pick(random, &[0.0, 0.125]),
+                weights: kinds.iter().map(|_| pick(random, factors)).collect(),
+            }],
+        };
+        let rows = Vec::from_iter(0..(4 * BLOCK - 7) as u32);
+        let columns = test_support::columns(random, &kinds, rows.len());
+        let codes = (model.changes.iter().zip(&columns))
+            .map(|(change, column)| Codes::of_feature(change, &[column]));
+        let codes = Vec::from_iter(codes);
+        let counts = Weights::Counts(test_support::counts(random, rows.len()).0);
+        let weights = pick(random, &[Weights::Equal, counts]);
+        let metric = EffortMetric::new(&model, &codes, 0, &rows, &weights, false);
+        let boxes = BoxScreen::new(&metric);
+        let benefits = vec![0.0; rows.len()];
+        let candidates = Candidates::new(&metric, rows, 0, &benefits);
+        let section = &candidates.sections[2];
+        let codebook = candidates.codebook(section, &boxes).unwrap();
+
+        let people = Vec::from_iter((0..TILE - 3).map(|place| candidates.block(0).position(place)));
+        let efforts = |person: &[u32], index: usize| {
+            let block = candidates.block(index);
+            Vec::from_iter(
+                (0..block.peers.len()).map(|place| metric.effort(person, block.position(place))),
+            )
+        };
+        // Each limit is some move's effort exactly.
+        let mut limits = Vec::from_iter(people.iter().map(|person| {
+            let possible = efforts(person, section.blocks.end - 1)
+                .into_iter()
+                .flatten();
+            possible.fold(f64::INFINITY, f64::min)
+        }));
+        let terms = Vec::from_iter(
+            people
+                .iter()
+                .map(|person| Vec::from_iter(boxes.terms(person))),
+        );
+        let lanes = boxes.lanes(terms.iter().map(Vec::as_slice));
+        let factor = pick(random, &[1.0, 1.5]);
+        let cutoffs = Vec::from_iter(limits.iter().map(|limit| boxes.cutoff(limit * factor)));
+        let mut table = LookupTable::new(&boxes, codebook, &lanes, &cutoffs);
+        for (person, &limit) in limits.iter().enumerate() {
+            table.tighten(person, Some(boxes.cutoff(limit)));
+        }
+        table.tighten(0, None);
+        limits[0] = -1.0;
+
+        for index in section.blocks.clone() {
+            let mut found = [0; BLOCK];
+            for (place, lanes) in table.screen(index - section.blocks.start) {
+                assert_eq!((lanes & 1, lanes >> people.len()), (0, 0), "seed {seed}");
+                found[place] = lanes;
+                passed += lanes.count_ones();
+            }
+            for (person, position) in people.iter().enumerate() {
+                for (effort, lanes) in efforts(position, index).into_iter().zip(found) {
+                    pairs += 1;
+                    if effort.is_some_and(|effort| effort <= limits[person]) {
+                        assert_eq!(lanes >> person & 1, 1, "seed {seed}, {person}");
+                        within += 1;
+                    }
+                }
+            }
+        }
+    }
+    assert!(within > 5000, "only {within} moves were within the limit");
+    assert!(passed < pairs / 10, "{passed} of {pairs} pairs passed");
 }
 
 fn one_feature(change: Change) -> EffortModel {
