@@ -100,7 +100,7 @@ impl<'a> LookupTable<'a> {
             .chunks(BLOCK * stride)
             .nth(block)
             .unwrap_or_default();
-        let mut left = [0; BLOCK];
+        let mut left = [0; BLOCK / 64];
         // An unrolled loop needs a third fewer instructions.
         let first_pass = match self.prefix {
             ..2 => Self::first_pass::<1>,
@@ -119,7 +119,9 @@ impl<'a> LookupTable<'a> {
             24..28 => Self::first_pass::<24>,
             28.. => Self::first_pass::<28>,
         };
-        let count = first_pass(self, codes, &mut left);
+        first_pass(self, codes, &mut left);
+        let count: u32 = left.iter().map(|word| word.count_ones()).sum();
+        let count = count as usize;
         // One more cell costs a lookup for each peer, and tends to halve the second pass.
         if 2 * count * stride > 3 * BLOCK {
             self.prefix = stride.min(self.prefix + 1);
@@ -130,10 +132,12 @@ impl<'a> LookupTable<'a> {
         vectorised(
             #[inline(always)]
             || {
-                for place in left[..count].iter().map(|&place| usize::from(place)) {
-                    let sums = self.add(self.start, &codes[place * stride..][..stride]);
-                    if any_room(sums) {
-                        passed.push((place, with_room(&sums)));
+                for (word, bits) in left.into_iter().enumerate() {
+                    for place in ones(bits.into()).map(|bit| 64 * word + bit) {
+                        let sums = self.add(self.start, &codes[place * stride..][..stride]);
+                        if any_room(sums) {
+                            passed.push((place, with_room(&sums)));
+                        }
                     }
                 }
             },
@@ -141,21 +145,24 @@ impl<'a> LookupTable<'a> {
         passed
     }
 
-    /// Lists the peers whose first `N` cells leave somebody room, and counts them.
-    fn first_pass<const N: usize>(&self, mut codes: &[u16], left: &mut [u16; BLOCK]) -> usize {
+    /// Sets a bit for each peer whose first `N` cells leave somebody room.
+    fn first_pass<const N: usize>(&self, mut codes: &[u16], left: &mut [u64; BLOCK / 64]) {
         vectorised(
             #[inline(always)]
             move || {
                 let (start, stride) = (self.start, self.codebook.stride.max(N));
-                let (mut place, mut count) = (0, 0);
-                while let Some((code, rest)) = codes.split_at_checked(stride) {
-                    left[count % BLOCK] = place;
-                    count += usize::from(any_room(self.add(start, &code[..N])));
-                    (codes, place) = (rest, place + 1);
+                for word in left {
+                    let (mut bits, mut bit) = (0, 0);
+                    while bit < 64
+                        && let Some((code, rest)) = codes.split_at_checked(stride)
+                    {
+                        bits |= u64::from(any_room(self.add(start, &code[..N]))) << bit;
+                        (codes, bit) = (rest, bit + 1);
+                    }
+                    *word = bits;
                 }
-                count
             },
-        )
+        );
     }
 
     #[inline(always)]
@@ -169,6 +176,16 @@ impl<'a> LookupTable<'a> {
         }
         sums
     }
+}
+
+/// The places of the bits that are set, from the lowest.
+#[inline(always)]
+pub fn ones(mut bits: u128) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(place)
+    })
 }
 
 /// Rounds down, so that the scaled parts of a bound never add up to more than the scaled whole.

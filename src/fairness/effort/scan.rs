@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::boxes::BoxScreen;
 use super::candidates::{Block, Candidates};
 use super::codebook::Codebook;
-use super::lookup::LookupTable;
+use super::lookup::{LookupTable, ones};
 use super::metric::EffortMetric;
 use super::screen::{Lane, Probe, Screen, TILE};
 use super::{Goal, Move, Pruning};
@@ -139,10 +139,8 @@ impl<'a> Scan<'a> {
                     .step_by(12)
                     .for_each(prefetch::<1>);
             }
-            for (place, mut lanes) in passed {
-                while lanes != 0 {
-                    let lane = lanes.trailing_zeros() as usize;
-                    lanes &= lanes - 1;
+            for (place, lanes) in passed {
+                for lane in ones(lanes) {
                     let (person, benefit) = (&mut people[lane], block.benefits[place]);
                     self.offer(person, block, place);
                     let is_open = self.is_open(person, benefit);
