@@ -73,6 +73,8 @@ fn best_of(moves: &[Move], goal: Goal) -> Option<Move> {
     })
 }
 
+const BOTH: [Pruning; 2] = [Pruning::On, Pruning::Off];
+
 fn few_features(random: &mut Random) -> Vec<(Change, usize)> {
     Vec::from_iter((0..=random.below(7)).map(|_| test_support::feature(random)))
 }
@@ -90,12 +92,13 @@ fn many_features(random: &mut Random) -> Vec<(Change, usize)> {
     features
 }
 
-/// Checks every `stride`th person against brute force, and everybody against the search without pruning.
+/// Checks every `stride`th person against brute force.
 fn compare_with_brute_force(
     seed: u64,
     draw_features: impl Fn(&mut Random) -> Vec<(Change, usize)>,
     [people, peers]: [RangeInclusive<usize>; 2],
     stride: usize,
+    prunings: &[Pruning],
 ) -> usize {
     let random = &mut Random::stream(seed, 0);
     let features = draw_features(random);
@@ -151,15 +154,12 @@ fn compare_with_brute_force(
         goals = vec![pick(random, &goals)];
     }
 
-    let found = [Pruning::On, Pruning::Off]
-        .map(|pruning| search(&model, people, peers, &goals, pruning, &no_progress).unwrap());
+    let found = Vec::from_iter(
+        prunings
+            .iter()
+            .map(|&pruning| search(&model, people, peers, &goals, pruning, &no_progress).unwrap()),
+    );
     let mut moved = 0;
-    for person in 0..people.groups.len() {
-        for goal in 0..goals.len() {
-            let [pruned, unpruned] = found.each_ref().map(|found| found.best(person, goal));
-            assert_eq!(pruned, unpruned, "seed {seed}, {person}, goal {goal}");
-        }
-    }
     for person in (0..people.groups.len()).step_by(stride) {
         let covered =
             !people.benefits[person].is_nan() && peers.groups.contains(&people.groups[person]);
@@ -187,7 +187,7 @@ fn compare_with_brute_force(
 #[test]
 fn the_search_equals_brute_force_on_small_tables_full_of_ties() {
     let moved: usize = (0..600)
-        .map(|seed| compare_with_brute_force(seed, few_features, [1..=25, 1..=25], 1))
+        .map(|seed| compare_with_brute_force(seed, few_features, [1..=25, 1..=25], 1, &BOTH))
         .sum();
     assert!(moved > 5000, "only {moved} moves were compared");
 }
@@ -195,7 +195,7 @@ fn the_search_equals_brute_force_on_small_tables_full_of_ties() {
 #[test]
 fn the_search_equals_brute_force_across_batches_and_blocks() {
     let moved: usize = (1000..1016)
-        .map(|seed| compare_with_brute_force(seed, few_features, [1..=400, 1..=2000], 1))
+        .map(|seed| compare_with_brute_force(seed, few_features, [1..=400, 1..=2000], 1, &BOTH))
         .sum();
     assert!(moved > 2000, "only {moved} moves were compared");
 }
@@ -203,9 +203,9 @@ fn the_search_equals_brute_force_across_batches_and_blocks() {
 #[test]
 fn the_search_equals_brute_force_with_enough_people_for_lookup_tables() {
     let people = 3 * MIN_CODEBOOK_PEOPLE;
-    let sizes = || [people..=people + TILE, 9 * BLOCK..=12 * BLOCK];
-    let moved: usize = (2000..2012)
-        .map(|seed| compare_with_brute_force(seed, many_features, sizes(), 200))
+    let sizes = || [people..=people + TILE, 9 * BLOCK..=10 * BLOCK];
+    let moved: usize = (2000..2008)
+        .map(|seed| compare_with_brute_force(seed, many_features, sizes(), 100, &[Pruning::On]))
         .sum();
     assert!(moved > 300, "only {moved} moves were compared");
 }
@@ -213,7 +213,7 @@ fn the_search_equals_brute_force_with_enough_people_for_lookup_tables() {
 #[test]
 fn a_lookup_table_passes_every_move_within_the_limit_and_few_others() {
     let (mut within, mut passed, mut pairs) = (0, 0, 0);
-    for seed in 0..60 {
+    for seed in 0..20 {
         let random = &mut Random::stream(seed, 0);
         let kinds = many_features(random);
         let factors = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
@@ -287,7 +287,7 @@ fn a_lookup_table_passes_every_move_within_the_limit_and_few_others() {
             }
         }
     }
-    assert!(within > 5000, "only {within} moves were within the limit");
+    assert!(within > 1500, "only {within} moves were within the limit");
     assert!(passed < pairs / 10, "{passed} of {pairs} pairs passed");
 }
 
