@@ -48,6 +48,6 @@ bench: build $(PEERS)/complete
 	done
 
 $(PEERS)/complete: Makefile
-	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip pytorch-cpu numpy scipy pyarrow threadpoolctl
+	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip pytorch-cpu numpy scipy pandas openpyxl pyarrow threadpoolctl
 	"$(PEERS)/bin/python" -m pip install dvc snakemake duckdb polars dice-ml dtai-veritas lightgbm xgboost
 	touch "$@"

@@ -1,21 +1,29 @@
-"""Times loading a large CSV file into the store, beside pyarrow turning it into Parquet."""
+"""Times loading each format into the store, beside pyarrow or pandas turning it into Parquet."""
 
 import shutil
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import harness
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.feather
 import pyarrow.parquet as pq
 
 SIZE = 10**9
 BLOCK_ROWS = 200_000
-PEER = """
-import pyarrow.csv, pyarrow.parquet
-pyarrow.parquet.write_table(pyarrow.csv.read_csv("people.csv"), "people.parquet")
-"""
+# The default levels would take minutes to write.
+LEVELS = {"gzip": 4, "brotli": 4}
+# Each reads the file, and `beside` adds the writing.
+READERS = {
+    "csv": "import pyarrow.csv; table = pyarrow.csv.read_csv(file)",
+    "parquet": "table = pyarrow.parquet.read_table(file)",
+    "arrow": "import pyarrow.feather; table = pyarrow.feather.read_table(file)",
+    "xlsx": "import pandas; table = pyarrow.table(pandas.read_excel(file))",
+}
 
 
 def block(random: np.random.Generator) -> pa.Table:
@@ -36,27 +44,50 @@ def write(path: Path) -> None:
             pyarrow.csv.write_csv(block(random), file, header)
 
 
-def csv() -> None:
+def beside(work: str, ending: str, save: Callable[[Path], object], target: float) -> None:
     """Whole processes on all cores, each at its quickest of three, with the file in memory."""
-    with harness.project({"table": {"kind": "load", "path": "people.csv"}}) as folder:
-        write(folder / "people.csv")
+    file = f"people.{ending}"
+    script = f"import pyarrow.parquet; file = {file!r}; {READERS[ending]}\n"
+    script += "pyarrow.parquet.write_table(table, 'peer.parquet')"
+    with harness.project({"table": {"kind": "load", "path": file}}) as folder:
+        save(folder / file)
         ours, theirs = [], []
         for _ in range(3):
             shutil.rmtree(folder / "cache", ignore_errors=True)
             ours.append(harness.effortlab(folder, "run"))
-            theirs.append(harness.measure([sys.executable, "-c", PEER], folder))
-        expected, found = pq.read_table(folder / "people.parquet"), harness.show(folder, "table")
+            theirs.append(harness.measure([sys.executable, "-c", script], folder))
+        expected, found = pq.read_table(folder / "peer.parquet"), harness.show(folder, "table")
         assert found.cast(expected.schema).equals(expected)
     best, peer = (min(runs, key=lambda run: run.seconds) for runs in (ours, theirs))
-    harness.compare("load a 1 GB CSV file", best.seconds, "pyarrow", peer.seconds, 0.7)
-    harness.row(
-        "the same, peak memory",
-        f"{best.megabytes:.0f} MB",
-        f"pyarrow {peer.megabytes:.0f} MB",
-        "",
-        "",
-    )
+    work += f" ({best.megabytes:.0f} MB; the peer {peer.megabytes:.0f} MB)"
+    name = "pandas" if ending == "xlsx" else "pyarrow"
+    harness.compare(work, best.seconds, name, peer.seconds, target)
+
+
+def csv() -> None:
+    """A file of 1 GB."""
+    beside("a 1 GB CSV file", "csv", write, 0.7)
+
+
+def columnar() -> None:
+    """2,000,000 rows, under each codec."""
+    random = np.random.default_rng(0)
+    table = pa.concat_tables(block(random) for _ in range(10))
+    for codec in ["none", "snappy", "gzip", "zstd", "lz4", "brotli"]:
+        save = partial(
+            pq.write_table, table, compression=codec, compression_level=LEVELS.get(codec)
+        )
+        beside(f"Parquet, {codec}", "parquet", save, 0.7)
+    for codec in ["uncompressed", "lz4", "zstd"]:
+        save = partial(pyarrow.feather.write_feather, table, compression=codec)
+        beside(f"Arrow IPC, {codec}", "arrow", save, 0.7)
+
+
+def xlsx() -> None:
+    """20,000 rows, beside pandas with its default reader, openpyxl."""
+    frame = block(np.random.default_rng(0)).slice(0, 20_000).to_pandas()
+    beside("xlsx", "xlsx", partial(frame.to_excel, index=False), 3)
 
 
 if __name__ == "__main__":
-    harness.main(csv)
+    harness.main(csv, columnar, xlsx)

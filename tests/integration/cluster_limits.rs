@@ -38,7 +38,7 @@ fn two_thousand_tasks_finish_under_a_limit_of_ten_jobs_and_arrays_of_eight() {
     let cluster = Cluster::with("MaxArraySize=8");
     let project = with_commands(cluster.admit(held(2000, "")), &[("sbatch", LIMITED_SBATCH)]);
     release(&project, "hold");
-    project.write("effortlab.yaml", "slurm: {retries: 0, outage_seconds: 0}");
+    project.write("effortlab.yaml", "slurm: {retries: 0}");
     assert_eq!(project.run(&[]).ran().len(), 2000);
     assert_eq!(project.read("starts").lines().count(), 2000);
     assert!(project.read("refusals").lines().count() > 3);
@@ -111,7 +111,9 @@ fn a_job_on_another_cluster_is_asked_for_there_and_cancelled_if_it_vanishes() {
         "{calls}"
     );
     assert!(
-        !calls.lines().skip(1).any(|call| call.contains("RUNNING")),
+        !calls
+            .lines()
+            .any(|call| call.starts_with("squeue") && call.contains("RUNNING")),
         "{calls}"
     );
 }

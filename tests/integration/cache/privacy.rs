@@ -125,11 +125,14 @@ fn metrics_are_shared_alone_and_a_teammate_without_the_data_checks_them() {
         project.edit("pipeline.yaml", "stages:\n", rows);
     }
     author.effortlab(&["lock", "--push"]).exits(0);
-    assert_eq!(
-        contents(&remote.path("v1/objects")).len(),
-        4 + 1,
-        "four audits' metrics, and the report"
-    );
+    let outputs = author.run(&[]).digests().into_iter();
+    let shared = outputs.filter_map(|(task, outputs)| match &task[..3] {
+        "aud" => Some(outputs["metrics"].to_string()),
+        "sum" => Some(task),
+        _ => None,
+    });
+    let shared = std::collections::BTreeSet::from_iter(shared);
+    assert_eq!(contents(&remote.path("v1/objects")).len(), shared.len());
 
     teammate.write("pipeline.lock", author.read("pipeline.lock"));
     let digest = hex::encode(sha2::Sha256::digest(teammate.read("german.data")));
