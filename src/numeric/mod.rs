@@ -10,6 +10,8 @@ pub mod matrix;
 pub mod normal;
 mod product;
 pub mod random;
+pub mod real;
+mod register;
 pub mod simd;
 pub mod special;
 pub mod student;

@@ -24,7 +24,7 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 
 /// Replaces each value by `function` of it, many at a time.
 #[inline(always)]
-pub fn map_in_place(values: &mut [f64], function: impl Fn(f64) -> f64) {
+pub fn map_in_place<T: Copy>(values: &mut [T], function: impl Fn(T) -> T) {
     vectorised(
         #[inline(always)]
         || {
@@ -38,12 +38,12 @@ pub fn map_in_place(values: &mut [f64], function: impl Fn(f64) -> f64) {
 /// Prefetches a value into the L1 or L2 cache.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub fn prefetch<const LEVEL: u8>(value: &f64) {
+pub fn prefetch<const LEVEL: u8, T>(value: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has this instruction, and it changes nothing that a program can see.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        let address = std::ptr::from_ref(value).cast();
+        let address = value.cast();
         match LEVEL {
             1 => _mm_prefetch::<_MM_HINT_T0>(address),
             _ => _mm_prefetch::<_MM_HINT_T1>(address),

@@ -1,7 +1,9 @@
-//! Sums in a fixed order.
+//! Sums in a fixed order, always in double precision.
 //!
 //! Term `i` goes to running total `i mod 16`, and the totals are then added as a balanced tree. That
 //! order fills the vector registers of any CPU, and loses less precision than one running total.
+
+use super::real::Real;
 
 const LANES: usize = 16;
 
@@ -15,19 +17,19 @@ impl Running {
 
     /// Adds `term(a, b)` for each pair of elements, up to the shorter slice's length.
     #[inline(always)]
-    pub fn add_pairs(&mut self, left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) {
+    pub fn add_pairs<T: Real>(&mut self, left: &[T], right: &[T], term: impl Fn(f64, f64) -> f64) {
         let length = left.len().min(right.len());
         let (left_blocks, left_rest) = left[..length].as_chunks::<LANES>();
         let (right_blocks, right_rest) = right[..length].as_chunks::<LANES>();
         let mut totals = self.0;
         for (a, b) in left_blocks.iter().zip(right_blocks) {
             for lane in 0..LANES {
-                totals[lane] += term(a[lane], b[lane]);
+                totals[lane] += term(a[lane].double(), b[lane].double());
             }
         }
         self.0 = totals;
         for ((total, a), b) in self.0.iter_mut().zip(left_rest).zip(right_rest) {
-            *total += term(*a, *b);
+            *total += term(a.double(), b.double());
         }
     }
 
@@ -45,7 +47,7 @@ impl Running {
 
 /// The sum of `term(a, b)` for each pair of elements, up to the shorter slice's length.
 #[inline(always)]
-pub fn sum_pairs(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+pub fn sum_pairs<T: Real>(left: &[T], right: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
     let mut running = Running::ZERO;
     running.add_pairs(left, right, term);
     running.total()
@@ -53,13 +55,13 @@ pub fn sum_pairs(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) ->
 
 /// The sum of the values.
 #[inline(always)]
-pub fn sum(values: &[f64]) -> f64 {
+pub fn sum<T: Real>(values: &[T]) -> f64 {
     sum_pairs(values, values, |value, _| value)
 }
 
 /// The dot product.
 #[inline(always)]
-pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+pub fn dot<T: Real>(left: &[T], right: &[T]) -> f64 {
     sum_pairs(left, right, |a, b| a * b)
 }
 

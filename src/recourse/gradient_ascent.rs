@@ -8,7 +8,8 @@ const STEPS: u32 = 20;
 /// Each person's best iterate.
 ///
 /// The iterates ignore whole steps, or updates smaller than one would never leave the start; each
-/// is rounded toward zero before it is scored.
+/// is rounded toward zero before it is scored. One that rounding leaves as it is gets its score
+/// along with the next gradient.
 pub fn search<L: ScoreFn>(
     action_set: &ActionSet,
     score_fn: &mut L,
@@ -17,6 +18,7 @@ pub fn search<L: ScoreFn>(
     let zeros = || Matrix::zeros(action_set.actions.len(), starts.len());
     let iterates = Iterates {
         point: zeros(),
+        rounded: Matrix::from_fn(action_set.actions.len(), starts.len(), |_, _| f64::NAN),
         best: zeros(),
         best_scores: starts.scores.clone(),
     };
@@ -27,6 +29,8 @@ pub fn search<L: ScoreFn>(
 #[derive(Default)]
 struct Iterates {
     point: Matrix,
+    /// The point in whole steps. Before the first update it equals nothing.
+    rounded: Matrix,
     best: Matrix,
     best_scores: Vec<f64>,
 }
@@ -35,6 +39,7 @@ impl Iterates {
     fn take(&self, positions: &[u32]) -> Self {
         let mut taken = Self::default();
         taken.point.gather(&self.point, positions);
+        taken.rounded.gather(&self.rounded, positions);
         taken.best.gather(&self.best, positions);
         taken.best_scores = positions
             .iter()
@@ -53,16 +58,37 @@ fn ascend<L: ScoreFn>(
 ) -> Result<Matrix, L::Error> {
     let bounds = &Bounds::new(action_set, starts);
     let zeros = || Matrix::zeros(action_set.actions.len(), starts.len());
-    let (mut before, mut rounded, mut gradient) = (zeros(), zeros(), zeros());
+    let (mut before, mut last_rounded, mut gradient) = (zeros(), zeros(), zeros());
     let mut scores = Vec::new();
     let has_steps = action_set
         .actions
         .iter()
         .any(|action| action.step.is_some());
+    // Going on without some people costs a copy, so under a cheap score it waits until they are half.
+    let most = if score_fn.is_costly() {
+        starts.len().saturating_sub(1)
+    } else {
+        starts.len() / 2
+    };
     for step in first_step..=STEPS {
-        let point = &mut iterates.point;
-        if step == first_step || has_steps {
-            score_fn.scores(&starts.people, point, &mut scores)?;
+        let Iterates {
+            point,
+            rounded,
+            best,
+            best_scores,
+        } = &mut iterates;
+        score_fn.scores(&starts.people, point, &mut scores)?;
+        if step > 1 {
+            if has_steps {
+                for (score, fractional) in scores.iter_mut().zip(differ(point, rounded)) {
+                    *score = if fractional {
+                        f64::NEG_INFINITY
+                    } else {
+                        *score
+                    };
+                }
+            }
+            keep_better((best, best_scores), point, &scores);
         }
         gradient.reset(point.rows(), starts.len(), 0.0);
         score_fn.add_gradient(&mut gradient);
@@ -72,40 +98,83 @@ fn ascend<L: ScoreFn>(
             Norm::Linf => sign_step(point, &gradient, share, starts, bounds),
             norm => gradient_step(norm, point, &gradient, share, starts, bounds),
         }
-        if has_steps {
+        if has_steps || step == STEPS {
+            std::mem::swap(rounded, &mut last_rounded);
             for (feature, action) in action_set.actions.iter().enumerate() {
                 for (whole, change) in rounded.row_mut(feature).iter_mut().zip(point.row(feature)) {
                     *whole = action.truncate(*change);
                 }
             }
+            let mut unscored = differ(rounded, &last_rounded);
+            if step < STEPS {
+                (unscored.iter_mut().zip(differ(rounded, point)))
+                    .for_each(|(new, fractional)| *new &= fractional);
+            }
+            match positions(&unscored, most) {
+                Some(some) => score_some(score_fn, &starts.people, rounded, &some, &mut scores)?,
+                None => score_fn.scores(&starts.people, rounded, &mut scores)?,
+            }
+            keep_better((best, best_scores), rounded, &scores);
         }
-        let scored = if has_steps { &rounded } else { &*point };
-        score_fn.scores(&starts.people, scored, &mut scores)?;
-        keep_better(
-            (&mut iterates.best, &mut iterates.best_scores),
-            scored,
-            &scores,
-        );
 
         // Under L∞, whoever an update leaves in place has converged: the later ones are smaller and point
-        // the same way. Going on without them costs a copy, so it waits until they are half.
-        if action_set.norm == Norm::Linf {
-            let moving: Vec<u32> = (0..starts.len())
-                .filter(|at| !before.column(*at).eq(point.column(*at)))
-                .map(|at| at as u32)
-                .collect();
-            if moving.is_empty() {
-                break;
-            }
-            if 2 * moving.len() <= starts.len() {
+        // the same way.
+        if action_set.norm == Norm::Linf
+            && let Some(moving) = positions(&differ(&before, point), most)
+        {
+            if !moving.is_empty() {
                 let (starts, rest) = (starts.take(&moving), iterates.take(&moving));
                 let found = ascend(action_set, score_fn, &starts, rest, step + 1)?;
                 iterates.best.scatter(&found, &moving);
-                break;
             }
+            break;
         }
     }
     Ok(iterates.best)
+}
+
+/// For each column, whether the two differ in it.
+fn differ(left: &Matrix, right: &Matrix) -> Vec<bool> {
+    let mut differ = vec![false; left.columns()];
+    vectorised(
+        #[inline(always)]
+        || {
+            for row in 0..left.rows() {
+                for ((differs, a), b) in differ.iter_mut().zip(left.row(row)).zip(right.row(row)) {
+                    *differs |= a != b;
+                }
+            }
+        },
+    );
+    differ
+}
+
+/// Where the flags are set, unless more than `most` are.
+fn positions(flags: &[bool], most: usize) -> Option<Vec<u32>> {
+    let set = (0..).zip(flags).filter(|(_, flag)| **flag);
+    (flags.iter().filter(|flag| **flag).count() <= most).then(|| set.map(|(at, _)| at).collect())
+}
+
+/// Scores the moves at these positions. The others get a score that beats none.
+fn score_some<L: ScoreFn>(
+    score_fn: &mut L,
+    people: &[u32],
+    moves: &Matrix,
+    positions: &[u32],
+    scores: &mut [f64],
+) -> Result<(), L::Error> {
+    scores.fill(f64::NEG_INFINITY);
+    if positions.is_empty() {
+        return Ok(());
+    }
+    let people = Vec::from_iter(positions.iter().map(|at| people[*at as usize]));
+    let (mut chosen, mut found) = (Matrix::default(), Vec::new());
+    chosen.gather(moves, positions);
+    score_fn.scores(&people, &chosen, &mut found)?;
+    for (at, score) in positions.iter().zip(found) {
+        scores[*at as usize] = score;
+    }
+    Ok(())
 }
 
 fn sign_step(

@@ -35,6 +35,11 @@ pub trait ScoreFn {
         false
     }
 
+    /// Whether scoring a move costs far more than copying it.
+    fn is_costly(&self) -> bool {
+        false
+    }
+
     /// Adds the gradient at the points last scored. Only a differentiable function has one.
     fn add_gradient(&mut self, _gradient: &mut Matrix) {}
 }

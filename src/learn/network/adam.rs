@@ -2,34 +2,37 @@
 
 use rayon::prelude::*;
 
-use crate::numeric::simd::vectorised;
+use crate::numeric::{real::Real, simd::vectorised};
 
 const FIRST_DECAY: f64 = 0.9;
 const SECOND_DECAY: f64 = 0.999;
 const EPSILON: f64 = 1e-8;
+
+/// The weights of a dead unit decay without end, and would reach the slow subnormal numbers. Below this they are zero.
+const LEAST: f64 = 1e-100;
 
 /// Parameters that one thread updates at a time.
 const SHARE: usize = 1 << 16;
 
 /// Zeros that are written, not lent by the system: the first write to a page that has only been read
 /// interrupts every other thread.
-pub fn zeros(length: usize) -> Vec<f64> {
-    rayon::iter::repeat_n(0.0, length)
+pub fn zeros<T: Real>(length: usize) -> Vec<T> {
+    rayon::iter::repeat_n(T::zero(), length)
         .with_min_len(SHARE)
         .collect()
 }
 
 /// The running moments of the gradient.
-pub struct Adam {
+pub struct Adam<T> {
     rate: f64,
     weight_decay: f64,
-    first: Vec<f64>,
-    second: Vec<f64>,
+    first: Vec<T>,
+    second: Vec<T>,
     /// Each decay to the power of the number of steps.
     powers: (f64, f64),
 }
 
-impl Adam {
+impl<T: Real> Adam<T> {
     pub fn new(parameters: usize, rate: f64, weight_decay: f64) -> Self {
         let (first, second) = (zeros(parameters), zeros(parameters));
         Self {
@@ -42,10 +45,10 @@ impl Adam {
     }
 
     /// Takes one step, and leaves the gradient at zero for the next batch.
-    pub fn step(&mut self, parameters: &mut [f64], gradient: &mut [f64]) {
+    pub fn step(&mut self, parameters: &mut [T], gradient: &mut [T]) {
         self.powers = (
-            flush(self.powers.0 * FIRST_DECAY),
-            flush(self.powers.1 * SECOND_DECAY),
+            (self.powers.0 * FIRST_DECAY).flushed_below(LEAST),
+            (self.powers.1 * SECOND_DECAY).flushed_below(LEAST),
         );
         let correction = (1.0 - self.powers.1).sqrt();
         let step = Step {
@@ -83,18 +86,18 @@ struct Step {
 }
 
 impl Step {
-    fn apply(
+    fn apply<T: Real>(
         &self,
-        parameters: &mut [f64],
-        gradient: &mut [f64],
-        first: &mut [f64],
-        second: &mut [f64],
+        parameters: &mut [T],
+        gradient: &mut [T],
+        first: &mut [T],
+        second: &mut [T],
     ) {
-        let Self {
-            size,
-            floor,
-            weight_decay,
-        } = *self;
+        let [size, floor, weight_decay] = [self.size, self.floor, self.weight_decay].map(T::of);
+        let [first_decay, second_decay] = [FIRST_DECAY, SECOND_DECAY].map(T::of);
+        let [first_share, second_share] = [1.0 - FIRST_DECAY, 1.0 - SECOND_DECAY].map(T::of);
+        let least = T::NEGLIGIBLE.max(T::of(LEAST));
+        let least_square = (second_share * T::NEGLIGIBLE * T::NEGLIGIBLE).max(T::of(LEAST));
         vectorised(
             #[inline(always)]
             || {
@@ -102,19 +105,19 @@ impl Step {
                 for ((parameter, gradient), (first, second)) in
                     parameters.iter_mut().zip(gradient).zip(moments)
                 {
-                    let slope = parameter.mul_add(weight_decay, std::mem::take(gradient));
-                    *first = flush(first.mul_add(FIRST_DECAY, (1.0 - FIRST_DECAY) * slope));
-                    *second =
-                        flush(second.mul_add(SECOND_DECAY, (1.0 - SECOND_DECAY) * slope * slope));
-                    *parameter = flush(*parameter - size * *first / (second.sqrt() + floor));
+                    let slope = parameter
+                        .mul_add(weight_decay, std::mem::take(gradient))
+                        .flushed();
+                    *first = first
+                        .mul_add(first_decay, first_share * slope)
+                        .flushed_below(least);
+                    *second = second
+                        .mul_add(second_decay, second_share * slope * slope)
+                        .flushed_below(least_square);
+                    *parameter =
+                        (*parameter - size * *first / (second.sqrt() + floor)).flushed_below(least);
                 }
             },
         );
     }
-}
-
-/// The weights of a dead unit decay without end, and would reach the slow subnormal numbers.
-#[inline(always)]
-fn flush(value: f64) -> f64 {
-    if value.abs() < 1e-100 { 0.0 } else { value }
 }

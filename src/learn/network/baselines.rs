@@ -4,17 +4,17 @@
 
 use super::{FairnessTerm, Network};
 use crate::learn::{dataset::Dataset, penalty::Penalty};
-use crate::numeric::special::sigmoid;
+use crate::numeric::{real::Real, special::sigmoid};
 use crate::recourse::Norm;
 
 impl FairnessTerm {
     /// The penalty. `lambda` times its derivative joins `deltas`, by the log-odds, and `gradient`, by the weights directly.
-    pub(super) fn baseline(
+    pub(super) fn baseline<T: Real>(
         &self,
-        network: &Network,
+        network: &Network<T>,
         (batch, log_odds): (&Dataset, &[f64]),
         deltas: &mut [f64],
-        gradient: &mut [f64],
+        gradient: &mut [T],
     ) -> f64 {
         let mut add = |value: &dyn Fn(f64) -> (f64, f64), counts: &dyn Fn(usize) -> bool| {
             let counted = (0..log_odds.len()).filter(|person| counts(*person));
@@ -34,14 +34,14 @@ impl FairnessTerm {
             Penalty::EqualOpportunity => add(&score, &has_label(1.0)),
             Penalty::EqualizedOdds => add(&score, &has_label(1.0)) + add(&score, &has_label(0.0)),
             _ => {
-                let (length, slopes) = self.dual_norm(&network.parameters);
+                let (length, slopes) = self.dual_norm(&T::doubles(&network.parameters));
                 if length == 0.0 {
                     return 0.0;
                 }
                 let distance = |log_odds: f64| (-log_odds / length, -1.0 / length);
                 let penalty = add(&distance, &|person| log_odds[person] < 0.0);
                 for (slot, slope) in self.slots.iter().zip(slopes) {
-                    gradient[*slot] -= self.lambda * penalty / length * slope;
+                    gradient[*slot] -= T::of(self.lambda * penalty / length * slope);
                 }
                 penalty
             }

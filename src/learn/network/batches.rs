@@ -193,7 +193,7 @@ impl Batches {
             return;
         }
         for person in self.order.get(positions).unwrap_or_default() {
-            prefetch::<1>(&records[*person as usize * self.fields.count]);
+            prefetch::<1, f64>(&records[*person as usize * self.fields.count]);
         }
     }
 }

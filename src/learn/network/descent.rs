@@ -8,7 +8,7 @@ use super::objective::Workspace;
 use super::{Activations, BLOCK, Epochs, Network, Objective, batches::Batches, logistic::Logistic};
 use crate::learn::dataset::{Dataset, Inputs};
 use crate::learn::{FitError, ProgressFn};
-use crate::numeric::{matrix::gather, random::Random, sum::dot, weights::Weights};
+use crate::numeric::{matrix::gather, random::Random, real::Real, sum::dot, weights::Weights};
 
 /// A fit that ends this many times worse than it began has diverged, even if its numbers are finite.
 const DIVERGENCE_RATIO: f64 = 100.0;
@@ -48,8 +48,8 @@ pub struct Epoch {
 }
 
 /// Trains `network` from a random start, and returns its history.
-pub fn fit(
-    network: &mut Network,
+pub fn fit<T: Real>(
+    network: &mut Network<T>,
     [dataset, holdout]: [&Dataset; 2],
     objective: &Objective,
     optimizer: &Optimizer,
@@ -142,13 +142,13 @@ fn overflow(epoch: usize) -> FitError {
 }
 
 /// The held-out rows, cut into blocks once for all epochs.
-struct Holdout {
+struct Holdout<T> {
     blocks: Vec<(Inputs, Vec<f64>, Weights)>,
     people: usize,
-    pass: Activations,
+    pass: Activations<T>,
 }
 
-impl Holdout {
+impl<T: Real> Holdout<T> {
     fn new(dataset: &Dataset) -> Self {
         let weights = dataset.weights.with_mean_one();
         let blocks = dataset.inputs.blocks(BLOCK).into_iter().map(|people| {
@@ -164,7 +164,7 @@ impl Holdout {
         }
     }
 
-    fn loss(&mut self, network: &Network, objective: &Objective) -> Option<f64> {
+    fn loss(&mut self, network: &Network<T>, objective: &Objective) -> Option<f64> {
         let mut total = 0.0;
         for (inputs, labels, weights) in &self.blocks {
             network.run(inputs, &mut self.pass);

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::batches::{Batches, Fields, LANE, Lane, unpack};
 use super::{FairnessTerm, Network, Objective, clear_blanks, loss::CrossEntropy, objective::Terms};
 use crate::learn::penalty::GroupTotals;
+use crate::numeric::real::Real;
 use crate::numeric::{simd::vectorised, sum::Running};
 use crate::recourse::Norm;
 
@@ -40,7 +41,7 @@ struct Block<'a> {
 
 impl<'a> Logistic<'a> {
     /// `None` if it does not suit this fit.
-    pub fn new(objective: &'a Objective, network: &Network) -> Option<Self> {
+    pub fn new<T: Real>(objective: &'a Objective, network: &Network<T>) -> Option<Self> {
         let fairness = objective.fairness.as_ref();
         let closed = fairness.is_none_or(|fairness| {
             fairness.penalty.is_of_improvability()
@@ -60,15 +61,16 @@ impl<'a> Logistic<'a> {
     }
 
     /// Evaluates the objective on the people at these positions, and adds its gradient to `gradient`.
-    pub fn evaluate(
+    pub fn evaluate<T: Real>(
         &mut self,
-        network: &Network,
+        network: &Network<T>,
         batches: &Batches,
         positions: Range<usize>,
-        gradient: &mut [f64],
+        gradient: &mut [T],
     ) -> Terms {
         let people = positions.len();
-        let loss = self.forward(&network.parameters, batches, positions) / people as f64;
+        let loss =
+            self.forward(&T::doubles(&network.parameters), batches, positions) / people as f64;
         let penalty = self.penalty(people);
         self.backward(&batches.fields, people, gradient);
         clear_blanks(&network.layout, network.layers[0], gradient);
@@ -143,7 +145,7 @@ impl<'a> Logistic<'a> {
         penalty
     }
 
-    fn backward(&mut self, fields: &Fields, people: usize, gradient: &mut [f64]) {
+    fn backward<T: Real>(&mut self, fields: &Fields, people: usize, gradient: &mut [T]) {
         let fairness = self.objective.fairness.as_ref();
         let slots = fairness.map_or(&[][..], |fairness| &fairness.slots);
         self.sums.fill(Running::ZERO);
@@ -172,9 +174,9 @@ impl<'a> Logistic<'a> {
             },
         );
         for (delta, sum) in gradient.iter_mut().zip(numbers) {
-            *delta += sum.total();
+            *delta += T::of(sum.total());
         }
-        gradient[gradient.len() - 1] += intercept[0].total();
+        gradient[gradient.len() - 1] += T::of(intercept[0].total());
     }
 }
 
@@ -220,15 +222,15 @@ fn add_weights(pairs: &[Lane], weights: &[f64], sums: &mut Lane) {
 /// Adds each person's delta to the gradient of their levels in these pairs of categories. Most people
 /// share a level, and each addition to it waits for the one before; several categories fill the wait.
 #[inline(always)]
-fn add_deltas(pairs: &[Lane], deltas: &Lane, gradient: &mut [f64]) {
+fn add_deltas<T: Real>(pairs: &[Lane], deltas: &Lane, gradient: &mut [T]) {
     if pairs.is_empty() {
         return;
     }
     for (at, &delta) in deltas.0.iter().enumerate() {
         for pair in pairs {
             let [first, second] = unpack(pair.0[at]);
-            gradient[first] += delta;
-            gradient[second] += delta;
+            gradient[first] += T::of(delta);
+            gradient[second] += T::of(delta);
         }
     }
 }
@@ -346,7 +348,7 @@ impl Block<'_> {
     }
 
     #[inline(always)]
-    fn add_to_categories(&self, fields: &Fields, deltas: &Lane, gradient: &mut [f64]) {
+    fn add_to_categories<T: Real>(&self, fields: &Fields, deltas: &Lane, gradient: &mut [T]) {
         let (paired, lone) = self.fields[fields.codes.clone()].split_at(fields.categories / 2);
         let (sixes, rest) = paired.as_chunks::<3>();
         for six in sixes {
@@ -355,7 +357,7 @@ impl Block<'_> {
         add_deltas(rest, deltas, gradient);
         for codes in lone {
             for (delta, code) in deltas.0.iter().zip(&codes.0) {
-                gradient[unpack(*code)[0]] += delta;
+                gradient[unpack(*code)[0]] += T::of(*delta);
             }
         }
     }

@@ -5,6 +5,7 @@ use super::{Activations, Network, NetworkScorer};
 use crate::learn::dataset::Dataset;
 use crate::learn::penalty::{Membership, Penalty};
 use crate::numeric::matrix::{Matrix, add_multiple, gather};
+use crate::numeric::real::Real;
 use crate::numeric::simd::{map_in_place, vectorised};
 use crate::numeric::sum::dot;
 use crate::numeric::weights::Weights;
@@ -46,9 +47,9 @@ pub struct Terms {
 
 /// Memory that is reused from batch to batch.
 #[derive(Default)]
-pub struct Workspace {
-    plain: Activations,
-    improved: Activations,
+pub struct Workspace<T = f64> {
+    plain: Activations<T>,
+    improved: Activations<T>,
     rejected: StartPoints,
     groups: Matrix,
     pub(super) moves: Matrix,
@@ -57,12 +58,12 @@ pub struct Workspace {
 
 impl Objective {
     /// Evaluates the objective, and adds its gradient to `gradient`.
-    pub fn evaluate(
+    pub fn evaluate<T: Real>(
         &self,
-        network: &Network,
+        network: &Network<T>,
         batch: &Dataset,
-        space: &mut Workspace,
-        gradient: &mut [f64],
+        space: &mut Workspace<T>,
+        gradient: &mut [T],
     ) -> Terms {
         network.run(&batch.inputs, &mut space.plain);
         let loss = self.loss(
@@ -73,14 +74,14 @@ impl Objective {
         );
         let baseline = (self.fairness.as_ref()).filter(|term| !term.penalty.is_of_improvability());
         let baseline = baseline.map(|term| {
-            let mut deltas = std::mem::take(&mut space.plain.deltas);
+            let mut deltas = std::mem::take(&mut space.plain.output_deltas);
             let penalty = term.baseline(
                 network,
-                (batch, space.plain.output()),
-                deltas.row_mut(0),
+                (batch, &space.plain.output()),
+                &mut deltas,
                 gradient,
             );
-            space.plain.deltas = deltas;
+            space.plain.output_deltas = deltas;
             penalty
         });
         network.backward_to_first_layer(&mut space.plain, Some(gradient));
@@ -101,13 +102,13 @@ impl Objective {
     }
 
     /// Completes the objective and its gradient with the term for `l2`.
-    pub(super) fn terms(
+    pub(super) fn terms<T: Real>(
         &self,
         loss: f64,
         penalty: f64,
-        network: &Network,
+        network: &Network<T>,
         people: usize,
-        gradient: &mut [f64],
+        gradient: &mut [T],
     ) -> Terms {
         let (lambda, l2_term) = (self.lambda(), self.l2_term(network, people, gradient));
         Terms {
@@ -120,38 +121,35 @@ impl Objective {
     /// The mean loss of a pass. Its deltas become the derivative of `weight` times that.
     ///
     /// Row weights have a mean of 1 over all batches. Dividing by one batch's own total would bias the gradient.
-    pub(super) fn loss(
+    pub(super) fn loss<T: Real>(
         &self,
-        pass: &mut Activations,
+        pass: &mut Activations<T>,
         labels: &[f64],
         rows: &Weights,
         weight: f64,
     ) -> f64 {
-        let mut deltas = std::mem::take(&mut pass.deltas);
-        deltas.reshape(1, labels.len());
-        let (outputs, share) = (pass.output(), weight / labels.len() as f64);
+        let mut deltas = std::mem::take(&mut pass.output_deltas);
+        deltas.resize(labels.len(), 0.0);
+        let (outputs, share) = (&*pass.output(), weight / labels.len() as f64);
         let total = vectorised(
             #[inline(always)]
             || match (rows.values(), self.classifies) {
-                (Some(rows), classifies) => weighted(
-                    classifies,
-                    [outputs, labels, rows],
-                    share,
-                    deltas.row_mut(0),
-                ),
+                (Some(rows), classifies) => {
+                    weighted(classifies, [outputs, labels, rows], share, &mut deltas)
+                }
                 (None, true) => {
                     let mut loss = CrossEntropy::new();
-                    loss.add(outputs, labels, share, deltas.row_mut(0));
+                    loss.add(outputs, labels, share, &mut deltas);
                     loss.total()
                 }
-                (None, false) => half_squared_error(outputs, labels, share, deltas.row_mut(0)),
+                (None, false) => half_squared_error(outputs, labels, share, &mut deltas),
             },
         );
-        pass.deltas = deltas;
+        pass.output_deltas = deltas;
         total / labels.len() as f64
     }
 
-    fn l2_term(&self, network: &Network, people: usize, gradient: &mut [f64]) -> f64 {
+    fn l2_term<T: Real>(&self, network: &Network<T>, people: usize, gradient: &mut [T]) -> f64 {
         if self.l2 == 0.0 {
             return 0.0;
         }
@@ -162,7 +160,7 @@ impl Objective {
                 let mut squares = 0.0;
                 for layer in &network.layers {
                     let weights = &network.parameters[layer.weights()];
-                    add_multiple(&mut gradient[layer.weights()], strength, weights);
+                    add_multiple(&mut gradient[layer.weights()], T::of(strength), weights);
                     squares += dot(weights, weights);
                 }
                 0.5 * strength * squares
@@ -174,12 +172,12 @@ impl Objective {
 impl FairnessTerm {
     /// The penalty, with who is rejected and how they move held constant. Its derivative by the first
     /// layer's sums joins the loss's, so that the inputs are walked only once for both.
-    fn evaluate(
+    fn evaluate<T: Real>(
         &self,
-        network: &Network,
+        network: &Network<T>,
         batch: &Dataset,
-        space: &mut Workspace,
-        gradient: &mut [f64],
+        space: &mut Workspace<T>,
+        gradient: &mut [T],
     ) -> f64 {
         let Workspace {
             plain,
@@ -189,7 +187,7 @@ impl FairnessTerm {
             moves,
             scratch,
         } = space;
-        self.find_rejected(plain.output(), batch, rejected);
+        self.find_rejected(&plain.output(), batch, rejected);
         let people = &rejected.people;
         if people.is_empty() {
             return 0.0;
@@ -230,39 +228,42 @@ impl FairnessTerm {
                 row_weights,
             })
             .collect();
-        let mut deltas = std::mem::take(&mut improved.deltas);
-        deltas.reshape(1, people.len());
+        let mut deltas = std::mem::take(&mut improved.output_deltas);
+        deltas.resize(people.len(), 0.0);
         let penalty = self.penalty.measure(
-            improved.output(),
+            &improved.output(),
             &attributes,
             self.bandwidth,
-            deltas.row_mut(0),
+            &mut deltas,
             scratch,
         );
-        map_in_place(deltas.row_mut(0), |delta| delta * self.lambda);
-        improved.deltas = deltas;
+        map_in_place(&mut deltas, |delta| delta * self.lambda);
+        improved.output_deltas = deltas;
         network.backward_to_first_layer(improved, Some(gradient));
 
         let first = network.layers[0];
-        scratch.reset(first.units, units.len(), 0.0);
-        improved.deltas.add_outer_to(moves, scratch.view_mut());
+        let by_shift = &mut improved.scratch;
+        by_shift.reset(first.units, units.len(), T::zero());
+        improved
+            .deltas
+            .add_outer_to(&moves.cast(), by_shift.view_mut());
         for unit in 0..first.units {
-            for ((slot, size), delta) in self.slots.iter().zip(&units).zip(scratch.row(unit)) {
-                gradient[unit * first.inputs + slot] += size * delta;
+            for ((slot, size), delta) in self.slots.iter().zip(&units).zip(by_shift.row(unit)) {
+                gradient[unit * first.inputs + slot] += T::of(*size) * *delta;
             }
             let totals = plain.deltas.row_mut(unit);
             for (person, delta) in people.iter().zip(improved.deltas.row(unit)) {
-                totals[*person as usize] += delta;
+                totals[*person as usize] += *delta;
             }
         }
         penalty
     }
 
     /// Searches each class in its own units, and states the moves in those of `action_set`.
-    fn best_moves_by_class(
+    fn best_moves_by_class<T: Real>(
         &self,
-        network: &Network,
-        first_layer: &Matrix,
+        network: &Network<T>,
+        first_layer: &Matrix<T>,
         classes: &[f64],
         rejected: &StartPoints,
         moves: &mut Matrix,

@@ -40,7 +40,7 @@ impl<R: Regressor> Fit for R {
     }
 
     fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
-        NetworkModel::load(&stored, &[], runtime)
+        NetworkModel::<f64>::load(&stored, &[], runtime)
     }
 }
 

@@ -13,7 +13,9 @@ use crate::model::actions::{EncodedActions, movability_warnings, search_in_block
 use crate::model::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::model::predict::{Predict, Search, Stored};
 use crate::model::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
-use crate::numeric::{matrix::Matrix, random::Random, simd::map_in_place, special::sigmoid};
+use crate::numeric::{
+    matrix::Matrix, random::Random, real::Real, simd::map_in_place, special::sigmoid,
+};
 use crate::recourse::{ActionSet, Move};
 use crate::table::population::{Population, UnitClass};
 
@@ -49,11 +51,11 @@ impl Fit for Logistic {
     }
 
     fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
-        train(training, &[], self.l2)
+        train::<f64>(training, &[], self.l2)
     }
 
     fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
-        NetworkModel::load(&stored, &[], runtime)
+        NetworkModel::<f64>::load(&stored, &[], runtime)
     }
 
     fn uses_optimizer(&self) -> bool {
@@ -75,6 +77,27 @@ pub struct Mlp {
     /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     accept: Option<Accept>,
+    /// The floating-point type of the weights and activations, in training and in scoring. Default `double`.
+    #[serde(default, skip_serializing_if = "Precision::is_double")]
+    precision: Precision,
+}
+
+/// A floating-point type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+enum Precision {
+    /// 32 bits, PyTorch's default. A large network takes half the memory, and about half the time.
+    Single,
+    /// 64 bits.
+    #[default]
+    Double,
+}
+
+impl Precision {
+    fn is_double(&self) -> bool {
+        *self == Self::Double
+    }
 }
 
 fn hundred_units() -> Vec<usize> {
@@ -96,14 +119,24 @@ impl Fit for Mlp {
         faults.require(!self.hidden.contains(&0), "model.hidden", empty);
         let deep = format!("may have at most {MAX_LAYERS} layers");
         faults.require(self.hidden.len() <= MAX_LAYERS, "model.hidden", deep);
+        let linear =
+            "can be `single` only with a hidden layer; leave it out, or add one to `hidden`";
+        let honoured = self.precision.is_double() || !self.hidden.is_empty();
+        faults.require(honoured, "model.precision", linear);
     }
 
     fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
-        train(training, &self.hidden, self.l2)
+        match self.precision {
+            Precision::Single => train::<f32>(training, &self.hidden, self.l2),
+            Precision::Double => train::<f64>(training, &self.hidden, self.l2),
+        }
     }
 
     fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
-        NetworkModel::load(&stored, &self.hidden, runtime)
+        match self.precision {
+            Precision::Single => NetworkModel::<f32>::load(&stored, &self.hidden, runtime),
+            Precision::Double => NetworkModel::<f64>::load(&stored, &self.hidden, runtime),
+        }
     }
 
     fn uses_optimizer(&self) -> bool {
@@ -111,7 +144,7 @@ impl Fit for Mlp {
     }
 }
 
-fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, ModelError> {
+fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, ModelError> {
     let (encoding, mut train) = training.encode()?;
     let (people, classifies) = (training.people, training.runtime.classifies);
     let classes = people.unit_classes()?.unwrap_or_default();
@@ -146,7 +179,7 @@ fn train(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, Mode
     let sampling = epochs.is_sampled().then(|| {
         format!("each epoch visits a sample of {} of the {everybody} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length)
     });
-    let mut network = Network::new(&encoding.layout(), hidden)?;
+    let mut network = Network::<T>::zeros(&encoding.layout(), hidden)?;
     let history = network::fit(
         &mut network,
         [&train, &dataset(training.holdout, &encoding)?],
@@ -249,33 +282,30 @@ fn fairness_term(
 
 /// A fitted network. Without hidden layers it is a linear or logistic model.
 #[derive(Debug)]
-pub struct NetworkModel {
+pub struct NetworkModel<T> {
     pub encoding: Encoding,
-    pub network: Network,
+    pub network: Network<T>,
     pub classifies: bool,
 }
 
-/// The parameters follow as little-endian doubles.
+/// The parameters follow as little-endian numbers of the model's precision.
 #[derive(Serialize, Deserialize)]
 struct Description {
     network: Encoding,
 }
 
-impl NetworkModel {
+impl<T: Real> NetworkModel<T> {
     pub fn load(
         stored: &Stored,
         hidden: &[usize],
         runtime: Runtime,
     ) -> Result<Arc<dyn Predict>, ModelError> {
         let Description { network: encoding } = stored.read()?;
-        let mut network = Network::new(&encoding.layout(), hidden)?;
-        if stored.parameters.len() != 8 * network.parameters().len() {
+        let mut network = Network::<T>::zeros(&encoding.layout(), hidden)?;
+        if stored.parameters.len() != size_of_val(network.parameters()) {
             return Err(ModelError::damaged("its parameters do not fit its layers"));
         }
-        let doubles = stored.parameters.as_chunks().0;
-        for (parameter, bytes) in network.parameters_mut().iter_mut().zip(doubles) {
-            *parameter = f64::from_le_bytes(*bytes);
-        }
+        T::read_bytes(network.parameters_mut(), &stored.parameters);
         Ok(Arc::new(Self {
             encoding,
             network,
@@ -284,7 +314,7 @@ impl NetworkModel {
     }
 }
 
-impl Predict for NetworkModel {
+impl<T: Real> Predict for NetworkModel<T> {
     fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
         let mut scores = self.network.outputs(&self.encoding.encode(people)?);
         if self.classifies {
@@ -308,7 +338,7 @@ impl Predict for NetworkModel {
                 &sizes,
                 &mut moved,
             );
-            let log_odds = plain.output().to_vec();
+            let log_odds = plain.output().into_owned();
             let starts = actions.set.starts(search.people.features(), rows, log_odds);
             let accepts = |log_odds| search.accepts(sigmoid(log_odds));
             (search.query).solve(&actions.set, &mut scorer, starts, accepts)
@@ -316,10 +346,9 @@ impl Predict for NetworkModel {
     }
 
     fn store(&self) -> Stored {
-        let parameters = self.network.parameters().iter();
-        let bytes = Vec::from_iter(parameters.map(|number| number.to_le_bytes()));
+        let bytes = T::to_bytes(self.network.parameters());
         let network = self.encoding.clone();
-        Stored::new(&Description { network }, bytes.into_flattened())
+        Stored::new(&Description { network }, bytes)
     }
 
     fn encoding(&self) -> Option<&Encoding> {
@@ -333,6 +362,8 @@ impl Predict for NetworkModel {
         let (mut slots, parameters) = (self.encoding.column_names(), self.network.parameters());
         slots.push(("(intercept)".to_owned(), parameters.len() - 1));
         let slots = slots.into_iter();
-        slots.map(|(name, slot)| (name, parameters[slot])).collect()
+        slots
+            .map(|(name, slot)| (name, parameters[slot].double()))
+            .collect()
     }
 }

@@ -74,7 +74,7 @@ fn prefetch_all(part: ArrayView2<f64>) {
     };
     for row in 0..part.nrows() {
         for column in (0..part.ncols()).step_by(LANES) {
-            prefetch::<2>(&part[(row, column)]);
+            prefetch::<2, f64>(&part[(row, column)]);
         }
     }
 }

@@ -5,10 +5,12 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod sparse;
 
-use ndarray::{ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
+use crate::numeric::real::Real;
 #[cfg(target_arch = "x86_64")]
 use crate::numeric::simd::x86::{Vectors, widest};
 
@@ -17,8 +19,107 @@ const RUN: usize = 256;
 /// Multiplications below which a product is not worth sharing between threads.
 const WORTH_SHARING: usize = 1 << 22;
 
-/// `total += left · right`. Threads take whole rows of the result, so no sum changes its order.
-pub fn add_blocked(mut total: ArrayViewMut2<f64>, left: ArrayView2<f64>, right: ArrayView2<f64>) {
+/// `total += left · right`. Given a list of rows, terms or columns, it may leave out the others.
+pub fn add_wide<T: Real>(
+    mut total: ArrayViewMut2<T>,
+    left: ArrayView2<T>,
+    right: ArrayView2<T>,
+    lists: [Option<&[usize]>; 3],
+) {
+    let sizes = [left.nrows(), left.ncols(), right.ncols()];
+    let counts = [0, 1, 2].map(|axis| lists[axis].map_or(sizes[axis], <[_]>::len));
+    let [all, work] = [sizes, counts].map(|sizes| sizes.iter().product::<usize>());
+    if work >= all - all / 4 && T::add_dense(&mut total, left, right) {
+        return;
+    }
+    let every = Vec::from_iter(0..sizes.into_iter().fold(0, usize::max));
+    let [rows, inner, columns] = [0, 1, 2].map(|axis| lists[axis].unwrap_or(&every[..sizes[axis]]));
+    add_subset(
+        total,
+        left,
+        right,
+        Subset {
+            rows,
+            inner,
+            columns,
+        },
+    );
+}
+
+/// A precision's own kernel for products that leave little out.
+pub trait Dense: Sized {
+    /// Adds the whole product, if there is such a kernel.
+    fn add_dense(
+        _total: &mut ArrayViewMut2<Self>,
+        _left: ArrayView2<Self>,
+        _right: ArrayView2<Self>,
+    ) -> bool {
+        false
+    }
+}
+
+impl Dense for f32 {}
+
+impl Dense for f64 {
+    fn add_dense(
+        total: &mut ArrayViewMut2<f64>,
+        left: ArrayView2<f64>,
+        right: ArrayView2<f64>,
+    ) -> bool {
+        add_blocked(total.view_mut(), left, right);
+        true
+    }
+}
+
+/// The part of a product that is to be computed. Each list ascends.
+#[derive(Clone, Copy)]
+struct Subset<'a> {
+    rows: &'a [usize],
+    /// The terms of each sum.
+    inner: &'a [usize],
+    columns: &'a [usize],
+}
+
+/// `total += left · right` within `subset`. Threads take whole rows of the result, so no sum changes its order.
+fn add_subset<T: Real>(
+    mut total: ArrayViewMut2<T>,
+    left: ArrayView2<T>,
+    right: ArrayView2<T>,
+    subset: Subset,
+) {
+    let work = subset.rows.len() * subset.inner.len() * subset.columns.len();
+    let shares = rayon::current_num_threads().min(work / WORTH_SHARING);
+    if shares < 2 {
+        return sparse::add(total, left, right, subset);
+    }
+    let share = subset
+        .rows
+        .len()
+        .div_ceil(shares)
+        .next_multiple_of(sparse::TILE_ROWS);
+    let (mut parts, mut first) = (Vec::new(), 0);
+    for rows in subset.rows.chunks(share) {
+        let (part, end) = (total, rows[rows.len() - 1] + 1);
+        let (part, rest) = part.split_at(Axis(0), end - first);
+        let rows = Vec::from_iter(rows.iter().map(|row| row - first));
+        parts.push((part, left.slice(s![first..end, ..]), rows));
+        (total, first) = (rest, end);
+    }
+    parts.into_par_iter().for_each(|(total, left, rows)| {
+        sparse::add(
+            total,
+            left,
+            right,
+            Subset {
+                rows: &rows,
+                ..subset
+            },
+        );
+    });
+}
+
+/// The whole product in double precision, shared between threads likewise.
+fn add_blocked(mut total: ArrayViewMut2<f64>, left: ArrayView2<f64>, right: ArrayView2<f64>) {
     let shares = rayon::current_num_threads().min(left.len() * right.ncols() / WORTH_SHARING);
     if shares < 2 {
         return add_here(total, left, right);
