@@ -157,10 +157,10 @@ fn add_by_library(mut total: ArrayViewMut2<f64>, left: ArrayView2<f64>, right: A
 }
 
 /// For a CPU on which `matrixmultiply` would round each product before adding it.
-fn add_plainly(mut total: ArrayViewMut2<f64>, left: ArrayView2<f64>, right: ArrayView2<f64>) {
+fn add_plainly<T: Real>(mut total: ArrayViewMut2<T>, left: ArrayView2<T>, right: ArrayView2<T>) {
     for ((row, column), cell) in total.indexed_iter_mut() {
         for start in (0..left.ncols()).step_by(RUN) {
-            *cell += (start..left.ncols().min(start + RUN)).fold(0.0, |sum, inner| {
+            *cell += (start..left.ncols().min(start + RUN)).fold(T::zero(), |sum, inner| {
                 left[(row, inner)].mul_add(right[(inner, column)], sum)
             });
         }
@@ -209,5 +209,90 @@ mod tests {
                 }
             }
         }
+    }
+
+    type Kernel<T> = fn(ArrayViewMut2<T>, ArrayView2<T>, ArrayView2<T>, Subset);
+
+    /// Those that this CPU can run, and the one that shares between threads.
+    #[allow(unsafe_code, unused_mut)]
+    fn sparse_kernels<T: Real>() -> Vec<Kernel<T>> {
+        let mut kernels: Vec<Kernel<T>> = vec![add_subset, sparse::add, sparse::add_baseline];
+        #[cfg(target_arch = "x86_64")]
+        if widest() == Vectors::Avx512 {
+            // SAFETY: the CPU has AVX2 too.
+            kernels.push(|total, left, right, subset| unsafe {
+                sparse::add_avx2(total, left, right, subset)
+            });
+        }
+        kernels
+    }
+
+    fn compare_sparse_kernels<T: Real>() {
+        let mut random = Random::stream(1, 0);
+        let three_threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(3)
+            .build()
+            .unwrap();
+        // The sizes, and the share of each that is kept.
+        let cases = [
+            ([150, 530, 215], [0.9, 0.9, 1.0]),
+            ([13, 300, 610], [0.6, 1.0, 0.9]),
+            ([17, 600, 40], [1.0, 0.01, 0.5]),
+            ([8, 257, 90], [1.0; 3]),
+            ([9, 3, 1], [1.0; 3]),
+            ([8, 8, 0], [1.0; 3]),
+            ([8, 8, 8], [0.0, 1.0, 1.0]),
+            ([8, 8, 8], [1.0, 0.0, 1.0]),
+        ];
+        for (sizes, shares) in cases {
+            let [rows, inner, columns] = [0, 1, 2].map(|axis| {
+                Vec::from_iter((0..sizes[axis]).filter(|_| random.uniform() < shares[axis]))
+            });
+            let subset = Subset {
+                rows: &rows,
+                inner: &inner,
+                columns: &columns,
+            };
+            for by_columns in [[false, false], [true, false], [false, true]] {
+                let mut make = |shape: (usize, usize), by_columns| {
+                    Array2::from_shape_fn(shape.set_f(by_columns), |_| {
+                        T::of(random.uniform() - 0.5)
+                    })
+                };
+                let left = make((sizes[0], sizes[1]), by_columns[0]);
+                let right = make((sizes[1], sizes[2]), by_columns[1]);
+                let start = make((sizes[0] + 1, sizes[2] + 3), false);
+                let inside = s![..sizes[0], 1..=sizes[2]];
+                let zeroed = |matrix: &Array2<T>, rows: &[usize], columns: &[usize]| {
+                    let mut kept = Array2::zeros(matrix.dim());
+                    for (row, column) in itertools::iproduct!(rows, columns) {
+                        kept[(*row, *column)] = matrix[(*row, *column)];
+                    }
+                    kept
+                };
+                let mut expected = start.clone();
+                add_plainly(
+                    expected.slice_mut(inside),
+                    zeroed(&left, &rows, &inner).view(),
+                    zeroed(&right, &inner, &columns).view(),
+                );
+                for (at, kernel) in sparse_kernels::<T>().into_iter().enumerate() {
+                    let mut total = start.clone();
+                    let part = total.slice_mut(inside);
+                    three_threads.install(|| kernel(part, left.view(), right.view(), subset));
+                    assert!(total == expected, "kernel {at}, {sizes:?}, {by_columns:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_sparse_kernel_has_the_bits_of_plain_loops_over_zeros_in_single_precision() {
+        compare_sparse_kernels::<f32>();
+    }
+
+    #[test]
+    fn every_sparse_kernel_has_the_bits_of_plain_loops_over_zeros_in_double_precision() {
+        compare_sparse_kernels::<f64>();
     }
 }

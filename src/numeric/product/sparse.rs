@@ -18,6 +18,9 @@ use crate::numeric::{real::Real, register::Register};
 /// With four registers across, a tile's sums take 24 of 32; with two, 12 of AVX2's 16.
 pub const TILE_ROWS: usize = 6;
 
+/// How many terms early a transposed strip is called to the first-level cache.
+const AHEAD: usize = 6;
+
 /// The most bytes across whose run of `right` stays in the second-level cache.
 const MAX_WIDTH: usize = 2048;
 
@@ -86,6 +89,12 @@ unsafe fn add_with<T: Real, R: Register<T>, const N: usize>(
     subset: Subset,
 ) {
     let rows = offsets(subset.rows, left, 0);
+    // In a transposed matrix the next few strips share this one's cache lines, so prefetching looks further.
+    let transposed = left.strides()[1] != 1;
+    let upcoming = |row| match transposed {
+        true => (2 + row) * TILE_ROWS,
+        false => TILE_ROWS + row % TILE_ROWS,
+    };
     let mut panels = Vec::<R>::new();
     for columns in subset.columns.chunks(MAX_WIDTH / size_of::<T>()) {
         for run in subset.inner.chunk_by(|a, b| a / RUN == b / RUN) {
@@ -103,8 +112,9 @@ unsafe fn add_with<T: Real, R: Register<T>, const N: usize>(
                 };
                 let strip = Strip {
                     rows: std::array::from_fn(start),
-                    next: std::array::from_fn(|row| start(TILE_ROWS + row % TILE_ROWS)),
+                    next: std::array::from_fn(|row| start(upcoming(row))),
                     inner: &inner,
+                    transposed,
                 };
                 let tiles = columns.chunks(N * R::LANES);
                 for (columns, panel) in tiles.zip(panels.chunks(N * run.len())) {
@@ -182,10 +192,12 @@ fn cells<T, R: Register<T>>(registers: &mut [R]) -> &mut [T] {
 /// One run of a few rows of `left`.
 struct Strip<'a, T> {
     rows: [*const T; TILE_ROWS],
-    /// The rows of the next strip, which are fetched meanwhile.
+    /// Rows of later strips, which are fetched meanwhile.
     next: [*const T; TILE_ROWS.next_power_of_two()],
     /// The offset of each term within a row.
     inner: &'a [isize],
+    /// Whether each term lies on another cache line.
+    transposed: bool,
 }
 
 /// Adds one run to the given rows and columns of `total`.
@@ -210,6 +222,11 @@ unsafe fn add_tile<T: Real, R: Register<T>, const N: usize>(
     let terms = strip.inner.iter().zip(panel.as_chunks::<N>().0);
     for (term, (offset, registers)) in terms.enumerate() {
         prefetch::<2, _>(strip.next[term % strip.next.len()].wrapping_offset(*offset));
+        if strip.transposed
+            && let Some(offset) = strip.inner.get(term + AHEAD)
+        {
+            prefetch::<1, _>(strip.rows[TILE_ROWS / 2].wrapping_offset(*offset));
+        }
         for (sums, row) in sums.iter_mut().zip(strip.rows) {
             // SAFETY: the caller vouches for the register and the offset.
             unsafe {
