@@ -149,10 +149,11 @@ fn weights(model: &Model) -> Vec<f64> {
         .collect()
 }
 
-fn classifiers() -> [Json; 3] {
+fn classifiers() -> [Json; 4] {
     [
         json!({"type": "logistic"}),
         json!({"type": "mlp", "hidden": [9, 8]}),
+        json!({"type": "mlp", "hidden": [9, 8], "precision": "single"}),
         json!({"type": "tree"}),
     ]
 }
@@ -310,6 +311,27 @@ fn data_that_the_model_cannot_read_is_an_error() {
     assert!(
         matches!(model.predict(&without), Err(ModelError::Mismatch { name, .. }) if name == "town")
     );
+}
+
+#[test]
+fn precision_is_stored_only_if_single_and_refused_without_a_hidden_layer() {
+    let people = people(true);
+    let [unset, double, single] = [
+        json!({"type": "mlp", "hidden": [3]}),
+        json!({"type": "mlp", "hidden": [3], "precision": "double"}),
+        json!({"type": "mlp", "hidden": [3], "precision": "single"}),
+    ]
+    .map(|model| fit(json!({"model": model}), &people).to_table());
+    assert_eq!(unset, double);
+    let description = double.column("description").unwrap().text(0).unwrap();
+    assert!(!description.contains("precision"));
+    let bytes = |table: &Table| table.column("parameters").unwrap().blob(0).unwrap().len();
+    assert_eq!(2 * bytes(&single), bytes(&double));
+
+    let linear = config(json!({"model": {"type": "mlp", "hidden": [], "precision": "single"}}));
+    assert!(linear.faults()[0].to_string().contains("hidden layer"));
+    let logistic = json!({"type": "logistic", "precision": "single"});
+    assert!(serde_json::from_value::<family::ModelSettings>(logistic).is_err());
 }
 
 #[test]

@@ -10,6 +10,7 @@ struct Quadratic {
     gradient: Vec<f64>,
     bend: f64,
     differentiable: bool,
+    costly: bool,
     last: Matrix,
 }
 
@@ -19,6 +20,7 @@ impl Quadratic {
             gradient: (0..3).map(|_| random.normal()).collect(),
             bend,
             differentiable,
+            costly: false,
             last: Matrix::default(),
         }
     }
@@ -44,6 +46,10 @@ impl ScoreFn for Quadratic {
 
     fn batch_size(&self) -> usize {
         50
+    }
+
+    fn is_costly(&self) -> bool {
+        self.costly
     }
 
     fn scores(
@@ -403,10 +409,11 @@ fn a_rule_with_several_conditions_is_crossed_by_a_joint_move() {
 #[test]
 fn gradient_ascent_finds_the_same_moves_as_twenty_steps_for_everybody() {
     let mut random = Random::stream(7, 0);
-    for _ in 0..200 {
-        let (action_set, starts) = random_problem(&mut random, Norm::Linf, 0);
+    for (_, stepped, costly) in itertools::iproduct!(0..200, 0..3, [false, true]) {
+        let (action_set, starts) = random_problem(&mut random, Norm::Linf, stepped);
         // Bent so little that some people stop in a corner, while others circle the peak.
         let mut quadratic = Quadratic::new(&mut random, 0.1, true);
+        quadratic.costly = costly;
         let Ok(found) = gradient_ascent::search(&action_set, &mut quadratic, &starts);
         let bounds = Bounds::new(&action_set, &starts);
         for at in 0..starts.len() {
@@ -418,8 +425,9 @@ fn gradient_ascent_finds_the_same_moves_as_twenty_steps_for_everybody() {
                     *change = (*change + size.copysign(slope))
                         .clamp(bounds.low[(feature, at)], bounds.high[(feature, at)]);
                 }
-                if quadratic.score(point) > quadratic.score(best) {
-                    best = point;
+                let whole = [0, 1, 2].map(|at| action_set.actions[at].truncate(point[at]));
+                if quadratic.score(whole) > quadratic.score(best) {
+                    best = whole;
                 }
             }
             assert_eq!(found.column(at).collect::<Vec<f64>>(), best);

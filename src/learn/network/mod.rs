@@ -8,6 +8,8 @@ mod epochs;
 mod logistic;
 mod loss;
 mod objective;
+#[cfg(test)]
+mod precision_tests;
 mod scorer;
 #[cfg(test)]
 mod tests;

@@ -130,7 +130,7 @@ fn by_formula(
         .sum()
 }
 
-fn fairness(penalty: Penalty, groups: Vec<usize>) -> FairnessTerm {
+pub(super) fn fairness(penalty: Penalty, groups: Vec<usize>) -> FairnessTerm {
     let free = Action {
         feature: 0,
         unit: 0.7,
