@@ -1,4 +1,4 @@
-"""Times training beside PyTorch and NumPy. Parts: `synthetic`, `census`, `network`.
+"""Times training beside PyTorch and NumPy. Parts: `synthetic`, `census`, `network`, `single`.
 
 Each peer starts from our starting weights. It shuffles in its own way, so the answers are compared
 twice: weight by weight after a few steps on all rows at once, and by the timed fits' held-out loss.
@@ -76,7 +76,7 @@ def train(people: People, settings: Settings, jobs: int = 1, repeats: int = 1) -
     fit: dict[str, object] = {
         "kind": "train",
         "data": "people",
-        "model": {"type": "mlp", "hidden": settings.hidden}
+        "model": {"type": "mlp", "hidden": settings.hidden, "precision": settings.precision}
         if settings.hidden
         else {"type": "logistic"},
         "use_groups": True,
@@ -125,7 +125,7 @@ def train(people: People, settings: Settings, jobs: int = 1, repeats: int = 1) -
     return Ours(
         Fit(
             seconds=min(run.tasks("fit")[0]["seconds"] for run in runs),
-            parameters=np.frombuffer(model["parameters"][0].as_py()),
+            parameters=np.frombuffer(model["parameters"][0].as_py(), settings.precision).astype(float),
             held_out_loss=history["value"][-1].as_py(),
         ),
         max(run.megabytes for run in runs),
@@ -207,12 +207,14 @@ def census() -> None:
     harness.at_most("the same, peak memory of the whole run", ours.megabytes, 300)
 
 
-def network() -> None:
+def network(precision: str = "double", target: float = 0.7) -> None:
     """Ten layers of 800 on 1,000 people: the mean epoch of a fit of ten, setting up included."""
-    people, settings = acs_people(1000), Settings(1e-4, 10, 256, hidden=(800,) * 10)
+    people = acs_people(1000)
+    settings = Settings(1e-4, 10, 256, hidden=(800,) * 10, precision=precision)
     ours, theirs = race(people, settings, with_torch)
-    work, one = "one epoch of the 10 × 800 network", ours.fit.seconds / settings.epochs
-    harness.compare(work, one, "PyTorch", theirs.seconds / settings.epochs, 0.7)
+    work = f"one epoch of the 10 × 800 network, {precision} precision"
+    one = ours.fit.seconds / settings.epochs
+    harness.compare(work, one, "PyTorch", theirs.seconds / settings.epochs, target)
 
     def timed(jobs: int) -> float:
         fit = train(people, settings, jobs).fit
@@ -222,5 +224,10 @@ def network() -> None:
     harness.two_cores(work, timed)
 
 
+def single() -> None:
+    """The same network in single precision, beside PyTorch's float32."""
+    network("single", target=1)
+
+
 if __name__ == "__main__":
-    harness.main(synthetic, census, network)
+    harness.main(synthetic, census, network, single)

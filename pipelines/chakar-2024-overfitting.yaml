@@ -90,7 +90,7 @@ stages:
     matrix:
       method: {erm: 0, kde: 0.3, loss: 0.3}
     data: acs_rows.train
-    model: {type: mlp, hidden: $hidden.acs}
+    model: {type: mlp, hidden: $hidden.acs, precision: single}
     use_groups: $sensitive.add_groups
     scale: {standard: $sensitive.standardise}
     fairness:
@@ -111,7 +111,7 @@ stages:
       rate: [1e-4, 1e-3]
       lambda: $method.lambdas
     data: german_rows.train
-    model: {type: mlp, hidden: $hidden.german}
+    model: {type: mlp, hidden: $hidden.german, precision: single}
     fairness:
       <<: [$every_fit, {penalty: "$penalties[$method]", lambda: $lambda}]
       budget: $budget

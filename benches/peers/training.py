@@ -45,6 +45,7 @@ class Settings:
     movable: tuple[int, ...] = ()
     reach: float = 0
     bounds: tuple[float, float] | None = None
+    precision: str = "double"
 
 
 @dataclass
@@ -86,11 +87,11 @@ def torch_penalty(
 def with_torch(fitted: Examples, held_out: Examples, settings: Settings, first: Floats) -> Fit:
     """Autograd and fused Adam, from the parameters `first`.
 
-    A logistic model gets PyTorch's default single precision, and a network effortlab's double.
+    A logistic model gets PyTorch's default single precision, and a network the same as ours.
     """
     torch.set_num_threads(1)
     torch.manual_seed(1)
-    dtype = torch.float64 if settings.hidden else torch.float32
+    dtype = torch.float64 if settings.hidden and settings.precision == "double" else torch.float32
     columns = [fitted.inputs, fitted.labels, fitted.groups, held_out.inputs, held_out.labels]
     x, y, z, held_x, held_y = (torch.tensor(column, dtype=dtype) for column in columns)
     # The first optimizer imports half of PyTorch, which is no part of a fit.
