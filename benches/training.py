@@ -122,10 +122,11 @@ def train(people: People, settings: Settings, jobs: int = 1, repeats: int = 1) -
         model, history, holdout = (
             harness.show(folder, f"fit.{output}") for output in ["model", "history", "holdout"]
         )
+    parameters = np.frombuffer(model["parameters"][0].as_py(), settings.precision)
     return Ours(
         Fit(
             seconds=min(run.tasks("fit")[0]["seconds"] for run in runs),
-            parameters=np.frombuffer(model["parameters"][0].as_py(), settings.precision).astype(float),
+            parameters=parameters.astype(np.float64),
             held_out_loss=history["value"][-1].as_py(),
         ),
         max(run.megabytes for run in runs),
