@@ -21,6 +21,9 @@ pub const TILE_ROWS: usize = 6;
 /// How many terms early a transposed strip is called to the first-level cache.
 const AHEAD: usize = 6;
 
+/// The tiles of a strip that prefetch. With narrow registers there are many more, which it would only slow.
+const PREFETCHING_TILES: usize = 4;
+
 /// The most bytes across whose run of `right` stays in the second-level cache.
 const MAX_WIDTH: usize = 2048;
 
@@ -110,14 +113,18 @@ unsafe fn add_with<T: Real, R: Register<T>, const N: usize>(
                     let row = (at * TILE_ROWS + row).min(rows.len() - 1);
                     left.as_ptr().wrapping_offset(rows[row])
                 };
-                let strip = Strip {
+                let mut strip = Strip {
                     rows: std::array::from_fn(start),
                     next: std::array::from_fn(|row| start(upcoming(row))),
                     inner: &inner,
                     transposed,
+                    prefetches: true,
                 };
                 let tiles = columns.chunks(N * R::LANES);
-                for (columns, panel) in tiles.zip(panels.chunks(N * run.len())) {
+                for (across, (columns, panel)) in
+                    tiles.zip(panels.chunks(N * run.len())).enumerate()
+                {
+                    strip.prefetches = across < PREFETCHING_TILES;
                     let tile = (&mut total, targets, columns);
                     // SAFETY: the CPU has the register, and `offsets` saw that the strip is within `left`.
                     unsafe {
@@ -198,6 +205,19 @@ struct Strip<'a, T> {
     inner: &'a [isize],
     /// Whether each term lies on another cache line.
     transposed: bool,
+    prefetches: bool,
+}
+
+impl<T> Strip<'_, T> {
+    #[inline(always)]
+    fn prefetch(&self, term: usize, offset: isize) {
+        prefetch::<2, _>(self.next[term % self.next.len()].wrapping_offset(offset));
+        if self.transposed
+            && let Some(offset) = self.inner.get(term + AHEAD)
+        {
+            prefetch::<1, _>(self.rows[TILE_ROWS / 2].wrapping_offset(*offset));
+        }
+    }
 }
 
 /// Adds one run to the given rows and columns of `total`.
@@ -220,21 +240,16 @@ unsafe fn add_tile<T: Real, R: Register<T>, const N: usize>(
     // SAFETY: the CPU has the register.
     let mut sums = [[unsafe { R::splat(T::zero()) }; N]; TILE_ROWS];
     let terms = strip.inner.iter().zip(panel.as_chunks::<N>().0);
-    for (term, (offset, registers)) in terms.enumerate() {
-        prefetch::<2, _>(strip.next[term % strip.next.len()].wrapping_offset(*offset));
-        if strip.transposed
-            && let Some(offset) = strip.inner.get(term + AHEAD)
-        {
-            prefetch::<1, _>(strip.rows[TILE_ROWS / 2].wrapping_offset(*offset));
-        }
-        for (sums, row) in sums.iter_mut().zip(strip.rows) {
+    if strip.prefetches {
+        for (term, (offset, registers)) in terms.enumerate() {
+            strip.prefetch(term, *offset);
             // SAFETY: the caller vouches for the register and the offset.
-            unsafe {
-                let factor = R::splat(*row.offset(*offset));
-                for at in 0..N {
-                    sums[at] = factor.fused(registers[at], sums[at]);
-                }
-            }
+            unsafe { add_term(&mut sums, strip.rows, *offset, registers) };
+        }
+    } else {
+        for (offset, registers) in terms {
+            // SAFETY: as above.
+            unsafe { add_term(&mut sums, strip.rows, *offset, registers) };
         }
     }
     // A copy, or the sums would be kept in memory throughout.
@@ -253,6 +268,27 @@ unsafe fn add_tile<T: Real, R: Register<T>, const N: usize>(
             add_each(&mut row[columns[0]..][..sums.len()], sums);
         } else {
             add_each(&mut row[columns[0]..][..columns.len()], sums);
+        }
+    }
+}
+
+/// # Safety
+///
+/// The CPU must have the register, and the offset must be valid in each row.
+#[inline(always)]
+unsafe fn add_term<T: Real, R: Register<T>, const N: usize>(
+    sums: &mut [[R; N]; TILE_ROWS],
+    rows: [*const T; TILE_ROWS],
+    offset: isize,
+    registers: &[R; N],
+) {
+    for (sums, row) in sums.iter_mut().zip(rows) {
+        // SAFETY: the caller vouches for both.
+        unsafe {
+            let factor = R::splat(*row.offset(offset));
+            for at in 0..N {
+                sums[at] = factor.fused(registers[at], sums[at]);
+            }
         }
     }
 }
