@@ -7,7 +7,7 @@ CHAKAR := pipelines/chakar-2024.yaml
 LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
-.PHONY: run build test papers stress platforms bench
+.PHONY: run build test papers papers-whole stress platforms bench
 
 # The quickstart, which prints where its report is. It uses the tests' build, which takes half the time of an optimised one.
 run:
@@ -32,6 +32,10 @@ papers: build
 	else \
 	  echo "Neither the Census Bureau's file nor the sample could be had, so nothing on ACSIncome was tested." >&2; exit 1; \
 	fi
+
+# Those, and the large networks of Chakar et al. in single precision.
+papers-whole: papers
+	$(EFFORTLAB) check pipelines/chakar-2024-overfitting.yaml --profile single --locked
 
 # The store's crash and damage tests at full size.
 stress:

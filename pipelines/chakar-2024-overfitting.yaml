@@ -7,6 +7,7 @@ params:
   seeds: [1, 2, 3, 4, 5]
   budget: 1.1
   epochs: 50
+  precision: double
   hidden:
     acs: [800, 800, 800, 800, 800, 800, 800, 800, 800, 800]
     german: [200, 200, 200, 200, 200]
@@ -57,6 +58,8 @@ params:
 
 profiles:
   census: {acs: census}
+  # As the authors trained them, and quicker.
+  single: {precision: single}
   # Runs every stage in a moment. Its numbers mean nothing.
   smoke: {seeds: [1], epochs: 2, hidden: {acs: [16, 16], german: [16, 16]}}
 
@@ -90,7 +93,7 @@ stages:
     matrix:
       method: {erm: 0, kde: 0.3, loss: 0.3}
     data: acs_rows.train
-    model: {type: mlp, hidden: $hidden.acs}
+    model: {type: mlp, hidden: $hidden.acs, precision: $precision}
     use_groups: $sensitive.add_groups
     scale: {standard: $sensitive.standardise}
     fairness:
@@ -111,7 +114,7 @@ stages:
       rate: [1e-4, 1e-3]
       lambda: $method.lambdas
     data: german_rows.train
-    model: {type: mlp, hidden: $hidden.german}
+    model: {type: mlp, hidden: $hidden.german, precision: $precision}
     fairness:
       <<: [$every_fit, {penalty: "$penalties[$method]", lambda: $lambda}]
       budget: $budget

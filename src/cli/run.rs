@@ -69,6 +69,10 @@ impl Run {
         {
             print::message(format_args!("claims: {}", tally_text(&page.claims)));
         }
+        let plan = std::sync::Arc::clone(&session.plan);
+        drop((run, controls, session));
+        // Freeing a large plan takes a tenth of a run that has nothing to do, and the process need not wait for it.
+        drop(std::thread::Builder::new().spawn(|| drop(plan)));
         Ok(Exit::Success)
     }
 }

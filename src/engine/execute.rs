@@ -1,13 +1,17 @@
 //! Executes a plan: connects the scheduler to the store, the remote, and the local or Slurm workers.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, mpsc};
-use std::{collections::HashSet, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use super::outcome::{TaskError, TaskResult};
 use super::scheduler::{Lookup, Policy, Runner, Scheduler, TaskInfo, max_running};
 use super::share::{self, Fallbacks, MAX_TRANSFERS, Uploader};
 use super::slurm::Driver;
-use super::{Event, Options, Outcome, Plan, Run, Skip, Status, TaskId, columns, pool::WorkerPool};
+use super::{
+    Event, Options, Outcome, Plan, Reuse, Run, Skip, Status, TaskId, batch, columns,
+    pool::WorkerPool,
+};
 use crate::stage::StageError;
 use crate::store::{Journal, Record};
 use crate::table::Digest;
@@ -23,6 +27,8 @@ struct Executor<'scope, 'env> {
     journal: &'env mut Journal,
     /// The keys in the journal.
     journalled: HashSet<Digest>,
+    /// The ready tasks that are known to be in the local cache.
+    hits: HashMap<TaskId, Record>,
     fallbacks: Fallbacks,
     /// For each task, its unfinished dependants. At zero its outputs leave the memory cache.
     consumers: Vec<usize>,
@@ -70,6 +76,7 @@ impl Run {
                 needed: &needed,
                 journal: &mut journal,
                 journalled: previous.tasks().map(|(_, key)| key).collect(),
+                hits: HashMap::new(),
                 fallbacks: share::prepare(run, &needed),
                 consumers: (0..plan.len()).map(consumers).collect(),
                 workers: match &options.slurm {
@@ -102,7 +109,32 @@ impl Runner for Executor<'_, '_> {
         self.run.outcome(id)
     }
 
+    fn prefetch(&mut self, ready: &[TaskId]) {
+        let (run, options, journalled) = (self.run, &self.run.options, &self.journalled);
+        self.hits.clear();
+        // Only a key in the journal is safe from `gc`, and only a rerun has any there.
+        if ready.len() < 2 * batch::MIN_ITEMS
+            || journalled.is_empty()
+            || !matches!(options.reuse, Reuse::All)
+        {
+            return;
+        }
+        let hit = |&id: &TaskId| {
+            let key = run
+                .key(id)
+                .ok()
+                .filter(|key| !run.interrupted() && journalled.contains(key))?;
+            Some((id, run.lookup(id, &key)?))
+        };
+        let hits = batch::map(ready, options.jobs, hit);
+        self.hits.reserve(hits.len());
+        self.hits.extend(hits.into_iter().flatten());
+    }
+
     fn key(&mut self, id: TaskId) -> Result<Digest, TaskError> {
+        if let Some(record) = self.hits.get(&id) {
+            return Ok(record.key);
+        }
         let key = self.run.key(id)?;
         if self.journalled.insert(key) {
             self.journal.add(&key);
@@ -111,7 +143,7 @@ impl Runner for Executor<'_, '_> {
     }
 
     fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup {
-        match self.run.lookup(id, &key) {
+        match self.hits.remove(&id).or_else(|| self.run.lookup(id, &key)) {
             Some(record) => Lookup::Hit(record),
             None if share::can_fetch(self.run, id) => {
                 self.lookups.submit((id, key));

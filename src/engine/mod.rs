@@ -1,5 +1,6 @@
 //! Plans, keys, scheduling and executors. It knows no stage kind by name, and nothing of fairness.
 
+mod batch;
 mod cached;
 mod columns;
 mod download;

@@ -79,8 +79,14 @@ impl Folder {
 
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let path = self.path(name);
-        let mut bytes = Vec::new();
-        match File::open(&path).and_then(|mut file| file.read_to_end(&mut bytes)) {
+        // Most files are records. Asking for their size first would take longer than reading them.
+        const SMALL: usize = 1000;
+        let mut bytes = Vec::with_capacity(SMALL);
+        let read = |mut file: File| match (&file).take(SMALL as u64).read_to_end(&mut bytes)? {
+            SMALL => file.read_to_end(&mut bytes),
+            size => Ok(size),
+        };
+        match File::open(&path).and_then(read) {
             Ok(_) => Ok(Some(bytes)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(failed("read", &path)(error)),

@@ -12,13 +12,18 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::reference::{self, Link, Reference};
 use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Share, Task, TaskId};
-use super::{gather::GatherSite, idle::Unread, join::Joiner, listing::Lister};
+use super::{filled::Filled, gather::GatherSite, idle::Unread, join::Joiner, listing::Lister};
+use crate::engine::batch;
 use crate::spec::{Binding, Entry, Fault, Faults, Node, Pipeline, Point, Span, limits, matrix};
 use crate::stage::{Kind, Registry};
 use crate::suggest;
 
 /// Expansion of a stage stops after this many faulty tasks, as more would only repeat the errors.
 const MAX_FAULTY_TASKS: usize = 50;
+
+/// The most tasks, and about the most values, whose settings are read at once.
+const MAX_BATCH: usize = 4096;
+const BATCH_VALUES: usize = 1 << 20;
 
 enum Step {
     Link(Link),
@@ -51,6 +56,7 @@ pub(super) struct Planner<'a> {
     /// Pins that have been checked against their stage.
     checked: HashSet<(usize, String)>,
     values: usize,
+    threads: usize,
     /// By stage.
     unread: Vec<Unread>,
 }
@@ -78,6 +84,7 @@ impl<'a> Planner<'a> {
             current,
             checked,
             values: 0,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
             unread: vec![Unread::default(); count],
         }
     }
@@ -162,18 +169,43 @@ impl<'a> Planner<'a> {
             .iter()
             .any(|name| !entry.scope(&[]).knows(name));
         let (mut tasks, mut faulty, mut last) = (Vec::with_capacity(partials.len()), 0, None);
-        for mut partial in partials {
-            let before = self.faults.raised();
-            let config = match last.filter(|_| !varies) {
-                Some(config) => config,
-                None => self.configure(&entry, kind, &settings, &partial.point)?,
-            };
-            last = Some(Arc::clone(&config));
-            self.add_parts(stage, &entry, &mut partial, &config)?;
-            tasks.push(self.add(stage, &entry, partial, config)?);
-            faulty += usize::from(self.faults.raised() > before);
-            if faulty > MAX_FAULTY_TASKS {
-                return None;
+        let written = Vec::from_iter(
+            reference::links(kind.ports, &settings)
+                .into_iter()
+                .map(|link| link.name),
+        );
+        let read = |point: &Point, faults: &mut Faults| {
+            Filled::read(&entry, kind, &settings, &written, point, faults)
+        };
+        // A batch's settings are read on several threads. The first task shows how large they are.
+        let (mut partials, mut batch_size) = (partials.into_iter(), 1);
+        while partials.len() > 0 {
+            let batch = Vec::from_iter(partials.by_ref().take(batch_size));
+            let ahead = if varies { &batch[..] } else { &[] };
+            let mut faultless = batch::map(ahead, self.threads, |partial| {
+                let mut faults = Faults::default();
+                read(&partial.point, &mut faults).filter(|_| faults.raised() == 0)
+            })
+            .into_iter();
+            for mut partial in batch {
+                let before = self.faults.raised();
+                let config = match last.filter(|_| !varies) {
+                    Some(config) => config,
+                    None => {
+                        let filled = faultless.next().flatten();
+                        let filled = filled.or_else(|| read(&partial.point, self.faults))?;
+                        batch_size =
+                            (BATCH_VALUES / filled.node.values().max(1)).clamp(1, MAX_BATCH);
+                        self.configure(&entry, filled, self.faults.raised() == before)?
+                    }
+                };
+                last = Some(Arc::clone(&config));
+                self.add_parts(stage, &entry, &mut partial, &config)?;
+                tasks.push(self.add(stage, &entry, partial, config)?);
+                faulty += usize::from(self.faults.raised() > before);
+                if faulty > MAX_FAULTY_TASKS {
+                    return None;
+                }
             }
         }
         Some(tasks)
@@ -182,24 +214,15 @@ impl<'a> Planner<'a> {
     fn configure(
         &mut self,
         entry: &Entry,
-        kind: Kind,
-        settings: &Node,
-        point: &Point,
+        filled: Filled,
+        is_faultless: bool,
     ) -> Option<Arc<Config>> {
-        let before = self.faults.raised();
-        let filled = entry.scope(point).fill(settings, self.faults)?;
-        let complete = self.faults.raised() == before;
-        let written = reference::links(kind.ports, settings);
-        for link in reference::links(kind.ports, &filled) {
-            if !written.iter().any(|other| other.name == link.name) {
-                let message = format!("`{}` must be written in the stage itself", link.name);
-                self.faults.push(
-                    Fault::at(entry.head.span(), message)
-                        .hint("a `$` may give its value, not its key"),
-                );
-            }
-        }
-        self.values += filled.values();
+        let Filled {
+            node,
+            mut config,
+            unread,
+        } = filled;
+        self.values += node.values();
         if self.values > limits::PLAN_VALUES {
             let message = format!(
                 "the tasks' settings pass the limit of {} values",
@@ -208,12 +231,11 @@ impl<'a> Planner<'a> {
             self.faults.push(Fault::at(entry.head.span(), message));
             return None;
         }
-        let (mut config, unread) = Config::read(kind, entry, &filled, complete, self.faults);
-        if self.faults.raised() == before {
-            config.list_sources(&mut self.lister, entry, &filled, self.faults);
+        if is_faultless {
+            config.list_sources(&mut self.lister, entry, &node, self.faults);
         }
         self.unread[self.current.0.index()].narrow(&config, &unread);
-        Some(Arc::new(config))
+        Some(Arc::from(config))
     }
 
     /// Every point of a stage with its inputs, or `None` after a fault here or in an input.

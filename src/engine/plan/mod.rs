@@ -2,6 +2,7 @@
 
 mod config;
 mod expand;
+mod filled;
 mod gather;
 mod idle;
 mod join;

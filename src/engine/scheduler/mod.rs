@@ -22,11 +22,16 @@ use super::outcome::{TaskError, TaskResult};
 use super::{Outcome, Reuse, Skip, Status, TaskId, plan::Dependency};
 use crate::{stage::StageError, store::Record, table::Digest};
 
+/// The most ready tasks that are looked up at once.
+const MAX_BATCH: usize = 4096;
+
 /// The scheduler's access to caches, workers and outcomes.
 pub(super) trait Runner {
     fn cancelled(&self) -> bool;
     /// What `finish` recorded for a task.
     fn outcome(&self, id: TaskId) -> Option<&Outcome>;
+    /// Tells of many tasks that have become ready, so that their keys and lookups can be found together.
+    fn prefetch(&mut self, _ready: &[TaskId]) {}
     fn key(&mut self, id: TaskId) -> Result<Digest, TaskError>;
     fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup;
     /// A result to use without a key, as for a task that would be skipped for missing data.
@@ -189,9 +194,13 @@ impl<'a, N, R: Runner> Scheduler<'a, N, R> {
 
     fn event_loop(mut self) {
         loop {
-            while let Some(id) = self.ready.pop_front().filter(|_| !self.runner.cancelled()) {
-                if matches!(self.states[id], TaskState::Ready) {
-                    self.resolve(id);
+            while !self.ready.is_empty() {
+                let batch = Vec::from_iter(self.ready.drain(..self.ready.len().min(MAX_BATCH)));
+                self.runner.prefetch(&batch);
+                for id in batch {
+                    if matches!(self.states[id], TaskState::Ready) && !self.runner.cancelled() {
+                        self.resolve(id);
+                    }
                 }
             }
             self.start_queued();

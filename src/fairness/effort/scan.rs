@@ -132,12 +132,12 @@ impl<'a> Scan<'a> {
             }
             let block = self.candidates.block(index);
             for &(place, _) in &passed {
-                prefetch::<1>(&block.benefits[place]);
+                prefetch::<1, _>(&block.benefits[place]);
                 block
                     .position(place)
                     .iter()
                     .step_by(12)
-                    .for_each(prefetch::<1>);
+                    .for_each(prefetch::<1, _>);
             }
             for (place, lanes) in passed {
                 for lane in ones(lanes) {
