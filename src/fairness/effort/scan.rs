@@ -137,7 +137,7 @@ impl<'a> Scan<'a> {
                     .position(place)
                     .iter()
                     .step_by(12)
-                    .for_each(prefetch::<1, _>);
+                    .for_each(|item| prefetch::<1, _>(item));
             }
             for (place, lanes) in passed {
                 for lane in ones(lanes) {
