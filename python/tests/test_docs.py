@@ -20,7 +20,7 @@ def blocks(page):
 
 def test_the_guide_runs_and_has_the_right_types(root, folder):
     shutil.copy(root / "docs/examples/applicants.csv", folder)
-    *steps, script = blocks(root / "docs/python.md")
+    *steps, script = blocks(root / "docs/guides/python.md")
     (folder / "guide.py").write_text("\n".join(steps))
     (folder / "mean.py").write_text(script)
     subprocess.run([sys.executable, "guide.py"], check=True)

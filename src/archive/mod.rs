@@ -1,6 +1,6 @@
 //! An archive: one zip file with a pipeline, its lock, its shared results and its report.
 //!
-//! `docs/archives.md` describes the layout.
+//! `docs/guides/archives.md` describes the layout.
 
 mod contents;
 mod zip_file;

@@ -2,7 +2,7 @@
 //!
 //! Every file is written beside its target and then renamed, a record after its objects, and every file
 //! carries or is named by its own hash. So a crash or a race leaves at worst a miss, and nothing needs a
-//! lock or an fsync. `docs/store-format.md` describes the layout.
+//! lock or an fsync. `docs/reference/store-format.md` describes the layout.
 
 mod evictions;
 mod files;

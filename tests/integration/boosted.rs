@@ -11,7 +11,7 @@ const LIGHTGBM: &str = "type: lightgbm, file: model.txt";
 
 /// The guide's project, with another model.
 pub fn applicants(model: &str) -> Project {
-    let guide = fs::read_to_string(repository("docs/audit-boosted-trees.md")).unwrap();
+    let guide = fs::read_to_string(repository("docs/guides/audit-boosted-trees.md")).unwrap();
     let pipeline = guide
         .split("```")
         .nth(1)

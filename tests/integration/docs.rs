@@ -276,7 +276,7 @@ fn every_example_works() {
 #[test]
 fn the_monthly_guide_gives_weighted_rates_and_audits_only_a_new_month() {
     let cache = tempfile::tempdir().unwrap();
-    let project = Page::read(repository("docs/audit-by-month.md")).project(cache.path());
+    let project = Page::read(repository("docs/guides/audit-by-month.md")).project(cache.path());
     let cells = |name: &str| -> Vec<Vec<String>> {
         let row = |line: &str| line.split(',').map(String::from).collect();
         project.read(name).lines().skip(1).map(row).collect()
@@ -357,7 +357,7 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn every_command_has_examples_and_is_in_the_manual_with_its_flags() {
-    let manual = read_to_string(repository("docs/cli.md")).unwrap();
+    let manual = read_to_string(repository("docs/reference/cli.md")).unwrap();
     let (mut waiting, mut faults) = (vec![String::new()], Vec::new());
     while let Some(command) = waiting.pop() {
         let help = parse(&Vec::from_iter(command.split_whitespace()))
@@ -391,7 +391,7 @@ fn every_command_has_examples_and_is_in_the_manual_with_its_flags() {
         let missing = named
             .chain([command.as_str()])
             .filter(|word| !manual.contains(&format!("`{word}")));
-        faults.extend(missing.map(|word| format!("docs/cli.md lacks `{word}`")));
+        faults.extend(missing.map(|word| format!("docs/reference/cli.md lacks `{word}`")));
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }

@@ -93,7 +93,7 @@ fn a_drafted_regression_runs() {
 #[test]
 fn the_guide_to_auditing_a_model_can_be_followed() {
     let project = Project::empty().with("loans.csv", loans().replace("\n21,,", "\n21,M,"));
-    let guide = std::fs::read_to_string(repository("docs/audit-your-model.md")).unwrap();
+    let guide = std::fs::read_to_string(repository("docs/guides/audit-your-model.md")).unwrap();
     let commands: Vec<&str> = guide
         .lines()
         .filter_map(|line| line.strip_prefix("effortlab "))

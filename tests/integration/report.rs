@@ -154,7 +154,7 @@ fn the_workflows_and_the_action_are_valid() {
         .program("actionlint")
         .current_dir(repository(""))
         .arg(".github/workflows/release.yml")
-        .arg(repository("docs/github-actions.yml"))
+        .arg(repository("docs/guides/github-actions.yml"))
         .output()
         .unwrap();
     assert!(

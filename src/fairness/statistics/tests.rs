@@ -277,7 +277,7 @@ const SCENARIOS: [(bool, &[f64], usize); 6] = [
 
 #[test]
 fn intervals_cover_the_truth_also_where_the_true_gap_is_zero() {
-    // The table in docs/measures/statistics.md comes from more trials, at the default resamples.
+    // The table in docs/concepts/statistics.md comes from more trials, at the default resamples.
     let thorough = std::env::var_os("EFFORTLAB_TEST_THOROUGH").is_some();
     let effort = if thorough { (2000, 2000) } else { (200, 300) };
     for (is_share, truths, size) in SCENARIOS {
