@@ -17,7 +17,8 @@ class Reported:
     def _repr_html_(self) -> str | None:
         # The frame keeps the page's styles from the notebook's.
         style = "width: 100%; height: 45rem; border: 1px solid #8884; resize: vertical"
-        return self._page and (
-            f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(self._page)}">'
-            "</iframe>"
+        # Without a base, a link to a section would load the notebook into the frame.
+        page = self._page and self._page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return page and (
+            f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
         )

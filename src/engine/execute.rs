@@ -53,7 +53,8 @@ impl Run {
         let (sender, results) = mpsc::channel();
         let compute = |id| {
             run.emit(Event::Started(id));
-            drop(sender.send((id, TaskResult::Computed(run.compute(id)))));
+            let record = run.compute(id).map(|(record, _)| record);
+            drop(sender.send((id, TaskResult::Computed(record))));
         };
         let fetch = |(id, key)| {
             drop(sender.send((id, TaskResult::Fetched(share::lookup(run, id, &key)))));

@@ -16,6 +16,7 @@ pub mod plan;
 mod pool;
 pub mod replay;
 mod request;
+mod restore;
 mod run;
 mod scheduler;
 pub mod share;

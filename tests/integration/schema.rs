@@ -8,7 +8,8 @@ use crate::project::{Outcome, Project, files_below, python, repository};
 fn the_stage_reference_is_current() {
     let made = Project::empty().effortlab(&["schema", "--markdown"]);
     assert!(
-        made.exits(0).stdout == std::fs::read_to_string(repository("docs/reference/stages.md")).unwrap(),
+        made.exits(0).stdout
+            == std::fs::read_to_string(repository("docs/reference/stages.md")).unwrap(),
         "write it anew: effortlab schema --markdown > docs/reference/stages.md"
     );
 }
