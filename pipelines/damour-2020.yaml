@@ -77,10 +77,12 @@ stages:
     text: Two groups of 100 people apply for loans, one at a time. Repaying raises a person's credit level and defaulting lowers it, and the lender solves its rule again after every loan. Credit is a group's mean chance of repaying, which starts at 0.590 and 0.495.
     labels: {max_profit: Max profit, equal_opportunity: Equal opportunity, loans: Loans, success_chance: Credit at the end}
     sections:
-      - title: Figure 4, at the paper's seed
-        table: {from: figure_4, where: &ends {metric: [loans, success_chance], statistic: group}, rows: [metric, rule], columns: group, decimals: 4, published: Figure 4}
+      - title: Figure 4. Loans, at the paper's seed
+        table: {from: figure_4, where: {metric: loans, statistic: group}, rows: rule, columns: group, decimals: 0, published: Figure 4}
+      - title: Figure 4. Credit at the end, at the paper's seed
+        table: {from: figure_4, where: {metric: success_chance, statistic: group}, rows: rule, columns: group, decimals: 4, published: Figure 4}
       - title: The same over all seeds
-        bars: {from: runs, where: {<<: *ends, world: moving}, x: rule, color: group, facet: metric, free: y}
+        bars: {from: runs, where: {metric: [loans, success_chance], statistic: group, world: moving}, x: rule, color: group, facet: metric, free: y}
       - title: Figure 5
         text: The absolute gap between the groups' true positive rates over a whole run, under equal opportunity.
         table: {from: runs, where: &gap {metric: true_positive_rate, statistic: gap, rule: equal_opportunity}, rows: world, decimals: 5, published: Figure 5}
