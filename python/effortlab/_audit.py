@@ -93,6 +93,11 @@ def audit(
         raise TypeError("give either `model`, or a column as `score`")
     if isinstance(accept, Mapping) and (len(accept) != 1 or next(iter(accept)) not in _RULES):
         raise ValueError(f"`accept` takes one of {', '.join(_RULES)}, as in {{'at_least': 0.5}}")
+    if isinstance(accept, float) and not accept.is_integer():
+        raise ValueError(f"say which side is selected, as in accept={{'at_least': {accept}}}")
+    if not _listed(groups):
+        raise ValueError("`groups` must name at least one column")
+    frame = _with_index(frame, [label, score, weight, count, *_listed(groups)])
     wanted = _listed(favourable)
     if wanted and label is None and model is None:
         raise TypeError("`favourable` is a value of `label`; give `accept` for the decisions")
@@ -117,7 +122,8 @@ def audit(
     columns = _inputs(model, draft)
     people = _frames.select(frame, columns)
     scores = _models.own_scores(model, people)
-    draft.accept = draft.accept or _models.own_rule(model, wanted, people, scores) or []
+    labels = draft.table[label].unique().to_pylist() if label in draft.table.column_names else None
+    draft.accept = draft.accept or _models.own_rule(model, wanted, labels, people, scores) or []
     if wanted and label is None and not draft.accept:
         raise ValueError(f"`favourable` is {favourable!r}, which is no class of the model")
     if not draft.accept:
@@ -140,6 +146,14 @@ def _listed(given: Any) -> list[Any]:
     if isinstance(given, list | tuple | set):
         return [item.item() if hasattr(item, "item") else item for item in given]
     return [] if given is None else [given]
+
+
+def _with_index(frame: Frame, names: list[str | None]) -> Frame:
+    """The frame with a column for each of these names that only its pandas index has."""
+    levels = frame.index.names if _frames.is_from(frame, "pandas") else []
+    lacking = [name for name in names if name and name in levels and name not in frame]
+    columns = {name: frame.index.get_level_values(name) for name in lacking}
+    return frame.assign(**columns) if columns else frame
 
 
 def _inputs(model: Any, draft: Draft) -> list[str]:

@@ -22,7 +22,18 @@ def to_arrow(frame: Frame) -> pa.Table:
     if is_from(frame, "pandas"):
         if not all(isinstance(name, str) for name in frame.columns):
             raise TypeError("the columns' names must be text; use `frame.rename(columns=str)`")
-        return pa.Table.from_pandas(frame, preserve_index=False)
+        # Parquet cannot hold the bands of `pandas.cut`, but can hold their names.
+        bands = {
+            name: frame[name].cat.rename_categories(str)
+            for name, kind in frame.dtypes.items()
+            if _has_bands(kind)
+        }
+        try:
+            return pa.Table.from_pandas(frame.assign(**bands), preserve_index=False)
+        except pa.ArrowException as error:
+            raise TypeError(f"{error.args[-1]}; give that column one type, or drop it") from None
+    if hasattr(frame, "collect"):
+        raise TypeError("the frame is lazy; call its `collect()` first")
     return frame.to_arrow() if is_from(frame, "polars") else pa.table(frame)
 
 
@@ -60,15 +71,25 @@ def convert(table: pa.Table, like: Frame) -> Frame:
         frame = table.to_pandas()
         for name, kind in like.dtypes.items():
             # NumPy's own types would truncate a fraction, and make a missing cell true.
-            if not is_from(kind, "numpy"):
+            if _has_bands(kind):
+                bands = {str(band): band for band in kind.categories}
+                frame[name] = frame[name].map(bands).astype(kind)
+            elif not is_from(kind, "numpy"):
                 with contextlib.suppress(TypeError):
                     frame[name] = frame[name].astype(kind)
         return frame
     return table
 
 
+def _has_bands(kind: Any) -> bool:
+    return getattr(getattr(kind, "categories", None), "inferred_type", None) == "interval"
+
+
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     try:
+        if pa.types.is_boolean(kind):
+            # Arrow takes any fraction for true.
+            column = column.cast(pa.int8())
         return column.cast(kind.value_type if pa.types.is_dictionary(kind) else kind)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return column

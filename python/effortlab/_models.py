@@ -77,15 +77,23 @@ def own_scores(model: Any, people: Frame) -> pa.Array:
 
 
 def own_rule(
-    model: Any, favourable: Sequence[object], people: Frame, scores: pa.Array
+    model: Any,
+    favourable: Sequence[object],
+    labels: Sequence[object] | None,
+    people: Frame,
+    scores: pa.Array,
 ) -> dict[str, float] | None:
-    """The cut-off at which a classifier predicts the favourable label, if that is a class of it."""
+    """The cut-off at which a classifier predicts `favourable`, if its classes are the `labels`."""
+
+    def among(value: object, others: Sequence[object]) -> bool:
+        # A model of `label == 0` has the class False, which Python takes for 0.
+        is_flag = isinstance(value, bool)
+        return any(value == other and is_flag == isinstance(other, bool) for other in others)
+
     classes = model.classes_.tolist() if hasattr(model, "classes_") else []
-    # A model of `label == 0` has the class False, which Python takes for 0.
-    wanted = [
-        any(own == one and isinstance(own, bool) == isinstance(one, bool) for one in favourable)
-        for own in classes
-    ]
+    if labels is not None and not all(among(own, labels) for own in classes):
+        return None
+    wanted = [among(own, favourable) for own in classes]
     if wanted not in ([False, True], [True, False]):
         return None
     is_margin = hasattr(model, "decision_function") and not hasattr(model, "predict_proba")

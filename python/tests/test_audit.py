@@ -166,3 +166,35 @@ def test_the_model_s_own_exception_comes_through(people):
 
     with pytest.raises(ZeroDivisionError):
         effortlab.audit(people, model=predict, accept={"above": 100}, **ROLES)
+
+
+@pytest.mark.parametrize("kind", ["bool", "category", "int8"])
+@pytest.mark.parametrize("library", [LogisticRegression, lightgbm.LGBMClassifier])
+def test_a_flag_moves_whole_or_not_at_all(people, kind, library):
+    people = people.assign(flag=(1 - people.default).astype(kind))
+    model = library().fit(people[["flag"]], people.default)
+    features = {"flag": {"improvable": "up", "unit": 0.2}}
+    rows = effortlab.audit(people, model=model, features=features, **ROLES)["audit"].to_pylist()
+    assert by_group(rows, "equal_recourse") == pytest.approx({"F": 5, "M": 5})
+    assert by_group(rows, "equal_improvability") == {"F": 0, "M": 0}
+
+
+def test_classes_that_are_not_the_label_s_values_settle_nothing(people):
+    model = LogisticRegression(max_iter=999).fit(people[NUMBERS], people.default)
+    coded = people.assign(default=people.default + 1)
+    audit = effortlab.audit(coded, model=model, **{**ROLES, "favourable": 1})
+    assert_selects(audit, people, model.predict(people[NUMBERS]) == 0)
+    assert audit.check().details["unconfirmed"]
+
+
+def test_groups_in_the_index_or_in_bands(people):
+    people = people.assign(band=pd.cut(people.savings, [-1, 4000, 9000]))
+    frame, groups = people.set_index("sex"), ["sex", "band"]
+
+    def predict(batch):
+        return batch.band.map(lambda band: band.right).astype(float) + batch.guarantor
+
+    audit = effortlab.audit(frame, groups=groups, model=predict, accept={"above": 9000})
+    rates = by_group(audit["audit"].to_pylist())
+    assert rates["(-1, 4000]"] == 0
+    assert rates["(4000, 9000]"] == pytest.approx(people.guarantor[people.savings > 4000].mean())

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Archive, ArchiveError, DATA, FORMAT, Manifest, PROJECT, Result, STORE, at, write};
-use crate::engine::{PrivateFile, Run, TaskId, plan::SourceFile};
-use crate::store::sha256;
+use crate::engine::{Plan, PrivateFile, Run, TaskId, plan::SourceFile};
+use crate::stage::Shape;
+use crate::store::{sha256, web};
 
 /// A program's other files may be data or models. Notebooks are not here, since their outputs hold rows.
 const CODE_ENDINGS: [&str; 18] = [
@@ -58,8 +59,13 @@ fn is_code(path: &Path) -> bool {
 }
 
 impl<'a> Contents<'a> {
-    /// `runs` are the pipeline's and its controls'. `included` are files and folders to add although they are private.
-    pub fn of(runs: &[&'a Run], lock: &Path, included: &[PathBuf]) -> Result<Self> {
+    /// `runs` are the pipeline's and its controls'. `included` and `excluded` are files and folders that overrule the usual choice, the second also the first.
+    pub fn of(
+        runs: &[&'a Run],
+        lock: &Path,
+        included: &[PathBuf],
+        excluded: &[PathBuf],
+    ) -> Result<Self> {
         let documents = runs
             .iter()
             .flat_map(|run| &run.plan.pipeline.files)
@@ -76,21 +82,22 @@ impl<'a> Contents<'a> {
                 .and_then(|run| run.plan.pipeline.overrides.profile.clone()),
         };
         for run in runs {
-            let tasks = run
-                .plan
-                .tasks()
-                .filter(|(id, task)| !task.config.is_part && run.record(*id).is_some());
+            let tasks = run.plan.tasks().filter(|(_, task)| !task.config.is_part);
             tasks.for_each(|(id, _)| this.add(run, id));
         }
-        for wanted in included {
-            let (below, mut is_read) = (normalized(wanted), false);
-            for (place, file) in &mut this.files {
-                let is_named = matches!(place, Place::Path(path) if path.starts_with(&below));
-                (file.is_included, is_read) = (file.is_included || is_named, is_read || is_named);
+        let choices = included.iter().map(|path| (path, true));
+        for (named, is_included) in choices.chain(excluded.iter().map(|path| (path, false))) {
+            let below = normalized(named);
+            let is_below =
+                |place: &Place| matches!(place, Place::Path(path) if path.starts_with(&below));
+            let files = this.files.iter_mut().filter(|(place, _)| is_below(place));
+            if files
+                .map(|(_, file)| file.is_included = is_included)
+                .count()
+                == 0
+            {
+                return Err(ArchiveError::NotRead(named.clone()));
             }
-            is_read
-                .then_some(())
-                .ok_or_else(|| ArchiveError::NotRead(wanted.clone()))?;
         }
         Ok(this)
     }
@@ -100,15 +107,19 @@ impl<'a> Contents<'a> {
         // A shared task's outputs repeat the data or the model that it loads, but not the files of its program.
         let is_public =
             task.shared && task.config.shared_only().is_none() && !task.config.is_private;
+        let is_forbidden = !task.shared && task.config.common.share.is_some();
         let readers = plan.parts(id).chain([id]);
         for file in readers.flat_map(|reader| &plan.task(reader).config.sources) {
             let place = match (&file.path, &file.source.sha256) {
-                (Some(path), pin) if pin.is_none() || path.exists() => {
-                    Place::Path(normalized(path))
+                (Some(path), _) if path.is_file() => Place::Path(normalized(path)),
+                (_, Some(pin)) if run.record(id).is_some() || !file.source.optional => {
+                    Place::Pin(pin.clone())
                 }
-                (_, pin) => Place::Pin(pin.clone().unwrap_or_default()),
+                _ => continue,
             };
-            let is_code = !task.config.kind.early && file.path.as_deref().is_some_and(is_code);
+            let is_code = !task.config.kind.early
+                && !is_forbidden
+                && file.path.as_deref().is_some_and(is_code);
             let tasks = BTreeSet::new();
             let entry = self.files.entry(place).or_insert(Use {
                 run,
@@ -120,6 +131,40 @@ impl<'a> Contents<'a> {
             entry.is_included &= is_public || is_code;
             entry.tasks.insert(plan.name(id));
         }
+    }
+
+    /// What the archive would hold that its author may not expect.
+    pub fn warnings(plan: &Plan) -> Vec<String> {
+        let (mut measured, mut addressed) = (BTreeSet::new(), BTreeSet::new());
+        for (id, task) in plan.tasks() {
+            let is_private_metrics =
+                |source| !plan.is_shared(source) && plan.output(source).shape == Shape::Metrics;
+            measured.extend(
+                plan.outputs(id)
+                    .any(is_private_metrics)
+                    .then(|| &plan.entry(id).name),
+            );
+            let mut addresses = task.config.sources.iter().flat_map(|file| &file.source.url);
+            addressed.extend(
+                addresses
+                    .any(|url| web::public(url) != *url)
+                    .then(|| &plan.entry(id).name),
+            );
+        }
+        let warning = |stages: BTreeSet<&String>, text: &str| {
+            (!stages.is_empty()).then(|| format!("{text}: {}", stages.iter().join(", ")))
+        };
+        let warnings = [
+            warning(
+                measured,
+                "the lock holds the metrics and group names of these private stages",
+            ),
+            warning(
+                addressed,
+                "the `url` of these stages has a user, password or query, which readers will see",
+            ),
+        ];
+        warnings.into_iter().flatten().collect()
     }
 
     /// The nearest folder above all the files.
@@ -202,6 +247,7 @@ impl<'a> Contents<'a> {
                 .unwrap_or_default(),
             profile: self.profile.clone(),
             private,
+            files: BTreeMap::new(),
         };
         Ok((Archive { folder, manifest }, names))
     }

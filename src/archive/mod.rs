@@ -5,6 +5,7 @@
 mod contents;
 mod zip_file;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -32,6 +33,8 @@ pub enum ArchiveError {
     Foreign,
     #[error("its {MANIFEST} is damaged: {0}")]
     Manifest(#[from] serde_json::Error),
+    #[error("it was changed after it was written: {0}")]
+    Changed(String),
     #[error("it has the format {0}, of a later release; upgrade effortlab")]
     Newer(u32),
     #[error("the name `{0}` leads out of its folder")]
@@ -44,7 +47,7 @@ pub enum ArchiveError {
         found: String,
         wanted: String,
     },
-    #[error("{} is no file of this pipeline, so --include cannot add it", .0.display())]
+    #[error("{} is no data, model or code file of this pipeline", .0.display())]
     NotRead(PathBuf),
     #[error("{0}")]
     Unobtainable(String),
@@ -71,7 +74,7 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     made.and_then(|()| fs::write(path, bytes)).map_err(at(path))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
     /// The release that wrote it.
@@ -80,6 +83,8 @@ pub struct Manifest {
     pipeline: String,
     pub profile: Option<String>,
     pub private: Vec<PrivateFile>,
+    /// The SHA-256 of every other entry.
+    files: BTreeMap<String, String>,
 }
 
 /// An archive's files, in a temporary folder.
@@ -114,18 +119,43 @@ impl Archive {
         // A zip file keeps no empty folder.
         fs::create_dir_all(folder.path().join(STORE)).map_err(at(folder.path()))?;
         let text = fs::read(folder.path().join(MANIFEST)).map_err(|_| ArchiveError::Foreign)?;
-        match serde_json::from_slice::<Version>(&text)?.format {
-            FORMAT => Ok(Self {
-                folder,
-                manifest: serde_json::from_slice(&text)?,
-            }),
-            other => Err(ArchiveError::Newer(other)),
+        let manifest = match serde_json::from_slice::<Version>(&text)?.format {
+            FORMAT => serde_json::from_slice(&text)?,
+            other => return Err(ArchiveError::Newer(other)),
+        };
+        let archive = Self { folder, manifest };
+        let (found, listed) = (archive.digests()?, &archive.manifest.files);
+        let mut names = found.keys().chain(listed.keys());
+        match names.find(|name| found.get(*name) != listed.get(*name)) {
+            Some(name) if !found.contains_key(name) => {
+                Err(ArchiveError::Changed(format!("{name} is missing")))
+            }
+            Some(name) if !listed.contains_key(name) => {
+                Err(ArchiveError::Changed(format!("{name} was added")))
+            }
+            Some(name) => Err(ArchiveError::Changed(format!("{name} has other content"))),
+            None => Ok(archive),
         }
     }
 
-    /// Writes the zip file, which replaces only another archive.
+    fn digests(&self) -> Result<BTreeMap<String, String>> {
+        let digest = |(name, path): (String, PathBuf)| {
+            Ok((name, sha256(&fs::read(&path).map_err(at(&path))?)))
+        };
+        let files = zip_file::entries(self.folder.path())?.into_iter();
+        files
+            .filter(|(name, _)| name != MANIFEST)
+            .map(digest)
+            .collect()
+    }
+
+    /// Writes the zip file, and gives its size.
     pub fn pack(&self, file: &Path) -> Result<u64> {
-        let manifest = serde_json::to_string_pretty(&self.manifest)? + "\n";
+        let manifest = Manifest {
+            files: self.digests()?,
+            ..self.manifest.clone()
+        };
+        let manifest = serde_json::to_string_pretty(&manifest)? + "\n";
         write(&self.folder.path().join(MANIFEST), manifest.as_bytes())?;
         zip_file::pack(self.folder.path(), file)
     }

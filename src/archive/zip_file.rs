@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
@@ -81,7 +81,21 @@ pub(super) fn unpack(file: &Path, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Packs the files in the order of their names, with no times, and gives the size.
+/// The files below a folder, each with its name in an archive, in the order of those names.
+pub(super) fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry.map_err(|error| at(folder)(error.into()))?;
+        let steps = entry.path().strip_prefix(folder).into_iter().flatten();
+        let name = steps.map(|step| step.to_string_lossy()).join("/");
+        if !entry.file_type().is_dir() {
+            files.push((name.clone(), inside(folder, &name)?));
+        }
+    }
+    Ok(files)
+}
+
+/// Packs the files, with no times, and gives the size.
 pub(super) fn pack(folder: &Path, file: &Path) -> Result<u64> {
     let home = Path::new(".").join(file.parent().unwrap_or(Path::new("")));
     let mut builder = tempfile::Builder::new();
@@ -89,17 +103,8 @@ pub(super) fn pack(folder: &Path, file: &Path) -> Result<u64> {
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let made = fs::create_dir_all(&home).and_then(|()| builder.tempfile_in(&home));
     let mut zip = ZipWriter::new(made.map_err(at(file))?);
-    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
-        let entry = entry.map_err(|error| at(folder)(error.into()))?;
-        let (path, steps) = (
-            entry.path(),
-            entry.path().strip_prefix(folder).into_iter().flatten(),
-        );
-        let name = steps.map(|step| step.to_string_lossy()).join("/");
-        if entry.file_type().is_dir() {
-            continue;
-        }
-        inside(folder, &name)?;
+    for (name, path) in entries(folder)? {
+        let path = &path;
         let method = match name.ends_with(".parquet") {
             true => CompressionMethod::Stored,
             false => CompressionMethod::Deflated,

@@ -30,6 +30,9 @@ pub struct Archive {
     /// A file or folder that the pipeline reads, to add although it is private; may be repeated
     #[arg(long, value_name = "PATH")]
     include: Vec<PathBuf>,
+    /// One to leave out, although it is code or shared; may be repeated
+    #[arg(long, value_name = "PATH")]
+    exclude: Vec<PathBuf>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -53,9 +56,10 @@ impl Archive {
                 &"it exists, and is no archive; move it, or give --out another path",
             ));
         } else if lock::read(&session.lock_file())?.is_none() {
-            return Err(refused(
-                &"the pipeline has no lock file; run `effortlab lock` first",
-            ));
+            return Err(refused(&format_args!(
+                "there is no {}; run `effortlab lock` first, with the same file and profile",
+                session.lock_file().display()
+            )));
         }
 
         let run = session.run(
@@ -65,7 +69,7 @@ impl Archive {
         let controls = session.run_controls(&run, &self.flags);
         let runs = Vec::from_iter([&run].into_iter().chain(&controls));
         runs.iter().try_for_each(|run| session::completed(run))?;
-        let contents = Contents::of(&runs, &session.lock_file(), &self.include);
+        let contents = Contents::of(&runs, &session.lock_file(), &self.include, &self.exclude);
         let (staged, names) = contents
             .and_then(|contents| contents.stage())
             .map_err(|why| refused(&why))?;
@@ -95,6 +99,9 @@ impl Archive {
             print::data(print::escape_controls(&String::from_iter(
                 included.chain(left_out),
             )))?;
+        }
+        for warning in Contents::warnings(&session.plan) {
+            print::message(format_args!("warning: {warning}"));
         }
         print::message(format_args!(
             "wrote {} ({}); its reader will see: {}",

@@ -162,12 +162,8 @@ impl Verify {
         let salt = format!("{:?}", SystemTime::now());
         let with_rank = |(id, _)| {
             // A shared result whose private data is not here cannot be computed.
-            cached.key_inputs(id).filter(|_| {
-                cached
-                    .plan
-                    .dependencies(id)
-                    .all(|before| cached.record(before).is_some())
-            })?;
+            let mut before = cached.plan.dependencies(id);
+            before.try_for_each(|before| cached.record(before).map(drop))?;
             Some((
                 Digest::of_fields([salt.as_bytes(), cached.record(id)?.key.as_bytes()]),
                 id,

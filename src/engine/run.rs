@@ -238,9 +238,14 @@ impl Run {
         Ok(key)
     }
 
-    /// The inputs of a task's key that are known on this machine.
+    /// The inputs of a task's key that are known on this machine. If it lacks a file, those of its shared result.
     pub fn key_inputs(&self, id: TaskId) -> Option<KeyInputs> {
-        Some(self.partial_key_inputs(id).ok()?.known)
+        let known = self
+            .partial_key_inputs(id)
+            .ok()
+            .filter(|_| self.left_out(id).is_none());
+        let recorded = || serde_json::from_str(self.details(id)?.key_inputs.get()).ok();
+        known.map(|inputs| inputs.known).or_else(recorded)
     }
 
     fn artifact(&self, source: OutputRef) -> Result<ArtifactRef, StageError> {

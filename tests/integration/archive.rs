@@ -36,6 +36,19 @@ fn reader(files: &Files) -> Project {
         .with_variable("TMPDIR", temporary)
 }
 
+/// The files with a manifest that lists them as they now are.
+fn sealed(files: &Files) -> Files {
+    const MANIFEST: &str = "effortlab-archive.json";
+    let mut files = files.clone();
+    let mut manifest: serde_json::Value =
+        serde_json::from_slice(&files.remove(MANIFEST).unwrap()).unwrap();
+    for (name, bytes) in &files {
+        manifest["files"][name] = hex::encode(sha2::Sha256::digest(bytes)).into();
+    }
+    files.insert(MANIFEST.into(), manifest.to_string().into());
+    files
+}
+
 const STUDY: &str = "version: 1
 params: {limit: 0.5}
 controls: {nobody: {limit: 2}}
@@ -98,7 +111,9 @@ fn public_data_travels_and_recomputing_finds_a_result_that_is_not_the_codes() {
 
         let script = "printf 'name,sex,score\\na,F,1\\nb,M,1\\n' > out.csv";
         files.insert("project/parts/copy.sh".into(), script.into());
-        reader(&files)
+        let edited = reader(&files).effortlab(&["check", "paper.zip"]).exits(2);
+        edited.says("project/parts/copy.sh has other content");
+        reader(&sealed(&files))
             .effortlab(&["check", "paper.zip", "--recompute"])
             .exits(3);
     }
@@ -163,7 +178,7 @@ fn no_archive_is_written_that_its_reader_could_not_check() {
         .says("is no archive");
     archive(&["--include", "mine.zip"])
         .exits(2)
-        .says("no file of this pipeline");
+        .says("file of this pipeline");
     project.edit("data/rows.csv", "0.1", "0.15");
     archive(&[]).exits(3).says("differ from the lock");
     project.write("data/rows.csv", ROWS);
@@ -189,7 +204,7 @@ fn unpacking_is_bounded_and_stays_in_its_folder() {
     let check_with = |name: &str, bytes: Vec<u8>| {
         let mut files = files.clone();
         files.insert(name.to_owned(), bytes);
-        let project = reader(&files);
+        let project = reader(&sealed(&files));
         let outcome = project.effortlab(&["check", "paper.zip"]);
         let written = files_below(&project.path(""));
         assert!(
@@ -226,4 +241,74 @@ fn unpacking_is_bounded_and_stays_in_its_folder() {
             .exits(2)
             .says(cause);
     }
+}
+
+#[test]
+fn an_edit_is_noticed_and_no_result_outlives_its_settings() {
+    let files = archived(&author("path: ../data/rows.csv"));
+    let check = |files: &Files| reader(files).effortlab(&["check", "paper.zip"]);
+    assert!(!check(&files).exits(0).stdout.contains("other settings"));
+    let record = files.keys().find(|name| name.contains("records")).unwrap();
+    for name in [record, "report/report.html"] {
+        let mut fewer = files.clone();
+        fewer.remove(name);
+        check(&fewer).exits(2).says(&format!("{name} is missing"));
+    }
+    let mut edited = files.clone();
+    edited.insert(
+        "project/paper/study.yaml".into(),
+        STUDY.replace("limit: 0.5", "limit: 0.1").into(),
+    );
+    check(&edited).exits(2).says("was changed");
+    check(&sealed(&edited)).exits(1).says("rows.csv is private");
+}
+
+#[test]
+fn the_author_is_told_what_leaves_and_can_hold_code_back() {
+    let project = author("path: ../data/rows.csv");
+    let private = "stages:\n  closed: {kind: evaluate, model: fit, data: people, measures: [mean_prediction]}\n";
+    project.edit("paper/study.yaml", "stages:\n", private);
+    project.effortlab(&["lock", "paper/study.yaml"]).exits(0);
+    let archive = |more: &[&str]| {
+        project
+            .effortlab(&[&["archive", "paper/study.yaml"], more].concat())
+            .exits(0)
+    };
+    archive(&[])
+        .says("of these private stages: closed")
+        .says("included  parts/copy.sh");
+    archive(&["--exclude", "parts"]).says("private   parts/copy.sh");
+    project.edit(
+        "parts/data.yaml",
+        "kind: command",
+        "kind: command, share: false",
+    );
+    archive(&[]).says("private   parts/copy.sh");
+}
+
+#[test]
+fn a_teammate_without_the_data_archives_what_its_owner_can_recompute() {
+    let load = format!(
+        "path: ../data/rows.csv, sha256: '{}'",
+        hex::encode(sha2::Sha256::digest(ROWS))
+    );
+    let remote = Project::empty();
+    let address = format!("file://{}", remote.path("").display());
+    let [owner, teammate] =
+        [(); 2].map(|()| author(&load).with_variable("EFFORTLAB_REMOTE", &address));
+    owner
+        .effortlab(&["run", "paper/study.yaml", "--push"])
+        .exits(0);
+    fs::remove_file(teammate.path("data/rows.csv")).unwrap();
+    let project = reader(&archived(&teammate)).with("mine/rows.csv", ROWS);
+    project
+        .effortlab(&[
+            "check",
+            "paper.zip",
+            "--recompute",
+            "--mirror",
+            "mine",
+            "--no-lock",
+        ])
+        .exits(0);
 }

@@ -6,7 +6,7 @@ use super::columns::{Guess, follows};
 use super::draft::Recodes;
 use super::yaml::{Block, flow, list, quoted};
 use super::{Settings, Source};
-use crate::table::distinct::Distinct;
+use crate::table::distinct::{Distinct, finite_numbers};
 use crate::table::{Column, Table, Value};
 
 /// The columns that have no role, as `prepare` gets them.
@@ -94,7 +94,7 @@ impl Features {
                     if !has_model {
                         gaps += recodes.blank(name, column, codes, roles.score.is_none());
                     }
-                    Ok(None)
+                    Ok(stated.and_then(|stated| moves(column, stated)))
                 }
                 Guess::TwoLevels(levels) => Ok(Some(format!("levels: [{}]", list(levels)))),
                 Guess::Categorical => Ok(Some("categorical: true".to_owned())),
@@ -110,8 +110,7 @@ impl Features {
             match guessed {
                 Ok(guessed) => {
                     listed.line(format!("  {}:{}", quoted(name), settings(guessed, stated)));
-                    let improvable = stated.and_then(|settings| settings.get("improvable"));
-                    this.is_improvable |= improvable.is_some_and(|how| *how != false);
+                    this.is_improvable |= stated.is_some_and(is_improvable);
                     (this.count, gaps) = (this.count + 1, gaps + column.missing());
                 }
                 Err(reason) => {
@@ -157,6 +156,29 @@ impl Features {
             block.line("missing: median # or: drop");
         }
     }
+}
+
+fn is_improvable(stated: &Settings) -> bool {
+    stated.get("improvable").is_some_and(|how| *how != false)
+}
+
+/// Keeps an improvable number to the values that the data has, unless its settings say otherwise. A flag or a count
+/// that could move by any fraction would get past a model's threshold at no cost.
+fn moves(column: &Column, stated: &Settings) -> Option<String> {
+    const MAX_STEPS: f64 = 100.0;
+    let numbers = finite_numbers(column)
+        .ok()
+        .filter(|_| is_improvable(stated))?;
+    let known = numbers.iter().copied().filter(|number| !number.is_nan());
+    let (least, most) = known.clone().minmax().into_option()?;
+    let lacks = |keys: &[&str]| !keys.iter().any(|key| stated.contains_key(*key));
+    let is_count = most - least <= MAX_STEPS && known.clone().all(|number| number.fract() == 0.0);
+    let step = (is_count && lacks(&["step"])).then(|| "step: 1".to_owned());
+    let range =
+        lacks(&["range", "move_range"]).then(|| format!("move_range: [{least:?}, {most:?}]"));
+    step.into_iter()
+        .chain(range)
+        .reduce(|one, other| format!("{one}, {other}"))
 }
 
 /// What follows a feature's name. A stated coding replaces the guessed one.

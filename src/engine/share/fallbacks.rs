@@ -57,7 +57,28 @@ impl Fallbacks {
         // If any shared result below it is unavailable, the missing file is still an error.
         let is_uncovered =
             |id: &TaskId| follows_private(plan, *id) && !this.records.contains_key(id);
-        let wanted = plan.needed_for(&Vec::from_iter(blocked.into_iter().filter(is_uncovered)));
+        let is_optional = |id: &TaskId| {
+            plan.task(*id)
+                .config
+                .sources
+                .iter()
+                .all(|file| file.source.optional)
+        };
+        let lacks_only_optional_files = lacking.iter().all(is_optional);
+        let uncovered = Vec::from_iter(blocked.into_iter().filter(is_uncovered));
+        if let Some(&first) = uncovered.iter().min()
+            && options.archive.is_none()
+            && !options.reuse.recomputes(first)
+            && !lacks_only_optional_files
+        {
+            run.warn(format!(
+                "{} has no usable result of {} for these settings and files. Its author must push it, and \
+                 you need all the files that lead to it but the pinned ones, models and code too",
+                remote.name,
+                plan.name(first)
+            ));
+        }
+        let wanted = plan.needed_for(&uncovered);
         this.may_skip = lacking
             .into_iter()
             .filter(|id| covered[*id] && !wanted[*id])

@@ -28,7 +28,7 @@ pub(super) fn recipes(run: &Run) -> Vec<Option<Digest>> {
     recipes
 }
 
-/// Each task's recipe in an archive. There the files and params cannot change, so a task's name stands for its files and
+/// Each task's recipe in an archive. Its manifest fixes the files, so a task's name stands for its files and
 /// environment, which the reader may lack. The versions of its kinds count, as a later release may read it.
 pub(super) fn archive_recipes(plan: &Plan) -> Vec<Option<Digest>> {
     let control = plan.pipeline.control.as_deref().unwrap_or_default();
@@ -41,6 +41,7 @@ pub(super) fn archive_recipes(plan: &Plan) -> Vec<Option<Digest>> {
             name.as_bytes(),
             kind.name.as_bytes(),
             &version,
+            task.config.json.get().as_bytes(),
         ];
         let before = plan
             .inputs(id)

@@ -93,7 +93,10 @@ fn call(command: &mut Command, input: &str) -> Result<String, SlurmError> {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     let said = String::from_utf8_lossy(&output.stderr);
-    Err(SlurmError::of(format!("{program} failed: {}", said.trim())))
+    Err(SlurmError::of(format!(
+        "{program} failed: {}",
+        Vec::from_iter(said.trim().lines()).join("; ")
+    )))
 }
 
 /// Submits an array whose elements each run the worker on their own file in `folder`, and gives its id.
