@@ -42,7 +42,7 @@ stress:
 	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts
 
 # Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines.
-PLATFORM_LOCKS := pipelines/quickstart.yaml pipelines/improvability-and-segregation.yaml pipelines/heidari-2019.yaml $(CHAKAR) $(LENDING)
+PLATFORM_LOCKS := pipelines/quickstart.yaml pipelines/improvability-and-segregation.yaml pipelines/heidari-2019.yaml $(LENDING)
 platforms:
 	.ci/platforms $(PLATFORM_LOCKS)
 

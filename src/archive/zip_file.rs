@@ -101,7 +101,7 @@ pub(super) fn pack(folder: &Path, file: &Path) -> Result<u64> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let made = fs::create_dir_all(&home).and_then(|()| builder.tempfile_in(&home));
+    let made = fs::create_dir_all(&home).and_then(|()| builder.prefix(".tmp-").tempfile_in(&home));
     let mut zip = ZipWriter::new(made.map_err(at(file))?);
     for (name, path) in entries(folder)? {
         let path = &path;
