@@ -20,8 +20,9 @@ fn a_second_user_reproduces_a_paper_from_an_unlistable_public_bucket_and_from_a_
     let paper = || {
         let file = |name| std::fs::read(repository("pipelines").join(name)).unwrap();
         Project::empty()
-            .with("pipeline.yaml", file("heidari-2019.yaml"))
-            .with("pipeline.lock", file("heidari-2019.lock"))
+            .with("pipeline.yaml", file("liu-2018.yaml"))
+            .with("fico/cells.yaml", file("fico/cells.yaml"))
+            .with("pipeline.lock", file("liu-2018.lock"))
     };
     let (server, site) = (S3::minio(), Project::empty());
     let author = server.admit(paper().with_variable("EFFORTLAB_MIRROR", shared("data")));
