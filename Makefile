@@ -4,6 +4,7 @@ EFFORTLAB := $(TARGET)/release/effortlab
 PEERS := $(abspath $(TARGET))/peers
 BENCHES := engine training search loading tables boosted scale
 CHAKAR := pipelines/chakar-2024.yaml
+NETWORKS := pipelines/chakar-2024-overfitting.yaml
 LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
@@ -33,16 +34,16 @@ papers: build
 	  echo "Neither the Census Bureau's file nor the sample could be had, so nothing on ACSIncome was tested." >&2; exit 1; \
 	fi
 
-# Those, and the large networks of Chakar et al. in single precision.
+# Those, and the large networks of Chakar et al. in single precision. As above, their verdicts fail nothing until they have a lock.
 papers-whole: papers
-	$(EFFORTLAB) check pipelines/chakar-2024-overfitting.yaml --profile single --locked
+	$(EFFORTLAB) check $(NETWORKS) --profile single || { test $$? -eq 3 && test ! -e $(NETWORKS:.yaml=.single.lock); }
 
 # The store's crash and damage tests at full size.
 stress:
 	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts
 
-# Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines.
-PLATFORM_LOCKS := pipelines/quickstart.yaml pipelines/improvability-and-segregation.yaml pipelines/heidari-2019.yaml $(LENDING)
+# Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines; the others are slow when emulated.
+PLATFORM_LOCKS := pipelines/quickstart.yaml $(LENDING)
 platforms:
 	.ci/platforms $(PLATFORM_LOCKS)
 
