@@ -57,25 +57,25 @@ macro_rules! registers {
     };
 }
 
-cfg_select! {
-    target_arch = "x86_64" => {
-        registers! { f32:
-            Baseline = f32, std::convert::identity, f32::mul_add;
-            Avx2 = __m256, _mm256_set1_ps, _mm256_fmadd_ps;
-            Avx512 = __m512, _mm512_set1_ps, _mm512_fmadd_ps;
-        }
-        registers! { f64:
-            Baseline = f64, std::convert::identity, f64::mul_add;
-            Avx2 = __m256d, _mm256_set1_pd, _mm256_fmadd_pd;
-            Avx512 = __m512d, _mm512_set1_pd, _mm512_fmadd_pd;
-        }
-    }
-    target_arch = "aarch64" => {
-        registers! { f32: Baseline = float32x4_t, vdupq_n_f32, |a, b, sum| vfmaq_f32(sum, a, b); }
-        registers! { f64: Baseline = float64x2_t, vdupq_n_f64, |a, b, sum| vfmaq_f64(sum, a, b); }
-    }
-    _ => {
-        registers! { f32: Baseline = f32, std::convert::identity, f32::mul_add; }
-        registers! { f64: Baseline = f64, std::convert::identity, f64::mul_add; }
-    }
+#[cfg(target_arch = "x86_64")]
+registers! { f32:
+    Baseline = f32, std::convert::identity, f32::mul_add;
+    Avx2 = __m256, _mm256_set1_ps, _mm256_fmadd_ps;
+    Avx512 = __m512, _mm512_set1_ps, _mm512_fmadd_ps;
 }
+#[cfg(target_arch = "x86_64")]
+registers! { f64:
+    Baseline = f64, std::convert::identity, f64::mul_add;
+    Avx2 = __m256d, _mm256_set1_pd, _mm256_fmadd_pd;
+    Avx512 = __m512d, _mm512_set1_pd, _mm512_fmadd_pd;
+}
+
+#[cfg(target_arch = "aarch64")]
+registers! { f32: Baseline = float32x4_t, vdupq_n_f32, |a, b, sum| vfmaq_f32(sum, a, b); }
+#[cfg(target_arch = "aarch64")]
+registers! { f64: Baseline = float64x2_t, vdupq_n_f64, |a, b, sum| vfmaq_f64(sum, a, b); }
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+registers! { f32: Baseline = f32, std::convert::identity, f32::mul_add; }
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+registers! { f64: Baseline = f64, std::convert::identity, f64::mul_add; }

@@ -62,13 +62,15 @@ impl Stage for Split {
         let fault = |place: &str, message: String| vec![StageError::new(message).at(place)];
         match (self.train, self.folds, self.fold) {
             _ if self.first == Some(0) => fault("first", "`first` must be at least 1".into()),
-            (None, None, None) if let Some(share) = self.test => match share > 0.0 && share < 1.0 {
-                true => Vec::new(),
-                false => fault(
-                    "test",
-                    format!("`test` is a share between 0 and 1, not {share}"),
-                ),
-            },
+            (None, None, None) if self.test.is_some() => {
+                match self.test.filter(|share| !(*share > 0.0 && *share < 1.0)) {
+                    None => Vec::new(),
+                    Some(share) => fault(
+                        "test",
+                        format!("`test` is a share between 0 and 1, not {share}"),
+                    ),
+                }
+            }
             _ if self.test.is_some() => fault(
                 "test",
                 "give only one of `train`, `test` and `folds`".into(),
@@ -119,10 +121,10 @@ impl Stage for Split {
             (0..size).collect()
         };
         let strata = self.strata(&people, &order)?;
-        let is_test = match (self.train, self.folds, self.fold) {
-            _ if let Some(share) = self.test => by_test_share(&strata, share),
-            (Some(share), ..) => by_share(&strata, share),
-            (None, Some(folds), Some(fold)) if folds <= size => by_fold(&strata, folds, fold - 1),
+        let is_test = match (self.test, self.train, self.folds, self.fold) {
+            (Some(share), ..) => by_test_share(&strata, share),
+            (_, Some(share), ..) => by_share(&strata, share),
+            (.., Some(folds), Some(fold)) if folds <= size => by_fold(&strata, folds, fold - 1),
             _ => {
                 return Err(
                     StageError::new(format!("there are more folds than the {size} rows"))
