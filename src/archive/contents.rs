@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{Archive, ArchiveError, DATA, FORMAT, Manifest, PROJECT, Result, STORE, at, write};
 use crate::engine::{Plan, PrivateFile, Run, TaskId, plan::SourceFile};
+use crate::program::Scratch;
 use crate::stage::Shape;
 use crate::store::{sha256, web};
 
@@ -189,7 +190,7 @@ impl<'a> Contents<'a> {
 
     /// Copies the files to a new archive, which still lacks its results and report, and gives their names there.
     pub fn stage(&self) -> Result<(Archive, Vec<String>)> {
-        let (folder, root) = (Archive::new_folder()?, self.root());
+        let (folder, root) = (Scratch::new()?, self.root());
         let name = |path: &Path| {
             let steps = normalized(path);
             let steps = steps.strip_prefix(&root).unwrap_or(&steps).iter();

@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 pub use contents::Contents;
 
 use crate::engine::PrivateFile;
+use crate::program::{ProgramError, Scratch};
 use crate::store::sha256;
 
 const FORMAT: u32 = 1;
@@ -27,6 +27,8 @@ const DATA: &str = "data";
 pub enum ArchiveError {
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Scratch(#[from] ProgramError),
     #[error("it is no zip file, or is damaged: {0}")]
     Zip(#[from] zip::result::ZipError),
     #[error("it has no {MANIFEST}, so `effortlab archive` did not write it")]
@@ -89,7 +91,7 @@ pub struct Manifest {
 
 /// An archive's files, in a temporary folder.
 pub struct Archive {
-    folder: TempDir,
+    folder: Scratch,
     pub manifest: Manifest,
 }
 
@@ -100,21 +102,12 @@ impl Archive {
             .is_some_and(|ending| ending.eq_ignore_ascii_case("zip"))
     }
 
-    fn new_folder() -> Result<TempDir> {
-        let mut builder = tempfile::Builder::new();
-        // It may come to hold private files.
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let made = builder.prefix("effortlab-archive-").tempdir();
-        made.map_err(at(&std::env::temp_dir()))
-    }
-
     pub fn unpack(file: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        let folder = Self::new_folder()?;
+        let folder = Scratch::new()?;
         zip_file::unpack(file, folder.path())?;
         // A zip file keeps no empty folder.
         fs::create_dir_all(folder.path().join(STORE)).map_err(at(folder.path()))?;

@@ -10,6 +10,7 @@ use super::{Exit, Failure, print, progress, signals};
 use crate::archive::Archive;
 use crate::engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
 use crate::gate::{self, Gate};
+use crate::program::Scratch;
 use crate::report::page::{PAGE_FILE, Page};
 use crate::spec::{Faults, Overrides, Pipeline};
 use crate::stage::Registry;
@@ -39,7 +40,7 @@ pub struct Session {
     /// The file that the user named.
     file: PathBuf,
     /// If that is an archive: its files, and a cache apart from the user's.
-    archive: Option<(Archive, tempfile::TempDir)>,
+    archive: Option<(Archive, Scratch)>,
 }
 
 impl Session {
@@ -128,7 +129,7 @@ impl Session {
                 )));
             }
         }
-        let cache = tempfile::tempdir()
+        let cache = Scratch::new()
             .map_err(|error| Failure::failed(format!("cannot make a temporary folder: {error}")))?;
         Ok(Self {
             file: file.to_owned(),

@@ -161,12 +161,7 @@ impl Runner for Executor<'_, '_> {
     fn withheld_input(&self, id: TaskId) -> Option<Skip> {
         let (run, task) = (self.run, self.run.plan.task(id));
         // A selection does without what is absent, unless the stage stacks it or selects among it.
-        let selects = task
-            .config
-            .kind
-            .ports
-            .iter()
-            .any(|port| port.collapse.is_some());
+        let selects = task.config.selects();
         let gathers = task
             .gathers
             .iter()

@@ -179,6 +179,11 @@ impl Config {
         (config, unread)
     }
 
+    /// Whether it selects among the tasks that it gathers, and so needs them all.
+    pub fn selects(&self) -> bool {
+        self.kind.ports.iter().any(|port| port.collapse.is_some())
+    }
+
     /// The outputs that `share` lists, if it is a list.
     pub fn shared_only(&self) -> Option<&[String]> {
         match &self.common.share {

@@ -639,7 +639,7 @@ impl<'a> Planner<'a> {
             return None;
         }
         // A selection does without absent tasks, unless the stage selects among them.
-        let selects = config.kind.ports.iter().any(|port| port.collapse.is_some());
+        let selects = config.selects();
         let edges = Vec::from_iter(before.into_iter().map(|task| {
             match selects || required.contains(&task) {
                 true => (NodeIndex::new(task), Dependency::Required),
