@@ -11,8 +11,8 @@
 //! }
 //! ```
 
-use crate::stage::{Context, StageError};
-use crate::table::{Column, Table, Value, population};
+use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::{Column, Table, Value, population};
 
 /// An input of the shape `Population`.
 #[derive(Clone, Debug)]
@@ -126,7 +126,7 @@ impl Population {
 
 /// An input of the shape `Model`, of any type. Its warnings about the people that it scores become the task's.
 pub struct Model<'a> {
-    model: crate::model::Model,
+    model: effortlab_model::Model,
     context: &'a Context,
 }
 
@@ -140,7 +140,7 @@ impl<'a> Model<'a> {
                 .at(port)
                 .hint("name a `train` stage"));
         }
-        let model = crate::model::Model::from_table(table, &context.cancel);
+        let model = effortlab_model::Model::from_table(table, &context.cancel);
         let model = model.map_err(|error| StageError::from(error).at(port))?;
         Ok(Self { model, context })
     }

@@ -9,29 +9,15 @@
 //! effortlab::main(&registry, ["effortlab", "run", "pipeline.yaml"]);
 //! ```
 
-mod analysis;
-mod archive;
+#![warn(missing_docs)]
+
 mod cli;
-mod engine;
-mod ensemble;
-mod fairness;
-mod file;
-mod gate;
 pub mod inputs;
-mod learn;
-mod model;
-mod numeric;
-mod printable;
-mod program;
-mod recourse;
-mod report;
-mod spec;
-mod sql;
 pub mod stage;
-mod stages;
-mod store;
-mod suggest;
-pub mod table;
-mod text;
+
+/// Tables: the one shape that every artifact has.
+pub mod table {
+    pub use effortlab_table::{Column, ColumnType, Table, TableError, Value};
+}
 
 pub use cli::main;

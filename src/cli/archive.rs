@@ -8,10 +8,10 @@ use bytesize::ByteSize;
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
-use crate::archive::{self, Contents};
-use crate::gate::{CheckResult, LockState};
-use crate::stage::Registry;
-use crate::store::remote::{Remote, Timeout};
+use effortlab_archive::{self as archive, Contents};
+use effortlab_gate::{CheckResult, LockState};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::remote::{Remote, Timeout};
 
 /// Write one file with a pipeline, its code, lock, shared results and report, which `check` verifies offline
 #[derive(clap::Args)]
@@ -38,13 +38,13 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         if !self.flags.params.set.is_empty() {
             return Err(Failure::usage(
                 "an archive holds the pipeline as it is written; instead of --set, use a profile",
             ));
         }
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, kinds)?;
         let default = || format!("{}-archive.zip", session.plan.pipeline.name()).into();
         let out = self.out.clone().unwrap_or_else(default);
         let refused =
@@ -78,7 +78,7 @@ impl Archive {
             .try_for_each(|run| run.export(&store))
             .map_err(|why| refused(&why))?;
 
-        let reader = Session::of_archive(&out, staged, registry)?;
+        let reader = Session::of_archive(&out, staged, kinds)?;
         let Some((result, staged)) = self.check_as_reader(&reader, &out)?.zip(reader.archive())
         else {
             return Ok(Exit::Gate);
@@ -146,7 +146,7 @@ impl Archive {
             .map(archive::Archive::report)
             .unwrap_or_default();
         let page = reader.publish(&run, &controls, &report, &flags)?;
-        crate::gate::ResultsFolder::new(&report, out).disown()?;
+        effortlab_page::ResultsFolder::new(&report, out).disown()?;
         let baseline = lock::read(&reader.lock_file())?
             .ok_or_else(|| Failure::failed("the lock file is gone"))?;
         let drift = reader
@@ -155,13 +155,8 @@ impl Archive {
             .map_err(Failure::at_run_time)?;
         let has_drifted = drift.any();
         let result = CheckResult {
-            page,
-            lock: LockState::Compared(Box::new(drift)),
-            unrepeatable: Vec::new(),
-            require_all: false,
-            warnings: Vec::new(),
-            strict: false,
             locked: true,
+            ..page.into_check(LockState::Compared(Box::new(drift)))
         };
         if has_drifted {
             print::data(result.to_text())?;

@@ -9,9 +9,12 @@ use super::controls::control_options;
 use super::flags::{CacheFlags, Flags};
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print, project::Project, verify::Verify};
-use crate::engine::{Run, TaskId, share::Transfer};
-use crate::stage::Registry;
-use crate::store::{Store, gc::Policy, remote::Timeout};
+use effortlab_engine::share::Transfer;
+use effortlab_engine::{Run, TaskId};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::Store;
+use effortlab_store::gc::Policy;
+use effortlab_store::remote::Timeout;
 
 /// Inspect, clean and share the cache
 #[derive(clap::Args)]
@@ -107,10 +110,10 @@ struct Gc {
 }
 
 impl Cache {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         match self.action {
             Action::Stats(local) => stats(&local),
-            Action::Verify(verify) => verify.execute(registry),
+            Action::Verify(verify) => verify.execute(kinds),
             Action::Keygen(keygen) => keygen.execute(),
             Action::Gc(gc) => gc.execute(),
             Action::Push {
@@ -120,7 +123,7 @@ impl Cache {
             } => {
                 flags.caches.push = Some(!dry_run);
                 let push = |run: &Run, tasks: &[TaskId]| run.push(tasks, dry_run);
-                let (run, transfer) = transfer(&file, &flags, registry, false, push)?;
+                let (run, transfer) = transfer(&file, &flags, kinds, false, push)?;
                 report(
                     &run,
                     &transfer,
@@ -130,7 +133,7 @@ impl Cache {
             }
             Action::Pull { file, mut flags } => {
                 flags.caches.push = Some(false);
-                let (run, transfer) = transfer(&file, &flags, registry, true, Run::pull)?;
+                let (run, transfer) = transfer(&file, &flags, kinds, true, Run::pull)?;
                 report(&run, &transfer, &flags, "pulled")
             }
         }
@@ -219,11 +222,11 @@ impl Gc {
 fn transfer(
     file: &Path,
     flags: &Flags,
-    registry: &Registry,
+    kinds: &Kinds,
     pulls: bool,
     send: impl Fn(&Run, &[TaskId]) -> Transfer,
 ) -> Result<(Run, Transfer), Failure> {
-    let session = Session::open(file, &flags.params, registry)?;
+    let session = Session::open(file, &flags.params, kinds)?;
     let options = session.options(flags, Timeout::Long)?;
     if pulls && options.remote.is_none() {
         return Err(Failure::usage(

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::flags::Flags;
 use super::session::{self, Session};
 use super::{print, progress};
-use crate::engine::{Options, Reuse, Run, Status, TaskId};
-use crate::gate::Control;
+use effortlab_engine::{Options, Reuse, Run, Status, TaskId};
+use effortlab_gate::Control;
 
 impl Session {
     /// A run for each control, after the pipeline's own `run`. A failure ends them, except with `--keep-going`.

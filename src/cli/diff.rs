@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use super::flags::{Flags, ParamFlags};
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
-use crate::engine::Run;
-use crate::gate::{self, Drift, Findings, Lock, LockSettings, Snapshot};
-use crate::stage::Registry;
-use crate::store::remote::Timeout;
+use effortlab_engine::Run;
+use effortlab_gate::{self as gate, Drift, Findings, Lock, LockSettings, Snapshot};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::remote::Timeout;
 
 /// Show how the claims and the report's cells changed, and which settings or inputs caused it
 #[derive(clap::Args)]
@@ -46,16 +46,16 @@ struct Baseline {
 }
 
 impl Diff {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
+        let session = Session::open(&self.file, &self.flags.params, kinds)?;
         let path = session.lock_file();
-        let baseline = self.baseline(&path, registry)?;
+        let baseline = self.baseline(&path, kinds)?;
         let (run, snapshot) = self.run(&session)?;
         let drift = Drift::between(&baseline.lock, &snapshot, &LockSettings::default());
         let before = baseline.findings.unwrap_or_else(|| {
             // `--set` may change the claims and the report too, and belongs to this run's side.
             let has_set = !self.flags.params.set.is_empty();
-            let unset = has_set.then(|| self.open(Vec::new(), registry).ok());
+            let unset = has_set.then(|| self.open(Vec::new(), kinds).ok());
             let unset = unset
                 .flatten()
                 .filter(|unset| baseline.lock.covers(&unset.plan));
@@ -77,15 +77,15 @@ impl Diff {
         Ok(Exit::Success)
     }
 
-    fn open(&self, set: Vec<String>, registry: &Registry) -> Result<Session, Failure> {
+    fn open(&self, set: Vec<String>, kinds: &Kinds) -> Result<Session, Failure> {
         let profile = self.flags.params.profile.clone();
-        Session::open(&self.file, &ParamFlags { set, profile }, registry)
+        Session::open(&self.file, &ParamFlags { set, profile }, kinds)
     }
 
-    fn baseline(&self, path: &Path, registry: &Registry) -> Result<Baseline, Failure> {
+    fn baseline(&self, path: &Path, kinds: &Kinds) -> Result<Baseline, Failure> {
         let own = &self.flags.params.set;
         let run_with = |name: String, set: Vec<String>| {
-            let session = self.open(set, registry)?;
+            let session = self.open(set, kinds)?;
             let (run, snapshot) = self.run(&session)?;
             Ok(Baseline {
                 name,

@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
-use crate::spec::{Fault, Faults};
-use crate::store::{StoreError, remote::RemoteError};
+use effortlab_pipeline::language::{Fault, Faults};
+use effortlab_store::StoreError;
+use effortlab_store::remote::RemoteError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

@@ -6,9 +6,9 @@ use std::{fs, io, sync::Arc};
 use bytes::Bytes;
 
 use super::{Failure, print};
-use crate::model::Model;
-use crate::program;
-use crate::table::{Gathered, Table};
+use effortlab_model::Model;
+use effortlab_pipeline::program;
+use effortlab_table::{Gathered, Table};
 
 /// Each task's files, in a folder of its own if the stage has axes. A file with other content is never replaced.
 pub fn write(gathered: &Gathered, folder: &Path) -> Result<(), Failure> {
@@ -29,7 +29,7 @@ pub fn write(gathered: &Gathered, folder: &Path) -> Result<(), Failure> {
     }
     let differs = |(path, content): &&(PathBuf, Bytes)| {
         path.symlink_metadata().is_ok()
-            && !crate::file::read(path).is_ok_and(|old| old == content[..])
+            && !effortlab_text::file::read(path).is_ok_and(|old| old == content[..])
     };
     if let Some((path, _)) = all.iter().find(differs) {
         let message = format!(

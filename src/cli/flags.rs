@@ -7,8 +7,8 @@ use clap::{Args, builder::FalseyValueParser};
 
 use super::project::{Executor, Project};
 use super::{Failure, signing};
-use crate::store::Store;
-use crate::store::remote::{Remote, Timeout};
+use effortlab_store::Store;
+use effortlab_store::remote::{Remote, Timeout};
 
 /// Flags that override a pipeline's params.
 #[derive(Args, Clone, Debug, Default)]

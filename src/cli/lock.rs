@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
-use crate::gate::{self, LockError, Snapshot};
-use crate::spec::{Faults, Overrides, Pipeline};
-use crate::stage::Registry;
-use crate::store::{remote::Timeout, resolved};
+use effortlab_gate::{self as gate, LockError, Snapshot};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
+use effortlab_store::remote::Timeout;
+use effortlab_store::resolved;
 
 /// Record the results' digests and values in a lock file beside the pipeline
 #[derive(clap::Args)]
@@ -23,11 +24,11 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
+        let session = Session::open(&self.file, &self.flags.params, kinds)?;
         let path = session.lock_file();
         // A damaged or conflicted lock is what this command repairs. Any other file is kept from harm.
-        let previous = match crate::file::read(&path).map(gate::Lock::parse) {
+        let previous = match effortlab_text::file::read(&path).map(gate::Lock::parse) {
             Ok(Ok(lock)) => Some(lock),
             Ok(Err(LockError::Conflict | LockError::Malformed(_))) => None,
             Ok(Err(error)) => return Err(unreadable(path.display(), error)),
@@ -51,7 +52,7 @@ impl Lock {
                 path.display()
             )));
         }
-        gate::write_if_changed(&path, lock.to_text()).map_err(|error| {
+        effortlab_page::write_if_changed(&path, lock.to_text()).map_err(|error| {
             Failure::failed(format!("cannot write {}: {error}", path.display()))
         })?;
         run.pin(&path);
@@ -104,7 +105,7 @@ fn namesake(pipeline: &Pipeline) -> Option<String> {
 
 /// The lock file, if there is one.
 pub fn read(path: &Path) -> Result<Option<gate::Lock>, Failure> {
-    match crate::file::read(path) {
+    match effortlab_text::file::read(path) {
         Ok(bytes) => gate::Lock::parse(bytes)
             .map(Some)
             .map_err(|error| unreadable(path.display(), error)),

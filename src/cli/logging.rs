@@ -76,7 +76,7 @@ fn filter(verbose: u8) -> Result<Option<Targets>, Failure> {
     for (target, _) in filter.iter().flatten() {
         if !TARGETS.iter().any(|known| known.starts_with(target)) {
             let levels = ["off", "error", "warn", "info", "debug", "trace"];
-            let hint = crate::suggest::hint(target, TARGETS.into_iter().chain(levels));
+            let hint = effortlab_text::suggest::hint(target, TARGETS.into_iter().chain(levels));
             print::message(format_args!(
                 "warning: `{target}` in EFFORTLAB_LOG is neither a level nor a target of effortlab; {hint}"
             ));

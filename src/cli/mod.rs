@@ -33,6 +33,7 @@ use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::stage::Registry;
+use effortlab_pipeline::kind::Kinds;
 use exit::{Exit, Failure};
 
 const EXAMPLES: &str = "\
@@ -84,25 +85,25 @@ enum Command {
 }
 
 impl Command {
-    fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         match self {
             Self::Init(command) => command.execute(),
-            Self::Run(command) => command.execute(registry),
-            Self::Plan(command) => command.execute(registry),
-            Self::Validate(command) => command.execute(registry),
-            Self::Show(command) => command.execute(registry),
-            Self::Cache(command) => command.execute(registry),
-            Self::Schema(command) => command.execute(registry),
-            Self::Check(command) => command.execute(registry),
-            Self::Lock(command) => command.execute(registry),
-            Self::Diff(command) => command.execute(registry),
-            Self::Archive(command) => command.execute(registry),
+            Self::Run(command) => command.execute(kinds),
+            Self::Plan(command) => command.execute(kinds),
+            Self::Validate(command) => command.execute(kinds),
+            Self::Show(command) => command.execute(kinds),
+            Self::Cache(command) => command.execute(kinds),
+            Self::Schema(command) => command.execute(kinds),
+            Self::Check(command) => command.execute(kinds),
+            Self::Lock(command) => command.execute(kinds),
+            Self::Diff(command) => command.execute(kinds),
+            Self::Archive(command) => command.execute(kinds),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "effortlab", &mut script);
                 print::data(&script).map(|()| Exit::Success)
             }
-            Self::Worker(command) => command.execute(registry),
+            Self::Worker(command) => command.execute(kinds),
         }
     }
 }
@@ -115,6 +116,7 @@ pub fn main(
     registry: &Registry,
     arguments: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> ExitCode {
+    let kinds = &registry.0;
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
@@ -141,12 +143,12 @@ pub fn main(
         signals::cancel_flag();
     }
     let (sender, ended) = std::sync::mpsc::channel();
-    let execute = move || sender.send(cli.command.execute(registry).unwrap_or_else(print::failure));
+    let execute = move || sender.send(cli.command.execute(kinds).unwrap_or_else(print::failure));
     let (exit, traced) = std::thread::scope(|scope| {
         // Planning recurses along the longest chain of stages, for which some systems' main stack is too small.
         let thread = std::thread::Builder::new()
             .name("main".into())
-            .stack_size(crate::engine::STACK_BYTES)
+            .stack_size(effortlab_engine::STACK_BYTES)
             .spawn_scoped(scope, execute);
         let exit = signals::wait_for(&ended);
         let traced = trace.map_or(Ok(()), logging::Trace::finish);

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print, run::TaskName};
-use crate::engine::explain::{self, Action, Explanation};
-use crate::engine::{self, Run};
-use crate::printable;
-use crate::stage::Registry;
-use crate::store::remote::Timeout;
+use effortlab_engine::explain::{self, Action, Explanation};
+use effortlab_engine::{self as engine, Run};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::remote::Timeout;
+use effortlab_text::printable;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Graph {
@@ -48,13 +48,13 @@ struct Entry<'a> {
     explanation: &'a Explanation,
     /// That of its result, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<crate::table::Digest>,
+    key: Option<effortlab_table::Digest>,
 }
 
 impl Plan {
-    pub fn execute(mut self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(mut self, kinds: &Kinds) -> Result<Exit, Failure> {
         let (file, stages) = session::file_and_stages(self.file, self.stages);
-        let session = Session::open(&file, &self.flags.params, registry)?;
+        let session = Session::open(&file, &self.flags.params, kinds)?;
         let plan = &session.plan;
         if let Some(graph) = self.graph {
             return print::data(render_graph(plan, graph)).map(|()| Exit::Success);

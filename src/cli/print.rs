@@ -6,9 +6,10 @@ use std::io::{self, IsTerminal, Write};
 use serde::Serialize;
 
 use super::{Exit, Failure};
-pub use crate::report::number::counted;
-use crate::spec::Fault;
-use crate::{engine::plan::Warning, printable};
+use effortlab_engine::plan::Warning;
+use effortlab_pipeline::language::Fault;
+pub use effortlab_text::number::counted;
+use effortlab_text::printable;
 
 pub fn data(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{print, warnings::Warnings};
-use crate::engine::{Event, Observer, Outcome, Plan, Status, TaskId};
+use effortlab_engine::{Event, Observer, Outcome, Plan, Status, TaskId};
 
 pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
     let on_terminal = std::io::stderr().is_terminal()
@@ -152,7 +152,7 @@ impl Bars {
         let bar = ProgressBar::new(1)
             .with_style(style(template))
             .with_finish(indicatif::ProgressFinish::AndClear);
-        all.add(bar.with_message(crate::printable::line(name)))
+        all.add(bar.with_message(effortlab_text::printable::line(name)))
     }
 
     fn update(&mut self, plan: &Plan, event: &Event<'_>) {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Failure;
-use crate::engine::SlurmSettings;
-use crate::spec::{Document, Faults, Node};
-use crate::store::PublicKey;
+use effortlab_engine::SlurmSettings;
+use effortlab_pipeline::language::{Document, Faults, Node};
+use effortlab_store::PublicKey;
 
 const FILE: &str = "effortlab.yaml";
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Failure, print, project::Project};
-use crate::gate::{ResultsFolder, WriteError};
-use crate::store::resolved;
+use effortlab_page::{ResultsFolder, WriteError};
+use effortlab_store::resolved;
 
 /// `results/NAME` at the project's root, or `results/NAME-in-FOLDER` if another pipeline of that name has the first.
 pub fn default_folder(pipeline: &Path, name: &str) -> PathBuf {

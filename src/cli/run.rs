@@ -7,11 +7,12 @@ use serde::Serialize;
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
-use crate::engine::{self, Outcome, Plan, Reuse, Skip, Status, TaskId};
-use crate::report::{page::PAGE_FILE, verdict::tally_text};
-use crate::stage::Registry;
-use crate::store::remote::Timeout;
-use crate::table::Digest;
+use effortlab_engine::{self as engine, Outcome, Plan, Reuse, Skip, Status, TaskId};
+use effortlab_gate::verdict::tally_text;
+use effortlab_page::PAGE_FILE;
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::remote::Timeout;
+use effortlab_table::Digest;
 
 /// Run what is not cached, and write the reports
 #[derive(clap::Args)]
@@ -38,21 +39,21 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         let (file, stages) = session::file_and_stages(self.file, self.stages);
-        let session = Session::open(&file, &self.flags.params, registry)?;
+        let session = Session::open(&file, &self.flags.params, kinds)?;
         let targets = session.plan.targets(&stages)?;
         let mut options = session.options(&self.flags, Timeout::Short)?;
         if self.force {
             options.reuse = Reuse::Force(targets.iter().copied().collect());
         }
         let run = session.run(&targets, options);
-        let controls = match session.gate.has_page(&run) {
+        let controls = match effortlab_page::has_page(&run) {
             true => session.run_controls(&run, &self.flags),
             false => Vec::new(),
         };
         let folder = self.out.unwrap_or_else(|| session.results());
-        let has_page = !run.interrupted() && session.gate.has_page(&run);
+        let has_page = !run.interrupted() && effortlab_page::has_page(&run);
         if self.flags.json {
             let report = has_page.then(|| folder.join(PAGE_FILE).display().to_string());
             let mut result = serde_json::json!({"tasks": tasks(&run), "report": report});

@@ -4,9 +4,9 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Exit, Failure, print, reference};
-use crate::engine::plan::Common;
-use crate::gate::{ClaimSettings, LockSettings};
-use crate::stage::Registry;
+use effortlab_engine::plan::Common;
+use effortlab_gate::{ClaimSettings, LockSettings};
+use effortlab_pipeline::kind::Kinds;
 
 /// Print the JSON Schema with which editors complete and check pipelines
 #[derive(clap::Args)]
@@ -22,10 +22,10 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         let mut generator = SchemaSettings::draft07().into_generator();
-        let kinds: Vec<_> = registry
-            .kinds()
+        let kinds: Vec<_> = kinds
+            .iter()
             .map(|kind| (kind.name, (kind.schema)(&mut generator).to_value()))
             .collect();
         let common = Common::json_schema(&mut generator).to_value();

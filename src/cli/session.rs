@@ -7,15 +7,15 @@ use std::sync::{Arc, atomic::Ordering};
 use super::flags::{Flags, ParamFlags};
 use super::project::{Executor, Project};
 use super::{Exit, Failure, print, progress, signals};
-use crate::archive::Archive;
-use crate::engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
-use crate::gate::{self, Gate};
-use crate::program::Scratch;
-use crate::report::page::{PAGE_FILE, Page};
-use crate::spec::{Faults, Overrides, Pipeline};
-use crate::stage::Registry;
-use crate::store::Store;
-use crate::store::remote::{Remote, Timeout};
+use effortlab_archive::Archive;
+use effortlab_engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
+use effortlab_gate::Gate;
+use effortlab_page::{PAGE_FILE, Page};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
+use effortlab_pipeline::program::Scratch;
+use effortlab_store::Store;
+use effortlab_store::remote::{Remote, Timeout};
 
 /// The pipeline that a command works on when none is named.
 pub const DEFAULT_FILE: &str = "pipeline.yaml";
@@ -44,7 +44,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(file: &Path, params: &ParamFlags, registry: &Registry) -> Result<Self, Failure> {
+    pub fn open(file: &Path, params: &ParamFlags, kinds: &Kinds) -> Result<Self, Failure> {
         if file == Path::new(DEFAULT_FILE) && !file.exists() {
             return Err(Failure::usage(
                 "there is no pipeline.yaml here; name a file, or start one with `effortlab init`",
@@ -56,13 +56,13 @@ impl Session {
             ));
         }
         let project = || Project::around(file.parent().unwrap_or(Path::new("")));
-        Self::plan(file, params, registry, project)
+        Self::plan(file, params, kinds, project)
     }
 
     /// Opens a pipeline, or an archive with the private files that `--mirror` supplies.
-    pub fn open_any(file: &Path, flags: &Flags, registry: &Registry) -> Result<Self, Failure> {
+    pub fn open_any(file: &Path, flags: &Flags, kinds: &Kinds) -> Result<Self, Failure> {
         if !Archive::is_named(file) {
-            return Self::open(file, &flags.params, registry);
+            return Self::open(file, &flags.params, kinds);
         }
         let refused = |why: &dyn std::fmt::Display| {
             Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
@@ -88,11 +88,11 @@ impl Session {
                 "warning: an archive is read on its own, without your cache, remote or cluster",
             );
         }
-        Self::of_archive(file, archive, registry)
+        Self::of_archive(file, archive, kinds)
     }
 
     /// No settings of a project apply to an archive, neither the reader's nor any that it holds.
-    pub fn of_archive(file: &Path, archive: Archive, registry: &Registry) -> Result<Self, Failure> {
+    pub fn of_archive(file: &Path, archive: Archive, kinds: &Kinds) -> Result<Self, Failure> {
         let (root, profile) = (archive.project(), archive.manifest.profile.clone());
         let pipeline = archive
             .pipeline()
@@ -107,7 +107,7 @@ impl Session {
             profile,
             set: Vec::new(),
         };
-        let session = Self::plan(&pipeline, &params, registry, project)?;
+        let session = Self::plan(&pipeline, &params, kinds, project)?;
         let plans = [&session.plan]
             .into_iter()
             .chain(session.gate.controls.iter().map(|control| &control.plan));
@@ -145,7 +145,7 @@ impl Session {
     fn plan(
         file: &Path,
         params: &ParamFlags,
-        registry: &Registry,
+        kinds: &Kinds,
         project: impl FnOnce() -> Result<Project, Failure>,
     ) -> Result<Self, Failure> {
         let _span = tracing::info_span!(target: "effortlab::plan", "plan", name = %file.display())
@@ -159,8 +159,8 @@ impl Session {
         let Some(pipeline) = faults.keep(pipeline) else {
             return Err(faults.into());
         };
-        let mut plan = Plan::build(pipeline, registry, &mut faults);
-        let gate = Gate::read(&plan, registry, &mut faults);
+        let mut plan = Plan::build(pipeline, kinds, &mut faults);
+        let gate = Gate::read(&plan, kinds, &mut faults);
         faults.or(())?;
         plan.warnings.extend(gate.unused_controls(&plan));
         let plan = Arc::new(plan);
@@ -199,9 +199,10 @@ impl Session {
     ) -> Result<Page, Failure> {
         let mut faults = Faults::default();
         let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
-        let page = self.gate.page(run, controls, &mut faults);
-        gate::ResultsFolder::new(folder, &self.file)
-            .write(&page.files(), self.gate.has_all_reports(run))?;
+        let claims = self.gate.judge(run, controls, &mut faults);
+        let page = Page::of(run, claims, &mut faults);
+        effortlab_page::ResultsFolder::new(folder, &self.file)
+            .write(&page.files(), effortlab_page::has_all_reports(run))?;
         if !flags.quiet {
             print::message(format_args!("report: {}", folder.join(PAGE_FILE).display()));
         }

@@ -7,12 +7,12 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
-use crate::engine::{Run, TaskId};
-use crate::printable;
-use crate::report::escape;
-use crate::stage::{Registry, Shape};
-use crate::store::remote::Timeout;
-use crate::table::{ColumnType, Table, Value, parquet};
+use effortlab_engine::{Run, TaskId};
+use effortlab_pipeline::kind::{Kinds, Shape};
+use effortlab_report::escape;
+use effortlab_store::remote::Timeout;
+use effortlab_table::{ColumnType, Table, Value, parquet};
+use effortlab_text::printable;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -62,7 +62,7 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         let format = if self.flags.json {
             Format::Json
         } else {
@@ -73,7 +73,7 @@ impl Show {
                 "Parquet is not for a terminal; add `> FILE.parquet`",
             ));
         }
-        let session = Session::open_any(&self.file, &self.flags, registry)?;
+        let session = Session::open_any(&self.file, &self.flags, kinds)?;
         let gathering = session.plan.gather_named(&self.target)?;
         let tasks: Vec<TaskId> = gathering
             .parts

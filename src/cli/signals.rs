@@ -38,7 +38,7 @@ pub fn cancel_flag() -> Arc<AtomicBool> {
             use signal_hook::consts::{SIGCONT, SIGHUP};
             drop(flag::register(
                 SIGCONT,
-                Arc::clone(&crate::program::SIGCONT_RECEIVED),
+                Arc::clone(&effortlab_pipeline::program::SIGCONT_RECEIVED),
             ));
             // A closing terminal sends this twice, so a second one must not cut short the ending of programs.
             if !is_ignored(SIGHUP) {

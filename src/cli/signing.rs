@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use super::{Exit, Failure, print};
-use crate::store::{PublicKey, SigningKey};
+use effortlab_store::{PublicKey, SigningKey};
 
 /// Make a key that signs your pushes, and print its public key for `trusted_keys`
 #[derive(clap::Args)]
@@ -20,8 +20,11 @@ fn default_file() -> Option<PathBuf> {
 }
 
 fn read(file: &std::path::Path) -> Result<SigningKey, String> {
-    let bytes = crate::file::read_at_most(file, 1 << 10).map_err(|error| error.to_string())?;
-    let key = crate::text::decode(&bytes, None).text.parse::<SigningKey>();
+    let bytes =
+        effortlab_text::file::read_at_most(file, 1 << 10).map_err(|error| error.to_string())?;
+    let key = effortlab_text::encoding::decode(&bytes, None)
+        .text
+        .parse::<SigningKey>();
     key.map_err(|error| error.to_string())
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::flags::Flags;
 use super::session::{DEFAULT_FILE, Session};
 use super::{Exit, Failure, exit, print};
-use crate::stage::Registry;
+use effortlab_pipeline::kind::Kinds;
 
 /// Check a pipeline, and run nothing
 #[derive(clap::Args)]
@@ -19,8 +19,8 @@ pub struct Validate {
 }
 
 impl Validate {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
-        let opened = Session::open(&self.file, &self.flags.params, registry);
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
+        let opened = Session::open(&self.file, &self.flags.params, kinds);
         if let (Err(failure), true) = (&opened, self.flags.json) {
             print::json(&serde_json::json!({"valid": false, "errors": failure.to_json()}))?;
         }

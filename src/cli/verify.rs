@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print, project::Project};
-use crate::engine::{Reuse, Run, TaskId};
-use crate::stage::Registry;
-use crate::store::remote::{Remote, Timeout};
-use crate::store::{Evictions, Record, Store};
-use crate::table::Digest;
+use effortlab_engine::{Reuse, Run, TaskId};
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::remote::{Remote, Timeout};
+use effortlab_store::{Evictions, Record, Store};
+use effortlab_table::Digest;
 
 /// Check every file of the cache and the remote, recompute results, or evict wrong ones
 ///
@@ -62,7 +62,7 @@ struct Discrepancy {
 }
 
 impl Verify {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         let project = Project::around(self.file.parent().unwrap_or(Path::new("")))?;
         let store = self.flags.caches.store(&project);
         let remote = self.flags.caches.remote(&project, Timeout::Long)?;
@@ -93,7 +93,7 @@ impl Verify {
             }
         }
         if let Some(size) = self.recompute {
-            self.recompute(size, registry, &mut findings)?;
+            self.recompute(size, kinds, &mut findings)?;
         }
         if self.flags.json {
             print::json(&findings)?;
@@ -139,7 +139,7 @@ impl Verify {
                     .collect();
                 return Err(Failure::usage(format!(
                     "no record is by `{producer}`; {}",
-                    crate::suggest::hint(producer, known)
+                    effortlab_text::suggest::hint(producer, known)
                 )));
             }
             // Listing them too covers a producer whose clock is ahead.
@@ -152,10 +152,10 @@ impl Verify {
     fn recompute(
         &self,
         size: usize,
-        registry: &Registry,
+        kinds: &Kinds,
         findings: &mut Findings,
     ) -> Result<(), Failure> {
-        let session = Session::open(&self.file, &self.flags.params, registry)?;
+        let session = Session::open(&self.file, &self.flags.params, kinds)?;
         let mut options = session.options(&self.flags, Timeout::Long)?;
         let cached = Run::from_cache(Arc::clone(&session.plan), options.clone());
         // Another sample each time, so that repeated checks cover more.

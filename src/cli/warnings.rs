@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::engine::TaskId;
+use effortlab_engine::TaskId;
 
 /// The warnings of one command.
 #[derive(Default)]

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::{Exit, Failure, signals};
-use crate::{engine::slurm, stage::Registry, store::Store};
+use effortlab_engine::slurm;
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::Store;
 
 #[derive(clap::Args)]
 pub struct Worker {
@@ -13,11 +15,11 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         match slurm::worker::serve(
             &self.job,
             &Store::open(&self.store).into(),
-            registry,
+            kinds,
             &signals::cancel_flag(),
         ) {
             Ok(()) => Ok(Exit::Success),

@@ -12,11 +12,12 @@ use self::outputs::{Outputs, Target, Written};
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
-use crate::engine::{Reuse, Run, Status, TaskId};
-use crate::gate::{self, CheckResult, LockState};
-use crate::report::page::PAGE_FILE;
-use crate::stage::Registry;
-use crate::store::{remote::Timeout, resolved};
+use effortlab_engine::{Reuse, Run, Status, TaskId};
+use effortlab_gate::{self as gate, CheckResult, LockState};
+use effortlab_page::PAGE_FILE;
+use effortlab_pipeline::kind::Kinds;
+use effortlab_store::remote::Timeout;
+use effortlab_store::resolved;
 
 const INTERRUPTED: &str = "the check was interrupted";
 
@@ -54,11 +55,11 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+    pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         let outputs = Outputs::new(&self.files, &self.flags.params.profile, &self.written);
         // Earlier verdicts go first, so that none is left if this process is killed.
         let opened = (outputs.withdraw("the check has not finished"))
-            .and_then(|()| self.open(&outputs, registry));
+            .and_then(|()| self.open(&outputs, kinds));
         let (mut all, mut first_error) = (Vec::new(), None);
         let sessions = opened.map_err(|failure| {
             let reason = reason(&failure);
@@ -110,7 +111,7 @@ impl Check {
     }
 
     /// All are read first, so that an error in the last is found before any runs.
-    fn open(&self, outputs: &Outputs, registry: &Registry) -> Result<Vec<Session>, Failure> {
+    fn open(&self, outputs: &Outputs, kinds: &Kinds) -> Result<Vec<Session>, Failure> {
         let folders = outputs.targets.iter().map(|target| &target.folder);
         if let Some(folder) = folders.duplicates().next() {
             return Err(Failure::usage(format!(
@@ -125,7 +126,7 @@ impl Check {
                 "{flag} and another flag both name {path}; give each a file of its own"
             )));
         }
-        let open = |file: &PathBuf| Session::open_any(file, &self.flags, registry);
+        let open = |file: &PathBuf| Session::open_any(file, &self.flags, kinds);
         self.files.iter().map(open).collect()
     }
 
@@ -170,13 +171,12 @@ impl Check {
             }
         };
         Ok(CheckResult {
-            warnings: gate::warnings(&run, &page),
-            page,
-            lock,
+            warnings: gate::warnings(&run, &page.claims),
             unrepeatable: runs().flat_map(unrepeatable).collect(),
             require_all: self.require_all,
             strict: self.strict,
             locked: self.locked || session.archive().is_some() && !self.no_lock,
+            ..page.into_check(lock)
         })
     }
 }

@@ -6,9 +6,10 @@ use itertools::Itertools;
 
 use super::summary::{Format, Summary};
 use crate::cli::{Failure, results};
-use crate::gate::{self, CheckResult, Owners, ResultsFolder};
-use crate::report::page::{self, IndexEntry, PAGE_FILE};
-use crate::spec::Pipeline;
+use effortlab_gate::CheckResult;
+use effortlab_page::{self as page, IndexEntry, PAGE_FILE};
+use effortlab_page::{Owners, ResultsFolder};
+use effortlab_pipeline::language::Pipeline;
 
 #[derive(clap::Args)]
 pub struct Written {
@@ -101,8 +102,8 @@ impl Outputs {
         let mut outcome = Ok(());
         for summary in self.summaries.iter().filter(|s| is_last || !s.is_stream()) {
             let text = match summary.format {
-                Format::Junit => gate::junit(all),
-                Format::Markdown => all.iter().map(CheckResult::to_markdown).join("\n"),
+                Format::Junit => effortlab_page::junit(all),
+                Format::Markdown => all.iter().map(page::summary).join("\n"),
                 Format::Index => self.index(all, &summary.path),
             };
             outcome = outcome.and(summary.write(&text));
@@ -115,10 +116,8 @@ impl Outputs {
             .iter()
             .zip(&self.targets)
             .map(|(result, target)| IndexEntry {
-                page: &result.page,
+                result,
                 link: (result.is_finished()).then(|| link(file, &target.folder.join(PAGE_FILE))),
-                passed: result.passed(),
-                lock: format!("{}. {}", result.headline(), result.lock.summary()),
             });
         page::index(&entries.collect::<Vec<_>>())
     }

@@ -6,9 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::gate::{Owners, WriteError};
-use crate::store::resolved;
-use crate::table::Digest;
+use effortlab_page::{Owners, WriteError};
+use effortlab_store::resolved;
+use effortlab_table::Digest;
 
 const OWNER_PREFIX: &str = "<!-- effortlab check ";
 const COMMENT_END: &str = " -->\n";

@@ -1,0 +1,221 @@
+//! An archive: one zip file with a pipeline, its lock, its shared results and its report.
+//!
+//! `docs/guides/archives.md` describes the layout.
+
+mod contents;
+mod zip_file;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+pub use contents::Contents;
+
+use effortlab_engine::PrivateFile;
+use effortlab_pipeline::program::{ProgramError, Scratch};
+use effortlab_store::sha256;
+
+const FORMAT: u32 = 1;
+const MANIFEST: &str = "effortlab-archive.json";
+const PROJECT: &str = "project";
+const STORE: &str = "store";
+const DATA: &str = "data";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ArchiveError {
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Scratch(#[from] ProgramError),
+    #[error("it is no zip file, or is damaged: {0}")]
+    Zip(#[from] zip::result::ZipError),
+    #[error("it has no {MANIFEST}, so `effortlab archive` did not write it")]
+    Foreign,
+    #[error("its {MANIFEST} is damaged: {0}")]
+    Manifest(#[from] serde_json::Error),
+    #[error("it was changed after it was written: {0}")]
+    Changed(String),
+    #[error("it has the format {0}, of a later release; upgrade effortlab")]
+    Newer(u32),
+    #[error("the name `{0}` leads out of its folder")]
+    Outside(String),
+    #[error("it is over the limit of {0}")]
+    TooLarge(String),
+    #[error("{} has the SHA-256 {found}, but the results rest on a file with {wanted}", path.display())]
+    OtherFile {
+        path: PathBuf,
+        found: String,
+        wanted: String,
+    },
+    #[error("{} is no data, model or code file of this pipeline", .0.display())]
+    NotRead(PathBuf),
+    #[error("{0}")]
+    Unobtainable(String),
+}
+
+type Result<T> = std::result::Result<T, ArchiveError>;
+
+fn at(path: &Path) -> impl Fn(io::Error) -> ArchiveError {
+    |source| ArchiveError::Io {
+        path: path.to_owned(),
+        source,
+    }
+}
+
+/// A path below `folder`, on every system.
+fn inside(folder: &Path, name: &str) -> Result<PathBuf> {
+    let path = effortlab_pipeline::program::inside(folder, name).ok();
+    path.filter(|_| !name.contains(['\\', ':']))
+        .ok_or_else(|| ArchiveError::Outside(name.to_owned()))
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| fs::write(path, bytes)).map_err(at(path))
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    /// The release that wrote it.
+    effortlab: String,
+    /// Its path below the project.
+    pipeline: String,
+    pub profile: Option<String>,
+    pub private: Vec<PrivateFile>,
+    /// The SHA-256 of every other entry.
+    files: BTreeMap<String, String>,
+}
+
+/// An archive's files, in a temporary folder.
+pub struct Archive {
+    folder: Scratch,
+    pub manifest: Manifest,
+}
+
+impl Archive {
+    /// Whether a file is named like one.
+    pub fn is_named(path: &Path) -> bool {
+        path.extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("zip"))
+    }
+
+    pub fn unpack(file: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let folder = Scratch::new()?;
+        zip_file::unpack(file, folder.path())?;
+        // A zip file keeps no empty folder.
+        fs::create_dir_all(folder.path().join(STORE)).map_err(at(folder.path()))?;
+        let text = fs::read(folder.path().join(MANIFEST)).map_err(|_| ArchiveError::Foreign)?;
+        let manifest = match serde_json::from_slice::<Version>(&text)?.format {
+            FORMAT => serde_json::from_slice(&text)?,
+            other => return Err(ArchiveError::Newer(other)),
+        };
+        let archive = Self { folder, manifest };
+        let (found, listed) = (archive.digests()?, &archive.manifest.files);
+        let mut names = found.keys().chain(listed.keys());
+        match names.find(|name| found.get(*name) != listed.get(*name)) {
+            Some(name) if !found.contains_key(name) => {
+                Err(ArchiveError::Changed(format!("{name} is missing")))
+            }
+            Some(name) if !listed.contains_key(name) => {
+                Err(ArchiveError::Changed(format!("{name} was added")))
+            }
+            Some(name) => Err(ArchiveError::Changed(format!("{name} has other content"))),
+            None => Ok(archive),
+        }
+    }
+
+    fn digests(&self) -> Result<BTreeMap<String, String>> {
+        let digest = |(name, path): (String, PathBuf)| {
+            Ok((name, sha256(&fs::read(&path).map_err(at(&path))?)))
+        };
+        let files = zip_file::entries(self.folder.path())?.into_iter();
+        files
+            .filter(|(name, _)| name != MANIFEST)
+            .map(digest)
+            .collect()
+    }
+
+    /// Writes the zip file, and gives its size.
+    pub fn pack(&self, file: &Path) -> Result<u64> {
+        let manifest = Manifest {
+            files: self.digests()?,
+            ..self.manifest.clone()
+        };
+        let manifest = serde_json::to_string_pretty(&manifest)? + "\n";
+        write(&self.folder.path().join(MANIFEST), manifest.as_bytes())?;
+        zip_file::pack(self.folder.path(), file)
+    }
+
+    /// Fails if `file` exists and is no archive.
+    pub fn may_replace(file: &Path) -> Result<()> {
+        match file.exists() && !zip_file::has(file, MANIFEST)? {
+            true => Err(ArchiveError::Foreign),
+            false => Ok(()),
+        }
+    }
+
+    pub fn project(&self) -> PathBuf {
+        self.folder.path().join(PROJECT)
+    }
+
+    pub fn pipeline(&self) -> Result<PathBuf> {
+        inside(&self.project(), &self.manifest.pipeline)
+    }
+
+    /// The shared results, laid out as a remote.
+    pub fn store(&self) -> PathBuf {
+        self.folder.path().join(STORE)
+    }
+
+    /// A mirror with the pinned files that are not read by path.
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join(DATA)
+    }
+
+    pub fn report(&self) -> PathBuf {
+        self.folder.path().join("report")
+    }
+
+    /// Puts each private file that one of these folders has, by its path or its name, where the pipeline reads it.
+    pub fn supply(&mut self, folders: &[PathBuf]) -> Result<()> {
+        let (project, data) = (self.project(), self.data());
+        for file in &mut self.manifest.private {
+            let (place, mut refusal) = (inside(&project, &file.path)?, None);
+            let names = [&file.path, file.path.rsplit('/').next().unwrap_or_default()];
+            let paths = folders
+                .iter()
+                .flat_map(|folder| names.map(|name| folder.join(name)));
+            for path in paths.filter(|path| path.is_file()) {
+                let bytes = effortlab_text::file::read(&path).map_err(at(&path))?;
+                let found = sha256(&bytes);
+                if found == file.sha256 {
+                    write(
+                        &if file.is_by_path {
+                            place.clone()
+                        } else {
+                            data.join(found)
+                        },
+                        &bytes,
+                    )?;
+                    file.is_supplied = true;
+                    break;
+                }
+                let wanted = file.sha256.clone();
+                refusal = Some(ArchiveError::OtherFile {
+                    path,
+                    found,
+                    wanted,
+                });
+            }
+            refusal.filter(|_| !file.is_supplied).map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,222 @@
+//! Drafts the protected attributes, their intersections, and the size below which a group is not judged.
+
+use itertools::Itertools;
+
+use super::codes;
+use super::columns::MAX_CATEGORIES;
+use super::names::Name;
+use super::recodes::Recodes;
+use super::yaml::{Block, list, quoted, scalar};
+use effortlab_table::distinct::{Distinct, number};
+use effortlab_table::listing::listing;
+use effortlab_table::number::Number;
+use effortlab_table::{Column, Value};
+
+/// An amount with more different values than this is cut in two.
+const MAX_NUMERIC_GROUPS: usize = 10;
+/// Among fewer people, one decision moves a rate by more than ten points.
+const MIN_GROUP: f64 = 10.0;
+/// The answers that hold one of these are none, as forms and surveys record them.
+const UNKNOWN_PHRASES: &str = "unknown|?|missing|unspecified|undisclosed|not provided|not available|not applicable|not stated|not reported|not specified|not disclosed|no answer|prefer not|decline|refuse";
+/// And so are these.
+const UNKNOWN_VALUES: [&str; 6] = ["-", ".", "u", "unk", "8888", "9999"];
+
+/// One protected attribute.
+pub struct Attribute {
+    pub name: String,
+    /// Each group with its number of people, the smallest first.
+    groups: Vec<(Value, f64)>,
+}
+
+impl Attribute {
+    /// Writes its line under `groups`. `people` has the number of people in each row.
+    pub fn draft(
+        block: &mut Block,
+        (name, column): (&str, &Column),
+        stated_cuts: Option<&[f64]>,
+        people: &[f64],
+        recodes: &mut Recodes,
+    ) -> Result<Self, String> {
+        let distinct = Distinct::of(column);
+        let (mut sizes, mut blank) = (vec![0.0; distinct.values.len()], 0.0);
+        for (code, people) in distinct.codes.iter().zip(people) {
+            *code.map_or(&mut blank, |code| &mut sizes[code as usize]) += people;
+        }
+        let mut groups = Vec::from_iter(distinct.values.iter().cloned().zip(sizes));
+        let (mut settings, mut has_blanks) = (Vec::new(), column.missing() > 0);
+        let has_many_numbers = column.numbers().is_some() && groups.len() > MAX_NUMERIC_GROUPS;
+        let has_fractions =
+            (distinct.values.iter()).any(|value| number(value).is_some_and(|x| x.fract() != 0.0));
+        // Surveys number their bands of income and age from 1.
+        let is_band = |value: &Value| number(value).is_some_and(|x| (1.0..=20.0).contains(&x));
+        let codes = codes::special(&distinct.values);
+        let has_bands = !has_fractions
+            && distinct.values.first().and_then(number) == Some(1.0)
+            && (distinct.values.iter()).all(|value| is_band(value) || codes.contains(value));
+        let is_amount =
+            Name::of(name).is_amount() && !has_bands || has_fractions && !Name::of(name).is_code();
+        if stated_cuts.is_some() || has_many_numbers && is_amount {
+            if !(distinct.values.iter()).all(|value| number(value).is_some_and(f64::is_finite)) {
+                return Err(format!(
+                    "`{name}` holds {}, and only finite numbers can be cut",
+                    listing(&distinct.values)
+                ));
+            }
+            has_blanks |= recodes.blank(name, column, &codes, true) > 0;
+            blank += groups
+                .extract_if(.., |(value, _)| codes.contains(value))
+                .map(|(_, size)| size)
+                .sum::<f64>();
+            let cuts = stated_cuts.map_or_else(|| Vec::from_iter(median(&groups)), <[f64]>::to_vec);
+            let edges = list(&Vec::from_iter(cuts.iter().copied().map(Value::Float)));
+            if stated_cuts.is_none() {
+                block.guess(format!(
+                    "`{name}` is cut at its median, {edges}; --cut or `cut:` gives your own bands"
+                ));
+            }
+            settings.push(format!("cut: [{edges}]"));
+            groups = bands(&groups, &cuts);
+        } else if has_many_numbers {
+            block.guess(format!("each of the {} numbers in `{name}` is taken as the code of a group; if they are amounts, give --cut or `cut:`", groups.len()));
+        }
+        // A group may have only rows that are left out, for lack of a score or of weight.
+        groups.retain(|(_, size)| *size > 0.0);
+        if !(2..=MAX_CATEGORIES).contains(&groups.len()) {
+            let fix = if stated_cuts.is_some() {
+                "; give --cut edges that lie among its values".to_owned()
+            } else if has_many_numbers {
+                format!("; if they are amounts, give bands as in --cut {name}=40,65")
+            } else if has_blanks {
+                "; if a marker such as `NA` is a group, give --load 'missing=[]'".to_owned()
+            } else {
+                String::new()
+            };
+            return Err(format!(
+                "`{name}` has {} different values; a --group needs from 2 to {MAX_CATEGORIES}{fix}",
+                groups.len()
+            ));
+        }
+        groups.sort_by(|left, right| left.1.total_cmp(&right.1));
+        let is_unknown = |value: &&Value| {
+            let text = value.to_string().to_lowercase();
+            // As in 1, 2 and 9.
+            let is_nine_apart = text == "9"
+                && groups.iter().all(|(other, _)| {
+                    other == *value || number(other).is_some_and(|code| code < 7.0)
+                });
+            codes.contains(value)
+                || is_nine_apart
+                || UNKNOWN_VALUES.contains(&text.as_str())
+                || UNKNOWN_PHRASES.split('|').any(|word| text.contains(word))
+        };
+        let (unknown, known): (Vec<_>, Vec<_>) =
+            groups.iter().map(|(value, _)| value).partition(is_unknown);
+        if let [smallest, .., largest] = known[..] {
+            settings.push(format!(
+                "protected: {}, reference: {}",
+                scalar(smallest),
+                scalar(largest)
+            ));
+        }
+        if !unknown.is_empty() {
+            block.guess(format!("in `{name}`, {} may mean no answer, and will be compared like any group unless `filter` drops it", listing(unknown)));
+        }
+        if has_blanks && blank == 0.0 {
+            settings.push("missing: drop".to_owned());
+        } else if has_blanks {
+            let is_free = |fill: &&str| groups.iter().all(|(value, _)| value.to_string() != *fill);
+            let fill = ["unknown", "blank"]
+                .into_iter()
+                .find(is_free)
+                .unwrap_or("(blank)");
+            block.guess(format!("the people with no `{name}` ({blank}) are made a group, `{fill}`; `missing: drop` leaves them out"));
+            settings.push(format!("missing: {{fill: {}}}", quoted(fill)));
+            let place = groups.partition_point(|(_, size)| *size < blank);
+            groups.insert(place, (fill.into(), blank));
+        }
+        block.line(format!("  {}: {{{}}}", quoted(name), settings.join(", ")));
+        let name = name.to_owned();
+        Ok(Self { name, groups })
+    }
+}
+
+/// The highest value is never the cut, so that neither side is empty.
+fn median(values: &[(Value, f64)]) -> Option<f64> {
+    let (total, mut below) = (values.iter().map(|(_, size)| size).sum::<f64>(), 0.0);
+    let candidates = values.split_last()?.1;
+    let middle = candidates.iter().find(|(_, size)| {
+        below += size;
+        2.0 * below >= total
+    });
+    number(&middle.or(candidates.last())?.0)
+}
+
+/// The groups that `cut` makes, under the names that it gives them.
+fn bands(values: &[(Value, f64)], cuts: &[f64]) -> Vec<(Value, f64)> {
+    let edges = Vec::from_iter(cuts.iter().copied().map(Number::Float));
+    let names = effortlab_prepare::interval_names(&edges).into_iter();
+    let mut bands = Vec::from_iter(names.map(|name| (Value::Text(name), 0.0)));
+    for (value, size) in values {
+        bands[cuts.partition_point(|cut| Some(*cut) < number(value))].1 += size;
+    }
+    bands
+}
+
+/// Writes each pair's intersection, unless it is too large to read, and gives their names.
+pub fn intersections(block: &mut Block, attributes: &[Attribute]) -> Vec<String> {
+    let mut names = Vec::new();
+    for (first, second) in attributes.iter().tuple_combinations() {
+        let name = format!("{} and {}", first.name, second.name);
+        let is_taken = attributes.iter().any(|attribute| attribute.name == name);
+        let line = format!(
+            "{}: {{of: [{}, {}]}}",
+            quoted(&name),
+            quoted(&first.name),
+            quoted(&second.name)
+        );
+        if is_taken || first.groups.len() * second.groups.len() > MAX_CATEGORIES {
+            block.comment("  ", &line);
+        } else {
+            block.line(format!("  {line}"));
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// Writes `min_group` for a stage that measures this `share` of the people, and names the groups that fall under it.
+pub fn min_group(block: &mut Block, attributes: &[Attribute], share: f64) {
+    // Two groups of every attribute must be left to compare, also where a split is unlucky.
+    let margin = if share < 1.0 { share / 2.0 } else { 1.0 };
+    let second_largest =
+        |attribute: &Attribute| attribute.groups[attribute.groups.len() - 2].1 * margin;
+    let least = attributes
+        .iter()
+        .map(second_largest)
+        .fold(MIN_GROUP, f64::min)
+        .floor()
+        .max(1.0);
+    let among = if share < 1.0 {
+        " among the held-out rows"
+    } else {
+        ""
+    };
+    for Attribute { name, groups } in attributes {
+        let sized = |range: std::ops::Range<f64>| {
+            let small = groups
+                .iter()
+                .filter(|(_, size)| range.contains(&(size * share)));
+            let small = Vec::from_iter(small.map(|(group, _)| group));
+            (!small.is_empty()).then(|| listing(small))
+        };
+        if let Some(groups) = sized(0.0..least) {
+            block.guess(format!("`{name}` has too few people to judge in {groups}: the claim leaves out groups of fewer than {least}{among}"));
+        }
+        if let Some(groups) = sized(least..MIN_GROUP) {
+            block.guess(format!("`{name}` has fewer than {MIN_GROUP} people{among} in {groups}, which the claim judges all the same; if a row stands for several people, --count says so"));
+        }
+    }
+    block.line(format!(
+        "min_group: {least} # smaller groups are shown, but left out of the ratios"
+    ));
+}

@@ -1,0 +1,60 @@
+//! What the user says of a table: the roles that cannot be guessed.
+
+use effortlab_table::Table;
+
+/// Settings of a stage, a model or a feature, by name.
+pub type Settings = serde_json::Map<String, serde_json::Value>;
+
+/// The roles that the user gives to columns.
+#[derive(Clone)]
+pub struct Request {
+    /// The column with the outcome.
+    pub label: Option<String>,
+    /// The label's favourable values.
+    pub favourable: Vec<String>,
+    /// The columns of the protected attributes.
+    pub group: Vec<String>,
+    /// The upper edges of the bands of each numeric attribute.
+    pub cut: Vec<(String, Vec<f64>)>,
+    /// The column with a model's scores or decisions.
+    pub score: Option<String>,
+    /// The settings of the user's own model.
+    pub model: Vec<(String, serde_json::Value)>,
+    /// The features, which are guessed if there are none.
+    pub feature: Vec<(String, Settings)>,
+    /// The rule or the decisions by which people are selected.
+    pub accept: Vec<String>,
+    /// The column of sampling weights.
+    pub weight: Option<String>,
+    /// The column with the number of people in each row.
+    pub count: Option<String>,
+}
+
+impl Request {
+    /// With each column's name in the table's own capitals, where that leaves no doubt.
+    pub fn spelt_as(&self, table: &Table) -> Self {
+        let mut request = self.clone();
+        let single = [
+            &mut request.label,
+            &mut request.score,
+            &mut request.weight,
+            &mut request.count,
+        ];
+        let cut = request.cut.iter_mut().map(|(name, _)| name);
+        let features = request.feature.iter_mut().map(|(name, _)| name);
+        for name in single
+            .into_iter()
+            .flatten()
+            .chain(&mut request.group)
+            .chain(cut)
+            .chain(features)
+        {
+            let wanted = name.to_lowercase();
+            let mut alike = table.names().filter(|own| own.to_lowercase() == wanted);
+            if let (Some(own), None) = (alike.next(), alike.next()) {
+                own.clone_into(name);
+            }
+        }
+        request
+    }
+}

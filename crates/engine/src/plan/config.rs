@@ -1,0 +1,331 @@
+//! One task's settings: filled in, read, checked, and reduced to what the engine needs.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de::Error as _};
+use serde_json::{Value as Json, value::RawValue};
+
+use super::{listing::ListingError, parts::Part};
+use crate::fingerprint::Fingerprint;
+use effortlab_pipeline::kind::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError};
+use effortlab_pipeline::language::{Entry, Fault, Faults, Node};
+use effortlab_table::Value;
+
+/// Keys that every stage takes. None of them is part of a task's key.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct Common {
+    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. A list, such as `[metrics]`, shares only those outputs, and no note, warning or log. If unset, a stage is shared unless it reads a local file, runs a program or has a private input.
+    pub share: Option<Share>,
+    /// Cluster resources to request for each task.
+    #[serde(default)]
+    pub resources: Resources,
+    /// Attribution and licence of the data, shown in the report.
+    pub credit: Option<String>,
+    /// Guesses in this stage that nobody has checked yet, as `init` drafts them. Each is a warning, and stands at the top of the report.
+    pub unconfirmed: Option<Vec<String>>,
+}
+
+impl Common {
+    /// These, and the keys that the planner reads itself.
+    pub const KEYS: [&str; 7] = [
+        "kind",
+        "matrix",
+        "exclude",
+        "share",
+        "resources",
+        "credit",
+        "unconfirmed",
+    ];
+}
+
+/// What a stage shares.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected `true`, `false` or a list of outputs, such as `[metrics]`"
+)]
+#[schemars(inline)]
+pub enum Share {
+    All(bool),
+    Only(Vec<String>),
+}
+
+/// Cluster resources to request for each task.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(deny_unknown_fields)]
+pub struct Resources {
+    /// Number of CPUs; 1 if unset.
+    pub cpus: Option<std::num::NonZeroU32>,
+    /// Memory, such as `4GB`.
+    #[serde(default, deserialize_with = "size")]
+    #[schemars(with = "Option<String>")]
+    pub memory: Option<u64>,
+    /// Time limit, such as `30m` or `2h`.
+    #[serde(default, deserialize_with = "duration")]
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Duration>,
+    /// Number of GPUs, for a program that uses them.
+    pub gpus: Option<u32>,
+    /// The partition to submit to.
+    pub partition: Option<String>,
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let size = text
+        .parse::<bytesize::ByteSize>()
+        .ok()
+        .filter(|_| text.ends_with(char::is_alphabetic));
+    size.map(|size| Some(size.0))
+        .ok_or_else(|| D::Error::custom("expected a size with its unit, such as `4GB`"))
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let parsed = humantime::parse_duration(&String::deserialize(deserializer)?);
+    parsed
+        .map(Some)
+        .map_err(|_| D::Error::custom("expected a time with its unit, such as `30m` or `2h`"))
+}
+
+/// A file that a task reads, with its path resolved.
+#[derive(Debug)]
+pub struct SourceFile {
+    pub source: Source,
+    pub path: Option<PathBuf>,
+    /// Why a folder or a pattern gave no files.
+    pub unlisted: Option<ListingError>,
+}
+
+/// The settings of one or more tasks. The typed form is not kept: an executor reads it from `body` again.
+pub struct Config {
+    pub kind: Kind,
+    /// The stage's own keys, with every `$` filled in.
+    pub body: Node,
+    /// The settings as the key sees them: sorted, with defaults, without paths and names.
+    pub json: Arc<RawValue>,
+    /// Empty if the settings have faults.
+    pub outputs: Vec<Output>,
+    pub sources: Vec<SourceFile>,
+    /// For a folder or a pattern, the task that reads each file.
+    pub parts: Vec<Part>,
+    /// Whether this is one of those tasks. They are not among their stage's own.
+    pub is_part: bool,
+    pub environment: Vec<String>,
+    pub fingerprint: Option<Fingerprint>,
+    pub gathers: Vec<Gather>,
+    pub columns: Vec<ColumnUse>,
+    /// Whether it mostly waits, as for a program, and so runs outside the rayon pool.
+    pub waits: bool,
+    /// Whether it is private whatever its inputs are, unless `share` says otherwise.
+    pub is_private: bool,
+    /// The names of its metrics, if they are known before it runs.
+    pub metrics: Option<Vec<&'static str>>,
+    /// A hash of the settings that it reads, and of its files' paths.
+    pub(super) effect: u64,
+    /// The ports that it does not read.
+    pub(super) unread_ports: Vec<&'static str>,
+    pub common: Common,
+}
+
+impl Config {
+    /// Reads a stage whose `$` values are filled in. `complete` is false if invalid entries were dropped while filling.
+    /// It also gives the settings that the task does not read.
+    pub(super) fn read(
+        kind: Kind,
+        entry: &Entry,
+        filled: &Node,
+        complete: bool,
+        faults: &mut Faults,
+    ) -> (Self, Vec<StageError>) {
+        let body = filled.without(&Common::KEYS);
+        let mut unread = Vec::new();
+        let mut config = Self {
+            kind,
+            body: (kind.verbatim.iter())
+                .fold(body, |body, place| body.with_verbatim(*place, faults)),
+            json: RawValue::NULL.to_owned().into(),
+            outputs: Vec::new(),
+            sources: Vec::new(),
+            parts: Vec::new(),
+            is_part: false,
+            environment: Vec::new(),
+            fingerprint: None,
+            gathers: Vec::new(),
+            columns: Vec::new(),
+            waits: false,
+            is_private: false,
+            metrics: None,
+            effect: 0,
+            unread_ports: Vec::new(),
+            common: filled.read(faults).unwrap_or_default(),
+        };
+        if let Some(settings) = config.body.read_with(kind.read, complete, faults) {
+            unread = settings.unread();
+            let errors = config.load_settings(settings.as_ref(), &unread);
+            faults.extend(
+                errors
+                    .iter()
+                    .map(|error| located(error, &config.body, entry)),
+            );
+            faults.extend(
+                config
+                    .check_share()
+                    .map(|error| located(&error, filled, entry)),
+            );
+        }
+        (config, unread)
+    }
+
+    /// Whether it selects among the tasks that it gathers, and so needs them all.
+    pub fn selects(&self) -> bool {
+        self.kind.ports.iter().any(|port| port.collapse.is_some())
+    }
+
+    /// The outputs that `share` lists, if it is a list.
+    pub fn shared_only(&self) -> Option<&[String]> {
+        match &self.common.share {
+            Some(Share::Only(names)) => Some(names),
+            _ => None,
+        }
+    }
+
+    fn check_share(&self) -> Option<StageError> {
+        let outputs = self.outputs.iter().map(|output| &*output.name);
+        let mut listed = self.shared_only()?.iter().enumerate();
+        let (at, name) = listed.find(|(_, name)| outputs.clone().all(|own| own != *name))?;
+        let error = StageError::new(format!("this stage has no output `{name}` to share"));
+        Some(
+            error
+                .at(format!("share.{at}"))
+                .hint(effortlab_text::suggest::hint(name, outputs)),
+        )
+    }
+
+    fn load_settings(&mut self, settings: &dyn Settings, unread: &[StageError]) -> Vec<StageError> {
+        let mut errors = settings.check();
+        let unread = unread.iter().filter_map(|error| error.place.as_deref());
+        let mut effect = DefaultHasher::new();
+        match canonical(settings) {
+            Ok((text, mut json)) => {
+                self.json = text.into();
+                unread.clone().for_each(|place| erase(&mut json, place));
+                json.hash(&mut effect);
+            }
+            Err(error) => errors.push(error.into()),
+        }
+        let ports = self.kind.ports.iter().map(|port| port.key);
+        self.unread_ports = ports.filter(|key| unread.clone().contains(key)).collect();
+        for (place, x) in self.infinities() {
+            (place, x.to_bits()).hash(&mut effect);
+        }
+        for mut source in settings.sources() {
+            source.sha256 = source.sha256.map(|digest| digest.to_lowercase());
+            errors.extend(check_source(&source).err());
+            let path = source
+                .path
+                .as_deref()
+                .map(|path| self.resolve(&source.place, path));
+            (&path, &source.url, &source.sha256).hash(&mut effect);
+            self.sources.push(SourceFile {
+                source,
+                path,
+                unlisted: None,
+            });
+        }
+        self.environment = settings.environment();
+        self.fingerprint = settings.fingerprint().map(|(place, run)| Fingerprint {
+            place,
+            run: run.to_vec(),
+            folder: self.body.locate(place).span().document.folder.clone(),
+        });
+        self.gathers = settings.gathers();
+        self.columns = settings.columns();
+        self.waits = settings.waits();
+        self.is_private = settings.is_private();
+        self.metrics = settings.metrics();
+        self.effect = effect.finish();
+        self.outputs = settings.outputs();
+        errors
+    }
+
+    /// A path is relative to the file that it was written in, which for a param may be another one.
+    fn resolve(&self, place: &str, path: &str) -> PathBuf {
+        let is_it = |node: &Node, _| node.text() == Some(path);
+        let setting = self.body.locate(place);
+        let written = setting
+            .find(is_it)
+            .or_else(|| self.body.find(is_it))
+            .unwrap_or(setting);
+        written.span().document.folder.join(path)
+    }
+
+    /// The places that hold an infinite number, with its sign. JSON writes either infinity as `null`, so the key needs them separately.
+    pub fn infinities(&self) -> Vec<(String, f64)> {
+        let infinite = |value: &Value| value.number().is_some_and(f64::is_infinite);
+        let mut found = Vec::new();
+        if self.body.any(&infinite) {
+            self.body.walk(&mut Vec::new(), &mut |path, node| {
+                found.extend(
+                    node.value()
+                        .filter(|v| infinite(v))
+                        .and_then(Value::number)
+                        .map(|x| (path.join("."), x)),
+                );
+            });
+        }
+        found
+    }
+}
+
+fn canonical(settings: &dyn Settings) -> serde_json::Result<(Box<RawValue>, Json)> {
+    let mut json = settings.json()?;
+    json.sort_all_objects();
+    Ok((serde_json::value::to_raw_value(&json)?, json))
+}
+
+/// Removes the setting at a dotted place.
+fn erase(json: &mut Json, place: &str) {
+    match (json, place.split_once('.')) {
+        (Json::Object(entries), None) => drop(entries.remove(place)),
+        (json, Some((step, rest))) => json
+            .get_mut(step)
+            .into_iter()
+            .for_each(|inner| erase(inner, rest)),
+        _ => {}
+    }
+}
+
+fn check_source(source: &Source) -> Result<(), StageError> {
+    let is_digest =
+        |text: &str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match (&source.url, &source.sha256) {
+        (_, Some(digest)) if !is_digest(digest) => {
+            Err(StageError::new("a SHA-256 digest has 64 hexadecimal digits").at("sha256"))
+        }
+        (Some(_), None) => Err(StageError::new("a `url` needs its `sha256`")
+            .at("url")
+            .hint("download the file once, and run `sha256sum` on it")),
+        (Some(url), _) if !url.starts_with("https://") && !url.starts_with("http://") => {
+            Err(StageError::new("a `url` starts with https:// or http://")
+                .at("url")
+                .hint("use `path` for a file"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A stage's error, at the setting that it names or else at the stage's name.
+pub(super) fn located(error: &StageError, body: &Node, entry: &Entry) -> Fault {
+    let setting = error.place.as_deref().map(|place| body.locate(place));
+    let node = setting
+        .filter(|node| node.span() != body.span())
+        .unwrap_or(&entry.head);
+    let word = error.offset.and_then(|offset| node.span_of(offset));
+    Fault {
+        hint: error.hint.clone(),
+        ..Fault::at(word.as_ref().unwrap_or(node.span()), &error.message)
+    }
+}

@@ -1,0 +1,222 @@
+//! A pipeline as a graph of tasks, with every setting checked.
+
+mod config;
+mod expand;
+mod filled;
+mod gather;
+mod idle;
+mod join;
+mod listing;
+mod parts;
+mod reference;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed, Walker};
+
+pub use config::{Common, Config, Resources, Share, SourceFile};
+pub use gather::Gathering;
+pub use idle::Warning;
+pub use listing::ListingError;
+
+use effortlab_pipeline::kind::{Kinds, Output, Shape, StageError};
+use effortlab_pipeline::language::{Entry, Fault, Faults, Pipeline, Point, matrix};
+use effortlab_text::suggest;
+
+/// A task's position in the plan. A task comes after all that it depends on.
+pub type TaskId = usize;
+
+/// One output of one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OutputRef {
+    pub task: TaskId,
+    pub output: usize,
+}
+
+/// One stage at one point of its matrix.
+pub struct Task {
+    /// Its stage's position in the pipeline.
+    pub stage: usize,
+    pub point: Point,
+    pub config: Arc<Config>,
+    /// By port.
+    pub inputs: Vec<(String, OutputRef)>,
+    /// By place, or by port for an input with `gather`. Places that name the same stages share one gathering.
+    pub gathers: Vec<(String, Arc<Gathering>)>,
+    /// The longest chain of tasks before it.
+    pub depth: usize,
+    /// Whether its record, with all or some of its outputs, may leave this machine.
+    pub shared: bool,
+    /// Whether it and all its ancestors only load or prepare data. Such tasks run first.
+    pub early: bool,
+}
+
+/// Whether a task can run when a dependency was skipped for missing optional data.
+pub(super) enum Dependency {
+    Required,
+    Optional,
+}
+
+pub struct Plan {
+    pub pipeline: Pipeline,
+    /// What the pipeline says to no effect.
+    pub warnings: Vec<Warning>,
+    pub(super) graph: DiGraph<Task, Dependency>,
+    /// Each stage's tasks; `None` where faults kept a stage from being expanded.
+    stages: Vec<Option<Vec<TaskId>>>,
+}
+
+impl Plan {
+    /// Expands every stage. If any fault is recorded, the plan is good only for finding more.
+    pub fn build(pipeline: Pipeline, kinds: &Kinds, faults: &mut Faults) -> Self {
+        expand::Planner::new(pipeline, kinds, faults).finish()
+    }
+
+    pub fn len(&self) -> usize {
+        self.graph.node_count()
+    }
+
+    pub fn task(&self, id: TaskId) -> &Task {
+        &self.graph[NodeIndex::new(id)]
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = (TaskId, &Task)> {
+        self.graph.node_weights().enumerate()
+    }
+
+    pub fn tasks_of(&self, stage: usize) -> &[TaskId] {
+        self.stages[stage].as_deref().unwrap_or_default()
+    }
+
+    /// The tasks that each read one file for this one.
+    pub fn parts(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        let inputs = self.task(id).inputs.iter().map(|(_, source)| source.task);
+        inputs.filter(|before| self.task(*before).config.is_part)
+    }
+
+    pub fn entry(&self, id: TaskId) -> &Entry {
+        &self.pipeline.stages[self.task(id).stage]
+    }
+
+    /// As in `fit[method=erm, seed=1]`.
+    pub fn name(&self, id: TaskId) -> String {
+        match &self.task(id).point[..] {
+            [] => self.entry(id).name.clone(),
+            point => format!("{}[{}]", self.entry(id).name, matrix::describe(point)),
+        }
+    }
+
+    /// What a task's warnings are headed with: its stage, or its own name if it reads one file of many.
+    pub fn source_of_warnings(&self, id: TaskId) -> String {
+        match self.task(id).config.is_part {
+            true => self.name(id),
+            false => self.entry(id).name.clone(),
+        }
+    }
+
+    pub fn output(&self, source: OutputRef) -> &Output {
+        &self.task(source.task).config.outputs[source.output]
+    }
+
+    /// Whether an output may leave this machine.
+    pub fn is_shared(&self, source: OutputRef) -> bool {
+        let (task, name) = (self.task(source.task), &self.output(source).name);
+        task.shared
+            && (task.config.shared_only()).is_none_or(|only| only.iter().any(|one| one == name))
+    }
+
+    /// Every output that a task reads.
+    pub fn inputs(&self, id: TaskId) -> impl Iterator<Item = OutputRef> {
+        let Task {
+            inputs, gathers, ..
+        } = self.task(id);
+        let gathered = gathers.iter().flat_map(|(_, gathering)| &gathering.parts);
+        (inputs.iter().map(|input| input.1)).chain(gathered.map(|part| part.1))
+    }
+
+    pub fn outputs(&self, task: TaskId) -> impl Iterator<Item = OutputRef> {
+        (0..self.task(task).config.outputs.len()).map(move |output| OutputRef { task, output })
+    }
+
+    pub fn dependencies(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.graph
+            .neighbors_directed(NodeIndex::new(id), Direction::Incoming)
+            .map(NodeIndex::index)
+    }
+
+    pub fn dependants(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.graph
+            .neighbors(NodeIndex::new(id))
+            .map(NodeIndex::index)
+    }
+
+    /// What the stages list under `unconfirmed`, each once.
+    pub fn unconfirmed(&self) -> Vec<String> {
+        let mut guesses = indexmap::IndexSet::new();
+        for (_, task) in self.tasks() {
+            guesses.extend(task.config.common.unconfirmed.iter().flatten());
+        }
+        guesses.into_iter().cloned().collect()
+    }
+
+    /// The graph of stages, as pairs of their positions.
+    pub fn stage_edges(&self) -> BTreeSet<(usize, usize)> {
+        let stage = |node: NodeIndex| self.graph[node].stage;
+        self.graph
+            .raw_edges()
+            .iter()
+            .map(|edge| (stage(edge.source()), stage(edge.target())))
+            .filter(|(from, to)| from != to)
+            .collect()
+    }
+
+    /// The tasks of the stages named on a command line, or all tasks if none is named.
+    pub fn targets(&self, names: &[String]) -> Result<Vec<TaskId>, Fault> {
+        if names.is_empty() {
+            return Ok((0..self.len()).collect());
+        }
+        let mut targets = Vec::new();
+        for target in names {
+            let (name, output) = reference::split(target);
+            let stage = self
+                .pipeline
+                .find(name, None)
+                .ok_or_else(|| self.no_stage(name))?;
+            for &task in self.tasks_of(stage) {
+                self.pick(task, output, Shape::Table)?;
+                targets.extend(self.parts(task).chain([task]));
+            }
+        }
+        Ok(targets)
+    }
+
+    fn no_stage(&self, name: &str) -> Fault {
+        let names = self.pipeline.stages.iter().map(|entry| entry.name.as_str());
+        Fault::new(format!("there is no stage `{name}`")).hint(suggest::hint(name, names))
+    }
+
+    /// For each task, whether it is one of the targets or comes before one.
+    pub fn needed_for(&self, targets: &[TaskId]) -> Vec<bool> {
+        let mut needed = vec![false; self.len()];
+        let ancestors = Reversed(&self.graph);
+        let mut search = Dfs::empty(ancestors);
+        search
+            .stack
+            .extend(targets.iter().map(|id| NodeIndex::new(*id)));
+        search
+            .iter(ancestors)
+            .for_each(|node| needed[node.index()] = true);
+        needed
+    }
+
+    /// A task's error, placed at the setting that it names or else at its stage.
+    pub fn fault(&self, id: TaskId, error: &StageError) -> Fault {
+        let fault = config::located(error, &self.task(id).config.body, self.entry(id));
+        Fault {
+            message: format!("{} failed: {}", self.name(id), fault.message),
+            ..fault
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A run whose outputs are given, not computed, so that claims and reports can be read off earlier results.
+
+use std::sync::Arc;
+
+use super::{Options, Outcome, OutputRef, Plan, Run, Status, TaskId};
+use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_pipeline::language::Faults;
+use effortlab_store::{Record, StoredOutput};
+use effortlab_table::{Digest, Table};
+
+/// What a selection says of an output that a replay was not given.
+pub(crate) const UNKNOWN: &str = "the earlier result is in neither the lock nor the cache";
+
+/// One output of a replay.
+pub enum Given {
+    Stored(StoredOutput),
+    Table(Table),
+}
+
+impl Run {
+    /// A run in which every task has ended. An output that is not `given` counts as missing optional data.
+    pub fn replay(
+        plan: Arc<Plan>,
+        options: Options,
+        mut given: impl FnMut(OutputRef) -> Option<Given>,
+    ) -> Self {
+        let observer = Arc::new(|_: super::Event<'_>| ());
+        let options = Options {
+            observer,
+            ..options
+        };
+        let mut run = Self::new(Arc::clone(&plan), options);
+        for (task, planned) in plan.tasks() {
+            let mut outputs = Vec::new();
+            for (output, declared) in planned.config.outputs.iter().enumerate() {
+                let source = OutputRef { task, output };
+                match given(source) {
+                    Some(Given::Stored(stored)) => outputs.push(StoredOutput {
+                        name: declared.name.to_string(),
+                        ..stored
+                    }),
+                    Some(Given::Table(table)) => {
+                        let digest = table.digest();
+                        run.given.insert(digest, table);
+                        outputs.push(StoredOutput {
+                            name: declared.name.to_string(),
+                            digest,
+                            object: Digest::ZERO,
+                            bytes: 0,
+                        });
+                    }
+                    None => drop(run.unknown.insert(source)),
+                }
+            }
+            let record = Record {
+                key: Digest::ZERO,
+                outputs,
+                producer: String::new(),
+                created: 0,
+                seconds: 0.0,
+                sources: Vec::new(),
+                notes: Vec::new(),
+                warnings: Vec::new(),
+                id: Digest::ZERO,
+            };
+            run.set_outcome(task, Outcome::done(Status::Cached, record));
+        }
+        run
+    }
+
+    /// Computes the main output of a task that reads no file, and stores nothing.
+    pub fn preview(&self, id: TaskId) -> Result<Table, StageError> {
+        let mut context = Context {
+            cancel: Arc::clone(&self.options.cancel),
+            ..Context::default()
+        };
+        let request = self.request(id).map_err(|why| why.error())?;
+        request.load(&mut context, |artifact| self.load(artifact))?;
+        let (config, mut faults) = (&self.plan.task(id).config, Faults::default());
+        let settings = config.body.read_with(config.kind.read, true, &mut faults);
+        let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
+        let main = settings.run(&context)?.into_iter().next();
+        Ok(main.ok_or_else(|| StageError::new("it gave no output"))?.1)
+    }
+}

@@ -1,0 +1,266 @@
+//! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, PoisonError, atomic::Ordering};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{KeyInputs, TaskId};
+use effortlab_pipeline::kind::{Context, Diagnostics, Kind, Outputs, Settings, StageError};
+use effortlab_pipeline::language::{Faults, Node};
+use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
+use effortlab_table::{Absent, Column, Digest, Gathered, Part, Table, Value};
+
+/// How long an interrupted task has to stop by itself. It covers the second that a program gets before `SIGKILL`.
+const STOP_WAIT: Duration = Duration::from_secs(2);
+
+/// An artifact that a task reads, and the task that made it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct ArtifactRef {
+    pub task: TaskId,
+    pub stored: StoredOutput,
+}
+
+/// One gathered task: its labels, and its output or the reason that there is none.
+pub(super) type GatheredPart = (Vec<(String, Value)>, Result<ArtifactRef, String>);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct TaskRequest {
+    #[serde(rename = "ingredients")]
+    pub key_inputs: KeyInputs,
+    pub inputs: Vec<(String, ArtifactRef)>,
+    pub gathers: Vec<(Vec<String>, Vec<GatheredPart>)>,
+    /// The inputs with `gather`, by port.
+    #[serde(default)]
+    pub stacks: Vec<(String, Vec<GatheredPart>)>,
+    pub producer: String,
+}
+
+pub(super) fn gathered(
+    parts: &[GatheredPart],
+    load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
+) -> Result<Gathered, StageError> {
+    let mut gathered = Gathered::default();
+    for (labels, part) in parts {
+        let labels = labels.clone();
+        match part {
+            Ok(artifact) => gathered.parts.push(Part {
+                labels,
+                table: load(artifact)?,
+            }),
+            Err(reason) => gathered.absent.push(Absent {
+                labels,
+                reason: reason.clone(),
+            }),
+        }
+    }
+    Ok(gathered)
+}
+
+/// The parts as one table. It keeps their metadata, such as a population's roles, only if they agree on it.
+fn stacked(gathered: &Gathered) -> Result<Table, StageError> {
+    let table = gathered.table();
+    match gathered
+        .parts
+        .iter()
+        .all(|part| part.table.metadata() == table.metadata())
+    {
+        true => Ok(table),
+        false => Ok(Table::new(
+            table.columns().map(|(name, column)| (name, column.clone())),
+        )?),
+    }
+}
+
+/// The axes that share their name with a column that holds other values.
+fn hidden_axes(gathered: &Gathered) -> BTreeSet<&str> {
+    let mut hidden = BTreeSet::new();
+    for part in &gathered.parts {
+        for (axis, label) in &part.labels {
+            let differs = |own: &Column| own.values().any(|cell| !cell.matches(label));
+            if part.table.get(axis).is_some_and(differs) {
+                hidden.insert(axis.as_str());
+            }
+        }
+    }
+    hidden
+}
+
+impl TaskRequest {
+    pub fn artifacts(&self) -> impl Iterator<Item = &ArtifactRef> {
+        let gathered = self
+            .gathers
+            .iter()
+            .flat_map(|(_, parts)| parts)
+            .chain(self.stacks.iter().flat_map(|(_, parts)| parts))
+            .flat_map(|(_, part)| part);
+        self.inputs
+            .iter()
+            .map(|(_, artifact)| artifact)
+            .chain(gathered)
+    }
+
+    /// Puts the inputs into the context.
+    pub fn load(
+        &self,
+        context: &mut Context,
+        load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
+    ) -> Result<(), StageError> {
+        let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
+        context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
+        for (port, artifact) in &self.inputs {
+            context.inputs.insert(port.clone(), load(artifact)?);
+        }
+        for (port, parts) in &self.stacks {
+            let gathered = gathered(parts, &load)?;
+            for axis in hidden_axes(&gathered) {
+                context.warn(format!(
+                    "in `{port}`, `{axis}` is the table's own column and not the gathered axis, \
+                     which is `axis.{axis}`; rename one of the two"
+                ));
+            }
+            context.inputs.insert(port.clone(), stacked(&gathered)?);
+        }
+        for (from, parts) in &self.gathers {
+            context
+                .gathers
+                .insert(from.clone(), gathered(parts, &load)?);
+        }
+        Ok(())
+    }
+
+    /// Runs the stage and stores its outputs, the record last. Nothing of a cancelled task is stored.
+    pub fn execute(
+        self,
+        kind: Kind,
+        body: &Node,
+        context: Context,
+        store: &Arc<Store>,
+    ) -> Result<(EncodedRecord, Outputs), StageError> {
+        let mut faults = Faults::default();
+        let settings = body.read_with(kind.read, true, &mut faults);
+        let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
+        let span = tracing::info_span!(target: "effortlab::task", "stage", name = %kind.name);
+        let (waits, cancel, store) = (
+            settings.waits(),
+            Arc::clone(&context.cancel),
+            Arc::clone(store),
+        );
+        let work = move || {
+            let compute =
+                || span.in_scope(|| self.compute(&kind, settings.as_ref(), context, &store));
+            catch_unwind(AssertUnwindSafe(compute))
+                .unwrap_or_else(|panic| Err(panicked(&kind, panic.as_ref())))
+        };
+        if waits {
+            return work();
+        }
+        let (sender, result) = mpsc::channel();
+        rayon::spawn(move || drop(sender.send(work())));
+        // A task that does not poll is left behind, to end with the process.
+        let mut interrupted = None;
+        while interrupted.is_none_or(|since: Instant| since.elapsed() < STOP_WAIT) {
+            match result.recv_timeout(Duration::from_millis(100)) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    interrupted = interrupted.or(cancel.load(Ordering::Relaxed).then(Instant::now));
+                }
+            }
+        }
+        Err(StageError::new("interrupted"))
+    }
+
+    fn compute(
+        &self,
+        kind: &Kind,
+        settings: &dyn Settings,
+        context: Context,
+        store: &Store,
+    ) -> Result<(EncodedRecord, Outputs), StageError> {
+        let started = Instant::now();
+        let mut made = settings.run(&context)?;
+        let seconds = started.elapsed().as_secs_f64();
+        if context.cancelled() {
+            return Err(StageError::new("interrupted"));
+        }
+        let Diagnostics {
+            notes,
+            warnings,
+            log,
+        } = {
+            let context = context;
+            context
+                .diagnostics
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        let mut tables = Outputs::new();
+        for output in settings.outputs() {
+            let found = made.iter().position(|(name, _)| *name == output.name);
+            let missing =
+                || StageError::new(format!("it did not give its output `{}`", output.name));
+            tables.push(made.swap_remove(found.ok_or_else(missing)?));
+        }
+        let outputs = tables
+            .iter()
+            .map(|(name, table)| store.put_table(name, table))
+            .collect::<Result<_, _>>()?;
+        let pinned = self
+            .key_inputs
+            .parts
+            .values()
+            .filter_map(|part| part.strip_prefix("sha256:"));
+        let record = Record {
+            key: self.key_inputs.key(),
+            outputs,
+            producer: self.producer.clone(),
+            created: Record::now(),
+            seconds,
+            sources: pinned.map(String::from).collect(),
+            notes,
+            warnings,
+            id: Digest::ZERO,
+        };
+        let header = |(name, table): &(String, Table)| {
+            (name.clone(), table.names().map(String::from).collect())
+        };
+        let details = Details {
+            key_inputs: serde_json::value::to_raw_value(&self.key_inputs)?,
+            effortlab: env!("CARGO_PKG_VERSION").to_owned(),
+            columns: tables.iter().filter(|_| kind.early).map(header).collect(),
+            log,
+        };
+        let encoded = EncodedRecord::new(record, &details)?;
+        store.put_record(&encoded)?;
+        Ok((encoded, tables))
+    }
+}
+
+fn panicked(kind: &Kind, panic: &(dyn std::any::Any + Send)) -> StageError {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied());
+    let hint = format!("this is a fault in `{}`; please report it", kind.name);
+    StageError::new(format!(
+        "the stage panicked: {}",
+        text.unwrap_or("no message")
+    ))
+    .hint(hint)
+}
+
+/// Sizes the rayon pool, unless the program already has.
+pub(super) fn start_pool(threads: usize) {
+    static STARTED: std::sync::Once = std::sync::Once::new();
+    STARTED.call_once(|| {
+        drop(
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .thread_name(|index| format!("compute {index}"))
+                .stack_size(16 << 20)
+                .build_global(),
+        )
+    });
+}

@@ -1,0 +1,84 @@
+//! Reads an artifact from wherever it still is, or computes it again.
+
+use super::Run;
+use super::request::{self, ArtifactRef};
+use effortlab_pipeline::kind::StageError;
+use effortlab_store::{Record, StoreError};
+use effortlab_table::Table;
+
+impl Run {
+    /// An artifact from memory, the store or the remote, or else computed again.
+    pub(super) fn load(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+        let digest = &artifact.stored.digest;
+        if let Some(table) = (self.memory.get(digest)).or_else(|| self.given.get(digest).cloned()) {
+            return Ok(table);
+        }
+        request::start_pool(self.options.jobs);
+        let table = self.restore(artifact)?;
+        if self.plan.dependants(artifact.task).nth(1).is_some() {
+            self.memory.insert_if_room(artifact.stored.digest, &table);
+        }
+        Ok(table)
+    }
+
+    /// Reads an artifact from the store, putting it there first if it is missing or damaged.
+    pub(super) fn restore(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+        let (store, name) = (&self.options.store, || self.plan.name(artifact.task));
+        let mut failure = match store.table(&artifact.stored) {
+            Ok(table) => return Ok(table),
+            Err(error) => error,
+        };
+        let only = self.plan.task(artifact.task).config.shared_only();
+        let is_private = only.is_some_and(|only| !only.contains(&artifact.stored.name));
+        // A fetched result never has its private outputs.
+        let mut is_explained = is_private && matches!(failure, StoreError::Gone(_));
+        if let Some(remote) = &self.options.remote
+            && self.plan.task(artifact.task).shared
+            && !is_private
+        {
+            let address = &remote.name;
+            if !matches!(failure, StoreError::Gone(_)) {
+                self.warn(format!("{failure}; looking for it on {address}"));
+            }
+            match remote.fetch(&artifact.stored, store) {
+                Ok(true) => match store.table(&artifact.stored) {
+                    Ok(table) => return Ok(table),
+                    Err(error) => failure = error,
+                },
+                Ok(false) => {}
+                // One warning covers all that a lost remote costs.
+                Err(_) if remote.failure().is_some() => {
+                    self.warn_of_lost_remote();
+                    is_explained = matches!(failure, StoreError::Gone(_));
+                }
+                Err(error) => self.warn(format!("cannot fetch {} from {address}: {error}", name())),
+            }
+        }
+        // Computing it again may give other Parquet bytes, which the newer record then names.
+        let same = |record: Record| {
+            let mut outputs = record.outputs.into_iter();
+            outputs.find(|stored| stored.digest == artifact.stored.digest)
+        };
+        let current = self
+            .record(artifact.task)
+            .and_then(|r| store.lookup(&r.key).ok());
+        if let Some(table) = current.and_then(|record| store.table(&same(record)?).ok()) {
+            return Ok(table);
+        }
+        if !is_explained {
+            self.warn(format!("{failure}; computing {} again", name()));
+        }
+        let (again, tables) = self.compute(artifact.task).map_err(|why| {
+            let (task, why) = (name(), why.error());
+            StageError::new(format!("{task} cannot be computed again: {why}"))
+        })?;
+        let differs = || {
+            StageError::new(format!("{} was computed again and gave another result than its record", name()))
+                .hint("run again to go on from the new result, and find the cause with `check --recompute`")
+        };
+        // The store's copy is not read back, as a `gc` that planned before it was written may remove it.
+        let mut outputs = again.outputs.iter().zip(tables);
+        let found = outputs.find(|(stored, _)| stored.digest == artifact.stored.digest);
+        Ok(found.ok_or_else(differs)?.1.1)
+    }
+}

@@ -1,0 +1,104 @@
+//! Shared results for the tasks whose private data is not on this machine.
+
+use std::collections::{HashMap, HashSet};
+
+use super::recipes::{archive_recipes, follows_private, recipes};
+use crate::{OutputRef, Run, TaskId};
+use effortlab_store::Record;
+use effortlab_store::remote::Remote;
+
+#[derive(Default)]
+pub(crate) struct Fallbacks {
+    records: HashMap<TaskId, Record>,
+    /// The tasks that read that data. They are skipped instead of failing.
+    pub may_skip: HashSet<TaskId>,
+}
+
+impl Fallbacks {
+    pub(super) fn find(run: &Run, remote: &Remote, needed: &[bool]) -> Self {
+        let (plan, options, mut this) = (&run.plan, &run.options, Self::default());
+        let lacks_file = |id: &TaskId| {
+            let task = plan.task(*id);
+            let mut files = task.config.sources.iter();
+            let is_private_and_absent =
+                !task.shared && files.any(|file| file.is_unobtainable(options));
+            needed[*id] && (is_private_and_absent || run.left_out(*id).is_some())
+        };
+        let lacking: HashSet<TaskId> = (0..plan.len()).filter(lacks_file).collect();
+        let recipes = match &options.archive {
+            Some(_) => archive_recipes(plan),
+            None if lacking.is_empty() => return this,
+            None => recipes(run),
+        };
+        // The tasks that cannot be computed here, whether or not they have a shared result.
+        let mut blocked = lacking.clone();
+        for (id, recipe) in recipes
+            .into_iter()
+            .enumerate()
+            .filter(|(id, _)| needed[*id])
+        {
+            let is_absent = |source: OutputRef| {
+                blocked.contains(&source.task)
+                    && !(plan.is_shared(source) && this.records.contains_key(&source.task))
+            };
+            if plan.inputs(id).any(is_absent) {
+                blocked.insert(id);
+            }
+            let has_recipe = match &options.archive {
+                Some(_) => plan.task(id).shared,
+                None => blocked.contains(&id) && follows_private(plan, id),
+            };
+            // Taking a result on trust would pass for having recomputed it.
+            let recipe = recipe.filter(|_| has_recipe && !options.reuse.recomputes(id));
+            let key = recipe.and_then(|recipe| remote.recipe(&recipe, &options.store).ok()?);
+            this.records
+                .extend(key.and_then(|key| Some((id, super::lookup(run, id, &key)?))));
+        }
+        let covered = plan.needed_for(&Vec::from_iter(this.records.keys().copied()));
+        // If any shared result below it is unavailable, the missing file is still an error.
+        let is_uncovered =
+            |id: &TaskId| follows_private(plan, *id) && !this.records.contains_key(id);
+        let is_optional = |id: &TaskId| {
+            plan.task(*id)
+                .config
+                .sources
+                .iter()
+                .all(|file| file.source.optional)
+        };
+        let lacks_only_optional_files = lacking.iter().all(is_optional);
+        let uncovered = Vec::from_iter(blocked.into_iter().filter(is_uncovered));
+        if let Some(&first) = uncovered.iter().min()
+            && options.archive.is_none()
+            && !options.reuse.recomputes(first)
+            && !lacks_only_optional_files
+        {
+            run.warn(format!(
+                "{} has no usable result of {} for these settings and files. Its author must push it, and \
+                 you need all the files that lead to it but the pinned ones, models and code too",
+                remote.name,
+                plan.name(first)
+            ));
+        }
+        let wanted = plan.needed_for(&uncovered);
+        this.may_skip = lacking
+            .into_iter()
+            .filter(|id| covered[*id] && !wanted[*id])
+            .collect();
+        this
+    }
+
+    /// A task's shared result, if it is in an archive or the task cannot be computed. In the second case its private outputs are absent.
+    pub fn take(&mut self, run: &Run, id: TaskId) -> Option<Record> {
+        let record = self.records.remove(&id)?;
+        let is_absent = |source: OutputRef| run.stored(source).is_none();
+        let is_blocked = run.left_out(id).is_some() || run.plan.inputs(id).any(is_absent);
+        if is_blocked {
+            run.withhold(
+                run.plan
+                    .outputs(id)
+                    .filter(|source| !run.plan.is_shared(*source)),
+            );
+        }
+        (is_blocked || run.options.archive.is_some()).then_some(record)
+    }
+}

@@ -1,0 +1,124 @@
+//! Uploads a run's shared results.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use super::recipes::{follows_private, recipes};
+use super::{Transfer, active_remote};
+use crate::{Event, Outcome, Run, Status, TaskId};
+use effortlab_store::Record;
+use effortlab_store::remote::{Remote, RemoteError, RemoteStatus};
+use effortlab_table::Digest;
+
+/// Uploads finished tasks, from several threads.
+pub(crate) struct Uploader<'a> {
+    run: &'a Run,
+    dry_run: bool,
+    recipes: OnceLock<Vec<Option<Digest>>>,
+    transfer: Mutex<Transfer>,
+}
+
+impl<'a> Uploader<'a> {
+    pub fn new(run: &'a Run, dry_run: bool) -> Self {
+        Self {
+            run,
+            dry_run,
+            recipes: OnceLock::new(),
+            transfer: Mutex::default(),
+        }
+    }
+
+    pub fn push(&self, id: TaskId) {
+        let (run, plan) = (self.run, &self.run.plan);
+        let transfer = || self.transfer.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(record) = run.record(id) else {
+            return transfer().missing += 1;
+        };
+        if !plan.task(id).shared {
+            return transfer().add_private(plan, id);
+        }
+        let Some(remote) = active_remote(run).filter(|_| !run.interrupted()) else {
+            // With no remote to compare with, a dry run lists all that may be shared.
+            if run.options.remote.is_none() {
+                transfer().add(run, id);
+            }
+            return;
+        };
+        match self.send(id, record, remote) {
+            Ok(RemoteStatus::Absent) => transfer().add(run, id),
+            Ok(RemoteStatus::Present) => transfer().present += 1,
+            Ok(RemoteStatus::Conflict { producer }) => transfer().problems.push(format!(
+                "{} was not pushed: the remote has another result for it, by {producer}; \
+                 `effortlab cache verify FILE --recompute all` shows which is wrong",
+                plan.name(id)
+            )),
+            Err(_) if remote.failure().is_some() => {}
+            Err(error) => transfer()
+                .problems
+                .push(format!("{} was not pushed: {error}", plan.name(id))),
+        }
+    }
+
+    fn send(
+        &self,
+        id: TaskId,
+        record: &Record,
+        remote: &Remote,
+    ) -> Result<RemoteStatus, RemoteError> {
+        let (run, store) = (self.run, &self.run.options.store);
+        let _span =
+            tracing::info_span!(target: "effortlab::transfer", "push", name = %run.plan.name(id))
+                .entered();
+        if run.outcome(id).map(Outcome::status) == Some(Status::Fetched) {
+            return Ok(RemoteStatus::Present);
+        }
+        let upload = remote.prepare(&record.key, run.plan.task(id).config.shared_only(), store)?;
+        let status = remote.compare(&upload, store)?;
+        if status == RemoteStatus::Absent && !self.dry_run {
+            remote.push(&upload, store)?;
+        }
+        let has_result = |before| run.record(before).is_some();
+        if !self.dry_run
+            && run.plan.dependencies(id).all(has_result)
+            && follows_private(&run.plan, id)
+            && !matches!(status, RemoteStatus::Conflict { .. })
+            && let Some(recipe) = self.recipes.get_or_init(|| recipes(run))[id]
+        {
+            let vouch = remote.signing_key.is_some() && self.has_trusted_origins(id);
+            remote.put_recipe(&recipe, &record.key, vouch)?;
+        }
+        Ok(status)
+    }
+
+    /// Whether no result that leads to this task's was taken from others without a signature check.
+    fn has_trusted_origins(&self, id: TaskId) -> bool {
+        let (run, store) = (self.run, &self.run.options.store);
+        let is_own =
+            |record: &std::sync::Arc<Record>| store.fetched_signatures(&record.id).is_none();
+        store.trusted_keys().is_some()
+            || (run.plan.needed_for(&[id]).into_iter().enumerate())
+                .all(|(before, is_needed)| !is_needed || run.record(before).is_some_and(is_own))
+    }
+
+    pub(super) fn finish(self) -> Transfer {
+        let transfer = self.transfer.into_inner();
+        let mut transfer = transfer.unwrap_or_else(PoisonError::into_inner);
+        transfer.moved.sort();
+        transfer.problems.sort();
+        transfer
+    }
+
+    /// Reports what was uploaded, what stayed private, and any failure of the remote.
+    pub fn report(self) {
+        let (run, transfer) = (self.run, self.finish());
+        run.warn_of_caches();
+        let Some(remote) = &run.options.remote else {
+            return;
+        };
+        let (name, count) = (&remote.name, transfer.moved.len());
+        let pushed = (count > 0).then(|| format!("pushed {count} results to {name}"));
+        for notice in pushed.into_iter().chain(transfer.notices()) {
+            run.emit(Event::Notice(notice));
+        }
+        transfer.problems.into_iter().for_each(|p| run.warn(p));
+    }
+}

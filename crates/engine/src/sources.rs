@@ -1,0 +1,249 @@
+//! The files that tasks read: their hashes for keys, and their content for the stage.
+//!
+//! A file is known by its content alone, never by its size or time. A stage gets the very bytes that its key
+//! was made from, or an error, so an edit during a run cannot leave a result under the old key.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{collections::HashMap, fs, io};
+
+use bytes::Bytes;
+
+use super::{Options, download, outcome::TaskError, plan::ListingError, plan::SourceFile};
+use effortlab_pipeline::kind::{Source, StageError};
+use effortlab_store::{sha256, web};
+use effortlab_table::Digest;
+use effortlab_text::file;
+
+/// Files up to this size stay in memory after hashing, as many tasks may read one script.
+const MAX_KEPT_BYTES: u64 = 1 << 20;
+
+const RELATIVE: &str =
+    "a path is relative to the file that it is written in, or in --set to the working folder";
+
+#[derive(Clone)]
+struct HashedFile {
+    hash: String,
+    content: Option<Bytes>,
+}
+
+/// Hashes each file once per run, however many tasks read it.
+#[derive(Default)]
+pub(super) struct Sources {
+    /// By path, and whether the hash is the SHA-256 of a pinned file.
+    hashed: Mutex<HashMap<(PathBuf, bool), HashedFile>>,
+    pub fingerprints: super::fingerprint::Fingerprints,
+}
+
+fn hash(bytes: &[u8], pinned: bool) -> String {
+    if pinned {
+        sha256(bytes)
+    } else {
+        Digest::of(bytes).to_string()
+    }
+}
+
+impl SourceFile {
+    /// The file's name without its folder, which is also its name in a mirror.
+    pub fn name(&self) -> String {
+        let written = self
+            .source
+            .path
+            .clone()
+            .or_else(|| self.source.url.as_deref().map(web::public));
+        written
+            .unwrap_or_default()
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    fn error(&self, message: String) -> StageError {
+        StageError::new(message).at(&self.source.place)
+    }
+
+    fn missing(&self, error: StageError) -> TaskError {
+        TaskError::Missing {
+            name: self.name(),
+            optional: self.source.optional,
+            error,
+        }
+    }
+
+    fn unreadable(&self, path: &Path, error: &io::Error) -> TaskError {
+        let failed = self.error(format!("cannot read {}: {error}", path.display()));
+        match error.kind() {
+            io::ErrorKind::NotFound => self.missing(failed.hint(RELATIVE)),
+            _ => failed.into(),
+        }
+    }
+
+    /// Fails for a folder or a pattern that gave no files.
+    fn require_listed(&self) -> Result<(), TaskError> {
+        match &self.unlisted {
+            Some(none @ ListingError::NoMatch(_)) => {
+                Err(self.missing(self.error(none.to_string()).hint(RELATIVE)))
+            }
+            Some(failed) => Err(self.error(failed.to_string()).into()),
+            None => Ok(()),
+        }
+    }
+
+    fn mismatch(&self, origin: impl std::fmt::Display, found: &str) -> TaskError {
+        let pinned = self.source.sha256.as_deref().unwrap_or_default();
+        let error = self.error(format!(
+            "{origin} has the SHA-256 {found}, but the pipeline pins {pinned}"
+        ));
+        error
+            .hint("get the pinned file, or change `sha256` if this one is the right one")
+            .into()
+    }
+
+    fn in_mirrors(&self, options: &Options) -> Vec<PathBuf> {
+        let names = [self.name(), self.source.sha256.clone().unwrap_or_default()];
+        let paths = options
+            .mirrors
+            .iter()
+            .flat_map(|mirror| names.iter().map(|name| mirror.join(name)));
+        paths.filter(|path| path.is_file()).collect()
+    }
+
+    /// Whether the file is known, without trying, to be neither on this machine nor downloadable.
+    pub(super) fn is_unobtainable(&self, options: &Options) -> bool {
+        let pinned_here =
+            |pin| !self.in_mirrors(options).is_empty() || options.store.source(pin).is_some();
+        let downloadable = self.source.url.is_some() && !options.offline;
+        !(downloadable
+            || (self.unlisted.is_none() && self.path.as_deref().is_some_and(Path::exists))
+            || self.source.sha256.as_deref().is_some_and(pinned_here))
+    }
+}
+
+impl Sources {
+    fn hash_once(&self, path: &Path, source: &Source) -> io::Result<HashedFile> {
+        let pinned = source.sha256.is_some();
+        let mut all = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(hashed) = all.get(&(path.to_owned(), pinned)) {
+            return Ok(hashed.clone());
+        }
+        let _span = tracing::debug_span!(target: "effortlab::key", "hash", name = %path.display())
+            .entered();
+        tracing::debug!(target: "effortlab::key", file = %path.display(), "hashing");
+        // A pipe has no size and can be read only once, so it counts as small.
+        let size = fs::metadata(path)?.len();
+        let small = size <= MAX_KEPT_BYTES;
+        let hashed = if small || pinned {
+            let limit = (size + file::MAX_PIPE_BYTES).max(source.max_bytes.unwrap_or(0));
+            let bytes = Bytes::from(file::read_at_most(path, limit)?);
+            HashedFile {
+                hash: hash(&bytes, pinned),
+                content: small.then_some(bytes),
+            }
+        } else {
+            let hash = blake3::Hasher::new()
+                .update_reader(fs::File::open(path)?)?
+                .finalize();
+            HashedFile {
+                hash: hash.to_string(),
+                content: None,
+            }
+        };
+        all.insert((path.to_owned(), pinned), hashed.clone());
+        Ok(hashed)
+    }
+
+    /// The file's hash for a key. A pinned file may be absent, but if present it must match its pin.
+    pub fn identify(&self, file: &SourceFile) -> Result<String, TaskError> {
+        file.require_listed()?;
+        let pin = file.source.sha256.as_ref();
+        if let Some(path) = file
+            .path
+            .as_deref()
+            .filter(|path| pin.is_none() || path.exists())
+        {
+            let hashed = self
+                .hash_once(path, &file.source)
+                .map_err(|error| file.unreadable(path, &error))?;
+            match pin {
+                None => return Ok(hashed.hash),
+                Some(pin) if *pin != hashed.hash => {
+                    return Err(file.mismatch(path.display(), &hashed.hash));
+                }
+                Some(_) => {}
+            }
+        }
+        pin.map(|pin| format!("sha256:{pin}"))
+            .ok_or_else(|| file.error("no file is named".into()).into())
+    }
+
+    /// The file's content: from its path, or if it is pinned, from the store, a mirror or its address.
+    pub fn read(&self, file: &SourceFile, options: &Options) -> Result<Bytes, TaskError> {
+        let (pin, store) = (file.source.sha256.as_deref(), &options.store);
+        if let Some(path) = file
+            .path
+            .as_deref()
+            .filter(|path| pin.is_none() || path.exists())
+        {
+            return self.read_path(file, path);
+        }
+        let pin = pin.unwrap_or_default();
+        if let Some(bytes) = store.source(pin) {
+            return Ok(bytes);
+        }
+        // Two data sets may share a file name, so a mirror's wrong file is an error only if there is no right one.
+        let mut wrong = None;
+        for path in file.in_mirrors(options) {
+            match self.read_path(file, &path) {
+                Ok(bytes) => return Ok(bytes),
+                Err(error) => wrong = Some(error),
+            }
+        }
+        let cause = match &file.source.url {
+            Some(url) if options.offline => format!(
+                "--offline keeps it from being downloaded from {}",
+                web::public(url)
+            ),
+            Some(url) => match download::fetch(url, &file.name(), options) {
+                Ok(bytes) if sha256(&bytes) != pin => {
+                    return Err(file.mismatch(web::public(url), &sha256(&bytes)));
+                }
+                Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes.into())?),
+                Err(absent @ download::DownloadError::Unreachable { .. }) => absent.to_string(),
+                Err(failed) => return Err(file.error(failed.to_string()).into()),
+            },
+            None => format!(
+                "it is not at {}",
+                file.path.clone().unwrap_or_default().display()
+            ),
+        };
+        let folder = match options.mirrors.first() {
+            Some(mirror) => mirror.display().to_string(),
+            None => "a folder, and set EFFORTLAB_MIRROR to that folder".to_owned(),
+        };
+        let error = file.error(format!("{} is not to be had: {cause}", file.name()));
+        Err(wrong.unwrap_or_else(|| {
+            file.missing(error.hint(format!("put {} (SHA-256 {pin}) in {folder}", file.name())))
+        }))
+    }
+
+    fn read_path(&self, file: &SourceFile, path: &Path) -> Result<Bytes, TaskError> {
+        let pin = file.source.sha256.as_ref();
+        let hashed = self
+            .hash_once(path, &file.source)
+            .map_err(|error| file.unreadable(path, &error))?;
+        if pin.is_some_and(|pin| *pin != hashed.hash) {
+            return Err(file.mismatch(path.display(), &hashed.hash));
+        } else if let Some(content) = hashed.content {
+            return Ok(content);
+        }
+        let bytes = file::read(path).map_err(|error| file.unreadable(path, &error))?;
+        if hash(&bytes, pin.is_some()) != hashed.hash {
+            let error = file.error(format!("{} changed during the run", path.display()));
+            return Err(error
+                .hint("run again once it is no longer being written")
+                .into());
+        }
+        Ok(bytes.into())
+    }
+}

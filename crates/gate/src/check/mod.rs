@@ -1,0 +1,86 @@
+//! The result of checking one pipeline, and whether it passes the gate. Each submodule renders it in one format.
+
+mod json;
+mod reasons;
+mod text;
+pub mod wording;
+
+use super::drift::Drift;
+use crate::verdict::ClaimResult;
+
+/// The result of checking one pipeline.
+pub struct CheckResult {
+    /// The pipeline's name.
+    pub name: String,
+    /// The title of its report, or else its name.
+    pub title: String,
+    pub claims: Vec<ClaimResult>,
+    /// The guesses that the results rest on.
+    pub unconfirmed: Vec<String>,
+    /// Messages about missing data and tasks that did not run.
+    pub missing: Vec<String>,
+    pub lock: LockState,
+    /// The tasks that gave other results from equal inputs, each with the outputs that differ.
+    pub unrepeatable: Vec<String>,
+    /// Whether a claim that is not tested, or is uninformative, fails the gate.
+    pub require_all: bool,
+    /// The warnings about the experiment.
+    pub warnings: Vec<String>,
+    /// Whether a warning fails the gate.
+    pub strict: bool,
+    /// Whether the gate fails unless something was compared with a lock.
+    pub locked: bool,
+}
+
+/// The outcome of the comparison with the lock file.
+pub enum LockState {
+    Ignored,
+    Absent,
+    Compared(Box<Drift>),
+    /// The check ended, for this reason, before the lock was reached.
+    Unreached(String),
+}
+
+impl LockState {
+    pub fn drift(&self) -> Option<&Drift> {
+        match self {
+            Self::Compared(drift) if drift.any() => Some(drift),
+            _ => None,
+        }
+    }
+}
+
+impl CheckResult {
+    /// The result of a check that an error ended. It fails, so that a summary cannot look clean.
+    pub fn unfinished(name: String, reason: String) -> Self {
+        Self::new(name, LockState::Unreached(reason))
+    }
+
+    /// A result without claims.
+    pub fn new(name: String, lock: LockState) -> Self {
+        Self {
+            title: name.clone(),
+            name,
+            claims: Vec::new(),
+            unconfirmed: Vec::new(),
+            missing: Vec::new(),
+            lock,
+            unrepeatable: Vec::new(),
+            require_all: false,
+            warnings: Vec::new(),
+            strict: false,
+            locked: false,
+        }
+    }
+
+    /// Whether the check ran to its end.
+    pub fn is_finished(&self) -> bool {
+        !matches!(self.lock, LockState::Unreached(_))
+    }
+
+    /// Whether the pipeline passes the gate.
+    pub fn passed(&self) -> bool {
+        let mut cells = self.claims.iter().flat_map(|claim| &claim.cells);
+        !cells.any(|cell| cell.verdict.blocks(self.require_all)) && self.reasons().is_empty()
+    }
+}

@@ -1,0 +1,118 @@
+//! Why a check fails, and what its comparison with the lock covered.
+
+use itertools::Itertools;
+
+use super::wording::truncated;
+use super::{CheckResult, LockState};
+use crate::drift::Drift;
+use crate::tolerance::Method;
+use crate::verdict::Counts;
+use effortlab_text::number::counted;
+
+impl CheckResult {
+    /// Each reason to fail that the verdicts do not give by themselves.
+    pub fn reasons(&self) -> Vec<String> {
+        let counts = Counts::of(&self.claims);
+        let required = |count: usize, what: &str| {
+            (self.require_all && count > 0)
+                .then(|| format!("not every claim {what} (--require-all)"))
+        };
+        let unrepeatable = self.unrepeatable.len();
+        let reasons = [
+            self.lock_failure(),
+            (unrepeatable > 0).then(|| {
+                let tasks = counted(unrepeatable, "task");
+                format!("{tasks} gave other results from equal inputs")
+            }),
+            self.warning_failure(),
+            required(counts.not_tested, "was tested"),
+            required(counts.uninformative, "is informative"),
+        ];
+        reasons.into_iter().flatten().collect()
+    }
+
+    pub fn lock_failure(&self) -> Option<String> {
+        let reason = match &self.lock {
+            LockState::Unreached(error) => error,
+            LockState::Compared(drift) if drift.is_from_upgrade() => {
+                "the results drift from the lock because of an upgrade (see docs/upgrading.md)"
+            }
+            LockState::Compared(drift) if drift.any() => "the results drift from the lock",
+            LockState::Compared(drift) if self.locked && drift.compared == 0 => {
+                "nothing was compared with the lock (--locked)"
+            }
+            LockState::Compared(drift) if self.locked && drift.not_locked > 0 => {
+                "the lock was written without data that is here now, so lock again (--locked)"
+            }
+            LockState::Absent if self.locked => "there is no lock file (--locked)",
+            _ => return None,
+        };
+        Some(reason.to_owned())
+    }
+
+    pub fn warning_failure(&self) -> Option<String> {
+        (self.strict && !self.warnings.is_empty())
+            .then(|| format!("{} (--strict)", counted(self.warnings.len(), "warning")))
+    }
+}
+
+impl Drift {
+    /// Whether raised versions are all that the drift starts from.
+    fn is_from_upgrade(&self) -> bool {
+        (self.origins.iter()).all(|origin| origin.upgraded && !origin.edited)
+            && self.diverged > 0
+            && self.added.is_empty()
+            && self.removed.is_empty()
+    }
+
+    /// The drift that no moved metric shows, and the part that an upgrade has in it.
+    pub fn explanations(&self) -> Vec<String> {
+        let mut lines = truncated(self.other_digests.iter().map(|output| {
+            format!("{output} has another digest, and the lock has no numbers of it to apply the tolerance to; declare it as `metrics`, or list it under `lock.ignore`")
+        }));
+        let lost = |output| format!("only in the lock: the output {output}");
+        lines.extend(truncated(self.lost.iter().map(lost)));
+        if self.origins.iter().any(|origin| origin.upgraded) {
+            let verb = match self.is_from_upgrade() {
+                true => "The drift comes",
+                false => "Some of the drift may come",
+            };
+            lines.push(format!("{verb} from an upgrade since the lock was written; effortlab's docs/upgrading.md says what was corrected in its kinds."));
+        }
+        lines
+    }
+}
+
+impl LockState {
+    /// Which outputs were compared in which way, unless that is simply all, by their digests.
+    pub fn coverage_lines(&self) -> Vec<String> {
+        let Self::Compared(drift) = self else {
+            return Vec::new();
+        };
+        let line = |how: &str, outputs: Vec<&String>| {
+            let outputs = truncated(outputs.into_iter().cloned());
+            format!("{how}: {}", outputs.iter().join(", "))
+        };
+        let mut lines = Vec::new();
+        if let Some(coverage) = &drift.coverage {
+            let within = format!("compared within {:?}", coverage.tolerance);
+            for (method, outputs) in &coverage.outputs {
+                let how = match method {
+                    Method::Numbers => &format!("{within}, by value, interval and n"),
+                    Method::Values => &format!(
+                        "{within}, by value alone until `effortlab lock` adds the intervals and n"
+                    ),
+                    Method::Digest => "compared by digest",
+                    Method::ThroughMetrics => "compared only through those metrics",
+                    Method::Ignored => "not compared, under `lock.ignore`",
+                };
+                lines.push(line(how, outputs.iter().collect()));
+            }
+        }
+        if !drift.unlisted.is_empty() {
+            let how = "not compared, as the lock does not list them";
+            lines.push(line(how, drift.unlisted.iter().collect()));
+        }
+        lines
+    }
+}

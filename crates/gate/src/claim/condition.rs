@@ -1,0 +1,64 @@
+//! A claim's `when`.
+
+use super::compare;
+use super::estimates::SelectionReader;
+use super::settings::{ClaimSettings, Condition, Relation};
+use crate::claim_warning::ClaimWarning;
+use effortlab_table::Value;
+use effortlab_table::select::{ScalarOr, SelectError};
+
+impl Condition {
+    /// Whether the values that are present meet it; `None` if skipped tasks leave it none.
+    pub(super) fn is_met(
+        &self,
+        claim: &ClaimSettings,
+        reader: &mut SelectionReader,
+    ) -> Result<Option<bool>, SelectError> {
+        let mut doubt = None;
+        let values = match &self.value {
+            ScalarOr::Scalar(value) => {
+                if let Some(wanted) = &self.is
+                    && is_mistyped(value, wanted)
+                {
+                    doubt = Some(format!(
+                        "`when` compares the text `{value}` with `{wanted}`, which is not text"
+                    ));
+                }
+                vec![value.clone()]
+            }
+            ScalarOr::Map(selection) => {
+                let selection = claim.with_default_from(selection);
+                let cells = reader.read(&selection, &[], &[])?.cells;
+                if cells.iter().any(|cell| cell.estimate.mean.is_none()) {
+                    doubt = Some(
+                        "the value of `when` is undefined, which counts as not met".to_owned(),
+                    );
+                }
+                let means = cells.iter().map(|cell| cell.estimate.mean);
+                Vec::from_iter(means.map(|mean| mean.map_or(Value::Null, Value::Float)))
+            }
+        };
+        reader.warnings.extend(doubt.map(ClaimWarning::Untested));
+        Ok((!values.is_empty()).then(|| values.iter().all(|value| self.admits(value))))
+    }
+
+    fn admits(&self, value: &Value) -> bool {
+        let meets = |relation, bound: Option<f64>| {
+            bound.is_none_or(|bound| {
+                (value.number()).is_some_and(|number| compare::holds(relation, number, bound, 0.0))
+            })
+        };
+        let is_wanted = match &self.is {
+            Some(wanted) => wanted.matches(value),
+            None => self.at_least.or(self.at_most).is_some() || Value::Bool(true).matches(value),
+        };
+        is_wanted
+            && meets(Relation::AtLeast, self.at_least)
+            && meets(Relation::AtMost, self.at_most)
+    }
+}
+
+/// Whether text such as `yes` or `10_000` stands where a flag or a number is wanted.
+fn is_mistyped(value: &Value, wanted: &Value) -> bool {
+    matches!(value, Value::Text(_)) && !matches!(wanted, Value::Text(_)) && !wanted.matches(value)
+}

@@ -1,0 +1,168 @@
+//! Reads a claim's selections, and keeps track of what their values lack.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::{Case, GatherFn, agree, omissions, restricted, warnings};
+use crate::claim_warning::ClaimWarning;
+use effortlab_table::select::{Estimate, SelectError, Selected, Selection};
+use effortlab_table::{Gathered, Value};
+
+/// The estimates of one selection.
+#[derive(Default)]
+pub(super) struct Estimates {
+    pub keys: Vec<String>,
+    pub cells: Vec<Estimated>,
+    /// The labels of the skipped tasks that could have added rows.
+    pub absent: Vec<Case>,
+    pub gathered: Arc<Gathered>,
+}
+
+/// The estimate at one combination of the key columns' values.
+#[derive(Default)]
+pub(super) struct Estimated {
+    pub case: Case,
+    pub estimate: Estimate,
+    /// The rows behind it, as positions of a gathered part and of its row.
+    pub rows: Vec<[usize; 2]>,
+    /// Whether the rows of skipped tasks could raise it.
+    may_rise: bool,
+    /// Whether they could lower it.
+    may_fall: bool,
+}
+
+impl Estimates {
+    /// A number, as the one estimate of no rows.
+    pub fn constant(mean: Option<f64>) -> Self {
+        let mut cell = Estimated::default();
+        cell.estimate.mean = mean;
+        Self {
+            cells: vec![cell],
+            ..Self::default()
+        }
+    }
+
+    pub fn has_key(&self, column: &str) -> bool {
+        self.keys.iter().any(|key| key == column)
+    }
+
+    /// A label or cell of one of the gathered rows; null if it has no such column.
+    pub fn value(&self, [part, row]: [usize; 2], column: &str) -> Value {
+        let part = &self.gathered.parts[part];
+        match part.labels.iter().find(|(axis, _)| axis == column) {
+            Some((_, label)) => label.clone(),
+            None => (part.table.get(column)).map_or(Value::Null, |cells| cells.value(row)),
+        }
+    }
+}
+
+impl Estimated {
+    /// Whether it lacks the rows of a skipped task.
+    pub fn is_partial(&self) -> bool {
+        self.may_rise || self.may_fall
+    }
+
+    /// Whether the rows of skipped tasks could move it in this direction.
+    pub fn may_move(&self, upwards: bool) -> bool {
+        if upwards {
+            self.may_rise
+        } else {
+            self.may_fall
+        }
+    }
+}
+
+/// Evaluates the selections of one cell of a claim, and records why values were missing, undefined or doubtful.
+pub(super) struct SelectionReader<'a> {
+    gather: GatherFn<'a>,
+    pub suppress: usize,
+    pub missing: IndexSet<String>,
+    pub undefined: IndexSet<String>,
+    pub warnings: IndexSet<ClaimWarning>,
+    /// The columns that any selection was grouped by.
+    pub keys: IndexSet<String>,
+}
+
+impl<'a> SelectionReader<'a> {
+    pub fn new(gather: GatherFn<'a>, suppress: usize) -> Self {
+        Self {
+            gather,
+            suppress,
+            missing: IndexSet::new(),
+            undefined: IndexSet::new(),
+            warnings: IndexSet::new(),
+            keys: IndexSet::new(),
+        }
+    }
+
+    /// Groups by the selection's `every`, then by those of `if_varying` that vary, then by `always`.
+    pub fn read(
+        &mut self,
+        selection: &Selection,
+        always: &[String],
+        if_varying: &[String],
+    ) -> Result<Estimates, SelectError> {
+        let gathered = (self.gather)(&selection.from)?;
+        let selected = selection.select(&gathered)?;
+        let varying = if_varying.iter().filter(|column| {
+            varies(&selected, column) && !selection.reduced().any(|name| name == *column)
+        });
+        let keys = selection.every.iter().chain(varying).chain(always);
+        let keys = Vec::from_iter(IndexSet::<_>::from_iter(keys.cloned()));
+        self.keys.extend(keys.iter().cloned());
+        let reasons = selected.absent.iter().map(|task| task.reason.clone());
+        self.missing.extend(reasons);
+        let absent = Vec::from_iter(selected.absent.iter().map(|task| task.labels.clone()));
+
+        let mut cells = Vec::new();
+        for (cell, rows) in (selected.estimates(&keys)?.into_iter()).zip(selected.sources(&keys)?) {
+            let estimate = cell.content.unless_fewer_than(self.suppress);
+            if estimate.mean.is_none() {
+                let notes = estimate.notes.iter().map(ToString::to_string);
+                self.undefined.extend(notes);
+            }
+            let mut cell = Estimated {
+                case: keys.iter().cloned().zip(cell.key).collect(),
+                estimate,
+                rows: rows.content,
+                ..Estimated::default()
+            };
+            for task in absent.iter().filter(|task| agree(task, &cell.case)) {
+                // One more candidate can only raise a maximum, but it can move a mean either way.
+                let joins = |extremes: &[String]| {
+                    let rest = restricted(task, |axis| !extremes.iter().any(|name| name == axis));
+                    let is_like =
+                        |&[part, _]: &[usize; 2]| agree(&rest, &gathered.parts[part].labels);
+                    !extremes.is_empty()
+                        && !selection.skip_undefined
+                        && cell.rows.iter().any(is_like)
+                };
+                let (may_rise, may_fall) =
+                    (!joins(&selection.min_over), !joins(&selection.max_over));
+                cell.may_rise |= may_rise;
+                cell.may_fall |= may_fall;
+            }
+            cells.push(cell);
+        }
+        let estimates = Estimates {
+            keys,
+            cells,
+            absent,
+            gathered: Arc::clone(&gathered),
+        };
+        (self.warnings).extend(warnings::inexact(&estimates, selection));
+        (self.warnings).extend(warnings::left_out(&estimates, selection, if_varying));
+        (self.warnings).extend(omissions::warnings(&estimates, selection));
+        Ok(estimates)
+    }
+}
+
+/// Whether the rows differ in `column`, or would if no task had been skipped.
+fn varies(selected: &Selected, column: &str) -> bool {
+    selected.varies(column)
+        || selected.constant(column).is_some_and(|constant| {
+            let present = vec![(column.to_owned(), constant)];
+            (selected.absent.iter()).any(|task| !agree(&task.labels, &present))
+        })
+}

@@ -1,0 +1,134 @@
+//! Finds the groups behind a gap, a deviation or a ratio, with their own values, sizes and intervals.
+
+use std::collections::HashMap;
+
+use super::Case;
+use super::estimates::{Estimated, Estimates};
+use super::phrase::Phrases;
+use crate::verdict::GroupValue;
+use effortlab_note::{Clause, Note};
+use effortlab_table::select::{Selection, identity};
+
+/// The columns that a group's row shares with the row that compares the groups.
+const MEASURE: [&str; 4] = ["metric", "at", "round", "attribute"];
+
+/// Looks up groups in the tables behind one selection.
+pub(super) struct GroupFinder<'a> {
+    values: &'a Estimates,
+    selection: &'a Selection,
+    suppress: usize,
+    phrases: Phrases,
+    /// By gathered part, made when first needed.
+    indices: HashMap<usize, GroupIndex>,
+}
+
+/// The rows of one table that give a group's own value.
+#[derive(Default)]
+struct GroupIndex {
+    /// By the values in [`MEASURE`], and by group.
+    rows: HashMap<(Vec<Option<String>>, String), usize>,
+    /// The names that could be mistaken for several clauses of a note.
+    names_with_semicolon: Vec<String>,
+}
+
+impl<'a> GroupFinder<'a> {
+    pub fn new(values: &'a Estimates, selection: &'a Selection, suppress: usize) -> Self {
+        Self {
+            values,
+            selection,
+            suppress,
+            phrases: Phrases::of(values),
+            indices: HashMap::new(),
+        }
+    }
+
+    /// Which of the cell's rows is furthest off, if it has several, and the groups behind that row.
+    /// The groups can differ from seed to seed, so they are never averaged.
+    pub fn behind(&mut self, cell: &Estimated, is_too_high: bool) -> (String, Vec<GroupValue>) {
+        let (values, selection) = (self.values, self.selection);
+        let wants_largest =
+            !selection.max_over.is_empty() || (selection.min_over.is_empty() && is_too_high);
+        let sign = if wants_largest { -1.0 } else { 1.0 };
+        let ranked = (cell.rows.iter())
+            .filter_map(|&row| Some((sign * values.value(row, &selection.column).number()?, row)));
+        let Some((_, worst)) = ranked.min_by(|left, right| left.0.total_cmp(&right.0)) else {
+            return Default::default();
+        };
+        let groups = self.groups(worst);
+        if groups.is_empty() {
+            return Default::default();
+        }
+        let labels = |row: [usize; 2]| -> Case {
+            let measure = MEASURE.map(|column| (column.to_owned(), values.value(row, column)));
+            [&values.gathered.parts[row[0]].labels[..], &measure].concat()
+        };
+        let all = Vec::from_iter(cell.rows.iter().copied().map(labels));
+        let mut place = labels(worst);
+        place.retain(|label| all.iter().any(|other| !other.contains(label)));
+        (self.phrases.case(&place), groups)
+    }
+
+    fn groups(&mut self, row: [usize; 2]) -> Vec<GroupValue> {
+        let (values, [part, _]) = (self.values, row);
+        let text = |column| values.value(row, column).to_string();
+        let statistic = text("statistic");
+        if !["gap", "deviation", "ratio", "group"].contains(&statistic.as_str()) {
+            return Vec::new();
+        }
+        let index = (self.indices.entry(part)).or_insert_with(|| GroupIndex::new(values, part));
+        let note = text("note");
+        let mut ambiguous = Vec::from_iter(index.names_with_semicolon.iter().map(String::as_str));
+        // Equalized odds has no row per group, so its note may be all that names one.
+        if text("metric") == "equalized_odds" {
+            ambiguous.extend(Note::group_names(&note));
+        }
+        let clauses = Note::parse(&note, &ambiguous).0;
+        let named = clauses.into_iter().filter_map(|clause| match clause {
+            Clause::Highest(name) => Some(("highest", name)),
+            Clause::Lowest(name) => Some(("lowest", name)),
+            Clause::Furthest(name) => Some(("furthest", name)),
+            Clause::Other(text) if statistic == "ratio" => {
+                Some(("reference", text.strip_prefix("over ")?.to_owned()))
+            }
+            _ => None,
+        });
+        let own = Some(("group", text("group"))).filter(|(_, name)| !name.is_empty());
+        let described = own.into_iter().chain(named).map(|(role, name)| {
+            let found = index.rows.get(&(measure(values, row), name.clone()));
+            let number = |column| values.value([part, *found?], column).number();
+            let is_shown = number("n").is_some_and(|n| n as usize >= self.suppress);
+            let shown = |column| number(column).filter(|_| is_shown);
+            GroupValue {
+                role,
+                value: shown("value"),
+                n: shown("n").map(|n| n as usize),
+                low: shown("low"),
+                high: shown("high"),
+                name,
+            }
+        });
+        described.collect()
+    }
+}
+
+impl GroupIndex {
+    fn new(values: &Estimates, part: usize) -> Self {
+        let mut index = Self::default();
+        for row in 0..values.gathered.parts[part].table.rows() {
+            let text = |column| values.value([part, row], column).to_string();
+            if text("statistic") != "group" {
+                continue;
+            }
+            let name = text("group");
+            if name.contains(';') && !index.names_with_semicolon.contains(&name) {
+                index.names_with_semicolon.push(name.clone());
+            }
+            index.rows.insert((measure(values, [part, row]), name), row);
+        }
+        index
+    }
+}
+
+fn measure(values: &Estimates, row: [usize; 2]) -> Vec<Option<String>> {
+    identity(&MEASURE.map(|column| values.value(row, column)))
+}

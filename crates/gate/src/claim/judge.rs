@@ -1,0 +1,126 @@
+//! Judges all claims against a run.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use super::{Claims, Control, significance};
+use crate::settings::{quoted, suppression};
+use crate::verdict::{CellResult, ClaimResult, Verdict};
+use effortlab_engine::{Gathering, Run};
+use effortlab_pipeline::language::{Fault, Faults};
+use effortlab_table::select::SelectError;
+use effortlab_table::{Absent, Gathered};
+
+impl Claims {
+    /// The verdicts, with no regard to controls. A selection that gives no answer fails its cell, and its fault is recorded.
+    pub fn evaluate(&self, run: &Run, faults: &mut Faults) -> Vec<ClaimResult> {
+        self.evaluate_with_controls(run, &[], &[], faults)
+    }
+
+    /// As [`Self::evaluate`], revised by the runs of the controls.
+    pub fn evaluate_with_controls(
+        &self,
+        run: &Run,
+        controls: &[Control],
+        control_runs: &[Run],
+        faults: &mut Faults,
+    ) -> Vec<ClaimResult> {
+        let mut judged = self.judge(run, run, faults);
+        for control in controls {
+            control.apply((self, run), control_runs, &mut judged, faults);
+        }
+        let mut results: Vec<ClaimResult> = Vec::new();
+        for (cells, judged) in self.claims.iter().zip(judged) {
+            let first = results.len();
+            for (cell, result) in cells.iter().zip(judged) {
+                // Cells to which the matrix gives different names are different claims.
+                let settings = &cell.settings;
+                let heading = (&settings.name, &settings.source, &settings.note);
+                match results[first..]
+                    .iter_mut()
+                    .find(|known| (&known.name, &known.source, &known.note) == heading)
+                {
+                    Some(known) => known.cells.push(result),
+                    None => results.push(ClaimResult {
+                        name: settings.name.clone(),
+                        source: settings.source.clone(),
+                        note: settings.note.clone(),
+                        cells: vec![result],
+                    }),
+                }
+            }
+        }
+        results
+    }
+
+    /// The result of each cell of each claim in `run`, withholding what the `main` run's reports suppress.
+    pub(super) fn judge(&self, run: &Run, main: &Run, faults: &mut Faults) -> Vec<Vec<CellResult>> {
+        let loaded: Vec<OnceCell<_>> = self.gatherings.iter().map(|_| OnceCell::new()).collect();
+        let suppress = suppression(main);
+        let judged = self.claims.iter().map(|cells| {
+            let mut examined = Vec::from_iter(cells.iter().map(|cell| {
+                let gather = |from: &[String]| {
+                    let position = (self.gathering(cell, from))
+                        .ok_or_else(|| SelectError::new("nothing was gathered", "check `from`"))?;
+                    loaded[position]
+                        .get_or_init(|| load(run, &self.gatherings[position]))
+                        .clone()
+                };
+                (cell, cell.settings.examine(&cell.labels, &gather, suppress))
+            }));
+            let corrected = (examined.iter_mut()).filter(|(cell, _)| cell.settings.is_corrected());
+            significance::correct(corrected.filter_map(|(_, evidence)| evidence.as_mut().ok()));
+
+            let results = examined.into_iter().map(|(cell, evidence)| {
+                let (settings, labels) = (&cell.settings, &cell.labels);
+                let mut result = match evidence {
+                    Ok(evidence) => settings.conclude(labels, evidence),
+                    Err(error) => {
+                        let message = format!(
+                            "the claim `{}` cannot be judged: {}",
+                            settings.name, error.message
+                        );
+                        let control = run.plan.pipeline.control.as_deref();
+                        faults.push(
+                            Fault::at(&cell.span, message)
+                                .hint(&error.hint)
+                                .under(control),
+                        );
+                        // Under a control, a failure would count in the claim's favour.
+                        let verdict = control.map_or(Verdict::Fails, |_| Verdict::Undefined);
+                        CellResult::new(labels, verdict, quoted(&main.plan, &error), Vec::new())
+                    }
+                };
+                result.warnings.extend(cell.warnings.iter().cloned());
+                result.target = settings.target();
+                result
+            });
+            results.collect()
+        });
+        judged.collect()
+    }
+}
+
+/// The outputs that exist. A task that did not run is absent, like one that lacked its data.
+fn load(run: &Run, gathering: &Gathering) -> Result<Arc<Gathered>, SelectError> {
+    let mut ended = Gathering {
+        from: gathering.from.clone(),
+        axes: gathering.axes.clone(),
+        parts: gathering.parts.clone(),
+    };
+    ended.parts.retain(|(_, source)| run.has_ended(source.task));
+    let mut gathered =
+        (run.gathered(&ended)).map_err(|fault| SelectError::new(fault.message, "run again"))?;
+    let unfinished =
+        (gathering.labelled(&run.plan)).filter(|(_, source)| !run.has_ended(source.task));
+    gathered
+        .absent
+        .extend(unfinished.map(|(labels, source)| Absent {
+            labels,
+            reason: format!(
+                "`{}` did not run to its end",
+                run.plan.entry(source.task).name
+            ),
+        }));
+    Ok(Arc::new(gathered))
+}

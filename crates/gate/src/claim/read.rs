@@ -1,0 +1,239 @@
+//! Reads a pipeline's claims before anything runs.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::control::CellId;
+use super::{Case, ClaimSettings, describe, may_match, written};
+use crate::claim_warning::ClaimWarning;
+use effortlab_engine::{Gathering, OutputRef, Plan, TaskId};
+use effortlab_pipeline::language::{Entry, Fault, Faults, Node, Point, Span, matrix};
+use effortlab_table::select::{Filter, ScalarOr};
+use effortlab_text::suggest;
+
+/// Every claim, with its matrix expanded.
+#[derive(Default)]
+pub struct Claims {
+    pub(super) claims: Vec<Vec<Cell>>,
+    /// The selections' distinct inputs, each of which is loaded once.
+    pub(super) gatherings: Vec<Gathering>,
+}
+
+/// A claim at one point of its matrix.
+pub(super) struct Cell {
+    pub settings: ClaimSettings,
+    pub labels: Case,
+    /// Where the claim is written.
+    pub span: Span,
+    /// Where the whole claim starts.
+    pub entry: Span,
+    /// Its settings as YAML, with their `$` values filled in.
+    pub filled: Node,
+    /// Positions in [`Claims::gatherings`].
+    reads: Vec<usize>,
+    /// What is doubtful in how it is written.
+    pub warnings: Vec<ClaimWarning>,
+}
+
+impl Claims {
+    /// Reads the claims, or `only` some of their cells, and records every fault in them.
+    pub fn read(plan: &Plan, only: Option<&HashSet<CellId>>, faults: &mut Faults) -> Self {
+        let mut claims = Self::default();
+        for (claim, entry) in plan.pipeline.claims.iter().enumerate() {
+            let is_wanted = only.is_none_or(|only| only.iter().any(|(of, _)| *of == claim));
+            if !is_wanted || faults.keep(entry.node.entries("a claim")).is_none() {
+                claims.claims.push(Vec::new());
+                continue;
+            }
+            let before = faults.raised();
+            let points = matrix::points(&entry.node, entry.scope(&[]), faults);
+            if points.is_empty() && faults.raised() == before {
+                faults.push(Fault::at(
+                    entry.node.locate("exclude").span(),
+                    "`exclude` leaves the claim no cell",
+                ));
+            }
+            let mut cells: Vec<Cell> = points
+                .iter()
+                .filter(|point| {
+                    only.is_none_or(|only| only.contains(&(claim, describe(&labels(point)))))
+                })
+                .filter_map(|point| claims.cell(plan, entry, point, faults))
+                .collect();
+            if cells.len() == points.len() {
+                check_cell_filters(&entry.node, &cells, faults);
+            }
+            let unused = written::unused_axes(&entry.node, &points);
+            for cell in &mut cells {
+                cell.warnings.extend(unused.iter().cloned());
+            }
+            claims.claims.push(cells);
+        }
+        claims
+    }
+
+    fn cell(
+        &mut self,
+        plan: &Plan,
+        entry: &Entry,
+        point: &Point,
+        faults: &mut Faults,
+    ) -> Option<Cell> {
+        let before = faults.raised();
+        let filled = entry
+            .scope(point)
+            .fill(&entry.node.without(&["matrix", "exclude"]), faults)?;
+        let warnings = written::check_empty_values(&filled, faults);
+        let is_complete = faults.raised() == before;
+        let mut settings: ClaimSettings = filled.read_with(
+            |reader| serde::Deserialize::deserialize(reader),
+            is_complete,
+            faults,
+        )?;
+        for error in settings.check() {
+            let node = filled.locate(error.place.as_deref().unwrap_or_default());
+            faults.push(Fault {
+                hint: error.hint,
+                ..Fault::at(node.span(), error.message)
+            });
+        }
+        let controls = plan.pipeline.controls.iter().map(Node::key);
+        if let Some(name) = &settings.control
+            && !controls.clone().any(|known| known == name)
+        {
+            let fault = Fault::at(
+                filled.locate("control").span(),
+                format!("there is no control `{name}`"),
+            );
+            faults.push(match plan.pipeline.controls.is_empty() {
+                true => fault.hint("declare it under `controls`, at the top level"),
+                false => fault.hint(suggest::hint(name, controls)),
+            });
+        }
+        // Under a control, all that matters is whether the test holds.
+        if plan.pipeline.control.is_some() {
+            settings.differs = None;
+        }
+        let mut reads = Vec::new();
+        for (place, selection, keys) in settings
+            .selections()
+            .into_iter()
+            .filter(|(_, selection, _)| !selection.from.is_empty())
+        {
+            // A claim's axes do not filter its selections, so that one side can be a baseline.
+            let mut gather = effortlab_pipeline::kind::Gather::of(&place, &selection, &keys);
+            // Under an unmet `when`, a claim may name a metric that this run does not measure.
+            if !settings.conditions().is_empty() {
+                gather.mentions.retain(|mention| mention.column != "metric");
+            }
+            let Some(gathering) = plan.gather(entry, &filled, &[], &gather, faults) else {
+                continue;
+            };
+            let is_same =
+                |known: &Gathering| known.from == gathering.from && known.parts == gathering.parts;
+            let known = self.gatherings.iter().position(is_same);
+            reads.push(known.unwrap_or(self.gatherings.len()));
+            self.gatherings.extend(known.is_none().then_some(gathering));
+        }
+        Some(Cell {
+            settings,
+            labels: labels(point),
+            entry: entry.head.span().clone(),
+            filled,
+            span: entry.node.locate("value").span().clone(),
+            reads,
+            warnings,
+        })
+    }
+
+    /// Every cell, after the position of its claim.
+    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, &Cell)> {
+        let claims = self.claims.iter().enumerate();
+        claims.flat_map(|(claim, cells)| cells.iter().map(move |cell| (claim, cell)))
+    }
+
+    /// The tasks whose outputs the cell's selections can keep rows of.
+    pub(super) fn tasks(&self, cell: &Cell, plan: &Plan) -> Vec<TaskId> {
+        let mut tasks = Vec::new();
+        for (_, selection, _) in cell.settings.selections() {
+            let gathering = self.gathering(cell, &selection.from);
+            let parts = gathering
+                .into_iter()
+                .flat_map(|position| self.gatherings[position].labelled(plan));
+            let alternatives = selection.filter.alternatives();
+            let read =
+                parts.filter(|(labels, _)| alternatives.iter().any(|one| may_match(one, labels)));
+            tasks.extend(read.map(|(_, source)| source.task));
+        }
+        tasks
+    }
+
+    /// The position of the cell's gathering for this `from`.
+    pub(super) fn gathering(&self, cell: &Cell, from: &[String]) -> Option<usize> {
+        let mut reads = cell.reads.iter().copied();
+        reads.find(|&position| self.gatherings[position].from == from)
+    }
+
+    /// The outputs that any claim reads.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &OutputRef> {
+        let parts = self
+            .gatherings
+            .iter()
+            .flat_map(|gathering| &gathering.parts);
+        parts.map(|(_, source)| source)
+    }
+}
+
+fn labels(point: &Point) -> Case {
+    Vec::from_iter(
+        point
+            .iter()
+            .map(|binding| (binding.axis.to_string(), binding.label.clone())),
+    )
+}
+
+/// Reports each `cells` that names an axis or a label that the matrix lacks, or that matches no cell.
+fn check_cell_filters(claim: &Node, cells: &[Cell], faults: &mut Faults) {
+    let labels = || cells.iter().flat_map(|cell| &cell.labels);
+    let mut check = |place: &str, filter: &Filter| {
+        let span = claim.locate(place).span();
+        let before = faults.raised();
+        for (axis, values) in filter.mentions() {
+            let known: BTreeSet<String> = labels()
+                .filter(|(name, _)| *name == axis)
+                .map(|(_, label)| label.to_string())
+                .collect();
+            if known.is_empty() {
+                let axes: BTreeSet<&str> = labels().map(|(name, _)| name.as_str()).collect();
+                faults.push(
+                    Fault::at(span, format!("the claim's matrix has no axis `{axis}`"))
+                        .hint(suggest::hint(&axis, axes)),
+                );
+                continue;
+            }
+            for value in values.iter().map(ToString::to_string) {
+                if !known.contains(&value) {
+                    let message = format!("`{value}` is not a label of the claim's axis `{axis}`");
+                    let hint = suggest::hint(&value, known.iter().map(String::as_str));
+                    faults.push(Fault::at(span, message).hint(hint));
+                }
+            }
+        }
+        if faults.raised() == before && !cells.iter().any(|cell| filter.admits(&cell.labels)) {
+            faults.push(Fault::at(
+                span,
+                "an entry's `cells` match no cell of the claim's matrix",
+            ));
+        }
+    };
+    for settings in cells.iter().map(|cell| &cell.settings) {
+        settings
+            .conditions()
+            .iter()
+            .for_each(|condition| check("when", &condition.cells));
+        for difference in settings.differences() {
+            if let ScalarOr::Map(difference) = difference {
+                check("differs", &difference.cells);
+            }
+        }
+    }
+}

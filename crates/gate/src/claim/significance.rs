@@ -1,0 +1,156 @@
+//! A claim's `test`: pairs the two sides by seed or fold, and judges their differences.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::estimates::{Estimated, Estimates};
+use super::settings::{ClaimSettings, Over, Relation, Test};
+use super::t_test::{Differences, holm};
+use super::{Evidence, compare};
+use crate::verdict::{Comparison, Significance};
+use effortlab_numeric::sum;
+use effortlab_table::select::{SelectError, display_value};
+use effortlab_table::{Column, Value};
+
+/// One side of a comparison.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub all: &'a Estimates,
+    pub cell: &'a Estimated,
+}
+
+impl Side<'_> {
+    /// The mean at each seed or fold; empty if the side has none, and so is the same for all.
+    fn by_label(self, over: Over) -> IndexMap<String, Option<f64>> {
+        let repeats = self
+            .cell
+            .estimate
+            .per_repeat
+            .iter()
+            .map(|repeat| match over {
+                Over::Seed => (&repeat.seed, repeat.value),
+                Over::Fold => (&repeat.fold, repeat.value),
+            });
+        let mut values: IndexMap<String, Vec<f64>> = IndexMap::new();
+        if repeats.clone().any(|(label, _)| !label.is_null()) {
+            for (label, value) in repeats {
+                values
+                    .entry(display_value(label))
+                    .or_default()
+                    .extend(value);
+            }
+        }
+        (values.into_iter())
+            .map(|(label, values)| (label, sum::mean(&values)))
+            .collect()
+    }
+
+    /// Whether the tasks of every seed or fold gave the same numbers throughout, and not only for this value.
+    ///
+    /// Keys cannot tell: a seed that is passed to a deterministic fit changes the key and nothing else.
+    /// The rows of one table that lists seeds are taken at their word.
+    fn is_one_run(self, over: Over) -> bool {
+        let parts = BTreeSet::from_iter(self.cell.rows.iter().map(|&[part, _]| part));
+        let mut runs: IndexMap<String, Vec<Vec<Value>>> = IndexMap::new();
+        for part in parts.into_iter().map(|part| &self.all.gathered.parts[part]) {
+            let Some((_, label)) = part.labels.iter().find(|(axis, _)| axis == over.column())
+            else {
+                return self.by_label(over).is_empty();
+            };
+            // Bootstrap intervals differ with their own seed.
+            let columns = (part.table.columns())
+                .filter(|(name, _)| !["low", "high", over.column()].contains(name));
+            let values = |(_, column): (&str, &Column)| column.values().collect();
+            runs.entry(label.to_string())
+                .or_default()
+                .extend(columns.map(values));
+        }
+        runs.values().all_equal()
+    }
+}
+
+impl Test {
+    /// Replaces the comparison of means in `finding` by the test. Returns why the test is undefined, if it is.
+    pub(super) fn apply(
+        &self,
+        claim: &ClaimSettings,
+        relation: Relation,
+        sides: [Side; 2],
+        finding: &mut Comparison,
+    ) -> Result<Option<String>, SelectError> {
+        let (over, within) = (self.over.column(), claim.within.unwrap_or(0.0));
+        let result = finding.test.insert(Significance {
+            over,
+            alpha: self.alpha,
+            ..Significance::default()
+        });
+        if finding.holds.take().is_none() {
+            return Ok(None);
+        }
+        let by_label = sides.map(|side| side.by_label(self.over));
+        let [own, other] = by_label
+            .each_ref()
+            .map(|values| BTreeSet::from_iter(values.keys()));
+        if !own.is_empty() && !other.is_empty() && own != other {
+            let alone = own.symmetric_difference(&other).take(5).join(", ");
+            return Err(SelectError::new(
+                format!("`test` cannot pair the {over}s, since only one side has {alone}"),
+                format!(
+                    "select the same {over}s in `value` and `{}`",
+                    relation.key()
+                ),
+            ));
+        }
+        let at = |side: usize, label: &String| match by_label[side].get(label) {
+            Some(value) => *value,
+            None => sides[side].cell.estimate.mean,
+        };
+        // Only `skip_undefined` leaves a label without a value, and its pair is then left out.
+        let pairs = (own.union(&other))
+            .filter_map(|label| Some((at(0, label)?, claim.scaled(at(1, label)?))))
+            .collect_vec();
+        let is_won =
+            |&&(found, target): &&(f64, f64)| compare::holds(relation, found, target, within);
+        (result.pairs, result.won) = (pairs.len(), pairs.iter().filter(is_won).count());
+
+        let Some(differences) = Differences::new(&pairs) else {
+            return Ok(Some(format!(
+                "a test needs two {over}s at least, and the values have {}",
+                if pairs.is_empty() { "none" } else { "one" }
+            )));
+        };
+        if pairs.iter().all_equal() && sides.iter().all(|side| side.is_one_run(self.over)) {
+            return Ok(Some(format!(
+                "all {} {over}s are copies of one run, so there is no spread to test against",
+                pairs.len()
+            )));
+        }
+        let (p, (low, high)) = (
+            differences.p_value(relation, within),
+            differences.interval(self.alpha),
+        );
+        (result.p, result.low, result.high) = (Some(p), Some(low), Some(high));
+        (finding.holds, finding.difference) = (Some(p < self.alpha), Some(differences.mean));
+        Ok(None)
+    }
+}
+
+/// Applies Holm's correction across all the tests that these cells made.
+pub(super) fn correct<'a>(cells: impl Iterator<Item = &'a mut Evidence>) {
+    let tested = cells.filter(|evidence| evidence.unmet.is_none());
+    let outcomes = tested.flat_map(|evidence| &mut evidence.outcomes);
+    let (family, p_values): (Vec<_>, Vec<f64>) = outcomes
+        .filter_map(|outcome| {
+            let Comparison { test, holds, .. } = &mut outcome.finding;
+            let test = test.as_mut()?;
+            let p = test.p?;
+            Some(((test, holds), p))
+        })
+        .unzip();
+    for ((test, holds), adjusted) in family.into_iter().zip(holm(&p_values)) {
+        test.p_unadjusted = test.p.replace(adjusted);
+        *holds = Some(adjusted < test.alpha);
+    }
+}

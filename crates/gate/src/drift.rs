@@ -1,0 +1,337 @@
+//! How a run differs from a lock or from another run, and why.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use indexmap::IndexSet;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::lock::{DETAILS, Lock, LockSettings, LockedTask, rounded, task_name};
+use super::snapshot::Snapshot;
+use super::tolerance::{Coverage, Method, Methods, TaskChange};
+use effortlab_engine::Change;
+use effortlab_text::number::{digits_to_tell_apart, signed, significant};
+
+/// Everything that differs.
+#[derive(Debug, Default, Serialize)]
+pub struct Drift {
+    /// The tasks at which a difference starts, earliest first.
+    pub origins: Vec<RootCause>,
+    /// How many tasks gave other results.
+    pub diverged: usize,
+    pub moved: Vec<MetricChange>,
+    /// Tasks that only this run has.
+    pub added: Vec<String>,
+    /// Tasks that only the other side has.
+    pub removed: Vec<String>,
+    /// Tasks whose settings differ, though their results do not.
+    pub unaffected: usize,
+    /// Tasks that were skipped on either side.
+    pub not_compared: usize,
+    /// Those of them that ran now, but were skipped on the other side.
+    pub not_locked: usize,
+    pub compared: usize,
+    /// Outputs, as `STAGE.OUTPUT`, that the other side does not list. They are no drift.
+    pub unlisted: BTreeSet<String>,
+    /// Outputs that only the other side has.
+    pub lost: BTreeSet<String>,
+    /// Under a tolerance: the outputs that drift because their digests differ.
+    pub other_digests: BTreeSet<String>,
+    /// Under a tolerance: what was compared how.
+    pub coverage: Option<Coverage>,
+}
+
+/// A task whose results changed because of its own settings or files, or for no known reason.
+#[derive(Clone, Debug, Serialize)]
+pub struct RootCause {
+    pub task: String,
+    pub causes: Vec<String>,
+    /// Whether its kind has a higher version than on the other side.
+    pub upgraded: bool,
+    /// Whether its settings or files changed.
+    pub edited: bool,
+}
+
+/// A metric whose value changed.
+#[derive(Debug, Serialize)]
+pub struct MetricChange {
+    pub task: String,
+    pub metric: String,
+    pub before: MetricValue,
+    pub after: MetricValue,
+    pub difference: Option<f64>,
+    /// The changed settings and inputs that its task descends from.
+    pub causes: Vec<String>,
+}
+
+/// A metric's value on one side of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MetricValue {
+    Absent,
+    Undefined,
+    #[serde(untagged)]
+    Number(f64),
+}
+
+impl Drift {
+    /// Compares `current` with `baseline`. With a tolerance, only the differences that it does not excuse count, with their origins.
+    pub fn between(baseline: &Lock, current: &Snapshot, settings: &LockSettings) -> Self {
+        let tolerance = settings.tolerance;
+        let methods = tolerance.map(|_| Methods::new(baseline, current, settings));
+        let mut drift = Self {
+            coverage: tolerance.map(|tolerance| Coverage {
+                tolerance,
+                outputs: BTreeMap::new(),
+            }),
+            ..Self::default()
+        };
+        // By position in the lineage: the root causes of each task's difference.
+        let mut upstream_causes: Vec<BTreeSet<usize>> = Vec::new();
+        let mut origins: BTreeMap<usize, RootCause> = BTreeMap::new();
+        let mut reported = BTreeSet::new();
+        for (position, node) in current.lineage.iter().enumerate() {
+            let (stage, labels) = (&node.stage, &node.labels);
+            let task = task_name(stage, labels);
+            let mut sources = BTreeSet::new();
+            match (baseline.get(stage, labels), current.lock.get(stage, labels)) {
+                (_, None) => {}
+                (old, Some(new)) if new.is_skipped() || old.is_some_and(LockedTask::is_skipped) => {
+                    drift.not_compared += 1;
+                    drift.not_locked += usize::from(!new.is_skipped());
+                }
+                (None, Some(_)) => {
+                    origins.insert(position, RootCause::new_task(&task));
+                    sources.insert(position);
+                    drift.added.push(task);
+                }
+                (Some(old), Some(whole)) => {
+                    let new = &node.comparable(old, whole);
+                    let is_equal = old.outputs == new.outputs
+                        && old.metrics == new.metrics
+                        && old.details == new.details;
+                    let mut own = RootCause::between(&task, stage, old, new);
+                    let is_edited = own.edited && !is_equal;
+                    if is_equal {
+                        drift.unaffected += usize::from(own.edited);
+                    } else {
+                        let parents = node.parents.iter();
+                        sources.extend(parents.filter_map(|&at| upstream_causes.get(at)).flatten());
+                        if own.causes.is_empty() && sources.is_empty() {
+                            own.causes.push(fallback_cause(stage, old, new));
+                        }
+                        if !own.causes.is_empty() {
+                            origins.insert(position, own);
+                            sources.insert(position);
+                        }
+                    }
+                    let change = TaskChange {
+                        node,
+                        old,
+                        new: whole,
+                        is_edited,
+                        follows_edit: sources.iter().any(|source| origins[source].edited),
+                    };
+                    let mut has_diverged = drift.compare_outputs(position, &change, &methods);
+                    if !is_equal {
+                        let causes = sources.iter().flat_map(|source| &origins[source].causes);
+                        let causes = Vec::from_iter(IndexSet::<_>::from_iter(causes.cloned()));
+                        let moved =
+                            metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
+                        has_diverged |= tolerance.is_none() || !moved.is_empty();
+                        drift.moved.extend(moved);
+                    }
+                    if has_diverged {
+                        drift.diverged += 1;
+                        reported.extend(sources.iter().copied());
+                    }
+                }
+            }
+            upstream_causes.push(sources);
+        }
+        drift.origins = reported
+            .iter()
+            .filter_map(|position| origins.remove(position))
+            .collect();
+        let gone = baseline
+            .tasks()
+            .filter(|(stage, labels, _)| current.lock.get(stage, labels).is_none());
+        drift.removed = gone
+            .map(|(stage, labels, _)| task_name(stage, labels))
+            .collect();
+        drift
+    }
+
+    /// Records how each output of a task is compared, and tells whether one is lost or has a digest that must not differ.
+    fn compare_outputs(
+        &mut self,
+        position: usize,
+        task: &TaskChange,
+        methods: &Option<Methods>,
+    ) -> bool {
+        let TaskChange { node, old, new, .. } = task;
+        let named = |output: &str| format!("{}.{output}", node.stage);
+        let (mut differs, mut is_compared) = (false, false);
+        for name in old.outputs.keys() {
+            if !new.outputs.contains_key(name) {
+                (differs, is_compared) = (true, true);
+                self.lost.insert(named(name));
+            }
+        }
+        for output in &node.outputs {
+            let Some(digest) = old.outputs.get(&output.name) else {
+                self.unlisted.insert(named(&output.name));
+                continue;
+            };
+            let (Some(methods), Some(coverage)) = (methods, &mut self.coverage) else {
+                is_compared = true;
+                continue;
+            };
+            let method = methods.of(position, task, output);
+            let outputs = coverage.outputs.entry(method).or_default();
+            outputs.insert(named(&output.name));
+            is_compared |= method != Method::Ignored;
+            if method == Method::Digest && new.outputs.get(&output.name) != Some(digest) {
+                differs = true;
+                self.other_digests.insert(named(&output.name));
+            }
+        }
+        self.compared += usize::from(is_compared);
+        differs
+    }
+
+    /// Whether the results differ.
+    pub fn any(&self) -> bool {
+        self.diverged > 0 || !self.added.is_empty() || !self.removed.is_empty()
+    }
+}
+
+impl RootCause {
+    fn new_task(task: &str) -> Self {
+        Self {
+            task: task.to_owned(),
+            causes: vec![format!("the task {task} is new")],
+            upgraded: false,
+            edited: true,
+        }
+    }
+
+    /// Each setting that differs, as `fit.fairness.lambda: 0.8 → 0.9`.
+    fn between(task: &str, stage: &str, old: &LockedTask, new: &LockedTask) -> Self {
+        let (old, new) = (&old.settings, &new.settings);
+        let mut changes = Vec::new();
+        if old != new {
+            for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+                let [was, is] = [old, new].map(|all| all.get(name).unwrap_or(&Json::Null));
+                Change::between(name, was, is, &mut changes);
+            }
+        }
+        let kind = new.get("kind").filter(|kind| old.get("kind") == Some(kind));
+        let [was, is] = [old, new].map(|all| all.get("version").and_then(Json::as_u64));
+        let is_version = |change: &Change| kind.is_some() && change.what == "version";
+        let describe = |change: &Change| match kind.and_then(Json::as_str) {
+            Some(kind) if is_version(change) && was < is => {
+                format!("{stage}.{change}, as an upgrade changed the results of `{kind}`")
+            }
+            Some(_) if is_version(change) => {
+                format!("{stage}.{change}, as the lock is from a later release than this one")
+            }
+            _ => format!("{stage}.{change}"),
+        };
+        Self {
+            task: task.to_owned(),
+            causes: changes.iter().map(describe).collect(),
+            upgraded: kind.is_some() && was < is,
+            edited: !changes.iter().all(is_version),
+        }
+    }
+}
+
+impl MetricChange {
+    pub fn texts(&self) -> [String; 3] {
+        texts(self.before, self.after)
+    }
+}
+
+/// The value before, the value after and their difference, with enough digits to tell them apart.
+pub fn texts(before: MetricValue, after: MetricValue) -> [String; 3] {
+    let (digits, difference) = match (before, after) {
+        (MetricValue::Number(before), MetricValue::Number(after)) => {
+            (digits_to_tell_apart(before, after), signed(after - before))
+        }
+        _ => (4, String::new()),
+    };
+    let text = |side| match side {
+        MetricValue::Absent => "absent".to_owned(),
+        MetricValue::Undefined => "undefined".to_owned(),
+        MetricValue::Number(number) => significant(number, digits),
+    };
+    [text(before), text(after), difference]
+}
+
+fn fallback_cause(stage: &str, old: &LockedTask, new: &LockedTask) -> String {
+    match old.outputs == new.outputs {
+        true => format!(
+            "{stage}: the digests are equal, so the lock was edited or other values are suppressed"
+        ),
+        false => format!(
+            "{stage}: none of its own settings or files changed, and no locked input did; `check --recompute` tells whether it is repeatable"
+        ),
+    }
+}
+
+/// The numbers that moved by more than `tolerance`. A detail is named as in `error_rate overall (low)`.
+fn metric_changes(
+    task: &str,
+    old: &LockedTask,
+    new: &LockedTask,
+    tolerance: f64,
+    causes: &[String],
+) -> Vec<MetricChange> {
+    let mut moved = Vec::new();
+    // The last two digits are those of binary rounding.
+    let shown = |value| match value {
+        MetricValue::Number(number) => MetricValue::Number(rounded(number, 15)),
+        other => other,
+    };
+    let mut compare = |name: &str, detail: Option<&str>, before, after| {
+        let (has_moved, difference) = match (before, after) {
+            (MetricValue::Number(old), MetricValue::Number(new)) => (
+                super::exceeds(old.max(new), old.min(new), tolerance),
+                Some(new - old),
+            ),
+            _ => (before != after, None),
+        };
+        moved.extend(has_moved.then(|| MetricChange {
+            task: task.to_owned(),
+            metric: detail.map_or(name.to_owned(), |detail| format!("{name} ({detail})")),
+            before: shown(before),
+            after: shown(after),
+            difference,
+            causes: causes.to_vec(),
+        }));
+    };
+    let side = |value: Option<f64>| value.map_or(MetricValue::Undefined, MetricValue::Number);
+    // A program may give several rows one name; they are paired in order.
+    let mut unpaired: HashMap<&String, Vec<usize>> = HashMap::new();
+    for (row, (name, _)) in old.metrics.iter().enumerate().rev() {
+        unpaired.entry(name).or_default().push(row);
+    }
+    for (row, (name, value)) in new.metrics.iter().enumerate() {
+        let Some(pair) = unpaired.get_mut(name).and_then(Vec::pop) else {
+            compare(name, None, MetricValue::Absent, side(*value));
+            continue;
+        };
+        compare(name, None, side(old.metrics[pair].1), side(*value));
+        if let (Some(before), Some(after)) = (old.details.get(pair), new.details.get(row)) {
+            for (at, detail) in DETAILS.into_iter().enumerate() {
+                compare(name, Some(detail), side(before[at]), side(after[at]));
+            }
+        }
+    }
+    for row in BTreeSet::from_iter(unpaired.into_values().flatten()) {
+        let (name, value) = &old.metrics[row];
+        compare(name, None, side(*value), MetricValue::Absent);
+    }
+    moved
+}

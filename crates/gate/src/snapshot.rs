@@ -1,0 +1,208 @@
+//! Turns a finished run into what a lock holds.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde_json::Value as Json;
+
+use super::claim::Claims;
+use super::lock::{Lock, LockSettings, LockedTask, task_name};
+use super::settings;
+use effortlab_engine::{OutputRef, Run, TaskId};
+use effortlab_pipeline::kind::Shape;
+use effortlab_pipeline::language::{Fault, matrix};
+
+/// A run's results as a lock holds them, with the task graph, which a lock omits.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub lock: Lock,
+    /// The tasks in topological order.
+    pub lineage: Vec<TaskNode>,
+}
+
+/// One task, and the positions in the lineage of those that it reads.
+#[derive(Debug)]
+pub struct TaskNode {
+    pub stage: String,
+    pub labels: String,
+    pub parents: Vec<usize>,
+    /// None for a report, or a task that was skipped.
+    pub outputs: Vec<OutputNode>,
+}
+
+/// One output of a task.
+#[derive(Debug)]
+pub struct OutputNode {
+    pub name: String,
+    /// Its rows among the task's metrics.
+    pub rows: Range<usize>,
+    /// The positions of the tasks that read it, reports aside.
+    pub readers: Vec<usize>,
+    /// Digests that an earlier release may have given the same numbers.
+    former_digests: Vec<String>,
+    /// Whether a report or a claim reads it.
+    pub is_shown: bool,
+}
+
+impl Snapshot {
+    /// Every task of `run` but the reports, whose bytes may change with any release.
+    pub fn of(run: &Run) -> Result<Self, Fault> {
+        let (plan, suppress) = (&run.plan, settings::suppression(run));
+        let mut snapshot = Self::default();
+        for (id, task) in plan.tasks() {
+            let (stage, labels) = (plan.entry(id).name.clone(), matrix::describe(&task.point));
+            let (is_report, mut outputs) = (settings::is_report(&task.config), Vec::new());
+            // A file of a folder is locked with the task that stacks it, so that its absence can be told from its removal.
+            if !is_report && !task.config.is_part {
+                let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
+                tasks.insert(labels.clone(), locked(run, id, suppress, &mut outputs)?);
+            }
+            let gathered = (task.gathers.iter())
+                .flat_map(|(_, gathering)| gathering.parts.iter().map(|(_, source)| source));
+            for source in task.inputs.iter().map(|(_, source)| source).chain(gathered) {
+                match snapshot.lineage[source.task].outputs.get_mut(source.output) {
+                    Some(output) if is_report => output.is_shown = true,
+                    Some(output) => output.readers.push(id),
+                    None => {}
+                }
+            }
+            snapshot.lineage.push(TaskNode {
+                stage,
+                labels,
+                parents: plan.dependencies(id).collect(),
+                outputs,
+            });
+        }
+        Ok(snapshot)
+    }
+
+    /// Counts the outputs that these claims read as shown.
+    #[must_use]
+    pub(super) fn with_claims(mut self, claims: &Claims) -> Self {
+        for source in claims.sources() {
+            let output = self.lineage[source.task].outputs.get_mut(source.output);
+            output.into_iter().for_each(|output| output.is_shown = true);
+        }
+        self
+    }
+
+    /// The lock to write. Only a tolerance needs every digit, the intervals and the sizes.
+    pub fn into_lock(mut self, settings: &LockSettings) -> Lock {
+        if settings.tolerance.is_none() {
+            let tasks = self.lock.stages.values_mut().flat_map(BTreeMap::values_mut);
+            tasks.for_each(LockedTask::round);
+        }
+        self.lock
+    }
+}
+
+impl TaskNode {
+    /// This task's entry `new`, without what `old` has no counterpart of: other outputs, and further digits.
+    pub fn comparable(&self, old: &LockedTask, new: &LockedTask) -> LockedTask {
+        let mut new = new.clone();
+        for output in self.outputs.iter().rev() {
+            if !old.outputs.contains_key(&output.name) {
+                new.outputs.remove(&output.name);
+                new.metrics.drain(output.rows.clone());
+                new.details.drain(output.rows.clone());
+            } else if output.former_digests.contains(&old.outputs[&output.name]) {
+                new.outputs
+                    .insert(output.name.clone(), old.outputs[&output.name].clone());
+            }
+        }
+        if old.details.is_empty() {
+            new.round();
+        }
+        new
+    }
+}
+
+fn locked(
+    run: &Run,
+    id: TaskId,
+    suppress: usize,
+    nodes: &mut Vec<OutputNode>,
+) -> Result<LockedTask, Fault> {
+    let Some(record) = run.record(id) else {
+        return Ok(LockedTask::default());
+    };
+    let mut locked = LockedTask {
+        settings: key_inputs(run, id),
+        outputs: record
+            .outputs
+            .iter()
+            .map(|stored| (stored.name.clone(), stored.digest.to_string()))
+            .collect(),
+        ..LockedTask::default()
+    };
+    for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
+        let (first, mut former_digests) = (locked.metrics.len(), Vec::new());
+        if declared.shape == Shape::Metrics {
+            // Two outputs may well have the same metrics.
+            let prefix = match first {
+                0 => String::new(),
+                _ => format!("{}: ", declared.name),
+            };
+            let table = run.table(OutputRef { task: id, output })?;
+            locked.add_metrics(&table, &prefix, suppress);
+            former_digests = super::dropped_remark::former_digests(&table);
+        }
+        nodes.push(OutputNode {
+            name: declared.name.to_string(),
+            rows: first..locked.metrics.len(),
+            readers: Vec::new(),
+            former_digests,
+            is_shown: false,
+        });
+    }
+    Ok(locked)
+}
+
+/// The inputs of a task's key. Upstream outputs appear by name, since their own stage's block has their digests.
+fn key_inputs(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
+    let (plan, task) = (&run.plan, run.plan.task(id));
+    let mut inputs = settings::flat(&task.config);
+    inputs.insert("kind".to_owned(), task.config.kind.name.into());
+    inputs.insert("version".to_owned(), task.config.kind.version.into());
+    for (port, source) in &task.inputs {
+        if plan.task(source.task).config.is_part {
+            let parts = run
+                .key_inputs(source.task)
+                .into_iter()
+                .flat_map(|known| known.parts);
+            let mut files = parts.filter(|(name, _)| name.starts_with("file "));
+            let digest = files.next().map(|(_, digest)| digest);
+            inputs.insert(format!("input.{port}"), digest.into());
+            continue;
+        }
+        let mut pinned = plan.task(source.task).point.clone();
+        pinned.retain(|binding| {
+            matrix::find(&task.point, &binding.axis).is_none_or(|own| own.text != binding.text)
+        });
+        let output = format!(
+            "{}.{}",
+            plan.entry(source.task).name,
+            plan.output(*source).name
+        );
+        inputs.insert(
+            format!("input.{port}"),
+            task_name(&output, &matrix::describe(&pinned)).into(),
+        );
+    }
+    for (place, gathering) in &task.gathers {
+        inputs.insert(
+            format!("gathered.{place}"),
+            gathering.from.join(", ").into(),
+        );
+    }
+    for (name, part) in run
+        .key_inputs(id)
+        .map(|known| known.parts)
+        .unwrap_or_default()
+    {
+        inputs
+            .entry(name.replacen(' ', ".", 1))
+            .or_insert(part.into());
+    }
+    inputs
+}

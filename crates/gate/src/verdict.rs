@@ -1,0 +1,452 @@
+//! The results of a pipeline's claims.
+
+use std::fmt;
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::claim_warning::ClaimWarning;
+use effortlab_table::Value;
+use effortlab_text::number::significant;
+
+/// The outcome of a claim, or of one cell of its matrix. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Fails,
+    /// A value that the claim needs is undefined.
+    Undefined,
+    /// It does not hold, and the pipeline says so.
+    NotReproduced,
+    /// Its condition is not met, or its data is missing.
+    NotTested,
+    /// It holds, but so it does under its control.
+    Uninformative,
+    Holds,
+}
+
+impl Verdict {
+    /// Whether this verdict fails the gate.
+    pub fn blocks(self, require_all: bool) -> bool {
+        match self {
+            Self::Fails | Self::Undefined => true,
+            Self::NotTested | Self::Uninformative => require_all,
+            Self::NotReproduced | Self::Holds => false,
+        }
+    }
+
+    /// Whether the claim's own test passes, whatever its control shows.
+    pub fn is_met(self) -> bool {
+        matches!(self, Self::Holds | Self::Uninformative)
+    }
+
+    /// Whether a page shows the comparisons expanded.
+    pub fn is_prominent(self) -> bool {
+        self <= Self::NotReproduced
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Fails => "fails",
+            Self::Undefined => "undefined",
+            Self::NotReproduced => "not reproduced",
+            Self::NotTested => "not tested",
+            Self::Uninformative => "uninformative",
+            Self::Holds => "holds",
+        })
+    }
+}
+
+/// The result of one claim.
+#[derive(Clone, Debug)]
+pub struct ClaimResult {
+    pub name: String,
+    pub source: String,
+    pub note: String,
+    /// One per point of the claim's matrix.
+    pub cells: Vec<CellResult>,
+}
+
+/// One point of a claim's matrix.
+#[derive(Clone, Debug)]
+pub struct CellResult {
+    /// Axis and label.
+    pub labels: Vec<(String, String)>,
+    pub verdict: Verdict,
+    /// Why it is not reproduced, not tested, uninformative or undefined; empty if the comparisons explain it.
+    pub reason: String,
+    pub findings: Vec<Comparison>,
+    /// Whether a task that it reads had no result.
+    pub lacks_data: bool,
+    pub warnings: Vec<ClaimWarning>,
+    /// The number that the value must be `near`, with the value's `where`.
+    pub target: Option<(f64, effortlab_table::select::Filter)>,
+    pub control: Option<ControlResult>,
+}
+
+/// How a cell's test fares under its control.
+#[derive(Clone, Debug, Serialize)]
+pub struct ControlResult {
+    pub name: String,
+    pub verdict: Verdict,
+    pub findings: Vec<Comparison>,
+}
+
+/// One comparison that a verdict rests on.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Comparison {
+    /// The values of the key columns, as `attribute=sex`.
+    pub case: String,
+    pub expected: String,
+    pub found: String,
+    /// `None` if a value is undefined.
+    pub holds: Option<bool>,
+    pub expected_value: Option<f64>,
+    pub found_value: Option<f64>,
+    /// Found minus expected.
+    pub difference: Option<f64>,
+    /// If it fails on a statistic of groups: the groups behind the value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupValue>,
+    /// Which of several rows behind the value those groups are from, as "the seed is 3".
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub groups_at: String,
+    /// Whether `skip_undefined` left values out of either mean.
+    #[serde(skip)]
+    pub skips_undefined: bool,
+    /// The notes on groups that `min_group` left out of either value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// With a `test`, what it found. `holds` is then its answer, and `difference` the mean over the pairs.
+    #[serde(flatten)]
+    pub test: Option<Significance>,
+}
+
+/// The result of a t-test on the differences between found and expected values. Its numbers are `None` if it is undefined.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Significance {
+    /// `seed` or `fold`.
+    pub over: &'static str,
+    pub alpha: f64,
+    /// What is compared with `alpha`: after Holm's correction, if there is one.
+    pub p: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p_unadjusted: Option<f64>,
+    /// The two-sided `1 − alpha` interval of the mean difference, which is never corrected.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub pairs: usize,
+    /// The pairs that meet the comparison on their own.
+    pub won: usize,
+}
+
+/// One group behind a gap, a deviation or a ratio. Its numbers are `None` if they are unknown or suppressed.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct GroupValue {
+    /// `highest`, `lowest`, `furthest`, `reference`, or `group` for the one that the row is about.
+    pub role: &'static str,
+    pub name: String,
+    pub value: Option<f64>,
+    pub n: Option<usize>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+impl ClaimResult {
+    /// The worst verdict of any cell.
+    pub fn verdict(&self) -> Verdict {
+        self.cells
+            .iter()
+            .map(|cell| cell.verdict)
+            .min()
+            .unwrap_or(Verdict::NotTested)
+    }
+
+    /// Each different reason, with the verdict that it explains.
+    pub fn reasons(&self) -> Vec<(Verdict, &str)> {
+        let cells = self.cells.iter().filter(|cell| !cell.reason.is_empty());
+        let mut reasons: Vec<_> = cells
+            .map(|cell| (cell.verdict, cell.reason.as_str()))
+            .unique()
+            .collect();
+        reasons.sort_by_key(|(verdict, _)| *verdict);
+        reasons
+    }
+
+    /// The verdict of a single cell in words, or else how many cells have each.
+    pub fn outcome(&self) -> String {
+        match &self.cells[..] {
+            [cell] if cell.is_informative() => "holds and is informative".to_owned(),
+            [cell] => cell.verdict.to_string(),
+            _ => tally_text([self]),
+        }
+    }
+
+    /// For a claim of one cell, what its control found. The counts say it of several.
+    pub fn control_text(&self) -> Option<String> {
+        self.cells.iter().exactly_one().ok()?.control_text()
+    }
+
+    /// Each different warning of any cell.
+    pub fn warnings(&self) -> IndexSet<&ClaimWarning> {
+        self.cells.iter().flat_map(|cell| &cell.warnings).collect()
+    }
+}
+
+impl CellResult {
+    /// The cell of a matrix at `labels`.
+    pub fn new(
+        labels: &[(String, Value)],
+        verdict: Verdict,
+        reason: String,
+        findings: Vec<Comparison>,
+    ) -> Self {
+        let labels = labels
+            .iter()
+            .map(|(axis, label)| (axis.clone(), label.to_string()))
+            .collect();
+        Self {
+            labels,
+            verdict,
+            reason,
+            findings,
+            lacks_data: false,
+            warnings: Vec::new(),
+            control: None,
+            target: None,
+        }
+    }
+
+    /// Whether it holds, and fails under its control.
+    pub fn is_informative(&self) -> bool {
+        let mut controls = self.control.iter();
+        self.verdict == Verdict::Holds && controls.any(|control| control.verdict == Verdict::Fails)
+    }
+
+    /// "under the control `no-penalty` it fails: expected below 0.1, found 0.2", if the verdict rests on that.
+    pub fn control_text(&self) -> Option<String> {
+        let control = self.control.as_ref().filter(|_| self.verdict.is_met())?;
+        let holds = Some(control.verdict == Verdict::Holds);
+        let finding = control.findings.iter().find(|one| one.holds == holds)?;
+        let (name, verdict) = (&control.name, control.verdict);
+        let case = match finding.case.as_str() {
+            "" => String::new(),
+            case => format!(" ({case})"),
+        };
+        Some(format!(
+            "under the control `{name}` it {verdict}{case}: {finding}"
+        ))
+    }
+
+    /// The cell's labels and the finding's case, as `dataset=german, attribute=sex`.
+    pub fn place(&self, finding: Option<&Comparison>) -> String {
+        let labels = self
+            .labels
+            .iter()
+            .map(|(axis, label)| format!("{axis}={label}"));
+        let case = finding
+            .map(|finding| finding.case.clone())
+            .filter(|case| !case.is_empty());
+        labels.chain(case).collect::<Vec<_>>().join(", ")
+    }
+
+    /// "met" or "not met", for one comparison of several that goes the other way than the cell.
+    pub fn exception(&self, finding: &Comparison) -> Option<&'static str> {
+        match finding.holds? {
+            true => (self.verdict.is_prominent() && self.findings.len() > 1).then_some("met"),
+            false => self.verdict.is_met().then_some("not met"),
+        }
+    }
+
+    /// A line for each comparison that has a p-value, or leaves out values or groups.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        let has_caveat = |one: &&Comparison| {
+            one.test.is_some() || one.skips_undefined || !one.left_out.is_empty()
+        };
+        self.findings
+            .iter()
+            .filter(has_caveat)
+            .map(|one| self.line(one))
+    }
+
+    /// A comparison, after its place if it has one.
+    pub fn line(&self, finding: &Comparison) -> String {
+        match self.place(Some(finding)) {
+            place if place.is_empty() => finding.to_string(),
+            place => format!("{place}: {finding}"),
+        }
+    }
+
+    /// The findings that explain the verdict: those that go wrong, or all if none does.
+    pub fn decisive_findings(&self) -> impl Iterator<Item = &Comparison> {
+        let all_count = self.verdict.is_met()
+            || self
+                .findings
+                .iter()
+                .all(|finding| finding.holds == Some(true));
+        self.findings
+            .iter()
+            .filter(move |finding| all_count || finding.holds != Some(true))
+    }
+}
+
+impl Comparison {
+    /// The difference with its sign, or nothing.
+    pub fn difference_text(&self) -> String {
+        self.difference
+            .map(effortlab_text::number::signed)
+            .unwrap_or_default()
+    }
+
+    /// What lies behind the numbers, or nothing: the test, the groups, and those left out.
+    pub fn details(&self) -> String {
+        let place = (!self.groups_at.is_empty()).then(|| format!("where {}", self.groups_at));
+        let groups = self.groups.iter().map(ToString::to_string);
+        let groups = place.into_iter().chain(groups).join(", ");
+        let test = self.test.iter().map(ToString::to_string);
+        let parts = test.chain([groups]).chain(self.left_out.iter().cloned());
+        parts.filter(|part| !part.is_empty()).join("; ")
+    }
+}
+
+/// "95% interval -0.07 to -0.02, met in 5 of 5 seeds, p = 0.0015", or nothing if it is undefined.
+impl fmt::Display for Significance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Some(p), Some(low), Some(high)) = (self.p, self.low, self.high) else {
+            return Ok(());
+        };
+        let (alpha, over, pairs, won) = (self.alpha, self.over, self.pairs, self.won);
+        let level = significant(100.0 * (1.0 - alpha), 6);
+        let [low, high] = [low, high].map(effortlab_text::number::signed);
+        write!(
+            f,
+            "{level}% interval {low} to {high}, met in {won} of {pairs} {over}s, "
+        )?;
+        // Enough digits that p never reads as alpha itself.
+        let digits = (2..=17).find(|&digits| significant(p, digits) != significant(alpha, digits));
+        write!(f, "p = {}", significant(p, digits.unwrap_or(2)))?;
+        if self.p_unadjusted.is_some() {
+            f.write_str(" after Holm's correction")?;
+        }
+        match p < alpha {
+            true => Ok(()),
+            false => write!(f, ", which is not under {alpha}"),
+        }
+    }
+}
+
+/// "lowest group b: 0.4 (n = 5, interval 0.12 to 0.77)".
+impl fmt::Display for GroupValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.role {
+            "group" => write!(f, "group {}", self.name)?,
+            role => write!(f, "{role} group {}", self.name)?,
+        }
+        let Some((value, n)) = self.value.zip(self.n) else {
+            return Ok(());
+        };
+        write!(f, ": {} (n = {n}", significant(value, 4))?;
+        if let Some((low, high)) = self.low.zip(self.high) {
+            let [low, high] = [low, high].map(|bound| significant(bound, 3));
+            write!(f, ", interval {low} to {high}")?;
+        }
+        f.write_str(")")
+    }
+}
+
+/// "expected 0.22 ± 0.015, found 0.25, difference +0.03".
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected {}, found {}", self.expected, self.found)?;
+        if self.difference.is_some() {
+            write!(f, ", difference {}", self.difference_text())?;
+        }
+        match self.details() {
+            details if details.is_empty() => Ok(()),
+            details => write!(f, "; {details}"),
+        }
+    }
+}
+
+/// How many cells have each verdict.
+#[derive(Debug, Default, Serialize)]
+pub struct Counts {
+    pub fails: usize,
+    pub undefined: usize,
+    pub not_reproduced: usize,
+    pub not_tested: usize,
+    pub uninformative: usize,
+    /// The sum of the next two.
+    pub holds: usize,
+    /// Those that hold, and fail under their control.
+    pub informative: usize,
+    /// Those that hold, and have no control.
+    pub uncontrolled: usize,
+}
+
+impl Counts {
+    pub fn of<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Self {
+        let mut counts = Self::default();
+        for cell in results.into_iter().flat_map(|claim| &claim.cells) {
+            *match cell.verdict {
+                Verdict::Fails => &mut counts.fails,
+                Verdict::Undefined => &mut counts.undefined,
+                Verdict::NotReproduced => &mut counts.not_reproduced,
+                Verdict::NotTested => &mut counts.not_tested,
+                Verdict::Uninformative => &mut counts.uninformative,
+                Verdict::Holds if cell.is_informative() => &mut counts.informative,
+                Verdict::Holds => &mut counts.uncontrolled,
+            } += 1;
+        }
+        counts.holds = counts.informative + counts.uncontrolled;
+        counts
+    }
+}
+
+/// Each verdict that some cell has, worst first, with its count in words: "1 fails", "3 hold".
+/// Where controls have a say, the cells that hold are counted as informative or as having no control.
+pub fn tally<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> Vec<(Verdict, String)> {
+    let counts = Counts::of(results);
+    let uncontrolled = match counts.informative + counts.uninformative {
+        0 => ["holds", "hold"],
+        _ => ["holds with no control", "hold with no control"],
+    };
+    let informative = ["holds and is informative", "hold and are informative"];
+    let all = [
+        (Verdict::Fails, counts.fails, ["fails", "fail"]),
+        (Verdict::Undefined, counts.undefined, ["undefined"; 2]),
+        (
+            Verdict::NotReproduced,
+            counts.not_reproduced,
+            ["not reproduced"; 2],
+        ),
+        (Verdict::NotTested, counts.not_tested, ["not tested"; 2]),
+        (
+            Verdict::Uninformative,
+            counts.uninformative,
+            ["uninformative"; 2],
+        ),
+        (Verdict::Holds, counts.informative, informative),
+        (Verdict::Holds, counts.uncontrolled, uncontrolled),
+    ];
+    let present = all.into_iter().filter(|(_, count, _)| *count > 0);
+    present
+        .map(|(verdict, count, words)| {
+            (
+                verdict,
+                format!("{count} {}", words[usize::from(count > 1)]),
+            )
+        })
+        .collect()
+}
+
+/// "1 fails, 3 hold", or "no claims".
+pub fn tally_text<'a>(results: impl IntoIterator<Item = &'a ClaimResult>) -> String {
+    match &tally(results)[..] {
+        [] => "no claims".to_owned(),
+        counts => counts.iter().map(|(_, text)| text).join(", "),
+    }
+}

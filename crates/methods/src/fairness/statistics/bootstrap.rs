@@ -1,0 +1,210 @@
+//! Seeded bootstrap intervals.
+//!
+//! Each group is resampled on its own, which gives *draws*: plausible values of its true mean. Two
+//! plainer methods fail where audits need them most, and are not used. Resampling 0 of 30 accepted
+//! gives the interval [0, 0], so shares use the Bayesian bootstrap with half a person added to each
+//! side. And a resampled largest-minus-smallest gap is never 0, so its percentiles would find every
+//! model unfair; gaps come from simultaneous intervals on signed differences instead.
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::weighted::{Mass, resample_people, resample_rows};
+use effortlab_numeric::random::Random;
+use effortlab_numeric::sum::dot;
+use effortlab_numeric::weights::Weights;
+
+/// Confidence intervals, which fill the columns `low` and `high`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Intervals {
+    /// Confidence level, from 0.5 to 0.999. Default 0.95.
+    pub level: f64,
+    /// Number of bootstrap resamples of each group, from 100 to 1,000,000. Default 2,000.
+    pub resamples: usize,
+    /// Random seed for the resamples. Default 0.
+    pub seed: u64,
+}
+
+impl Default for Intervals {
+    fn default() -> Self {
+        Self {
+            level: 0.95,
+            resamples: 2000,
+            seed: 0,
+        }
+    }
+}
+
+/// The bootstrap replicates of one mean, one for each resample.
+pub type Replicates = Vec<f64>;
+
+/// Names an independent stream of random numbers, so that a group's interval does not depend on
+/// which other measures are asked for.
+#[derive(Clone, Copy)]
+pub struct Stream(u64);
+
+/// Resamples that share one generator and one thread.
+const CHUNK: usize = 64;
+
+/// Up to this mean count, drawing people one by one is quicker than drawing how many come from each row.
+const MAX_REPEATS: usize = 8;
+
+impl Stream {
+    pub fn overall(part: usize) -> Self {
+        Self((part as u64) << 60)
+    }
+
+    pub fn sizes(part: usize, grouping: usize) -> Self {
+        Self(Self::overall(part).0 | (grouping as u64 + 1) << 48)
+    }
+
+    pub fn group(part: usize, grouping: usize, group: usize) -> Self {
+        Self(Self::sizes(part, grouping).0 | (group as u64 + 1) << 16)
+    }
+}
+
+impl Intervals {
+    /// Runs `draw` once for each resample.
+    pub(super) fn repeat(
+        &self,
+        stream: Stream,
+        draw: impl Fn(&mut Random) -> f64 + Sync,
+    ) -> Replicates {
+        let mut draws = vec![0.0; self.resamples];
+        draws
+            .par_chunks_mut(CHUNK)
+            .enumerate()
+            .for_each(|(chunk, draws)| {
+                let mut random = Random::stream(self.seed, stream.0 | chunk as u64);
+                draws.fill_with(|| draw(&mut random));
+            });
+        draws
+    }
+
+    /// Replicates for the mean of `values`. One person shows no spread, and gives none.
+    pub(super) fn draws(
+        &self,
+        values: &[f64],
+        weights: &Weights,
+        is_share: bool,
+        stream: Stream,
+    ) -> Option<Replicates> {
+        let people = weights.size(values.len());
+        if people < 2 {
+            return None;
+        }
+        if is_share {
+            let [yes, no] = Mass::of_answers(values, weights);
+            return Some(self.repeat(stream, |random| {
+                let (yes, no) = (yes.draw(random), no.draw(random));
+                yes / (yes + no)
+            }));
+        }
+        if matches!(weights, Weights::Counts(_)) && people <= MAX_REPEATS * values.len() {
+            let repeated = (values.iter().enumerate())
+                .flat_map(|(row, value)| std::iter::repeat_n(*value, weights.size_of(row)));
+            return self.draws(&Vec::from_iter(repeated), &Weights::Equal, false, stream);
+        }
+        // The bootstrap-t, which allows for skew and for small groups.
+        let mean = weights.mean(values)?;
+        let centred: Vec<f64> = values.iter().map(|value| value - mean).collect();
+        let mut draws = match weights {
+            Weights::Equal => self.repeat(stream, resample(&centred)),
+            Weights::Counts(counts) => self.repeat(stream, resample_people(&centred, counts)),
+            Weights::Sampling(weights) => self.repeat(stream, resample_rows(&centred, weights)),
+        };
+        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+        let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        for draw in &mut draws {
+            // A resample of equal values has no spread, and would put the draw at infinity.
+            *draw = match mean - *draw {
+                draw if draw.is_nan() => mean,
+                draw => draw.clamp(least, most),
+            };
+        }
+        Some(draws)
+    }
+
+    /// Replicates for the overall mean that go with those of the groups, given each one's size, mean and
+    /// draws. The sizes are uncertain too.
+    pub(super) fn pooled<'a>(
+        &self,
+        groups: impl Iterator<Item = (Mass, f64, Option<&'a Replicates>)>,
+        stream: Stream,
+    ) -> Replicates {
+        let groups: Vec<_> = groups.collect();
+        let mut random = Random::stream(self.seed, stream.0);
+        let draw = |resample: usize| {
+            let (mut total, mut weights) = (0.0, 0.0);
+            for &(size, mean, draws) in &groups {
+                let weight = size.draw(&mut random);
+                total += weight * draws.map_or(mean, |draws| draws[resample]);
+                weights += weight;
+            }
+            total / weights
+        };
+        (0..self.resamples).map(draw).collect()
+    }
+
+    /// The lower end, the median and the upper end of the draws.
+    fn percentiles(&self, mut draws: Replicates) -> [f64; 3] {
+        let tail = (1.0 - self.level) / 2.0;
+        [tail, 0.5, 1.0 - tail].map(|share| quantile(&mut draws, share))
+    }
+
+    /// The central interval of the draws, widened to hold `value`; `None` if it has no end.
+    pub(super) fn around(&self, value: f64, draws: Replicates) -> Option<[f64; 2]> {
+        let [low, _, high] = self.percentiles(draws);
+        (low.is_finite() && high.is_finite()).then_some([low.min(value), high.max(value)])
+    }
+
+    /// Simultaneous intervals for several quantities, given the replicates of each.
+    ///
+    /// Each one's own interval is stretched by one factor, until they hold all the quantities at once
+    /// as often as the level asks.
+    pub(super) fn simultaneous(
+        &self,
+        quantities: impl Iterator<Item = Replicates>,
+    ) -> Vec<[f64; 2]> {
+        let mut needed = vec![0.0_f64; self.resamples];
+        let mut own_intervals = Vec::new();
+        for draws in quantities {
+            let [low, median, high] = self.percentiles(draws.clone());
+            for (needed, draw) in needed.iter_mut().zip(draws) {
+                let reach = if draw > median { high } else { low } - median;
+                if reach != 0.0 {
+                    *needed = needed.max((draw - median) / reach);
+                }
+            }
+            own_intervals.push([low, median, high]);
+        }
+        let stretch = quantile(&mut needed, self.level).max(1.0);
+        let stretched = |[low, median, high]: [f64; 3]| {
+            [low, high].map(|end| median + stretch * (end - median))
+        };
+        own_intervals.into_iter().map(stretched).collect()
+    }
+}
+
+/// Resamples values less their mean, and returns the bootstrap-t's estimate of that mean's error.
+fn resample(centred: &[f64]) -> impl Fn(&mut Random) -> f64 + Sync {
+    let (n, spread) = (centred.len() as f64, dot(centred, centred));
+    move |random| {
+        let (mut shift, mut squares) = (0.0, 0.0);
+        for _ in 0..centred.len() {
+            let index = (u128::from(random.bits()) * centred.len() as u128) >> 64;
+            let value = centred[index as usize];
+            shift += value;
+            squares += value * value;
+        }
+        let resampled_spread = (squares - shift * shift / n).max(0.0);
+        shift / n * (spread / resampled_spread).sqrt()
+    }
+}
+
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let place = (share * (values.len() - 1) as f64).round() as usize;
+    *values.select_nth_unstable_by(place, f64::total_cmp).1
+}

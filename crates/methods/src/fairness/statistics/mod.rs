@@ -1,0 +1,347 @@
+//! From one number per person to what is reported: means by group, and how far apart they are.
+//!
+//! A value that does not exist is `None` with a note that says why. It is never 0, which would read
+//! as perfect fairness.
+
+mod bootstrap;
+mod disparity;
+mod impact;
+mod scores;
+mod weighted;
+
+#[cfg(test)]
+mod tests;
+
+use super::measures::PerPerson;
+pub use bootstrap::Intervals;
+use bootstrap::{Replicates, Stream};
+use disparity::Disparity;
+use effortlab_note::{Clause, Note};
+use effortlab_numeric::weights::Weights;
+use weighted::Mass;
+
+/// One way of dividing the people into groups.
+#[derive(Clone, Copy)]
+pub struct Grouping<'a> {
+    /// Each person's group, as an index into `names`.
+    pub groups: &'a [u32],
+    /// The groups' names, for notes.
+    pub names: &'a [String],
+    /// The group that the others are compared with.
+    pub reference: Option<usize>,
+}
+
+/// The people whom statistics are computed over.
+pub struct Sample<'a> {
+    /// One for each protected attribute.
+    pub groupings: Vec<Grouping<'a>>,
+    /// How much each row counts.
+    pub weights: &'a Weights,
+}
+
+/// How small groups and uncertainty are treated. A group's size is the number whom a measure counts:
+/// people under counts, and otherwise rows.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// Gaps, deviations and ratios leave out smaller groups.
+    pub min_group: usize,
+    /// Nothing about a smaller group is reported.
+    pub suppress: usize,
+    /// Whether and how to compute confidence intervals.
+    pub intervals: Option<Intervals>,
+}
+
+impl Rules {
+    pub fn new(min_group: usize, suppress: usize, intervals: Option<Intervals>) -> Self {
+        Self {
+            min_group,
+            suppress,
+            intervals,
+        }
+    }
+}
+
+/// What a row reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Statistic {
+    /// The mean within one group.
+    Group,
+    /// The mean over everyone.
+    Overall,
+    /// The largest group mean minus the smallest.
+    Gap,
+    /// The largest distance of a group mean from the overall mean.
+    Deviation,
+    /// The smallest group mean over the largest; with a group, its mean over the reference's.
+    Ratio,
+}
+
+impl Statistic {
+    /// Its name in a metrics table.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A number with what is known about it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Finding {
+    /// `None` if it is undefined or suppressed.
+    pub value: Option<f64>,
+    /// How many people it rests on.
+    pub n: Option<usize>,
+    /// Its confidence interval.
+    pub interval: Option<[f64; 2]>,
+    /// Why there is no value, or what to know about it.
+    pub note: Note,
+}
+
+impl Finding {
+    /// A value that does not exist.
+    pub fn undefined(reason: impl ToString) -> Self {
+        Self::default().with(Clause::Undefined(reason.to_string()))
+    }
+
+    /// A value that is withheld.
+    pub fn suppressed(reason: impl ToString) -> Self {
+        Self::default().with(Clause::Suppressed(reason.to_string()))
+    }
+
+    /// Adds free text to the note.
+    #[must_use]
+    pub fn noting(self, remark: impl Into<String>) -> Self {
+        self.with(Clause::Other(remark.into()))
+    }
+
+    fn with(mut self, clause: Clause) -> Self {
+        self.note.0.push(clause);
+        self
+    }
+}
+
+/// One reported statistic.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    /// The index of the grouping; the overall mean has none.
+    pub grouping: Option<usize>,
+    /// What is reported.
+    pub statistic: Statistic,
+    /// The group, if the row is about one.
+    pub group: Option<usize>,
+    /// The number.
+    pub finding: Finding,
+}
+
+/// The mean of one set of people.
+struct Cell {
+    n: usize,
+    mass: Mass,
+    mean: Result<f64, &'static str>,
+    hidden: bool,
+    draws: Option<Replicates>,
+}
+
+impl Cell {
+    fn new(
+        measure: &PerPerson,
+        (mut values, counted): (Vec<f64>, Option<Vec<f64>>),
+        weights: &Weights,
+        rules: &Rules,
+        stream: Stream,
+    ) -> Self {
+        let members = weights.size(values.len());
+        let known = |chances: Vec<f64>| {
+            let known = chances
+                .into_iter()
+                .zip(&values)
+                .filter(|(_, value)| !value.is_nan());
+            Vec::from_iter(known.map(|(chance, _)| chance))
+        };
+        let (counted, weights) = (counted.map(known), weights.where_known(&values));
+        values.retain(|value| !value.is_nan());
+        let n = weights.size(values.len());
+        let weights = match (counted, &weights) {
+            (None, _) => weights,
+            (Some(chances), Weights::Sampling(_)) => {
+                Weights::Sampling(weights.times(&chances).into_owned())
+            }
+            (Some(chances), _) => Weights::Counts(weights.times(&chances).into_owned()),
+        };
+        let mean = match weights.mean(&values) {
+            None if members == 0 => Err(super::measures::NOBODY),
+            None => Err(measure.nobody),
+            Some(mean) if !mean.is_finite() => Err("its values are too large to add up"),
+            Some(mean) => Ok(mean),
+        };
+        // That nobody in a large group counts discloses no small set of people.
+        let hidden = if n == 0 { members } else { n } < rules.suppress;
+        let intervals = rules.intervals.filter(|_| mean.is_ok());
+        let draws = intervals
+            .and_then(|intervals| intervals.draws(&values, &weights, measure.is_share, stream));
+        Self {
+            n,
+            mass: Mass::of(&weights, values.len()),
+            mean,
+            hidden,
+            draws,
+        }
+    }
+
+    fn finding(&self, rules: &Rules) -> Finding {
+        if self.hidden {
+            return Finding::suppressed(format_args!("fewer than {} people", rules.suppress));
+        }
+        let finding = match self.mean {
+            Err(reason) => Finding::undefined(reason),
+            Ok(mean) => Finding {
+                value: Some(mean),
+                interval: (rules.intervals.zip(self.draws.as_ref()))
+                    .and_then(|(intervals, draws)| intervals.around(mean, draws.clone())),
+                note: Note(Vec::from_iter(
+                    (self.n == 1).then(|| Clause::Other("rests on one person".into())),
+                )),
+                n: None,
+            },
+        };
+        Finding {
+            n: Some(self.n),
+            ..finding
+        }
+    }
+}
+
+/// One measure's means, over everyone and by each grouping.
+struct Means {
+    overall: Cell,
+    by_grouping: Vec<Vec<Cell>>,
+    /// Tells the measures of one joint statistic apart, for their random numbers.
+    part: usize,
+    /// Whether the overall value is the mean of the groups'.
+    is_mean: bool,
+}
+
+impl Means {
+    fn new(measure: &PerPerson, sample: &Sample, rules: &Rules, part: usize) -> Self {
+        let cells = |(index, grouping): (usize, &Grouping)| {
+            let divide = |values: &Vec<f64>| {
+                let mut by_group = vec![Vec::new(); grouping.names.len()];
+                for (&value, &group) in values.iter().zip(grouping.groups) {
+                    by_group[group as usize].push(value);
+                }
+                by_group
+            };
+            let (by_group, counted) = (
+                divide(&measure.values),
+                measure.counted.as_ref().map(divide),
+            );
+            let weights = sample.weights.by_group(grouping.groups, by_group.len());
+            let cell = |(group, values): (usize, _)| {
+                Cell::new(
+                    measure,
+                    (
+                        values,
+                        counted.as_ref().map(|counted| counted[group].clone()),
+                    ),
+                    &weights[group],
+                    rules,
+                    Stream::group(part, index, group),
+                )
+            };
+            by_group.into_iter().enumerate().map(cell).collect()
+        };
+        Self {
+            overall: Cell::new(
+                measure,
+                (measure.values.clone(), measure.counted.clone()),
+                sample.weights,
+                rules,
+                Stream::overall(part),
+            ),
+            by_grouping: sample.groupings.iter().enumerate().map(cells).collect(),
+            part,
+            is_mean: true,
+        }
+    }
+
+    /// Whether the overall mean, less the groups that are shown, would be that of too few people.
+    fn overall_discloses(&self, rules: &Rules) -> bool {
+        self.by_grouping.iter().any(|cells| {
+            let hidden: usize = cells
+                .iter()
+                .filter(|cell| cell.hidden)
+                .map(|cell| cell.n)
+                .sum();
+            (1..rules.suppress).contains(&hidden)
+        })
+    }
+}
+
+const DISCLOSES: &str = "it would give a small group away";
+
+impl Sample<'_> {
+    /// Every statistic of one measure.
+    pub fn summarise(&self, measure: &PerPerson, rules: &Rules) -> Vec<Row> {
+        self.rows(Means::new(measure, self, rules, 0), rules)
+    }
+
+    fn rows(&self, means: Means, rules: &Rules) -> Vec<Row> {
+        let means = [means];
+        let overall = if means[0].overall_discloses(rules) {
+            Finding::suppressed(DISCLOSES)
+        } else {
+            means[0].overall.finding(rules)
+        };
+        let mut rows = vec![Row {
+            grouping: None,
+            statistic: Statistic::Overall,
+            group: None,
+            finding: overall,
+        }];
+        for (index, grouping) in self.groupings.iter().enumerate() {
+            let row = |statistic, group, finding| Row {
+                grouping: Some(index),
+                statistic,
+                group,
+                finding,
+            };
+            let cells = &means[0].by_grouping[index];
+            let groups = cells.iter().enumerate();
+            rows.extend(
+                groups.map(|(group, cell)| row(Statistic::Group, Some(group), cell.finding(rules))),
+            );
+            rows.extend(disparities(&means, index, grouping, rules));
+            if let Some(reference) = grouping.reference {
+                rows.extend((0..cells.len()).map(|group| {
+                    let finding =
+                        disparity::over_reference(cells, grouping.names, group, reference, rules);
+                    row(Statistic::Ratio, Some(group), finding)
+                }));
+            }
+        }
+        rows
+    }
+
+    /// The worst gap, deviation and ratio of several measures on different people, as equalized odds
+    /// takes them from the two labels.
+    pub fn summarise_worst(&self, measures: &[PerPerson], rules: &Rules) -> Vec<Row> {
+        let means = measures
+            .iter()
+            .enumerate()
+            .map(|(part, measure)| Means::new(measure, self, rules, part));
+        let means: Vec<Means> = means.collect();
+        let groupings = self.groupings.iter().enumerate();
+        groupings
+            .flat_map(|(index, grouping)| disparities(&means, index, grouping, rules))
+            .collect()
+    }
+}
+
+fn disparities(means: &[Means], index: usize, grouping: &Grouping, rules: &Rules) -> [Row; 3] {
+    [Disparity::Gap, Disparity::Deviation, Disparity::Ratio].map(|disparity| Row {
+        grouping: Some(index),
+        statistic: disparity.statistic(),
+        group: None,
+        finding: disparity.finding(means, index, grouping.names, rules),
+    })
+}

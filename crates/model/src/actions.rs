@@ -1,0 +1,115 @@
+//! The action set that a population's improvable features allow, as a model sees it.
+
+use std::{convert::Infallible, sync::atomic::Ordering};
+
+use rayon::prelude::*;
+
+use super::encoding::{Affine, Encoding};
+use super::{ModelError, predict::Search};
+use effortlab_methods::learn::FitError;
+use effortlab_methods::learn::dataset::Inputs;
+use effortlab_methods::learn::network::BLOCK;
+use effortlab_methods::recourse::{Action, ActionSet, Move, Norm};
+use effortlab_table::population::{Direction, Feature, Population};
+
+/// The actions of people who share their units. Others are divided by [`Population::unit_classes`] first.
+pub fn action_set(people: &Population, norm: Norm) -> Result<ActionSet, ModelError> {
+    if let Some(units) = people
+        .roles()
+        .group_units
+        .first()
+        .filter(|_| people.len() > 0)
+    {
+        return Err(ModelError::UnitByGroup(units.feature.clone()));
+    }
+    let action = |(at, feature): (usize, &Feature)| {
+        feature.improvable.map(|direction| Action {
+            feature: at,
+            unit: feature.unit,
+            step: feature.step,
+            min: feature.min.unwrap_or(f64::NEG_INFINITY),
+            max: feature.max.unwrap_or(f64::INFINITY),
+            can_increase: direction != Direction::Down,
+            can_decrease: direction != Direction::Up,
+        })
+    };
+    let features = people.roles().features.iter().enumerate();
+    let actions: Vec<Action> = features.filter_map(action).collect();
+    match actions.is_empty() {
+        true => Err(ModelError::NothingImprovable),
+        false => Ok(ActionSet { actions, norm }),
+    }
+}
+
+/// The actions that can change the score of a model with some encoding.
+pub struct EncodedActions {
+    pub set: ActionSet,
+    /// The numeric input behind each action, and its scaling.
+    pub inputs: Vec<(usize, Affine)>,
+}
+
+impl EncodedActions {
+    pub fn new(encoding: &Encoding, people: &Population, norm: Norm) -> Result<Self, ModelError> {
+        let (mut set, mut inputs) = (action_set(people, norm)?, Vec::new());
+        for action in std::mem::take(&mut set.actions) {
+            if let Some(input) = encoding.numeric_input(people, action.feature)? {
+                set.actions.push(action);
+                inputs.push(input);
+            }
+        }
+        Ok(Self { set, inputs })
+    }
+}
+
+/// Searches a block of people at a time, on all threads. `solve` gets their inputs and rows.
+pub fn search_in_blocks(
+    encoding: &Encoding,
+    search: Search,
+    solve: impl Fn(&EncodedActions, Inputs, &[u32]) -> Result<Vec<Move>, Infallible> + Sync,
+) -> Result<(ActionSet, Vec<Move>), ModelError> {
+    let inputs = encoding.encode(search.people)?;
+    let actions = EncodedActions::new(encoding, search.people, search.norm)?;
+    let blocks = inputs.blocks(BLOCK).into_par_iter();
+    let solve = |rows: Vec<u32>| {
+        if search.cancel.load(Ordering::Relaxed) {
+            return Err(FitError::Interrupted);
+        }
+        let Ok(solution) = solve(&actions, inputs.take(&rows), &rows);
+        Ok(solution)
+    };
+    let moves = blocks.map(solve).collect::<Result<Vec<_>, _>>()?;
+    Ok((actions.set, moves.into_iter().flatten().collect()))
+}
+
+/// What makes the moves within this budget meaningless: that there are none, or that they change a person's group.
+pub fn movability_warnings(people: &Population, budget: Option<f64>) -> Vec<String> {
+    // If those with the cheapest step cannot move, nobody can.
+    let classes = people.unit_classes().ok().flatten().unwrap_or_default();
+    let everybody = classes.iter().map(|class| &class.people).chain([people]);
+    let sets = everybody.filter_map(|people| action_set(people, Norm::default()).ok());
+    let Some(set) = sets.min_by(|a, b| a.cheapest_step().total_cmp(&b.cheapest_step())) else {
+        return Vec::new();
+    };
+    let roles = people.roles();
+    let improvable = set
+        .actions
+        .iter()
+        .map(|action| &roles.features[action.feature]);
+    let attributes = improvable
+        .filter(|feature| feature.levels().is_some() && roles.attribute(&feature.name).is_ok());
+    let mut warnings = Vec::from_iter(attributes.map(|feature| {
+        format!("`{}` is a protected attribute, but people can change it; remove its `improvable` in `prepare`", feature.name)
+    }));
+    if let Some(budget) = budget.filter(|budget| !set.can_move(*budget)) {
+        let fix = match set.cheapest_step() {
+            0.0 => "raise it".to_owned(),
+            cost => {
+                format!("the cheapest step costs {cost}, so raise the budget or a feature's `unit`")
+            }
+        };
+        warnings.push(format!(
+            "a budget of {budget} buys no step of any improvable feature, so nobody can move; {fix}"
+        ));
+    }
+    warnings
+}

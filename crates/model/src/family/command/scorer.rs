@@ -1,0 +1,69 @@
+//! A program's score as a function of people's moves.
+
+use super::scoring::BATCH;
+use crate::ModelError;
+use crate::actions::action_set;
+use crate::decision::benefit;
+use crate::predict::{Predict, Search};
+use effortlab_methods::recourse::{ActionSet, Move, Query, ScoreFn};
+use effortlab_numeric::matrix::Matrix;
+use effortlab_table::population::Population;
+
+pub fn search(model: &dyn Predict, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
+    let Search { people, query, .. } = search;
+    let actions = action_set(people, search.norm)?;
+    let mut scorer = ProgramScorer {
+        model,
+        search,
+        actions: &actions,
+        stops_at_acceptance: model.stops_at_acceptance()
+            && !matches!(query, Query::BestMove { .. }),
+    };
+    let rows = Vec::from_iter(0..people.len() as u32);
+    let starts = actions.starts(people.features(), &rows, scorer.benefits(people)?);
+    let accepts = |signed| search.accepts(benefit(search.rule, signed));
+    let moves = query.solve(&actions, &mut scorer, starts, accepts)?;
+    Ok((actions, moves))
+}
+
+/// Its scores are signed so that higher is better.
+struct ProgramScorer<'a> {
+    model: &'a dyn Predict,
+    search: Search<'a>,
+    actions: &'a ActionSet,
+    stops_at_acceptance: bool,
+}
+
+impl ProgramScorer<'_> {
+    fn benefits(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        let signed = |score| benefit(self.search.rule, score);
+        Ok(self.model.scores(people)?.into_iter().map(signed).collect())
+    }
+}
+
+impl ScoreFn for ProgramScorer<'_> {
+    type Error = ModelError;
+
+    /// The last person's candidates come on top of this, and should not spill into a batch of their own.
+    fn batch_size(&self) -> usize {
+        BATCH * 9 / 10
+    }
+
+    fn scores(
+        &mut self,
+        people: &[u32],
+        moves: &Matrix,
+        scores: &mut Vec<f64>,
+    ) -> Result<(), ModelError> {
+        let rows = Vec::from_iter(people.iter().map(|row| *row as usize));
+        let people = self.search.people.take(&rows);
+        let moves = (0..moves.columns()).map(|at| moves.column(at));
+        let features = self.actions.apply(people.features(), moves);
+        *scores = self.benefits(&people.with_values(features, people.labels().to_vec())?)?;
+        Ok(())
+    }
+
+    fn is_enough(&self, score: f64) -> bool {
+        self.stops_at_acceptance && self.search.accepts(benefit(self.search.rule, score))
+    }
+}

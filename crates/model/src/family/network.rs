@@ -1,0 +1,374 @@
+//! Logistic regression and multi-layer perceptrons, trained by `optimizer` under an optional penalty.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ModelError;
+use crate::actions::{EncodedActions, movability_warnings, search_in_blocks};
+use crate::decision::Accept;
+use crate::encoding::Encoding;
+use crate::error::Faults;
+use crate::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
+use crate::predict::{Predict, Search, Stored};
+use effortlab_methods::learn::network::{
+    self, Activations, Epochs, FairnessTerm, Network, NetworkScorer, Objective,
+};
+use effortlab_methods::learn::penalty::Penalty;
+use effortlab_methods::recourse::{ActionSet, Move};
+use effortlab_numeric::matrix::Matrix;
+use effortlab_numeric::random::Random;
+use effortlab_numeric::real::Real;
+use effortlab_numeric::simd::map_in_place;
+use effortlab_numeric::special::sigmoid;
+use effortlab_table::population::{Population, UnitClass};
+
+const MAX_LAYERS: usize = 1000;
+
+/// Gradient descent from weights near 1 copes badly with inputs beyond this.
+const UNSCALED: f64 = 1000.0;
+
+/// Logistic regression, trained by `optimizer`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Logistic {
+    /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
+    #[serde(default)]
+    l2: f64,
+    /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accept: Option<Accept>,
+}
+
+impl Fit for Logistic {
+    fn learns(&self) -> Learns {
+        Learns::Classification
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
+    }
+
+    fn check(&self, faults: &mut Faults) {
+        faults.not_negative("model.l2", self.l2);
+    }
+
+    fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
+        train::<f64>(training, &[], self.l2)
+    }
+
+    fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
+        NetworkModel::<f64>::load(&stored, &[], runtime)
+    }
+
+    fn uses_optimizer(&self) -> bool {
+        true
+    }
+}
+
+/// A multi-layer perceptron with ReLU units, trained by `optimizer`: a classifier if the label has a `favourable` value, else a regressor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Mlp {
+    /// The width of each hidden layer, such as `[100]` or `[64, 64]`.
+    #[serde(default = "hundred_units")]
+    hidden: Vec<usize>,
+    /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
+    #[serde(default)]
+    l2: f64,
+    /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accept: Option<Accept>,
+    /// The floating-point type of the weights and activations, in training and in scoring. Default `double`.
+    #[serde(default, skip_serializing_if = "Precision::is_double")]
+    precision: Precision,
+}
+
+/// A floating-point type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+enum Precision {
+    /// 32 bits, PyTorch's default. A large network takes half the memory, and about half the time.
+    Single,
+    /// 64 bits.
+    #[default]
+    Double,
+}
+
+impl Precision {
+    fn is_double(&self) -> bool {
+        *self == Self::Double
+    }
+}
+
+fn hundred_units() -> Vec<usize> {
+    vec![100]
+}
+
+impl Fit for Mlp {
+    fn learns(&self) -> Learns {
+        Learns::Either
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
+    }
+
+    fn check(&self, faults: &mut Faults) {
+        faults.not_negative("model.l2", self.l2);
+        let empty = "has a layer without units; leave that layer out";
+        faults.require(!self.hidden.contains(&0), "model.hidden", empty);
+        let deep = format!("may have at most {MAX_LAYERS} layers");
+        faults.require(self.hidden.len() <= MAX_LAYERS, "model.hidden", deep);
+        let linear =
+            "can be `single` only with a hidden layer; leave it out, or add one to `hidden`";
+        let honoured = self.precision.is_double() || !self.hidden.is_empty();
+        faults.require(honoured, "model.precision", linear);
+    }
+
+    fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
+        match self.precision {
+            Precision::Single => train::<f32>(training, &self.hidden, self.l2),
+            Precision::Double => train::<f64>(training, &self.hidden, self.l2),
+        }
+    }
+
+    fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
+        match self.precision {
+            Precision::Single => NetworkModel::<f32>::load(&stored, &self.hidden, runtime),
+            Precision::Double => NetworkModel::<f64>::load(&stored, &self.hidden, runtime),
+        }
+    }
+
+    fn uses_optimizer(&self) -> bool {
+        true
+    }
+}
+
+fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, ModelError> {
+    let (encoding, mut train) = training.encode()?;
+    let (people, classifies) = (training.people, training.runtime.classifies);
+    let classes = people.unit_classes()?.unwrap_or_default();
+    let fairness = fairness_term(training, &encoding, &classes)?;
+    if let Some(term) = &fairness {
+        let group = |attribute, person: usize| f64::from(people.groups(attribute)[person]);
+        train.groups = Matrix::from_fn(term.groups.len(), people.len(), group);
+        if !classes.is_empty() {
+            train.groups = with_classes(&train.groups, &classes);
+        }
+    }
+    let numbers = &train.inputs.numbers;
+    let is_large = |(_, slot): &(String, usize)| {
+        *slot < numbers.rows()
+            && numbers
+                .row(*slot)
+                .iter()
+                .any(|value| value.abs() > UNSCALED)
+    };
+    let warning = encoding.column_names().into_iter().find(is_large).map(|(name, _)| {
+        format!("`{name}` has values beyond {UNSCALED}, on which gradient descent does badly; set `scale: standard`")
+    });
+    let budget = fairness
+        .as_ref()
+        .filter(|term| term.penalty.is_of_improvability())
+        .map(|term| term.budget);
+    let moves = budget.map(|_| movability_warnings(people, budget));
+    let (everybody, epochs) = (
+        train.weights.size(people.len()),
+        Epochs::new(&train.weights, people.len(), training.optimizer.batch),
+    );
+    let sampling = epochs.is_sampled().then(|| {
+        format!("each epoch visits a sample of {} of the {everybody} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length)
+    });
+    let mut network = Network::<T>::zeros(&encoding.layout(), hidden)?;
+    let history = network::fit(
+        &mut network,
+        [&train, &dataset(training.holdout, &encoding)?],
+        &Objective {
+            classifies,
+            l2,
+            fairness,
+        },
+        training.optimizer,
+        &mut Random::stream(training.seed, Stream::Descent as u64),
+        training.progress,
+    )?;
+    Ok(Trained {
+        predictor: Arc::new(NetworkModel {
+            encoding,
+            network,
+            classifies,
+        }),
+        history,
+        warnings: warning
+            .into_iter()
+            .chain(moves.unwrap_or_default())
+            .collect(),
+        notes: Vec::from_iter(sampling.map(|note| ("counts", note))),
+    })
+}
+
+/// Each person's groups, and in a last row their class.
+fn with_classes(groups: &Matrix, classes: &[UnitClass]) -> Matrix {
+    let last = groups.rows();
+    let group = |row, person| {
+        if row < last {
+            groups[(row, person)]
+        } else {
+            0.0
+        }
+    };
+    let mut all = Matrix::from_fn(last + 1, groups.columns(), group);
+    for (class, index) in classes.iter().zip(0..) {
+        class
+            .rows
+            .iter()
+            .for_each(|row| all.row_mut(last)[*row] = f64::from(index));
+    }
+    all
+}
+
+fn fairness_term(
+    training: &Training,
+    encoding: &Encoding,
+    classes: &[UnitClass],
+) -> Result<Option<FairnessTerm>, ModelError> {
+    let (settings, roles) = (training.fairness, training.people.roles());
+    let weighted = settings.lambda.zip(settings.budget.or(Some(0.0)));
+    let Some((lambda, budget)) = weighted.filter(|_| settings.penalty != Penalty::None) else {
+        return Ok(None);
+    };
+    if !roles.is_classification() || roles.attributes.is_empty() {
+        return Err(ModelError::setting(
+            "fairness.penalty",
+            "needs `groups` and a label with a `favourable` value; set them in `prepare`",
+        ));
+    }
+    if settings.penalty == Penalty::Recourse && !classes.is_empty() {
+        return Err(ModelError::UnitByGroup(
+            roles.group_units[0].feature.clone(),
+        ));
+    }
+    let scaled = |people| {
+        if !settings.penalty.uses_action_set() {
+            return Ok(Default::default());
+        }
+        let EncodedActions { mut set, inputs } =
+            EncodedActions::new(encoding, people, settings.norm)?;
+        for (action, (_, scaling)) in set.actions.iter_mut().zip(&inputs) {
+            *action = action.scaled(scaling.offset, scaling.spread);
+        }
+        Ok::<_, ModelError>((set, inputs))
+    };
+    let (set, inputs) = scaled(
+        classes
+            .first()
+            .map_or(training.people, |class| &class.people),
+    )?;
+    let class_sets = classes
+        .iter()
+        .map(|class| scaled(&class.people).map(|(set, _)| set));
+    let class_sets = class_sets.collect::<Result<_, _>>()?;
+    Ok((lambda > 0.0).then(|| FairnessTerm {
+        penalty: settings.penalty,
+        lambda,
+        bandwidth: settings.bandwidth,
+        budget,
+        action_set: set,
+        class_sets,
+        slots: inputs.iter().map(|(slot, _)| *slot).collect(),
+        groups: Vec::from_iter(roles.attributes.iter().map(|each| each.groups.len())),
+    }))
+}
+
+/// A fitted network. Without hidden layers it is a linear or logistic model.
+#[derive(Debug)]
+pub struct NetworkModel<T> {
+    pub encoding: Encoding,
+    pub network: Network<T>,
+    pub classifies: bool,
+}
+
+/// The parameters follow as little-endian numbers of the model's precision.
+#[derive(Serialize, Deserialize)]
+struct Description {
+    network: Encoding,
+}
+
+impl<T: Real> NetworkModel<T> {
+    pub fn load(
+        stored: &Stored,
+        hidden: &[usize],
+        runtime: Runtime,
+    ) -> Result<Arc<dyn Predict>, ModelError> {
+        let Description { network: encoding } = stored.read()?;
+        let mut network = Network::<T>::zeros(&encoding.layout(), hidden)?;
+        if stored.parameters.len() != size_of_val(network.parameters()) {
+            return Err(ModelError::damaged("its parameters do not fit its layers"));
+        }
+        T::read_bytes(network.parameters_mut(), &stored.parameters);
+        Ok(Arc::new(Self {
+            encoding,
+            network,
+            classifies: runtime.classifies,
+        }))
+    }
+}
+
+impl<T: Real> Predict for NetworkModel<T> {
+    fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        let mut scores = self.network.outputs(&self.encoding.encode(people)?);
+        if self.classifies {
+            map_in_place(&mut scores, sigmoid);
+        }
+        Ok(scores)
+    }
+
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
+        search_in_blocks(&self.encoding, search, |actions, inputs, rows| {
+            let (mut plain, mut moved) = (Activations::default(), Activations::default());
+            self.network.run(&inputs, &mut plain);
+            let scaled = actions.inputs.iter().zip(&actions.set.actions);
+            let (slots, sizes): (Vec<usize>, Vec<f64>) = scaled
+                .map(|((slot, scaling), action)| (*slot, action.unit / scaling.spread))
+                .unzip();
+            let mut scorer = NetworkScorer::new(
+                &self.network,
+                &plain.first_layer,
+                &slots,
+                &sizes,
+                &mut moved,
+            );
+            let log_odds = plain.output().into_owned();
+            let starts = actions.set.starts(search.people.features(), rows, log_odds);
+            let accepts = |log_odds| search.accepts(sigmoid(log_odds));
+            (search.query).solve(&actions.set, &mut scorer, starts, accepts)
+        })
+    }
+
+    fn store(&self) -> Stored {
+        let bytes = T::to_bytes(self.network.parameters());
+        let network = self.encoding.clone();
+        Stored::new(&Description { network }, bytes)
+    }
+
+    fn encoding(&self) -> Option<&Encoding> {
+        Some(&self.encoding)
+    }
+
+    fn coefficients(&self) -> Vec<(String, f64)> {
+        if !self.network.is_linear() {
+            return Vec::new();
+        }
+        let (mut slots, parameters) = (self.encoding.column_names(), self.network.parameters());
+        slots.push(("(intercept)".to_owned(), parameters.len() - 1));
+        let slots = slots.into_iter();
+        slots
+            .map(|(name, slot)| (name, parameters[slot].double()))
+            .collect()
+    }
+}

@@ -1,0 +1,235 @@
+//! Decision trees.
+
+use std::{convert::Infallible, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ModelError;
+use crate::actions::{EncodedActions, search_in_blocks};
+use crate::decision::Accept;
+use crate::encoding::Encoding;
+use crate::error::Faults;
+use crate::fit::{Fit, Learns, Runtime, Trained, Training};
+use crate::predict::{Predict, Search, Stored};
+use effortlab_methods::learn::dataset::Inputs;
+use effortlab_methods::learn::network::BLOCK;
+use effortlab_methods::learn::{FitError, tree};
+use effortlab_methods::recourse::{ActionSet, Certainty, Move, Query, ScoreFn};
+use effortlab_methods::trees::{Movable, Problem};
+use effortlab_numeric::bisect::last_where;
+use effortlab_numeric::matrix::Matrix;
+use effortlab_table::population::Population;
+
+/// A CART decision tree: a classifier if the label has a `favourable` value, else a regressor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Tree {
+    /// Maximum depth of the tree; no limit if left out.
+    #[serde(default)]
+    max_depth: Option<usize>,
+    /// Minimum number of rows in a leaf, at least 1; under `count`, of people.
+    #[serde(default = "one")]
+    min_leaf: usize,
+    /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accept: Option<Accept>,
+}
+
+fn one() -> usize {
+    1
+}
+
+impl Fit for Tree {
+    fn learns(&self) -> Learns {
+        Learns::Either
+    }
+
+    fn accept(&self) -> Option<Accept> {
+        self.accept
+    }
+
+    fn check(&self, faults: &mut Faults) {
+        faults.positive("model.min_leaf", self.min_leaf as f64);
+    }
+
+    fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
+        let (encoding, dataset) = training.encode()?;
+        let stop = tree::StoppingRule {
+            max_depth: self.max_depth.unwrap_or(usize::MAX),
+            min_leaf: self.min_leaf,
+        };
+        let tree = tree::Tree::fit(&encoding.layout(), &dataset, stop, training.progress)?;
+        Ok(Trained::new(TreeModel(encoding, tree)))
+    }
+
+    fn load(&self, stored: Stored, _: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
+        let Description::<TreeModel> { tree } = stored.read()?;
+        match tree.1.fits(&tree.0.layout()) {
+            true => Ok(Arc::new(tree)),
+            false => Err(ModelError::damaged("its tree does not fit its inputs")),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct TreeModel(Encoding, tree::Tree);
+
+#[derive(Serialize, Deserialize)]
+struct Description<T> {
+    tree: T,
+}
+
+impl Predict for TreeModel {
+    fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        Ok(self.1.outputs(&self.0.encode(people)?))
+    }
+
+    /// Of several equally good moves, the generic search's stands, since locks hold it. The exact one replaces a worse one.
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
+        let (actions, mut moves) = self.search_as_black_box(search)?;
+        if moves
+            .iter()
+            .any(|found| found.certainty != Certainty::Exact)
+        {
+            let exact = self.search_exactly(search)?;
+            let [ours, theirs] =
+                [&moves, &exact].map(|moves| self.scores_after(search.people, &actions, moves));
+            for ((found, exact), (own, best)) in moves
+                .iter_mut()
+                .zip(exact)
+                .zip(ours?.into_iter().zip(theirs?))
+            {
+                match search.query {
+                    Query::BestMove { .. } if own >= best => found.certainty = Certainty::Exact,
+                    _ => *found = exact,
+                }
+            }
+        }
+        Ok((actions, moves))
+    }
+
+    fn store(&self) -> Stored {
+        Stored::new(&Description { tree: self }, Vec::new())
+    }
+
+    fn encoding(&self) -> Option<&Encoding> {
+        Some(&self.0)
+    }
+}
+
+impl TreeModel {
+    /// Exact if the people have few enough moves to try them all.
+    fn search_as_black_box(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
+        let Self(encoding, tree) = self;
+        search_in_blocks(encoding, search, |actions, inputs, rows| {
+            let scores = tree.outputs(&inputs);
+            let starts = actions.set.starts(search.people.features(), rows, scores);
+            let values = starts.values.clone();
+            let mut scorer = TreeScorer {
+                tree,
+                inputs,
+                values,
+                actions,
+            };
+            let accepts = |score| search.accepts(score);
+            (search.query).solve(&actions.set, &mut scorer, starts, accepts)
+        })
+    }
+
+    /// Searches the tree as an ensemble of one, whose improvable inputs are not scaled.
+    fn search_exactly(&self, search: Search) -> Result<Vec<Move>, ModelError> {
+        let (Self(encoding, tree), people) = (self, search.people);
+        let actions = EncodedActions::new(encoding, people, search.norm)?;
+        let mut inputs = encoding.encode(people)?;
+        for (action, (slot, _)) in actions.set.actions.iter().zip(&actions.inputs) {
+            inputs
+                .numbers
+                .row_mut(*slot)
+                .copy_from_slice(people.feature(action.feature));
+        }
+        let unscaled = |number: usize, threshold: f64| match actions
+            .inputs
+            .iter()
+            .find(|(slot, _)| *slot == number)
+        {
+            Some((_, scaling)) => last_where(|value| scaling.apply(value) <= threshold),
+            None => threshold,
+        };
+        let row = |person| {
+            inputs
+                .numbers
+                .column(person)
+                .chain(inputs.codes_of(person).iter().map(|code| f64::from(*code)))
+        };
+        let problem = Problem {
+            ensemble: &tree
+                .to_ensemble(&encoding.layout(), unscaled)
+                .map_err(ModelError::damaged)?,
+            actions: &actions.set,
+            movables: &Vec::from_iter(actions.inputs.iter().map(|(input, _)| Movable {
+                input: *input,
+                levels: None,
+            })),
+            query: search.query,
+            accepts: &|score| search.accepts(score),
+            prefers_low_scores: false,
+            max_nodes: u64::MAX,
+            cancel: search.cancel,
+        };
+        let moves = problem.solve(
+            &Vec::from_iter((0..people.len()).flat_map(row)),
+            people.features(),
+        );
+        Ok(moves.ok_or(FitError::Interrupted)?)
+    }
+
+    fn scores_after(
+        &self,
+        people: &Population,
+        actions: &ActionSet,
+        moves: &[Move],
+    ) -> Result<Vec<f64>, ModelError> {
+        let mut features = people.features().to_vec();
+        for (row, found) in moves.iter().enumerate() {
+            actions.place(&mut features, row, found);
+        }
+        self.raw_scores(&people.with_values(features, people.labels().to_vec())?)
+    }
+}
+
+/// A tree's score as a function of some people's moves.
+struct TreeScorer<'a> {
+    tree: &'a tree::Tree,
+    inputs: Inputs,
+    /// The improvable features before scaling, so that a moved value meets a threshold exactly as in `predict`.
+    values: Matrix,
+    actions: &'a EncodedActions,
+}
+
+impl ScoreFn for TreeScorer<'_> {
+    type Error = Infallible;
+
+    fn batch_size(&self) -> usize {
+        BLOCK
+    }
+
+    fn scores(
+        &mut self,
+        people: &[u32],
+        moves: &Matrix,
+        scores: &mut Vec<f64>,
+    ) -> Result<(), Infallible> {
+        let mut moved = self.inputs.take(people);
+        let actions = self.actions.set.actions.iter().zip(&self.actions.inputs);
+        for (at, (action, (slot, scaling))) in actions.enumerate() {
+            let cells = moved.numbers.row_mut(*slot).iter_mut();
+            for ((cell, person), change) in cells.zip(people).zip(moves.row(at)) {
+                *cell = scaling.apply(action.after(self.values[(at, *person as usize)], *change));
+            }
+        }
+        *scores = self.tree.outputs(&moved);
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! The fitting trait, which the settings of each model family implement.
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use bytes::Bytes;
+
+use super::predict::{Predict, Stored};
+use super::settings::{Fairness, Scale};
+use super::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
+use effortlab_methods::learn::ProgressFn;
+use effortlab_methods::learn::dataset::Dataset;
+use effortlab_methods::learn::network::{Epoch, Optimizer};
+use effortlab_numeric::matrix::Matrix;
+use effortlab_pipeline::program::DeclaredFile;
+use effortlab_table::Value;
+use effortlab_table::population::Population;
+
+pub trait Fit {
+    fn learns(&self) -> Learns;
+
+    /// Its setting `accept`.
+    fn accept(&self) -> Option<Accept> {
+        None
+    }
+
+    /// Adds the faults that can be seen without the data.
+    fn check(&self, _faults: &mut Faults) {}
+
+    fn fit(&self, training: &Training) -> Result<Trained, ModelError>;
+
+    /// Reads what [`Predict::store`] wrote. It may be damaged, so all that scoring relies on is checked.
+    fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError>;
+
+    /// Whether `optimizer` and `fairness` apply.
+    fn uses_optimizer(&self) -> bool {
+        false
+    }
+
+    /// The column of the data that it reads by name.
+    fn column(&self) -> Option<&String> {
+        None
+    }
+
+    fn program(&self) -> Option<Program<'_>> {
+        None
+    }
+
+    /// If it is read from a file, its setting `file`.
+    fn model_file(&self) -> Option<Option<&DeclaredFile>> {
+        None
+    }
+
+    /// What a fitted model carries, without what the fit added.
+    fn before_fit(&self, attachments: Attachments) -> Attachments {
+        attachments
+    }
+}
+
+/// The settings of a model's programs.
+#[derive(Clone, Copy, Default)]
+pub struct Program<'a> {
+    pub run: &'a [Value],
+    pub fit: Option<&'a [Value]>,
+    pub files: &'a [DeclaredFile],
+    pub env: &'a [String],
+    pub fingerprint: Option<&'a [Value]>,
+}
+
+/// What an outside model takes from its surroundings, and carries along.
+#[derive(Clone, Debug, Default)]
+pub struct Attachments {
+    /// Names and content.
+    pub files: Vec<(String, Bytes)>,
+    /// The hash of what its `fingerprint` printed.
+    pub fingerprint: Option<String>,
+}
+
+/// What a family can learn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Learns {
+    Regression,
+    Classification,
+    /// Whichever the label calls for.
+    Either,
+    /// The model was made elsewhere.
+    Nothing,
+}
+
+/// What a predictor needs beside its parameters.
+#[derive(Clone, Copy)]
+pub struct Runtime<'a> {
+    pub classifies: bool,
+    /// Set when the run is interrupted.
+    pub cancel: &'a Arc<AtomicBool>,
+}
+
+/// The seed's streams. Each job has its own, so that the held-out rows are the same for every model.
+pub enum Stream {
+    Holdout,
+    Descent,
+    Folds,
+}
+
+/// All that a fit may use.
+pub struct Training<'a> {
+    /// The training rows, each with a label. A fit must honour their weights, or refuse them.
+    pub people: &'a Population,
+    /// The held-out rows that have a label.
+    pub holdout: &'a Population,
+    pub use_groups: bool,
+    pub scale: &'a Scale,
+    pub fairness: &'a Fairness,
+    pub optimizer: &'a Optimizer,
+    pub seed: u64,
+    pub attachments: &'a Attachments,
+    pub runtime: Runtime<'a>,
+    pub progress: ProgressFn<'a>,
+}
+
+impl Training<'_> {
+    /// The encoding of the training rows, and those rows encoded.
+    pub fn encode(&self) -> Result<(Encoding, Dataset), ModelError> {
+        let encoding = Encoding::fit(self.people, self.scale, self.use_groups)?;
+        let dataset = dataset(self.people, &encoding)?;
+        Ok((encoding, dataset))
+    }
+}
+
+/// Its `groups` are left for a penalty to fill.
+pub fn dataset(people: &Population, encoding: &Encoding) -> Result<Dataset, ModelError> {
+    Ok(Dataset {
+        inputs: encoding.encode(people)?,
+        labels: people.labels().to_vec(),
+        groups: Matrix::zeros(0, people.len()),
+        weights: people.weights().clone(),
+    })
+}
+
+/// The result of a family's fit.
+pub struct Trained {
+    pub predictor: Arc<dyn Predict>,
+    /// Empty unless `optimizer` trained it.
+    pub history: Vec<Epoch>,
+    pub warnings: Vec<String>,
+    /// For the record, by topic.
+    pub notes: Vec<(&'static str, String)>,
+}
+
+impl Trained {
+    pub fn new(predictor: impl Predict + 'static) -> Self {
+        Self {
+            predictor: Arc::new(predictor),
+            history: Vec::new(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+}

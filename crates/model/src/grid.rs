@@ -1,0 +1,234 @@
+//! Hyperparameter search by k-fold cross-validation.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{Attachments, Model, ModelError, TrainingConfig, fit::Stream};
+use effortlab_methods::learn::{FitError, ProgressFn};
+use effortlab_numeric::random::Random;
+use effortlab_numeric::sum::sum;
+use effortlab_pipeline::kind::Ordered;
+use effortlab_table::population::Population;
+
+const MAX_CANDIDATES: usize = 10_000;
+
+/// A k-fold grid search. The lowest mean error wins: squared error for a regressor, the error rate for a classifier.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grid {
+    /// The values to try for each hyperparameter, such as `{model.alpha: [0.1, 1, 10], optimizer.rate: [0.01, 0.1]}`.
+    /// Every combination is tried, and the earliest wins a tie.
+    pub over: Ordered<Vec<Json>>,
+    /// The number of folds, at least 2.
+    #[serde(default = "three")]
+    pub folds: usize,
+    /// Whether the rows are shuffled, by `seed`, before they are cut into folds.
+    #[serde(default = "yes")]
+    pub shuffle: bool,
+}
+
+fn three() -> usize {
+    3
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// One combination of values, and how it did.
+pub struct Trial {
+    /// One for each setting searched over.
+    pub values: Vec<Json>,
+    pub config: TrainingConfig,
+    /// The mean error over the folds, or why a fit failed.
+    pub error: Result<f64, FitError>,
+}
+
+impl Grid {
+    /// Every combination, with the last setting changing fastest.
+    fn candidates(
+        &self,
+        base: &TrainingConfig,
+    ) -> Result<Vec<(Vec<Json>, TrainingConfig)>, ModelError> {
+        let fault = |problem: String| ModelError::setting("search.over", problem);
+        let count = self.over.iter().fold(1usize, |count, (_, values)| {
+            count.saturating_mul(values.len())
+        });
+        if self.over.is_empty() || !(1..=MAX_CANDIDATES).contains(&count) {
+            return Err(fault(format!(
+                "must list values for each setting, in at most {MAX_CANDIDATES} combinations"
+            )));
+        }
+        let written = serde_json::to_value(base).map_err(|error| fault(error.to_string()))?;
+        let names = searchable(&written);
+        let mut combinations = vec![(Vec::new(), written)];
+        for (name, values) in self.over.iter() {
+            if !names.contains(name) {
+                let hint = effortlab_text::suggest::hint(name, names.iter().map(String::as_str));
+                return Err(fault(format!(
+                    "names `{name}`, which is no setting of this fit; {hint}"
+                )));
+            }
+            let extend = |(chosen, written): &(Vec<Json>, Json), value: &Json| {
+                let mut written = written.clone();
+                *name
+                    .split('.')
+                    .fold(&mut written, |part, key| &mut part[key]) = value.clone();
+                (
+                    [chosen.as_slice(), std::slice::from_ref(value)].concat(),
+                    written,
+                )
+            };
+            combinations = combinations
+                .iter()
+                .flat_map(|so_far| values.iter().map(|value| extend(so_far, value)))
+                .collect();
+        }
+        let read = |(values, written): (Vec<Json>, Json)| {
+            let unusable = |why: String| {
+                fault(format!(
+                    "has the unusable values {}: {why}",
+                    Json::from(values.clone())
+                ))
+            };
+            let config: TrainingConfig =
+                serde_json::from_value(written).map_err(|error| unusable(error.to_string()))?;
+            match config.faults().first() {
+                Some(problem) => Err(unusable(problem.to_string())),
+                None => Ok((values, config)),
+            }
+        };
+        combinations.into_iter().map(read).collect()
+    }
+
+    /// What is wrong with searching around this config, as far as can be seen without the data.
+    pub fn fault(&self, base: &TrainingConfig) -> Option<ModelError> {
+        if base.is_external() {
+            return Some(ModelError::setting(
+                "search",
+                "has nothing to fit, since the model is made elsewhere; leave it out",
+            ));
+        }
+        if self.folds < 2 {
+            return Some(ModelError::setting("search.folds", "must be at least 2"));
+        }
+        self.candidates(base).err()
+    }
+
+    /// Tries every combination on the rows that `base` would fit on, and returns all with the position of the best.
+    pub fn search(
+        &self,
+        base: &TrainingConfig,
+        people: &Population,
+        progress: ProgressFn,
+        (attachments, cancel): (&Attachments, &Arc<AtomicBool>),
+    ) -> Result<(Vec<Trial>, usize), ModelError> {
+        let folds = self.cut(base, people)?;
+        let candidates = self.candidates(base)?;
+        let (done, total) = (AtomicU64::new(0), (candidates.len() * folds.len()) as u64);
+        let try_one = |(values, config): (Vec<Json>, TrainingConfig)| {
+            let on_fold = TrainingConfig {
+                holdout: 0.0,
+                ..config.clone()
+            };
+            let errors = folds.iter().map(|[train, test]| {
+                let so_far = done.fetch_add(1, Ordering::Relaxed);
+                if !progress(so_far, total) {
+                    return Err(FitError::Interrupted.into());
+                }
+                let progress = |_, _| progress(done.load(Ordering::Relaxed), total);
+                let fitted = on_fold.fit(&people.take(train), &progress, attachments, cancel)?;
+                fold_error(&fitted.model, &people.take(test))
+            });
+            let error = match errors.collect::<Result<Vec<f64>, ModelError>>() {
+                Ok(errors) => Ok(sum(&errors) / errors.len() as f64),
+                Err(ModelError::Fit(failure)) if failure != FitError::Interrupted => Err(failure),
+                Err(other) => return Err(other),
+            };
+            Ok(Trial {
+                values,
+                config,
+                error,
+            })
+        };
+        let trials: Vec<Result<Trial, ModelError>> =
+            candidates.into_par_iter().map(try_one).collect();
+        let trials = trials.into_iter().collect::<Result<Vec<Trial>, _>>()?;
+        let error = |at: &usize| trials[*at].error.clone().unwrap_or(f64::INFINITY);
+        let best = (0..trials.len())
+            .min_by(|a, b| error(a).total_cmp(&error(b)))
+            .unwrap_or_default();
+        trials[best].error.clone()?;
+        Ok((trials, best))
+    }
+
+    /// Each fold's training and test rows. The first folds take the rows that are left over.
+    fn cut(
+        &self,
+        base: &TrainingConfig,
+        people: &Population,
+    ) -> Result<Vec<[Vec<usize>; 2]>, ModelError> {
+        let mut rows = base.rows(people).fitted;
+        if rows.len() < self.folds {
+            return Err(ModelError::setting(
+                "search.folds",
+                format!(
+                    "is more than the {} rows with a label; use fewer folds",
+                    rows.len()
+                ),
+            ));
+        }
+        if self.shuffle {
+            Random::stream(base.seed, Stream::Folds as u64).shuffle(&mut rows);
+        }
+        let start =
+            |fold: usize| fold * (rows.len() / self.folds) + fold.min(rows.len() % self.folds);
+        let fold = |fold: usize| {
+            let (before, test, after) = (
+                &rows[..start(fold)],
+                &rows[start(fold)..start(fold + 1)],
+                &rows[start(fold + 1)..],
+            );
+            let mut train = [before, after].concat();
+            train.sort_unstable();
+            [train, test.to_vec()]
+        };
+        Ok((0..self.folds).map(fold).collect())
+    }
+}
+
+/// The dotted names of the settings that a search may vary. The seed and the held-out rows are not among them.
+fn searchable(written: &Json) -> Vec<String> {
+    let mut names = vec!["scale".to_owned(), "use_groups".to_owned()];
+    for part in ["model", "model.settings", "optimizer", "fairness"] {
+        let keys = (part.split('.').fold(written, |outer, key| &outer[key]))
+            .as_object()
+            .into_iter()
+            .flat_map(|settings| settings.keys());
+        names.extend(
+            keys.filter(|key| *key != "type")
+                .map(|key| format!("{part}.{key}")),
+        );
+    }
+    names
+}
+
+fn fold_error(model: &Model, test: &Population) -> Result<f64, ModelError> {
+    let error = |(score, &label): (f64, &f64)| match model.is_classifier() {
+        true => f64::from(model.accepts(score) != (label == 1.0)),
+        false => (score - label) * (score - label),
+    };
+    let errors = Vec::from_iter(
+        model
+            .predict(test)?
+            .into_iter()
+            .zip(test.labels())
+            .map(error),
+    );
+    Ok(test.weights().sum(&errors) / test.weights().total(test.len()))
+}

@@ -1,0 +1,152 @@
+//! A model: a predictor of some family, a decision rule, and the configuration that trained it.
+
+mod actions;
+mod advice;
+mod artifact;
+mod config;
+mod decision;
+mod encoding;
+mod error;
+mod family;
+mod fit;
+mod grid;
+mod moves;
+mod policy;
+mod predict;
+#[cfg(test)]
+#[path = "../../../tests/fixtures/learn/reference.rs"]
+mod reference;
+mod reweigh;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod train;
+
+use std::borrow::Cow;
+use std::sync::{Arc, atomic::AtomicBool, atomic::Ordering};
+
+pub use actions::movability_warnings;
+pub use config::TrainingConfig;
+pub use decision::targets;
+pub use error::ModelError;
+pub use family::ModelSettings;
+pub use fit::{Attachments, Program};
+pub use grid::{Grid, Trial};
+pub use moves::Moves;
+pub use settings::{Fairness, Scale};
+
+use decision::DecisionRule;
+use effortlab_table::Value;
+use effortlab_table::population::Population;
+use policy::Policy;
+use predict::Predict;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    config: TrainingConfig,
+    /// A regressor has none.
+    rule: Option<DecisionRule>,
+    /// If there is one, it decides, and the rule only says which scores are better.
+    policy: Option<Arc<Policy>>,
+    /// The label value whose probability a classifier trained here estimates.
+    favourable: Option<Value>,
+    predictor: Arc<dyn Predict>,
+    /// Set when the run is interrupted.
+    cancel: Arc<AtomicBool>,
+}
+
+impl Model {
+    pub fn is_classifier(&self) -> bool {
+        self.rule.is_some()
+    }
+
+    /// The column that holds the scores, if they were made elsewhere.
+    pub fn score_column(&self) -> Option<&str> {
+        self.config.model.family().column().map(String::as_str)
+    }
+
+    /// Whether two of these people with the same features may score differently for their groups.
+    pub fn reads_groups(&self, people: &Population) -> bool {
+        self.predictor.reads_groups(people)
+    }
+
+    /// Whether the measures ask only who can get accepted, unless the best scores are wanted.
+    pub fn stops_at_acceptance(&self) -> bool {
+        self.policy.is_none() && self.predictor.stops_at_acceptance()
+    }
+
+    /// The names and content of the files that it carries.
+    pub fn files(&self) -> Vec<(String, bytes::Bytes)> {
+        self.predictor.attachments().files
+    }
+
+    /// Ends the model's program, if one is running. The model can still be used.
+    pub fn release(&self) {
+        self.predictor.release();
+    }
+
+    /// What the scores estimate: the labels, or for a risk score the unfavourable outcome.
+    pub fn targets<'a>(&self, people: &'a Population) -> Cow<'a, [f64]> {
+        targets(people, self.prefers_low_scores())
+    }
+
+    /// Whether a classifier without a policy accepts somebody with this score. [`Self::chances`] serves all.
+    pub fn accepts(&self, score: f64) -> bool {
+        self.rule.is_some_and(|rule| rule.accepts(score))
+    }
+
+    /// Whether each of these scores is accepted.
+    fn decisions(&self, scores: &[f64]) -> Vec<bool> {
+        scores.iter().map(|score| self.accepts(*score)).collect()
+    }
+
+    /// Whether the score is a risk, so that lower is better.
+    pub fn prefers_low_scores(&self) -> bool {
+        self.rule.is_some_and(DecisionRule::prefers_low_scores)
+    }
+
+    /// The score, signed so that higher is better.
+    pub fn benefit(&self, score: f64) -> f64 {
+        decision::benefit(self.rule, score)
+    }
+
+    /// Everybody's score, which is always finite.
+    pub fn predict(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        self.predictor.scores(people)
+    }
+
+    /// What the user should know before trusting the scores of these people.
+    pub fn warnings(&self, people: &Population) -> Vec<String> {
+        let mut warnings = self.predictor.warnings(people);
+        if let Some((ours, theirs)) = self.favourable.as_ref().zip(favourable(people))
+            && !ours.matches(theirs)
+        {
+            warnings.push(format!(
+                "the model was trained with `{ours}` as the favourable label, but here that is `{theirs}`"
+            ));
+        }
+        warnings
+    }
+
+    /// A linear or logistic model's weights on its scaled inputs, and last its intercept. Others have none.
+    pub fn weights(&self) -> Vec<(String, f64)> {
+        self.predictor.coefficients()
+    }
+
+    /// The model that the same settings and seed give on other people. Of one made elsewhere, only a policy is fitted again.
+    pub fn refit(&self, people: &Population, truth: Option<&Self>) -> Result<Self, ModelError> {
+        match (self.config.is_external(), &self.policy) {
+            (true, None) => return Err(ModelError::CannotRefit),
+            (true, Some(_)) => return self.decide_again(self.clone(), people, truth),
+            (false, _) => {}
+        }
+        let progress = |_, _| !self.cancel.load(Ordering::Relaxed);
+        let attachments = (self.config.model.family()).before_fit(self.predictor.attachments());
+        let fitted = (self.config).fit(people, &progress, &attachments, &self.cancel)?;
+        self.decide_again(fitted.model, people, truth)
+    }
+}
+
+fn favourable(people: &Population) -> Option<&Value> {
+    Some(&people.roles().label.as_ref()?.classes.as_ref()?.favourable)
+}

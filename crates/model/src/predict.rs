@@ -1,0 +1,108 @@
+//! The scoring trait, which each kind of fitted model implements.
+
+use std::sync::atomic::AtomicBool;
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+use super::{ModelError, decision::DecisionRule, encoding::Encoding, fit::Attachments};
+use effortlab_methods::recourse::{ActionSet, Move, Norm, Query};
+use effortlab_table::population::Population;
+
+pub trait Predict: std::fmt::Debug + Send + Sync {
+    /// Everybody's score, which may not be finite.
+    fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError>;
+
+    /// Answers the query for everybody, and returns the actions that the moves refer to.
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError>;
+
+    fn store(&self) -> Stored;
+
+    /// How it reads features, if it was fitted here.
+    fn encoding(&self) -> Option<&Encoding> {
+        None
+    }
+
+    /// Whether it reads more of these people than their features.
+    fn reads_groups(&self, _people: &Population) -> bool {
+        self.encoding().is_some_and(Encoding::reads_groups)
+    }
+
+    /// Refuses the `train` stage's people if an outside model plainly was not made for them.
+    fn check_data(&self, _people: &Population) -> Result<(), ModelError> {
+        Ok(())
+    }
+
+    /// What the user should know before trusting the scores of these people.
+    fn warnings(&self, people: &Population) -> Vec<String> {
+        (self.encoding()).map_or(Vec::new(), |encoding| encoding.unseen(people))
+    }
+
+    /// Whether the measures ask it [`Query::AnyMove`]. The families of release 0.1.0 report everybody's best score.
+    fn stops_at_acceptance(&self) -> bool {
+        false
+    }
+
+    fn attachments(&self) -> Attachments {
+        Attachments::default()
+    }
+
+    /// Frees what it keeps from one call to the next.
+    fn release(&self) {}
+
+    /// The coefficients of a linear model on its scaled inputs, and last its intercept.
+    fn coefficients(&self) -> Vec<(String, f64)> {
+        Vec::new()
+    }
+
+    /// Everybody's score, which is always finite.
+    fn scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
+        let scores = self.raw_scores(people)?;
+        let mut bad = (1..).zip(&scores).filter(|(_, score)| !score.is_finite());
+        match bad.next() {
+            Some((row, _)) => Err(self.not_finite(row, 1 + bad.count())),
+            None => Ok(scores),
+        }
+    }
+
+    fn not_finite(&self, row: usize, count: usize) -> ModelError {
+        ModelError::NotFinite { count, row }
+    }
+}
+
+/// A question about the moves of some people.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub people: &'a Population,
+    pub norm: Norm,
+    pub query: Query,
+    pub rule: Option<DecisionRule>,
+    pub cancel: &'a AtomicBool,
+}
+
+impl Search<'_> {
+    pub fn accepts(&self, score: f64) -> bool {
+        self.rule.is_some_and(|rule| rule.accepts(score))
+    }
+}
+
+/// A predictor as it is stored.
+pub struct Stored {
+    pub description: Box<RawValue>,
+    /// What would be slow and bulky as JSON.
+    pub parameters: Vec<u8>,
+}
+
+impl Stored {
+    pub fn new(description: &impl Serialize, parameters: Vec<u8>) -> Self {
+        Self {
+            description: serde_json::value::to_raw_value(description)
+                .expect("a description has only text for keys"),
+            parameters,
+        }
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, ModelError> {
+        serde_json::from_str(self.description.get()).map_err(ModelError::damaged)
+    }
+}

@@ -1,0 +1,187 @@
+//! What a run leaves for its readers: the results folder with its offline page, and the summaries of a check.
+
+mod assemble;
+mod definitions;
+mod folder;
+mod graph;
+mod headlines;
+mod html;
+mod index;
+mod junit;
+mod markdown;
+mod owner;
+mod provenance;
+mod published;
+mod summary;
+mod unfinished;
+mod verdicts;
+
+pub use assemble::{has_all_reports, has_page};
+pub use folder::{ResultsFolder, write_if_changed};
+pub use index::{IndexEntry, index};
+pub use junit::junit;
+pub use owner::{Owners, WriteError};
+pub use summary::summary;
+
+use effortlab_gate::verdict::ClaimResult;
+use effortlab_report::{Exhibit, Report, Section, escape, named};
+
+/// The name of the page in the results folder.
+pub const PAGE_FILE: &str = "report.html";
+
+/// The name of the named numbers' file there.
+pub const NUMBERS_FILE: &str = "numbers.tex";
+
+/// All that a page shows. It holds no time and nothing of the machine, so that equal results give equal bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// The pipeline's name.
+    pub name: String,
+    /// The command that reproduces the page.
+    pub command: String,
+    /// Sentences on the outcome and the cut-off.
+    pub definitions: Vec<String>,
+    /// The guesses that the results rest on.
+    pub unconfirmed: Vec<String>,
+    pub claims: Vec<ClaimResult>,
+    /// Messages about missing data and tasks that did not run.
+    pub missing: Vec<String>,
+    /// What the pipeline says to no effect.
+    pub warnings: Vec<String>,
+    pub reports: Vec<Report>,
+    /// Each after the stages that it reads.
+    pub stages: Vec<StageProvenance>,
+}
+
+/// The provenance of one stage.
+#[derive(Clone, Debug, Default)]
+pub struct StageProvenance {
+    pub name: String,
+    pub kind: String,
+    pub tasks: usize,
+    /// How many of the tasks gave no result.
+    pub skipped: usize,
+    /// The positions of the stages that it reads.
+    pub inputs: Vec<usize>,
+    /// Credits, digests, rows kept and dropped, warnings: each a topic and its text.
+    pub facts: Vec<(String, String)>,
+    /// Each setting with the values that it takes.
+    pub settings: Vec<(String, String)>,
+}
+
+/// A section with the name of its files and its anchor.
+struct SluggedSection<'a> {
+    section: &'a Section,
+    slug: String,
+}
+
+impl Page {
+    /// The first report's title, or else the pipeline's name.
+    pub fn title(&self) -> &str {
+        let title = self.reports.first().map(|report| report.title.as_str());
+        title
+            .filter(|title| !title.is_empty())
+            .unwrap_or(&self.name)
+    }
+
+    /// Every file of the results folder, by its path inside it.
+    pub fn files(&self) -> Vec<(String, Vec<u8>)> {
+        let reports = self.named();
+        let mut texts = vec![
+            (PAGE_FILE.to_owned(), html::page(self, &reports)),
+            ("report.md".to_owned(), markdown::page(self, &reports)),
+        ];
+        let numbers = self
+            .reports
+            .iter()
+            .flat_map(|report| report.numbers.clone());
+        let numbers = named::Numbers::from_iter(numbers);
+        if !numbers.is_empty() {
+            texts.push((NUMBERS_FILE.to_owned(), named::latex(&numbers)));
+        }
+        let mut files = Vec::from_iter(
+            texts
+                .into_iter()
+                .map(|(name, text)| (name, text.into_bytes())),
+        );
+        for SluggedSection { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
+            let mut add = |folder: &str, extension: &str, content: &[u8]| {
+                files.push((format!("{folder}/{slug}.{extension}"), content.to_vec()));
+            };
+            match &section.exhibit {
+                Some(Exhibit::Table {
+                    markdown,
+                    latex,
+                    csv,
+                    tabular,
+                    ..
+                }) => {
+                    let bare = tabular.iter().map(|text| ("tabular.tex", text));
+                    for (extension, text) in [("csv", csv), ("md", markdown), ("tex", latex)]
+                        .into_iter()
+                        .chain(bare)
+                    {
+                        add("tables", extension, text.as_bytes());
+                    }
+                }
+                Some(Exhibit::Figure {
+                    svg, csv, exported, ..
+                }) => {
+                    add("figures", "csv", csv.as_bytes());
+                    add("figures", "svg", svg.as_bytes());
+                    if let Some(exported) = exported {
+                        for (extension, file) in &exported.files {
+                            add("figures", extension, &hex::decode(file).unwrap_or_default());
+                        }
+                        add(
+                            "figures",
+                            "tex",
+                            exported.caption.figure(slug, &exported.notes).as_bytes(),
+                        );
+                    }
+                }
+                Some(Exhibit::Missing { .. }) | None => {}
+            }
+        }
+        files
+    }
+
+    /// Names each section after its title alone, so that adding a section breaks no manuscript's `\input`.
+    fn named(&self) -> Vec<(&Report, Vec<SluggedSection<'_>>)> {
+        // The page's own anchors, and the names that Windows keeps for devices.
+        let reserved =
+            ["claims", "stages", "provenance", "con", "prn", "aux", "nul"].map(String::from);
+        let ports = (0..10).flat_map(|port| [format!("com{port}"), format!("lpt{port}")]);
+        let mut taken: std::collections::HashSet<String> =
+            reserved.into_iter().chain(ports).collect();
+        let mut name = |section: &Section| {
+            let stem = Some(escape::slug(&section.title)).filter(|slug| !slug.is_empty());
+            let stem = stem.unwrap_or_else(|| "section".to_owned());
+            let mut candidates =
+                std::iter::once(stem.clone()).chain((2..).map(|copy| format!("{stem}-{copy}")));
+            candidates
+                .find(|slug| taken.insert(slug.clone()))
+                .unwrap_or_default()
+        };
+        let mut reports = Vec::new();
+        for report in &self.reports {
+            let sections = report.sections.iter().map(|section| SluggedSection {
+                section,
+                slug: name(section),
+            });
+            reports.push((report, sections.collect()));
+        }
+        reports
+    }
+}
+
+/// The paragraphs of plain text, which blank lines divide.
+fn paragraphs(text: &str) -> Vec<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let blocks = lines
+        .split(|line| line.trim().is_empty())
+        .filter(|block| !block.is_empty());
+    blocks
+        .map(|block| escape::one_line(&block.join(" ")))
+        .collect()
+}

@@ -1,0 +1,159 @@
+//! The page, and the verdicts alone, as Markdown.
+
+use itertools::Itertools;
+
+use super::{Page, SluggedSection, headlines, paragraphs};
+use effortlab_gate::verdict::{ClaimResult, Comparison, Verdict, tally_text};
+use effortlab_report::escape::markdown;
+use effortlab_report::{Exhibit, Report, math};
+
+/// Keeps the summary readable, and within the size limit of a pull request's comment.
+const MAX_ROWS: usize = 60;
+
+/// A table of the claims, then one of the cells that did not hold or have a test.
+pub fn claims_markdown(claims: &[ClaimResult]) -> String {
+    let mut text = String::from("| claim | verdict | source |\n|:--|:--|:--|\n");
+    let mut details = Vec::new();
+    for claim in claims {
+        let verdict = claim.outcome();
+        let emphasis = if claim.verdict() == Verdict::Holds {
+            ""
+        } else {
+            "**"
+        };
+        text += &format!(
+            "| {} | {emphasis}{verdict}{emphasis} | {} |\n",
+            markdown(&claim.name),
+            markdown(&claim.source)
+        );
+        for cell in &claim.cells {
+            if cell.verdict == Verdict::Holds && cell.caveats().next().is_none() {
+                continue;
+            }
+            let (name, verdict, reason) = (&claim.name, &cell.verdict.to_string(), &cell.reason);
+            let blank = cell.findings.is_empty().then(Comparison::default);
+            // A known difference may have a comparison for each point of a curve.
+            let is_known = cell.verdict == Verdict::NotReproduced && claim.cells.len() > 1;
+            let findings = cell
+                .decisive_findings()
+                .take(if is_known { 1 } else { usize::MAX });
+            for finding in findings.chain(&blank) {
+                let (place, difference) = (&cell.place(Some(finding)), &finding.difference_text());
+                let (expected, found) = (&finding.expected, &finding.found);
+                let why = [reason.trim_end_matches('.').to_owned(), finding.details()];
+                let why = &why.iter().filter(|text| !text.is_empty()).join("; ");
+                let verdict = &cell.exception(finding).unwrap_or(verdict).to_owned();
+                let row = [name, place, verdict, expected, found, difference, why];
+                let row = row.map(|text| markdown(text)).join(" | ");
+                details.push((cell.verdict, format!("| {row} |\n")));
+            }
+        }
+    }
+    if !details.is_empty() {
+        // A cell that holds is listed only if it has more to say, so it comes before those that say nothing.
+        let says_nothing = |verdict| matches!(verdict, Verdict::NotTested | Verdict::Uninformative);
+        details.sort_by_key(|&(verdict, _)| (says_nothing(verdict), verdict));
+        text += "\n| claim | case | verdict | expected | found | difference | reason |\n|:--|:--|:--|:--|:--|--:|:--|\n";
+        text.extend(details.iter().take(MAX_ROWS).map(|(_, row)| row.as_str()));
+    }
+    if details.len() > MAX_ROWS {
+        text += &format!("\nThe HTML report has {} more.\n", details.len() - MAX_ROWS);
+    }
+    for claim in claims {
+        for warning in claim.warnings() {
+            let (name, warning) = (markdown(&claim.name), markdown(&warning.to_string()));
+            text += &format!("\n**Warning** on “{name}”: {warning}.\n");
+        }
+    }
+    text
+}
+
+/// The verdicts and sections, with links to the figures' files.
+pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
+    let escaped = |text: &str| {
+        paragraphs(text)
+            .into_iter()
+            .map(|paragraph| math::markdown(&paragraph))
+    };
+    let mut blocks = vec![format!("# {}", markdown(page.title()))];
+    blocks.extend((!page.definitions.is_empty()).then(|| markdown(&page.definitions.join(" "))));
+    let guess = |line: &String| format!("> **Unconfirmed guess:** {}", markdown(line));
+    blocks.extend(page.unconfirmed.iter().map(guess));
+    blocks.extend(
+        reports
+            .iter()
+            .take(1)
+            .flat_map(|(first, _)| escaped(&first.text)),
+    );
+    blocks.extend(
+        page.missing
+            .iter()
+            .map(|line| format!("> **Incomplete:** {}", markdown(line))),
+    );
+    let warning = |line: &String| format!("> **Warning:** {}", markdown(line));
+    blocks.extend(page.warnings.iter().map(warning));
+    blocks.extend(headlines::markdown(page));
+    if page.has_headlines() {
+        let failing = page.failing_claims();
+        if !failing.is_empty() {
+            blocks.extend(["## Claims that fail".to_owned(), claims_markdown(&failing)]);
+        }
+    } else if !page.claims.is_empty() {
+        blocks.extend(["## Claims".to_owned(), claims_markdown(&page.claims)]);
+    }
+    for (index, (report, sections)) in reports.iter().enumerate() {
+        if index > 0 {
+            blocks.extend(
+                (!report.title.is_empty()).then(|| format!("# {}", markdown(&report.title))),
+            );
+            blocks.extend(escaped(&report.text));
+        }
+        for SluggedSection { section, slug } in sections {
+            blocks.push(format!("## {}", markdown(&section.title)));
+            blocks.extend(escaped(&section.text));
+            match &section.exhibit {
+                Some(Exhibit::Table { markdown, .. }) => blocks.push(markdown.clone()),
+                Some(Exhibit::Figure { notes, .. }) => {
+                    blocks.push(format!(
+                        "![{}](figures/{slug}.svg)",
+                        markdown(&section.title)
+                    ));
+                    blocks.extend(escaped(&notes.join(" ")));
+                }
+                Some(Exhibit::Missing { notes }) => {
+                    blocks.extend(escaped(&format!("Nothing to show. {}", notes.join(" "))))
+                }
+                None => {}
+            }
+        }
+    }
+    if page.has_headlines() && !page.claims.is_empty() {
+        let (tally, table) = (tally_text(&page.claims), claims_markdown(&page.claims));
+        blocks.push(format!(
+            "## Claims\n\n<details><summary>{tally}</summary>\n\n{table}\n</details>"
+        ));
+    }
+    blocks.push(format!("## Provenance\n\nMade by effortlab {}. To reproduce it, run this in the pipeline's folder:", env!("CARGO_PKG_VERSION")));
+    blocks.push(
+        page.command
+            .lines()
+            .map(|line| format!("    {line}\n"))
+            .collect(),
+    );
+    for stage in page.stages.iter().filter(|stage| !stage.facts.is_empty()) {
+        blocks.push(format!("### {}", markdown(&stage.name)));
+        blocks.push(
+            stage
+                .facts
+                .iter()
+                .map(|(topic, text)| format!("- {}: {}\n", markdown(topic), markdown(text)))
+                .collect(),
+        );
+    }
+    blocks
+        .iter()
+        .map(|block| block.trim_end())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+        + "\n"
+}

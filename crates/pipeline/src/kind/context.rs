@@ -1,0 +1,141 @@
+//! A running task's access to its inputs, and its channel for notes, warnings and progress.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::StageError;
+use effortlab_table::{Gathered, Table};
+
+/// A task's notes, warnings and log. They are kept in the record, and are part of no digest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostics {
+    /// Provenance, such as a guessed dialect or the rows that a filter dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// What an outside program printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+}
+
+/// A task's inputs and files, and its channel for notes, warnings and progress. The default is empty, for tests to fill.
+#[derive(Default)]
+pub struct Context {
+    #[doc(hidden)]
+    pub inputs: BTreeMap<String, Table>,
+    /// By place: the path or address as written, and the content that the key was made from.
+    #[doc(hidden)]
+    pub files: BTreeMap<String, (String, Bytes)>,
+    #[doc(hidden)]
+    pub gathers: BTreeMap<Vec<String>, Gathered>,
+    /// The hash of what the stage's fingerprint printed.
+    #[doc(hidden)]
+    pub fingerprint: Option<String>,
+    #[doc(hidden)]
+    pub diagnostics: Mutex<Diagnostics>,
+    #[doc(hidden)]
+    pub cancel: Arc<AtomicBool>,
+    #[doc(hidden)]
+    pub on_progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
+}
+
+fn below<'a, T>(
+    all: &'a BTreeMap<String, T>,
+    place: &str,
+) -> impl Iterator<Item = (&'a str, &'a T)> + use<'a, T> {
+    let prefix = format!("{place}.");
+    (all.range(prefix.clone()..))
+        .map_while(move |(key, value)| Some((key.strip_prefix(&prefix)?, value)))
+}
+
+impl Context {
+    /// Supplies an input.
+    #[must_use]
+    pub fn with_input(mut self, port: &str, table: Table) -> Self {
+        self.inputs.insert(port.to_owned(), table);
+        self
+    }
+
+    /// The table behind a port.
+    pub fn input(&self, port: &str) -> Result<&Table, StageError> {
+        (self.inputs.get(port))
+            .ok_or_else(|| StageError::new(format!("`{port}` is not set")).at(port))
+    }
+
+    /// The name to use in messages and the content of the source declared at `place`.
+    pub fn file(&self, place: &str) -> Result<(&str, &Bytes), StageError> {
+        let found = self
+            .files
+            .get(place)
+            .map(|(name, bytes)| (name.as_str(), bytes));
+        found.ok_or_else(|| StageError::new(format!("`{place}` is not a declared source")))
+    }
+
+    /// The inputs `PLACE.NAME`, sorted by name.
+    #[doc(hidden)]
+    pub fn inputs_below(&self, place: &str) -> impl Iterator<Item = (&str, &Table)> {
+        below(&self.inputs, place)
+    }
+
+    /// The files of the folder or pattern at `place`, sorted by name.
+    #[doc(hidden)]
+    pub fn files_below(&self, place: &str) -> impl Iterator<Item = (&str, &Bytes)> {
+        below(&self.files, place).map(|(name, (_, content))| (name, content))
+    }
+
+    /// The outputs that a declared gather names.
+    #[doc(hidden)]
+    pub fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
+        (self.gathers.get(from))
+            .ok_or_else(|| StageError::new(format!("`{}` was not gathered", from.join(", "))))
+    }
+
+    /// Records provenance, which reports show. It must hold no path or time.
+    pub fn note(&self, topic: impl Into<String>, text: impl ToString) {
+        self.with_diagnostics(|diagnostics| {
+            diagnostics.notes.push((topic.into(), text.to_string()))
+        });
+    }
+
+    /// Warns the user, now and whenever the result is reused.
+    pub fn warn(&self, message: impl Into<String>) {
+        let message = message.into();
+        self.with_diagnostics(|diagnostics| {
+            if !diagnostics.warnings.contains(&message) {
+                diagnostics.warnings.push(message);
+            }
+        });
+    }
+
+    /// Keeps what an outside program printed, for `show --log`.
+    #[doc(hidden)]
+    pub fn log(&self, text: &str) {
+        self.with_diagnostics(|diagnostics| diagnostics.log.push_str(text));
+    }
+
+    fn with_diagnostics(&self, change: impl FnOnce(&mut Diagnostics)) {
+        change(
+            &mut self
+                .diagnostics
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+    }
+
+    /// Moves the task's progress bar.
+    pub fn progress(&self, done: u64, total: u64) {
+        if let Some(report) = &self.on_progress {
+            report(done, total);
+        }
+    }
+
+    /// Whether the run was interrupted. A long task should poll this, and return any error once it is true.
+    pub fn cancelled(&self) -> bool {
+        self.cancel.load(Ordering::Relaxed)
+    }
+}

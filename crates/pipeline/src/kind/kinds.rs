@@ -1,0 +1,130 @@
+//! The kinds that a pipeline may use, with their types erased.
+
+use std::collections::BTreeMap;
+
+use super::{ColumnUse, Context, Gather, Output, Outputs, Port, Source, Stage, StageError};
+use crate::language::{ReadError, Reader, Verbatim};
+use effortlab_table::Value;
+
+/// A task's checked settings: [`Stage`] as a trait object.
+pub trait Settings: Send + Sync {
+    fn json(&self) -> serde_json::Result<serde_json::Value>;
+    fn outputs(&self) -> Vec<Output>;
+    fn check(&self) -> Vec<StageError>;
+    fn unread(&self) -> Vec<StageError>;
+    fn metrics(&self) -> Option<Vec<&'static str>>;
+    fn is_private(&self) -> bool;
+    fn sources(&self) -> Vec<Source>;
+    fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)>;
+    fn environment(&self) -> Vec<String>;
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])>;
+    fn gathers(&self) -> Vec<Gather>;
+    fn columns(&self) -> Vec<ColumnUse>;
+    fn waits(&self) -> bool;
+    fn run(&self, context: &Context) -> Result<Outputs, StageError>;
+}
+
+/// Keeps the methods of [`Settings`] off the settings types, where they would clash with those of [`Stage`].
+struct Erased<S>(S);
+
+impl<S: Stage> Settings for Erased<S> {
+    fn json(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::to_value(&self.0)
+    }
+
+    fn outputs(&self) -> Vec<Output> {
+        self.0.outputs()
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        self.0.check()
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        self.0.unread()
+    }
+
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        self.0.metrics()
+    }
+
+    fn is_private(&self) -> bool {
+        self.0.is_private()
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        self.0.sources()
+    }
+
+    fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)> {
+        self.0.for_file(name)
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.0.environment()
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        self.0.fingerprint()
+    }
+
+    fn gathers(&self) -> Vec<Gather> {
+        self.0.gathers()
+    }
+
+    fn columns(&self) -> Vec<ColumnUse> {
+        self.0.columns()
+    }
+
+    fn waits(&self) -> bool {
+        self.0.waits()
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        self.0.run(context)
+    }
+}
+
+/// One registered kind.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub name: &'static str,
+    pub version: u32,
+    pub ports: &'static [Port],
+    pub early: bool,
+    pub verbatim: &'static [Verbatim],
+    pub read: fn(Reader<'_>) -> Result<Box<dyn Settings>, ReadError>,
+    pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
+}
+
+/// The stage kinds that a pipeline may use.
+#[derive(Clone, Default)]
+pub struct Kinds {
+    kinds: BTreeMap<&'static str, Kind>,
+}
+
+impl Kinds {
+    /// Adds a kind, replacing one of the same name.
+    #[must_use]
+    pub fn with<S: Stage>(mut self) -> Self {
+        let kind = Kind {
+            name: S::KIND,
+            version: S::VERSION,
+            ports: S::PORTS,
+            early: S::EARLY,
+            verbatim: S::VERBATIM,
+            read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),
+            schema: S::json_schema,
+        };
+        self.kinds.insert(S::KIND, kind);
+        self
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Kind> {
+        self.kinds.get(name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Kind> {
+        self.kinds.values()
+    }
+}

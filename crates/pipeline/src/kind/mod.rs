@@ -1,0 +1,120 @@
+//! The trait that a kind of stage implements, and all that a kind gets to see of a run.
+
+mod context;
+mod declare;
+mod error;
+mod kinds;
+pub mod metrics;
+mod ordered;
+
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use context::Context;
+pub use context::Diagnostics;
+pub use declare::{ColumnUse, Gather, Listed, Mention, local_name};
+pub use declare::{Input, Output, Port, Shape, Source};
+pub use error::StageError;
+pub use kinds::Kinds;
+pub use kinds::{Kind, Settings};
+pub use ordered::Ordered;
+
+use crate::language::Verbatim;
+use effortlab_table::Table;
+
+/// The tables that a task made, by output name.
+pub type Outputs = Vec<(String, Table)>;
+
+/// A kind of stage, implemented by its settings.
+///
+/// The keys `kind`, `matrix`, `exclude`, `share`, `resources`, `credit` and `unconfirmed` belong to every stage and never reach the settings.
+// The hidden items serve the built-in kinds, and may change in any release.
+pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static {
+    /// The name after `kind:`.
+    const KIND: &'static str;
+
+    /// Raise this whenever equal settings and inputs start to give other results.
+    const VERSION: u32;
+
+    /// The keys that refer to other stages. Each is a field of type [`Input`].
+    const PORTS: &'static [Port] = &[];
+
+    /// A stage that only reads or shapes data runs before all others, so that a misspelt column is found before any training.
+    #[doc(hidden)]
+    const EARLY: bool = false;
+
+    /// The places whose values reach a program, and so keep their spelling.
+    #[doc(hidden)]
+    const VERBATIM: &'static [Verbatim] = &[];
+
+    /// The outputs, the main one first. [`Stage::run`] must return exactly these.
+    fn outputs(&self) -> Vec<Output>;
+
+    /// Every fault in the settings that their types do not rule out.
+    fn check(&self) -> Vec<StageError> {
+        Vec::new()
+    }
+
+    /// The settings that this task does not read, whether or not they are set, each with its place and the reason.
+    /// One that a pipeline sets and no task of the stage reads gets a warning.
+    #[doc(hidden)]
+    fn unread(&self) -> Vec<StageError> {
+        Vec::new()
+    }
+
+    /// Every value that the column `metric` of its metrics can hold, if that is known before it runs.
+    #[doc(hidden)]
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        None
+    }
+
+    /// The files that the stage reads. Their content is part of the key.
+    fn sources(&self) -> Vec<Source> {
+        Vec::new()
+    }
+
+    /// The settings that differ in the task that reads one file of a folder, beside its path.
+    #[doc(hidden)]
+    fn for_file(&self, _name: &str) -> Vec<(&'static str, serde_json::Value)> {
+        Vec::new()
+    }
+
+    /// The environment variables that affect the result. Hashes of their values are part of the key.
+    #[doc(hidden)]
+    fn environment(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// A program whose output is part of the key, with its setting.
+    #[doc(hidden)]
+    fn fingerprint(&self) -> Option<(&'static str, &[effortlab_table::Value])> {
+        None
+    }
+
+    /// The stages that this one reads whole, across their axes.
+    #[doc(hidden)]
+    fn gathers(&self) -> Vec<Gather> {
+        Vec::new()
+    }
+
+    /// The columns of the `data` input that the settings name.
+    #[doc(hidden)]
+    fn columns(&self) -> Vec<ColumnUse> {
+        Vec::new()
+    }
+
+    /// Whether the task mostly waits, as for another program, and so must stay off the compute threads.
+    #[doc(hidden)]
+    fn waits(&self) -> bool {
+        false
+    }
+
+    /// Whether the task is private unless its stage has `share: true`, as one that runs a program is: that can read anything.
+    #[doc(hidden)]
+    fn is_private(&self) -> bool {
+        false
+    }
+
+    /// Computes the outputs. It may use rayon, but the result must not depend on the number of threads.
+    fn run(&self, context: &Context) -> Result<Outputs, StageError>;
+}

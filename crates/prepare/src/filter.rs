@@ -1,0 +1,174 @@
+//! Recoding and filtering, which come before the columns get their roles.
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::limit::{Limit, are_of_one_kind, judge_cells};
+use super::rows::Rows;
+use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::distinct::Distinct;
+use effortlab_table::listing::listing;
+use effortlab_table::lookup::{Codes, unmatched};
+use effortlab_table::number::Bounds;
+use effortlab_table::select::{OneOrMany, display_value};
+use effortlab_table::{Column, Value};
+
+/// The most values of a list that the note on a filter repeats.
+const MAX_NOTED: usize = 12;
+
+/// A row filter on one column of numbers, text or dates. A row must meet all its conditions; a missing value fails all but `not_in`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Filter {
+    /// The column.
+    pub column: String,
+    /// Keep values greater than this.
+    above: Option<Limit>,
+    /// Keep this value and greater ones.
+    at_least: Option<Limit>,
+    /// Keep values less than this.
+    below: Option<Limit>,
+    /// Keep this value and lesser ones.
+    at_most: Option<Limit>,
+    /// Keep these values; `null` stands for a missing cell.
+    #[serde(rename = "in")]
+    among: Option<OneOrMany<Value>>,
+    /// Drop these values; `null` stands for a missing cell.
+    not_in: Option<OneOrMany<Value>>,
+}
+
+impl Filter {
+    fn bounds(&self) -> Bounds<&Limit> {
+        Bounds([&self.above, &self.at_least, &self.below, &self.at_most].map(Option::as_ref))
+    }
+
+    /// Validates the settings.
+    pub fn check(&self, place: &str) -> Option<StageError> {
+        if !are_of_one_kind(self.bounds().limits()) {
+            return Some(
+                StageError::new("a limit must be a finite number, unless all are dates").at(place),
+            );
+        }
+        let tests = self.bounds().is_set() || self.among.is_some() || self.not_in.is_some();
+        let fix = "add `above`, `at_least`, `below`, `at_most`, `in` or `not_in`";
+        (!tests).then(|| {
+            StageError::new("the filter tests nothing")
+                .at(place)
+                .hint(fix)
+        })
+    }
+
+    /// Drops the rows that fail.
+    pub fn apply(&self, rows: &mut Rows, place: &str, context: &Context) -> Result<(), StageError> {
+        let column = rows.column(&self.column, place)?;
+        let bounds = self.bounds();
+        let mut phrases = bounds.phrases();
+        let mut passes = vec![true; column.len()];
+        if bounds.is_set() {
+            let fix = "filter text with `in` or `not_in`";
+            let within = judge_cells(rows, (&self.column, place), bounds.limits(), fix, |cell| {
+                cell.is_within(&bounds)
+            })?;
+            passes = Vec::from_iter(within.into_iter().map(|within| within == Some(true)));
+        }
+        for (word, listed, wanted) in [("in", &self.among, true), ("not in", &self.not_in, false)] {
+            let Some(listed) = listed else { continue };
+            let distinct = Distinct::of(&column);
+            warn_unmatched(&self.column, listed, &distinct, context);
+            let found: Vec<bool> = distinct
+                .places_in(listed)
+                .iter()
+                .map(Option::is_some)
+                .collect();
+            let lists_missing = listed.iter().any(Value::is_null);
+            for (passes, found) in passes.iter_mut().zip(distinct.per_row(&found)) {
+                *passes &= found.unwrap_or(lists_missing) == wanted;
+            }
+            let mut texts = Vec::from_iter(listed.iter().take(MAX_NOTED).map(display_value));
+            if listed.len() > MAX_NOTED {
+                texts.push(format!("and {} more", listed.len() - MAX_NOTED));
+            }
+            phrases.push(format!("{word} [{}]", texts.join(", ")));
+        }
+        rows.retain(
+            &passes,
+            &format!("{} {}", self.column, phrases.join(" and ")),
+            place,
+            context,
+        )
+    }
+}
+
+/// A column with some values replaced.
+pub fn recode(
+    name: &str,
+    column: &Column,
+    replacements: &BTreeMap<String, Value>,
+    context: &Context,
+) -> Column {
+    let (old, new): (Vec<Value>, Vec<&Value>) = replacements
+        .iter()
+        .map(|(old, new)| (parse_key(old), new))
+        .unzip();
+    let distinct = Distinct::of(column);
+    warn_unmatched(name, &old, &distinct, context);
+    let places = distinct.places_in(&old);
+    let changed = distinct.per_row(&places).flatten().flatten().count();
+    context.note(format!("{name} recoded"), format!("{changed} cells"));
+    let values: Vec<Value> = places
+        .iter()
+        .zip(&distinct.values)
+        .map(|(place, value)| place.map_or(value, |place| new[place]).clone())
+        .collect();
+    let codes: Vec<usize> = distinct
+        .codes
+        .iter()
+        .map(|code| code.map_or(usize::MAX, |code| code as usize))
+        .collect();
+    Column::from_values(&values).take(&codes)
+}
+
+/// Parses a map's key, which is always text: `4` becomes a number, and the code `04` stays text.
+pub fn parse_key(key: &str) -> Value {
+    let number = key
+        .parse()
+        .map(Value::Int)
+        .ok()
+        .or_else(|| key.parse().map(Value::Float).ok());
+    let is_plain = |number: &Value| number.to_string() == key || format!("{number}.0") == key;
+    number
+        .filter(|number| is_plain(number) && number.number().is_some_and(f64::is_finite))
+        .unwrap_or_else(|| key.into())
+}
+
+/// Warns if one listed number stands for two different codes, such as `007` and `7`.
+pub fn warn_merged(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
+    let mut firsts = HashMap::new();
+    for (cell, place) in distinct.values.iter().zip(distinct.places_in(listed)) {
+        let Some(place) = place.filter(|place| listed[*place].number().is_some()) else {
+            continue;
+        };
+        if let Some(first) = firsts.insert(place, cell) {
+            return context.warn(format!(
+                "`{}` stands for both `{first}` and `{cell}` in column `{column}`; put quotes around a code that should match only itself",
+                listed[place]
+            ));
+        }
+    }
+}
+
+/// Warns of listed values that match no row, since they are usually typos, or that match different codes.
+pub fn warn_unmatched(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
+    warn_merged(column, listed, distinct, context);
+    let listed = listed.iter().filter(|value| !value.is_null());
+    let absent = unmatched(listed, distinct.values.iter().cloned(), Codes::Padded);
+    if !absent.is_empty() {
+        context.warn(format!(
+            "no row has {} in column `{column}`, which holds {}",
+            listing(absent),
+            listing(&distinct.values)
+        ));
+    }
+}

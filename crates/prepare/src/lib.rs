@@ -1,0 +1,331 @@
+//! From a table to a population: recoding, filters, missing values, and the roles of columns.
+
+mod dates;
+mod features;
+mod filter;
+mod groups;
+mod label;
+mod limit;
+mod missing;
+mod rows;
+mod shorthand;
+#[cfg(test)]
+mod tests;
+mod unit;
+mod weights;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::features::FeatureSettings;
+use self::filter::Filter;
+use self::groups::GroupSettings;
+pub use self::groups::interval_names;
+use self::label::LabelSpec;
+use self::missing::{Missing, Rule};
+use self::rows::Rows;
+use self::shorthand::{Either, OrDefault};
+use self::weights::WeightColumn;
+use effortlab_numeric::weights::Weights;
+
+use effortlab_pipeline::kind::{ColumnUse, Context, Input, Ordered, StageError};
+use effortlab_table::population::{Attribute, Population, Roles};
+use effortlab_table::{Column, Table, Value};
+
+/// Declares a table's label, protected attributes and features. It recodes, then filters, then handles missing values, and
+/// records how many rows each step kept and dropped. Other columns are dropped unless listed in `keep`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Preparation {
+    /// The table.
+    data: Input,
+    /// Values to replace, as `{COLUMN: {OLD: NEW}}`; a new value of `null` makes the cell missing.
+    #[serde(default)]
+    recode: BTreeMap<String, BTreeMap<String, Value>>,
+    /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`. They are rewritten after `recode`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    dates: BTreeMap<String, String>,
+    /// Row filters, applied in order.
+    #[serde(default)]
+    filter: Vec<Filter>,
+    /// The target variable: a numeric column's name, or its settings in full.
+    label: Option<LabelSpec>,
+    /// The protected attributes by name. Effort uses ranks within the groups of the first, unless a stage names another.
+    #[serde(default)]
+    groups: Ordered<OrDefault<GroupSettings>>,
+    /// The features by column. They keep the data's column order.
+    #[serde(default)]
+    features: BTreeMap<String, OrDefault<FeatureSettings>>,
+    /// Columns to pass through unchanged, such as an id, an external model's score or an area.
+    #[serde(default)]
+    keep: Vec<String>,
+    /// How to handle missing feature values: `error`, `drop`, `keep`, `mean`, `median`, `mode` or
+    /// `{fill: VALUE}`. Features with levels use the mode in place of the mean or median. `drop` also applies to protected attributes.
+    #[serde(default = "default_missing")]
+    missing: Missing,
+    /// The column of sampling (survey) weights: each row is one person, who stands for that many. `n` counts rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    weight: Option<String>,
+    /// The column of counts (frequency weights): each row is that many identical people. `n` counts people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    count: Option<String>,
+}
+
+fn default_missing() -> Missing {
+    Either::Short(Rule::Error)
+}
+
+impl Preparation {
+    /// Every error in the settings that their types do not rule out.
+    pub fn check(&self) -> Vec<StageError> {
+        let filters = self.filter.iter().enumerate();
+        let mut faults: Vec<StageError> = filters
+            .filter_map(|(index, filter)| filter.check(&format!("filter.{index}")))
+            .collect();
+        faults.extend(
+            self.dates
+                .iter()
+                .filter_map(|(name, format)| dates::check(name, format)),
+        );
+        if let Some(LabelSpec(label)) = &self.label {
+            faults.extend(label.check());
+            if self.features.contains_key(&label.column) {
+                faults.push(
+                    StageError::new("the label cannot be a feature too")
+                        .at(format!("features.{}", label.column)),
+                );
+            }
+        }
+        faults.extend(self.check_weights());
+        if self.groups.is_empty() {
+            faults.push(
+                StageError::new("there are no groups to compare")
+                    .hint("name a column under `groups`"),
+            );
+        }
+        let mut earlier = Vec::new();
+        for (name, OrDefault(group)) in self.groups.iter() {
+            faults.extend(group.check(&earlier).map(|(setting, reason)| {
+                StageError::new(reason).at(format!("groups.{name}{setting}"))
+            }));
+            earlier.push(name.as_str());
+        }
+        for (name, OrDefault(feature)) in &self.features {
+            let fault = |(setting, reason)| {
+                StageError::new(reason).at(format!("features.{name}.{setting}"))
+            };
+            faults.extend(feature.check().into_iter().map(fault));
+        }
+        faults
+    }
+
+    /// The columns that the settings name.
+    pub fn columns(&self) -> Vec<ColumnUse> {
+        let used = |place: String, column: &str| ColumnUse {
+            place,
+            column: column.to_owned(),
+        };
+        let recoded = self
+            .recode
+            .keys()
+            .map(|name| used(format!("recode.{name}"), name));
+        let filtered = self
+            .filter
+            .iter()
+            .enumerate()
+            .map(|(index, filter)| used(format!("filter.{index}.column"), &filter.column));
+        let kept = self
+            .keep
+            .iter()
+            .enumerate()
+            .map(|(index, name)| used(format!("keep.{index}"), name));
+        let with_roles = self
+            .policies()
+            .into_iter()
+            .map(|(place, column, _)| used(place, column));
+        let weights = (self.weighting()).map(|by| used(<&str>::from(by.kind).into(), &by.column));
+        let dated = self
+            .dates
+            .keys()
+            .map(|name| used(format!("dates.{name}"), name));
+        recoded
+            .chain(dated)
+            .chain(filtered)
+            .chain(weights)
+            .chain(with_roles)
+            .chain(kept)
+            .collect()
+    }
+
+    /// The people in `table`. `context` receives the notes and warnings.
+    pub fn population(&self, table: &Table, context: &Context) -> Result<Population, StageError> {
+        let (rows, weighted) = self.rows(table, context)?;
+        let weights = weighted.as_ref().map_or(&Weights::Equal, |by| &by.weights);
+        let mut roles = Roles::default();
+        let mut columns = Vec::new();
+        for name in table.names() {
+            let column = if let Some(OrDefault(settings)) = self.features.get(name) {
+                let place = format!("features.{name}");
+                let filled = missing::impute(
+                    name,
+                    rows.column(name, &place)?,
+                    &settings.policy(&self.missing),
+                    weights,
+                    context,
+                );
+                let (feature, column) = settings.build(
+                    name,
+                    &filled.map_err(|fault| fault.at(place))?,
+                    &rows,
+                    context,
+                )?;
+                roles.features.push(feature);
+                column
+            } else if let Some(LabelSpec(settings)) =
+                self.label.as_ref().filter(|label| label.0.column == name)
+            {
+                let (label, column) = settings.build(&rows, context)?;
+                roles.label = Some(label);
+                column
+            } else if let Some(by) = weighted.as_ref().filter(|by| by.weighting.column == name) {
+                roles.weighting = Some(by.weighting.clone());
+                by.column.clone()
+            } else if self.keep.iter().any(|kept| kept == name) {
+                roles.kept.push(name.to_owned());
+                rows.column(name, "keep")?
+            } else {
+                continue;
+            };
+            columns.push((name.to_owned(), column));
+        }
+        roles.attributes = self.attributes(&rows, &mut columns, context)?;
+        for (name, OrDefault(feature)) in &self.features {
+            let units = feature.unit.of_groups(name, &roles.attributes, context)?;
+            roles.group_units.extend(units);
+        }
+        let people = Population::new(roles, Table::new(columns)?)?;
+        context.note("rows", format!("kept {} of {}", people.len(), table.rows()));
+        Ok(people)
+    }
+
+    /// Each column with a role: the setting that names it, and its policy for missing cells.
+    fn policies(&self) -> Vec<(String, &str, Missing)> {
+        let label = self.label.iter().map(|LabelSpec(label)| {
+            (
+                "label".to_owned(),
+                label.column.as_str(),
+                Either::Short(label.missing),
+            )
+        });
+        let groups = self.groups.iter().filter_map(|(name, OrDefault(group))| {
+            Some((
+                format!("groups.{name}"),
+                group.source(name)?,
+                group.policy(&self.missing),
+            ))
+        });
+        let features = self.features.iter().map(|(name, OrDefault(feature))| {
+            (
+                format!("features.{name}"),
+                name.as_str(),
+                feature.policy(&self.missing),
+            )
+        });
+        label.chain(groups).chain(features).collect()
+    }
+
+    /// The rows left after recoding, filtering and dropping missing values, with their weights. Fails on a missing value whose policy is `error`.
+    fn rows(
+        &self,
+        table: &Table,
+        context: &Context,
+    ) -> Result<(Rows, Option<WeightColumn>), StageError> {
+        for used in self.columns() {
+            table
+                .column(&used.column)
+                .map_err(|error| StageError::from(error).at(used.place))?;
+        }
+        if table.rows() == 0 {
+            return Err(StageError::new("the table has no rows").at("data"));
+        }
+        let recoded = table
+            .columns()
+            .map(|(name, column)| match self.recode.get(name) {
+                Some(replacements) => (name, filter::recode(name, column, replacements, context)),
+                None => (name, column.clone()),
+            });
+        let dated = recoded.map(|(name, column)| match self.dates.get(name) {
+            Some(format) => Ok((name, dates::to_iso(name, &column, format)?)),
+            None => Ok((name, column)),
+        });
+        let mut rows = Rows::all(Table::new(dated.collect::<Result<Vec<_>, StageError>>()?)?);
+        for (index, filter) in self.filter.iter().enumerate() {
+            filter.apply(&mut rows, &format!("filter.{index}"), context)?;
+        }
+        let policies = self.policies();
+        let under = |rule: Rule| {
+            policies
+                .iter()
+                .filter(move |(.., policy)| *policy == Either::Short(rule))
+        };
+        for (place, column, _) in under(Rule::Drop) {
+            let present = rows::present(&rows.column(column, place)?);
+            if present.contains(&false) {
+                rows.retain(&present, &format!("a value for {column}"), place, context)?;
+            }
+        }
+        let weighted = self.weigh(&mut rows, context)?;
+        for (place, column, _) in under(Rule::Error) {
+            let fix = match place.split('.').next() {
+                Some("groups") => {
+                    "set `missing: drop`, or `missing: {fill: NAME}` to give those rows a group"
+                }
+                Some("features") => {
+                    "set `missing` to `drop`, `mean`, `median`, `mode`, `keep` or `{fill: VALUE}`"
+                }
+                _ => "set `missing` to `keep` or `drop`",
+            };
+            rows.require_present(column, place, fix)?;
+        }
+        Ok((rows, weighted))
+    }
+
+    /// Adds a column of group names for each attribute: under its name, or as `NAME_group` if that is taken.
+    fn attributes(
+        &self,
+        rows: &Rows,
+        columns: &mut Vec<(String, Column)>,
+        context: &Context,
+    ) -> Result<Vec<Attribute>, StageError> {
+        let mut groupings = BTreeMap::new();
+        let mut attributes = Vec::new();
+        for (name, OrDefault(settings)) in self.groups.iter() {
+            let grouping = settings.build(name, rows, &groupings, context)?;
+            let [protected, reference] = settings.locate(name, &grouping.names)?;
+            let mut column = name.clone();
+            while columns.iter().any(|(taken, _)| *taken == column) {
+                column.push_str("_group");
+            }
+            columns.push((
+                column.clone(),
+                Column::texts(
+                    grouping
+                        .codes
+                        .iter()
+                        .map(|&code| Some(&grouping.names[code])),
+                ),
+            ));
+            attributes.push(Attribute {
+                name: name.clone(),
+                column,
+                groups: grouping.names.clone(),
+                protected,
+                reference,
+            });
+            groupings.insert(name.as_str(), grouping);
+        }
+        Ok(attributes)
+    }
+}

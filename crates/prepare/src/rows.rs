@@ -1,0 +1,101 @@
+//! The rows left after filtering, with their original indices for error messages.
+
+use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::distinct::finite_numbers;
+use effortlab_table::{Column, Table, Value};
+
+/// A subset of a table's rows.
+pub struct Rows {
+    table: Table,
+    indices: Vec<usize>,
+}
+
+impl Rows {
+    /// Every row of a table.
+    pub fn all(table: Table) -> Self {
+        Self {
+            indices: (0..table.rows()).collect(),
+            table,
+        }
+    }
+
+    /// A column's cells in these rows; `place` is the setting that names it.
+    pub fn column(&self, name: &str, place: &str) -> Result<Column, StageError> {
+        let column = self
+            .table
+            .column(name)
+            .map_err(|error| StageError::from(error).at(place))?;
+        Ok(if self.indices.len() == column.len() {
+            column.clone()
+        } else {
+            column.take(&self.indices)
+        })
+    }
+
+    /// A column as numbers, NaN where missing; `fix` is the error's hint if a cell is not numeric.
+    pub fn numbers(&self, name: &str, place: &str, fix: &str) -> Result<Vec<f64>, StageError> {
+        let column = self.column(name, place)?;
+        finite_numbers(&column).map_err(|row| {
+            self.fault(name, row, &column.value(row), "is not a finite number")
+                .at(place)
+                .hint(fix)
+        })
+    }
+
+    /// An error about one cell.
+    pub fn fault(&self, column: &str, row: usize, value: &Value, problem: &str) -> StageError {
+        StageError::new(format!(
+            "column `{column}`, row {}: `{value}` {problem}",
+            self.indices[row] + 1
+        ))
+    }
+
+    /// Fails if a column has missing values.
+    pub fn require_present(&self, name: &str, place: &str, fix: &str) -> Result<(), StageError> {
+        let present = present(&self.column(name, place)?);
+        let Some(first) = present.iter().position(|&present| !present) else {
+            return Ok(());
+        };
+        let count = present.iter().filter(|&&present| !present).count();
+        let message = format!(
+            "column `{name}` is missing in {count} of {} rows, first in row {}",
+            present.len(),
+            self.indices[first] + 1
+        );
+        Err(StageError::new(message).at(place).hint(fix))
+    }
+
+    /// Keeps the rows that pass a test, and records how many did and did not.
+    pub fn retain(
+        &mut self,
+        passes: &[bool],
+        test: &str,
+        place: &str,
+        context: &Context,
+    ) -> Result<(), StageError> {
+        let before = self.indices.len();
+        self.indices = self
+            .indices
+            .iter()
+            .zip(passes)
+            .filter(|(_, passes)| **passes)
+            .map(|(row, _)| *row)
+            .collect();
+        let kept = self.indices.len();
+        if kept == 0 {
+            return Err(StageError::new(format!("none of the {before} rows has {test}")).at(place));
+        }
+        context.note(test, format!("kept {kept}, dropped {}", before - kept));
+        Ok(())
+    }
+}
+
+/// Which cells hold a value.
+pub fn present(column: &Column) -> Vec<bool> {
+    match column.numbers() {
+        Some(numbers) => numbers.iter().map(|number| !number.is_nan()).collect(),
+        None => (0..column.len())
+            .map(|row| column.text(row).is_some() || column.blob(row).is_some())
+            .collect(),
+    }
+}

@@ -1,0 +1,439 @@
+//! The `report` stage: tables and figures from selections. The page around them is assembled after each run.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use effortlab_pipeline::kind::{Context, Gather, Output, Outputs, Shape, Stage, StageError};
+use effortlab_report::chart::{Chart, FigureSettings, Kind};
+use effortlab_report::named::{self, NumberSettings, Numbers};
+use effortlab_report::table::TableSettings;
+use effortlab_report::{
+    self as report, Caption, Exhibit, ExportSettings, LatexSettings, Style, math,
+};
+use effortlab_table::select::{OneOrMany, SelectError};
+use effortlab_table::shown::{self, Shown};
+
+/// Tables and figures, which every run writes to the results folder with a page that holds them all.
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Report {
+    /// The page's title. Default: the pipeline's name.
+    title: String,
+    /// Plain text under the title. A blank line starts a paragraph.
+    text: String,
+    /// Whether the page states the outcome, the weights and the cut-off in words, as the stages before the report set them. Default: false.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    definitions: bool,
+    /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
+    labels: BTreeMap<String, String>,
+    /// Minimum cell size: values, points and bars based on fewer people are suppressed, and the page quotes no warning. Default: 0.
+    suppress: usize,
+    /// Reads `\( … \)` as mathematics in labels, axis titles, text, captions and headlines. Default: it is text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    math: bool,
+    /// Values by name, which text, captions and headlines use as `{{name}}`, and which are written to `numbers.tex`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    numbers: BTreeMap<String, NumberSettings>,
+    /// The findings that open the page. With any, the claims move to its end and are folded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    headlines: Vec<Headline>,
+    /// The sections, in order.
+    sections: Vec<Section>,
+}
+
+/// A finding for the page's first screen.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Headline {
+    /// The statement, such as a paper's claim.
+    title: String,
+    /// What was found, as plain text.
+    #[serde(default)]
+    text: String,
+    /// Claims, by their names or first words, whose verdicts are counted beside the title.
+    #[serde(default)]
+    claims: OneOrMany<String>,
+}
+
+/// A heading, text, and at most one table or figure.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Section {
+    /// The heading, which also names the section's files.
+    title: String,
+    /// Plain text. A blank line starts a paragraph.
+    #[serde(default)]
+    text: String,
+    /// The caption of the table or figure, before the notes on its values. In LaTeX it replaces the title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caption: Option<String>,
+    /// The label and form of its LaTeX file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latex: Option<LatexSettings>,
+    /// Also writes the figure as PDF or PNG, with a LaTeX file that includes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export: Option<ExportSettings>,
+    /// A table.
+    table: Option<TableSettings>,
+    /// A line plot with error bands.
+    lines: Option<FigureSettings>,
+    /// Grouped bars with error bars.
+    bars: Option<FigureSettings>,
+    /// A scatter plot with error bars.
+    scatter: Option<FigureSettings>,
+    /// A kernel density estimate of the column `x`.
+    density: Option<FigureSettings>,
+    /// The histogram of the column `x`.
+    histogram: Option<FigureSettings>,
+    /// A cell per value of `x` and `y`, shaded by the selected number.
+    heatmap: Option<FigureSettings>,
+}
+
+/// A section's table or figure.
+enum Content<'a> {
+    Table(&'a TableSettings),
+    Figure(Box<Chart<'a>>),
+}
+
+impl Section {
+    /// The tables and figures that are set, each with its key.
+    fn contents(&self) -> Vec<(&'static str, Content<'_>)> {
+        let figures = [
+            ("lines", Kind::Lines, &self.lines),
+            ("bars", Kind::Bars, &self.bars),
+            ("scatter", Kind::Scatter, &self.scatter),
+            ("density", Kind::Density, &self.density),
+            ("histogram", Kind::Histogram, &self.histogram),
+            ("heatmap", Kind::Heatmap, &self.heatmap),
+        ];
+        let figures = figures.into_iter().filter_map(|(key, kind, settings)| {
+            Some((
+                key,
+                Content::Figure(Box::new(Chart::new(kind, settings.as_ref()?))),
+            ))
+        });
+        self.table
+            .iter()
+            .map(|table| ("table", Content::Table(table)))
+            .chain(figures)
+            .collect()
+    }
+
+    /// The errors in its settings for a manuscript, each with its key.
+    fn check_manuscript(&self) -> Vec<(&'static str, SelectError)> {
+        let is_table = self.table.is_some();
+        let is_figure = !is_table && !self.contents().is_empty();
+        let rules = [
+            (
+                "caption",
+                self.caption.is_some() && !is_table && !is_figure,
+                "a table or figure",
+                "use `text`",
+            ),
+            (
+                "export",
+                self.export.is_some() && !is_figure,
+                "a figure",
+                "remove it",
+            ),
+            (
+                "latex",
+                self.latex.is_some() && !is_table && self.export.is_none(),
+                "a table, or a figure with `export`",
+                "add one, or remove it",
+            ),
+            (
+                "latex.tabular",
+                self.latex.as_ref().is_some_and(|latex| latex.tabular) && !is_table,
+                "a table",
+                "remove it",
+            ),
+        ];
+        let broken = rules.into_iter().filter(|(_, is_broken, ..)| *is_broken);
+        let mut faults = Vec::from_iter(broken.map(|(key, _, needs, hint)| {
+            (
+                key,
+                SelectError::new(format!("`{key}` needs {needs}"), hint),
+            )
+        }));
+        faults.extend(
+            self.latex
+                .iter()
+                .filter_map(|latex| Some(("latex.label", latex.check()?))),
+        );
+        faults.extend(
+            self.export
+                .iter()
+                .filter_map(|export| Some(("export", export.widths().err()?))),
+        );
+        faults
+    }
+}
+
+impl Content<'_> {
+    fn build(
+        &self,
+        caption: &Caption,
+        export: Option<&ExportSettings>,
+        context: &Context,
+        style: Style,
+    ) -> Result<(Exhibit, Shown), SelectError> {
+        let is_incomplete = Cell::new(false);
+        let gather = |from: &[String]| {
+            (context.gather(from))
+                .inspect(|gathered| is_incomplete.update(|was| was || !gathered.absent.is_empty()))
+                .map_err(|error| SelectError::new(error.to_string(), "check `from`"))
+        };
+        let (exhibit, mut shown) = match self {
+            Self::Table(table) => table.build(caption, gather(&table.from)?, style)?,
+            Self::Figure(chart) => chart.build(caption, export, &gather, style)?,
+        };
+        shown.is_incomplete = is_incomplete.get();
+        Ok((exhibit, shown))
+    }
+}
+
+impl Report {
+    /// Every table and figure, with its path in the settings.
+    fn contents(&self) -> impl Iterator<Item = (String, Content<'_>)> {
+        self.sections
+            .iter()
+            .enumerate()
+            .flat_map(|(index, section)| {
+                let contents = section.contents().into_iter();
+                contents.map(move |(key, content)| (format!("sections.{index}.{key}"), content))
+            })
+    }
+
+    /// The texts that may use named numbers and formulas, each with its path in the settings.
+    fn prose(&self) -> Vec<(String, &String)> {
+        let mut texts = vec![("text".to_owned(), &self.text)];
+        for (index, headline) in self.headlines.iter().enumerate() {
+            texts.push((format!("headlines.{index}.title"), &headline.title));
+            texts.push((format!("headlines.{index}.text"), &headline.text));
+        }
+        for (index, section) in self.sections.iter().enumerate() {
+            texts.push((format!("sections.{index}.text"), &section.text));
+            let captions = section.caption.iter();
+            texts.extend(captions.map(|text| (format!("sections.{index}.caption"), text)));
+        }
+        texts
+    }
+
+    /// The errors in the names of numbers and in formulas, and either of them where it would stay text.
+    fn check_texts(&self) -> Vec<StageError> {
+        let mut labels = Vec::from_iter(
+            self.labels
+                .iter()
+                .map(|(name, text)| (format!("labels.{name}"), text)),
+        );
+        for (place, content) in self.contents() {
+            if let Content::Figure(chart) = content {
+                labels.extend(
+                    chart
+                        .texts()
+                        .into_iter()
+                        .map(|(key, text)| (format!("{place}.{key}"), text)),
+                );
+            }
+        }
+        let sections = self.sections.iter().enumerate();
+        let titles =
+            sections.map(|(index, section)| (format!("sections.{index}.title"), &section.title));
+        let titles = Vec::from_iter(titles.chain([("title".to_owned(), &self.title)]));
+
+        let (prose, mut faults) = (self.prose(), Vec::new());
+        if !self.numbers.is_empty() {
+            for (place, text) in &prose {
+                let unknown = named::check_mentions(text, self.numbers.keys());
+                faults.extend(unknown.into_iter().map(|fault| error_at(fault, place)));
+            }
+            let with_numbers = labels
+                .iter()
+                .chain(&titles)
+                .filter(|(_, text)| !named::mentions(text).is_empty());
+            faults.extend(with_numbers.map(|(place, _)| {
+                StageError::new("a title or label cannot use a named number")
+                    .hint("use `text` or `caption`")
+                    .at(place)
+            }));
+        }
+        if self.math {
+            for (place, text) in prose.iter().chain(&labels) {
+                let error = math::mark(&named::replace(text, |_| "0".to_owned())).err();
+                faults.extend(error.map(|error| StageError::new(error).at(place)));
+            }
+            let with_formulas = titles.iter().filter(|(_, text)| text.contains(r"\("));
+            faults.extend(with_formulas.map(|(place, _)| {
+                StageError::new("a title cannot hold a formula")
+                    .hint("use `text` or `caption`")
+                    .at(place)
+            }));
+        }
+        faults
+    }
+
+    fn numbers(&self, context: &Context, style: Style) -> Result<Numbers, StageError> {
+        let mut numbers = Numbers::new();
+        for (name, settings) in &self.numbers {
+            let (parts, notes) = (settings.build(name, context.gather(&settings.from)?, style))
+                .map_err(|error| error_at(error, &format!("numbers.{name}")))?;
+            if !notes.is_empty() {
+                context.note(format!("number {name}"), notes.join(" "));
+            }
+            numbers.extend(parts);
+        }
+        // Such text was valid before there were named numbers, so it stays as it is.
+        let mut mentions = self
+            .prose()
+            .into_iter()
+            .flat_map(|(_, text)| named::mentions(text));
+        if let Some(name) = mentions.next().filter(|_| numbers.is_empty()) {
+            context.warn(format!(
+                "`{{{{{name}}}}}` stays text, since the report has no `numbers`"
+            ));
+        }
+        Ok(numbers)
+    }
+}
+
+fn error_at(error: SelectError, place: &str) -> StageError {
+    StageError::new(error.message).hint(error.hint).at(place)
+}
+
+impl Stage for Report {
+    const KIND: &'static str = "report";
+    const VERSION: u32 = 2;
+
+    fn outputs(&self) -> Vec<Output> {
+        vec![Output::new("report", Shape::Report)]
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let mut faults = self.check_texts();
+        for (name, number) in &self.numbers {
+            let place = format!("numbers.{name}");
+            faults.extend(
+                number
+                    .check(name)
+                    .into_iter()
+                    .map(|fault| error_at(fault, &place)),
+            );
+        }
+        for (index, section) in self.sections.iter().enumerate() {
+            for (key, fault) in section.check_manuscript() {
+                faults.push(error_at(fault, &format!("sections.{index}.{key}")));
+            }
+            if let [(first, _), (second, _), ..] = section.contents()[..] {
+                let fault = StageError::new(format!(
+                    "a section cannot hold both `{first}` and `{second}`"
+                ));
+                faults.push(
+                    fault
+                        .hint("give each its own section")
+                        .at(format!("sections.{index}.{second}")),
+                );
+            }
+        }
+        for (place, content) in self.contents() {
+            let found = match content {
+                Content::Table(table) => table.check(),
+                Content::Figure(chart) => chart.check(),
+            };
+            faults.extend(found.into_iter().map(|fault| error_at(fault, &place)));
+        }
+        faults
+    }
+
+    fn gathers(&self) -> Vec<Gather> {
+        let mut reads = Vec::new();
+        for (place, content) in self.contents() {
+            let (selections, keys, statistic) = match content {
+                Content::Table(table) => (vec![table.selection()], table.keys(), table.statistic()),
+                Content::Figure(chart) => (
+                    chart.selections().cloned().collect(),
+                    chart.keys(),
+                    chart.statistic(),
+                ),
+            };
+            reads.push((place, selections, keys, statistic));
+        }
+        for (name, number) in &self.numbers {
+            reads.push((
+                format!("numbers.{name}"),
+                vec![number.selection()],
+                Vec::new(),
+                number.statistic(),
+            ));
+        }
+        let mut gathers = Vec::new();
+        for (place, selections, keys, statistic) in reads {
+            let baselines = Vec::from_iter(
+                selections
+                    .iter()
+                    .filter_map(|one| statistic.baseline_of(one)),
+            );
+            let named = selections
+                .iter()
+                .chain(&baselines)
+                .filter(|selection| !selection.from.is_empty());
+            gathers.extend(named.map(|selection| Gather::of(&place, selection, &keys)));
+        }
+        gathers
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let style = Style {
+            labels: &self.labels,
+            suppress: self.suppress,
+            math: self.math,
+            warn: &|warning| context.warn(warning),
+        };
+        let numbers = self.numbers(context, style)?;
+        let prose = |text: &String| match numbers.is_empty() {
+            true => style.authored(text),
+            false => style.authored(&named::fill(text, &numbers, style)),
+        };
+        let (mut sections, mut all_shown) = (Vec::new(), Vec::new());
+        for (index, section) in self.sections.iter().enumerate() {
+            let caption = Caption {
+                title: math::literal(&section.title),
+                text: section.caption.as_ref().map(prose),
+                latex: section.latex.clone().unwrap_or_default(),
+            };
+            let exhibit = section.contents().first().map(|(key, content)| {
+                (content.build(&caption, section.export.as_ref(), context, style))
+                    .map_err(|error| error_at(error, &format!("sections.{index}.{key}")))
+            });
+            let (exhibit, shown) = exhibit.transpose()?.unzip();
+            all_shown.push(shown.map(|shown| Shown {
+                title: section.title.clone(),
+                ..shown
+            }));
+            sections.push(report::Section {
+                title: section.title.clone(),
+                text: prose(&section.text),
+                exhibit,
+            });
+        }
+        let headlines = self.headlines.iter().map(|headline| report::Headline {
+            title: prose(&headline.title),
+            text: prose(&headline.text),
+            claims: headline.claims.to_vec(),
+        });
+        let report = report::Report {
+            title: self.title.clone(),
+            text: prose(&self.text),
+            headlines: headlines.collect(),
+            numbers: numbers.clone(),
+            sections,
+        };
+        let artifact = report
+            .to_table()?
+            .with_column(shown::COLUMN, Shown::column(all_shown.iter()))?;
+        Ok(vec![("report".to_owned(), artifact)])
+    }
+}

@@ -1,0 +1,119 @@
+//! `simulate`: how a population responds to a model, round by round. A file for each dynamics.
+
+mod command;
+mod gaussian;
+mod imitation;
+mod improvement;
+mod labels;
+mod outcome;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::measurement::simulation;
+use effortlab_pipeline::kind::{Context, Output, Outputs, Port, Shape, Source, Stage, StageError};
+use effortlab_pipeline::language::Verbatim;
+use effortlab_pipeline::program;
+use effortlab_table::Value;
+
+/// Lets a population respond to a model, round by round. On real rows it gives `metrics` (the share who `moved`),
+/// `population` (every round, from 0) and `models` (the model of each round).
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "dynamics", rename_all = "snake_case")]
+pub enum Simulate {
+    /// Everybody picks a role model and takes on their features and label.
+    Imitation(imitation::Imitation),
+    /// Rejected people make their best move within a budget.
+    Improvement(improvement::Improvement),
+    /// Two Gaussian groups improve under a policy's thresholds.
+    Gaussian(gaussian::GaussianDynamics),
+    /// The accepted succeed or fail, and move accordingly.
+    Outcome(outcome::Outcome),
+    /// A program says how people change.
+    Command(command::CommandDynamics),
+}
+
+impl Simulate {
+    fn program(&self) -> Option<&command::CommandDynamics> {
+        match self {
+            Self::Command(settings) => Some(settings),
+            _ => None,
+        }
+    }
+}
+
+impl Stage for Simulate {
+    const KIND: &'static str = "simulate";
+    const VERSION: u32 = 3;
+    const PORTS: &'static [Port] = &[
+        Port::one("model", Shape::Model),
+        Port::one("data", Shape::Population),
+        Port::one("truth", Shape::Model),
+    ];
+    const VERBATIM: &'static [Verbatim] = super::command::Command::VERBATIM;
+
+    fn outputs(&self) -> Vec<Output> {
+        match self {
+            Self::Imitation(_) | Self::Improvement(_) | Self::Command(_) => simulation::outputs(),
+            Self::Outcome(_) => outcome::Outcome::outputs(),
+            Self::Gaussian(_) => gaussian::GaussianDynamics::outputs(),
+        }
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        match self {
+            Self::Imitation(settings) => settings.check(),
+            Self::Improvement(settings) => settings.check(),
+            Self::Gaussian(settings) => settings.check(),
+            Self::Outcome(settings) => settings.check(),
+            Self::Command(settings) => settings.check(),
+        }
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        match self {
+            Self::Improvement(settings) => settings.unread(),
+            Self::Outcome(settings) => settings.unread(),
+            Self::Command(settings) => program::untracked("run", &settings.run, &settings.files),
+            _ => Vec::new(),
+        }
+    }
+
+    fn metrics(&self) -> Option<Vec<&'static str>> {
+        match self {
+            Self::Gaussian(_) => None,
+            Self::Outcome(settings) => Some(settings.metrics()),
+            _ => Some(vec!["moved"]),
+        }
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        (self.program()).map_or(Vec::new(), |own| program::sources("files", &own.files))
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.program().map_or(Vec::new(), |own| own.env.clone())
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        Some(("fingerprint", self.program()?.fingerprint.as_deref()?))
+    }
+
+    fn waits(&self) -> bool {
+        self.program().is_some()
+    }
+
+    fn is_private(&self) -> bool {
+        self.program().is_some()
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        match self {
+            Self::Imitation(settings) => settings.run(context),
+            Self::Improvement(settings) => settings.run(context),
+            Self::Gaussian(settings) => settings.run(context),
+            Self::Outcome(settings) => settings.run(context),
+            Self::Command(settings) => settings.run(context),
+        }
+    }
+}

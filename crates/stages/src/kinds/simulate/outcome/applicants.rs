@@ -1,0 +1,324 @@
+//! A round in which people are drawn, decided and moved one after the other.
+
+use std::collections::HashMap;
+
+use super::loans::{Loans, Luck};
+use crate::measurement::rounds::Scored;
+use crate::measurement::simulation::Step;
+use crate::measurement::summary;
+use effortlab_methods::fairness::Interrupted;
+use effortlab_methods::fairness::measures::PerPerson;
+use effortlab_methods::fairness::statistics::Grouping;
+use effortlab_methods::fairness::thresholds::{Cell, OneOutcome, Solver, Steps};
+use effortlab_model::{Model, ModelError};
+use effortlab_numeric::weights::Weights;
+use effortlab_pipeline::kind::StageError;
+use effortlab_table::metrics::Metric;
+use effortlab_table::population::Population;
+
+/// The people of one row who have come to one value.
+struct State {
+    row: usize,
+    value: f64,
+    /// Signed so that higher is better.
+    score: f64,
+    chance: f64,
+    count: f64,
+    /// The states after a failure and after a success, once known.
+    next: [Option<usize>; 2],
+}
+
+/// Everybody, by group and falling score.
+struct Pool<'a> {
+    loans: &'a Loans<'a>,
+    model: &'a Model,
+    people: &'a Population,
+    states: Vec<State>,
+    known: HashMap<(usize, u64), usize>,
+    cells: Vec<Vec<Cell>>,
+    /// The states in each cell.
+    members: Vec<Vec<Vec<usize>>>,
+}
+
+pub fn play(
+    loans: &Loans,
+    (round, luck): (usize, &mut Luck),
+    count: u64,
+    model: &Model,
+    before: Scored,
+) -> Result<Step, StageError> {
+    let people = before.people;
+    if matches!(people.weights(), Weights::Sampling(_)) || people.len() == 0 {
+        let fault = StageError::new(
+            "applicants are drawn from whole people, and sampling weights or an empty table give none",
+        );
+        return Err(fault
+            .at("play")
+            .hint("use `play: sampled`, or give whole numbers as `count`"));
+    }
+    let mut pool = Pool::new(loans, model, before)?;
+    let sizes = Vec::from_iter(
+        pool.cells
+            .iter()
+            .map(|cells| cells.iter().map(|cell| cell.mass).sum::<f64>()),
+    );
+    let (everybody, mut solver) = (sizes.iter().sum::<f64>(), Solver::default());
+    if let Some(policy) = model.policy() {
+        let steps = policy.steps_for(people)?.0.into_iter();
+        solver.steps = steps
+            .map(|steps| steps.cloned().unwrap_or_default())
+            .collect();
+    }
+    let refitted = model
+        .policy()
+        .filter(|_| loans.settings.retrain)
+        .map(|policy| policy.criterion);
+    // By group, then whether accepted, then whether they would succeed.
+    let (mut tallies, mut is_stale) = (vec![[[0.0; 2]; 2]; sizes.len()], true);
+    for applicant in 0..count {
+        if applicant % 1024 == 0 && loans.context.cancelled() {
+            return Err(Interrupted.into());
+        }
+        if let Some(criterion) = refitted.filter(|_| is_stale) {
+            let name =
+                |group: usize| people.roles().attributes[loans.attribute].groups[group].clone();
+            solver
+                .solve(criterion, &pool.cells)
+                .map_err(|OneOutcome(group)| ModelError::OneOutcome(name(group)))?;
+        }
+        let [u, v, w] = [(); 3].map(|()| luck.outcomes.uniform());
+        let (group, _) = locate(sizes.iter().copied(), u * everybody);
+        let at = pool.person(group, (v * sizes[group]).floor());
+        let State { score, chance, .. } = pool.states[at];
+        let accepted = solver.steps.get(group).map_or_else(
+            || model.accepts(model.benefit(score)).into(),
+            |steps: &Steps| steps.at(score),
+        );
+        luck.applicants += 1;
+        let is_accepted = luck.applicants <= loans.settings.accept_first
+            || luck.decisions.uniform() >= 1.0 - accepted;
+        let succeeds = w >= 1.0 - chance;
+        tallies[group][usize::from(is_accepted)][usize::from(succeeds)] += 1.0;
+        is_stale = is_accepted && pool.advance(group, at, succeeds)?;
+    }
+    let mut states = Vec::from_iter(pool.states.iter().filter(|state| state.count > 0.0));
+    states.sort_by(|a, b| a.row.cmp(&b.row).then(a.value.total_cmp(&b.value)));
+    let [values, counts] = [|state: &&State| state.value, |state: &&State| state.count]
+        .map(|part| Vec::from_iter(states.iter().map(part)));
+    let divided = people
+        .take(&Vec::from_iter(states.iter().map(|state| state.row)))
+        .with_weights(&counts)?;
+    loans.finish(
+        round,
+        Scored {
+            people: &divided,
+            ..before
+        },
+        &values,
+        metrics(loans, people, &tallies),
+    )
+}
+
+/// The part that holds `position`, of parts with these sizes, and the position within it.
+fn locate(sizes: impl Iterator<Item = f64>, mut position: f64) -> (usize, f64) {
+    let mut last = (0, 0.0);
+    for (at, size) in sizes.enumerate().filter(|(_, size)| *size > 0.0) {
+        last = (at, position);
+        if position < size {
+            break;
+        }
+        position -= size;
+    }
+    last
+}
+
+impl<'a> Pool<'a> {
+    fn new(
+        loans: &'a Loans,
+        model: &'a Model,
+        Scored { people, scores }: Scored<'a>,
+    ) -> Result<Self, StageError> {
+        let (values, chances) = (loans.values(people)?, loans.chances(people)?);
+        let cells = model.cells(people, loans.attribute, scores, &chances);
+        let members = cells
+            .iter()
+            .map(|cells| vec![Vec::new(); cells.len()])
+            .collect();
+        let mut pool = Self {
+            loans,
+            model,
+            people,
+            states: Vec::new(),
+            known: HashMap::new(),
+            cells,
+            members,
+        };
+        for row in 0..people.len() {
+            pool.add(
+                row,
+                [
+                    values[row],
+                    scores[row],
+                    chances[row],
+                    people.weights().of(row),
+                ],
+            );
+        }
+        Ok(pool)
+    }
+
+    fn add(&mut self, row: usize, [value, score, chance, count]: [f64; 4]) -> usize {
+        let (group, score) = (
+            self.people.groups(self.loans.attribute)[row] as usize,
+            self.model.benefit(score),
+        );
+        let (at, place) = (self.states.len(), self.place(group, score));
+        if self.cells[group]
+            .get(place)
+            .is_none_or(|cell| cell.score != score)
+        {
+            self.cells[group].insert(
+                place,
+                Cell {
+                    score,
+                    mass: 0.0,
+                    chance,
+                },
+            );
+            self.members[group].insert(place, Vec::new());
+        }
+        self.members[group][place].push(at);
+        self.known.insert((row, value.to_bits()), at);
+        self.states.push(State {
+            row,
+            value,
+            score,
+            chance,
+            count,
+            next: [None; 2],
+        });
+        at
+    }
+
+    fn place(&self, group: usize, score: f64) -> usize {
+        self.cells[group].partition_point(|cell| cell.score > score)
+    }
+
+    /// The state of a group's person, counted from 0 at the lowest score.
+    fn person(&self, group: usize, person: f64) -> usize {
+        let (from_end, person) =
+            locate(self.cells[group].iter().rev().map(|cell| cell.mass), person);
+        let members = &self.members[group][self.cells[group].len() - 1 - from_end];
+        members[locate(members.iter().map(|at| self.states[*at].count), person).0]
+    }
+
+    /// Moves one person after their loan, and says whether that changed anything.
+    fn advance(&mut self, group: usize, from: usize, succeeds: bool) -> Result<bool, StageError> {
+        let State {
+            row, value, next, ..
+        } = self.states[from];
+        let value = self.loans.after(value, succeeds);
+        let to = match next[usize::from(succeeds)]
+            .or_else(|| self.known.get(&(row, value.to_bits())).copied())
+        {
+            Some(known) => known,
+            None => {
+                let moved = self
+                    .loans
+                    .with_values(&self.people.take(&[row]), &[value])?;
+                let (score, chance) = (
+                    self.model.predict(&moved)?[0],
+                    self.loans.chances(&moved)?[0],
+                );
+                self.add(row, [value, score, chance, 0.0])
+            }
+        };
+        self.states[from].next[usize::from(succeeds)] = Some(to);
+        for (at, change) in [(from, -1.0), (to, 1.0)].into_iter().filter(|_| from != to) {
+            self.states[at].count += change;
+            let (place, chance) = (
+                self.place(group, self.states[at].score),
+                self.states[at].chance,
+            );
+            let cell = &mut self.cells[group][place];
+            cell.mass += change;
+            // A cell whose people all have one chance keeps it exactly.
+            if chance != cell.chance && cell.mass > 0.0 {
+                cell.chance += change * (chance - cell.chance) / cell.mass;
+            }
+        }
+        Ok(from != to)
+    }
+}
+
+/// What became of the applicants, who count once for each time that they were drawn.
+fn metrics(loans: &Loans, people: &Population, tallies: &[[[f64; 2]; 2]]) -> Vec<Metric> {
+    let kinds = itertools::iproduct!(0..tallies.len(), 0..2, 0..2)
+        .filter(|(group, a, s)| tallies[*group][*a][*s] > 0.0);
+    let groups = Vec::from_iter(kinds.clone().map(|(group, ..)| group as u32));
+    let weights = Weights::Counts(
+        kinds
+            .clone()
+            .map(|(group, a, s)| tallies[group][a][s])
+            .collect(),
+    );
+    let mut sample = summary::sample(people);
+    sample.groupings = vec![Grouping {
+        groups: &groups,
+        ..sample.groupings[loans.attribute]
+    }];
+    sample.weights = &weights;
+    let summarise = |name: &str, is_share, value: &dyn Fn(f64, f64) -> Option<f64>| {
+        let values = PerPerson::amount(
+            "no such applicant was drawn from it",
+            kinds.clone().map(|(_, a, s)| value(a as f64, s as f64)),
+        );
+        let mut rows = sample.summarise(
+            &PerPerson { is_share, ..values },
+            &loans.settings.simulation().rules,
+        );
+        rows.iter_mut()
+            .for_each(|row| row.grouping = row.grouping.map(|_| loans.attribute));
+        summary::metrics(
+            &Metric {
+                metric: name.to_owned(),
+                ..Metric::default()
+            },
+            people,
+            rows,
+        )
+    };
+    let selection = summarise("selection_rate", true, &|accepted, _| Some(accepted));
+    let profit = summarise("profit", false, &|accepted, success| {
+        Some(accepted * loans.profit(success))
+    });
+    let totals = |name: &str, means: &[Metric]| {
+        let total = |mean: &Metric| {
+            let times_n = |value: Option<f64>| Some((value? * mean.n? as f64 * 1e6).round() / 1e6);
+            Metric {
+                metric: name.to_owned(),
+                value: times_n(mean.value),
+                low: times_n(mean.low),
+                high: times_n(mean.high),
+                ..mean.clone()
+            }
+        };
+        Vec::from_iter(
+            means
+                .iter()
+                .filter(|row| matches!(&*row.statistic, "overall" | "group"))
+                .map(total),
+        )
+    };
+    let true_positives = summarise("true_positive_rate", true, &|accepted, success| {
+        (success == 1.0).then_some(accepted)
+    });
+    [
+        totals("loans", &selection),
+        totals("total_profit", &profit),
+        selection,
+        profit,
+        true_positives,
+    ]
+    .concat()
+}

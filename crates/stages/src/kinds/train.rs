@@ -1,0 +1,374 @@
+//! `train`: a population in, a model out.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use effortlab_methods::learn::network::{Epoch, Optimizer};
+use effortlab_methods::learn::penalty::Penalty;
+use effortlab_model::{Attachments, Program};
+use effortlab_model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
+use effortlab_pipeline::kind::StageError;
+use effortlab_pipeline::kind::{
+    ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage,
+};
+use effortlab_pipeline::language::Verbatim;
+use effortlab_pipeline::program;
+use effortlab_table::population::Population;
+use effortlab_table::{Column, Table, TableError, Value};
+
+/// Fits a model to the rows of a population that have a label, or imports a model made elsewhere.
+///
+/// Besides `model`, it gives `history` (`epoch`, `metric`, `value`), `holdout` (the held-out people),
+/// `weights` (`feature`, `weight`; for linear and logistic models) and `search` (every combination tried).
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Train {
+    /// The population to learn from.
+    data: Input,
+    /// The model family and its hyperparameters, such as `{type: ridge, alpha: 10}`.
+    model: ModelSettings,
+    /// Another stage's files, such as a fitted model. A `command` model finds them in the folder `model`; `xgboost` and `lightgbm` read one.
+    model_files: Option<Input>,
+    /// Whether the protected attributes are inputs of the model too.
+    #[serde(default)]
+    use_groups: bool,
+    /// `none`, `min-max`, `standard`, or the features to scale in each way, such as `{standard: [age, income]}`.
+    #[serde(default)]
+    scale: Scale,
+    /// A penalty on unfairness, or reweighing.
+    #[serde(default)]
+    fairness: Fairness,
+    /// How `logistic` and `mlp` models are trained.
+    #[serde(default)]
+    optimizer: Optimizer,
+    /// Hyperparameters to pick by cross-validation.
+    #[serde(default)]
+    search: Option<Grid>,
+    /// The share of the rows to keep out of the fit, at least 0 and under 1.
+    #[serde(default)]
+    holdout: f64,
+    /// Random seed for the held-out rows, the folds, the initial weights and the order of the batches.
+    #[serde(default)]
+    seed: u64,
+}
+
+impl Train {
+    fn program(&self) -> Program<'_> {
+        self.model.family().program().unwrap_or_default()
+    }
+
+    /// The model's own file, unless it comes from another stage.
+    fn file(&self) -> Option<&program::DeclaredFile> {
+        (self.model.family().model_file()?).filter(|_| self.model_files.is_none())
+    }
+
+    fn attachments(&self, context: &Context) -> Result<Attachments, StageError> {
+        let mut files = program::copies(context, "model.files", self.program().files)?;
+        if let Some(file) = self.file() {
+            files.push((file.name(), context.file("model.file")?.1.clone()));
+        }
+        if self.model_files.is_some() {
+            let folder = self.model.family().program().map_or("", |_| "model/");
+            let made = program::files_of(context.input("model_files")?).into_iter();
+            files.extend(made.map(|(name, content)| (format!("{folder}{name}"), content)));
+        }
+        let fingerprint = context.fingerprint.clone();
+        Ok(Attachments { files, fingerprint })
+    }
+
+    fn check_files(&self) -> Option<StageError> {
+        let family = self.model.family();
+        let message = match (family.model_file(), family.program(), self.model_files) {
+            (Some(None), _, None) => {
+                let fault = StageError::new("the model has no file").at("model");
+                return Some(
+                    fault.hint("set `model.file`, or `model_files` to a stage that writes it"),
+                );
+            }
+            (None, None, Some(_)) => {
+                "only a `command`, `xgboost` or `lightgbm` model takes `model_files`"
+            }
+            (_, Some(Program { fit: Some(_), .. }), Some(_)) => {
+                "`model.fit` makes the model's files; leave one of the two out"
+            }
+            _ => return None,
+        };
+        Some(StageError::new(message).at("model_files"))
+    }
+
+    fn config(&self) -> TrainingConfig {
+        TrainingConfig {
+            model: self.model.clone(),
+            use_groups: self.use_groups,
+            scale: self.scale.clone(),
+            fairness: self.fairness.clone(),
+            optimizer: self.optimizer.clone(),
+            holdout: self.holdout,
+            seed: self.seed,
+        }
+    }
+}
+
+impl Stage for Train {
+    const KIND: &'static str = "train";
+    const VERSION: u32 = 1;
+    const PORTS: &'static [Port] = &[
+        Port::one("data", Shape::Population),
+        Port::one("model_files", Shape::Files),
+    ];
+    const VERBATIM: &'static [Verbatim] = &[
+        Verbatim::Scalars("model.run"),
+        Verbatim::Scalars("model.files"),
+        Verbatim::Scalars("model.env"),
+        Verbatim::Scalars("model.fit"),
+        Verbatim::Scalars("model.fingerprint"),
+        Verbatim::Scalars("model.features"),
+        Verbatim::Texts("model.settings"),
+    ];
+
+    fn outputs(&self) -> Vec<Output> {
+        vec![
+            Output::new("model", Shape::Model),
+            Output::new("history", Shape::Table),
+            Output::new("holdout", Shape::Population),
+            Output::new("weights", Shape::Table),
+            Output::new("search", Shape::Table),
+        ]
+    }
+
+    fn check(&self) -> Vec<StageError> {
+        let faults = match &self.search {
+            // Each combination is checked whole, since it may fill in what the stage leaves out.
+            Some(grid) => Vec::from_iter(grid.fault(&self.config())),
+            None => self.config().faults(),
+        };
+        let mut faults: Vec<StageError> = faults.into_iter().map(at_setting).collect();
+        if let Some(Program {
+            run,
+            fit,
+            files,
+            env,
+            fingerprint,
+        }) = self.model.family().program()
+        {
+            faults.extend(program::check("model.", run, files, env));
+            for (place, run) in [("model.fit", fit), ("model.fingerprint", fingerprint)] {
+                faults.extend(run.and_then(|run| program::check_run(place, run)));
+            }
+        }
+        faults.extend(self.check_files());
+        faults
+    }
+
+    fn unread(&self) -> Vec<StageError> {
+        let searches = |name: &str| {
+            let mut searched = self.search.iter().flat_map(|grid| grid.over.iter());
+            searched.any(|(setting, _)| setting == name)
+        };
+        let (descends, fairness) = (self.model.family().uses_optimizer(), &self.fairness);
+        let is_fixed = !searches("fairness.penalty");
+        let no_penalty = is_fixed && fairness.penalty == Penalty::None;
+        let no_weight = !no_penalty && fairness.lambda == Some(0.0) && !searches("fairness.lambda");
+        let shuffles = self.search.as_ref().is_some_and(|grid| grid.shuffle);
+        let of_penalty = ["fairness.lambda", "fairness.budget", "fairness.norm"];
+        let Program {
+            run, fit, files, ..
+        } = self.program();
+        [
+            program::untracked("model.run", run, files),
+            program::untracked("model.fit", fit.unwrap_or_default(), files),
+            StageError::unread(
+                !descends,
+                &["optimizer"],
+                "only `logistic` and `mlp` models are trained by it",
+            ),
+            StageError::unread(
+                no_penalty,
+                &of_penalty,
+                "there is no penalty; set `fairness.penalty`",
+            ),
+            StageError::unread(
+                is_fixed && !no_penalty && !fairness.penalty.is_of_improvability(),
+                &["fairness.budget"],
+                "nobody moves under this penalty",
+            ),
+            StageError::unread(
+                is_fixed && !no_penalty && !fairness.penalty.uses_action_set(),
+                &["fairness.norm"],
+                "nobody moves under this penalty",
+            ),
+            StageError::unread(no_weight, &["fairness.penalty"], "its weight `lambda` is 0"),
+            StageError::unread(
+                is_fixed && fairness.penalty != Penalty::Kde,
+                &["fairness.bandwidth"],
+                "only the `kde` penalty reads it",
+            ),
+            StageError::unread(
+                self.config().is_external() || fit.is_some(),
+                &["scale", "use_groups"],
+                "a model made elsewhere gets the raw columns",
+            ),
+            StageError::unread(
+                !descends && !shuffles && fit.is_none() && self.holdout == 0.0,
+                &["seed"],
+                "nothing in this fit is random",
+            ),
+        ]
+        .concat()
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        let mut sources = program::sources("model.files", self.program().files);
+        sources.extend(self.file().map(|file| file.source("model.file")));
+        sources
+    }
+
+    fn environment(&self) -> Vec<String> {
+        self.program().env.to_vec()
+    }
+
+    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
+        Some(("model.fingerprint", self.program().fingerprint?))
+    }
+
+    fn waits(&self) -> bool {
+        self.model.family().program().is_some()
+    }
+
+    fn is_private(&self) -> bool {
+        self.model.family().program().is_some()
+    }
+
+    fn columns(&self) -> Vec<ColumnUse> {
+        let mut named = self.scale.listed();
+        if let Some(column) = self.model.family().column() {
+            named.push(("model.column", column));
+        }
+        let column_use = |(place, column): (&str, &String)| ColumnUse {
+            place: place.to_owned(),
+            column: column.clone(),
+        };
+        named.into_iter().map(column_use).collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let people = Population::from_table(context.input("data")?)?;
+        let progress = |done, total| {
+            context.progress(done, total);
+            !context.cancelled()
+        };
+        let (mut config, mut search) = (self.config(), search_table(&[], &[], 0)?);
+        let attachments = self.attachments(context)?;
+        if let Some(grid) = &self.search {
+            let (trials, best) = grid
+                .search(&config, &people, &progress, (&attachments, &context.cancel))
+                .map_err(at_setting)?;
+            report_search(context, grid, &trials, best);
+            search = search_table(&grid.over, &trials, best)?;
+            config = trials[best].config.clone();
+        }
+        let fitted = config.fit(&people, &progress, &attachments, &context.cancel);
+        let fitted = fitted.map_err(at_setting)?;
+        let (model, rows) = (fitted.model, fitted.rows);
+        let divisions = [
+            ("`holdout`", self.holdout > 0.0),
+            ("`search`", self.search.is_some()),
+        ];
+        let divisions = divisions.into_iter().filter(|(_, is_set)| *is_set);
+        let whole_rows = divisions.filter_map(|(division, _)| people.whole_rows_note(division));
+        for (topic, note) in whole_rows.map(|note| ("counts", note)).chain(fitted.notes) {
+            context.note(topic, note);
+        }
+        for warning in fitted.warnings {
+            context.warn(warning);
+        }
+        if !config.is_external() {
+            let (fitted, held_out) = (rows.fitted.len(), rows.held_out.len());
+            let unlabelled = people.len() - fitted - held_out;
+            context.note("rows", format!("{fitted} fitted, {held_out} held out, {unlabelled} left out for want of a label"));
+        }
+        let (features, weights): (Vec<String>, Vec<f64>) = model.weights().into_iter().unzip();
+        let weights = [
+            ("feature", Column::texts(features.iter().map(Some))),
+            ("weight", Column::floats(weights)),
+        ];
+        let outputs = [
+            ("model", model.to_table()),
+            ("history", history_table(&fitted.history)?),
+            ("holdout", people.take(&rows.held_out).into_table()),
+            ("weights", Table::new(weights)?),
+            ("search", search),
+        ];
+        Ok(outputs.map(|(name, table)| (name.to_owned(), table)).into())
+    }
+}
+
+/// Points an error at its setting, if it has one.
+fn at_setting(error: ModelError) -> StageError {
+    match &error {
+        ModelError::Setting { place, .. } => StageError::new(error.to_string()).at(place),
+        _ => error.into(),
+    }
+}
+
+fn history_table(history: &[Epoch]) -> Result<Table, TableError> {
+    let mut rows: Vec<(i64, &str, f64)> = Vec::new();
+    for (epoch, number) in history.iter().zip(1..) {
+        let values = [
+            ("loss", epoch.loss),
+            ("penalty", epoch.penalty),
+            ("objective", epoch.objective),
+        ];
+        let values = values
+            .into_iter()
+            .chain(epoch.holdout_loss.map(|loss| ("holdout_loss", loss)));
+        rows.extend(values.map(|(metric, value)| (number, metric, value)));
+    }
+    Table::new([
+        ("epoch", Column::ints(rows.iter().map(|row| row.0))),
+        ("metric", Column::texts(rows.iter().map(|row| Some(row.1)))),
+        ("value", Column::floats(rows.iter().map(|row| row.2))),
+    ])
+}
+
+/// A setting's value as a cell; a list or map is written out.
+fn cell(value: &Json) -> Value {
+    Value::deserialize(value).unwrap_or_else(|_| Value::Text(value.to_string()))
+}
+
+/// A column per setting, the mean error as `value`, whether the row was `chosen`, and a `note` if its fit failed.
+fn search_table(
+    over: &[(String, Vec<Json>)],
+    trials: &[Trial],
+    best: usize,
+) -> Result<Table, TableError> {
+    let settings = over.iter().enumerate().map(|(at, (name, _))| {
+        let cells: Vec<Value> = trials.iter().map(|trial| cell(&trial.values[at])).collect();
+        (name.as_str(), Column::from_values(&cells))
+    });
+    let errors = trials.iter().map(|trial| trial.error.clone());
+    Table::new(settings.chain([
+        ("value", Column::floats(errors.clone().map(Result::ok))),
+        (
+            "chosen",
+            Column::bools((0..trials.len()).map(|at| at == best)),
+        ),
+        (
+            "note",
+            Column::texts(errors.map(|error| error.err().map(|why| why.to_string()))),
+        ),
+    ]))
+}
+
+fn report_search(context: &Context, grid: &Grid, trials: &[Trial], best: usize) {
+    let settings = grid.over.iter().zip(&trials[best].values);
+    let picked: Vec<String> = settings
+        .map(|((name, _), value)| format!("{name} = {value}"))
+        .collect();
+    context.note("picked by cross-validation", picked.join(", "));
+    let failed = trials.iter().filter(|trial| trial.error.is_err()).count();
+    if failed > 0 {
+        context.warn(format!("{failed} of the search's {} combinations could not be fitted; its `search` output says why", trials.len()));
+    }
+}

@@ -1,0 +1,456 @@
+//! Computes every measure on one round of a population.
+
+use std::borrow::Cow;
+
+use super::improvability::{self, Improved};
+use super::measure::{Bins, Measure};
+use super::people::PeopleTable;
+use super::role_models::RoleModelSearch;
+use super::rounds::{Scored, predict};
+use super::{actions, summary};
+use effortlab_methods::fairness::Interrupted;
+use effortlab_methods::fairness::effort::{BestMoves, Goal};
+use effortlab_methods::fairness::measures::{self, PerPerson};
+use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
+use effortlab_methods::recourse::Norm;
+use effortlab_model::{Model, movability_warnings};
+use effortlab_note::Search;
+use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::Table;
+use effortlab_table::metrics::Metric;
+use effortlab_table::population::{Attribute, Population};
+
+pub struct AuditSettings<'a> {
+    pub measures: &'a [Measure],
+    pub search: RoleModelSearch<'a>,
+    pub norm: Norm,
+    pub actions: bool,
+    pub improved_score: bool,
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub people: &'a Population,
+    /// `None` if the people are their own peers.
+    pub peers: Option<&'a Population>,
+    pub model: Option<&'a Model>,
+    pub round: Option<i64>,
+}
+
+pub struct Results {
+    pub metrics: Vec<Metric>,
+    /// A row for each person.
+    pub people: Table,
+    pub actions: Option<Table>,
+}
+
+pub fn run(
+    settings: &AuditSettings,
+    inputs: Inputs,
+    context: &Context,
+) -> Result<Results, StageError> {
+    let mut audit = Audit {
+        settings,
+        context,
+        sample: summary::sample(inputs.people),
+        inputs,
+        scores: Vec::new(),
+        accepted: Vec::new(),
+        search: None,
+        improved: Vec::new(),
+        metrics: Vec::new(),
+        table: PeopleTable::new(inputs.people, inputs.round),
+    };
+    if let Some(model) = inputs.model {
+        audit.apply(model, context)?;
+    }
+    for (index, measure) in settings.measures.iter().enumerate() {
+        for at in measure.levels() {
+            if measure.uses_action_set() {
+                // A curve may start from a budget of 0.
+                let budget = at.filter(|at| *at > 0.0 || measure.levels().len() == 1);
+                movability_warnings(inputs.people, budget)
+                    .into_iter()
+                    .for_each(|warning| context.warn(warning));
+            }
+            if context.cancelled() {
+                return Err(Interrupted.into());
+            }
+            audit
+                .compute(measure, at)
+                .map_err(|error| error.at(format!("measures.{index}")))?;
+        }
+    }
+    let actions = settings.actions.then(|| audit.actions()).transpose();
+    Ok(Results {
+        actions: actions.map_err(|error| error.at("actions"))?,
+        metrics: audit.metrics,
+        people: audit.table.finish()?,
+    })
+}
+
+struct Audit<'a> {
+    settings: &'a AuditSettings<'a>,
+    context: &'a Context,
+    sample: Sample<'a>,
+    inputs: Inputs<'a>,
+    scores: Vec<f64>,
+    /// Each person's chance of it.
+    accepted: Vec<f64>,
+    search: Option<(Vec<Goal>, BestMoves)>,
+    improved: Vec<Improved>,
+    metrics: Vec<Metric>,
+    table: PeopleTable<'a>,
+}
+
+impl<'a> Audit<'a> {
+    /// Scores the people, and finds the role models of all the effort measures in one search.
+    fn apply(&mut self, model: &Model, context: &Context) -> Result<(), StageError> {
+        let people = self.inputs.people;
+        self.scores = predict(model, people, context)?;
+        self.table.numbers("prediction", &self.scores);
+        if model.is_classifier() {
+            self.accepted = model.chances(people, &self.scores)?;
+            match model.policy() {
+                Some(_) => self.table.numbers("accept_chance", &self.accepted),
+                None => self.table.flags("accepted", &self.accepted),
+            }
+        }
+        let mut goals = Vec::new();
+        for measure in self.settings.measures {
+            goals.extend(measure.levels().iter().filter_map(|at| measure.goal(*at)));
+        }
+        if goals.is_empty() {
+            return Ok(());
+        }
+        let own = Scored {
+            people,
+            scores: &self.scores,
+        };
+        let their_scores;
+        let peers = match self.inputs.peers {
+            Some(peers) => {
+                require_same_coding(people, peers)?;
+                their_scores = predict(model, peers, context)?;
+                Scored {
+                    people: peers,
+                    scores: &their_scores,
+                }
+            }
+            None => own,
+        };
+        let found = self
+            .settings
+            .search
+            .run(model, [own, peers], &goals, context)?;
+        self.table.role_models(&found, peers.people);
+        self.search = Some((goals, found));
+        Ok(())
+    }
+
+    fn compute(&mut self, measure: &Measure, at: Option<f64>) -> Result<(), StageError> {
+        let name = measure.name();
+        let values = match measure {
+            Measure::BaseRate => measures::base_rate(self.classes(name)?),
+            Measure::MeanLabel => measures::mean_label(self.labels(name)?),
+            Measure::MeanPrediction => measures::mean_prediction(&self.scores),
+            Measure::Mae => measures::absolute_error(&self.scores, &self.targets(name)?),
+            Measure::Mse => measures::squared_error(&self.scores, &self.targets(name)?),
+            Measure::PositiveResidual => {
+                measures::positive_residual(&self.scores, &self.targets(name)?)
+            }
+            Measure::NegativeResidual => {
+                measures::negative_residual(&self.scores, &self.targets(name)?)
+            }
+            Measure::ErrorRate => measures::error_rate(self.decisions(name)?, self.classes(name)?),
+            Measure::DemographicParity => measures::acceptance(self.decisions(name)?),
+            Measure::ImpactRatio => return self.compute_impact_ratios(name),
+            Measure::EqualOpportunity => self.acceptance_given(true, name)?,
+            Measure::FalsePositiveRate => self.acceptance_given(false, name)?,
+            Measure::EqualizedOdds => return self.compute_equalized_odds(name),
+            Measure::EqualRecourse => return self.compute_recourse(name),
+            Measure::EffortReward | Measure::BoundedEffort(_) | Measure::ThresholdReward(_) => {
+                return self.compute_effort(measure, at);
+            }
+            Measure::EqualImprovability(_) => {
+                return self.compute_improvability(name, at, measures::equal_improvability);
+            }
+            Measure::BoundedImprovability(_) => {
+                return self.compute_improvability(name, at, measures::bounded_improvability);
+            }
+            Measure::Brier => {
+                measures::squared_error(&self.scores, &self.probability_targets(name)?)
+            }
+            Measure::Precision => measures::precision(self.decisions(name)?, self.classes(name)?),
+            Measure::Profit(profit) => {
+                measures::profit(self.decisions(name)?, self.classes(name)?, profit.loss)
+            }
+            Measure::Auc => return self.compute_auc(name),
+            Measure::Calibration(Bins { bins }) => return self.compute_calibration(name, *bins),
+        };
+        self.report(name, at, &values, None);
+        Ok(())
+    }
+
+    fn compute_auc(&mut self, name: &str) -> Result<(), StageError> {
+        let (labels, model) = (self.classes(name)?, self.classifier(name)?);
+        let benefits = Vec::from_iter(self.scores.iter().map(|score| model.benefit(*score)));
+        let rows = self.sample.auc(&benefits, labels, &self.settings.rules);
+        self.add_rows(name, None, rows);
+        Ok(())
+    }
+
+    fn compute_calibration(&mut self, name: &str, bins: usize) -> Result<(), StageError> {
+        let (targets, rules) = (self.probability_targets(name)?, &self.settings.rules);
+        let rows = (self.sample).calibration(&self.scores, &targets, bins, rules);
+        self.add_rows(name, None, rows);
+        for bin in 0..bins {
+            let middle = (2 * bin + 1) as f64 / (2 * bins) as f64;
+            let means = measures::in_bin(&self.scores, &targets, bin, bins);
+            for (name, values) in ["calibration_label", "calibration_score"].iter().zip(means) {
+                let mut rows = self.sample.summarise(&values, rules);
+                rows.retain(|row| matches!(row.statistic, Statistic::Overall | Statistic::Group));
+                self.add_rows(name, Some(middle), rows);
+            }
+        }
+        Ok(())
+    }
+
+    fn compute_improvability(
+        &mut self,
+        name: &str,
+        at: Option<f64>,
+        measure: fn(&[f64], &[f64]) -> PerPerson,
+    ) -> Result<(), StageError> {
+        let index = self.improve(at.unwrap_or_default(), name)?;
+        let Improved {
+            accepted,
+            accepted_at_most,
+            exact,
+            ..
+        } = &self.improved[index];
+        let upper = (accepted_at_most.as_ref())
+            .map(|accepted| ("at most", measure(&self.accepted, accepted)));
+        let inexact = (!exact).then_some((Search::BestMove, upper));
+        self.report(name, at, &measure(&self.accepted, accepted), inexact);
+        Ok(())
+    }
+
+    fn actions(&self) -> Result<Table, StageError> {
+        let Inputs {
+            people,
+            peers,
+            round,
+            ..
+        } = self.inputs;
+        let warnings = movability_warnings(people, None).into_iter();
+        warnings.for_each(|warning| self.context.warn(warning));
+        let (model, data) = (
+            self.classifier("actions")?,
+            [people, peers.unwrap_or(people)],
+        );
+        actions::table(model, data, self.settings.norm, round, self.context)
+    }
+
+    fn compute_effort(&mut self, measure: &Measure, at: Option<f64>) -> Result<(), StageError> {
+        let missing = || StageError::new(format!("`{}` needs a model", measure.name()));
+        let (goals, found) = self.search.as_ref().ok_or_else(missing)?;
+        let index = goals
+            .iter()
+            .position(|&goal| Some(goal) == measure.goal(at))
+            .ok_or_else(missing)?;
+        let people = self.inputs.people.len();
+        let values = measures::best_move(found, people, index, goals[index]);
+        let reachable = matches!(goals[index], Goal::Reward(_))
+            .then(|| measures::reachable(found, people, index));
+        self.report(measure.name(), at, &values, None);
+        if let Some(reachable) = reachable {
+            self.report("reachable", at, &reachable, None);
+        }
+        Ok(())
+    }
+
+    fn compute_impact_ratios(&mut self, name: &str) -> Result<(), StageError> {
+        let rates = match self.inputs.model {
+            Some(_) => measures::acceptance(self.decisions(name)?),
+            None => measures::base_rate(self.classes(name)?),
+        };
+        let rows = self.sample.impact_ratios(&rates, &self.settings.rules);
+        self.add_rows(name, None, rows);
+        Ok(())
+    }
+
+    fn compute_equalized_odds(&mut self, name: &str) -> Result<(), StageError> {
+        let parts = [
+            self.acceptance_given(true, name)?,
+            self.acceptance_given(false, name)?,
+        ];
+        let rows = self.sample.summarise_worst(&parts, &self.settings.rules);
+        self.add_rows(name, None, rows);
+        Ok(())
+    }
+
+    fn compute_recourse(&mut self, name: &str) -> Result<(), StageError> {
+        let model = self.classifier(name)?;
+        let found = model.recourse(self.inputs.people, self.settings.norm)?;
+        improvability::warn_of_unfinished("the least change", &found.certainty, self.context);
+        let lowest = improvability::lowest_efforts(&found);
+        let inexact = |bound| (!found.is_exact()).then_some((Search::LeastChange, bound));
+        let of_found = lowest.as_ref().map(|lowest| {
+            let lowest = lowest
+                .iter()
+                .zip(&found.efforts)
+                .map(|(lowest, found)| found.and(*lowest));
+            (
+                "it leaves out those with no change found, so is no bound; for the same people, at least",
+                measures::recourse(&self.accepted, &Vec::from_iter(lowest)),
+            )
+        });
+        let efforts = measures::recourse(&self.accepted, &found.efforts);
+        self.report(name, None, &efforts, inexact(of_found));
+        let proved =
+            lowest.map(|lowest| ("at least", measures::no_recourse(&self.accepted, &lowest)));
+        let stuck = measures::no_recourse(&self.accepted, &found.efforts);
+        self.report("no_recourse", None, &stuck, inexact(proved));
+        Ok(())
+    }
+
+    /// The place in `improved` of this budget, which measures share.
+    fn improve(&mut self, budget: f64, name: &str) -> Result<usize, StageError> {
+        if let Some(index) = (self.improved.iter()).position(|known| known.budget == budget) {
+            return Ok(index);
+        }
+        let model = self.classifier(name)?;
+        let (people, limit) = (self.inputs.people, (budget, self.settings.norm));
+        let is_first = self.improved.is_empty();
+        let improved = if model.stops_at_acceptance() && !(is_first && self.settings.improved_score)
+        {
+            Improved::by_any_moves(model, (people, &self.accepted), limit, self.context)?
+        } else {
+            let (improved, moves, scores) =
+                Improved::by_best_moves(model, people, limit, self.context)?;
+            if is_first {
+                self.table.improvement(&moves.features, &scores);
+            }
+            improved
+        };
+        self.improved.push(improved);
+        Ok(self.improved.len() - 1)
+    }
+
+    /// `inexact` has the search that may have missed something, and a bound on the values, in words, if one is known.
+    fn report(
+        &mut self,
+        name: &str,
+        at: Option<f64>,
+        values: &PerPerson,
+        inexact: Option<(Search, Option<(&str, PerPerson)>)>,
+    ) {
+        let mut rows = self.sample.summarise(values, &self.settings.rules);
+        if let Some((search, bound)) = inexact {
+            rows.iter_mut()
+                .for_each(|row| row.finding = row.finding.clone().noting(search.remark()));
+            if let Some((words, bound)) = &bound {
+                improvability::note_bounds(&mut rows, &self.sample, (words, bound));
+            }
+        }
+        self.add_rows(name, at, rows);
+        self.table.numbers(
+            &at.map_or(name.to_owned(), |at| format!("{name}_at_{at}")),
+            &values.values,
+        );
+    }
+
+    fn add_rows(&mut self, name: &str, at: Option<f64>, rows: Vec<Row>) {
+        let heading = Metric {
+            metric: name.to_owned(),
+            at,
+            round: self.inputs.round,
+            ..Metric::default()
+        };
+        self.metrics
+            .extend(summary::metrics(&heading, self.inputs.people, rows));
+    }
+
+    fn acceptance_given(&self, favourable: bool, name: &str) -> Result<PerPerson, StageError> {
+        let (decisions, labels) = (self.decisions(name)?, self.classes(name)?);
+        Ok(measures::acceptance_given(favourable, decisions, labels))
+    }
+
+    fn labels(&self, name: &str) -> Result<&'a [f64], StageError> {
+        match self.inputs.people.roles().label {
+            Some(_) => Ok(self.inputs.people.labels()),
+            None => Err(StageError::new(format!(
+                "`{name}` needs labels, but the population has none"
+            ))
+            .hint("name a `label` in `prepare`")),
+        }
+    }
+
+    /// What the scores are compared with.
+    fn targets(&self, name: &str) -> Result<Cow<'a, [f64]>, StageError> {
+        let (labels, people) = (self.labels(name)?, self.inputs.people);
+        Ok((self.inputs.model).map_or(labels.into(), |model| model.targets(people)))
+    }
+
+    /// The same, for scores that must be probabilities.
+    fn probability_targets(&self, name: &str) -> Result<Cow<'a, [f64]>, StageError> {
+        self.classes(name)?;
+        match (1..)
+            .zip(&self.scores)
+            .find(|(_, score)| !(0.0..=1.0).contains(*score))
+        {
+            Some((row, score)) => {
+                let message = format!(
+                    "`{name}` needs probabilities from 0 to 1, but row {row} has the score {score}"
+                );
+                Err(StageError::new(message)
+                    .hint("rescale the scores, or use `auc`, which needs only their order"))
+            }
+            None => self.targets(name),
+        }
+    }
+
+    fn classes(&self, name: &str) -> Result<&'a [f64], StageError> {
+        let labels = self.labels(name)?;
+        if !self.inputs.people.roles().is_classification() {
+            return Err(StageError::new(format!(
+                "`{name}` needs a label with two classes, but this one is a number"
+            ))
+            .hint("say which value is `favourable` in `prepare`"));
+        }
+        Ok(labels)
+    }
+
+    fn classifier(&self, name: &str) -> Result<&'a Model, StageError> {
+        self.inputs.model.filter(|model| model.is_classifier()).ok_or_else(|| {
+            StageError::new(format!("`{name}` needs a model that accepts or rejects, but this one predicts a number"))
+                .hint("give the label a `favourable` value in `prepare`, or an outside model an `accept` rule")
+        })
+    }
+
+    fn decisions(&self, name: &str) -> Result<&[f64], StageError> {
+        self.classifier(name).map(|_| &self.accepted[..])
+    }
+}
+
+/// Ranks compare codes, which two `prepare` stages may assign differently.
+fn require_same_coding(people: &Population, peers: &Population) -> Result<(), StageError> {
+    let groups = |people: &Population| -> Vec<_> {
+        let named = |each: &Attribute| (each.name.clone(), each.groups.clone());
+        people.roles().attributes.iter().map(named).collect()
+    };
+    let differing = if people.roles().features != peers.roles().features {
+        "features or levels"
+    } else if groups(people) != groups(peers) {
+        "groups"
+    } else {
+        return Ok(());
+    };
+    Err(
+        StageError::new(format!("`peers` and `data` have different {differing}"))
+            .at("peers")
+            .hint("take both from one `prepare` stage, or list the same levels and groups in each"),
+    )
+}

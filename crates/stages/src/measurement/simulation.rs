@@ -1,0 +1,197 @@
+//! The loop that the dynamics on real rows share, and the record that it leaves for `segregate`.
+
+use serde::{Deserialize, Serialize};
+
+use super::rounds::{Scored, last_model, predict, rounds};
+use super::summary;
+use effortlab_methods::fairness::Interrupted;
+use effortlab_methods::fairness::measures::{NOBODY, PerPerson};
+use effortlab_methods::fairness::statistics::Rules;
+use effortlab_model::Model;
+use effortlab_pipeline::kind::{Context, Output, Outputs, Shape, StageError};
+use effortlab_table::Table;
+use effortlab_table::metrics::{self, Metric};
+use effortlab_table::population::Population;
+
+/// Starts the name of each column that a simulation adds to the population.
+pub const PREFIX: &str = "simulated_";
+
+/// The score under that round's model.
+pub const PREDICTION: &str = "simulated_prediction";
+
+/// 1 or 0, or under `decide` a chance, if the model is a classifier.
+pub const ACCEPTED: &str = "simulated_accepted";
+
+/// The row, from 1, of the person whom somebody copied to arrive in this round.
+pub const ROLE_MODEL: &str = "simulated_role_model";
+
+const RECORD_KEY: &str = "effortlab.simulation";
+
+const MAX_ROUNDS: usize = 10_000;
+
+/// What `segregate` needs to know of a simulation beside its columns.
+#[derive(Serialize, Deserialize)]
+pub struct SimulationRecord {
+    /// The attribute that gave the ranks, if one was named.
+    pub ranks: Option<String>,
+    pub prefers_low_scores: bool,
+}
+
+impl SimulationRecord {
+    /// The record of a simulated population.
+    pub fn of(table: &Table) -> Option<Self> {
+        serde_json::from_str(table.metadata().get(RECORD_KEY)?).ok()
+    }
+}
+
+pub fn outputs() -> Vec<Output> {
+    vec![
+        Output::new("metrics", Shape::Metrics),
+        Output::new("population", Shape::Population),
+        Output::new("models", Shape::Model),
+    ]
+}
+
+pub fn one_round() -> usize {
+    1
+}
+
+/// What one round did.
+pub struct Step {
+    pub people: Population,
+    pub moved: Vec<bool>,
+    /// Whom each person copied, under imitation.
+    pub role_models: Option<Vec<Option<u32>>>,
+    /// What the dynamics measures beside who moved, without its round.
+    pub metrics: Vec<Metric>,
+}
+
+impl Step {
+    pub fn new(people: Population, moved: Vec<bool>) -> Self {
+        Self {
+            people,
+            moved,
+            role_models: None,
+            metrics: Vec::new(),
+        }
+    }
+}
+
+/// The starting population and model. Given another simulation, this one goes on from its end.
+pub fn start(context: &Context) -> Result<(Population, Model), StageError> {
+    let people = rounds(context.input("data")?)?.0.pop();
+    let people = people.ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?;
+    Ok((people, last_model(context, "model")?))
+}
+
+/// The settings that every dynamics on real rows has.
+pub struct Simulation<'a> {
+    pub rounds: usize,
+    pub retrain: bool,
+    pub rules: Rules,
+    pub ranks: Option<&'a str>,
+}
+
+impl Simulation<'_> {
+    pub fn check(&self) -> Vec<StageError> {
+        let mut faults = summary::check_intervals(self.rules.intervals);
+        if !(1..=MAX_ROUNDS).contains(&self.rounds) {
+            let message = format!(
+                "`rounds` must lie from 1 to {MAX_ROUNDS}, not {}",
+                self.rounds
+            );
+            faults.push(StageError::new(message).at("rounds"));
+        }
+        faults
+    }
+
+    /// Applies `step` for each round, from 1, to the model and the population as they then stand.
+    pub fn run(
+        &self,
+        context: &Context,
+        mut step: impl FnMut(usize, &Model, Scored) -> Result<Step, StageError>,
+    ) -> Result<Outputs, StageError> {
+        let (mut people, mut model) = start(context)?;
+        let has_truth = context.input("truth").is_ok() && model.policy().is_some();
+        let truth = has_truth
+            .then(|| last_model(context, "truth"))
+            .transpose()?;
+        let mut scores = predict(&model, &people, context)?;
+        let mut history = vec![annotate(&people, &model, &scores, None)?];
+        let mut model_tables = vec![model.to_table()];
+        let mut rows = Vec::new();
+        for round in 1..=self.rounds {
+            if context.cancelled() {
+                return Err(Interrupted.into());
+            }
+            let before = Scored {
+                people: &people,
+                scores: &scores,
+            };
+            let done = step(round, &model, before)?;
+            people = done.people;
+            if self.retrain {
+                model = model.refit(&people, truth.as_ref()).map_err(|error| {
+                    StageError::new(format!("retraining after round {round} failed: {error}"))
+                        .at("retrain")
+                        .hint("`retrain: false` keeps the first model")
+                })?;
+            }
+            scores = predict(&model, &people, context)?;
+            history.push(annotate(&people, &model, &scores, done.role_models)?);
+            model_tables.push(model.to_table());
+            let moved = PerPerson::share(NOBODY, done.moved.into_iter().map(Some));
+            let heading = Metric {
+                metric: "moved".into(),
+                round: Some(round as i64),
+                ..Metric::default()
+            };
+            let found = summary::sample(&people).summarise(&moved, &self.rules);
+            rows.extend(summary::metrics(&heading, &people, found));
+            rows.extend(done.metrics.into_iter().map(|metric| Metric {
+                round: heading.round,
+                ..metric
+            }));
+        }
+        let record = SimulationRecord {
+            ranks: self.ranks.map(String::from),
+            prefers_low_scores: model.prefers_low_scores(),
+        };
+        let population = Population::stack_rounds(&history)?.into_table();
+        let population = population.with_metadata(RECORD_KEY, serde_json::to_string(&record)?);
+        let level = self.rules.intervals.map(|intervals| intervals.level);
+        Ok(vec![
+            ("metrics".into(), metrics::table_at(&rows, level)),
+            ("population".into(), population),
+            ("models".into(), Table::stack(&model_tables)),
+        ])
+    }
+}
+
+/// The people with their scores and decisions as columns.
+pub fn with_decisions(
+    people: &Population,
+    model: &Model,
+    scores: &[f64],
+) -> Result<Population, StageError> {
+    let scored = people.with_numbers(PREDICTION, scores)?;
+    match model.is_classifier() {
+        true => Ok(scored.with_numbers(ACCEPTED, &model.chances(people, scores)?)?),
+        false => Ok(scored),
+    }
+}
+
+fn annotate(
+    people: &Population,
+    model: &Model,
+    scores: &[f64],
+    role_models: Option<Vec<Option<u32>>>,
+) -> Result<Population, StageError> {
+    let people = with_decisions(people, model, scores)?;
+    let copied = role_models.unwrap_or_else(|| vec![None; people.len()]);
+    let rows: Vec<f64> = copied
+        .iter()
+        .map(|peer| peer.map_or(f64::NAN, |peer| f64::from(peer) + 1.0))
+        .collect();
+    Ok(people.with_numbers(ROLE_MODEL, &rows)?)
+}

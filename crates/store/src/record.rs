@@ -1,0 +1,144 @@
+//! A record: what one task gave, and who computed it.
+//!
+//! It has three lines: a checksum of the other two, the [`Record`] and the [`Details`], both JSON.
+//! A hit needs only the second, which is why they are not one object.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use effortlab_table::Digest;
+
+/// One output: its logical digest, and the Parquet file that holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredOutput {
+    pub name: String,
+    pub digest: Digest,
+    pub object: Digest,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub key: Digest,
+    pub outputs: Vec<StoredOutput>,
+    /// Who computed it, as `user@host` unless they chose a name.
+    pub producer: String,
+    /// Microseconds since 1970, by the producer's clock.
+    pub created: u64,
+    /// The stage's own computing time.
+    pub seconds: f64,
+    /// The SHA-256 of each pinned data file that it read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The checksum, which tells this record from another one for the same key.
+    #[serde(skip, default = "no_checksum")]
+    pub id: Digest,
+}
+
+fn no_checksum() -> Digest {
+    Digest::ZERO
+}
+
+impl Record {
+    /// The current time, in the unit of `created`.
+    pub fn now() -> u64 {
+        std::time::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_micros() as u64
+    }
+
+    /// The names of the outputs whose content differs from another record's.
+    pub fn differences(&self, other: &Self) -> impl Iterator<Item = &str> {
+        let differs = |ours: &&StoredOutput| {
+            let mut theirs = other.outputs.iter();
+            !theirs.any(|o| o.name == ours.name && o.digest == ours.digest)
+        };
+        self.outputs.iter().filter(differs).map(|o| o.name.as_str())
+    }
+}
+
+/// The part of a record that only explanations need.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Details {
+    /// The inputs of the key.
+    #[serde(rename = "ingredients")]
+    pub key_inputs: Box<serde_json::value::RawValue>,
+    /// The release that computed it.
+    pub effortlab: String,
+    /// Each output's column names, for stages that only shape data.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, Vec<String>>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+}
+
+/// A record together with its stored bytes.
+#[derive(Clone, Debug)]
+pub struct EncodedRecord {
+    pub record: Record,
+    pub bytes: Bytes,
+}
+
+impl EncodedRecord {
+    pub fn new(mut record: Record, details: &Details) -> serde_json::Result<Self> {
+        let lines = format!(
+            "{}\n{}\n",
+            serde_json::to_string(&record)?,
+            serde_json::to_string(details)?
+        );
+        record.id = Digest::of(lines.as_bytes());
+        Ok(Self {
+            record,
+            bytes: add_checksum(&lines).into(),
+        })
+    }
+
+    /// Reads a record, unless it is damaged or belongs to another key.
+    pub fn open(bytes: Bytes, key: &Digest) -> Option<Self> {
+        let (id, lines) = verify_checksum(&bytes)?;
+        let record = Record {
+            id,
+            ..serde_json::from_str(lines.split_once('\n')?.0).ok()?
+        };
+        (record.key == *key).then_some(Self { record, bytes })
+    }
+
+    /// The record without what may quote a private output. One warning stands for all, so that `check --strict` still fails.
+    pub(super) fn without_messages(&self) -> serde_json::Result<Self> {
+        const WITHHELD: &str = "its warnings were not shared, since they may quote private rows; a run with the data shows them";
+        let details = self.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
+        let details = Details {
+            columns: BTreeMap::new(),
+            log: String::new(),
+            ..serde_json::from_slice(details.unwrap_or_default())?
+        };
+        let record = Record {
+            notes: Vec::new(),
+            warnings: Vec::from_iter(self.record.warnings.first().map(|_| WITHHELD.to_owned())),
+            ..self.record.clone()
+        };
+        Self::new(record, &details)
+    }
+
+    pub fn details(&self) -> Option<Details> {
+        serde_json::from_slice(self.bytes.splitn(3, |byte| *byte == b'\n').nth(2)?).ok()
+    }
+}
+
+/// Prefixes text with a line that holds its checksum.
+pub(super) fn add_checksum(text: &str) -> Vec<u8> {
+    format!("{}\n{text}", Digest::of(text.as_bytes())).into_bytes()
+}
+
+pub(super) fn verify_checksum(bytes: &[u8]) -> Option<(Digest, &str)> {
+    let (checksum, text) = str::from_utf8(bytes).ok()?.split_once('\n')?;
+    let actual = Digest::of(text.as_bytes());
+    (checksum.parse().ok() == Some(actual)).then_some((actual, text))
+}

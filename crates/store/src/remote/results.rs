@@ -1,0 +1,222 @@
+//! Looking up, fetching and uploading results, and the recipes that lead to them.
+
+use std::sync::PoisonError;
+use std::time::Instant;
+
+use bytes::Bytes;
+
+use super::{MAX_METADATA_BYTES, Remote, RemoteError, Result, Timeout};
+use crate::{Area, EncodedRecord, Miss, Signatures, Store, StoreError, StoredOutput, record};
+use effortlab_table::Digest;
+
+/// A result as it leaves this machine.
+pub struct Upload {
+    encoded: EncodedRecord,
+    /// The names of the outputs that go with it.
+    shared: Vec<String>,
+    signatures: Signatures,
+}
+
+/// The remote's state for one of our results.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RemoteStatus {
+    Absent,
+    Present,
+    /// It has another result for the same key. A push never replaces that: one of the two is wrong.
+    Conflict {
+        producer: String,
+    },
+}
+
+impl Upload {
+    fn shared_of<'a>(
+        &'a self,
+        encoded: &'a EncodedRecord,
+    ) -> impl Iterator<Item = &'a StoredOutput> {
+        let outputs = encoded.record.outputs.iter();
+        outputs.filter(|stored| self.shared.contains(&stored.name))
+    }
+}
+
+impl Remote {
+    pub(super) fn record(&self, key: &Digest) -> Result<Option<EncodedRecord>> {
+        self.get_verified(&Area::Records.name(key), MAX_METADATA_BYTES, |bytes| {
+            EncodedRecord::open(bytes, key)
+        })
+    }
+
+    /// A key's record, unless it is evicted or untrusted. If it `fits`, it is kept in the store.
+    /// Its objects stay where they are until they are needed.
+    pub fn lookup(
+        &self,
+        key: &Digest,
+        store: &Store,
+        fits: impl Fn(&EncodedRecord) -> bool,
+    ) -> Result<Option<EncodedRecord>> {
+        let (started, paused) = (Instant::now(), self.backend.paused());
+        let found = match self.record(key)? {
+            None => Err(Miss::NoRecord),
+            Some(encoded) if store.is_evicted(&encoded.record) => Err(Miss::Evicted),
+            Some(encoded) => match self.trusted_signatures(&encoded.record.id, store)? {
+                None => Err(Miss::Untrusted),
+                Some(_) if !fits(&encoded) => Err(Miss::Damaged),
+                Some(signatures) => {
+                    Ok(store.put_fetched(&encoded, &signatures).map(|()| encoded)?)
+                }
+            },
+        };
+        match &found {
+            Ok(_) => tracing::debug!(target: "effortlab::cache", ?key, "remote hit"),
+            Err(reason) => {
+                tracing::debug!(target: "effortlab::cache", ?key, %reason, "remote miss")
+            }
+        }
+        // Backoff has a budget of its own.
+        let waited = started
+            .elapsed()
+            .saturating_sub(self.backend.paused() - paused);
+        let saved = found.as_ref().map_or(0.0, |encoded| encoded.record.seconds);
+        self.count_time(waited.as_secs_f64(), saved);
+        Ok(found.ok())
+    }
+
+    /// Gives up on a remote that has cost a run more time than it saved.
+    fn count_time(&self, waited: f64, saved: f64) {
+        const EXPECTED_LATENCY_SECONDS: f64 = 0.3;
+        const MAX_LOST_SECONDS: f64 = 4.0;
+        let mut lost = self
+            .lost_seconds
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        *lost += (waited - EXPECTED_LATENCY_SECONDS).max(0.0) - saved;
+        if *lost > MAX_LOST_SECONDS && self.timeout == Timeout::Short {
+            self.disable(RemoteError::Unavailable(
+                "it is slower than computing".into(),
+            ));
+        }
+    }
+
+    pub(super) fn object(&self, stored: &StoredOutput) -> Result<Option<Bytes>> {
+        let valid = |bytes: Bytes| (Digest::of(&bytes) == stored.object).then_some(bytes);
+        self.get_verified(&Area::Objects.name(&stored.object), stored.bytes, valid)
+    }
+
+    /// Copies an object into the store, and tells whether the remote had it.
+    pub fn fetch(&self, stored: &StoredOutput, store: &Store) -> Result<bool> {
+        let _span =
+            tracing::info_span!(target: "effortlab::transfer", "fetch", name = %stored.name)
+                .entered();
+        let put = self.object(stored)?.map(|bytes| store.put_object(&bytes));
+        let found = put.transpose()?.is_some();
+        tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, found, "fetched");
+        Ok(found)
+    }
+
+    fn needs_upload(&self, stored: &StoredOutput) -> Result<bool> {
+        let name = Area::Objects.name(&stored.object);
+        let damaged = self.damaged().contains(&name);
+        Ok(damaged || self.ask(|backend| backend.size(&name))? != Some(stored.bytes))
+    }
+
+    /// Readies a stored result. If `only` some outputs are shared, its notes, warnings and log stay behind too.
+    ///
+    /// Only what was computed here is signed. A fetched result travels on with the signatures that it came with.
+    pub fn prepare(&self, key: &Digest, only: Option<&[String]>, store: &Store) -> Result<Upload> {
+        let gone = || RemoteError::Local("its record has left the cache".into());
+        let stored = store.record(key).ok_or_else(gone)?;
+        let (id, all) = (stored.record.id, stored.record.outputs.iter());
+        let shared = only.map_or_else(
+            || all.map(|output| output.name.clone()).collect(),
+            <[_]>::to_vec,
+        );
+        let encoded = match only {
+            Some(_) => stored.without_messages().map_err(StoreError::from)?,
+            None => stored,
+        };
+        let signatures = match store.fetched_signatures(&id) {
+            None => self.sign(&encoded.record.id),
+            Some(theirs) if encoded.record.id == id => theirs,
+            Some(_) => Signatures::default(),
+        };
+        Ok(Upload {
+            encoded,
+            shared,
+            signatures,
+        })
+    }
+
+    /// Whether the remote already has a complete result for this upload's key.
+    pub fn compare(&self, ours: &Upload, store: &Store) -> Result<RemoteStatus> {
+        let theirs = match self.record(&ours.encoded.record.key) {
+            Err(RemoteError::Damaged(_)) => None,
+            found => found?.filter(|encoded| !store.is_evicted(&encoded.record)),
+        };
+        let Some(theirs) = theirs else {
+            return Ok(RemoteStatus::Absent);
+        };
+        let differs = ours
+            .encoded
+            .record
+            .differences(&theirs.record)
+            .next()
+            .is_some();
+        // A signed result takes the place of one that readers would refuse.
+        let is_outranked = match store.trusted_keys() {
+            _ if ours.signatures.is_empty() => false,
+            Some(keys) => {
+                ours.signatures.has_any(keys) && !self.signatures(&theirs.record.id)?.has_any(keys)
+            }
+            None => !differs && self.signatures(&theirs.record.id)?.is_empty(),
+        };
+        if differs && !is_outranked {
+            let producer = theirs.record.producer;
+            return Ok(RemoteStatus::Conflict { producer });
+        }
+        let lacking: Result<Vec<bool>> = ours
+            .shared_of(&theirs)
+            .map(|stored| self.needs_upload(stored))
+            .collect();
+        Ok(match is_outranked || lacking?.contains(&true) {
+            true => RemoteStatus::Absent,
+            false => RemoteStatus::Present,
+        })
+    }
+
+    /// Uploads a result, the record last.
+    pub fn push(&self, upload: &Upload, store: &Store) -> Result<()> {
+        for stored in upload.shared_of(&upload.encoded) {
+            if self.needs_upload(stored)? {
+                let name = Area::Objects.name(&stored.object);
+                self.put(&name, &store.object(&stored.object)?)?;
+                self.damaged().remove(&name);
+                tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, "uploaded");
+            }
+        }
+        let EncodedRecord { record, bytes } = &upload.encoded;
+        self.put_signatures(&record.id, &upload.signatures)?;
+        self.put(&Area::Records.name(&record.key), bytes)
+    }
+
+    /// The key that a recipe leads to. It needs a signature as a record does, or it could lead to a true result of other data.
+    pub fn recipe(&self, recipe: &Digest, store: &Store) -> Result<Option<Digest>> {
+        let found = self.get_verified(&Area::Recipes.name(recipe), 1024, |bytes| {
+            let (checksum, text) = record::verify_checksum(&bytes)?;
+            let (named, key) = text.split_once(' ')?;
+            Some((checksum, key.parse().ok()?)).filter(|_| named.parse().ok() == Some(*recipe))
+        })?;
+        let Some((checksum, key)) = found else {
+            return Ok(None);
+        };
+        Ok(self.trusted_signatures(&checksum, store)?.map(|_| key))
+    }
+
+    /// `vouch` says whether all that led to the key is trusted, so that the recipe may be signed.
+    pub fn put_recipe(&self, recipe: &Digest, key: &Digest, vouch: bool) -> Result<()> {
+        let text = format!("{recipe} {key}");
+        if vouch {
+            let checksum = Digest::of(text.as_bytes());
+            self.put_signatures(&checksum, &self.sign(&checksum))?;
+        }
+        self.put(&Area::Recipes.name(recipe), &record::add_checksum(&text))
+    }
+}

@@ -1,0 +1,285 @@
+//! A column: an Arrow array of one of the five canonical types.
+
+use std::{borrow::Cow, sync::Arc};
+
+use arrow_array::{Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeBinaryArray};
+use arrow_array::{LargeStringArray, cast::AsArray, new_null_array};
+
+use super::Value;
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnType {
+    /// 64-bit floating point.
+    Float,
+    /// 64-bit whole numbers.
+    Int,
+    /// True or false.
+    Bool,
+    /// UTF-8 text.
+    Text,
+    /// Raw bytes, such as a file's.
+    Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Array {
+    Float(Float64Array),
+    Int(Int64Array),
+    Bool(BooleanArray),
+    Text(LargeStringArray),
+    Bytes(LargeBinaryArray),
+}
+
+impl Array {
+    /// The cells at rows that all exist and have a value, which spares the bookkeeping of nulls.
+    fn take_present(&self, rows: &[usize]) -> Self {
+        let rows = rows.iter().copied();
+        match self {
+            Self::Float(a) => Self::Float(Vec::from_iter(rows.map(|row| a.values()[row])).into()),
+            Self::Int(a) => Self::Int(Vec::from_iter(rows.map(|row| a.values()[row])).into()),
+            Self::Bool(a) => Self::Bool(Vec::from_iter(rows.map(|row| a.value(row))).into()),
+            Self::Text(a) => {
+                Self::Text(LargeStringArray::from_iter_values(rows.map(|r| a.value(r))))
+            }
+            Self::Bytes(a) => {
+                Self::Bytes(LargeBinaryArray::from_iter_values(rows.map(|r| a.value(r))))
+            }
+        }
+    }
+}
+
+/// Cells of one type, any of which may be missing. Negative zero and all NaNs are normalised.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column(Array);
+
+fn canonical(number: f64) -> f64 {
+    if number.is_nan() {
+        f64::from_bits(0x7ff8 << 48)
+    } else {
+        number + 0.0
+    }
+}
+
+/// Whether a cell is a number that a float holds without rounding.
+fn fits_a_float(cell: &Value) -> bool {
+    match *cell {
+        Value::Int(whole) => whole as f64 as i128 == i128::from(whole),
+        _ => matches!(cell, Value::Float(_)),
+    }
+}
+
+impl From<Array> for Column {
+    fn from(array: Array) -> Self {
+        let odd = |x: &f64| canonical(*x).to_bits() != x.to_bits();
+        match array {
+            Array::Float(a) if a.values().iter().any(odd) => Self(Array::Float(a.unary(canonical))),
+            array => Self(array),
+        }
+    }
+}
+
+impl Column {
+    /// A column of numbers, from `f64` or `Option<f64>`.
+    pub fn floats(cells: impl IntoIterator<Item = impl Into<Option<f64>>>) -> Self {
+        Array::Float(cells.into_iter().map(Into::into).collect::<Vec<_>>().into()).into()
+    }
+
+    /// A column of whole numbers, from `i64` or `Option<i64>`.
+    pub fn ints(cells: impl IntoIterator<Item = impl Into<Option<i64>>>) -> Self {
+        Self(Array::Int(
+            cells.into_iter().map(Into::into).collect::<Vec<_>>().into(),
+        ))
+    }
+
+    /// A column of flags, from `bool` or `Option<bool>`.
+    pub fn bools(cells: impl IntoIterator<Item = impl Into<Option<bool>>>) -> Self {
+        Self(Array::Bool(
+            cells.into_iter().map(Into::into).collect::<Vec<_>>().into(),
+        ))
+    }
+
+    /// A column of text.
+    pub fn texts(cells: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Self {
+        Self(Array::Text(cells.into_iter().collect()))
+    }
+
+    /// A column of byte strings.
+    pub fn blobs(cells: impl IntoIterator<Item = Option<impl AsRef<[u8]>>>) -> Self {
+        Self(Array::Bytes(cells.into_iter().collect()))
+    }
+
+    /// A column of the narrowest type that holds all the values.
+    #[doc(hidden)]
+    pub fn from_values(cells: &[Value]) -> Self {
+        let all = |test: fn(&Value) -> bool| cells.iter().all(|v| v.is_null() || test(v));
+        if all(|v| matches!(v, Value::Int(_))) {
+            Self::ints(cells.iter().map(|v| {
+                if let Value::Int(i) = v {
+                    Some(*i)
+                } else {
+                    None
+                }
+            }))
+        } else if all(fits_a_float) {
+            Self::floats(cells.iter().map(Value::number))
+        } else if all(|v| matches!(v, Value::Bool(_))) {
+            Self::bools(cells.iter().map(|v| v.number().map(|x| x != 0.0)))
+        } else {
+            Self::texts(cells.iter().map(|v| (!v.is_null()).then(|| v.to_string())))
+        }
+    }
+
+    /// What the column holds.
+    pub fn kind(&self) -> ColumnType {
+        match self.0 {
+            Array::Float(_) => ColumnType::Float,
+            Array::Int(_) => ColumnType::Int,
+            Array::Bool(_) => ColumnType::Bool,
+            Array::Text(_) => ColumnType::Text,
+            Array::Bytes(_) => ColumnType::Bytes,
+        }
+    }
+
+    /// The number of cells.
+    pub fn len(&self) -> usize {
+        self.arrow().len()
+    }
+
+    /// Whether there are no cells.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of missing cells.
+    pub fn missing(&self) -> usize {
+        self.arrow().null_count()
+    }
+
+    fn holds(&self, row: usize) -> bool {
+        row < self.len() && self.arrow().is_valid(row)
+    }
+
+    /// One cell; null past the end. Bytes read as text where they are UTF-8, else as hexadecimal.
+    pub fn value(&self, row: usize) -> Value {
+        if !self.holds(row) {
+            return Value::Null;
+        }
+        match &self.0 {
+            Array::Float(a) => Value::Float(a.value(row)),
+            Array::Int(a) => Value::Int(a.value(row)),
+            Array::Bool(a) => Value::Bool(a.value(row)),
+            Array::Text(a) => a.value(row).into(),
+            Array::Bytes(a) => str::from_utf8(a.value(row))
+                .map_or_else(|_| Value::Text(hex::encode(a.value(row))), Value::from),
+        }
+    }
+
+    /// Every cell, in order.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = Value> + '_ {
+        (0..self.len()).map(|row| self.value(row))
+    }
+
+    /// A cell of a text column, unless it is missing.
+    pub fn text(&self, row: usize) -> Option<&str> {
+        match &self.0 {
+            Array::Text(a) if self.holds(row) => Some(a.value(row)),
+            _ => None,
+        }
+    }
+
+    /// A cell of a bytes column, unless it is missing.
+    pub fn blob(&self, row: usize) -> Option<&[u8]> {
+        match &self.0 {
+            Array::Bytes(a) if self.holds(row) => Some(a.value(row)),
+            _ => None,
+        }
+    }
+
+    /// The cells as numbers, NaN where missing, or `None` for text and bytes.
+    pub fn numbers(&self) -> Option<Cow<'_, [f64]>> {
+        Some(match &self.0 {
+            Array::Float(a) if a.null_count() == 0 => Cow::Borrowed(a.values()),
+            Array::Float(a) => a.iter().map(|x| x.unwrap_or(f64::NAN)).collect(),
+            Array::Int(a) => a.iter().map(|x| x.map_or(f64::NAN, |x| x as f64)).collect(),
+            Array::Bool(a) => a.iter().map(|x| x.map_or(f64::NAN, f64::from)).collect(),
+            Array::Text(_) | Array::Bytes(_) => return None,
+        })
+    }
+
+    /// The given rows, in the given order. A row past the end is null.
+    pub fn take(&self, rows: &[usize]) -> Self {
+        let length = self.len();
+        if self.missing() == 0 && rows.iter().all(|row| *row < length) {
+            return Self(self.0.take_present(rows));
+        }
+        let rows = rows.iter().map(|&row| self.holds(row).then_some(row));
+        match &self.0 {
+            Array::Float(a) => Self::floats(rows.map(|row| row.map(|r| a.value(r)))),
+            Array::Int(a) => Self::ints(rows.map(|row| row.map(|r| a.value(r)))),
+            Array::Bool(a) => Self::bools(rows.map(|row| row.map(|r| a.value(r)))),
+            Array::Text(a) => Self::texts(rows.map(|row| row.map(|r| a.value(r)))),
+            Array::Bytes(a) => Self::blobs(rows.map(|row| row.map(|r| a.value(r)))),
+        }
+    }
+
+    /// Pieces end to end; an absent piece is that many nulls. Mixed types widen to numbers, or else to text.
+    #[doc(hidden)]
+    pub fn stack(pieces: &[(Option<&Column>, usize)]) -> Self {
+        let joined = || {
+            let kind = pieces
+                .iter()
+                .find_map(|(piece, _)| *piece)?
+                .arrow()
+                .data_type();
+            let arrays: Vec<ArrayRef> = pieces
+                .iter()
+                .map(|(p, rows)| p.map_or_else(|| new_null_array(kind, *rows), Self::to_arrow))
+                .collect();
+            let arrays: Vec<_> = arrays.iter().map(AsRef::as_ref).collect();
+            Self::from_arrow(&arrow_select::concat::concat(&arrays).ok()?)
+        };
+        joined().unwrap_or_else(|| {
+            let cells = pieces.iter().flat_map(|&(piece, rows)| {
+                (0..rows).map(move |row| piece.map_or(Value::Null, |p| p.value(row)))
+            });
+            Self::from_values(&cells.collect::<Vec<_>>())
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn array(&self) -> &Array {
+        &self.0
+    }
+
+    pub fn arrow(&self) -> &dyn arrow_array::Array {
+        match &self.0 {
+            Array::Float(a) => a,
+            Array::Int(a) => a,
+            Array::Bool(a) => a,
+            Array::Text(a) => a,
+            Array::Bytes(a) => a,
+        }
+    }
+
+    pub(crate) fn to_arrow(&self) -> ArrayRef {
+        match self.0.clone() {
+            Array::Float(a) => Arc::new(a),
+            Array::Int(a) => Arc::new(a),
+            Array::Bool(a) => Arc::new(a),
+            Array::Text(a) => Arc::new(a),
+            Array::Bytes(a) => Arc::new(a),
+        }
+    }
+
+    /// Wraps an array that already has a canonical type.
+    pub(crate) fn from_arrow(array: &ArrayRef) -> Option<Self> {
+        let wrapped = (array.as_primitive_opt().cloned().map(Array::Float))
+            .or_else(|| array.as_primitive_opt().cloned().map(Array::Int))
+            .or_else(|| array.as_boolean_opt().cloned().map(Array::Bool))
+            .or_else(|| array.as_string_opt().cloned().map(Array::Text))
+            .or_else(|| array.as_binary_opt().cloned().map(Array::Bytes));
+        wrapped.map(Self::from)
+    }
+}

@@ -1,0 +1,238 @@
+//! Parquet and Arrow IPC files from any writer.
+
+use std::collections::HashMap;
+use std::io::Cursor;
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::Schema;
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+
+use super::names::{self, SelectedColumn};
+use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, int96, periods, unwind};
+use crate::Column;
+
+const BATCH_ROWS: usize = 8192;
+/// What opens each message of an Arrow stream.
+const CONTINUATION: [u8; 4] = [0xff; 4];
+
+/// A format with columns and types of its own.
+#[derive(Clone, Copy)]
+pub enum Format {
+    /// Apache Parquet.
+    Parquet,
+    /// An Arrow IPC file, also called Feather.
+    ArrowFile,
+    /// An Arrow IPC stream.
+    ArrowStream,
+}
+
+impl Format {
+    /// The format that the first bytes announce.
+    pub fn of(content: &[u8]) -> Option<Self> {
+        // A header row may start with the letters PAR1 too; Parquet follows them with binary.
+        let binary = content
+            .iter()
+            .take(64)
+            .any(|byte| matches!(byte, 0..=8 | 14..=31));
+        if content.starts_with(b"PAR1") && binary {
+            Some(Self::Parquet)
+        } else if content.starts_with(b"ARROW1\0") {
+            Some(Self::ArrowFile)
+        } else {
+            content
+                .starts_with(&CONTINUATION)
+                .then_some(Self::ArrowStream)
+        }
+    }
+
+    /// Its name in messages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Parquet => "Parquet",
+            Self::ArrowFile | Self::ArrowStream => "Arrow IPC",
+        }
+    }
+}
+
+/// Reads the chosen columns.
+pub fn read(
+    format: Format,
+    content: Bytes,
+    limit: u64,
+    options: &ReadOptions,
+    diagnostics: &mut Diagnostics,
+) -> Result<Columns, ReadError> {
+    let name = format.name();
+    let mut periods = HashMap::new();
+    let mut choose = |schema: &Schema| {
+        let header: Vec<String> = schema
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .collect();
+        let chosen = names::choose(&header, options, diagnostics)?;
+        let frequencies = periods::frequencies(schema);
+        periods.extend(chosen.iter().filter_map(|column| {
+            Some((
+                column.name.clone(),
+                frequencies.get(&header[column.position])?.clone(),
+            ))
+        }));
+        let positions: Vec<usize> = chosen.iter().map(|column| column.position).collect();
+        Ok::<_, ReadError>((chosen, positions))
+    };
+    let mut columns = unwind::catch_panic(name, || {
+        let batches: Box<dyn RecordBatchReader> = match format {
+            Format::Parquet => {
+                let metadata = ArrowReaderMetadata::load(&content, Default::default())
+                    .map_err(ReadError::damaged(name))?;
+                let (chosen, positions) = choose(metadata.schema())?;
+                let groups = metadata.metadata().row_groups();
+                let rows = groups.iter().fold(0, |rows: u64, group| {
+                    rows.saturating_add(group.num_rows().unsigned_abs())
+                });
+                if rows.saturating_mul(8 * positions.len() as u64) > limit {
+                    return Err(ReadError::TooLarge { limit });
+                }
+                let metadata = int96::widen(&content, metadata, &positions)
+                    .map_err(ReadError::damaged(name))?;
+                let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, metadata);
+                let mask =
+                    ProjectionMask::roots(builder.parquet_schema(), positions.iter().copied());
+                let batches = builder
+                    .with_projection(mask)
+                    .with_batch_size(BATCH_ROWS)
+                    .build();
+                let places: Vec<usize> = (0..positions.len()).collect();
+                let columns = collect(
+                    name,
+                    batches.map_err(ReadError::damaged(name))?,
+                    &chosen,
+                    &places,
+                    limit,
+                )?;
+                if columns
+                    .iter()
+                    .any(|(_, column)| column.len() as u64 != rows)
+                {
+                    return Err(ReadError::damaged(name)(
+                        "it holds another number of rows than it states",
+                    ));
+                }
+                return Ok(columns);
+            }
+            Format::ArrowFile => {
+                check_unpacked_size(content.get(8..).unwrap_or_default(), limit)?;
+                let reader = FileReader::try_new(Cursor::new(content), None);
+                Box::new(reader.map_err(ReadError::damaged(name))?)
+            }
+            Format::ArrowStream => {
+                check_unpacked_size(&content, limit)?;
+                let reader = StreamReader::try_new(Cursor::new(content), None);
+                Box::new(reader.map_err(ReadError::damaged(name))?)
+            }
+        };
+        let (chosen, positions) = choose(&batches.schema())?;
+        collect(name, batches, &chosen, &positions, limit)
+    })?;
+    for (name, column) in &mut columns {
+        if let Some(frequency) = periods.get(name) {
+            *column = periods::convert(name, column.clone(), frequency)?;
+        }
+    }
+    Ok(columns)
+}
+
+/// Converts the batches' columns at `places` and joins them.
+fn collect(
+    format: &'static str,
+    batches: impl RecordBatchReader,
+    chosen: &[SelectedColumn],
+    places: &[usize],
+    limit: u64,
+) -> Result<Columns, ReadError> {
+    let convert = |batch: &RecordBatch| -> Result<Columns, ReadError> {
+        let mut columns = Vec::new();
+        for (column, &place) in chosen.iter().zip(places) {
+            arrow::convert(&column.name, batch.column(place), limit, &mut columns)?;
+        }
+        Ok(columns)
+    };
+    let empty = convert(&RecordBatch::new_empty(batches.schema()))?;
+    let mut pieces = vec![Vec::new(); empty.len()];
+    let mut size = 0;
+    for batch in batches {
+        for (pieces, (_, piece)) in pieces
+            .iter_mut()
+            .zip(convert(&batch.map_err(ReadError::damaged(format))?)?)
+        {
+            size += piece.arrow().to_data().get_slice_memory_size().unwrap_or(0) as u64;
+            pieces.push(piece);
+        }
+        if size > limit {
+            return Err(ReadError::TooLarge { limit });
+        }
+    }
+    let join = |((name, empty), pieces): ((String, Column), Vec<Column>)| {
+        let pieces: Vec<_> = pieces
+            .iter()
+            .map(|piece| (Some(piece), piece.len()))
+            .collect();
+        (
+            name,
+            arrow::text_if_possible(if pieces.is_empty() {
+                empty
+            } else {
+                Column::stack(&pieces)
+            }),
+        )
+    };
+    Ok(empty.into_iter().zip(pieces).map(join).collect())
+}
+
+/// Adds up the sizes that a stream's compressed buffers declare, which the decoder enforces.
+fn check_unpacked_size(mut stream: &[u8], limit: u64) -> Result<(), ReadError> {
+    let mut total: u64 = 0;
+    while let Some((size, rest)) = first_message_size(stream) {
+        total = total.saturating_add(size);
+        stream = rest;
+    }
+    if total > limit {
+        Err(ReadError::TooLarge { limit })
+    } else {
+        Ok(())
+    }
+}
+
+/// The unpacked size of a stream's first message, and what follows it.
+fn first_message_size(stream: &[u8]) -> Option<(u64, &[u8])> {
+    let (length, rest) = stream.strip_prefix(&CONTINUATION)?.split_first_chunk()?;
+    let (header, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    let message = arrow_ipc::root_as_message(header).ok()?;
+    let (body, rest) = rest.split_at_checked(usize::try_from(message.bodyLength()).ok()?)?;
+    let batch = message
+        .header_as_record_batch()
+        .or_else(|| message.header_as_dictionary_batch()?.data());
+    let buffers = batch
+        .filter(|batch| batch.compression().is_some())
+        .and_then(|batch| batch.buffers());
+    let declared = |buffer: &arrow_ipc::Buffer| {
+        let prefix = body
+            .get(usize::try_from(buffer.offset()).ok()?..)?
+            .first_chunk()?;
+        u64::try_from(i64::from_le_bytes(*prefix))
+            .ok()
+            .filter(|_| buffer.length() >= 8)
+    };
+    Some((
+        buffers
+            .into_iter()
+            .flatten()
+            .filter_map(declared)
+            .fold(0, u64::saturating_add),
+        rest,
+    ))
+}
