@@ -93,7 +93,7 @@ class Program:
         with (
             tempfile.TemporaryFile() as output,
             subprocess.Popen(
-                [find_program(), *arguments],
+                [find_program(), "--events", *arguments],
                 cwd=self.folder,
                 env=self.variables,
                 stdin=subprocess.DEVNULL,
@@ -130,6 +130,6 @@ def _outcome(code: int, output: IO[bytes], errors: list[str]) -> bytes:
         return output.read()
     if code == _INTERRUPTED:
         raise KeyboardInterrupt
-    message = "\n".join(errors).strip().removeprefix("error: ")
+    message = "\n\n".join(errors).strip()
     kind = PipelineError if code == _USAGE else TaskError
     raise kind(message or f"effortlab ended with the exit status {code}")

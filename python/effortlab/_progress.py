@@ -1,12 +1,9 @@
-"""Shows the program's messages, with its progress as one bar in a notebook."""
+"""Shows the program's events, with its progress as one bar in a notebook."""
 
 import html
-import re
+import json
 import sys
 from typing import Any
-
-_TASK = re.compile(r"\[(\d+)/(\d+)\] ")
-_SUMMARY = re.compile(r"\d+ tasks?: ")
 
 
 def _in_notebook() -> bool:
@@ -15,7 +12,7 @@ def _in_notebook() -> bool:
 
 
 class Progress:
-    """Sorts the lines of standard error. From the first error on, they are the exception's."""
+    """Shows the events on standard error, and keeps the errors for an exception."""
 
     def __init__(self, show: bool) -> None:
         self.errors: list[str] = []
@@ -23,18 +20,14 @@ class Progress:
         self._bar: Any = None
 
     def read(self, line: str) -> None:
-        """Takes the next line."""
-        task = _TASK.match(line)
-        if self.errors or line.startswith("error"):
-            self.errors.append(line)
-        elif not self._show:
-            pass
-        elif _in_notebook() and task:
-            self._draw(int(task[1]) / int(task[2]), line)
-        elif _in_notebook() and _SUMMARY.match(line):
-            self._draw(1, line)
-        else:
-            print(line, file=sys.stderr, flush=True)
+        """Takes the next line, which is an event unless it comes from the log or from a crash."""
+        event = json.loads(line) if line.startswith('{"') else {"event": "log", "text": line}
+        if event["event"] == "error":
+            self.errors.append(event["text"])
+        elif self._show and event["event"] == "progress" and _in_notebook():
+            self._draw(event["done"] / max(event["total"], 1), event["text"])
+        elif self._show or event["event"] == "log":
+            print(event["text"], file=sys.stderr, flush=True)
 
     def _draw(self, done: float, line: str) -> None:
         markup = f'<progress value="{done:.3f}"></progress> <code>{html.escape(line)}</code>'

@@ -101,7 +101,7 @@ impl Archive {
             )))?;
         }
         for warning in Contents::warnings(&session.plan) {
-            print::message(format_args!("warning: {warning}"));
+            print::warning(warning);
         }
         print::message(format_args!(
             "wrote {} ({}); its reader will see: {}",

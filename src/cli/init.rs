@@ -202,10 +202,7 @@ impl Init {
             settings.insert("types".into(), serde_json::json!(options.types));
         }
         for warning in remarks.warnings {
-            print::message(format_args!(
-                "warning: {}",
-                print::escape_controls(&warning)
-            ));
+            print::warning(warning);
         }
         let path = path_from(&self.folder, file).map_err(|error| fault(error.to_string()))?;
         let source = self.source.clone();

@@ -77,8 +77,8 @@ fn filter(verbose: u8) -> Result<Option<Targets>, Failure> {
         if !TARGETS.iter().any(|known| known.starts_with(target)) {
             let levels = ["off", "error", "warn", "info", "debug", "trace"];
             let hint = effortlab_text::suggest::hint(target, TARGETS.into_iter().chain(levels));
-            print::message(format_args!(
-                "warning: `{target}` in EFFORTLAB_LOG is neither a level nor a target of effortlab; {hint}"
+            print::warning(format_args!(
+                "`{target}` in EFFORTLAB_LOG is neither a level nor a target of effortlab; {hint}"
             ));
         }
     }

@@ -28,7 +28,7 @@ mod verify;
 mod warnings;
 mod worker;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode, sync::atomic::Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -58,6 +58,9 @@ struct Cli {
     /// Write a timeline of the command as Chrome trace JSON, which Perfetto opens
     #[arg(long, global = true, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Write each message, warning and error as a line of JSON; it must come before the command
+    #[arg(long)]
+    events: bool,
 }
 
 #[derive(Subcommand)]
@@ -118,10 +121,16 @@ pub fn main(
 ) -> ExitCode {
     let kinds = &registry.0;
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    // A command line that cannot be parsed is reported as an event too.
+    let mut flags = arguments
+        .iter()
+        .skip(1)
+        .take_while(|word| word.as_encoded_bytes().starts_with(b"-"));
+    print::AS_EVENTS.store(flags.any(|word| word == "--events"), Ordering::Relaxed);
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
-            drop(error.print());
+            print::usage(&error);
             return if error.use_stderr() {
                 check::abandon(Cli::command(), &arguments);
                 Exit::Usage
@@ -131,6 +140,7 @@ pub fn main(
             .into();
         }
     };
+    print::AS_EVENTS.store(cli.events, Ordering::Relaxed);
     let trace = match logging::start(cli.verbose, cli.trace.as_deref()) {
         Ok(trace) => trace,
         Err(failure) => {

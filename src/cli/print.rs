@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
-use super::{Exit, Failure};
+use super::{Exit, Failure, exit::fault_json};
 use effortlab_engine::plan::Warning;
 use effortlab_pipeline::language::Fault;
 pub use effortlab_text::number::counted;
@@ -44,9 +45,64 @@ pub fn escape_controls(text: &str) -> String {
     printable::lines(text)
 }
 
-/// Prints one line, whatever the text holds.
+/// Whether `--events` was given.
+pub static AS_EVENTS: AtomicBool = AtomicBool::new(false);
+
+/// What a line on standard error is, for programs that read them under `--events`.
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Line {
+    Message,
+    Warning,
+    /// A task or the whole run has ended.
+    Progress {
+        done: usize,
+        total: usize,
+    },
+    /// The fields are those of `validate --json`.
+    Error(serde_json::Value),
+}
+
+impl Line {
+    /// Prints the text on one line, whatever it holds.
+    pub fn print(self, text: impl Display) {
+        let text = text.to_string();
+        let shown = match self {
+            Self::Warning => printable::line(&format!("warning: {text}")),
+            _ => printable::line(&text),
+        };
+        if !self.print_event(&shown) {
+            drop(io::stderr().write_all((shown + "\n").as_bytes()));
+        }
+    }
+
+    /// Prints one line of JSON if `--events` was given, and tells whether it was.
+    fn print_event(self, text: &str) -> bool {
+        let as_events = AS_EVENTS.load(Ordering::Relaxed);
+        if as_events {
+            let mut event = serde_json::json!(self);
+            event["text"] = text.into();
+            drop(io::stderr().write_all(format!("{event}\n").as_bytes()));
+        }
+        as_events
+    }
+}
+
 pub fn message(text: impl Display) {
-    drop(io::stderr().write_all((printable::line(&text.to_string()) + "\n").as_bytes()));
+    Line::Message.print(text);
+}
+
+pub fn warning(text: impl Display) {
+    Line::Warning.print(text);
+}
+
+/// Prints a refused command line, or the help that it asked for.
+pub fn usage(error: &clap::Error) {
+    let text = error.render().to_string();
+    let fault = Fault::new(error.kind().to_string());
+    if !(error.use_stderr() && Line::Error(fault_json(&fault)).print_event(&text)) {
+        drop(error.print());
+    }
 }
 
 /// Prints a plan's warnings, each with its line.
@@ -55,7 +111,7 @@ pub fn warnings(warnings: &[Warning]) {
     for warning in warnings.iter().take(SHOWN) {
         let place = warning.fault.places.first();
         let place = place.map_or(String::new(), |(span, _)| format!("{span}: "));
-        message(format_args!("warning: {place}{warning}"));
+        self::warning(format_args!("{place}{warning}"));
     }
     if warnings.len() > SHOWN {
         let more = warnings.len() - SHOWN;
@@ -81,6 +137,9 @@ pub fn failure(failure: Failure) -> Exit {
 }
 
 pub fn fault(fault: &Fault) {
+    if Line::Error(fault_json(fault)).print_event(&fault.render_bare()) {
+        return;
+    }
     let colour = io::stderr().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     drop(writeln!(io::stderr(), "{}\n", fault.render(colour)));

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, atomic::Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{print, warnings::Warnings};
+use super::print::{self, Line};
+use super::warnings::Warnings;
 use effortlab_engine::{Event, Observer, Outcome, Plan, Status, TaskId};
 
 pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
     let on_terminal = std::io::stderr().is_terminal()
+        && !print::AS_EVENTS.load(Ordering::Relaxed)
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let display = Mutex::new(Display {
         plan,
@@ -48,17 +50,17 @@ impl Drop for Display {
 }
 
 impl Display {
-    fn say(&self, text: String) {
+    fn say(&self, line: Line, text: String) {
         match &self.bars {
-            Some(bars) => bars.all.suspend(|| print::message(text)),
-            None => print::message(text),
+            Some(bars) => bars.all.suspend(|| line.print(text)),
+            None => line.print(text),
         }
     }
 
     /// A warning is given once, though every task of a sweep may raise it.
     fn warn(&mut self, text: String, task: Option<TaskId>) {
         if self.warnings.is_news(&text, task) {
-            self.say(format!("warning: {text}"));
+            self.say(Line::Warning, text);
         }
     }
 
@@ -69,7 +71,7 @@ impl Display {
         if let Event::RunEnded = event
             && let Some(summary) = self.warnings.summary()
         {
-            self.say(summary);
+            self.say(Line::Message, summary);
         }
         match event {
             Event::RunStarted { tasks } => {
@@ -78,12 +80,12 @@ impl Display {
             Event::Finished(id, outcome) => self.finished(id, outcome),
             Event::Warning(text) => self.warn(text, None),
             _ if self.quiet => {}
-            Event::Notice(text) => self.say(text),
+            Event::Notice(text) => self.say(Line::Message, text),
             Event::Download {
                 name,
                 done: Some(0),
                 ..
-            } if self.bars.is_none() => self.say(format!("downloading {name}")),
+            } if self.bars.is_none() => self.say(Line::Message, format!("downloading {name}")),
             Event::RunEnded => {
                 let counts: Vec<String> = self
                     .counts
@@ -94,7 +96,11 @@ impl Display {
                     print::counted(self.total, "task"),
                     self.started.elapsed().as_secs_f64(),
                 );
-                self.say(format!("{tasks}: {} ({seconds:.1} s)", counts.join(", ")));
+                let (done, total) = (self.total, self.total);
+                self.say(
+                    Line::Progress { done, total },
+                    format!("{tasks}: {} ({seconds:.1} s)", counts.join(", ")),
+                );
             }
             _ => {}
         }
@@ -109,11 +115,14 @@ impl Display {
                 .record()
                 .map(|record| format!(" ({:.2} s)", record.seconds))
                 .unwrap_or_default();
-            self.say(format!(
-                "[{done}/{total}] {} {}{time}",
-                status.word(),
-                self.plan.name(id)
-            ));
+            self.say(
+                Line::Progress { done, total },
+                format!(
+                    "[{done}/{total}] {} {}{time}",
+                    status.word(),
+                    self.plan.name(id)
+                ),
+            );
         }
         for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
             self.warn(

@@ -24,8 +24,8 @@ pub fn default_folder(pipeline: &Path, name: &str) -> PathBuf {
     if ResultsFolder::new(&first, pipeline).check_owner().is_ok() {
         return first;
     }
-    print::message(format_args!(
-        "warning: {} holds the results of another pipeline, so these go to {}",
+    print::warning(format_args!(
+        "{} holds the results of another pipeline, so these go to {}",
         first.display(),
         second.display()
     ));

@@ -84,9 +84,7 @@ impl Session {
             || flags.caches.push.is_some()
             || flags.executor.is_some()
         {
-            print::message(
-                "warning: an archive is read on its own, without your cache, remote or cluster",
-            );
+            print::warning("an archive is read on its own, without your cache, remote or cluster");
         }
         Self::of_archive(file, archive, kinds)
     }
@@ -167,7 +165,7 @@ impl Session {
         tracing::info!(target: "effortlab::plan", tasks = plan.len(), "planned");
         print::warnings(&plan.warnings);
         for guess in plan.unconfirmed() {
-            print::message(format_args!("warning: unconfirmed guess: {guess}"));
+            print::warning(format_args!("unconfirmed guess: {guess}"));
         }
         Ok(Self {
             project: project()?,

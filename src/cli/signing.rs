@@ -91,11 +91,11 @@ pub fn key_for_push(trusted: Option<&[PublicKey]>) -> Result<Option<SigningKey>,
     };
     let key = key.transpose().map_err(Failure::usage)?;
     match (key.as_ref().map(SigningKey::public), trusted) {
-        (None, Some(_)) => print::message(format_args!(
-            "warning: there is no signing key, so this project will not use what is pushed; run `effortlab cache keygen`, or set {VARIABLE}"
+        (None, Some(_)) => print::warning(format_args!(
+            "there is no signing key, so this project will not use what is pushed; run `effortlab cache keygen`, or set {VARIABLE}"
         )),
-        (Some(key), Some(trusted)) if !trusted.contains(&key) => print::message(format_args!(
-            "warning: your key {key} is not in `trusted_keys`, so this project will not use what is pushed"
+        (Some(key), Some(trusted)) if !trusted.contains(&key) => print::warning(format_args!(
+            "your key {key} is not in `trusted_keys`, so this project will not use what is pushed"
         )),
         _ => {}
     }

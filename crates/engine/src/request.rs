@@ -12,7 +12,7 @@ use super::{KeyInputs, TaskId};
 use effortlab_pipeline::kind::{Context, Diagnostics, Kind, Outputs, Settings, StageError};
 use effortlab_pipeline::language::{Faults, Node};
 use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
-use effortlab_table::{Absent, Column, Digest, Gathered, Part, Table, Value};
+use effortlab_table::{Absent, Column, Digest, Gathered, Part, Table, Value, metrics};
 
 /// How long an interrupted task has to stop by itself. It covers the second that a program gets before `SIGKILL`.
 const STOP_WAIT: Duration = Duration::from_secs(2);
@@ -112,7 +112,9 @@ impl TaskRequest {
         let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
         context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
         for (port, artifact) in &self.inputs {
-            context.inputs.insert(port.clone(), load(artifact)?);
+            context
+                .inputs
+                .insert(port.clone(), metrics::worded(load(artifact)?));
         }
         for (port, parts) in &self.stacks {
             let gathered = gathered(parts, &load)?;

@@ -41,7 +41,7 @@ impl fmt::Display for ClaimWarning {
                 statistic,
                 search,
             } => {
-                write!(f, "`{metric}` is inexact: it comes {}", search.remark())?;
+                write!(f, "`{metric}` is inexact: it comes {search}")?;
                 (search.caveat(statistic).iter()).try_for_each(|caveat| write!(f, "; {caveat}"))
             }
             Self::DifferentRepeats {

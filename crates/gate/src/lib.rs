@@ -7,7 +7,7 @@ mod claim;
 pub mod claim_warning;
 mod diff;
 mod drift;
-mod dropped_remark;
+
 mod lock;
 pub mod settings;
 mod snapshot;

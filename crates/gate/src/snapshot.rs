@@ -38,8 +38,6 @@ pub struct OutputNode {
     pub rows: Range<usize>,
     /// The positions of the tasks that read it, reports aside.
     pub readers: Vec<usize>,
-    /// Digests that an earlier release may have given the same numbers.
-    former_digests: Vec<String>,
     /// Whether a report or a claim reads it.
     pub is_shown: bool,
 }
@@ -105,9 +103,6 @@ impl TaskNode {
                 new.outputs.remove(&output.name);
                 new.metrics.drain(output.rows.clone());
                 new.details.drain(output.rows.clone());
-            } else if output.former_digests.contains(&old.outputs[&output.name]) {
-                new.outputs
-                    .insert(output.name.clone(), old.outputs[&output.name].clone());
             }
         }
         if old.details.is_empty() {
@@ -136,7 +131,7 @@ fn locked(
         ..LockedTask::default()
     };
     for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
-        let (first, mut former_digests) = (locked.metrics.len(), Vec::new());
+        let first = locked.metrics.len();
         if declared.shape == Shape::Metrics {
             // Two outputs may well have the same metrics.
             let prefix = match first {
@@ -145,13 +140,12 @@ fn locked(
             };
             let table = run.table(OutputRef { task: id, output })?;
             locked.add_metrics(&table, &prefix, suppress);
-            former_digests = super::dropped_remark::former_digests(&table);
         }
         nodes.push(OutputNode {
             name: declared.name.to_string(),
             rows: first..locked.metrics.len(),
             readers: Vec::new(),
-            former_digests,
+
             is_shown: false,
         });
     }

@@ -70,11 +70,6 @@ impl Model {
         self.predictor.reads_groups(people)
     }
 
-    /// Whether the measures ask only who can get accepted, unless the best scores are wanted.
-    pub fn stops_at_acceptance(&self) -> bool {
-        self.policy.is_none() && self.predictor.stops_at_acceptance()
-    }
-
     /// The names and content of the files that it carries.
     pub fn files(&self) -> Vec<(String, bytes::Bytes)> {
         self.predictor.attachments().files

@@ -38,11 +38,6 @@ pub trait Predict: std::fmt::Debug + Send + Sync {
         (self.encoding()).map_or(Vec::new(), |encoding| encoding.unseen(people))
     }
 
-    /// Whether the measures ask it [`Query::AnyMove`]. The families of release 0.1.0 report everybody's best score.
-    fn stops_at_acceptance(&self) -> bool {
-        false
-    }
-
     fn attachments(&self) -> Attachments {
         Attachments::default()
     }

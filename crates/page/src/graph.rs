@@ -3,7 +3,9 @@
 //! Unlike boxes in layers, this stays legible for fifty stages and on a phone.
 
 use super::StageProvenance;
-use effortlab_report::figure::{Anchor, Canvas, MUTED, series_color, text_width, truncated};
+use effortlab_report::figure::{
+    Anchor, Canvas, Color, MUTED, Paint, TextStyle, series_color, text_width, truncated,
+};
 use effortlab_text::number::counted;
 
 const ROW_HEIGHT: f64 = 40.0;
@@ -29,13 +31,7 @@ pub fn draw(stages: &[StageProvenance]) -> String {
             let (from, to) = (at(input), at(index));
             let bend = (to.0 - from.0).clamp(-10.0, 10.0);
             let route = [from, (from.0, to.1 - bend.abs()), (from.0 + bend, to.1), to];
-            canvas.path(
-                &route,
-                &format!(
-                    "stroke=\"{}\" stroke-width=\"1.8\" stroke-linejoin=\"round\"",
-                    color(input)
-                ),
-            );
+            canvas.path(&route, Paint::line(color(input), &[]));
         }
     }
     let left = 26.0
@@ -43,11 +39,15 @@ pub fn draw(stages: &[StageProvenance]) -> String {
             .iter()
             .max()
             .map_or(0.0, |&lane| lane as f64 * LANE_WIDTH);
+    let muted = TextStyle {
+        color: MUTED,
+        ..TextStyle::PLAIN
+    };
     let mut width = left;
     for (index, stage) in stages.iter().enumerate() {
         let (x, y) = at(index);
         let fill = if stage.skipped == stage.tasks {
-            "#ffffff".to_owned()
+            Color::WHITE
         } else {
             color(index)
         };
@@ -64,10 +64,7 @@ pub fn draw(stages: &[StageProvenance]) -> String {
         canvas.marker(
             (x, y),
             0,
-            &format!(
-                "fill=\"{fill}\" stroke=\"{}\" stroke-width=\"3\"",
-                color(index)
-            ),
+            Paint::fill(fill).outlined(color(index), 3.0),
             &tooltip,
         );
 
@@ -80,21 +77,14 @@ pub fn draw(stages: &[StageProvenance]) -> String {
             (left, y + 5.0),
             &stage.name,
             Anchor::Start,
-            "font-size=\"14\" font-weight=\"bold\"",
+            TextStyle {
+                size: 14.0,
+                ..TextStyle::BOLD
+            },
         );
-        canvas.text(
-            (summary_left, y + 5.0),
-            &summary,
-            Anchor::Start,
-            &format!("fill=\"{MUTED}\""),
-        );
+        canvas.text((summary_left, y + 5.0), &summary, Anchor::Start, muted);
         let inputs = truncated(&tooltip, INPUTS_WIDTH);
-        canvas.text(
-            (left, y + 20.0),
-            &inputs,
-            Anchor::Start,
-            &format!("fill=\"{MUTED}\""),
-        );
+        canvas.text((left, y + 20.0), &inputs, Anchor::Start, muted);
         width = width
             .max(summary_left + text_width(&summary) + 4.0)
             .max(left + text_width(&inputs));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::chart::{Chart, FigureSettings, Kind};
 use super::table::TableSettings;
 use super::*;
-use effortlab_note::Note;
+use effortlab_note::{Clause, Note};
 use effortlab_table::metrics::{self, Metric};
 use effortlab_table::select::samples::{audit, people};
 use effortlab_table::{Absent, Column, Gathered, Part, Table};
@@ -201,7 +201,7 @@ fn the_groups_behind_a_gap_are_named_only_where_asked_and_warnings_always() {
         "furthest: b; b rests on one person",
     ];
     let estimate = effortlab_table::select::Estimate {
-        notes: notes.map(|note| Note::parse(note, &[])).to_vec(),
+        notes: notes.map(Note::from_text).to_vec(),
         ..Default::default()
     };
     let said = |name_groups| Vec::from_iter(labels::note_sentences(&estimate, name_groups));
@@ -210,59 +210,32 @@ fn the_groups_behind_a_gap_are_named_only_where_asked_and_warnings_always() {
 }
 
 #[test]
-fn a_group_that_only_a_note_names_may_hold_a_semicolon() {
-    for (note, expected) in [
-        ("highest: a; lowest: white; other", ""),
-        ("highest: b; c; d; lowest: a", ""),
-        (
-            "furthest: b; c; too few people for an interval",
-            "Too few people for an interval.",
-        ),
-        (
-            "highest: a; lowest: b; c; b; c rests on one person",
-            "B; c rests on one person.",
-        ),
-        (
-            "highest: b; c; lowest: a; b; c rests on one person",
-            "B; c rests on one person.",
-        ),
-        (
-            "furthest: b; c; a rests on one person",
-            "A rests on one person.",
-        ),
-    ] {
-        let mut gathered = people();
-        gathered.parts[0].table = metrics::table(&[Metric {
-            metric: "equalized_odds".into(),
-            statistic: "gap".into(),
-            value: Some(0.5),
-            note: Some(note.into()),
-            ..Metric::default()
-        }]);
-        assert_eq!(figure(Kind::Bars, &gathered, "{x: metric}")[2], expected);
-    }
-}
-
-#[test]
 fn a_semicolon_in_a_group_name_leaves_no_fragment_in_a_caption() {
-    let row = |statistic: &str, group: Option<&str>, note: Option<&str>| Metric {
+    let row = |statistic: &str, group: Option<&str>, note: Vec<Clause>| Metric {
         metric: "parity".into(),
         statistic: statistic.into(),
         group: group.map(Into::into),
         value: Some(0.5),
-        note: note.map(Into::into),
+        note: Note(note),
         ..Metric::default()
     };
-    let note = "highest: a; lowest: white; other; a rests on one person";
+    let note = vec![
+        Clause::Highest("a".into()),
+        Clause::Lowest("white; other".into()),
+        Clause::OnePersonIn("a".into()),
+    ];
     let mut gathered = people();
     gathered.parts[0].table = metrics::table(&[
-        row("group", Some("white; other"), None),
-        row("gap", None, Some(note)),
+        row("group", Some("white; other"), Vec::new()),
+        row("gap", None, note),
     ]);
     let yaml = "{x: metric, where: {statistic: gap}}";
     let [_, csv, caption] = figure(Kind::Bars, &gathered, yaml);
     assert_eq!(caption, "A rests on one person.");
-    assert!(csv.contains(note), "{csv}");
+    assert!(
+        csv.contains("highest: a; lowest: white; other; a rests on one person"),
+        "{csv}"
+    );
 }
 
 fn settings<T: serde::de::DeserializeOwned>(yaml: &str) -> T {

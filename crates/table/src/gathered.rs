@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{Column, Table, Value};
+use super::{Column, Table, Value, metrics};
 
 /// One task's output. Artifacts hold no axes or stage names: they are added here.
 #[derive(Clone, Debug)]
@@ -32,10 +32,25 @@ pub struct Gathered {
     pub absent: Vec<Absent>,
 }
 
+impl Part {
+    /// The label or the cell that a row has in `column`, with a note in words.
+    pub fn get(&self, column: &str, row: usize) -> Option<Value> {
+        if let Some((_, label)) = self.labels.iter().find(|(axis, _)| axis == column) {
+            return Some(label.clone());
+        }
+        let note = metrics::words(&self.table, column, row).map(Value::Text);
+        note.or_else(|| Some(self.table.get(column)?.value(row)))
+    }
+}
+
 impl Gathered {
-    /// All parts in one table, axes first. An axis that shares its name with a column is headed `axis.NAME`.
+    /// All parts in one table for a reader, axes first and notes in words. An axis that shares its name with a column is headed `axis.NAME`.
     pub fn table(&self) -> Table {
-        let tables: Vec<Table> = self.parts.iter().map(|part| part.table.clone()).collect();
+        let tables: Vec<Table> = self
+            .parts
+            .iter()
+            .map(|part| metrics::worded(part.table.clone()))
+            .collect();
         let mut table = Table::stack(&tables);
         let labels = self.parts.iter().flat_map(|part| &part.labels);
         let axes: IndexSet<&str> = labels.map(|(axis, _)| axis.as_str()).collect();

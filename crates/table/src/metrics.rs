@@ -1,6 +1,8 @@
 //! The one long shape that all metrics have. Gathering puts a task's axes in front of these columns.
 
-use super::{Column, Table};
+use effortlab_note::Note;
+
+use super::{Column, ColumnType, Table};
 
 /// The columns of a metrics table, in order. No axis may take one of these names.
 pub const COLUMNS: [&str; 11] = [
@@ -31,10 +33,10 @@ pub struct Metric {
     pub n: Option<i64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
-    pub note: Option<String>,
+    pub note: Note,
 }
 
-/// The rows as a table.
+/// The rows as a table. Its `note` column holds each [`Note`] as the bytes of its JSON, until it is [`worded`].
 pub fn table(rows: &[Metric]) -> Table {
     let columns = [
         Column::texts(rows.iter().map(|r| Some(&r.metric))),
@@ -47,7 +49,7 @@ pub fn table(rows: &[Metric]) -> Table {
         Column::ints(rows.iter().map(|r| r.n)),
         Column::floats(rows.iter().map(|r| r.low)),
         Column::floats(rows.iter().map(|r| r.high)),
-        Column::texts(rows.iter().map(|r| r.note.as_ref())),
+        Column::blobs(rows.iter().map(|r| stored(&r.note))),
     ];
     let columns = COLUMNS.map(String::from).into_iter().zip(columns).collect();
     Table {
@@ -65,4 +67,49 @@ pub fn table_at(rows: &[Metric], level: Option<f64>) -> Table {
         Some(level) => table(rows).with_metadata(LEVEL, level.to_string()),
         None => table(rows),
     }
+}
+
+const NOTE: &str = "note";
+
+fn stored(note: &Note) -> Option<Vec<u8>> {
+    (!note.is_empty()).then(|| serde_json::to_vec(note).ok())?
+}
+
+/// Whether the table has the columns that every table of metrics has.
+pub fn is_metrics(table: &Table) -> bool {
+    ["metric", "statistic", "value"]
+        .iter()
+        .all(|name| table.get(name).is_some())
+}
+
+/// The note of one row of metrics.
+pub fn note(table: &Table, row: usize) -> Note {
+    let Some(notes) = table.get(NOTE) else {
+        return Note::default();
+    };
+    let typed = notes
+        .blob(row)
+        .and_then(|json| serde_json::from_slice(json).ok());
+    typed.unwrap_or_else(|| Note::from_text(&notes.value(row).to_string()))
+}
+
+/// The words of a row's note, if `column` holds the notes of metrics as data.
+pub fn words(table: &Table, column: &str, row: usize) -> Option<String> {
+    let is_typed = column == NOTE && table.get(NOTE)?.blob(row).is_some() && is_metrics(table);
+    is_typed.then(|| note(table, row).to_string())
+}
+
+/// The table as people, their programs and their queries see it: if it holds metrics, with its notes in words.
+pub fn worded(mut table: Table) -> Table {
+    let has_bytes =
+        |(name, column): &(String, Column)| name == NOTE && column.kind() == ColumnType::Bytes;
+    if let Some(at) = table
+        .columns
+        .iter()
+        .position(has_bytes)
+        .filter(|_| is_metrics(&table))
+    {
+        table.columns[at].1 = Column::texts((0..table.rows()).map(|row| words(&table, NOTE, row)));
+    }
+    table
 }

@@ -235,7 +235,7 @@ fn finding(
         skips_undefined: both.is_some() && value.undefined + reference.undefined > 0,
         left_out: (value.notes.iter().chain(&reference.notes))
             .flat_map(|note| &note.0)
-            .filter(|clause| matches!(clause, Clause::LeftOut(_)))
+            .filter(|clause| matches!(clause, Clause::LeftOut { .. }))
             .map(ToString::to_string)
             .unique()
             .collect(),

@@ -6,6 +6,8 @@ use indexmap::IndexSet;
 
 use super::{Case, GatherFn, agree, omissions, restricted, warnings};
 use crate::claim_warning::ClaimWarning;
+use effortlab_note::Note;
+use effortlab_table::metrics;
 use effortlab_table::select::{Estimate, SelectError, Selected, Selection};
 use effortlab_table::{Gathered, Value};
 
@@ -49,11 +51,14 @@ impl Estimates {
 
     /// A label or cell of one of the gathered rows; null if it has no such column.
     pub fn value(&self, [part, row]: [usize; 2], column: &str) -> Value {
-        let part = &self.gathered.parts[part];
-        match part.labels.iter().find(|(axis, _)| axis == column) {
-            Some((_, label)) => label.clone(),
-            None => (part.table.get(column)).map_or(Value::Null, |cells| cells.value(row)),
-        }
+        self.gathered.parts[part]
+            .get(column, row)
+            .unwrap_or_default()
+    }
+
+    /// The note of a row of metrics.
+    pub fn note(&self, [part, row]: [usize; 2]) -> Note {
+        metrics::note(&self.gathered.parts[part].table, row)
     }
 }
 

@@ -6,7 +6,7 @@ use super::Case;
 use super::estimates::{Estimated, Estimates};
 use super::phrase::Phrases;
 use crate::verdict::GroupValue;
-use effortlab_note::{Clause, Note};
+use effortlab_note::Clause;
 use effortlab_table::select::{Selection, identity};
 
 /// The columns that a group's row shares with the row that compares the groups.
@@ -22,14 +22,8 @@ pub(super) struct GroupFinder<'a> {
     indices: HashMap<usize, GroupIndex>,
 }
 
-/// The rows of one table that give a group's own value.
-#[derive(Default)]
-struct GroupIndex {
-    /// By the values in [`MEASURE`], and by group.
-    rows: HashMap<(Vec<Option<String>>, String), usize>,
-    /// The names that could be mistaken for several clauses of a note.
-    names_with_semicolon: Vec<String>,
-}
+/// The rows of one table that give a group's own value, by the values in [`MEASURE`] and by group.
+type GroupIndex = HashMap<(Vec<Option<String>>, String), usize>;
 
 impl<'a> GroupFinder<'a> {
     pub fn new(values: &'a Estimates, selection: &'a Selection, suppress: usize) -> Self {
@@ -75,26 +69,18 @@ impl<'a> GroupFinder<'a> {
         if !["gap", "deviation", "ratio", "group"].contains(&statistic.as_str()) {
             return Vec::new();
         }
-        let index = (self.indices.entry(part)).or_insert_with(|| GroupIndex::new(values, part));
-        let note = text("note");
-        let mut ambiguous = Vec::from_iter(index.names_with_semicolon.iter().map(String::as_str));
-        // Equalized odds has no row per group, so its note may be all that names one.
-        if text("metric") == "equalized_odds" {
-            ambiguous.extend(Note::group_names(&note));
-        }
-        let clauses = Note::parse(&note, &ambiguous).0;
+        let index = (self.indices.entry(part)).or_insert_with(|| group_index(values, part));
+        let clauses = values.note(row).0;
         let named = clauses.into_iter().filter_map(|clause| match clause {
             Clause::Highest(name) => Some(("highest", name)),
             Clause::Lowest(name) => Some(("lowest", name)),
             Clause::Furthest(name) => Some(("furthest", name)),
-            Clause::Other(text) if statistic == "ratio" => {
-                Some(("reference", text.strip_prefix("over ")?.to_owned()))
-            }
+            Clause::Reference(name) if statistic == "ratio" => Some(("reference", name)),
             _ => None,
         });
         let own = Some(("group", text("group"))).filter(|(_, name)| !name.is_empty());
         let described = own.into_iter().chain(named).map(|(role, name)| {
-            let found = index.rows.get(&(measure(values, row), name.clone()));
+            let found = index.get(&(measure(values, row), name.clone()));
             let number = |column| values.value([part, *found?], column).number();
             let is_shown = number("n").is_some_and(|n| n as usize >= self.suppress);
             let shown = |column| number(column).filter(|_| is_shown);
@@ -111,22 +97,12 @@ impl<'a> GroupFinder<'a> {
     }
 }
 
-impl GroupIndex {
-    fn new(values: &Estimates, part: usize) -> Self {
-        let mut index = Self::default();
-        for row in 0..values.gathered.parts[part].table.rows() {
-            let text = |column| values.value([part, row], column).to_string();
-            if text("statistic") != "group" {
-                continue;
-            }
-            let name = text("group");
-            if name.contains(';') && !index.names_with_semicolon.contains(&name) {
-                index.names_with_semicolon.push(name.clone());
-            }
-            index.rows.insert((measure(values, [part, row]), name), row);
-        }
-        index
-    }
+fn group_index(values: &Estimates, part: usize) -> GroupIndex {
+    let text = |row, column| values.value([part, row], column).to_string();
+    (0..values.gathered.parts[part].table.rows())
+        .filter(|&row| text(row, "statistic") == "group")
+        .map(|row| ((measure(values, [part, row]), text(row, "group")), row))
+        .collect()
 }
 
 fn measure(values: &Estimates, row: [usize; 2]) -> Vec<Option<String>> {

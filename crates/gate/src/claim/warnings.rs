@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::estimates::Estimates;
 use super::{describe, grouped, may_match};
 use crate::claim_warning::ClaimWarning;
-use effortlab_note::Note;
+
 use effortlab_table::select::{Estimate, REPEATS, Selection, display_value};
 use effortlab_table::{Part, Value};
 
@@ -21,7 +21,7 @@ pub(super) fn inexact(values: &Estimates, selection: &Selection) -> IndexSet<Cla
     let warning = |&row: &[usize; 2]| {
         let text = |column| values.value(row, column).to_string();
         Some(ClaimWarning::Inexact {
-            search: Note::parse(&text("note"), &[]).search()?,
+            search: values.note(row).search()?,
             metric: text("metric"),
             statistic: text("statistic"),
         })

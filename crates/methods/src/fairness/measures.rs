@@ -1,6 +1,7 @@
 //! The measures, each as one number per person. A NaN label is a missing one.
 
 use super::effort::{BestMoves, Goal};
+use effortlab_note::Reason;
 
 /// A measure's number for each person.
 #[derive(Debug, Clone, PartialEq)]
@@ -10,14 +11,14 @@ pub struct PerPerson {
     /// Whether every value is 0 or 1 by nature.
     pub is_share: bool,
     /// Why the mean is undefined in a group where nobody counts.
-    pub nobody: &'static str,
+    pub nobody: Reason,
     /// If decisions are chances, each person's chance of being one whom the measure counts.
     pub counted: Option<Vec<f64>>,
 }
 
 impl PerPerson {
     /// A quantity, for the people who have one.
-    pub fn amount(nobody: &'static str, values: impl Iterator<Item = Option<f64>>) -> Self {
+    pub fn amount(nobody: Reason, values: impl Iterator<Item = Option<f64>>) -> Self {
         let values = values.map(|value| value.unwrap_or(f64::NAN)).collect();
         Self {
             values,
@@ -28,7 +29,7 @@ impl PerPerson {
     }
 
     /// The chance of a yes, for the people whom the question concerns.
-    fn chance(nobody: &'static str, chances: impl Iterator<Item = Option<f64>>) -> Self {
+    fn chance(nobody: Reason, chances: impl Iterator<Item = Option<f64>>) -> Self {
         Self {
             is_share: true,
             ..Self::amount(nobody, chances)
@@ -54,7 +55,7 @@ impl PerPerson {
     }
 
     /// Yes or no, for the people whom the question concerns.
-    pub fn share(nobody: &'static str, answers: impl Iterator<Item = Option<bool>>) -> Self {
+    pub fn share(nobody: Reason, answers: impl Iterator<Item = Option<bool>>) -> Self {
         let values = answers.map(|answer| answer.map(|yes| f64::from(u8::from(yes))));
         Self {
             is_share: true,
@@ -63,11 +64,6 @@ impl PerPerson {
     }
 }
 
-/// The reason for a measure that counts everybody.
-pub const NOBODY: &str = "there is nobody in it";
-pub const NO_LABEL: &str = "nobody in it has a label";
-const NO_REJECTED: &str = "nobody in it was rejected";
-
 fn known(label: f64) -> Option<f64> {
     (!label.is_nan()).then_some(label)
 }
@@ -75,19 +71,19 @@ fn known(label: f64) -> Option<f64> {
 /// Whether the label is the favourable one.
 pub fn base_rate(labels: &[f64]) -> PerPerson {
     PerPerson::share(
-        NO_LABEL,
+        Reason::NoLabel,
         labels.iter().map(|&label| Some(known(label)? == 1.0)),
     )
 }
 
 /// The label itself.
 pub fn mean_label(labels: &[f64]) -> PerPerson {
-    PerPerson::amount(NO_LABEL, labels.iter().map(|&label| known(label)))
+    PerPerson::amount(Reason::NoLabel, labels.iter().map(|&label| known(label)))
 }
 
 /// The prediction itself.
 pub fn mean_prediction(predictions: &[f64]) -> PerPerson {
-    PerPerson::amount(NOBODY, predictions.iter().copied().map(Some))
+    PerPerson::amount(Reason::Nobody, predictions.iter().copied().map(Some))
 }
 
 fn residuals(predictions: &[f64], labels: &[f64]) -> impl Iterator<Item = Option<f64>> {
@@ -100,7 +96,7 @@ fn residuals(predictions: &[f64], labels: &[f64]) -> impl Iterator<Item = Option
 /// The absolute error.
 pub fn absolute_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
     PerPerson::amount(
-        NO_LABEL,
+        Reason::NoLabel,
         residuals(predictions, labels).map(|error| Some(error?.abs())),
     )
 }
@@ -108,7 +104,7 @@ pub fn absolute_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
 /// The squared error.
 pub fn squared_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
     PerPerson::amount(
-        NO_LABEL,
+        Reason::NoLabel,
         residuals(predictions, labels).map(|error| Some(error? * error?)),
     )
 }
@@ -116,33 +112,33 @@ pub fn squared_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
 /// By how much the prediction is too high, where it is.
 pub fn positive_residual(predictions: &[f64], labels: &[f64]) -> PerPerson {
     let excess = residuals(predictions, labels).map(|error| error.filter(|&error| error > 0.0));
-    PerPerson::amount("nobody in it is predicted above their label", excess)
+    PerPerson::amount(Reason::NoneAboveLabel, excess)
 }
 
 /// By how much the prediction is too low, where it is.
 pub fn negative_residual(predictions: &[f64], labels: &[f64]) -> PerPerson {
     let shortfall =
         residuals(predictions, labels).map(|error| Some(-error.filter(|&error| error < 0.0)?));
-    PerPerson::amount("nobody in it is predicted below their label", shortfall)
+    PerPerson::amount(Reason::NoneBelowLabel, shortfall)
 }
 
 /// Whether the decision differs from the label. Here and below, `accepted` has each person's chance of that.
 pub fn error_rate(accepted: &[f64], labels: &[f64]) -> PerPerson {
     let wrong = |(accepted, &label): (&f64, &f64)| Some((known(label)? - accepted).abs());
-    PerPerson::chance(NO_LABEL, accepted.iter().zip(labels).map(wrong))
+    PerPerson::chance(Reason::NoLabel, accepted.iter().zip(labels).map(wrong))
 }
 
 /// Whether the person is accepted.
 pub fn acceptance(accepted: &[f64]) -> PerPerson {
-    PerPerson::chance(NOBODY, accepted.iter().copied().map(Some))
+    PerPerson::chance(Reason::Nobody, accepted.iter().copied().map(Some))
 }
 
 /// Whether the person is accepted, among those with the favourable label or those with the other.
 pub fn acceptance_given(favourable: bool, accepted: &[f64], labels: &[f64]) -> PerPerson {
     let (wanted, nobody) = if favourable {
-        (1.0, "nobody in it has the favourable label")
+        (1.0, Reason::NoneFavourable)
     } else {
-        (0.0, "nobody in it has the unfavourable label")
+        (0.0, Reason::NoneUnfavourable)
     };
     let answers = accepted
         .iter()
@@ -153,7 +149,7 @@ pub fn acceptance_given(favourable: bool, accepted: &[f64], labels: &[f64]) -> P
 
 /// Whether an accepted person has the favourable label.
 pub fn precision(accepted: &[f64], labels: &[f64]) -> PerPerson {
-    let nobody = "nobody in it is accepted and has a label";
+    let nobody = Reason::NoneAcceptedWithLabel;
     PerPerson::chance(nobody, labels.iter().map(|label| known(*label)))
         .among(accepted.iter().copied())
 }
@@ -163,7 +159,7 @@ pub fn profit(accepted: &[f64], labels: &[f64], loss: f64) -> PerPerson {
     let profit = |(accepted, &label): (&f64, &f64)| {
         Some(accepted * (known(label)? - loss * (1.0 - label)) + 0.0)
     };
-    PerPerson::amount(NO_LABEL, accepted.iter().zip(labels).map(profit))
+    PerPerson::amount(Reason::NoLabel, accepted.iter().zip(labels).map(profit))
 }
 
 /// Which of so many bins from 0 to 1 holds a score. As in scikit-learn, an edge belongs to the bin below it.
@@ -175,7 +171,7 @@ pub fn bin(score: f64, bins: usize) -> usize {
 
 /// The label and the score of those in one bin who have a label.
 pub fn in_bin(scores: &[f64], labels: &[f64], wanted: usize, bins: usize) -> [PerPerson; 2] {
-    let nobody = "nobody in it with a label has a score in this bin";
+    let nobody = Reason::EmptyBin;
     let counted = |(&score, &label): (&f64, &f64)| {
         known(label)
             .filter(|_| bin(score, bins) == wanted)
@@ -192,14 +188,14 @@ pub fn in_bin(scores: &[f64], labels: &[f64], wanted: usize, bins: usize) -> [Pe
 pub fn equal_improvability(accepted: &[f64], accepted_after: &[f64]) -> PerPerson {
     let answers = (accepted.iter().zip(accepted_after))
         .map(|(now, after)| Some((after - now).max(0.0) / (1.0 - now)));
-    PerPerson::chance(NO_REJECTED, answers).among(accepted.iter().map(|now| 1.0 - now))
+    PerPerson::chance(Reason::NoneRejected, answers).among(accepted.iter().map(|now| 1.0 - now))
 }
 
 /// Whether a person is rejected and would be accepted after their best move.
 pub fn bounded_improvability(accepted: &[f64], accepted_after: &[f64]) -> PerPerson {
     let answers =
         (accepted.iter().zip(accepted_after)).map(|(now, after)| Some((after - now).max(0.0)));
-    PerPerson::chance(NOBODY, answers)
+    PerPerson::chance(Reason::Nobody, answers)
 }
 
 /// The least change that gets a rejected person accepted, where there is one.
@@ -208,10 +204,7 @@ pub fn recourse(accepted: &[f64], least_changes: &[Option<f64>]) -> PerPerson {
         .iter()
         .zip(least_changes)
         .map(|(&now, least)| least.filter(|_| now == 0.0));
-    PerPerson::amount(
-        "nobody in it is both rejected and able to get accepted",
-        needed,
-    )
+    PerPerson::amount(Reason::NoneWithRecourse, needed)
 }
 
 /// Whether no change gets a rejected person accepted.
@@ -220,17 +213,14 @@ pub fn no_recourse(accepted: &[f64], least_changes: &[Option<f64>]) -> PerPerson
         .iter()
         .zip(least_changes)
         .map(|(&now, least)| (now == 0.0).then_some(least.is_none()));
-    PerPerson::share(NO_REJECTED, answers)
+    PerPerson::share(Reason::NoneRejected, answers)
 }
-
-/// The reason for a measure that counts the people whom a search covered.
-pub const NOT_SEARCHED: &str = "it has no peers, or nobody whom `who` and `benefit` let count";
 
 /// What each person's best move for the search's goal at `index` is worth.
 pub fn best_move(found: &BestMoves, people: usize, index: usize, goal: Goal) -> PerPerson {
     let nobody = match goal {
-        Goal::Reward(_) => "nobody in it can reach that reward (see `reachable`)",
-        _ => NOT_SEARCHED,
+        Goal::Reward(_) => Reason::RewardOutOfReach,
+        _ => Reason::NotSearched,
     };
     PerPerson::amount(
         nobody,
@@ -245,7 +235,7 @@ pub fn reachable(found: &BestMoves, people: usize, index: usize) -> PerPerson {
             .covers(person)
             .then(|| found.best(person, index).is_some())
     };
-    PerPerson::share(NOT_SEARCHED, (0..people).map(answer))
+    PerPerson::share(Reason::NotSearched, (0..people).map(answer))
 }
 
 #[cfg(test)]

@@ -1,24 +1,21 @@
 //! Decision trees.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ModelError;
-use crate::actions::{EncodedActions, search_in_blocks};
+use crate::actions::EncodedActions;
 use crate::decision::Accept;
 use crate::encoding::Encoding;
 use crate::error::Faults;
 use crate::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::predict::{Predict, Search, Stored};
-use effortlab_methods::learn::dataset::Inputs;
-use effortlab_methods::learn::network::BLOCK;
 use effortlab_methods::learn::{FitError, tree};
-use effortlab_methods::recourse::{ActionSet, Certainty, Move, Query, ScoreFn};
+use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_methods::trees::{Movable, Problem};
 use effortlab_numeric::bisect::last_where;
-use effortlab_numeric::matrix::Matrix;
 use effortlab_table::population::Population;
 
 /// A CART decision tree: a classifier if the label has a `favourable` value, else a regressor.
@@ -86,60 +83,8 @@ impl Predict for TreeModel {
         Ok(self.1.outputs(&self.0.encode(people)?))
     }
 
-    /// Of several equally good moves, the generic search's stands, since locks hold it. The exact one replaces a worse one.
-    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
-        let (actions, mut moves) = self.search_as_black_box(search)?;
-        if moves
-            .iter()
-            .any(|found| found.certainty != Certainty::Exact)
-        {
-            let exact = self.search_exactly(search)?;
-            let [ours, theirs] =
-                [&moves, &exact].map(|moves| self.scores_after(search.people, &actions, moves));
-            for ((found, exact), (own, best)) in moves
-                .iter_mut()
-                .zip(exact)
-                .zip(ours?.into_iter().zip(theirs?))
-            {
-                match search.query {
-                    Query::BestMove { .. } if own >= best => found.certainty = Certainty::Exact,
-                    _ => *found = exact,
-                }
-            }
-        }
-        Ok((actions, moves))
-    }
-
-    fn store(&self) -> Stored {
-        Stored::new(&Description { tree: self }, Vec::new())
-    }
-
-    fn encoding(&self) -> Option<&Encoding> {
-        Some(&self.0)
-    }
-}
-
-impl TreeModel {
-    /// Exact if the people have few enough moves to try them all.
-    fn search_as_black_box(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
-        let Self(encoding, tree) = self;
-        search_in_blocks(encoding, search, |actions, inputs, rows| {
-            let scores = tree.outputs(&inputs);
-            let starts = actions.set.starts(search.people.features(), rows, scores);
-            let values = starts.values.clone();
-            let mut scorer = TreeScorer {
-                tree,
-                inputs,
-                values,
-                actions,
-            };
-            let accepts = |score| search.accepts(score);
-            (search.query).solve(&actions.set, &mut scorer, starts, accepts)
-        })
-    }
-
     /// Searches the tree as an ensemble of one, whose improvable inputs are not scaled.
-    fn search_exactly(&self, search: Search) -> Result<Vec<Move>, ModelError> {
+    fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
         let (Self(encoding, tree), people) = (self, search.people);
         let actions = EncodedActions::new(encoding, people, search.norm)?;
         let mut inputs = encoding.encode(people)?;
@@ -182,54 +127,14 @@ impl TreeModel {
             &Vec::from_iter((0..people.len()).flat_map(row)),
             people.features(),
         );
-        Ok(moves.ok_or(FitError::Interrupted)?)
+        Ok((actions.set, moves.ok_or(FitError::Interrupted)?))
     }
 
-    fn scores_after(
-        &self,
-        people: &Population,
-        actions: &ActionSet,
-        moves: &[Move],
-    ) -> Result<Vec<f64>, ModelError> {
-        let mut features = people.features().to_vec();
-        for (row, found) in moves.iter().enumerate() {
-            actions.place(&mut features, row, found);
-        }
-        self.raw_scores(&people.with_values(features, people.labels().to_vec())?)
-    }
-}
-
-/// A tree's score as a function of some people's moves.
-struct TreeScorer<'a> {
-    tree: &'a tree::Tree,
-    inputs: Inputs,
-    /// The improvable features before scaling, so that a moved value meets a threshold exactly as in `predict`.
-    values: Matrix,
-    actions: &'a EncodedActions,
-}
-
-impl ScoreFn for TreeScorer<'_> {
-    type Error = Infallible;
-
-    fn batch_size(&self) -> usize {
-        BLOCK
+    fn store(&self) -> Stored {
+        Stored::new(&Description { tree: self }, Vec::new())
     }
 
-    fn scores(
-        &mut self,
-        people: &[u32],
-        moves: &Matrix,
-        scores: &mut Vec<f64>,
-    ) -> Result<(), Infallible> {
-        let mut moved = self.inputs.take(people);
-        let actions = self.actions.set.actions.iter().zip(&self.actions.inputs);
-        for (at, (action, (slot, scaling))) in actions.enumerate() {
-            let cells = moved.numbers.row_mut(*slot).iter_mut();
-            for ((cell, person), change) in cells.zip(people).zip(moves.row(at)) {
-                *cell = scaling.apply(action.after(self.values[(at, *person as usize)], *change));
-            }
-        }
-        *scores = self.tree.outputs(&moved);
-        Ok(())
+    fn encoding(&self) -> Option<&Encoding> {
+        Some(&self.0)
     }
 }

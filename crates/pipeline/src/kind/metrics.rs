@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::StageError;
+use effortlab_note::Note;
 use effortlab_table::metrics::{self, COLUMNS, Metric};
 use effortlab_table::{Table, Value};
 use effortlab_text::suggest;
@@ -61,6 +62,9 @@ impl Row<'_> {
         let usual = if group.is_some() { "group" } else { "overall" };
         let value = self.number("value")?;
         let not_finite = value.filter(|value| !value.is_finite());
+        let note = self
+            .text("note")
+            .or(not_finite.map(|value| format!("the value is {value}")));
         let metric = Metric {
             metric: self.text("metric").ok_or("has no `metric`")?,
             at: self.number("at")?.filter(|at| !at.is_nan()),
@@ -72,7 +76,7 @@ impl Row<'_> {
             n: self.count("n")?,
             low: self.number("low")?.filter(|low| !low.is_nan()),
             high: self.number("high")?.filter(|high| !high.is_nan()),
-            note: (self.text("note")).or(not_finite.map(|value| format!("the value is {value}"))),
+            note: Note::from_text(&note.unwrap_or_default()),
         };
         match (metric.low, metric.high) {
             (Some(low), Some(high)) if low > high => Err("has `low` above `high`".into()),

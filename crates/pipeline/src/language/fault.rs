@@ -59,8 +59,17 @@ impl Fault {
 
     /// The message above a snippet of each place.
     pub fn render(&self, colour: bool) -> String {
+        self.render_as(Level::ERROR, colour)
+    }
+
+    /// The same without the word "error", for an exception of another language.
+    pub fn render_bare(&self) -> String {
+        self.render_as(Level::ERROR.no_name(), false)
+    }
+
+    fn render_as(&self, level: Level, colour: bool) -> String {
         let (title, detail) = self.message.split_once('\n').unwrap_or((&self.message, ""));
-        let mut group = Group::with_title(Level::ERROR.primary_title(printable::line(title)));
+        let mut group = Group::with_title(level.primary_title(printable::line(title)));
         for (index, (span, caption)) in self.places.iter().enumerate() {
             let text = span.document.text.as_str();
             let start = text.floor_char_boundary(span.bytes.start);

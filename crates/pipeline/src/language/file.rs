@@ -3,7 +3,7 @@
 use std::{io::ErrorKind, path::Path, sync::Arc};
 
 use super::{Document, Fault, Span, limits};
-use effortlab_text::encoding::{self as text, Decoded};
+use effortlab_text::encoding::{self, Decoded};
 use effortlab_text::file;
 
 impl Document {
@@ -22,7 +22,7 @@ impl Document {
         })?;
         let Decoded {
             text, malformed, ..
-        } = text::decode(&bytes, None);
+        } = encoding::decode(&bytes, None);
         let document = Self::new(name, path.parent().unwrap_or(Path::new("")), &text);
         let unreadable = |c: char| (malformed && c == '\u{fffd}') || c == '\0';
         match document.text.find(unreadable) {

@@ -1,9 +1,7 @@
-//! The few SVG shapes that figures are made of. All text passes through here, and is escaped here.
-//!
-//! No element has an id or a class, so any number of drawings can share one page.
+//! The few shapes that figures are made of.
 
-use super::FONT_SIZE;
-use crate::{escape, math};
+use super::{Color, Paint, TextStyle};
+use crate::math;
 
 /// The radius of a round marker.
 pub(super) const MARKER_RADIUS: f64 = 3.2;
@@ -22,12 +20,23 @@ pub struct Canvas {
     pub(super) shapes: Vec<Shape>,
 }
 
-pub(super) struct Shape {
-    pub geometry: Geometry,
-    /// SVG attributes, and never users' text.
-    pub style: String,
-    /// The words of a text, or the tooltip of any other shape.
-    pub text: String,
+pub(super) enum Shape {
+    Outline {
+        geometry: Geometry,
+        paint: Paint,
+        tooltip: String,
+    },
+    Text(Text),
+}
+
+pub(super) struct Text {
+    pub words: String,
+    /// A point on its baseline.
+    pub at: (f64, f64),
+    pub anchor: Anchor,
+    /// The anticlockwise rotation about that point.
+    pub degrees: u32,
+    pub style: TextStyle,
 }
 
 pub(super) enum Geometry {
@@ -35,55 +44,49 @@ pub(super) enum Geometry {
     Polygon(Vec<(f64, f64)>),
     Circle((f64, f64)),
     Cross((f64, f64)),
-    Text {
-        at: (f64, f64),
-        anchor: Anchor,
-        degrees: u32,
-    },
 }
 
 impl Canvas {
-    /// A straight line. `style` holds SVG attributes, and never users' text.
-    pub fn line(&mut self, from: (f64, f64), to: (f64, f64), style: &str) {
-        self.path(&[from, to], style);
+    /// A straight line.
+    pub fn line(&mut self, from: (f64, f64), to: (f64, f64), paint: Paint) {
+        self.path(&[from, to], paint);
     }
 
     /// An open line through `points`.
-    pub fn path(&mut self, points: &[(f64, f64)], style: &str) {
-        self.push(Geometry::Line(points.to_vec()), style, "");
+    pub fn path(&mut self, points: &[(f64, f64)], paint: Paint) {
+        self.push(Geometry::Line(points.to_vec()), paint, "");
     }
 
     /// A closed shape, with a `tooltip` unless that is empty.
-    pub fn polygon(&mut self, points: &[(f64, f64)], style: &str, tooltip: &str) {
-        self.push(Geometry::Polygon(points.to_vec()), style, tooltip);
+    pub fn polygon(&mut self, points: &[(f64, f64)], paint: Paint, tooltip: &str) {
+        self.push(Geometry::Polygon(points.to_vec()), paint, tooltip);
     }
 
     /// A rectangle between two opposite corners.
-    pub fn rectangle(&mut self, from: (f64, f64), to: (f64, f64), style: &str, tooltip: &str) {
-        self.polygon(&[from, (to.0, from.1), to, (from.0, to.1)], style, tooltip);
+    pub fn rectangle(&mut self, from: (f64, f64), to: (f64, f64), paint: Paint, tooltip: &str) {
+        self.polygon(&[from, (to.0, from.1), to, (from.0, to.1)], paint, tooltip);
     }
 
     /// One of several shapes, so that series differ in more than colour.
-    pub fn marker(&mut self, (x, y): (f64, f64), shape: usize, style: &str, tooltip: &str) {
+    pub fn marker(&mut self, (x, y): (f64, f64), shape: usize, paint: Paint, tooltip: &str) {
         let corners: &[(f64, f64)] = match shape % 5 {
-            0 => return self.push(Geometry::Circle((x, y)), style, tooltip),
+            0 => return self.push(Geometry::Circle((x, y)), paint, tooltip),
             1 => &[(-2.9, -2.9), (2.9, -2.9), (2.9, 2.9), (-2.9, 2.9)],
             2 => &[(0.0, -4.0), (3.8, 2.8), (-3.8, 2.8)],
             3 => &[(0.0, -4.1), (4.1, 0.0), (0.0, 4.1), (-4.1, 0.0)],
             _ => &[(0.0, 4.0), (3.8, -2.8), (-3.8, -2.8)],
         };
         let points: Vec<_> = corners.iter().map(|(dx, dy)| (x + dx, y + dy)).collect();
-        self.polygon(&points, style, tooltip);
+        self.polygon(&points, paint, tooltip);
     }
 
     /// The cross that stands for an undefined value.
-    pub fn cross(&mut self, at: (f64, f64), color: &str, tooltip: &str) {
-        let style = format!("stroke=\"{color}\" stroke-width=\"1.8\"");
-        self.push(Geometry::Cross(at), &style, tooltip);
+    pub fn cross(&mut self, at: (f64, f64), color: Color, tooltip: &str) {
+        self.push(Geometry::Cross(at), Paint::stroke(color, 1.8), tooltip);
     }
 
     /// Text whose baseline passes through `at`.
-    pub fn text(&mut self, at: (f64, f64), text: &str, anchor: Anchor, style: &str) {
+    pub fn text(&mut self, at: (f64, f64), text: &str, anchor: Anchor, style: TextStyle) {
         self.rotated_text(at, text, anchor, 0, style);
     }
 
@@ -94,108 +97,26 @@ impl Canvas {
         text: &str,
         anchor: Anchor,
         degrees: u32,
-        style: &str,
+        style: TextStyle,
     ) {
-        self.push(
-            Geometry::Text {
-                at,
-                anchor,
-                degrees,
-            },
+        let words = text.to_owned();
+        self.shapes.push(Shape::Text(Text {
+            words,
+            at,
+            anchor,
+            degrees,
             style,
-            text,
-        );
+        }));
     }
 
-    /// The finished document, on white so that it reads on any background.
-    pub fn finish(self, width: f64, height: f64, title: &str) -> String {
-        format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.0}\" height=\"{height:.0}\" \
-             viewBox=\"0 0 {width:.0} {height:.0}\" role=\"img\" aria-label=\"{}\" \
-             font-family=\"Helvetica, Arial, sans-serif\" font-size=\"{FONT_SIZE}\" fill=\"{}\">\n\
-             <rect width=\"100%\" height=\"100%\" fill=\"#ffffff\"/>\n{}</svg>\n",
-            escape::xml(title),
-            super::palette::TEXT_COLOR,
-            String::from_iter(self.shapes.iter().map(Shape::svg))
-        )
-    }
-
-    fn push(&mut self, geometry: Geometry, style: &str, text: &str) {
-        self.shapes.push(Shape {
+    fn push(&mut self, geometry: Geometry, paint: Paint, tooltip: &str) {
+        let tooltip = tooltip.to_owned();
+        self.shapes.push(Shape::Outline {
             geometry,
-            style: style.to_owned(),
-            text: text.to_owned(),
+            paint,
+            tooltip,
         });
     }
-}
-
-impl Shape {
-    fn svg(&self) -> String {
-        let style = &self.style;
-        let (element, place) = match self.geometry {
-            Geometry::Line(ref points) => {
-                ("path", format!("d=\"{}\" fill=\"none\"", outline(points)))
-            }
-            Geometry::Polygon(ref points) => ("path", format!("d=\"{}Z\"", outline(points))),
-            Geometry::Circle((x, y)) => (
-                "circle",
-                format!("cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{MARKER_RADIUS}\""),
-            ),
-            Geometry::Cross((x, y)) => (
-                "path",
-                format!("d=\"M{:.1} {:.1}l8 8m0 -8l-8 8\"", x - 4.0, y - 4.0),
-            ),
-            Geometry::Text {
-                at: (x, y),
-                anchor,
-                degrees,
-            } => {
-                let anchor = match anchor {
-                    Anchor::Start => "",
-                    Anchor::Middle => " text-anchor=\"middle\"",
-                    Anchor::End => " text-anchor=\"end\"",
-                };
-                let turn = match degrees {
-                    0 => String::new(),
-                    _ => format!(" transform=\"rotate(-{degrees} {x:.1} {y:.1})\""),
-                };
-                let text = svg_text(&self.text);
-                return format!(
-                    "<text x=\"{x:.1}\" y=\"{y:.1}\"{anchor}{turn} {style}>{text}</text>\n"
-                );
-            }
-        };
-        match escape::xml(&math::plain(&self.text)).as_str() {
-            "" => format!("<{element} {place} {style}/>\n"),
-            tooltip => format!("<{element} {place} {style}><title>{tooltip}</title></{element}>\n"),
-        }
-    }
-}
-
-/// The content of a `text` element, with a `tspan` for each run of a formula.
-fn svg_text(text: &str) -> String {
-    if !math::has_formula(text) {
-        return escape::xml(text);
-    }
-    let mut rise = 0.0;
-    let tspan = |span: math::Span| {
-        let drop = (std::mem::replace(&mut rise, span.rise()) - span.rise()) * FONT_SIZE;
-        let italic = if span.italic {
-            " font-style=\"italic\""
-        } else {
-            ""
-        };
-        let (size, text) = (100.0 * span.size(), escape::xml(&span.text));
-        format!("<tspan dy=\"{drop:.1}\" font-size=\"{size}%\"{italic}>{text}</tspan>")
-    };
-    math::spans(text).into_iter().map(tspan).collect()
-}
-
-fn outline(points: &[(f64, f64)]) -> String {
-    let step = |(index, (x, y)): (usize, &(f64, f64))| {
-        format!("{}{x:.1} {y:.1}", if index == 0 { 'M' } else { 'L' })
-    };
-    points.iter().enumerate().map(step).collect()
 }
 
 /// A slightly generous estimate of `text`'s width at 12 pixels, since the reader's font cannot be measured.

@@ -5,6 +5,7 @@ use super::palette::{ColorScale, GRID_COLOR, MUTED};
 use super::plot_area::PlotArea;
 use super::scale::Scale;
 use super::{Axis, Coordinate, Figure, Mark, Panel, Point, legend, marks, point_labels};
+use super::{Color, Paint, TextStyle};
 
 const LINE_HEIGHT: f64 = 15.0;
 const MIN_PANEL_WIDTH: f64 = 170.0;
@@ -40,7 +41,7 @@ pub fn draw(figure: &Figure, width: f64) -> (Canvas, f64) {
                     at,
                     &truncated(text, grid.plot_width),
                     Anchor::Middle,
-                    "font-weight=\"bold\"",
+                    TextStyle::BOLD,
                 );
             }
             draw_y_ticks(&mut canvas, &plot, grid.tick_width);
@@ -53,13 +54,18 @@ pub fn draw(figure: &Figure, width: f64) -> (Canvas, f64) {
                 13.0 + line as f64 * LINE_HEIGHT,
                 top + grid.plot_height / 2.0,
             );
-            canvas.rotated_text(at, text, Anchor::Middle, 90, "");
+            canvas.rotated_text(at, text, Anchor::Middle, 90, TextStyle::PLAIN);
         }
         top += grid.plot_height + label_height;
         let (left, right) = (grid.left(0), grid.left(row.len() - 1) + grid.plot_width);
         for text in wrapped(&figure.x.title, right - left) {
             top += LINE_HEIGHT;
-            canvas.text(((left + right) / 2.0, top), &text, Anchor::Middle, "");
+            canvas.text(
+                ((left + right) / 2.0, top),
+                &text,
+                Anchor::Middle,
+                TextStyle::PLAIN,
+            );
         }
         top += 12.0;
     }
@@ -176,18 +182,18 @@ fn draw_y_ticks(canvas: &mut Canvas, plot: &PlotArea, label_width: f64) {
     for (value, label) in ticks.iter().step_by(stride) {
         let y = plot.y(*value);
         if !plot.downward {
-            let color = if *value == 0.0 { "#afb6be" } else { GRID_COLOR };
-            canvas.line(
-                (plot.left, y),
-                (plot.right, y),
-                &format!("stroke=\"{color}\""),
-            );
+            let color = if *value == 0.0 {
+                Color::hex(0xafb6be)
+            } else {
+                GRID_COLOR
+            };
+            canvas.line((plot.left, y), (plot.right, y), Paint::stroke(color, 1.0));
         }
         canvas.text(
             (plot.left - 6.0, y + 4.0),
             &truncated(label, label_width),
             Anchor::End,
-            "",
+            TextStyle::PLAIN,
         );
     }
     if !plot.downward {
@@ -196,7 +202,7 @@ fn draw_y_ticks(canvas: &mut Canvas, plot: &PlotArea, label_width: f64) {
             (plot.left, plot.bottom),
             (plot.right, plot.bottom),
         ];
-        canvas.path(&frame, &format!("stroke=\"{MUTED}\""));
+        canvas.path(&frame, Paint::stroke(MUTED, 1.0));
     }
 }
 
@@ -228,17 +234,28 @@ fn draw_x_ticks(canvas: &mut Canvas, plot: &PlotArea, axis: &Axis) -> f64 {
         canvas.line(
             (x, plot.bottom),
             (x, plot.bottom + 4.0),
-            &format!("stroke=\"{MUTED}\""),
+            Paint::stroke(MUTED, 1.0),
         );
         if slanted {
             let label = truncated(label, (x / SLANT).min(150.0));
-            canvas.rotated_text((x + 3.0, plot.bottom + 13.0), &label, Anchor::End, 45, "");
+            canvas.rotated_text(
+                (x + 3.0, plot.bottom + 13.0),
+                &label,
+                Anchor::End,
+                45,
+                TextStyle::PLAIN,
+            );
             height = height.max(text_width(&label) * SLANT + 14.0);
             continue;
         }
         for (line, text) in lines.iter().enumerate() {
             let drop = 17.0 + line as f64 * 14.0;
-            canvas.text((x, plot.bottom + drop), text, Anchor::Middle, "");
+            canvas.text(
+                (x, plot.bottom + drop),
+                text,
+                Anchor::Middle,
+                TextStyle::PLAIN,
+            );
             height = height.max(drop + 2.0);
         }
     }

@@ -3,7 +3,7 @@
 use super::canvas::{Anchor, Canvas, text_width, truncated};
 use super::marks::{FRONT_STYLE, line_style, marker_style};
 use super::palette::{ColorScale, MUTED, series_color};
-use super::{Figure, Mark};
+use super::{Figure, Mark, Paint, TextStyle};
 use effortlab_text::number;
 
 const LINE_HEIGHT: f64 = 19.0;
@@ -24,12 +24,8 @@ impl LegendLayout<'_> {
         self.x = 4.0;
         if !title.is_empty() {
             let title = truncated(title, self.width * 0.85);
-            self.canvas.text(
-                (self.x, self.y),
-                &title,
-                Anchor::Start,
-                "font-weight=\"bold\"",
-            );
+            self.canvas
+                .text((self.x, self.y), &title, Anchor::Start, TextStyle::BOLD);
             self.x += 1.08 * text_width(&title) + 12.0;
         }
     }
@@ -45,18 +41,18 @@ impl LegendLayout<'_> {
             (self.x + SWATCH_WIDTH + 4.0, self.y),
             &label,
             Anchor::Start,
-            "",
+            TextStyle::PLAIN,
         );
         let centre = (self.x + SWATCH_WIDTH / 2.0, self.y - 4.0);
         self.x += width + 12.0;
         centre
     }
 
-    fn stroke(&mut self, (x, y): (f64, f64), style: &str) {
+    fn stroke(&mut self, (x, y): (f64, f64), paint: Paint) {
         self.canvas.line(
             (x - SWATCH_WIDTH / 2.0, y),
             (x + SWATCH_WIDTH / 2.0, y),
-            style,
+            paint,
         );
     }
 }
@@ -79,16 +75,16 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&ColorScale>, w
         let color = series_color(index, figure.color.levels.len());
         let (x, y) = flow.entry(level);
         if figure.mark == Mark::Lines {
-            flow.stroke((x, y), &line_style(&color, 0));
+            flow.stroke((x, y), line_style(color, 0));
         }
         if matches!(figure.mark, Mark::Lines | Mark::Scatter) {
             flow.canvas
-                .marker((x, y), index, &marker_style(&color, 0), "");
+                .marker((x, y), index, marker_style(color, 0), "");
         } else {
             flow.canvas.rectangle(
                 (x - 6.0, y - 6.0),
                 (x + 10.0, y + 6.0),
-                &format!("fill=\"{color}\""),
+                Paint::fill(color),
                 "",
             );
         }
@@ -98,7 +94,7 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&ColorScale>, w
     }
     for (index, level) in figure.dash.levels.iter().enumerate() {
         let centre = flow.entry(level);
-        flow.stroke(centre, &line_style(MUTED, index));
+        flow.stroke(centre, line_style(MUTED, index));
     }
     if figure.panels.iter().any(|panel| !panel.front.is_empty()) {
         let centre = flow.entry("Pareto front");
@@ -126,16 +122,21 @@ fn color_bar(flow: &mut LegendLayout, title: &str, shades: &ColorScale) {
         flow.begin("");
     }
     let mut x = (flow.x + text_width(&least) + 6.0).round();
-    flow.canvas.text((x - 5.0, flow.y), &least, Anchor::End, "");
+    flow.canvas
+        .text((x - 5.0, flow.y), &least, Anchor::End, TextStyle::PLAIN);
     for step in 0..STEPS {
         let fraction = f64::from(step) / f64::from(STEPS - 1);
         let (fill, _) = shades.colors(shades.least + fraction * (shades.greatest - shades.least));
         let corners = ((x, flow.y - 10.0), (x + STEP_WIDTH + 0.5, flow.y + 2.0));
         flow.canvas
-            .rectangle(corners.0, corners.1, &format!("fill=\"{fill}\""), "");
+            .rectangle(corners.0, corners.1, Paint::fill(fill), "");
         x += STEP_WIDTH;
     }
-    flow.canvas
-        .text((x + 5.0, flow.y), &greatest, Anchor::Start, "");
+    flow.canvas.text(
+        (x + 5.0, flow.y),
+        &greatest,
+        Anchor::Start,
+        TextStyle::PLAIN,
+    );
     flow.x += width + 12.0;
 }

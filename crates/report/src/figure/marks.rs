@@ -1,31 +1,30 @@
 //! Draws the data of one panel.
 
 use super::canvas::{Anchor, Canvas, text_width};
-use super::palette::{ColorScale, GRID_COLOR, MUTED, TEXT_COLOR, dash_pattern, series_color};
+use super::palette::{ColorScale, GRID_COLOR, MUTED, dash_pattern, series_color};
 use super::plot_area::PlotArea;
-use super::{Figure, Mark, Panel, Point, Series};
+use super::{Color, Figure, Mark, Paint, Panel, Point, Series, TextStyle};
 use effortlab_text::number;
 
 /// The line of a Pareto front.
-pub const FRONT_STYLE: &str = "stroke=\"#59636e\" stroke-width=\"1.2\" stroke-dasharray=\"4 3\"";
+pub const FRONT_STYLE: Paint = Paint {
+    dashes: &[4.0, 3.0],
+    ..Paint::stroke(MUTED, 1.2)
+};
 
 /// A line with more points than this is drawn without a marker on each.
 const MAX_MARKERS: usize = 30;
 
-/// The attributes of a series' line.
-pub fn line_style(color: &str, dash: usize) -> String {
-    let solid = format!("stroke=\"{color}\" stroke-width=\"1.8\" stroke-linejoin=\"round\"");
-    match dash_pattern(dash) {
-        "" => solid,
-        pattern => format!("{solid} stroke-dasharray=\"{pattern}\""),
-    }
+/// The paint of a series' line.
+pub fn line_style(color: Color, dash: usize) -> Paint {
+    Paint::line(color, dash_pattern(dash))
 }
 
-/// The attributes of a series' markers: hollow on a dashed line.
-pub fn marker_style(color: &str, dash: usize) -> String {
+/// The paint of a series' markers: hollow on a dashed line.
+pub fn marker_style(color: Color, dash: usize) -> Paint {
     match dash {
-        0 => format!("fill=\"{color}\""),
-        _ => format!("fill=\"#ffffff\" stroke=\"{color}\" stroke-width=\"1.2\""),
+        0 => Paint::fill(color),
+        _ => Paint::fill(Color::WHITE).outlined(color, 1.2),
     }
 }
 
@@ -65,7 +64,7 @@ struct SeriesRenderer<'a> {
     canvas: &'a mut Canvas,
     plot: &'a PlotArea,
     series: &'a Series,
-    color: String,
+    color: Color,
 }
 
 impl<'a> SeriesRenderer<'a> {
@@ -98,11 +97,11 @@ impl<'a> SeriesRenderer<'a> {
                 let band: Vec<_> = edge(|range| range.0)
                     .chain(edge(|range| range.1).rev())
                     .collect();
-                self.canvas.polygon(&band, &self.fill_style(0.16), "");
+                self.canvas.polygon(&band, self.fill_style(0.16), "");
             }
             self.canvas.path(
                 &self.pixels(segment),
-                &line_style(&self.color, self.series.dash),
+                line_style(self.color, self.series.dash),
             );
             if self.series.points.len() <= MAX_MARKERS || segment.len() == 1 {
                 self.markers(segment);
@@ -142,10 +141,10 @@ impl<'a> SeriesRenderer<'a> {
 
     fn filled(&mut self, mut outline: Vec<(f64, f64)>) {
         self.canvas
-            .path(&outline, &line_style(&self.color, self.series.dash));
+            .path(&outline, line_style(self.color, self.series.dash));
         if let (Some(&(left, _)), Some(&(right, _))) = (outline.first(), outline.last()) {
             outline.extend([(right, self.plot.y(0.0)), (left, self.plot.y(0.0))]);
-            self.canvas.polygon(&outline, &self.fill_style(0.18), "");
+            self.canvas.polygon(&outline, self.fill_style(0.18), "");
         }
     }
 
@@ -161,25 +160,25 @@ impl<'a> SeriesRenderer<'a> {
             let centre = self.plot.x(category) + offset;
             let Some(value) = point.y.value else {
                 self.canvas
-                    .cross((centre, base - 8.0), &self.color, &point.tooltip);
+                    .cross((centre, base - 8.0), self.color, &point.tooltip);
                 continue;
             };
             // The outline keeps a bar of height zero visible, and so apart from a missing one.
-            let style = format!("fill=\"{0}\" stroke=\"{0}\"", self.color);
+            let style = Paint::fill(self.color).outlined(self.color, 1.0);
             let half = (width / 2.0 - 1.0).max(0.2);
             self.canvas.rectangle(
                 (centre - half, base),
                 (centre + half, self.plot.y(value)),
-                &style,
+                style,
                 &point.tooltip,
             );
             if let Some((low, high)) = point.y.range {
                 let (low, high, cap) = (self.plot.y(low), self.plot.y(high), (half / 2.0).min(4.0));
-                let style = format!("stroke=\"{TEXT_COLOR}\" stroke-width=\"1.1\"");
-                self.canvas.line((centre, low), (centre, high), &style);
+                let style = Paint::stroke(TextStyle::PLAIN.color, 1.1);
+                self.canvas.line((centre, low), (centre, high), style);
                 for end in [low, high] {
                     self.canvas
-                        .line((centre - cap, end), (centre + cap, end), &style);
+                        .line((centre - cap, end), (centre + cap, end), style);
                 }
             }
         }
@@ -205,44 +204,50 @@ impl<'a> SeriesRenderer<'a> {
                 self.plot.pixel((x + 0.5, y + 0.5)),
             );
             let centre = self.plot.pixel((x, y));
-            let style = |fill: &str| format!("fill=\"{fill}\" stroke=\"#ffffff\"");
+            let style = |fill| Paint::fill(fill).outlined(Color::WHITE, 1.0);
             let Some((value, shades)) = point.shade.zip(shades) else {
                 self.canvas
-                    .rectangle(from, to, &style(GRID_COLOR), &point.tooltip);
+                    .rectangle(from, to, style(GRID_COLOR), &point.tooltip);
                 self.canvas.cross(centre, MUTED, &point.tooltip);
                 continue;
             };
             let (fill, text_color) = shades.colors(value);
-            self.canvas
-                .rectangle(from, to, &style(&fill), &point.tooltip);
+            self.canvas.rectangle(from, to, style(fill), &point.tooltip);
             let label = number::fixed(value, decimals);
             if text_width(&label) + 2.0 <= (to.0 - from.0).abs() && (to.1 - from.1).abs() >= 14.0 {
-                let style = format!("fill=\"{text_color}\" font-size=\"11\"");
+                let style = TextStyle {
+                    color: text_color,
+                    size: 11.0,
+                    is_bold: false,
+                };
                 self.canvas
-                    .text((centre.0, centre.1 + 4.0), &label, Anchor::Middle, &style);
+                    .text((centre.0, centre.1 + 4.0), &label, Anchor::Middle, style);
             }
         }
     }
 
     fn error_bars(&mut self, point: &Point) {
         let Some((x, y)) = point.place() else { return };
-        let style = format!("stroke=\"{}\" stroke-opacity=\"0.4\"", self.color);
+        let style = Paint {
+            stroke_opacity: 0.4,
+            ..Paint::stroke(self.color, 1.0)
+        };
         let across = point.x.range.map(|(low, high)| ((low, y), (high, y)));
         let upright = point.y.range.map(|(low, high)| ((x, low), (x, high)));
         for (from, to) in across.into_iter().chain(upright) {
             self.canvas
-                .line(self.plot.pixel(from), self.plot.pixel(to), &style);
+                .line(self.plot.pixel(from), self.plot.pixel(to), style);
         }
     }
 
     fn markers(&mut self, points: &[Point]) {
-        let style = marker_style(&self.color, self.series.dash);
+        let style = marker_style(self.color, self.series.dash);
         for point in points {
             if let Some(place) = point.place() {
                 self.canvas.marker(
                     self.plot.pixel(place),
                     self.series.color,
-                    &style,
+                    style,
                     &point.tooltip,
                 );
             }
@@ -261,11 +266,14 @@ impl<'a> SeriesRenderer<'a> {
             let x = point.x.value.map_or(self.plot.left, |x| self.plot.x(x));
             let y = point.y.value.map_or(self.plot.bottom, |y| self.plot.y(y));
             self.canvas
-                .cross((x + stagger, y), &self.color, &point.tooltip);
+                .cross((x + stagger, y), self.color, &point.tooltip);
         }
     }
 
-    fn fill_style(&self, opacity: f64) -> String {
-        format!("fill=\"{}\" fill-opacity=\"{opacity}\"", self.color)
+    fn fill_style(&self, fill_opacity: f32) -> Paint {
+        Paint {
+            fill_opacity,
+            ..Paint::fill(self.color)
+        }
     }
 }

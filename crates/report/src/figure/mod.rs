@@ -6,13 +6,16 @@ mod export;
 mod layout;
 mod legend;
 mod marks;
+mod paint;
 mod palette;
 mod plot_area;
 mod point_labels;
 mod scale;
+mod svg;
 
 pub use canvas::{Anchor, Canvas, text_width, truncated};
 pub use export::ExportSettings;
+pub use paint::{Color, Paint, TextStyle};
 pub use palette::{MUTED, series_color};
 
 /// The size of a figure's text, in pixels.

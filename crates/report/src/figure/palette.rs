@@ -1,15 +1,15 @@
 //! Colours that stay apart under the common kinds of colour blindness, and dash patterns as a second cue.
 
-/// Text and axes.
-pub const TEXT_COLOR: &str = "#1f2328";
+use super::Color;
+
 /// Secondary text and lines.
-pub const MUTED: &str = "#59636e";
+pub const MUTED: Color = Color::hex(0x59636e);
 /// Grid lines and empty cells.
-pub const GRID_COLOR: &str = "#e4e7eb";
+pub const GRID_COLOR: Color = Color::hex(0xe4e7eb);
 
 /// Okabe and Ito's palette, with its yellow last because it is the hardest to see on white.
-const OKABE_ITO: [&str; 8] = [
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#d9c800",
+const OKABE_ITO: [u32; 8] = [
+    0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x000000, 0xd9c800,
 ];
 
 /// Evenly spaced stops of the viridis map.
@@ -24,21 +24,28 @@ const VIRIDIS: [[u8; 3]; 5] = [
 /// Blue through white to vermilion, for values on both sides of zero.
 const DIVERGING: [[u8; 3]; 3] = [[0, 90, 150], [247, 247, 247], [190, 70, 0]];
 
-const DASHES: [&str; 6] = ["", "7 4", "2 3", "9 3 2 3", "13 4", "9 3 2 3 2 3"];
+const DASHES: [&[f32]; 6] = [
+    &[],
+    &[7.0, 4.0],
+    &[2.0, 3.0],
+    &[9.0, 3.0, 2.0, 3.0],
+    &[13.0, 4.0],
+    &[9.0, 3.0, 2.0, 3.0, 2.0, 3.0],
+];
 
 /// The colour of series `index` of `count`. Too many for distinct hues are spread along viridis.
-pub fn series_color(index: usize, count: usize) -> String {
+pub fn series_color(index: usize, count: usize) -> Color {
     match OKABE_ITO.get(index) {
-        Some(color) if count <= OKABE_ITO.len() => (*color).to_owned(),
-        _ => css(blend(
+        Some(color) if count <= OKABE_ITO.len() => Color::hex(*color),
+        _ => Color(blend(
             &VIRIDIS,
             0.92 * index as f64 / (count.max(2) - 1) as f64,
         )),
     }
 }
 
-/// The `stroke-dasharray` of level `index`; empty for a solid line.
-pub fn dash_pattern(index: usize) -> &'static str {
+/// The dashes of level `index`; empty for a solid line.
+pub fn dash_pattern(index: usize) -> &'static [f32] {
     DASHES[index % DASHES.len()]
 }
 
@@ -63,7 +70,7 @@ impl ColorScale {
     }
 
     /// The fill for `value`, and a colour of text that can be read on it.
-    pub fn colors(&self, value: f64) -> (String, &'static str) {
+    pub fn colors(&self, value: f64) -> (Color, Color) {
         let span = self.greatest - self.least;
         let fraction = if span > 0.0 {
             (value - self.least) / span
@@ -74,7 +81,10 @@ impl ColorScale {
         let fill = blend(if diverges { &DIVERGING } else { &VIRIDIS }, fraction);
         let [red, green, blue] = fill.map(f64::from);
         let is_light = 0.299 * red + 0.587 * green + 0.114 * blue > 130.0;
-        (css(fill), if is_light { "#000000" } else { "#ffffff" })
+        (
+            Color(fill),
+            if is_light { Color::BLACK } else { Color::WHITE },
+        )
     }
 }
 
@@ -89,8 +99,4 @@ fn blend(stops: &[[u8; 3]], fraction: f64) -> [u8; 3] {
         );
         (from + (to - from) * weight).round() as u8
     })
-}
-
-fn css([red, green, blue]: [u8; 3]) -> String {
-    format!("#{red:02x}{green:02x}{blue:02x}")
 }

@@ -1,8 +1,8 @@
 //! Puts each point's label beside it, where it covers the least. A label without room is left out.
 
-use super::Panel;
 use super::canvas::{Anchor, Canvas, text_width, truncated};
 use super::plot_area::PlotArea;
+use super::{Panel, TextStyle};
 
 const FONT_SIZE: f64 = 10.0;
 /// The room between a marker's centre and its label.
@@ -68,10 +68,10 @@ pub fn draw(canvas: &mut Canvas, panel: &Panel, plot: &PlotArea) {
             continue;
         };
         taken.push(around(centre, half));
-        let (at, style) = (
-            (centre.0, centre.1 + 3.6),
-            format!("font-size=\"{FONT_SIZE}\""),
-        );
-        canvas.text(at, &label, Anchor::Middle, &style);
+        let style = TextStyle {
+            size: FONT_SIZE,
+            ..TextStyle::PLAIN
+        };
+        canvas.text((centre.0, centre.1 + 3.6), &label, Anchor::Middle, style);
     }
 }

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::measurement::effort::require_not_negative;
 use crate::measurement::rounds::{last_model, rounds, the_attribute};
+use effortlab_methods::fairness::statistics::Finding;
 use effortlab_methods::fairness::thresholds::{self, Cell, Criterion, Rule, Steps};
+use effortlab_note::{Note, Reason};
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use effortlab_table::metrics::{self, Metric};
 use effortlab_table::{Column, Table};
@@ -116,9 +118,9 @@ impl Stage for Decide {
                 statistic: "group".into(),
                 group: Some(group.clone()),
                 value,
-                note: value
-                    .is_none()
-                    .then(|| "undefined: nobody in it is accepted".into()),
+                note: value.map_or(Finding::undefined(Reason::NoneAccepted).note, |_| {
+                    Note::default()
+                }),
                 ..Metric::default()
             }
         };

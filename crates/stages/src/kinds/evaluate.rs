@@ -35,7 +35,7 @@ pub struct Evaluate {
     /// Adds the output `actions`: for each rejected person, the cheapest change that gets them accepted, within the range of `data` and `peers`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     actions: bool,
-    /// Whether `people` has the improved score also under `xgboost`, `lightgbm` or a program that keeps running, for which it takes far longer than the measures.
+    /// Whether `people` has everybody's `improved_score` and `improved_features`, within the first budget. Finding those can take far longer than the measures.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     improved_score: bool,
     /// Whom the three effort measures count. Default `all`.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::improvability::{self, Improved};
+use super::improvability::{self, Bound, Improved};
 use super::measure::{Bins, Measure};
 use super::people::PeopleTable;
 use super::role_models::RoleModelSearch;
@@ -14,7 +14,7 @@ use effortlab_methods::fairness::measures::{self, PerPerson};
 use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
 use effortlab_methods::recourse::Norm;
 use effortlab_model::{Model, movability_warnings};
-use effortlab_note::Search;
+use effortlab_note::{Clause, Search};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::Table;
 use effortlab_table::metrics::Metric;
@@ -231,7 +231,7 @@ impl<'a> Audit<'a> {
             ..
         } = &self.improved[index];
         let upper = (accepted_at_most.as_ref())
-            .map(|accepted| ("at most", measure(&self.accepted, accepted)));
+            .map(|accepted| (Clause::AtMost as _, measure(&self.accepted, accepted)));
         let inexact = (!exact).then_some((Search::BestMove, upper));
         self.report(name, at, &measure(&self.accepted, accepted), inexact);
         Ok(())
@@ -303,14 +303,18 @@ impl<'a> Audit<'a> {
                 .zip(&found.efforts)
                 .map(|(lowest, found)| found.and(*lowest));
             (
-                "it leaves out those with no change found, so is no bound; for the same people, at least",
+                Clause::AtLeastAmongFound as _,
                 measures::recourse(&self.accepted, &Vec::from_iter(lowest)),
             )
         });
         let efforts = measures::recourse(&self.accepted, &found.efforts);
         self.report(name, None, &efforts, inexact(of_found));
-        let proved =
-            lowest.map(|lowest| ("at least", measures::no_recourse(&self.accepted, &lowest)));
+        let proved = lowest.map(|lowest| {
+            (
+                Clause::AtLeast as _,
+                measures::no_recourse(&self.accepted, &lowest),
+            )
+        });
         let stuck = measures::no_recourse(&self.accepted, &found.efforts);
         self.report("no_recourse", None, &stuck, inexact(proved));
         Ok(())
@@ -323,36 +327,36 @@ impl<'a> Audit<'a> {
         }
         let model = self.classifier(name)?;
         let (people, limit) = (self.inputs.people, (budget, self.settings.norm));
-        let is_first = self.improved.is_empty();
-        let improved = if model.stops_at_acceptance() && !(is_first && self.settings.improved_score)
-        {
-            Improved::by_any_moves(model, (people, &self.accepted), limit, self.context)?
-        } else {
+        let shows_scores = self.settings.improved_score && self.improved.is_empty();
+        // Under a lottery a person's chance grows with the score, so only the best move tells it.
+        let improved = if shows_scores || model.policy().is_some() {
             let (improved, moves, scores) =
                 Improved::by_best_moves(model, people, limit, self.context)?;
-            if is_first {
+            if shows_scores {
                 self.table.improvement(&moves.features, &scores);
             }
             improved
+        } else {
+            Improved::by_any_moves(model, (people, &self.accepted), limit, self.context)?
         };
         self.improved.push(improved);
         Ok(self.improved.len() - 1)
     }
 
-    /// `inexact` has the search that may have missed something, and a bound on the values, in words, if one is known.
+    /// `inexact` has the search that may have missed something, and a bound on the values if one is known.
     fn report(
         &mut self,
         name: &str,
         at: Option<f64>,
         values: &PerPerson,
-        inexact: Option<(Search, Option<(&str, PerPerson)>)>,
+        inexact: Option<(Search, Option<Bound>)>,
     ) {
         let mut rows = self.sample.summarise(values, &self.settings.rules);
         if let Some((search, bound)) = inexact {
             rows.iter_mut()
-                .for_each(|row| row.finding = row.finding.clone().noting(search.remark()));
-            if let Some((words, bound)) = &bound {
-                improvability::note_bounds(&mut rows, &self.sample, (words, bound));
+                .for_each(|row| row.finding.note.0.push(Clause::Inexact(search)));
+            if let Some(bound) = &bound {
+                improvability::note_bounds(&mut rows, &self.sample, bound);
             }
         }
         self.add_rows(name, at, rows);

@@ -4,6 +4,7 @@ use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
 use effortlab_methods::recourse::{Certainty, Norm};
 use effortlab_model::{Model, Moves};
+use effortlab_note::Clause;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::population::Population;
 
@@ -100,15 +101,18 @@ pub fn warn_of_unfinished(sought: &str, certainty: &[Certainty], context: &Conte
     }
 }
 
-/// Notes on each mean what it is for `bound`, in words such as "at most".
-pub fn note_bounds(rows: &mut [Row], sample: &Sample, (words, bound): (&str, &PerPerson)) {
+/// Each person's value at one end of what a search left open, and the clause that states the mean of those.
+pub type Bound = (fn(f64) -> Clause, PerPerson);
+
+/// Adds its bound to the note of each mean.
+pub fn note_bounds(rows: &mut [Row], sample: &Sample, (clause, bound): &Bound) {
     for (row, bound) in rows
         .iter_mut()
         .zip(sample.summarise(bound, &Rules::default()))
     {
         let is_mean = matches!(row.statistic, Statistic::Group | Statistic::Overall);
         if let (true, Some(_), Some(bound)) = (is_mean, row.finding.value, bound.finding.value) {
-            row.finding = row.finding.clone().noting(format!("{words} {bound}"));
+            row.finding.note.0.push(clause(bound));
         }
     }
 }

@@ -11,6 +11,7 @@ use effortlab_methods::fairness::segregation::clustering::{Clustering, Sample, c
 use effortlab_methods::fairness::segregation::distance::Space;
 use effortlab_methods::fairness::segregation::{self, centralization};
 use effortlab_methods::fairness::statistics::{Finding, Statistic};
+use effortlab_note::{Clause, Reason, Suppressed};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::metrics::Metric;
@@ -88,9 +89,7 @@ pub struct Predictions {
 
 impl Predictions {
     fn share_within(&self, protected: &[bool], weights: &Weights) -> segregation::Index {
-        let cutoff = self
-            .cutoff
-            .ok_or("there is no value to take the cut-off from")?;
+        let cutoff = self.cutoff.ok_or(Reason::NoCutoff)?;
         let sign = if self.low_is_better { -1.0 } else { 1.0 };
         let scores: Vec<f64> = self.scores.iter().map(|score| sign * score).collect();
         centralization(&scores, protected, weights, sign * cutoff)
@@ -151,9 +150,7 @@ impl Segregation<'_> {
                 }
                 None => Census::new(areas, groups, attribute.groups.len(), weights),
             });
-            let census = census
-                .as_ref()
-                .ok_or("nobody copied a role model in round 1, so there are no areas");
+            let census = census.as_ref().ok_or(Reason::NoAreas);
             let protected = attribute.protected.unwrap_or_default();
             let members: Vec<bool> = groups
                 .iter()
@@ -181,10 +178,7 @@ impl Segregation<'_> {
                         .iter()
                         .any(|size| (1..self.suppress).contains(size)) =>
                     {
-                        Finding::suppressed(format_args!(
-                            "a group has fewer than {} people",
-                            self.suppress
-                        ))
+                        Finding::suppressed(Suppressed::GroupFewerThan(self.suppress))
                     }
                     Index::Atkinson => {
                         exact(census.and_then(|census| census.atkinson(protected, self.beta)))
@@ -202,7 +196,7 @@ impl Segregation<'_> {
                     Index::Theil => exact(census.and_then(Census::theil)),
                     Index::Centralization => exact(
                         self.predictions
-                            .ok_or("there are no predictions")
+                            .ok_or(Reason::NoPredictions)
                             .and_then(|predictions| predictions.share_within(&members, weights)),
                     ),
                     Index::Clustering => {
@@ -248,9 +242,9 @@ impl Segregation<'_> {
         space: Option<&Space>,
         protected: &[bool],
         context: &Context,
-    ) -> Result<Result<Clustering, &'static str>, StageError> {
+    ) -> Result<Result<Clustering, Reason>, StageError> {
         let Some(space) = space else {
-            return Ok(Err("there are no distances"));
+            return Ok(Err(Reason::NoDistances));
         };
         let rule = self.clustering;
         let sample = (self.people.len() > rule.exact_up_to).then_some(Sample {
@@ -269,7 +263,8 @@ fn estimate(found: Clustering, people: usize) -> Finding {
         interval: Some([value - Z_95 * error, value + Z_95 * error]),
         ..Finding::default()
     };
-    finding.noting(format!(
-        "estimate from a sample of {measured} people; standard error {error:.1e}"
-    ))
+    finding.with(Clause::Sampled {
+        people: measured,
+        standard_error: error,
+    })
 }

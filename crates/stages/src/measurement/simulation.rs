@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::rounds::{Scored, last_model, predict, rounds};
 use super::summary;
 use effortlab_methods::fairness::Interrupted;
-use effortlab_methods::fairness::measures::{NOBODY, PerPerson};
+use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::statistics::Rules;
 use effortlab_model::Model;
+use effortlab_note::Reason;
 use effortlab_pipeline::kind::{Context, Output, Outputs, Shape, StageError};
 use effortlab_table::Table;
 use effortlab_table::metrics::{self, Metric};
@@ -140,7 +141,7 @@ impl Simulation<'_> {
             scores = predict(&model, &people, context)?;
             history.push(annotate(&people, &model, &scores, done.role_models)?);
             model_tables.push(model.to_table());
-            let moved = PerPerson::share(NOBODY, done.moved.into_iter().map(Some));
+            let moved = PerPerson::share(Reason::Nobody, done.moved.into_iter().map(Some));
             let heading = Metric {
                 metric: "moved".into(),
                 round: Some(round as i64),

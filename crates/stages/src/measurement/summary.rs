@@ -26,7 +26,7 @@ pub fn with_finding(heading: Metric, finding: Finding) -> Metric {
         n: finding.n.map(|n| n as i64),
         low: finding.interval.map(|[low, _]| low),
         high: finding.interval.map(|[_, high]| high),
-        note: (!finding.note.0.is_empty()).then(|| finding.note.to_string()),
+        note: finding.note,
         ..heading
     }
 }

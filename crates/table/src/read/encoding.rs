@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{Diagnostics, ReadError};
-use effortlab_text::encoding::{self as text, Decoded};
+use effortlab_text::encoding::{self, Decoded};
 
-/// The file's text. Its encoding is noted, with a warning if that is Windows-1252 by default.
+/// The file's text.  Its encoding is noted.
 pub fn decode<'a>(
     bytes: &'a [u8],
     named: Option<&str>,
@@ -25,7 +25,7 @@ pub fn decode<'a>(
         text,
         encoding,
         malformed,
-    } = text::decode(bytes, named);
+    } = encoding::decode(bytes, named);
     let head = &bytes[..bytes.len().min(4096)];
     let controls = head
         .iter()
@@ -37,31 +37,42 @@ pub fn decode<'a>(
             fix: "export it as CSV, xlsx, Parquet, Arrow or JSON Lines",
         });
     }
-    if !malformed {
-        diagnostics.note("encoding", encoding.name());
-        return Ok(text);
-    }
-    if encoding == UTF_8
-        && named.is_none()
-        && let Some(text) = text::decode_windows_1252(bytes)
-    {
-        diagnostics.note("encoding", WINDOWS_1252.name());
-        diagnostics.warn("the file is not UTF-8 and was read as Windows-1252; if accents look wrong, set `encoding`");
-        return Ok(text);
-    }
-    let valid = text
-        .split(char::REPLACEMENT_CHARACTER)
-        .next()
-        .unwrap_or_default();
+    // UTF-16 without a mark is often valid UTF-8, with a NUL beside each letter.
+    let is_utf_8 = encoding == UTF_8;
+    let (line, likely) = match bytes {
+        [0, 1..=255, ..] if is_utf_8 => (1, "utf-16be"),
+        [1..=255, 0, ..] if is_utf_8 => (1, "utf-16le"),
+        _ if malformed => {
+            let valid = text.split(char::REPLACEMENT_CHARACTER).next();
+            let likely = if is_utf_8 {
+                "windows-1252"
+            } else {
+                "windows-1251"
+            };
+            (valid.unwrap_or_default().matches('\n').count() + 1, likely)
+        }
+        _ => {
+            diagnostics.note("encoding", encoding.name());
+            return Ok(text);
+        }
+    };
     Err(ReadError::Encoding {
-        line: valid.matches('\n').count() + 1,
+        line,
         tried: encoding.name(),
+        likely,
     })
 }
 
 /// The encoding with this name.
 pub fn by_name(name: &str) -> Result<&'static Encoding, ReadError> {
-    text::encoding(name).ok_or_else(|| ReadError::UnknownEncoding(name.to_owned()))
+    // Python spells it `latin-1`, which is no label of the WHATWG's.
+    let label = if name.eq_ignore_ascii_case("latin-1") {
+        "latin1"
+    } else {
+        name
+    };
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or_else(|| ReadError::UnknownEncoding(name.to_owned()))
 }
 
 /// Normalises text that looks the same to Unicode NFC, with plain spaces

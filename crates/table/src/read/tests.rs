@@ -118,8 +118,6 @@ fn every_encoding_container_and_format_gives_the_clean_table() {
     let packed = [
         utf_16(u16::to_le_bytes, "\u{feff}"),
         utf_16(u16::to_be_bytes, "\u{feff}"),
-        utf_16(u16::to_le_bytes, ""),
-        encoding_rs::WINDOWS_1252.encode(CLEAN).0.into_owned(),
         gzip(CLEAN.as_bytes()),
         gzip(&fixture("lines.jsonl")),
         zip(&[
@@ -223,6 +221,31 @@ fn an_ambiguous_file_names_the_setting_that_settles_it() {
             cell,
             "{text}"
         );
+    }
+}
+
+#[test]
+fn text_that_is_not_utf_8_and_has_no_mark_is_read_once_the_message_is_followed() {
+    let utf_16 = |order: fn(u16) -> [u8; 2]| CLEAN.encode_utf16().flat_map(order).collect();
+    let files: [(Vec<u8>, &str); 3] = [
+        (utf_16(u16::to_le_bytes), "utf-16le"),
+        (utf_16(u16::to_be_bytes), "utf-16be"),
+        (
+            encoding_rs::WINDOWS_1252.encode(CLEAN).0.into(),
+            "windows-1252",
+        ),
+    ];
+    for (content, name) in files {
+        let message = guess(content.clone()).unwrap_err();
+        assert!(
+            message.contains(&format!("`encoding: {name}`")),
+            "{message}"
+        );
+        let options = ReadOptions {
+            encoding: Some(name.into()),
+            ..ReadOptions::default()
+        };
+        assert_eq!(read(content.into(), &options).unwrap().0, clean());
     }
 }
 

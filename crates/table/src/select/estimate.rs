@@ -1,7 +1,7 @@
 //! One aggregated value of a selection, with its uncertainty, sample size and notes.
 
 use crate::Value;
-use effortlab_note::{Clause, Note};
+use effortlab_note::{Clause, Note, Suppressed};
 
 /// The maximum number of distinct notes in an estimate.
 const MAX_NOTES: usize = 3;
@@ -141,7 +141,7 @@ impl Estimate {
         Self {
             values: 1,
             undefined: 1,
-            notes: vec![Clause::Suppressed(format!("fewer than {least} people")).into()],
+            notes: vec![Clause::Suppressed(Suppressed::FewerThan(least)).into()],
             ..Self::default()
         }
     }

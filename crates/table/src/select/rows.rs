@@ -3,7 +3,7 @@
 mod people;
 mod weights;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -13,7 +13,7 @@ use super::filter::{Alternative, Matcher};
 use super::{Estimate, REPEATS, ROW, SelectError, Selection, VALUE};
 use crate::lookup::{Codes, Lookup, unmatched};
 use crate::{Absent, Gathered, Part, Value, metrics};
-use effortlab_note::{Clause, Note};
+use effortlab_note::Clause;
 use effortlab_numeric::weights::Weights;
 use effortlab_text::suggest;
 
@@ -51,11 +51,8 @@ pub fn identity<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<Option<S
 impl Row<'_> {
     /// The label or cell in `column`; null where this row's task has neither.
     fn get(&self, column: &str) -> Value {
-        if let Some((_, label)) = self.part.labels.iter().find(|(axis, _)| axis == column) {
-            return label.clone();
-        }
-        match self.part.table.get(column) {
-            Some(cells) => cells.value(self.index),
+        match self.part.get(column, self.index) {
+            Some(value) => value,
             None if column == ROW => Value::Int(self.index as i64 + 1),
             None => Value::Null,
         }
@@ -88,9 +85,7 @@ fn lacking<'r, 'v>(
 }
 
 fn is_metrics(part: &Part) -> bool {
-    ["metric", "statistic", VALUE]
-        .iter()
-        .all(|name| part.table.get(name).is_some())
+    metrics::is_metrics(&part.table)
 }
 
 /// `rows` grouped by their values in `columns`, in order of first appearance.
@@ -207,7 +202,7 @@ impl<'a> Selected<'a> {
             .filter(|name| !extremes.contains(name))
             .collect();
         let reduced = [&repeats[..], &averaged, &extremes].concat();
-        let groups = self.groups_with_semicolon();
+
         // A mean over axes or rounds alone is not one over people.
         let axes = self.axes();
         let over_people = (averaged.iter()).any(|name| *name != "round" && !axes.contains(*name));
@@ -234,7 +229,7 @@ impl<'a> Selected<'a> {
                     false => Weights::Equal,
                 };
                 let values = values.iter().enumerate().map(|(at, value)| {
-                    let candidates = value.content.iter().map(|row| self.observe(row, &groups));
+                    let candidates = value.content.iter().map(|row| self.observe(row));
                     let candidates = candidates.collect::<Result<_, _>>()?;
                     Ok(Observation {
                         weight: Some(weights.of(at)),
@@ -388,21 +383,7 @@ impl<'a> Selected<'a> {
         Ok(cells)
     }
 
-    /// The group names that could be mistaken for several clauses of a note.
-    fn groups_with_semicolon(&self) -> Vec<&'a str> {
-        let parts = self.rows.chunk_by(|a, b| std::ptr::eq(a.part, b.part));
-        let columns = parts.filter_map(|rows| rows[0].part.table.get("group"));
-        let names = columns.flat_map(|column| (0..column.len()).filter_map(|row| column.text(row)));
-        // Equalized odds has no row per group, so its notes may be all that names one.
-        let noted = self.rows.iter().filter_map(|row| {
-            let text = |column| row.part.table.get(column)?.text(row.index);
-            text("note").filter(|_| text("metric") == Some("equalized_odds"))
-        });
-        let names = names.chain(noted.flat_map(Note::group_names));
-        Vec::from_iter(BTreeSet::from_iter(names.filter(|name| name.contains(';'))))
-    }
-
-    fn observe(&self, row: &Row, groups: &[&str]) -> Result<Observation, SelectError> {
+    fn observe(&self, row: &Row) -> Result<Observation, SelectError> {
         let column = &self.selection.column;
         let cell = row.get(column);
         if matches!(cell, Value::Text(_)) {
@@ -418,14 +399,13 @@ impl<'a> Selected<'a> {
         };
         if is_metrics(row.part) {
             observation.people = finite(&row.get("n")).map(|count| count as usize);
-            let note = row.get("note").to_string();
-            observation.note = (!note.is_empty())
-                .then(|| Note::parse(&note, groups).with_caveat(&row.get("statistic").to_string()));
+            let note = metrics::note(&row.part.table, row.index);
+            observation.note =
+                (!note.is_empty()).then(|| note.with_caveat(&row.get("statistic").to_string()));
             if column == VALUE {
                 observation.interval = finite(&row.get("low")).zip(finite(&row.get("high")));
             } else if observation.value.is_none() && !row.get(VALUE).is_null() {
-                observation.note =
-                    Some(Clause::Other(format!("the value has no `{column}`")).into());
+                observation.note = Some(Clause::NoColumn(column.clone()).into());
             }
         }
         Ok(observation)

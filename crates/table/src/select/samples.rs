@@ -2,6 +2,7 @@
 
 use crate::metrics::{self, Metric};
 use crate::{Column, Gathered, Part, Table};
+use effortlab_note::Note;
 
 /// Two methods by two seeds, each with an error rate and a ratio for race and for sex.
 /// The ratio for race is undefined for `fair` at seed 2.
@@ -16,7 +17,7 @@ pub fn audit() -> Gathered {
                 n: Some(100),
                 low: value.map(|value| value - 0.125),
                 high: value.map(|value| value + 0.125),
-                note: value.is_none().then(|| "nobody was rejected".into()),
+                note: Note::from_text(value.map_or("nobody was rejected", |_| "")),
                 ..Metric::default()
             };
         Part {

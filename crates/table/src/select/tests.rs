@@ -108,7 +108,7 @@ fn one_undefined_value_makes_the_mean_undefined_unless_skipped() {
         (strict.mean, strict.interval, strict.undefined),
         (None, None, 1)
     );
-    assert_eq!(strict.notes, [Note::parse("nobody was rejected", &[])]);
+    assert_eq!(strict.notes, [Note::from_text("nobody was rejected")]);
     let lenient = one("{where: {method: fair, attribute: race}, skip_undefined: true}");
     assert_eq!(
         (lenient.mean, lenient.repeats(), lenient.undefined),

@@ -1,6 +1,7 @@
 //! Evenness and exposure indices, which compare each area's group composition with the population's.
 
-use super::{EVERYBODY_PROTECTED, Index, NOBODY_PROTECTED};
+use super::Index;
+use effortlab_note::Reason;
 use effortlab_numeric::weights::Weights;
 
 /// The contingency table of areas by groups.
@@ -37,10 +38,10 @@ impl Census {
             all_but(&self.group_sizes, protected),
         );
         if members == 0.0 {
-            return Err(NOBODY_PROTECTED);
+            return Err(Reason::NoneProtected);
         }
         if others == 0.0 {
-            return Err(EVERYBODY_PROTECTED);
+            return Err(Reason::AllProtected);
         }
         let terms = self.counts.iter().map(|area| {
             let (own, rest) = (area[protected], all_but(area, protected));
@@ -77,9 +78,9 @@ impl Census {
         Ok(self.sum(protected, |own, _, share| own * share)?.min(1.0))
     }
 
-    fn require_two_groups(&self) -> Result<(), &'static str> {
+    fn require_two_groups(&self) -> Result<(), Reason> {
         match self.group_sizes.iter().filter(|&&size| size > 0.0).count() {
-            0 | 1 => Err("fewer than two groups have members"),
+            0 | 1 => Err(Reason::OneGroup),
             _ => Ok(()),
         }
     }

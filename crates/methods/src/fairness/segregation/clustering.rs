@@ -5,8 +5,8 @@
 
 use super::distance::{Space, distinct};
 use super::tile::{Rounding, TILE};
-use super::{EVERYBODY_PROTECTED, NOBODY_PROTECTED};
 use crate::fairness::{Interrupted, Progress};
+use effortlab_note::Reason;
 use effortlab_numeric::random::Random;
 use effortlab_numeric::special::exp;
 use effortlab_numeric::sum::sum;
@@ -48,12 +48,12 @@ pub fn clustering(
     protected: &[bool],
     sample: Option<Sample>,
     progress: Progress,
-) -> Result<Result<Clustering, &'static str>, Interrupted> {
+) -> Result<Result<Clustering, Reason>, Interrupted> {
     let (members, others): (Vec<u32>, Vec<u32>) =
         (0..space.people() as u32).partition(|&row| protected[row as usize]);
     match (members.len(), others.len()) {
-        (0, _) => return Ok(Err(NOBODY_PROTECTED)),
-        (_, 0) => return Ok(Err(EVERYBODY_PROTECTED)),
+        (0, _) => return Ok(Err(Reason::NoneProtected)),
+        (_, 0) => return Ok(Err(Reason::AllProtected)),
         _ => {}
     }
     let [mut members, mut others] = [members, others].map(|rows| Stratum::new(rows, space.weights));
@@ -72,9 +72,7 @@ pub fn clustering(
         * (share * members_total + (1.0 - share) * others.mean(of_others, |person| person.all));
     let denominator = members_total - expected;
     if denominator <= 1e-12 * members_total {
-        return Ok(Err(
-            "the protected group is so far from everybody that the denominator is not positive",
-        ));
+        return Ok(Err(Reason::TooDistant));
     }
     let value = (members.mean(of_members, |person| person.protected) - expected) / denominator;
 

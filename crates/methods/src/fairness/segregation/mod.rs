@@ -6,13 +6,11 @@ pub mod distance;
 mod tile;
 mod weighted_tile;
 
+use effortlab_note::Reason;
 use effortlab_numeric::weights::Weights;
 
 /// An index, or the reason why it has no value.
-pub type Index = Result<f64, &'static str>;
-
-const NOBODY_PROTECTED: &str = "nobody is in the protected group";
-const EVERYBODY_PROTECTED: &str = "everybody is in the protected group";
+pub type Index = Result<f64, Reason>;
 
 /// The share of the protected group whose prediction is above the cut-off.
 pub fn centralization(
@@ -23,7 +21,10 @@ pub fn centralization(
 ) -> Index {
     let members = || (0..predictions.len()).filter(|row| protected[*row]);
     let above = Vec::from_iter(members().map(|row| f64::from(predictions[row] > cutoff)));
-    weights.take(members()).mean(&above).ok_or(NOBODY_PROTECTED)
+    weights
+        .take(members())
+        .mean(&above)
+        .ok_or(Reason::NoneProtected)
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 //! so one way of finding the worst, and one kind of interval, serves all three.
 
 use super::bootstrap::{Intervals, Replicates, Stream};
-use super::{Cell, DISCLOSES, Finding, Means, Rules, Statistic};
-use effortlab_note::{Clause, Note};
+use super::{Cell, Finding, Means, Rules, Statistic};
+use effortlab_note::{Clause, Note, Reason, Suppressed, Undefined};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Disparity {
@@ -24,11 +24,12 @@ impl<'a> Member<'a> {
     /// The group, or what its absence makes of a statistic that needs it.
     fn new(name: &'a str, cell: &'a Cell) -> Result<Self, Finding> {
         match cell.mean {
-            _ if cell.hidden => Err(Finding::suppressed(DISCLOSES)),
+            _ if cell.hidden => Err(Finding::suppressed(Suppressed::Discloses)),
             Ok(mean) => Ok(Self { name, mean, cell }),
-            Err(reason) => Err(Finding::undefined(format_args!(
-                "{name} has no value, as {reason}"
-            ))),
+            Err(reason) => Err(Finding::undefined(Undefined::InGroup {
+                group: name.to_owned(),
+                reason,
+            })),
         }
     }
 }
@@ -60,12 +61,11 @@ impl Disparity {
         if left_out.is_empty() {
             return finding;
         }
-        let left_out: Vec<&str> = left_out
-            .iter()
-            .map(|&group| names[group].as_str())
-            .collect();
-        let groups = format!("{}: {}", rules.min_group, left_out.join(", "));
-        finding.with(Clause::LeftOut(groups))
+        let groups = left_out.iter().map(|&group| names[group].clone()).collect();
+        finding.with(Clause::LeftOut {
+            least: rules.min_group,
+            groups,
+        })
     }
 
     fn among(
@@ -95,7 +95,7 @@ impl Disparity {
             }
             members.push(compared);
         }
-        let (value, who) = worst.ok_or_else(|| Finding::undefined("there is no measure"))?;
+        let (value, who) = worst.ok_or_else(|| Finding::undefined(Reason::NoMeasure))?;
         let n = members.iter().flatten().map(|member| member.cell.n).sum();
         let mut finding = Finding {
             value: Some(value),
@@ -104,12 +104,12 @@ impl Disparity {
             note: who,
         };
         if let Some(alone) = members.iter().flatten().find(|member| member.cell.n == 1) {
-            finding = finding.noting(format!("{} rests on one person", alone.name));
+            finding = finding.with(Clause::OnePersonIn(alone.name.into()));
         }
         if let Some(intervals) = &rules.intervals {
             match self.interval(parts, index, &members, intervals) {
                 Some([low, high]) => finding.interval = Some([low.min(value), high.max(value)]),
-                None => finding = finding.noting(NO_INTERVAL),
+                None => finding = finding.with(Clause::NoInterval),
             }
         }
         Ok(finding)
@@ -125,9 +125,7 @@ impl Disparity {
         let mut sorted = members.to_vec();
         sorted.sort_by(|a, b| a.mean.total_cmp(&b.mean));
         let [lowest, .., highest] = sorted[..] else {
-            return Err(Finding::undefined(
-                "there are fewer than two groups to compare",
-            ));
+            return Err(Finding::undefined(Reason::NothingToCompare));
         };
         let pair = if lowest.mean == highest.mean {
             Clause::AllEqual.into()
@@ -140,7 +138,9 @@ impl Disparity {
         match self {
             Self::Gap => Ok((highest.mean - lowest.mean, pair)),
             Self::Ratio => Ok((divide(lowest.mean, highest.mean, highest.name)?, pair)),
-            Self::Deviation if part.overall_discloses(rules) => Err(Finding::suppressed(DISCLOSES)),
+            Self::Deviation if part.overall_discloses(rules) => {
+                Err(Finding::suppressed(Suppressed::Discloses))
+            }
             Self::Deviation => {
                 let overall = part.overall.mean.map_err(Finding::undefined)?;
                 let distance = |member: Member| (member.mean - overall).abs();
@@ -243,16 +243,12 @@ impl Disparity {
 /// Comparing every pair of groups takes quadratic time. Beyond this many, a wider interval comes from each group's own.
 const MAX_PAIRWISE_GROUPS: usize = 64;
 
-const NO_INTERVAL: &str = "too few people for an interval";
-
 fn divide(numerator: f64, denominator: f64, denominator_name: &str) -> Result<f64, Finding> {
     if numerator < 0.0 || denominator < 0.0 {
-        Err(Finding::undefined(
-            "a ratio of negative values means nothing",
-        ))
+        Err(Finding::undefined(Reason::NegativeRatio))
     } else if denominator == 0.0 {
-        Err(Finding::undefined(format_args!(
-            "it would divide by the 0 of {denominator_name}"
+        Err(Finding::undefined(Undefined::ZeroIn(
+            denominator_name.to_owned(),
         )))
     } else {
         Ok(numerator / denominator)
@@ -271,7 +267,7 @@ pub fn over_reference(
         let own = Member::new(&names[group], &cells[group])?;
         let base = Member::new(&names[reference], &cells[reference])?;
         let value = divide(own.mean, base.mean, base.name)?;
-        let note = Clause::Other(format!("over {}", base.name)).into();
+        let note = Clause::Reference(base.name.into()).into();
         let finding = Finding {
             value: Some(value),
             n: Some(own.cell.n),
@@ -301,7 +297,7 @@ pub fn over_reference(
                 ..finding
             }
         } else {
-            finding.noting(NO_INTERVAL)
+            finding.with(Clause::NoInterval)
         })
     };
     ratio().unwrap_or_else(|missing| missing)

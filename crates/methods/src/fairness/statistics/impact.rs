@@ -2,7 +2,7 @@
 
 use super::{Cell, Finding, Means, Row, Rules, Sample, Statistic, disparity};
 use crate::fairness::measures::PerPerson;
-use effortlab_note::Clause;
+use effortlab_note::{Clause, Undefined};
 
 impl Sample<'_> {
     /// A row for each group. One under `min_group` gets no ratio, and is not the highest.
@@ -21,19 +21,15 @@ impl Sample<'_> {
                     Some((highest, _)) if counts(cell) => {
                         let mut ratio =
                             disparity::over_reference(cells, grouping.names, group, highest, rules);
-                        // "Over 3" would read like a threshold.
+
                         if let (Some(_), Some(clause)) = (ratio.value, ratio.note.0.first_mut()) {
-                            let name = &grouping.names[highest];
-                            *clause = Clause::Other(format!("divided by the rate of group {name}"));
+                            *clause = Clause::HighestRate(grouping.names[highest].clone());
                         }
                         ratio
                     }
                     _ => Finding {
                         n: Some(cell.n),
-                        ..Finding::undefined(format_args!(
-                            "too small to judge, with fewer than {} people",
-                            rules.min_group
-                        ))
+                        ..Finding::undefined(Undefined::FewerThan(rules.min_group))
                     },
                 };
                 rows.push(Row {

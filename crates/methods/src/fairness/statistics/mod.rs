@@ -16,7 +16,7 @@ use super::measures::PerPerson;
 pub use bootstrap::Intervals;
 use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
-use effortlab_note::{Clause, Note};
+use effortlab_note::{Clause, Note, Reason, Suppressed, Undefined};
 use effortlab_numeric::weights::Weights;
 use weighted::Mass;
 
@@ -99,22 +99,18 @@ pub struct Finding {
 
 impl Finding {
     /// A value that does not exist.
-    pub fn undefined(reason: impl ToString) -> Self {
-        Self::default().with(Clause::Undefined(reason.to_string()))
+    pub fn undefined(reason: impl Into<Undefined>) -> Self {
+        Self::default().with(Clause::Undefined(reason.into()))
     }
 
     /// A value that is withheld.
-    pub fn suppressed(reason: impl ToString) -> Self {
-        Self::default().with(Clause::Suppressed(reason.to_string()))
+    pub fn suppressed(reason: Suppressed) -> Self {
+        Self::default().with(Clause::Suppressed(reason))
     }
 
-    /// Adds free text to the note.
+    /// Adds a clause to the note.
     #[must_use]
-    pub fn noting(self, remark: impl Into<String>) -> Self {
-        self.with(Clause::Other(remark.into()))
-    }
-
-    fn with(mut self, clause: Clause) -> Self {
+    pub fn with(mut self, clause: Clause) -> Self {
         self.note.0.push(clause);
         self
     }
@@ -137,7 +133,7 @@ pub struct Row {
 struct Cell {
     n: usize,
     mass: Mass,
-    mean: Result<f64, &'static str>,
+    mean: Result<f64, Reason>,
     hidden: bool,
     draws: Option<Replicates>,
 }
@@ -169,9 +165,9 @@ impl Cell {
             (Some(chances), _) => Weights::Counts(weights.times(&chances).into_owned()),
         };
         let mean = match weights.mean(&values) {
-            None if members == 0 => Err(super::measures::NOBODY),
+            None if members == 0 => Err(Reason::Nobody),
             None => Err(measure.nobody),
-            Some(mean) if !mean.is_finite() => Err("its values are too large to add up"),
+            Some(mean) if !mean.is_finite() => Err(Reason::Overflow),
             Some(mean) => Ok(mean),
         };
         // That nobody in a large group counts discloses no small set of people.
@@ -190,7 +186,7 @@ impl Cell {
 
     fn finding(&self, rules: &Rules) -> Finding {
         if self.hidden {
-            return Finding::suppressed(format_args!("fewer than {} people", rules.suppress));
+            return Finding::suppressed(Suppressed::FewerThan(rules.suppress));
         }
         let finding = match self.mean {
             Err(reason) => Finding::undefined(reason),
@@ -198,9 +194,7 @@ impl Cell {
                 value: Some(mean),
                 interval: (rules.intervals.zip(self.draws.as_ref()))
                     .and_then(|(intervals, draws)| intervals.around(mean, draws.clone())),
-                note: Note(Vec::from_iter(
-                    (self.n == 1).then(|| Clause::Other("rests on one person".into())),
-                )),
+                note: Note(Vec::from_iter((self.n == 1).then_some(Clause::OnePerson))),
                 n: None,
             },
         };
@@ -277,8 +271,6 @@ impl Means {
     }
 }
 
-const DISCLOSES: &str = "it would give a small group away";
-
 impl Sample<'_> {
     /// Every statistic of one measure.
     pub fn summarise(&self, measure: &PerPerson, rules: &Rules) -> Vec<Row> {
@@ -288,7 +280,7 @@ impl Sample<'_> {
     fn rows(&self, means: Means, rules: &Rules) -> Vec<Row> {
         let means = [means];
         let overall = if means[0].overall_discloses(rules) {
-            Finding::suppressed(DISCLOSES)
+            Finding::suppressed(Suppressed::Discloses)
         } else {
             means[0].overall.finding(rules)
         };

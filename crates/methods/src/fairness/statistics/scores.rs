@@ -3,7 +3,8 @@
 use super::bootstrap::Stream;
 use super::weighted::Mass;
 use super::{Cell, Means, Row, Rules, Sample};
-use crate::fairness::measures::{self, NO_LABEL};
+use crate::fairness::measures::{self};
+use effortlab_note::Reason;
 use effortlab_numeric::random::Random;
 use effortlab_numeric::weights::Weights;
 
@@ -18,7 +19,7 @@ struct Scored {
 }
 
 /// A value, and how to draw a plausible true one.
-type Estimate = Result<(f64, Box<dyn Fn(&mut Random) -> f64 + Sync>), &'static str>;
+type Estimate = Result<(f64, Box<dyn Fn(&mut Random) -> f64 + Sync>), Reason>;
 
 impl Sample<'_> {
     /// The area under the ROC curve, for scores of which higher is better and labels of 0 and 1.
@@ -63,8 +64,8 @@ impl Sample<'_> {
                 }
             };
             let found = match (members, &known[..]) {
-                ([], _) => Err(measures::NOBODY),
-                (_, []) => Err(NO_LABEL),
+                ([], _) => Err(Reason::Nobody),
+                (_, []) => Err(Reason::NoLabel),
                 _ => estimate(&mut Vec::from_iter(known.iter().enumerate().map(scored))),
             };
             let n = weights.size(known.len());
@@ -114,7 +115,7 @@ fn auc(rows: &mut [Scored]) -> Estimate {
     };
     let totals = by_label(rows, |row| row.weight);
     if totals.contains(&0.0) {
-        return Err("everybody in it has the same label");
+        return Err(Reason::OneClass);
     }
     // For each score and label: the share of the other label that it is rightly ordered against, its weight, and its squares.
     let (mut placements, mut below) = (Vec::new(), [0.0; 2]);

@@ -1,4 +1,5 @@
 use super::*;
+use effortlab_note::Reason;
 use effortlab_numeric::random::Random;
 use effortlab_numeric::sum::mean;
 
@@ -20,7 +21,7 @@ impl Fixture {
             measure: PerPerson {
                 values: by_group.concat(),
                 is_share,
-                nobody: "nobody was rejected",
+                nobody: Reason::NoneRejected,
                 counted: None,
             },
             groups: groups.collect(),
@@ -90,8 +91,8 @@ fn each_statistic_has_its_value_and_names_the_groups_behind_it() {
 #[test]
 fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
     for (third, reason) in [
-        (&[][..], "there is nobody in it"),
-        (&[SKIP; 3], "nobody was rejected"),
+        (&[][..], Reason::Nobody),
+        (&[SKIP; 3], Reason::NoneRejected),
     ] {
         let made = Fixture::new(true, &[&[1.0, 0.0], &[1.0, 1.0], third]);
         let rows = made.rows(Rules::default());
@@ -105,7 +106,10 @@ fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
         for statistic in DISPARITIES {
             assert_eq!(
                 find(&rows, statistic, None),
-                &Finding::undefined(format!("c has no value, as {reason}"))
+                &Finding::undefined(Undefined::InGroup {
+                    group: "c".into(),
+                    reason
+                })
             );
         }
         let rows = made.rows(Rules {
@@ -236,7 +240,7 @@ fn coverage(
             PerPerson {
                 values: groups.iter().map(value).collect(),
                 is_share,
-                nobody: "",
+                nobody: Reason::Nobody,
                 counted: None,
             }
         };

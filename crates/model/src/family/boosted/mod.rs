@@ -190,10 +190,6 @@ impl Predict for Boosted {
         self.inputs.reads_more_than_features(people)
     }
 
-    fn stops_at_acceptance(&self) -> bool {
-        true
-    }
-
     fn check_data(&self, people: &Population) -> Result<(), ModelError> {
         self.inputs.require_known_categories(people)
     }

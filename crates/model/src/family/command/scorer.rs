@@ -16,8 +16,6 @@ pub fn search(model: &dyn Predict, search: Search) -> Result<(ActionSet, Vec<Mov
         model,
         search,
         actions: &actions,
-        stops_at_acceptance: model.stops_at_acceptance()
-            && !matches!(query, Query::BestMove { .. }),
     };
     let rows = Vec::from_iter(0..people.len() as u32);
     let starts = actions.starts(people.features(), &rows, scorer.benefits(people)?);
@@ -31,7 +29,6 @@ struct ProgramScorer<'a> {
     model: &'a dyn Predict,
     search: Search<'a>,
     actions: &'a ActionSet,
-    stops_at_acceptance: bool,
 }
 
 impl ProgramScorer<'_> {
@@ -64,6 +61,7 @@ impl ScoreFn for ProgramScorer<'_> {
     }
 
     fn is_enough(&self, score: f64) -> bool {
-        self.stops_at_acceptance && self.search.accepts(benefit(self.search.rule, score))
+        let wants_best = matches!(self.search.query, Query::BestMove { .. });
+        !wants_best && self.search.accepts(benefit(self.search.rule, score))
     }
 }

@@ -180,10 +180,6 @@ impl Predict for ProgramModel {
         true
     }
 
-    fn stops_at_acceptance(&self) -> bool {
-        self.state().serves
-    }
-
     fn release(&self) {
         let mut state = self.state();
         (state.server, state.cache) = Default::default();

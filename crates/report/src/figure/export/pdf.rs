@@ -8,7 +8,8 @@ use pdf_writer::{Content, Filter, Finish, Name, Pdf, Rect, Ref, Str};
 use subsetter::GlyphRemapper;
 
 use super::font::Font;
-use super::scene::{Item, Paint, Scene};
+use super::scene::{Item, Scene};
+use crate::figure::{Color, Paint};
 
 const FONT_NAMES: [Name; 2] = [Name(b"Regular"), Name(b"Bold")];
 
@@ -109,7 +110,7 @@ pub fn write(scene: &Scene, width: f64) -> Result<Vec<u8>, String> {
     Ok(pdf.finish())
 }
 
-fn fractions(color: [u8; 3]) -> [f32; 3] {
+fn fractions(Color(color): Color) -> [f32; 3] {
     color.map(|channel| (f32::from(channel) / 0.255).round() / 1000.0)
 }
 

@@ -6,6 +6,7 @@ use tiny_skia::{
 use ttf_parser::{GlyphId, OutlineBuilder};
 
 use super::scene::{Item, Scene};
+use crate::figure;
 
 const MAX_PIXELS: f64 = 1e8;
 const INCHES_PER_METRE: f64 = 1.0 / 0.0254;
@@ -49,7 +50,7 @@ pub fn write(scene: &Scene, inches: f64, dpi: u32) -> Result<Vec<u8>, String> {
     Ok(file)
 }
 
-fn solid([red, green, blue]: [u8; 3], opacity: f32) -> Paint<'static> {
+fn solid(figure::Color([red, green, blue]): figure::Color, opacity: f32) -> Paint<'static> {
     let mut paint = Paint::default();
     paint.set_color_rgba8(red, green, blue, (opacity * 255.0).round() as u8);
     paint
@@ -81,7 +82,7 @@ fn draw(pixmap: &mut Pixmap, scene: &Scene, item: &Item, scale: Transform) {
                     } else {
                         LineJoin::Miter
                     },
-                    dash: StrokeDash::new(paint.dashes.clone(), 0.0),
+                    dash: StrokeDash::new(paint.dashes.to_vec(), 0.0),
                     ..Stroke::default()
                 };
                 pixmap.stroke_path(

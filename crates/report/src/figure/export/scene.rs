@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use quick_xml::events::attributes::Attributes;
 use unicode_normalization::UnicodeNormalization;
 
 use super::font::{Font, Glyph};
-use crate::figure::FONT_SIZE;
-use crate::figure::canvas::{Anchor, Canvas, Geometry, MARKER_RADIUS};
-use crate::figure::palette::TEXT_COLOR;
+use crate::figure::canvas::{Anchor, Canvas, Geometry, MARKER_RADIUS, Shape, Text};
+use crate::figure::{Color, Paint};
 use crate::math;
 
 /// A circle is drawn with this many corners, which no printer can tell from one.
@@ -37,62 +35,8 @@ pub enum Item {
         glyphs: Vec<Glyph>,
         /// From the space of a font of size 1, in which y points up.
         matrix: [f32; 6],
-        color: [u8; 3],
+        color: Color,
     },
-}
-
-/// The SVG attributes that figures use.
-#[derive(Clone)]
-pub struct Paint {
-    pub fill: Option<[u8; 3]>,
-    pub fill_opacity: f32,
-    pub stroke: Option<[u8; 3]>,
-    pub stroke_opacity: f32,
-    pub width: f32,
-    pub dashes: Vec<f32>,
-    pub has_round_joins: bool,
-    font_size: f64,
-    is_bold: bool,
-}
-
-fn color(css: &str) -> Option<[u8; 3]> {
-    hex::decode(css.strip_prefix('#')?).ok()?.try_into().ok()
-}
-
-impl Paint {
-    fn read(style: &str) -> Result<Self, String> {
-        let mut paint = Self {
-            fill: color(TEXT_COLOR),
-            fill_opacity: 1.0,
-            stroke: None,
-            stroke_opacity: 1.0,
-            width: 1.0,
-            dashes: Vec::new(),
-            has_round_joins: false,
-            font_size: FONT_SIZE,
-            is_bold: false,
-        };
-        for attribute in Attributes::new(style, 0) {
-            let attribute = attribute.map_err(|error| error.to_string())?;
-            let value = attribute.value;
-            let number = |text: &str| text.parse::<f32>().map_err(|error| error.to_string());
-            match attribute.key.0 {
-                "fill" => paint.fill = color(&value),
-                "fill-opacity" => paint.fill_opacity = number(&value)?,
-                "stroke" => paint.stroke = color(&value),
-                "stroke-opacity" => paint.stroke_opacity = number(&value)?,
-                "stroke-width" => paint.width = number(&value)?,
-                "stroke-linejoin" => paint.has_round_joins = value == "round",
-                "stroke-dasharray" => {
-                    paint.dashes = value.split(' ').map(number).collect::<Result<_, _>>()?;
-                }
-                "font-size" => paint.font_size = number(&value)?.into(),
-                "font-weight" => paint.is_bold = value == "bold",
-                _ => return Err(format!("the style `{style}` is not known")),
-            }
-        }
-        Ok(paint)
-    }
 }
 
 impl Scene {
@@ -104,8 +48,16 @@ impl Scene {
             unsupported: BTreeSet::new(),
         };
         for shape in &canvas.shapes {
-            let paint = Paint::read(&shape.style)?;
-            match shape.geometry {
+            let (geometry, &paint) = match shape {
+                Shape::Outline {
+                    geometry, paint, ..
+                } => (geometry, paint),
+                Shape::Text(text) => {
+                    scene.text(text);
+                    continue;
+                }
+            };
+            match *geometry {
                 Geometry::Line(ref points) => scene.outline(points, false, paint),
                 Geometry::Polygon(ref points) => scene.outline(points, true, paint),
                 Geometry::Circle((x, y)) => {
@@ -118,27 +70,15 @@ impl Scene {
                 }
                 Geometry::Cross((x, y)) => {
                     for dy in [4.0, -4.0] {
-                        scene.outline(
-                            &[(x - 4.0, y - dy), (x + 4.0, y + dy)],
-                            false,
-                            paint.clone(),
-                        );
+                        scene.outline(&[(x - 4.0, y - dy), (x + 4.0, y + dy)], false, paint);
                     }
-                }
-                Geometry::Text {
-                    at,
-                    anchor,
-                    degrees,
-                } => {
-                    scene.text(&shape.text, at, anchor, degrees, &paint);
                 }
             }
         }
         Ok(scene)
     }
 
-    fn outline(&mut self, points: &[(f64, f64)], is_closed: bool, mut paint: Paint) {
-        paint.fill = paint.fill.filter(|_| is_closed);
+    fn outline(&mut self, points: &[(f64, f64)], is_closed: bool, paint: Paint) {
         let rounded = |value: f64| ((value * 100.0).round() / 100.0) as f32;
         if points.len() > 1 && points.iter().all(|(x, y)| x.is_finite() && y.is_finite()) {
             self.items.push(Item::Outline {
@@ -152,17 +92,24 @@ impl Scene {
         }
     }
 
-    fn text(&mut self, text: &str, at: (f64, f64), anchor: Anchor, degrees: u32, paint: &Paint) {
-        let index = usize::from(paint.is_bold);
+    fn text(&mut self, text: &Text) {
+        let Text {
+            at,
+            anchor,
+            degrees,
+            style,
+            ..
+        } = *text;
+        let index = usize::from(style.is_bold);
         let font = &self.fonts[index];
-        let runs = Vec::from_iter(math::spans(text).into_iter().map(|span| {
+        let runs = Vec::from_iter(math::spans(&text.words).into_iter().map(|span| {
             let characters = span
                 .text
                 .nfc()
                 .map(|c| if c.is_control() { ' ' } else { c });
             let glyphs = Vec::from_iter(characters.map(|character| font.glyph(character)));
             let width: f64 = glyphs.iter().map(|glyph| font.advance(glyph.id)).sum();
-            (width * span.size() * paint.font_size, glyphs, span)
+            (width * span.size() * style.size, glyphs, span)
         }));
         let mut along = runs.iter().map(|run| run.0).sum::<f64>()
             * match anchor {
@@ -174,12 +121,12 @@ impl Scene {
         // A step along the baseline and a step up from it, on the canvas.
         let step = |along: f64, up: f64| (along * cos - up * sin, -along * sin - up * cos);
         for (width, glyphs, span) in runs {
-            let size = span.size() * paint.font_size;
+            let size = span.size() * style.size;
             let (right, up) = (
                 step(size, 0.0),
                 step(if span.italic { SLANT * size } else { 0.0 }, size),
             );
-            let offset = step(along, span.rise() * paint.font_size);
+            let offset = step(along, span.rise() * style.size);
             let matrix = [
                 right.0,
                 right.1,
@@ -194,7 +141,7 @@ impl Scene {
                 font: index,
                 glyphs,
                 matrix: matrix.map(|value| ((value * 1000.0).round() / 1000.0) as f32),
-                color: paint.fill.unwrap_or_default(),
+                color: style.color,
             });
             along += width;
         }

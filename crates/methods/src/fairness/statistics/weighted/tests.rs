@@ -1,5 +1,6 @@
 use crate::fairness::measures::PerPerson;
 use crate::fairness::statistics::{Grouping, Intervals, Rules, Sample};
+use effortlab_note::Reason;
 use effortlab_numeric::random::Random;
 use effortlab_numeric::weights::Weights;
 
@@ -24,7 +25,7 @@ fn intervals(
     let measure = PerPerson {
         values,
         is_share,
-        nobody: "",
+        nobody: Reason::Nobody,
         counted: None,
     };
     let rows = sample.summarise(&measure, &Rules::new(0, 0, Some(settings)));

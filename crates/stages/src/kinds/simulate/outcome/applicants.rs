@@ -11,6 +11,7 @@ use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::statistics::Grouping;
 use effortlab_methods::fairness::thresholds::{Cell, OneOutcome, Solver, Steps};
 use effortlab_model::{Model, ModelError};
+use effortlab_note::Reason;
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::StageError;
 use effortlab_table::metrics::Metric;
@@ -270,7 +271,7 @@ fn metrics(loans: &Loans, people: &Population, tallies: &[[[f64; 2]; 2]]) -> Vec
     sample.weights = &weights;
     let summarise = |name: &str, is_share, value: &dyn Fn(f64, f64) -> Option<f64>| {
         let values = PerPerson::amount(
-            "no such applicant was drawn from it",
+            Reason::NoneDrawn,
             kinds.clone().map(|(_, a, s)| value(a as f64, s as f64)),
         );
         let mut rows = sample.summarise(

@@ -7,9 +7,10 @@ use crate::kinds::simulate::labels;
 use crate::measurement::rounds::{Scored, last_model, the_attribute};
 use crate::measurement::simulation::Step;
 use crate::measurement::summary;
-use effortlab_methods::fairness::measures::{NOBODY, PerPerson};
+use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::thresholds::{Cell, Steps};
 use effortlab_model::Model;
+use effortlab_note::Reason;
 use effortlab_numeric::random::{Random, Rng};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::metrics::Metric;
@@ -265,7 +266,7 @@ impl<'a> Loans<'a> {
     ) -> Vec<Metric> {
         let values = PerPerson {
             is_share: name == "selection_rate",
-            ..PerPerson::amount(NOBODY, values.map(Some))
+            ..PerPerson::amount(Reason::Nobody, values.map(Some))
         };
         let heading = Metric {
             metric: name.to_owned(),
