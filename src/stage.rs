@@ -23,6 +23,6 @@ impl Registry {
     /// Adds a kind, replacing one of the same name.
     #[must_use]
     pub fn with<S: Stage>(self) -> Self {
-        Self(self.0.with::<S>())
+        Self(self.0.with_custom::<S>())
     }
 }

@@ -9,6 +9,7 @@ use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
 use effortlab_archive::{self as archive, Contents};
+use effortlab_gate::verdict::RecordedVerdicts;
 use effortlab_gate::{CheckResult, LockState};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_store::remote::{Remote, Timeout};
@@ -70,13 +71,14 @@ impl Archive {
         let runs = Vec::from_iter([&run].into_iter().chain(&controls));
         runs.iter().try_for_each(|run| session::completed(run))?;
         let contents = Contents::of(&runs, &session.lock_file(), &self.include, &self.exclude);
-        let (staged, names) = contents
+        let (mut staged, names) = contents
             .and_then(|contents| contents.stage())
             .map_err(|why| refused(&why))?;
         let store = Remote::in_folder("the archive", &staged.store(), true);
-        runs.iter()
-            .try_for_each(|run| run.export(&store))
-            .map_err(|why| refused(&why))?;
+        for run in &runs {
+            let results = run.export(&store).map_err(|why| refused(&why))?;
+            staged.manifest.inventory.add(&run.plan, results);
+        }
 
         let reader = Session::of_archive(&out, staged, kinds)?;
         let Some((result, staged)) = self.check_as_reader(&reader, &out)?.zip(reader.archive())
@@ -84,9 +86,12 @@ impl Archive {
             return Ok(Exit::Gate);
         };
         let bytes = staged
-            .pack(&out)
+            .pack(
+                &out,
+                result.claims.iter().map(RecordedVerdicts::of).collect(),
+            )
             .map_err(|why| Failure::failed(format!("cannot write {}: {why}", out.display())))?;
-        let private = &staged.manifest.private;
+        let private = &staged.manifest.inventory.private;
         if self.flags.json {
             print::json(
                 &serde_json::json!({"file": out.to_string_lossy(), "bytes": bytes, "included": names, "private": private, "passed": result.passed()}),

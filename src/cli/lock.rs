@@ -87,7 +87,7 @@ fn namesake(pipeline: &Pipeline) -> Option<String> {
         let flag = profile.as_ref().map(|name| format!(" --profile {name}"));
         let overrides = Overrides {
             profile,
-            set: Vec::new(),
+            ..Overrides::default()
         };
         for extension in ["yaml", "yml"] {
             let file = pipeline.path.with_file_name(format!("{stem}.{extension}"));

@@ -112,8 +112,8 @@ pub struct TaskReport<'a> {
     seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     producer: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    notes: &'a [(String, String)],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<&'a (String, String)>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: &'a [String],
     /// Why it failed or was skipped.
@@ -136,7 +136,9 @@ pub fn tasks(run: &engine::Run) -> Vec<TaskReport<'_>> {
             key: record.map(|record| record.key),
             seconds: record.map(|record| record.seconds),
             producer: record.map(|record| record.producer.as_str()),
-            notes: record.map_or(&[], |record| &record.notes),
+            notes: record.map_or(Vec::new(), |record| {
+                record.notes.iter().chain(&record.quotes).collect()
+            }),
             warnings: record.map_or(&[], |record| &record.warnings),
             reason: match outcome {
                 Outcome::Done { .. } => None,

@@ -56,7 +56,12 @@ impl Session {
             ));
         }
         let project = || Project::around(file.parent().unwrap_or(Path::new("")));
-        Self::plan(file, params, kinds, project)
+        let overrides = Overrides {
+            profile: params.profile.clone().filter(|name| !name.is_empty()),
+            set: params.set.clone(),
+            is_archived: false,
+        };
+        Self::plan(file, &overrides, kinds, project)
     }
 
     /// Opens a pipeline, or an archive with the private files that `--mirror` supplies.
@@ -90,7 +95,7 @@ impl Session {
     }
 
     /// No settings of a project apply to an archive, neither the reader's nor any that it holds.
-    pub fn of_archive(file: &Path, archive: Archive, kinds: &Kinds) -> Result<Self, Failure> {
+    pub fn of_archive(file: &Path, mut archive: Archive, kinds: &Kinds) -> Result<Self, Failure> {
         let (root, profile) = (archive.project(), archive.manifest.profile.clone());
         let pipeline = archive
             .pipeline()
@@ -101,15 +106,16 @@ impl Session {
                 settings: Default::default(),
             })
         };
-        let params = ParamFlags {
+        let overrides = Overrides {
             profile,
             set: Vec::new(),
+            is_archived: true,
         };
-        let session = Self::plan(&pipeline, &params, kinds, project)?;
+        let session = Self::plan(&pipeline, &overrides, kinds, project)?;
         let plans = [&session.plan]
             .into_iter()
             .chain(session.gate.controls.iter().map(|control| &control.plan));
-        for plan in plans {
+        for plan in plans.clone() {
             let read = plan
                 .tasks()
                 .flat_map(|(_, task)| &task.config.sources)
@@ -127,6 +133,10 @@ impl Session {
                 )));
             }
         }
+        let lock = super::lock::read(&session.lock_file())?.unwrap_or_default();
+        (archive.migrate(plans.map(Arc::as_ref), &lock)).map_err(|why| {
+            Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
+        })?;
         let cache = Scratch::new()
             .map_err(|error| Failure::failed(format!("cannot make a temporary folder: {error}")))?;
         Ok(Self {
@@ -142,18 +152,14 @@ impl Session {
 
     fn plan(
         file: &Path,
-        params: &ParamFlags,
+        overrides: &Overrides,
         kinds: &Kinds,
         project: impl FnOnce() -> Result<Project, Failure>,
     ) -> Result<Self, Failure> {
         let _span = tracing::info_span!(target: "effortlab::plan", "plan", name = %file.display())
             .entered();
-        let overrides = Overrides {
-            profile: params.profile.clone().filter(|p| !p.is_empty()),
-            set: params.set.clone(),
-        };
         let mut faults = Faults::default();
-        let pipeline = Pipeline::open(file, &overrides, &mut faults);
+        let pipeline = Pipeline::open(file, overrides, &mut faults);
         let Some(pipeline) = faults.keep(pipeline) else {
             return Err(faults.into());
         };
@@ -238,7 +244,7 @@ impl Session {
                     &archive.store(),
                     false,
                 ))),
-                archive: Some(archive.manifest.private.clone().into()),
+                archive: Some(Arc::new(archive.manifest.inventory.clone())),
                 ..options(Store::open(cache.path()))
             });
         }

@@ -151,7 +151,7 @@ fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
             let notes = run
                 .record(task)
                 .into_iter()
-                .flat_map(|record| &record.notes);
+                .flat_map(|record| record.notes.iter().chain(&record.quotes));
             lines.extend(notes.map(|(topic, note)| format!("{topic}: {note}")));
         }
     }

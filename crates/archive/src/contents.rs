@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Archive, ArchiveError, DATA, FORMAT, Manifest, PROJECT, Result, STORE, at, write};
 use effortlab_engine::plan::SourceFile;
-use effortlab_engine::{Plan, PrivateFile, Run, TaskId};
+use effortlab_engine::{Inventory, Plan, PrivateFile, Run, TaskId};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::program::Scratch;
 use effortlab_store::{sha256, web};
@@ -248,7 +248,11 @@ impl<'a> Contents<'a> {
                 .map(|path| name(path))
                 .unwrap_or_default(),
             profile: self.profile.clone(),
-            private,
+            inventory: Inventory {
+                private,
+                ..Inventory::default()
+            },
+            verdicts: Vec::new(),
             files: BTreeMap::new(),
         };
         Ok((Archive { folder, manifest }, names))

@@ -3,6 +3,7 @@
 //! `docs/guides/archives.md` describes the layout.
 
 mod contents;
+mod format_1;
 mod zip_file;
 
 use std::collections::BTreeMap;
@@ -13,11 +14,12 @@ use serde::{Deserialize, Serialize};
 
 pub use contents::Contents;
 
-use effortlab_engine::PrivateFile;
+use effortlab_engine::Inventory;
+use effortlab_gate::verdict::RecordedVerdicts;
 use effortlab_pipeline::program::{ProgramError, Scratch};
 use effortlab_store::sha256;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const MANIFEST: &str = "effortlab-archive.json";
 const PROJECT: &str = "project";
 const STORE: &str = "store";
@@ -84,7 +86,11 @@ pub struct Manifest {
     /// Its path below the project.
     pipeline: String,
     pub profile: Option<String>,
-    pub private: Vec<PrivateFile>,
+    #[serde(flatten)]
+    pub inventory: Inventory,
+    /// The verdicts that it was made with, for each claim in order.
+    #[serde(default)]
+    pub verdicts: Vec<RecordedVerdicts>,
     /// The SHA-256 of every other entry.
     files: BTreeMap<String, String>,
 }
@@ -113,7 +119,7 @@ impl Archive {
         fs::create_dir_all(folder.path().join(STORE)).map_err(at(folder.path()))?;
         let text = fs::read(folder.path().join(MANIFEST)).map_err(|_| ArchiveError::Foreign)?;
         let manifest = match serde_json::from_slice::<Version>(&text)?.format {
-            FORMAT => serde_json::from_slice(&text)?,
+            1..=FORMAT => serde_json::from_slice(&text)?,
             other => return Err(ArchiveError::Newer(other)),
         };
         let archive = Self { folder, manifest };
@@ -142,10 +148,11 @@ impl Archive {
             .collect()
     }
 
-    /// Writes the zip file, and gives its size.
-    pub fn pack(&self, file: &Path) -> Result<u64> {
+    /// Writes the zip file with the verdicts that its reader will find, and gives its size.
+    pub fn pack(&self, file: &Path, verdicts: Vec<RecordedVerdicts>) -> Result<u64> {
         let manifest = Manifest {
             files: self.digests()?,
+            verdicts,
             ..self.manifest.clone()
         };
         let manifest = serde_json::to_string_pretty(&manifest)? + "\n";
@@ -186,7 +193,7 @@ impl Archive {
     /// Puts each private file that one of these folders has, by its path or its name, where the pipeline reads it.
     pub fn supply(&mut self, folders: &[PathBuf]) -> Result<()> {
         let (project, data) = (self.project(), self.data());
-        for file in &mut self.manifest.private {
+        for file in &mut self.manifest.inventory.private {
             let (place, mut refusal) = (inside(&project, &file.path)?, None);
             let names = [&file.path, file.path.rsplit('/').next().unwrap_or_default()];
             let paths = folders

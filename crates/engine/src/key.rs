@@ -6,6 +6,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json, value::RawValue};
 
+use super::plan::SourceFile;
 use super::{Gathering, OutputRef, Plan, TaskId, outcome::TaskError, sources::Sources};
 use effortlab_table::Digest;
 
@@ -85,8 +86,7 @@ impl PartialKeyInputs {
             add(name, *digest);
         }
         for file in &config.sources {
-            let name = ["file ", &file.source.place].concat();
-            parts.insert(name, sources.identify(file)?);
+            parts.insert(file_part(file), sources.identify(file)?);
             if file.source.is_named {
                 parts.insert(["name ", &file.source.place].concat(), file.name());
             }
@@ -149,7 +149,16 @@ impl PartialKeyInputs {
     }
 }
 
+fn file_part(file: &SourceFile) -> String {
+    ["file ", &file.source.place].concat()
+}
+
 impl KeyInputs {
+    /// The digest that stands for one of the task's files.
+    pub fn file(&self, file: &SourceFile) -> Option<&String> {
+        self.parts.get(&file_part(file))
+    }
+
     pub fn key(&self) -> Digest {
         let (version, settings) = (self.version.to_le_bytes(), self.settings.get());
         let head = [self.kind.as_bytes(), &version, settings.as_bytes()];

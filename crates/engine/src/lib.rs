@@ -8,6 +8,7 @@ mod event;
 mod execute;
 pub mod explain;
 mod fingerprint;
+mod inventory;
 mod key;
 mod memory;
 mod options;
@@ -24,8 +25,9 @@ pub mod slurm;
 mod sources;
 
 pub use event::{Event, Observer};
+pub use inventory::{Archived, Inventory, PrivateFile, Results};
 pub use key::{Change, KeyInputs};
-pub use options::{Options, PrivateFile, Reuse, SlurmSettings};
+pub use options::{Options, Reuse, SlurmSettings};
 pub use outcome::{Outcome, Skip, Status};
 pub use plan::{Gathering, OutputRef, Plan, TaskId};
 pub use pool::STACK_BYTES;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::AtomicBool};
 use std::{collections::HashSet, num::NonZeroUsize, path::PathBuf};
 
-use super::{Observer, TaskId};
+use super::{Inventory, Observer, TaskId};
 use effortlab_store::Store;
 use effortlab_store::remote::Remote;
 
@@ -20,26 +20,11 @@ pub struct Options {
     pub producer: String,
     pub store: Arc<Store>,
     pub remote: Option<Arc<Remote>>,
-    /// If the pipeline is an archive's, and the remote that archive's store: the files that were left out of it.
-    pub archive: Option<Arc<[PrivateFile]>>,
+    /// If the pipeline is an archive's, and the remote that archive's store: what it holds.
+    pub archive: Option<Arc<Inventory>>,
     pub slurm: Option<SlurmSettings>,
     pub cancel: Arc<AtomicBool>,
     pub observer: Observer,
-}
-
-/// A file that an archive names, but does not hold.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct PrivateFile {
-    /// Its path below the archive's project, or its name if it is downloaded.
-    pub path: String,
-    pub sha256: String,
-    /// Whether it is read at that path, and not from a mirror.
-    pub is_by_path: bool,
-    /// The tasks that read it.
-    pub tasks: std::collections::BTreeSet<String>,
-    /// Whether the reader has brought it.
-    #[serde(skip)]
-    pub is_supplied: bool,
 }
 
 /// What a run takes from the caches.

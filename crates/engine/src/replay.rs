@@ -60,6 +60,7 @@ impl Run {
                 seconds: 0.0,
                 sources: Vec::new(),
                 notes: Vec::new(),
+                quotes: Vec::new(),
                 warnings: Vec::new(),
                 id: Digest::ZERO,
             };

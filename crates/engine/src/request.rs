@@ -29,12 +29,10 @@ pub(super) type GatheredPart = (Vec<(String, Value)>, Result<ArtifactRef, String
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct TaskRequest {
-    #[serde(rename = "ingredients")]
     pub key_inputs: KeyInputs,
     pub inputs: Vec<(String, ArtifactRef)>,
     pub gathers: Vec<(Vec<String>, Vec<GatheredPart>)>,
     /// The inputs with `gather`, by port.
-    #[serde(default)]
     pub stacks: Vec<(String, Vec<GatheredPart>)>,
     pub producer: String,
 }
@@ -137,7 +135,7 @@ impl TaskRequest {
     /// Runs the stage and stores its outputs, the record last. Nothing of a cancelled task is stored.
     pub fn execute(
         self,
-        kind: Kind,
+        kind: Arc<Kind>,
         body: &Node,
         context: Context,
         store: &Arc<Store>,
@@ -191,6 +189,7 @@ impl TaskRequest {
         }
         let Diagnostics {
             notes,
+            quotes,
             warnings,
             log,
         } = {
@@ -224,6 +223,7 @@ impl TaskRequest {
             seconds,
             sources: pinned.map(String::from).collect(),
             notes,
+            quotes,
             warnings,
             id: Digest::ZERO,
         };

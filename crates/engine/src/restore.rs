@@ -28,13 +28,15 @@ impl Run {
             Ok(table) => return Ok(table),
             Err(error) => error,
         };
-        let only = self.plan.task(artifact.task).config.shared_only();
-        let is_private = only.is_some_and(|only| !only.contains(&artifact.stored.name));
+        let mut outputs = self.plan.outputs(artifact.task);
+        let is_on_remote = outputs.any(|source| {
+            self.plan.output(source).name == artifact.stored.name && self.is_on_remote(source)
+        });
+        let is_private = !is_on_remote && self.plan.task(artifact.task).shared;
         // A fetched result never has its private outputs.
         let mut is_explained = is_private && matches!(failure, StoreError::Gone(_));
         if let Some(remote) = &self.options.remote
-            && self.plan.task(artifact.task).shared
-            && !is_private
+            && is_on_remote
         {
             let address = &remote.name;
             if !matches!(failure, StoreError::Gone(_)) {
@@ -78,7 +80,15 @@ impl Run {
         };
         // The store's copy is not read back, as a `gc` that planned before it was written may remove it.
         let mut outputs = again.outputs.iter().zip(tables);
-        let found = outputs.find(|(stored, _)| stored.digest == artifact.stored.digest);
+        // An archive's record may be of another version of the kind, whose digests say nothing of this one's.
+        let is_upgraded = self.options.archive.is_some()
+            && self
+                .record(artifact.task)
+                .is_some_and(|record| record.key != again.key);
+        let found = outputs.find(|(stored, _)| match is_upgraded {
+            true => stored.name == artifact.stored.name,
+            false => stored.digest == artifact.stored.digest,
+        });
         Ok(found.ok_or_else(differs)?.1.1)
     }
 }

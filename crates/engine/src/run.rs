@@ -171,9 +171,26 @@ impl Run {
         (self.withheld.read().unwrap_or_else(PoisonError::into_inner)).contains(&source)
     }
 
+    /// Whether an output may be on the remote: an archive lists it, or else the pipeline shares it.
+    pub(super) fn is_on_remote(&self, source: OutputRef) -> bool {
+        match &self.options.archive {
+            Some(archive) => (archive.result(&self.plan, source.task)).is_some_and(|result| {
+                result
+                    .outputs
+                    .iter()
+                    .any(|name| *name == self.plan.output(source).name)
+            }),
+            None => self.plan.is_shared(source),
+        }
+    }
+
     /// The files of a task that its archive does not hold.
     pub fn private_files(&self, id: TaskId) -> impl Iterator<Item = &PrivateFile> {
-        let files = self.options.archive.as_deref().unwrap_or_default();
+        let files = self
+            .options
+            .archive
+            .as_ref()
+            .map_or(&[][..], |archive| &archive.private);
         let name = files
             .first()
             .map(|_| self.plan.name(id))
@@ -285,6 +302,9 @@ impl Run {
 
     pub(super) fn request(&self, id: TaskId) -> Result<TaskRequest, TaskError> {
         let task = self.plan.task(id);
+        if let Some(objection) = task.config.objections.first() {
+            return Err(TaskError::Failed(objection.clone()));
+        }
         let mut request = TaskRequest {
             key_inputs: self.complete_key_inputs(id)?,
             inputs: Vec::new(),
@@ -337,8 +357,12 @@ impl Run {
         };
         request.load(&mut context, |artifact| self.load(artifact))?;
         let config = &self.plan.task(id).config;
-        let (encoded, tables) =
-            request.execute(config.kind, &config.body, context, &self.options.store)?;
+        let (encoded, tables) = request.execute(
+            Arc::clone(&config.kind),
+            &config.body,
+            context,
+            &self.options.store,
+        )?;
         for (output, (stored, (_, table))) in encoded.record.outputs.iter().zip(&tables).enumerate()
         {
             // Outputs that only a gather reads are not kept in memory, where they would accumulate until the sweep ends.

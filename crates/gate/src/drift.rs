@@ -1,8 +1,11 @@
 //! How a run differs from a lock or from another run, and why.
+//!
+//! Digests must match, with one exception: the upgrade rule. A moved digest is excused if all that it starts from
+//! are other versions of kinds, with the same settings and files, and every locked number of its task agrees.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use indexmap::IndexSet;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -20,6 +23,10 @@ pub struct Drift {
     /// How many tasks gave other results.
     pub diverged: usize,
     pub moved: Vec<MetricChange>,
+    /// How many tasks have other digests that the upgrade rule excuses. They are no drift.
+    pub excused: usize,
+    /// The excused outputs, as `STAGE.OUTPUT`, of which the lock has no number to compare.
+    pub without_numbers: BTreeSet<String>,
     /// Tasks that only this run has.
     pub added: Vec<String>,
     /// Tasks that only the other side has.
@@ -46,7 +53,7 @@ pub struct Drift {
 pub struct RootCause {
     pub task: String,
     pub causes: Vec<String>,
-    /// Whether its kind has a higher version than on the other side.
+    /// Whether its kind has another version on the other side.
     pub upgraded: bool,
     /// Whether its settings or files changed.
     pub edited: bool,
@@ -132,15 +139,24 @@ impl Drift {
                         is_edited,
                         follows_edit: sources.iter().any(|source| origins[source].edited),
                     };
-                    let mut has_diverged = drift.compare_outputs(position, &change, &methods);
+                    let is_upgrade = !change.follows_edit
+                        && !sources.is_empty()
+                        && sources.iter().all(|source| origins[source].upgraded);
+                    let mut moved = Vec::new();
                     if !is_equal {
                         let causes = sources.iter().flat_map(|source| &origins[source].causes);
-                        let causes = Vec::from_iter(IndexSet::<_>::from_iter(causes.cloned()));
-                        let moved =
-                            metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
-                        has_diverged |= tolerance.is_none() || !moved.is_empty();
-                        drift.moved.extend(moved);
+                        let causes: Vec<_> = causes.unique().cloned().collect();
+                        moved = metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
+                        // A later version may measure more.
+                        moved.retain(|one| !(is_upgrade && one.before == MetricValue::Absent));
                     }
+                    let is_excused = is_upgrade && moved.is_empty();
+                    drift.excused += usize::from(is_excused);
+                    let has_diverged = drift
+                        .compare_outputs(position, &change, &methods, is_excused)
+                        || !moved.is_empty()
+                        || !(is_equal || is_excused || tolerance.is_some());
+                    drift.moved.extend(moved);
                     if has_diverged {
                         drift.diverged += 1;
                         reported.extend(sources.iter().copied());
@@ -168,6 +184,7 @@ impl Drift {
         position: usize,
         task: &TaskChange,
         methods: &Option<Methods>,
+        is_excused: bool,
     ) -> bool {
         let TaskChange { node, old, new, .. } = task;
         let named = |output: &str| format!("{}.{output}", node.stage);
@@ -183,6 +200,10 @@ impl Drift {
                 self.unlisted.insert(named(&output.name));
                 continue;
             };
+            let has_moved = new.outputs.get(&output.name) != Some(digest);
+            if is_excused && has_moved && !output.has_numbers(new) {
+                self.without_numbers.insert(named(&output.name));
+            }
             let (Some(methods), Some(coverage)) = (methods, &mut self.coverage) else {
                 is_compared = true;
                 continue;
@@ -191,7 +212,7 @@ impl Drift {
             let outputs = coverage.outputs.entry(method).or_default();
             outputs.insert(named(&output.name));
             is_compared |= method != Method::Ignored;
-            if method == Method::Digest && new.outputs.get(&output.name) != Some(digest) {
+            if method == Method::Digest && has_moved && !is_excused {
                 differs = true;
                 self.other_digests.insert(named(&output.name));
             }
@@ -231,7 +252,7 @@ impl RootCause {
         let is_version = |change: &Change| kind.is_some() && change.what == "version";
         let describe = |change: &Change| match kind.and_then(Json::as_str) {
             Some(kind) if is_version(change) && was < is => {
-                format!("{stage}.{change}, as an upgrade changed the results of `{kind}`")
+                format!("{stage}.{change}, as an upgrade changed `{kind}`")
             }
             Some(_) if is_version(change) => {
                 format!("{stage}.{change}, as the lock is from a later release than this one")
@@ -241,7 +262,7 @@ impl RootCause {
         Self {
             task: task.to_owned(),
             causes: changes.iter().map(describe).collect(),
-            upgraded: kind.is_some() && was < is,
+            upgraded: kind.is_some() && was != is,
             edited: !changes.iter().all(is_version),
         }
     }

@@ -11,6 +11,7 @@ mod drift;
 mod lock;
 pub mod settings;
 mod snapshot;
+pub mod suppress;
 mod tolerance;
 pub mod verdict;
 mod warnings;
@@ -21,7 +22,6 @@ pub use diff::{Diff, Findings};
 pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
 
-pub use settings::quoted;
 pub use snapshot::Snapshot;
 pub use warnings::warnings;
 

@@ -1,36 +1,74 @@
-//! A task's settings as a flat list, for the lock and the page.
+//! A task's settings as a lock holds them, and how they compare with those of a lock.
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use serde_json::Value as Json;
 
 use effortlab_engine::plan::Config;
-use effortlab_engine::{Plan, Run};
-use effortlab_pipeline::kind::Shape;
 
-/// The settings by name, flattened by one level (`optimizer.rate`), without those that are unset.
-pub fn flat(config: &Config) -> BTreeMap<String, Json> {
-    let mut flat = BTreeMap::new();
-    for (name, value) in
-        serde_json::from_str::<BTreeMap<String, Json>>(config.json.get()).unwrap_or_default()
-    {
+/// Settings by name, flattened by one level (`optimizer.rate`).
+pub type Flat = BTreeMap<String, Json>;
+
+/// The `settings` of a task with this `config`, without those that are unset. Its inputs are none of them.
+pub fn flat(config: &Config, settings: Json) -> Flat {
+    let mut flat = Flat::new();
+    let is_port = |name: &str| config.kind.ports.iter().any(|port| port.key == name);
+    let Json::Object(settings) = settings else {
+        return flat;
+    };
+    for (name, value) in settings {
+        let below = |step: &dyn std::fmt::Display| format!("{name}.{step}");
         match value {
-            Json::Object(entries) => {
-                for (key, value) in entries {
-                    flat.insert(format!("{name}.{key}"), value);
-                }
+            Json::Object(entries) if !entries.is_empty() || is_port(&name) => {
+                flat.extend(entries.into_iter().map(|(key, value)| (below(&key), value)));
             }
             Json::Array(items) if items.iter().any(|item| item.is_array() || item.is_object()) => {
-                for (index, item) in items.into_iter().enumerate() {
-                    flat.insert(format!("{name}.{index}"), item);
-                }
+                flat.extend((0..).zip(items).map(|(index, item)| (below(&index), item)));
             }
             _ => flat.extend([(name, value)]),
         }
     }
     flat.retain(|_, value| prune(value));
     flat
+}
+
+/// A task's settings, with those defaults that the `locked` ones state and no others.
+///
+/// The two are then equal unless the pipeline was edited, whichever defaults a lock spells out.
+pub fn as_in_lock(config: &Config, locked: &Flat) -> Flat {
+    let keyed = serde_json::from_str(config.json.get()).unwrap_or_default();
+    let (keyed, full) = (flat(config, keyed), flat(config, config.full_settings()));
+    let mut settings = Flat::new();
+    for (name, value) in &full {
+        let stated = restricted(value, [locked.get(name), keyed.get(name)]);
+        settings.extend(stated.map(|value| (name.clone(), value)));
+    }
+    // A map of nothing but defaults, such as `intervals: {}`, has an entry of its own unless the lock spells it out.
+    for (name, value) in keyed {
+        let below = format!("{name}.");
+        if !locked.keys().any(|other| other.starts_with(&below)) {
+            settings.entry(name).or_insert(value);
+        }
+    }
+    settings
+}
+
+/// The parts of `value` that one of the `others` has too.
+fn restricted(value: &Json, others: [Option<&Json>; 2]) -> Option<Json> {
+    others.iter().flatten().next()?;
+    Some(match value {
+        Json::Object(entries) => (entries.iter())
+            .filter_map(|(key, value)| {
+                Some((key, restricted(value, others.map(|other| other?.get(key)))?))
+            })
+            .collect(),
+        Json::Array(items) => (items.iter().enumerate())
+            .map(|(at, item)| {
+                restricted(item, others.map(|other| other?.get(at))).unwrap_or_else(|| item.clone())
+            })
+            .collect(),
+        _ => value.clone(),
+    })
 }
 
 /// Removes what is unset inside `value`, and says whether it is set itself.
@@ -60,41 +98,5 @@ pub fn text(value: &Json) -> String {
             format!("{{{}}}", entries.join(", "))
         }
         other => other.to_string(),
-    }
-}
-
-/// Whether the task makes a report.
-pub fn is_report(config: &Config) -> bool {
-    config
-        .outputs
-        .iter()
-        .any(|output| output.shape == Shape::Report)
-}
-
-/// The largest `suppress` threshold of any report. It applies to claims and locks too.
-pub fn suppression(run: &Run) -> usize {
-    let reports = run.plan.tasks().filter(|(_, task)| is_report(&task.config));
-    reports
-        .filter_map(|(_, task)| flat(&task.config).get("suppress")?.as_u64())
-        .max()
-        .unwrap_or(0) as usize
-}
-
-/// Whether any stage sets `suppress`. Warnings and errors may quote people's cells, so pages and summaries then leave their text out.
-pub fn withholds_messages(plan: &Plan) -> bool {
-    let mut configs = (plan.tasks().map(|(_, task)| &task.config))
-        .unique_by(|config| std::sync::Arc::as_ptr(config))
-        .filter(|config| config.json.get().contains("\"suppress\":"));
-    configs.any(|config| flat(config).get("suppress").and_then(Json::as_u64) > Some(0))
-}
-
-/// What stands in place of a message that is withheld.
-pub const WITHHELD: &str = "withheld under `suppress`, since it may quote the data; the log has it";
-
-/// An error as a page or a summary may show it.
-pub fn quoted(plan: &Plan, error: &impl ToString) -> String {
-    match withholds_messages(plan) {
-        true => format!("the error is {WITHHELD}"),
-        false => error.to_string(),
     }
 }

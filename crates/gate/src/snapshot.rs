@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-
-use serde_json::Value as Json;
+use std::sync::Arc;
 
 use super::claim::Claims;
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
-use super::settings;
-use effortlab_engine::{OutputRef, Run, TaskId};
+use super::settings::{self, Flat};
+use super::suppress;
+use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, matrix};
 
 /// A run's results as a lock holds them, with the task graph, which a lock omits.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Snapshot {
     pub lock: Lock,
     /// The tasks in topological order.
@@ -21,11 +21,13 @@ pub struct Snapshot {
 }
 
 /// One task, and the positions in the lineage of those that it reads.
-#[derive(Debug)]
 pub struct TaskNode {
     pub stage: String,
     pub labels: String,
     pub parents: Vec<usize>,
+    config: Arc<Config>,
+    /// Its kind, inputs and files, which a lock lists among the settings.
+    sources: Flat,
     /// None for a report, or a task that was skipped.
     pub outputs: Vec<OutputNode>,
 }
@@ -45,15 +47,22 @@ pub struct OutputNode {
 impl Snapshot {
     /// Every task of `run` but the reports, whose bytes may change with any release.
     pub fn of(run: &Run) -> Result<Self, Fault> {
-        let (plan, suppress) = (&run.plan, settings::suppression(run));
+        let (plan, suppress) = (&run.plan, suppress::suppression(run));
         let mut snapshot = Self::default();
         for (id, task) in plan.tasks() {
             let (stage, labels) = (plan.entry(id).name.clone(), matrix::describe(&task.point));
-            let (is_report, mut outputs) = (settings::is_report(&task.config), Vec::new());
+            let (is_report, mut outputs, mut sources) =
+                (task.config.is_report(), Vec::new(), Flat::new());
             // A file of a folder is locked with the task that stacks it, so that its absence can be told from its removal.
             if !is_report && !task.config.is_part {
                 let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
-                tasks.insert(labels.clone(), locked(run, id, suppress, &mut outputs)?);
+                let mut entry = locked(run, id, suppress, &mut outputs)?;
+                if !entry.is_skipped() {
+                    sources = key_inputs(run, id);
+                    entry.settings = settings::flat(&task.config, task.config.written_settings());
+                    entry.settings.extend(sources.clone());
+                }
+                tasks.insert(labels.clone(), entry);
             }
             let gathered = (task.gathers.iter())
                 .flat_map(|(_, gathering)| gathering.parts.iter().map(|(_, source)| source));
@@ -68,6 +77,8 @@ impl Snapshot {
                 stage,
                 labels,
                 parents: plan.dependencies(id).collect(),
+                config: Arc::clone(&task.config),
+                sources,
                 outputs,
             });
         }
@@ -94,10 +105,22 @@ impl Snapshot {
     }
 }
 
+impl OutputNode {
+    /// Whether the task's entry has a number of this output.
+    pub fn has_numbers(&self, task: &LockedTask) -> bool {
+        let rows = &task.metrics[self.rows.clone()];
+        rows.iter().any(|(_, value)| value.is_some())
+    }
+}
+
 impl TaskNode {
-    /// This task's entry `new`, without what `old` has no counterpart of: other outputs, and further digits.
+    /// This task's entry `new`, without what `old` has no counterpart of: other outputs, defaults, and further digits.
     pub fn comparable(&self, old: &LockedTask, new: &LockedTask) -> LockedTask {
         let mut new = new.clone();
+        if new.settings != old.settings {
+            new.settings = settings::as_in_lock(&self.config, &old.settings);
+            new.settings.extend(self.sources.clone());
+        }
         for output in self.outputs.iter().rev() {
             if !old.outputs.contains_key(&output.name) {
                 new.outputs.remove(&output.name);
@@ -122,7 +145,6 @@ fn locked(
         return Ok(LockedTask::default());
     };
     let mut locked = LockedTask {
-        settings: key_inputs(run, id),
         outputs: record
             .outputs
             .iter()
@@ -132,7 +154,8 @@ fn locked(
     };
     for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
         let first = locked.metrics.len();
-        if declared.shape == Shape::Metrics {
+        // An archive of an earlier release may lack an output.
+        if declared.shape == Shape::Metrics && locked.outputs.contains_key(&*declared.name) {
             // Two outputs may well have the same metrics.
             let prefix = match first {
                 0 => String::new(),
@@ -152,20 +175,17 @@ fn locked(
     Ok(locked)
 }
 
-/// The inputs of a task's key. Upstream outputs appear by name, since their own stage's block has their digests.
-fn key_inputs(run: &Run, id: TaskId) -> BTreeMap<String, Json> {
+/// The inputs of a task's key beside its settings. Upstream outputs appear by name, since their own stage's block has their digests.
+fn key_inputs(run: &Run, id: TaskId) -> Flat {
     let (plan, task) = (&run.plan, run.plan.task(id));
-    let mut inputs = settings::flat(&task.config);
+    let mut inputs = Flat::new();
     inputs.insert("kind".to_owned(), task.config.kind.name.into());
     inputs.insert("version".to_owned(), task.config.kind.version.into());
     for (port, source) in &task.inputs {
         if plan.task(source.task).config.is_part {
-            let parts = run
-                .key_inputs(source.task)
-                .into_iter()
-                .flat_map(|known| known.parts);
-            let mut files = parts.filter(|(name, _)| name.starts_with("file "));
-            let digest = files.next().map(|(_, digest)| digest);
+            let file = plan.task(source.task).config.sources.first();
+            let known = run.key_inputs(source.task).zip(file);
+            let digest = known.and_then(|(known, file)| known.file(file).cloned());
             inputs.insert(format!("input.{port}"), digest.into());
             continue;
         }

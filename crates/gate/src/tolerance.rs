@@ -20,7 +20,7 @@ use effortlab_pipeline::language::{Fault, Faults, Node};
 pub enum Method {
     /// Each metric's value, interval and `n`.
     Numbers,
-    /// Each metric's value, which is all that an older lock has.
+    /// Each metric's value, which is all that a lock written without a tolerance has.
     Values,
     Digest,
     /// By the metrics that are computed from it, or beside it by a built-in stage.
@@ -61,7 +61,7 @@ impl<'a> Methods<'a> {
                 continue;
             };
             reaches_numbers[position] = node.outputs.iter().any(|output| {
-                old.outputs.contains_key(&output.name) && has_numbers(new, output)
+                old.outputs.contains_key(&output.name) && output.has_numbers(new)
                     || output.readers.iter().any(|&at| reaches_numbers[at])
             });
         }
@@ -80,7 +80,7 @@ impl<'a> Methods<'a> {
         {
             return Method::Ignored;
         }
-        if has_numbers(new, output) {
+        if output.has_numbers(new) {
             let mut details = new.details[output.rows.clone()].iter();
             let has_intervals = details.any(|[_, low, high]| low.or(*high).is_some());
             return match old.details.is_empty() {
@@ -114,11 +114,6 @@ pub struct TaskChange<'a> {
     pub is_edited: bool,
     /// Whether they did, or those of a task before it that then gave other results.
     pub follows_edit: bool,
-}
-
-fn has_numbers(task: &LockedTask, output: &OutputNode) -> bool {
-    let rows = &task.metrics[output.rows.clone()];
-    rows.iter().any(|(_, value)| value.is_some())
 }
 
 impl LockSettings {

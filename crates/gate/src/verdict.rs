@@ -1,17 +1,18 @@
 //! The results of a pipeline's claims.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::claim_warning::ClaimWarning;
 use effortlab_table::Value;
 use effortlab_text::number::significant;
 
 /// The outcome of a claim, or of one cell of its matrix. The worst comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Fails,
@@ -368,6 +369,42 @@ impl fmt::Display for Comparison {
             details if details.is_empty() => Ok(()),
             details => write!(f, "; {details}"),
         }
+    }
+}
+
+/// The verdicts on one claim, as an archive records them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedVerdicts {
+    pub claim: String,
+    /// How many of its cells have each verdict.
+    pub counts: BTreeMap<Verdict, usize>,
+}
+
+impl RecordedVerdicts {
+    pub fn of(claim: &ClaimResult) -> Self {
+        let counts = claim.cells.iter().map(|cell| cell.verdict).counts();
+        Self {
+            claim: claim.name.clone(),
+            counts: counts.into_iter().collect(),
+        }
+    }
+
+    /// The claims among the `recorded` whose verdicts the `found` ones do not bear out.
+    /// A reader who brings private data may test more than the author recorded.
+    pub fn not_borne_out(recorded: &[Self], found: &[ClaimResult]) -> Vec<String> {
+        let differs = |(at, recorded): &(usize, &Self)| {
+            let found = found
+                .get(*at)
+                .map(|claim| Self::of(claim).counts)
+                .unwrap_or_default();
+            let mut tested = recorded
+                .counts
+                .iter()
+                .filter(|(verdict, _)| **verdict != Verdict::NotTested);
+            tested.any(|(verdict, count)| found.get(verdict) < Some(count))
+        };
+        let claims = recorded.iter().enumerate().filter(differs);
+        claims.map(|(_, recorded)| recorded.claim.clone()).collect()
     }
 }
 

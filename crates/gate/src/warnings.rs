@@ -4,7 +4,7 @@
 
 use indexmap::IndexSet;
 
-use super::settings;
+use super::suppress;
 use crate::verdict::ClaimResult;
 use effortlab_engine::Run;
 
@@ -14,14 +14,14 @@ pub fn warnings(run: &Run, claims: &[ClaimResult]) -> Vec<String> {
     let mut all =
         IndexSet::<_>::from_iter(guesses.map(|guess| format!("unconfirmed guess: {guess}")));
     all.extend(run.plan.warnings.iter().map(ToString::to_string));
-    let withholds = settings::withholds_messages(&run.plan);
+    let withholds = suppress::withholds_messages(&run.plan);
     for (id, outcome) in run.outcomes() {
         let given = outcome
             .record()
             .into_iter()
             .flat_map(|record| &record.warnings);
         let given = given.map(|text| match withholds {
-            true => settings::WITHHELD,
+            true => suppress::WITHHELD,
             false => text.as_str(),
         });
         all.extend(given.map(|text| format!("{}: {text}", run.plan.source_of_warnings(id))));

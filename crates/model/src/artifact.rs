@@ -17,7 +17,7 @@ struct Description {
     accept: Option<DecisionRule>,
     favourable: Option<Value>,
     scorer: Box<RawValue>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     policy: Option<super::Policy>,
 }
 

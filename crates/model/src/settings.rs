@@ -84,7 +84,6 @@ pub struct Fairness {
     /// Kernel bandwidth of the `kde` penalty, above 0.
     pub bandwidth: f64,
     /// Reweighing: trains any model with weights under which the label is independent of the groups.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reweigh: bool,
 }
 

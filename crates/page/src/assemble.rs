@@ -8,8 +8,8 @@ use crate::Page;
 use crate::published;
 use effortlab_engine::plan::Config;
 use effortlab_engine::{OutputRef, Run, TaskId};
+use effortlab_gate::verdict::ClaimResult;
 use effortlab_gate::{CheckResult, LockState};
-use effortlab_gate::{settings, verdict::ClaimResult};
 use effortlab_pipeline::language::{Fault, Faults, Pipeline, matrix};
 use effortlab_report::{Report, Section};
 
@@ -18,17 +18,14 @@ pub fn has_page(run: &Run) -> bool {
     let made_report = run
         .plan
         .tasks()
-        .any(|(id, task)| settings::is_report(&task.config) && run.record(id).is_some());
+        .any(|(id, task)| task.config.is_report() && run.record(id).is_some());
     made_report
         || (!run.plan.pipeline.claims.is_empty() && (0..run.plan.len()).all(|id| run.has_ended(id)))
 }
 
 /// Whether every report was made, or skipped for lack of data, so that a table that none has is stale.
 pub fn has_all_reports(run: &Run) -> bool {
-    let mut reports = run
-        .plan
-        .tasks()
-        .filter(|(_, task)| settings::is_report(&task.config));
+    let mut reports = run.plan.tasks().filter(|(_, task)| task.config.is_report());
     reports.all(|(id, _)| run.has_ended(id))
 }
 
@@ -53,7 +50,7 @@ impl Page {
                 if let Some(reason) = run.outcome(id).and_then(|outcome| outcome.absence()) {
                     missing.insert(format!("{reason}, so what needs it was skipped."));
                     continue;
-                } else if !settings::is_report(&task.config) {
+                } else if !task.config.is_report() {
                     continue;
                 }
                 let report = if run.record(id).is_some() {
@@ -106,7 +103,7 @@ fn read_report(run: &Run, task: TaskId) -> Result<Report, Fault> {
 
 /// The headings of a report that was not made. They keep their file names from another report's sections of the same titles.
 fn outline(config: &Config) -> Report {
-    let settings: Json = serde_json::from_str(config.json.get()).unwrap_or_default();
+    let settings = config.full_settings();
     let title = |of: &Json| of["title"].as_str().unwrap_or_default().to_owned();
     let section = |of| Section {
         title: title(of),

@@ -16,9 +16,8 @@ const BOUNDS: [(&str, &str); 4] = [
 
 /// A sentence for each different label, weighting and decision rule behind a report that asks for them.
 pub fn of(plan: &Plan) -> Vec<String> {
-    let asks = |id: &TaskId| {
-        settings::is_report(&plan.task(*id).config) && read(plan, *id)["definitions"] == true
-    };
+    let asks =
+        |id: &TaskId| plan.task(*id).config.is_report() && read(plan, *id)["definitions"] == true;
     let reports = Vec::from_iter((0..plan.len()).filter(asks));
     let needed = plan.needed_for(&reports);
     let mut sentences = IndexSet::new();
@@ -44,7 +43,7 @@ pub fn of(plan: &Plan) -> Vec<String> {
 }
 
 fn read(plan: &Plan, id: TaskId) -> Json {
-    serde_json::from_str(plan.task(id).config.json.get()).unwrap_or_default()
+    plan.task(id).config.full_settings()
 }
 
 fn outcome(label: &Json) -> Option<String> {

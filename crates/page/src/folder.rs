@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::owner::{Owners, WriteError};
+use crate::NUMBERS_FILE;
 use crate::unfinished::unfinished;
-use crate::{NUMBERS_FILE, PAGE_FILE};
 use effortlab_table::Digest;
 
 /// A line for the owner, then one for each file that was written: its name, and the hashes that it may have.
@@ -23,7 +23,7 @@ pub struct ResultsFolder {
     owner: Owners,
 }
 
-/// What earlier runs wrote. Release 0.1.0 recorded neither an owner nor hashes.
+/// What earlier runs wrote.
 #[derive(Default)]
 struct Manifest {
     owner: Owners,
@@ -116,7 +116,7 @@ impl ResultsFolder {
     fn check_file(&self, manifest: &Manifest, name: &str, hash: &String) -> Result<(), WriteError> {
         let path = self.path.join(name);
         match manifest.files.get(name) {
-            Some(hashes) if hashes.is_empty() || hashes.contains(hash) => Ok(()),
+            Some(hashes) if hashes.contains(hash) => Ok(()),
             Some(_) => Err(WriteError::Edited(path)),
             None => Err(WriteError::Foreign { path, flag: FLAG }),
         }
@@ -137,8 +137,7 @@ impl ResultsFolder {
     }
 
     fn manifest(&self) -> Manifest {
-        let read = |name| fs::read_to_string(self.path.join(name));
-        let text = read(MANIFEST).or_else(|_| read(PAGE_FILE).map(|page| files_of(&page)));
+        let text = fs::read_to_string(self.path.join(MANIFEST));
         let mut manifest = Manifest::default();
         for line in text.unwrap_or_default().lines() {
             let mut words = line.split_whitespace().map(String::from);
@@ -165,18 +164,6 @@ impl ResultsFolder {
 fn hash(content: &[u8]) -> String {
     let visible = content.iter().filter(|byte| !byte.is_ascii_whitespace());
     Digest::of(&Vec::from_iter(visible.copied())).short()
-}
-
-/// The files that one of our pages links to, a line each, for a folder that was copied without its hidden manifest.
-fn files_of(page: &str) -> String {
-    if !page.contains("<p>Made by effortlab ") {
-        return String::new();
-    }
-    let links = page
-        .split("<a href=\"")
-        .filter_map(|rest| rest.split('"').next());
-    let exhibits = links.filter(|name| is_exhibit(name));
-    exhibits.chain([PAGE_FILE, "report.md"]).join("\n")
 }
 
 /// Whether a page could have written this name. The manifest is not trusted to name anything else.

@@ -142,6 +142,13 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
         details: result.lock.drift().map(drift_details).unwrap_or_default(),
         output: Vec::new(),
     });
+    cases.extend(result.archive_failure().map(|message| TestCase {
+        name: "The results bear out the archive's verdicts".to_owned(),
+        status: Status::Failed,
+        message,
+        details: Vec::new(),
+        output: Vec::new(),
+    }));
     if result.strict {
         let failure = result.warning_failure();
         cases.push(TestCase {

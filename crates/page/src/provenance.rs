@@ -7,8 +7,10 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use crate::StageProvenance;
+use effortlab_engine::plan::SourceFile;
 use effortlab_engine::{Run, TaskId};
 use effortlab_gate::settings;
+use effortlab_gate::suppress;
 use effortlab_pipeline::language::matrix;
 
 /// A topic or setting with more different values than this shows only the first ones.
@@ -33,7 +35,7 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
             .position(|&stage| inputs(stage).all(|input| order.contains(&input)));
         order.push(waiting.remove(ready.unwrap_or(0)));
     }
-    let withholds = settings::withholds_messages(plan);
+    let withholds = suppress::withholds_messages(plan);
     let describe = |&stage: &usize| {
         let tasks = plan.tasks_of(stage);
         StageProvenance {
@@ -54,87 +56,93 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
     order.iter().map(describe).collect()
 }
 
-/// One task's credits, files, digests, notes and warnings, as topic and text.
-fn task_facts(run: &Run, id: TaskId) -> Vec<(String, String)> {
-    let config = &run.plan.task(id).config;
-    let credits = config.common.credit.iter();
-    let mut facts = Vec::from_iter(credits.map(|text| ("credit".to_owned(), text.clone())));
+/// One task's credits, files, digests, notes and warnings, as topic and text. If it `withholds`, none quotes a cell.
+fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, String)> {
+    let task = run.plan.task(id);
+    let credits = task.config.common.credit.iter();
+    let mut facts: IndexSet<_> = credits
+        .map(|text| ("credit".to_owned(), text.clone()))
+        .collect();
+    let warnings = |id: TaskId, prefix: &str| {
+        let given = run
+            .record(id)
+            .into_iter()
+            .flat_map(|record| &record.warnings);
+        let text = |text| {
+            if withholds {
+                suppress::WITHHELD.to_owned()
+            } else {
+                format!("{prefix}{text}")
+            }
+        };
+        given
+            .map(|one| ("warning".to_owned(), text(one)))
+            .collect::<Vec<_>>()
+    };
     for part in run.plan.parts(id) {
-        let file = run
-            .plan
-            .task(part)
-            .point
-            .last()
-            .map_or("", |binding| &binding.text);
-        facts.extend(
-            task_facts(run, part)
-                .into_iter()
-                .filter_map(|(topic, text)| match &*topic {
-                    "file" => Some((topic, text)),
-                    "warning" => Some((topic, format!("{file}: {text}"))),
-                    _ => None,
-                }),
-        );
+        let file = run.plan.task(part).point.last();
+        facts.extend(files(run, part));
+        facts.extend(warnings(
+            part,
+            &format!("{}: ", file.map_or("", |binding| &binding.text)),
+        ));
     }
     let Some(record) = run.record(id) else {
         // Shared results may rest on a file that is not here.
-        let pinned = config.sources.iter().filter(|file| !file.source.optional);
+        let pinned = task
+            .config
+            .sources
+            .iter()
+            .filter(|file| !file.source.optional);
         let pinned = pinned.filter_map(|file| Some((file.name(), file.source.sha256.as_ref()?)));
         let left_out = run
             .private_files(id)
             .map(|file| (file.path.clone(), &file.sha256));
         for (name, digest) in left_out.chain(pinned).unique_by(|file| file.1) {
-            facts.push((
+            facts.insert((
                 "file, not here".to_owned(),
                 format!("{name} sha256:{digest}"),
             ));
         }
         return facts;
     };
-    if !config.sources.is_empty() {
-        let parts = run
-            .key_inputs(id)
-            .map(|known| known.parts)
-            .unwrap_or_default();
-        for file in &config.sources {
-            let digest = parts
-                .get(&format!("file {}", file.source.place))
-                .map_or("", String::as_str);
-            facts.push(("file".to_owned(), format!("{} {digest}", file.name())));
-        }
-    }
-    if run.plan.task(id).inputs.is_empty() && run.plan.task(id).gathers.is_empty() {
+    facts.extend(files(run, id));
+    if task.inputs.is_empty() && task.gathers.is_empty() {
         for stored in &record.outputs {
-            let topic = format!("digest of the {}", stored.name);
-            facts.push((topic, stored.digest.to_string()));
+            facts.insert((
+                format!("digest of the {}", stored.name),
+                stored.digest.to_string(),
+            ));
         }
     }
     facts.extend(record.notes.iter().cloned());
-    let warnings = record.warnings.iter();
-    facts.extend(warnings.map(|text| ("warning".to_owned(), text.clone())));
+    facts.extend(record.quotes.iter().filter(|_| !withholds).cloned());
+    facts.extend(warnings(id, ""));
     facts
 }
 
-/// The facts without what they may quote of people's rows: any warning, and the median or mode that filled a column.
-fn without_cells(facts: Vec<(String, String)>) -> Vec<(String, String)> {
-    let redacted = |(topic, text): (String, String)| match topic.split_once(" filled with ") {
-        Some((column, _)) => (format!("{column} filled"), text),
-        None if topic == "warning" => (topic, settings::WITHHELD.to_owned()),
-        None => (topic, text),
+/// Each file that a finished task has read, with its digest.
+fn files(run: &Run, id: TaskId) -> Vec<(String, String)> {
+    let sources = &run.plan.task(id).config.sources;
+    if sources.is_empty() || run.record(id).is_none() {
+        return Vec::new();
+    }
+    let inputs = run.key_inputs(id);
+    let fact = |file: &SourceFile| {
+        let digest = inputs.as_ref().and_then(|inputs| inputs.file(file));
+        (
+            "file".to_owned(),
+            format!("{} {}", file.name(), digest.map_or("", String::as_str)),
+        )
     };
-    Vec::from_iter(IndexSet::<_>::from_iter(facts.into_iter().map(redacted)))
+    sources.iter().map(fact).collect()
 }
 
 /// The tasks' facts, merged. One that holds for only some tasks is prefixed with their common labels.
 fn facts(run: &Run, tasks: &[TaskId], withholds: bool) -> Vec<(String, String)> {
     let mut topics: IndexMap<String, IndexMap<String, Vec<TaskId>>> = IndexMap::new();
     for &id in tasks {
-        let facts = task_facts(run, id);
-        for (topic, text) in if withholds {
-            without_cells(facts)
-        } else {
-            facts
-        } {
+        for (topic, text) in task_facts(run, id, withholds) {
             let texts = topics.entry(topic).or_default();
             if texts.len() <= MAX_VALUES || texts.contains_key(&text) {
                 texts.entry(text).or_default().push(id);
@@ -180,8 +188,8 @@ fn settings_of(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
             let values = axes.entry(format!("axis {}", binding.axis)).or_default();
             values.insert(binding.text.clone());
         }
-        if !settings::is_report(&task.config) && seen.insert(Arc::as_ptr(&task.config)) {
-            for (name, value) in settings::flat(&task.config) {
+        if !task.config.is_report() && seen.insert(Arc::as_ptr(&task.config)) {
+            for (name, value) in settings::flat(&task.config, task.config.full_settings()) {
                 let values = by_name.entry(name).or_default();
                 values.insert(settings::text(&value));
             }

@@ -48,7 +48,6 @@ pub struct FeatureSettings {
     /// The lower and upper bound of a numeric feature; `null` leaves that side unbounded.
     range: [Option<f64>; 2],
     /// Bounds for moves alone, in place of `range`: the data may lie beyond them, but nobody moves further out.
-    #[serde(skip_serializing_if = "Option::is_none")]
     move_range: Option<[Option<f64>; 2]>,
     /// The change in the feature that costs one unit of budget: a number, or one for each group, as in
     /// `{F: 500, M: 1000}` or `{sex: {F: 500, M: 1000}}`.

@@ -45,7 +45,7 @@ pub struct Preparation {
     #[serde(default)]
     recode: BTreeMap<String, BTreeMap<String, Value>>,
     /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`. They are rewritten after `recode`.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default)]
     dates: BTreeMap<String, String>,
     /// Row filters, applied in order.
     #[serde(default)]
@@ -66,10 +66,10 @@ pub struct Preparation {
     #[serde(default = "default_missing")]
     missing: Missing,
     /// The column of sampling (survey) weights: each row is one person, who stands for that many. `n` counts rows.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     weight: Option<String>,
     /// The column of counts (frequency weights): each row is that many identical people. `n` counts people.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     count: Option<String>,
 }
 

@@ -75,10 +75,8 @@ pub fn impute(
         ))
         .hint("`mean` and `median` need a column of numbers; use `mode` or `{fill: VALUE}`")
     })?;
-    context.note(
-        format!("{name} filled with {imputed}"),
-        format!("{count} cells"),
-    );
+    context.note(format!("{name} filled"), format!("{count} cells"));
+    context.quote(format!("{name} filled with"), &imputed);
     let cells = column
         .values()
         .zip(present)

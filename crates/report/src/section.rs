@@ -56,10 +56,10 @@ pub enum Exhibit {
         markdown: String,
         latex: String,
         csv: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         tabular: Option<String>,
         /// Its parts, if the page has yet to add published values.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         draft: Option<Box<Draft>>,
     },
     Figure {
@@ -67,7 +67,7 @@ pub enum Exhibit {
         narrow_svg: String,
         csv: String,
         notes: Vec<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         exported: Option<Box<Exported>>,
     },
     /// There was nothing to show, for the reasons in `notes`.

@@ -34,6 +34,9 @@ pub struct Record {
     pub sources: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<(String, String)>,
+    /// Notes that give the value of a cell, and so may tell of one person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quotes: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The checksum, which tells this record from another one for the same key.
@@ -121,6 +124,7 @@ impl EncodedRecord {
         };
         let record = Record {
             notes: Vec::new(),
+            quotes: Vec::new(),
             warnings: Vec::from_iter(self.record.warnings.first().map(|_| WITHHELD.to_owned())),
             ..self.record.clone()
         };

@@ -13,6 +13,7 @@ use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, lock, print};
 use effortlab_engine::{Reuse, Run, Status, TaskId};
+use effortlab_gate::verdict::RecordedVerdicts;
 use effortlab_gate::{self as gate, CheckResult, LockState};
 use effortlab_page::PAGE_FILE;
 use effortlab_pipeline::kind::Kinds;
@@ -155,7 +156,7 @@ impl Check {
             (session.publish(&run, &controls, &target.folder, &self.flags)).map_err(|failure| {
                 Stop {
                     has_page: true,
-                    reason: gate::quoted(&run.plan, &reason(&failure)),
+                    reason: gate::suppress::quoted(&run.plan, &reason(&failure)),
                     failure,
                 }
             })?;
@@ -173,6 +174,9 @@ impl Check {
         Ok(CheckResult {
             warnings: gate::warnings(&run, &page.claims),
             unrepeatable: runs().flat_map(unrepeatable).collect(),
+            not_borne_out: session.archive().map_or(Vec::new(), |archive| {
+                RecordedVerdicts::not_borne_out(&archive.manifest.verdicts, &page.claims)
+            }),
             require_all: self.require_all,
             strict: self.strict,
             locked: self.locked || session.archive().is_some() && !self.no_lock,

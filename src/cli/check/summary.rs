@@ -32,30 +32,12 @@ impl Format {
         }
     }
 
-    /// Whether `text` is what a check writes before the comment. Release 0.1.0 wrote none, so its summary is known by its last line too.
-    fn recognises(self, text: &str, has_comment: bool) -> bool {
+    /// Whether `text` starts as this format does, and so has nobody else's text in front.
+    fn starts(self, text: &str) -> bool {
         match self {
-            Self::Junit => {
-                text.starts_with("<?xml") && text.contains(r#" name="The results match the lock""#)
-            }
-            Self::Index => {
-                text.contains("<title>Verdicts</title>") && text.contains(r#"<p class="tally">"#)
-            }
-            Self::Markdown => {
-                let last = text.trim_end().lines().last().unwrap_or_default();
-                let endings = [
-                    "The results ",
-                    "The lock ",
-                    "There is no lock",
-                    "An error ",
-                    "- ",
-                ];
-                let first = text.lines().next().unwrap_or_default();
-                [("## ✅ ", " passed: "), ("## ❌ ", " failed: ")]
-                    .iter()
-                    .any(|(sign, word)| first.starts_with(sign) && first.contains(word))
-                    && (has_comment || endings.iter().any(|ending| last.starts_with(ending)))
-            }
+            Self::Junit => text.starts_with("<?xml"),
+            Self::Markdown => text.starts_with("## ✅ ") || text.starts_with("## ❌ "),
+            Self::Index => text.starts_with("<!DOCTYPE html>"),
         }
     }
 }
@@ -128,9 +110,9 @@ impl Summary {
         let Ok(old) = str::from_utf8(old).map(|old| old.replace("\r\n", "\n")) else {
             return Err(WriteError::Foreign { path, flag });
         };
-        let (body, comment) = old.split_once(OWNER_PREFIX).unwrap_or((&old, ""));
+        let (body, comment) = old.split_once(OWNER_PREFIX).unwrap_or_default();
         let (owners, added) = comment.split_once(COMMENT_END).unwrap_or_default();
-        if !old.trim().is_empty() && !self.format.recognises(body, !owners.is_empty()) {
+        if !old.trim().is_empty() && (owners.is_empty() || !self.format.starts(body)) {
             return Err(WriteError::Foreign { path, flag });
         }
         (self.owners).may_replace(&Owners::decode(owners, folder), &path, flag)?;

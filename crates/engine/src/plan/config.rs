@@ -10,7 +10,9 @@ use serde_json::{Value as Json, value::RawValue};
 
 use super::{listing::ListingError, parts::Part};
 use crate::fingerprint::Fingerprint;
-use effortlab_pipeline::kind::{ColumnUse, Gather, Kind, Output, Settings, Source, StageError};
+use effortlab_pipeline::kind::{
+    ColumnUse, Gather, Kind, Output, Settings, Shape, Source, StageError,
+};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node};
 use effortlab_table::Value;
 
@@ -101,10 +103,10 @@ pub struct SourceFile {
 
 /// The settings of one or more tasks. The typed form is not kept: an executor reads it from `body` again.
 pub struct Config {
-    pub kind: Kind,
+    pub kind: Arc<Kind>,
     /// The stage's own keys, with every `$` filled in.
     pub body: Node,
-    /// The settings as the key sees them: sorted, with defaults, without paths and names.
+    /// The settings as the key sees them: sorted, and without defaults, paths and names.
     pub json: Arc<RawValue>,
     /// Empty if the settings have faults.
     pub outputs: Vec<Output>,
@@ -121,6 +123,10 @@ pub struct Config {
     pub waits: bool,
     /// Whether it is private whatever its inputs are, unless `share` says otherwise.
     pub is_private: bool,
+    /// Its `suppress`: the least number of people behind a value that it shows.
+    pub suppress: usize,
+    /// In an archive, what this release refuses in the settings. The task can be read there, but not run.
+    pub(crate) objections: Vec<StageError>,
     /// The names of its metrics, if they are known before it runs.
     pub metrics: Option<Vec<&'static str>>,
     /// A hash of the settings that it reads, and of its files' paths.
@@ -134,7 +140,7 @@ impl Config {
     /// Reads a stage whose `$` values are filled in. `complete` is false if invalid entries were dropped while filling.
     /// It also gives the settings that the task does not read.
     pub(super) fn read(
-        kind: Kind,
+        kind: &Arc<Kind>,
         entry: &Entry,
         filled: &Node,
         complete: bool,
@@ -143,7 +149,7 @@ impl Config {
         let body = filled.without(&Common::KEYS);
         let mut unread = Vec::new();
         let mut config = Self {
-            kind,
+            kind: Arc::clone(kind),
             body: (kind.verbatim.iter())
                 .fold(body, |body, place| body.with_verbatim(*place, faults)),
             json: RawValue::NULL.to_owned().into(),
@@ -157,6 +163,8 @@ impl Config {
             columns: Vec::new(),
             waits: false,
             is_private: false,
+            suppress: 0,
+            objections: Vec::new(),
             metrics: None,
             effect: 0,
             unread_ports: Vec::new(),
@@ -164,7 +172,11 @@ impl Config {
         };
         if let Some(settings) = config.body.read_with(kind.read, complete, faults) {
             unread = settings.unread();
-            let errors = config.load_settings(settings.as_ref(), &unread);
+            let mut errors = settings.check();
+            if entry.is_archived {
+                config.objections = std::mem::take(&mut errors);
+            }
+            errors.extend(config.load_settings(settings.as_ref(), &unread));
             faults.extend(
                 errors
                     .iter()
@@ -177,6 +189,30 @@ impl Config {
             );
         }
         (config, unread)
+    }
+
+    /// All its settings, also those that are at their defaults.
+    pub fn full_settings(&self) -> Json {
+        let settings = self
+            .body
+            .read_with(self.kind.read, true, &mut Faults::default());
+        settings
+            .and_then(|settings| settings.json().ok())
+            .unwrap_or_default()
+    }
+
+    /// Its settings without the defaults that the pipeline does not write.
+    pub fn written_settings(&self) -> Json {
+        let mut settings = self.full_settings();
+        self.kind.defaults.remove(&mut settings, Some(&self.body));
+        settings
+    }
+
+    /// Whether it makes a report.
+    pub fn is_report(&self) -> bool {
+        self.outputs
+            .iter()
+            .any(|output| output.shape == Shape::Report)
     }
 
     /// Whether it selects among the tasks that it gathers, and so needs them all.
@@ -205,10 +241,10 @@ impl Config {
     }
 
     fn load_settings(&mut self, settings: &dyn Settings, unread: &[StageError]) -> Vec<StageError> {
-        let mut errors = settings.check();
+        let mut errors = Vec::new();
         let unread = unread.iter().filter_map(|error| error.place.as_deref());
         let mut effect = DefaultHasher::new();
-        match canonical(settings) {
+        match canonical(settings, &self.kind) {
             Ok((text, mut json)) => {
                 self.json = text.into();
                 unread.clone().for_each(|place| erase(&mut json, place));
@@ -245,6 +281,7 @@ impl Config {
         self.columns = settings.columns();
         self.waits = settings.waits();
         self.is_private = settings.is_private();
+        self.suppress = settings.suppress();
         self.metrics = settings.metrics();
         self.effect = effect.finish();
         self.outputs = settings.outputs();
@@ -280,8 +317,9 @@ impl Config {
     }
 }
 
-fn canonical(settings: &dyn Settings) -> serde_json::Result<(Box<RawValue>, Json)> {
+fn canonical(settings: &dyn Settings, kind: &Kind) -> serde_json::Result<(Box<RawValue>, Json)> {
     let mut json = settings.json()?;
+    kind.defaults.remove(&mut json, None);
     json.sort_all_objects();
     Ok((serde_json::value::to_raw_value(&json)?, json))
 }

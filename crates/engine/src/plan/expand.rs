@@ -94,7 +94,9 @@ impl<'a> Planner<'a> {
     pub fn finish(mut self) -> Plan {
         (0..self.visited.len()).for_each(|stage| self.visit(stage));
         if self.faults.raised() == 0 {
-            self.plan.warnings = self.plan.find_idle(&self.unread);
+            self.plan.warnings = self.plan.objections();
+            let idle = self.plan.find_idle(&self.unread);
+            self.plan.warnings.extend(idle);
         }
         self.plan
     }
@@ -129,7 +131,7 @@ impl<'a> Planner<'a> {
         self.plan.stages[stage].is_some()
     }
 
-    fn kind(&mut self, entry: &Entry) -> Result<Kind, Fault> {
+    fn kind(&mut self, entry: &Entry) -> Result<Arc<Kind>, Fault> {
         entry.node.entries("a stage")?;
         let names = self.kinds.iter().map(|kind| kind.name);
         let Some(written) = entry.node.get("kind") else {
@@ -143,7 +145,7 @@ impl<'a> Planner<'a> {
             .scope(&[])
             .fill(written, self.faults)
             .unwrap_or_else(|| written.clone());
-        self.kinds.get(written.key()).copied().ok_or_else(|| {
+        self.kinds.get(written.key()).cloned().ok_or_else(|| {
             let hint = suggest::hint(written.key(), names);
             Fault::at(written.span(), format!("unknown kind `{}`", written.key())).hint(hint)
         })
@@ -152,7 +154,7 @@ impl<'a> Planner<'a> {
     fn expand(&mut self, stage: usize) -> Option<Vec<TaskId>> {
         let entry = self.plan.pipeline.stages[stage].clone();
         let kind = self.kind(&entry);
-        let kind = self.faults.keep(kind)?;
+        let kind = &self.faults.keep(kind)?;
         let settings = entry.node.without(&Common::KEYS[..3]);
         let Some(partials) = self.points(&entry, kind) else {
             // With no point to fill in, what is written without a `$` can still be checked.
@@ -241,7 +243,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Every point of a stage with its inputs, or `None` after a fault here or in an input.
-    fn points(&mut self, entry: &Entry, kind: Kind) -> Option<Vec<Partial>> {
+    fn points(&mut self, entry: &Entry, kind: &Kind) -> Option<Vec<Partial>> {
         let before = self.faults.raised();
         let mut steps: Vec<Step> = reference::links(kind.ports, &entry.node)
             .into_iter()

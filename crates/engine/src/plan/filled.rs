@@ -1,5 +1,7 @@
 //! A stage's settings at one point of its matrix. Reading them needs nothing of the plan, so it can be done on any thread.
 
+use std::sync::Arc;
+
 use super::{Config, reference};
 use effortlab_pipeline::kind::{Kind, StageError};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node, Point};
@@ -15,7 +17,7 @@ impl Filled {
     /// `written` are the names of the references in `settings`.
     pub fn read(
         entry: &Entry,
-        kind: Kind,
+        kind: &Arc<Kind>,
         settings: &Node,
         written: &[String],
         point: &Point,

@@ -2,7 +2,7 @@
 //!
 //! Such a sweep runs without an error, and reports copies of one result as if they agreed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{fmt, sync::Arc};
 
@@ -120,8 +120,7 @@ impl Plan {
         let classes = self.equal_labels(&heirs, axis, effects);
         let copies = classes.iter().find(|labels| labels.len() > 1);
         let has_setting = |place: &str| {
-            serde_json::from_str::<HashMap<String, serde::de::IgnoredAny>>(first.config.json.get())
-                .is_ok_and(|settings| settings.contains_key(place))
+            first.config.full_settings().get(place).is_some()
                 && !unread
                     .iter()
                     .any(|(e, _)| e.place.as_deref() == Some(place))

@@ -12,6 +12,7 @@ mod reference;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use itertools::Itertools;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
@@ -150,6 +151,28 @@ impl Plan {
         self.graph
             .neighbors(NodeIndex::new(id))
             .map(NodeIndex::index)
+    }
+
+    /// What this release refuses in the settings of an archive's stages.
+    fn objections(&self) -> Vec<Warning> {
+        let of_task = |(id, task): (TaskId, &Task)| {
+            let (entry, config) = (self.entry(id), &task.config);
+            let warning = |error| {
+                let mut fault = config::located(error, &config.body, entry);
+                fault
+                    .message
+                    .insert_str(0, "this release would not run it: ");
+                Warning {
+                    stage: Some(entry.name.clone()),
+                    fault,
+                }
+            };
+            config.objections.iter().map(warning).collect::<Vec<_>>()
+        };
+        self.tasks()
+            .flat_map(of_task)
+            .unique_by(ToString::to_string)
+            .collect()
     }
 
     /// What the stages list under `unconfirmed`, each once.

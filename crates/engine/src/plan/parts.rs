@@ -68,7 +68,7 @@ impl Config {
                     let own = filled.with(place, &written(name).into());
                     let changes = settings.for_file(name).into_iter();
                     let own = changes.fold(own, |own, (key, value)| own.with(key, &value));
-                    let (mut config, _) = Config::read(self.kind, entry, &own, true, faults);
+                    let (mut config, _) = Config::read(&self.kind, entry, &own, true, faults);
                     config.is_part = true;
                     self.parts.push(Part {
                         port: format!("{place}.{name}"),

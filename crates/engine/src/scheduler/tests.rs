@@ -49,6 +49,7 @@ fn record(content: &str) -> Record {
         seconds: 0.0,
         sources: Vec::new(),
         notes: Vec::new(),
+        quotes: Vec::new(),
         warnings: Vec::new(),
         id: digest,
     }

@@ -2,23 +2,20 @@
 
 use bytes::Bytes;
 
-use super::recipes::archive_recipes;
 use crate::Run;
 use crate::plan::SourceFile;
 use crate::request::ArtifactRef;
+use crate::{Archived, Results};
 use effortlab_pipeline::kind::StageError;
 use effortlab_store::remote::Remote;
 
 impl Run {
-    /// Writes every shared result to `archive`, first fetching or computing the objects that are not here.
-    pub fn export(&self, archive: &Remote) -> Result<(), StageError> {
+    /// Writes every shared result to `archive`, and lists them. It does so after fetching or computing the objects that are not here.
+    pub fn export(&self, archive: &Remote) -> Result<Results, StageError> {
         let (plan, store) = (&self.plan, &self.options.store);
-        for (task, recipe) in archive_recipes(plan).into_iter().enumerate() {
-            let Some((record, recipe)) = self
-                .record(task)
-                .zip(recipe)
-                .filter(|_| plan.task(task).shared)
-            else {
+        let mut results = Results::new();
+        for task in 0..plan.len() {
+            let Some(record) = self.record(task).filter(|_| plan.task(task).shared) else {
                 continue;
             };
             for stored in self
@@ -33,9 +30,19 @@ impl Run {
             let upload =
                 archive.prepare(&record.key, plan.task(task).config.shared_only(), store)?;
             archive.push(&upload, store)?;
-            archive.put_recipe(&recipe, &record.key, false)?;
+            let outputs = self
+                .shared_outputs(task)
+                .map(|stored| stored.name.clone())
+                .collect();
+            results.insert(
+                plan.name(task),
+                Archived {
+                    key: record.key,
+                    outputs,
+                },
+            );
         }
-        Ok(())
+        Ok(results)
     }
 
     /// The content of a task's file, from wherever a run would take it.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::recipes::{archive_recipes, follows_private, recipes};
+use super::recipes::{follows_private, recipes};
 use crate::{OutputRef, Run, TaskId};
 use effortlab_store::Record;
 use effortlab_store::remote::Remote;
@@ -26,7 +26,7 @@ impl Fallbacks {
         };
         let lacking: HashSet<TaskId> = (0..plan.len()).filter(lacks_file).collect();
         let recipes = match &options.archive {
-            Some(_) => archive_recipes(plan),
+            Some(_) => vec![None; plan.len()],
             None if lacking.is_empty() => return this,
             None => recipes(run),
         };
@@ -39,18 +39,19 @@ impl Fallbacks {
         {
             let is_absent = |source: OutputRef| {
                 blocked.contains(&source.task)
-                    && !(plan.is_shared(source) && this.records.contains_key(&source.task))
+                    && !(run.is_on_remote(source) && this.records.contains_key(&source.task))
             };
             if plan.inputs(id).any(is_absent) {
                 blocked.insert(id);
             }
-            let has_recipe = match &options.archive {
-                Some(_) => plan.task(id).shared,
-                None => blocked.contains(&id) && follows_private(plan, id),
+            let key = match &options.archive {
+                // Taking a result on trust would pass for having recomputed it.
+                _ if options.reuse.recomputes(id) => None,
+                Some(archive) => archive.result(plan, id).map(|result| result.key),
+                None => recipe
+                    .filter(|_| blocked.contains(&id) && follows_private(plan, id))
+                    .and_then(|recipe| remote.recipe(&recipe, &options.store).ok()?),
             };
-            // Taking a result on trust would pass for having recomputed it.
-            let recipe = recipe.filter(|_| has_recipe && !options.reuse.recomputes(id));
-            let key = recipe.and_then(|recipe| remote.recipe(&recipe, &options.store).ok()?);
             this.records
                 .extend(key.and_then(|key| Some((id, super::lookup(run, id, &key)?))));
         }
@@ -92,13 +93,12 @@ impl Fallbacks {
         let record = self.records.remove(&id)?;
         let is_absent = |source: OutputRef| run.stored(source).is_none();
         let is_blocked = run.left_out(id).is_some() || run.plan.inputs(id).any(is_absent);
-        if is_blocked {
-            run.withhold(
-                run.plan
-                    .outputs(id)
-                    .filter(|source| !run.plan.is_shared(*source)),
-            );
-        }
+        let is_withheld = |source: &OutputRef| {
+            let name = &run.plan.output(*source).name;
+            let is_recorded = record.outputs.iter().any(|stored| stored.name == *name);
+            !is_recorded || is_blocked && !run.is_on_remote(*source)
+        };
+        run.withhold(run.plan.outputs(id).filter(is_withheld));
         (is_blocked || run.options.archive.is_some()).then_some(record)
     }
 }

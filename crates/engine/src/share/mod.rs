@@ -50,8 +50,10 @@ pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
     let fits = |encoded: &EncodedRecord| {
         let (given, declared) = (&encoded.record.outputs, &run.plan.task(id).config.outputs);
         let is_given = |name: &str| given.iter().any(|stored| stored.name == name);
-        let fits =
-            given.len() == declared.len() && declared.iter().all(|output| is_given(&output.name));
+        // A kind may have had other outputs in the release that wrote an archive.
+        let fits = run.options.archive.is_some()
+            || given.len() == declared.len()
+                && declared.iter().all(|output| is_given(&output.name));
         if !fits {
             let (remote, task) = (&remote.name, run.plan.name(id));
             run.warn(format!(

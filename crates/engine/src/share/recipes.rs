@@ -27,27 +27,3 @@ pub(super) fn recipes(run: &Run) -> Vec<Option<Digest>> {
     }
     recipes
 }
-
-/// Each task's recipe in an archive. Its manifest fixes the files, so a task's name stands for its files and
-/// environment, which the reader may lack. The versions of its kinds count, as a later release may read it.
-pub(super) fn archive_recipes(plan: &Plan) -> Vec<Option<Digest>> {
-    let control = plan.pipeline.control.as_deref().unwrap_or_default();
-    let mut recipes: Vec<Digest> = Vec::with_capacity(plan.len());
-    for (id, task) in plan.tasks() {
-        let (name, kind) = (plan.name(id), &task.config.kind);
-        let version = kind.version.to_le_bytes();
-        let own = [
-            control.as_bytes(),
-            name.as_bytes(),
-            kind.name.as_bytes(),
-            &version,
-            task.config.json.get().as_bytes(),
-        ];
-        let before = plan
-            .inputs(id)
-            .filter(|source| !plan.task(source.task).config.is_part);
-        let before = before.map(|source| &recipes[source.task].as_bytes()[..]);
-        recipes.push(Digest::of_fields(own.into_iter().chain(before)));
-    }
-    recipes.into_iter().map(Some).collect()
-}

@@ -108,6 +108,8 @@ fn run_item(
     item.request
         .load(&mut context, |artifact| Ok(store.table(&artifact.stored)?))?;
     lost.set(false);
-    let (encoded, _) = item.request.execute(*kind, &body, context, store)?;
+    let (encoded, _) = item
+        .request
+        .execute(Arc::clone(kind), &body, context, store)?;
     Ok(String::from_utf8_lossy(&encoded.bytes).into_owned())
 }

@@ -22,6 +22,8 @@ pub struct CheckResult {
     pub lock: LockState,
     /// The tasks that gave other results from equal inputs, each with the outputs that differ.
     pub unrepeatable: Vec<String>,
+    /// For an archive, the claims whose verdicts are not those that it was made with.
+    pub not_borne_out: Vec<String>,
     /// Whether a claim that is not tested, or is uninformative, fails the gate.
     pub require_all: bool,
     /// The warnings about the experiment.
@@ -66,6 +68,7 @@ impl CheckResult {
             missing: Vec::new(),
             lock,
             unrepeatable: Vec::new(),
+            not_borne_out: Vec::new(),
             require_all: false,
             warnings: Vec::new(),
             strict: false,

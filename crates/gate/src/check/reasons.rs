@@ -20,6 +20,7 @@ impl CheckResult {
         let unrepeatable = self.unrepeatable.len();
         let reasons = [
             self.lock_failure(),
+            self.archive_failure(),
             (unrepeatable > 0).then(|| {
                 let tasks = counted(unrepeatable, "task");
                 format!("{tasks} gave other results from equal inputs")
@@ -35,7 +36,7 @@ impl CheckResult {
         let reason = match &self.lock {
             LockState::Unreached(error) => error,
             LockState::Compared(drift) if drift.is_from_upgrade() => {
-                "the results drift from the lock because of an upgrade (see docs/upgrading.md)"
+                "the results drift from the lock because of an upgrade (see CHANGELOG.md)"
             }
             LockState::Compared(drift) if drift.any() => "the results drift from the lock",
             LockState::Compared(drift) if self.locked && drift.compared == 0 => {
@@ -50,6 +51,16 @@ impl CheckResult {
         Some(reason.to_owned())
     }
 
+    pub fn archive_failure(&self) -> Option<String> {
+        let claims = truncated(self.not_borne_out.iter().map(|name| format!("“{name}”")));
+        (!claims.is_empty()).then(|| {
+            format!(
+                "the results do not bear out the archive's verdicts on {}",
+                claims.join(", ")
+            )
+        })
+    }
+
     pub fn warning_failure(&self) -> Option<String> {
         (self.strict && !self.warnings.is_empty())
             .then(|| format!("{} (--strict)", counted(self.warnings.len(), "warning")))
@@ -57,7 +68,7 @@ impl CheckResult {
 }
 
 impl Drift {
-    /// Whether raised versions are all that the drift starts from.
+    /// Whether other versions are all that the drift starts from.
     fn is_from_upgrade(&self) -> bool {
         (self.origins.iter()).all(|origin| origin.upgraded && !origin.edited)
             && self.diverged > 0
@@ -77,7 +88,7 @@ impl Drift {
                 true => "The drift comes",
                 false => "Some of the drift may come",
             };
-            lines.push(format!("{verb} from an upgrade since the lock was written; effortlab's docs/upgrading.md says what was corrected in its kinds."));
+            lines.push(format!("{verb} from an upgrade since the lock was written; effortlab's CHANGELOG.md says what was corrected in its kinds."));
         }
         lines
     }
@@ -94,6 +105,18 @@ impl LockState {
             format!("{how}: {}", outputs.iter().join(", "))
         };
         let mut lines = Vec::new();
+        if drift.excused > 0 && !drift.any() {
+            lines.push(format!(
+                "An upgrade gave {} other digests, and every locked number agrees. `effortlab lock` would renew the digests.",
+                counted(drift.excused, "task")
+            ));
+            if !drift.without_numbers.is_empty() {
+                let outputs = drift.without_numbers.iter().join(", ");
+                lines.push(format!(
+                    "with other digests, and no numbers to compare: {outputs}"
+                ));
+            }
+        }
         if let Some(coverage) = &drift.coverage {
             let within = format!("compared within {:?}", coverage.tolerance);
             for (method, outputs) in &coverage.outputs {

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::{Claims, Control, significance};
-use crate::settings::{quoted, suppression};
+use crate::suppress::{quoted, suppression};
 use crate::verdict::{CellResult, ClaimResult, Verdict};
 use effortlab_engine::{Gathering, Run};
 use effortlab_pipeline::language::{Fault, Faults};

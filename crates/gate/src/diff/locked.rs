@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use std::{path::Path, sync::Arc};
 
 use super::Findings;
+use crate::Gate;
 use crate::lock::{Lock, LockedTask, task_name};
-use crate::{Gate, settings};
 use effortlab_engine::replay::Given;
 use effortlab_engine::{OutputRef, Plan, Run};
 use effortlab_pipeline::kind::Shape;
@@ -22,7 +22,7 @@ impl Lock {
     /// Whether it has an entry for every task of `plan` that a lock would hold.
     pub fn covers(&self, plan: &Plan) -> bool {
         plan.tasks().all(|(id, task)| {
-            settings::is_report(&task.config)
+            task.config.is_report()
                 || task.config.is_part
                 || (self.get(&plan.entry(id).name, &matrix::describe(&task.point))).is_some()
         })
@@ -66,7 +66,7 @@ impl Gate {
             is_metrics.then(|| Given::Table(metrics::table(&rows(task, &output.name))))
         };
         let run = Run::replay(Arc::clone(plan), current.options.clone(), given);
-        let reports = (plan.tasks()).filter(|(_, task)| settings::is_report(&task.config));
+        let reports = (plan.tasks()).filter(|(_, task)| task.config.is_report());
         let make = |(id, _)| {
             let name = plan.name(id);
             let made = run

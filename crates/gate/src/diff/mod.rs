@@ -9,8 +9,8 @@ use std::hash::Hash;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::Gate;
 use super::drift::{Drift, MetricValue};
-use super::{Gate, settings};
 use crate::verdict::{CellResult, ClaimResult, Comparison, Verdict, tally_text};
 use effortlab_engine::{OutputRef, Run};
 use effortlab_pipeline::language::Faults;
@@ -89,7 +89,7 @@ pub struct CellChange {
 impl Gate {
     /// The verdicts and reports of a finished run.
     pub fn findings(&self, run: &Run) -> Findings {
-        let reports = (run.plan.tasks()).filter(|(_, task)| settings::is_report(&task.config));
+        let reports = (run.plan.tasks()).filter(|(_, task)| task.config.is_report());
         let read = |(task, _)| {
             let artifact = run.table(OutputRef { task, output: 0 }).ok();
             (

@@ -229,6 +229,12 @@ impl Drift {
         if self.unaffected > 0 {
             total += &format!("; {} had other settings but equal results", self.unaffected);
         }
+        if self.excused > 0 {
+            total += &format!(
+                "; an upgrade gave {} other digests but equal numbers",
+                self.excused
+            );
+        }
         if self.not_compared > 0 {
             total += &format!("; {} not compared for lack of data", self.not_compared);
         }

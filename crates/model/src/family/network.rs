@@ -38,7 +38,7 @@ pub struct Logistic {
     #[serde(default)]
     l2: f64,
     /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     accept: Option<Accept>,
 }
 
@@ -80,10 +80,10 @@ pub struct Mlp {
     #[serde(default)]
     l2: f64,
     /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     accept: Option<Accept>,
     /// The floating-point type of the weights and activations, in training and in scoring. Default `double`.
-    #[serde(default, skip_serializing_if = "Precision::is_double")]
+    #[serde(default)]
     precision: Precision,
 }
 

@@ -30,7 +30,7 @@ pub struct Tree {
     #[serde(default = "one")]
     min_leaf: usize,
     /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     accept: Option<Accept>,
 }
 

@@ -5,21 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
 use super::StageError;
 use effortlab_table::{Gathered, Table};
 
 /// A task's notes, warnings and log. They are kept in the record, and are part of no digest.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnostics {
     /// Provenance, such as a guessed dialect or the rows that a filter dropped.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<(String, String)>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Provenance that gives the value of a cell.
+    pub quotes: Vec<(String, String)>,
     pub warnings: Vec<String>,
     /// What an outside program printed.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
 }
 
@@ -100,6 +98,12 @@ impl Context {
         self.with_diagnostics(|diagnostics| {
             diagnostics.notes.push((topic.into(), text.to_string()))
         });
+    }
+
+    /// As [`Self::note`], for a text that gives the value of a cell. Under `suppress` no report shows it.
+    #[doc(hidden)]
+    pub fn quote(&self, topic: String, text: impl ToString) {
+        self.with_diagnostics(|diagnostics| diagnostics.quotes.push((topic, text.to_string())));
     }
 
     /// Warns the user, now and whenever the result is reused.

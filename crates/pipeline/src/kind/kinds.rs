@@ -1,8 +1,11 @@
 //! The kinds that a pipeline may use, with their types erased.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
-use super::{ColumnUse, Context, Gather, Output, Outputs, Port, Source, Stage, StageError};
+use super::{
+    ColumnUse, Context, Defaults, Gather, Output, Outputs, Port, Source, Stage, StageError,
+};
 use crate::language::{ReadError, Reader, Verbatim};
 use effortlab_table::Value;
 
@@ -21,6 +24,7 @@ pub trait Settings: Send + Sync {
     fn gathers(&self) -> Vec<Gather>;
     fn columns(&self) -> Vec<ColumnUse>;
     fn waits(&self) -> bool;
+    fn suppress(&self) -> usize;
     fn run(&self, context: &Context) -> Result<Outputs, StageError>;
 }
 
@@ -80,13 +84,16 @@ impl<S: Stage> Settings for Erased<S> {
         self.0.waits()
     }
 
+    fn suppress(&self) -> usize {
+        self.0.suppress()
+    }
+
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         self.0.run(context)
     }
 }
 
 /// One registered kind.
-#[derive(Clone, Copy)]
 pub struct Kind {
     pub name: &'static str,
     pub version: u32,
@@ -95,18 +102,30 @@ pub struct Kind {
     pub verbatim: &'static [Verbatim],
     pub read: fn(Reader<'_>) -> Result<Box<dyn Settings>, ReadError>,
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
+    /// The defaults that its keys leave out.
+    pub defaults: LazyLock<Defaults>,
 }
 
 /// The stage kinds that a pipeline may use.
 #[derive(Clone, Default)]
 pub struct Kinds {
-    kinds: BTreeMap<&'static str, Kind>,
+    kinds: BTreeMap<&'static str, Arc<Kind>>,
 }
 
 impl Kinds {
-    /// Adds a kind, replacing one of the same name.
+    /// Adds a built-in kind, whose keys leave out the defaults. A test holds its defaults to its version.
     #[must_use]
-    pub fn with<S: Stage>(mut self) -> Self {
+    pub fn with<S: Stage>(self) -> Self {
+        self.insert::<S>(Defaults::of::<S>)
+    }
+
+    /// Adds another crate's kind, replacing one of the same name. No test watches its defaults, so its keys hold them.
+    #[must_use]
+    pub fn with_custom<S: Stage>(self) -> Self {
+        self.insert::<S>(Defaults::default)
+    }
+
+    fn insert<S: Stage>(mut self, defaults: fn() -> Defaults) -> Self {
         let kind = Kind {
             name: S::KIND,
             version: S::VERSION,
@@ -115,16 +134,17 @@ impl Kinds {
             verbatim: S::VERBATIM,
             read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),
             schema: S::json_schema,
+            defaults: LazyLock::new(defaults),
         };
-        self.kinds.insert(S::KIND, kind);
+        self.kinds.insert(S::KIND, Arc::new(kind));
         self
     }
 
-    pub fn get(&self, name: &str) -> Option<&Kind> {
+    pub fn get(&self, name: &str) -> Option<&Arc<Kind>> {
         self.kinds.get(name)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Kind> {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Kind>> {
         self.kinds.values()
     }
 }

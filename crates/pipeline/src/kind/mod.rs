@@ -2,6 +2,7 @@
 
 mod context;
 mod declare;
+mod defaults;
 mod error;
 mod kinds;
 pub mod metrics;
@@ -14,6 +15,7 @@ pub use context::Context;
 pub use context::Diagnostics;
 pub use declare::{ColumnUse, Gather, Listed, Mention, local_name};
 pub use declare::{Input, Output, Port, Shape, Source};
+pub use defaults::Defaults;
 pub use error::StageError;
 pub use kinds::Kinds;
 pub use kinds::{Kind, Settings};
@@ -113,6 +115,12 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     #[doc(hidden)]
     fn is_private(&self) -> bool {
         false
+    }
+
+    /// The least number of people behind a value that the stage shows; 0 if it suppresses nothing.
+    #[doc(hidden)]
+    fn suppress(&self) -> usize {
+        0
     }
 
     /// Computes the outputs. It may use rayon, but the result must not depend on the number of threads.

@@ -20,6 +20,8 @@ pub struct Overrides {
     pub profile: Option<String>,
     /// `name=value`, in order.
     pub set: Vec<String>,
+    /// Whether the pipeline is an archive's, which nobody can edit.
+    pub is_archived: bool,
 }
 
 /// One reading of one file: the pipeline itself, or an include with the params passed to it.
@@ -38,6 +40,8 @@ pub struct Entry {
     /// Where it starts.
     pub head: Node,
     pub node: Node,
+    /// As in [`Overrides`].
+    pub is_archived: bool,
     unit: Arc<Unit>,
 }
 
@@ -175,10 +179,12 @@ impl Pipeline {
                 faults.keep(result);
             }
         }
+        let is_archived = self.overrides.is_archived;
         let entry = |name, head: &Node, node: &Node| Entry {
             name,
             head: head.clone(),
             node: node.clone(),
+            is_archived,
             unit: Arc::clone(unit),
         };
         let stages = file

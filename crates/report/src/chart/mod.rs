@@ -79,16 +79,16 @@ with_selection! {
         #[serde(default)]
         pub bins: Option<usize>,
         /// What stands beside a mean over seeds or folds: `sd`, `se` or `ci`. Default: the metric's own interval if it has one, else `sd`.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         pub uncertainty: Option<Uncertainty>,
         /// The confidence level of `uncertainty: ci`. Default: 0.95.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         pub level: Option<f64>,
         /// Shows differences from the rows that have these values, such as `{method: erm}`, paired by seed and fold.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         pub baseline: Option<Filter>,
         /// The columns whose values are written beside each point, in lines and scatter plots.
-        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        #[serde(default)]
         pub point_labels: OneOrMany<String>,
     }
 }

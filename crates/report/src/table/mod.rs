@@ -35,25 +35,25 @@ with_selection! {
         #[serde(default)]
         pub columns: OneOrMany<String>,
         /// Whether each row ends with `n`: the most people that any of its values counts. Needs `columns`.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        #[serde(default)]
         pub sizes: bool,
         /// Decimal places, 0 to 15. Default: 3; none for counts, and more if all values are under 0.01.
         #[serde(default)]
         pub decimals: Option<usize>,
         /// What stands beside a mean over seeds or folds: `sd`, `se` or `ci`. Default: `sd`, and the metric's own interval.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         pub uncertainty: Option<Uncertainty>,
         /// The confidence level of `uncertainty: ci`. Default: 0.95.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         pub level: Option<f64>,
         /// Shows differences from the rows that have these values, such as `{method: erm}`, paired by seed and fold.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         pub baseline: Option<Filter>,
         /// Claims, by their names or first words, whose `near` values are shown beside the cells that they test.
-        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        #[serde(default)]
         pub published: OneOrMany<String>,
         /// Rules for the values to set in bold.
-        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        #[serde(default)]
         pub bold: OneOrMany<Bold>,
     }
 }

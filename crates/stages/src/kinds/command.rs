@@ -39,7 +39,7 @@ pub struct Command {
     #[serde(default)]
     env: Vec<String>,
     /// A program that prints the state of the environment, such as `[python3, -m, pip, freeze]`. If that changes, this one reruns.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     fingerprint: Option<Vec<Value>>,
     /// How long the program may take, in seconds or as in `10m`. By default there is no limit.
     #[serde(skip_serializing)]
@@ -63,7 +63,7 @@ enum OutputFormat {
 
 impl Stage for Command {
     const KIND: &'static str = "command";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("run"),

@@ -44,7 +44,7 @@ fn one() -> f64 {
 
 impl Stage for Decide {
     const KIND: &'static str = "decide";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),

@@ -33,16 +33,16 @@ pub struct Evaluate {
     #[serde(default)]
     measures: Vec<Measure>,
     /// Adds the output `actions`: for each rejected person, the cheapest change that gets them accepted, within the range of `data` and `peers`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     actions: bool,
     /// Whether `people` has everybody's `improved_score` and `improved_features`, within the first budget. Finding those can take far longer than the measures.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     improved_score: bool,
     /// Whom the three effort measures count. Default `all`.
     #[serde(default)]
     who: Who,
     /// Who can be a role model. Default `any`.
-    #[serde(default, skip_serializing_if = "RoleModels::is_default")]
+    #[serde(default)]
     role_models: RoleModels,
     /// How the three effort measures compute effort and reward.
     #[serde(default)]
@@ -63,7 +63,7 @@ pub struct Evaluate {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -147,6 +147,10 @@ impl Stage for Evaluate {
 
     fn metrics(&self) -> Option<Vec<&'static str>> {
         Some(self.measures.iter().flat_map(Measure::metrics).collect())
+    }
+
+    fn suppress(&self) -> usize {
+        self.suppress
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {

@@ -122,7 +122,7 @@ impl Generate {
 
 impl Stage for Generate {
     const KIND: &'static str = "generate";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const EARLY: bool = true;
 
     fn outputs(&self) -> Vec<Output> {

@@ -25,20 +25,16 @@ pub struct Report {
     /// Plain text under the title. A blank line starts a paragraph.
     text: String,
     /// Whether the page states the outcome, the weights and the cut-off in words, as the stages before the report set them. Default: false.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     definitions: bool,
     /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
     labels: BTreeMap<String, String>,
     /// Minimum cell size: values, points and bars based on fewer people are suppressed, and the page quotes no warning. Default: 0.
     suppress: usize,
     /// Reads `\( … \)` as mathematics in labels, axis titles, text, captions and headlines. Default: it is text.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     math: bool,
     /// Values by name, which text, captions and headlines use as `{{name}}`, and which are written to `numbers.tex`.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     numbers: BTreeMap<String, NumberSettings>,
     /// The findings that open the page. With any, the claims move to its end and are folded.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     headlines: Vec<Headline>,
     /// The sections, in order.
     sections: Vec<Section>,
@@ -68,13 +64,10 @@ struct Section {
     #[serde(default)]
     text: String,
     /// The caption of the table or figure, before the notes on its values. In LaTeX it replaces the title.
-    #[serde(skip_serializing_if = "Option::is_none")]
     caption: Option<String>,
     /// The label and form of its LaTeX file.
-    #[serde(skip_serializing_if = "Option::is_none")]
     latex: Option<LatexSettings>,
     /// Also writes the figure as PDF or PNG, with a LaTeX file that includes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     export: Option<ExportSettings>,
     /// A table.
     table: Option<TableSettings>,
@@ -306,7 +299,7 @@ fn error_at(error: SelectError, place: &str) -> StageError {
 
 impl Stage for Report {
     const KIND: &'static str = "report";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn outputs(&self) -> Vec<Output> {
         vec![Output::new("report", Shape::Report)]
@@ -383,6 +376,10 @@ impl Stage for Report {
             gathers.extend(named.map(|selection| Gather::of(&place, selection, &keys)));
         }
         gathers
+    }
+
+    fn suppress(&self) -> usize {
+        self.suppress
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {

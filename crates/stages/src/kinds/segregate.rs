@@ -73,7 +73,7 @@ enum MeanOf {
 
 impl Stage for Segregate {
     const KIND: &'static str = "segregate";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[
         Port::one("data", Shape::Population),
         Port::one("model", Shape::Model),
@@ -151,6 +151,10 @@ impl Stage for Segregate {
 
     fn metrics(&self) -> Option<Vec<&'static str>> {
         Some(self.indices.iter().map(|index| index.name()).collect())
+    }
+
+    fn suppress(&self) -> usize {
+        self.suppress
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {

@@ -20,7 +20,7 @@ pub struct Split {
     train: Option<f64>,
     /// The fraction of rows in the test set, between 0 and 1. It is rounded up and taken from the start of the order,
     /// so with `rng: numpy` and no strata the parts are those of scikit-learn's `train_test_split`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     test: Option<f64>,
     /// The number of folds, at least 2.
     folds: Option<usize>,
@@ -48,7 +48,7 @@ fn default_shuffle() -> bool {
 
 impl Stage for Split {
     const KIND: &'static str = "split";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[Port::one("data", Shape::Population)];
     const EARLY: bool = true;
 

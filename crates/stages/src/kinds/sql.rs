@@ -50,7 +50,7 @@ enum Form {
 
 impl Stage for Sql {
     const KIND: &'static str = "sql";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const EARLY: bool = true;
     const VERBATIM: &'static [Verbatim] =

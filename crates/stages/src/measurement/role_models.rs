@@ -30,11 +30,7 @@ pub enum RoleModels {
     OwnGroup,
 }
 
-impl RoleModels {
-    pub fn is_default(&self) -> bool {
-        *self == Self::default()
-    }
-}
+impl RoleModels {}
 
 #[derive(Clone, Copy)]
 pub struct RoleModelSearch<'a> {

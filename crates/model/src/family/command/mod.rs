@@ -51,13 +51,13 @@ pub struct Command {
     #[serde(default)]
     accept: Option<Accept>,
     /// A program that trains the model on `people.parquet`, and fills the folder `model`, where `run` then finds its files.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     fit: Option<Vec<Value>>,
     /// Hyperparameters for `fit`, written to `settings.json` beside the stage's `seed`.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default)]
     settings: BTreeMap<String, Json>,
     /// A program that prints the state of the environment, such as `[python3, -m, pip, freeze]`. If that changes, what uses the model reruns.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     fingerprint: Option<Vec<Value>>,
 }
 

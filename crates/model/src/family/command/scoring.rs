@@ -47,9 +47,9 @@ enum Description {
         /// Names and lengths.
         files: Vec<(String, usize)>,
         environment: BTreeMap<String, String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default)]
         fingerprint: Option<String>,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        #[serde(default)]
         serves: bool,
     },
 }

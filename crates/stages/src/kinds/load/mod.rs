@@ -33,7 +33,6 @@ pub struct Load {
     #[serde(skip_serializing)]
     optional: bool,
     /// The name of a column to add, which says which file each row is from.
-    #[serde(skip_serializing_if = "Option::is_none")]
     file_column: Option<String>,
     /// The file to read from a zip archive that holds several.
     member: Option<String>,
@@ -49,7 +48,6 @@ pub struct Load {
     /// `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`, `NaN`, `nan`, `NULL`, `null` and `?`, which this list replaces.
     missing: Option<Vec<Value>>,
     /// More markers of a missing value, such as `-999`. The default ones stay.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     also_missing: Vec<Value>,
     /// The field delimiter.
     delimiter: Option<Delimiter>,
@@ -68,21 +66,18 @@ pub struct Load {
     /// Whether to pad short rows with missing values instead of failing.
     fill_short_rows: bool,
     /// Whether each row starts with its name, for which the header has no cell, as from R's `write.table`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     row_names: bool,
     /// Whether a workbook's cell that is merged down rows gives each its value; otherwise only the first. Default: true, with a warning.
-    #[serde(skip_serializing_if = "Option::is_none")]
     fill_merged: Option<bool>,
     /// The layout of a JSON file, named as in pandas.
-    #[serde(skip_serializing_if = "Option::is_none")]
     orient: Option<Orient>,
     /// Maximum decompressed size in bytes. The default is 100 times the file's size, and at least 512 MiB.
     #[serde(skip_serializing)]
     max_bytes: Option<u64>,
     /// Set in the task that reads one file of several.
-    #[serde(rename = "(part)", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(rename = "(part)")]
     #[schemars(skip)]
-    is_part: bool,
+    is_part: Option<bool>,
 }
 
 impl Load {
@@ -127,7 +122,7 @@ impl Load {
 
 impl Stage for Load {
     const KIND: &'static str = "load";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const EARLY: bool = true;
 
     fn outputs(&self) -> Vec<Output> {
@@ -245,7 +240,7 @@ impl Stage for Load {
             table.rows(),
         );
         let mut table = self.with_file_column(table, [file].into_iter())?;
-        if self.is_part {
+        if self.is_part == Some(true) {
             for (topic, convention) in remarks.conventions {
                 table = table.with_metadata(&topic, convention);
             }

@@ -148,7 +148,7 @@ impl Constraint {
 
 impl Stage for Select {
     const KIND: &'static str = "select";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[Port::collapsing("from", "over")];
 
     fn outputs(&self) -> Vec<Output> {

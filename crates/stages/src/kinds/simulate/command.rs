@@ -62,7 +62,7 @@ pub struct CommandDynamics {
     min_group: usize,
     /// As in `evaluate`, for `moved`.
     #[serde(default)]
-    suppress: usize,
+    pub(super) suppress: usize,
     /// As in `evaluate`, for `moved`.
     #[serde(default)]
     intervals: Option<Intervals>,

@@ -37,7 +37,7 @@ pub struct Imitation {
     #[serde(default)]
     who: Who,
     /// Who can be a role model. Default `any`.
-    #[serde(default, skip_serializing_if = "RoleModels::is_default")]
+    #[serde(default)]
     role_models: RoleModels,
     /// How effort and reward are computed, and any interventions.
     #[serde(default)]
@@ -47,7 +47,7 @@ pub struct Imitation {
     min_group: usize,
     /// As in `evaluate`, for `moved`.
     #[serde(default)]
-    suppress: usize,
+    pub(super) suppress: usize,
     /// As in `evaluate`, for `moved`.
     #[serde(default)]
     intervals: Option<Intervals>,

@@ -50,7 +50,7 @@ pub struct Improvement {
     min_group: usize,
     /// As in `evaluate`, for `moved`.
     #[serde(default)]
-    suppress: usize,
+    pub(super) suppress: usize,
     /// As in `evaluate`, for `moved`.
     #[serde(default)]
     intervals: Option<Intervals>,

@@ -44,7 +44,7 @@ impl Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -105,6 +105,16 @@ impl Stage for Simulate {
 
     fn is_private(&self) -> bool {
         self.program().is_some()
+    }
+
+    fn suppress(&self) -> usize {
+        match self {
+            Self::Imitation(settings) => settings.suppress,
+            Self::Improvement(settings) => settings.suppress,
+            Self::Outcome(settings) => settings.suppress,
+            Self::Command(settings) => settings.suppress,
+            Self::Gaussian(_) => 0,
+        }
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {

@@ -74,7 +74,7 @@ pub struct Outcome {
     min_group: usize,
     /// As in `evaluate`. It does not cover `curves`.
     #[serde(default)]
-    suppress: usize,
+    pub(super) suppress: usize,
     /// As in `evaluate`.
     #[serde(default)]
     intervals: Option<Intervals>,
