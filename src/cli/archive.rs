@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, lock, print};
+use super::{Exit, Failure, lock_file, print};
 use effortlab_archive::{self as archive, Contents};
 use effortlab_gate::verdict::RecordedVerdicts;
 use effortlab_gate::{CheckResult, LockState};
@@ -56,7 +56,7 @@ impl Archive {
             return Err(refused(
                 &"it exists, and is no archive; move it, or give --out another path",
             ));
-        } else if lock::read(&session.lock_file())?.is_none() {
+        } else if lock_file::read(&session.lock_file())?.is_none() {
             return Err(refused(&format_args!(
                 "there is no {}; run `effortlab lock` first, with the same file and profile",
                 session.lock_file().display()
@@ -152,7 +152,7 @@ impl Archive {
             .unwrap_or_default();
         let page = reader.publish(&run, &controls, &report, &flags)?;
         effortlab_page::ResultsFolder::new(&report, out).disown()?;
-        let baseline = lock::read(&reader.lock_file())?
+        let baseline = lock_file::read(&reader.lock_file())?
             .ok_or_else(|| Failure::failed("the lock file is gone"))?;
         let drift = reader
             .gate

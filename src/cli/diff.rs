@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use super::flags::{Flags, ParamFlags};
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, lock, print};
+use super::{Exit, Failure, lock_file, print};
 use effortlab_engine::Run;
 use effortlab_gate::{self as gate, Drift, Findings, Lock, LockSettings, Snapshot};
 use effortlab_pipeline::kind::Kinds;
@@ -100,15 +100,16 @@ impl Diff {
         };
         if let Some(revision) = &self.rev {
             let name = format!("{} at {revision}", path.display());
-            let text = committed(path, revision).map_err(|why| lock::unreadable(&name, why))?;
-            let lock = Lock::parse(&text).map_err(|why| lock::unreadable(&name, why))?;
+            let text =
+                committed(path, revision).map_err(|why| lock_file::unreadable(&name, why))?;
+            let lock = Lock::parse(&text).map_err(|why| lock_file::unreadable(&name, why))?;
             return Ok(locked(name, lock));
         }
         if !self.against.is_empty() {
             let name = format!("a run with {}", self.against.join(", "));
             return run_with(name, [&own[..], &self.against].concat());
         }
-        match lock::read(path)? {
+        match lock_file::read(path)? {
             Some(lock) => Ok(locked(path.display().to_string(), lock)),
             None if !own.is_empty() => run_with("a run without --set".to_owned(), Vec::new()),
             None => Err(Failure::usage(format!(

@@ -1,9 +1,10 @@
 //! `effortlab lock`.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::flags::Flags;
+use super::lock_file::unreadable;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, print};
 use effortlab_gate::{self as gate, LockError, Snapshot};
@@ -101,20 +102,4 @@ fn namesake(pipeline: &Pipeline) -> Option<String> {
         }
     }
     None
-}
-
-/// The lock file, if there is one.
-pub fn read(path: &Path) -> Result<Option<gate::Lock>, Failure> {
-    match effortlab_text::file::read(path) {
-        Ok(bytes) => gate::Lock::parse(bytes)
-            .map(Some)
-            .map_err(|error| unreadable(path.display(), error)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(unreadable(path.display(), error)),
-    }
-}
-
-/// The failure for a lock that cannot be read.
-pub fn unreadable(name: impl std::fmt::Display, why: impl std::fmt::Display) -> Failure {
-    Failure::usage(format!("cannot read {name}: {why}"))
 }

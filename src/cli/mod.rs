@@ -10,6 +10,7 @@ mod export;
 mod flags;
 mod init;
 mod lock;
+mod lock_file;
 mod logging;
 mod plan;
 mod print;

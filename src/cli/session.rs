@@ -133,7 +133,7 @@ impl Session {
                 )));
             }
         }
-        let lock = super::lock::read(&session.lock_file())?.unwrap_or_default();
+        let lock = super::lock_file::read(&session.lock_file())?.unwrap_or_default();
         (archive.migrate(plans.map(Arc::as_ref), &lock)).map_err(|why| {
             Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
         })?;

@@ -10,9 +10,9 @@ use zip::write::SimpleFileOptions;
 use crate::project::{Project, files_below};
 use crate::services::web::{Host, Reply};
 
-type Files = BTreeMap<String, Vec<u8>>;
+pub type Files = BTreeMap<String, Vec<u8>>;
 
-fn unzip(project: &Project) -> Files {
+pub fn unzip(project: &Project) -> Files {
     let mut zip = zip::ZipArchive::new(fs::File::open(project.path("paper.zip")).unwrap()).unwrap();
     let count = zip.len();
     let entry = |index| {
@@ -23,7 +23,7 @@ fn unzip(project: &Project) -> Files {
     (0..count).map(entry).collect()
 }
 
-fn reader(files: &Files) -> Project {
+pub fn reader(files: &Files) -> Project {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
@@ -37,7 +37,7 @@ fn reader(files: &Files) -> Project {
 }
 
 /// The files with a manifest that lists them as they now are.
-fn sealed(files: &Files) -> Files {
+pub fn sealed(files: &Files) -> Files {
     const MANIFEST: &str = "effortlab-archive.json";
     let mut files = files.clone();
     let mut manifest: serde_json::Value =
@@ -244,7 +244,7 @@ fn unpacking_is_bounded_and_stays_in_its_folder() {
 }
 
 #[test]
-fn an_edit_is_noticed_and_no_result_outlives_its_settings() {
+fn an_edit_is_noticed_and_the_results_must_bear_out_the_recorded_verdicts() {
     let files = archived(&author("path: ../data/rows.csv"));
     let check = |files: &Files| reader(files).effortlab(&["check", "paper.zip"]);
     assert!(!check(&files).exits(0).stdout.contains("other settings"));
@@ -260,7 +260,15 @@ fn an_edit_is_noticed_and_no_result_outlives_its_settings() {
         STUDY.replace("limit: 0.5", "limit: 0.1").into(),
     );
     check(&edited).exits(2).says("was changed");
-    check(&sealed(&edited)).exits(1).says("rows.csv is private");
+    // A claim that is not tested would pass anywhere else.
+    let untested = "when: {value: {from: audit, where: {statistic: overall}}, at_least: 2, reason: Never.}, control:";
+    edited.insert(
+        "project/paper/study.yaml".into(),
+        STUDY.replace("control:", untested).into(),
+    );
+    check(&sealed(&edited))
+        .exits(3)
+        .says("do not bear out the archive's verdicts on “Half are selected”");
 }
 
 #[test]

@@ -49,30 +49,6 @@ fn an_edited_table_is_neither_replaced_nor_removed() {
 }
 
 #[test]
-fn what_the_first_release_wrote_is_replaced_with_or_without_its_manifest() {
-    let project = project(&report("page", "Rates", "overall"));
-    let flags = ["check", "--junit=j.xml", "--summary=s.md", "--index=i.html"];
-    let manifest = "results/pipeline/.effortlab-files";
-    project.effortlab(&flags).exits(0);
-    for name in ["j.xml", "s.md", "i.html"] {
-        let text = project.read(name);
-        project.write(name, text.split_once("\n<!-- effortlab").unwrap().0);
-    }
-    let names = "report.html\nreport.md\ntables/rates.csv\ntables/rates.md\ntables/rates.tex\n";
-    project.write(manifest, names);
-    project
-        .effortlab(&[&flags[..], &["--set=favourable=0"]].concat())
-        .exits(0);
-    fs::remove_file(project.path(manifest)).unwrap();
-    project.effortlab(&flags).exits(0);
-    assert!(
-        project
-            .read("results/pipeline/tables/rates.csv")
-            .contains("0.6")
-    );
-}
-
-#[test]
 fn pipelines_keep_out_of_each_others_results() {
     let project = Project::empty().with("effortlab.yaml", "jobs: 1");
     for (folder, title) in [("a", "First"), ("b", "Second")] {

@@ -108,7 +108,7 @@ fn a_tree_is_searched_exactly() {
     assert!((mean - efforts.sum::<f64>() / 199.0).abs() < 1e-12);
 }
 
-/// Release 0.1.0 wrote this lock. Its search found every move within this budget, but noted that it might not.
+/// Commit 7a23bca wrote this lock. Its search found every move within this budget, but noted that it might not.
 #[test]
 fn a_released_lock_passes_where_only_that_note_has_gone() {
     let project = narrow_window("equal_improvability: {at: [0.02]}");

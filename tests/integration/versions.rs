@@ -2,6 +2,7 @@
 //!
 //! `tests/fixtures/versions/digests.json` pins the outputs of every kind by key. A raised version gives new
 //! keys, which `EFFORTLAB_PIN=1 cargo test --test integration versions` pins. It never repins an old key.
+//! Keys leave out the defaults, so `defaults.json` pins those by kind and version in the same way.
 #![cfg(unix)]
 
 use std::{collections::BTreeMap, fs, path::Path};
@@ -45,4 +46,65 @@ fn every_kind_gives_its_pinned_digests() {
     }
     found.retain(|key, _| !pinned.contains_key(key));
     assert!(found.is_empty(), "new keys, to pin: {found:?}");
+}
+
+/// Each default below `schema` by its place, in which a tagged alternative stands as its tag.
+fn add_defaults(place: &str, schema: &Json, found: &mut BTreeMap<String, String>) {
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    let tags = fields
+        .clone()
+        .filter_map(|(_, field)| field["const"].as_str());
+    let place = tags.fold(place.to_owned(), |place, tag| format!("{place}({tag})"));
+    // A map's default repeats those of its fields, and a selection's conditions have none but null.
+    for (name, field) in fields.filter(|(name, _)| !["where", "baseline"].contains(&name.as_str()))
+    {
+        let below = format!("{place}.{name}");
+        if field["default"]
+            .as_object()
+            .is_none_or(|entries| entries.is_empty())
+            && field.get("const").is_none()
+        {
+            found.insert(below.clone(), field["default"].to_string());
+        }
+        add_defaults(&below, field, found);
+    }
+    let alternatives = ["oneOf", "anyOf"].map(|key| schema[key].as_array());
+    let inner = ["items", "additionalProperties"].map(|key| schema.get(key));
+    for schema in alternatives
+        .into_iter()
+        .flatten()
+        .flatten()
+        .chain(inner.into_iter().flatten())
+    {
+        add_defaults(&place, schema, found);
+    }
+}
+
+#[test]
+fn a_changed_default_needs_a_raised_version() {
+    let mut found: BTreeMap<String, BTreeMap<String, String>> = BTreeMap::new();
+    for kind in effortlab_stages::builtin().iter() {
+        let own = found.entry(format!("{} {}", kind.name, kind.version));
+        add_defaults("", &kind.defaults.0, own.or_default());
+    }
+    let file = repository("tests/fixtures/versions/defaults.json");
+    let pinned: BTreeMap<String, BTreeMap<String, String>> =
+        serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    for (kind, defaults) in &pinned {
+        for (place, was) in defaults {
+            let is = found.get(kind).and_then(|all| all.get(place));
+            assert!(
+                is.is_none_or(|is| is == was),
+                "`{place}` of {kind} has another default: raise the kind's VERSION"
+            );
+        }
+    }
+    if std::env::var_os("EFFORTLAB_PIN").is_some() {
+        return fs::write(
+            file,
+            serde_json::to_string(&found).unwrap().replace("},", "},\n") + "\n",
+        )
+        .unwrap();
+    }
+    assert!(found == pinned, "there are new settings or versions to pin");
 }

@@ -8,9 +8,6 @@ use effortlab_pipeline::language::Faults;
 use effortlab_store::{Record, StoredOutput};
 use effortlab_table::{Digest, Table};
 
-/// What a selection says of an output that a replay was not given.
-pub(crate) const UNKNOWN: &str = "the earlier result is in neither the lock nor the cache";
-
 /// One output of a replay.
 pub enum Given {
     Stored(StoredOutput),

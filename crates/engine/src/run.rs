@@ -26,6 +26,9 @@ pub struct Run {
     withheld: RwLock<HashSet<OutputRef>>,
 }
 
+/// What a selection says of an output that a replay was not given.
+const UNKNOWN: &str = "the earlier result is in neither the lock nor the cache";
+
 /// What a selection says of a withheld output.
 pub(super) const WITHHELD: &str = "that output is private, and its data is not available";
 
@@ -205,7 +208,7 @@ impl Run {
 
     fn absence(&self, source: OutputRef) -> Option<&str> {
         match self.unknown.contains(&source) {
-            true => Some(super::replay::UNKNOWN),
+            true => Some(UNKNOWN),
             false if self.is_withheld(source) => Some(WITHHELD),
             false => Some(self.outcome(source.task)?.absence()?),
         }

@@ -2,9 +2,7 @@
 
 use std::sync::{Arc, atomic::AtomicBool};
 
-use bytes::Bytes;
-
-use super::predict::{Predict, Stored};
+use super::predict::{Attachments, Predict, Stored};
 use super::settings::{Fairness, Scale};
 use super::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
 use effortlab_methods::learn::ProgressFn;
@@ -64,15 +62,6 @@ pub struct Program<'a> {
     pub files: &'a [DeclaredFile],
     pub env: &'a [String],
     pub fingerprint: Option<&'a [Value]>,
-}
-
-/// What an outside model takes from its surroundings, and carries along.
-#[derive(Clone, Debug, Default)]
-pub struct Attachments {
-    /// Names and content.
-    pub files: Vec<(String, Bytes)>,
-    /// The hash of what its `fingerprint` printed.
-    pub fingerprint: Option<String>,
 }
 
 /// What a family can learn.

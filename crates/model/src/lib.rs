@@ -30,9 +30,10 @@ pub use config::TrainingConfig;
 pub use decision::targets;
 pub use error::ModelError;
 pub use family::ModelSettings;
-pub use fit::{Attachments, Program};
+pub use fit::Program;
 pub use grid::{Grid, Trial};
 pub use moves::Moves;
+pub use predict::Attachments;
 pub use settings::{Fairness, Scale};
 
 use decision::DecisionRule;

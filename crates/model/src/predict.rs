@@ -2,10 +2,11 @@
 
 use std::sync::atomic::AtomicBool;
 
+use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use super::{ModelError, decision::DecisionRule, encoding::Encoding, fit::Attachments};
+use super::{ModelError, decision::DecisionRule, encoding::Encoding};
 use effortlab_methods::recourse::{ActionSet, Move, Norm, Query};
 use effortlab_table::population::Population;
 
@@ -100,4 +101,13 @@ impl Stored {
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, ModelError> {
         serde_json::from_str(self.description.get()).map_err(ModelError::damaged)
     }
+}
+
+/// What an outside model takes from its surroundings, and carries along.
+#[derive(Clone, Debug, Default)]
+pub struct Attachments {
+    /// Names and content.
+    pub files: Vec<(String, Bytes)>,
+    /// The hash of what its `fingerprint` printed.
+    pub fingerprint: Option<String>,
 }

@@ -3,7 +3,8 @@
 use std::sync::{Arc, atomic::AtomicBool};
 
 use super::decision::{self, Accept, DecisionRule};
-use super::fit::{Attachments, Learns, Runtime, Stream, Training};
+use super::fit::{Learns, Runtime, Stream, Training};
+use super::predict::Attachments;
 use super::{Model, ModelError, TrainingConfig, favourable};
 use effortlab_methods::learn::ProgressFn;
 use effortlab_methods::learn::network::Epoch;

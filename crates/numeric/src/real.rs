@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use ndarray::NdFloat;
+use ndarray::{ArrayView2, ArrayViewMut2, NdFloat};
 
-use super::{product::Dense, register::Registers};
+use super::register::Registers;
 
 /// `f32` or `f64`.
 pub trait Real: NdFloat + Default + Registers + Dense {
@@ -78,4 +78,16 @@ real!(f32, 1e-15, widen);
 
 fn widen(values: &[f32]) -> Cow<'_, [f64]> {
     values.iter().map(|value| f64::from(*value)).collect()
+}
+
+/// A precision's own kernel for products that leave little out.
+pub trait Dense: Sized {
+    /// Adds the whole product, if there is such a kernel.
+    fn add_dense(
+        _total: &mut ArrayViewMut2<Self>,
+        _left: ArrayView2<Self>,
+        _right: ArrayView2<Self>,
+    ) -> bool {
+        false
+    }
 }

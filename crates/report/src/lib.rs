@@ -15,15 +15,54 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, Serialize};
 
 pub use figure::ExportSettings;
 pub use labels::Style;
 pub use manuscript::{Caption, LatexSettings};
-pub use section::{Exhibit, Exported, Headline, Report, Section};
+pub use section::{Headline, Report, Section};
 
 use effortlab_table::Value;
 use effortlab_table::select::{SelectError, Selected, identity};
+
+/// A figure's files for a manuscript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exported {
+    /// By extension, in hexadecimal, since the artifact holds an exhibit as JSON.
+    pub files: BTreeMap<String, String>,
+    pub caption: Caption,
+    /// The notes, without the author's caption.
+    pub notes: Vec<String>,
+}
+
+/// A table or figure in all its formats.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exhibit {
+    Table {
+        html: String,
+        markdown: String,
+        latex: String,
+        csv: String,
+        #[serde(default)]
+        tabular: Option<String>,
+        /// Its parts, if the page has yet to add published values.
+        #[serde(default)]
+        draft: Option<Box<table::Draft>>,
+    },
+    Figure {
+        svg: String,
+        narrow_svg: String,
+        csv: String,
+        notes: Vec<String>,
+        #[serde(default)]
+        exported: Option<Box<Exported>>,
+    },
+    /// There was nothing to show, for the reasons in `notes`.
+    Missing { notes: Vec<String> },
+}
 
 /// The most cells that a table, or marks that a figure, may have.
 const MAX_CELLS: usize = 200_000;

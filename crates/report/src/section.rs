@@ -1,12 +1,10 @@
 //! A report's sections, and the artifact that keeps them.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::named::Numbers;
-use super::table::Draft;
-use super::{Caption, escape};
+
+use super::{Exhibit, escape};
 use effortlab_table::{Column, Table, TableError};
 
 /// What a report stage makes: everything on the page that does not depend on the verdicts.
@@ -29,49 +27,12 @@ pub struct Headline {
     pub claims: Vec<String>,
 }
 
-/// A figure's files for a manuscript.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Exported {
-    /// By extension, in hexadecimal, since the artifact holds an exhibit as JSON.
-    pub files: BTreeMap<String, String>,
-    pub caption: Caption,
-    /// The notes, without the author's caption.
-    pub notes: Vec<String>,
-}
-
 /// A heading, its text, and a table or figure if it has one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Section {
     pub title: String,
     pub text: String,
     pub exhibit: Option<Exhibit>,
-}
-
-/// A table or figure in all its formats.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Exhibit {
-    Table {
-        html: String,
-        markdown: String,
-        latex: String,
-        csv: String,
-        #[serde(default)]
-        tabular: Option<String>,
-        /// Its parts, if the page has yet to add published values.
-        #[serde(default)]
-        draft: Option<Box<Draft>>,
-    },
-    Figure {
-        svg: String,
-        narrow_svg: String,
-        csv: String,
-        notes: Vec<String>,
-        #[serde(default)]
-        exported: Option<Box<Exported>>,
-    },
-    /// There was nothing to show, for the reasons in `notes`.
-    Missing { notes: Vec<String> },
 }
 
 impl Report {

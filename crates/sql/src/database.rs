@@ -7,14 +7,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags, Statement, limits::Limit};
 
-use super::inputs::{self, Names, quoted};
-use super::{
-    Query, SqlError, aggregates, dates, explain::explain, joins::Join, math, tokens::Token,
-};
+use super::inputs::{self, Lookup, Names, quoted};
+use super::stop::{MAX_ROW_BYTES, ReadError, runaway, too_large};
+use super::{Query, SqlError, aggregates, dates, explain::explain, math, tokens::Token};
 use effortlab_table::Table;
-
-/// The longest text, or row, that a query may read or make.
-pub(super) const MAX_ROW_BYTES: i32 = 16 << 20;
 
 /// How many steps pass between two looks at the limits and at Ctrl-C.
 const POLL_STEPS: u16 = 1_000;
@@ -47,23 +43,11 @@ impl Drop for Database<'_> {
     }
 }
 
-/// Why reading a statement's rows stopped.
-pub(super) enum ReadError {
-    Sqlite(Error),
-    Result(SqlError),
-}
-
-impl From<Error> for ReadError {
-    fn from(error: Error) -> Self {
-        Self::Sqlite(error)
-    }
-}
-
 impl<'a> Database<'a> {
     pub fn open(
         query: &'a Query<'a>,
         tokens: &'a [Token<'a>],
-        joins: &[Join],
+        lookups: Vec<Lookup>,
     ) -> Result<Self, SqlError> {
         let explain = |error| explain(error, tokens, query.inputs);
         let connection = connect().map_err(explain)?;
@@ -78,11 +62,11 @@ impl<'a> Database<'a> {
             was_cut_short: false,
             allowed_bytes,
         };
-        database.fill(joins).map_err(explain)?;
+        database.fill(&lookups).map_err(explain)?;
         Ok(database)
     }
 
-    fn fill(&mut self, joins: &[Join]) -> rusqlite::Result<()> {
+    fn fill(&mut self, lookups: &[Lookup]) -> rusqlite::Result<()> {
         let connection = &mut self.connection;
         math::register(connection)?;
         aggregates::register(connection)?;
@@ -96,11 +80,11 @@ impl<'a> Database<'a> {
         }
         connection.execute_batch("commit")?;
         // Left to itself, SQLite may index the larger side of a join.
-        for (input, keys) in joins.iter().filter_map(Join::lookup) {
+        for (input, keys) in lookups {
             // Without a journal, a write that fails cannot be tried again.
             let fits = 2 * inputs::size(input.1) < MAX_FILE_BYTES;
             connection.execute_batch(if fits { WITH_FILES } else { WITHOUT_FILES })?;
-            inputs::index(connection, input, &keys, &names)?;
+            inputs::index(connection, *input, keys, &names)?;
         }
         connection.execute_batch(WITH_FILES)?;
         connection.execute_batch("analyze")?;
@@ -192,18 +176,6 @@ impl<'a> Database<'a> {
             or a number such as 2026, which to it is a day BC; dates are written `2026-03-31`, with or without a time";
         (self.has_unreadable_date.load(Relaxed)).then(|| warning.to_owned())
     }
-}
-
-fn runaway(what: &str, setting: &str) -> SqlError {
-    let hint = format!(
-        "look for a join without a condition or a recursion without an end, or raise `{setting}`"
-    );
-    SqlError::new(format!("the query {what}, which is its limit"), hint)
-}
-
-/// The error for a query that `needs` or `gives` too many bytes.
-pub(super) fn too_large(verb: &str, limit: u64) -> SqlError {
-    runaway(&format!("{verb} over {limit} bytes"), "max_bytes")
 }
 
 #[allow(unsafe_code)]

@@ -5,9 +5,9 @@
 use itertools::Itertools;
 use rusqlite::{Statement, types::ValueRef};
 
-use super::database::{Database, ReadError};
 use super::tokens::{self, Kind, Token};
 use super::{Query, SqlError, inputs, result::number};
+use super::{database::Database, stop::ReadError};
 use effortlab_table::{ColumnType, Table, Value};
 
 pub(super) fn warning(

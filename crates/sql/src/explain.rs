@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rusqlite::Error;
 
-use super::{SqlError, database::MAX_ROW_BYTES, tokens::Token};
+use super::{SqlError, stop::MAX_ROW_BYTES, tokens::Token};
 use effortlab_table::Table;
 use effortlab_text::suggest;
 

@@ -150,3 +150,6 @@ pub(super) fn parameter(value: &Value) -> ValueRef<'_> {
         Value::Text(text) => ValueRef::Text(text.as_bytes()),
     }
 }
+
+/// An input by its name, and the columns by which a join looks up its rows.
+pub(super) type Lookup<'a> = ((&'a str, &'a Table), Vec<&'a str>);

@@ -15,6 +15,7 @@ mod math;
 mod mixed_types;
 mod quoting;
 mod result;
+mod stop;
 mod tokens;
 mod undefined;
 
@@ -138,7 +139,7 @@ impl Query<'_> {
     pub fn run(&self) -> Result<Answer, SqlError> {
         let tokens = tokens::split(self.text);
         let joins = joins::find(self, &tokens);
-        let mut database = Database::open(self, &tokens, &joins)?;
+        let mut database = Database::open(self, &tokens, joins::lookups(&joins))?;
         let (table, mut warnings) = self.select(&mut database)?;
         let rows: usize = self.inputs.iter().map(|(_, table)| table.rows()).sum();
         let counting_steps = 10 * database.steps() + 300 * rows as u64 + 10_000_000;

@@ -3,8 +3,8 @@
 use rusqlite::{Statement, types::ValueRef};
 
 use super::SqlError;
-use super::database::{ReadError, too_large};
 use super::inputs::BOOLEAN;
+use super::stop::{ReadError, too_large};
 use effortlab_table::{Column, Table, Value};
 
 /// One column's cells, each in a byte and a word, with the content of its texts and blobs end to end.

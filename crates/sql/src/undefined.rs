@@ -34,7 +34,8 @@ pub(super) fn warnings(
                 inputs: &inputs,
                 ..*query
             };
-            let mut database = Database::open(&other, tokens, &joins::find(&other, tokens))?;
+            let joins = joins::find(&other, tokens);
+            let mut database = Database::open(&other, tokens, joins::lookups(&joins))?;
             match other.select(&mut database) {
                 Err(error) if database.was_cut_short => return Err(error),
                 Ok((found, _)) if !agrees(result, &found) => {

@@ -4,8 +4,6 @@ use std::{borrow::Cow, cmp::Ordering, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::Value;
-
 /// The most significant digits that a 32-bit float is printed with.
 const FLOAT32_PRINTED_DIGITS: usize = 9;
 /// From here on, a whole number is too long to be a 64-bit id.
@@ -21,29 +19,7 @@ pub enum Number {
 }
 
 impl Number {
-    /// The number that a cell holds, or the finite one that it spells. True is 1.
-    pub fn of(cell: &Value) -> Option<Self> {
-        match cell {
-            Value::Null => None,
-            Value::Bool(flag) => Some(Self::Whole((*flag).into())),
-            Value::Int(whole) => Some(Self::Whole((*whole).into())),
-            Value::Float(number) => Some(Self::Float(*number)),
-            Value::Text(text) => Self::parse(text),
-        }
-    }
-
-    /// The number that a pipeline wrote, unless it wrote text. One beyond 64 bits arrives as its digits.
-    pub fn written(value: &Value) -> Option<Self> {
-        match value {
-            Value::Text(text) => (text.parse::<i128>().ok())
-                .filter(|whole| i64::try_from(*whole).is_err() && whole.to_string() == *text)
-                .map(Self::Whole),
-            Value::Int(_) | Value::Float(_) => Self::of(value),
-            Value::Null | Value::Bool(_) => None,
-        }
-    }
-
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let digits = match text.split_once('.') {
             Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
             _ => text,
@@ -217,6 +193,7 @@ impl schemars::JsonSchema for Number {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Value;
 
     fn compare(cell: f64, limit: f64) -> Ordering {
         Number::Float(cell).compare(Number::Float(limit)).unwrap()

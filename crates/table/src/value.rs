@@ -170,3 +170,27 @@ impl schemars::JsonSchema for Value {
         schemars::json_schema!({"type": ["string", "number", "boolean", "null"]})
     }
 }
+
+impl Number {
+    /// The number that a cell holds, or the finite one that it spells. True is 1.
+    pub fn of(cell: &Value) -> Option<Self> {
+        match cell {
+            Value::Null => None,
+            Value::Bool(flag) => Some(Self::Whole((*flag).into())),
+            Value::Int(whole) => Some(Self::Whole((*whole).into())),
+            Value::Float(number) => Some(Self::Float(*number)),
+            Value::Text(text) => Self::parse(text),
+        }
+    }
+
+    /// The number that a pipeline wrote, unless it wrote text. One beyond 64 bits arrives as its digits.
+    pub fn written(value: &Value) -> Option<Self> {
+        match value {
+            Value::Text(text) => (text.parse::<i128>().ok())
+                .filter(|whole| i64::try_from(*whole).is_err() && whole.to_string() == *text)
+                .map(Self::Whole),
+            Value::Int(_) | Value::Float(_) => Self::of(value),
+            Value::Null | Value::Bool(_) => None,
+        }
+    }
+}

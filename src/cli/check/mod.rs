@@ -11,7 +11,7 @@ use itertools::Itertools;
 use self::outputs::{Outputs, Target, Written};
 use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, lock, print};
+use super::{Exit, Failure, lock_file, print};
 use effortlab_engine::{Reuse, Run, Status, TaskId};
 use effortlab_gate::verdict::RecordedVerdicts;
 use effortlab_gate::{self as gate, CheckResult, LockState};
@@ -135,7 +135,7 @@ impl Check {
         let baseline = if self.no_lock {
             None
         } else {
-            lock::read(&session.lock_file())?
+            lock_file::read(&session.lock_file())?
         };
         let targets = session.plan.targets(&[]).map_err(Failure::from)?;
         let mut options = session.options(&self.flags, Timeout::Short)?;

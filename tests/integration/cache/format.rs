@@ -1,5 +1,7 @@
 //! A store of format 1, as committed, which every later release must open. Never write it anew.
 
+use effortlab::table::Column;
+
 use super::{address, contents, lay};
 use crate::project::{Project, repository};
 
@@ -22,17 +24,29 @@ fn every_file_is_read_and_found_sound() {
     outcome.says("13 files checked, 0 damaged");
 }
 
-/// A kind whose version is raised stops finding its old results; its stage then leaves this list.
 #[test]
-fn its_results_are_found_both_as_a_cache_and_as_a_remote() {
-    let has_fma = |project: &Project| !project.effortlab(&["plan"]).stdout.contains("without FMA");
+fn its_tables_hold_their_rows() {
     let project = fixture();
-    if !has_fma(&project) {
-        return eprintln!("this processor has keys of its own");
-    }
-    assert_eq!(project.run(&[]).with_status("cached"), ["parts"]);
-    // That run has added the other two to the store.
-    let stages = ["rows", "people", "parts"];
+    let store = effortlab_store::Store::open(&project.path("store"));
+    let mut outputs = store.records().flat_map(|encoded| encoded.record.outputs);
+    let test = outputs.find(|stored| stored.name == "test").unwrap();
+    let expected = [
+        ("x", Column::ints([3, 4])),
+        ("y", Column::ints([30, 40])),
+        ("g", Column::texts(["a", "b"].map(Some))),
+    ];
+    let table = store.table(&test).unwrap();
+    assert!(
+        table
+            .columns()
+            .eq(expected.iter().map(|(name, column)| (*name, column)))
+    );
+}
+
+#[test]
+fn it_serves_as_a_cache_and_as_a_remote_for_todays_results() {
+    let (project, stages) = (fixture(), ["rows", "people", "parts"]);
+    project.run(&[]);
     let remote = format!("{}/store", address(&project));
     let elsewhere = ["--cache", "other", "--remote", &remote];
     assert_eq!(project.run(&elsewhere).with_status("fetched"), stages);

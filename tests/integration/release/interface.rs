@@ -1,7 +1,7 @@
-//! The names that users' scripts and pipelines rely on: none may go, though more may come.
+//! The names that the manual shows, on which users' scripts and pipelines rely: none may go, though more may come.
 //!
 //! `tests/fixtures/release/interface.txt` lists them as `SCOPE: NAME, NAME`. At a release,
-//! `EFFORTLAB_PIN=1 cargo test --test integration release::interface` adds the new ones. It removes none.
+//! `EFFORTLAB_PIN=1 cargo test --test integration release::interface` adds the new ones that the manual shows.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -225,7 +225,7 @@ claims:
 "#;
 
 fn current() -> Interface {
-    let (mut found, project) = (Interface::default(), released_project());
+    let (mut found, project) = (Interface::default(), released_project(super::PROJECTS[0]));
     found.add_command(&project, &[]);
     found.add_variables();
     let schema = project.effortlab(&["schema"]).exits(0).json();
@@ -281,7 +281,30 @@ fn no_released_name_is_gone() {
     }
     assert!(gone.is_empty(), "released, and gone:\n{}", gone.join("\n"));
     if std::env::var_os("EFFORTLAB_PIN").is_some() {
-        let line = |(scope, names)| format!("{scope}: {}\n", Vec::from_iter(names).join(", "));
-        fs::write(file, String::from_iter(found.0.into_iter().map(line))).unwrap();
+        let pages = files_below(&repository("docs")).into_iter();
+        let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+        let manual = String::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()));
+        let words = |text: &str| -> BTreeSet<String> {
+            let is_break = |c: char| !(c.is_alphanumeric() || c == '_' || c == '-');
+            text.split(is_break).map(String::from).collect()
+        };
+        // The manual writes each name as code.
+        let shown = words(
+            &manual
+                .split('`')
+                .skip(1)
+                .step_by(2)
+                .collect::<Vec<_>>()
+                .join(" "),
+        );
+        let line = |(scope, mut names): (String, BTreeSet<String>)| {
+            names.retain(|name| words(name).is_subset(&shown));
+            (!names.is_empty()).then(|| format!("{scope}: {}\n", Vec::from_iter(names).join(", ")))
+        };
+        fs::write(
+            file,
+            String::from_iter(found.0.into_iter().filter_map(line)),
+        )
+        .unwrap();
     }
 }

@@ -1,20 +1,24 @@
-//! What release 0.1.0 promised its users: their projects keep passing, and the names that they use stay.
+//! What the releases promised their users: their projects and archives keep passing, and the names in the manual stay.
 
+#[cfg(unix)]
+mod archive;
 #[cfg(unix)]
 mod interface;
 mod rust_api;
 #[cfg(unix)]
 mod upgrade;
 
-/// A copy of the project that the release left, with its lock and its cache.
+/// The folders of `tests/fixtures/release` with the projects that commits 7a23bca and 32bc491 left. Never write them anew.
 #[cfg(unix)]
-fn released_project() -> crate::project::Project {
+const PROJECTS: [&str; 2] = ["project", "32bc491/project"];
+
+/// A copy of one of those projects, with its lock and its cache.
+#[cfg(unix)]
+fn released_project(name: &str) -> crate::project::Project {
     use crate::project::{Project, files_below, repository};
 
-    let (project, folder) = (
-        Project::empty(),
-        repository("tests/fixtures/release/project"),
-    );
+    let project = Project::empty();
+    let folder = repository("tests/fixtures/release").join(name);
     for path in files_below(&folder) {
         let name = path.strip_prefix(&folder).unwrap().to_str().unwrap();
         project.write(name, std::fs::read(&path).unwrap());

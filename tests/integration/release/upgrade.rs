@@ -1,114 +1,146 @@
-//! A project that release 0.1.0 locked and cached. Never write its files anew.
+//! The upgrade rule, on projects that earlier releases locked and cached. Every kind's version has moved since.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-};
+use std::fs;
 
 use serde_json::{Value as Json, json};
 
-use super::released_project;
-use crate::project::{Project, files_below};
+use super::{PROJECTS, released_project};
+use crate::project::{Outcome, Project};
 
-/// The version of each kind that has a record in the cache; of several, the highest.
-fn cached_versions(project: &Project) -> BTreeMap<String, u64> {
-    let mut versions = BTreeMap::new();
-    for path in files_below(&project.path("cache/v1/records")) {
-        let record = fs::read_to_string(path).unwrap();
-        let details: Json = serde_json::from_str(record.lines().nth(2).unwrap()).unwrap();
-        let inputs = &details["ingredients"];
-        let kind = inputs["kind"].as_str().unwrap().to_owned();
-        let highest = versions.entry(kind).or_default();
-        *highest = inputs["version"].as_u64().unwrap().max(*highest);
-    }
-    versions
+fn check(project: &Project) -> Outcome {
+    project.effortlab(&["check", "--locked", "--quiet"])
 }
 
-/// The stages of these kinds, and all that descend from them.
-fn stages_downstream_of(project: &Project, kinds: &[&str]) -> BTreeSet<String> {
-    let graph = project.effortlab(&["plan", "--graph", "dot"]).exits(0);
-    let lines = graph.stdout.lines().map(|l| l.trim().trim_end_matches(';'));
-    let edges: Vec<_> = lines.clone().filter_map(|l| l.split_once(" -> ")).collect();
-    let (mut names, mut pending) = (BTreeMap::new(), Vec::new());
-    for (node, label) in lines.filter_map(|line| line.split_once(" [label=\"")) {
-        let (name, rest) = label.split_once("\\n").unwrap();
-        names.insert(node, name);
-        if kinds.contains(&rest.split([' ', '"']).next().unwrap()) {
-            pending.push(node);
-        }
-    }
-    let mut reached = BTreeSet::new();
-    while let Some(node) = pending.pop() {
-        if reached.insert(names[node].to_owned()) {
-            let outgoing = edges.iter().filter(|(from, _)| *from == node);
-            pending.extend(outgoing.map(|(_, to)| *to));
-        }
-    }
-    reached
+fn differences(project: &Project) -> Json {
+    project.effortlab(&["check", "--json"]).json()["lock"]["differences"].take()
 }
 
-#[track_caller]
-fn assert_check_passes(project: &Project) {
-    let checked = project.effortlab(&["check", "--require-all", "--json"]);
-    let checked = checked.exits(0).json();
-    assert_eq!(checked["lock"]["status"], "match");
-    assert_eq!(checked["lock"]["differences"]["not_compared"], 0);
-    let claims = checked["claims"].as_array().unwrap().iter();
-    let verdicts: Json = claims.map(|claim| claim["verdict"].clone()).collect();
-    assert_eq!(verdicts, json!(["holds", "holds", "not_reproduced"]));
+fn edit_lock(project: &Project, edit: impl FnOnce(&mut Json)) {
+    let mut lock: Json = serde_json::from_str(&project.read("pipeline.lock")).unwrap();
+    edit(&mut lock["stages"]);
+    project.write("pipeline.lock", lock.to_string());
+}
+
+/// The later project, after a check has filled its cache.
+fn upgraded() -> Project {
+    let project = released_project(PROJECTS[1]);
+    check(&project).exits(0);
+    project
 }
 
 #[test]
-fn it_passes_its_lock_without_a_cache() {
-    let project = released_project();
-    fs::remove_dir_all(project.path("cache")).unwrap();
-    assert_check_passes(&project);
-}
-
-#[test]
-fn it_passes_its_lock_from_its_cache_and_only_a_raised_version_recomputes() {
-    let project = released_project();
-    if project.effortlab(&["plan"]).stdout.contains("without FMA") {
-        return eprintln!("this processor has keys of its own");
-    }
-    let released = cached_versions(&project);
-    assert_eq!(released.len(), 11, "a record of every released kind");
-    project.effortlab(&["cache", "verify"]).exits(0);
-    assert_check_passes(&project);
-
-    let current = cached_versions(&project);
-    let raised = released.iter().filter(|(kind, was)| current[*kind] > **was);
-    let raised: Vec<&str> = raised.map(|(kind, _)| kind.as_str()).collect();
-    let may_recompute = stages_downstream_of(&project, &raised);
-    let mut outputs = BTreeSet::new();
-    for (name, task) in project.run(&[]).tasks() {
-        let stage = task["stage"].as_str().unwrap();
-        // Whatever `check` computed carries another producer's name.
-        let is_reused = task["status"] == "cached" && task["producer"] == "release";
-        assert!(
-            is_reused || may_recompute.contains(stage),
-            "{name} was computed again, although no version above it was raised"
+fn a_released_lock_passes_with_and_without_its_cache_until_it_is_renewed() {
+    for name in PROJECTS {
+        let project = released_project(name);
+        project
+            .effortlab(&["cache", "verify"])
+            .exits(0)
+            .says(" 0 damaged");
+        check(&project)
+            .exits(0)
+            .says("`effortlab lock` would renew the digests");
+        fs::remove_dir_all(project.path("cache")).unwrap();
+        let found = differences(&project);
+        assert_eq!(
+            [
+                &found["diverged"],
+                &found["not_compared"],
+                &found["unaffected"]
+            ],
+            [0, 0, 0]
         );
-        let names = task["outputs"].as_object().unwrap().keys();
-        outputs.extend(names.map(|output| format!("{stage}.{output}")));
-    }
+        let listed = found["without_numbers"].as_array().unwrap();
+        assert!(listed.contains(&json!("audit.people")), "{listed:?}");
+        assert!(!listed.contains(&json!("audit.metrics")), "{listed:?}");
+        project
+            .effortlab(&["diff"])
+            .exits(0)
+            .says("0 metrics moved");
 
-    // An output that does not open is computed again, which rewrites its record.
-    let records = || files_below(&project.path("cache/v1/records")).into_iter();
-    let contents = || Vec::from_iter(records().map(|path| fs::read(path).unwrap()));
-    let before = contents();
-    for output in outputs {
-        let shown = project.effortlab(&["show", &output, "--format", "parquet"]);
-        assert!(shown.exits(0).stdout.starts_with("PAR1"), "{output}");
+        project.effortlab(&["lock"]).exits(0);
+        assert_eq!(differences(&project)["excused"], 0);
     }
-    assert!(contents() == before, "showing an output computed a task");
 }
 
 #[test]
-fn a_raised_version_excuses_its_stages_and_their_descendants_only() {
-    let excused = stages_downstream_of(&released_project(), &["generate", "select"]);
-    assert_eq!(
-        Vec::from_iter(excused),
-        ["best", "copy", "drawn", "improvement"]
+fn a_locked_number_must_agree_to_its_last_digit_and_must_not_vanish() {
+    let project = upgraded();
+    let lock = project.read("pipeline.lock");
+    edit_lock(&project, |stages| {
+        let value = &mut stages["rates"]["tasks"][""]["values"][0];
+        *value = json!(value.as_f64().unwrap() + 1e-9);
+    });
+    check(&project)
+        .exits(3)
+        .says("rates demographic_parity overall: expected");
+
+    project.write("pipeline.lock", &lock);
+    edit_lock(&project, |stages| {
+        stages["rates"]["metrics"][0][0] = json!("gone overall")
+    });
+    check(&project).exits(3).says("found absent");
+
+    // A number that the lock lacks is a later version's addition.
+    project.write("pipeline.lock", &lock);
+    edit_lock(&project, |stages| {
+        let rates = &mut stages["rates"];
+        rates["metrics"][0].as_array_mut().unwrap().pop();
+        rates["tasks"][""]["values"].as_array_mut().unwrap().pop();
+    });
+    check(&project).exits(0);
+}
+
+/// None of these edits moves a locked number.
+#[test]
+fn an_upgrade_excuses_no_edit_of_a_setting_or_a_file() {
+    let project = upgraded();
+    for (file, old, new, cause) in [
+        (
+            "pipeline.yaml",
+            "keep: [rating, district]",
+            "keep: [rating, district, id]",
+            "people.keep",
+        ),
+        ("pipeline.yaml", "every_level: true", "", "every_level"),
+        (
+            "pipeline.yaml",
+            "[demographic_parity], share",
+            "[demographic_parity], intervals: {}, share",
+            "rates.intervals",
+        ),
+        ("applicants.csv", "\n1,", "\n1001,", "applicants.file.path"),
+    ] {
+        let text = project.read(file);
+        project.edit(file, old, new);
+        check(&project).exits(3);
+        let origins = differences(&project)["origins"].to_string();
+        assert!(origins.contains(cause), "{origins}");
+        project.write(file, text);
+    }
+    // To write a default is no edit.
+    project.edit(
+        "pipeline.yaml",
+        "[demographic_parity], share",
+        "[demographic_parity], min_group: 0, share",
     );
+    check(&project).exits(0);
+}
+
+#[test]
+fn a_digest_must_match_unless_a_version_at_or_before_it_moved_a_digest() {
+    let project = released_project(PROJECTS[1]);
+    project.effortlab(&["lock"]).exits(0);
+    let other = |stage: &mut Json, output: &str| {
+        stage["tasks"][""]["outputs"][output] = json!("0".repeat(64))
+    };
+    edit_lock(&project, |stages| other(&mut stages["rates"], "people"));
+    check(&project).exits(3).says("first to diverge: rates");
+    edit_lock(&project, |stages| {
+        stages["rated"]["settings"]["version"] = json!(0)
+    });
+    check(&project).exits(3).says("first to diverge: rates");
+    edit_lock(&project, |stages| other(&mut stages["rated"], "model"));
+    check(&project)
+        .exits(0)
+        .says("no numbers to compare: rated.model, rates.people");
 }

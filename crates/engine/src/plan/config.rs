@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value as Json, value::RawValue};
 
-use super::{listing::ListingError, parts::Part};
+use super::listing::ListingError;
 use crate::fingerprint::Fingerprint;
 use effortlab_pipeline::kind::{
     ColumnUse, Gather, Kind, Output, Settings, Shape, Source, StageError,
@@ -99,6 +99,16 @@ pub struct SourceFile {
     pub path: Option<PathBuf>,
     /// Why a folder or a pattern gave no files.
     pub unlisted: Option<ListingError>,
+}
+
+/// The settings of a task that reads one file for another task of its stage. It is cached by itself, so
+/// that a new file is the only one to be read.
+pub struct Part {
+    /// The input that it is to that task.
+    pub port: String,
+    /// The file's name below its folder.
+    pub name: String,
+    pub config: Arc<Config>,
 }
 
 /// The settings of one or more tasks. The typed form is not kept: an executor reads it from `body` again.

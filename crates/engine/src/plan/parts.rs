@@ -2,20 +2,10 @@
 
 use std::sync::Arc;
 
+use super::config::{Config, Part, SourceFile};
 use super::listing::{Lister, Listing};
-use super::{Config, SourceFile};
 use effortlab_pipeline::kind::{Listed, Source, local_name};
 use effortlab_pipeline::language::{Entry, Faults, Node};
-
-/// The settings of a task that reads one file for another task of its stage. It is cached by itself, so
-/// that a new file is the only one to be read.
-pub struct Part {
-    /// The input that it is to that task.
-    pub port: String,
-    /// The file's name below its folder.
-    pub name: String,
-    pub config: Arc<Config>,
-}
 
 impl Config {
     /// Lists the sources that are folders or patterns. `filled` is what these settings were read from.

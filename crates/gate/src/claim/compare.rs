@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::estimates::{Estimated, Estimates, SelectionReader};
+use super::estimates::{Estimated, Estimates};
 use super::groups::GroupFinder;
 use super::phrase::Phrases;
+use super::reader::SelectionReader;
 use super::settings::{ClaimSettings, Reference, Relation};
 use super::significance::Side;
-use super::{Case, CaseResult, agree, describe, exceeds, restricted, warnings};
+use super::{Case, CaseResult, agree, describe, restricted, warnings};
 use crate::claim_warning::ClaimWarning;
 use crate::verdict::{Comparison, Significance};
 use effortlab_note::Clause;
-use effortlab_table::number::is_float32_of;
 use effortlab_table::select::{Estimate, REPEATS, ScalarOr, SelectError, identity};
 use effortlab_text::number::{digits_to_tell_apart, significant};
 
@@ -160,22 +160,6 @@ pub(super) fn outcomes(
     Ok(outcomes)
 }
 
-/// Whether `found` stands in `relation` to `target`.
-pub(super) fn holds(relation: Relation, found: f64, target: f64, within: f64) -> bool {
-    let found = if is_float32_of(found, target) {
-        target
-    } else {
-        found
-    };
-    match relation {
-        Relation::Near => !exceeds(found, target, within) && !exceeds(target, found, within),
-        Relation::Above => exceeds(found, target, 0.0),
-        Relation::Below => exceeds(target, found, 0.0),
-        Relation::AtLeast => !exceeds(target, found, 0.0),
-        Relation::AtMost => !exceeds(found, target, 0.0),
-    }
-}
-
 fn finding(
     claim: &ClaimSettings,
     relation: Relation,
@@ -186,11 +170,11 @@ fn finding(
     let target = reference.mean.map(|mean| claim.scaled(mean));
     let target = target.filter(|target| target.is_finite());
     let both = value.mean.zip(target);
-    let verdict = both.map(|(found, target)| holds(relation, found, target, within));
+    let verdict = both.map(|(found, target)| relation.holds(found, target, within));
     // Show enough digits that a failure never reads as "expected at least 0.8, found 0.8".
     let digits = match both {
         Some((found, target))
-            if verdict == Some(false) && !holds(Relation::Near, found, target, 0.0) =>
+            if verdict == Some(false) && !Relation::Near.holds(found, target, 0.0) =>
         {
             digits_to_tell_apart(found, target + within.copysign(found - target))
         }
@@ -251,11 +235,11 @@ mod tests {
     fn a_value_on_the_boundary_is_judged_as_in_decimals() {
         // In binary, 0.235 − 0.22 is under 0.015 and 0.22 − 0.205 is over it.
         assert!(
-            holds(Relation::Near, 0.235, 0.22, 0.015) && holds(Relation::Near, 0.205, 0.22, 0.015)
+            Relation::Near.holds(0.235, 0.22, 0.015) && Relation::Near.holds(0.205, 0.22, 0.015)
         );
-        assert!(!holds(Relation::Near, 0.235_000_001, 0.22, 0.015));
+        assert!(!Relation::Near.holds(0.235_000_001, 0.22, 0.015));
         let sum = 0.1 + 0.2;
-        assert!(holds(Relation::AtMost, sum, 0.3, 0.0) && !holds(Relation::Above, sum, 0.3, 0.0));
-        assert!(holds(Relation::Above, 1e-20, 0.0, 0.0));
+        assert!(Relation::AtMost.holds(sum, 0.3, 0.0) && !Relation::Above.holds(sum, 0.3, 0.0));
+        assert!(Relation::Above.holds(1e-20, 0.0, 0.0));
     }
 }

@@ -1,7 +1,6 @@
 //! A claim's `when`.
 
-use super::compare;
-use super::estimates::SelectionReader;
+use super::reader::SelectionReader;
 use super::settings::{ClaimSettings, Condition, Relation};
 use crate::claim_warning::ClaimWarning;
 use effortlab_table::Value;
@@ -43,9 +42,9 @@ impl Condition {
     }
 
     fn admits(&self, value: &Value) -> bool {
-        let meets = |relation, bound: Option<f64>| {
+        let meets = |relation: Relation, bound: Option<f64>| {
             bound.is_none_or(|bound| {
-                (value.number()).is_some_and(|number| compare::holds(relation, number, bound, 0.0))
+                (value.number()).is_some_and(|number| relation.holds(number, bound, 0.0))
             })
         };
         let is_wanted = match &self.is {

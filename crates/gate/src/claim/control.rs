@@ -6,16 +6,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::describe;
-use super::read::{Cell, Claims};
+use super::read::{Cell, CellId, Claims};
 use super::written::DESCRIPTIONS;
 use crate::claim_warning::ClaimWarning;
 use crate::verdict::{CellResult, ControlResult, Verdict};
 use effortlab_engine::{Plan, Run, TaskId};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::{Fault, Faults, Node};
-
-/// A claim's position in the pipeline, and the labels of one of its cells.
-pub(super) type CellId = (usize, String);
 
 /// The pipeline under one control, as far as the claims that name it need.
 pub struct Control {

@@ -13,6 +13,7 @@ mod phrase;
 mod property_tests;
 mod quantifiers;
 mod read;
+mod reader;
 mod settings;
 mod significance;
 mod t_test;
@@ -32,8 +33,8 @@ pub use control::Control;
 pub use read::Claims;
 pub use settings::ClaimSettings;
 
-use self::estimates::SelectionReader;
 use self::quantifiers::Quantifiers;
+use self::reader::SelectionReader;
 use self::settings::Relation;
 use super::exceeds;
 use crate::claim_warning::ClaimWarning;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::control::CellId;
 use super::{Case, ClaimSettings, describe, may_match, written};
 use crate::claim_warning::ClaimWarning;
 use effortlab_engine::{Gathering, OutputRef, Plan, TaskId};
@@ -33,6 +32,9 @@ pub(super) struct Cell {
     /// What is doubtful in how it is written.
     pub warnings: Vec<ClaimWarning>,
 }
+
+/// A claim's position in the pipeline, and the labels of one of its cells.
+pub(super) type CellId = (usize, String);
 
 impl Claims {
     /// Reads the claims, or `only` some of their cells, and records every fault in them.

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::exceeds;
 use effortlab_table::Value;
+use effortlab_table::number::is_float32_of;
 use effortlab_table::select::{Filter, OneOrMany, ScalarOr, Selection};
 
 /// A number, or a selection whose `from` defaults to that of the claim's `value`.
@@ -295,5 +297,23 @@ impl ClaimSettings {
         std::iter::once(("value".to_owned(), self.value.clone(), keys))
             .chain(others)
             .collect()
+    }
+}
+
+impl Relation {
+    /// Whether `found` stands in this relation to `target`.
+    pub(super) fn holds(self, found: f64, target: f64, within: f64) -> bool {
+        let found = if is_float32_of(found, target) {
+            target
+        } else {
+            found
+        };
+        match self {
+            Self::Near => !exceeds(found, target, within) && !exceeds(target, found, within),
+            Self::Above => exceeds(found, target, 0.0),
+            Self::Below => exceeds(target, found, 0.0),
+            Self::AtLeast => !exceeds(target, found, 0.0),
+            Self::AtMost => !exceeds(found, target, 0.0),
+        }
     }
 }

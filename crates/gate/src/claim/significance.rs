@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::Evidence;
 use super::estimates::{Estimated, Estimates};
 use super::settings::{ClaimSettings, Over, Relation, Test};
 use super::t_test::{Differences, holm};
-use super::{Evidence, compare};
 use crate::verdict::{Comparison, Significance};
 use effortlab_numeric::sum;
 use effortlab_table::select::{SelectError, display_value};
@@ -111,8 +111,7 @@ impl Test {
         let pairs = (own.union(&other))
             .filter_map(|label| Some((at(0, label)?, claim.scaled(at(1, label)?))))
             .collect_vec();
-        let is_won =
-            |&&(found, target): &&(f64, f64)| compare::holds(relation, found, target, within);
+        let is_won = |&&(found, target): &&(f64, f64)| relation.holds(found, target, within);
         (result.pairs, result.won) = (pairs.len(), pairs.iter().filter(is_won).count());
 
         let Some(differences) = Differences::new(&pairs) else {

@@ -1,6 +1,5 @@
 //! Student's t-test on paired differences, its equivalence form, and Holm's correction.
 
-use super::compare::holds;
 use super::settings::Relation;
 use effortlab_numeric::{student, sum};
 
@@ -45,7 +44,7 @@ impl Differences {
     /// The one-sided p-value of `relation`; for `near`, the larger of the two against `±within` (TOST).
     pub fn p_value(&self, relation: Relation, within: f64) -> f64 {
         if self.error == 0.0 {
-            return f64::from(!holds(relation, self.first.0, self.first.1, within));
+            return f64::from(!relation.holds(self.first.0, self.first.1, within));
         }
         let below = |bound: f64| student::cdf((self.mean - bound) / self.error, self.df);
         let above = |bound: f64| student::cdf((bound - self.mean) / self.error, self.df);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Move, StartPoints};
+use super::StartPoints;
 use effortlab_numeric::matrix::Matrix;
 use effortlab_numeric::simd::vectorised;
 
@@ -182,13 +182,6 @@ impl ActionSet {
             values: Matrix::from_fn(self.actions.len(), rows.len(), value),
             scores,
             budgets: vec![0.0; rows.len()],
-        }
-    }
-
-    /// Gives one row of `features` its values after a move.
-    pub fn place(&self, features: &mut [Vec<f64>], row: usize, found: &Move) {
-        for (action, value) in self.actions.iter().zip(&found.values) {
-            features[action.feature][row] = *value;
         }
     }
 

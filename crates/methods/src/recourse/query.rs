@@ -81,3 +81,12 @@ impl Query {
         Ok(efforts.into_iter().enumerate().map(found).collect())
     }
 }
+
+impl ActionSet {
+    /// Gives one row of `features` its values after a move.
+    pub fn place(&self, features: &mut [Vec<f64>], row: usize, found: &Move) {
+        for (action, value) in self.actions.iter().zip(&found.values) {
+            features[action.feature][row] = *value;
+        }
+    }
+}

@@ -10,7 +10,7 @@ mod sparse;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
-use crate::real::Real;
+use crate::real::{Dense, Real};
 #[cfg(target_arch = "x86_64")]
 use crate::simd::x86::{Vectors, widest};
 
@@ -44,18 +44,6 @@ pub fn add_wide<T: Real>(
             columns,
         },
     );
-}
-
-/// A precision's own kernel for products that leave little out.
-pub trait Dense: Sized {
-    /// Adds the whole product, if there is such a kernel.
-    fn add_dense(
-        _total: &mut ArrayViewMut2<Self>,
-        _left: ArrayView2<Self>,
-        _right: ArrayView2<Self>,
-    ) -> bool {
-        false
-    }
 }
 
 impl Dense for f32 {}

@@ -1,7 +1,7 @@
 //! A file's `controls`: named sets of params, under which a claim ought to fail.
 
+use super::name::check_name;
 use super::params::Params;
-use super::pipeline::check_name;
 use super::{Fault, Faults, Node};
 
 /// Checks each of the file's controls, applies the chosen one if the file has it, and returns their names.

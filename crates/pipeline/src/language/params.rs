@@ -156,3 +156,13 @@ fn with_field<'a>(
     *slot = with_field(slot, steps, value, span)?;
     Ok(Node::map(node.span().clone(), entries))
 }
+
+/// What the command line changes.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub profile: Option<String>,
+    /// `name=value`, in order.
+    pub set: Vec<String>,
+    /// Whether the pipeline is an archive's, which nobody can edit.
+    pub is_archived: bool,
+}

@@ -173,7 +173,7 @@ impl<'a> Builder<'a> {
     fn syntax(&self, error: &ScanError) -> Fault {
         let at = self.offset(*error.marker());
         let span = Span::new(self.document, at..at);
-        if let Some(fault) = invisible::syntax_fault(&span) {
+        if let Some(fault) = invisible_character(&span) {
             return fault;
         }
         let line = self
@@ -204,4 +204,30 @@ fn check_tag(span: &Span, tag: Option<&Tag>) -> Result<(), Fault> {
         .hint("put quotes around text that starts with `!`")),
         _ => Ok(()),
     }
+}
+
+/// The character behind a syntax error at `error`: one in the indentation, or after a `:` or `-`.
+/// The parser notices only on the next line with content.
+fn invisible_character(error: &Span) -> Option<Fault> {
+    let text = &error.document.text;
+    let line_end = text.get(error.bytes.start..)?.find('\n');
+    let mut end = line_end.map_or(text.len(), |length| error.bytes.start + length) + 1;
+    let lines = text[..end - 1].rsplit('\n').map(|line| {
+        end -= line.len() + 1;
+        (end, line)
+    });
+    let has_content = |line: &str| !matches!(line.trim_ascii().bytes().next(), None | Some(b'#'));
+    let mut nearby = lines.filter(|(_, line)| has_content(line)).take(2);
+    nearby.find_map(|(start, line)| {
+        let (at, character) = line.char_indices().find(|&(at, character)| {
+            invisible::name(character).is_some()
+                && (line[..at].ends_with([':', '-']) || line[..at].trim_ascii().is_empty())
+        })?;
+        let bytes = start + at..start + at + character.len_utf8();
+        let span = Span::new(&error.document, bytes);
+        Some(Fault::at(
+            &span,
+            "this is not valid YAML: it needs a plain space here",
+        ))
+    })
 }

@@ -7,22 +7,13 @@ use std::sync::Arc;
 use super::{
     Binding, Document, Fault, Faults, Node, Scope, controls, limits, params::Params, unused,
 };
+use super::{Overrides, name::check_name};
 use effortlab_table::Value;
 use effortlab_text::suggest;
 
 const KEYS: [&str; 9] = [
     "version", "requires", "params", "profiles", "controls", "include", "stages", "claims", "lock",
 ];
-
-/// What the command line changes.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    pub profile: Option<String>,
-    /// `name=value`, in order.
-    pub set: Vec<String>,
-    /// Whether the pipeline is an archive's, which nobody can edit.
-    pub is_archived: bool,
-}
 
 /// One reading of one file: the pipeline itself, or an include with the params passed to it.
 #[derive(Debug)]
@@ -298,23 +289,6 @@ impl Includes {
 
 fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-/// Stage, include and profile names end up in references and file names.
-pub(super) fn check_name(name: &Node, what: &str) -> Result<(), Fault> {
-    let text = name.key();
-    match !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || c == '_' || c == '-')
-    {
-        true => Ok(()),
-        false => Err(Fault::at(
-            name.span(),
-            format!("`{text}` cannot be the name of {what}"),
-        )
-        .hint("use letters, digits, `_` and `-`")),
-    }
 }
 
 /// Parses one file and checks its top level. Keys that start with `x-` are free, as a home for anchors.

@@ -22,6 +22,9 @@ pub use sigcont::SIGCONT_RECEIVED;
 use effortlab_table::TableError;
 use effortlab_table::read::ReadError;
 
+/// How often a running program is checked for its time limit and an interruption.
+const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(25);
+
 /// Why a program gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::{ProgramError, Scratch, Termination, Timeout, sigcont::is_interrupted};
+use super::{POLL_INTERVAL, ProgramError, Scratch, Termination, Timeout, sigcont::is_interrupted};
 use effortlab_table::Value;
 
 /// What any program needs to start, to find its libraries, and to keep to the GPUs and cores that it was given. These are not part of a key.
@@ -40,8 +40,6 @@ const BASIC_VARIABLES: &[&str] = &[
 ];
 /// How much of the end of a program's output is kept.
 const MAX_LOG_BYTES: u64 = 64 << 10;
-/// How often a running program is checked for its time limit and an interruption.
-pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// One run of a program.
 pub struct Invocation<'a> {

@@ -27,7 +27,7 @@ pub(super) fn is_interrupted(cancelled: &dyn Fn() -> bool) -> bool {
         *end
     };
     while !cancelled() && deadline.is_some_and(|end| Instant::now() < end) {
-        std::thread::sleep(super::process::POLL_INTERVAL);
+        std::thread::sleep(super::POLL_INTERVAL);
     }
     cancelled()
 }

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Exported;
 use super::figure::{self, Axis, ExportSettings, Figure, LegendGroup, Mark, Panel, Point, Series};
 use super::labels::Style;
-use super::section::Exported;
 use super::statistic::{Statistic, Uncertainty};
 use super::{Caption, Exhibit, combinations};
 use effortlab_table::select::{

@@ -9,10 +9,10 @@ mod keys;
 use itertools::Itertools;
 
 use super::database::Database;
+use super::inputs::Lookup;
 use super::tokens::Token;
 use super::{Query, SqlError};
 use clauses::{Clause, JoinKind};
-use effortlab_table::Table;
 use keys::Keys;
 
 pub(super) struct Join<'a> {
@@ -37,7 +37,7 @@ pub(super) fn find<'a>(query: &Query<'a>, all: &'a [Token<'a>]) -> Vec<Join<'a>>
 
 impl Join<'_> {
     /// The input in which SQLite should look up the other's rows, and its keys.
-    pub fn lookup(&self) -> Option<((&str, &Table), Vec<&str>)> {
+    pub fn lookup(&self) -> Option<Lookup<'_>> {
         Some(self.keys.as_ref()?.lookup(self.clause.kind))
     }
 
@@ -141,4 +141,9 @@ fn written(tokens: &[Token]) -> String {
     });
     let first = tokens.first().map(|token| token.text);
     first.into_iter().chain(spaced).collect()
+}
+
+/// What each of the joins looks up in an input.
+pub(super) fn lookups<'a>(joins: &'a [Join]) -> Vec<Lookup<'a>> {
+    joins.iter().filter_map(Join::lookup).collect()
 }

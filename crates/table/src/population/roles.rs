@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GroupUnits, PopulationError, Weighting};
-use crate::Value;
+use crate::{Table, Value};
 use effortlab_text::suggest;
 
 /// The roles of a population's columns. They are stored in the table's metadata.
@@ -202,4 +202,26 @@ fn place<'a>(
             name: name.to_owned(),
             hint: suggest::hint(name, names),
         })
+}
+
+/// Names the weights of a table of people that has no roles.
+const WEIGHTING_KEY: &str = "effortlab.weighting";
+
+impl Weighting {
+    /// The weighting of a population, or of a table that was marked with one.
+    pub fn of(table: &Table) -> Option<Self> {
+        match table.metadata().get(WEIGHTING_KEY) {
+            Some(written) => serde_json::from_str(written).ok(),
+            None => Roles::of(table).ok()?.weighting,
+        }
+    }
+
+    /// Marks a table that has the column, but is no population.
+    pub fn mark(&self, table: Table) -> Table {
+        // Two strings always serialize.
+        table.with_metadata(
+            WEIGHTING_KEY,
+            serde_json::to_string(self).unwrap_or_default(),
+        )
+    }
 }

@@ -2,13 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Roles;
+use crate::Column;
 use crate::distinct::finite_numbers;
-use crate::{Column, Table};
 use effortlab_numeric::weights::Weights;
-
-/// Names the weights of a table of people that has no roles.
-const WEIGHTING_KEY: &str = "effortlab.weighting";
 
 /// Up to here, sums of whole numbers are exact.
 const MAX_PEOPLE: f64 = 1e15;
@@ -45,24 +41,7 @@ pub struct BadWeight {
     pub problem: &'static str,
 }
 
-impl Weighting {
-    /// The weighting of a population, or of a table that was marked with one.
-    pub fn of(table: &Table) -> Option<Self> {
-        match table.metadata().get(WEIGHTING_KEY) {
-            Some(written) => serde_json::from_str(written).ok(),
-            None => Roles::of(table).ok()?.weighting,
-        }
-    }
-
-    /// Marks a table that has the column, but is no population.
-    pub fn mark(&self, table: Table) -> Table {
-        // Two strings always serialize.
-        table.with_metadata(
-            WEIGHTING_KEY,
-            serde_json::to_string(self).unwrap_or_default(),
-        )
-    }
-}
+impl Weighting {}
 
 impl WeightKind {
     /// A column's numbers, zeros included.

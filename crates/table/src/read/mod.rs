@@ -5,6 +5,7 @@
 //! is reported in the [`Diagnostics`].
 
 mod arrow;
+mod coerce;
 mod columnar;
 mod container;
 mod doubts;
@@ -15,6 +16,7 @@ mod json;
 mod merged;
 mod names;
 mod normalize;
+mod numbers;
 mod options;
 mod periods;
 mod stata;

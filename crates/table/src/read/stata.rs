@@ -12,9 +12,10 @@ use dta::stata::dta::{
 use dta::stata::temporal::TemporalKind;
 
 use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions};
-use super::{encoding, names, normalize, unwind};
+use super::{encoding, names, unwind};
 use crate::distinct::{Distinct, number_column};
 use crate::listing::listing;
+use crate::read::coerce;
 use crate::{Column, Value, date};
 
 const FORMAT: &str = "a Stata file";
@@ -173,7 +174,7 @@ fn decode(
     let mut finished = Vec::new();
     for (cells, chosen) in columns.into_iter().zip(chosen) {
         let (variable, name) = (&variables[chosen.position], chosen.name);
-        let column = normalize::apply_null_values(cells.into_column(), options);
+        let column = coerce::apply_null_values(cells.into_column(), options);
         let declared = options.types.get(&name).copied();
         let column = match label_sets.get(variable.value_label_name()) {
             _ if declared == Some(ReadAs::Number) => column,
@@ -228,7 +229,7 @@ impl Cells {
 
     fn into_column(self) -> Column {
         match self.texts.is_empty() {
-            true => normalize::ints_if_possible(number_column(&self.numbers)),
+            true => coerce::ints_if_possible(number_column(&self.numbers)),
             false => Column::texts(self.texts),
         }
     }

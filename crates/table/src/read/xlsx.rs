@@ -6,6 +6,7 @@ use std::io::Cursor;
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
+use super::numbers;
 use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
 use super::{merged, unwind};
 use crate::listing::listing;
@@ -190,7 +191,7 @@ fn format_cell(cell: &DataRef, decimal: Option<Decimal>) -> Option<String> {
 /// 1.234 is written 1.2340, so that it is never read as 1234.
 fn format_number(number: f64, decimal: Option<Decimal>) -> String {
     let plain = crate::Value::Float(number).to_string();
-    let ambiguous = plain.contains('.') && text::numbers::may_be_grouped(&plain);
+    let ambiguous = plain.contains('.') && numbers::may_be_grouped(&plain);
     let clear = if ambiguous {
         format!("{plain}0")
     } else {

@@ -18,12 +18,15 @@ use serde_json::Value as Json;
 use crate::ModelError;
 use crate::decision::Accept;
 use crate::error::Faults;
-use crate::fit::{Attachments, Fit, Learns, Program, Runtime, Trained, Training};
+use crate::fit::{Fit, Learns, Program, Runtime, Trained, Training};
+use crate::predict::Attachments;
 use crate::predict::{Predict, Stored};
 use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
 use effortlab_table::Value;
 use scoring::ProgramModel;
 
+/// The most rows that the program gets at once.
+const BATCH: usize = 250_000;
 const PEOPLE: &str = "people.parquet";
 const ROLES: &str = "people.roles.json";
 const SETTINGS: &str = "settings.json";

@@ -1,6 +1,6 @@
 //! A program's score as a function of people's moves.
 
-use super::scoring::BATCH;
+use super::BATCH;
 use crate::ModelError;
 use crate::actions::action_set;
 use crate::decision::benefit;

@@ -8,17 +8,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::cache::ScoreCache;
-use super::{Command, PEOPLE, scorer};
+use super::{BATCH, Command, PEOPLE, scorer};
 use crate::ModelError;
-use crate::fit::Attachments;
+use crate::predict::Attachments;
 use crate::predict::{Predict, Search, Stored};
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_pipeline::program::{ProgramError, Scratch, Server};
 use effortlab_table::Table;
 use effortlab_table::population::Population;
-
-/// The most rows that the program gets at once.
-pub const BATCH: usize = 250_000;
 
 /// A program with all that it needs.
 #[derive(Debug)]

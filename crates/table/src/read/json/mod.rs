@@ -9,9 +9,11 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::text::{self, numbers, spellings};
+use super::numbers;
+use super::text::{self, spellings};
 use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, encoding, names};
 use super::{Decimal, Delimiter, Orient, normalize};
+use crate::read::coerce;
 use crate::{Column, ColumnType, Value};
 
 /// Whether the text opens with an object, or an array of objects or arrays. A comment or code fence above it is
@@ -170,7 +172,7 @@ fn typed_columns(
                 chosen.name
             ));
         }
-        columns.push((chosen.name, normalize::ints_if_possible(column)));
+        columns.push((chosen.name, coerce::ints_if_possible(column)));
     }
     Ok(columns)
 }

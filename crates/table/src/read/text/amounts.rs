@@ -4,8 +4,8 @@
 
 use arrow_array::LargeStringArray;
 
-use super::numbers::looks_numeric;
 use crate::read::ReadError;
+use crate::read::numbers::looks_numeric;
 use crate::{Array, Column};
 
 fn is_sign(character: char) -> bool {

@@ -170,7 +170,7 @@ impl Body<'_> {
                 && header.iter().zip(row).all(|(name, cell)| name == cell.raw)
                 && !header
                     .iter()
-                    .all(|name| super::numbers::looks_numeric(name))
+                    .all(|name| crate::read::numbers::looks_numeric(name))
         })
     }
 

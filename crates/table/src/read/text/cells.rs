@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use arrow_array::{BooleanArray, Float64Array, Int64Array, LargeStringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 
-use super::numbers;
 use super::records::Cell;
 use super::spellings::Spellings;
+use crate::read::numbers;
 use crate::read::{DEFAULT_MISSING, ReadOptions, encoding};
 use crate::{Array, Column};
 

@@ -4,8 +4,8 @@ use arrow_array::{Array as _, Float64Array, LargeStringArray};
 use rayon::prelude::*;
 
 use super::amounts;
-use super::numbers::{localized, looks_numeric, whole_column};
 use super::spellings::warn_of_collision;
+use crate::read::numbers::{localized, looks_numeric, whole_column};
 use crate::read::{Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::{Array, Column};
 

@@ -1,9 +1,9 @@
 //! Finds the header and the first and last rows of data, among titles, second headers and totals.
 
 use super::cells::NullValues;
-use super::numbers::looks_numeric;
 use super::records::{Records, line_at};
 use super::sample::{Row, Sample};
+use crate::read::numbers::looks_numeric;
 use crate::read::{Delimiter, Diagnostics, ReadError, ReadOptions};
 
 /// Where the table lies in the text.

@@ -8,7 +8,6 @@ mod body;
 mod cells;
 mod decimal;
 mod layout;
-pub(super) mod numbers;
 mod records;
 mod sample;
 pub(super) mod spellings;
@@ -21,9 +20,9 @@ use self::decimal::{MarksSeen, ParsedColumn};
 use self::records::{line_at, next_line};
 use self::sample::Sample;
 use super::names::{self, SelectedColumn};
-use super::normalize;
 use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, container};
 use crate::Column;
+use crate::read::coerce;
 
 /// Reads delimited text.
 pub fn read(
@@ -91,7 +90,7 @@ pub(super) fn read_in_blocks(
         .map(|((name, column), _)| {
             (
                 name,
-                normalize::ints_if_possible(normalize::apply_null_values(column, options)),
+                coerce::ints_if_possible(coerce::apply_null_values(column, options)),
             )
         })
         .collect())

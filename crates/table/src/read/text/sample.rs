@@ -140,7 +140,7 @@ impl Sample {
         let numbers = |row: &Row| {
             row.cells
                 .iter()
-                .filter(|cell| super::numbers::looks_numeric(cell))
+                .filter(|cell| crate::read::numbers::looks_numeric(cell))
                 .count()
         };
         2 * self
@@ -155,6 +155,6 @@ impl Sample {
         let cells = self.rows.iter().flat_map(|row| &row.cells);
         cells
             .filter(|cell| cell.contains(','))
-            .all(|cell| super::numbers::looks_numeric(cell))
+            .all(|cell| crate::read::numbers::looks_numeric(cell))
     }
 }
