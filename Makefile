@@ -10,16 +10,19 @@ LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
 .PHONY: run build test papers papers-whole stress platforms bench
 
-# The quickstart, which prints where its report is. It uses the tests' build, which takes half the time of an optimised one.
+# The build that `run` and `test` use. `dev` takes half the time of `release`, whose program is the quicker.
+PROFILE := dev
+
+# The quickstart, which prints where its report is.
 run:
-	cargo run --locked -- run pipelines/quickstart.yaml
+	cargo run --profile $(PROFILE) --locked -- run pipelines/quickstart.yaml
 
 build:
 	cargo build --release --locked
 
 # TESTS=--include-ignored adds those that need other programs or the papers' data.
 test:
-	cargo test --workspace --locked -- $(TESTS)
+	cargo test --profile $(PROFILE) --workspace --locked -- $(TESTS)
 
 # All five papers, with an index of their verdicts, and then Chakar et al. on the whole of ACSIncome if that can be had.
 # Until that run has a lock, its verdicts (exit code 3) are reported and fail nothing.
@@ -40,7 +43,7 @@ papers-whole: papers
 
 # The store's crash and damage tests at full size.
 stress:
-	EFFORTLAB_STRESS=1 cargo test --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts
+	EFFORTLAB_STRESS=1 cargo test --profile $(PROFILE) --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts
 
 # Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines; the others are slow when emulated.
 PLATFORM_LOCKS := pipelines/quickstart.yaml $(LENDING)

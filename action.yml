@@ -28,7 +28,7 @@ runs:
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
-        files=$(find Cargo.* pyproject.toml .cargo src python/effortlab pipelines/quickstart.yaml pipelines/data -type f | sort)
+        files=$(find Cargo.* pyproject.toml .cargo crates src python/effortlab pipelines/quickstart.yaml pipelines/data -type f | sort)
         echo "hash=$(echo "$files" | git hash-object --stdin-paths | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
 
     - id: built

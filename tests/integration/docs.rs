@@ -18,7 +18,7 @@ struct Page {
 
 fn pages() -> Vec<Page> {
     let paths = [
-        vec![repository("README.md")],
+        vec![repository("README.md"), repository("CHANGELOG.md")],
         files_below(&repository("docs")),
     ]
     .concat();

@@ -126,7 +126,7 @@ fn drift_is_put_down_to_an_upgrade_only_if_nothing_else_changed() {
         all["audit"]["tasks"][""]["outputs"]["metrics"] = "0".into()
     });
     (project.effortlab(&["check"]).exits(3)).says(
-        "failed: the results drift from the lock because of an upgrade (see docs/upgrading.md)",
+        "failed: the results drift from the lock because of an upgrade (see CHANGELOG.md)",
     );
     (project
         .effortlab(&["check", "--set", "favourable=0"])
