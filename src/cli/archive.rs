@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 
-use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, lock_file, print};
+use super::{Exit, Failure, flags::Flags, lock_file, print};
 use effortlab_archive::{self as archive, Contents};
-use effortlab_gate::verdict::RecordedVerdicts;
-use effortlab_gate::{CheckResult, LockState};
+use effortlab_gate::{CheckResult, LockState, verdict::RecordedVerdicts};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_store::remote::{Remote, Timeout};
 

@@ -5,16 +5,12 @@ use std::{sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
 
-use super::controls::control_options;
 use super::flags::{CacheFlags, Flags};
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, print, project::Project, verify::Verify};
-use effortlab_engine::share::Transfer;
-use effortlab_engine::{Run, TaskId};
+use super::{Exit, Failure, controls::control_options, print, project::Project, verify::Verify};
+use effortlab_engine::{Run, TaskId, share::Transfer};
 use effortlab_pipeline::kind::Kinds;
-use effortlab_store::Store;
-use effortlab_store::gc::Policy;
-use effortlab_store::remote::Timeout;
+use effortlab_store::{Store, gc::Policy, remote::Timeout};
 
 /// Inspect, clean and share the cache
 #[derive(clap::Args)]

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::flags::Flags;
 use super::session::{self, Session};
-use super::{print, progress};
+use super::{flags::Flags, print, progress};
 use effortlab_engine::{Options, Reuse, Run, Status, TaskId};
 use effortlab_gate::Control;
 

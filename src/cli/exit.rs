@@ -3,8 +3,7 @@
 use std::process::ExitCode;
 
 use effortlab_pipeline::language::{Fault, Faults};
-use effortlab_store::StoreError;
-use effortlab_store::remote::RemoteError;
+use effortlab_store::{StoreError, remote::RemoteError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

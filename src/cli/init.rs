@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::session::DEFAULT_FILE;
-use super::{Exit, Failure, print};
+use super::{Exit, Failure, print, session::DEFAULT_FILE};
 use effortlab_draft::{Draft, Request, Settings};
 use effortlab_stages::Load;
 use effortlab_table::read;

@@ -3,15 +3,12 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::flags::Flags;
-use super::lock_file::unreadable;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, print};
+use super::{Exit, Failure, flags::Flags, lock_file::unreadable, print};
 use effortlab_gate::{self as gate, LockError, Snapshot};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
-use effortlab_store::remote::Timeout;
-use effortlab_store::resolved;
+use effortlab_store::{remote::Timeout, resolved};
 
 /// Record the results' digests and values in a lock file beside the pipeline
 #[derive(clap::Args)]

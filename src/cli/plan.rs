@@ -4,9 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 
-use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, print, run::TaskName};
+use super::{Exit, Failure, flags::Flags, print, run::TaskName};
 use effortlab_engine::explain::{self, Action, Explanation};
 use effortlab_engine::{self as engine, Run};
 use effortlab_pipeline::kind::Kinds;

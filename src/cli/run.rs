@@ -4,9 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
-use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, print};
+use super::{Exit, Failure, flags::Flags, print};
 use effortlab_engine::{self as engine, Outcome, Plan, Reuse, Skip, Status, TaskId};
 use effortlab_gate::verdict::tally_text;
 use effortlab_page::PAGE_FILE;

@@ -11,9 +11,8 @@ use effortlab_archive::Archive;
 use effortlab_engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
 use effortlab_gate::Gate;
 use effortlab_page::{PAGE_FILE, Page};
-use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
-use effortlab_pipeline::program::Scratch;
+use effortlab_pipeline::{kind::Kinds, program::Scratch};
 use effortlab_store::Store;
 use effortlab_store::remote::{Remote, Timeout};
 

@@ -4,9 +4,8 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, print};
+use super::{Exit, Failure, flags::Flags, print};
 use effortlab_engine::{Run, TaskId};
 use effortlab_pipeline::kind::{Kinds, Shape};
 use effortlab_report::escape;

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::flags::Flags;
 use super::session::{DEFAULT_FILE, Session};
-use super::{Exit, Failure, exit, print};
+use super::{Exit, Failure, exit, flags::Flags, print};
 use effortlab_pipeline::kind::Kinds;
 
 /// Check a pipeline, and run nothing

@@ -5,9 +5,8 @@ use std::{sync::Arc, time::SystemTime};
 
 use serde::Serialize;
 
-use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, print, project::Project};
+use super::{Exit, Failure, flags::Flags, print, project::Project};
 use effortlab_engine::{Reuse, Run, TaskId};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_store::remote::{Remote, Timeout};

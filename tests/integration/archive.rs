@@ -225,7 +225,7 @@ fn unpacking_is_bounded_and_stays_in_its_folder() {
             .says("leads out of its folder");
     }
     check_with("project/effortlab.yaml", b"cache: ../../escaped".into()).exits(0);
-    check_with("effortlab-archive.json", b"{\"format\": 2}".into())
+    check_with("effortlab-archive.json", b"{\"format\": 3}".into())
         .exits(2)
         .says("upgrade effortlab");
 

@@ -16,7 +16,7 @@ stages:
       a: {improvable: up, step: 1, range: [0, 9], unit: {F: 1, M: 3}}
       b: {improvable: true, step: 1, range: [0, 6], unit: {town: {east: 2, west: 0.5}}}
   fit: {kind: train, data: people, model: {type: logistic}, optimizer: {epochs: 60, rate: 0.1}}
-  audit: {kind: evaluate, model: fit, data: people, norm: l1, measures: [{equal_improvability: {at: [1.5]}}, equal_recourse]}
+  audit: {kind: evaluate, model: fit, data: people, norm: l1, improved_score: true, measures: [{equal_improvability: {at: [1.5]}}, equal_recourse]}
   moved: {kind: simulate, dynamics: improvement, model: fit, data: people, norm: l1, budget: 1.5, retrain: false}
 ";
 

@@ -123,11 +123,11 @@ fn drift_is_put_down_to_an_upgrade_only_if_nothing_else_changed() {
     });
     (project.effortlab(&["check"]).exits(0)).says("match the lock: 3 tasks compared.");
     edit_lock(&project, |all| {
-        all["audit"]["tasks"][""]["outputs"]["metrics"] = "0".into()
+        all["audit"]["tasks"][""]["outputs"]["metrics"] = "0".into();
+        all["audit"]["tasks"][""]["values"][0] = 0.123.into();
     });
-    (project.effortlab(&["check"]).exits(3)).says(
-        "failed: the results drift from the lock because of an upgrade (see CHANGELOG.md)",
-    );
+    (project.effortlab(&["check"]).exits(3))
+        .says("failed: the results drift from the lock because of an upgrade (see CHANGELOG.md)");
     (project
         .effortlab(&["check", "--set", "favourable=0"])
         .exits(3))

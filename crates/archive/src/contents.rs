@@ -6,10 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Archive, ArchiveError, DATA, FORMAT, Manifest, PROJECT, Result, STORE, at, write};
-use effortlab_engine::plan::SourceFile;
-use effortlab_engine::{Inventory, Plan, PrivateFile, Run, TaskId};
-use effortlab_pipeline::kind::Shape;
-use effortlab_pipeline::program::Scratch;
+use effortlab_engine::{Inventory, Plan, PrivateFile, Run, TaskId, plan::SourceFile};
+use effortlab_pipeline::{kind::Shape, program::Scratch};
 use effortlab_store::{sha256, web};
 
 /// A program's other files may be data or models. Notebooks are not here, since their outputs hold rows.

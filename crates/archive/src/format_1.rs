@@ -12,10 +12,8 @@ use crate::{Archive, Result, at};
 use effortlab_engine::{Archived, Plan, Results, TaskId};
 use effortlab_gate::Lock;
 use effortlab_gate::verdict::{RecordedVerdicts, Verdict};
-use effortlab_pipeline::kind::Defaults;
-use effortlab_pipeline::language::matrix;
-use effortlab_store::remote::Remote;
-use effortlab_store::{Record, Store};
+use effortlab_pipeline::{kind::Defaults, language::matrix};
+use effortlab_store::{Record, Store, remote::Remote};
 use effortlab_table::Digest;
 
 /// A built-in kind as it was.

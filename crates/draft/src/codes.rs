@@ -1,7 +1,6 @@
 //! Finds the numbers that surveys and credit bureaus write in place of an answer, such as -9 or 99999.
 
-use effortlab_table::Value;
-use effortlab_table::distinct::number;
+use effortlab_table::{Value, distinct::number};
 
 /// With fewer different values, a code must lie far outside their range.
 const MIN_VALUES: usize = 10;

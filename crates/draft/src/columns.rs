@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::codes;
-use super::names::Name;
+use super::{codes, names::Name};
 use effortlab_numeric::sum::{dot, mean};
 use effortlab_table::distinct::{Distinct, finite_numbers, number};
 use effortlab_table::{Column, ColumnType, Value};

@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::columns::{Guess, follows};
-use super::recodes::Recodes;
 use super::yaml::{Block, flow, list, quoted};
-use super::{Request, Settings};
+use super::{Request, Settings, recodes::Recodes};
 use effortlab_table::distinct::{Distinct, finite_numbers};
 use effortlab_table::{Column, Table, Value};
 

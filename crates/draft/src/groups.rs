@@ -2,15 +2,10 @@
 
 use itertools::Itertools;
 
-use super::codes;
-use super::columns::MAX_CATEGORIES;
-use super::names::Name;
-use super::recodes::Recodes;
 use super::yaml::{Block, list, quoted, scalar};
+use super::{codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
 use effortlab_table::distinct::{Distinct, number};
-use effortlab_table::listing::listing;
-use effortlab_table::number::Number;
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, listing::listing, number::Number};
 
 /// An amount with more different values than this is cut in two.
 const MAX_NUMERIC_GROUPS: usize = 10;

@@ -1,15 +1,10 @@
 //! Drafts which outcome people want, and which scores or decisions count as selected.
 
-use super::Request;
-use super::codes;
-use super::columns::MAX_CATEGORIES;
-use super::names::Name;
-use super::recodes::Recodes;
 use super::yaml::{Block, flow, list, quoted, scalar};
+use super::{Request, codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
 use effortlab_numeric::sum::mean;
 use effortlab_table::distinct::{Distinct, finite_numbers};
-use effortlab_table::listing::listing;
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, listing::listing};
 
 const GOOD: &str = "good|approve|approved|accept|accepted|admit|admitted|granted|hire|hired|selected|offer|pass|passed|paid|repaid|fully paid|>50k";
 const BAD: &str = "bad|default|defaulted|charged off|deny|denied|decline|declined|reject|rejected|refused|fail|failed|fraud";

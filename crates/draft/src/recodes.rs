@@ -3,9 +3,7 @@
 use itertools::Itertools;
 
 use crate::yaml::{Block, quoted};
-use effortlab_table::distinct::Distinct;
-use effortlab_table::listing::listing;
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, distinct::Distinct, listing::listing};
 
 /// The entries of `recode`, which several guesses add to.
 #[derive(Default)]

@@ -8,11 +8,8 @@ use super::groups::{self, Attribute};
 use super::outcome::{self, Decision, Labels};
 use super::yaml::{Block, flow, list, quoted};
 use super::{Request, Settings};
-use crate::Draft;
-use crate::HELD_OUT;
-use crate::recodes::Recodes;
-use effortlab_table::distinct::finite_numbers;
-use effortlab_table::{Column, Table, Value};
+use crate::{Draft, HELD_OUT, recodes::Recodes};
+use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
 
 /// Drafts a pipeline that loads `path` with the `load` settings, and audits the table's decisions, or a model of it.
 pub fn draft(

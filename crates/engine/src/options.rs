@@ -4,8 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use std::{collections::HashSet, num::NonZeroUsize, path::PathBuf};
 
 use super::{Inventory, Observer, TaskId};
-use effortlab_store::Store;
-use effortlab_store::remote::Remote;
+use effortlab_store::{Store, remote::Remote};
 
 #[derive(Clone)]
 pub struct Options {

@@ -9,7 +9,11 @@ use std::{collections::HashMap, fs, io};
 
 use bytes::Bytes;
 
-use super::{Options, download, outcome::TaskError, plan::ListingError, plan::SourceFile};
+use super::{
+    Options, download,
+    outcome::TaskError,
+    plan::{ListingError, SourceFile},
+};
 use effortlab_pipeline::kind::{Source, StageError};
 use effortlab_store::{sha256, web};
 use effortlab_table::Digest;

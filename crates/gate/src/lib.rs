@@ -26,8 +26,7 @@ pub use snapshot::Snapshot;
 pub use warnings::warnings;
 
 use self::claim::Claims;
-use effortlab_engine::plan::Warning;
-use effortlab_engine::{Plan, Run};
+use effortlab_engine::{Plan, Run, plan::Warning};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::{Fault, Faults};
 use verdict::ClaimResult;

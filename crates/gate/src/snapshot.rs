@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::claim::Claims;
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
 use super::settings::{self, Flat};
-use super::suppress;
+use super::{claim::Claims, suppress};
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, matrix};

@@ -42,7 +42,7 @@ impl Verdict {
         matches!(self, Self::Holds | Self::Uninformative)
     }
 
-    /// Whether a page shows the comparisons expanded.
+    /// Whether a reader needs to see the comparisons behind it.
     pub fn is_prominent(self) -> bool {
         self <= Self::NotReproduced
     }

@@ -6,9 +6,7 @@ use rayon::prelude::*;
 
 use super::encoding::{Affine, Encoding};
 use super::{ModelError, predict::Search};
-use effortlab_methods::learn::FitError;
-use effortlab_methods::learn::dataset::Inputs;
-use effortlab_methods::learn::network::BLOCK;
+use effortlab_methods::learn::{FitError, dataset::Inputs, network::BLOCK};
 use effortlab_methods::recourse::{Action, ActionSet, Move, Norm};
 use effortlab_table::population::{Direction, Feature, Population};
 

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Fairness, ModelError, ModelSettings, Scale, error::Faults, fit::Learns};
-use effortlab_methods::learn::network::Optimizer;
-use effortlab_methods::learn::penalty::Penalty;
+use effortlab_methods::learn::{network::Optimizer, penalty::Penalty};
 
 const MAX_EPOCHS: usize = 1_000_000;
 

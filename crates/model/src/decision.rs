@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use effortlab_numeric::weights::Weights;
-use effortlab_table::number::is_float32_of;
-use effortlab_table::population::Population;
+use effortlab_table::{number::is_float32_of, population::Population};
 
 /// The decision threshold: which scores a classifier accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ModelError, Scale, settings::Scaling};
 use effortlab_methods::learn::dataset::{Input, Inputs, Layout};
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{matrix::Matrix, weights::Weights};
 use effortlab_table::population::{FeatureKind, Population, PopulationError};
 
 /// `(value − offset) / spread`, or 0 for a column that was constant.

@@ -5,13 +5,11 @@ use std::sync::{Arc, atomic::AtomicBool};
 use super::predict::{Attachments, Predict, Stored};
 use super::settings::{Fairness, Scale};
 use super::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
-use effortlab_methods::learn::ProgressFn;
-use effortlab_methods::learn::dataset::Dataset;
 use effortlab_methods::learn::network::{Epoch, Optimizer};
+use effortlab_methods::learn::{ProgressFn, dataset::Dataset};
 use effortlab_numeric::matrix::Matrix;
 use effortlab_pipeline::program::DeclaredFile;
-use effortlab_table::Value;
-use effortlab_table::population::Population;
+use effortlab_table::{Value, population::Population};
 
 pub trait Fit {
     fn learns(&self) -> Learns;

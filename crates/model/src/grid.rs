@@ -10,8 +10,7 @@ use serde_json::Value as Json;
 
 use super::{Attachments, Model, ModelError, TrainingConfig, fit::Stream};
 use effortlab_methods::learn::{FitError, ProgressFn};
-use effortlab_numeric::random::Random;
-use effortlab_numeric::sum::sum;
+use effortlab_numeric::{random::Random, sum::sum};
 use effortlab_pipeline::kind::Ordered;
 use effortlab_table::population::Population;
 

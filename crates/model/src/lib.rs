@@ -37,8 +37,7 @@ pub use predict::Attachments;
 pub use settings::{Fairness, Scale};
 
 use decision::DecisionRule;
-use effortlab_table::Value;
-use effortlab_table::population::Population;
+use effortlab_table::{Value, population::Population};
 use policy::Policy;
 use predict::Predict;
 

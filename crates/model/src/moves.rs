@@ -1,7 +1,6 @@
 //! Asks a model how people can move: for the best score, for acceptance within a budget, or with the least effort.
 
-use super::predict::Search;
-use super::{Model, ModelError};
+use super::{Model, ModelError, predict::Search};
 use effortlab_methods::recourse::{Certainty, Norm, Query};
 use effortlab_table::population::Population;
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::decision::DecisionRule;
-use super::{Model, ModelError};
+use super::{Model, ModelError, decision::DecisionRule};
 use effortlab_methods::fairness::thresholds::{self, Cell, Criterion, OneOutcome, Solver, Steps};
 use effortlab_table::population::Population;
 

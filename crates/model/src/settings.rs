@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use effortlab_methods::learn::penalty::Penalty;
-use effortlab_methods::recourse::Norm;
+use effortlab_methods::{learn::penalty::Penalty, recourse::Norm};
 
 /// How numeric and ordered features are scaled. One-hot columns and groups never are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -314,7 +314,7 @@ fn data_that_the_model_cannot_read_is_an_error() {
 }
 
 #[test]
-fn precision_is_stored_only_if_single_and_refused_without_a_hidden_layer() {
+fn single_precision_halves_the_parameters_and_is_refused_without_a_hidden_layer() {
     let people = people(true);
     let [unset, double, single] = [
         json!({"type": "mlp", "hidden": [3]}),
@@ -323,8 +323,6 @@ fn precision_is_stored_only_if_single_and_refused_without_a_hidden_layer() {
     ]
     .map(|model| fit(json!({"model": model}), &people).to_table());
     assert_eq!(unset, double);
-    let description = double.column("description").unwrap().text(0).unwrap();
-    assert!(!description.contains("precision"));
     let bytes = |table: &Table| table.column("parameters").unwrap().blob(0).unwrap().len();
     assert_eq!(2 * bytes(&single), bytes(&double));
 

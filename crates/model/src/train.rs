@@ -4,10 +4,8 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use super::decision::{self, Accept, DecisionRule};
 use super::fit::{Learns, Runtime, Stream, Training};
-use super::predict::Attachments;
-use super::{Model, ModelError, TrainingConfig, favourable};
-use effortlab_methods::learn::ProgressFn;
-use effortlab_methods::learn::network::Epoch;
+use super::{Model, ModelError, TrainingConfig, favourable, predict::Attachments};
+use effortlab_methods::learn::{ProgressFn, network::Epoch};
 use effortlab_numeric::random::Random;
 use effortlab_table::population::Population;
 

@@ -9,9 +9,7 @@ use std::{any::Any, borrow::Cow};
 use ndarray::{ArrayView2, ArrayViewMut2, Ix2, ShapeBuilder, StrideShape};
 
 use super::product::add_wide;
-use crate::real::Real;
-use crate::simd::vectorised;
-use crate::sum::dot;
+use crate::{real::Real, simd::vectorised, sum::dot};
 
 /// With fewer units than this on either side of a layer, plain loops beat packing for a blocked kernel.
 const NARROW: usize = 8;

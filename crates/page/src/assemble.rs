@@ -4,12 +4,9 @@ use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 use super::provenance;
-use crate::Page;
-use crate::published;
-use effortlab_engine::plan::Config;
-use effortlab_engine::{OutputRef, Run, TaskId};
-use effortlab_gate::verdict::ClaimResult;
-use effortlab_gate::{CheckResult, LockState};
+use crate::{Page, published};
+use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
+use effortlab_gate::{CheckResult, LockState, verdict::ClaimResult};
 use effortlab_pipeline::language::{Fault, Faults, Pipeline, matrix};
 use effortlab_report::{Report, Section};
 

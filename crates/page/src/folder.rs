@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::owner::{Owners, WriteError};
-use crate::NUMBERS_FILE;
-use crate::unfinished::unfinished;
+use crate::{NUMBERS_FILE, unfinished::unfinished};
 use effortlab_table::Digest;
 
 /// A line for the owner, then one for each file that was written: its name, and the hashes that it may have.

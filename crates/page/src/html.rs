@@ -3,8 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Page, SluggedSection, StageProvenance, graph, headlines, paragraphs, verdicts};
-use effortlab_report::Exported;
-use effortlab_report::{Exhibit, Report, math};
+use effortlab_report::{Exhibit, Exported, Report, math};
 
 /// Shorter pages need no table of contents.
 const MIN_SECTIONS_FOR_CONTENTS: usize = 4;

@@ -4,8 +4,7 @@ use maud::html;
 
 use super::html::document;
 use super::verdicts::{badge, outcome, tally};
-use effortlab_gate::CheckResult;
-use effortlab_gate::verdict::Verdict;
+use effortlab_gate::{CheckResult, verdict::Verdict};
 
 /// One pipeline on the index page.
 pub struct IndexEntry<'a> {

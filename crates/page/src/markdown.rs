@@ -4,8 +4,7 @@ use itertools::Itertools;
 
 use super::{Page, SluggedSection, headlines, paragraphs};
 use effortlab_gate::verdict::{ClaimResult, Comparison, Verdict, tally_text};
-use effortlab_report::escape::markdown;
-use effortlab_report::{Exhibit, Report, math};
+use effortlab_report::{Exhibit, Report, escape::markdown, math};
 
 /// Keeps the summary readable, and within the size limit of a pull request's comment.
 const MAX_ROWS: usize = 60;

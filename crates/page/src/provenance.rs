@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
+use serde_json::{Value as Json, json};
 
 use crate::StageProvenance;
-use effortlab_engine::plan::SourceFile;
-use effortlab_engine::{Run, TaskId};
-use effortlab_gate::settings;
-use effortlab_gate::suppress;
+use effortlab_engine::{Run, TaskId, plan::SourceFile};
+use effortlab_gate::{settings, suppress};
 use effortlab_pipeline::language::matrix;
 
 /// A topic or setting with more different values than this shows only the first ones.
@@ -189,7 +188,9 @@ fn settings_of(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
             values.insert(binding.text.clone());
         }
         if !task.config.is_report() && seen.insert(Arc::as_ptr(&task.config)) {
-            for (name, value) in settings::flat(&task.config, task.config.full_settings()) {
+            let all = settings::flat(&task.config, task.config.full_settings());
+            let is_empty = |value: &Json| *value == json!({}) || *value == json!([]);
+            for (name, value) in all.into_iter().filter(|(_, value)| !is_empty(value)) {
                 let values = by_name.entry(name).or_default();
                 values.insert(settings::text(&value));
             }

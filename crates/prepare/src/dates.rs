@@ -1,8 +1,7 @@
 //! Rewrites dates as ISO 8601. `01/02/2024` is never guessed at: the pipeline gives its format.
 
 use effortlab_pipeline::kind::StageError;
-use effortlab_table::distinct::Distinct;
-use effortlab_table::{Column, date};
+use effortlab_table::{Column, date, distinct::Distinct};
 
 /// The fault in a column's format, if it has one.
 pub fn check(name: &str, format: &str) -> Option<StageError> {

@@ -7,16 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::{parse_key, warn_merged};
 use super::missing::{Missing, Rule};
-use super::rows::Rows;
-use super::shorthand::Either;
-use super::unit::Unit;
+use super::{rows::Rows, shorthand::Either, unit::Unit};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, finite_numbers, number_column};
-use effortlab_table::listing::listing;
 use effortlab_table::lookup::{Codes, Lookup};
-use effortlab_table::number::is_float32_of;
 use effortlab_table::population::{ChangeCost, Direction, Effort, Feature, FeatureKind};
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, listing::listing, number::is_float32_of};
 
 /// Maximum levels of one feature. A column with more is nearly always an id or an amount.
 const MAX_LEVELS: usize = 10_000;

@@ -8,12 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::limit::{Limit, are_of_one_kind, judge_cells};
 use super::rows::Rows;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::distinct::Distinct;
-use effortlab_table::listing::listing;
 use effortlab_table::lookup::{Codes, unmatched};
-use effortlab_table::number::Bounds;
 use effortlab_table::select::{OneOrMany, display_value};
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, distinct::Distinct, listing::listing, number::Bounds};
 
 /// The most values of a list that the note on a filter repeats.
 const MAX_NOTED: usize = 12;

@@ -8,17 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::filter::warn_unmatched;
 use super::limit::{Cell, Limit, are_of_one_kind, judge_cells};
 use super::missing::{Missing, Rule};
-use super::rows::Rows;
-use super::shorthand::Either;
+use super::{filter::warn_unmatched, rows::Rows, shorthand::Either};
 use effortlab_pipeline::kind::{Context, Ordered, StageError};
-use effortlab_table::Value;
-use effortlab_table::distinct::Distinct;
-use effortlab_table::listing::listing;
-use effortlab_table::lookup::denotes;
 use effortlab_table::select::OneOrMany;
+use effortlab_table::{Value, distinct::Distinct, listing::listing, lookup::denotes};
 
 const MAX_GROUPS: usize = 1000;
 

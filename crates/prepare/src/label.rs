@@ -5,17 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::{warn_merged, warn_unmatched};
 use super::limit::{Limit, are_of_one_kind, judge_cells};
-use super::missing::Rule;
-use super::rows::Rows;
-use super::shorthand::Either;
+use super::{missing::Rule, rows::Rows, shorthand::Either};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, number_column};
-use effortlab_table::listing::listing;
 use effortlab_table::lookup::{Codes, Lookup};
-use effortlab_table::number::Bounds;
 use effortlab_table::population::{Classes, Label};
-use effortlab_table::select::OneOrMany;
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, listing::listing, number::Bounds, select::OneOrMany};
 
 /// The target variable. With `favourable` or a threshold the task is binary classification; otherwise it is regression.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -19,15 +19,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::features::FeatureSettings;
-use self::filter::Filter;
-use self::groups::GroupSettings;
 pub use self::groups::interval_names;
-use self::label::LabelSpec;
 use self::missing::{Missing, Rule};
-use self::rows::Rows;
 use self::shorthand::{Either, OrDefault};
-use self::weights::WeightColumn;
+use self::{features::FeatureSettings, filter::Filter, groups::GroupSettings};
+use self::{label::LabelSpec, rows::Rows, weights::WeightColumn};
 use effortlab_numeric::weights::Weights;
 
 use effortlab_pipeline::kind::{ColumnUse, Context, Input, Ordered, StageError};
@@ -276,7 +272,7 @@ impl Preparation {
                 rows.retain(&present, &format!("a value for {column}"), place, context)?;
             }
         }
-        let weighted = self.weigh(&mut rows, context)?;
+        let weighted = self.weigh(table, &mut rows, context)?;
         for (place, column, _) in under(Rule::Error) {
             let fix = match place.split('.').next() {
                 Some("groups") => {

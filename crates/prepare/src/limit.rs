@@ -6,9 +6,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::rows::Rows;
 use effortlab_pipeline::kind::StageError;
-use effortlab_table::Value;
-use effortlab_table::date::Date;
 use effortlab_table::number::{Bounds, Number};
+use effortlab_table::{Value, date::Date};
 
 /// A number, or a date as it was written.
 #[derive(Clone, Debug)]

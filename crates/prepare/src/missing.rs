@@ -3,9 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rows::present;
-use super::shorthand::Either;
-use super::weights::median;
+use super::{rows::present, shorthand::Either, weights::median};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, finite_numbers};

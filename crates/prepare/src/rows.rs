@@ -1,8 +1,7 @@
 //! The rows left after filtering, with their original indices for error messages.
 
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::distinct::finite_numbers;
-use effortlab_table::{Column, Table, Value};
+use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
 
 /// A subset of a table's rows.
 pub struct Rows {

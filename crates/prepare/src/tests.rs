@@ -33,11 +33,9 @@ fn prepare(csv: &str, written: Json) -> Result<(Population, Notes), String> {
     let people = stage
         .population(&table, &context)
         .map_err(|fault| fault.to_string())?;
-    let notes = context
-        .diagnostics
-        .into_inner()
-        .unwrap()
-        .notes
+    let diagnostics = context.diagnostics.into_inner().unwrap();
+    let notes = [diagnostics.notes, diagnostics.quotes]
+        .concat()
         .into_iter()
         .collect();
     Ok((Population::from_table(&people.into_table()).unwrap(), notes))
@@ -99,7 +97,8 @@ fn imputation_is_explicit_and_counted() {
         let (people, notes) =
             prepare(PEOPLE, json!({"features": {"income": {"missing": policy}}})).unwrap();
         assert_eq!(people.feature(0), [10.0, filler, 30.0, 80.0, 20.0]);
-        assert_eq!(notes[&format!("income filled with {filler}")], "1 cells");
+        assert_eq!(notes["income filled"], "1 cells");
+        assert_eq!(notes["income filled with"], filler.to_string());
     }
     let (people, _) = prepare(
         PEOPLE,

@@ -1,11 +1,10 @@
 //! The settings `weight` and `count`.
 
-use super::Preparation;
-use super::rows::Rows;
+use super::{Preparation, rows::Rows};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::Column;
 use effortlab_table::population::{BadWeight, WeightKind, Weighting};
+use effortlab_table::{Column, Table};
 
 /// The weight column of the rows that are left.
 pub struct WeightColumn {
@@ -49,10 +48,10 @@ impl Preparation {
     /// Checks the weights, and drops the rows of weight 0. Without a setting, an input that has weights keeps them.
     pub(super) fn weigh(
         &self,
+        input: &Table,
         rows: &mut Rows,
         context: &Context,
     ) -> Result<Option<WeightColumn>, StageError> {
-        let input = context.input("data")?;
         let Some(weighting) = self.weighting().or_else(|| Weighting::of(input)) else {
             return Ok(None);
         };

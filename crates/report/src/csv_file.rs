@@ -1,8 +1,7 @@
 //! The CSV file behind a table or figure: a row per number, at full precision, under the data's own names.
 
 use super::escape;
-use effortlab_table::Value;
-use effortlab_table::select::Estimate;
+use effortlab_table::{Value, select::Estimate};
 
 /// A builder of a CSV file.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

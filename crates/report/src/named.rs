@@ -7,8 +7,7 @@ use super::labels::{self, Style};
 use super::statistic::{Statistic, Uncertainty, standard_error};
 use effortlab_table::Gathered;
 use effortlab_table::select::{Filter, SelectError, default_column, with_selection};
-use effortlab_text::number;
-use effortlab_text::suggest;
+use effortlab_text::{number, suggest};
 
 /// What may follow a number's name.
 const PARTS: [&str; 5] = ["", ".sd", ".se", ".low", ".high"];

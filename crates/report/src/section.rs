@@ -66,7 +66,7 @@ impl Report {
     pub fn to_table(&self) -> Result<Table, TableError> {
         let sections = || self.sections.iter();
         let exhibit = |section: &Section| serde_json::to_string(section.exhibit.as_ref()?).ok();
-        let mut table = Table::new([
+        let table = Table::new([
             (
                 "title",
                 Column::texts(sections().map(|section| Some(&section.title))),
@@ -77,11 +77,9 @@ impl Report {
             ),
             ("exhibit", Column::texts(sections().map(exhibit))),
         ])?;
-        if !(self.headlines.is_empty() && self.numbers.is_empty()) {
-            let findings = serde_json::json!([self.headlines, self.numbers]);
-            table = table.with_metadata("findings", findings.to_string());
-        }
+        let findings = serde_json::json!([self.headlines, self.numbers]);
         Ok(table
+            .with_metadata("findings", findings.to_string())
             .with_metadata("title", &self.title)
             .with_metadata("text", &self.text))
     }

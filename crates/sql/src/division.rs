@@ -6,8 +6,7 @@ use itertools::Itertools;
 use rusqlite::{Statement, types::ValueRef};
 
 use super::tokens::{self, Kind, Token};
-use super::{Query, SqlError, inputs, result::number};
-use super::{database::Database, stop::ReadError};
+use super::{Query, SqlError, database::Database, inputs, result::number, stop::ReadError};
 use effortlab_table::{ColumnType, Table, Value};
 
 pub(super) fn warning(

@@ -9,8 +9,7 @@ use itertools::Itertools;
 use super::comparisons::{self, Comparison};
 use super::tokens::{self, Kind, Token};
 use super::{Query, inputs};
-use effortlab_table::date::Date;
-use effortlab_table::{Column, ColumnType, Table, Value};
+use effortlab_table::{Column, ColumnType, Table, Value, date::Date};
 
 const ARITHMETIC: &[&str] = &["+", "-", "*", "/", "%"];
 

@@ -2,9 +2,8 @@
 
 use rusqlite::{Statement, types::ValueRef};
 
-use super::SqlError;
-use super::inputs::BOOLEAN;
 use super::stop::{ReadError, too_large};
+use super::{SqlError, inputs::BOOLEAN};
 use effortlab_table::{Column, Table, Value};
 
 /// One column's cells, each in a byte and a word, with the content of its texts and blobs end to end.

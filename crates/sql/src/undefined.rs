@@ -2,9 +2,7 @@
 //!
 //! The query runs again with a very high and a very low number for each such value. Metrics are small.
 
-use super::database::Database;
-use super::tokens::Token;
-use super::{Query, SqlError, joins};
+use super::{Query, SqlError, database::Database, joins, tokens::Token};
 use effortlab_table::{Column, Table};
 
 /// The words with which a query says what it wants done with missing values.

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::lookup::{Codes, Lookup};
-use super::number::Number;
-use super::{Array, Column, Value};
+use super::{Array, Column, Value, number::Number};
 
 /// A column's different values in sorted order, and which of them each row has.
 pub struct Distinct {

@@ -9,16 +9,14 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use itertools::Itertools;
 
 use self::outputs::{Outputs, Target, Written};
-use super::flags::Flags;
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, lock_file, print};
+use super::{Exit, Failure, flags::Flags, lock_file, print};
 use effortlab_engine::{Reuse, Run, Status, TaskId};
 use effortlab_gate::verdict::RecordedVerdicts;
 use effortlab_gate::{self as gate, CheckResult, LockState};
 use effortlab_page::PAGE_FILE;
 use effortlab_pipeline::kind::Kinds;
-use effortlab_store::remote::Timeout;
-use effortlab_store::resolved;
+use effortlab_store::{remote::Timeout, resolved};
 
 const INTERRUPTED: &str = "the check was interrupted";
 

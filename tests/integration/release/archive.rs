@@ -78,6 +78,7 @@ fn its_lock_alone_leads_to_its_numbers() {
 #[test]
 fn what_this_release_would_refuse_is_printed_and_never_run() {
     let project = super::released_project(super::PROJECTS[1]);
+    project.effortlab(&["lock"]).exits(0);
     project
         .effortlab(&["archive", "--out", "paper.zip"])
         .exits(0);

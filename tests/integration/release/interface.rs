@@ -58,7 +58,12 @@ impl Interface {
     fn add_variables(&mut self) {
         let prefixes = ["EFFORTLAB_", "AWS_", "SSL_", "NO_COLOR"];
         let internal = ["EFFORTLAB_TEST", "EFFORTLAB_WORKER"];
-        for path in files_below(&repository("src")) {
+        for path in [
+            files_below(&repository("src")),
+            files_below(&repository("crates")),
+        ]
+        .concat()
+        {
             let code = fs::read_to_string(path).unwrap();
             let names = code.split('"').filter(|text| {
                 let starts = |prefix: &&str| text.starts_with(prefix);
@@ -226,6 +231,11 @@ claims:
 
 fn current() -> Interface {
     let (mut found, project) = (Interface::default(), released_project(super::PROJECTS[0]));
+    project.edit(
+        "pipeline.yaml",
+        "intervals: {",
+        "improved_score: true\n    intervals: {",
+    );
     found.add_command(&project, &[]);
     found.add_variables();
     let schema = project.effortlab(&["schema"]).exits(0).json();

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use glob::{MatchOptions, Pattern};
 use walkdir::{DirEntry, WalkDir};
 
-use effortlab_pipeline::kind::Listed;
-use effortlab_pipeline::language::limits;
+use effortlab_pipeline::{kind::Listed, language::limits};
 
 /// Says which of a Delta table's files are current.
 const DELTA_LOG: &str = "_delta_log";

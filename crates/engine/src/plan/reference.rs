@@ -2,8 +2,7 @@
 
 use super::{OutputRef, Plan, TaskId};
 use effortlab_pipeline::kind::{Port, Shape};
-use effortlab_pipeline::language::matrix::Filter;
-use effortlab_pipeline::language::{Fault, Faults, Node};
+use effortlab_pipeline::language::{Fault, Faults, Node, matrix::Filter};
 use effortlab_text::suggest;
 
 /// A reference as written, before its `$` values are filled in.

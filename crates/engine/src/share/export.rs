@@ -2,15 +2,12 @@
 
 use bytes::Bytes;
 
-use crate::Run;
-use crate::plan::SourceFile;
-use crate::request::ArtifactRef;
-use crate::{Archived, Results};
+use crate::{Archived, Results, Run, plan::SourceFile, request::ArtifactRef};
 use effortlab_pipeline::kind::StageError;
 use effortlab_store::remote::Remote;
 
 impl Run {
-    /// Writes every shared result to `archive`, and lists them. It does so after fetching or computing the objects that are not here.
+    /// Writes every shared result to `archive`, and lists them. Objects that are not here are first fetched or computed.
     pub fn export(&self, archive: &Remote) -> Result<Results, StageError> {
         let (plan, store) = (&self.plan, &self.options.store);
         let mut results = Results::new();

@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::recipes::{follows_private, recipes};
 use crate::{OutputRef, Run, TaskId};
-use effortlab_store::Record;
-use effortlab_store::remote::Remote;
+use effortlab_store::{Record, remote::Remote};
 
 #[derive(Default)]
 pub(crate) struct Fallbacks {

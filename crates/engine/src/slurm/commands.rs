@@ -4,8 +4,7 @@ use std::process::{Command, Stdio};
 use std::{collections::HashMap, io::Write, path::Path};
 
 use super::state::JobState;
-use crate::SlurmSettings;
-use crate::plan::Resources;
+use crate::{SlurmSettings, plan::Resources};
 use effortlab_store::SigningKey;
 
 #[derive(Debug, PartialEq, thiserror::Error)]

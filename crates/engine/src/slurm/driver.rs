@@ -5,9 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, mem::take, path::PathBuf, thread::Scope};
 
-use super::batch::BatchSizer;
 use super::commands::{self, JobId, SlurmError};
-use super::{state::JobState, throttle::Throttle, worker::WorkerResult};
+use super::{batch::BatchSizer, state::JobState, throttle::Throttle, worker::WorkerResult};
 use crate::outcome::{TaskError, TaskResult};
 use crate::{Event, Run, SlurmSettings, TaskId};
 use effortlab_pipeline::kind::StageError;

@@ -6,9 +6,7 @@ use std::{fs, mem::take, path::PathBuf, time::Instant};
 use super::commands::{self, JobId, SlurmError};
 use super::driver::{Attempt, Driver, Job};
 use super::worker::WorkItem;
-use crate::Event;
-use crate::outcome::TaskError;
-use crate::plan::Resources;
+use crate::{Event, outcome::TaskError, plan::Resources};
 use effortlab_pipeline::kind::StageError;
 
 impl Driver<'_> {

@@ -2,11 +2,8 @@
 
 use itertools::Itertools;
 
-use super::wording::truncated;
-use super::{CheckResult, LockState};
-use crate::drift::Drift;
-use crate::tolerance::Method;
-use crate::verdict::Counts;
+use super::{CheckResult, LockState, wording::truncated};
+use crate::{drift::Drift, tolerance::Method, verdict::Counts};
 use effortlab_text::number::counted;
 
 impl CheckResult {

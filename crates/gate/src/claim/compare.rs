@@ -6,12 +6,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::estimates::{Estimated, Estimates};
-use super::groups::GroupFinder;
-use super::phrase::Phrases;
-use super::reader::SelectionReader;
 use super::settings::{ClaimSettings, Reference, Relation};
-use super::significance::Side;
 use super::{Case, CaseResult, agree, describe, restricted, warnings};
+use super::{groups::GroupFinder, phrase::Phrases, reader::SelectionReader, significance::Side};
 use crate::claim_warning::ClaimWarning;
 use crate::verdict::{Comparison, Significance};
 use effortlab_note::Clause;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::describe;
 use super::read::{Cell, CellId, Claims};
-use super::written::DESCRIPTIONS;
+use super::{describe, written::DESCRIPTIONS};
 use crate::claim_warning::ClaimWarning;
 use crate::verdict::{CellResult, ControlResult, Verdict};
 use effortlab_engine::{Plan, Run, TaskId};

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use super::Case;
 use effortlab_note::Note;
-use effortlab_table::metrics;
-use effortlab_table::select::Estimate;
-use effortlab_table::{Gathered, Value};
+use effortlab_table::{Gathered, Value, metrics, select::Estimate};
 
 /// The estimates of one selection.
 #[derive(Default)]

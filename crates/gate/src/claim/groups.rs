@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Case;
 use super::estimates::{Estimated, Estimates};
-use super::phrase::Phrases;
+use super::{Case, phrase::Phrases};
 use crate::verdict::GroupValue;
 use effortlab_note::Clause;
 use effortlab_table::select::{Selection, identity};

@@ -8,8 +8,7 @@ use crate::suppress::{quoted, suppression};
 use crate::verdict::{CellResult, ClaimResult, Verdict};
 use effortlab_engine::{Gathering, Run};
 use effortlab_pipeline::language::{Fault, Faults};
-use effortlab_table::select::SelectError;
-use effortlab_table::{Absent, Gathered};
+use effortlab_table::{Absent, Gathered, select::SelectError};
 
 impl Claims {
     /// The verdicts, with no regard to controls. A selection that gives no answer fails its cell, and its fault is recorded.

@@ -33,9 +33,7 @@ pub use control::Control;
 pub use read::Claims;
 pub use settings::ClaimSettings;
 
-use self::quantifiers::Quantifiers;
-use self::reader::SelectionReader;
-use self::settings::Relation;
+use self::{quantifiers::Quantifiers, reader::SelectionReader, settings::Relation};
 use super::exceeds;
 use crate::claim_warning::ClaimWarning;
 use crate::verdict::{CellResult, Comparison, Verdict};

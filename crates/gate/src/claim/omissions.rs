@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::estimates::Estimates;
-use super::warnings::listed;
-use super::{Case, describe, may_match};
+use super::{Case, describe, estimates::Estimates, may_match, warnings::listed};
 use crate::claim_warning::ClaimWarning;
 use effortlab_table::Value;
 use effortlab_table::select::{Alternative, Selection, identity};

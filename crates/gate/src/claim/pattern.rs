@@ -4,9 +4,8 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::estimates::{Estimated, Estimates};
-use super::phrase::Phrases;
 use super::settings::{Movement, Order, Trend};
-use super::{Case, CaseResult, agree, exceeds, grouped};
+use super::{Case, CaseResult, agree, exceeds, grouped, phrase::Phrases};
 use crate::verdict::Comparison;
 use effortlab_table::Value;
 use effortlab_table::select::{SelectError, Selection};

@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Case;
-use super::estimates::Estimates;
+use super::{Case, estimates::Estimates};
 use effortlab_table::select::display_value;
 
 /// Words for the columns of one selection.

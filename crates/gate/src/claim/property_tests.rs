@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use itertools::{Itertools, iproduct};
 
-use super::ClaimSettings;
-use super::tests::settings;
-use crate::claim_warning::ClaimWarning;
-use crate::verdict::Verdict;
+use super::{ClaimSettings, tests::settings};
+use crate::{claim_warning::ClaimWarning, verdict::Verdict};
 use effortlab_numeric::random::Random;
 use effortlab_table::{Absent, Column, Gathered, Part, Table, Value};
 

@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::exceeds;
-use effortlab_table::Value;
-use effortlab_table::number::is_float32_of;
 use effortlab_table::select::{Filter, OneOrMany, ScalarOr, Selection};
+use effortlab_table::{Value, number::is_float32_of};
 
 /// A number, or a selection whose `from` defaults to that of the claim's `value`.
 pub type Reference = ScalarOr<Box<Selection>>;

@@ -2,8 +2,7 @@
 
 use super::*;
 use crate::verdict::Verdict::*;
-use effortlab_table::select::samples::audit;
-use effortlab_table::{Absent, Column, Part, Table};
+use effortlab_table::{Absent, Column, Part, Table, select::samples::audit};
 
 fn evaluate(gathered: Gathered, yaml: &str) -> Result<CellResult, SelectError> {
     let claim: ClaimSettings = settings(&format!(

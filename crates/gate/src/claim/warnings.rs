@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::estimates::Estimates;
-use super::{describe, grouped, may_match};
+use super::{describe, estimates::Estimates, grouped, may_match};
 use crate::claim_warning::ClaimWarning;
 
 use effortlab_table::select::{Estimate, REPEATS, Selection, display_value};

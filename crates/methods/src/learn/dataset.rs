@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{matrix::Matrix, weights::Weights};
 
 /// One input of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

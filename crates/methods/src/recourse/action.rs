@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::StartPoints;
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::simd::vectorised;
+use effortlab_numeric::{matrix::Matrix, simd::vectorised};
 
 /// A budget of 0.3 buys three steps of 0.1, although in floating point they add up to a little more.
 pub const STEP_TOLERANCE: f64 = 1e-9;

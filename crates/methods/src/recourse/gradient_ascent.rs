@@ -1,8 +1,7 @@
 //! Projected gradient ascent, for everybody at once.
 
 use super::{ActionSet, Bounds, Norm, ScoreFn, StartPoints};
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::simd::vectorised;
+use effortlab_numeric::{matrix::Matrix, simd::vectorised};
 
 const STEPS: u32 = 20;
 

@@ -1,8 +1,7 @@
 use std::convert::Infallible;
 
 use super::*;
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::random::Random;
+use effortlab_numeric::{matrix::Matrix, random::Random};
 
 const NORMS: [Norm; 3] = [Norm::Linf, Norm::L2, Norm::L1];
 

@@ -6,14 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::network::NetworkModel;
-use crate::ModelError;
-use crate::error::Faults;
 use crate::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::predict::{Predict, Stored};
-use effortlab_methods::fairness::effort::Benefit;
-use effortlab_methods::learn::FitError;
+use crate::{ModelError, error::Faults};
 use effortlab_methods::learn::linear::{self, Regression};
 use effortlab_methods::learn::network::Network;
+use effortlab_methods::{fairness::effort::Benefit, learn::FitError};
 
 /// What tells the linear regressors apart. They are stored and scored alike.
 trait Regressor {

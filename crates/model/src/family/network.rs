@@ -5,23 +5,17 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ModelError;
 use crate::actions::{EncodedActions, movability_warnings, search_in_blocks};
-use crate::decision::Accept;
-use crate::encoding::Encoding;
-use crate::error::Faults;
 use crate::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::predict::{Predict, Search, Stored};
+use crate::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
 use effortlab_methods::learn::network::{
     self, Activations, Epochs, FairnessTerm, Network, NetworkScorer, Objective,
 };
 use effortlab_methods::learn::penalty::Penalty;
 use effortlab_methods::recourse::{ActionSet, Move};
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::real::Real;
-use effortlab_numeric::simd::map_in_place;
 use effortlab_numeric::special::sigmoid;
+use effortlab_numeric::{matrix::Matrix, random::Random, real::Real, simd::map_in_place};
 use effortlab_table::population::{Population, UnitClass};
 
 const MAX_LAYERS: usize = 1000;

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ModelError;
-use crate::decision::Accept;
 use crate::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::predict::{Predict, Search, Stored};
+use crate::{ModelError, decision::Accept};
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_table::population::Population;
 

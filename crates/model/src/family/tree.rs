@@ -5,13 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ModelError;
-use crate::actions::EncodedActions;
-use crate::decision::Accept;
-use crate::encoding::Encoding;
 use crate::error::Faults;
 use crate::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::predict::{Predict, Search, Stored};
+use crate::{ModelError, actions::EncodedActions, decision::Accept, encoding::Encoding};
 use effortlab_methods::learn::{FitError, tree};
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_methods::trees::{Movable, Problem};

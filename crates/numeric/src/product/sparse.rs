@@ -10,11 +10,9 @@
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::{RUN, Subset};
-use crate::real::Real;
-use crate::register::Register;
-use crate::simd::prefetch;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::x86::{Vectors, widest};
+use crate::{real::Real, register::Register, simd::prefetch};
 
 /// With four registers across, a tile's sums take 24 of 32; with two, 12 of AVX2's 16.
 pub const TILE_ROWS: usize = 6;

@@ -7,8 +7,7 @@ use std::path::{Component, Path};
 
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
-use effortlab_table::Value;
-use effortlab_table::select::Selection;
+use effortlab_table::{Value, select::Selection};
 
 /// What an artifact is, so that a wrong connection is found before anything runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,6 @@
 //! A file's `controls`: named sets of params, under which a claim ought to fail.
 
-use super::name::check_name;
-use super::params::Params;
-use super::{Fault, Faults, Node};
+use super::{Fault, Faults, Node, name::check_name, params::Params};
 
 /// Checks each of the file's controls, applies the chosen one if the file has it, and returns their names.
 ///

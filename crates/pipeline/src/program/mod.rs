@@ -19,8 +19,7 @@ pub use settings::{
 #[cfg(unix)]
 pub use sigcont::SIGCONT_RECEIVED;
 
-use effortlab_table::TableError;
-use effortlab_table::read::ReadError;
+use effortlab_table::{TableError, read::ReadError};
 
 /// How often a running program is checked for its time limit and an interruption.
 const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(25);

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::sorted::Sorted;
-use effortlab_numeric::sum::dot;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{sum::dot, weights::Weights};
 use effortlab_text::number;
 
 /// The points of an even grid over the whole sample.

@@ -2,18 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::bins::Bins;
 use super::density::{Density, GRID_POINTS};
-use super::sorted::Sorted;
 use super::{Chart, ChartData, Direction, KeyedPoint, Kind, titled_axis};
-use crate::csv_file::CsvFile;
+use super::{bins::Bins, sorted::Sorted};
 use crate::figure::{Coordinate, Mark, Point};
-use crate::labels::Style;
-use crate::{MAX_CELLS, too_large};
+use crate::{MAX_CELLS, csv_file::CsvFile, labels::Style, too_large};
 use effortlab_numeric::weights::Weights;
-use effortlab_table::Value;
 use effortlab_table::select::{REPEATS, SelectError, Selected, identity};
-use effortlab_table::{Digest, shown::Shown};
+use effortlab_table::{Digest, Value, shown::Shown};
 use effortlab_text::number::counted;
 
 /// The defined values of one series.

@@ -11,17 +11,14 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Exported;
 use super::figure::{self, Axis, ExportSettings, Figure, LegendGroup, Mark, Panel, Point, Series};
-use super::labels::Style;
 use super::statistic::{Statistic, Uncertainty};
-use super::{Caption, Exhibit, combinations};
+use super::{Caption, Exhibit, Exported, combinations, labels::Style};
 use effortlab_table::select::{
     Filter, OneOrMany, ScalarOr, SelectError, Selected, Selection, identity,
 };
 use effortlab_table::select::{default_column, with_selection};
-use effortlab_table::shown::Shown;
-use effortlab_table::{Gathered, Value};
+use effortlab_table::{Gathered, Value, shown::Shown};
 
 /// The most panels that a figure may have.
 const MAX_PANELS: usize = 200;

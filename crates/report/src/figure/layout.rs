@@ -2,10 +2,8 @@
 
 use super::canvas::{Anchor, Canvas, text_width, truncated, wrapped};
 use super::palette::{ColorScale, GRID_COLOR, MUTED};
-use super::plot_area::PlotArea;
-use super::scale::Scale;
 use super::{Axis, Coordinate, Figure, Mark, Panel, Point, legend, marks, point_labels};
-use super::{Color, Paint, TextStyle};
+use super::{Color, Paint, TextStyle, plot_area::PlotArea, scale::Scale};
 
 const LINE_HEIGHT: f64 = 15.0;
 const MIN_PANEL_WIDTH: f64 = 170.0;

@@ -2,8 +2,7 @@
 
 use super::canvas::{Anchor, Canvas, text_width};
 use super::palette::{ColorScale, GRID_COLOR, MUTED, dash_pattern, series_color};
-use super::plot_area::PlotArea;
-use super::{Color, Figure, Mark, Paint, Panel, Point, Series, TextStyle};
+use super::{Color, Figure, Mark, Paint, Panel, Point, Series, TextStyle, plot_area::PlotArea};
 use effortlab_text::number;
 
 /// The line of a Pareto front.

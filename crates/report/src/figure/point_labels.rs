@@ -1,8 +1,7 @@
 //! Puts each point's label beside it, where it covers the least. A label without room is left out.
 
 use super::canvas::{Anchor, Canvas, text_width, truncated};
-use super::plot_area::PlotArea;
-use super::{Panel, TextStyle};
+use super::{Panel, TextStyle, plot_area::PlotArea};
 
 const FONT_SIZE: f64 = 10.0;
 /// The room between a marker's centre and its label.

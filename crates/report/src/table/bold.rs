@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::labels::Style;
 use effortlab_table::select::{Cell, Filter, OneOrMany, SelectError, identity};
-use effortlab_text::number;
-use effortlab_text::suggest;
+use effortlab_text::{number, suggest};
 
 /// Sets the best mean in bold, and any that reads the same.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::grid::Grid;
 use crate::{Exhibit, csv_file::CsvFile};
-use effortlab_table::Value;
-use effortlab_table::select::Filter;
+use effortlab_table::{Value, select::Filter};
 use effortlab_text::number;
 
 /// A table that waits for its published values.

@@ -8,8 +8,7 @@ use rusqlite::types::ValueRef;
 
 use super::Effect;
 use super::clauses::{Clause, JoinKind};
-use crate::tokens::Token;
-use crate::{Query, column, inputs};
+use crate::{Query, column, inputs, tokens::Token};
 use effortlab_table::{Column, Table};
 
 /// An input where the query names it after `from` or `join`.

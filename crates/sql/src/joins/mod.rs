@@ -8,10 +8,7 @@ mod keys;
 
 use itertools::Itertools;
 
-use super::database::Database;
-use super::inputs::Lookup;
-use super::tokens::Token;
-use super::{Query, SqlError};
+use super::{Query, SqlError, database::Database, inputs::Lookup, tokens::Token};
 use clauses::{Clause, JoinKind};
 use keys::Keys;
 

@@ -9,9 +9,8 @@ use crate::measurement::measure::{Bins, Measure};
 use crate::measurement::role_models::{RoleModelSearch, RoleModels};
 use crate::measurement::rounds::{model_of_round, models, of_round, rounds};
 use crate::measurement::summary;
-use effortlab_methods::fairness::effort::Who;
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
-use effortlab_methods::recourse::Norm;
+use effortlab_methods::{fairness::effort::Who, recourse::Norm};
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use effortlab_table::{Table, metrics};
 

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use effortlab_numeric::random::{Random, Rng};
 use effortlab_pipeline::kind::{Context, Output, Outputs, Shape, Stage, StageError};
-use effortlab_table::select::OneOrMany;
-use effortlab_table::{Column, Table, Value};
+use effortlab_table::{Column, Table, Value, select::OneOrMany};
 
 /// 4 GB of numbers.
 const MAX_CELLS: usize = 500_000_000;

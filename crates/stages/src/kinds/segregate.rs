@@ -9,8 +9,7 @@ use crate::measurement::simulation::{PREDICTION, ROLE_MODEL, SimulationRecord};
 use effortlab_model::targets;
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
-use effortlab_table::metrics;
-use effortlab_table::population::Population;
+use effortlab_table::{metrics, population::Population};
 
 /// Measures segregation in each round of a simulation, or in one population. Gives `metrics`, with the statistic `overall`
 /// for each attribute. All indices but `gini` and `theil` compare an attribute's `protected` group with everybody else.

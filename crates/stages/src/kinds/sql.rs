@@ -11,8 +11,7 @@ use effortlab_pipeline::kind::{
 };
 use effortlab_pipeline::language::Verbatim;
 use effortlab_sql::{self as sql, Limits, Query, SqlError};
-use effortlab_table::Value;
-use effortlab_table::population::Weighting;
+use effortlab_table::{Value, population::Weighting};
 
 /// Runs one `select` in SQLite's dialect: joins, derived columns, dates, reshaping and aggregates.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -8,14 +8,11 @@ use effortlab_methods::learn::network::{Epoch, Optimizer};
 use effortlab_methods::learn::penalty::Penalty;
 use effortlab_model::{Attachments, Program};
 use effortlab_model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
-use effortlab_pipeline::kind::StageError;
 use effortlab_pipeline::kind::{
     ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage,
 };
-use effortlab_pipeline::language::Verbatim;
-use effortlab_pipeline::program;
-use effortlab_table::population::Population;
-use effortlab_table::{Column, Table, TableError, Value};
+use effortlab_pipeline::{kind::StageError, language::Verbatim, program};
+use effortlab_table::{Column, Table, TableError, Value, population::Population};
 
 /// Fits a model to the rows of a population that have a label, or imports a model made elsewhere.
 ///

@@ -4,21 +4,17 @@ use std::borrow::Cow;
 
 use super::improvability::{self, Bound, Improved};
 use super::measure::{Bins, Measure};
-use super::people::PeopleTable;
-use super::role_models::RoleModelSearch;
 use super::rounds::{Scored, predict};
-use super::{actions, summary};
-use effortlab_methods::fairness::Interrupted;
+use super::{actions, people::PeopleTable, role_models::RoleModelSearch, summary};
 use effortlab_methods::fairness::effort::{BestMoves, Goal};
 use effortlab_methods::fairness::measures::{self, PerPerson};
 use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
-use effortlab_methods::recourse::Norm;
+use effortlab_methods::{fairness::Interrupted, recourse::Norm};
 use effortlab_model::{Model, movability_warnings};
 use effortlab_note::{Clause, Search};
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::Table;
-use effortlab_table::metrics::Metric;
 use effortlab_table::population::{Attribute, Population};
+use effortlab_table::{Table, metrics::Metric};
 
 pub struct AuditSettings<'a> {
     pub measures: &'a [Measure],

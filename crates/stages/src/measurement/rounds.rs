@@ -2,9 +2,8 @@
 
 use effortlab_model::Model;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::Table;
-use effortlab_table::listing::listing;
 use effortlab_table::population::{Population, Roles};
+use effortlab_table::{Table, listing::listing};
 
 /// A population with a model's scores for it.
 #[derive(Clone, Copy)]

@@ -4,18 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::effort::{changes, progress, rank_groups, ranks_attribute};
-use super::simulation::ACCEPTED;
-use super::summary::with_finding;
-use effortlab_methods::fairness::segregation::areas::Census;
+use super::{simulation::ACCEPTED, summary::with_finding};
 use effortlab_methods::fairness::segregation::clustering::{Clustering, Sample, clustering};
-use effortlab_methods::fairness::segregation::distance::Space;
 use effortlab_methods::fairness::segregation::{self, centralization};
+use effortlab_methods::fairness::segregation::{areas::Census, distance::Space};
 use effortlab_methods::fairness::statistics::{Finding, Statistic};
 use effortlab_note::{Clause, Reason, Suppressed};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::metrics::Metric;
-use effortlab_table::population::Population;
+use effortlab_table::{metrics::Metric, population::Population};
 
 /// How many standard errors a 95% interval reaches to either side.
 const Z_95: f64 = 1.96;

@@ -4,15 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::rounds::{Scored, last_model, predict, rounds};
 use super::summary;
-use effortlab_methods::fairness::Interrupted;
-use effortlab_methods::fairness::measures::PerPerson;
-use effortlab_methods::fairness::statistics::Rules;
+use effortlab_methods::fairness::{Interrupted, measures::PerPerson, statistics::Rules};
 use effortlab_model::Model;
 use effortlab_note::Reason;
 use effortlab_pipeline::kind::{Context, Output, Outputs, Shape, StageError};
-use effortlab_table::Table;
 use effortlab_table::metrics::{self, Metric};
-use effortlab_table::population::Population;
+use effortlab_table::{Table, population::Population};
 
 /// Starts the name of each column that a simulation adds to the population.
 pub const PREFIX: &str = "simulated_";

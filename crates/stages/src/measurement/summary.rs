@@ -2,8 +2,7 @@
 
 use effortlab_methods::fairness::statistics::{Finding, Grouping, Intervals, Row, Sample};
 use effortlab_pipeline::kind::StageError;
-use effortlab_table::metrics::Metric;
-use effortlab_table::population::Population;
+use effortlab_table::{metrics::Metric, population::Population};
 
 /// The population, in the form that the statistics take.
 pub fn sample(people: &Population) -> Sample<'_> {

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Column;
-use crate::distinct::finite_numbers;
+use crate::{Column, distinct::finite_numbers};
 use effortlab_numeric::weights::Weights;
 
 /// Up to here, sums of whole numbers are exact.

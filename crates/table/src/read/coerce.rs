@@ -1,10 +1,8 @@
 //! Gives a column that has a type already the whole numbers and the missing values that a text file's would have.
 
-use super::ReadOptions;
-use super::numbers;
-use crate::date::Date;
+use super::{ReadOptions, numbers};
 use crate::lookup::{Codes, Lookup};
-use crate::{Array, Column, Value};
+use crate::{Array, Column, Value, date::Date};
 
 /// Whole numbers as integers. Text cannot tell 12 from 12.0, and pandas writes one for the other.
 pub fn ints_if_possible(column: Column) -> Column {

@@ -1,7 +1,6 @@
 //! Warnings on a table that was read as its settings say, but perhaps not as they were meant.
 
-use super::text::amounts;
-use super::{Columns, DEFAULT_MISSING, Diagnostics, ReadOptions};
+use super::{Columns, DEFAULT_MISSING, Diagnostics, ReadOptions, text::amounts};
 use crate::Array;
 
 /// Warns of amounts and of markers of a missing value that stayed text, in the columns that `types` leaves open.

@@ -1,11 +1,9 @@
 //! Normalises columns, so that equal data gives the same table in every file format.
 
 use super::coerce::{apply_null_values, ints_if_possible};
-use super::{Columns, Decimal, Diagnostics, ReadAs, ReadError, ReadOptions};
-use super::{numbers, text};
+use super::{Columns, Decimal, Diagnostics, ReadAs, ReadError, ReadOptions, numbers, text};
 use crate::distinct::{finite_numbers, number_column};
-use crate::listing::listing;
-use crate::{Array, Column};
+use crate::{Array, Column, listing::listing};
 
 /// Applies `missing` and `types` to a format that has types of its own.
 pub fn apply_settings(

@@ -1,8 +1,6 @@
 //! Numbers as people write them: with a decimal comma, grouped thousands or a typographic minus.
 
-use crate::number::Number;
-use crate::read::Decimal;
-use crate::{Array, Column, Value};
+use crate::{Array, Column, Value, number::Number, read::Decimal};
 
 /// A number in plain notation, such as `-12.5` or `1e-3`.
 ///

@@ -14,9 +14,7 @@ use dta::stata::temporal::TemporalKind;
 use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions};
 use super::{encoding, names, unwind};
 use crate::distinct::{Distinct, number_column};
-use crate::listing::listing;
-use crate::read::coerce;
-use crate::{Column, Value, date};
+use crate::{Column, Value, date, listing::listing, read::coerce};
 
 const FORMAT: &str = "a Stata file";
 /// What opens a file of Stata 13 or later.

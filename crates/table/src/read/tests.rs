@@ -55,7 +55,7 @@ fn zip(members: &[(&str, &str)]) -> Vec<u8> {
 
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!(
-        "{}/tests/fixtures/formats/{name}",
+        "{}/../../tests/fixtures/formats/{name}",
         env!("CARGO_MANIFEST_DIR")
     ))
     .unwrap()

@@ -6,9 +6,8 @@ use std::io::Cursor;
 use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::numbers;
 use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
-use super::{merged, unwind};
+use super::{merged, numbers, unwind};
 use crate::listing::listing;
 
 /// The member that makes a zip archive a workbook.

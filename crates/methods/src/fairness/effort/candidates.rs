@@ -5,10 +5,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::boxes::BoxScreen;
-use super::codebook::Codebook;
-use super::metric::EffortMetric;
 use super::screen::{Lane, Screen, TILE};
+use super::{boxes::BoxScreen, codebook::Codebook, metric::EffortMetric};
 
 /// Peers in one block, whose lanes stay in the first-level cache while people go through them.
 pub const BLOCK: usize = 4 * TILE;

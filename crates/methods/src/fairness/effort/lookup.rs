@@ -5,11 +5,8 @@
 //! register. Eight bits are enough because each person has their own unit, a 254th of the most effort
 //! that could still serve them, and larger sums saturate.
 
-use super::Combine;
-use super::boxes::BoxScreen;
-use super::candidates::BLOCK;
-use super::codebook::Codebook;
 use super::screen::{Lane, TILE};
+use super::{Combine, boxes::BoxScreen, candidates::BLOCK, codebook::Codebook};
 use effortlab_numeric::simd::vectorised;
 
 /// The sum at which a peer is out of a person's reach.

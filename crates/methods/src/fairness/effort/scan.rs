@@ -6,13 +6,10 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::boxes::BoxScreen;
 use super::candidates::{Block, Candidates};
-use super::codebook::Codebook;
 use super::lookup::{LookupTable, ones};
-use super::metric::EffortMetric;
 use super::screen::{Lane, Probe, Screen, TILE};
-use super::{Goal, Move, Pruning};
+use super::{Goal, Move, Pruning, boxes::BoxScreen, codebook::Codebook, metric::EffortMetric};
 use effortlab_numeric::simd::{prefetch, vectorised};
 
 /// A section's codebook pays for itself if this many people are expected to reach it.

@@ -9,13 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::boxes::BoxScreen;
-use super::candidates::Candidates;
-use super::metric::EffortMetric;
 use super::ranks::{Codes, compare_rows, members_by_group, sort_key};
 use super::scan::{Scan, batch_size};
-use super::screen::Screen;
 use super::{Change, EffortModel, Goal, Move, Pruning};
+use super::{boxes::BoxScreen, candidates::Candidates, metric::EffortMetric, screen::Screen};
 use crate::fairness::{Interrupted, Progress};
 use effortlab_numeric::weights::Weights;
 

@@ -1,17 +1,12 @@
 use std::ops::RangeInclusive;
 
-use super::boxes::BoxScreen;
 use super::candidates::{BLOCK, Candidates};
-use super::lookup::LookupTable;
-use super::metric::EffortMetric;
-use super::ranks::Codes;
-use super::scan::MIN_CODEBOOK_PEOPLE;
-use super::screen::TILE;
 use super::*;
+use super::{boxes::BoxScreen, lookup::LookupTable, metric::EffortMetric, ranks::Codes};
+use super::{scan::MIN_CODEBOOK_PEOPLE, screen::TILE};
 use crate::fairness::Interrupted;
 use crate::fairness::test_support::{self, no_progress, pick};
-use effortlab_numeric::random::Random;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 
 /// Every move that the person can make, straight from the definition.
 fn all_moves(model: &EffortModel, people: Rows, peers: Rows, person: usize) -> Vec<Move> {

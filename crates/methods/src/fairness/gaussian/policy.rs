@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::distribution::upper_quantile;
-use super::{Environment, Pair};
+use super::{Environment, Pair, distribution::upper_quantile};
 use effortlab_numeric::normal::{cdf, pdf};
 
 /// A threshold lies within this many standard deviations of its group's mean.

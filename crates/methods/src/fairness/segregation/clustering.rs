@@ -7,10 +7,7 @@ use super::distance::{Space, distinct};
 use super::tile::{Rounding, TILE};
 use crate::fairness::{Interrupted, Progress};
 use effortlab_note::Reason;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::special::exp;
-use effortlab_numeric::sum::sum;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, special::exp, sum::sum, weights::Weights};
 
 /// Accumulators per person. Their number is fixed, so that every CPU adds in the same order.
 const WIDTH: usize = 8;

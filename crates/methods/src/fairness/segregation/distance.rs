@@ -9,8 +9,7 @@ use super::weighted_tile::WeightedTile;
 use crate::fairness::effort::ranks::{Codes, Ranks, compare_rows, members_by_group};
 use crate::fairness::effort::{CategoryCost, Change};
 use crate::fairness::{Interrupted, Progress};
-use effortlab_numeric::simd::vectorised;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{simd::vectorised, weights::Weights};
 
 /// A population with the ranks of each of its groups.
 pub struct Space<'a> {

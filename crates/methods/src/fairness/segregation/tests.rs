@@ -2,8 +2,7 @@ use super::clustering::{Sample, clustering};
 use super::distance::Space;
 use crate::fairness::effort::Change;
 use crate::fairness::test_support::{self, no_progress, pick, take};
-use effortlab_numeric::random::Random;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 
 struct Fixture {
     changes: Vec<Change>,

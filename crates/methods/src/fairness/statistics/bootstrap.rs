@@ -11,9 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::weighted::{Mass, resample_people, resample_rows};
-use effortlab_numeric::random::Random;
-use effortlab_numeric::sum::dot;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, sum::dot, weights::Weights};
 
 /// Confidence intervals, which fill the columns `low` and `high`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,12 +1,9 @@
 //! How well scores rank and how well they are calibrated: two statistics of a group that are no mean over its people.
 
-use super::bootstrap::Stream;
-use super::weighted::Mass;
-use super::{Cell, Means, Row, Rules, Sample};
-use crate::fairness::measures::{self};
+use super::{Cell, Means, Row, Rules, Sample, bootstrap::Stream, weighted::Mass};
+use crate::fairness::measures;
 use effortlab_note::Reason;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 
 /// A row that has a label.
 #[derive(Clone, Copy)]

@@ -1,7 +1,6 @@
 use super::*;
 use effortlab_note::Reason;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::sum::mean;
+use effortlab_numeric::{random::Random, sum::mean};
 
 const SKIP: f64 = f64::NAN;
 

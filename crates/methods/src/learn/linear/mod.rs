@@ -21,9 +21,7 @@ pub use welfare::Welfare;
 use super::dataset::{Dataset, Inputs, Layout};
 use super::{FitError, network::Network};
 use cholesky::Cholesky;
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::sum::dot;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{matrix::Matrix, sum::dot, weights::Weights};
 
 /// A column is collinear with others if they explain all but this share of its variance.
 const COLLINEAR: f64 = 1e-12;

@@ -6,10 +6,8 @@
 
 use super::{Cholesky, Regression};
 use crate::learn::{FitError, network::Network};
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::simd::map_in_place;
 use effortlab_numeric::special::{exp, ln};
-use effortlab_numeric::sum::dot;
+use effortlab_numeric::{matrix::Matrix, simd::map_in_place, sum::dot};
 
 /// The barrier's last weight, as a share of the squared error that the constraint costs.
 const PRECISION: f64 = 1e-9;

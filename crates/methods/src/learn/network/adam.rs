@@ -2,8 +2,7 @@
 
 use rayon::prelude::*;
 
-use effortlab_numeric::real::Real;
-use effortlab_numeric::simd::vectorised;
+use effortlab_numeric::{real::Real, simd::vectorised};
 
 const FIRST_DECAY: f64 = 0.9;
 const SECOND_DECAY: f64 = 0.999;

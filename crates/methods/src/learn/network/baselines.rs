@@ -5,8 +5,7 @@
 use super::{FairnessTerm, Network};
 use crate::learn::{dataset::Dataset, penalty::Penalty};
 use crate::recourse::Norm;
-use effortlab_numeric::real::Real;
-use effortlab_numeric::special::sigmoid;
+use effortlab_numeric::{real::Real, special::sigmoid};
 
 impl FairnessTerm {
     /// The penalty. `lambda` times its derivative joins `deltas`, by the log-odds, and `gradient`, by the weights directly.

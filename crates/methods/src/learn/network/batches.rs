@@ -8,10 +8,8 @@ use std::ops::Range;
 
 use super::Epochs;
 use crate::learn::dataset::Dataset;
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::random::Random;
 use effortlab_numeric::simd::{gather_quads, prefetch, vectorised};
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{matrix::Matrix, random::Random, weights::Weights};
 
 /// The people who are fetched at a time. A few dozen lanes fit the first-level cache.
 pub const LANE: usize = 128;

@@ -8,11 +8,7 @@ use super::objective::Workspace;
 use super::{Activations, BLOCK, Epochs, Network, Objective, batches::Batches, logistic::Logistic};
 use crate::learn::dataset::{Dataset, Inputs};
 use crate::learn::{FitError, ProgressFn};
-use effortlab_numeric::matrix::gather;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::real::Real;
-use effortlab_numeric::sum::dot;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{matrix::gather, random::Random, real::Real, sum::dot, weights::Weights};
 
 /// A fit that ends this many times worse than it began has diverged, even if its numbers are finite.
 const DIVERGENCE_RATIO: f64 = 100.0;

@@ -8,11 +8,8 @@ use std::ops::Range;
 
 use super::batches::{Batches, Fields, LANE, Lane, unpack};
 use super::{FairnessTerm, Network, Objective, clear_blanks, loss::CrossEntropy, objective::Terms};
-use crate::learn::penalty::GroupTotals;
-use crate::recourse::Norm;
-use effortlab_numeric::real::Real;
-use effortlab_numeric::simd::vectorised;
-use effortlab_numeric::sum::Running;
+use crate::{learn::penalty::GroupTotals, recourse::Norm};
+use effortlab_numeric::{real::Real, simd::vectorised, sum::Running};
 
 /// How many sums stay in the vector registers at once.
 const ACCUMULATORS: usize = 32;

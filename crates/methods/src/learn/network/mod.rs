@@ -26,11 +26,8 @@ pub use scorer::NetworkScorer;
 
 use super::FitError;
 use super::dataset::{Inputs, Layout};
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::real::Real;
 use effortlab_numeric::simd::{map_in_place, vectorised};
-use effortlab_numeric::sum::sum;
+use effortlab_numeric::{matrix::Matrix, random::Random, real::Real, sum::sum};
 
 /// People scored at a time: enough to fill vector loops, and few enough to stay in the cache.
 pub const BLOCK: usize = 512;

@@ -6,10 +6,8 @@ use crate::learn::dataset::Dataset;
 use crate::learn::penalty::{Membership, Penalty};
 use crate::recourse::{ActionSet, StartPoints};
 use effortlab_numeric::matrix::{Matrix, add_multiple, gather};
-use effortlab_numeric::real::Real;
 use effortlab_numeric::simd::{map_in_place, vectorised};
-use effortlab_numeric::sum::dot;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{real::Real, sum::dot, weights::Weights};
 
 /// `(1 − λ) · loss + λ · penalty + l2 · ‖W‖² / (2 · batch size)`.
 #[derive(Clone, Debug, Default)]

@@ -1,9 +1,8 @@
 //! Single precision against double.
 
 use super::{objective::Workspace, tests::fairness, *};
-use crate::learn::dataset::Dataset;
-use crate::learn::penalty::Penalty;
 use crate::learn::reference::{assert_close, dataset};
+use crate::learn::{dataset::Dataset, penalty::Penalty};
 
 /// Rows in two groups, and an objective for them.
 fn problem(classifies: bool, penalty: Option<Penalty>) -> (Layout, Dataset, Objective) {

@@ -4,8 +4,7 @@ use std::convert::Infallible;
 
 use super::{Activations, BLOCK, Network};
 use crate::recourse::{ScoreFn, Shape};
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::real::Real;
+use effortlab_numeric::{matrix::Matrix, real::Real};
 
 /// The parameters after the first layer from which a pass costs far more than gathering people for it.
 const COSTLY: usize = 1 << 15;

@@ -11,10 +11,7 @@ mod loss;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use effortlab_numeric::matrix::Matrix;
-use effortlab_numeric::simd::vectorised;
-use effortlab_numeric::special::exp;
-use effortlab_numeric::sum::sum_pairs;
+use effortlab_numeric::{matrix::Matrix, simd::vectorised, special::exp, sum::sum_pairs};
 
 trait GroupPenalty {
     /// Turns the scores, and their derivatives by the log-odds, into those of the value to compare.

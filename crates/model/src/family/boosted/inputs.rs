@@ -6,15 +6,11 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::ModelError;
-use crate::actions::action_set;
-use crate::family::boosted::import::Imported;
+use crate::{ModelError, actions::action_set, family::boosted::import::Imported};
 use effortlab_methods::recourse::{ActionSet, Norm};
 use effortlab_methods::trees::Movable;
 use effortlab_table::distinct::{Distinct, finite_numbers};
-use effortlab_table::listing::listing;
-use effortlab_table::population::Population;
-use effortlab_table::{Column, ColumnType, Table, Value};
+use effortlab_table::{Column, ColumnType, Table, Value, listing::listing, population::Population};
 
 #[derive(Debug)]
 pub struct Inputs {

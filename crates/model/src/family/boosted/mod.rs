@@ -17,17 +17,14 @@ use serde::{Deserialize, Serialize};
 use self::import::{ImportError, Imported};
 use effortlab_methods::trees::{Ensemble, Problem};
 
-use crate::ModelError;
 use crate::decision::{Accept, DecisionRule};
-use crate::error::Faults;
 use crate::fit::{Fit, Learns, Runtime, Trained, Training};
-use crate::predict::Attachments;
 use crate::predict::{Predict, Search, Stored};
+use crate::{ModelError, error::Faults, predict::Attachments};
 use effortlab_methods::learn::FitError;
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_pipeline::program::DeclaredFile;
-use effortlab_table::Value;
-use effortlab_table::population::Population;
+use effortlab_table::{Value, population::Population};
 use inputs::Inputs;
 
 const MAX_NODES: u64 = 100_000;

@@ -15,12 +15,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::ModelError;
-use crate::decision::Accept;
-use crate::error::Faults;
 use crate::fit::{Fit, Learns, Program, Runtime, Trained, Training};
-use crate::predict::Attachments;
 use crate::predict::{Predict, Stored};
+use crate::{ModelError, decision::Accept, error::Faults, predict::Attachments};
 use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
 use effortlab_table::Value;
 use scoring::ProgramModel;

@@ -1,21 +1,29 @@
 //! A program's score as a function of people's moves.
 
 use super::BATCH;
-use crate::ModelError;
-use crate::actions::action_set;
-use crate::decision::benefit;
 use crate::predict::{Predict, Search};
+use crate::{ModelError, actions::action_set, decision::benefit};
 use effortlab_methods::recourse::{ActionSet, Move, Query, ScoreFn};
 use effortlab_numeric::matrix::Matrix;
 use effortlab_table::population::Population;
 
-pub fn search(model: &dyn Predict, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
+/// `serves` says whether the program keeps running between batches.
+pub fn search(
+    model: &dyn Predict,
+    search: Search,
+    serves: bool,
+) -> Result<(ActionSet, Vec<Move>), ModelError> {
     let Search { people, query, .. } = search;
     let actions = action_set(people, search.norm)?;
     let mut scorer = ProgramScorer {
         model,
         search,
         actions: &actions,
+        stops_at_acceptance: match query {
+            Query::BestMove { .. } => false,
+            Query::AnyMove { .. } => true,
+            Query::LeastEffort => serves,
+        },
     };
     let rows = Vec::from_iter(0..people.len() as u32);
     let starts = actions.starts(people.features(), &rows, scorer.benefits(people)?);
@@ -29,6 +37,7 @@ struct ProgramScorer<'a> {
     model: &'a dyn Predict,
     search: Search<'a>,
     actions: &'a ActionSet,
+    stops_at_acceptance: bool,
 }
 
 impl ProgramScorer<'_> {
@@ -61,7 +70,6 @@ impl ScoreFn for ProgramScorer<'_> {
     }
 
     fn is_enough(&self, score: f64) -> bool {
-        let wants_best = matches!(self.search.query, Query::BestMove { .. });
-        !wants_best && self.search.accepts(benefit(self.search.rule, score))
+        self.stops_at_acceptance && self.search.accepts(benefit(self.search.rule, score))
     }
 }

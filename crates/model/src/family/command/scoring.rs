@@ -7,15 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::cache::ScoreCache;
-use super::{BATCH, Command, PEOPLE, scorer};
-use crate::ModelError;
-use crate::predict::Attachments;
+use super::{BATCH, Command, PEOPLE, cache::ScoreCache, scorer};
 use crate::predict::{Predict, Search, Stored};
+use crate::{ModelError, predict::Attachments};
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_pipeline::program::{ProgramError, Scratch, Server};
-use effortlab_table::Table;
-use effortlab_table::population::Population;
+use effortlab_table::{Table, population::Population};
 
 /// A program with all that it needs.
 #[derive(Debug)]
@@ -150,7 +147,8 @@ impl Predict for ProgramModel {
     }
 
     fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
-        scorer::search(self, search)
+        let serves = self.state().serves;
+        scorer::search(self, search, serves)
     }
 
     fn store(&self) -> Stored {

@@ -1,7 +1,6 @@
 //! The columns that Hive-style folders give, as in `year=2026/state=CA/part-0.parquet`.
 
-use effortlab_table::read::ReadAs;
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, read::ReadAs};
 
 /// What Hive, Spark and Arrow write for a missing value.
 const MISSING: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use super::{CHOICES_COLUMNS, Constraint, Undefined};
 use effortlab_pipeline::kind::StageError;
-use effortlab_table::number::is_float32_of;
 use effortlab_table::select::{SelectError, Selection, identity};
-use effortlab_table::{Column, Gathered, Part, Table, TableError, Value};
+use effortlab_table::{Column, Gathered, Part, Table, TableError, Value, number::is_float32_of};
 
 /// Relative differences up to this are floating-point error, and count as ties.
 const RELATIVE_TOLERANCE: f64 = 1e-12;

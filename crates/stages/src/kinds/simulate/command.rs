@@ -11,9 +11,7 @@ use crate::measurement::simulation::{self, PREFIX, Simulation, Step, one_round};
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_pipeline::kind::{Context, Input, Outputs, StageError};
 use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
-use effortlab_table::listing::listing;
-use effortlab_table::population::Population;
-use effortlab_table::{Column, Table, Value};
+use effortlab_table::{Column, Table, Value, listing::listing, population::Population};
 
 const RESERVED: [&str; 5] = [
     "people.parquet",

@@ -4,15 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels;
-use crate::measurement::effort::require_not_negative;
-use crate::measurement::improvability::warn_of_unfinished;
 use crate::measurement::rounds::{Scored, last_model};
 use crate::measurement::simulation::{Simulation, Step, one_round};
+use crate::measurement::{effort::require_not_negative, improvability::warn_of_unfinished};
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_methods::recourse::Norm;
 use effortlab_model::{Model, ModelError, movability_warnings};
-use effortlab_numeric::random::Random;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 use effortlab_pipeline::kind::{Context, Input, Outputs, StageError};
 use effortlab_table::population::Population;
 

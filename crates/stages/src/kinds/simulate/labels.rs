@@ -2,8 +2,7 @@
 
 use crate::measurement::simulation::Step;
 use effortlab_methods::fairness::improvement::{favourable_after, follow_labels};
-use effortlab_numeric::random::Random;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 use effortlab_pipeline::kind::StageError;
 use effortlab_table::population::Population;
 

@@ -12,8 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::measurement::simulation;
 use effortlab_pipeline::kind::{Context, Output, Outputs, Port, Shape, Source, Stage, StageError};
-use effortlab_pipeline::language::Verbatim;
-use effortlab_pipeline::program;
+use effortlab_pipeline::{language::Verbatim, program};
 use effortlab_table::Value;
 
 /// Lets a population respond to a model, round by round. On real rows it gives `metrics` (the share who `moved`),

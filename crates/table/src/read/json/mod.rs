@@ -9,12 +9,10 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::numbers;
 use super::text::{self, spellings};
 use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, encoding, names};
-use super::{Decimal, Delimiter, Orient, normalize};
-use crate::read::coerce;
-use crate::{Column, ColumnType, Value};
+use super::{Decimal, Delimiter, Orient, normalize, numbers};
+use crate::{Column, ColumnType, Value, read::coerce};
 
 /// Whether the text opens with an object, or an array of objects or arrays. A comment or code fence above it is
 /// looked past, so that it is refused as JSON rather than as a table.

@@ -4,8 +4,7 @@
 
 use arrow_array::LargeStringArray;
 
-use crate::read::ReadError;
-use crate::read::numbers::looks_numeric;
+use crate::read::{ReadError, numbers::looks_numeric};
 use crate::{Array, Column};
 
 fn is_sign(character: char) -> bool {

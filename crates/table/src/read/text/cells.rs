@@ -5,10 +5,8 @@ use std::collections::HashSet;
 use arrow_array::{BooleanArray, Float64Array, Int64Array, LargeStringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 
-use super::records::Cell;
-use super::spellings::Spellings;
-use crate::read::numbers;
-use crate::read::{DEFAULT_MISSING, ReadOptions, encoding};
+use super::{records::Cell, spellings::Spellings};
+use crate::read::{DEFAULT_MISSING, ReadOptions, encoding, numbers};
 use crate::{Array, Column};
 
 /// The most markers of a missing value that are named in the notes on one column.

@@ -3,8 +3,7 @@
 use arrow_array::{Array as _, Float64Array, LargeStringArray};
 use rayon::prelude::*;
 
-use super::amounts;
-use super::spellings::warn_of_collision;
+use super::{amounts, spellings::warn_of_collision};
 use crate::read::numbers::{localized, looks_numeric, whole_column};
 use crate::read::{Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::{Array, Column};

@@ -3,8 +3,7 @@
 use super::cells::NullValues;
 use super::records::{Records, line_at};
 use super::sample::{Row, Sample};
-use crate::read::numbers::looks_numeric;
-use crate::read::{Delimiter, Diagnostics, ReadError, ReadOptions};
+use crate::read::{Delimiter, Diagnostics, ReadError, ReadOptions, numbers::looks_numeric};
 
 /// Where the table lies in the text.
 pub struct Layout {

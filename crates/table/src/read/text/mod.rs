@@ -21,8 +21,7 @@ use self::records::{line_at, next_line};
 use self::sample::Sample;
 use super::names::{self, SelectedColumn};
 use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, container};
-use crate::Column;
-use crate::read::coerce;
+use crate::{Column, read::coerce};
 
 /// Reads delimited text.
 pub fn read(

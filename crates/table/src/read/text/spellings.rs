@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::read::Diagnostics;
-use crate::{Column, Value};
+use crate::{Column, Value, read::Diagnostics};
 
 /// How a column's numbers are written. It shows, without their text, whether two could be the same.
 #[derive(Clone, Copy)]

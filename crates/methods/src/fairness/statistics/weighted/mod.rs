@@ -3,9 +3,8 @@
 #[cfg(test)]
 mod tests;
 
-use effortlab_numeric::random::Random;
 use effortlab_numeric::sum::{dot, sum, sum_pairs};
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 
 /// The total weight that the Bayesian bootstrap gives to some people: a gamma distribution. With unequal
 /// sampling weights it is the one with that total's mean and variance, and `shape` is Kish's effective sample size.

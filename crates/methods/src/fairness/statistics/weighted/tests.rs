@@ -1,8 +1,7 @@
 use crate::fairness::measures::PerPerson;
 use crate::fairness::statistics::{Grouping, Intervals, Rules, Sample};
 use effortlab_note::Reason;
-use effortlab_numeric::random::Random;
-use effortlab_numeric::weights::Weights;
+use effortlab_numeric::{random::Random, weights::Weights};
 
 /// The intervals of two groups' statistics: `overall`, each group, the gap, the deviation and the ratio.
 fn intervals(

@@ -3,19 +3,14 @@
 use std::collections::HashMap;
 
 use super::loans::{Loans, Luck};
-use crate::measurement::rounds::Scored;
-use crate::measurement::simulation::Step;
-use crate::measurement::summary;
-use effortlab_methods::fairness::Interrupted;
-use effortlab_methods::fairness::measures::PerPerson;
-use effortlab_methods::fairness::statistics::Grouping;
+use crate::measurement::{rounds::Scored, simulation::Step, summary};
 use effortlab_methods::fairness::thresholds::{Cell, OneOutcome, Solver, Steps};
+use effortlab_methods::fairness::{Interrupted, measures::PerPerson, statistics::Grouping};
 use effortlab_model::{Model, ModelError};
 use effortlab_note::Reason;
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::StageError;
-use effortlab_table::metrics::Metric;
-use effortlab_table::population::Population;
+use effortlab_table::{metrics::Metric, population::Population};
 
 /// The people of one row who have come to one value.
 struct State {

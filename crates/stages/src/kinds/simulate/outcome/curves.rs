@@ -3,8 +3,7 @@
 use super::loans::Loans;
 use effortlab_model::Model;
 use effortlab_pipeline::kind::StageError;
-use effortlab_table::population::Population;
-use effortlab_table::{Column, Table};
+use effortlab_table::{Column, Table, population::Population};
 
 /// A row for each group and score, down to which people are accepted, after one for accepting nobody.
 pub fn table(loans: &Loans, people: &Population, model: &Model) -> Result<Table, StageError> {

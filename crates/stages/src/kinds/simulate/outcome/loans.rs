@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Clip, Outcome, Play};
-use crate::kinds::simulate::labels;
 use crate::measurement::rounds::{Scored, last_model, the_attribute};
-use crate::measurement::simulation::Step;
 use crate::measurement::summary;
+use crate::{kinds::simulate::labels, measurement::simulation::Step};
 use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::thresholds::{Cell, Steps};
 use effortlab_model::Model;

@@ -1,8 +1,7 @@
 //! Rounds in which everybody applies.
 
 use super::loans::{Loans, Luck};
-use crate::measurement::rounds::Scored;
-use crate::measurement::simulation::Step;
+use crate::measurement::{rounds::Scored, simulation::Step};
 use effortlab_model::Model;
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::StageError;
