@@ -11,6 +11,7 @@ use effortlab_archive::{self as archive, Contents};
 use effortlab_gate::{CheckResult, LockState, verdict::RecordedVerdicts};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_store::remote::{Remote, Timeout};
+use effortlab_text::printable;
 
 /// Write one file with a pipeline, its code, lock, shared results and report, which `check` verifies offline
 #[derive(clap::Args)]
@@ -99,7 +100,7 @@ impl Archive {
             let left_out = private
                 .iter()
                 .map(|file| format!("private   {} (SHA-256 {})\n", file.path, file.sha256));
-            print::data(print::escape_controls(&String::from_iter(
+            print::data(printable::lines(&String::from_iter(
                 included.chain(left_out),
             )))?;
         }

@@ -11,6 +11,7 @@ use super::{Exit, Failure, controls::control_options, print, project::Project, v
 use effortlab_engine::{Run, TaskId, share::Transfer};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_store::{Store, gc::Policy, remote::Timeout};
+use effortlab_text::printable;
 
 /// Inspect, clean and share the cache
 #[derive(clap::Args)]
@@ -167,7 +168,7 @@ fn stats(local: &Local) -> Result<Exit, Failure> {
             .iter()
             .map(|(name, n)| format!("producer     {name} ({})\n", print::counted(*n, "record"))),
     );
-    print::data(print::escape_controls(&text).as_bytes()).map(|()| Exit::Success)
+    print::data(printable::lines(&text).as_bytes()).map(|()| Exit::Success)
 }
 
 impl Gc {
@@ -251,7 +252,7 @@ fn report(run: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<E
                 ByteSize(m.bytes)
             )
         });
-        print::data(print::escape_controls(&lines.collect::<String>()).as_bytes())?;
+        print::data(printable::lines(&lines.collect::<String>()).as_bytes())?;
     }
     if let Some(failure) = run
         .options

@@ -7,6 +7,7 @@ use super::{Exit, Failure, print, session::DEFAULT_FILE};
 use effortlab_draft::{Draft, Request, Settings};
 use effortlab_stages::Load;
 use effortlab_table::read;
+use effortlab_text::printable;
 
 /// The starter project: the quickstart, its data and the data's credit.
 const STARTER: [(&str, &str); 3] = [
@@ -158,7 +159,7 @@ impl Init {
         for assumption in assumptions {
             print::message(format_args!(
                 "  check: {}",
-                print::escape_controls(&assumption)
+                printable::lines(&assumption)
             ));
         }
         let is_here = self.folder == Path::new(".");

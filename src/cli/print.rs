@@ -40,10 +40,6 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     data(escaped + "\n")
 }
 
-/// Text of several lines, on which no terminal or CI runner acts.
-pub fn escape_controls(text: &str) -> String {
-    printable::lines(text)
-}
 
 /// Whether `--events` was given.
 pub static AS_EVENTS: AtomicBool = AtomicBool::new(false);

@@ -12,6 +12,7 @@ use effortlab_pipeline::kind::Kinds;
 use effortlab_store::remote::{Remote, Timeout};
 use effortlab_store::{Evictions, Record, Store};
 use effortlab_table::Digest;
+use effortlab_text::printable;
 
 /// Check every file of the cache and the remote, recompute results, or evict wrong ones
 ///
@@ -97,7 +98,7 @@ impl Verify {
         if self.flags.json {
             print::json(&findings)?;
         } else {
-            print::data(print::escape_controls(&findings.describe()).as_bytes())?;
+            print::data(printable::lines(&findings.describe()).as_bytes())?;
         }
         Ok(
             match (findings.wrong.is_empty(), findings.damaged.is_empty()) {

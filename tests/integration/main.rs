@@ -42,6 +42,7 @@ mod manuscript;
 mod many_files;
 mod measures;
 mod metrics;
+mod notes;
 mod own_decisions;
 mod project;
 mod release;

@@ -238,7 +238,8 @@ fn current() -> Interface {
     );
     found.add_command(&project, &[]);
     found.add_variables();
-    let schema = project.effortlab(&["schema"]).exits(0).json();
+    project.effortlab(&["lock"]).exits(0);
+let schema = project.effortlab(&["schema"]).exits(0).json();
     found.add_settings("pipeline", &schema, &schema);
     found.add_columns(&project);
 
