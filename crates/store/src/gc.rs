@@ -92,7 +92,7 @@ impl Reachability {
             .filter_map(FileEntry::hash)
             .collect();
         let mut reach = Self { needs, files, kept };
-        reach.keep(&reach.newly_needed(recent));
+        reach.keep(reach.newly_needed(recent));
         reach
     }
 
@@ -101,8 +101,8 @@ impl Reachability {
         needed.copied().filter(|index| !self.kept[*index]).collect()
     }
 
-    fn keep(&mut self, files: &HashSet<usize>) {
-        files.iter().for_each(|index| self.kept[*index] = true);
+    fn keep(&mut self, files: HashSet<usize>) {
+        files.into_iter().for_each(|index| self.kept[index] = true);
     }
 
     fn bytes(&self, files: impl Iterator<Item = usize>) -> u64 {
@@ -138,7 +138,7 @@ impl Store {
                 };
                 running |= alive && area == Area::Running;
                 match alive {
-                    true => reach.keep(&reach.newly_needed(keys(&list))),
+                    true => reach.keep(reach.newly_needed(keys(&list))),
                     false => garbage.push(list),
                 }
             }
@@ -146,18 +146,9 @@ impl Store {
         if running {
             // A recent file that no record names yet may belong to the run in progress.
             let named: HashSet<usize> = reach.needs.values().flatten().copied().collect();
-            let in_use = |(index, file): &(usize, &FileEntry)| {
-                !named.contains(index) && file.age < Journal::LIFETIME
-            };
-            reach.keep(
-                &reach
-                    .files
-                    .iter()
-                    .enumerate()
-                    .filter(in_use)
-                    .map(|(index, _)| index)
-                    .collect(),
-            );
+            for (index, file) in reach.files.iter().enumerate() {
+                reach.kept[index] |= !named.contains(&index) && file.age < Journal::LIFETIME;
+            }
         }
         let mut manifests = self.folder.list_area(Area::Manifests);
         manifests.sort_by_key(|list| list.age);
@@ -172,18 +163,12 @@ impl Store {
             if (stale || full && extra > 0) && !(running && list.is_temporary()) {
                 garbage.push(list);
             } else {
-                reach.keep(&more);
+                reach.keep(more);
                 kept_bytes += extra;
             }
         }
-        let Reachability { files, kept, .. } = reach;
-        garbage.extend(
-            files
-                .into_iter()
-                .zip(kept)
-                .filter(|(_, kept)| !kept)
-                .map(|(file, _)| file),
-        );
+        let files = reach.files.into_iter().zip(reach.kept);
+        garbage.extend(files.filter_map(|(file, kept)| (!kept).then_some(file)));
         garbage.extend(self.unused_signatures(&garbage, policy.grace));
         let freed_bytes = garbage.iter().map(|file| file.bytes).sum();
         GcPlan {

@@ -5,7 +5,9 @@
 
 use std::{fmt::Display, path::Path};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A variant's name is that of its folder, and so part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(prefix = "v1/", serialize_all = "lowercase")]
 pub enum Area {
     /// Parquet files, by the hash of their bytes.
     Objects,
@@ -30,18 +32,7 @@ pub enum Area {
 
 impl Area {
     pub fn folder(self) -> &'static str {
-        match self {
-            Self::Objects => "v1/objects",
-            Self::Records => "v1/records",
-            Self::Sources => "v1/sources",
-            Self::Recipes => "v1/recipes",
-            Self::Manifests => "v1/manifests",
-            Self::Locked => "v1/locked",
-            Self::Running => "v1/running",
-            Self::Evictions => "v1/evictions",
-            Self::Signatures => "v1/signatures",
-            Self::Jobs => "v1/jobs",
-        }
+        self.into()
     }
 
     /// A file's name below the root. The large areas are spread over 256 folders.

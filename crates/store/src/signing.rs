@@ -3,8 +3,9 @@
 //! What is signed is the file's checksum. The signatures are a file of their own, named by that checksum, so the
 //! signed file keeps its format and its id, and a release that knows no signatures never meets one.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, str::FromStr};
 
+use derive_more::Display;
 use hex::FromHex;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
@@ -27,15 +28,10 @@ pub enum KeyError {
     NoRandomness,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize, Display)]
+#[display("{PUBLIC_PREFIX}{}", hex::encode(self.0))]
 #[serde(try_from = "String")]
 pub struct PublicKey([u8; 32]);
-
-impl fmt::Display for PublicKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PUBLIC_PREFIX}{}", hex::encode(self.0))
-    }
-}
 
 impl TryFrom<String> for PublicKey {
     type Error = KeyError;

@@ -69,12 +69,8 @@ impl Store {
 
     /// The warning that something was refused. It is given once.
     pub fn take_trust_warning(&self) -> Option<&'static str> {
-        let Trust {
-            has_refused,
-            has_warned,
-            ..
-        } = &self.trust;
-        (has_refused.load(Ordering::Relaxed) && !has_warned.swap(true, Ordering::Relaxed)).then_some(
+        let has_refused = self.trust.has_refused.load(Ordering::Relaxed);
+        (has_refused && !self.trust.has_warned.swap(true, Ordering::Relaxed)).then_some(
             "some shared results or evictions were not used, as they are unsigned, altered, or signed by a key that is not in `trusted_keys`",
         )
     }

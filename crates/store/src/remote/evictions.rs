@@ -6,18 +6,8 @@ use crate::{Area, Evictions, Store, StoreError, record};
 impl Remote {
     /// A file of evictions, unless it is missing or untrusted.
     fn evictions(&self, name: &str, store: &Store) -> Result<Option<Evictions>> {
-        let found = self.get_verified(name, MAX_METADATA_BYTES, |bytes| {
-            Some((
-                record::verify_checksum(&bytes)?.0,
-                Evictions::decode(&bytes)?,
-            ))
-        })?;
-        let Some((checksum, evictions)) = found else {
-            return Ok(None);
-        };
-        Ok(self
-            .trusted_signatures(&checksum, store)?
-            .map(|_| evictions))
+        let parse = |text: &str| serde_json::from_str(text).ok();
+        self.get_trusted(name, MAX_METADATA_BYTES, store, parse)
     }
 
     /// Merges the remote's evictions into ours and, if it is writable, ours into its.

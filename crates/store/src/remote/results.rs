@@ -199,15 +199,12 @@ impl Remote {
 
     /// The key that a recipe leads to. It needs a signature as a record does, or it could lead to a true result of other data.
     pub fn recipe(&self, recipe: &Digest, store: &Store) -> Result<Option<Digest>> {
-        let found = self.get_verified(&Area::Recipes.name(recipe), 1024, |bytes| {
-            let (checksum, text) = record::verify_checksum(&bytes)?;
+        self.get_trusted(&Area::Recipes.name(recipe), 1024, store, |text| {
             let (named, key) = text.split_once(' ')?;
-            Some((checksum, key.parse().ok()?)).filter(|_| named.parse().ok() == Some(*recipe))
-        })?;
-        let Some((checksum, key)) = found else {
-            return Ok(None);
-        };
-        Ok(self.trusted_signatures(&checksum, store)?.map(|_| key))
+            key.parse()
+                .ok()
+                .filter(|_| named.parse().ok() == Some(*recipe))
+        })
     }
 
     /// `vouch` says whether all that led to the key is trusted, so that the recipe may be signed.

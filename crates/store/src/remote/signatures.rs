@@ -1,7 +1,7 @@
 //! The signatures on a remote.
 
 use super::{Remote, RemoteError, Result, backend::Found};
-use crate::{Area, Signatures, Store};
+use crate::{Area, Signatures, Store, record};
 use effortlab_table::Digest;
 
 impl Remote {
@@ -31,6 +31,24 @@ impl Remote {
             None => Signatures::default(),
         };
         Ok(store.accepts(&signatures).then_some(signatures))
+    }
+
+    /// A file with a checksum, as `parse` reads its text, unless it is missing or untrusted.
+    pub(super) fn get_trusted<T>(
+        &self,
+        name: &str,
+        limit: u64,
+        store: &Store,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let found = self.get_verified(name, limit, |bytes| {
+            let (checksum, text) = record::verify_checksum(&bytes)?;
+            Some((checksum, parse(text)?))
+        })?;
+        let Some((checksum, content)) = found else {
+            return Ok(None);
+        };
+        Ok(self.trusted_signatures(&checksum, store)?.map(|_| content))
     }
 
     /// Adds to those that are there. If two signers race, one signature is lost until the next push, which costs only a miss.
