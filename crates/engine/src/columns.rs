@@ -15,28 +15,20 @@ pub(super) fn check(
     let mut errors = Vec::new();
     for id in candidates {
         let task = run.plan.task(id);
-        let data = task
-            .inputs
-            .iter()
-            .find(|(port, _)| port == "data")
-            .map(|(_, source)| *source);
-        let Some(data) = data
-            .filter(|source| !task.config.columns.is_empty() && run.plan.task(source.task).early)
-        else {
+        let used = &task.config.declared.columns;
+        let Some(&(_, data)) = task.inputs.iter().find(|(port, _)| port == "data") else {
             continue;
         };
+        if used.is_empty() || !run.plan.task(data.task).early {
+            continue;
+        }
         let header = headers.entry(data).or_insert_with(|| {
             run.details(data.task)?
                 .columns
                 .remove(&*run.plan.output(data).name)
         });
         let Some(header) = header else { continue };
-        if let Some(wrong) = task
-            .config
-            .columns
-            .iter()
-            .find(|used| !header.contains(&used.column))
-        {
+        if let Some(wrong) = used.iter().find(|used| !header.contains(&used.column)) {
             let message = format!(
                 "`{}` has no column `{}`",
                 run.plan.entry(data.task).name,

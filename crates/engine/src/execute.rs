@@ -162,13 +162,9 @@ impl Runner for Executor<'_, '_> {
         let (run, task) = (self.run, self.run.plan.task(id));
         // A selection does without what is absent, unless the stage stacks it or selects among it.
         let selects = task.config.selects();
-        let gathers = task
-            .gathers
-            .iter()
-            .filter(|(_, gathering)| selects || gathering.axes.is_some());
-        let gathered = gathers
-            .flat_map(|(_, gathering)| &gathering.parts)
-            .map(|part| part.1);
+        let gathers = task.gathers.iter().map(|(_, gathering)| gathering);
+        let gathers = gathers.filter(|gathering| selects || gathering.axes.is_some());
+        let gathered = gathers.flat_map(|gathering| gathering.outputs());
         let mut required = task.inputs.iter().map(|input| input.1).chain(gathered);
         (required.any(|source| run.is_withheld(source)))
             .then(|| Skip::Absent(super::run::WITHHELD.into()))

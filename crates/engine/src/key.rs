@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json, value::RawValue};
 
 use super::plan::SourceFile;
 use super::{Gathering, OutputRef, Plan, TaskId, outcome::TaskError, sources::Sources};
+use effortlab_pipeline::kind::StageError;
 use effortlab_table::Digest;
 
 /// Everything that can change a task's result. It holds no stage name, path, comment or time.
@@ -91,13 +92,15 @@ impl PartialKeyInputs {
                 parts.insert(["name ", &file.source.place].concat(), file.name());
             }
         }
-        for name in &config.environment {
+        for name in &config.declared.environment {
             let hash = |value: std::ffi::OsString| Digest::of(value.as_encoded_bytes()).to_string();
             let value = std::env::var_os(name).map_or("unset".into(), hash);
             parts.insert(["variable ", name].concat(), value);
         }
-        if let Some(fingerprint) = &config.fingerprint {
-            let digest = (sources.fingerprints).digest(fingerprint, &config.environment)?;
+        if let Some((place, run)) = &config.declared.fingerprint {
+            let folder = &config.body.locate(place).span().document.folder;
+            let digest = (sources.fingerprints).digest(run, folder, &config.declared.environment);
+            let digest = digest.map_err(|message| StageError::new(message).at(*place))?;
             parts.insert("fingerprint".into(), digest.to_string());
         }
         for (place, x) in config.infinities() {

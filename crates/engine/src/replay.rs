@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::{Options, Outcome, OutputRef, Plan, Run, Status, TaskId};
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_pipeline::language::Faults;
 use effortlab_store::{Record, StoredOutput};
 use effortlab_table::{Digest, Table};
 
@@ -31,16 +30,14 @@ impl Run {
             let mut outputs = Vec::new();
             for (output, declared) in planned.config.outputs.iter().enumerate() {
                 let source = OutputRef { task, output };
+                let name = declared.name.to_string();
                 match given(source) {
-                    Some(Given::Stored(stored)) => outputs.push(StoredOutput {
-                        name: declared.name.to_string(),
-                        ..stored
-                    }),
+                    Some(Given::Stored(stored)) => outputs.push(StoredOutput { name, ..stored }),
                     Some(Given::Table(table)) => {
                         let digest = table.digest();
                         run.given.insert(digest, table);
                         outputs.push(StoredOutput {
-                            name: declared.name.to_string(),
+                            name,
                             digest,
                             object: Digest::ZERO,
                             bytes: 0,
@@ -74,9 +71,8 @@ impl Run {
         };
         let request = self.request(id).map_err(|why| why.error())?;
         request.load(&mut context, |artifact| self.load(artifact))?;
-        let (config, mut faults) = (&self.plan.task(id).config, Faults::default());
-        let settings = config.body.read_with(config.kind.read, true, &mut faults);
-        let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
+        let config = &self.plan.task(id).config;
+        let settings = config.kind.settings(&config.body)?;
         let main = settings.run(&context)?.into_iter().next();
         Ok(main.ok_or_else(|| StageError::new("it gave no output"))?.1)
     }

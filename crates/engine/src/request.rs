@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{KeyInputs, TaskId};
-use effortlab_pipeline::kind::{Context, Diagnostics, Kind, Outputs, Settings, StageError};
-use effortlab_pipeline::language::{Faults, Node};
+use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, StageError};
+use effortlab_pipeline::language::Node;
 use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
 use effortlab_table::{Absent, Column, Digest, Gathered, Part, Table, Value, metrics};
 
@@ -89,16 +89,10 @@ fn hidden_axes(gathered: &Gathered) -> BTreeSet<&str> {
 
 impl TaskRequest {
     pub fn artifacts(&self) -> impl Iterator<Item = &ArtifactRef> {
-        let gathered = self
-            .gathers
-            .iter()
-            .flat_map(|(_, parts)| parts)
-            .chain(self.stacks.iter().flat_map(|(_, parts)| parts))
-            .flat_map(|(_, part)| part);
-        self.inputs
-            .iter()
-            .map(|(_, artifact)| artifact)
-            .chain(gathered)
+        let gathers = self.gathers.iter().flat_map(|(_, parts)| parts);
+        let stacks = self.stacks.iter().flat_map(|(_, parts)| parts);
+        let inputs = self.inputs.iter().map(|(_, artifact)| artifact);
+        inputs.chain(gathers.chain(stacks).flat_map(|(_, part)| part))
     }
 
     /// Puts the inputs into the context.
@@ -140,15 +134,10 @@ impl TaskRequest {
         context: Context,
         store: &Arc<Store>,
     ) -> Result<(EncodedRecord, Outputs), StageError> {
-        let mut faults = Faults::default();
-        let settings = body.read_with(kind.read, true, &mut faults);
-        let settings = settings.ok_or_else(|| StageError::new(faults.to_string()))?;
+        let settings = kind.settings(body)?;
         let span = tracing::info_span!(target: "effortlab::task", "stage", name = %kind.name);
-        let (waits, cancel, store) = (
-            settings.waits(),
-            Arc::clone(&context.cancel),
-            Arc::clone(store),
-        );
+        let waits = settings.waits();
+        let (cancel, store) = (Arc::clone(&context.cancel), Arc::clone(store));
         let work = move || {
             let compute =
                 || span.in_scope(|| self.compute(&kind, settings.as_ref(), context, &store));
@@ -178,7 +167,7 @@ impl TaskRequest {
         &self,
         kind: &Kind,
         settings: &dyn Settings,
-        context: Context,
+        mut context: Context,
         store: &Store,
     ) -> Result<(EncodedRecord, Outputs), StageError> {
         let started = Instant::now();
@@ -187,18 +176,10 @@ impl TaskRequest {
         if context.cancelled() {
             return Err(StageError::new("interrupted"));
         }
-        let Diagnostics {
-            notes,
-            quotes,
-            warnings,
-            log,
-        } = {
-            let context = context;
-            context
-                .diagnostics
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
+        let diagnostics = std::mem::take(&mut context.diagnostics).into_inner();
+        let diagnostics = diagnostics.unwrap_or_else(PoisonError::into_inner);
+        // The inputs are freed before the outputs are encoded.
+        drop(context);
         let mut tables = Outputs::new();
         for output in settings.outputs() {
             let found = made.iter().position(|(name, _)| *name == output.name);
@@ -222,9 +203,9 @@ impl TaskRequest {
             created: Record::now(),
             seconds,
             sources: pinned.map(String::from).collect(),
-            notes,
-            quotes,
-            warnings,
+            notes: diagnostics.notes,
+            quotes: diagnostics.quotes,
+            warnings: diagnostics.warnings,
             id: Digest::ZERO,
         };
         let header = |(name, table): &(String, Table)| {
@@ -234,7 +215,7 @@ impl TaskRequest {
             key_inputs: serde_json::value::to_raw_value(&self.key_inputs)?,
             effortlab: env!("CARGO_PKG_VERSION").to_owned(),
             columns: tables.iter().filter(|_| kind.early).map(header).collect(),
-            log,
+            log: diagnostics.log,
         };
         let encoded = EncodedRecord::new(record, &details)?;
         store.put_record(&encoded)?;

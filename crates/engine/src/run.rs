@@ -176,13 +176,10 @@ impl Run {
 
     /// Whether an output may be on the remote: an archive lists it, or else the pipeline shares it.
     pub(super) fn is_on_remote(&self, source: OutputRef) -> bool {
+        let name = &self.plan.output(source).name;
         match &self.options.archive {
-            Some(archive) => (archive.result(&self.plan, source.task)).is_some_and(|result| {
-                result
-                    .outputs
-                    .iter()
-                    .any(|name| *name == self.plan.output(source).name)
-            }),
+            Some(archive) => (archive.result(&self.plan, source.task))
+                .is_some_and(|result| result.outputs.iter().any(|output| output == name)),
             None => self.plan.is_shared(source),
         }
     }

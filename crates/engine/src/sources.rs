@@ -50,17 +50,20 @@ fn hash(bytes: &[u8], pinned: bool) -> String {
 impl SourceFile {
     /// The file's name without its folder, which is also its name in a mirror.
     pub fn name(&self) -> String {
+        let address = || self.source.url.as_deref().map(web::public);
         let written = self
             .source
             .path
             .clone()
-            .or_else(|| self.source.url.as_deref().map(web::public));
-        written
-            .unwrap_or_default()
-            .rsplit(['/', '\\'])
-            .next()
-            .unwrap_or_default()
-            .to_owned()
+            .or_else(address)
+            .unwrap_or_default();
+        written.rsplit(['/', '\\']).next().unwrap_or("").to_owned()
+    }
+
+    /// Its path, unless it is pinned and not there.
+    fn own_path(&self) -> Option<&Path> {
+        let is_pinned = self.source.sha256.is_some();
+        self.path.as_deref().filter(|at| !is_pinned || at.exists())
     }
 
     fn error(&self, message: String) -> StageError {
@@ -161,20 +164,10 @@ impl Sources {
     pub fn identify(&self, file: &SourceFile) -> Result<String, TaskError> {
         file.require_listed()?;
         let pin = file.source.sha256.as_ref();
-        if let Some(path) = file
-            .path
-            .as_deref()
-            .filter(|path| pin.is_none() || path.exists())
-        {
-            let hashed = self
-                .hash_once(path, &file.source)
-                .map_err(|error| file.unreadable(path, &error))?;
-            match pin {
-                None => return Ok(hashed.hash),
-                Some(pin) if *pin != hashed.hash => {
-                    return Err(file.mismatch(path.display(), &hashed.hash));
-                }
-                Some(_) => {}
+        if let Some(path) = file.own_path() {
+            let hashed = self.checked(file, path)?;
+            if pin.is_none() {
+                return Ok(hashed.hash);
             }
         }
         pin.map(|pin| format!("sha256:{pin}"))
@@ -183,15 +176,11 @@ impl Sources {
 
     /// The file's content: from its path, or if it is pinned, from the store, a mirror or its address.
     pub fn read(&self, file: &SourceFile, options: &Options) -> Result<Bytes, TaskError> {
-        let (pin, store) = (file.source.sha256.as_deref(), &options.store);
-        if let Some(path) = file
-            .path
-            .as_deref()
-            .filter(|path| pin.is_none() || path.exists())
-        {
+        if let Some(path) = file.own_path() {
             return self.read_path(file, path);
         }
-        let pin = pin.unwrap_or_default();
+        let pin = file.source.sha256.as_deref().unwrap_or_default();
+        let store = &options.store;
         if let Some(bytes) = store.source(pin) {
             return Ok(bytes);
         }
@@ -231,18 +220,23 @@ impl Sources {
         }))
     }
 
+    /// The file at `path`, hashed, unless it differs from its pin.
+    fn checked(&self, file: &SourceFile, path: &Path) -> Result<HashedFile, TaskError> {
+        let hashed = self.hash_once(path, &file.source);
+        let hashed = hashed.map_err(|error| file.unreadable(path, &error))?;
+        match &file.source.sha256 {
+            Some(pin) if *pin != hashed.hash => Err(file.mismatch(path.display(), &hashed.hash)),
+            _ => Ok(hashed),
+        }
+    }
+
     fn read_path(&self, file: &SourceFile, path: &Path) -> Result<Bytes, TaskError> {
-        let pin = file.source.sha256.as_ref();
-        let hashed = self
-            .hash_once(path, &file.source)
-            .map_err(|error| file.unreadable(path, &error))?;
-        if pin.is_some_and(|pin| *pin != hashed.hash) {
-            return Err(file.mismatch(path.display(), &hashed.hash));
-        } else if let Some(content) = hashed.content {
+        let hashed = self.checked(file, path)?;
+        if let Some(content) = hashed.content {
             return Ok(content);
         }
         let bytes = file::read(path).map_err(|error| file.unreadable(path, &error))?;
-        if hash(&bytes, pin.is_some()) != hashed.hash {
+        if hash(&bytes, file.source.sha256.is_some()) != hashed.hash {
             let error = file.error(format!("{} changed during the run", path.display()));
             return Err(error
                 .hint("run again once it is no longer being written")

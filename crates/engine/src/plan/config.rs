@@ -9,10 +9,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value as Json, value::RawValue};
 
 use super::listing::ListingError;
-use crate::fingerprint::Fingerprint;
-use effortlab_pipeline::kind::{
-    ColumnUse, Gather, Kind, Output, Settings, Shape, Source, StageError,
-};
+use effortlab_pipeline::kind::{Declaration, Kind, Output, Settings, Shape, Source, StageError};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node};
 use effortlab_table::Value;
 
@@ -125,10 +122,7 @@ pub struct Config {
     pub parts: Vec<Part>,
     /// Whether this is one of those tasks. They are not among their stage's own.
     pub is_part: bool,
-    pub environment: Vec<String>,
-    pub fingerprint: Option<Fingerprint>,
-    pub gathers: Vec<Gather>,
-    pub columns: Vec<ColumnUse>,
+    pub(crate) declared: Declaration,
     /// Whether it mostly waits, as for a program, and so runs outside the rayon pool.
     pub waits: bool,
     /// Whether it is private whatever its inputs are, unless `share` says otherwise.
@@ -137,8 +131,6 @@ pub struct Config {
     pub suppress: usize,
     /// In an archive, what this release refuses in the settings. The task can be read there, but not run.
     pub(crate) objections: Vec<StageError>,
-    /// The names of its metrics, if they are known before it runs.
-    pub metrics: Option<Vec<&'static str>>,
     /// A hash of the settings that it reads, and of its files' paths.
     pub(super) effect: u64,
     /// The ports that it does not read.
@@ -167,15 +159,11 @@ impl Config {
             sources: Vec::new(),
             parts: Vec::new(),
             is_part: false,
-            environment: Vec::new(),
-            fingerprint: None,
-            gathers: Vec::new(),
-            columns: Vec::new(),
+            declared: Declaration::default(),
             waits: false,
             is_private: false,
             suppress: 0,
             objections: Vec::new(),
-            metrics: None,
             effect: 0,
             unread_ports: Vec::new(),
             common: filled.read(faults).unwrap_or_default(),
@@ -187,28 +175,20 @@ impl Config {
                 config.objections = std::mem::take(&mut errors);
             }
             errors.extend(config.load_settings(settings.as_ref(), &unread));
-            faults.extend(
-                errors
-                    .iter()
-                    .map(|error| located(error, &config.body, entry)),
-            );
-            faults.extend(
-                config
-                    .check_share()
-                    .map(|error| located(&error, filled, entry)),
-            );
+            for error in &errors {
+                faults.push(located(error, &config.body, entry));
+            }
+            if let Some(error) = config.check_share() {
+                faults.push(located(&error, filled, entry));
+            }
         }
         (config, unread)
     }
 
     /// All its settings, also those that are at their defaults.
     pub fn full_settings(&self) -> Json {
-        let settings = self
-            .body
-            .read_with(self.kind.read, true, &mut Faults::default());
-        settings
-            .and_then(|settings| settings.json().ok())
-            .unwrap_or_default()
+        let settings = self.kind.settings(&self.body).ok();
+        settings.and_then(|s| s.json().ok()).unwrap_or_default()
     }
 
     /// Its settings without the defaults that the pipeline does not write.
@@ -281,18 +261,10 @@ impl Config {
                 unlisted: None,
             });
         }
-        self.environment = settings.environment();
-        self.fingerprint = settings.fingerprint().map(|(place, run)| Fingerprint {
-            place,
-            run: run.to_vec(),
-            folder: self.body.locate(place).span().document.folder.clone(),
-        });
-        self.gathers = settings.gathers();
-        self.columns = settings.columns();
+        self.declared = settings.declaration();
         self.waits = settings.waits();
         self.is_private = settings.is_private();
         self.suppress = settings.suppress();
-        self.metrics = settings.metrics();
         self.effect = effect.finish();
         self.outputs = settings.outputs();
         errors
@@ -315,12 +287,10 @@ impl Config {
         let mut found = Vec::new();
         if self.body.any(&infinite) {
             self.body.walk(&mut Vec::new(), &mut |path, node| {
-                found.extend(
-                    node.value()
-                        .filter(|v| infinite(v))
-                        .and_then(Value::number)
-                        .map(|x| (path.join("."), x)),
-                );
+                let number = node.value().and_then(Value::number);
+                if let Some(x) = number.filter(|x| x.is_infinite()) {
+                    found.push((path.join("."), x));
+                }
             });
         }
         found

@@ -168,10 +168,7 @@ impl<'a> Planner<'a> {
             );
             return None;
         };
-        let varies = settings
-            .variables()
-            .iter()
-            .any(|name| !entry.scope(&[]).knows(name));
+        let varies = !is_fixed(&entry, &settings.variables());
         let (mut tasks, mut faulty, mut last) = (Vec::with_capacity(partials.len()), 0, None);
         let written = Vec::from_iter(
             reference::links(kind.ports, &settings)
@@ -221,11 +218,7 @@ impl<'a> Planner<'a> {
         filled: Filled,
         is_faultless: bool,
     ) -> Option<Arc<Config>> {
-        let Filled {
-            node,
-            mut config,
-            unread,
-        } = filled;
+        let (node, mut config) = (filled.node, filled.config);
         self.values += node.values();
         if self.values > limits::PLAN_VALUES {
             let message = format!(
@@ -238,7 +231,7 @@ impl<'a> Planner<'a> {
         if is_faultless {
             config.list_sources(&mut self.lister, entry, &node, self.faults);
         }
-        self.unread[self.current.0.index()].narrow(&config, &unread);
+        self.unread[self.current.0.index()].narrow(&config, &filled.unread);
         Some(Arc::from(config))
     }
 
@@ -277,46 +270,33 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let scope = entry.scope(&partial.point);
-            let ready = partial
-                .remaining
-                .iter()
-                .position(|step| variables[*step].iter().all(|name| scope.knows(name)));
+            let is_ready = |step: &usize| variables[*step].iter().all(|name| scope.knows(name));
+            let ready = partial.remaining.iter().position(is_ready);
             // If no step is ready, the first is taken anyway, so that it reports its unknown variable.
             let index = partial.remaining.remove(ready.unwrap_or(0));
             let extended = match &steps[index] {
                 Step::Link(link) => self.follow(entry, link, &partial),
                 Step::Axis { name, definition } => {
-                    let fixed = variables[index]
-                        .iter()
-                        .all(|name| entry.scope(&[]).knows(name));
-                    let values =
-                        self.values_of(entry, name, definition, &partial, constant.get(&index));
-                    constant.extend(
-                        values
-                            .clone()
-                            .filter(|_| fixed)
-                            .map(|values| (index, values)),
-                    );
-                    values.map(|values| {
-                        values
-                            .into_iter()
-                            .map(|binding| {
-                                let mut extended = partial.clone();
-                                extended.point.push(binding);
-                                extended
-                            })
-                            .collect()
-                    })
+                    let known = constant.get(&index);
+                    let values = self.values_of(entry, name, definition, &partial, known);
+                    if let Some(values) = &values
+                        && is_fixed(entry, &variables[index])
+                    {
+                        constant.insert(index, values.clone());
+                    }
+                    let extend = |binding| {
+                        let mut extended = partial.clone();
+                        extended.point.push(binding);
+                        extended
+                    };
+                    values.map(|values| values.into_iter().map(extend).collect())
                 }
             };
             match extended {
                 Some(extended) => pending.extend(extended.into_iter().rev()),
                 // The other steps are still taken once, for their faults, if they need nothing from this one.
                 None => {
-                    let scope = entry.scope(&partial.point);
-                    partial
-                        .remaining
-                        .retain(|step| variables[*step].iter().all(|name| scope.knows(name)));
+                    partial.remaining.retain(is_ready);
                     (valid, pending) = (false, vec![partial]);
                 }
             }
@@ -342,11 +322,7 @@ impl<'a> Planner<'a> {
         known: Option<&Point>,
     ) -> Option<Point> {
         if let Some(inherited) = matrix::find(&partial.point, name.key()) {
-            self.faults.push(declared_again(
-                name.span(),
-                inherited.declared.span.clone(),
-                name.key(),
-            ));
+            self.faults.push(declared_again(name.span(), inherited));
             return None;
         }
         let values = known.cloned().map_or_else(
@@ -388,15 +364,11 @@ impl<'a> Planner<'a> {
             fault
         };
         let (name, output) = reference::split(reference.target.key());
-        let stage = self
-            .plan
-            .pipeline
-            .find(name, Some(entry))
-            .ok_or_else(|| here(self.plan.no_stage(name)));
-        let stage = self
-            .faults
-            .keep(stage)
-            .filter(|stage| self.require(*stage, span))?;
+        let stage = self.plan.find_stage(name, Some(entry)).map_err(here);
+        let stage = self.faults.keep(stage)?;
+        if !self.require(stage, span) {
+            return None;
+        }
 
         let before = self.faults.raised();
         let points = self
@@ -435,9 +407,7 @@ impl<'a> Planner<'a> {
         if tasks.is_empty() {
             // Nothing matches where the input excluded this point, but also where its labels are others.
             let first = &self.plan.task(*self.plan.tasks_of(stage).first()?).point;
-            let shared = first
-                .iter()
-                .filter(|b| !ignored.iter().any(|axis| *axis == *b.axis));
+            let shared = first.iter().filter(|b| !b.is_among(&ignored));
             let pairs = shared
                 .filter_map(|theirs| Some((matrix::find(&partial.point, &theirs.axis)?, theirs)));
             // An axis computed from an earlier axis has different labels for each of that axis's values.
@@ -451,23 +421,11 @@ impl<'a> Planner<'a> {
         let mut stacks: Vec<Vec<(usize, OutputRef)>> = Vec::new();
         for task in tasks {
             let theirs = &self.plan.task(task).point;
-            let own = |b: &&Arc<matrix::Binding>| {
-                entry
-                    .node
-                    .get("matrix")
-                    .is_some_and(|m| m.get(&b.axis).is_some())
-            };
-            if let Some(again) = theirs
-                .iter()
-                .filter(own)
-                .find(|b| !ignored.iter().any(|axis| *axis == *b.axis))
-            {
+            let declared = entry.node.get("matrix");
+            let own = |b: &&Arc<Binding>| declared.is_some_and(|m| m.get(&b.axis).is_some());
+            if let Some(again) = theirs.iter().filter(own).find(|b| !b.is_among(&ignored)) {
                 let ours = entry.node.locate(&format!("matrix.{}", again.axis));
-                self.faults.push(declared_again(
-                    ours.span(),
-                    again.declared.span.clone(),
-                    &again.axis,
-                ));
+                self.faults.push(declared_again(ours.span(), again));
                 return None;
             }
             let point = self.faults.keep(
@@ -527,7 +485,7 @@ impl<'a> Planner<'a> {
         point: &Point,
     ) -> Vec<(String, Arc<Gathering>)> {
         let mut gathers: Vec<(String, Arc<Gathering>)> = Vec::new();
-        for gather in &config.gathers {
+        for gather in &config.declared.gathers {
             let site = GatherSite {
                 entry,
                 settings: &config.body,
@@ -601,20 +559,13 @@ impl<'a> Planner<'a> {
             ..
         } = partial;
         // An aggregate of only some of the tasks would pass for one of all.
-        let stacked = gathers
-            .iter()
-            .flat_map(|(_, gathering)| &gathering.parts)
-            .map(|(_, source)| source.task);
-        let required: HashSet<TaskId> = stacked
-            .chain(inputs.iter().map(|(_, source)| source.task))
-            .collect();
+        let direct = inputs.iter().map(|(_, source)| *source);
+        let stacked = gathers.iter().flat_map(|(_, stack)| stack.outputs());
+        let required: HashSet<TaskId> = stacked.chain(direct.clone()).map(|o| o.task).collect();
         gathers.extend(self.gathers(entry, &config, &point));
-        let gathered = gathers
-            .iter()
-            .flat_map(|(_, gathering)| &gathering.parts)
-            .map(|(_, source)| source);
-        let mut read = inputs.iter().map(|(_, source)| source).chain(gathered);
-        let mut before: Vec<TaskId> = read.clone().map(|source| source.task).collect();
+        let gathered = || gathers.iter().flat_map(|(_, all)| all.outputs());
+        let read = || direct.clone().chain(gathered());
+        let mut before: Vec<TaskId> = read().map(|source| source.task).collect();
         before.sort_unstable();
         before.dedup();
         let earlier = before.iter().map(|task| self.plan.task(*task));
@@ -628,7 +579,7 @@ impl<'a> Planner<'a> {
         let shared = match &config.common.share {
             Some(Share::All(shared)) => *shared,
             Some(Share::Only(outputs)) => !outputs.is_empty(),
-            None => public && read.all(|source| self.plan.is_shared(*source)),
+            None => public && read().all(|source| self.plan.is_shared(source)),
         };
         let early = config.kind.early && earlier.clone().all(|task| task.early);
         if depth >= limits::CHAIN {
@@ -644,12 +595,6 @@ impl<'a> Planner<'a> {
         }
         // A selection does without absent tasks, unless the stage selects among them.
         let selects = config.selects();
-        let edges = Vec::from_iter(before.into_iter().map(|task| {
-            match selects || required.contains(&task) {
-                true => (NodeIndex::new(task), Dependency::Required),
-                false => (NodeIndex::new(task), Dependency::Optional),
-            }
-        }));
         let node = self.plan.graph.add_node(Task {
             stage,
             point,
@@ -660,11 +605,22 @@ impl<'a> Planner<'a> {
             shared,
             early,
         });
-        for (before, dependency) in edges {
-            self.plan.graph.add_edge(before, node, dependency);
+        for task in before {
+            let dependency = match selects || required.contains(&task) {
+                true => Dependency::Required,
+                false => Dependency::Optional,
+            };
+            self.plan
+                .graph
+                .add_edge(NodeIndex::new(task), node, dependency);
         }
         Some(node.index())
     }
+}
+
+/// Whether these variables are all params, and so the same at every point.
+fn is_fixed(entry: &Entry, variables: &[&str]) -> bool {
+    variables.iter().all(|name| entry.scope(&[]).knows(name))
 }
 
 fn too_long(span: &Span) -> Fault {
@@ -673,11 +629,9 @@ fn too_long(span: &Span) -> Fault {
     Fault::at(span, message)
 }
 
-fn declared_again(span: &Span, inherited: Span, axis: &str) -> Fault {
-    Fault::at(
-        span,
-        format!("this stage already inherits the axis `{axis}`"),
-    )
-    .also(&inherited, "declared here")
+fn declared_again(span: &Span, inherited: &Binding) -> Fault {
+    let message = format!("this stage already inherits the axis `{}`", inherited.axis);
+    Fault::at(span, message)
+.also(&inherited.declared.span, "declared here")
     .hint("remove it here, rename it, or pin the input with `{from: STAGE, where: {AXIS: LABEL}}`")
 }

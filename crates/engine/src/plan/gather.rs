@@ -19,6 +19,10 @@ pub struct Gathering {
 }
 
 impl Gathering {
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = OutputRef> + Clone {
+        self.parts.iter().map(|(_, source)| *source)
+    }
+
     /// The outputs with their labels: `stage` if several are gathered, then the task's axes.
     pub fn labelled<'a>(
         &'a self,
@@ -101,16 +105,10 @@ impl Plan {
     /// All tasks of `STAGE` or `STAGE.OUTPUT`, as named on a command line.
     pub fn gather_named(&self, target: &str) -> Result<Gathering, Fault> {
         let (name, output) = reference::split(target);
-        let stage = self
-            .pipeline
-            .find(name, None)
-            .ok_or_else(|| self.no_stage(name))?;
         let mut parts = Vec::new();
-        for &task in self.tasks_of(stage) {
-            parts.extend(
-                self.pick(task, output, Shape::Table)?
-                    .map(|source| (0, source)),
-            );
+        for &task in self.tasks_of(self.find_stage(name, None)?) {
+            let source = self.pick(task, output, Shape::Table)?;
+            parts.extend(source.map(|source| (0, source)));
         }
         Ok(Gathering {
             from: vec![target.to_owned()],
@@ -132,10 +130,7 @@ impl Plan {
             }
             let (name, output) = reference::split(target);
             let mut outputs = || -> Result<Option<Vec<OutputRef>>, Fault> {
-                let stage = self
-                    .pipeline
-                    .find(name, Some(site.entry))
-                    .ok_or_else(|| self.no_stage(name))?;
+                let stage = self.find_stage(name, Some(site.entry))?;
                 if self.stages[stage].is_none() {
                     return Ok(None);
                 }
@@ -174,8 +169,8 @@ impl Plan {
         faults: &mut Faults,
     ) {
         let mut known = BTreeSet::new();
-        for (_, source) in &gathering.parts {
-            match &self.task(source.task).config.metrics {
+        for source in gathering.outputs() {
+            match &self.task(source.task).config.declared.metrics {
                 Some(metrics) => known.extend(metrics.iter().copied()),
                 None => return,
             }
@@ -198,20 +193,12 @@ impl Plan {
         gathering: &Gathering,
         faults: &mut Faults,
     ) {
-        let points = gathering
-            .parts
-            .iter()
-            .map(|(_, source)| &self.task(source.task).point);
-        let all_metrics = gathering
-            .parts
-            .iter()
-            .all(|(_, source)| self.output(*source).shape == Shape::Metrics);
+        let points = gathering.outputs().map(|from| &self.task(from.task).point);
+        let is_metrics = |source| self.output(source).shape == Shape::Metrics;
+        let all_metrics = gathering.outputs().all(is_metrics);
         for Mention { column, values } in &site.gather.mentions {
-            let mut bindings = points
-                .clone()
-                .filter_map(|point| matrix::find(point, column))
-                .peekable();
-            if bindings.peek().is_some() {
+            let bindings = points.clone().filter_map(|at| matrix::find(at, column));
+            if bindings.clone().next().is_some() {
                 let unknown = |value: &&Value| {
                     !value.is_null() && !bindings.clone().any(|b| b.label.matches(value))
                 };
@@ -219,10 +206,7 @@ impl Plan {
                     if faults.is_full() {
                         return;
                     }
-                    let labels: BTreeSet<&str> = bindings
-                        .clone()
-                        .map(|binding| binding.text.as_str())
-                        .collect();
+                    let labels: BTreeSet<&str> = bindings.clone().map(|b| &*b.text).collect();
                     let fault =
                         Fault::new(format!("`{value}` is not a label of the axis `{column}`"));
                     faults.push(site.place(fault.hint(suggest::hint(&value, labels)), &value));
@@ -233,11 +217,7 @@ impl Plan {
                 && column != "stage"
                 && !metrics::COLUMNS.contains(&column.as_str())
             {
-                let axes: BTreeSet<&str> = points
-                    .clone()
-                    .flatten()
-                    .map(|binding| &*binding.axis)
-                    .collect();
+                let axes: BTreeSet<&str> = points.clone().flatten().map(|b| &*b.axis).collect();
                 let hint = suggest::hint(column, axes.into_iter().chain(metrics::COLUMNS));
                 let fault = Fault::new(format!("`{column}` is neither an axis nor a column here"))
                     .hint(hint);

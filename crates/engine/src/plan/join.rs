@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Plan, TaskId};
 use effortlab_pipeline::language::{Binding, Fault, Point, matrix};
 
@@ -39,35 +41,17 @@ impl Joiner {
             .entry(stage)
             .or_insert_with(|| groups(plan, stage))
         {
-            let bound = |axis: &Arc<str>| {
-                matrix::find(point, axis).filter(|_| !ignored.iter().any(|a| **a == **axis))
-            };
-            let mask: Vec<bool> = group
-                .axes
-                .iter()
-                .map(|axis| bound(axis).is_some())
-                .collect();
-            let labels: Vec<String> = group
-                .axes
-                .iter()
-                .filter_map(bound)
-                .map(|b| b.text.clone())
-                .collect();
+            let bound =
+                |axis: &Arc<str>| matrix::find(point, axis).filter(|b| !b.is_among(ignored));
+            let mask = Vec::from_iter(group.axes.iter().map(|axis| bound(axis).is_some()));
+            let labels =
+                Vec::from_iter(group.axes.iter().filter_map(bound).map(|b| b.text.clone()));
             let index = group.indexes.entry(mask).or_insert_with_key(|mask| {
-                let mut index = Index::new();
-                for &task in &group.tasks {
-                    let matched = plan
-                        .task(task)
-                        .point
-                        .iter()
-                        .zip(mask)
-                        .filter(|(_, matched)| **matched);
-                    index
-                        .entry(matched.map(|(b, _)| b.text.clone()).collect())
-                        .or_default()
-                        .push(task);
-                }
-                index
+                group.tasks.iter().copied().into_group_map_by(|&task| {
+                    let bindings = plan.task(task).point.iter().zip(mask);
+                    let matched = bindings.filter(|(_, matched)| **matched);
+                    matched.map(|(b, _)| b.text.clone()).collect()
+                })
             });
             found.extend(index.get(&labels).into_iter().flatten());
         }
@@ -82,26 +66,21 @@ impl Joiner {
         if Arc::ptr_eq(a, b) || self.agreed.contains(&pair) {
             return Ok(());
         }
-        match a.labels.symmetric_difference(&b.labels).next() {
-            None => {
-                self.agreed.insert(pair);
-                Ok(())
-            }
-            Some(label) => {
-                let (with, without) = if a.labels.contains(label) {
-                    (a, b)
-                } else {
-                    (b, a)
-                };
-                Err(Fault::new(format!(
-                    "two inputs have the axis `{}`, with different labels",
-                    ours.axis
-                ))
-                .also(&with.span, format!("has `{label}`"))
-                .also(&without.span, "lacks it")
-                .hint("give both the same labels, or rename one axis to get every combination"))
-            }
-        }
+        let Some(label) = a.labels.symmetric_difference(&b.labels).next() else {
+            self.agreed.insert(pair);
+            return Ok(());
+        };
+        let (with, without) = if a.labels.contains(label) {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        let axis = &ours.axis;
+        let message = format!("two inputs have the axis `{axis}`, with different labels");
+        Err(Fault::new(message)
+            .also(&with.span, format!("has `{label}`"))
+            .also(&without.span, "lacks it")
+            .hint("give both the same labels, or rename one axis to get every combination"))
     }
 
     /// `point` with the axes that it inherits from a matching task.
@@ -112,10 +91,7 @@ impl Joiner {
         ignored: &[String],
     ) -> Result<Point, Fault> {
         let mut joined = point.clone();
-        for theirs in task
-            .iter()
-            .filter(|b| !ignored.iter().any(|axis| *axis == *b.axis))
-        {
+        for theirs in task.iter().filter(|b| !b.is_among(ignored)) {
             let Some(ours) = joined.iter_mut().find(|ours| ours.axis == theirs.axis) else {
                 joined.push(Arc::clone(theirs));
                 continue;

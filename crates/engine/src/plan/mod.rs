@@ -130,11 +130,9 @@ impl Plan {
 
     /// Every output that a task reads.
     pub fn inputs(&self, id: TaskId) -> impl Iterator<Item = OutputRef> {
-        let Task {
-            inputs, gathers, ..
-        } = self.task(id);
-        let gathered = gathers.iter().flat_map(|(_, gathering)| &gathering.parts);
-        (inputs.iter().map(|input| input.1)).chain(gathered.map(|part| part.1))
+        let task = self.task(id);
+        let gathered = task.gathers.iter().flat_map(|(_, all)| all.outputs());
+        task.inputs.iter().map(|input| input.1).chain(gathered)
     }
 
     pub fn outputs(&self, task: TaskId) -> impl Iterator<Item = OutputRef> {
@@ -155,33 +153,24 @@ impl Plan {
 
     /// What this release refuses in the settings of an archive's stages.
     fn objections(&self) -> Vec<Warning> {
-        let of_task = |(id, task): (TaskId, &Task)| {
-            let (entry, config) = (self.entry(id), &task.config);
-            let warning = |error| {
-                let mut fault = config::located(error, &config.body, entry);
-                fault
-                    .message
-                    .insert_str(0, "this release would not run it: ");
-                Warning {
-                    stage: Some(entry.name.clone()),
-                    fault,
-                }
-            };
-            config.objections.iter().map(warning).collect::<Vec<_>>()
-        };
-        self.tasks()
-            .flat_map(of_task)
-            .unique_by(ToString::to_string)
-            .collect()
+        let mut warnings = Vec::new();
+        for (id, Task { config, .. }) in self.tasks() {
+            for error in &config.objections {
+                let mut fault = config::located(error, &config.body, self.entry(id));
+                fault.message = format!("this release would not run it: {}", fault.message);
+                let stage = Some(self.entry(id).name.clone());
+                warnings.push(Warning { stage, fault });
+            }
+        }
+        warnings.into_iter().unique_by(Warning::to_string).collect()
     }
 
     /// What the stages list under `unconfirmed`, each once.
     pub fn unconfirmed(&self) -> Vec<String> {
-        let mut guesses = indexmap::IndexSet::new();
-        for (_, task) in self.tasks() {
-            guesses.extend(task.config.common.unconfirmed.iter().flatten());
-        }
-        guesses.into_iter().cloned().collect()
+        let guesses = self
+            .tasks()
+            .flat_map(|(_, task)| &task.config.common.unconfirmed);
+        guesses.flatten().unique().cloned().collect()
     }
 
     /// The graph of stages, as pairs of their positions.
@@ -203,11 +192,7 @@ impl Plan {
         let mut targets = Vec::new();
         for target in names {
             let (name, output) = reference::split(target);
-            let stage = self
-                .pipeline
-                .find(name, None)
-                .ok_or_else(|| self.no_stage(name))?;
-            for &task in self.tasks_of(stage) {
+            for &task in self.tasks_of(self.find_stage(name, None)?) {
                 self.pick(task, output, Shape::Table)?;
                 targets.extend(self.parts(task).chain([task]));
             }
@@ -215,9 +200,12 @@ impl Plan {
         Ok(targets)
     }
 
-    fn no_stage(&self, name: &str) -> Fault {
-        let names = self.pipeline.stages.iter().map(|entry| entry.name.as_str());
-        Fault::new(format!("there is no stage `{name}`")).hint(suggest::hint(name, names))
+    /// As [`Pipeline::find`], with the fault if there is no such stage.
+    fn find_stage(&self, name: &str, from: Option<&Entry>) -> Result<usize, Fault> {
+        self.pipeline.find(name, from).ok_or_else(|| {
+            let names = self.pipeline.stages.iter().map(|entry| entry.name.as_str());
+            Fault::new(format!("there is no stage `{name}`")).hint(suggest::hint(name, names))
+        })
     }
 
     /// For each task, whether it is one of the targets or comes before one.

@@ -17,12 +17,7 @@ impl Config {
         faults: &mut Faults,
     ) {
         for mut file in std::mem::take(&mut self.sources) {
-            let Source {
-                listed,
-                path: written,
-                ..
-            } = &file.source;
-            let listing = match (listed, written, &file.path) {
+            let listing = match (&file.source.listed, &file.source.path, &file.path) {
                 (Some(listed), Some(written), Some(path)) => lister.list(written, path, *listed),
                 _ => None,
             };

@@ -27,17 +27,9 @@ impl Run {
             let upload =
                 archive.prepare(&record.key, plan.task(task).config.shared_only(), store)?;
             archive.push(&upload, store)?;
-            let outputs = self
-                .shared_outputs(task)
-                .map(|stored| stored.name.clone())
-                .collect();
-            results.insert(
-                plan.name(task),
-                Archived {
-                    key: record.key,
-                    outputs,
-                },
-            );
+            let outputs = self.shared_outputs(task).map(|stored| stored.name.clone());
+            let (key, outputs) = (record.key, outputs.collect());
+            results.insert(plan.name(task), Archived { key, outputs });
         }
         Ok(results)
     }

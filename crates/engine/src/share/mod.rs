@@ -84,12 +84,15 @@ impl Run {
 
     /// Warns of results that were refused, and of a remote that failed or gave nothing.
     pub fn warn_of_caches(&self) {
-        self.options
-            .remote
-            .iter()
-            .for_each(|remote| remote.require_readable());
+        self.require_readable_remote();
         self.warn_of_lost_remote();
         self.warn_of_untrusted();
+    }
+
+    fn require_readable_remote(&self) {
+        if let Some(remote) = &self.options.remote {
+            remote.require_readable();
+        }
     }
 
     fn warn_of_untrusted(&self) {
@@ -136,10 +139,7 @@ impl Run {
                 _ => transfer.missing += 1,
             }
         });
-        self.options
-            .remote
-            .iter()
-            .for_each(|remote| remote.require_readable());
+        self.require_readable_remote();
         self.update_manifest(&self.previous());
         let mut transfer = transfer
             .into_inner()

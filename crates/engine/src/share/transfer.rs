@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::recipes::follows_private;
@@ -87,8 +88,7 @@ impl Transfer {
 
     /// Names the private stages, if any, and says how to share them, and what may surprise in what was shared.
     pub fn notices(&self) -> Vec<String> {
-        let list =
-            |names: &BTreeSet<String>| Vec::from_iter(names.iter().map(String::as_str)).join(", ");
+        let list = |names: &BTreeSet<String>| names.iter().join(", ");
         let held_back = (!self.private.is_empty()).then(|| format!(
             "held back as private: {}. To share a stage's metrics alone, give it `share: [metrics]`; for all of it, \
              give it `share: true`; the privacy starts at: {}",

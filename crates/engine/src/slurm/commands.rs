@@ -8,19 +8,15 @@ use crate::{SlurmSettings, plan::Resources};
 use effortlab_store::SigningKey;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub(super) enum SlurmError {
     /// The controller is unreachable.
-    #[error("{0}")]
     Outage(String),
     /// A limit on queued jobs leaves no room for the array.
-    #[error("{0}")]
     QueueFull(String),
     /// An accounting limit was hit, and Slurm does not say whether on jobs, size or time.
-    #[error("{0}")]
     Policy(String),
-    #[error("{0}")]
     ArrayTooLarge(String),
-    #[error("{0}")]
     Permanent(String),
 }
 
@@ -153,15 +149,11 @@ pub(super) fn submit(
     let reply = call(&mut command, script)?;
     // A site's wrapper may print other lines.
     let job = |line: &str| {
-        let (id, cluster) = line
-            .trim()
-            .split_once(';')
-            .map_or((line.trim(), None), |(id, name)| (id, Some(name)));
-        id.parse::<u64>().ok()?;
-        Some(JobId {
-            id: id.to_owned(),
-            cluster: cluster.map(String::from),
-        })
+        let (id, cluster) = match line.trim().split_once(';') {
+            Some((id, cluster)) => (id.to_owned(), Some(cluster.to_owned())),
+            None => (line.trim().to_owned(), None),
+        };
+        id.parse::<u64>().is_ok().then_some(JobId { id, cluster })
     };
     let no_id = || SlurmError::Permanent(format!("sbatch gave no job id: {}", reply.trim()));
     reply.lines().rev().find_map(job).ok_or_else(no_id)

@@ -5,6 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, mem::take, path::PathBuf, thread::Scope};
 
+use itertools::Itertools;
+
 use super::commands::{self, JobId, SlurmError};
 use super::{batch::BatchSizer, state::JobState, throttle::Throttle, worker::WorkerResult};
 use crate::outcome::{TaskError, TaskResult};
@@ -249,8 +251,7 @@ impl<'a> Driver<'a> {
             return self.queue.push(attempt);
         }
         let text = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
-        let lines: Vec<&str> = text.lines().collect();
-        let tail = lines[lines.len().saturating_sub(10)..].join("\n");
+        let tail = text.lines().tail(10).join("\n");
         let (tries, id) = (attempt.failures, &job.slurm.id);
         error.message += &format!(
             "\ntry {tries} was Slurm job {id}; its log is {}\n{tail}",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 
@@ -74,61 +74,24 @@ impl Context {
         found.ok_or_else(|| StageError::new(format!("`{place}` is not a declared source")))
     }
 
-    /// The inputs `PLACE.NAME`, sorted by name.
-    #[doc(hidden)]
-    pub fn inputs_below(&self, place: &str) -> impl Iterator<Item = (&str, &Table)> {
-        below(&self.inputs, place)
-    }
-
-    /// The files of the folder or pattern at `place`, sorted by name.
-    #[doc(hidden)]
-    pub fn files_below(&self, place: &str) -> impl Iterator<Item = (&str, &Bytes)> {
-        below(&self.files, place).map(|(name, (_, content))| (name, content))
-    }
-
-    /// The outputs that a declared gather names.
-    #[doc(hidden)]
-    pub fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
-        (self.gathers.get(from))
-            .ok_or_else(|| StageError::new(format!("`{}` was not gathered", from.join(", "))))
-    }
-
     /// Records provenance, which reports show. It must hold no path or time.
     pub fn note(&self, topic: impl Into<String>, text: impl ToString) {
-        self.with_diagnostics(|diagnostics| {
-            diagnostics.notes.push((topic.into(), text.to_string()))
-        });
-    }
-
-    /// As [`Self::note`], for a text that gives the value of a cell. Under `suppress` no report shows it.
-    #[doc(hidden)]
-    pub fn quote(&self, topic: String, text: impl ToString) {
-        self.with_diagnostics(|diagnostics| diagnostics.quotes.push((topic, text.to_string())));
+        let note = (topic.into(), text.to_string());
+        self.diagnostics().notes.push(note);
     }
 
     /// Warns the user, now and whenever the result is reused.
     pub fn warn(&self, message: impl Into<String>) {
-        let message = message.into();
-        self.with_diagnostics(|diagnostics| {
-            if !diagnostics.warnings.contains(&message) {
-                diagnostics.warnings.push(message);
-            }
-        });
+        let (message, mut diagnostics) = (message.into(), self.diagnostics());
+        if !diagnostics.warnings.contains(&message) {
+            diagnostics.warnings.push(message);
+        }
     }
 
-    /// Keeps what an outside program printed, for `show --log`.
-    #[doc(hidden)]
-    pub fn log(&self, text: &str) {
-        self.with_diagnostics(|diagnostics| diagnostics.log.push_str(text));
-    }
-
-    fn with_diagnostics(&self, change: impl FnOnce(&mut Diagnostics)) {
-        change(
-            &mut self
-                .diagnostics
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+    fn diagnostics(&self) -> MutexGuard<'_, Diagnostics> {
+        self.diagnostics
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Moves the task's progress bar.
@@ -141,5 +104,35 @@ impl Context {
     /// Whether the run was interrupted. A long task should poll this, and return any error once it is true.
     pub fn cancelled(&self) -> bool {
         self.cancel.load(Ordering::Relaxed)
+    }
+}
+
+// These methods serve the built-in kinds, and may change in any release.
+#[doc(hidden)]
+impl Context {
+    /// The inputs `PLACE.NAME`, sorted by name.
+    pub fn inputs_below(&self, place: &str) -> impl Iterator<Item = (&str, &Table)> {
+        below(&self.inputs, place)
+    }
+
+    /// The files of the folder or pattern at `place`, sorted by name.
+    pub fn files_below(&self, place: &str) -> impl Iterator<Item = (&str, &Bytes)> {
+        below(&self.files, place).map(|(name, (_, content))| (name, content))
+    }
+
+    /// The outputs that a declared gather names.
+    pub fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
+        (self.gathers.get(from))
+            .ok_or_else(|| StageError::new(format!("`{}` was not gathered", from.join(", "))))
+    }
+
+    /// As [`Self::note`], for a text that gives the value of a cell. Under `suppress` no report shows it.
+    pub fn quote(&self, topic: String, text: impl ToString) {
+        self.diagnostics().quotes.push((topic, text.to_string()));
+    }
+
+    /// Keeps what an outside program printed, for `show --log`.
+    pub fn log(&self, text: &str) {
+        self.diagnostics().log.push_str(text);
     }
 }

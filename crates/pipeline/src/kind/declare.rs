@@ -59,10 +59,8 @@ impl Port {
     #[doc(hidden)]
     pub const fn many(key: &'static str) -> Self {
         Self {
-            key,
-            shape: Shape::Table,
             many: true,
-            collapse: None,
+            ..Self::one(key, Shape::Table)
         }
     }
 
@@ -71,10 +69,8 @@ impl Port {
     #[doc(hidden)]
     pub const fn collapsing(key: &'static str, over: &'static str) -> Self {
         Self {
-            key,
-            shape: Shape::Table,
-            many: false,
             collapse: Some(over),
+            ..Self::one(key, Shape::Table)
         }
     }
 }

@@ -6,8 +6,18 @@ use std::sync::{Arc, LazyLock};
 use super::{
     ColumnUse, Context, Defaults, Gather, Output, Outputs, Port, Source, Stage, StageError,
 };
-use crate::language::{ReadError, Reader, Verbatim};
+use crate::language::{Faults, Node, ReadError, Reader, Verbatim};
 use effortlab_table::Value;
+
+/// What the methods of [`Stage`] with these names give, for a plan to keep without the settings.
+#[derive(Default)]
+pub struct Declaration {
+    pub metrics: Option<Vec<&'static str>>,
+    pub environment: Vec<String>,
+    pub fingerprint: Option<(&'static str, Vec<Value>)>,
+    pub gathers: Vec<Gather>,
+    pub columns: Vec<ColumnUse>,
+}
 
 /// A task's checked settings: [`Stage`] as a trait object.
 pub trait Settings: Send + Sync {
@@ -15,14 +25,10 @@ pub trait Settings: Send + Sync {
     fn outputs(&self) -> Vec<Output>;
     fn check(&self) -> Vec<StageError>;
     fn unread(&self) -> Vec<StageError>;
-    fn metrics(&self) -> Option<Vec<&'static str>>;
     fn is_private(&self) -> bool;
     fn sources(&self) -> Vec<Source>;
     fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)>;
-    fn environment(&self) -> Vec<String>;
-    fn fingerprint(&self) -> Option<(&'static str, &[Value])>;
-    fn gathers(&self) -> Vec<Gather>;
-    fn columns(&self) -> Vec<ColumnUse>;
+    fn declaration(&self) -> Declaration;
     fn waits(&self) -> bool;
     fn suppress(&self) -> usize;
     fn run(&self, context: &Context) -> Result<Outputs, StageError>;
@@ -48,10 +54,6 @@ impl<S: Stage> Settings for Erased<S> {
         self.0.unread()
     }
 
-    fn metrics(&self) -> Option<Vec<&'static str>> {
-        self.0.metrics()
-    }
-
     fn is_private(&self) -> bool {
         self.0.is_private()
     }
@@ -64,20 +66,14 @@ impl<S: Stage> Settings for Erased<S> {
         self.0.for_file(name)
     }
 
-    fn environment(&self) -> Vec<String> {
-        self.0.environment()
-    }
-
-    fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
-        self.0.fingerprint()
-    }
-
-    fn gathers(&self) -> Vec<Gather> {
-        self.0.gathers()
-    }
-
-    fn columns(&self) -> Vec<ColumnUse> {
-        self.0.columns()
+    fn declaration(&self) -> Declaration {
+        Declaration {
+            metrics: self.0.metrics(),
+            environment: self.0.environment(),
+            fingerprint: self.0.fingerprint().map(|(at, run)| (at, run.to_vec())),
+            gathers: self.0.gathers(),
+            columns: self.0.columns(),
+        }
     }
 
     fn waits(&self) -> bool {
@@ -104,6 +100,15 @@ pub struct Kind {
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
     /// The defaults that its keys leave out.
     pub defaults: LazyLock<Defaults>,
+}
+
+impl Kind {
+    /// Reads settings that a plan has checked already.
+    pub fn settings(&self, body: &Node) -> Result<Box<dyn Settings>, StageError> {
+        let mut faults = Faults::default();
+        let settings = body.read_with(self.read, true, &mut faults);
+        settings.ok_or_else(|| StageError::new(faults.to_string()))
+    }
 }
 
 /// The stage kinds that a pipeline may use.

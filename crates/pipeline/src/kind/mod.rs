@@ -11,14 +11,12 @@ mod ordered;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub use context::Context;
-pub use context::Diagnostics;
+pub use context::{Context, Diagnostics};
 pub use declare::{ColumnUse, Gather, Listed, Mention, local_name};
 pub use declare::{Input, Output, Port, Shape, Source};
 pub use defaults::Defaults;
 pub use error::StageError;
-pub use kinds::Kinds;
-pub use kinds::{Kind, Settings};
+pub use kinds::{Declaration, Kind, Kinds, Settings};
 pub use ordered::Ordered;
 
 use crate::language::Verbatim;

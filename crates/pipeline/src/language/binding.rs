@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use itertools::Itertools;
+
 use super::{Node, Span};
 use effortlab_table::Value;
 
@@ -52,6 +54,10 @@ impl Binding {
         }
     }
 
+    pub fn is_among(&self, axes: &[String]) -> bool {
+        axes.iter().any(|axis| *axis == *self.axis)
+    }
+
     /// The same label, without a value.
     #[must_use]
     pub fn ambiguous(&self) -> Self {
@@ -72,9 +78,8 @@ pub fn find<'a>(point: &'a [Arc<Binding>], axis: &str) -> Option<&'a Arc<Binding
 
 /// A point as `method=erm, seed=1`.
 pub fn describe(point: &[Arc<Binding>]) -> String {
-    let pairs: Vec<String> = point
+    let pairs = point
         .iter()
-        .map(|b| format!("{}={}", b.axis, b.text))
-        .collect();
-    pairs.join(", ")
+        .format_with(", ", |b, f| f(&format_args!("{}={}", b.axis, b.text)));
+    pairs.to_string()
 }

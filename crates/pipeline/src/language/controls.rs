@@ -11,9 +11,8 @@ pub(super) fn apply(
     params: &mut Params,
     faults: &mut Faults,
 ) -> Vec<Node> {
-    let controls = (file.get("controls")).and_then(|all| faults.keep(all.entries("`controls`")));
     let (mut names, before) = (Vec::new(), params.clone());
-    for (name, values) in controls.unwrap_or_default() {
+    for (name, values) in file.section("controls", faults) {
         faults.keep(check_name(name, "a control"));
         let mut changed = before.clone();
         let entries = faults.keep(values.entries("a control"));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Binding, Fault, Faults, Node, Span, limits, node::Data};
+use super::{Binding, Fault, Faults, Node, Span, binding::find, limits, node::Data};
 use effortlab_table::Value;
 use effortlab_text::suggest;
 
@@ -114,10 +114,9 @@ impl Node {
         if !self.is_pending() {
             return;
         }
-        self.items()
-            .unwrap_or_default()
-            .iter()
-            .for_each(|item| item.collect_variables(names));
+        for item in self.items().unwrap_or_default() {
+            item.collect_variables(names);
+        }
         for (key, value) in self.pairs() {
             key.collect_variables(names);
             value.collect_variables(names);
@@ -139,7 +138,12 @@ pub struct Scope<'a> {
     pub point: &'a [Arc<Binding>],
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// The params alone, with no axis.
+    pub(super) fn of(params: &'a BTreeMap<String, Node>) -> Self {
+        Self { params, point: &[] }
+    }
+
     /// The node with every `$` filled in.
     pub fn resolve(&self, node: &Node) -> Result<Node, Faults> {
         let mut faults = Faults::default();
@@ -169,10 +173,7 @@ impl Scope<'_> {
                 for (key, value) in written {
                     match (self.fill(key, faults), self.fill(value, faults)) {
                         (Some(new), _) if new.text().is_none() => {
-                            faults.push(Fault::at(
-                                key.span(),
-                                format!("a key cannot be {}", new.sort()),
-                            ));
+                            faults.push(new.not_a_key(key.span()))
                         }
                         (Some(key), Some(value)) => entries.push((key, value)),
                         _ => {}
@@ -191,14 +192,7 @@ impl Scope<'_> {
     }
 
     pub fn knows(&self, name: &str) -> bool {
-        self.axis(name).is_some() || self.params.contains_key(name)
-    }
-
-    fn axis(&self, name: &str) -> Option<&Binding> {
-        self.point
-            .iter()
-            .find(|binding| &*binding.axis == name)
-            .map(AsRef::as_ref)
+        find(self.point, name).is_some() || self.params.contains_key(name)
     }
 
     fn scalar(&self, written: &str, span: &Span) -> Result<Node, Fault> {
@@ -264,7 +258,7 @@ impl Scope<'_> {
 
     fn evaluate(&self, expression: &Expression, span: &Span) -> Result<Node, Fault> {
         let Expression { name, steps } = expression;
-        let mut node = match (self.axis(name), self.params.get(*name)) {
+        let mut node = match (find(self.point, name), self.params.get(*name)) {
             (Some(axis), _) if matches!(steps[..], [Step::Field("label")]) => {
                 return Ok(axis.label_node());
             }
@@ -311,7 +305,7 @@ impl Scope<'_> {
 
     /// The keys that an index may mean: an axis's label first, then its value.
     fn keys(&self, index: &Expression, span: &Span) -> Result<Vec<String>, Fault> {
-        if let (Some(axis), []) = (self.axis(index.name), &index.steps[..]) {
+        if let (Some(axis), []) = (find(self.point, index.name), &index.steps[..]) {
             let value = axis
                 .value
                 .as_ref()

@@ -9,16 +9,10 @@ use effortlab_table::{Value, metrics};
 use effortlab_text::suggest;
 
 /// The axes that a stage or claim declares, as name and definition.
-pub fn axes<'a>(owner: &'a Node, faults: &mut Faults) -> Vec<(&'a Node, &'a Node)> {
-    let entries = owner
-        .get("matrix")
-        .and_then(|matrix| faults.keep(matrix.entries("`matrix`")));
-    let entries = entries
-        .unwrap_or_default()
-        .iter()
-        .filter(|(name, _)| name.key() != "exclude");
+pub fn axes<'a>(owner: &'a Node, faults: &mut Faults) -> Vec<&'a (Node, Node)> {
+    let entries = owner.section("matrix", faults).iter();
     entries
-        .map(|(name, definition)| (name, definition))
+        .filter(|(name, _)| name.key() != "exclude")
         .collect()
 }
 
@@ -163,18 +157,15 @@ pub fn check_axis<'a>(
     axis: &Node,
     points: impl Iterator<Item = &'a Point> + Clone,
 ) -> Result<(), Fault> {
-    if points
-        .clone()
-        .any(|point| find(point, axis.key()).is_some())
-    {
+    let axes = points.flatten().map(|binding| &*binding.axis);
+    if axes.clone().any(|name| name == axis.key()) {
         return Ok(());
     }
-    let axes: BTreeSet<&str> = points.flatten().map(|binding| &*binding.axis).collect();
     let fault = Fault::at(
         axis.span(),
         format!("there is no axis `{}` here", axis.key()),
     );
-    Err(fault.hint(suggest::hint(axis.key(), axes)))
+    Err(fault.hint(suggest::hint(axis.key(), BTreeSet::from_iter(axes))))
 }
 
 fn is_label(written: &Node, binding: &Binding) -> bool {

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use itertools::Itertools;
+
 use super::{Fault, Faults, Span, limits};
 use effortlab_table::Value;
 use effortlab_text::suggest;
@@ -15,7 +17,7 @@ pub(super) enum Data {
 }
 
 /// What a value would measure with its aliases written out.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug)]
 struct Size {
     values: usize,
     text: usize,
@@ -40,20 +42,24 @@ struct Inner {
 pub struct Node(Arc<Inner>);
 
 impl Node {
+    fn new(span: Span, data: Data, size: Size, pending: bool) -> Self {
+        Self(Arc::new(Inner {
+            span,
+            data,
+            size,
+            pending,
+            verbatim: None,
+            pasted: false,
+        }))
+    }
+
     pub(super) fn scalar(span: Span, text: String, value: Value, pending: bool) -> Self {
         let size = Size {
             values: 1,
             text: text.len(),
             depth: 0,
         };
-        Self(Arc::new(Inner {
-            span,
-            data: Data::Scalar(text, value),
-            size,
-            pending,
-            verbatim: None,
-            pasted: false,
-        }))
+        Self::new(span, Data::Scalar(text, value), size, pending)
     }
 
     /// A scalar that was computed rather than written.
@@ -87,37 +93,21 @@ impl Node {
 
     pub(super) fn list(span: Span, items: Vec<Node>) -> Self {
         let (size, pending) = Self::measure(items.iter());
-        Self(Arc::new(Inner {
-            span,
-            data: Data::List(items),
-            size,
-            pending,
-            verbatim: None,
-            pasted: false,
-        }))
+        Self::new(span, Data::List(items), size, pending)
     }
 
     pub(super) fn map(span: Span, entries: Vec<(Node, Node)>) -> Self {
         let (size, pending) = Self::measure(entries.iter().flat_map(|(key, value)| [key, value]));
-        Self(Arc::new(Inner {
-            span,
-            data: Data::Map(entries),
-            size,
-            pending,
-            verbatim: None,
-            pasted: false,
-        }))
+        Self::new(span, Data::Map(entries), size, pending)
     }
 
     fn measure<'a>(children: impl Iterator<Item = &'a Node>) -> (Size, bool) {
-        let (mut size, mut pending) = (
-            Size {
-                values: 1,
-                text: 0,
-                depth: 1,
-            },
-            false,
-        );
+        let mut size = Size {
+            values: 1,
+            text: 0,
+            depth: 1,
+        };
+        let mut pending = false;
         for child in children {
             size.values = size.values.saturating_add(child.0.size.values);
             size.text = size.text.saturating_add(child.0.size.text);
@@ -144,7 +134,7 @@ impl Node {
         }
         let mut merged = Vec::new();
         for (key, value) in &entries {
-            let bases = value.items().unwrap_or(std::slice::from_ref(value));
+            let bases = value.one_or_many();
             if key.key() != "<<" || bases.iter().any(|b| b.is_pending() && b.text().is_some()) {
                 merged.push((key.clone(), value.clone()));
                 continue;
@@ -163,22 +153,18 @@ impl Node {
 
     /// Refuses a value that aliases or `$` values have blown up.
     pub(super) fn within_limits(self) -> Result<Self, Fault> {
-        let Size {
-            values,
-            text,
-            depth,
-        } = self.0.size;
-        let excess = if depth > limits::NESTING {
+        let size = &self.0.size;
+        let excess = if size.depth > limits::NESTING {
             format!(
                 "is nested deeper than the limit of {} levels",
                 limits::NESTING
             )
-        } else if values > limits::VALUES {
+        } else if size.values > limits::VALUES {
             format!(
                 "expands to more than the limit of {} values",
                 limits::VALUES
             )
-        } else if text > limits::TEXT_BYTES {
+        } else if size.text > limits::TEXT_BYTES {
             format!(
                 "expands to more than the limit of {} MiB of text",
                 limits::TEXT_BYTES >> 20
@@ -273,6 +259,19 @@ impl Node {
         }
     }
 
+    /// The entries of the map under `key`. If that is no map, it has none and the fault is recorded.
+    pub(super) fn section(&self, key: &str, faults: &mut Faults) -> &[(Node, Node)] {
+        let entries = self.get(key).map(|map| map.entries(&format!("`{key}`")));
+        entries
+            .and_then(|found| faults.keep(found))
+            .unwrap_or_default()
+    }
+
+    /// The fault in using this list or map as the key at `span`.
+    pub(super) fn not_a_key(&self, span: &Span) -> Fault {
+        Fault::at(span, format!("a key cannot be {}", self.sort()))
+    }
+
     /// A map's entries, and none for anything else.
     pub fn pairs(&self) -> &[(Node, Node)] {
         if let Data::Map(entries) = self.data() {
@@ -365,17 +364,13 @@ impl Node {
             if test(node, is_key) {
                 return Some(node);
             }
-            queue.extend(
-                node.items()
-                    .unwrap_or_default()
-                    .iter()
-                    .map(|item| (item, false)),
-            );
-            queue.extend(
-                node.pairs()
-                    .iter()
-                    .flat_map(|(key, value)| [(key, true), (value, false)]),
-            );
+            match node.data() {
+                Data::Scalar(..) => {}
+                Data::List(items) => queue.extend(items.iter().map(|item| (item, false))),
+                Data::Map(entries) => {
+                    queue.extend(entries.iter().flat_map(|(k, v)| [(k, true), (v, false)]))
+                }
+            }
         }
         None
     }
@@ -397,18 +392,16 @@ impl Node {
 
     /// Visits every scalar value with the keys and positions that lead to it.
     pub fn walk<'a>(&'a self, path: &mut Vec<String>, visit: &mut impl FnMut(&[String], &'a Node)) {
-        let items = self.items().unwrap_or_default().iter().enumerate();
-        let entries = self
-            .pairs()
-            .iter()
-            .map(|(key, value)| (key.key().to_owned(), value));
-        for (step, child) in items
-            .map(|(index, item)| (index.to_string(), item))
-            .chain(entries)
-        {
+        let mut enter = |step: String, child: &'a Node| {
             path.push(step);
             child.walk(path, visit);
             path.pop();
+        };
+        for (index, item) in self.items().unwrap_or_default().iter().enumerate() {
+            enter(index.to_string(), item);
+        }
+        for (key, value) in self.pairs() {
+            enter(key.key().to_owned(), value);
         }
         if self.text().is_some() {
             visit(path, self);
@@ -441,22 +434,10 @@ impl Node {
             Data::Scalar(text, Value::Text(_)) => serde_json::Value::from(&**text).to_string(),
             Data::Scalar(text, Value::Null) if text.is_empty() => "null".to_owned(),
             Data::Scalar(text, _) => text.clone(),
-            Data::List(items) => {
-                format!(
-                    "[{}]",
-                    items
-                        .iter()
-                        .map(Node::to_flow)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
-            }
+            Data::List(items) => format!("[{}]", items.iter().map(Node::to_flow).join(", ")),
             Data::Map(entries) => {
                 let pair = |(k, v): &(Node, Node)| format!("{}: {}", k.to_flow(), v.to_flow());
-                format!(
-                    "{{{}}}",
-                    entries.iter().map(pair).collect::<Vec<_>>().join(", ")
-                )
+                format!("{{{}}}", entries.iter().map(pair).join(", "))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! A file's params: its defaults under a profile, `--set` or what an `include` passes.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use super::{Document, Fault, Faults, Node, Scope, Span, interpolate::is_name, limits};
 use effortlab_table::Value;
@@ -15,11 +15,8 @@ pub struct Params(BTreeMap<String, Node>);
 
 impl Params {
     pub fn declared(file: &Node, faults: &mut Faults) -> Self {
-        let entries = file
-            .get("params")
-            .and_then(|params| faults.keep(params.entries("`params`")));
         let mut params = BTreeMap::new();
-        for (name, value) in entries.unwrap_or_default() {
+        for (name, value) in file.section("params", faults) {
             if !is_name(name.key()) {
                 let rule = "a param's name has only letters, digits, `_` and `-`, and starts with a letter";
                 faults.push(Fault::at(name.span(), rule));
@@ -48,14 +45,14 @@ impl Params {
         }
     }
 
-    /// Applies `name=value` or `name.field=value`. The value is YAML, or else text; its paths are relative to `folder`.
-    pub fn set(&mut self, assignment: &str, folder: &Path) -> Result<(), Fault> {
-        let whole = Document::new(SET, folder, assignment);
+    /// Applies `name=value` or `name.field=value`. The value is YAML, or else text; its paths are relative to the working folder.
+    pub fn set(&mut self, assignment: &str) -> Result<(), Fault> {
+        let whole = Document::new(SET, "", assignment);
         let span = Span::new(&whole, 0..assignment.len());
         let (target, text) = assignment
             .split_once('=')
             .ok_or_else(|| Fault::at(&span, "`--set` takes `name=value`"))?;
-        let parsed = Node::parse_literal(&Document::new(format!("{SET} {target}"), folder, text));
+        let parsed = Node::parse_literal(&Document::new(format!("{SET} {target}"), "", text));
         // A shell has already taken the quotes off `a: b` and `x #1`, so only brackets or quotes make structure.
         let structured = text.trim_start().starts_with(['[', '{', '"', '\'']);
         let value = match parsed {
@@ -122,11 +119,7 @@ impl Params {
         trail.pop();
         // After one fault, such as a value past the limits, filling in the rest would only repeat it.
         let filled = match faults.raised() {
-            0..10 => Scope {
-                params: done,
-                point: &[],
-            }
-            .fill(node, faults),
+            0..10 => Scope::of(done).fill(node, faults),
             _ => None,
         };
         done.insert(name.to_owned(), filled.unwrap_or(failed));

@@ -5,6 +5,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use itertools::Itertools;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{Document, Fault, Faults, Node, Span, invisible, limits, yaml};
@@ -147,27 +148,16 @@ impl<'a> Builder<'a> {
 
     fn close(&self, open: Open, end: usize, faults: &mut Faults) -> Result<(Node, usize), Fault> {
         let span = Span::new(self.document, open.start..end);
-        if !open.is_map {
-            return Ok((
-                Node::list(span, open.children).within_limits()?,
-                open.anchor,
-            ));
-        }
-        let mut entries = Vec::with_capacity(open.children.len() / 2);
-        let mut children = open.children.into_iter();
-        while let (Some(key), Some(value)) = (children.next(), children.next()) {
-            if key.text().is_none() {
-                return Err(Fault::at(
-                    key.span(),
-                    format!("a key cannot be {}", key.sort()),
-                ));
+        let node = if open.is_map {
+            let entries: Vec<(Node, Node)> = open.children.into_iter().tuples().collect();
+            if let Some((key, _)) = entries.iter().find(|(key, _)| key.text().is_none()) {
+                return Err(key.not_a_key(key.span()));
             }
-            entries.push((key, value));
-        }
-        Ok((
-            Node::merged(span, entries, faults).within_limits()?,
-            open.anchor,
-        ))
+            Node::merged(span, entries, faults)
+        } else {
+            Node::list(span, open.children)
+        };
+        Ok((node.within_limits()?, open.anchor))
     }
 
     fn syntax(&self, error: &ScanError) -> Fault {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{
     Binding, Document, Fault, Faults, Node, Scope, controls, limits, params::Params, unused,
 };
@@ -89,17 +91,14 @@ impl Pipeline {
         let mut params = Params::declared(&file, faults);
         apply_profile(&file, overrides.profile.as_deref(), &mut params, faults);
         for assignment in &overrides.set {
-            faults.keep(params.set(assignment, Path::new("")));
+            faults.keep(params.set(assignment));
         }
         let controls = controls::apply(&file, control, &mut params, faults);
         let unit = Arc::new(Unit {
             prefix: String::new(),
             params: params.resolve(faults),
         });
-        let scope = Scope {
-            params: &unit.params,
-            point: &[],
-        };
+        let scope = Scope::of(&unit.params);
         let mut pipeline = Self {
             path: path.to_owned(),
             files: vec![path.to_owned()],
@@ -147,18 +146,13 @@ impl Pipeline {
     /// The position of the stage that `name` means inside `from`: one of its own file, or else of the files around it.
     pub fn find(&self, name: &str, from: Option<&Entry>) -> Option<usize> {
         let prefix = from.map_or("", |entry| &entry.unit.prefix);
-        let ends = prefix.rmatch_indices('/').map(|(at, _)| at + 1);
-        let inner = ends
-            .filter_map(|end| self.by_name.get(&format!("{}{name}", &prefix[..end])))
-            .next();
+        let mut ends = prefix.rmatch_indices('/').map(|(at, _)| at + 1);
+        let inner = ends.find_map(|end| self.by_name.get(&format!("{}{name}", &prefix[..end])));
         inner.or_else(|| self.by_name.get(name)).copied()
     }
 
     fn add(&mut self, file: &Node, unit: &Arc<Unit>, includes: &mut Includes, faults: &mut Faults) {
-        let scope = Scope {
-            params: &unit.params,
-            point: &[],
-        };
+        let scope = Scope::of(&unit.params);
         self.unused.extend(unused::params(file));
         self.unused.extend(unused::claims(file));
         if let Some(list) = file
@@ -178,10 +172,7 @@ impl Pipeline {
             is_archived,
             unit: Arc::clone(unit),
         };
-        let stages = file
-            .get("stages")
-            .and_then(|stages| faults.keep(stages.entries("`stages`")));
-        for (head, node) in stages.unwrap_or_default() {
+        for (head, node) in file.section("stages", faults) {
             faults.keep(check_name(head, "a stage"));
             let name = format!("{}{}", unit.prefix, head.key());
             match self
@@ -235,10 +226,10 @@ impl Pipeline {
             read_file(&path, faults).map_err(|fault| fault.also(written.span(), "included here"));
         let result = file.map(|file| {
             let mut params = Params::declared(&file, faults);
-            if let Some(passed) = include.get("params") {
+            let passed = include.get("params");
+            if let Some(passed) = passed {
                 params.replace(passed, "`params`", faults);
             }
-            let passed = include.get("params");
             (self.unused).extend(unused::overrides(&file, passed, &self.overrides));
             (self.unused).extend(unused::lock(&file).filter(|_| self.lock.is_none()));
             let names = controls::apply(&file, self.control.as_deref(), &mut params, faults);
@@ -270,9 +261,7 @@ impl Includes {
         let path = identity(path);
         if let Some(start) = self.trail.iter().position(|earlier| *earlier == path) {
             let cycle = self.trail[start..].iter().chain([&path]);
-            let names: Vec<_> = cycle
-                .map(|p| p.file_name().unwrap_or_default().to_string_lossy())
-                .collect();
+            let mut names = cycle.map(|p| p.file_name().unwrap_or_default().to_string_lossy());
             return Err(format!("files include one another: {}", names.join(" → ")));
         }
         self.read += 1;
@@ -342,10 +331,7 @@ fn check_requires(requires: &Node) -> Result<(), Fault> {
 
 /// Checks every profile, and applies the chosen one.
 fn apply_profile(file: &Node, chosen: Option<&str>, params: &mut Params, faults: &mut Faults) {
-    let profiles = file
-        .get("profiles")
-        .and_then(|profiles| faults.keep(profiles.entries("`profiles`")));
-    let profiles = profiles.unwrap_or_default();
+    let profiles = file.section("profiles", faults);
     for (name, values) in profiles {
         faults.keep(check_name(name, "a profile"));
         match Some(name.key()) == chosen {

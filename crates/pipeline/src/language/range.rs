@@ -83,16 +83,10 @@ impl Range {
         });
         let values: Vec<f64> = values.collect();
         let whole = values.iter().all(|x| x.fract() == 0.0 && x.abs() < 9e15);
-        Ok(values
-            .into_iter()
-            .map(|x| {
-                if whole {
-                    Value::Int(x as i64)
-                } else {
-                    x.into()
-                }
-            })
-            .collect())
+        Ok(match whole {
+            true => values.into_iter().map(|x| Value::Int(x as i64)).collect(),
+            false => values.into_iter().map(Value::from).collect(),
+        })
     }
 }
 

@@ -19,7 +19,8 @@ pub(super) enum Clue {
 }
 
 /// One fault in reading settings.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct ReadError {
     pub(super) message: String,
     pub(super) hint: Option<String>,
@@ -38,6 +39,11 @@ impl ReadError {
             clue,
             culprit: None,
         }
+    }
+
+    fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
     }
 
     /// Blames the innermost node that the error passes through, or what the clue finds in there.
@@ -83,16 +89,11 @@ impl ReadError {
 impl de::Error for ReadError {
     fn custom<T: fmt::Display>(message: T) -> Self {
         let message = message.to_string();
-        match message.starts_with("data did not match any variant") {
-            true => Self {
-                hint: Some("the stage reference lists its forms".to_owned()),
-                ..Self::new(
-                    "this has none of the forms that the setting takes".into(),
-                    Clue::None,
-                )
-            },
-            false => Self::new(message, Clue::None),
+        if message.starts_with("data did not match any variant") {
+            let message = "this has none of the forms that the setting takes".into();
+            return Self::new(message, Clue::None).hint("the stage reference lists its forms");
         }
+        Self::new(message, Clue::None)
     }
 
     fn invalid_type(found: Unexpected, expected: &dyn Expected) -> Self {
@@ -104,14 +105,8 @@ impl de::Error for ReadError {
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
-        let hint = Some(suggest::hint(name, known.iter().copied()));
-        Self {
-            hint,
-            ..Self::new(
-                format!("unknown value `{name}`"),
-                Clue::Text(name.to_owned()),
-            )
-        }
+        Self::new(format!("unknown value `{name}`"), Clue::Text(name.into()))
+            .hint(suggest::hint(name, known.iter().copied()))
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
@@ -125,18 +120,7 @@ impl de::Error for ReadError {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        let hint = Some(format!("add `{name}: …`"));
-        Self {
-            hint,
-            ..Self::new(format!("the key `{name}` is missing"), Clue::Missing(name))
-        }
+        Self::new(format!("the key `{name}` is missing"), Clue::Missing(name))
+            .hint(format!("add `{name}: …`"))
     }
 }
-
-impl fmt::Display for ReadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for ReadError {}

@@ -19,6 +19,8 @@ pub use settings::{
 #[cfg(unix)]
 pub use sigcont::SIGCONT_RECEIVED;
 
+use itertools::Itertools;
+
 use effortlab_table::{TableError, read::ReadError};
 
 /// How often a running program is checked for its time limit and an interruption.
@@ -78,11 +80,8 @@ impl ProgramError {
 
 fn last_lines(log: &str) -> String {
     const SHOWN: usize = 20;
-    let lines: Vec<&str> = log.trim_end().lines().collect();
-    let last = &lines[lines.len().saturating_sub(SHOWN)..];
-    if last.is_empty() {
-        String::new()
-    } else {
-        format!("; it last printed:\n{}", last.join("\n"))
+    match log.trim_end() {
+        "" => String::new(),
+        log => format!("; it last printed:\n{}", log.lines().tail(SHOWN).join("\n")),
     }
 }

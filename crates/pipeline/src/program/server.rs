@@ -92,7 +92,7 @@ impl Server {
     /// Sends a table, and waits for the answer. After an error the program is gone.
     pub fn ask(&mut self, table: &Table) -> Result<Table, ProgramError> {
         let request = ipc::encode(table).map_err(|error| self.failure(io::Error::other(error)))?;
-        self.allow(self.timeout);
+        set(&self.deadline, self.timeout);
         let (requests, deadline) = (&mut self.requests, &self.deadline);
         let (replies, log) = (&mut self.replies, &mut self.log);
         // The program may print before it has read everything, so neither side waits for the other.
@@ -105,7 +105,7 @@ impl Server {
             });
             read_reply(replies, log).inspect_err(|_| set(deadline, Some(EXIT_WAIT)))
         });
-        self.allow(None);
+        set(&self.deadline, None);
         let reply = reply.map_err(|error| self.failure(error))?;
         match read::read(reply.into(), &ReadOptions::default()) {
             Ok((table, _)) => Ok(table),
@@ -116,13 +116,9 @@ impl Server {
         }
     }
 
-    fn allow(&self, timeout: Option<Timeout>) {
-        set(&self.deadline, timeout);
-    }
-
     fn end(&mut self) -> Option<Ended> {
         self.requests = None;
-        self.allow(Some(EXIT_WAIT));
+        set(&self.deadline, Some(EXIT_WAIT));
         self.supervisor.take()?.join().ok()?.ok()
     }
 

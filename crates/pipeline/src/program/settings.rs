@@ -1,10 +1,11 @@
 //! The settings that every outside program has.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
+use derive_more::Display;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -115,11 +116,8 @@ pub fn check(
             faults.push(clash(name).at(place));
         }
     }
-    for (index, _) in env
-        .iter()
-        .enumerate()
-        .filter(|(_, name)| name.is_empty() || name.contains(['=', '\0']))
-    {
+    let is_malformed = |name: &String| name.is_empty() || name.contains(['=', '\0']);
+    for index in env.iter().positions(is_malformed) {
         let fault = StageError::new("`env` lists the names of variables, without values");
         faults.push(fault.at(format!("{prefix}env.{index}")));
     }
@@ -127,7 +125,8 @@ pub fn check(
 }
 
 /// A time limit: a number of seconds, or text such as `90s`, `10m` or `2h`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{}", humantime::format_duration(self.0))]
 #[serde(try_from = "Value", into = "Value")]
 #[schemars(with = "Value", inline)]
 pub struct Timeout(pub Duration);
@@ -153,12 +152,6 @@ impl TryFrom<Value> for Timeout {
 impl From<Timeout> for Value {
     fn from(timeout: Timeout) -> Self {
         Self::Float(timeout.0.as_secs_f64())
-    }
-}
-
-impl fmt::Display for Timeout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_duration(self.0).fmt(f)
     }
 }
 
