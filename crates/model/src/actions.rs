@@ -1,22 +1,14 @@
 //! The action set that a population's improvable features allow, as a model sees it.
 
-use std::{convert::Infallible, sync::atomic::Ordering};
-
-use rayon::prelude::*;
-
+use super::ModelError;
 use super::encoding::{Affine, Encoding};
-use super::{ModelError, predict::Search};
-use effortlab_methods::learn::{FitError, dataset::Inputs, network::BLOCK};
-use effortlab_methods::recourse::{Action, ActionSet, Move, Norm};
+use effortlab_methods::recourse::{Action, ActionSet, Norm};
 use effortlab_table::population::{Direction, Feature, Population};
 
 /// The actions of people who share their units. Others are divided by [`Population::unit_classes`] first.
 pub fn action_set(people: &Population, norm: Norm) -> Result<ActionSet, ModelError> {
-    if let Some(units) = people
-        .roles()
-        .group_units
-        .first()
-        .filter(|_| people.len() > 0)
+    if let Some(units) = people.roles().group_units.first()
+        && people.len() > 0
     {
         return Err(ModelError::UnitByGroup(units.feature.clone()));
     }
@@ -57,26 +49,6 @@ impl EncodedActions {
         }
         Ok(Self { set, inputs })
     }
-}
-
-/// Searches a block of people at a time, on all threads. `solve` gets their inputs and rows.
-pub fn search_in_blocks(
-    encoding: &Encoding,
-    search: Search,
-    solve: impl Fn(&EncodedActions, Inputs, &[u32]) -> Result<Vec<Move>, Infallible> + Sync,
-) -> Result<(ActionSet, Vec<Move>), ModelError> {
-    let inputs = encoding.encode(search.people)?;
-    let actions = EncodedActions::new(encoding, search.people, search.norm)?;
-    let blocks = inputs.blocks(BLOCK).into_par_iter();
-    let solve = |rows: Vec<u32>| {
-        if search.cancel.load(Ordering::Relaxed) {
-            return Err(FitError::Interrupted);
-        }
-        let Ok(solution) = solve(&actions, inputs.take(&rows), &rows);
-        Ok(solution)
-    };
-    let moves = blocks.map(solve).collect::<Result<Vec<_>, _>>()?;
-    Ok((actions.set, moves.into_iter().flatten().collect()))
 }
 
 /// What makes the moves within this budget meaningless: that there are none, or that they change a person's group.

@@ -26,25 +26,17 @@ impl Model {
         }
         let scores = self.predict_with(people, &moves.features)?;
         let chances = self.chances(people, &scores)?;
-        let mut units =
-            vec![Vec::from_iter(features.iter().map(|feature| feature.unit)); people.len()];
-        for class in people.unit_classes()?.unwrap_or_default() {
-            let own = Vec::from_iter(
-                class
-                    .people
-                    .roles()
-                    .features
-                    .iter()
-                    .map(|feature| feature.unit),
-            );
-            class
-                .rows
-                .iter()
-                .for_each(|row| units[*row].clone_from(&own));
+        let classes = people.unit_classes()?.unwrap_or_default();
+        // A feature's unit may differ between classes of people.
+        let mut own_features = vec![features; people.len()];
+        for class in &classes {
+            for row in &class.rows {
+                own_features[*row] = &class.people.roles().features;
+            }
         }
-        for (row, units) in units.iter().enumerate() {
+        for (row, own) in own_features.iter().enumerate() {
             let changes = (0..features.len())
-                .map(|at| (moves.features[at][row] - start[at][row]) / units[at]);
+                .map(|at| (moves.features[at][row] - start[at][row]) / own[at].unit);
             let effort = norm.of(changes.filter(|change| !change.is_nan()));
             if moves.efforts[row].is_some() && chances[row] < 1.0 {
                 moves.certainty[row] = Certainty::Heuristic;
@@ -69,12 +61,10 @@ impl Model {
         let picked = |values: &Vec<f64>| rows.iter().map(|row| values[*row]).collect();
         let changed = people.take(&rows);
         let scores = self.predict_with(&changed, &Vec::from_iter(proposed.iter().map(picked)))?;
-        for (row, _) in rows
-            .iter()
-            .zip(self.chances(&changed, &scores)?)
-            .filter(|(_, chance)| *chance == 1.0)
-        {
-            moves.set(*row, proposed);
+        for (row, chance) in rows.iter().zip(self.chances(&changed, &scores)?) {
+            if chance == 1.0 {
+                moves.set(*row, proposed);
+            }
         }
         Ok(())
     }

@@ -71,11 +71,9 @@ impl TrainingConfig {
             Ok(rule) => faults.range("model.accept", rule.threshold(), true, "finite"),
         }
         let problem = "takes low scores, but this model scores the chance of the favourable label; use `at_least`, `above` or `share`";
-        faults.require(
-            !(is_own && accept.prefers_low_scores()),
-            "model.accept",
-            problem,
-        );
+        let rule = accept.rule().unwrap_or_else(|(share, rule)| rule(share));
+        let is_reversed = is_own && rule.prefers_low_scores();
+        faults.require(!is_reversed, "model.accept", problem);
     }
 
     fn check_fairness(&self, faults: &mut Faults) {

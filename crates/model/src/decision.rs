@@ -51,13 +51,6 @@ impl Accept {
             Self::LowestShare(share) => Err((share, DecisionRule::AtMost)),
         }
     }
-
-    pub fn prefers_low_scores(self) -> bool {
-        matches!(
-            self,
-            Self::Below(_) | Self::AtMost(_) | Self::LowestShare(_)
-        )
-    }
 }
 
 /// The strictest `rule` that accepts at least this share of the people, unless there are none.

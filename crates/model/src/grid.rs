@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,30 +66,19 @@ impl Grid {
         }
         let written = serde_json::to_value(base).map_err(|error| fault(error.to_string()))?;
         let names = searchable(&written);
-        let mut combinations = vec![(Vec::new(), written)];
-        for (name, values) in self.over.iter() {
-            if !names.contains(name) {
-                let hint = effortlab_text::suggest::hint(name, names.iter().map(String::as_str));
-                return Err(fault(format!(
-                    "names `{name}`, which is no setting of this fit; {hint}"
-                )));
-            }
-            let extend = |(chosen, written): &(Vec<Json>, Json), value: &Json| {
-                let mut written = written.clone();
+        if let Some((name, _)) = self.over.iter().find(|(name, _)| !names.contains(name)) {
+            let hint = effortlab_text::suggest::hint(name, names.iter().map(String::as_str));
+            return Err(fault(format!(
+                "names `{name}`, which is no setting of this fit; {hint}"
+            )));
+        }
+        let read = |values: Vec<Json>| {
+            let mut written = written.clone();
+            for ((name, _), value) in self.over.iter().zip(&values) {
                 *name
                     .split('.')
                     .fold(&mut written, |part, key| &mut part[key]) = value.clone();
-                (
-                    [chosen.as_slice(), std::slice::from_ref(value)].concat(),
-                    written,
-                )
-            };
-            combinations = combinations
-                .iter()
-                .flat_map(|so_far| values.iter().map(|value| extend(so_far, value)))
-                .collect();
-        }
-        let read = |(values, written): (Vec<Json>, Json)| {
+            }
             let unusable = |why: String| {
                 fault(format!(
                     "has the unusable values {}: {why}",
@@ -102,7 +92,8 @@ impl Grid {
                 None => Ok((values, config)),
             }
         };
-        combinations.into_iter().map(read).collect()
+        let lists = self.over.iter().map(|(_, values)| values.iter().cloned());
+        lists.multi_cartesian_product().map(read).collect()
     }
 
     /// What is wrong with searching around this config, as far as can be seen without the data.
@@ -188,14 +179,10 @@ impl Grid {
         let start =
             |fold: usize| fold * (rows.len() / self.folds) + fold.min(rows.len() % self.folds);
         let fold = |fold: usize| {
-            let (before, test, after) = (
-                &rows[..start(fold)],
-                &rows[start(fold)..start(fold + 1)],
-                &rows[start(fold + 1)..],
-            );
-            let mut train = [before, after].concat();
+            let mut train = rows.clone();
+            let test = train.drain(start(fold)..start(fold + 1)).collect();
             train.sort_unstable();
-            [train, test.to_vec()]
+            [train, test]
         };
         Ok((0..self.folds).map(fold).collect())
     }
@@ -222,12 +209,7 @@ fn fold_error(model: &Model, test: &Population) -> Result<f64, ModelError> {
         true => f64::from(model.accepts(score) != (label == 1.0)),
         false => (score - label) * (score - label),
     };
-    let errors = Vec::from_iter(
-        model
-            .predict(test)?
-            .into_iter()
-            .zip(test.labels())
-            .map(error),
-    );
+    let scores = model.predict(test)?;
+    let errors = Vec::from_iter(scores.into_iter().zip(test.labels()).map(error));
     Ok(test.weights().sum(&errors) / test.weights().total(test.len()))
 }

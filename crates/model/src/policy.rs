@@ -42,10 +42,8 @@ impl Policy {
                 .filter(|steps| !steps.0.is_empty())
         };
         let names = &people.roles().attributes[attribute].groups;
-        let (steps, members) = (
-            Vec::from_iter(names.iter().map(own)),
-            people.groups(attribute),
-        );
+        let steps = Vec::from_iter(names.iter().map(own));
+        let members = people.groups(attribute);
         match members
             .iter()
             .find(|group| steps[**group as usize].is_none())
@@ -100,12 +98,8 @@ impl Model {
         successes: &[f64],
     ) -> Vec<Vec<Cell>> {
         let mut rows = vec![Vec::new(); people.roles().attributes[attribute].groups.len()];
-        for (row, group) in people
-            .groups(attribute)
-            .iter()
-            .enumerate()
-            .filter(|(row, _)| !successes[*row].is_nan())
-        {
+        let groups = people.groups(attribute).iter().enumerate();
+        for (row, group) in groups.filter(|(row, _)| !successes[*row].is_nan()) {
             rows[*group as usize].push(Cell {
                 // Adding 0 makes −0 equal to it in a sort.
                 score: self.benefit(scores[row]) + 0.0,
@@ -148,15 +142,9 @@ impl Model {
             uses_truth: truth.is_some(),
             groups: attribute.groups.iter().cloned().zip(solver.steps).collect(),
         };
-        Ok((self.with_policy(policy), cells))
-    }
-
-    #[must_use]
-    pub fn with_policy(&self, policy: Policy) -> Self {
-        Self {
-            policy: Some(Arc::new(policy)),
-            ..self.clone()
-        }
+        let mut model = self.clone();
+        model.policy = Some(Arc::new(policy));
+        Ok((model, cells))
     }
 
     /// `base` under this model's criterion, if it has one, fitted on these people.
@@ -176,13 +164,9 @@ impl Model {
             ));
         }
         let attribute = people.roles().attribute(&policy.attribute)?;
-        Ok(base
-            .decide(
-                people,
-                (policy.criterion, attribute),
-                truth.filter(|_| policy.uses_truth),
-            )?
-            .0)
+        let truth = truth.filter(|_| policy.uses_truth);
+        let (model, _) = base.decide(people, (policy.criterion, attribute), truth)?;
+        Ok(model)
     }
 
     /// Under a policy: the rows of each group, with a model that has their threshold. It fails if decisions are chances.
@@ -194,7 +178,9 @@ impl Model {
             return Ok(None);
         };
         let (steps, members) = policy.steps_for(people)?;
-        let of_group = |(steps, group): (&Steps, u32)| {
+        let mut groups = Vec::new();
+        for (steps, group) in steps.into_iter().zip(0..) {
+            let Some(steps) = steps else { continue };
             let lowest = match steps.0[..] {
                 [(_, 1.0)] => f64::NEG_INFINITY,
                 [(_, 0.0)] => f64::INFINITY,
@@ -206,19 +192,10 @@ impl Model {
                 false => DecisionRule::AtLeast(lowest),
             };
             let rows = (0..people.len()).filter(|row| members[*row] == group);
-            Ok((
-                rows.collect(),
-                Self {
-                    rule: Some(rule),
-                    policy: None,
-                    ..self.clone()
-                },
-            ))
-        };
-        let groups = steps
-            .into_iter()
-            .zip(0..)
-            .filter_map(|(steps, group)| Some((steps?, group)));
-        groups.map(of_group).collect::<Result<_, _>>().map(Some)
+            let mut model = self.clone();
+            (model.rule, model.policy) = (Some(rule), None);
+            groups.push((rows.collect(), model));
+        }
+        Ok(Some(groups))
     }
 }

@@ -162,10 +162,8 @@ impl Fitted {
         })?;
         self.model.rule = Some(rule);
         let accepted = Vec::from_iter(scores.iter().map(|score| f64::from(rule.accepts(*score))));
-        let (threshold, rate) = (
-            rule.threshold(),
-            weights.mean(&accepted).unwrap_or_default(),
-        );
+        let threshold = rule.threshold();
+        let rate = weights.mean(&accepted).unwrap_or_default();
         self.notes.push((
             "threshold",
             format!("{threshold}, which accepts {rate} of the people"),
@@ -186,10 +184,8 @@ impl Fitted {
         };
         model.predictor.check_data(people)?;
         let decisions = model.decisions(&model.predict(people)?);
-        let (accepted, rows) = (
-            decisions.iter().filter(|is_in| **is_in).count(),
-            people.len(),
-        );
+        let accepted = decisions.iter().filter(|is_in| **is_in).count();
+        let rows = people.len();
         if model.is_classifier() && rows > 0 && (accepted == 0 || accepted == rows) {
             self.warn(format!("`model.accept` accepts {accepted} of {rows} rows; check its limit against the scores"));
         } else if people.roles().is_classification() && is_reversed(&decisions, people.labels()) {

@@ -1,18 +1,19 @@
 //! Logistic regression and multi-layer perceptrons, trained by `optimizer` under an optional penalty.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{EncodedActions, movability_warnings, search_in_blocks};
+use crate::actions::{EncodedActions, movability_warnings};
 use crate::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::predict::{Predict, Search, Stored};
 use crate::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
 use effortlab_methods::learn::network::{
-    self, Activations, Epochs, FairnessTerm, Network, NetworkScorer, Objective,
+    self, Activations, BLOCK, Epochs, FairnessTerm, Network, NetworkScorer, Objective,
 };
-use effortlab_methods::learn::penalty::Penalty;
+use effortlab_methods::learn::{FitError, penalty::Penalty};
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_numeric::special::sigmoid;
 use effortlab_numeric::{matrix::Matrix, random::Random, real::Real, simd::map_in_place};
@@ -93,12 +94,6 @@ enum Precision {
     Double,
 }
 
-impl Precision {
-    fn is_double(&self) -> bool {
-        *self == Self::Double
-    }
-}
-
 fn hundred_units() -> Vec<usize> {
     vec![100]
 }
@@ -120,7 +115,7 @@ impl Fit for Mlp {
         faults.require(self.hidden.len() <= MAX_LAYERS, "model.hidden", deep);
         let linear =
             "can be `single` only with a hidden layer; leave it out, or add one to `hidden`";
-        let honoured = self.precision.is_double() || !self.hidden.is_empty();
+        let honoured = self.precision == Precision::Double || !self.hidden.is_empty();
         faults.require(honoured, "model.precision", linear);
     }
 
@@ -149,11 +144,7 @@ fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trai
     let classes = people.unit_classes()?.unwrap_or_default();
     let fairness = fairness_term(training, &encoding, &classes)?;
     if let Some(term) = &fairness {
-        let group = |attribute, person: usize| f64::from(people.groups(attribute)[person]);
-        train.groups = Matrix::from_fn(term.groups.len(), people.len(), group);
-        if !classes.is_empty() {
-            train.groups = with_classes(&train.groups, &classes);
-        }
+        train.groups = groups_and_classes(people, term.groups.len(), &classes);
     }
     let numbers = &train.inputs.numbers;
     let is_large = |(_, slot): &(String, usize)| {
@@ -163,18 +154,17 @@ fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trai
                 .iter()
                 .any(|value| value.abs() > UNSCALED)
     };
-    let warning = encoding.column_names().into_iter().find(is_large).map(|(name, _)| {
+    let large = encoding.column_names().into_iter().find(is_large);
+    let mut warnings = Vec::from_iter(large.map(|(name, _)| {
         format!("`{name}` has values beyond {UNSCALED}, on which gradient descent does badly; set `scale: standard`")
-    });
-    let budget = fairness
-        .as_ref()
-        .filter(|term| term.penalty.is_of_improvability())
-        .map(|term| term.budget);
-    let moves = budget.map(|_| movability_warnings(people, budget));
-    let (everybody, epochs) = (
-        train.weights.size(people.len()),
-        Epochs::new(&train.weights, people.len(), training.optimizer.batch),
-    );
+    }));
+    if let Some(term) = &fairness
+        && term.penalty.is_of_improvability()
+    {
+        warnings.extend(movability_warnings(people, Some(term.budget)));
+    }
+    let everybody = train.weights.size(people.len());
+    let epochs = Epochs::new(&train.weights, people.len(), training.optimizer.batch);
     let sampling = epochs.is_sampled().then(|| {
         format!("each epoch visits a sample of {} of the {everybody} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length)
     });
@@ -198,30 +188,23 @@ fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trai
             classifies,
         }),
         history,
-        warnings: warning
-            .into_iter()
-            .chain(moves.unwrap_or_default())
-            .collect(),
+        warnings,
         notes: Vec::from_iter(sampling.map(|note| ("counts", note))),
     })
 }
 
-/// Each person's groups, and in a last row their class.
-fn with_classes(groups: &Matrix, classes: &[UnitClass]) -> Matrix {
-    let last = groups.rows();
-    let group = |row, person| {
-        if row < last {
-            groups[(row, person)]
-        } else {
-            0.0
+/// Each person's group in each attribute, and in a last row their class if there are any.
+fn groups_and_classes(people: &Population, attributes: usize, classes: &[UnitClass]) -> Matrix {
+    let mut all = Matrix::zeros(attributes + usize::from(!classes.is_empty()), people.len());
+    for attribute in 0..attributes {
+        for (person, group) in people.groups(attribute).iter().enumerate() {
+            all.row_mut(attribute)[person] = f64::from(*group);
         }
-    };
-    let mut all = Matrix::from_fn(last + 1, groups.columns(), group);
+    }
     for (class, index) in classes.iter().zip(0..) {
-        class
-            .rows
-            .iter()
-            .for_each(|row| all.row_mut(last)[*row] = f64::from(index));
+        for person in &class.rows {
+            all.row_mut(attributes)[*person] = f64::from(index);
+        }
     }
     all
 }
@@ -232,8 +215,10 @@ fn fairness_term(
     classes: &[UnitClass],
 ) -> Result<Option<FairnessTerm>, ModelError> {
     let (settings, roles) = (training.fairness, training.people.roles());
-    let weighted = settings.lambda.zip(settings.budget.or(Some(0.0)));
-    let Some((lambda, budget)) = weighted.filter(|_| settings.penalty != Penalty::None) else {
+    let Some(lambda) = settings
+        .lambda
+        .filter(|_| settings.penalty != Penalty::None)
+    else {
         return Ok(None);
     };
     if !roles.is_classification() || roles.attributes.is_empty() {
@@ -271,7 +256,7 @@ fn fairness_term(
         penalty: settings.penalty,
         lambda,
         bandwidth: settings.bandwidth,
-        budget,
+        budget: settings.budget.unwrap_or(0.0),
         action_set: set,
         class_sets,
         slots: inputs.iter().map(|(slot, _)| *slot).collect(),
@@ -322,14 +307,21 @@ impl<T: Real> Predict for NetworkModel<T> {
         Ok(scores)
     }
 
+    /// Searches a block of people at a time, on all threads.
     fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
-        search_in_blocks(&self.encoding, search, |actions, inputs, rows| {
+        let (people, encoding) = (search.people, &self.encoding);
+        let inputs = encoding.encode(people)?;
+        let actions = EncodedActions::new(encoding, people, search.norm)?;
+        let scaled = actions.inputs.iter().zip(&actions.set.actions);
+        let (slots, sizes): (Vec<usize>, Vec<f64>) = scaled
+            .map(|((slot, scaling), action)| (*slot, action.unit / scaling.spread))
+            .unzip();
+        let solve = |rows: Vec<u32>| {
+            if search.cancel.load(Ordering::Relaxed) {
+                return Err(FitError::Interrupted);
+            }
             let (mut plain, mut moved) = (Activations::default(), Activations::default());
-            self.network.run(&inputs, &mut plain);
-            let scaled = actions.inputs.iter().zip(&actions.set.actions);
-            let (slots, sizes): (Vec<usize>, Vec<f64>) = scaled
-                .map(|((slot, scaling), action)| (*slot, action.unit / scaling.spread))
-                .unzip();
+            self.network.run(&inputs.take(&rows), &mut plain);
             let mut scorer = NetworkScorer::new(
                 &self.network,
                 &plain.first_layer,
@@ -338,10 +330,14 @@ impl<T: Real> Predict for NetworkModel<T> {
                 &mut moved,
             );
             let log_odds = plain.output().into_owned();
-            let starts = actions.set.starts(search.people.features(), rows, log_odds);
+            let starts = actions.set.starts(people.features(), &rows, log_odds);
             let accepts = |log_odds| search.accepts(sigmoid(log_odds));
-            (search.query).solve(&actions.set, &mut scorer, starts, accepts)
-        })
+            let Ok(moves) = (search.query).solve(&actions.set, &mut scorer, starts, accepts);
+            Ok(moves)
+        };
+        let blocks = inputs.blocks(BLOCK).into_par_iter();
+        let moves = blocks.map(solve).collect::<Result<Vec<_>, _>>()?;
+        Ok((actions.set, moves.into_iter().flatten().collect()))
     }
 
     fn store(&self) -> Stored {

@@ -91,13 +91,11 @@ impl Predict for TreeModel {
                 .row_mut(*slot)
                 .copy_from_slice(people.feature(action.feature));
         }
-        let unscaled = |number: usize, threshold: f64| match actions
-            .inputs
-            .iter()
-            .find(|(slot, _)| *slot == number)
-        {
-            Some((_, scaling)) => last_where(|value| scaling.apply(value) <= threshold),
-            None => threshold,
+        let unscaled = |number: usize, threshold: f64| {
+            let moved = actions.inputs.iter().find(|(slot, _)| *slot == number);
+            moved.map_or(threshold, |(_, scaling)| {
+                last_where(|value| scaling.apply(value) <= threshold)
+            })
         };
         let row = |person| {
             inputs

@@ -46,6 +46,10 @@ impl From<DamagedTree> for ImportError {
     }
 }
 
+pub(super) fn damaged(why: impl ToString) -> ImportError {
+    ImportError::Damaged(why.to_string())
+}
+
 /// What a file is, from its first bytes, if it is none that can be read here.
 pub(super) fn describe(content: &[u8]) -> &'static str {
     match content.trim_ascii_start() {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::{ModelError, actions::action_set, family::boosted::import::Imported};
+use super::import::Imported;
+use crate::{ModelError, actions::action_set};
 use effortlab_methods::recourse::{ActionSet, Norm};
 use effortlab_methods::trees::Movable;
 use effortlab_table::distinct::{Distinct, finite_numbers};
@@ -44,13 +45,11 @@ fn values(written: &[Json]) -> Vec<Value> {
 impl Inputs {
     pub fn new(
         imported: &Imported,
-        used: Vec<bool>,
         names: Option<&[String]>,
         categories: &BTreeMap<String, Vec<Value>>,
     ) -> Result<Self, ModelError> {
-        let (count, fault) = (imported.inputs.len(), |problem| {
-            ModelError::setting("model.features", problem)
-        });
+        let count = imported.inputs.len();
+        let fault = |problem| ModelError::setting("model.features", problem);
         let in_file: Option<Vec<String>> = imported
             .inputs
             .iter()
@@ -79,32 +78,24 @@ impl Inputs {
             let problem = format!("names `{stray}`, which the model does not read; {hint}");
             return Err(ModelError::setting("model.categories", problem));
         }
-        let input =
-            |((name, read), is_used): ((&String, &crate::family::boosted::import::Input), bool)| {
-                let stated = categories.iter().find(|(key, _)| is_named(key, name));
-                let in_file = read.categories.as_deref().map(values);
-                if let (Some((_, stated)), Some(in_file)) = (stated, &in_file) {
-                    require_same_codes(name, stated, in_file)?;
-                }
-                Ok(Input {
-                    name: name.clone(),
-                    is_categorical: read.is_categorical,
-                    categories: stated.map(|(_, stated)| stated.clone()).or(in_file),
-                    is_used,
-                })
-            };
+        let (mut inputs, used) = (Vec::new(), imported.ensemble.used_inputs());
+        for (name, read, is_used) in izip!(names, &imported.inputs, used) {
+            let stated = categories.iter().find(|(key, _)| is_named(key, name));
+            let in_file = read.categories.as_deref().map(values);
+            if let (Some((_, stated)), Some(in_file)) = (stated, &in_file) {
+                require_same_codes(name, stated, in_file)?;
+            }
+            inputs.push(Input {
+                name: name.clone(),
+                is_categorical: read.is_categorical,
+                categories: stated.map(|(_, stated)| stated.clone()).or(in_file),
+                is_used,
+            });
+        }
+        let lists = imported.pandas_categories.iter();
         Ok(Self {
-            inputs: names
-                .iter()
-                .zip(&imported.inputs)
-                .zip(used)
-                .map(input)
-                .collect::<Result<_, ModelError>>()?,
-            pandas_categories: imported
-                .pandas_categories
-                .iter()
-                .map(|list| values(list))
-                .collect(),
+            inputs,
+            pandas_categories: lists.map(|list| values(list)).collect(),
         })
     }
 
@@ -147,27 +138,21 @@ impl Inputs {
                 return Err(ModelError::setting("model.categories", problem));
             }
         };
-        let mut lists = lists.iter();
-        let source = |((input, column), is_coded): ((_, Option<(&str, &Column)>), bool)| {
-            let (input, listed): (&Input, _) = (input, is_coded.then(|| lists.next()).flatten());
+        let (mut lists, mut sources) = (lists.iter(), Vec::new());
+        for (input, column, is_coded) in izip!(&self.inputs, columns, coded) {
+            let listed = is_coded.then(|| lists.next()).flatten();
             if let (Some(stated), Some(listed)) = (&input.categories, listed) {
-                require_same_codes(&input.name, stated, Vec::as_slice(listed))?;
+                require_same_codes(&input.name, stated, listed)?;
             }
-            Ok(column
-                .filter(|_| input.is_used)
-                .map(|(name, column)| Source {
-                    input,
-                    name: name.to_owned(),
-                    column: column.clone(),
-                    categories: input.categories.as_ref().or(listed).map(Vec::as_slice),
-                }))
-        };
-        self.inputs
-            .iter()
-            .zip(columns)
-            .zip(coded)
-            .map(source)
-            .collect()
+            let column = column.filter(|_| input.is_used);
+            sources.push(column.map(|(name, column)| Source {
+                input,
+                name: name.to_owned(),
+                column: column.clone(),
+                categories: input.categories.as_ref().or(listed).map(Vec::as_slice),
+            }));
+        }
+        Ok(sources)
     }
 
     /// Refuses a column in which the model knows no value at all, as when its categories are another column's.
@@ -247,17 +232,9 @@ impl Inputs {
     pub fn warnings(&self, people: &Population) -> Vec<String> {
         let sources = self.sources(people).into_iter().flatten().flatten();
         let mut warnings = Vec::from_iter(sources.filter_map(|source| source.warning()));
-        for feature in people
-            .roles()
-            .features
-            .iter()
-            .filter(|feature| feature.improvable.is_some())
-        {
-            if !self
-                .inputs
-                .iter()
-                .any(|input| is_named(&feature.name, &input.name))
-            {
+        for feature in &people.roles().features {
+            let is_input = |input: &Input| is_named(&feature.name, &input.name);
+            if feature.improvable.is_some() && !self.inputs.iter().any(is_input) {
                 warnings.push(format!("`{}` is improvable, but no input of the model, so changing it changes no score", feature.name));
             }
         }
@@ -277,13 +254,8 @@ impl Input {
         table: &'a Table,
         people: &Population,
     ) -> Result<Option<(&'a str, &'a Column)>, ModelError> {
-        let holds_groups = |name: &str| {
-            people
-                .roles()
-                .attributes
-                .iter()
-                .any(|attribute| attribute.column == name)
-        };
+        let attributes = &people.roles().attributes;
+        let holds_groups = |name: &str| attributes.iter().any(|each| each.column == name);
         let columns = table
             .columns()
             .filter(|(name, _)| is_named(name, &self.name) && !holds_groups(name));

@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, str::FromStr};
 
-use super::import::{self, ImportError, Imported, Input};
+use super::import::{self, ImportError, Imported, Input, damaged};
 use effortlab_methods::trees::{Condition, Ensemble, Link, SourceNode, Split, ZERO};
 
 /// The lines `key=value` of the header or of one tree.
@@ -22,8 +22,8 @@ impl<'a> Section<'a> {
 
     fn list<T: FromStr>(&self, key: &str) -> Result<Vec<T>, ImportError> {
         let items = self.text(key).split_ascii_whitespace().map(str::parse);
-        let damaged = |_| ImportError::Damaged(format!("`{key}` holds what is no number"));
-        items.collect::<Result<_, _>>().map_err(damaged)
+        let items: Result<_, _> = items.collect();
+        items.map_err(|_| damaged(format!("`{key}` holds what is no number")))
     }
 }
 
@@ -36,7 +36,6 @@ pub fn read(content: &[u8], iterations: Option<usize>) -> Result<Imported, Impor
         expected: "LightGBM's text",
         fix: "write that with `model.booster_.save_model(\"model.txt\")`",
     })?;
-    let damaged = |why: &str| ImportError::Damaged(why.to_owned());
     let (body, tail) = (text.split_once("\nend of trees"))
         .ok_or_else(|| damaged("it lacks the line `end of trees`"))?;
     let mut sections = body.split("\nTree=");
@@ -101,9 +100,7 @@ fn inputs(header: &Section, tail: &str) -> Result<Vec<Input>, ImportError> {
         ["feature_names", "feature_infos"].map(|key| Vec::from_iter(header.text(key).split(' ')));
     if header.list::<usize>("max_feature_idx")? != [names.len() - 1] || ranges.len() != names.len()
     {
-        return Err(ImportError::Damaged(
-            "its lists of features differ in length".into(),
-        ));
+        return Err(damaged("its lists of features differ in length"));
     }
     // A constant column has the range `none`, and shows only here as categorical.
     let declared = tail
@@ -156,9 +153,7 @@ impl Tree {
         };
         match tree.leaves.len() == tree.left.len() + 1 {
             true => Ok(tree),
-            false => Err(ImportError::Damaged(
-                "a tree's leaves do not fit its splits".into(),
-            )),
+            false => Err(damaged("a tree's leaves do not fit its splits")),
         }
     }
 

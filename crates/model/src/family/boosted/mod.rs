@@ -1,6 +1,6 @@
 //! Gradient-boosted trees from a file of XGBoost or LightGBM. The model carries that file.
 
-pub(crate) mod import;
+mod import;
 mod inputs;
 mod lightgbm;
 #[cfg(test)]
@@ -14,7 +14,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::import::{ImportError, Imported};
+use self::import::ImportError;
 use effortlab_methods::trees::{Ensemble, Problem};
 
 use crate::decision::{Accept, DecisionRule};
@@ -59,16 +59,14 @@ macro_rules! library {
         impl $name {
             fn import(&self, name: &str, content: Bytes) -> Result<(Boosted, [usize; 2]), ModelError> {
                 let imported = $read(&content, self.iterations).map_err(|error| unreadable(name, &error))?;
-                let Imported { ensemble, iterations, .. } = &imported;
-                let inputs = Inputs::new(&imported, ensemble.used_inputs(), self.features.as_deref(), &self.categories)?;
-                let iterations = *iterations;
+                let inputs = Inputs::new(&imported, self.features.as_deref(), &self.categories)?;
                 let model = Boosted {
                     ensemble: imported.ensemble,
                     inputs,
                     max_nodes: self.max_nodes.unwrap_or(MAX_NODES),
                     file: (name.to_owned(), content),
                 };
-                Ok((model, iterations))
+                Ok((model, imported.iterations))
             }
         }
 

@@ -1,6 +1,6 @@
 //! Damaged files.
 
-use super::*;
+use super::{import::Imported, *};
 
 type Reader = fn(&[u8], Option<usize>) -> Result<Imported, ImportError>;
 

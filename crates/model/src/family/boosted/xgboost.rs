@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::import::{self, ImportError, Imported, Input};
+use super::import::{self, ImportError, Imported, Input, damaged};
 use effortlab_methods::trees::{Condition, Ensemble, Link, SourceNode, Split};
 use effortlab_numeric::bisect::last_where;
 
@@ -142,10 +142,6 @@ fn parse(content: &[u8]) -> Result<Learner, ImportError> {
     Ok(file.learner)
 }
 
-fn damaged(why: impl ToString) -> ImportError {
-    ImportError::Damaged(why.to_string())
-}
-
 fn count(parameters: &HashMap<String, String>, name: &str) -> Result<Option<usize>, ImportError> {
     let parsed = parameters.get(name).map(|text| text.parse()).transpose();
     parsed.map_err(|_| damaged(format_args!("`{name}` is no whole number")))
@@ -192,10 +188,8 @@ fn link_and_base(
 
 impl Tree {
     fn node(&self, at: usize) -> Option<SourceNode<usize>> {
-        let (left, number) = (
-            *self.left_children.get(at)?,
-            *self.split_conditions.get(at)?,
-        );
+        let left = *self.left_children.get(at)?;
+        let number = *self.split_conditions.get(at)?;
         if left == -1 {
             return Some(SourceNode::Leaf(number?.into()));
         }
