@@ -1,7 +1,7 @@
 //! The CSV file behind a table or figure: a row per number, at full precision, under the data's own names.
 
 use super::escape;
-use effortlab_table::{Value, select::Estimate};
+use effortlab_table::Value;
 
 /// A builder of a CSV file.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -48,25 +48,4 @@ impl CsvFile {
             format!("\u{feff}{text}")
         }
     }
-}
-
-/// The names of the columns that [`estimate_cells`] fills.
-pub fn estimate_header(prefix: &str) -> [String; 7] {
-    ["mean", "sd", "low", "high", "values", "undefined", "note"]
-        .map(|name| format!("{prefix}{name}"))
-}
-
-/// An estimate as cells of a row.
-pub fn estimate_cells(estimate: &Estimate) -> [Value; 7] {
-    let notes = Vec::from_iter(estimate.notes.iter().map(ToString::to_string));
-    let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
-    [
-        number(estimate.mean),
-        number(estimate.std_dev),
-        number(estimate.interval.map(|bounds| bounds.0)),
-        number(estimate.interval.map(|bounds| bounds.1)),
-        Value::Int(estimate.values as i64),
-        Value::Int(estimate.undefined as i64),
-        Value::Text(notes.join("; ")),
-    ]
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
+
 /// Text for an SVG element or a quoted attribute.
 pub fn xml(text: &str) -> String {
     let escaped = quick_xml::escape::partial_escape(xml_characters(text));
@@ -100,23 +102,17 @@ pub fn spreadsheet(text: &str) -> String {
 
 /// A file name made of `title`'s letters and digits, valid on every system.
 pub fn slug(title: &str) -> String {
-    let words: Vec<String> = title
-        .split(|character: char| !character.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_ascii_lowercase)
-        .collect();
-    let mut slug = words.join("-");
+    let words = title.split(|character: char| !character.is_ascii_alphanumeric());
+    let mut slug = words.filter(|word| !word.is_empty()).join("-");
+    slug.make_ascii_lowercase();
     slug.truncate(60);
     slug.trim_end_matches('-').to_owned()
 }
 
 /// `text` with every run of white space and control characters made one space.
 pub fn one_line(text: &str) -> String {
-    let words: Vec<&str> = text
-        .split(|character: char| character.is_whitespace() || character.is_control())
-        .filter(|word| !word.is_empty())
-        .collect();
-    words.join(" ")
+    let words = text.split(|character: char| character.is_whitespace() || character.is_control());
+    words.filter(|word| !word.is_empty()).join(" ")
 }
 
 fn has_t1_glyph(character: char) -> bool {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::math;
 use effortlab_note::Note;
 use effortlab_table::Value;
@@ -42,8 +44,7 @@ impl Style<'_> {
 
     /// The headings of several columns as one.
     pub fn columns(&self, columns: &[String]) -> String {
-        let headings: Vec<String> = columns.iter().map(|column| self.column(column)).collect();
-        headings.join(", ")
+        columns.iter().map(|column| self.column(column)).join(", ")
     }
 
     /// The word for a value in `column`.
@@ -165,13 +166,16 @@ impl Style<'_> {
         let mut notes: Vec<String> = said
             .map(|(words, what)| sentence(&format!("{words}{what}")))
             .collect();
-        for task in &selected.absent {
-            push_new(
-                &mut notes,
-                format!("Incomplete: {}.", task.reason.trim_end_matches('.')),
-            );
-        }
+        note_absent(&mut notes, selected);
         notes
+    }
+}
+
+/// Adds a sentence for each reason why a selected task has no output.
+pub fn note_absent(notes: &mut Vec<String>, selected: &Selected) {
+    for task in &selected.absent {
+        let reason = task.reason.trim_end_matches('.');
+        push_new(notes, format!("Incomplete: {reason}."));
     }
 }
 
@@ -210,14 +214,9 @@ pub fn repeats(selected: &Selected, estimates: &[&Estimate]) -> Option<String> {
 
 /// "the 95% confidence interval", for the intervals of these selections.
 pub fn interval(selections: &[&Selected]) -> String {
-    let mut levels = Vec::new();
-    for level in selections
-        .iter()
-        .flat_map(|selected| selected.confidence_levels())
-    {
-        push_new(&mut levels, format!("{}% ", significant(100.0 * level, 6)));
-    }
-    format!("the {}confidence interval", levels.join("or "))
+    let levels = selections.iter().flat_map(|one| one.confidence_levels());
+    let levels = levels.map(|level| format!("{}% ", significant(100.0 * level, 6)));
+    format!("the {}confidence interval", levels.unique().join("or "))
 }
 
 /// Sentences that count the undefined estimates, and the undefined values that were left out of means.
@@ -249,12 +248,8 @@ pub fn undefined_notes(estimates: &[&Estimate]) -> Vec<String> {
 pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
     let mut ordered = estimates.to_vec();
     ordered.sort_by_key(|estimate| estimate.undefined == 0);
-    let mut notes = Vec::new();
-    for note in ordered.iter().flat_map(|e| note_sentences(e, false)) {
-        if notes.len() <= MAX_NOTES {
-            push_new(&mut notes, note);
-        }
-    }
+    let notes = ordered.iter().flat_map(|one| note_sentences(one, false));
+    let mut notes = Vec::from_iter(notes.unique().take(MAX_NOTES + 1));
     if let Some(excess) = notes.get_mut(MAX_NOTES) {
         *excess = "The CSV file has more notes.".to_owned();
     }
@@ -271,7 +266,7 @@ pub fn note_sentences(estimate: &Estimate, name_groups: bool) -> impl Iterator<I
 }
 
 /// `text` with a capital and a full stop.
-pub fn sentence(text: &str) -> String {
+fn sentence(text: &str) -> String {
     let mut characters = text.trim_end_matches('.').chars();
     let first = characters.next().map(|first| first.to_ascii_uppercase());
     first.into_iter().chain(characters).chain(['.']).collect()

@@ -15,8 +15,9 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use figure::ExportSettings;
@@ -80,11 +81,8 @@ fn combinations<'a>(
     columns: &[String],
     selected: &Selected,
 ) -> Vec<Vec<Value>> {
-    let mut seen = HashSet::new();
-    let mut distinct: Vec<Vec<Value>> = keys
-        .filter(|key| seen.insert(identity(*key)))
-        .map(<[_]>::to_vec)
-        .collect();
+    let distinct = keys.unique_by(|key| identity(*key));
+    let mut distinct = Vec::from_iter(distinct.map(<[_]>::to_vec));
     selected.sort(columns, &mut distinct, |key| key);
     distinct
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Style, push_new};
+use super::labels::{Style, note_absent, push_new};
 use super::suppress;
 use effortlab_numeric::student;
 use effortlab_table::select::{Cell, Estimate, Filter, SelectError, Selected, Selection, identity};
@@ -54,10 +55,7 @@ impl Statistic<'_> {
             "95% is written 0.95",
         );
         require(
-            self.baseline.is_none_or(|baseline| {
-                matches!(baseline.alternatives(), [one] if !one.is_empty())
-                    && one_value_each(baseline)
-            }),
+            self.baseline.is_none_or(one_value_each),
             "`baseline` needs one value for each of its columns",
             "write it like `baseline: {method: erm}`",
         );
@@ -126,25 +124,24 @@ impl Statistic<'_> {
         let (had_cells, mut differences) = (!cells.is_empty(), Vec::new());
         for Cell { key, content } in cells.into_iter().filter(|cell| !is_baseline(&cell.key)) {
             let place = || super::math::plain(&style.levels(keys, &key, true));
-            let content = match bases.get(&shared(&key)) {
-                Some(base) => {
-                    difference(content, base, selection.skip_undefined).ok_or_else(|| {
-                        SelectError::new(
-                            format!(
-                                "the baseline has other seeds or folds than the value `{}`",
-                                place()
-                            ),
-                            "differences are paired, so select the same ones on both sides",
-                        )
-                    })?
+            let Some(base) = bases.get(&shared(&key)) else {
+                if !baseline.absent.is_empty() {
+                    continue;
                 }
-                None if !baseline.absent.is_empty() => continue,
-                None => {
-                    return Err(SelectError::new(
-                        format!("the value `{}` has no baseline", place()),
-                        "list in `baseline` each column in which the baseline differs",
-                    ));
-                }
+                let hint = "list in `baseline` each column in which the baseline differs";
+                return Err(SelectError::new(
+                    format!("the value `{}` has no baseline", place()),
+                    hint,
+                ));
+            };
+            let Some(content) = difference(content, base, selection.skip_undefined) else {
+                return Err(SelectError::new(
+                    format!(
+                        "the baseline has other seeds or folds than the value `{}`",
+                        place()
+                    ),
+                    "differences are paired, so select the same ones on both sides",
+                ));
             };
             differences.push(Cell { key, content });
         }
@@ -169,12 +166,7 @@ impl Statistic<'_> {
         };
         let name = style.levels(&columns, &values, true);
         push_new(notes, format!("Differences from {name}{paired}."));
-        for task in &baseline.absent {
-            push_new(
-                notes,
-                format!("Incomplete: {}.", task.reason.trim_end_matches('.')),
-            );
-        }
+        note_absent(notes, &baseline);
         Ok(differences)
     }
 
@@ -247,35 +239,45 @@ impl Statistic<'_> {
         Some(format!("{range}{most} {unit}"))
     }
 
-    /// The names of the columns that `uncertainty` adds to a CSV file.
+    /// The names of an estimate's columns in a CSV file.
     pub fn csv_header(&self, prefix: &str) -> Vec<String> {
-        let names: &[&str] = match self.uncertainty {
+        let usual = ["mean", "sd", "low", "high", "values", "undefined", "note"];
+        let added: &[&str] = match self.uncertainty {
             Some(Uncertainty::Se) => &["se"],
             Some(Uncertainty::Ci) => &["se", "ci_low", "ci_high"],
             _ => &[],
         };
-        names.iter().map(|name| format!("{prefix}{name}")).collect()
+        let names = usual.iter().chain(added);
+        names.map(|name| format!("{prefix}{name}")).collect()
     }
 
     /// The cells under [`Self::csv_header`].
     pub fn csv_cells(&self, estimate: &Estimate) -> Vec<Value> {
-        let count = self.csv_header("").len();
-        if count == 0 {
-            return Vec::new();
+        let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
+        let (low, high) = estimate.interval.unzip();
+        let mut cells = Vec::from([estimate.mean, estimate.std_dev, low, high].map(number));
+        cells.push(Value::Int(estimate.values as i64));
+        cells.push(Value::Int(estimate.undefined as i64));
+        cells.push(Value::Text(
+            estimate.notes.iter().map(ToString::to_string).join("; "),
+        ));
+        if self.is_of_mean() {
+            cells.push(number(standard_error(estimate)));
         }
-        let (low, high) = self.t_interval(estimate).unzip();
-        let numbers = [standard_error(estimate), low, high]
-            .into_iter()
-            .take(count);
-        numbers
-            .map(|number| number.map_or(Value::Null, Value::Float))
-            .collect()
+        if self.uncertainty == Some(Uncertainty::Ci) {
+            let (low, high) = self.t_interval(estimate).unzip();
+            cells.extend([low, high].map(number));
+        }
+        cells
     }
 }
 
 fn one_value_each(filter: &Filter) -> bool {
-    let mut conditions = filter.alternatives().iter().flat_map(|one| one.values());
-    conditions.all(|condition| condition.wanted().count() == 1 && condition.is_one_choice())
+    let [conditions] = filter.alternatives() else {
+        return false;
+    };
+    let mut each = conditions.values();
+    !conditions.is_empty() && each.all(|one| one.wanted().count() == 1 && one.is_one_choice())
 }
 
 fn mean(values: &[f64]) -> Option<f64> {
@@ -353,14 +355,8 @@ fn difference(value: Estimate, base: &Estimate, skip_undefined: bool) -> Option<
     let undefined = per_repeat.len() - defined.len();
     let centre =
         mean(&defined).filter(|mean| mean.is_finite() && (undefined == 0 || skip_undefined));
-    let mut notes = value.notes;
-    for mut note in base
-        .notes
-        .iter()
-        .cloned()
-        .chain(std::mem::take(&mut notes))
-        .rev()
-    {
+    let mut notes = Vec::new();
+    for mut note in base.notes.iter().cloned().chain(value.notes).rev() {
         // The groups behind either side's gap say nothing of the difference.
         note.0.retain(|clause| !clause.names_groups());
         if !note.0.is_empty() {

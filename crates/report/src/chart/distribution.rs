@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::density::{Density, GRID_POINTS};
 use super::{Chart, ChartData, Direction, KeyedPoint, Kind, titled_axis};
 use super::{bins::Bins, sorted::Sorted};
-use crate::figure::{Coordinate, Mark, Point};
+use crate::figure::{Coordinate, Point};
 use crate::{MAX_CELLS, csv_file::CsvFile, labels::Style, too_large};
 use effortlab_numeric::weights::Weights;
 use effortlab_table::select::{REPEATS, SelectError, Selected, identity};
@@ -47,12 +47,12 @@ pub(super) fn chart_data(
         .iter()
         .flat_map(|sample| &sample.values)
         .any(|value| matches!(value, Value::Text(_) | Value::Bool(_)));
-    let (mark, measured): (_, &[&str]) = match (chart.kind, is_text) {
+    let (kind, measured): (_, &[&str]) = match (chart.kind, is_text) {
         (Kind::Histogram, true) if chart.settings.dash.is_empty() => {
-            (Mark::Bars, &[column, "count", "share"])
+            (Kind::Bars, &[column, "count", "share"])
         }
-        (Kind::Histogram, false) => (Mark::Histogram, &["from", "to", "count", "share"]),
-        (_, false) => (Mark::Area, &[column, "density"]),
+        (Kind::Histogram, false) => (Kind::Histogram, &["from", "to", "count", "share"]),
+        (_, false) => (Kind::Density, &[column, "density"]),
         (_, true) => {
             let hint = "a histogram without `dash` shows the share of each value";
             return Err(SelectError::new(
@@ -102,9 +102,9 @@ pub(super) fn chart_data(
             _ => Bins::covering(&all, chart.settings.bins),
         };
         for sample in together {
-            let shapes = match mark {
-                Mark::Bars => sample.bars(&levels),
-                Mark::Histogram => sample.bins(&bins),
+            let shapes = match kind {
+                Kind::Bars => sample.bars(&levels),
+                Kind::Histogram => sample.bins(&bins),
                 _ => sample.density(),
             };
             let shown: usize = shapes.iter().map(|shape| shape.count).sum();
@@ -130,15 +130,15 @@ pub(super) fn chart_data(
         }
     }
     if withholds {
-        let parts = match mark {
-            Mark::Area => "the curve, where it rests on",
+        let parts = match kind {
+            Kind::Density => "the curve, where it rests on",
             _ => "bars and tails of",
         };
         let least = style.suppress;
         notes.push(format!("Suppressed: {parts} fewer than {least} people."));
     }
-    let y_title = match mark {
-        Mark::Area => {
+    let y_title = match kind {
+        Kind::Density => {
             notes.insert(
                 0,
                 "Gaussian kernel estimate with Silverman's bandwidth.".to_owned(),
@@ -151,7 +151,7 @@ pub(super) fn chart_data(
     };
     let csv = csv_file.finish();
     Ok(ChartData {
-        mark,
+        kind,
         x,
         y: titled_axis(y_title.to_owned()),
         points,

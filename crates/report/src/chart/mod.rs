@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::figure::{self, Axis, ExportSettings, Figure, LegendGroup, Mark, Panel, Point, Series};
+pub use super::figure::Kind;
+
+use super::figure::{self, Axis, ExportSettings, Figure, LegendGroup, Panel, Point, Series};
 use super::statistic::{Statistic, Uncertainty};
 use super::{Caption, Exhibit, Exported, combinations, labels::Style};
 use effortlab_table::select::{
@@ -25,17 +27,6 @@ const MAX_PANELS: usize = 200;
 
 /// Finds the outputs that a selection's `from` names.
 pub type GatherFn<'a> = &'a dyn Fn(&[String]) -> Result<&'a Gathered, SelectError>;
-
-/// The kinds of figure.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Lines,
-    Bars,
-    Scatter,
-    Density,
-    Histogram,
-    Heatmap,
-}
 
 /// A column, or a selection whose unset keys default to the figure's.
 type ColumnOrSelection = ScalarOr<Box<Selection>>;
@@ -152,13 +143,8 @@ impl<'a> Chart<'a> {
             (chart.main, chart.across, chart.along) = (numbers(&settings.x), None, Vec::new());
         }
         let of_across = chart.across.iter().flat_map(|across| across.every.iter());
-        let every: Vec<String> = own
-            .every
-            .iter()
-            .chain(chart.main.every.iter())
-            .chain(of_across)
-            .cloned()
-            .collect();
+        let every = own.every.iter().chain(chart.main.every.iter());
+        let every = Vec::from_iter(every.chain(of_across).cloned());
         for column in every {
             if !chart.keys().contains(&column) {
                 let identifies_points = kind == Kind::Scatter || chart.across.is_some();
@@ -187,16 +173,9 @@ impl<'a> Chart<'a> {
     }
 
     /// The author's own texts, each with its setting.
-    pub fn texts(&self) -> Vec<(&'static str, &'a String)> {
-        let labels = [
-            ("x_label", &self.settings.x_label),
-            ("y_label", &self.settings.y_label),
-        ];
-        Vec::from_iter(
-            labels
-                .into_iter()
-                .filter_map(|(key, label)| Some((key, label.as_ref()?))),
-        )
+    pub fn texts(&self) -> impl Iterator<Item = (&'static str, &'a String)> {
+        let x = self.settings.x_label.iter().map(|text| ("x_label", text));
+        x.chain(self.settings.y_label.iter().map(|text| ("y_label", text)))
     }
 
     /// The selections that the figure reads.
@@ -218,19 +197,12 @@ impl<'a> Chart<'a> {
     /// The errors that can be found without data.
     pub fn check(&self) -> Vec<SelectError> {
         use Kind::*;
-        let settings = self.settings;
-        let mut faults: Vec<_> = self
-            .selections()
-            .flat_map(|selection| selection.check(&self.keys()))
-            .collect();
+        let (settings, keys) = (self.settings, self.keys());
+        let mut faults = Vec::from_iter(self.selections().flat_map(|one| one.check(&keys)));
         faults.dedup();
         faults.extend(self.statistic().check());
-        let keys = self.keys();
-        for column in settings
-            .point_labels
-            .iter()
-            .filter(|name| !keys.contains(name))
-        {
+        let labelled = settings.point_labels.iter();
+        for column in labelled.filter(|name| !keys.contains(name)) {
             faults.push(SelectError::new(
                 format!("`point_labels` names `{column}`, which does not tell the points apart"),
                 "list it in `every` too",
@@ -317,11 +289,9 @@ impl<'a> Chart<'a> {
         if data.points.is_empty() {
             return Ok((Exhibit::Missing { notes: data.notes }, data.shown));
         }
-        let (shown, csv, notes) = (
-            std::mem::take(&mut data.shown),
-            std::mem::take(&mut data.csv),
-            std::mem::take(&mut data.notes),
-        );
+        let shown = std::mem::take(&mut data.shown);
+        let csv = std::mem::take(&mut data.csv);
+        let notes = std::mem::take(&mut data.notes);
         let figure = self.arrange(&caption.title, data, &selected, style)?;
         let files = export
             .map(|export| export.files(&figure, style.warn))
@@ -410,12 +380,8 @@ impl<'a> Chart<'a> {
         }
         for ((panel, color, dash), mut points) in series {
             if self.across.is_none() {
-                points.sort_by(|left, right| {
-                    left.x
-                        .value
-                        .unwrap_or(0.0)
-                        .total_cmp(&right.x.value.unwrap_or(0.0))
-                });
+                let x = |point: &Point| point.x.value.unwrap_or(0.0);
+                points.sort_by(|left, right| x(left).total_cmp(&x(right)));
             }
             panels[panel].series.push(Series {
                 color,
@@ -440,7 +406,7 @@ impl<'a> Chart<'a> {
         let last_facet = self.facets.last().filter(|_| self.facets.len() > 1);
         Ok(Figure {
             title: title.to_owned(),
-            mark: data.mark,
+            kind: data.kind,
             x: axis(data.x, &settings.x_label, Direction::X),
             y: axis(data.y, &settings.y_label, Direction::Y),
             color,
@@ -463,7 +429,7 @@ impl<'a> Chart<'a> {
 
 /// A figure's points before they are sorted into panels and series.
 struct ChartData {
-    mark: Mark,
+    kind: Kind,
     x: Axis,
     y: Axis,
     points: Vec<KeyedPoint>,

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::{Chart, ChartData, Corner, Direction, GatherFn, KeyedPoint, Kind, titled_axis};
-use crate::csv_file::{CsvFile, estimate_cells, estimate_header};
-use crate::figure::{Axis, Coordinate, Mark, Point};
+use crate::csv_file::CsvFile;
+use crate::figure::{Axis, Coordinate, Point};
 use crate::labels::{self, Style, push_new};
 use crate::statistic::{Statistic, Uncertainty};
 use crate::{MAX_CELLS, math, suppress, too_large};
 use effortlab_table::Value;
-use effortlab_table::select::{Cell, Estimate, SelectError, Selected, identity};
+use effortlab_table::select::{Cell, Estimate, SelectError, Selected, Selection, identity};
 use effortlab_table::shown::{Mean, Shown};
 use effortlab_text::number;
 
@@ -21,6 +23,13 @@ struct Pair {
     key: Vec<Value>,
     main: Estimate,
     across: Option<Estimate>,
+}
+
+impl Pair {
+    /// Its estimates, that along `x` first.
+    fn estimates(&self) -> impl Iterator<Item = &Estimate> {
+        self.across.iter().chain([&self.main])
+    }
 }
 
 /// The chart's points, axes, data file and caption.
@@ -36,13 +45,11 @@ pub(super) fn chart_data(
     let statistic = chart.statistic();
     let mut y = titled_axis(statistic.title(style.measure(&chart.main, selected), style));
     let mut interval = labels::interval(&[selected]);
-    let cells = statistic.cells(
-        (&chart.main, selected),
-        gather(&chart.main.from)?,
-        &keys,
-        style,
-        &mut notes,
-    )?;
+    let cells_of = |selection: &Selection, selected: &Selected, notes: &mut Vec<String>| {
+        let gathered = gather(&selection.from)?;
+        statistic.cells((selection, selected), gathered, &keys, style, notes)
+    };
+    let cells = cells_of(&chart.main, selected, &mut notes)?;
     let across = match &chart.across {
         Some(across) => Some((across, across.select(gather(&across.from)?)?)),
         None => None,
@@ -54,13 +61,7 @@ pub(super) fn chart_data(
             }
             interval = labels::interval(&[selected, across_selected]);
             let is_incomplete = !selected.absent.is_empty() || !across_selected.absent.is_empty();
-            let of_across = statistic.cells(
-                (*across, across_selected),
-                gather(&across.from)?,
-                &keys,
-                style,
-                &mut notes,
-            )?;
+            let of_across = cells_of(across, across_selected, &mut notes)?;
             pair(&keys, cells, of_across, is_incomplete, style)?
         }
         None => {
@@ -124,10 +125,7 @@ pub(super) fn chart_data(
     };
     let rows = (chart.kind == Kind::Heatmap).then(|| encoder(first_along + 1, true));
 
-    let estimates: Vec<&Estimate> = pairs
-        .iter()
-        .flat_map(|pair| pair.across.iter().chain([&pair.main]))
-        .collect();
+    let estimates: Vec<&Estimate> = pairs.iter().flat_map(Pair::estimates).collect();
     let shows_intervals = estimates
         .iter()
         .any(|estimate| statistic.interval(estimate).is_some());
@@ -180,15 +178,8 @@ pub(super) fn chart_data(
     if let Some(rows) = rows {
         y = rows.axis;
     }
-    let mark = match chart.kind {
-        Kind::Lines => Mark::Lines,
-        Kind::Bars => Mark::Bars,
-        Kind::Scatter => Mark::Scatter,
-        Kind::Heatmap => Mark::Heatmap,
-        Kind::Density | Kind::Histogram => Mark::Area,
-    };
     Ok(ChartData {
-        mark,
+        kind: chart.kind,
         x: x.axis,
         y,
         csv: csv(chart, &pairs, &points),
@@ -207,9 +198,8 @@ fn remove_people<'a>(
     let before = pairs.len();
     for is_personal in sides.map(Selected::personal_values) {
         pairs.retain(|pair| {
-            let mut estimates = pair.across.iter().chain([&pair.main]);
             let mut labels = keys.iter().zip(&pair.key);
-            !(estimates.any(Estimate::is_suppressed)
+            !(pair.estimates().any(Estimate::is_suppressed)
                 && labels.any(|(column, value)| is_personal(column, value)))
         });
     }
@@ -307,12 +297,8 @@ fn tooltip(keys: &[String], pair: &Pair, style: Style) -> String {
             .mean
             .map_or("undefined".to_owned(), |mean| number::significant(mean, 4))
     };
-    let numbers: Vec<String> = pair.across.iter().chain([&pair.main]).map(word).collect();
-    format!(
-        "{}: {}",
-        style.levels(keys, &pair.key, true),
-        numbers.join(", ")
-    )
+    let numbers = pair.estimates().map(word).join(", ");
+    format!("{}: {numbers}", style.levels(keys, &pair.key, true))
 }
 
 fn require_positive(chart: &Chart, points: &[KeyedPoint]) -> Result<(), SelectError> {
@@ -427,33 +413,16 @@ fn csv(chart: &Chart, pairs: &[Pair], points: &[KeyedPoint]) -> String {
     } else {
         &[""]
     };
-    let has_front = chart.settings.pareto.is_some();
-    let statistic = chart.statistic();
-    let measured = prefixes.iter().flat_map(|prefix| {
-        estimate_header(prefix)
-            .into_iter()
-            .chain(statistic.csv_header(prefix))
-    });
-    let mut csv_file = CsvFile::new(
-        chart
-            .keys()
-            .into_iter()
-            .chain(measured)
-            .chain(has_front.then(|| "pareto".to_owned())),
-    );
+    let (has_front, statistic) = (chart.settings.pareto.is_some(), chart.statistic());
+    let mut header = chart.keys();
+    header.extend(prefixes.iter().flat_map(|each| statistic.csv_header(each)));
+    header.extend(has_front.then(|| "pareto".to_owned()));
+    let mut csv_file = CsvFile::new(header);
     for (pair, keyed) in pairs.iter().zip(points) {
-        let measured = pair.across.iter().chain([&pair.main]).flat_map(|one| {
-            estimate_cells(one)
-                .into_iter()
-                .chain(statistic.csv_cells(one))
-        });
-        csv_file.push(
-            pair.key
-                .iter()
-                .cloned()
-                .chain(measured)
-                .chain(has_front.then_some(Value::Bool(keyed.on_pareto_front))),
-        );
+        let mut row = pair.key.clone();
+        row.extend(pair.estimates().flat_map(|one| statistic.csv_cells(one)));
+        row.extend(has_front.then_some(Value::Bool(keyed.on_pareto_front)));
+        csv_file.push(row);
     }
     csv_file.finish()
 }

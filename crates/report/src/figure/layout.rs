@@ -2,7 +2,7 @@
 
 use super::canvas::{Anchor, Canvas, text_width, truncated, wrapped};
 use super::palette::{ColorScale, GRID_COLOR, MUTED};
-use super::{Axis, Coordinate, Figure, Mark, Panel, Point, legend, marks, point_labels};
+use super::{Axis, Coordinate, Figure, Kind, Panel, Point, legend, marks, point_labels};
 use super::{Color, Paint, TextStyle, plot_area::PlotArea, scale::Scale};
 
 const LINE_HEIGHT: f64 = 15.0;
@@ -88,8 +88,8 @@ impl Grid {
             .panels_per_row
             .unwrap_or(usual)
             .clamp(1, room.min(count));
-        let plot_height = match figure.mark {
-            Mark::Heatmap => (figure.y.categories.len() as f64 * 26.0).clamp(78.0, 900.0),
+        let plot_height = match figure.kind {
+            Kind::Heatmap => (figure.y.categories.len() as f64 * 26.0).clamp(78.0, 900.0),
             _ => (0.55 * width / columns as f64).clamp(140.0, 290.0),
         };
         let mut grid = Self {
@@ -122,7 +122,7 @@ impl Grid {
     }
 
     fn y_scale(&self, figure: &Figure, panel: &Panel) -> Scale {
-        let from_zero = matches!(figure.mark, Mark::Bars | Mark::Area | Mark::Histogram);
+        let from_zero = matches!(figure.kind, Kind::Bars | Kind::Density | Kind::Histogram);
         let values = coordinates(figure, panel, &figure.y, |point| point.y);
         Scale::covering(
             &figure.y,
@@ -142,7 +142,7 @@ impl Grid {
             bottom: top + self.plot_height,
             x_scale: Scale::covering(&figure.x, &values, false, tick_count),
             y_scale: self.y_scale(figure, panel),
-            downward: figure.mark == Mark::Heatmap,
+            downward: figure.kind == Kind::Heatmap,
         }
     }
 }
@@ -162,11 +162,8 @@ fn coordinates(
     let coordinates = panels.iter().flat_map(Panel::points).map(pick);
     coordinates
         .flat_map(|Coordinate { value, range }| {
-            [
-                value,
-                range.map(|range| range.0),
-                range.map(|range| range.1),
-            ]
+            let (low, high) = range.unzip();
+            [value, low, high]
         })
         .flatten()
         .collect()

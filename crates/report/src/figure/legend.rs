@@ -3,7 +3,7 @@
 use super::canvas::{Anchor, Canvas, text_width, truncated};
 use super::marks::{FRONT_STYLE, line_style, marker_style};
 use super::palette::{ColorScale, MUTED, series_color};
-use super::{Figure, Mark, Paint, TextStyle};
+use super::{Figure, Kind, Paint, TextStyle};
 use effortlab_text::number;
 
 const LINE_HEIGHT: f64 = 19.0;
@@ -74,10 +74,10 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&ColorScale>, w
     for (index, level) in figure.color.levels.iter().enumerate() {
         let color = series_color(index, figure.color.levels.len());
         let (x, y) = flow.entry(level);
-        if figure.mark == Mark::Lines {
+        if figure.kind == Kind::Lines {
             flow.stroke((x, y), line_style(color, 0));
         }
-        if matches!(figure.mark, Mark::Lines | Mark::Scatter) {
+        if matches!(figure.kind, Kind::Lines | Kind::Scatter) {
             flow.canvas
                 .marker((x, y), index, marker_style(color, 0), "");
         } else {
@@ -100,8 +100,8 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure, shades: Option<&ColorScale>, w
         let centre = flow.entry("Pareto front");
         flow.stroke(centre, FRONT_STYLE);
     }
-    let is_undefined = |point: &&super::Point| match figure.mark {
-        Mark::Heatmap => point.shade.is_none(),
+    let is_undefined = |point: &&super::Point| match figure.kind {
+        Kind::Heatmap => point.shade.is_none(),
         _ => point.place().is_none(),
     };
     let undefined = figure.points().filter(is_undefined).count();

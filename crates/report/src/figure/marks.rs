@@ -2,7 +2,7 @@
 
 use super::canvas::{Anchor, Canvas, text_width};
 use super::palette::{ColorScale, GRID_COLOR, MUTED, dash_pattern, series_color};
-use super::{Color, Figure, Mark, Paint, Panel, Point, Series, TextStyle, plot_area::PlotArea};
+use super::{Color, Figure, Kind, Paint, Panel, Point, Series, TextStyle, plot_area::PlotArea};
 use effortlab_text::number;
 
 /// The line of a Pareto front.
@@ -47,13 +47,13 @@ pub fn draw(
             series,
             color: series_color(series.color, color_count),
         };
-        match figure.mark {
-            Mark::Lines => renderer.lines(),
-            Mark::Area => renderer.area(),
-            Mark::Bars => renderer.bars(color_count),
-            Mark::Scatter => renderer.scatter(),
-            Mark::Histogram => renderer.histogram(),
-            Mark::Heatmap => renderer.cells(shades),
+        match figure.kind {
+            Kind::Lines => renderer.lines(),
+            Kind::Density => renderer.areas(SeriesRenderer::pixels),
+            Kind::Bars => renderer.bars(color_count),
+            Kind::Scatter => renderer.scatter(),
+            Kind::Histogram => renderer.areas(SeriesRenderer::steps),
+            Kind::Heatmap => renderer.cells(shades),
         }
     }
 }
@@ -109,21 +109,21 @@ impl<'a> SeriesRenderer<'a> {
         self.crosses();
     }
 
-    fn area(&mut self) {
+    /// Draws the outline of each segment, and fills it down to zero.
+    fn areas(&mut self, outline_of: fn(&Self, &[Point]) -> Vec<(f64, f64)>) {
+        let style = line_style(self.color, self.series.dash);
         for segment in self.segments() {
-            self.filled(self.pixels(segment));
+            let mut outline = outline_of(self, segment);
+            if let (Some(&(left, _)), Some(&(right, _))) = (outline.first(), outline.last()) {
+                self.canvas.path(&outline, style);
+                outline.extend([(right, self.plot.y(0.0)), (left, self.plot.y(0.0))]);
+                self.canvas.polygon(&outline, self.fill_style(0.18), "");
+            }
         }
         self.crosses();
     }
 
-    fn histogram(&mut self) {
-        for segment in self.segments() {
-            self.steps(segment);
-        }
-        self.crosses();
-    }
-
-    fn steps(&mut self, bins: &[Point]) {
+    fn steps(&self, bins: &[Point]) -> Vec<(f64, f64)> {
         let mut outline = Vec::new();
         for point in bins {
             if let Some(((left, right), height)) = point.x.range.zip(point.y.value) {
@@ -134,17 +134,8 @@ impl<'a> SeriesRenderer<'a> {
         if let (Some(&(left, _)), Some(&(right, _))) = (outline.first(), outline.last()) {
             outline.insert(0, (left, self.plot.y(0.0)));
             outline.push((right, self.plot.y(0.0)));
-            self.filled(outline);
         }
-    }
-
-    fn filled(&mut self, mut outline: Vec<(f64, f64)>) {
-        self.canvas
-            .path(&outline, line_style(self.color, self.series.dash));
-        if let (Some(&(left, _)), Some(&(right, _))) = (outline.first(), outline.last()) {
-            outline.extend([(right, self.plot.y(0.0)), (left, self.plot.y(0.0))]);
-            self.canvas.polygon(&outline, self.fill_style(0.18), "");
-        }
+        outline
     }
 
     fn bars(&mut self, bars_per_category: usize) {
@@ -198,10 +189,8 @@ impl<'a> SeriesRenderer<'a> {
             let Some((x, y)) = point.place() else {
                 continue;
             };
-            let (from, to) = (
-                self.plot.pixel((x - 0.5, y - 0.5)),
-                self.plot.pixel((x + 0.5, y + 0.5)),
-            );
+            let from = self.plot.pixel((x - 0.5, y - 0.5));
+            let to = self.plot.pixel((x + 0.5, y + 0.5));
             let centre = self.plot.pixel((x, y));
             let style = |fill| Paint::fill(fill).outlined(Color::WHITE, 1.0);
             let Some((value, shades)) = point.shade.zip(shades) else {

@@ -25,13 +25,13 @@ pub const WIDE: f64 = 760.0;
 /// The width of a figure on a phone.
 pub const NARROW: f64 = 350.0;
 
-/// How the points of a figure are drawn.
+/// The kinds of figure, by how their points are drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mark {
+pub enum Kind {
     /// Joined in order, with a band for each point's range.
     Lines,
     /// Joined in order and filled down to zero.
-    Area,
+    Density,
     /// Side by side within each category, with error bars.
     Bars,
     /// Separate points, with error bars both ways.
@@ -46,7 +46,7 @@ pub enum Mark {
 #[derive(Clone, Debug)]
 pub struct Figure {
     pub title: String,
-    pub mark: Mark,
+    pub kind: Kind,
     pub x: Axis,
     pub y: Axis,
     pub color: LegendGroup,

@@ -1,5 +1,6 @@
 //! A finished table, written as HTML, Markdown and LaTeX.
 
+use itertools::{Itertools, chain};
 use maud::html;
 use serde::{Deserialize, Serialize};
 
@@ -59,12 +60,10 @@ impl Entry {
     }
 }
 
-fn joined(pieces: impl IntoIterator<Item = String>, separator: &str) -> String {
-    let pieces: Vec<String> = pieces
-        .into_iter()
-        .filter(|piece| !piece.is_empty())
-        .collect();
-    pieces.join(separator)
+/// The pieces that are not empty, with spaces between them.
+fn joined(pieces: impl IntoIterator<Item = String>) -> String {
+    let pieces = pieces.into_iter();
+    pieces.filter(|piece| !piece.is_empty()).join(" ")
 }
 
 impl Grid {
@@ -170,29 +169,16 @@ impl Grid {
                     interval,
                     escape::markdown(&entry.word),
                 ];
-                joined(
-                    [
-                        joined(ours, " ") + &superscript(&entry.marks),
-                        entry.published(),
-                    ],
-                    " ",
-                )
+                let ours = joined(ours) + &superscript(&entry.marks);
+                joined([ours, entry.published()])
             });
-            text += &line(
-                labels
-                    .iter()
-                    .map(|label| math::markdown(label))
-                    .chain(entries)
-                    .collect(),
-            );
+            let labels = labels.iter().map(|label| math::markdown(label));
+            text += &line(labels.chain(entries).collect());
         }
         let footnotes = (self.footnotes.iter())
             .map(|(mark, note)| format!("<sup>{mark}</sup> {}", escape::markdown(note)));
-        let notes = [math::markdown(
-            &self.caption.with_notes(&self.notes).join(" "),
-        )]
-        .into_iter();
-        match joined(notes.chain(footnotes), " ").as_str() {
+        let notes = math::markdown(&self.caption.with_notes(&self.notes).join(" "));
+        match joined(chain([notes], footnotes)).as_str() {
             "" => text,
             notes => format!("{text}\n{notes}\n"),
         }
@@ -269,25 +255,15 @@ impl Grid {
                     .iter()
                     .chain(&entry.interval)
                     .map(|formula| format!("${formula}$"));
-                let ours = joined(formulas.chain([escape::latex(&entry.word)]), " ");
+                let ours = joined(formulas.chain([escape::latex(&entry.word)]));
                 let published = entry.published.iter().map(|(value, sign)| match sign {
                     Some(sign) => format!("(${value}$\\,{})", escape::latex(&sign.to_string())),
                     None => format!("(${value}$)"),
                 });
-                joined(
-                    [ours + &superscript(&entry.marks)]
-                        .into_iter()
-                        .chain(published),
-                    " ",
-                )
+                joined(chain([ours + &superscript(&entry.marks)], published))
             });
-            text += &line(
-                self.labels(index)
-                    .into_iter()
-                    .map(math::latex)
-                    .chain(entries)
-                    .collect(),
-            );
+            let labels = self.labels(index).into_iter().map(math::latex);
+            text += &line(labels.chain(entries).collect());
         }
         text + "    \\bottomrule\n  \\end{tabular}\n"
     }

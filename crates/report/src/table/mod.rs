@@ -12,7 +12,7 @@ pub use published::{Draft, DraftCell, Published};
 
 use self::bold::Bold;
 use self::grid::{Entry, Grid};
-use super::csv_file::{CsvFile, estimate_cells, estimate_header};
+use super::csv_file::CsvFile;
 use super::labels::{self, Style, push_new};
 use super::statistic::{Statistic, Uncertainty};
 use super::{Caption, Exhibit, MAX_CELLS, suppress};
@@ -119,11 +119,9 @@ impl TableSettings {
         }
         let sides = (&keys[..], keys.len() - self.columns.len());
         notes.extend(suppress::hide_labels(&mut cells, sides, &selected, style));
-        let header = keys.iter().cloned().chain(estimate_header(""));
-        let mut csv = CsvFile::new(header.chain(statistic.csv_header("")));
+        let mut csv = CsvFile::new(keys.iter().cloned().chain(statistic.csv_header("")));
         for Cell { key, content } in &cells {
-            let row = key.iter().cloned().chain(estimate_cells(content));
-            csv.push(row.chain(statistic.csv_cells(content)));
+            csv.push(key.iter().cloned().chain(statistic.csv_cells(content)));
         }
 
         let measure = style.measure(&selection, &selected);

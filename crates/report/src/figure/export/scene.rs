@@ -93,13 +93,7 @@ impl Scene {
     }
 
     fn text(&mut self, text: &Text) {
-        let Text {
-            at,
-            anchor,
-            degrees,
-            style,
-            ..
-        } = *text;
+        let (at, style) = (text.at, text.style);
         let index = usize::from(style.is_bold);
         let font = &self.fonts[index];
         let runs = Vec::from_iter(math::spans(&text.words).into_iter().map(|span| {
@@ -112,20 +106,18 @@ impl Scene {
             (width * span.size() * style.size, glyphs, span)
         }));
         let mut along = runs.iter().map(|run| run.0).sum::<f64>()
-            * match anchor {
+            * match text.anchor {
                 Anchor::Start => 0.0,
                 Anchor::Middle => -0.5,
                 Anchor::End => -1.0,
             };
-        let (sin, cos) = libm::sincos(f64::from(degrees).to_radians());
+        let (sin, cos) = libm::sincos(f64::from(text.degrees).to_radians());
         // A step along the baseline and a step up from it, on the canvas.
         let step = |along: f64, up: f64| (along * cos - up * sin, -along * sin - up * cos);
         for (width, glyphs, span) in runs {
             let size = span.size() * style.size;
-            let (right, up) = (
-                step(size, 0.0),
-                step(if span.italic { SLANT * size } else { 0.0 }, size),
-            );
+            let right = step(size, 0.0);
+            let up = step(if span.italic { SLANT * size } else { 0.0 }, size);
             let offset = step(along, span.rise() * style.size);
             let matrix = [
                 right.0,
