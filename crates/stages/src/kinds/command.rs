@@ -159,13 +159,12 @@ impl Stage for Command {
                     .hint("declare a `table`, and pass it through `prepare`")),
             }
         };
-        let output = |(name, format): &(String, OutputFormat)| {
-            Ok((
-                name.clone(),
-                read(name, *format).map_err(|fault| fault.at(format!("outputs.{name}")))?,
-            ))
-        };
-        self.outputs.iter().map(output).collect()
+        let mut outputs = Vec::new();
+        for (name, format) in self.outputs.iter() {
+            let table = read(name, *format).map_err(|fault| fault.at(format!("outputs.{name}")))?;
+            outputs.push((name.clone(), table));
+        }
+        Ok(outputs)
     }
 }
 
@@ -249,14 +248,11 @@ impl Command {
 
 fn with_roles(table: Table, mut roles: Roles) -> Result<Table, StageError> {
     let label = roles.label.iter().map(|label| &label.column);
-    let others = roles
-        .features
-        .iter()
-        .map(|feature| &feature.name)
-        .chain(roles.attributes.iter().map(|attribute| &attribute.column));
+    let features = roles.features.iter().map(|feature| &feature.name);
+    let groups = roles.attributes.iter().map(|attribute| &attribute.column);
     let weights = roles.weighting.iter().map(|weighting| &weighting.column);
-    let others = others.chain(weights);
-    let with_role: BTreeSet<&String> = label.chain(others).chain(&roles.round).collect();
+    let with_role: BTreeSet<&String> =
+        itertools::chain!(label, features, groups, weights, &roles.round).collect();
     // pandas writes its row index as a column with this name once rows have been filtered.
     let table = Table::new(
         table

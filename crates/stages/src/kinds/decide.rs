@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::measurement::effort::require_not_negative;
-use crate::measurement::rounds::{last_model, rounds, the_attribute};
+use crate::measurement::rounds::{last_model, last_round, models, the_attribute};
 use effortlab_methods::fairness::statistics::Finding;
 use effortlab_methods::fairness::thresholds::{self, Cell, Criterion, Rule, Steps};
 use effortlab_note::{Note, Reason};
@@ -78,30 +78,17 @@ impl Stage for Decide {
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let last_round = rounds(context.input("data")?)?.0.pop();
-        let people =
-            last_round.ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?;
+        let people = last_round(context)?;
         let attribute = the_attribute(people.roles(), self.attribute.as_deref())?;
-        let truth = self
-            .truth
-            .map(|_| last_model(context, "truth"))
-            .transpose()?;
-        let (
-            base,
-            Self {
-                rule,
-                loss,
-                tolerance,
-                ..
-            },
-        ) = (last_model(context, "model")?, self);
+        let truth = models(context, "truth")?.pop();
+        let base = last_model(context, "model")?;
         base.warnings(&people)
             .into_iter()
             .for_each(|warning| context.warn(warning));
         let criterion = Criterion {
-            rule: *rule,
-            loss: *loss,
-            tolerance: *tolerance,
+            rule: self.rule,
+            loss: self.loss,
+            tolerance: self.tolerance,
         };
         let (model, cells) = base.decide(&people, (criterion, attribute), truth.as_ref())?;
         let groups = model.policy().map_or(&[][..], |policy| &policy.groups);

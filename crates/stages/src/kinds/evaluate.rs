@@ -7,7 +7,7 @@ use crate::measurement::audit::{self, AuditSettings};
 use crate::measurement::effort::{EffortSettings, require_not_negative};
 use crate::measurement::measure::{Bins, Measure};
 use crate::measurement::role_models::{RoleModelSearch, RoleModels};
-use crate::measurement::rounds::{model_of_round, models, of_round, rounds};
+use crate::measurement::rounds::{model_of_round, models, no_rounds, of_round, rounds};
 use crate::measurement::summary;
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_methods::{fairness::effort::Who, recourse::Norm};
@@ -160,10 +160,7 @@ impl Stage for Evaluate {
             let (found, stacked) = rounds(context.input("peers")?)?;
             (peers, has_rounds) = (found, has_rounds || stacked);
         }
-        let models = match self.model {
-            Some(_) => models(context, "model")?,
-            None => Vec::new(),
-        };
+        let models = models(context, "model")?;
         let counts = [
             ("data", people.len()),
             ("peers", peers.len()),
@@ -192,8 +189,7 @@ impl Stage for Evaluate {
         let (mut rows, mut tables, mut actions) = (Vec::new(), Vec::new(), Vec::new());
         for round in 0..count {
             let inputs = audit::Inputs {
-                people: of_round(&people, round)
-                    .ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?,
+                people: of_round(&people, round).ok_or_else(no_rounds)?,
                 peers: of_round(&peers, round),
                 model: model_of_round(&models, round),
                 round: (has_rounds || count > 1).then_some(round as i64),

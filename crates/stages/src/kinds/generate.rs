@@ -1,5 +1,6 @@
 //! The `generate` stage: synthetic data from a Gaussian mixture, with a component per group and label.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -139,33 +140,23 @@ impl Stage for Generate {
             "rows",
             "there must be at least one row, and at most 500 million cells",
         );
-        let columns: std::collections::BTreeSet<_> = self
-            .features
-            .iter()
-            .chain([&self.group, &self.label])
-            .collect();
+        let mut columns = self.features.iter().chain([&self.group, &self.label]);
         require(
-            columns.len() == self.features.len() + 2,
+            columns.all_unique(),
             "features",
             "every column needs a name of its own",
         );
-        let names: std::collections::BTreeSet<_> =
-            self.names().iter().map(Value::to_string).collect();
         require(
-            names.len() == self.groups.len(),
+            self.names().iter().map(Value::to_string).all_unique(),
             "groups",
             "every group needs a name of its own",
         );
         let shares = self.shares();
-        let omitted = self
-            .groups
-            .iter()
-            .filter(|group| group.share.is_none())
-            .count();
+        let omitted = self.groups.iter().filter(|group| group.share.is_none());
         let add_up = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-9
             && shares.iter().all(|&share| share > -1e-9);
         require(
-            add_up && omitted < 2,
+            add_up && omitted.count() < 2,
             "groups",
             "the groups' shares must add up to 1; only one group may leave its share out",
         );
@@ -219,18 +210,11 @@ impl Stage for Generate {
             groups.push(index);
             labels.push(i64::from(positive));
         }
-        let columns = self
-            .features
-            .iter()
-            .zip(features.into_iter().map(Column::floats))
-            .chain([
-                (
-                    &self.group,
-                    Column::from_values(&self.names()).take(&groups),
-                ),
-                (&self.label, Column::ints(labels)),
-            ]);
-        Ok(vec![("table".to_owned(), Table::new(columns)?)])
+        let features = features.into_iter().map(Column::floats);
+        let groups = Column::from_values(&self.names()).take(&groups);
+        let others = [(&self.group, groups), (&self.label, Column::ints(labels))];
+        let table = Table::new(self.features.iter().zip(features).chain(others))?;
+        Ok(vec![("table".to_owned(), table)])
     }
 }
 

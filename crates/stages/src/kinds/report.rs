@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use effortlab_pipeline::kind::{Context, Gather, Output, Outputs, Shape, Stage, StageError};
 use effortlab_report::chart::{Chart, FigureSettings, Kind};
 use effortlab_report::named::{self, NumberSettings, Numbers};
-use effortlab_report::table::TableSettings;
 use effortlab_report::{
     self as report, Caption, Exhibit, ExportSettings, LatexSettings, Style, math,
 };
-use effortlab_table::select::{OneOrMany, SelectError};
+use effortlab_report::{statistic::Statistic, table::TableSettings};
+use effortlab_table::select::{OneOrMany, SelectError, Selection};
 use effortlab_table::shown::{self, Shown};
 
 /// Tables and figures, which every run writes to the results folder with a page that holds them all.
@@ -102,66 +102,45 @@ impl Section {
             ("histogram", Kind::Histogram, &self.histogram),
             ("heatmap", Kind::Heatmap, &self.heatmap),
         ];
-        let figures = figures.into_iter().filter_map(|(key, kind, settings)| {
-            Some((
-                key,
-                Content::Figure(Box::new(Chart::new(kind, settings.as_ref()?))),
-            ))
-        });
-        self.table
-            .iter()
-            .map(|table| ("table", Content::Table(table)))
-            .chain(figures)
-            .collect()
+        let table = self.table.as_ref().map(Content::Table);
+        let mut contents = Vec::from_iter(table.map(|table| ("table", table)));
+        for (key, kind, settings) in figures {
+            let chart = settings.as_ref().map(|settings| Chart::new(kind, settings));
+            contents.extend(chart.map(|chart| (key, Content::Figure(Box::new(chart)))));
+        }
+        contents
     }
 
     /// The errors in its settings for a manuscript, each with its key.
     fn check_manuscript(&self) -> Vec<(&'static str, SelectError)> {
         let is_table = self.table.is_some();
         let is_figure = !is_table && !self.contents().is_empty();
-        let rules = [
-            (
-                "caption",
-                self.caption.is_some() && !is_table && !is_figure,
-                "a table or figure",
-                "use `text`",
-            ),
-            (
-                "export",
-                self.export.is_some() && !is_figure,
-                "a figure",
-                "remove it",
-            ),
-            (
+        let mut faults = Vec::new();
+        let mut needs = |key, what: &str, hint: &str| {
+            faults.push((key, SelectError::new(format!("`{key}` needs {what}"), hint)))
+        };
+        if self.caption.is_some() && !is_table && !is_figure {
+            needs("caption", "a table or figure", "use `text`");
+        }
+        if self.export.is_some() && !is_figure {
+            needs("export", "a figure", "remove it");
+        }
+        if self.latex.is_some() && !is_table && self.export.is_none() {
+            needs(
                 "latex",
-                self.latex.is_some() && !is_table && self.export.is_none(),
                 "a table, or a figure with `export`",
                 "add one, or remove it",
-            ),
-            (
-                "latex.tabular",
-                self.latex.as_ref().is_some_and(|latex| latex.tabular) && !is_table,
-                "a table",
-                "remove it",
-            ),
-        ];
-        let broken = rules.into_iter().filter(|(_, is_broken, ..)| *is_broken);
-        let mut faults = Vec::from_iter(broken.map(|(key, _, needs, hint)| {
-            (
-                key,
-                SelectError::new(format!("`{key}` needs {needs}"), hint),
-            )
-        }));
-        faults.extend(
-            self.latex
-                .iter()
-                .filter_map(|latex| Some(("latex.label", latex.check()?))),
-        );
-        faults.extend(
-            self.export
-                .iter()
-                .filter_map(|export| Some(("export", export.widths().err()?))),
-        );
+            );
+        }
+        if self.latex.as_ref().is_some_and(|latex| latex.tabular) && !is_table {
+            needs("latex.tabular", "a table", "remove it");
+        }
+        if let Some(fault) = self.latex.as_ref().and_then(LatexSettings::check) {
+            faults.push(("latex.label", fault));
+        }
+        if let Some(Err(fault)) = self.export.as_ref().map(ExportSettings::widths) {
+            faults.push(("export", fault));
+        }
         faults
     }
 }
@@ -218,19 +197,14 @@ impl Report {
 
     /// The errors in the names of numbers and in formulas, and either of them where it would stay text.
     fn check_texts(&self) -> Vec<StageError> {
-        let mut labels = Vec::from_iter(
-            self.labels
-                .iter()
-                .map(|(name, text)| (format!("labels.{name}"), text)),
-        );
+        let labels = self.labels.iter();
+        let mut labels =
+            Vec::from_iter(labels.map(|(name, text)| (format!("labels.{name}"), text)));
         for (place, content) in self.contents() {
             if let Content::Figure(chart) = content {
-                labels.extend(
-                    chart
-                        .texts()
-                        .into_iter()
-                        .map(|(key, text)| (format!("{place}.{key}"), text)),
-                );
+                for (key, text) in chart.texts() {
+                    labels.push((format!("{place}.{key}"), text));
+                }
             }
         }
         let sections = self.sections.iter().enumerate();
@@ -308,13 +282,9 @@ impl Stage for Report {
     fn check(&self) -> Vec<StageError> {
         let mut faults = self.check_texts();
         for (name, number) in &self.numbers {
-            let place = format!("numbers.{name}");
-            faults.extend(
-                number
-                    .check(name)
-                    .into_iter()
-                    .map(|fault| error_at(fault, &place)),
-            );
+            for fault in number.check(name) {
+                faults.push(error_at(fault, &format!("numbers.{name}")));
+            }
         }
         for (index, section) in self.sections.iter().enumerate() {
             for (key, fault) in section.check_manuscript() {
@@ -342,7 +312,15 @@ impl Stage for Report {
     }
 
     fn gathers(&self) -> Vec<Gather> {
-        let mut reads = Vec::new();
+        let mut gathers = Vec::new();
+        let mut add = |place: &str, own: Vec<Selection>, keys: &[String], statistic: Statistic| {
+            let baselines = own.iter().filter_map(|one| statistic.baseline_of(one));
+            for selection in own.iter().cloned().chain(baselines) {
+                if !selection.from.is_empty() {
+                    gathers.push(Gather::of(place, &selection, keys));
+                }
+            }
+        };
         for (place, content) in self.contents() {
             let (selections, keys, statistic) = match content {
                 Content::Table(table) => (vec![table.selection()], table.keys(), table.statistic()),
@@ -352,28 +330,11 @@ impl Stage for Report {
                     chart.statistic(),
                 ),
             };
-            reads.push((place, selections, keys, statistic));
+            add(&place, selections, &keys, statistic);
         }
         for (name, number) in &self.numbers {
-            reads.push((
-                format!("numbers.{name}"),
-                vec![number.selection()],
-                Vec::new(),
-                number.statistic(),
-            ));
-        }
-        let mut gathers = Vec::new();
-        for (place, selections, keys, statistic) in reads {
-            let baselines = Vec::from_iter(
-                selections
-                    .iter()
-                    .filter_map(|one| statistic.baseline_of(one)),
-            );
-            let named = selections
-                .iter()
-                .chain(&baselines)
-                .filter(|selection| !selection.from.is_empty());
-            gathers.extend(named.map(|selection| Gather::of(&place, selection, &keys)));
+            let place = format!("numbers.{name}");
+            add(&place, vec![number.selection()], &[], number.statistic());
         }
         gathers
     }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::measurement::rounds::{model_of_round, models, predict, rounds};
+use crate::measurement::rounds::{model_of_round, models, no_rounds, predict, rounds};
 use crate::measurement::segregation::{Estimate, Index, Predictions, Segregation};
 use crate::measurement::simulation::{PREDICTION, ROLE_MODEL, SimulationRecord};
 use effortlab_model::targets;
@@ -83,32 +83,23 @@ impl Stage for Segregate {
     }
 
     fn check(&self) -> Vec<StageError> {
-        let rules = [
-            (
-                !self.indices.is_empty(),
-                "indices",
-                "list at least one index",
-            ),
-            (
-                self.beta > 0.0 && self.beta < 1.0,
-                "beta",
-                "`beta` must lie strictly between 0 and 1",
-            ),
-            (
-                self.clustering.sample >= 30,
+        let mut faults = Vec::new();
+        let mut refuse = |place, message| faults.push(StageError::new(message).at(place));
+        if self.indices.is_empty() {
+            refuse("indices", "list at least one index");
+        }
+        if !(self.beta > 0.0 && self.beta < 1.0) {
+            refuse("beta", "`beta` must lie strictly between 0 and 1");
+        }
+        if self.clustering.sample < 30 {
+            refuse(
                 "clustering.sample",
                 "a sample under 30 gives no reliable error",
-            ),
-            (
-                !matches!(self.cutoff, Cutoff::Number(cutoff) if !cutoff.is_finite()),
-                "cutoff",
-                "`cutoff` must be finite",
-            ),
-        ];
-        let broken = rules.into_iter().filter(|(holds, ..)| !holds);
-        let mut faults: Vec<_> = broken
-            .map(|(_, place, message)| StageError::new(message).at(place))
-            .collect();
+            );
+        }
+        if matches!(self.cutoff, Cutoff::Number(cutoff) if !cutoff.is_finite()) {
+            refuse("cutoff", "`cutoff` must be finite");
+        }
         for (place, index) in self.indices.iter().enumerate() {
             if self.indices[..place].contains(index) {
                 let message = format!("`{}` is listed twice", index.name());
@@ -160,10 +151,7 @@ impl Stage for Segregate {
         let data = context.input("data")?;
         let record = SimulationRecord::of(data);
         let (rounds, has_rounds) = rounds(data)?;
-        let first = rounds
-            .first()
-            .ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?;
-        self.require_groups(first)?;
+        self.require_groups(rounds.first().ok_or_else(no_rounds)?)?;
         let focal = self.focal_points(&rounds, record.is_some())?;
         let predictions = self.predictions(&rounds, record.as_ref(), context)?;
         let ranks = self
@@ -197,25 +185,20 @@ impl Segregate {
                 .at("data")
                 .hint("list `groups` in `prepare`"));
         }
-        match self
-            .indices
-            .iter()
-            .position(|index| index.needs_protected())
-        {
-            Some(place)
-                if attributes
-                    .iter()
-                    .all(|attribute| attribute.protected.is_none()) =>
-            {
-                Err(StageError::new(format!(
-                    "`{}` needs a protected group",
-                    self.indices[place].name()
-                ))
-                .at(format!("indices.{place}"))
-                .hint("name one with `protected` under `groups` in `prepare`"))
-            }
+        match self.first_that(Index::needs_protected) {
+            Some((index, place)) if attributes.iter().all(|each| each.protected.is_none()) => Err(
+                StageError::new(format!("`{index}` needs a protected group"))
+                    .at(place)
+                    .hint("name one with `protected` under `groups` in `prepare`"),
+            ),
             _ => Ok(()),
         }
+    }
+
+    /// The name of the first such index that is listed, and its place in the settings.
+    fn first_that(&self, holds: fn(Index) -> bool) -> Option<(&'static str, String)> {
+        let at = self.indices.iter().position(|index| holds(*index))?;
+        Some((self.indices[at].name(), format!("indices.{at}")))
     }
 
     /// The rows that somebody copied in round 1, if areas are needed and no column gives them.
@@ -224,17 +207,15 @@ impl Segregate {
         rounds: &[Population],
         is_simulation: bool,
     ) -> Result<Vec<u32>, StageError> {
-        let needing = self.indices.iter().position(|index| index.needs_areas());
-        let Some(place) = needing.filter(|_| self.area.is_none()) else {
+        let needing = self.first_that(Index::needs_areas);
+        let Some((index, place)) = needing.filter(|_| self.area.is_none()) else {
             return Ok(Vec::new());
         };
         let Some(after) = rounds.get(1).filter(|_| is_simulation) else {
-            return Err(StageError::new(format!(
-                "`{}` needs areas, and `data` is no simulation",
-                self.indices[place].name()
-            ))
-            .at(format!("indices.{place}"))
-            .hint("name the column that holds them with `area`"));
+            let message = format!("`{index}` needs areas, and `data` is no simulation");
+            return Err(StageError::new(message)
+                .at(place)
+                .hint("name the column that holds them with `area`"));
         };
         if rounds.iter().any(|round| round.len() != after.len()) {
             return Err(StageError::new(
@@ -257,18 +238,10 @@ impl Segregate {
         record: Option<&SimulationRecord>,
         context: &Context,
     ) -> Result<Vec<Predictions>, StageError> {
-        let Some(place) = self
-            .indices
-            .iter()
-            .position(|&index| index == Index::Centralization)
-        else {
+        let Some((_, place)) = self.first_that(|index| index == Index::Centralization) else {
             return Ok(Vec::new());
         };
-        let models = self
-            .model
-            .map(|_| models(context, "model"))
-            .transpose()?
-            .unwrap_or_default();
+        let models = models(context, "model")?;
         if models.len() > 1 && models.len() != rounds.len() {
             let message = format!(
                 "`model` has {} rounds, but `data` has {}",
@@ -288,28 +261,23 @@ impl Segregate {
                     return Err(StageError::new(
                         "`centralization` needs predictions, and `data` is no simulation",
                     )
-                    .at(format!("indices.{place}"))
+                    .at(place)
                     .hint("add `model: STAGE`"));
                 }
             };
+            let mean_label = || mean_of_known(&targets(people, low_is_better), people.weights());
             let cutoff = match (predictions.first(), self.cutoff) {
-                (_, Cutoff::Mean(MeanOf::RoundMeanLabel)) => {
-                    // The next worse number, so that a tie counts.
-                    let worse = if low_is_better {
-                        f64::next_up
-                    } else {
-                        f64::next_down
-                    };
-                    mean_of_known(&targets(people, low_is_better), people.weights()).map(worse)
-                }
+                // The next worse number, so that a tie counts.
+                (_, Cutoff::Mean(MeanOf::RoundMeanLabel)) => match low_is_better {
+                    true => mean_label().map(f64::next_up),
+                    false => mean_label().map(f64::next_down),
+                },
                 (Some(first), _) => first.cutoff,
                 (None, Cutoff::Number(cutoff)) => Some(cutoff),
                 (None, Cutoff::Mean(MeanOf::MeanPrediction)) => {
                     mean_of_known(&scores, people.weights())
                 }
-                (None, Cutoff::Mean(MeanOf::MeanLabel)) => {
-                    mean_of_known(&targets(people, low_is_better), people.weights())
-                }
+                (None, Cutoff::Mean(MeanOf::MeanLabel)) => mean_label(),
             };
             predictions.push(Predictions {
                 scores,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use effortlab_numeric::random::{Random, Rng};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
-use effortlab_table::population::Population;
+use effortlab_table::{distinct::Distinct, population::Population};
 
 /// Splits a population into `train` and `test`, by a fraction or as one fold of k-fold cross-validation.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -62,15 +62,13 @@ impl Stage for Split {
         let fault = |place: &str, message: String| vec![StageError::new(message).at(place)];
         match (self.train, self.folds, self.fold) {
             _ if self.first == Some(0) => fault("first", "`first` must be at least 1".into()),
-            (None, None, None) if self.test.is_some() => {
-                match self.test.filter(|share| !(*share > 0.0 && *share < 1.0)) {
-                    None => Vec::new(),
-                    Some(share) => fault(
-                        "test",
-                        format!("`test` is a share between 0 and 1, not {share}"),
-                    ),
-                }
-            }
+            (None, None, None) if let Some(share) = self.test => match share > 0.0 && share < 1.0 {
+                true => Vec::new(),
+                false => fault(
+                    "test",
+                    format!("`test` is a share between 0 and 1, not {share}"),
+                ),
+            },
             _ if self.test.is_some() => fault(
                 "test",
                 "give only one of `train`, `test` and `folds`".into(),
@@ -121,8 +119,9 @@ impl Stage for Split {
             (0..size).collect()
         };
         let strata = self.strata(&people, &order)?;
+        // A test share is rounded up, as in scikit-learn.
         let is_test = match (self.test, self.train, self.folds, self.fold) {
-            (Some(share), ..) => by_test_share(&strata, share),
+            (Some(share), ..) => leading(&strata, |rows| (share * rows).ceil()),
             (_, Some(share), ..) => by_share(&strata, share),
             (.., Some(folds), Some(fold)) if folds <= size => by_fold(&strata, folds, fold - 1),
             _ => {
@@ -164,20 +163,12 @@ impl Split {
     fn strata(&self, people: &Population, order: &[usize]) -> Result<Vec<Vec<usize>>, StageError> {
         let mut keys = Vec::new();
         for name in &self.stratify {
-            let attribute = people
-                .roles()
-                .attributes
-                .iter()
-                .find(|attribute| &attribute.name == name);
-            let column = people
-                .table()
-                .column(attribute.map_or(name, |attribute| &attribute.column));
-            keys.push(
-                effortlab_table::distinct::Distinct::of(
-                    column.map_err(|error| StageError::from(error).at("stratify"))?,
-                )
-                .codes,
-            );
+            let roles = people.roles();
+            let attribute = roles.attributes.iter().find(|each| each.name == *name);
+            let name = attribute.map_or(name, |attribute| &attribute.column);
+            let column = people.table().column(name);
+            let column = column.map_err(|error| StageError::from(error).at("stratify"))?;
+            keys.push(Distinct::of(column).codes);
         }
         let mut strata: BTreeMap<Vec<Option<u32>>, Vec<usize>> = BTreeMap::new();
         for &row in order {
@@ -194,11 +185,6 @@ impl Split {
 fn by_share(strata: &[Vec<usize>], share: f64) -> Vec<bool> {
     let is_training = leading(strata, |rows| (share * rows).round_ties_even());
     is_training.into_iter().map(|leads| !leads).collect()
-}
-
-/// Marks the test rows, of which there are `ceil(share · n)` as in scikit-learn.
-fn by_test_share(strata: &[Vec<usize>], share: f64) -> Vec<bool> {
-    leading(strata, |rows| (share * rows).ceil())
 }
 
 /// Marks the first rows of each stratum. Applying `quota` to the running total keeps each within one row of its share.

@@ -1,5 +1,6 @@
 //! `train`: a population in, a model out.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -141,16 +142,12 @@ impl Stage for Train {
             None => self.config().faults(),
         };
         let mut faults: Vec<StageError> = faults.into_iter().map(at_setting).collect();
-        if let Some(Program {
-            run,
-            fit,
-            files,
-            env,
-            fingerprint,
-        }) = self.model.family().program()
-        {
-            faults.extend(program::check("model.", run, files, env));
-            for (place, run) in [("model.fit", fit), ("model.fingerprint", fingerprint)] {
+        if let Some(own) = self.model.family().program() {
+            faults.extend(program::check("model.", own.run, own.files, own.env));
+            for (place, run) in [
+                ("model.fit", own.fit),
+                ("model.fingerprint", own.fingerprint),
+            ] {
                 faults.extend(run.and_then(|run| program::check_run(place, run)));
             }
         }
@@ -268,12 +265,11 @@ impl Stage for Train {
         let fitted = config.fit(&people, &progress, &attachments, &context.cancel);
         let fitted = fitted.map_err(at_setting)?;
         let (model, rows) = (fitted.model, fitted.rows);
-        let divisions = [
-            ("`holdout`", self.holdout > 0.0),
-            ("`search`", self.search.is_some()),
-        ];
-        let divisions = divisions.into_iter().filter(|(_, is_set)| *is_set);
-        let whole_rows = divisions.filter_map(|(division, _)| people.whole_rows_note(division));
+        let holdout = (self.holdout > 0.0).then_some("`holdout`");
+        let divisions = holdout
+            .into_iter()
+            .chain(self.search.as_ref().map(|_| "`search`"));
+        let whole_rows = divisions.filter_map(|division| people.whole_rows_note(division));
         for (topic, note) in whole_rows.map(|note| ("counts", note)).chain(fitted.notes) {
             context.note(topic, note);
         }
@@ -312,15 +308,14 @@ fn at_setting(error: ModelError) -> StageError {
 fn history_table(history: &[Epoch]) -> Result<Table, TableError> {
     let mut rows: Vec<(i64, &str, f64)> = Vec::new();
     for (epoch, number) in history.iter().zip(1..) {
-        let values = [
-            ("loss", epoch.loss),
-            ("penalty", epoch.penalty),
-            ("objective", epoch.objective),
-        ];
-        let values = values
-            .into_iter()
-            .chain(epoch.holdout_loss.map(|loss| ("holdout_loss", loss)));
-        rows.extend(values.map(|(metric, value)| (number, metric, value)));
+        rows.push((number, "loss", epoch.loss));
+        rows.push((number, "penalty", epoch.penalty));
+        rows.push((number, "objective", epoch.objective));
+        rows.extend(
+            epoch
+                .holdout_loss
+                .map(|loss| (number, "holdout_loss", loss)),
+        );
     }
     Table::new([
         ("epoch", Column::ints(rows.iter().map(|row| row.0))),
@@ -360,9 +355,7 @@ fn search_table(
 
 fn report_search(context: &Context, grid: &Grid, trials: &[Trial], best: usize) {
     let settings = grid.over.iter().zip(&trials[best].values);
-    let picked: Vec<String> = settings
-        .map(|((name, _), value)| format!("{name} = {value}"))
-        .collect();
+    let mut picked = settings.map(|((name, _), value)| format!("{name} = {value}"));
     context.note("picked by cross-validation", picked.join(", "));
     let failed = trials.iter().filter(|trial| trial.error.is_err()).count();
     if failed > 0 {

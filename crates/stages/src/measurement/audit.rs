@@ -59,7 +59,7 @@ pub fn run(
         table: PeopleTable::new(inputs.people, inputs.round),
     };
     if let Some(model) = inputs.model {
-        audit.apply(model, context)?;
+        audit.apply(model)?;
     }
     for (index, measure) in settings.measures.iter().enumerate() {
         for at in measure.levels() {
@@ -102,8 +102,8 @@ struct Audit<'a> {
 
 impl<'a> Audit<'a> {
     /// Scores the people, and finds the role models of all the effort measures in one search.
-    fn apply(&mut self, model: &Model, context: &Context) -> Result<(), StageError> {
-        let people = self.inputs.people;
+    fn apply(&mut self, model: &Model) -> Result<(), StageError> {
+        let (people, context, search) = (self.inputs.people, self.context, self.settings.search);
         self.scores = predict(model, people, context)?;
         self.table.numbers("prediction", &self.scores);
         if model.is_classifier() {
@@ -136,10 +136,7 @@ impl<'a> Audit<'a> {
             }
             None => own,
         };
-        let found = self
-            .settings
-            .search
-            .run(model, [own, peers], &goals, context)?;
+        let found = search.run(model, [own, peers], &goals, context)?;
         self.table.role_models(&found, peers.people);
         self.search = Some((goals, found));
         Ok(())
@@ -220,32 +217,21 @@ impl<'a> Audit<'a> {
         measure: fn(&[f64], &[f64]) -> PerPerson,
     ) -> Result<(), StageError> {
         let index = self.improve(at.unwrap_or_default(), name)?;
-        let Improved {
-            accepted,
-            accepted_at_most,
-            exact,
-            ..
-        } = &self.improved[index];
-        let upper = (accepted_at_most.as_ref())
+        let improved = &self.improved[index];
+        let upper = (improved.accepted_at_most.as_ref())
             .map(|accepted| (Clause::AtMost as _, measure(&self.accepted, accepted)));
-        let inexact = (!exact).then_some((Search::BestMove, upper));
-        self.report(name, at, &measure(&self.accepted, accepted), inexact);
+        let inexact = (!improved.exact).then_some((Search::BestMove, upper));
+        let values = measure(&self.accepted, &improved.accepted);
+        self.report(name, at, &values, inexact);
         Ok(())
     }
 
     fn actions(&self) -> Result<Table, StageError> {
-        let Inputs {
-            people,
-            peers,
-            round,
-            ..
-        } = self.inputs;
+        let (people, round) = (self.inputs.people, self.inputs.round);
         let warnings = movability_warnings(people, None).into_iter();
         warnings.for_each(|warning| self.context.warn(warning));
-        let (model, data) = (
-            self.classifier("actions")?,
-            [people, peers.unwrap_or(people)],
-        );
+        let model = self.classifier("actions")?;
+        let data = [people, self.inputs.peers.unwrap_or(people)];
         actions::table(model, data, self.settings.norm, round, self.context)
     }
 
@@ -291,26 +277,18 @@ impl<'a> Audit<'a> {
         let model = self.classifier(name)?;
         let found = model.recourse(self.inputs.people, self.settings.norm)?;
         improvability::warn_of_unfinished("the least change", &found.certainty, self.context);
-        let lowest = improvability::lowest_efforts(&found);
+        let (mut of_found, mut proved) = (None, None);
+        if let Some(lowest) = improvability::lowest_efforts(&found) {
+            let pairs = lowest.iter().zip(&found.efforts);
+            let among_found = Vec::from_iter(pairs.map(|(lowest, found)| found.and(*lowest)));
+            let efforts = measures::recourse(&self.accepted, &among_found);
+            of_found = Some((Clause::AtLeastAmongFound as _, efforts));
+            let stuck = measures::no_recourse(&self.accepted, &lowest);
+            proved = Some((Clause::AtLeast as _, stuck));
+        }
         let inexact = |bound| (!found.is_exact()).then_some((Search::LeastChange, bound));
-        let of_found = lowest.as_ref().map(|lowest| {
-            let lowest = lowest
-                .iter()
-                .zip(&found.efforts)
-                .map(|(lowest, found)| found.and(*lowest));
-            (
-                Clause::AtLeastAmongFound as _,
-                measures::recourse(&self.accepted, &Vec::from_iter(lowest)),
-            )
-        });
         let efforts = measures::recourse(&self.accepted, &found.efforts);
         self.report(name, None, &efforts, inexact(of_found));
-        let proved = lowest.map(|lowest| {
-            (
-                Clause::AtLeast as _,
-                measures::no_recourse(&self.accepted, &lowest),
-            )
-        });
         let stuck = measures::no_recourse(&self.accepted, &found.efforts);
         self.report("no_recourse", None, &stuck, inexact(proved));
         Ok(())
@@ -363,14 +341,15 @@ impl<'a> Audit<'a> {
     }
 
     fn add_rows(&mut self, name: &str, at: Option<f64>, rows: Vec<Row>) {
-        let heading = Metric {
-            metric: name.to_owned(),
-            at,
-            round: self.inputs.round,
-            ..Metric::default()
-        };
-        self.metrics
-            .extend(summary::metrics(&heading, self.inputs.people, rows));
+        let round = self.inputs.round;
+        let named = summary::metrics(name, self.inputs.people, rows);
+        for metric in named {
+            self.metrics.push(Metric {
+                at,
+                round,
+                ..metric
+            });
+        }
     }
 
     fn acceptance_given(&self, favourable: bool, name: &str) -> Result<PerPerson, StageError> {

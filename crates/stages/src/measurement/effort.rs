@@ -97,23 +97,19 @@ impl PerGroup {
 
 impl EffortSettings {
     pub fn check(&self) -> Vec<StageError> {
-        let weights = self
-            .weights
-            .iter()
-            .map(|(feature, weight)| (format!("weights.{feature}"), weight));
-        let per_group = weights.chain([("entry_cost".to_owned(), &self.entry_cost)]);
-        let numbers = per_group.flat_map(|(place, numbers)| {
-            numbers
-                .entries()
-                .into_iter()
-                .map(move |(_, value)| (place.clone(), value))
-        });
-        let factors = self.interventions.iter().enumerate();
-        let factors =
-            factors.map(|(index, policy)| (format!("interventions.{index}.factor"), policy.factor));
-        let mut faults: Vec<StageError> = (numbers.chain(factors))
-            .filter_map(|(place, value)| require_not_negative(value, format!("effort.{place}")))
-            .collect();
+        let mut faults = Vec::new();
+        let mut require = |value, place: &str| faults.extend(require_not_negative(value, place));
+        for (feature, weights) in &self.weights {
+            for (_, weight) in weights.entries() {
+                require(weight, &format!("effort.weights.{feature}"));
+            }
+        }
+        for (_, cost) in self.entry_cost.entries() {
+            require(cost, "effort.entry_cost");
+        }
+        for (index, Intervention { factor, .. }) in self.interventions.iter().enumerate() {
+            require(*factor, &format!("effort.interventions.{index}.factor"));
+        }
         if !(self.risk_aversion.is_finite() && self.risk_aversion > 0.0) {
             faults.push(
                 StageError::new("`risk_aversion` must be above 0").at("effort.risk_aversion"),
@@ -128,19 +124,16 @@ impl EffortSettings {
         attribute: Option<&Attribute>,
     ) -> Result<EffortModel, StageError> {
         let names = attribute.map_or(&[][..], |attribute| &attribute.groups);
-        let groups = |group: Option<&str>, place: &str| match group {
-            None => Ok(0..names.len().max(1)),
-            Some(group) => match names.iter().position(|name| name == group) {
-                Some(index) => Ok(index..index + 1),
-                None => Err(StageError::new(format!(
-                    "the attribute that gives the ranks has no group `{group}`"
-                ))
-                .hint(effortlab_text::suggest::hint(
-                    group,
-                    names.iter().map(String::as_str),
-                ))
-                .at(place)),
-            },
+        let groups = |group: Option<&str>, place: &str| {
+            let Some(group) = group else {
+                return Ok(0..names.len().max(1));
+            };
+            let Some(index) = names.iter().position(|name| name == group) else {
+                let message = format!("the attribute that gives the ranks has no group `{group}`");
+                let hint = effortlab_text::suggest::hint(group, names.iter().map(String::as_str));
+                return Err(StageError::new(message).hint(hint).at(place));
+            };
+            Ok(index..index + 1)
         };
         let plain = GroupCosts {
             entry: 0.0,

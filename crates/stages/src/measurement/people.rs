@@ -39,15 +39,9 @@ impl<'a> PeopleTable<'a> {
         later: &[&str],
     ) -> Self {
         let mut table = Self::numbered(people, rows.iter().copied(), round);
-        for name in own_columns(people) {
-            if let Some(column) = people.table().get(name) {
-                let suffix = if later.contains(&name.as_str()) {
-                    "_"
-                } else {
-                    ""
-                };
-                table.add(&format!("{name}{suffix}"), column.take(rows));
-            }
+        for (name, column) in own_columns(people) {
+            let suffix = if later.contains(&name) { "_" } else { "" };
+            table.add(&format!("{name}{suffix}"), column.take(rows));
         }
         table
     }
@@ -59,10 +53,15 @@ impl<'a> PeopleTable<'a> {
         let groups = (roles.attributes.iter()).map(|each| (&each.name, &each.column));
         let label = (roles.label.iter()).map(|label| (&label.column, &label.column));
         let named: Vec<(&String, &String)> = groups.chain(label).collect();
-        let kept = own_columns(people)
-            .map(|name| (name, name))
-            .filter(|pair| !named.contains(pair));
-        for (name, source) in kept.chain(named.iter().copied()) {
+        for (name, column) in own_columns(people) {
+            if !named
+                .iter()
+                .any(|(own, source)| *own == name && *source == name)
+            {
+                table.add(name, column.clone());
+            }
+        }
+        for (name, source) in named {
             if let Some(column) = people.table().get(source) {
                 table.add(name, column.clone());
             }
@@ -119,10 +118,8 @@ impl<'a> PeopleTable<'a> {
             .iter()
             .map(|peer| peer.unwrap_or(usize::MAX))
             .collect();
-        for name in own_columns(peers) {
-            if let Some(column) = peers.table().get(name) {
-                self.add(&format!("role_model_{name}"), column.take(&rows));
-            }
+        for (name, column) in own_columns(peers) {
+            self.add(&format!("role_model_{name}"), column.take(&rows));
         }
         let changes = self.changes(peers.features(), |person| chosen[person]);
         self.add("changes", changes);
@@ -139,16 +136,8 @@ impl<'a> PeopleTable<'a> {
 
     /// The names of the features in which each person differs from their row of `after`.
     fn changes(&self, after: &[Vec<f64>], row_of: impl Fn(usize) -> Option<usize>) -> Column {
-        let features = self
-            .people
-            .roles()
-            .features
-            .iter()
-            .zip(self.people.features())
-            .zip(after);
-        let features: Vec<_> = features
-            .map(|((feature, own), after)| (feature.name.as_str(), own, after))
-            .collect();
+        let names = self.people.roles().features.iter().map(|each| &each.name);
+        let features = Vec::from_iter(itertools::izip!(names, self.people.features(), after));
         let longest = features.iter().map(|(name, ..)| name.len() + 2).sum();
         Column::texts((0..self.people.len()).map(|person| {
             let row = row_of(person)?;
@@ -174,10 +163,8 @@ impl<'a> PeopleTable<'a> {
 }
 
 /// The kept columns that came with the data, not those that a simulation added.
-fn own_columns(people: &Population) -> impl Iterator<Item = &String> {
-    people
-        .roles()
-        .kept
-        .iter()
-        .filter(|name| !name.starts_with(PREFIX))
+fn own_columns(people: &Population) -> impl Iterator<Item = (&str, &Column)> {
+    let kept = people.roles().kept.iter();
+    kept.filter(|name| !name.starts_with(PREFIX))
+        .filter_map(|name| Some((name.as_str(), people.table().get(name)?)))
 }

@@ -30,8 +30,6 @@ pub enum RoleModels {
     OwnGroup,
 }
 
-impl RoleModels {}
-
 #[derive(Clone, Copy)]
 pub struct RoleModelSearch<'a> {
     pub effort: &'a EffortSettings,
@@ -54,12 +52,10 @@ impl RoleModelSearch<'_> {
         let costs = self
             .effort
             .model(roles, attribute.map(|index| &roles.attributes[index]))?;
-        let own = self.benefits(model, people)?;
+        let own = self.benefits(model, people.people, people.scores)?;
         let own = self.who.select(&own, people.scores, people.people.labels());
-        let (own_groups, their_groups) = (
-            rank_groups(people.people, attribute),
-            rank_groups(peers.people, attribute),
-        );
+        let own_groups = rank_groups(people.people, attribute);
+        let their_groups = rank_groups(peers.people, attribute);
         if let Some(attribute) = attribute {
             for (group, name) in (0..).zip(&roles.attributes[attribute].groups) {
                 if own_groups.contains(&group) && !their_groups.contains(&group) {
@@ -95,7 +91,7 @@ impl RoleModelSearch<'_> {
                 members.iter().for_each(|&row| searched[row] = own[row]);
                 let offered = match self.role_models {
                     RoleModels::OwnGroup => {
-                        let mut offered = self.benefits(model, peers)?;
+                        let mut offered = self.benefits(model, peers.people, peers.scores)?;
                         let strangers = (0..offered.len())
                             .filter(|row| groups_of(peers.people, *row) != groups);
                         strangers.for_each(|row| offered[row] = f64::NAN);
@@ -104,13 +100,7 @@ impl RoleModelSearch<'_> {
                     RoleModels::Any => {
                         let scores =
                             model.predict(&peers.people.in_groups_of(people.people, &members)?)?;
-                        self.benefits(
-                            model,
-                            Scored {
-                                scores: &scores,
-                                ..peers
-                            },
-                        )?
+                        self.benefits(model, peers.people, &scores)?
                     }
                 };
                 let moves = search(&searched, &offered)?;
@@ -122,7 +112,7 @@ impl RoleModelSearch<'_> {
         }
         let found = match found {
             Some(found) => found,
-            None => search(&own, &self.benefits(model, peers)?)?,
+            None => search(&own, &self.benefits(model, peers.people, peers.scores)?)?,
         };
         warn(model, [people.people, peers.people], goals, &found, context);
         Ok(found)
@@ -155,18 +145,17 @@ impl RoleModelSearch<'_> {
         Ok(())
     }
 
-    fn benefits(&self, model: &Model, scored: Scored) -> Result<Vec<f64>, StageError> {
-        scored.people.require_complete()?;
-        let signed: Vec<f64> = scored
-            .scores
-            .iter()
-            .map(|&score| model.benefit(score))
-            .collect();
-        (self
-            .effort
-            .benefit
-            .values(&signed, scored.people.labels(), self.effort.risk_aversion))
-        .map_err(|error| StageError::from(error).at("effort"))
+    fn benefits(
+        &self,
+        model: &Model,
+        people: &Population,
+        scores: &[f64],
+    ) -> Result<Vec<f64>, StageError> {
+        people.require_complete()?;
+        let signed = Vec::from_iter(scores.iter().map(|&score| model.benefit(score)));
+        let (benefit, risk_aversion) = (self.effort.benefit, self.effort.risk_aversion);
+        let values = benefit.values(&signed, people.labels(), risk_aversion);
+        values.map_err(|error| StageError::from(error).at("effort"))
     }
 }
 

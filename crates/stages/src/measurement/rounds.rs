@@ -22,9 +22,21 @@ pub fn rounds(table: &Table) -> Result<(Vec<Population>, bool), StageError> {
     })
 }
 
-/// The model of each round: a model is one row, and a simulation stacks them.
+/// The population in `data`, or the last one of a simulation.
+pub fn last_round(context: &Context) -> Result<Population, StageError> {
+    let (mut rounds, _) = rounds(context.input("data")?)?;
+    rounds.pop().ok_or_else(no_rounds)
+}
+
+pub fn no_rounds() -> StageError {
+    StageError::new("`data` has no rounds").at("data")
+}
+
+/// The model of each round: a model is one row, and a simulation stacks them. A port that is not set has none.
 pub fn models(context: &Context, port: &str) -> Result<Vec<Model>, StageError> {
-    let table = context.input(port)?;
+    let Ok(table) = context.input(port) else {
+        return Ok(Vec::new());
+    };
     (0..table.rows().max(1))
         .map(|row| Ok(Model::from_table(&table.take(&[row]), &context.cancel)?))
         .collect()

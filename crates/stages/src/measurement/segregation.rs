@@ -126,12 +126,10 @@ impl Segregation<'_> {
             ));
         }
         let areas = match (self.area, &space) {
-            (Some(column), _) => Some(
-                people
-                    .categories(column)
-                    .map_err(|error| StageError::from(error).at("area"))?
-                    .1,
-            ),
+            (Some(column), _) => {
+                let areas = people.categories(column);
+                Some(areas.map_err(|error| StageError::from(error).at("area"))?.1)
+            }
             (None, Some(space)) => space.nearest(self.focal, &progress(context))?,
             (None, None) => None,
         };
@@ -170,27 +168,21 @@ impl Segregation<'_> {
                         ..Finding::default()
                     })
                 };
+                let of_areas =
+                    |index: &dyn Fn(&Census) -> segregation::Index| exact(census.and_then(index));
+                let is_small = |size| (1..self.suppress).contains(size);
                 let finding = match index {
-                    _ if compared
-                        .iter()
-                        .any(|size| (1..self.suppress).contains(size)) =>
-                    {
+                    _ if compared.iter().any(is_small) => {
                         Finding::suppressed(Suppressed::GroupFewerThan(self.suppress))
                     }
-                    Index::Atkinson => {
-                        exact(census.and_then(|census| census.atkinson(protected, self.beta)))
+                    Index::Atkinson => of_areas(&|census| census.atkinson(protected, self.beta)),
+                    Index::AtkinsonPrinted => {
+                        of_areas(&|census| census.atkinson_printed(protected, self.beta))
                     }
-                    Index::AtkinsonPrinted => exact(
-                        census.and_then(|census| census.atkinson_printed(protected, self.beta)),
-                    ),
-                    Index::Dissimilarity => {
-                        exact(census.and_then(|census| census.dissimilarity(protected)))
-                    }
-                    Index::Isolation => {
-                        exact(census.and_then(|census| census.isolation(protected)))
-                    }
-                    Index::Gini => exact(census.and_then(Census::gini)),
-                    Index::Theil => exact(census.and_then(Census::theil)),
+                    Index::Dissimilarity => of_areas(&|census| census.dissimilarity(protected)),
+                    Index::Isolation => of_areas(&|census| census.isolation(protected)),
+                    Index::Gini => of_areas(&Census::gini),
+                    Index::Theil => of_areas(&Census::theil),
                     Index::Centralization => exact(
                         self.predictions
                             .ok_or(Reason::NoPredictions)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rounds::{Scored, last_model, predict, rounds};
+use super::rounds::{Scored, last_model, last_round, models, predict};
 use super::summary;
 use effortlab_methods::fairness::{Interrupted, measures::PerPerson, statistics::Rules};
 use effortlab_model::Model;
@@ -75,13 +75,6 @@ impl Step {
     }
 }
 
-/// The starting population and model. Given another simulation, this one goes on from its end.
-pub fn start(context: &Context) -> Result<(Population, Model), StageError> {
-    let people = rounds(context.input("data")?)?.0.pop();
-    let people = people.ok_or_else(|| StageError::new("`data` has no rounds").at("data"))?;
-    Ok((people, last_model(context, "model")?))
-}
-
 /// The settings that every dynamics on real rows has.
 pub struct Simulation<'a> {
     pub rounds: usize,
@@ -104,16 +97,17 @@ impl Simulation<'_> {
     }
 
     /// Applies `step` for each round, from 1, to the model and the population as they then stand.
+    /// Given another simulation, this one goes on from its end.
     pub fn run(
         &self,
         context: &Context,
         mut step: impl FnMut(usize, &Model, Scored) -> Result<Step, StageError>,
     ) -> Result<Outputs, StageError> {
-        let (mut people, mut model) = start(context)?;
-        let has_truth = context.input("truth").is_ok() && model.policy().is_some();
-        let truth = has_truth
-            .then(|| last_model(context, "truth"))
-            .transpose()?;
+        let (mut people, mut model) = (last_round(context)?, last_model(context, "model")?);
+        let truth = match model.policy() {
+            Some(_) => models(context, "truth")?.pop(),
+            None => None,
+        };
         let mut scores = predict(&model, &people, context)?;
         let mut history = vec![annotate(&people, &model, &scores, None)?];
         let mut model_tables = vec![model.to_table()];
@@ -139,17 +133,11 @@ impl Simulation<'_> {
             history.push(annotate(&people, &model, &scores, done.role_models)?);
             model_tables.push(model.to_table());
             let moved = PerPerson::share(Reason::Nobody, done.moved.into_iter().map(Some));
-            let heading = Metric {
-                metric: "moved".into(),
-                round: Some(round as i64),
-                ..Metric::default()
-            };
             let found = summary::sample(&people).summarise(&moved, &self.rules);
-            rows.extend(summary::metrics(&heading, &people, found));
-            rows.extend(done.metrics.into_iter().map(|metric| Metric {
-                round: heading.round,
-                ..metric
-            }));
+            let round = Some(round as i64);
+            let moved = summary::metrics("moved", &people, found);
+            let of_round = moved.into_iter().chain(done.metrics);
+            rows.extend(of_round.map(|metric| Metric { round, ..metric }));
         }
         let record = SimulationRecord {
             ranks: self.ranks.map(String::from),

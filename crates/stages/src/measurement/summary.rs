@@ -30,17 +30,18 @@ pub fn with_finding(heading: Metric, finding: Finding) -> Metric {
     }
 }
 
-/// Names the rows' attributes and groups, under the metric, `at` and round of `heading`.
-pub fn metrics(heading: &Metric, people: &Population, rows: Vec<Row>) -> Vec<Metric> {
+/// The rows as those of the metric `name`, with their attributes and groups named.
+pub fn metrics(name: &str, people: &Population, rows: Vec<Row>) -> Vec<Metric> {
     let named = |row: Row| {
         let attribute = row.grouping.map(|index| &people.roles().attributes[index]);
         let heading = Metric {
+            metric: name.to_owned(),
             attribute: attribute.map(|attribute| attribute.name.clone()),
             statistic: row.statistic.name().to_owned(),
             group: attribute
                 .zip(row.group)
                 .map(|(attribute, group)| attribute.groups[group].clone()),
-            ..heading.clone()
+            ..Metric::default()
         };
         with_finding(heading, row.finding)
     };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::{Load, partitions};
 use effortlab_pipeline::kind::StageError;
@@ -24,12 +24,8 @@ impl Load {
             require_columns((first_name, first), (name, table))?;
         }
         let stack = |name: &str| Ok((name.to_owned(), stack(name, &files)?));
-        let table = Table::new(
-            first
-                .names()
-                .map(stack)
-                .collect::<Result<Vec<_>, StageError>>()?,
-        )?;
+        let columns: Result<Vec<_>, StageError> = first.names().map(stack).collect();
+        let table = Table::new(columns?)?;
         let sizes = files.iter().map(|(name, table)| (*name, table.rows()));
         self.with_file_column(table, sizes)
     }
@@ -62,22 +58,15 @@ impl Load {
         let keys = of_files.iter().flatten().map(|(key, _)| key).unique();
         let is_selected =
             |key: &&String| options.select.as_ref().is_none_or(|all| all.contains(key));
+        let marks = chain(options.missing.iter().flatten(), &options.also_missing);
+        let is_present = |value: &String| !marks.clone().contains(value);
         let mut tables =
             Vec::from_iter(files.iter().map(|(name, table)| (*name, (*table).clone())));
         for key in keys.filter(is_selected) {
-            let found = Vec::from_iter(
-                of_files
-                    .iter()
-                    .map(|own| own.iter().find(|(own, _)| own == key)),
-            );
-            let is_present = |value: &String| {
-                !options
-                    .missing
-                    .iter()
-                    .flatten()
-                    .chain(&options.also_missing)
-                    .any(|mark| mark == value)
-            };
+            let found = of_files
+                .iter()
+                .map(|own| own.iter().find(|(own, _)| own == key));
+            let found = Vec::from_iter(found);
             let values = Vec::from_iter(
                 found
                     .iter()
@@ -92,17 +81,14 @@ impl Load {
             for (index, (name, table)) in tables.iter_mut().enumerate() {
                 let (column, value) = (cells.take(&vec![index; table.rows()]), cells.value(index));
                 let written = values[index].as_deref().unwrap_or_default();
+                let number = written.parse::<f64>().ok();
+                let agrees = |cell: Value| {
+                    cell.matches(&value) || number.is_some() && cell.number() == number
+                };
                 match table.get(key) {
                     _ if found[index].is_none() => {}
                     // Some writers keep the column in the files as well.
-                    Some(own)
-                        if own.values().all(|cell| {
-                            cell.matches(&value)
-                                || written
-                                    .parse()
-                                    .ok()
-                                    .is_some_and(|x: f64| cell.number() == Some(x))
-                        }) => {}
+                    Some(own) if own.values().all(agrees) => {}
                     Some(_) => {
                         return Err(StageError::new(format!(
                             "{name}: its column `{key}` differs from its folder's name"

@@ -12,8 +12,8 @@ use serde_json::{Value as Json, json};
 use effortlab_pipeline::kind::{
     Context, Listed, Output, Outputs, Shape, Source, Stage, StageError,
 };
-use effortlab_table::Value;
 use effortlab_table::read::{self, Decimal, Delimiter, Orient, ReadAs, ReadOptions};
+use effortlab_table::{Table, Value};
 
 /// Reads a table from CSV, TSV or space-separated text, xlsx, Parquet, Arrow IPC, JSON or Stata, also
 /// inside gzip or zip. The format and any omitted settings are inferred from the content.
@@ -206,32 +206,28 @@ impl Stage for Load {
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let size =
+            |table: &Table| format!("{} rows, {} columns", table.rows(), table.names().len());
         let files = Vec::from_iter(context.inputs_below(self.place()));
         if !files.is_empty() {
             let table = self.combine(&files)?;
-            let (rows, columns) = (table.rows(), table.names().len());
             combine::copies(&files)
                 .into_iter()
                 .for_each(|warning| context.warn(warning));
             context.note("files", files.len());
-            context.note("size", format!("{rows} rows, {columns} columns"));
+            context.note("size", size(&table));
             return Ok(vec![("table".to_owned(), table)]);
         }
         let (name, content) = context.file(self.place())?;
         let (table, remarks) = read::read(content.clone(), &self.options())
             .map_err(|error| StageError::new(format!("{name}: {error}")).at(self.place()))?;
-        context.note(
-            "size",
-            format!("{} rows, {} columns", table.rows(), table.names().len()),
-        );
-        remarks
-            .notes
-            .into_iter()
-            .for_each(|(topic, text)| context.note(topic, text));
-        remarks
-            .warnings
-            .into_iter()
-            .for_each(|warning| context.warn(warning));
+        context.note("size", size(&table));
+        for (topic, text) in remarks.notes {
+            context.note(topic, text);
+        }
+        for warning in remarks.warnings {
+            context.warn(warning);
+        }
         if table.rows() == 0 {
             context.warn("the file has no rows of data");
         }

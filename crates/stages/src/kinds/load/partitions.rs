@@ -30,13 +30,9 @@ pub(super) fn of(name: &str) -> Vec<(String, Option<String>)> {
 /// The error is the position of a value that `wanted` says is a number, and is none.
 pub(super) fn column(values: &[Option<String>], wanted: Option<&ReadAs>) -> Result<Column, usize> {
     let number = |text: &str| {
-        let float = || {
-            text.parse()
-                .ok()
-                .filter(|x: &f64| x.is_finite())
-                .map(Value::Float)
-        };
-        text.parse().ok().map(Value::Int).or_else(float)
+        let float = text.parse().ok().filter(|x: &f64| x.is_finite());
+        let whole = text.parse().ok().map(Value::Int);
+        whole.or(float.map(Value::Float))
     };
     let typed = |(index, text): (usize, &Option<String>)| match (text.as_deref(), wanted) {
         (None, _) => Ok(Value::Null),

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::{Itertools, chain};
+
 use super::{CHOICES_COLUMNS, Constraint, Undefined};
 use effortlab_pipeline::kind::StageError;
 use effortlab_table::select::{SelectError, Selection, identity};
@@ -64,14 +66,10 @@ impl<'a> Candidates<'a> {
 
     /// A candidate as `rate=0.1, lambda=0.5`.
     pub fn name(&self, index: usize) -> String {
-        let labels = self
-            .over
-            .iter()
-            .zip(&self.all[index].labels)
-            .filter(|(_, label)| !label.is_null());
+        let labels = self.over.iter().zip(&self.all[index].labels);
         labels
+            .filter(|(_, label)| !label.is_null())
             .map(|(axis, label)| format!("{axis}={label}"))
-            .collect::<Vec<_>>()
             .join(", ")
     }
 
@@ -118,12 +116,8 @@ impl<'a> Candidates<'a> {
 
     /// The candidates not yet excluded, each with its value in `column`.
     fn remaining(&self, column: usize) -> Vec<(usize, f64)> {
-        let eligible = self
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(_, candidate)| candidate.reason.is_none());
-        eligible
+        let all = self.all.iter().enumerate();
+        all.filter(|(_, candidate)| candidate.reason.is_none())
             .filter_map(|(index, candidate)| Some((index, candidate.numbers[column]?)))
             .collect()
     }
@@ -132,38 +126,21 @@ impl<'a> Candidates<'a> {
     pub fn constrain(&mut self, column: usize, constraint: &Constraint) {
         let remaining = self.remaining(column);
         let numbers = || remaining.iter().map(|&(_, number)| number);
-        let (lowest, highest) = (
-            numbers().fold(f64::INFINITY, f64::min),
-            numbers().fold(f64::NEG_INFINITY, f64::max),
-        );
-        let upper = [
-            constraint.at_most,
-            constraint.near_lowest.map(|margin| lowest + margin),
-        ]
-        .into_iter()
-        .flatten()
-        .reduce(f64::min);
-        let lower = [
-            constraint.at_least,
-            constraint.near_highest.map(|margin| highest - margin),
-        ]
-        .into_iter()
-        .flatten()
-        .reduce(f64::max);
+        let lowest = numbers().fold(f64::INFINITY, f64::min);
+        let highest = numbers().fold(f64::NEG_INFINITY, f64::max);
+        let near_lowest = constraint.near_lowest.map(|margin| lowest + margin);
+        let near_highest = constraint.near_highest.map(|margin| highest - margin);
+        let upper = chain(constraint.at_most, near_lowest).reduce(f64::min);
+        let lower = chain(constraint.at_least, near_highest).reduce(f64::max);
         for &(index, number) in &remaining {
-            let violated = (upper
-                .filter(|&limit| exceeds(number, limit))
-                .map(|limit| ("above", limit)))
-            .or(lower
-                .filter(|&limit| exceeds(limit, number))
-                .map(|limit| ("below", limit)));
-            self.all[index].reason = violated.map(|(side, limit)| {
-                format!(
-                    "fails condition {column}: {} is {side} {}",
-                    rounded(number),
-                    rounded(limit)
-                )
-            });
+            let (side, limit) = match (upper, lower) {
+                (Some(limit), _) if exceeds(number, limit) => ("above", limit),
+                (_, Some(limit)) if exceeds(limit, number) => ("below", limit),
+                _ => continue,
+            };
+            let (number, limit) = (rounded(number), rounded(limit));
+            let reason = format!("fails condition {column}: {number} is {side} {limit}");
+            self.all[index].reason = Some(reason);
         }
     }
 
@@ -182,23 +159,13 @@ impl<'a> Candidates<'a> {
             .copied()
             .reduce(|old, new| if beats(new.1, old.1) { new } else { old });
         let Some((winner, best)) = best else {
-            let reasons = self
-                .all
-                .iter()
-                .enumerate()
-                .take(3)
-                .map(|(index, candidate)| {
-                    format!(
-                        "{}: {}",
-                        self.name(index),
-                        candidate.reason.as_deref().unwrap_or_default()
-                    )
-                });
-            let message = format!(
-                "none of the {} candidates is left ({})",
-                self.all.len(),
-                reasons.collect::<Vec<_>>().join("; ")
-            );
+            let reason = |index: usize| {
+                let reason = self.all[index].reason.as_deref().unwrap_or_default();
+                format!("{}: {reason}", self.name(index))
+            };
+            let count = self.all.len();
+            let reasons = (0..count).take(3).map(reason).join("; ");
+            let message = format!("none of the {count} candidates is left ({reasons})");
             return Err(StageError::new(message)
                 .at("subject_to")
                 .hint("loosen the rule or widen the sweep"));
@@ -246,23 +213,13 @@ impl<'a> Candidates<'a> {
                 .collect();
             columns.push((axis.clone(), Column::from_values(&labels)));
         }
-        let names = [value]
-            .into_iter()
-            .chain((1..self.all[winner].numbers.len()).map(|number| format!("condition_{number}")));
-        for (position, name) in names.enumerate() {
-            columns.push((
-                name,
-                Column::floats(all().map(|candidate| candidate.numbers[position])),
-            ));
+        let conditions = (1..self.all[winner].numbers.len()).map(|at| format!("condition_{at}"));
+        for (position, name) in chain([value], conditions).enumerate() {
+            let numbers = all().map(|candidate| candidate.numbers[position]);
+            columns.push((name, Column::floats(numbers)));
         }
-        columns.push((
-            chosen,
-            Column::bools((0..self.all.len()).map(|index| index == winner)),
-        ));
-        columns.push((
-            reason,
-            Column::texts(all().map(|candidate| candidate.reason.as_ref())),
-        ));
-        Table::new(columns)
+        let flags = Column::bools((0..self.all.len()).map(|index| index == winner));
+        let reasons = Column::texts(all().map(|candidate| candidate.reason.as_ref()));
+        Table::new(chain(columns, [(chosen, flags), (reason, reasons)]))
     }
 }

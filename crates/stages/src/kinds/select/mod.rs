@@ -93,21 +93,15 @@ impl Select {
     /// The objective's selection, then each constraint's, with their paths in the settings.
     fn selections(&self) -> Result<Vec<(String, Selection)>, StageError> {
         let (key, objective) = self.objective()?;
-        let constraints = self
-            .subject_to
-            .iter()
-            .enumerate()
-            .map(|(index, constraint)| {
-                let mut selection = constraint.selection();
-                if selection.from.is_empty() {
-                    selection.from = objective.from.clone();
-                }
-                (format!("subject_to.{index}"), selection)
-            });
-        Ok([(key.to_owned(), objective.clone())]
-            .into_iter()
-            .chain(constraints)
-            .collect())
+        let mut selections = vec![(key.to_owned(), objective.clone())];
+        for (index, constraint) in self.subject_to.iter().enumerate() {
+            let mut selection = constraint.selection();
+            if selection.from.is_empty() {
+                selection.from = objective.from.clone();
+            }
+            selections.push((format!("subject_to.{index}"), selection));
+        }
+        Ok(selections)
     }
 
     /// The axes that the metrics are averaged over, although this stage still has a task for each value.
@@ -122,20 +116,15 @@ impl Select {
 impl Constraint {
     fn check(&self, place: &str) -> Vec<StageError> {
         let margins = [self.near_lowest, self.near_highest];
-        let limits = || {
-            margins
-                .into_iter()
-                .chain([self.at_least, self.at_most])
-                .flatten()
-        };
+        let limits = [margins, [self.at_least, self.at_most]].concat();
         let mut faults = Vec::new();
-        if limits().next().is_none() {
+        if limits.iter().all(Option::is_none) {
             faults.push(
                 StageError::new("this condition sets no limit")
                     .hint("add `near_lowest`, `near_highest`, `at_least` or `at_most`"),
             );
         }
-        if limits().any(|limit| !limit.is_finite())
+        if limits.iter().flatten().any(|limit| !limit.is_finite())
             || margins.into_iter().flatten().any(|margin| margin < 0.0)
         {
             faults.push(StageError::new(

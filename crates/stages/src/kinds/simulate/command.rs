@@ -87,12 +87,12 @@ impl CommandDynamics {
                 .as_deref()
                 .and_then(|run| program::check_run("fingerprint", run)),
         );
-        for name in ["round", "seed"]
-            .into_iter()
-            .filter(|name| self.settings.contains_key(*name))
-        {
-            let message = format!("`{name}` comes from the stage; give this setting another name");
-            faults.push(StageError::new(message).at(format!("settings.{name}")));
+        for name in ["round", "seed"] {
+            if self.settings.contains_key(name) {
+                let message =
+                    format!("`{name}` comes from the stage; give this setting another name");
+                faults.push(StageError::new(message).at(format!("settings.{name}")));
+            }
         }
         faults
     }
@@ -157,20 +157,13 @@ fn changed(before: &Population, written: &Table, context: &Context) -> Result<St
             "the program wrote only {names} and none of the people's own columns, so nobody moves"
         ));
     }
-    let (mut table, mut roles, mut moved) = (
-        before.table().clone(),
-        before.roles().clone(),
-        vec![false; before.len()],
-    );
+    let mut table = before.table().clone();
+    let mut roles = before.roles().clone();
+    let mut moved = vec![false; before.len()];
     let is_fixed = |name: &str| {
-        let groups = before
-            .roles()
-            .attributes
-            .iter()
-            .map(|attribute| &attribute.column);
-        groups
-            .chain(before.roles().weighting.iter().map(|by| &by.column))
-            .any(|column| column == name)
+        let roles = before.roles();
+        roles.attributes.iter().any(|each| each.column == name)
+            || roles.weighting.iter().any(|by| by.column == name)
     };
     for (name, column) in written
         .columns()

@@ -1,5 +1,7 @@
 //! `dynamics: gaussian`.
 
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +15,11 @@ use effortlab_table::metrics::{self, Metric};
 use effortlab_table::{Column, Table, TableError};
 
 const MAX_ATTRIBUTES: usize = 8;
-const MAX_ROUNDS: usize = 1000;
+const ROUNDS: RangeInclusive<f64> = 1.0..=1000.0;
 
-/// The largest mean, standard deviation or `beta`. Its inverse is the smallest of the last two.
-const LARGEST: f64 = 1e6;
+const MEANS: RangeInclusive<f64> = -1e6..=1e6;
+/// The range of a standard deviation, and of `beta`.
+const SCALES: RangeInclusive<f64> = 1e-6..=1e6;
 
 /// A density is drawn to 3.5 standard deviations from its mean, in tenths of one.
 const CURVE_TENTHS: i32 = 35;
@@ -56,15 +59,11 @@ fn default_beta() -> f64 {
     0.25
 }
 
-fn require_range(value: f64, low: f64, high: f64, place: &str) -> Option<StageError> {
+fn require_range(value: f64, range: RangeInclusive<f64>, place: &str) -> Option<StageError> {
     let name = place.rsplit('.').next().unwrap_or(place);
-    let fault = || {
-        StageError::new(format!(
-            "`{name}` must be from {low} to {high}, not {value}"
-        ))
-        .at(place)
-    };
-    (!(low..=high).contains(&value)).then(fault)
+    let (low, high) = (range.start(), range.end());
+    let message = format!("`{name}` must be from {low} to {high}, not {value}");
+    (!range.contains(&value)).then(|| StageError::new(message).at(place))
 }
 
 impl GaussianDynamics {
@@ -76,21 +75,13 @@ impl GaussianDynamics {
     }
 
     pub fn check(&self) -> Vec<StageError> {
-        let mut faults = Vec::new();
-        faults.extend(require_range(
-            self.rounds as f64,
-            1.0,
-            MAX_ROUNDS as f64,
-            "rounds",
-        ));
-        faults.extend(require_range(self.qualified, 0.001, 0.999, "qualified"));
-        faults.extend(require_range(
-            self.error_allowance,
-            0.0,
-            LARGEST,
-            "error_allowance",
-        ));
-        faults.extend(require_range(self.beta, 1.0 / LARGEST, LARGEST, "beta"));
+        let ranges = [
+            require_range(self.rounds as f64, ROUNDS, "rounds"),
+            require_range(self.qualified, 0.001..=0.999, "qualified"),
+            require_range(self.error_allowance, 0.0..=1e6, "error_allowance"),
+            require_range(self.beta, SCALES, "beta"),
+        ];
+        let mut faults = Vec::from_iter(ranges.into_iter().flatten());
         if !(1..=MAX_ATTRIBUTES).contains(&self.attributes.len()) {
             let message = format!("there must be from 1 to {MAX_ATTRIBUTES} attributes");
             faults.push(StageError::new(message).at("attributes"));
@@ -106,18 +97,9 @@ impl GaussianDynamics {
                 );
             }
             for (name, group) in groups.iter() {
-                faults.extend(require_range(
-                    group.mean,
-                    -LARGEST,
-                    LARGEST,
-                    &format!("{place}.{name}.mean"),
-                ));
-                faults.extend(require_range(
-                    group.sd,
-                    1.0 / LARGEST,
-                    LARGEST,
-                    &format!("{place}.{name}.sd"),
-                ));
+                let place = |setting| format!("{place}.{name}.{setting}");
+                faults.extend(require_range(group.mean, MEANS, &place("mean")));
+                faults.extend(require_range(group.sd, SCALES, &place("sd")));
             }
         }
         faults
@@ -225,30 +207,20 @@ impl<'a> Record<'a> {
     }
 
     fn densities(&self) -> Result<Table, TableError> {
-        let points = || {
-            self.curves.iter().flat_map(|curve| {
-                (-CURVE_TENTHS..=CURVE_TENTHS)
-                    .map(move |tenths| (curve, curve.2.value_at(f64::from(tenths) / 10.0)))
-            })
-        };
+        let mut points = Vec::new();
+        for (subject, name, group) in &self.curves {
+            for tenths in -CURVE_TENTHS..=CURVE_TENTHS {
+                let x = group.value_at(f64::from(tenths) / 10.0);
+                let (attribute, density) = (Some(subject.attribute), group.density(x));
+                points.push((subject.round, attribute, Some(name), x, density));
+            }
+        }
         Table::new([
-            (
-                "round",
-                Column::ints(points().map(|((subject, ..), _)| subject.round)),
-            ),
-            (
-                "attribute",
-                Column::texts(points().map(|((subject, ..), _)| Some(subject.attribute))),
-            ),
-            (
-                "group",
-                Column::texts(points().map(|((_, name, _), _)| Some(name))),
-            ),
-            ("x", Column::floats(points().map(|(_, x)| x))),
-            (
-                "density",
-                Column::floats(points().map(|((.., group), x)| group.density(x))),
-            ),
+            ("round", Column::ints(points.iter().map(|row| row.0))),
+            ("attribute", Column::texts(points.iter().map(|row| row.1))),
+            ("group", Column::texts(points.iter().map(|row| row.2))),
+            ("x", Column::floats(points.iter().map(|row| row.3))),
+            ("density", Column::floats(points.iter().map(|row| row.4))),
         ])
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels;
-use crate::measurement::rounds::{Scored, last_model};
+use crate::measurement::rounds::{Scored, models};
 use crate::measurement::simulation::{Simulation, Step, one_round};
 use crate::measurement::{effort::require_not_negative, improvability::warn_of_unfinished};
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
@@ -93,23 +93,21 @@ impl Improvement {
     }
 
     pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let truth = self
-            .truth
-            .map(|_| last_model(context, "truth"))
-            .transpose()?;
+        let truth = models(context, "truth")?.pop();
         let assumption = match truth {
             Some(_) => "follow the chance that the `truth` model gives",
             None => "stay as they are when people move",
         };
         context.note("labels", assumption);
         self.simulation().run(context, |round, model, scored| {
-            let (people, moved) = self.step(round, model, scored, context)?;
+            let step = self.step(round, model, scored, context)?;
             let Some(truth) = &truth else {
-                return Ok(Step::new(people, moved));
+                return Ok(step);
             };
-            let [before, after] = [chances(truth, scored.people)?, chances(truth, &people)?];
+            let before = chances(truth, scored.people)?;
+            let after = chances(truth, &step.people)?;
             let random = &mut Random::stream(self.seed, round as u64);
-            labels::follow(Step::new(people, moved), [&before, &after], random)
+            labels::follow(step, [&before, &after], random)
         })
     }
 
@@ -120,7 +118,7 @@ impl Improvement {
         model: &Model,
         scored: Scored,
         context: &Context,
-    ) -> Result<(Population, Vec<bool>), StageError> {
+    ) -> Result<Step, StageError> {
         if !model.is_classifier() {
             return Err(StageError::new(
                 "improvement needs a model that accepts or rejects, but this one predicts a number",
@@ -165,10 +163,9 @@ impl Improvement {
                     .for_each(|(own, after)| own[row] = after[index]);
             }
         }
-        Ok((
-            scored
-                .people
-                .with_values(features, scored.people.labels().to_vec())?,
+        let labels = scored.people.labels().to_vec();
+        Ok(Step::new(
+            scored.people.with_values(features, labels)?,
             moved,
         ))
     }

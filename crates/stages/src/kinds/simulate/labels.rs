@@ -22,15 +22,9 @@ pub fn follow(
                 random,
             )
         };
-        let divided = divide_by_label(
-            people,
-            &step.moved,
-            &Vec::from_iter((0..people.len()).map(favourable)),
-        )?;
-        return Ok(Step {
-            metrics: step.metrics,
-            ..divided
-        });
+        let favourable = Vec::from_iter((0..people.len()).map(favourable));
+        (step.people, step.moved) = divide_by_label(people, &step.moved, &favourable)?;
+        return Ok(step);
     }
     let labels = follow_labels(people.labels(), before, after, random);
     step.people = people.with_values(people.features().to_vec(), labels)?;
@@ -45,7 +39,7 @@ fn divide_by_label(
     people: &Population,
     moved: &[bool],
     favourable: &[f64],
-) -> Result<Step, StageError> {
+) -> Result<(Population, Vec<bool>), StageError> {
     let roles = people.roles();
     let label = roles.label.as_ref().map(|label| label.column.as_str());
     let count = roles.weighting.as_ref().map(|by| by.column.as_str());
@@ -71,8 +65,6 @@ fn divide_by_label(
         }
     }
     let divided = people.take(&rows).with_weights(&counts)?;
-    Ok(Step::new(
-        divided.with_values(divided.features().to_vec(), labels)?,
-        rows.iter().map(|row| moved[*row]).collect(),
-    ))
+    let divided = divided.with_values(divided.features().to_vec(), labels)?;
+    Ok((divided, rows.iter().map(|row| moved[*row]).collect()))
 }

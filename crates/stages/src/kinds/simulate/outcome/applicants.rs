@@ -99,8 +99,8 @@ pub fn play(
     }
     let mut states = Vec::from_iter(pool.states.iter().filter(|state| state.count > 0.0));
     states.sort_by(|a, b| a.row.cmp(&b.row).then(a.value.total_cmp(&b.value)));
-    let [values, counts] = [|state: &&State| state.value, |state: &&State| state.count]
-        .map(|part| Vec::from_iter(states.iter().map(part)));
+    let values = Vec::from_iter(states.iter().map(|state| state.value));
+    let counts = Vec::from_iter(states.iter().map(|state| state.count));
     let divided = people
         .take(&Vec::from_iter(states.iter().map(|state| state.row)))
         .with_weights(&counts)?;
@@ -164,10 +164,8 @@ impl<'a> Pool<'a> {
     }
 
     fn add(&mut self, row: usize, [value, score, chance, count]: [f64; 4]) -> usize {
-        let (group, score) = (
-            self.people.groups(self.loans.attribute)[row] as usize,
-            self.model.benefit(score),
-        );
+        let group = self.people.groups(self.loans.attribute)[row] as usize;
+        let score = self.model.benefit(score);
         let (at, place) = (self.states.len(), self.place(group, score));
         if self.cells[group]
             .get(place)
@@ -222,20 +220,16 @@ impl<'a> Pool<'a> {
                 let moved = self
                     .loans
                     .with_values(&self.people.take(&[row]), &[value])?;
-                let (score, chance) = (
-                    self.model.predict(&moved)?[0],
-                    self.loans.chances(&moved)?[0],
-                );
+                let score = self.model.predict(&moved)?[0];
+                let chance = self.loans.chances(&moved)?[0];
                 self.add(row, [value, score, chance, 0.0])
             }
         };
         self.states[from].next[usize::from(succeeds)] = Some(to);
         for (at, change) in [(from, -1.0), (to, 1.0)].into_iter().filter(|_| from != to) {
             self.states[at].count += change;
-            let (place, chance) = (
-                self.place(group, self.states[at].score),
-                self.states[at].chance,
-            );
+            let place = self.place(group, self.states[at].score);
+            let chance = self.states[at].chance;
             let cell = &mut self.cells[group][place];
             cell.mass += change;
             // A cell whose people all have one chance keeps it exactly.
@@ -252,12 +246,8 @@ fn metrics(loans: &Loans, people: &Population, tallies: &[[[f64; 2]; 2]]) -> Vec
     let kinds = itertools::iproduct!(0..tallies.len(), 0..2, 0..2)
         .filter(|(group, a, s)| tallies[*group][*a][*s] > 0.0);
     let groups = Vec::from_iter(kinds.clone().map(|(group, ..)| group as u32));
-    let weights = Weights::Counts(
-        kinds
-            .clone()
-            .map(|(group, a, s)| tallies[group][a][s])
-            .collect(),
-    );
+    let counts = kinds.clone().map(|(group, a, s)| tallies[group][a][s]);
+    let weights = Weights::Counts(counts.collect());
     let mut sample = summary::sample(people);
     sample.groupings = vec![Grouping {
         groups: &groups,
@@ -275,14 +265,7 @@ fn metrics(loans: &Loans, people: &Population, tallies: &[[[f64; 2]; 2]]) -> Vec
         );
         rows.iter_mut()
             .for_each(|row| row.grouping = row.grouping.map(|_| loans.attribute));
-        summary::metrics(
-            &Metric {
-                metric: name.to_owned(),
-                ..Metric::default()
-            },
-            people,
-            rows,
-        )
+        summary::metrics(name, people, rows)
     };
     let selection = summarise("selection_rate", true, &|accepted, _| Some(accepted));
     let profit = summarise("profit", false, &|accepted, success| {

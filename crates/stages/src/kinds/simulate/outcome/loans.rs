@@ -170,15 +170,10 @@ impl<'a> Loans<'a> {
     }
 
     pub fn luck(&self) -> Luck {
-        let Outcome {
-            rng,
-            seed,
-            decision_seed,
-            ..
-        } = *self.settings;
+        let (rng, seed) = (self.settings.rng, self.settings.seed);
         Luck {
             outcomes: Random::new(rng, seed),
-            decisions: match (decision_seed, rng) {
+            decisions: match (self.settings.decision_seed, rng) {
                 (Some(own), Rng::Numpy | Rng::Gym) => Random::new(rng, own),
                 (own, _) => Random::stream(own.unwrap_or(seed), u64::MAX),
             },
@@ -232,13 +227,8 @@ impl<'a> Loans<'a> {
 
     /// The mean change of somebody who is accepted.
     pub fn expected_change(&self, value: f64, chance: f64) -> f64 {
-        let Outcome {
-            success,
-            failure,
-            clip,
-            ..
-        } = *self.settings;
-        match clip {
+        let (success, failure) = (self.settings.success, self.settings.failure);
+        match self.settings.clip {
             Clip::Outcomes => {
                 chance * (self.after(value, true) - value)
                     + (1.0 - chance) * (self.after(value, false) - value)
@@ -267,15 +257,8 @@ impl<'a> Loans<'a> {
             is_share: name == "selection_rate",
             ..PerPerson::amount(Reason::Nobody, values.map(Some))
         };
-        let heading = Metric {
-            metric: name.to_owned(),
-            ..Metric::default()
-        };
-        summary::metrics(
-            &heading,
-            people,
-            summary::sample(people).summarise(&values, &self.settings.simulation().rules),
-        )
+        let rows = summary::sample(people).summarise(&values, &self.settings.simulation().rules);
+        summary::metrics(name, people, rows)
     }
 
     /// Completes a round in which the people `before` came to have these values: their labels follow their chances.
@@ -286,10 +269,8 @@ impl<'a> Loans<'a> {
         values: &[f64],
         mut metrics: Vec<Metric>,
     ) -> Result<Step, StageError> {
-        let (old, people) = (
-            self.values(before.people)?,
-            self.with_values(before.people, values)?,
-        );
+        let old = self.values(before.people)?;
+        let people = self.with_values(before.people, values)?;
         let changes = || values.iter().zip(&*old).map(|(new, old)| new - old);
         let chances = [self.chances(before.people)?, self.chances(&people)?];
         if self.settings.truth.is_some()

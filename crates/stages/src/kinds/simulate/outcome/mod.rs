@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::measurement::effort::require_not_negative;
+use crate::measurement::rounds::{last_model, last_round};
 use crate::measurement::simulation::{self, Simulation, one_round};
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_numeric::random::Rng;
@@ -145,16 +146,9 @@ impl Outcome {
                 (!holds).then(|| StageError::new(format!("`{place}` {problem}")).at(place)),
             );
         };
-        require(
-            self.success.is_finite(),
-            "success",
-            "must be a finite number",
-        );
-        require(
-            self.failure.is_finite(),
-            "failure",
-            "must be a finite number",
-        );
+        for (place, change) in [("success", self.success), ("failure", self.failure)] {
+            require(change.is_finite(), place, "must be a finite number");
+        }
         require(
             self.range.is_none_or(|[least, most]| least < most),
             "range",
@@ -199,25 +193,16 @@ impl Outcome {
     }
 
     pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let (people, model) = simulation::start(context)?;
+        let (people, model) = (last_round(context)?, last_model(context, "model")?);
         let loans = Loans::new(self, &people, &model, context)?;
-        let mut outputs = match self.play {
-            Play::Expected => self.simulation().run(context, |_, model, scored| {
-                rounds::expected(&loans, model, scored)
-            }),
-            Play::Sampled => {
-                let mut luck = loans.luck();
-                self.simulation().run(context, |round, model, scored| {
-                    rounds::sampled(&loans, (round, &mut luck), model, scored)
-                })
-            }
+        let (simulation, mut luck) = (self.simulation(), loans.luck());
+        let mut outputs = simulation.run(context, |round, model, scored| match self.play {
+            Play::Expected => rounds::expected(&loans, model, scored),
+            Play::Sampled => rounds::sampled(&loans, (round, &mut luck), model, scored),
             Play::Applicants(count) => {
-                let mut luck = loans.luck();
-                self.simulation().run(context, |round, model, scored| {
-                    applicants::play(&loans, (round, &mut luck), count, model, scored)
-                })
+                applicants::play(&loans, (round, &mut luck), count, model, scored)
             }
-        }?;
+        })?;
         outputs.push(("curves".to_owned(), curves::table(&loans, &people, &model)?));
         Ok(outputs)
     }

@@ -12,11 +12,9 @@ pub fn expected(
     model: &Model,
     Scored { people, scores }: Scored,
 ) -> Result<Step, StageError> {
-    let (accepted, chances, values) = (
-        model.chances(people, scores)?,
-        loans.chances(people)?,
-        loans.values(people)?,
-    );
+    let accepted = model.chances(people, scores)?;
+    let chances = loans.chances(people)?;
+    let values = loans.values(people)?;
     let rows = || 0..people.len();
     let changes = Vec::from_iter(
         rows().map(|row| accepted[row] * loans.expected_change(values[row], chances[row])),
@@ -52,10 +50,8 @@ pub fn sampled(
         let fault = StageError::new("a row of counted people cannot share one draw").at("play");
         return Err(fault.hint("use `play: {applicants: N}`, or give the counts as `weight`, under which `n` counts rows"));
     }
-    let (accepted, chances) = (
-        model.chances(people, before.scores)?,
-        loans.chances(people)?,
-    );
+    let accepted = model.chances(people, before.scores)?;
+    let chances = loans.chances(people)?;
     // Both are drawn for everyone, so that a person has the same luck under every policy compared.
     let draw = |(accepted, chance): (&f64, &f64)| {
         let succeeds = luck.outcomes.uniform() >= 1.0 - chance;
