@@ -62,14 +62,11 @@ impl Stage for Split {
         let fault = |place: &str, message: String| vec![StageError::new(message).at(place)];
         match (self.train, self.folds, self.fold) {
             _ if self.first == Some(0) => fault("first", "`first` must be at least 1".into()),
-            (None, None, None) if let Some(share) = self.test => match share > 0.0 && share < 1.0 {
-                true => Vec::new(),
-                false => fault(
-                    "test",
-                    format!("`test` is a share between 0 and 1, not {share}"),
-                ),
-            },
-            _ if self.test.is_some() => fault(
+            (None, None, None) if self.test.is_some() => match self.test {
+Some(share) if !(share > 0.0 && share < 1.0) => fault("test", format!("`test` is a share between 0 and 1, not {share}")),
+_ => Vec::new(),
+},
+_ if self.test.is_some() => fault(
                 "test",
                 "give only one of `train`, `test` and `folds`".into(),
             ),
