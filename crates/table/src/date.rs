@@ -139,6 +139,11 @@ pub fn quarter(year: i64, quarters: i64) -> String {
     format!("{:04}Q{}", year + years, quarter + 1)
 }
 
+/// The day so many after the first of `year`, as in `2024-03-31`.
+pub fn day(year: i32, days: i64) -> Option<String> {
+    Some(moment(year, TimeDelta::try_days(days))?.date().to_string())
+}
+
 /// The moment so long after the start of `year`, unless the calendar ends before it.
 pub fn moment(year: i32, elapsed: Option<TimeDelta>) -> Option<NaiveDateTime> {
     NaiveDateTime::from(NaiveDate::from_yo_opt(year, 1)?).checked_add_signed(elapsed?)

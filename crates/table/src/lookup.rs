@@ -51,7 +51,9 @@ pub enum Codes {
     AsWritten,
 }
 
-fn flag(text: &str) -> Option<bool> {
+/// The flag that a text spells, in any case.
+#[inline]
+pub(crate) fn flag(text: &str) -> Option<bool> {
     let is_spelt = |flag: &bool| text.eq_ignore_ascii_case(if *flag { "true" } else { "false" });
     [false, true].into_iter().find(is_spelt)
 }

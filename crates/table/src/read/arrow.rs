@@ -8,7 +8,7 @@ use arrow_array::types::*;
 use arrow_array::{Array as _, ArrayRef, LargeStringArray};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::{Columns, ReadError};
+use super::{Columns, ReadError, limits};
 use crate::number::{Number, significant_digits};
 use crate::{Array, Column, Value};
 
@@ -34,9 +34,7 @@ pub fn convert(
             .for_each(|(_, column)| *column = column.take(&rows));
         return Ok(());
     }
-    if expanded_size(array) > limit {
-        return Err(ReadError::TooLarge { limit });
-    }
+    limits::check_size(expanded_size(array), limit)?;
     let unsupported = || ReadError::UnsupportedType {
         column: name.to_owned(),
         found: array.data_type().to_string(),
@@ -149,16 +147,11 @@ fn flat(array: &ArrayRef) -> Option<Column> {
 
 /// The given row indices, with an out-of-range index wherever the array is null.
 fn rows_or_null(array: &ArrayRef, rows: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    rows.into_iter()
-        .enumerate()
-        .map(|(place, row)| {
-            if array.is_valid(place) {
-                row
-            } else {
-                usize::MAX
-            }
-        })
-        .collect()
+    let row_or_null = |(place, row)| match array.is_valid(place) {
+        true => row,
+        false => usize::MAX,
+    };
+    rows.into_iter().enumerate().map(row_or_null).collect()
 }
 
 fn ints<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef) -> Column {
@@ -229,25 +222,19 @@ where
     i64: From<T::Native>,
 {
     let temporal = array.as_primitive::<T>();
-    let format_cell = |row: usize| match array.data_type() {
-        _ if temporal.is_null(row) => Some(None),
-        DataType::Date32 | DataType::Date64 => temporal
-            .value_as_date(row)
-            .map(|date| Some(date.to_string())),
-        DataType::Timestamp(_, None) => temporal
-            .value_as_datetime(row)
-            .map(|datetime| Some(datetime.to_string())),
-        DataType::Timestamp(..) => temporal
-            .value_as_datetime(row)
-            .map(|datetime| Some(format!("{datetime}Z"))),
-        _ => temporal
-            .value_as_time(row)
-            .map(|time| Some(time.to_string())),
+    let written = |row: usize| {
+        Some(match array.data_type() {
+            DataType::Date32 | DataType::Date64 => temporal.value_as_date(row)?.to_string(),
+            DataType::Timestamp(_, None) => temporal.value_as_datetime(row)?.to_string(),
+            DataType::Timestamp(..) => format!("{}Z", temporal.value_as_datetime(row)?),
+            _ => temporal.value_as_time(row)?.to_string(),
+        })
     };
-    (0..array.len())
-        .map(format_cell)
-        .collect::<Option<Vec<_>>>()
-        .map(Column::texts)
+    let cells = (0..array.len()).map(|row| match temporal.is_null(row) {
+        true => Some(None),
+        false => written(row).map(Some),
+    });
+    cells.collect::<Option<Vec<_>>>().map(Column::texts)
 }
 
 fn json(array: &ArrayRef) -> Option<Vec<serde_json::Value>> {
@@ -256,13 +243,9 @@ fn json(array: &ArrayRef) -> Option<Vec<serde_json::Value>> {
         (array.as_list_opt::<i32>().map(|list| list.value(row)))
             .or_else(|| array.as_list_opt::<i64>().map(|list| list.value(row)))
             .or_else(|| array.as_fixed_size_list_opt().map(|list| list.value(row)))
-            .or_else(|| {
-                array
-                    .as_map_opt()
-                    .map(|map| std::sync::Arc::new(map.value(row)) as ArrayRef)
-            })
+            .or_else(|| Some(std::sync::Arc::new(array.as_map_opt()?.value(row))))
     };
-    let cells: Vec<Json> = if let Some(record) = array.as_struct_opt() {
+    let mut cells: Vec<Json> = if let Some(record) = array.as_struct_opt() {
         let fields: Vec<Vec<Json>> = record.columns().iter().map(json).collect::<Option<_>>()?;
         let object = |row: usize| {
             record
@@ -283,17 +266,8 @@ fn json(array: &ArrayRef) -> Option<Vec<serde_json::Value>> {
             .map(|cell| serde_json::to_value(cell).ok())
             .collect::<Option<_>>()?
     };
-    Some(
-        cells
-            .into_iter()
-            .enumerate()
-            .map(|(row, cell)| {
-                if array.is_valid(row) {
-                    cell
-                } else {
-                    Json::Null
-                }
-            })
-            .collect(),
-    )
+    for row in (0..array.len()).filter(|row| array.is_null(*row)) {
+        cells[row] = Json::Null;
+    }
+    Some(cells)
 }

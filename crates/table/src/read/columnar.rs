@@ -11,7 +11,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 
 use super::names::{self, SelectedColumn};
-use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, int96, periods, unwind};
+use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, int96, limits, periods, unwind};
 use crate::Column;
 
 const BATCH_ROWS: usize = 8192;
@@ -68,19 +68,14 @@ pub fn read(
     let name = format.name();
     let mut periods = HashMap::new();
     let mut choose = |schema: &Schema| {
-        let header: Vec<String> = schema
-            .fields()
-            .iter()
-            .map(|field| field.name().clone())
-            .collect();
+        let header = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
         let chosen = names::choose(&header, options, diagnostics)?;
         let frequencies = periods::frequencies(schema);
-        periods.extend(chosen.iter().filter_map(|column| {
-            Some((
-                column.name.clone(),
-                frequencies.get(&header[column.position])?.clone(),
-            ))
-        }));
+        for column in &chosen {
+            if let Some(frequency) = frequencies.get(&header[column.position]) {
+                periods.insert(column.name.clone(), frequency.clone());
+            }
+        }
         let positions: Vec<usize> = chosen.iter().map(|column| column.position).collect();
         Ok::<_, ReadError>((chosen, positions))
     };
@@ -94,9 +89,7 @@ pub fn read(
                 let rows = groups.iter().fold(0, |rows: u64, group| {
                     rows.saturating_add(group.num_rows().unsigned_abs())
                 });
-                if rows.saturating_mul(8 * positions.len() as u64) > limit {
-                    return Err(ReadError::TooLarge { limit });
-                }
+                limits::check_size(rows.saturating_mul(8 * positions.len() as u64), limit)?;
                 let metadata = int96::widen(&content, metadata, &positions)
                     .map_err(ReadError::damaged(name))?;
                 let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, metadata);
@@ -172,23 +165,15 @@ fn collect(
             size += piece.arrow().to_data().get_slice_memory_size().unwrap_or(0) as u64;
             pieces.push(piece);
         }
-        if size > limit {
-            return Err(ReadError::TooLarge { limit });
-        }
+        limits::check_size(size, limit)?;
     }
     let join = |((name, empty), pieces): ((String, Column), Vec<Column>)| {
-        let pieces: Vec<_> = pieces
-            .iter()
-            .map(|piece| (Some(piece), piece.len()))
-            .collect();
-        (
-            name,
-            arrow::text_if_possible(if pieces.is_empty() {
-                empty
-            } else {
-                Column::stack(&pieces)
-            }),
-        )
+        let pieces = Vec::from_iter(pieces.iter().map(|piece| (Some(piece), piece.len())));
+        let column = match pieces.is_empty() {
+            true => empty,
+            false => Column::stack(&pieces),
+        };
+        (name, arrow::text_if_possible(column))
     };
     Ok(empty.into_iter().zip(pieces).map(join).collect())
 }
@@ -200,11 +185,7 @@ fn check_unpacked_size(mut stream: &[u8], limit: u64) -> Result<(), ReadError> {
         total = total.saturating_add(size);
         stream = rest;
     }
-    if total > limit {
-        Err(ReadError::TooLarge { limit })
-    } else {
-        Ok(())
-    }
+    limits::check_size(total, limit)
 }
 
 /// The unpacked size of a stream's first message, and what follows it.
@@ -227,12 +208,6 @@ fn first_message_size(stream: &[u8]) -> Option<(u64, &[u8])> {
             .ok()
             .filter(|_| buffer.length() >= 8)
     };
-    Some((
-        buffers
-            .into_iter()
-            .flatten()
-            .filter_map(declared)
-            .fold(0, u64::saturating_add),
-        rest,
-    ))
+    let sizes = buffers.into_iter().flatten().filter_map(declared);
+    Some((sizes.fold(0, u64::saturating_add), rest))
 }

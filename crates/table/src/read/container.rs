@@ -5,16 +5,13 @@ use std::io::{self, Cursor, Read};
 use bytes::Bytes;
 use zip::ZipArchive;
 
-use super::ReadError;
+use super::{ReadError, limits};
 use crate::listing::listing;
+
+const ZIP: &str = "a zip archive";
 
 /// An opened zip archive.
 pub type Archive = ZipArchive<Cursor<Bytes>>;
-
-/// The most that `packed` bytes may unpack to. Real tables shrink by a factor of 5 to 30.
-pub fn default_limit(packed: usize) -> u64 {
-    (packed as u64).saturating_mul(100).max(512 << 20)
-}
 
 /// The content of a gzip file.
 pub fn gunzip(packed: &[u8], limit: u64) -> Result<Bytes, ReadError> {
@@ -23,7 +20,7 @@ pub fn gunzip(packed: &[u8], limit: u64) -> Result<Bytes, ReadError> {
 
 /// Opens a zip archive.
 pub fn open_zip(packed: Bytes) -> Result<Archive, ReadError> {
-    ZipArchive::new(Cursor::new(packed)).map_err(ReadError::damaged("a zip archive"))
+    ZipArchive::new(Cursor::new(packed)).map_err(ReadError::damaged(ZIP))
 }
 
 /// The name and content of the wanted member, or of the only one that can be a table.
@@ -52,24 +49,18 @@ pub fn member(
             });
         }
     };
-    let file = archive
-        .by_name(name)
-        .map_err(ReadError::damaged("a zip archive"))?;
-    if file.size() > limit {
-        return Err(ReadError::TooLarge { limit });
-    }
-    Ok((name.to_owned(), unpack(file, "a zip archive", limit)?))
+    let file = archive.by_name(name).map_err(ReadError::damaged(ZIP))?;
+    limits::check_size(file.size(), limit)?;
+    Ok((name.to_owned(), unpack(file, ZIP, limit)?))
 }
 
 /// Checks the size of everything in an archive, by unpacking it: declared sizes can be wrong.
 pub fn check_size(archive: &mut Archive, limit: u64) -> Result<(), ReadError> {
     let mut left = limit;
     for index in 0..archive.len() {
-        let file = archive
-            .by_index(index)
-            .map_err(ReadError::damaged("a zip archive"))?;
+        let file = archive.by_index(index).map_err(ReadError::damaged(ZIP))?;
         let size = io::copy(&mut file.take(left.saturating_add(1)), &mut io::sink())
-            .map_err(ReadError::damaged("a zip archive"))?;
+            .map_err(ReadError::damaged(ZIP))?;
         left = left
             .checked_sub(size)
             .ok_or(ReadError::TooLarge { limit })?;
@@ -95,8 +86,6 @@ fn unpack(reader: impl Read, format: &'static str, limit: u64) -> Result<Bytes, 
         .take(limit.saturating_add(1))
         .read_to_end(&mut content)
         .map_err(ReadError::damaged(format))?;
-    if content.len() as u64 > limit {
-        return Err(ReadError::TooLarge { limit });
-    }
+    limits::check_size(content.len() as u64, limit)?;
     Ok(content.into())
 }

@@ -5,25 +5,18 @@ use crate::Array;
 
 /// Warns of amounts and of markers of a missing value that stayed text, in the columns that `types` leaves open.
 pub fn warn(columns: &Columns, options: &ReadOptions, diagnostics: &mut Diagnostics) {
-    let has_format = |diagnostics: &Diagnostics, formats: &[&str]| {
-        let mut noted = diagnostics
-            .notes
-            .iter()
-            .filter(|(topic, _)| topic == "format");
-        noted.any(|(_, noted)| formats.iter().any(|format| noted.ends_with(format)))
-    };
-    if options.orient.is_some() && !has_format(diagnostics, &["JSON"]) {
+    let mut notes = diagnostics.notes.iter();
+    let noted = notes.find(|(topic, _)| topic == "format");
+    let format = noted.map(|(_, format)| format.clone()).unwrap_or_default();
+    if options.orient.is_some() && !format.ends_with("JSON") {
         diagnostics.warn("the file is not JSON, so `orient` had no effect");
     }
-    if options.fill_merged.is_some() && !has_format(diagnostics, &["xlsx"]) {
+    if options.fill_merged.is_some() && !format.ends_with("xlsx") {
         diagnostics.warn("the file is no workbook, so `fill_merged` had no effect");
     }
     // `missing: []` says in so many words that `NA` is a value.
-    let dropped_defaults = options
-        .missing
-        .as_ref()
-        .is_some_and(|listed| !listed.is_empty())
-        && has_format(diagnostics, &["delimited text", "xlsx"]);
+    let dropped_defaults = matches!(options.missing.as_deref(), Some([_, ..]))
+        && (format.ends_with("delimited text") || format.ends_with("xlsx"));
     for (name, column) in columns {
         let (Array::Text(cells), None) = (column.array(), options.types.get(name)) else {
             continue;

@@ -2,7 +2,7 @@
 
 use calamine::Dimensions;
 
-use super::ReadError;
+use super::{ReadError, limits};
 
 /// A row's tab-separated cells, with their quotes.
 fn cells(line: &str) -> Vec<&str> {
@@ -49,9 +49,7 @@ pub fn fill_down(
             own[*column] = value;
             size += value.len() as u64;
         }
-        if size > limit {
-            return Err(ReadError::TooLarge { limit });
-        }
+        limits::check_size(size, limit)?;
         filled += carried;
         *line = own.join("\t");
     }

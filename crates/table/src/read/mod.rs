@@ -13,6 +13,7 @@ mod encoding;
 mod error;
 mod int96;
 mod json;
+mod limits;
 mod merged;
 mod names;
 mod normalize;
@@ -71,16 +72,10 @@ impl Diagnostics {
 
 /// Reads a file of any supported format.
 pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Diagnostics), ReadError> {
-    let mut reader = Reader {
-        limit: options
-            .max_bytes
-            .unwrap_or_else(|| container::default_limit(content.len())),
-        options,
-        diagnostics: Diagnostics::default(),
-    };
-    let columns = reader.unpack(content, MAX_NESTING)?;
-    doubts::warn(&columns, options, &mut reader.diagnostics);
-    Ok((Table::new(columns)?, reader.diagnostics))
+    let mut diagnostics = Diagnostics::default();
+    let columns = columns(content, options, &mut diagnostics)?;
+    doubts::warn(&columns, options, &mut diagnostics);
+    Ok((Table::new(columns)?, diagnostics))
 }
 
 /// Reads a file for a draft. Amounts such as `$41,670` join the options' `types` as numbers, if all can be read so.
@@ -109,55 +104,47 @@ const MAX_NESTING: usize = 3;
 const ZIP: &[u8] = b"PK\x03\x04";
 const GZIP: &[u8] = b"\x1f\x8b";
 
-struct Reader<'a> {
-    options: &'a ReadOptions,
-    limit: u64,
-    diagnostics: Diagnostics,
-}
-
-impl Reader<'_> {
-    fn unpack(&mut self, content: Bytes, layers: usize) -> Result<Columns, ReadError> {
-        let inner = if layers > 0 && content.starts_with(GZIP) {
-            self.diagnostics.note("format", "gzip");
-            container::gunzip(&content, self.limit)?
-        } else if layers > 0 && content.starts_with(ZIP) {
+/// Unpacks the file, and hands it to the reader of its format.
+fn columns(
+    mut content: Bytes,
+    options: &ReadOptions,
+    diagnostics: &mut Diagnostics,
+) -> Result<Columns, ReadError> {
+    let limit = limits::max_bytes(options, content.len());
+    for _ in 0..MAX_NESTING {
+        if content.starts_with(GZIP) {
+            diagnostics.note("format", "gzip");
+            content = container::gunzip(&content, limit)?;
+        } else if content.starts_with(ZIP) {
             let mut archive = container::open_zip(content.clone())?;
             if archive.index_for_name(xlsx::WORKBOOK).is_some() {
-                self.diagnostics.note("format", "xlsx");
-                container::check_size(&mut archive, self.limit)?;
-                return xlsx::read(content, self.limit, self.options, &mut self.diagnostics);
+                diagnostics.note("format", "xlsx");
+                container::check_size(&mut archive, limit)?;
+                return xlsx::read(content, limit, options, diagnostics);
             }
-            let (name, inner) =
-                container::member(&mut archive, self.options.member.as_deref(), self.limit)?;
-            self.diagnostics.note("format", "zip");
-            self.diagnostics.note("member", name);
-            inner
-        } else {
-            return self.table(content);
-        };
-        self.unpack(inner, layers - 1)
+            let (name, inner) = container::member(&mut archive, options.member.as_deref(), limit)?;
+            diagnostics.note("format", "zip");
+            diagnostics.note("member", name);
+            content = inner;
+        }
     }
-
-    fn table(&mut self, content: Bytes) -> Result<Columns, ReadError> {
-        let (options, diagnostics) = (self.options, &mut self.diagnostics);
-        if let Some(format) = columnar::Format::of(&content) {
-            diagnostics.note("format", format.name());
-            let columns = columnar::read(format, content, self.limit, options, diagnostics)?;
-            return normalize::apply_settings(columns, options, diagnostics);
-        }
-        if stata::is_stata(&content) {
-            diagnostics.note("format", "Stata");
-            let columns = stata::read(&content, self.limit, options, diagnostics)?;
-            return normalize::apply_settings(columns, options, diagnostics);
-        }
-        unsupported::reject(&content)?;
-        let text = encoding::decode(&content, options.encoding.as_deref(), diagnostics)?;
-        if options.delimiter.is_none() && json::starts_like_json(&text) {
-            diagnostics.note("format", "JSON");
-            return json::read(&text, self.limit, options, diagnostics);
-        }
-        unsupported::reject_arff(&text, options)?;
-        diagnostics.note("format", "delimited text");
-        text::read(&text, options, diagnostics)
+    if let Some(format) = columnar::Format::of(&content) {
+        diagnostics.note("format", format.name());
+        let columns = columnar::read(format, content, limit, options, diagnostics)?;
+        return normalize::apply_settings(columns, options, diagnostics);
     }
+    if stata::is_stata(&content) {
+        diagnostics.note("format", "Stata");
+        let columns = stata::read(&content, limit, options, diagnostics)?;
+        return normalize::apply_settings(columns, options, diagnostics);
+    }
+    unsupported::reject(&content)?;
+    let text = encoding::decode(&content, options.encoding.as_deref(), diagnostics)?;
+    if options.delimiter.is_none() && json::starts_like_json(&text) {
+        diagnostics.note("format", "JSON");
+        return json::read(&text, limit, options, diagnostics);
+    }
+    unsupported::reject_arff(&text, options)?;
+    diagnostics.note("format", "delimited text");
+    text::read(&text, options, diagnostics)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, encoding};
+use super::{Diagnostics, ReadError, ReadOptions, encoding, limits};
 use crate::listing::listing;
 use effortlab_text::suggest;
 
@@ -23,12 +23,7 @@ pub fn choose(
     options: &ReadOptions,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<SelectedColumn>, ReadError> {
-    if header.len() > MAX_COLUMNS {
-        return Err(ReadError::TooManyColumns {
-            found: header.len(),
-            limit: MAX_COLUMNS,
-        });
-    }
+    limits::check_width(header.len())?;
     let written = options.columns.as_deref().unwrap_or(header);
     if written.len() != header.len() {
         return Err(ReadError::ColumnCount {

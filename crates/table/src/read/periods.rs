@@ -51,13 +51,7 @@ pub fn convert(name: &str, column: Column, frequency: &str) -> Result<Column, Re
         .iter()
         .position(|day| *day == anchor);
     let moment = |elapsed| Some(date::moment(1970, elapsed)?.to_string());
-    let day = |days: i64| {
-        Some(
-            date::moment(1970, TimeDelta::try_days(days))?
-                .date()
-                .to_string(),
-        )
-    };
+    let day = |days| date::day(1970, days);
     let written = |count: i64| match unit {
         "Q" if matches!(anchor, "" | "DEC") => Some(date::quarter(1970, count)),
         // A fiscal year is named after the calendar year in which it ends.

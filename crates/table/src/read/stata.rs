@@ -10,9 +10,10 @@ use dta::stata::dta::{
     value_label::ValueLabelSet, variable::Variable,
 };
 use dta::stata::temporal::TemporalKind;
+use itertools::Itertools;
 
-use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions};
-use super::{encoding, names, unwind};
+use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions};
+use super::{encoding, limits, names, unwind};
 use crate::distinct::{Distinct, number_column};
 use crate::{Column, Value, date, listing::listing, read::coerce};
 
@@ -87,12 +88,7 @@ fn decode(
         .map_err(&damaged)?;
     let header = reader.header().clone();
     let (found, order) = (header.variable_count() as usize, header.byte_order());
-    if found > MAX_COLUMNS {
-        return Err(ReadError::TooManyColumns {
-            found,
-            limit: MAX_COLUMNS,
-        });
-    }
+    limits::check_width(found)?;
     let is_tagged = content.starts_with(TAGGED);
     if found == 0 {
         return Err(ReadError::Empty);
@@ -117,9 +113,7 @@ fn decode(
     let mut size = 0;
     let mut grow = |bytes: usize| {
         size += bytes as u64;
-        (size <= limit)
-            .then_some(())
-            .ok_or(ReadError::TooLarge { limit })
+        limits::check_size(size, limit)
     };
     while let Some(record) = reader.read_lazy_record().map_err(&damaged)? {
         for (cells, chosen) in columns.iter_mut().zip(&chosen) {
@@ -253,13 +247,10 @@ fn labelled(
     let entries = set.entries().iter();
     let labels: BTreeMap<i64, Box<str>> =
         (entries.filter_map(|entry| Some((entry.value().into(), tidy(entry.label())?)))).collect();
-    let mut uses: HashMap<&str, usize> = HashMap::new();
-    labels
-        .values()
-        .for_each(|label| *uses.entry(label).or_default() += 1);
+    let uses = labels.values().counts();
     let label = |code: &Value| match code {
         // Two codes with one label stay two groups.
-        Value::Int(code) => labels.get(code).map(|label| match uses[&**label] {
+        Value::Int(code) => labels.get(code).map(|label| match uses[label] {
             1 => label.to_string(),
             _ => format!("{label} ({code})"),
         }),
@@ -301,22 +292,15 @@ fn dates(name: &str, column: Column, variable: &Variable) -> Result<Column, Read
     ) else {
         return Ok(column);
     };
-    let day = |year, days| {
-        Some(
-            date::moment(year, TimeDelta::try_days(days))?
-                .date()
-                .to_string(),
-        )
-    };
     let written = |count: i64| match kind {
-        TemporalKind::Date => day(EPOCH, count),
+        TemporalKind::Date => date::day(EPOCH, count),
         TemporalKind::DateTime => {
             Some(date::moment(EPOCH, TimeDelta::try_milliseconds(count))?.to_string())
         }
         // Every year has 52 weeks, of which the first starts on 1 January.
         TemporalKind::Week => {
             let year = i32::try_from(count.div_euclid(52) + i64::from(EPOCH)).ok()?;
-            day(year, 7 * count.rem_euclid(52))
+            date::day(year, 7 * count.rem_euclid(52))
         }
         TemporalKind::Month => Some(date::month(EPOCH.into(), count)),
         TemporalKind::Quarter => Some(date::quarter(EPOCH.into(), count)),

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
-use super::{merged, numbers, unwind};
+use super::{limits, merged, numbers, unwind};
 use crate::listing::listing;
 
 /// The member that makes a zip archive a workbook.
@@ -152,9 +152,7 @@ fn sheet_as_lines(
         rows.resize(rows.len().max(row + 1), Default::default());
         width = width.max(column + 1);
         size += written.len();
-        if (size + rows.len() * width) as u64 > limit {
-            return Err(ReadError::TooLarge { limit });
-        }
+        limits::check_size((size + rows.len() * width) as u64, limit)?;
         let (line, covered) = &mut rows[row];
         line.extend(std::iter::repeat_n('\t', column + 1 - (*covered).max(1)));
         line.push_str(&written);

@@ -106,10 +106,7 @@ pub fn unfold<'a>(
             for (name, written) in only.0 {
                 let mut cells = Vec::new();
                 if written.get().starts_with('[') {
-                    cells = parse::<Vec<&RawValue>>(written)?
-                        .into_iter()
-                        .map(Some)
-                        .collect();
+                    cells = parse(written)?;
                     if !grid.columns.is_empty() && cells.len() != grid.rows {
                         let cause = format!("`{name}` is not as long as the lists before it");
                         return Err(ReadError::JsonLayout(cause));
@@ -156,13 +153,15 @@ fn are_row_numbers(labels: &[impl AsRef<str>]) -> bool {
     (labels.iter().zip(0_usize..)).all(|(label, row)| label.as_ref() == row.to_string())
 }
 
+/// A string's content, or any other value as it is written.
+fn as_text(raw: &RawValue) -> String {
+    parse(raw).unwrap_or_else(|_| raw.get().to_owned())
+}
+
 /// An array's items as text.
 fn texts(array: &RawValue) -> Result<Vec<String>, ReadError> {
-    let text = |raw: &RawValue| parse(raw).unwrap_or_else(|_| raw.get().to_owned());
-    Ok(parse::<Vec<&RawValue>>(array)?
-        .into_iter()
-        .map(text)
-        .collect())
+    let items: Vec<&RawValue> = parse(array)?;
+    Ok(items.into_iter().map(as_text).collect())
 }
 
 /// An array of arrays as tab-separated text, a line for each, so that its header is found as in any text.
@@ -172,8 +171,7 @@ pub fn rows_as_text(rows: &[Vec<&RawValue>]) -> String {
         for (cell, column) in row.iter().zip(0..) {
             text.extend((column > 0).then_some('\t'));
             if cell.get() != "null" {
-                let cell = parse(cell).unwrap_or_else(|_| cell.get().to_owned());
-                text.extend(["\"", &cell.replace('"', "\"\""), "\""]);
+                text.extend(["\"", &as_text(cell).replace('"', "\"\""), "\""]);
             }
         }
         text.push('\n');

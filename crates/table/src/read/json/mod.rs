@@ -10,8 +10,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::text::{self, spellings};
-use super::{Columns, Diagnostics, MAX_COLUMNS, ReadAs, ReadError, ReadOptions, encoding, names};
-use super::{Decimal, Delimiter, Orient, normalize, numbers};
+use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions, encoding, names};
+use super::{Decimal, Delimiter, Orient, limits, normalize, numbers};
 use crate::{Column, ColumnType, Value, read::coerce};
 
 /// Whether the text opens with an object, or an array of objects or arrays. A comment or code fence above it is
@@ -27,11 +27,7 @@ pub fn starts_like_json(text: &str) -> bool {
     if item.is_some_and(|item| item.starts_with('[')) {
         return true;
     }
-    let object = text
-        .strip_prefix('[')
-        .unwrap_or(text)
-        .trim_start()
-        .strip_prefix('{');
+    let object = item.unwrap_or(text).strip_prefix('{');
     object.is_some_and(|inside| inside.trim_start().starts_with(['"', '}']))
 }
 
@@ -142,12 +138,9 @@ fn typed_columns(
         // Some exports quote every number.
         let numbers: Option<Vec<Value>> = values
             .iter()
-            .map(|value| {
-                if let Value::Text(text) = value {
-                    numbers::value(text)
-                } else {
-                    Some(value.clone())
-                }
+            .map(|value| match value {
+                Value::Text(text) => numbers::value(text),
+                other => Some(other.clone()),
             })
             .collect();
         let declared = options.types.get(&chosen.name);
@@ -232,15 +225,10 @@ impl<'a> Grid<'a> {
     }
 
     fn check_size(&self) -> Result<(), ReadError> {
-        let (found, limit) = (self.columns.len(), MAX_COLUMNS);
-        if found > limit {
-            return Err(ReadError::TooManyColumns { found, limit });
-        }
+        limits::check_width(self.columns.len())?;
         // Objects with keys of their own make a table that grows with the square of the file.
-        if (self.rows * self.columns.len() * size_of::<&RawValue>()) as u64 > self.limit {
-            return Err(ReadError::TooLarge { limit: self.limit });
-        }
-        Ok(())
+        let size = self.rows * self.columns.len() * size_of::<&RawValue>();
+        limits::check_size(size as u64, self.limit)
     }
 }
 

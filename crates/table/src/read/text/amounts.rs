@@ -52,16 +52,9 @@ pub fn example(cells: &LargeStringArray) -> Option<&str> {
         .filter(|_| 2 * sample().filter(has_sign).count() > sample().count())
 }
 
-/// A column without its unit.
-pub struct Stripped {
-    /// Text that is yet to be read as numbers.
-    pub column: Column,
-    /// The unit of all its cells.
-    pub unit: String,
-}
-
-/// Takes the unit off each amount, unless there is none. Other cells stay, to be refused as numbers.
-pub fn strip(name: &str, column: &Column) -> Result<Option<Stripped>, ReadError> {
+/// The column without its unit, and the unit of all its cells, unless there is none.
+/// Other cells stay, to be refused as numbers.
+pub fn strip(name: &str, column: &Column) -> Result<Option<(Column, String)>, ReadError> {
     let Array::Text(cells) = column.array() else {
         return Ok(None);
     };
@@ -91,10 +84,7 @@ pub fn strip(name: &str, column: &Column) -> Result<Option<Stripped>, ReadError>
     }
     let bare = (parts.iter().zip(cells))
         .map(|(part, cell)| part.as_ref().map(|(number, _)| &**number).or(cell));
-    Ok(Some(Stripped {
-        column: Column::texts(bare),
-        unit: unit.to_owned(),
-    }))
+    Ok(Some((Column::texts(bare), unit.to_owned())))
 }
 
 /// What another file's column must agree with. As within a file, bare numbers go with a currency but not with percentages.

@@ -7,7 +7,7 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 
 use super::{records::Cell, spellings::Spellings};
 use crate::read::{DEFAULT_MISSING, ReadOptions, encoding, numbers};
-use crate::{Array, Column};
+use crate::{Array, Column, lookup::flag};
 
 /// The most markers of a missing value that are named in the notes on one column.
 const MAX_NOTED: usize = 20;
@@ -21,14 +21,10 @@ pub struct NullValues {
 impl NullValues {
     /// Those of `missing` or else the usual ones, and those of `also_missing`.
     pub fn new(options: &ReadOptions) -> Self {
-        let usual = || {
-            DEFAULT_MISSING
-                .iter()
-                .map(|&marker| marker.to_owned())
-                .collect()
-        };
-        let mut spellings: Vec<String> = options.missing.clone().unwrap_or_else(usual);
-        spellings.extend_from_slice(&options.also_missing);
+        let mut spellings: HashSet<String, _> = options.listed_missing().cloned().collect();
+        if options.missing.is_none() {
+            spellings.extend(DEFAULT_MISSING.iter().map(|&marker| marker.to_owned()));
+        }
         let mut first_bytes = [false; 256];
         for byte in spellings
             .iter()
@@ -37,7 +33,7 @@ impl NullValues {
             first_bytes[usize::from(byte)] = true;
         }
         Self {
-            spellings: spellings.into_iter().collect(),
+            spellings,
             first_bytes,
         }
     }
@@ -268,10 +264,4 @@ fn widened(whole: &[i64]) -> Option<Vec<f64>> {
         .iter()
         .map(|&number| numbers::is_exact(number).then_some(number as f64))
         .collect()
-}
-
-fn flag(cell: &str) -> Option<bool> {
-    [false, true]
-        .into_iter()
-        .find(|&flag| cell.eq_ignore_ascii_case(if flag { "true" } else { "false" }))
 }

@@ -60,8 +60,8 @@ pub fn parsed_columns(
         let mut unit = None;
         if options.types.get(name) == Some(&ReadAs::Number) && column.missing() < column.len() {
             unit = Some(String::new());
-            if let Some(stripped) = amounts::strip(name, column)? {
-                (*column, unit) = (stripped.column, Some(stripped.unit));
+            if let Some((bare, own)) = amounts::strip(name, column)? {
+                (*column, unit) = (bare, Some(own));
             }
         }
         let is_in_dollars_or_pounds =
@@ -83,10 +83,10 @@ pub fn parsed_columns(
     for (result, (name, _)) in results.into_iter().zip(columns) {
         let (parsed, unit) = result?;
         all.push(parsed);
-        (diagnostics.conventions).extend(
-            unit.iter()
-                .flat_map(|unit| amounts::conventions(name, unit)),
-        );
+        if let Some(unit) = unit {
+            let conventions = amounts::conventions(name, &unit);
+            diagnostics.conventions.extend(conventions);
+        }
     }
     Ok(all)
 }

@@ -12,6 +12,7 @@ mod records;
 mod sample;
 pub(super) mod spellings;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::body::{Body, ColumnRequest};
@@ -20,7 +21,7 @@ use self::decimal::{MarksSeen, ParsedColumn};
 use self::records::{line_at, next_line};
 use self::sample::Sample;
 use super::names::{self, SelectedColumn};
-use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, container};
+use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, limits};
 use crate::{Column, read::coerce};
 
 /// Reads delimited text.
@@ -57,12 +58,8 @@ pub(super) fn read_in_blocks(
     let end = layout::end_of_data(text, layout.start, sample.delimiter, options.footer)?;
     if options.fill_short_rows {
         // Filling can make the table far larger than the file.
-        let limit = options
-            .max_bytes
-            .unwrap_or_else(|| container::default_limit(text.len()));
-        if (line_at(text, end) as u64).saturating_mul(8 * layout.width as u64) > limit {
-            return Err(ReadError::TooLarge { limit });
-        }
+        let size = (line_at(text, end) as u64).saturating_mul(8 * layout.width as u64);
+        limits::check_size(size, limits::max_bytes(options, text.len()))?;
     }
     let body = Body {
         text: &text[..end],
@@ -182,9 +179,7 @@ fn typed_columns(
         ));
     }
     let mut collected = rows.columns;
-    let mixed: Vec<usize> = (0..chosen.len())
-        .filter(|&index| collected[index].is_mixed())
-        .collect();
+    let mixed = Vec::from_iter(collected.iter().positions(ColumnBuilder::is_mixed));
     for (index, column) in as_text(body, chosen, &mixed)? {
         collected[index] = column;
     }
@@ -195,12 +190,10 @@ fn typed_columns(
     }
     let plain_point = collected.iter().any(|column| column.proves_point);
     let comma_is_set = options.decimal == Some(Decimal::Comma);
-    let ambiguous: Vec<usize> = (0..chosen.len())
-        .filter(|&index| {
-            collected[index].has_fractions() && (comma_is_set || !collected[index].proves_point)
-        })
-        .collect();
-    let suspect = Vec::from_iter((0..chosen.len()).filter(|&index| {
+    let is_ambiguous =
+        |column: &ColumnBuilder| column.has_fractions() && (comma_is_set || !column.proves_point);
+    let ambiguous = Vec::from_iter(collected.iter().positions(is_ambiguous));
+    let mut suspect = Vec::from_iter((0..chosen.len()).filter(|&index| {
         collected[index].has_fractions()
             && collected[index].spellings.may_collide()
             && !options.types.contains_key(&chosen[index].name)
@@ -216,11 +209,7 @@ fn typed_columns(
     let comma_is_likely =
         marks_seen.comma || (body.delimiter == Delimiter::Semicolon && !marks_seen.point);
     let is_read_again = comma_is_set || (options.decimal.is_none() && comma_is_likely);
-    let suspect = Vec::from_iter(
-        suspect
-            .into_iter()
-            .filter(|index| !is_read_again || ambiguous.binary_search(index).is_err()),
-    );
+    suspect.retain(|index| !is_read_again || ambiguous.binary_search(index).is_err());
     for (index, texts) in as_text(body, chosen, &suspect)? {
         let (name, numbers) = &columns[index];
         spellings::warn_of_collision(name, &texts.into_column(), numbers, diagnostics);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::records::{BadQuote, Records};
-use crate::read::{Delimiter, ReadError};
+use crate::read::{Delimiter, ReadError, numbers::looks_numeric};
 
 const SAMPLE_ROWS: usize = 200;
 /// Keeps the sample small when the rows are very wide.
@@ -137,12 +137,7 @@ impl Sample {
 
     fn is_mostly_rows_of_numbers(&self) -> bool {
         let (length, _) = self.usual_length();
-        let numbers = |row: &Row| {
-            row.cells
-                .iter()
-                .filter(|cell| crate::read::numbers::looks_numeric(cell))
-                .count()
-        };
+        let numbers = |row: &Row| row.cells.iter().filter(|cell| looks_numeric(cell)).count();
         2 * self
             .rows
             .iter()
@@ -155,6 +150,6 @@ impl Sample {
         let cells = self.rows.iter().flat_map(|row| &row.cells);
         cells
             .filter(|cell| cell.contains(','))
-            .all(|cell| crate::read::numbers::looks_numeric(cell))
+            .all(|cell| looks_numeric(cell))
     }
 }
