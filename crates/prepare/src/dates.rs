@@ -15,19 +15,17 @@ pub fn check(name: &str, format: &str) -> Option<StageError> {
 /// A column of dates in this format, as ISO 8601 text.
 pub fn to_iso(name: &str, column: &Column, format: &str) -> Result<Column, StageError> {
     let distinct = Distinct::of(column);
-    let mut dates = Vec::new();
-    for (place, value) in distinct.values.iter().enumerate() {
-        dates.push(date::to_iso(&value.to_string(), format).ok_or_else(|| {
-            let row = distinct.first_row(place) + 1;
-            StageError::new(format!(
-                "column `{name}`, row {row}: `{value}` is no date of the form `{format}`"
-            ))
-            .at(format!("dates.{name}"))
-            .hint("mend the format, or `recode` the cell to `null`")
-        })?);
-    }
-    let cells = distinct.codes.iter();
-    Ok(Column::texts(
-        cells.map(|code| code.map(|code| &dates[code as usize])),
-    ))
+    let dates = distinct
+        .values
+        .iter()
+        .map(|value| date::to_iso(&value.to_string(), format));
+    let dates = distinct.require(dates).map_err(|(row, value)| {
+        let row = row + 1;
+        StageError::new(format!(
+            "column `{name}`, row {row}: `{value}` is no date of the form `{format}`"
+        ))
+        .at(format!("dates.{name}"))
+        .hint("mend the format, or `recode` the cell to `null`")
+    })?;
+    Ok(distinct.spread(&Column::texts(dates.iter().map(Some))))
 }

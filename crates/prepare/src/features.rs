@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::{parse_key, warn_merged};
 use super::missing::{Missing, Rule};
-use super::{rows::Rows, shorthand::Either, unit::Unit};
+use super::{rows::Rows, unit::Unit};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, finite_numbers, number_column};
 use effortlab_table::lookup::{Codes, Lookup};
 use effortlab_table::population::{ChangeCost, Direction, Effort, Feature, FeatureKind};
-use effortlab_table::{Column, Value, listing::listing, number::is_float32_of};
+use effortlab_table::{Column, Value, listing::listing, number::is_float32_of, select::Either};
 
 /// Maximum levels of one feature. A column with more is nearly always an id or an amount.
 const MAX_LEVELS: usize = 10_000;
@@ -117,16 +118,11 @@ impl FeatureSettings {
     pub fn check(&self) -> Vec<(&'static str, &'static str)> {
         let is_positive = |number: f64| number > 0.0 && number.is_finite();
         let is_cost = |cost: &f64| *cost >= 0.0 && cost.is_finite();
-        let listed: &[Value] = if let Some(Either::Full(levels)) = &self.levels {
-            levels
-        } else {
-            &[]
+        let listed: &[Value] = match &self.levels {
+            Some(Either::Full(levels)) => levels,
+            _ => &[],
         };
-        let spellings: BTreeSet<String> = listed
-            .iter()
-            .filter(|level| !level.is_null())
-            .map(Value::to_string)
-            .collect();
+        let are_different = listed.iter().map(Value::to_string).all_unique();
         let conflicts_with_effort = matches!(
             (self.effort, self.improvable),
             (Effort::Fixed, Some(_))
@@ -139,7 +135,7 @@ impl FeatureSettings {
         };
         let plain = !self.categorical;
         [
-            (spellings.len() < listed.len(), "levels", "a level is empty or listed twice"),
+            (!are_different || listed.iter().any(Value::is_null), "levels", "a level is empty or listed twice"),
             (plain && self.every_level, "every_level", "`every_level` needs `categorical: true`"),
             (plain && self.cost != 1.0, "cost", "`cost` needs `categorical: true`"),
             (plain && !self.costs.is_empty(), "costs", "`costs` needs `categorical: true`"),
@@ -189,11 +185,8 @@ impl FeatureSettings {
             unit: self.unit.common(),
         };
         if self.is_numeric() {
-            return Ok((
-                feature,
-                self.numeric(name, column, rows)
-                    .map_err(|fault| fault.at(place))?,
-            ));
+            let column = self.numeric(name, column, rows);
+            return Ok((feature, column.map_err(|fault| fault.at(place))?));
         }
         let (levels, column) = self
             .encode_levels(name, column, rows, context)
@@ -264,28 +257,12 @@ impl FeatureSettings {
                 .hint("an id belongs under `keep`, and an amount is a numeric feature"));
         }
         warn_merged(name, &levels, &distinct, context);
-        let known = |(index, place): (usize, Option<usize>)| {
-            place.ok_or_else(|| {
-                rows.fault(
-                    name,
-                    distinct.first_row(index),
-                    &distinct.values[index],
-                    "is not among the levels",
-                )
+        let places = distinct.places_in(&levels);
+        let places = distinct.require(places).map_err(|(row, value)| {
+            rows.fault(name, row, value, "is not among the levels")
                 .hint(format!("the column holds {}", listing(&distinct.values)))
-            })
-        };
-        let places: Vec<usize> = distinct
-            .places_in(&levels)
-            .into_iter()
-            .enumerate()
-            .map(known)
-            .collect::<Result<_, _>>()?;
-        let codes: Vec<usize> = distinct
-            .per_row(&places)
-            .map(|place| place.unwrap_or(usize::MAX))
-            .collect();
-        let column = Column::from_values(&levels).take(&codes);
+        })?;
+        let column = distinct.spread(&Column::from_values(&levels).take(&places));
         Ok((levels, column))
     }
 

@@ -74,11 +74,7 @@ impl Filter {
             let Some(listed) = listed else { continue };
             let distinct = Distinct::of(&column);
             warn_unmatched(&self.column, listed, &distinct, context);
-            let found: Vec<bool> = distinct
-                .places_in(listed)
-                .iter()
-                .map(Option::is_some)
-                .collect();
+            let found = distinct.are_in(listed);
             let lists_missing = listed.iter().any(Value::is_null);
             for (passes, found) in passes.iter_mut().zip(distinct.per_row(&found)) {
                 *passes &= found.unwrap_or(lists_missing) == wanted;
@@ -119,12 +115,7 @@ pub fn recode(
         .zip(&distinct.values)
         .map(|(place, value)| place.map_or(value, |place| new[place]).clone())
         .collect();
-    let codes: Vec<usize> = distinct
-        .codes
-        .iter()
-        .map(|code| code.map_or(usize::MAX, |code| code as usize))
-        .collect();
-    Column::from_values(&values).take(&codes)
+    distinct.spread(&Column::from_values(&values))
 }
 
 /// Parses a map's key, which is always text: `4` becomes a number, and the code `04` stays text.

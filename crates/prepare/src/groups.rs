@@ -1,7 +1,7 @@
 //! Protected attributes, each of which partitions the rows into groups.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -10,9 +10,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::limit::{Cell, Limit, are_of_one_kind, judge_cells};
 use super::missing::{Missing, Rule};
-use super::{filter::warn_unmatched, rows::Rows, shorthand::Either};
+use super::{filter::warn_unmatched, rows::Rows};
 use effortlab_pipeline::kind::{Context, Ordered, StageError};
-use effortlab_table::select::OneOrMany;
+use effortlab_table::select::{Either, OneOrMany};
 use effortlab_table::{Value, distinct::Distinct, listing::listing, lookup::denotes};
 
 const MAX_GROUPS: usize = 1000;
@@ -72,20 +72,9 @@ impl GroupSettings {
     pub fn check(&self, earlier: &[&str]) -> Option<(&'static str, String)> {
         let ways = [self.cut.is_some(), self.map.is_some(), self.of.is_some()];
         let cuts = self.cut.as_deref().unwrap_or_default();
-        let different = |names: &Vec<Value>| {
-            names
-                .iter()
-                .map(Value::to_string)
-                .collect::<BTreeSet<_>>()
-                .len()
-                == names.len()
-        };
-        let mapped: Vec<&Value> = self
-            .map
-            .iter()
-            .flat_map(|map| map.iter())
-            .flat_map(|(_, values)| values.iter())
-            .collect();
+        let different = |names: &Vec<Value>| names.iter().map(Value::to_string).all_unique();
+        let lists = self.map.iter().flat_map(|map| map.iter());
+        let mapped = lists.flat_map(|(_, values)| values.iter());
         let fault = |place, message: &str| Some((place, message.to_owned()));
         if ways.iter().filter(|&&set| set).count() > 1
             || (self.of.is_some() && self.column.is_some())
@@ -122,13 +111,7 @@ impl GroupSettings {
             )
         } else if self.other.is_some() && self.map.is_none() {
             fault(".other", "`other` goes with `map`")
-        } else if mapped
-            .iter()
-            .map(ToString::to_string)
-            .collect::<BTreeSet<_>>()
-            .len()
-            < mapped.len()
-        {
+        } else if !mapped.map(Value::to_string).all_unique() {
             fault(".map", "a value is listed twice")
         } else if matches!(self.missing, Some(Either::Short(rule)) if !matches!(rule, Rule::Error | Rule::Drop))
         {
@@ -162,14 +145,11 @@ impl GroupSettings {
     ) -> Result<Grouping, StageError> {
         let place = format!("groups.{name}");
         let grouping = match self.source(name) {
-            None => intersect(
-                &self
-                    .of
-                    .iter()
-                    .flatten()
-                    .filter_map(|part| earlier.get(part.as_str()))
-                    .collect::<Vec<_>>(),
-            ),
+            None => {
+                let parts = self.of.iter().flatten();
+                let parts = parts.filter_map(|part| earlier.get(part.as_str()));
+                intersect(&Vec::from_iter(parts))
+            }
             Some(column) => {
                 let (mut names, codes) = self.assign_groups(column, &place, rows, context)?;
                 let imputed = match &self.missing {
@@ -218,12 +198,8 @@ impl GroupSettings {
         }
         let mut sizes = vec![0_usize; grouping.names.len()];
         grouping.codes.iter().for_each(|&code| sizes[code] += 1);
-        for (group, _) in grouping
-            .names
-            .iter()
-            .zip(sizes)
-            .filter(|(_, size)| *size == 0)
-        {
+        for empty in sizes.iter().positions(|size| *size == 0) {
+            let group = &grouping.names[empty];
             context.warn(format!(
                 "nobody is in group `{group}` of `{name}`, so its measures are undefined"
             ));
@@ -288,14 +264,8 @@ impl GroupSettings {
         let distinct = Distinct::of(&rows.column(column, place)?);
         let Some(map) = &self.map else {
             let names = distinct.values.iter().map(Value::to_string).collect();
-            return Ok((
-                names,
-                distinct
-                    .codes
-                    .iter()
-                    .map(|code| code.map(|code| code as usize))
-                    .collect(),
-            ));
+            let groups = Vec::from_iter(0..distinct.values.len());
+            return Ok((names, distinct.per_row(&groups).collect()));
         };
         let mut names: Vec<String> = map.iter().map(|(group, _)| group.clone()).collect();
         let (listed, group_of): (Vec<Value>, Vec<usize>) = map
@@ -305,24 +275,13 @@ impl GroupSettings {
             .unzip();
         warn_unmatched(column, &listed, &distinct, context);
         let other = self.other.as_ref().map(|other| intern(&mut names, other));
-        let group = |(index, found): (usize, Option<usize>)| {
-            found.map(|found| group_of[found]).or(other).ok_or_else(|| {
-                rows.fault(
-                    column,
-                    distinct.first_row(index),
-                    &distinct.values[index],
-                    "is in no group",
-                )
+        let places = distinct.places_in(&listed).into_iter();
+        let groups = places.map(|found| found.map(|found| group_of[found]).or(other));
+        let groups = distinct.require(groups).map_err(|(row, value)| {
+            rows.fault(column, row, value, "is in no group")
                 .at(format!("{place}.map"))
                 .hint("add it to `map`, or name a group for the rest with `other`")
-            })
-        };
-        let groups: Vec<usize> = distinct
-            .places_in(&listed)
-            .into_iter()
-            .enumerate()
-            .map(group)
-            .collect::<Result<_, _>>()?;
+        })?;
         Ok((names, distinct.per_row(&groups).collect()))
     }
 }

@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::{warn_merged, warn_unmatched};
 use super::limit::{Limit, are_of_one_kind, judge_cells};
-use super::{missing::Rule, rows::Rows, shorthand::Either};
+use super::{missing::Rule, rows::Rows};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, number_column};
 use effortlab_table::lookup::{Codes, Lookup};
 use effortlab_table::population::{Classes, Label};
-use effortlab_table::{Column, Value, listing::listing, number::Bounds, select::OneOrMany};
+use effortlab_table::select::{Either, OneOrMany};
+use effortlab_table::{Column, Value, listing::listing, number::Bounds};
 
 /// The target variable. With `favourable` or a threshold the task is binary classification; otherwise it is regression.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -153,21 +154,14 @@ impl LabelSettings {
     ) -> Result<(Classes, Column), StageError> {
         let distinct = Distinct::of(&rows.column(&self.column, "label")?);
         warn_merged(&self.column, favourable, &distinct, context);
-        let is_favourable: Vec<bool> = distinct
-            .places_in(favourable)
-            .iter()
-            .map(Option::is_some)
-            .collect();
-        let side = |wanted: bool| -> Vec<&Value> {
-            distinct
-                .values
-                .iter()
-                .zip(&is_favourable)
-                .filter(|(_, is)| **is == wanted)
-                .map(|(value, _)| value)
-                .collect()
-        };
-        let (positives, others) = (side(true), side(false));
+        let is_favourable = distinct.are_in(favourable);
+        let (mut positives, mut others) = (Vec::new(), Vec::new());
+        for (value, is_favourable) in distinct.values.iter().zip(&is_favourable) {
+            match is_favourable {
+                true => positives.push(value),
+                false => others.push(value),
+            }
+        }
         let unfavourable =
             (self.unfavourable.as_deref()).map(|listed| Lookup::new(listed, Codes::Padded));
         let is_expected = |value: &Value| match &unfavourable {
@@ -199,15 +193,9 @@ impl LabelSettings {
             },
             _ => binary_classes(),
         };
-        let outcomes = Column::from_values(&[
-            classes.other.clone().unwrap_or_default(),
-            classes.favourable.clone(),
-        ]);
-        let places: Vec<usize> = distinct
-            .per_row(&is_favourable)
-            .map(|is| is.map_or(usize::MAX, usize::from))
-            .collect();
-        Ok((classes, outcomes.take(&places)))
+        let places = Vec::from_iter(is_favourable.into_iter().map(usize::from));
+        let outcomes = Column::from_values(&classes.in_code_order()).take(&places);
+        Ok((classes, distinct.spread(&outcomes)))
     }
 }
 

@@ -21,14 +21,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::groups::interval_names;
 use self::missing::{Missing, Rule};
-use self::shorthand::{Either, OrDefault};
+use self::shorthand::OrDefault;
 use self::{features::FeatureSettings, filter::Filter, groups::GroupSettings};
 use self::{label::LabelSpec, rows::Rows, weights::WeightColumn};
 use effortlab_numeric::weights::Weights;
 
 use effortlab_pipeline::kind::{ColumnUse, Context, Input, Ordered, StageError};
 use effortlab_table::population::{Attribute, Population, Roles};
-use effortlab_table::{Column, Table, Value};
+use effortlab_table::{Column, Table, Value, select::Either};
 
 /// Declares a table's label, protected attributes and features. It recodes, then filters, then handles missing values, and
 /// records how many rows each step kept and dropped. Other columns are dropped unless listed in `keep`.
@@ -76,15 +76,13 @@ fn default_missing() -> Missing {
 impl Preparation {
     /// Every error in the settings that their types do not rule out.
     pub fn check(&self) -> Vec<StageError> {
-        let filters = self.filter.iter().enumerate();
-        let mut faults: Vec<StageError> = filters
-            .filter_map(|(index, filter)| filter.check(&format!("filter.{index}")))
-            .collect();
-        faults.extend(
-            self.dates
-                .iter()
-                .filter_map(|(name, format)| dates::check(name, format)),
-        );
+        let mut faults = Vec::new();
+        for (index, filter) in self.filter.iter().enumerate() {
+            faults.extend(filter.check(&format!("filter.{index}")));
+        }
+        for (name, format) in &self.dates {
+            faults.extend(dates::check(name, format));
+        }
         if let Some(LabelSpec(label)) = &self.label {
             faults.extend(label.check());
             if self.features.contains_key(&label.column) {
@@ -119,40 +117,30 @@ impl Preparation {
 
     /// The columns that the settings name.
     pub fn columns(&self) -> Vec<ColumnUse> {
-        let used = |place: String, column: &str| ColumnUse {
-            place,
-            column: column.to_owned(),
+        let mut uses = Vec::new();
+        let mut add = |place: String, column: &str| {
+            let column = column.to_owned();
+            uses.push(ColumnUse { place, column });
         };
-        let recoded = self
-            .recode
-            .keys()
-            .map(|name| used(format!("recode.{name}"), name));
-        let filtered = self
-            .filter
-            .iter()
-            .enumerate()
-            .map(|(index, filter)| used(format!("filter.{index}.column"), &filter.column));
-        let kept = self
-            .keep
-            .iter()
-            .enumerate()
-            .map(|(index, name)| used(format!("keep.{index}"), name));
-        let with_roles = self
-            .policies()
-            .into_iter()
-            .map(|(place, column, _)| used(place, column));
-        let weights = (self.weighting()).map(|by| used(<&str>::from(by.kind).into(), &by.column));
-        let dated = self
-            .dates
-            .keys()
-            .map(|name| used(format!("dates.{name}"), name));
-        recoded
-            .chain(dated)
-            .chain(filtered)
-            .chain(weights)
-            .chain(with_roles)
-            .chain(kept)
-            .collect()
+        for name in self.recode.keys() {
+            add(format!("recode.{name}"), name);
+        }
+        for name in self.dates.keys() {
+            add(format!("dates.{name}"), name);
+        }
+        for (index, filter) in self.filter.iter().enumerate() {
+            add(format!("filter.{index}.column"), &filter.column);
+        }
+        if let Some(by) = self.weighting() {
+            add(<&str>::from(by.kind).into(), &by.column);
+        }
+        for (place, column, _) in self.policies() {
+            add(place, column);
+        }
+        for (index, name) in self.keep.iter().enumerate() {
+            add(format!("keep.{index}"), name);
+        }
+        uses
     }
 
     /// The people in `table`. `context` receives the notes and warnings.
@@ -164,19 +152,10 @@ impl Preparation {
         for name in table.names() {
             let column = if let Some(OrDefault(settings)) = self.features.get(name) {
                 let place = format!("features.{name}");
-                let filled = missing::impute(
-                    name,
-                    rows.column(name, &place)?,
-                    &settings.policy(&self.missing),
-                    weights,
-                    context,
-                );
-                let (feature, column) = settings.build(
-                    name,
-                    &filled.map_err(|fault| fault.at(place))?,
-                    &rows,
-                    context,
-                )?;
+                let (column, policy) = (rows.column(name, &place)?, settings.policy(&self.missing));
+                let filled = missing::impute(name, column, &policy, weights, context)
+                    .map_err(|fault| fault.at(place))?;
+                let (feature, column) = settings.build(name, &filled, &rows, context)?;
                 roles.features.push(feature);
                 column
             } else if let Some(LabelSpec(settings)) =
@@ -208,28 +187,22 @@ impl Preparation {
 
     /// Each column with a role: the setting that names it, and its policy for missing cells.
     fn policies(&self) -> Vec<(String, &str, Missing)> {
-        let label = self.label.iter().map(|LabelSpec(label)| {
-            (
-                "label".to_owned(),
-                label.column.as_str(),
-                Either::Short(label.missing),
-            )
-        });
-        let groups = self.groups.iter().filter_map(|(name, OrDefault(group))| {
-            Some((
-                format!("groups.{name}"),
-                group.source(name)?,
-                group.policy(&self.missing),
-            ))
-        });
-        let features = self.features.iter().map(|(name, OrDefault(feature))| {
-            (
-                format!("features.{name}"),
-                name.as_str(),
-                feature.policy(&self.missing),
-            )
-        });
-        label.chain(groups).chain(features).collect()
+        let mut policies = Vec::new();
+        if let Some(LabelSpec(label)) = &self.label {
+            let policy = Either::Short(label.missing);
+            policies.push(("label".to_owned(), label.column.as_str(), policy));
+        }
+        for (name, OrDefault(group)) in self.groups.iter() {
+            if let Some(column) = group.source(name) {
+                let policy = group.policy(&self.missing);
+                policies.push((format!("groups.{name}"), column, policy));
+            }
+        }
+        for (name, OrDefault(feature)) in &self.features {
+            let policy = feature.policy(&self.missing);
+            policies.push((format!("features.{name}"), name, policy));
+        }
+        policies
     }
 
     /// The rows left after recoding, filtering and dropping missing values, with their weights. Fails on a missing value whose policy is `error`.
@@ -304,15 +277,8 @@ impl Preparation {
             while columns.iter().any(|(taken, _)| *taken == column) {
                 column.push_str("_group");
             }
-            columns.push((
-                column.clone(),
-                Column::texts(
-                    grouping
-                        .codes
-                        .iter()
-                        .map(|&code| Some(&grouping.names[code])),
-                ),
-            ));
+            let cells = (grouping.codes.iter()).map(|&code| Some(&grouping.names[code]));
+            columns.push((column.clone(), Column::texts(cells)));
             attributes.push(Attribute {
                 name: name.clone(),
                 column,

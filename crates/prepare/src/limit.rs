@@ -1,6 +1,6 @@
 //! The numbers and dates that filters, labels and cuts compare cells with.
 
-use std::{borrow::Cow, cmp::Ordering, fmt};
+use std::{borrow::Cow, cmp::Ordering};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -10,9 +10,10 @@ use effortlab_table::number::{Bounds, Number};
 use effortlab_table::{Value, date::Date};
 
 /// A number, or a date as it was written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub enum Limit {
     Number(Number),
+    #[display("{_1}")]
     Date(Date, String),
 }
 
@@ -94,15 +95,6 @@ pub fn judge_cells<'a, T>(
     };
     let column = rows.column(name, place)?;
     column.values().enumerate().map(judged).collect()
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Date(_, written) => written.fmt(f),
-        }
-    }
 }
 
 impl Serialize for Limit {

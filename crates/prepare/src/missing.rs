@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{rows::present, shorthand::Either, weights::median};
+use super::{rows::present, weights::median};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, finite_numbers};
-use effortlab_table::{Column, Value};
+use effortlab_table::{Column, Value, select::Either};
 
 /// A rule, or `{fill: VALUE}`.
 pub type Missing = Either<Rule, Fill>;

@@ -73,13 +73,8 @@ impl Rows {
         context: &Context,
     ) -> Result<(), StageError> {
         let before = self.indices.len();
-        self.indices = self
-            .indices
-            .iter()
-            .zip(passes)
-            .filter(|(_, passes)| **passes)
-            .map(|(row, _)| *row)
-            .collect();
+        let mut passes = passes.iter();
+        self.indices.retain(|_| passes.next() == Some(&true));
         let kept = self.indices.len();
         if kept == 0 {
             return Err(StageError::new(format!("none of the {before} rows has {test}")).at(place));

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::shorthand::Either;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::listing::listing;
 use effortlab_table::population::{Attribute, GroupUnits};
+use effortlab_table::{listing::listing, select::Either};
 
 type ByGroup = BTreeMap<String, f64>;
 
@@ -78,18 +78,11 @@ impl Unit {
             Some(name) => attribute.name == *name,
             None => (attribute.groups.iter()).any(|group| units.contains_key(group)),
         };
-        let attribute = match Vec::from_iter(attributes.iter().filter(is_meant))[..] {
-            [attribute] => attribute,
-            _ => {
-                let described =
-                    |of: &Attribute| format!("`{}` has {}", of.name, listing(&of.groups));
-                let known = Vec::from_iter(attributes.iter().map(described)).join("; ");
-                return Err(
-                    fault("`unit` does not name the groups of one attribute".into()).hint(format!(
-                        "write `unit: {{ATTRIBUTE: {{GROUP: NUMBER}}}}`, where {known}"
-                    )),
-                );
-            }
+        let Ok(attribute) = attributes.iter().filter(is_meant).exactly_one() else {
+            let described = |of: &Attribute| format!("`{}` has {}", of.name, listing(&of.groups));
+            let known = attributes.iter().map(described).join("; ");
+            let fix = format!("write `unit: {{ATTRIBUTE: {{GROUP: NUMBER}}}}`, where {known}");
+            return Err(fault("`unit` does not name the groups of one attribute".into()).hint(fix));
         };
         let (name, groups) = (&attribute.name, &attribute.groups);
         let unit = |group: &String| {

@@ -64,12 +64,30 @@ impl Distinct {
             .map(|code| code.map(|code| items[code as usize]))
     }
 
-    /// The first row that has the value at `place`.
-    pub fn first_row(&self, place: usize) -> usize {
-        self.codes
-            .iter()
-            .position(|&code| code == Some(place as u32))
-            .unwrap_or(0)
+    /// For each value, whether it is among `listed`.
+    pub fn are_in(&self, listed: &[Value]) -> Vec<bool> {
+        self.places_in(listed).iter().map(Option::is_some).collect()
+    }
+
+    /// Maps each row to the cell of its value, in a column that has one for each value.
+    pub fn spread(&self, per_value: &Column) -> Column {
+        let place = |code: &Option<u32>| code.map_or(usize::MAX, |code| code as usize);
+        per_value.take(&Vec::from_iter(self.codes.iter().map(place)))
+    }
+
+    /// The item of each value; or the first value that has none, after the first row that holds it.
+    pub fn require<T>(
+        &self,
+        items: impl IntoIterator<Item = Option<T>>,
+    ) -> Result<Vec<T>, (usize, &Value)> {
+        let stray = |place: u32| {
+            let row = self.codes.iter().position(|&code| code == Some(place));
+            (row.unwrap_or(0), &self.values[place as usize])
+        };
+        let items = items.into_iter().zip(0..);
+        items
+            .map(|(item, place)| item.ok_or_else(|| stray(place)))
+            .collect()
     }
 }
 

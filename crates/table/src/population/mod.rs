@@ -14,6 +14,8 @@ pub use roles::{
 pub use units::{GroupUnits, UnitClass};
 pub use weighting::{BadWeight, WeightKind, Weighting};
 
+use itertools::Itertools;
+
 use super::distinct::{Distinct, number_column};
 use super::{Column, Table, TableError};
 use effortlab_numeric::weights::Weights;
@@ -82,10 +84,9 @@ impl Roles {
 impl Population {
     /// Gives roles to a table of raw columns. Rows of weight 0 are dropped, so that they count nowhere.
     pub fn new(roles: Roles, table: Table) -> Result<Self, PopulationError> {
-        let features = roles
-            .features
-            .iter()
-            .map(|feature| coding::code_feature(&table, feature));
+        let features = roles.features.iter().map(|feature| {
+            coding::coded(&table, &feature.name, feature.levels(), "one of its levels")
+        });
         let groups = roles
             .attributes
             .iter()
@@ -94,7 +95,10 @@ impl Population {
             features: features.collect::<Result<_, _>>()?,
             groups: groups.collect::<Result<_, _>>()?,
             labels: match &roles.label {
-                Some(label) => coding::code_label(&table, label)?,
+                Some(Label { column, classes }) => {
+                    let levels = classes.as_ref().map(Classes::in_code_order);
+                    coding::coded(&table, column, levels.as_deref(), "one of the two outcomes")?
+                }
                 None => vec![f64::NAN; table.rows()],
             },
             table: table.with_metadata(ROLES_KEY, serde_json::to_string(&roles)?),
@@ -118,9 +122,7 @@ impl Population {
             problem: bad.problem,
         })?;
         if values.contains(&0.0) {
-            self = self.take(&Vec::from_iter(
-                (0..values.len()).filter(|row| values[*row] > 0.0),
-            ));
+            self = self.take(&values.iter().positions(|value| *value > 0.0).collect_vec());
         }
         self.weights = kind.weights(values);
         Ok(self)
@@ -277,10 +279,12 @@ impl Population {
     ) -> Result<Self, PopulationError> {
         let mut table = self.table.clone();
         for (feature, values) in self.roles.features.iter().zip(&features) {
-            table = table.with_column(&feature.name, coding::raw_feature(feature, values)?)?;
+            let raw = coding::raw(&feature.name, feature.levels(), values)?;
+            table = table.with_column(&feature.name, raw)?;
         }
-        if let Some(label) = &self.roles.label {
-            table = table.with_column(&label.column, coding::raw_label(label, &labels)?)?;
+        if let Some(Label { column, classes }) = &self.roles.label {
+            let levels = classes.as_ref().map(Classes::in_code_order);
+            table = table.with_column(column, coding::raw(column, levels.as_deref(), &labels)?)?;
         }
         Ok(Self {
             table,
@@ -346,17 +350,9 @@ impl Population {
 
     /// The rounds of a simulation one below the other, numbered from 0 in a new first column.
     pub fn stack_rounds(rounds: &[Self]) -> Result<Self, PopulationError> {
-        let mut roles = rounds
-            .first()
-            .ok_or(PopulationError::NoRoles)?
-            .roles
-            .clone();
-        let mut table = Table::stack(
-            &rounds
-                .iter()
-                .map(|round| round.table.clone())
-                .collect::<Vec<_>>(),
-        );
+        let first = rounds.first().ok_or(PopulationError::NoRoles)?;
+        let mut roles = first.roles.clone();
+        let mut table = Table::stack(&rounds.iter().map(|round| round.table.clone()).collect_vec());
         table
             .columns
             .retain(|(name, _)| roles.round.as_ref() != Some(name));
@@ -377,12 +373,8 @@ impl Population {
 
     /// The population of each round, in order; itself if it has no rounds.
     pub fn rounds(&self) -> Vec<Self> {
-        let Some(column) = self
-            .roles
-            .round
-            .as_ref()
-            .and_then(|name| self.table.get(name))
-        else {
+        let name = self.roles.round.as_ref();
+        let Some(column) = name.and_then(|name| self.table.get(name)) else {
             return vec![self.clone()];
         };
         let distinct = Distinct::of(column);
@@ -400,10 +392,7 @@ impl Population {
         let written = serde_json::to_string(&roles).unwrap_or_default();
         let one_round = |rows: &Vec<usize>| {
             let mut round = self.take(rows);
-            round
-                .table
-                .columns
-                .retain(|(name, _)| self.roles.round.as_ref() != Some(name));
+            round.table.columns.retain(|(own, _)| Some(own) != name);
             Self {
                 table: round.table.with_metadata(ROLES_KEY, &written),
                 roles: roles.clone(),

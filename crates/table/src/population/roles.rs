@@ -171,9 +171,9 @@ impl Roles {
 
 impl Classes {
     /// The outcomes coded 0 and 1.
-    pub fn in_code_order(&self) -> [Value; 2] {
+    pub fn in_code_order(&self) -> Vec<Value> {
         let other = self.other.clone().unwrap_or_default();
-        [other, self.favourable.clone()]
+        vec![other, self.favourable.clone()]
     }
 }
 

@@ -40,8 +40,6 @@ pub struct BadWeight {
     pub problem: &'static str,
 }
 
-impl Weighting {}
-
 impl WeightKind {
     /// A column's numbers, zeros included.
     pub fn read(self, column: &Column) -> Result<Vec<f64>, BadWeight> {

@@ -13,7 +13,7 @@ mod tests;
 
 pub use estimate::Estimate;
 pub use filter::{Alternative, Filter};
-pub use one_or_many::{OneOrMany, ScalarOr};
+pub use one_or_many::{Either, OneOrMany, ScalarOr};
 pub use rows::{Cell, Selected, display_value, identity};
 
 use super::Value;

@@ -24,6 +24,16 @@ pub enum ScalarOr<T> {
     Map(T),
 }
 
+/// Something written either as a scalar `S` or, as a map or list, in full as `F`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Either<S, F> {
+    /// The scalar form.
+    Short(S),
+    /// The map or list form.
+    Full(F),
+}
+
 impl<T> Default for OneOrMany<T> {
     fn default() -> Self {
         Self(Vec::new())
@@ -88,6 +98,30 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Form<ScalarOr<T>> {
     }
 }
 
+impl<'de, S: Deserialize<'de>, F: Deserialize<'de>> de::Visitor<'de> for Form<Either<S, F>> {
+    type Value = Either<S, F>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value, a list or a map")
+    }
+
+    visit_scalars!(Either::Short);
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
+        F::deserialize(SeqAccessDeserializer::new(list)).map(Either::Full)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        F::deserialize(MapAccessDeserializer::new(map)).map(Either::Full)
+    }
+}
+
+impl<'de, S: Deserialize<'de>, F: Deserialize<'de>> Deserialize<'de> for Either<S, F> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Form::<Self>(PhantomData))
+    }
+}
+
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Form::<Self>(PhantomData))
@@ -112,5 +146,19 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let item = generator.subschema_for::<T>();
         schemars::json_schema!({"anyOf": [item, {"type": "array", "items": item}]})
+    }
+}
+
+impl<S: JsonSchema, F: JsonSchema> JsonSchema for Either<S, F> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}_or_{}", S::schema_name(), F::schema_name()).into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"anyOf": [generator.subschema_for::<S>(), generator.subschema_for::<F>()]})
     }
 }

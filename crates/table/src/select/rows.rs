@@ -6,6 +6,7 @@ mod weights;
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
 use self::weights::Weightings;
 use super::estimate::{Observation, Repeat, finite};
@@ -287,15 +288,11 @@ impl<'a> Selected<'a> {
 
     /// Puts `items`, whose `key` holds their values in `columns`, in the order of those columns' levels.
     pub fn sort<T>(&self, columns: &[String], items: &mut [T], key: impl Fn(&T) -> &[Value]) {
-        let ranks: Vec<HashMap<_, usize>> = (columns.iter())
-            .map(|column| {
-                self.levels(column)
-                    .iter()
-                    .map(|level| identity([level]))
-                    .zip(0..)
-                    .collect()
-            })
-            .collect();
+        let ranks_in = |column: &String| -> HashMap<_, usize> {
+            let levels = self.levels(column).into_iter();
+            levels.map(|level| identity([&level])).zip(0..).collect()
+        };
+        let ranks = Vec::from_iter(columns.iter().map(ranks_in));
         items.sort_by_cached_key(|item| {
             let ranked = key(item).iter().zip(&ranks);
             ranked
@@ -366,11 +363,8 @@ impl<'a> Selected<'a> {
 
         let mut cells = Vec::new();
         for Cell { key, content: rows } in group_by(&self.rows, &names(keys)) {
-            let varying: Vec<&str> = must_be_constant
-                .iter()
-                .copied()
-                .filter(|column| varies(&rows, column))
-                .collect();
+            let mut varying = must_be_constant.clone();
+            varying.retain(|column| varies(&rows, column));
             if !varying.is_empty() {
                 return Err(still_varies(&rows, &varying));
             }
@@ -428,13 +422,10 @@ impl<'a> Selected<'a> {
 
     fn require_columns<'n>(
         &self,
-        wanted: impl Iterator<Item = &'n str>,
+        mut wanted: impl Iterator<Item = &'n str>,
     ) -> Result<(), SelectError> {
         let columns = self.columns();
-        match wanted
-            .into_iter()
-            .find(|name| *name != ROW && !columns.contains(name))
-        {
+        match wanted.find(|name| *name != ROW && !columns.contains(name)) {
             Some(name) => Err(SelectError::new(
                 format!("there is no column `{name}`"),
                 suggest::hint(name, columns),
@@ -493,12 +484,8 @@ impl<'a> Selected<'a> {
     fn duplicates(&self, rows: &[Row]) -> SelectError {
         let mut differing = self.columns();
         differing.retain(|column| *column != self.selection.column && varies(rows, column));
-        let examples: Vec<String> = differing
-            .iter()
-            .take(4)
-            .map(|column| format!("`{column}`"))
-            .collect();
-        let difference = match examples.is_empty() {
+        let mut examples = differing.iter().take(4).map(|column| format!("`{column}`"));
+        let difference = match differing.is_empty() {
             true => String::new(),
             false => format!(", which differ in {}", examples.join(", ")),
         };
@@ -518,16 +505,11 @@ fn no_match(rows: &[Row], column: &str, value: &Value, among: &str) -> SelectErr
 }
 
 fn still_varies(rows: &[Row], columns: &[&str]) -> SelectError {
-    let described: Vec<String> = (columns.iter())
-        .map(|column| {
-            let values = distinct(rows, column);
-            let more = if values.len() > 4 { ", …" } else { "" };
-            format!(
-                "`{column}` ({}{more})",
-                values[..values.len().min(4)].join(", ")
-            )
-        })
-        .collect();
+    let mut described = columns.iter().map(|column| {
+        let values = distinct(rows, column);
+        let more = if values.len() > 4 { ", …" } else { "" };
+        format!("`{column}` ({}{more})", values.iter().take(4).join(", "))
+    });
     let verb = if columns.len() == 1 { "varies" } else { "vary" };
     SelectError::new(
         format!(
