@@ -1,5 +1,7 @@
 //! Drafts the measures, the report and the claim.
 
+use itertools::Itertools;
+
 use super::groups::{self, Attribute};
 use super::yaml::{Block, quoted};
 use super::{Draft, HELD_OUT};
@@ -55,11 +57,8 @@ impl Audit {
         draft.stage("audit", "evaluate", self.measures());
         draft.stage("summary", "report", self.report());
         if let Some(rate) = self.rate() {
-            let names = self
-                .attributes
-                .iter()
-                .map(|attribute| quoted(&attribute.name));
-            let names = Vec::from_iter(names).join(", ");
+            let names = self.attributes.iter().map(|attribute| &attribute.name);
+            let names = names.map(|name| quoted(name)).join(", ");
             let verb = match self.subject {
                 Subject::Outcomes => "has the favourable outcome",
                 Subject::Trained => "is selected by the stand-in model",

@@ -94,7 +94,7 @@ pub fn scalar(value: &Value) -> String {
 }
 
 pub fn list(values: &[Value]) -> String {
-    values.iter().map(scalar).collect::<Vec<_>>().join(", ")
+    values.iter().map(scalar).join(", ")
 }
 
 /// A setting from the command line, on one line.

@@ -1,6 +1,6 @@
 //! A column: an Arrow array of one of the five canonical types.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use arrow_array::{Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeBinaryArray};
 use arrow_array::{LargeStringArray, cast::AsArray, new_null_array};
@@ -115,12 +115,9 @@ impl Column {
     pub fn from_values(cells: &[Value]) -> Self {
         let all = |test: fn(&Value) -> bool| cells.iter().all(|v| v.is_null() || test(v));
         if all(|v| matches!(v, Value::Int(_))) {
-            Self::ints(cells.iter().map(|v| {
-                if let Value::Int(i) = v {
-                    Some(*i)
-                } else {
-                    None
-                }
+            Self::ints(cells.iter().map(|v| match v {
+                Value::Int(whole) => Some(*whole),
+                _ => None,
             }))
         } else if all(fits_a_float) {
             Self::floats(cells.iter().map(Value::number))
@@ -264,13 +261,7 @@ impl Column {
     }
 
     pub(crate) fn to_arrow(&self) -> ArrayRef {
-        match self.0.clone() {
-            Array::Float(a) => Arc::new(a),
-            Array::Int(a) => Arc::new(a),
-            Array::Bool(a) => Arc::new(a),
-            Array::Text(a) => Arc::new(a),
-            Array::Bytes(a) => Arc::new(a),
-        }
+        self.arrow().slice(0, self.len())
     }
 
     /// Wraps an array that already has a canonical type.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{Array, Column, Table};
 
 /// A blake3 hash, written as 64 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::From)]
+#[from(blake3::Hash)]
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -34,12 +35,6 @@ impl Digest {
     /// The first twelve digits, for messages.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])
-    }
-}
-
-impl From<blake3::Hash> for Digest {
-    fn from(hash: blake3::Hash) -> Self {
-        Self(hash.into())
     }
 }
 

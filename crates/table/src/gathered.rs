@@ -46,12 +46,8 @@ impl Part {
 impl Gathered {
     /// All parts in one table for a reader, axes first and notes in words. An axis that shares its name with a column is headed `axis.NAME`.
     pub fn table(&self) -> Table {
-        let tables: Vec<Table> = self
-            .parts
-            .iter()
-            .map(|part| metrics::worded(part.table.clone()))
-            .collect();
-        let mut table = Table::stack(&tables);
+        let worded = |part: &Part| metrics::worded(part.table.clone());
+        let mut table = Table::stack(&Vec::from_iter(self.parts.iter().map(worded)));
         let labels = self.parts.iter().flat_map(|part| &part.labels);
         let axes: IndexSet<&str> = labels.map(|(axis, _)| axis.as_str()).collect();
         let part_of_row: Vec<usize> = (self.parts.iter().enumerate())

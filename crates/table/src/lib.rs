@@ -8,7 +8,6 @@ mod digest;
 pub mod distinct;
 mod gathered;
 pub mod ipc;
-pub mod listing;
 pub mod lookup;
 pub mod metrics;
 pub mod number;
@@ -21,9 +20,13 @@ mod value;
 
 use std::collections::{BTreeMap, HashSet};
 
-pub use column::Array;
-pub use column::{Column, ColumnType};
+use arrow_array::ArrayRef;
+use arrow_schema::Field;
+use itertools::Itertools;
+
+pub use column::{Array, Column, ColumnType};
 pub use digest::Digest;
+pub use effortlab_text::listing;
 pub use gathered::{Absent, Gathered, Part};
 pub use value::Value;
 
@@ -136,15 +139,16 @@ impl Table {
             metadata: self.metadata.clone(),
         }
     }
+}
 
+#[doc(hidden)]
+impl Table {
     /// All metadata, such as a population's roles.
-    #[doc(hidden)]
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
     }
 
     /// Replaces a column, or adds it at the end.
-    #[doc(hidden)]
     pub fn with_column(mut self, name: &str, column: Column) -> Result<Self, TableError> {
         if column.len() != self.rows() {
             return Err(TableError::Ragged {
@@ -162,7 +166,6 @@ impl Table {
 
     /// Sets one metadata entry.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.insert(key.into(), value.into());
         self
@@ -170,13 +173,8 @@ impl Table {
 
     /// Tables one below the other, matched by column name; a column that a table lacks is null there.
     /// The metadata is the first table's.
-    #[doc(hidden)]
     pub fn stack(tables: &[Table]) -> Self {
-        let mut seen = HashSet::new();
-        let names = tables
-            .iter()
-            .flat_map(Table::names)
-            .filter(|name| seen.insert(*name));
+        let names = tables.iter().flat_map(Table::names).unique();
         let columns = names
             .map(|name| {
                 let pieces: Vec<_> = tables.iter().map(|t| (t.get(name), t.rows())).collect();
@@ -190,8 +188,16 @@ impl Table {
         Self { columns, metadata }
     }
 
+    /// Each column's field and array.
+    fn to_arrow(&self) -> (Vec<Field>, Vec<ArrayRef>) {
+        let pair = |(name, column): (&str, &Column)| {
+            let array = column.to_arrow();
+            (Field::new(name, array.data_type().clone(), true), array)
+        };
+        self.columns().map(pair).unzip()
+    }
+
     /// The bytes that the table holds in memory.
-    #[doc(hidden)]
     pub fn memory(&self) -> usize {
         let arrays = self
             .columns()

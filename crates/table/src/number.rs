@@ -10,7 +10,7 @@ const FLOAT32_PRINTED_DIGITS: usize = 9;
 const BEYOND_IDS: f64 = 2e19;
 
 /// A cell's number, or a limit that a pipeline sets on it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Number {
     /// A whole number of up to 38 digits.
     Whole(i128),
@@ -118,15 +118,6 @@ impl<L: Copy + fmt::Display> Bounds<L> {
         limits
             .filter_map(|(limit, word)| limit.map(|limit| format!("{word} {limit}")))
             .collect()
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Whole(whole) => whole.fmt(f),
-            Self::Float(number) => number.fmt(f),
-        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use arrow_array::{ArrayRef, new_empty_array};
-use arrow_schema::{Field, Schema};
+use arrow_array::new_empty_array;
+use arrow_schema::Schema;
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
 use parquet::arrow::{ArrowWriter, arrow_reader::ParquetRecordBatchReaderBuilder};
@@ -25,10 +25,7 @@ fn fault(error: impl ToString) -> TableError {
 
 /// The table as a Parquet file. Columns are encoded in parallel, which does not change the bytes.
 pub fn encode(table: &Table) -> Result<Vec<u8>, TableError> {
-    let fields: Vec<Field> = table
-        .columns()
-        .map(|(name, column)| Field::new(name, column.arrow().data_type().clone(), true))
-        .collect();
+    let (fields, arrays) = table.to_arrow();
     let metadata: HashMap<String, String> = table.metadata.clone().into_iter().collect();
     let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
     let properties = WriterProperties::builder()
@@ -41,10 +38,6 @@ pub fn encode(table: &Table) -> Result<Vec<u8>, TableError> {
     let (mut file, factory) = writer
         .and_then(ArrowWriter::into_serialized_writer)
         .map_err(fault)?;
-    let arrays: Vec<ArrayRef> = table
-        .columns()
-        .map(|(_, column)| column.to_arrow())
-        .collect();
     for (index, start) in (0..table.rows()).step_by(GROUP_ROWS).enumerate() {
         let rows = GROUP_ROWS.min(table.rows() - start);
         let encode_column = |(column, mut writer): (usize, ArrowColumnWriter)| {
@@ -93,11 +86,7 @@ pub fn decode(bytes: Bytes) -> Result<Table, TableError> {
         columns.push((field.name().clone(), column));
     }
     let mut table = Table::new(columns)?;
-    table.metadata = schema
-        .metadata()
-        .iter()
-        .map(|(k, v)| (k.clone(), v.clone()))
-        .collect();
+    table.metadata.extend(schema.metadata().clone());
     Ok(table)
 }
 

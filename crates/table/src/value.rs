@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::number::Number;
 
 /// One cell.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, derive_more::From)]
 #[serde(untagged)]
 pub enum Value {
     /// Missing or undefined.
@@ -16,10 +16,13 @@ pub enum Value {
     /// True or false.
     Bool(bool),
     /// A whole number.
+    #[from]
     Int(i64),
     /// Any other number.
+    #[from]
     Float(f64),
     /// Text.
+    #[from(&str)]
     Text(String),
 }
 
@@ -91,24 +94,6 @@ impl fmt::Display for Value {
             Self::Float(x) => x.fmt(f),
             Self::Text(text) => text.fmt(f),
         }
-    }
-}
-
-impl From<f64> for Value {
-    fn from(number: f64) -> Self {
-        Self::Float(number)
-    }
-}
-
-impl From<i64> for Value {
-    fn from(whole: i64) -> Self {
-        Self::Int(whole)
-    }
-}
-
-impl From<&str> for Value {
-    fn from(text: &str) -> Self {
-        Self::Text(text.to_owned())
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod encoding;
 pub mod file;
+pub mod listing;
 pub mod number;
 pub mod printable;
 pub mod suggest;

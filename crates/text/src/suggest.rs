@@ -1,5 +1,7 @@
 //! The nearest valid name, for messages about a misspelt one.
 
+use crate::listing::listing_up_to;
+
 /// The candidate closest to `name`, if it is close enough to be a slip.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance is quadratic in the length, and no slip is made in a name this long.
@@ -22,17 +24,9 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 pub fn hint<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 30;
     let candidates: Vec<&str> = candidates.into_iter().collect();
-    if let Some(near) = nearest(name, candidates.iter().copied()) {
-        return format!("did you mean `{near}`?");
-    }
-    let shown: Vec<String> = candidates
-        .iter()
-        .take(SHOWN)
-        .map(|c| format!("`{c}`"))
-        .collect();
-    match candidates.len() {
-        0 => "there are none to choose from".to_owned(),
-        1..=SHOWN => format!("choose from {}", shown.join(", ")),
-        all => format!("choose from {} and {} more", shown.join(", "), all - SHOWN),
+    match nearest(name, candidates.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if candidates.is_empty() => "there are none to choose from".to_owned(),
+        None => format!("choose from {}", listing_up_to(SHOWN, candidates)),
     }
 }
