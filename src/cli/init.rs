@@ -157,10 +157,7 @@ impl Init {
             pipeline.strip_prefix(".").unwrap_or(&pipeline).display()
         ));
         for assumption in assumptions {
-            print::message(format_args!(
-                "  check: {}",
-                printable::lines(&assumption)
-            ));
+            print::message(format_args!("  check: {}", printable::lines(&assumption)));
         }
         let is_here = self.folder == Path::new(".");
         let argument = if is_here {

@@ -40,7 +40,6 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     data(escaped + "\n")
 }
 
-
 /// Whether `--events` was given.
 pub static AS_EVENTS: AtomicBool = AtomicBool::new(false);
 

@@ -260,21 +260,48 @@ fn events_are_lines_of_json_with_progress_warnings_and_errors() {
     let events = |project: &Project, arguments: &[&str], code| -> Vec<Json> {
         let outcome = project.effortlab(&[&["--events"], arguments].concat());
         let lines = outcome.exits(code).stderr;
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     };
     let of = |events: &[Json], kind: &str| -> Vec<Json> {
-        events.iter().filter(|event| event["event"] == kind).cloned().collect()
+        events
+            .iter()
+            .filter(|event| event["event"] == kind)
+            .cloned()
+            .collect()
     };
     let project = project("echo 'error: not ours' >&2; exit 7");
-    project.edit("pipeline.yaml", "version: 1", "version: 1\nparams: {unused: 1}");
+    project.edit(
+        "pipeline.yaml",
+        "version: 1",
+        "version: 1\nparams: {unused: 1}",
+    );
     let failed = events(&project, &["run"], 1);
-    let done: Vec<_> = of(&failed, "progress").iter().map(|event| event["done"].clone()).collect();
+    let done: Vec<_> = of(&failed, "progress")
+        .iter()
+        .map(|event| event["done"].clone())
+        .collect();
     assert_eq!(done, [1, 2, 2]);
     assert_eq!(of(&failed, "warning").len(), 1);
-    let [error] = &of(&failed, "error")[..] else { panic!("{failed:?}") };
-    assert!(error["text"].as_str().unwrap().starts_with("job failed"), "{error}");
-    assert_eq!((&error["file"], &error["line"]), (&"pipeline.yaml".into(), &5.into()));
+    let [error] = &of(&failed, "error")[..] else {
+        panic!("{failed:?}")
+    };
+    assert!(
+        error["text"].as_str().unwrap().starts_with("job failed"),
+        "{error}"
+    );
+    assert_eq!(
+        (&error["file"], &error["line"]),
+        (&"pipeline.yaml".into(), &5.into())
+    );
 
     let refused = events(&project, &["run", "--jobs", "none"], 2);
-    assert!(of(&refused, "error")[0]["text"].as_str().unwrap().contains("--jobs"));
+    assert!(
+        of(&refused, "error")[0]["text"]
+            .as_str()
+            .unwrap()
+            .contains("--jobs")
+    );
 }

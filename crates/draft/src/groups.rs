@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::yaml::{Block, list, quoted, scalar};
 use super::{codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
 use effortlab_table::distinct::{Distinct, number};
-use effortlab_table::{Column, Value, listing::listing, number::Number};
+use effortlab_table::{Column, Value, number::Number};
+use effortlab_text::listing::listing;
 
 /// An amount with more different values than this is cut in two.
 const MAX_NUMERIC_GROUPS: usize = 10;

@@ -4,7 +4,8 @@ use super::yaml::{Block, flow, list, quoted, scalar};
 use super::{Request, codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
 use effortlab_numeric::sum::mean;
 use effortlab_table::distinct::{Distinct, finite_numbers};
-use effortlab_table::{Column, Value, listing::listing};
+use effortlab_table::{Column, Value};
+use effortlab_text::listing::listing;
 
 const GOOD: &str = "good|approve|approved|accept|accepted|admit|admitted|granted|hire|hired|selected|offer|pass|passed|paid|repaid|fully paid|>50k";
 const BAD: &str = "bad|default|defaulted|charged off|deny|denied|decline|declined|reject|rejected|refused|fail|failed|fraud";

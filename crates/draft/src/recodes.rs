@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use crate::yaml::{Block, quoted};
-use effortlab_table::{Column, Value, distinct::Distinct, listing::listing};
+use effortlab_table::{Column, Value, distinct::Distinct};
+use effortlab_text::listing::listing;
 
 /// The entries of `recode`, which several guesses add to.
 #[derive(Default)]

@@ -39,7 +39,7 @@ impl Run {
                         outputs.push(StoredOutput {
                             name,
                             digest,
-                            object: Digest::ZERO,
+                            object: Digest::default(),
                             bytes: 0,
                         });
                     }
@@ -47,16 +47,8 @@ impl Run {
                 }
             }
             let record = Record {
-                key: Digest::ZERO,
                 outputs,
-                producer: String::new(),
-                created: 0,
-                seconds: 0.0,
-                sources: Vec::new(),
-                notes: Vec::new(),
-                quotes: Vec::new(),
-                warnings: Vec::new(),
-                id: Digest::ZERO,
+                ..Record::default()
             };
             run.set_outcome(task, Outcome::done(Status::Cached, record));
         }

@@ -206,7 +206,7 @@ impl TaskRequest {
             notes: diagnostics.notes,
             quotes: diagnostics.quotes,
             warnings: diagnostics.warnings,
-            id: Digest::ZERO,
+            id: Digest::default(),
         };
         let header = |(name, table): &(String, Table)| {
             (name.clone(), table.names().map(String::from).collect())

@@ -75,8 +75,14 @@ impl Grid {
         let read = |values: Vec<Json>| {
             let mut written = written.clone();
             for ((name, _), value) in self.over.iter().zip(&values) {
-                let part = name.split('.').try_fold(&mut written, |part, key| part.get_mut(key));
-*part.ok_or_else(|| fault(format!("names `{name}`, which another of its settings replaces")))? = value.clone();
+                let part = name
+                    .split('.')
+                    .try_fold(&mut written, |part, key| part.get_mut(key));
+                *part.ok_or_else(|| {
+                    fault(format!(
+                        "names `{name}`, which another of its settings replaces"
+                    ))
+                })? = value.clone();
             }
             let unusable = |why: String| {
                 fault(format!(

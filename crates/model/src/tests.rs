@@ -511,6 +511,21 @@ fn grid_search_agrees_with_scikit_learn() {
 }
 
 #[test]
+fn grid_search_refuses_a_setting_that_another_replaces() {
+    let model = json!({"type": "command", "run": ["a"], "fit": ["b"], "settings": {"depth": 1}});
+    let over = json!({"over": {"model.settings": [1], "model.settings.depth": [2]}});
+    let fault = serde_json::from_value::<Grid>(over)
+        .unwrap()
+        .fault(&config(json!({"model": model})));
+    assert!(
+        fault
+            .unwrap()
+            .to_string()
+            .contains("another of its settings replaces")
+    );
+}
+
+#[test]
 fn grid_search_passes_over_a_fit_that_diverges_unless_all_do() {
     let search = |rates: Json| {
         let grid: Grid =

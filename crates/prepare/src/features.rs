@@ -13,7 +13,8 @@ use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, finite_numbers, number_column};
 use effortlab_table::lookup::{Codes, Lookup};
 use effortlab_table::population::{ChangeCost, Direction, Effort, Feature, FeatureKind};
-use effortlab_table::{Column, Value, listing::listing, number::is_float32_of, select::Either};
+use effortlab_table::{Column, Value, number::is_float32_of, select::Either};
+use effortlab_text::listing::listing;
 
 /// Maximum levels of one feature. A column with more is nearly always an id or an amount.
 const MAX_LEVELS: usize = 10_000;

@@ -10,7 +10,8 @@ use super::rows::Rows;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::lookup::{Codes, unmatched};
 use effortlab_table::select::{OneOrMany, display_value};
-use effortlab_table::{Column, Value, distinct::Distinct, listing::listing, number::Bounds};
+use effortlab_table::{Column, Value, distinct::Distinct, number::Bounds};
+use effortlab_text::listing::listing;
 
 /// The most values of a list that the note on a filter repeats.
 const MAX_NOTED: usize = 12;

@@ -13,7 +13,8 @@ use super::missing::{Missing, Rule};
 use super::{filter::warn_unmatched, rows::Rows};
 use effortlab_pipeline::kind::{Context, Ordered, StageError};
 use effortlab_table::select::{Either, OneOrMany};
-use effortlab_table::{Value, distinct::Distinct, listing::listing, lookup::denotes};
+use effortlab_table::{Value, distinct::Distinct, lookup::denotes};
+use effortlab_text::listing::listing;
 
 const MAX_GROUPS: usize = 1000;
 

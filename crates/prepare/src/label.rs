@@ -11,7 +11,8 @@ use effortlab_table::distinct::{Distinct, number_column};
 use effortlab_table::lookup::{Codes, Lookup};
 use effortlab_table::population::{Classes, Label};
 use effortlab_table::select::{Either, OneOrMany};
-use effortlab_table::{Column, Value, listing::listing, number::Bounds};
+use effortlab_table::{Column, Value, number::Bounds};
+use effortlab_text::listing::listing;
 
 /// The target variable. With `favourable` or a threshold the task is binary classification; otherwise it is regression.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::population::{Attribute, GroupUnits};
-use effortlab_table::{listing::listing, select::Either};
+use effortlab_table::select::Either;
+use effortlab_text::listing::listing;
 
 type ByGroup = BTreeMap<String, f64>;
 

@@ -19,7 +19,7 @@ pub struct StoredOutput {
     pub bytes: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     pub key: Digest,
     pub outputs: Vec<StoredOutput>,
@@ -40,12 +40,8 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The checksum, which tells this record from another one for the same key.
-    #[serde(skip, default = "no_checksum")]
+    #[serde(skip)]
     pub id: Digest,
-}
-
-fn no_checksum() -> Digest {
-    Digest::ZERO
 }
 
 impl Record {

@@ -250,6 +250,7 @@ impl Column {
         &self.0
     }
 
+    #[doc(hidden)]
     pub fn arrow(&self) -> &dyn arrow_array::Array {
         match &self.0 {
             Array::Float(a) => a,

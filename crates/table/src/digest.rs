@@ -8,13 +8,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{Array, Column, Table};
 
 /// A blake3 hash, written as 64 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::From)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::From)]
 #[from(blake3::Hash)]
 pub struct Digest([u8; 32]);
 
 impl Digest {
-    pub const ZERO: Self = Self([0; 32]);
-
     pub fn of(bytes: &[u8]) -> Self {
         blake3::hash(bytes).into()
     }

@@ -26,7 +26,7 @@ use itertools::Itertools;
 
 pub use column::{Array, Column, ColumnType};
 pub use digest::Digest;
-pub use effortlab_text::listing;
+
 pub use gathered::{Absent, Gathered, Part};
 pub use value::Value;
 

@@ -239,7 +239,7 @@ fn current() -> Interface {
     found.add_command(&project, &[]);
     found.add_variables();
     project.effortlab(&["lock"]).exits(0);
-let schema = project.effortlab(&["schema"]).exits(0).json();
+    let schema = project.effortlab(&["schema"]).exits(0).json();
     found.add_settings("pipeline", &schema, &schema);
     found.add_columns(&project);
 

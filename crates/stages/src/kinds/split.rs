@@ -63,10 +63,13 @@ impl Stage for Split {
         match (self.train, self.folds, self.fold) {
             _ if self.first == Some(0) => fault("first", "`first` must be at least 1".into()),
             (None, None, None) if self.test.is_some() => match self.test {
-Some(share) if !(share > 0.0 && share < 1.0) => fault("test", format!("`test` is a share between 0 and 1, not {share}")),
-_ => Vec::new(),
-},
-_ if self.test.is_some() => fault(
+                Some(share) if !(share > 0.0 && share < 1.0) => fault(
+                    "test",
+                    format!("`test` is a share between 0 and 1, not {share}"),
+                ),
+                _ => Vec::new(),
+            },
+            _ if self.test.is_some() => fault(
                 "test",
                 "give only one of `train`, `test` and `folds`".into(),
             ),

@@ -2,8 +2,9 @@
 
 use effortlab_model::Model;
 use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::Table;
 use effortlab_table::population::{Population, Roles};
-use effortlab_table::{Table, listing::listing};
+use effortlab_text::listing::listing;
 
 /// A population with a model's scores for it.
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zip::ZipArchive;
 
 use super::{ReadError, limits};
-use crate::listing::listing;
+use effortlab_text::listing::listing;
 
 const ZIP: &str = "a zip archive";
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Diagnostics, ReadError, ReadOptions, encoding, limits};
-use crate::listing::listing;
+use effortlab_text::listing::listing;
 use effortlab_text::suggest;
 
 /// A column of the file that is to be read.

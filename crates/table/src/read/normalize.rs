@@ -3,7 +3,8 @@
 use super::coerce::{apply_null_values, ints_if_possible};
 use super::{Columns, Decimal, Diagnostics, ReadAs, ReadError, ReadOptions, numbers, text};
 use crate::distinct::{finite_numbers, number_column};
-use crate::{Array, Column, listing::listing};
+use crate::{Array, Column};
+use effortlab_text::listing::listing;
 
 /// Applies `missing` and `types` to a format that has types of its own.
 pub fn apply_settings(

@@ -15,7 +15,8 @@ use itertools::Itertools;
 use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions};
 use super::{encoding, limits, names, unwind};
 use crate::distinct::{Distinct, number_column};
-use crate::{Column, Value, date, listing::listing, read::coerce};
+use crate::{Column, Value, date, read::coerce};
+use effortlab_text::listing::listing;
 
 const FORMAT: &str = "a Stata file";
 /// What opens a file of Stata 13 or later.

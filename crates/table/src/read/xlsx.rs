@@ -8,7 +8,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
 use super::{limits, merged, numbers, unwind};
-use crate::listing::listing;
+use effortlab_text::listing::listing;
 
 /// The member that makes a zip archive a workbook.
 pub const WORKBOOK: &str = "xl/workbook.xml";

@@ -11,7 +11,8 @@ use crate::{ModelError, actions::action_set};
 use effortlab_methods::recourse::{ActionSet, Norm};
 use effortlab_methods::trees::Movable;
 use effortlab_table::distinct::{Distinct, finite_numbers};
-use effortlab_table::{Column, ColumnType, Table, Value, listing::listing, population::Population};
+use effortlab_table::{Column, ColumnType, Table, Value, population::Population};
+use effortlab_text::listing::listing;
 
 #[derive(Debug)]
 pub struct Inputs {

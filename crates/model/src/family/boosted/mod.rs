@@ -130,7 +130,7 @@ fn choose<'a>(
         .iter()
         .map(|(name, content)| (name.as_str(), content));
     let is_wanted = |(name, _): &(&str, _)| wanted.is_none_or(|wanted| wanted.name() == *name);
-    let names = || effortlab_table::listing::listing(given.files.iter().map(|(name, _)| name));
+    let names = || effortlab_text::listing::listing(given.files.iter().map(|(name, _)| name));
     itertools::Itertools::exactly_one(files.filter(is_wanted))
         .map_err(|_| ModelError::setting("model.file", format!("must name one of {}", names())))
 }

@@ -11,7 +11,8 @@ use crate::measurement::simulation::{self, PREFIX, Simulation, Step, one_round};
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_pipeline::kind::{Context, Input, Outputs, StageError};
 use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
-use effortlab_table::{Column, Table, Value, listing::listing, population::Population};
+use effortlab_table::{Column, Table, Value, population::Population};
+use effortlab_text::listing::listing;
 
 const RESERVED: [&str; 5] = [
     "people.parquet",
