@@ -139,17 +139,14 @@ impl<'a> Contents<'a> {
         for (id, task) in plan.tasks() {
             let is_private_metrics =
                 |source| !plan.is_shared(source) && plan.output(source).shape == Shape::Metrics;
-            measured.extend(
-                plan.outputs(id)
-                    .any(is_private_metrics)
-                    .then(|| &plan.entry(id).name),
-            );
+            let stage = &plan.entry(id).name;
+            if plan.outputs(id).any(is_private_metrics) {
+                measured.insert(stage);
+            }
             let mut addresses = task.config.sources.iter().flat_map(|file| &file.source.url);
-            addressed.extend(
-                addresses
-                    .any(|url| web::public(url) != *url)
-                    .then(|| &plan.entry(id).name),
-            );
+            if addresses.any(|url| web::public(url) != *url) {
+                addressed.insert(stage);
+            }
         }
         let warning = |stages: BTreeSet<&String>, text: &str| {
             (!stages.is_empty()).then(|| format!("{text}: {}", stages.iter().join(", ")))
@@ -173,12 +170,8 @@ impl<'a> Contents<'a> {
             Place::Path(path) => Some(path.clone()),
             Place::Pin(_) => None,
         });
-        let all = Vec::from_iter(
-            self.documents
-                .iter()
-                .map(|path| normalized(path))
-                .chain(files),
-        );
+        let documents = self.documents.iter().map(|path| normalized(path));
+        let all = Vec::from_iter(documents.chain(files));
         let mut above = all
             .first()
             .into_iter()
@@ -205,18 +198,11 @@ impl<'a> Contents<'a> {
             let bytes = effortlab_text::file::read(path).map_err(at(path))?;
             put(format!("{PROJECT}/{}", name(path)), name(path), &bytes)?;
         }
-        for (
-            place,
-            Use {
-                run,
-                file,
-                is_included,
-                tasks,
-            },
-        ) in &self.files
-        {
+        for (place, used) in &self.files {
+            let file = used.file;
             let read = || {
-                run.read_file(file)
+                used.run
+                    .read_file(file)
                     .map_err(|why| ArchiveError::Unobtainable(why.to_string()))
             };
             let mut leave_out = |path, sha256, is_by_path| {
@@ -224,11 +210,11 @@ impl<'a> Contents<'a> {
                     path,
                     sha256,
                     is_by_path,
-                    tasks: tasks.clone(),
+                    tasks: used.tasks.clone(),
                     is_supplied: false,
                 });
             };
-            match (place, is_included) {
+            match (place, used.is_included) {
                 (Place::Path(path), true) => {
                     put(format!("{PROJECT}/{}", name(path)), name(path), &read()?)?
                 }

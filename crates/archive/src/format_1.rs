@@ -10,8 +10,8 @@ use serde_json::Value as Json;
 
 use crate::{Archive, Result, at};
 use effortlab_engine::{Archived, Plan, Results, TaskId};
-use effortlab_gate::Lock;
 use effortlab_gate::verdict::{RecordedVerdicts, Verdict};
+use effortlab_gate::{Lock, digests};
 use effortlab_pipeline::{kind::Defaults, language::matrix};
 use effortlab_store::{Record, Store, remote::Remote};
 use effortlab_table::Digest;
@@ -34,10 +34,8 @@ impl Archive {
             return Ok(());
         }
         let kinds: BTreeMap<String, Kind> = serde_json::from_str(include_str!("format_1.json"))?;
-        let (store, remote) = (
-            Store::open(&self.store()),
-            Remote::in_folder("", &self.store(), false),
-        );
+        let store = Store::open(&self.store());
+        let remote = Remote::in_folder("", &self.store(), false);
         let by_digests: HashMap<_, Record> = store
             .records()
             .map(|one| (digests(&one.record), one.record))
@@ -52,13 +50,8 @@ impl Archive {
                 if let Some(record) = filed.or_else(locked) {
                     let held = record.outputs.iter().filter(|stored| store.has(stored));
                     let outputs = held.map(|stored| stored.name.clone()).collect();
-                    results.insert(
-                        plan.name(id),
-                        Archived {
-                            key: record.key,
-                            outputs,
-                        },
-                    );
+                    let key = record.key;
+                    results.insert(plan.name(id), Archived { key, outputs });
                 }
             }
             self.manifest.inventory.add(plan, results);
@@ -96,14 +89,6 @@ fn recipes(plan: &Plan, kinds: &BTreeMap<String, Kind>) -> Vec<Digest> {
         recipes.push(Digest::of_fields(own.into_iter().chain(before)));
     }
     recipes
-}
-
-/// A record's outputs as a lock lists them.
-fn digests(record: &Record) -> BTreeMap<String, String> {
-    let outputs = record.outputs.iter();
-    outputs
-        .map(|stored| (stored.name.clone(), stored.digest.to_string()))
-        .collect()
 }
 
 fn locked_digests<'a>(

@@ -125,16 +125,15 @@ impl Archive {
         let archive = Self { folder, manifest };
         let (found, listed) = (archive.digests()?, &archive.manifest.files);
         let mut names = found.keys().chain(listed.keys());
-        match names.find(|name| found.get(*name) != listed.get(*name)) {
-            Some(name) if !found.contains_key(name) => {
-                Err(ArchiveError::Changed(format!("{name} is missing")))
-            }
-            Some(name) if !listed.contains_key(name) => {
-                Err(ArchiveError::Changed(format!("{name} was added")))
-            }
-            Some(name) => Err(ArchiveError::Changed(format!("{name} has other content"))),
-            None => Ok(archive),
-        }
+        let Some(name) = names.find(|name| found.get(*name) != listed.get(*name)) else {
+            return Ok(archive);
+        };
+        let change = match (found.get(name), listed.get(name)) {
+            (None, _) => "is missing",
+            (_, None) => "was added",
+            _ => "has other content",
+        };
+        Err(ArchiveError::Changed(format!("{name} {change}")))
     }
 
     fn digests(&self) -> Result<BTreeMap<String, String>> {
@@ -203,14 +202,8 @@ impl Archive {
                 let bytes = effortlab_text::file::read(&path).map_err(at(&path))?;
                 let found = sha256(&bytes);
                 if found == file.sha256 {
-                    write(
-                        &if file.is_by_path {
-                            place.clone()
-                        } else {
-                            data.join(found)
-                        },
-                        &bytes,
-                    )?;
+                    let pinned = data.join(found);
+                    write(if file.is_by_path { &place } else { &pinned }, &bytes)?;
                     file.is_supplied = true;
                     break;
                 }

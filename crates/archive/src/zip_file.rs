@@ -31,8 +31,9 @@ pub(super) fn has(file: &Path, name: &str) -> Result<bool> {
 
 /// Judges the sizes that the file declares. No more than those is ever written.
 fn check_limits(zip: &mut ZipArchive<io::BufReader<File>>, file: &Path) -> Result<()> {
+    let too_large = |limit| Err(ArchiveError::TooLarge(limit));
     if zip.len() > MAX_FILES {
-        return Err(ArchiveError::TooLarge(format!("{MAX_FILES} files")));
+        return too_large(format!("{MAX_FILES} files"));
     }
     let mut total: u64 = 0;
     for index in 0..zip.len() {
@@ -40,14 +41,9 @@ fn check_limits(zip: &mut ZipArchive<io::BufReader<File>>, file: &Path) -> Resul
     }
     let size = fs::metadata(file).map_err(at(file))?.len();
     if total > MAX_BYTES {
-        Err(ArchiveError::TooLarge(format!(
-            "{} GiB, unpacked",
-            MAX_BYTES >> 30
-        )))
+        too_large(format!("{} GiB, unpacked", MAX_BYTES >> 30))
     } else if total > size.saturating_mul(MAX_RATIO).max(ANY_RATIO_BYTES) {
-        Err(ArchiveError::TooLarge(format!(
-            "{MAX_RATIO} times its own size, unpacked"
-        )))
+        too_large(format!("{MAX_RATIO} times its own size, unpacked"))
     } else {
         Ok(())
     }
@@ -59,10 +55,8 @@ pub(super) fn unpack(file: &Path, folder: &Path) -> Result<()> {
     check_limits(&mut zip, file)?;
     for index in 0..zip.len() {
         let entry = zip.by_index(index)?;
-        let (name, size) = (
-            String::from_utf8_lossy(entry.name_raw()).into_owned(),
-            entry.size(),
-        );
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        let size = entry.size();
         let path = inside(folder, &name)?;
         if entry.is_dir() {
             continue;

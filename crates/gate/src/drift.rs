@@ -4,6 +4,7 @@
 //! are other versions of kinds, with the same settings and files, and every locked number of its task agrees.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{cmp::Ordering, hash::Hash};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -79,6 +80,12 @@ pub enum MetricValue {
     Undefined,
     #[serde(untagged)]
     Number(f64),
+}
+
+impl From<Option<f64>> for MetricValue {
+    fn from(value: Option<f64>) -> Self {
+        value.map_or(Self::Undefined, Self::Number)
+    }
 }
 
 impl Drift {
@@ -332,27 +339,46 @@ fn metric_changes(
             causes: causes.to_vec(),
         }));
     };
-    let side = |value: Option<f64>| value.map_or(MetricValue::Undefined, MetricValue::Number);
     // A program may give several rows one name; they are paired in order.
-    let mut unpaired: HashMap<&String, Vec<usize>> = HashMap::new();
-    for (row, (name, _)) in old.metrics.iter().enumerate().rev() {
-        unpaired.entry(name).or_default().push(row);
-    }
-    for (row, (name, value)) in new.metrics.iter().enumerate() {
-        let Some(pair) = unpaired.get_mut(name).and_then(Vec::pop) else {
-            compare(name, None, MetricValue::Absent, side(*value));
-            continue;
-        };
-        compare(name, None, side(old.metrics[pair].1), side(*value));
-        if let (Some(before), Some(after)) = (old.details.get(pair), new.details.get(row)) {
+    let [old_rows, new_rows] =
+        [old, new].map(|task| task.metrics.iter().map(|(name, _)| name).zip(0..).collect());
+    let value = |task: &LockedTask, row: Option<usize>| {
+        row.map_or(MetricValue::Absent, |row| task.metrics[row].1.into())
+    };
+    for (name, was, is) in paired(old_rows, new_rows) {
+        compare(name, None, value(old, was), value(new, is));
+        if let Some(before) = was.and_then(|row| old.details.get(row))
+            && let Some(after) = is.and_then(|row| new.details.get(row))
+        {
             for (at, detail) in DETAILS.into_iter().enumerate() {
-                compare(name, Some(detail), side(before[at]), side(after[at]));
+                compare(name, Some(detail), before[at].into(), after[at].into());
             }
         }
     }
-    for row in BTreeSet::from_iter(unpaired.into_values().flatten()) {
-        let (name, value) = &old.metrics[row];
-        compare(name, None, side(*value), MetricValue::Absent);
-    }
     moved
+}
+
+/// The items of both sides, those with equal keys paired in their order; the new side's come first.
+pub fn paired<K: Clone + Eq + Hash, T>(
+    old: Vec<(K, T)>,
+    new: Vec<(K, T)>,
+) -> Vec<(K, Option<T>, Option<T>)> {
+    let mut unpaired: HashMap<K, Vec<usize>> = HashMap::new();
+    for (position, (key, _)) in new.iter().enumerate().rev() {
+        unpaired.entry(key.clone()).or_default().push(position);
+    }
+    let mut pairs = Vec::from_iter(new.into_iter().map(|(key, item)| (key, None, Some(item))));
+    for (key, item) in old {
+        match unpaired.get_mut(&key).and_then(Vec::pop) {
+            Some(position) => pairs[position].1 = Some(item),
+            None => pairs.push((key, Some(item), None)),
+        }
+    }
+    pairs
+}
+
+/// Orders differences by falling size. A change that has no difference comes before all.
+pub fn furthest_first(left: Option<f64>, right: Option<f64>) -> Ordering {
+    let size = |difference: Option<f64>| difference.map_or(f64::INFINITY, f64::abs);
+    size(right).total_cmp(&size(left))
 }

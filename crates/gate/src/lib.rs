@@ -22,7 +22,7 @@ pub use diff::{Diff, Findings};
 pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
 
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, digests};
 pub use warnings::warnings;
 
 use self::claim::Claims;

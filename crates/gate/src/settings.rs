@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde_json::Value as Json;
 
 use effortlab_engine::plan::Config;
@@ -86,16 +87,10 @@ fn prune(value: &mut Json) -> bool {
 pub fn text(value: &Json) -> String {
     match value {
         Json::String(text) => text.clone(),
-        Json::Array(items) => format!(
-            "[{}]",
-            items.iter().map(text).collect::<Vec<_>>().join(", ")
-        ),
+        Json::Array(items) => format!("[{}]", items.iter().map(text).join(", ")),
         Json::Object(entries) => {
-            let entries: Vec<String> = entries
-                .iter()
-                .map(|(key, value)| format!("{key}: {}", text(value)))
-                .collect();
-            format!("{{{}}}", entries.join(", "))
+            let entry = |(key, value)| format!("{key}: {}", text(value));
+            format!("{{{}}}", entries.iter().map(entry).join(", "))
         }
         other => other.to_string(),
     }

@@ -10,6 +10,7 @@ use super::{claim::Claims, suppress};
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, matrix};
+use effortlab_store::Record;
 
 /// A run's results as a lock holds them, with the task graph, which a lock omits.
 #[derive(Default)]
@@ -134,6 +135,14 @@ impl TaskNode {
     }
 }
 
+/// A record's outputs as a lock lists them.
+pub fn digests(record: &Record) -> BTreeMap<String, String> {
+    let outputs = record.outputs.iter();
+    outputs
+        .map(|stored| (stored.name.clone(), stored.digest.to_string()))
+        .collect()
+}
+
 fn locked(
     run: &Run,
     id: TaskId,
@@ -144,11 +153,7 @@ fn locked(
         return Ok(LockedTask::default());
     };
     let mut locked = LockedTask {
-        outputs: record
-            .outputs
-            .iter()
-            .map(|stored| (stored.name.clone(), stored.digest.to_string()))
-            .collect(),
+        outputs: digests(record),
         ..LockedTask::default()
     };
     for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
@@ -167,7 +172,6 @@ fn locked(
             name: declared.name.to_string(),
             rows: first..locked.metrics.len(),
             readers: Vec::new(),
-
             is_shown: false,
         });
     }
@@ -208,14 +212,9 @@ fn key_inputs(run: &Run, id: TaskId) -> Flat {
             gathering.from.join(", ").into(),
         );
     }
-    for (name, part) in run
-        .key_inputs(id)
-        .map(|known| known.parts)
-        .unwrap_or_default()
-    {
-        inputs
-            .entry(name.replacen(' ', ".", 1))
-            .or_insert(part.into());
+    for (name, part) in run.key_inputs(id).into_iter().flat_map(|known| known.parts) {
+        let name = name.replacen(' ', ".", 1);
+        inputs.entry(name).or_insert(part.into());
     }
     inputs
 }

@@ -137,13 +137,10 @@ impl LockSettings {
         }
         let mut outputs = BTreeMap::new();
         for (id, task) in plan.tasks() {
-            let named = |name| format!("{}.{name}", plan.entry(id).name);
-            outputs.extend(
-                task.config
-                    .outputs
-                    .iter()
-                    .map(|o| (named(&o.name), o.shape)),
-            );
+            for output in task.config.outputs.iter() {
+                let name = format!("{}.{}", plan.entry(id).name, output.name);
+                outputs.insert(name, output.shape);
+            }
         }
         for (index, name) in settings.ignore.iter().enumerate() {
             let at = |message: String| at(&format!("ignore.{index}"), &message);

@@ -12,15 +12,20 @@ use effortlab_table::Value;
 use effortlab_text::number::significant;
 
 /// The outcome of a claim, or of one cell of its matrix. The worst comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Fails,
     /// A value that the claim needs is undefined.
     Undefined,
     /// It does not hold, and the pipeline says so.
+    #[strum(to_string = "not reproduced")]
     NotReproduced,
     /// Its condition is not met, or its data is missing.
+    #[strum(to_string = "not tested")]
     NotTested,
     /// It holds, but so it does under its control.
     Uninformative,
@@ -45,19 +50,6 @@ impl Verdict {
     /// Whether a reader needs to see the comparisons behind it.
     pub fn is_prominent(self) -> bool {
         self <= Self::NotReproduced
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Fails => "fails",
-            Self::Undefined => "undefined",
-            Self::NotReproduced => "not reproduced",
-            Self::NotTested => "not tested",
-            Self::Uninformative => "uninformative",
-            Self::Holds => "holds",
-        })
     }
 }
 
@@ -169,12 +161,8 @@ impl ClaimResult {
     /// Each different reason, with the verdict that it explains.
     pub fn reasons(&self) -> Vec<(Verdict, &str)> {
         let cells = self.cells.iter().filter(|cell| !cell.reason.is_empty());
-        let mut reasons: Vec<_> = cells
-            .map(|cell| (cell.verdict, cell.reason.as_str()))
-            .unique()
-            .collect();
-        reasons.sort_by_key(|(verdict, _)| *verdict);
-        reasons
+        let reasons = cells.map(|cell| (cell.verdict, &*cell.reason)).unique();
+        reasons.sorted_by_key(|(verdict, _)| *verdict).collect()
     }
 
     /// The verdict of a single cell in words, or else how many cells have each.
@@ -251,7 +239,7 @@ impl CellResult {
         let case = finding
             .map(|finding| finding.case.clone())
             .filter(|case| !case.is_empty());
-        labels.chain(case).collect::<Vec<_>>().join(", ")
+        labels.chain(case).join(", ")
     }
 
     /// "met" or "not met", for one comparison of several that goes the other way than the cell.
@@ -283,14 +271,11 @@ impl CellResult {
 
     /// The findings that explain the verdict: those that go wrong, or all if none does.
     pub fn decisive_findings(&self) -> impl Iterator<Item = &Comparison> {
-        let all_count = self.verdict.is_met()
-            || self
-                .findings
-                .iter()
-                .all(|finding| finding.holds == Some(true));
+        let holds = |finding: &Comparison| finding.holds == Some(true);
+        let all_count = self.verdict.is_met() || self.findings.iter().all(holds);
         self.findings
             .iter()
-            .filter(move |finding| all_count || finding.holds != Some(true))
+            .filter(move |finding| all_count || !holds(finding))
     }
 }
 

@@ -16,15 +16,10 @@ pub fn warnings(run: &Run, claims: &[ClaimResult]) -> Vec<String> {
     all.extend(run.plan.warnings.iter().map(ToString::to_string));
     let withholds = suppress::withholds_messages(&run.plan);
     for (id, outcome) in run.outcomes() {
-        let given = outcome
-            .record()
-            .into_iter()
-            .flat_map(|record| &record.warnings);
-        let given = given.map(|text| match withholds {
-            true => suppress::WITHHELD,
-            false => text.as_str(),
-        });
-        all.extend(given.map(|text| format!("{}: {text}", run.plan.source_of_warnings(id))));
+        for text in outcome.record().iter().flat_map(|record| &record.warnings) {
+            let text = if withholds { suppress::WITHHELD } else { text };
+            all.insert(format!("{}: {text}", run.plan.source_of_warnings(id)));
+        }
     }
     all.extend(of_claims(claims));
     all.into_iter().collect()

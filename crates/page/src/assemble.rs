@@ -1,6 +1,7 @@
 //! Assembles the page from a run's cached tables and figures, its verdicts and its provenance.
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use serde_json::Value as Json;
 
 use super::provenance;
@@ -68,11 +69,8 @@ impl Page {
                         report.qualify_numbers(&labels);
                     }
                     errors.extend(page.reports.iter().find_map(|other| report.clash(other)));
-                    faults.extend(
-                        errors
-                            .into_iter()
-                            .map(|error| Fault::at(entry.head.span(), error)),
-                    );
+                    let at_stage = |error| Fault::at(entry.head.span(), error);
+                    faults.extend(errors.into_iter().map(at_stage));
                     page.reports.push(report);
                 }
             }
@@ -88,7 +86,9 @@ impl Page {
             claims: self.claims,
             unconfirmed: self.unconfirmed,
             missing: self.missing,
-            ..CheckResult::new(self.name, lock)
+            name: self.name,
+            lock,
+            ..CheckResult::default()
         }
     }
 }
@@ -129,5 +129,5 @@ fn command(pipeline: &Pipeline) -> String {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+    words.into_iter().map(quoted).join(" ")
 }

@@ -9,6 +9,7 @@ use super::drift::Drift;
 use crate::verdict::ClaimResult;
 
 /// The result of checking one pipeline.
+#[derive(Default)]
 pub struct CheckResult {
     /// The pipeline's name.
     pub name: String,
@@ -35,7 +36,9 @@ pub struct CheckResult {
 }
 
 /// The outcome of the comparison with the lock file.
+#[derive(Default)]
 pub enum LockState {
+    #[default]
     Ignored,
     Absent,
     Compared(Box<Drift>),
@@ -55,24 +58,11 @@ impl LockState {
 impl CheckResult {
     /// The result of a check that an error ended. It fails, so that a summary cannot look clean.
     pub fn unfinished(name: String, reason: String) -> Self {
-        Self::new(name, LockState::Unreached(reason))
-    }
-
-    /// A result without claims.
-    pub fn new(name: String, lock: LockState) -> Self {
         Self {
             title: name.clone(),
             name,
-            claims: Vec::new(),
-            unconfirmed: Vec::new(),
-            missing: Vec::new(),
-            lock,
-            unrepeatable: Vec::new(),
-            not_borne_out: Vec::new(),
-            require_all: false,
-            warnings: Vec::new(),
-            strict: false,
-            locked: false,
+            lock: LockState::Unreached(reason),
+            ..Self::default()
         }
     }
 

@@ -1,7 +1,7 @@
 //! The sentences that the terminal, Markdown and JUnit formats share.
 
 use super::{CheckResult, LockState};
-use crate::drift::{Drift, MetricChange};
+use crate::drift::{Drift, MetricChange, furthest_first};
 use crate::verdict::{CellResult, tally_text};
 use effortlab_text::number::counted;
 
@@ -103,8 +103,7 @@ pub fn drift_details(drift: &Drift) -> Vec<String> {
         ));
     }
     let mut moved: Vec<&MetricChange> = drift.moved.iter().collect();
-    let size = |moved: &MetricChange| moved.difference.map_or(f64::INFINITY, f64::abs);
-    moved.sort_by(|left, right| size(right).total_cmp(&size(left)));
+    moved.sort_by(|left, right| furthest_first(left.difference, right.difference));
     lines.extend(truncated(moved.into_iter().map(|moved| {
         let [expected, found, difference] = moved.texts();
         let difference = if difference.is_empty() {

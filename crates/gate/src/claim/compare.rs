@@ -1,11 +1,10 @@
 //! Tests that compare a value with a number or with another selection.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::estimates::{Estimated, Estimates};
+use super::estimates::Estimates;
 use super::settings::{ClaimSettings, Reference, Relation};
 use super::{Case, CaseResult, agree, describe, restricted, warnings};
 use super::{groups::GroupFinder, phrase::Phrases, reader::SelectionReader, significance::Side};
@@ -38,11 +37,7 @@ pub(super) fn outcomes(
         shared.sort_by(|left, right| left.0.cmp(&right.0));
         identity(shared.iter().map(|(_, level)| level))
     };
-    let mut by_shared: HashMap<_, Vec<&Estimated>> = HashMap::new();
-    for reference in &references.cells {
-        let like = by_shared.entry(shared(&reference.case));
-        like.or_default().push(reference);
-    }
+    let mut by_shared = (references.cells.iter()).into_group_map_by(|one| shared(&one.case));
 
     let mut groups = GroupFinder::new(values, &claim.value, reader.suppress);
     let mut outcomes = Vec::new();
@@ -186,18 +181,14 @@ fn finding(
         _ => format!("{} {}", relation.key().replace('_', " "), number(target)),
     };
     if target.is_some() && (claim.times.is_some() || claim.plus.is_some()) {
-        let times = claim
-            .times
-            .map(|times| format!(" × {times}"))
-            .unwrap_or_default();
-        let plus = claim
-            .plus
-            .map(|plus| format!(" {} {}", if plus < 0.0 { '−' } else { '+' }, plus.abs()));
-        expected += &format!(
-            " ({}{times}{})",
-            number(reference.mean),
-            plus.unwrap_or_default()
-        );
+        expected += &format!(" ({}", number(reference.mean));
+        if let Some(times) = claim.times {
+            expected += &format!(" × {times}");
+        }
+        if let Some(plus) = claim.plus {
+            expected += &format!(" {} {}", if plus < 0.0 { '−' } else { '+' }, plus.abs());
+        }
+        expected += ")";
     }
     let counted = |estimate: &Estimate| match estimate.undefined > 0 && estimate.values > 1 {
         true => format!(

@@ -131,15 +131,11 @@ impl Control {
                         }
                         (under, both.is_some_and(|(one, other)| one == other))
                     }
-                    None => (
-                        CellResult::new(
-                            &[],
-                            Verdict::NotTested,
-                            "it was not run".into(),
-                            Vec::new(),
-                        ),
-                        false,
-                    ),
+                    None => {
+                        let reason = "it was not run".to_owned();
+                        let under = CellResult::new(&[], Verdict::NotTested, reason, Vec::new());
+                        (under, false)
+                    }
                 };
                 self.revise(result, under, is_same);
                 changes_any |= !is_same;
@@ -218,15 +214,11 @@ impl Claims {
             .filter_map(|(_, cell)| cell.settings.control.as_deref());
         let named: HashSet<&str> = named.collect();
         let unused = (plan.pipeline.controls.iter()).filter(|name| !named.contains(name.key()));
-        let fault = |name: &Node| {
-            Fault::at(
-                name.span(),
-                format!("no claim uses the control `{}`", name.key()),
-            )
-            .hint(format!(
-                "add `control: {}` to the claims that ought to fail under it",
-                name.key()
-            ))
+        let fault = |control: &Node| {
+            let name = control.key();
+            let message = format!("no claim uses the control `{name}`");
+            let hint = format!("add `control: {name}` to the claims that ought to fail under it");
+            Fault::at(control.span(), message).hint(hint)
         };
         unused.map(fault).collect()
     }

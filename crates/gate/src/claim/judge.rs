@@ -110,16 +110,12 @@ fn load(run: &Run, gathering: &Gathering) -> Result<Arc<Gathered>, SelectError> 
     ended.parts.retain(|(_, source)| run.has_ended(source.task));
     let mut gathered =
         (run.gathered(&ended)).map_err(|fault| SelectError::new(fault.message, "run again"))?;
-    let unfinished =
-        (gathering.labelled(&run.plan)).filter(|(_, source)| !run.has_ended(source.task));
-    gathered
-        .absent
-        .extend(unfinished.map(|(labels, source)| Absent {
-            labels,
-            reason: format!(
-                "`{}` did not run to its end",
-                run.plan.entry(source.task).name
-            ),
-        }));
+    for (labels, source) in gathering.labelled(&run.plan) {
+        if !run.has_ended(source.task) {
+            let stage = &run.plan.entry(source.task).name;
+            let reason = format!("`{stage}` did not run to its end");
+            gathered.absent.push(Absent { labels, reason });
+        }
+    }
     Ok(Arc::new(gathered))
 }

@@ -134,7 +134,8 @@ impl ClaimSettings {
         &self,
         reader: &mut SelectionReader,
     ) -> Result<(Vec<CaseResult>, Quantifiers), SelectError> {
-        let mut values = reader.read(&self.value, &self.pattern_columns(), &self.some)?;
+        let looked_across = self.pattern_columns();
+        let mut values = reader.read(&self.value, &looked_across, &self.some)?;
         let within = self.within.unwrap_or(0.0);
         let mut outcomes = Vec::new();
         for (relation, reference) in self.comparisons() {
@@ -149,7 +150,6 @@ impl ClaimSettings {
             pattern::orient(&mut values, &self.value, &trend.along)?;
             outcomes.extend(pattern::trend(trend, &values, within)?);
         }
-        let looked_across = self.pattern_columns();
         for column in REPEATS.into_iter().filter(|column| !values.has_key(column)) {
             let is_fixed = |column: &str| !looked_across.iter().any(|name| name == column);
             for (_, cells) in grouped(&values.cells, |cell| &cell.case, is_fixed) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{Case, describe, estimates::Estimates, may_match, warnings::listed};
+use super::{Case, describe, estimates::Estimates, may_match, warnings::without_rows};
 use crate::claim_warning::ClaimWarning;
 use effortlab_table::Value;
 use effortlab_table::select::{Alternative, Selection, identity};
@@ -44,8 +44,7 @@ pub(super) fn warnings(values: &Estimates, selection: &Selection) -> Vec<ClaimWa
         gaps.extend(unmatched_pairs(values, selection, alternative));
     }
     if !gaps.is_empty() && values.absent.is_empty() {
-        let gaps = listed(&gaps, "; ");
-        texts.push(format!("what has no row that matches `where`: {gaps}"));
+        texts.push(without_rows(&gaps));
     }
     texts.into_iter().map(ClaimWarning::LeftOut).collect()
 }

@@ -116,11 +116,10 @@ impl Claims {
             settings.differs = None;
         }
         let mut reads = Vec::new();
-        for (place, selection, keys) in settings
-            .selections()
-            .into_iter()
-            .filter(|(_, selection, _)| !selection.from.is_empty())
-        {
+        for (place, selection, keys) in settings.selections() {
+            if selection.from.is_empty() {
+                continue;
+            }
             // A claim's axes do not filter its selections, so that one side can be a baseline.
             let mut gather = effortlab_pipeline::kind::Gather::of(&place, &selection, &keys);
             // Under an unmet `when`, a claim may name a metric that this run does not measure.
@@ -186,11 +185,10 @@ impl Claims {
 }
 
 fn labels(point: &Point) -> Case {
-    Vec::from_iter(
-        point
-            .iter()
-            .map(|binding| (binding.axis.to_string(), binding.label.clone())),
-    )
+    point
+        .iter()
+        .map(|binding| (binding.axis.to_string(), binding.label.clone()))
+        .collect()
 }
 
 /// Reports each `cells` that names an axis or a label that the matrix lacks, or that matches no cell.
@@ -228,10 +226,9 @@ fn check_cell_filters(claim: &Node, cells: &[Cell], faults: &mut Faults) {
         }
     };
     for settings in cells.iter().map(|cell| &cell.settings) {
-        settings
-            .conditions()
-            .iter()
-            .for_each(|condition| check("when", &condition.cells));
+        for condition in settings.conditions() {
+            check("when", &condition.cells);
+        }
         for difference in settings.differences() {
             if let ScalarOr::Map(difference) = difference {
                 check("differs", &difference.cells);

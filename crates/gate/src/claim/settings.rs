@@ -246,56 +246,41 @@ impl ClaimSettings {
 
     /// The columns along which `order` or `trend` compares values.
     pub fn pattern_columns(&self) -> Vec<String> {
-        let of_order = self.order.iter().flat_map(|order| {
-            [&order.of]
-                .into_iter()
-                .chain(&order.changes_with)
-                .chain(&order.same_across)
-        });
-        let of_trend = self
-            .trend
-            .iter()
-            .flat_map(|trend| [&trend.along].into_iter().chain(trend.across.iter()));
-        of_order.chain(of_trend).cloned().collect()
+        let mut columns = Vec::new();
+        if let Some(order) = &self.order {
+            columns.push(order.of.clone());
+            columns.extend(order.changes_with.iter().chain(&order.same_across).cloned());
+        }
+        if let Some(trend) = &self.trend {
+            columns.push(trend.along.clone());
+            columns.extend_from_slice(&trend.across);
+        }
+        columns
     }
 
     /// `selection`, reading the stages of the claim's `value` unless it names its own.
     pub fn with_default_from(&self, selection: &Selection) -> Selection {
-        let from = if selection.from.is_empty() {
-            &self.value.from
-        } else {
-            &selection.from
-        };
-        Selection {
-            from: from.clone(),
-            ..selection.clone()
+        let mut selection = selection.clone();
+        if selection.from.is_empty() {
+            selection.from = self.value.from.clone();
         }
+        selection
     }
 
     /// Every selection, with the setting that holds it and the columns that it groups by.
     pub fn selections(&self) -> Vec<(String, Selection, Vec<String>)> {
-        let compared = self
-            .comparisons()
-            .into_iter()
-            .map(|(relation, reference)| (relation.key(), reference));
-        let required = self
-            .conditions()
-            .iter()
-            .map(|condition| ("when", &condition.value));
-        let others = compared
-            .chain(required)
-            .filter_map(|(place, reference)| match reference {
-                ScalarOr::Map(selection) => Some((
-                    place.to_owned(),
-                    self.with_default_from(selection),
-                    selection.every.to_vec(),
-                )),
-                ScalarOr::Scalar(_) => None,
-            });
         let keys = [&self.value.every[..], &self.pattern_columns()].concat();
-        std::iter::once(("value".to_owned(), self.value.clone(), keys))
-            .chain(others)
-            .collect()
+        let mut selections = vec![("value".to_owned(), self.value.clone(), keys)];
+        let compared = self.comparisons().into_iter();
+        let compared = compared.map(|(relation, reference)| (relation.key(), reference));
+        let required = self.conditions().iter().map(|one| ("when", &one.value));
+        for (place, reference) in compared.chain(required) {
+            if let ScalarOr::Map(selection) = reference {
+                let keys = selection.every.to_vec();
+                selections.push((place.to_owned(), self.with_default_from(selection), keys));
+            }
+        }
+        selections
     }
 }
 

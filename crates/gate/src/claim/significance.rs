@@ -24,15 +24,11 @@ pub(super) struct Side<'a> {
 impl Side<'_> {
     /// The mean at each seed or fold; empty if the side has none, and so is the same for all.
     fn by_label(self, over: Over) -> IndexMap<String, Option<f64>> {
-        let repeats = self
-            .cell
-            .estimate
-            .per_repeat
-            .iter()
-            .map(|repeat| match over {
-                Over::Seed => (&repeat.seed, repeat.value),
-                Over::Fold => (&repeat.fold, repeat.value),
-            });
+        let repeats = self.cell.estimate.per_repeat.iter();
+        let repeats = repeats.map(|repeat| match over {
+            Over::Seed => (&repeat.seed, repeat.value),
+            Over::Fold => (&repeat.fold, repeat.value),
+        });
         let mut values: IndexMap<String, Vec<f64>> = IndexMap::new();
         if repeats.clone().any(|(label, _)| !label.is_null()) {
             for (label, value) in repeats {
@@ -126,10 +122,8 @@ impl Test {
                 pairs.len()
             )));
         }
-        let (p, (low, high)) = (
-            differences.p_value(relation, within),
-            differences.interval(self.alpha),
-        );
+        let p = differences.p_value(relation, within);
+        let (low, high) = differences.interval(self.alpha);
         (result.p, result.low, result.high) = (Some(p), Some(low), Some(high));
         (finding.holds, finding.difference) = (Some(p < self.alpha), Some(differences.mean));
         Ok(None)

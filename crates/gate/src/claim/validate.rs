@@ -177,6 +177,7 @@ impl Condition {
     /// What would leave the condition unmet whatever the results, and so switch its claim off: a message and a hint.
     fn fault(&self) -> Option<(String, &'static str)> {
         let is_bounded = self.at_least.is_some() || self.at_most.is_some();
+        let bounds = self.at_least.zip(self.at_most);
         match (&self.value, &self.is) {
             (ScalarOr::Scalar(Value::Bool(_)), None) if !is_bounded => None,
             (_, None) if !is_bounded => Some((
@@ -194,17 +195,10 @@ impl Condition {
                 format!("a selection gives numbers, so it never is `{text}`"),
                 "give `is` a number",
             )),
-            _ if self
-                .at_least
-                .zip(self.at_most)
-                .is_some_and(|(least, most)| least > most) =>
-            {
-                Some((
-                    "the condition can never be met, since `at_least` is above `at_most`"
-                        .to_owned(),
-                    "swap them",
-                ))
-            }
+            _ if bounds.is_some_and(|(least, most)| least > most) => Some((
+                "the condition can never be met, since `at_least` is above `at_most`".to_owned(),
+                "swap them",
+            )),
             _ => None,
         }
     }

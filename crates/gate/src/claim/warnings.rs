@@ -38,12 +38,9 @@ pub(super) fn different_repeats(
     let sides = [one, other].map(|estimate| -> IndexSet<String> {
         let averaged = (estimate.per_repeat.iter()).filter(|repeat| repeat.value.is_some());
         averaged
-            .map(|repeat| {
-                if column == "seed" {
-                    &repeat.seed
-                } else {
-                    &repeat.fold
-                }
+            .map(|repeat| match column {
+                "seed" => &repeat.seed,
+                _ => &repeat.fold,
             })
             .filter(|label| estimate.mean.is_some() && !label.is_null())
             .map(Value::to_string)
@@ -99,24 +96,22 @@ pub(super) fn left_out(
                     !texts.contains(&wanted.to_string())
                         && !cells().any(|cell| wanted.matches(&cell))
                 });
-                gaps.extend(
-                    unmatched
-                        .map(display_value)
-                        .map(|value| format!("{}, {column}={value}", describe(case))),
-                );
+                for value in unmatched.map(display_value) {
+                    gaps.insert(format!("{}, {column}={value}", describe(case)));
+                }
             }
         }
     }
-    let text = || {
-        format!(
-            "what has no row that matches `where`: {}",
-            listed(&gaps, "; ")
-        )
-    };
-    (!gaps.is_empty()).then(|| ClaimWarning::LeftOut(text()))
+    (!gaps.is_empty()).then(|| ClaimWarning::LeftOut(without_rows(&gaps)))
 }
 
-pub(super) fn listed(items: &IndexSet<String>, separator: &str) -> String {
+/// Words for the cases that `where` matches no row of.
+pub(super) fn without_rows(gaps: &IndexSet<String>) -> String {
+    let gaps = listed(gaps, "; ");
+    format!("what has no row that matches `where`: {gaps}")
+}
+
+fn listed(items: &IndexSet<String>, separator: &str) -> String {
     let shown = items.iter().take(MAX_LISTED).join(separator);
     match items.len().saturating_sub(MAX_LISTED) {
         0 => shown,

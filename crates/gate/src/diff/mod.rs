@@ -3,14 +3,11 @@
 mod locked;
 mod text;
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::Gate;
-use super::drift::{Drift, MetricValue};
+use super::drift::{Drift, MetricValue, furthest_first, paired};
 use crate::verdict::{CellResult, ClaimResult, Comparison, Verdict, tally_text};
 use effortlab_engine::{OutputRef, Run};
 use effortlab_pipeline::language::Faults;
@@ -26,7 +23,7 @@ pub struct Findings {
 }
 
 /// Everything that differs between two sides.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Diff {
     /// The cells of claims whose verdict or numbers changed, or are not known on the earlier side.
     pub claims: Vec<ClaimChange>,
@@ -108,14 +105,9 @@ impl Gate {
 impl Diff {
     pub fn between(before: &Findings, after: &Findings, drift: Drift) -> Self {
         let mut diff = Self {
-            claims: Vec::new(),
-            sections: Vec::new(),
-            unknown: Vec::new(),
             drift,
-            claim_cells: 0,
-            report_cells: 0,
             tally: tally_text(&after.claims),
-            failing: Vec::new(),
+            ..Self::default()
         };
         for ((name, cell), old, new) in paired(before.claim_cells(), after.claim_cells()) {
             diff.claim_cells += 1;
@@ -140,11 +132,8 @@ impl Diff {
             }
         }
         let [old, new] = [before, after].map(|side| {
-            Vec::from_iter(
-                side.reports
-                    .iter()
-                    .map(|(task, report)| (task, report.as_ref())),
-            )
+            let reports = side.reports.iter();
+            Vec::from_iter(reports.map(|(task, report)| (task, report.as_ref())))
         });
         let has_several = new.len() > 1;
         for (task, old, new) in paired(old, new) {
@@ -200,8 +189,7 @@ impl Diff {
                 difference,
             });
         }
-        let size = |change: &CellChange| change.difference.map_or(f64::INFINITY, f64::abs);
-        moved.sort_by(|left, right| size(right).total_cmp(&size(left)));
+        moved.sort_by(|left, right| furthest_first(left.difference, right.difference));
         self.report_cells += cells;
         let [was, is] = [old, new].map(|shown| shown.and_then(|shown| shown.distribution));
         let is_other_figure = was != is;
@@ -278,25 +266,6 @@ impl Findings {
     }
 }
 
-/// The items of both sides, those with equal keys paired in their order; the new side's come first.
-fn paired<K: Clone + Eq + Hash, T>(
-    old: Vec<(K, T)>,
-    new: Vec<(K, T)>,
-) -> Vec<(K, Option<T>, Option<T>)> {
-    let mut unpaired: HashMap<K, Vec<usize>> = HashMap::new();
-    for (position, (key, _)) in new.iter().enumerate().rev() {
-        unpaired.entry(key.clone()).or_default().push(position);
-    }
-    let mut pairs = Vec::from_iter(new.into_iter().map(|(key, item)| (key, None, Some(item))));
-    for (key, item) in old {
-        match unpaired.get_mut(&key).and_then(Vec::pop) {
-            Some(position) => pairs[position].1 = Some(item),
-            None => pairs.push((key, Some(item), None)),
-        }
-    }
-    pairs
-}
-
 fn by_title(report: Option<&Vec<Shown>>) -> Vec<(&String, &Shown)> {
     let sections = report.into_iter().flatten();
     sections.map(|shown| (&shown.title, shown)).collect()
@@ -320,11 +289,7 @@ fn numbers(shown: Option<&Shown>) -> Vec<(String, MetricValue)> {
             .into_iter()
             .chain(mean.axis.map(String::from))
             .join(": ");
-        (
-            name,
-            mean.value
-                .map_or(MetricValue::Undefined, MetricValue::Number),
-        )
+        (name, MetricValue::from(mean.value))
     };
     means.iter().map(named).collect()
 }

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::{ClaimChange, Diff, FindingChange};
-use crate::drift::{Drift, MetricChange, MetricValue, texts};
+use crate::drift::{Drift, MetricChange, MetricValue, furthest_first, texts};
 use crate::verdict::{Comparison, Verdict};
 use effortlab_text::number::counted;
 
@@ -176,11 +176,10 @@ impl Drift {
     }
 
     fn furthest_lines(&self) -> Vec<String> {
-        let size = |moved: &MetricChange| moved.difference.map_or(f64::INFINITY, f64::abs);
         let is_paired =
             |moved: &&MetricChange| ![moved.before, moved.after].contains(&MetricValue::Absent);
         let (mut moved, unpaired): (Vec<_>, Vec<_>) = self.moved.iter().partition(is_paired);
-        moved.sort_by(|left, right| size(right).total_cmp(&size(left)));
+        moved.sort_by(|left, right| furthest_first(left.difference, right.difference));
         let moved = moved.into_iter().chain(unpaired).take(METRICS);
         let lines =
             aligned(moved.map(|moved| (format!("{} {}", moved.task, moved.metric), moved.texts())));
@@ -205,18 +204,15 @@ impl Drift {
     }
 
     fn added_and_removed(&self) -> impl Iterator<Item = String> {
-        (self.added.iter().map(|task| format!("added: {task}")))
-            .chain(self.removed.iter().map(|task| format!("removed: {task}")))
-            .chain(
-                self.unlisted
-                    .iter()
-                    .map(|name| format!("added: the output {name}")),
-            )
-            .chain(
-                self.lost
-                    .iter()
-                    .map(|name| format!("removed: the output {name}")),
-            )
+        let lists = [
+            ("added:", Vec::from_iter(&self.added)),
+            ("removed:", Vec::from_iter(&self.removed)),
+            ("added: the output", Vec::from_iter(&self.unlisted)),
+            ("removed: the output", Vec::from_iter(&self.lost)),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(what, names)| names.into_iter().map(move |name| format!("{what} {name}")))
     }
 
     fn total(&self) -> String {

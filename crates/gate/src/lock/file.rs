@@ -102,10 +102,8 @@ impl Lock {
             return Err(LockError::Newer(format));
         }
         let mut lock = Self::default();
-        for (stage, block) in serde_json::from_str::<File>(text)
-            .map_err(malformed)?
-            .stages
-        {
+        let File { stages } = serde_json::from_str(text).map_err(malformed)?;
+        for (stage, block) in stages {
             let mut tasks = BTreeMap::new();
             for (labels, line) in block.tasks {
                 let names = block
@@ -130,12 +128,8 @@ impl Lock {
                     ..LockedTask::default()
                 };
                 if !task.is_skipped() {
-                    task.settings = block
-                        .settings
-                        .clone()
-                        .into_iter()
-                        .chain(line.settings)
-                        .collect();
+                    task.settings = block.settings.clone();
+                    task.settings.extend(line.settings);
                 }
                 tasks.insert(labels, task);
             }
@@ -174,18 +168,14 @@ fn block(tasks: &BTreeMap<String, LockedTask>) -> String {
         if !names.is_empty() && !name_lists.contains(&names) {
             name_lists.push(names.clone());
         }
-        let own = task
-            .settings
-            .iter()
-            .filter(|(name, _)| !shared.contains_key(*name));
+        let mut settings = task.settings.clone();
+        settings.retain(|name, _| !shared.contains_key(name));
         let [n, low, high] = [0, 1, 2].map(|at| task.details.iter().map(|row| row[at]).collect());
         let line = TaskEntry {
             n,
             low,
             high,
-            settings: own
-                .map(|(name, value)| (name.clone(), value.clone()))
-                .collect(),
+            settings,
             outputs: task.outputs.clone(),
             metrics: name_lists
                 .iter()
@@ -195,23 +185,17 @@ fn block(tasks: &BTreeMap<String, LockedTask>) -> String {
         };
         task_lines.push(member(labels, compact(&line)));
     }
-    let settings = lines(
-        '{',
-        shared
-            .iter()
-            .map(|(name, value)| member(name, compact(value))),
-        '}',
-    );
-    let lists = name_lists
+    let settings = shared
         .iter()
-        .map(|names| lines('[', names.iter().map(compact), ']'));
-    let metrics = (!name_lists.is_empty()).then(|| member("metrics", lines('[', lists, ']')));
-    let members = [
-        Some(member("settings", settings)),
-        metrics,
-        Some(member("tasks", lines('{', task_lines, '}'))),
-    ];
-    lines('{', members.into_iter().flatten(), '}')
+        .map(|(name, value)| member(name, compact(value)));
+    let mut members = vec![member("settings", lines('{', settings, '}'))];
+    if !name_lists.is_empty() {
+        let list = |names: &Vec<&String>| lines('[', names.iter().map(compact), ']');
+        let lists = lines('[', name_lists.iter().map(list), ']');
+        members.push(member("metrics", lists));
+    }
+    members.push(member("tasks", lines('{', task_lines, '}')));
+    lines('{', members, '}')
 }
 
 fn compact(value: &impl Serialize) -> String {

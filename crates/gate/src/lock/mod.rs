@@ -118,9 +118,8 @@ impl Lock {
         let mut kept = 0;
         for (stage, tasks) in &mut self.stages {
             for (labels, task) in tasks.iter_mut().filter(|(_, task)| task.is_skipped()) {
-                if let Some(known) = previous
-                    .get(stage, labels)
-                    .filter(|known| !known.is_skipped())
+                if let Some(known) = previous.get(stage, labels)
+                    && !known.is_skipped()
                 {
                     *task = known.clone();
                     kept += 1;
