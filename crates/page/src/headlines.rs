@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use super::{Page, paragraphs, verdicts};
+use super::{Page, markdown_paragraphs, paragraphs, verdicts};
 use crate::published::is_named;
 use effortlab_gate::verdict::{ClaimResult, tally_text};
 use effortlab_report::{Headline, escape, math};
@@ -89,11 +89,7 @@ pub(super) fn markdown(page: &Page) -> Vec<String> {
             title += &format!(" ({})", tally_text(page.claims_of(headline)));
         }
         blocks.push(title);
-        blocks.extend(
-            paragraphs(&headline.text)
-                .iter()
-                .map(|text| math::markdown(text)),
-        );
+        blocks.extend(markdown_paragraphs(&headline.text));
         let warning = |text: String| format!("**Warning:** {}.", escape::markdown(&text));
         blocks.extend(page.warnings_of(headline).into_iter().map(warning));
     }

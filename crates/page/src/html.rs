@@ -35,7 +35,7 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         @if !page.definitions.is_empty() { p { strong { (page.definitions.join(" ")) } } }
         @if let Some((first, _)) = reports.first() { (text(&first.text)) }
         @if !page.unconfirmed.is_empty() {
-            div.notice { strong { "These results rest on guesses that are still unconfirmed." } ul { @for line in &page.unconfirmed { li { (with_code(line)) } } } }
+            div.notice { strong { "These results rest on guesses that are still unconfirmed." } ul { @for line in &page.unconfirmed { li { (verdicts::with_code(line)) } } } }
         }
         @if !page.missing.is_empty() {
             div.notice { strong { "These results are incomplete." } ul { @for line in &page.missing { li { (line) } } } }
@@ -74,11 +74,6 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         }
     };
     document(page.title(), body)
-}
-
-/// A message whose names stand between backticks.
-fn with_code(message: &str) -> Markup {
-    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 fn text(text: &str) -> Markup {

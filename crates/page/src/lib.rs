@@ -24,7 +24,7 @@ pub use owner::{Owners, WriteError};
 pub use summary::summary;
 
 use effortlab_gate::verdict::ClaimResult;
-use effortlab_report::{Exhibit, Report, Section, escape, named};
+use effortlab_report::{Exhibit, Report, Section, escape, math, named};
 
 /// The name of the page in the results folder.
 pub const PAGE_FILE: &str = "report.html";
@@ -87,9 +87,12 @@ impl Page {
     /// Every file of the results folder, by its path inside it.
     pub fn files(&self) -> Vec<(String, Vec<u8>)> {
         let reports = self.named();
-        let mut texts = vec![
-            (PAGE_FILE.to_owned(), html::page(self, &reports)),
-            ("report.md".to_owned(), markdown::page(self, &reports)),
+        let mut files = vec![
+            (PAGE_FILE.to_owned(), html::page(self, &reports).into()),
+            (
+                "report.md".to_owned(),
+                markdown::page(self, &reports).into(),
+            ),
         ];
         let numbers = self
             .reports
@@ -97,13 +100,8 @@ impl Page {
             .flat_map(|report| report.numbers.clone());
         let numbers = named::Numbers::from_iter(numbers);
         if !numbers.is_empty() {
-            texts.push((NUMBERS_FILE.to_owned(), named::latex(&numbers)));
+            files.push((NUMBERS_FILE.to_owned(), named::latex(&numbers).into()));
         }
-        let mut files = Vec::from_iter(
-            texts
-                .into_iter()
-                .map(|(name, text)| (name, text.into_bytes())),
-        );
         for SluggedSection { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
             let mut add = |folder: &str, extension: &str, content: &[u8]| {
                 files.push((format!("{folder}/{slug}.{extension}"), content.to_vec()));
@@ -116,12 +114,11 @@ impl Page {
                     tabular,
                     ..
                 }) => {
-                    let bare = tabular.iter().map(|text| ("tabular.tex", text));
-                    for (extension, text) in [("csv", csv), ("md", markdown), ("tex", latex)]
-                        .into_iter()
-                        .chain(bare)
-                    {
-                        add("tables", extension, text.as_bytes());
+                    add("tables", "csv", csv.as_bytes());
+                    add("tables", "md", markdown.as_bytes());
+                    add("tables", "tex", latex.as_bytes());
+                    if let Some(tabular) = tabular {
+                        add("tables", "tabular.tex", tabular.as_bytes());
                     }
                 }
                 Some(Exhibit::Figure {
@@ -133,11 +130,8 @@ impl Page {
                         for (extension, file) in &exported.files {
                             add("figures", extension, &hex::decode(file).unwrap_or_default());
                         }
-                        add(
-                            "figures",
-                            "tex",
-                            exported.caption.figure(slug, &exported.notes).as_bytes(),
-                        );
+                        let latex = exported.caption.figure(slug, &exported.notes);
+                        add("figures", "tex", latex.as_bytes());
                     }
                 }
                 Some(Exhibit::Missing { .. }) | None => {}
@@ -183,5 +177,13 @@ fn paragraphs(text: &str) -> Vec<String> {
         .filter(|block| !block.is_empty());
     blocks
         .map(|block| escape::one_line(&block.join(" ")))
+        .collect()
+}
+
+/// The paragraphs of plain text, as blocks of Markdown.
+fn markdown_paragraphs(text: &str) -> Vec<String> {
+    paragraphs(text)
+        .iter()
+        .map(|paragraph| math::markdown(paragraph))
         .collect()
 }

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Page, SluggedSection, headlines, paragraphs};
+use super::{Page, SluggedSection, headlines, markdown_paragraphs};
 use effortlab_gate::verdict::{ClaimResult, Comparison, Verdict, tally_text};
-use effortlab_report::{Exhibit, Report, escape::markdown, math};
+use effortlab_report::{Exhibit, Report, escape::markdown};
 
 /// Keeps the summary readable, and within the size limit of a pull request's comment.
 const MAX_ROWS: usize = 60;
@@ -69,26 +69,15 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
 
 /// The verdicts and sections, with links to the figures' files.
 pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
-    let escaped = |text: &str| {
-        paragraphs(text)
-            .into_iter()
-            .map(|paragraph| math::markdown(&paragraph))
-    };
     let mut blocks = vec![format!("# {}", markdown(page.title()))];
     blocks.extend((!page.definitions.is_empty()).then(|| markdown(&page.definitions.join(" "))));
     let guess = |line: &String| format!("> **Unconfirmed guess:** {}", markdown(line));
     blocks.extend(page.unconfirmed.iter().map(guess));
-    blocks.extend(
-        reports
-            .iter()
-            .take(1)
-            .flat_map(|(first, _)| escaped(&first.text)),
-    );
-    blocks.extend(
-        page.missing
-            .iter()
-            .map(|line| format!("> **Incomplete:** {}", markdown(line))),
-    );
+    if let Some((first, _)) = reports.first() {
+        blocks.extend(markdown_paragraphs(&first.text));
+    }
+    let incomplete = |line: &String| format!("> **Incomplete:** {}", markdown(line));
+    blocks.extend(page.missing.iter().map(incomplete));
     let warning = |line: &String| format!("> **Warning:** {}", markdown(line));
     blocks.extend(page.warnings.iter().map(warning));
     blocks.extend(headlines::markdown(page));
@@ -105,22 +94,21 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
             blocks.extend(
                 (!report.title.is_empty()).then(|| format!("# {}", markdown(&report.title))),
             );
-            blocks.extend(escaped(&report.text));
+            blocks.extend(markdown_paragraphs(&report.text));
         }
         for SluggedSection { section, slug } in sections {
-            blocks.push(format!("## {}", markdown(&section.title)));
-            blocks.extend(escaped(&section.text));
+            let title = markdown(&section.title);
+            blocks.push(format!("## {title}"));
+            blocks.extend(markdown_paragraphs(&section.text));
             match &section.exhibit {
                 Some(Exhibit::Table { markdown, .. }) => blocks.push(markdown.clone()),
                 Some(Exhibit::Figure { notes, .. }) => {
-                    blocks.push(format!(
-                        "![{}](figures/{slug}.svg)",
-                        markdown(&section.title)
-                    ));
-                    blocks.extend(escaped(&notes.join(" ")));
+                    blocks.push(format!("![{title}](figures/{slug}.svg)"));
+                    blocks.extend(markdown_paragraphs(&notes.join(" ")));
                 }
                 Some(Exhibit::Missing { notes }) => {
-                    blocks.extend(escaped(&format!("Nothing to show. {}", notes.join(" "))))
+                    let text = format!("Nothing to show. {}", notes.join(" "));
+                    blocks.extend(markdown_paragraphs(&text));
                 }
                 None => {}
             }
@@ -133,26 +121,14 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         ));
     }
     blocks.push(format!("## Provenance\n\nMade by effortlab {}. To reproduce it, run this in the pipeline's folder:", env!("CARGO_PKG_VERSION")));
-    blocks.push(
-        page.command
-            .lines()
-            .map(|line| format!("    {line}\n"))
-            .collect(),
-    );
+    let indented = |line| format!("    {line}\n");
+    blocks.push(page.command.lines().map(indented).collect());
     for stage in page.stages.iter().filter(|stage| !stage.facts.is_empty()) {
         blocks.push(format!("### {}", markdown(&stage.name)));
-        blocks.push(
-            stage
-                .facts
-                .iter()
-                .map(|(topic, text)| format!("- {}: {}\n", markdown(topic), markdown(text)))
-                .collect(),
-        );
+        let fact = |(topic, text): &(String, String)| {
+            format!("- {}: {}\n", markdown(topic), markdown(text))
+        };
+        blocks.push(stage.facts.iter().map(fact).collect());
     }
-    blocks
-        .iter()
-        .map(|block| block.trim_end())
-        .collect::<Vec<_>>()
-        .join("\n\n")
-        + "\n"
+    blocks.iter().map(|block| block.trim_end()).join("\n\n") + "\n"
 }

@@ -62,29 +62,18 @@ fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, Strin
     let mut facts: IndexSet<_> = credits
         .map(|text| ("credit".to_owned(), text.clone()))
         .collect();
-    let warnings = |id: TaskId, prefix: &str| {
-        let given = run
-            .record(id)
-            .into_iter()
-            .flat_map(|record| &record.warnings);
-        let text = |text| {
-            if withholds {
-                suppress::WITHHELD.to_owned()
-            } else {
-                format!("{prefix}{text}")
-            }
-        };
-        given
-            .map(|one| ("warning".to_owned(), text(one)))
-            .collect::<Vec<_>>()
+    let warnings = |id: TaskId, prefix: String| {
+        let given = run.record(id).into_iter().flat_map(|one| &one.warnings);
+        given.map(move |text| match withholds {
+            true => ("warning".to_owned(), suppress::WITHHELD.to_owned()),
+            false => ("warning".to_owned(), format!("{prefix}{text}")),
+        })
     };
     for part in run.plan.parts(id) {
         let file = run.plan.task(part).point.last();
         facts.extend(files(run, part));
-        facts.extend(warnings(
-            part,
-            &format!("{}: ", file.map_or("", |binding| &binding.text)),
-        ));
+        let name = file.map_or("", |binding| &binding.text);
+        facts.extend(warnings(part, format!("{name}: ")));
     }
     let Some(record) = run.record(id) else {
         // Shared results may rest on a file that is not here.
@@ -116,7 +105,7 @@ fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, Strin
     }
     facts.extend(record.notes.iter().cloned());
     facts.extend(record.quotes.iter().filter(|_| !withholds).cloned());
-    facts.extend(warnings(id, ""));
+    facts.extend(warnings(id, String::new()));
     facts
 }
 

@@ -86,14 +86,12 @@ fn numbers(claim: &ClaimResult) -> Markup {
 
 /// A warning, with what it quotes in backticks set as code.
 pub(super) fn warning(text: &str) -> Markup {
-    html! {
-        p.reason {
-            strong { "warning: " }
-            @for (index, part) in text.split('`').enumerate() {
-                @if index % 2 == 1 { code { (part) } } @else { (part) }
-            }
-        }
-    }
+    html! { p.reason { strong { "warning: " } (with_code(text)) } }
+}
+
+/// A message whose names stand between backticks.
+pub(super) fn with_code(message: &str) -> Markup {
+    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 type Row<'a> = (&'a CellResult, Option<&'a Comparison>);
