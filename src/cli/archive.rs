@@ -62,10 +62,7 @@ impl Archive {
             )));
         }
 
-        let run = session.run(
-            &session.plan.targets(&[])?,
-            session.options(&self.flags, Timeout::Long)?,
-        );
+        let run = session.run_all(&self.flags, Timeout::Long)?;
         let controls = session.run_controls(&run, &self.flags);
         let runs = Vec::from_iter([&run].into_iter().chain(&controls));
         runs.iter().try_for_each(|run| session::completed(run))?;
@@ -84,12 +81,9 @@ impl Archive {
         else {
             return Ok(Exit::Gate);
         };
-        let bytes = staged
-            .pack(
-                &out,
-                result.claims.iter().map(RecordedVerdicts::of).collect(),
-            )
-            .map_err(|why| Failure::failed(format!("cannot write {}: {why}", out.display())))?;
+        let verdicts = result.claims.iter().map(RecordedVerdicts::of).collect();
+        let packed = staged.pack(&out, verdicts);
+        let bytes = packed.map_err(|why| Failure::cannot_write(&out, why))?;
         let private = &staged.manifest.inventory.private;
         if self.flags.json {
             print::json(
@@ -128,16 +122,10 @@ impl Archive {
             jobs: self.flags.jobs,
             ..Flags::default()
         };
-        let run = reader.run(
-            &reader.plan.targets(&[])?,
-            reader.options(&flags, Timeout::Long)?,
-        );
+        let run = reader.run_all(&flags, Timeout::Long)?;
         let controls = reader.run_controls(&run, &flags);
-        if let Err(failure) = [&run]
-            .into_iter()
-            .chain(&controls)
-            .try_for_each(session::completed)
-        {
+        let mut runs = [&run].into_iter().chain(&controls);
+        if let Err(failure) = runs.try_for_each(session::completed) {
             print::message(format_args!(
                 "{} was not written, since its reader would meet that error. Give `share: [metrics]` to the stages \
                  that measure private data, or add the files with --include",
@@ -157,18 +145,18 @@ impl Archive {
             .gate
             .drift(&baseline, &run)
             .map_err(Failure::at_run_time)?;
-        let has_drifted = drift.any();
         let result = CheckResult {
             locked: true,
             ..page.into_check(LockState::Compared(Box::new(drift)))
         };
-        if has_drifted {
-            print::data(result.to_text())?;
-            print::message(format_args!(
-                "{} was not written, since the results differ from the lock",
-                out.display()
-            ));
+        if result.lock.drift().is_none() {
+            return Ok(Some(result));
         }
-        Ok((!has_drifted).then_some(result))
+        print::data(result.to_text())?;
+        print::message(format_args!(
+            "{} was not written, since the results differ from the lock",
+            out.display()
+        ));
+        Ok(None)
     }
 }

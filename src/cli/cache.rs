@@ -120,13 +120,9 @@ impl Cache {
             } => {
                 flags.caches.push = Some(!dry_run);
                 let push = |run: &Run, tasks: &[TaskId]| run.push(tasks, dry_run);
+                let verb = if dry_run { "would push" } else { "pushed" };
                 let (run, transfer) = transfer(&file, &flags, kinds, false, push)?;
-                report(
-                    &run,
-                    &transfer,
-                    &flags,
-                    if dry_run { "would push" } else { "pushed" },
-                )
+                report(&run, &transfer, &flags, verb)
             }
             Action::Pull { file, mut flags } => {
                 flags.caches.push = Some(false);
@@ -156,18 +152,12 @@ fn stats(local: &Local) -> Result<Exit, Failure> {
         stats.evicted_records,
         ByteSize(stats.unreachable_bytes)
     );
-    text.extend(
-        stats
-            .pipelines
-            .iter()
-            .map(|pipeline| format!("pipeline     {pipeline}\n")),
-    );
-    text.extend(
-        stats
-            .producers
-            .iter()
-            .map(|(name, n)| format!("producer     {name} ({})\n", print::counted(*n, "record"))),
-    );
+    for pipeline in &stats.pipelines {
+        text += &format!("pipeline     {pipeline}\n");
+    }
+    for (name, n) in &stats.producers {
+        text += &format!("producer     {name} ({})\n", print::counted(*n, "record"));
+    }
     print::data(printable::lines(&text).as_bytes()).map(|()| Exit::Success)
 }
 
@@ -186,21 +176,15 @@ impl Gc {
         if self.local.json {
             print::json(&plan)?;
         } else if self.dry_run {
-            print::data(
-                plan.remove
-                    .iter()
-                    .map(|path| format!("{}\n", path.display()))
-                    .collect::<String>(),
-            )?;
+            let line = |path: &PathBuf| format!("{}\n", path.display());
+            print::data(String::from_iter(plan.remove.iter().map(line)))?;
         }
-        let (verb, files) = (
-            if self.dry_run {
-                "would remove"
-            } else {
-                "removed"
-            },
-            print::counted(plan.remove.len(), "file"),
-        );
+        let verb = if self.dry_run {
+            "would remove"
+        } else {
+            "removed"
+        };
+        let files = print::counted(plan.remove.len(), "file");
         print::message(format_args!(
             "{verb} {files} ({}), leaving {}",
             ByteSize(plan.freed_bytes),
@@ -244,38 +228,28 @@ fn report(run: &Run, transfer: &Transfer, flags: &Flags, verb: &str) -> Result<E
     if flags.json {
         print::json(transfer)?;
     } else {
-        let lines = transfer.moved.iter().map(|m| {
-            format!(
-                "{}: {} ({})\n",
-                m.task,
-                m.outputs.join(", "),
-                ByteSize(m.bytes)
-            )
-        });
-        print::data(printable::lines(&lines.collect::<String>()).as_bytes())?;
+        let mut text = String::new();
+        for moved in &transfer.moved {
+            let (outputs, size) = (moved.outputs.join(", "), ByteSize(moved.bytes));
+            text += &format!("{}: {outputs} ({size})\n", moved.task);
+        }
+        print::data(printable::lines(&text))?;
     }
-    if let Some(failure) = run
-        .options
-        .remote
-        .as_ref()
-        .and_then(|remote| remote.failure())
+    if let Some(remote) = &run.options.remote
+        && let Some(failure) = remote.failure()
     {
         return Err(failure.clone().into());
     }
     let size = ByteSize(transfer.moved.iter().map(|moved| moved.bytes).sum());
-    let (moved, present, missing) = (
-        print::counted(transfer.moved.len(), "result"),
-        transfer.present,
-        transfer.missing,
-    );
+    let moved = print::counted(transfer.moved.len(), "result");
+    let (present, missing) = (transfer.present, transfer.missing);
     print::message(format_args!(
         "{verb} {moved} ({size}); {present} there already, {missing} not computed yet"
     ));
     transfer.notices().into_iter().for_each(print::message);
-    transfer
-        .problems
-        .iter()
-        .for_each(|problem| print::message(format_args!("error: {problem}")));
+    for problem in &transfer.problems {
+        print::message(format_args!("error: {problem}"));
+    }
     session::completed(run)?;
     Ok(if transfer.problems.is_empty() {
         Exit::Success

@@ -1,6 +1,6 @@
 //! Exit codes, and the error type of commands.
 
-use std::process::ExitCode;
+use std::{fmt::Display, path::Path, process::ExitCode};
 
 use effortlab_pipeline::language::{Fault, Faults};
 use effortlab_store::{StoreError, remote::RemoteError};
@@ -31,12 +31,16 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn usage(message: impl Into<String>) -> Self {
-        Faults::from(Fault::new(message)).into()
+    pub fn usage(message: impl Display) -> Self {
+        Fault::new(message.to_string()).into()
     }
 
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self::at_run_time(Fault::new(message))
+    pub fn failed(message: impl Display) -> Self {
+        Self::at_run_time(Fault::new(message.to_string()))
+    }
+
+    pub fn cannot_write(path: &Path, why: impl Display) -> Self {
+        Self::failed(format!("cannot write {}: {why}", path.display()))
     }
 
     /// A fault that is not the pipeline file's.
@@ -86,7 +90,7 @@ impl From<Fault> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::failed(error.to_string())
+        Self::failed(error)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `effortlab show --files`: writes a model's or a stage's files to a folder.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io, sync::Arc};
+use std::{fs, sync::Arc};
 
 use bytes::Bytes;
 
@@ -21,10 +21,7 @@ pub fn write(gathered: &Gathered, folder: &Path) -> Result<(), Failure> {
         let own = String::from_iter(labels.map(|label| label.replace(['/', '\\', ':'], "_") + "/"));
         for (name, content) in files(&part.table)? {
             let path = program::inside(folder, &(own.clone() + &name));
-            all.push((
-                path.map_err(|error| Failure::failed(error.to_string()))?,
-                content,
-            ));
+            all.push((path.map_err(Failure::failed)?, content));
         }
     }
     let differs = |(path, content): &&(PathBuf, Bytes)| {
@@ -39,11 +36,9 @@ pub fn write(gathered: &Gathered, folder: &Path) -> Result<(), Failure> {
         return Err(Failure::failed(message));
     }
     for (path, content) in &all {
-        let written: io::Result<()> = (path.parent().map_or(Ok(()), fs::create_dir_all))
-            .and_then(|()| fs::write(path, content));
-        written.map_err(|error| {
-            Failure::failed(format!("cannot write {}: {error}", path.display()))
-        })?;
+        (path.parent().map_or(Ok(()), fs::create_dir_all))
+            .and_then(|()| fs::write(path, content))
+            .map_err(|error| Failure::cannot_write(path, error))?;
         print::message(format_args!("wrote {}", path.display()));
     }
     Ok(())
@@ -64,12 +59,9 @@ fn files(table: &Table) -> Result<Vec<(String, Bytes)>, Failure> {
         } else {
             String::new()
         };
-        files.extend(
-            model
-                .files()
-                .into_iter()
-                .map(|(name, content)| (prefix.clone() + &name, content)),
-        );
+        for (name, content) in model.files() {
+            files.push((prefix.clone() + &name, content));
+        }
     }
     match files.is_empty() {
         true => Err(Failure::usage(

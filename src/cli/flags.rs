@@ -22,6 +22,13 @@ pub struct ParamFlags {
     pub profile: Option<String>,
 }
 
+impl ParamFlags {
+    /// The chosen profile. An empty name chooses none.
+    pub fn profile(&self) -> Option<String> {
+        self.profile.clone().filter(|name| !name.is_empty())
+    }
+}
+
 /// Flags that choose the local and remote caches.
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Cache")]
@@ -44,18 +51,9 @@ pub struct CacheFlags {
 
 impl CacheFlags {
     pub fn store(&self, project: &Project) -> Store {
-        let saved = project
-            .settings
-            .cache
-            .as_deref()
-            .unwrap_or(Path::new("cache"));
-        Store::open(
-            &self
-                .cache
-                .clone()
-                .unwrap_or_else(|| project.root.join(saved)),
-        )
-        .trusting(project.settings.trusted_keys.clone())
+        let Project { root, settings } = project;
+        let saved = root.join(settings.cache.as_deref().unwrap_or(Path::new("cache")));
+        Store::open(self.cache.as_ref().unwrap_or(&saved)).trusting(settings.trusted_keys.clone())
     }
 
     pub fn remote(&self, project: &Project, timeout: Timeout) -> Result<Option<Remote>, Failure> {

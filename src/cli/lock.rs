@@ -33,10 +33,7 @@ impl Lock {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(unreadable(path.display(), error)),
         };
-        let run = session.run(
-            &session.plan.targets(&[])?,
-            session.options(&self.flags, Timeout::Short)?,
-        );
+        let run = session.run_all(&self.flags, Timeout::Short)?;
         session::completed(&run)?;
 
         let snapshot = Snapshot::of(&run).map_err(Failure::at_run_time)?;
@@ -50,9 +47,8 @@ impl Lock {
                 path.display()
             )));
         }
-        effortlab_page::write_if_changed(&path, lock.to_text()).map_err(|error| {
-            Failure::failed(format!("cannot write {}: {error}", path.display()))
-        })?;
+        effortlab_page::write_if_changed(&path, lock.to_text())
+            .map_err(|error| Failure::cannot_write(&path, error))?;
         run.pin(&path);
 
         let skipped = lock.tasks().filter(|(.., task)| task.is_skipped()).count();

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::session::{self, DEFAULT_FILE, Session};
@@ -100,16 +101,12 @@ fn render_text(plan: &engine::Plan, explanations: &[Explanation]) -> String {
     for explanation in explanations {
         *totals.entry(explanation.action).or_default() += 1;
         if explanation.action != Action::Cached {
-            let reasons: Vec<String> = explanation
-                .changes
-                .iter()
-                .map(ToString::to_string)
-                .chain(explanation.reason.clone())
-                .collect();
+            let changes = explanation.changes.iter().map(ToString::to_string);
+            let reasons = changes.chain(explanation.reason.clone()).join("; ");
             let group = (
                 plan.task(explanation.task).stage,
                 explanation.action,
-                printable::line(&reasons.join("; ")),
+                printable::line(&reasons),
             );
             groups.entry(group).or_default().push(explanation.task);
         }
@@ -118,70 +115,52 @@ fn render_text(plan: &engine::Plan, explanations: &[Explanation]) -> String {
     groups.sort_by_key(|(_, tasks)| tasks[0]);
     let mut text = String::new();
     for ((stage, action, reason), tasks) in groups {
-        let (count, stage) = (
-            print::counted(tasks.len(), "task"),
-            &plan.pipeline.stages[stage].name,
-        );
+        let count = print::counted(tasks.len(), "task");
+        let stage = &plan.pipeline.stages[stage].name;
         text += format!("{stage}: {count} {}: {reason}", verb(action)).trim_end_matches([':', ' ']);
         text += "\n";
         // The labels say nothing where the whole stage is meant.
         let first = plan.task(tasks[0]);
         if first.config.is_part || tasks.len() < plan.tasks_of(first.stage).len() {
-            text.extend(
-                tasks
-                    .iter()
-                    .take(NAMED)
-                    .map(|task| format!("  {}\n", printable::line(&plan.name(*task)))),
-            );
-            text.extend(
-                (tasks.len() > NAMED).then(|| format!("  and {} more\n", tasks.len() - NAMED)),
-            );
+            for &task in tasks.iter().take(NAMED) {
+                text += &format!("  {}\n", printable::line(&plan.name(task)));
+            }
+            if tasks.len() > NAMED {
+                text += &format!("  and {} more\n", tasks.len() - NAMED);
+            }
         }
     }
-    let totals: Vec<String> = totals
+    let totals = totals
         .into_iter()
         .map(|(action, count)| format!("{count} {}", verb(action)))
-        .collect();
-    format!(
-        "{text}{}: {}\n",
-        print::counted(explanations.len(), "task"),
-        totals.join(", ")
-    )
+        .join(", ");
+    let tasks = print::counted(explanations.len(), "task");
+    format!("{text}{tasks}: {totals}\n")
 }
 
 /// Stage names hold only letters, digits, `_`, `-` and `/`, so they need no escaping.
 fn render_graph(plan: &engine::Plan, graph: Graph) -> String {
-    let nodes = plan
-        .pipeline
-        .stages
-        .iter()
-        .enumerate()
-        .map(|(stage, entry)| {
-            let tasks = plan.tasks_of(stage);
-            let kind = tasks
-                .first()
-                .map_or("", |task| plan.task(*task).config.kind.name);
-            let (name, times) = (
-                &entry.name,
-                if tasks.len() > 1 {
-                    format!(" × {}", tasks.len())
-                } else {
-                    String::new()
-                },
-            );
-            match graph {
-                Graph::Dot => format!("  s{stage} [label=\"{name}\\n{kind}{times}\"];\n"),
-                Graph::Mermaid => format!("  s{stage}[\"{name}<br>{kind}{times}\"]\n"),
-            }
-        });
-    let edges = plan
-        .stage_edges()
-        .into_iter()
-        .map(|(from, to)| match graph {
+    let mut body = String::new();
+    for (stage, entry) in plan.pipeline.stages.iter().enumerate() {
+        let (name, tasks) = (&entry.name, plan.tasks_of(stage));
+        let kind = tasks
+            .first()
+            .map_or("", |task| plan.task(*task).config.kind.name);
+        let times = match tasks.len() {
+            0 | 1 => String::new(),
+            count => format!(" × {count}"),
+        };
+        body += &match graph {
+            Graph::Dot => format!("  s{stage} [label=\"{name}\\n{kind}{times}\"];\n"),
+            Graph::Mermaid => format!("  s{stage}[\"{name}<br>{kind}{times}\"]\n"),
+        };
+    }
+    for (from, to) in plan.stage_edges() {
+        body += &match graph {
             Graph::Dot => format!("  s{from} -> s{to};\n"),
             Graph::Mermaid => format!("  s{from} --> s{to}\n"),
-        });
-    let body: String = nodes.chain(edges).collect();
+        };
+    }
     match graph {
         Graph::Dot => {
             format!("digraph pipeline {{\n  rankdir=LR;\n  node [shape=box];\n{body}}}\n")

@@ -26,8 +26,7 @@ pub fn data(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<(), Failure> {
-    let text =
-        serde_json::to_string_pretty(value).map_err(|error| Failure::failed(error.to_string()))?;
+    let text = serde_json::to_string_pretty(value).map_err(Failure::failed)?;
     // Written as JSON's escapes, these read back the same, but no terminal or CI runner acts on them.
     let mut escaped = String::with_capacity(text.len() + 1);
     for c in text.chars() {

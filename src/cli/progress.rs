@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, atomic::Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use itertools::Itertools;
 
 use super::print::{self, Line};
 use super::warnings::Warnings;
@@ -87,20 +88,16 @@ impl Display {
                 ..
             } if self.bars.is_none() => self.say(Line::Message, format!("downloading {name}")),
             Event::RunEnded => {
-                let counts: Vec<String> = self
+                let counts = self
                     .counts
                     .iter()
                     .map(|(status, n)| format!("{n} {}", status.word()))
-                    .collect();
-                let (tasks, seconds) = (
-                    print::counted(self.total, "task"),
-                    self.started.elapsed().as_secs_f64(),
-                );
+                    .join(", ");
+                let tasks = print::counted(self.total, "task");
+                let seconds = self.started.elapsed().as_secs_f64();
                 let (done, total) = (self.total, self.total);
-                self.say(
-                    Line::Progress { done, total },
-                    format!("{tasks}: {} ({seconds:.1} s)", counts.join(", ")),
-                );
+                let text = format!("{tasks}: {counts} ({seconds:.1} s)");
+                self.say(Line::Progress { done, total }, text);
             }
             _ => {}
         }
@@ -115,14 +112,9 @@ impl Display {
                 .record()
                 .map(|record| format!(" ({:.2} s)", record.seconds))
                 .unwrap_or_default();
-            self.say(
-                Line::Progress { done, total },
-                format!(
-                    "[{done}/{total}] {} {}{time}",
-                    status.word(),
-                    self.plan.name(id)
-                ),
-            );
+            let (word, name) = (status.word(), self.plan.name(id));
+            let text = format!("[{done}/{total}] {word} {name}{time}");
+            self.say(Line::Progress { done, total }, text);
         }
         for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
             self.warn(

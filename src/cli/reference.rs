@@ -1,5 +1,6 @@
 //! The stage reference, as Markdown, from the same schemas that editors get.
 
+use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
 /// The name of the definition that a schema refers to.
@@ -15,12 +16,10 @@ fn variants(schema: &Json) -> impl Iterator<Item = &Json> {
 }
 
 fn code(value: &Json) -> String {
-    format!(
-        "`{}`",
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), String::from)
-    )
+    match value {
+        Json::String(text) => format!("`{text}`"),
+        other => format!("`{other}`"),
+    }
 }
 
 /// What a setting takes, in a few words.
@@ -30,12 +29,8 @@ fn type_summary(schema: &Json) -> String {
     } else if let Some(value) = schema.get("const") {
         return code(value);
     } else if let Some(values) = schema["enum"].as_array() {
-        return values
-            .iter()
-            .filter(|value| !value.is_null())
-            .map(code)
-            .collect::<Vec<_>>()
-            .join(", ");
+        let values = values.iter().filter(|value| !value.is_null());
+        return values.map(code).join(", ");
     }
     let types = schema["type"]
         .as_array()
@@ -52,13 +47,7 @@ fn type_summary(schema: &Json) -> String {
                 format!("map of {}", type_summary(&schema["additionalProperties"]))
             }
             "object" => match schema["properties"].as_object() {
-                Some(keys) => format!(
-                    "`{{{}}}`",
-                    keys.keys()
-                        .map(String::as_str)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                ),
+                Some(keys) => format!("`{{{}}}`", keys.keys().join(", ")),
                 None => "map".to_owned(),
             },
             "string" => "text".to_owned(),
@@ -67,11 +56,11 @@ fn type_summary(schema: &Json) -> String {
             "null" => String::new(),
             other => other.to_owned(),
         });
-    let mut words: Vec<String> = named
+    let words: Vec<String> = named
         .chain(variants(schema).map(type_summary))
         .filter(|words| !words.is_empty())
+        .dedup()
         .collect();
-    words.dedup();
     if words.is_empty() && schema["type"] != "null" {
         "any value".to_owned()
     } else {
@@ -79,19 +68,12 @@ fn type_summary(schema: &Json) -> String {
     }
 }
 
-fn description(schema: &Json) -> String {
-    schema["description"]
-        .as_str()
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
+fn description(schema: &Json) -> &str {
+    schema["description"].as_str().unwrap_or_default().trim()
 }
 
 fn cell(text: &str) -> String {
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .replace('|', "\\|")
+    text.split_whitespace().join(" ").replace('|', "\\|")
 }
 
 /// The key and value that pick one form of a tagged setting, such as `type: ridge`.
@@ -104,7 +86,7 @@ fn tag(variant: &Json) -> Option<(&String, &Json)> {
 
 /// The description, less a last sentence that only repeats the default. That one is there for editors, which have no column for it.
 fn meaning(schema: &Json) -> String {
-    let text = cell(&description(schema));
+    let text = cell(description(schema));
     let repeats = |stated: &str| {
         let stated = stated.trim_matches([':', ' ', '`', '.']).replace(',', "");
         match &schema["default"] {
@@ -158,23 +140,20 @@ fn keys(schema: &Json) -> String {
 
 /// The text below a heading: the description, the keys, then each form.
 fn body(schema: &Json) -> String {
-    let paragraph = |text: String| if text.is_empty() { text } else { text + "\n\n" };
-    let mut text = paragraph(description(schema)) + &keys(schema);
+    let mut text = match description(schema) {
+        "" => keys(schema),
+        paragraph => format!("{paragraph}\n\n{}", keys(schema)),
+    };
     let (tagged, plain): (Vec<&Json>, Vec<&Json>) =
         variants(schema).partition(|variant| tag(variant).is_some());
     if !plain.is_empty() {
         text += "| form | meaning |\n|---|---|\n";
-        let rows = plain
-            .iter()
-            .map(|variant| (type_summary(variant), variant))
-            .filter(|(type_summary, _)| !type_summary.is_empty());
-        text.extend(rows.map(|(type_summary, variant)| {
-            format!(
-                "| {} | {} |\n",
-                cell(&type_summary),
-                cell(&description(variant))
-            )
-        }));
+        for variant in &plain {
+            let form = type_summary(variant);
+            if !form.is_empty() {
+                text += &format!("| {} | {} |\n", cell(&form), cell(description(variant)));
+            }
+        }
         text += "\n";
         let documented = |variant: &&&Json| {
             variant["properties"]
@@ -203,10 +182,7 @@ fn body(schema: &Json) -> String {
 }
 
 pub fn markdown(kinds: &[(&str, Json)], common: &Json, definitions: &Map<String, Json>) -> String {
-    let links: Vec<String> = kinds
-        .iter()
-        .map(|(name, _)| format!("[`{name}`](#{name})"))
-        .collect();
+    let mut links = kinds.iter().map(|(name, _)| format!("[`{name}`](#{name})"));
     let mut text = format!(
         "# Stage reference\n\n<!-- Written by `effortlab schema --markdown`; edit the settings' doc comments instead. -->\n\n\
          Kinds: {}.\n\n## Every stage\n\nBeside `kind`, and `matrix` and `exclude` (see [the language](language.md#axes)):\n\n{}",

@@ -35,8 +35,8 @@ pub fn default_folder(pipeline: &Path, name: &str) -> PathBuf {
 impl From<WriteError> for Failure {
     fn from(error: WriteError) -> Self {
         match error {
-            WriteError::Io { .. } => Self::failed(error.to_string()),
-            _ => Self::usage(error.to_string()),
+            WriteError::Io { .. } => Self::failed(error),
+            _ => Self::usage(error),
         }
     }
 }

@@ -127,12 +127,11 @@ fn add_keys(schema: &mut Json, keys: &Map<String, Json>, definitions: &Map<Strin
         properties.extend(keys.clone());
     }
     for word in ["oneOf", "anyOf"] {
-        let forms = schema
-            .get_mut(word)
-            .and_then(Json::as_array_mut)
-            .into_iter()
-            .flatten();
-        forms.for_each(|form| add_keys(form, keys, definitions));
+        if let Some(Json::Array(forms)) = schema.get_mut(word) {
+            for form in forms {
+                add_keys(form, keys, definitions);
+            }
+        }
     }
 }
 

@@ -56,7 +56,7 @@ impl Session {
         }
         let project = || Project::around(file.parent().unwrap_or(Path::new("")));
         let overrides = Overrides {
-            profile: params.profile.clone().filter(|name| !name.is_empty()),
+            profile: params.profile(),
             set: params.set.clone(),
             is_archived: false,
         };
@@ -68,21 +68,17 @@ impl Session {
         if !Archive::is_named(file) {
             return Self::open(file, &flags.params, kinds);
         }
-        let refused = |why: &dyn std::fmt::Display| {
-            Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
-        };
-        let mut archive = Archive::unpack(file).map_err(|why| refused(&why))?;
-        let profile = flags
-            .params
-            .profile
-            .as_ref()
-            .filter(|name| !name.is_empty());
+        let mut archive = Archive::unpack(file).map_err(|why| unusable(file, why))?;
+        let profile = flags.params.profile();
         if !flags.params.set.is_empty()
-            || profile.is_some_and(|name| archive.manifest.profile.as_ref() != Some(name))
+            || profile.is_some_and(|name| archive.manifest.profile != Some(name))
         {
-            return Err(refused(&"its params are fixed; to change them, unzip it"));
+            let why = "its params are fixed; to change them, unzip it";
+            return Err(unusable(file, why));
         }
-        archive.supply(&flags.mirror).map_err(|why| refused(&why))?;
+        archive
+            .supply(&flags.mirror)
+            .map_err(|why| unusable(file, why))?;
         if flags.caches.cache.is_some()
             || flags.caches.remote.is_some()
             || flags.caches.push.is_some()
@@ -96,9 +92,7 @@ impl Session {
     /// No settings of a project apply to an archive, neither the reader's nor any that it holds.
     pub fn of_archive(file: &Path, mut archive: Archive, kinds: &Kinds) -> Result<Self, Failure> {
         let (root, profile) = (archive.project(), archive.manifest.profile.clone());
-        let pipeline = archive
-            .pipeline()
-            .map_err(|why| Failure::usage(why.to_string()))?;
+        let pipeline = archive.pipeline().map_err(Failure::usage)?;
         let project = || {
             Ok(Project {
                 root: root.clone(),
@@ -115,17 +109,10 @@ impl Session {
             .into_iter()
             .chain(session.gate.controls.iter().map(|control| &control.plan));
         for plan in plans.clone() {
-            let read = plan
-                .tasks()
-                .flat_map(|(_, task)| &task.config.sources)
-                .flat_map(|file| &file.path);
-            if let Some(path) = plan
-                .pipeline
-                .files
-                .iter()
-                .chain(read)
-                .find(|path| !path.starts_with(&root))
-            {
+            let sources = plan.tasks().flat_map(|(_, task)| &task.config.sources);
+            let read = sources.flat_map(|file| &file.path);
+            let mut named = plan.pipeline.files.iter().chain(read);
+            if let Some(path) = named.find(|path| !path.starts_with(&root)) {
                 return Err(Failure::usage(format!(
                     "an archive's pipeline cannot name {} by an absolute path; use a relative one, through a link if need be",
                     path.display()
@@ -133,9 +120,7 @@ impl Session {
             }
         }
         let lock = super::lock_file::read(&session.lock_file())?.unwrap_or_default();
-        (archive.migrate(plans.map(Arc::as_ref), &lock)).map_err(|why| {
-            Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
-        })?;
+        (archive.migrate(plans.map(Arc::as_ref), &lock)).map_err(|why| unusable(file, why))?;
         let cache = Scratch::new()
             .map_err(|error| Failure::failed(format!("cannot make a temporary folder: {error}")))?;
         Ok(Self {
@@ -236,13 +221,10 @@ impl Session {
             observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
         };
         if let Some((archive, cache)) = &self.archive {
+            let remote = Remote::in_folder("the archive", &archive.store(), false);
             return Ok(Options {
                 mirrors: vec![archive.data()],
-                remote: Some(Arc::new(Remote::in_folder(
-                    "the archive",
-                    &archive.store(),
-                    false,
-                ))),
+                remote: Some(Arc::new(remote)),
                 archive: Some(Arc::new(archive.manifest.inventory.clone())),
                 ..options(Store::open(cache.path()))
             });
@@ -271,6 +253,15 @@ impl Session {
     pub fn run(&self, targets: &[TaskId], options: Options) -> Run {
         execute(&self.plan, targets, options)
     }
+
+    /// Runs the whole pipeline under these flags.
+    pub fn run_all(&self, flags: &Flags, timeout: Timeout) -> Result<Run, Failure> {
+        Ok(self.run(&self.plan.targets(&[])?, self.options(flags, timeout)?))
+    }
+}
+
+fn unusable(file: &Path, why: impl std::fmt::Display) -> Failure {
+    Failure::usage(format!("cannot use the archive {}: {why}", file.display()))
 }
 
 /// As [`Session::run`], for the plan of the pipeline or of one of its controls.

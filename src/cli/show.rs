@@ -114,7 +114,7 @@ impl Show {
         match format {
             Format::Table => print::data(aligned(&table, &hidden)),
             Format::Csv => {
-                let csv = csv(&table).map_err(|error| Failure::failed(error.to_string()))?;
+                let csv = csv(&table).map_err(Failure::failed)?;
                 match std::io::stdout().is_terminal() {
                     true => print::data(printable::lines(&String::from_utf8_lossy(&csv))),
                     false => print::data(csv),
@@ -123,9 +123,7 @@ impl Show {
             Format::Json => print::json(&Vec::from_iter(
                 (0..table.rows()).map(|row| Row(&table, row)),
             )),
-            Format::Parquet => print::data(
-                parquet::encode(&table).map_err(|error| Failure::failed(error.to_string()))?,
-            ),
+            Format::Parquet => print::data(parquet::encode(&table).map_err(Failure::failed)?),
         }?;
         if let Some(limit) = limit {
             print::message(format_args!(
@@ -138,19 +136,14 @@ impl Show {
 
 fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
     let mut lines = Vec::new();
-    for task in tasks
-        .iter()
-        .flat_map(|&task| run.plan.parts(task).chain([task]))
-    {
+    let with_parts = |&task: &TaskId| run.plan.parts(task).chain([task]);
+    for task in tasks.iter().flat_map(with_parts) {
         lines.push(format!("== {}", run.plan.name(task)));
         if log {
             let log = run.details(task).map(|details| details.log);
             lines.extend(log.unwrap_or_default().lines().map(String::from));
-        } else {
-            let notes = run
-                .record(task)
-                .into_iter()
-                .flat_map(|record| record.notes.iter().chain(&record.quotes));
+        } else if let Some(record) = run.record(task) {
+            let notes = record.notes.iter().chain(&record.quotes);
             lines.extend(notes.map(|(topic, note)| format!("{topic}: {note}")));
         }
     }

@@ -34,21 +34,14 @@ impl Keygen {
         let file = (self.file.or_else(default_file))
             .ok_or_else(|| Failure::usage("there is no home folder; name a file"))?;
         if file.symlink_metadata().is_err() {
-            let secret =
-                SigningKey::generate().map_err(|error| Failure::failed(error.to_string()))?;
+            let secret = SigningKey::generate().map_err(Failure::failed)?;
             let mut options = fs::File::options();
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            options.write(true).create_new(true);
             (file.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| {
-                    writeln!(
-                        options.write(true).create_new(true).open(&file)?,
-                        "{secret}"
-                    )
-                })
-                .map_err(|error| {
-                    Failure::failed(format!("cannot write {}: {error}", file.display()))
-                })?;
+                .and_then(|()| writeln!(options.open(&file)?, "{secret}"))
+                .map_err(|error| Failure::cannot_write(&file, error))?;
             print::message(format_args!(
                 "wrote the secret key to {}; never commit it",
                 file.display()
@@ -72,19 +65,14 @@ pub fn key_for_push(trusted: Option<&[PublicKey]>) -> Result<Option<SigningKey>,
     const VARIABLE: &str = SigningKey::VARIABLE;
     // The variable's value is never printed, since it may be a mistyped secret.
     let key = match env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
-        Some(value) => Some(
-            match value
-                .to_str()
-                .filter(|text| text.trim().starts_with(SigningKey::PREFIX))
-            {
-                Some(text) => text
-                    .parse::<SigningKey>()
-                    .map_err(|why| format!("{VARIABLE} is not valid: {why}")),
-                None => read(value.as_ref()).map_err(|why| {
-                    format!("{VARIABLE} is neither a secret key nor the path of one: {why}")
-                }),
-            },
-        ),
+        Some(value) => Some(match value.to_str() {
+            Some(text) if text.trim().starts_with(SigningKey::PREFIX) => text
+                .parse::<SigningKey>()
+                .map_err(|why| format!("{VARIABLE} is not valid: {why}")),
+            _ => read(value.as_ref()).map_err(|why| {
+                format!("{VARIABLE} is neither a secret key nor the path of one: {why}")
+            }),
+        }),
         None => default_file().filter(|file| file.exists()).map(|file| {
             read(&file).map_err(|why| format!("cannot sign with {}: {why}", file.display()))
         }),

@@ -24,11 +24,8 @@ impl Validate {
             print::json(&serde_json::json!({"valid": false, "errors": failure.to_json()}))?;
         }
         let plan = opened?.plan;
-        let (stages, tasks, claims) = (
-            plan.pipeline.stages.len(),
-            plan.len(),
-            plan.pipeline.claims.len(),
-        );
+        let (stages, claims) = (plan.pipeline.stages.len(), plan.pipeline.claims.len());
+        let tasks = plan.len();
         if self.flags.json {
             let warnings = Vec::from_iter(plan.warnings.iter().map(|w| exit::fault_json(&w.fault)));
             print::json(

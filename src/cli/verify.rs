@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{sync::Arc, time::SystemTime};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::session::{self, DEFAULT_FILE, Session};
@@ -100,13 +101,13 @@ impl Verify {
         } else {
             print::data(printable::lines(&findings.describe()).as_bytes())?;
         }
-        Ok(
-            match (findings.wrong.is_empty(), findings.damaged.is_empty()) {
-                (false, _) => Exit::Gate,
-                (_, false) => Exit::Failed,
-                _ => Exit::Success,
-            },
-        )
+        Ok(if !findings.wrong.is_empty() {
+            Exit::Gate
+        } else if !findings.damaged.is_empty() {
+            Exit::Failed
+        } else {
+            Exit::Success
+        })
     }
 
     fn evictions(&self, records: &[Record]) -> Result<Evictions, Failure> {
@@ -133,13 +134,10 @@ impl Verify {
         for producer in &self.evict_producer {
             let theirs = records.iter().filter(|record| record.producer == *producer);
             if theirs.clone().next().is_none() {
-                let known: std::collections::BTreeSet<&str> = records
-                    .iter()
-                    .map(|record| record.producer.as_str())
-                    .collect();
+                let known = records.iter().map(|record| &*record.producer);
                 return Err(Failure::usage(format!(
                     "no record is by `{producer}`; {}",
-                    effortlab_text::suggest::hint(producer, known)
+                    effortlab_text::suggest::hint(producer, known.sorted().dedup())
                 )));
             }
             // Listing them too covers a producer whose clock is ahead.
@@ -208,45 +206,36 @@ fn inspect(
         ));
         return Ok(Vec::new());
     };
-    findings.checked += records
-        .iter()
-        .map(|record| 1 + record.outputs.len())
-        .sum::<usize>();
+    for record in &records {
+        findings.checked += 1 + record.outputs.len();
+    }
     let action = if remote.writable {
         "removed"
     } else {
         "--push removes it"
     };
-    findings.damaged.extend(
-        remote
-            .verify(&records)?
-            .iter()
-            .map(|name| format!("{}/{name} ({action})", remote.name)),
-    );
+    for name in remote.verify(&records)? {
+        let file = format!("{}/{name} ({action})", remote.name);
+        findings.damaged.push(file);
+    }
     Ok(records)
 }
 
 impl Findings {
     fn describe(&self) -> String {
-        let mut text: String = self
-            .damaged
-            .iter()
-            .map(|file| format!("damaged: {file}\n"))
-            .collect();
-        for Discrepancy {
-            task,
-            outputs,
-            producer,
-            record,
-        } in &self.wrong
-        {
+        let mut text = String::new();
+        for file in &self.damaged {
+            text += &format!("damaged: {file}\n");
+        }
+        for wrong in &self.wrong {
+            let (task, producer) = (&wrong.task, &wrong.producer);
             text += &format!(
                 "wrong: {task} gave another `{}` than the record by {producer}\n",
-                outputs.join("`, `")
+                wrong.outputs.join("`, `")
             );
             text += &format!(
                 "  the new result replaces it here; for the remote, add --push and --evict {} or --evict-producer {producer}\n",
-                record.short()
+                wrong.record.short()
             );
         }
         text += &format!(

@@ -146,10 +146,9 @@ fn link(from: &Path, file: &Path) -> String {
         .take_while(|(one, other)| one == other)
         .count();
     // No relative path leads to another drive.
-    if let (0, Ok(Ok(address))) = (
-        shared,
-        std::path::absolute(file).map(url::Url::from_file_path),
-    ) {
+    if shared == 0
+        && let Ok(Ok(address)) = std::path::absolute(file).map(url::Url::from_file_path)
+    {
         return address.into();
     }
     let encoded = |step: &String| {
@@ -157,10 +156,5 @@ fn link(from: &Path, file: &Path) -> String {
             .collect::<String>()
             .replace('+', "%20")
     };
-    "../".repeat(folder.len() - shared)
-        + &target[shared..]
-            .iter()
-            .map(encoded)
-            .collect::<Vec<_>>()
-            .join("/")
+    "../".repeat(folder.len() - shared) + &target[shared..].iter().map(encoded).join("/")
 }
