@@ -20,7 +20,7 @@ class Progress:
         self._bar: Any = None
 
     def read(self, line: str) -> None:
-        """Takes the next line, which is an event unless it comes from the log or from a crash."""
+        """Takes the next line, which is an event unless it comes from a crash."""
         event = json.loads(line) if line.startswith('{"') else {"event": "log", "text": line}
         if event["event"] == "error":
             self.errors.append(event["text"])

@@ -51,7 +51,7 @@ struct LogLine;
 
 impl Write for LogLine {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        print::message(String::from_utf8_lossy(event).trim_end_matches('\n'));
+        print::Line::Log.print(String::from_utf8_lossy(event).trim_end_matches('\n'));
         Ok(event.len())
     }
 

@@ -59,8 +59,8 @@ struct Cli {
     /// Write a timeline of the command as Chrome trace JSON, which Perfetto opens
     #[arg(long, global = true, value_name = "FILE")]
     trace: Option<PathBuf>,
-    /// Write each message, warning and error as a line of JSON; it must come before the command
-    #[arg(long)]
+    /// Write each message, warning and error as a line of JSON
+    #[arg(long, global = true)]
     events: bool,
 }
 
@@ -123,11 +123,8 @@ pub fn main(
     let kinds = &registry.0;
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     // A command line that cannot be parsed is reported as an event too.
-    let mut flags = arguments
-        .iter()
-        .skip(1)
-        .take_while(|word| word.as_encoded_bytes().starts_with(b"-"));
-    print::AS_EVENTS.store(flags.any(|word| word == "--events"), Ordering::Relaxed);
+    let as_events = arguments.iter().any(|word| word == "--events");
+    print::AS_EVENTS.store(as_events, Ordering::Relaxed);
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {

@@ -48,6 +48,7 @@ pub static AS_EVENTS: AtomicBool = AtomicBool::new(false);
 pub enum Line {
     Message,
     Warning,
+    Log,
     /// A task or the whole run has ended.
     Progress {
         done: usize,
@@ -93,8 +94,9 @@ pub fn warning(text: impl Display) {
 /// Prints a refused command line, or the help that it asked for.
 pub fn usage(error: &clap::Error) {
     let text = error.render().to_string();
-    let fault = Fault::new(error.kind().to_string());
-    if !(error.use_stderr() && Line::Error(fault_json(&fault)).print_event(&text)) {
+    let text = text.trim_start_matches("error: ").trim_end();
+    let fault = Fault::new(text.split("\n\n").next().unwrap_or(text));
+    if !(error.use_stderr() && Line::Error(fault_json(&fault)).print_event(text)) {
         drop(error.print());
     }
 }

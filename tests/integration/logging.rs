@@ -258,7 +258,7 @@ fn a_timeline_that_cannot_be_written_is_an_error() {
 #[test]
 fn events_are_lines_of_json_with_progress_warnings_and_errors() {
     let events = |project: &Project, arguments: &[&str], code| -> Vec<Json> {
-        let outcome = project.effortlab(&[&["--events"], arguments].concat());
+        let outcome = project.effortlab(&[arguments, &["--events"]].concat());
         let lines = outcome.exits(code).stderr;
         lines
             .lines()
@@ -298,10 +298,10 @@ fn events_are_lines_of_json_with_progress_warnings_and_errors() {
     );
 
     let refused = events(&project, &["run", "--jobs", "none"], 2);
+    let message = of(&refused, "error")[0]["message"].to_string();
     assert!(
-        of(&refused, "error")[0]["text"]
-            .as_str()
-            .unwrap()
-            .contains("--jobs")
+        message.starts_with("\"invalid value 'none' for '--jobs"),
+        "{message}"
     );
+    assert!(!of(&events(&project, &["plan", "-v"], 0), "log").is_empty());
 }

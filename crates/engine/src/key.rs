@@ -16,7 +16,7 @@ use effortlab_table::Digest;
 pub struct KeyInputs {
     pub kind: Cow<'static, str>,
     pub version: u32,
-    /// Sorted JSON, with defaults filled in.
+    /// Sorted JSON, without the defaults.
     pub settings: Arc<RawValue>,
     /// The digests of `input PORT`, `gathered PLACE`, `file PLACE` and `variable NAME`, and a few other facts.
     pub parts: BTreeMap<String, String>,
@@ -130,13 +130,17 @@ impl PartialKeyInputs {
             Change::between("kind", &json!(old.kind), &json!(new.kind), &mut changes);
             return changes;
         }
-        let what = format!("the version of `{}`", new.kind);
-        Change::between(
-            &what,
-            &json!(old.version),
-            &json!(new.version),
-            &mut changes,
-        );
+        // Another version may store its settings in another way.
+        if old.version != new.version {
+            let what = format!("the version of `{}`", new.kind);
+            Change::between(
+                &what,
+                &json!(old.version),
+                &json!(new.version),
+                &mut changes,
+            );
+            return changes;
+        }
         let [was, is] =
             [old, new].map(|of| serde_json::from_str(of.settings.get()).unwrap_or(Json::Null));
         Change::between("", &was, &is, &mut changes);

@@ -19,7 +19,7 @@ use effortlab_text::number::{digits_to_tell_apart, signed, significant};
 /// Everything that differs.
 #[derive(Debug, Default, Serialize)]
 pub struct Drift {
-    /// The tasks at which a difference starts, earliest first.
+    /// The tasks at which a difference starts, earliest first. Those that the upgrade rule excuses come last.
     pub origins: Vec<RootCause>,
     /// How many tasks gave other results.
     pub diverged: usize,
@@ -28,6 +28,9 @@ pub struct Drift {
     pub excused: usize,
     /// The excused outputs, as `STAGE.OUTPUT`, of which the lock has no number to compare.
     pub without_numbers: BTreeSet<String>,
+    /// Whether the other side has a kind in a later version.
+    #[serde(skip)]
+    pub is_from_later_release: bool,
     /// Tasks that only this run has.
     pub added: Vec<String>,
     /// Tasks that only the other side has.
@@ -103,7 +106,7 @@ impl Drift {
         // By position in the lineage: the root causes of each task's difference.
         let mut upstream_causes: Vec<BTreeSet<usize>> = Vec::new();
         let mut origins: BTreeMap<usize, RootCause> = BTreeMap::new();
-        let mut reported = BTreeSet::new();
+        let (mut reported, mut excused) = (BTreeSet::new(), BTreeSet::new());
         for (position, node) in current.lineage.iter().enumerate() {
             let (stage, labels) = (&node.stage, &node.labels);
             let task = task_name(stage, labels);
@@ -126,6 +129,7 @@ impl Drift {
                         && old.details == new.details;
                     let mut own = RootCause::between(&task, stage, old, new);
                     let is_edited = own.edited && !is_equal;
+                    drift.is_from_later_release |= own.upgraded && old.version() > new.version();
                     if is_equal {
                         drift.unaffected += usize::from(own.edited);
                     } else {
@@ -151,14 +155,17 @@ impl Drift {
                         && sources.iter().all(|source| origins[source].upgraded);
                     let mut moved = Vec::new();
                     if !is_equal {
-                        let causes = sources.iter().flat_map(|source| &origins[source].causes);
+                        let ranked = sources
+                            .iter()
+                            .sorted_by_key(|source| excused.contains(*source));
+                        let causes = ranked.flat_map(|source| &origins[source].causes);
                         let causes: Vec<_> = causes.unique().cloned().collect();
                         moved = metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
                         // A later version may measure more.
                         moved.retain(|one| !(is_upgrade && one.before == MetricValue::Absent));
                     }
                     let is_excused = is_upgrade && moved.is_empty();
-                    drift.excused += usize::from(is_excused);
+                    excused.extend(is_excused.then_some(position));
                     let has_diverged = drift
                         .compare_outputs(position, &change, &methods, is_excused)
                         || !moved.is_empty()
@@ -172,8 +179,10 @@ impl Drift {
             }
             upstream_causes.push(sources);
         }
+        drift.excused = excused.len();
         drift.origins = reported
             .iter()
+            .sorted_by_key(|position| excused.contains(*position))
             .filter_map(|position| origins.remove(position))
             .collect();
         let gone = baseline
@@ -208,7 +217,7 @@ impl Drift {
                 continue;
             };
             let has_moved = new.outputs.get(&output.name) != Some(digest);
-            if is_excused && has_moved && !output.has_numbers(new) {
+            if is_excused && has_moved && !output.had_numbers(old, new) {
                 self.without_numbers.insert(named(&output.name));
             }
             let (Some(methods), Some(coverage)) = (methods, &mut self.coverage) else {
@@ -216,8 +225,10 @@ impl Drift {
                 continue;
             };
             let method = methods.of(position, task, output);
-            let outputs = coverage.outputs.entry(method).or_default();
-            outputs.insert(named(&output.name));
+            if !(method == Method::Digest && has_moved && is_excused) {
+                let outputs = coverage.outputs.entry(method).or_default();
+                outputs.insert(named(&output.name));
+            }
             is_compared |= method != Method::Ignored;
             if method == Method::Digest && has_moved && !is_excused {
                 differs = true;
@@ -246,6 +257,7 @@ impl RootCause {
 
     /// Each setting that differs, as `fit.fairness.lambda: 0.8 → 0.9`.
     fn between(task: &str, stage: &str, old: &LockedTask, new: &LockedTask) -> Self {
+        let (was, is) = (old.version(), new.version());
         let (old, new) = (&old.settings, &new.settings);
         let mut changes = Vec::new();
         if old != new {
@@ -255,7 +267,7 @@ impl RootCause {
             }
         }
         let kind = new.get("kind").filter(|kind| old.get("kind") == Some(kind));
-        let [was, is] = [old, new].map(|all| all.get("version").and_then(Json::as_u64));
+
         let is_version = |change: &Change| kind.is_some() && change.what == "version";
         let describe = |change: &Change| match kind.and_then(Json::as_str) {
             Some(kind) if is_version(change) && was < is => {
@@ -268,7 +280,11 @@ impl RootCause {
         };
         Self {
             task: task.to_owned(),
-            causes: changes.iter().map(describe).collect(),
+            causes: changes
+                .iter()
+                .sorted_by_key(|change| is_version(change))
+                .map(describe)
+                .collect(),
             upgraded: kind.is_some() && was != is,
             edited: !changes.iter().all(is_version),
         }

@@ -1,6 +1,6 @@
 //! A task's settings as a lock holds them, and how they compare with those of a lock.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use itertools::Itertools;
 use serde_json::Value as Json;
@@ -10,6 +10,9 @@ use effortlab_engine::plan::Config;
 /// Settings by name, flattened by one level (`optimizer.rate`).
 pub type Flat = BTreeMap<String, Json>;
 
+/// The entry that lists a task's [`nulls`]. Release 0.1.0 did not write it.
+pub const NULLS: &str = "nulls";
+
 /// The `settings` of a task with this `config`, without those that are unset. Its inputs are none of them.
 pub fn flat(config: &Config, settings: Json) -> Flat {
     let mut flat = Flat::new();
@@ -18,7 +21,7 @@ pub fn flat(config: &Config, settings: Json) -> Flat {
         return flat;
     };
     for (name, value) in settings {
-        let below = |step: &dyn std::fmt::Display| format!("{name}.{step}");
+        let below = |step: &dyn Display| format!("{name}.{step}");
         match value {
             Json::Object(entries) if !entries.is_empty() || is_port(&name) => {
                 flat.extend(entries.into_iter().map(|(key, value)| (below(&key), value)));
@@ -70,6 +73,28 @@ fn restricted(value: &Json, others: [Option<&Json>; 2]) -> Option<Json> {
             .collect(),
         _ => value.clone(),
     })
+}
+
+/// The places where a task's settings hold a `null` that is no default, such as `recode.grade.unknown`.
+///
+/// [`flat`] cannot tell those from settings that are unset, so a lock lists them as [`NULLS`].
+pub fn nulls(config: &Config) -> Vec<String> {
+    fn below(place: &str, value: &Json) -> Vec<String> {
+        let step = |key: &dyn Display, value| below(&format!("{place}.{key}"), value);
+        match value {
+            Json::Null => vec![place.trim_start_matches('.').to_owned()],
+            Json::Object(all) => all.iter().flat_map(|(key, one)| step(key, one)).collect(),
+            Json::Array(all) => (0..)
+                .zip(all)
+                .flat_map(|(at, one)| step(&at, one))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+    below(
+        "",
+        &serde_json::from_str(config.json.get()).unwrap_or_default(),
+    )
 }
 
 /// Removes what is unset inside `value`, and says whether it is set itself.

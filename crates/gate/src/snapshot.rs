@@ -1,11 +1,11 @@
 //! Turns a finished run into what a lock holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
-use super::settings::{self, Flat};
+use super::settings::{self, Flat, NULLS};
 use super::{claim::Claims, suppress};
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
@@ -26,7 +26,7 @@ pub struct TaskNode {
     pub labels: String,
     pub parents: Vec<usize>,
     config: Arc<Config>,
-    /// Its kind, inputs and files, which a lock lists among the settings.
+    /// Its kind, nulls, inputs and files, which a lock lists among the settings.
     sources: Flat,
     /// None for a report, or a task that was skipped.
     pub outputs: Vec<OutputNode>,
@@ -111,6 +111,13 @@ impl OutputNode {
         let rows = &task.metrics[self.rows.clone()];
         rows.iter().any(|(_, value)| value.is_some())
     }
+
+    /// Whether the `old` entry has a number for one of this output's rows in the `new` one.
+    pub fn had_numbers(&self, old: &LockedTask, new: &LockedTask) -> bool {
+        let numbers = old.metrics.iter().filter(|(_, value)| value.is_some());
+        let names: BTreeSet<_> = numbers.map(|(name, _)| name).collect();
+        (new.metrics[self.rows.clone()].iter()).any(|(name, _)| names.contains(name))
+    }
 }
 
 impl TaskNode {
@@ -120,6 +127,9 @@ impl TaskNode {
         if new.settings != old.settings {
             new.settings = settings::as_in_lock(&self.config, &old.settings);
             new.settings.extend(self.sources.clone());
+            if !old.settings.contains_key(NULLS) {
+                new.settings.remove(NULLS);
+            }
         }
         for output in self.outputs.iter().rev() {
             if !old.outputs.contains_key(&output.name) {
@@ -184,6 +194,7 @@ fn key_inputs(run: &Run, id: TaskId) -> Flat {
     let mut inputs = Flat::new();
     inputs.insert("kind".to_owned(), task.config.kind.name.into());
     inputs.insert("version".to_owned(), task.config.kind.version.into());
+    inputs.insert(NULLS.to_owned(), settings::nulls(&task.config).into());
     for (port, source) in &task.inputs {
         if plan.task(source.task).config.is_part {
             let file = plan.task(source.task).config.sources.first();

@@ -172,6 +172,7 @@ impl Check {
         Ok(CheckResult {
             warnings: gate::warnings(&run, &page.claims),
             unrepeatable: runs().flat_map(unrepeatable).collect(),
+            is_archive: session.archive().is_some(),
             not_borne_out: session.archive().map_or(Vec::new(), |archive| {
                 RecordedVerdicts::not_borne_out(&archive.manifest.verdicts, &page.claims)
             }),

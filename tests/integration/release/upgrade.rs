@@ -113,7 +113,7 @@ fn an_upgrade_excuses_no_edit_of_a_setting_or_a_file() {
         let text = project.read(file);
         project.edit(file, old, new);
         check(&project).exits(3);
-        let origins = differences(&project)["origins"].to_string();
+        let origins = differences(&project)["origins"][0].to_string();
         assert!(origins.contains(cause), "{origins}");
         project.write(file, text);
     }
@@ -143,4 +143,32 @@ fn a_digest_must_match_unless_a_version_at_or_before_it_moved_a_digest() {
     check(&project)
         .exits(0)
         .says("no numbers to compare: rated.model, rates.people");
+}
+
+#[test]
+fn a_null_that_is_added_to_a_map_is_an_edit() {
+    let project = Project::empty();
+    project.write("grades.csv", "id,grade\n1,a\n2,b\n3,c\n");
+    let stage = "{kind: load, path: grades.csv, recode: {grade: {a: x}}}";
+    project.write(
+        "pipeline.yaml",
+        format!("version: 1\nstages:\n  grades: {stage}\n"),
+    );
+    project.effortlab(&["lock"]).exits(0);
+    edit_lock(&project, |stages| {
+        stages["grades"]["settings"]["version"] = json!(0)
+    });
+    project.edit("pipeline.yaml", "a: x", "a: x, b: null");
+    check(&project).exits(3).says("recode.grade.b");
+}
+
+#[test]
+fn a_lock_of_a_later_release_passes_with_no_advice_to_write_it_again() {
+    let project = released_project(PROJECTS[1]);
+    project.effortlab(&["lock"]).exits(0);
+    edit_lock(&project, |stages| {
+        stages["rates"]["settings"]["version"] = json!(1000);
+        stages["rates"]["tasks"][""]["outputs"]["people"] = json!("0".repeat(64));
+    });
+    check(&project).exits(0).says("The later release that wrote the lock gave 1 task other digests, and every locked number agrees.\n");
 }

@@ -23,6 +23,8 @@ pub struct CheckResult {
     pub lock: LockState,
     /// The tasks that gave other results from equal inputs, each with the outputs that differ.
     pub unrepeatable: Vec<String>,
+    /// Whether an archive is checked, whose lock cannot be written again.
+    pub is_archive: bool,
     /// For an archive, the claims whose verdicts are not those that it was made with.
     pub not_borne_out: Vec<String>,
     /// Whether a claim that is not tested, or is uninformative, fails the gate.

@@ -85,7 +85,10 @@ impl Drift {
                 true => "The drift comes",
                 false => "Some of the drift may come",
             };
-            lines.push(format!("{verb} from an upgrade since the lock was written; effortlab's CHANGELOG.md says what was corrected in its kinds."));
+            lines.push(match self.is_from_later_release {
+                true => format!("{verb} from the later release that wrote the lock; upgrade effortlab."),
+                false => format!("{verb} from an upgrade since the lock was written; effortlab's CHANGELOG.md says what was corrected in its kinds."),
+            });
         }
         lines
     }
@@ -93,7 +96,7 @@ impl Drift {
 
 impl LockState {
     /// Which outputs were compared in which way, unless that is simply all, by their digests.
-    pub fn coverage_lines(&self) -> Vec<String> {
+    pub fn coverage_lines(&self, is_archive: bool) -> Vec<String> {
         let Self::Compared(drift) = self else {
             return Vec::new();
         };
@@ -103,10 +106,13 @@ impl LockState {
         };
         let mut lines = Vec::new();
         if drift.excused > 0 && !drift.any() {
-            lines.push(format!(
-                "An upgrade gave {} other digests, and every locked number agrees. `effortlab lock` would renew the digests.",
-                counted(drift.excused, "task")
-            ));
+            let tasks = counted(drift.excused, "task");
+            let agree = format!("gave {tasks} other digests, and every locked number agrees");
+            lines.push(match (drift.is_from_later_release, is_archive) {
+                (true, _) => format!("The later release that wrote the lock {agree}."),
+                (_, true) => format!("An upgrade {agree}."),
+                _ => format!("An upgrade {agree}. `effortlab lock` would renew the digests."),
+            });
             if !drift.without_numbers.is_empty() {
                 let outputs = drift.without_numbers.iter().join(", ");
                 lines.push(format!(

@@ -72,7 +72,7 @@ impl CheckResult {
 
     pub fn drift_lines(&self) -> Vec<String> {
         let mut lines = self.lock.drift().map(drift_details).unwrap_or_default();
-        lines.extend(self.lock.coverage_lines());
+        lines.extend(self.lock.coverage_lines(self.is_archive));
         lines.extend(self.unrepeatable_lines());
         lines
     }

@@ -54,6 +54,11 @@ impl LockedTask {
         self.outputs.is_empty()
     }
 
+    /// The version of its kind.
+    pub fn version(&self) -> Option<u64> {
+        self.settings.get("version")?.as_u64()
+    }
+
     /// Leaves what a lock without a tolerance holds: rounded values, and no details.
     pub fn round(&mut self) {
         self.details.clear();

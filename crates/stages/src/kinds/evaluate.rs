@@ -15,7 +15,7 @@ use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Sta
 use effortlab_table::{Table, metrics};
 
 /// Measures a model on a population. Gives `metrics`, and `people`: a row each with their prediction, their role model
-/// under the first effort measure, their improved score under the first improvability measure, and their value in every measure.
+/// under the first effort measure, their value in every measure and, with `improved_score`, their score under the first improvability measure.
 /// A simulation is measured round by round.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{Diagnostics, ReadError};
 use effortlab_text::encoding::{self, Decoded};
 
-/// The file's text.  Its encoding is noted.
+/// The file's text. Its encoding is noted.
 pub fn decode<'a>(
     bytes: &'a [u8],
     named: Option<&str>,
@@ -26,41 +26,51 @@ pub fn decode<'a>(
         encoding,
         malformed,
     } = encoding::decode(bytes, named);
-    let head = &bytes[..bytes.len().min(4096)];
-    let controls = head
-        .iter()
-        .filter(|byte| matches!(byte, 1..=8 | 14..=25))
-        .count();
-    if encoding == UTF_8 && controls > 4 && 100 * controls > head.len() {
-        return Err(ReadError::Unsupported {
-            found: "binary data of an unknown kind",
-            fix: "export it as CSV, xlsx, Parquet, Arrow or JSON Lines",
-        });
-    }
-    // UTF-16 without a mark is often valid UTF-8, with a NUL beside each letter.
-    let is_utf_8 = encoding == UTF_8;
-    let (line, likely) = match bytes {
-        [0, 1..=255, ..] if is_utf_8 => (1, "utf-16be"),
-        [1..=255, 0, ..] if is_utf_8 => (1, "utf-16le"),
+
+    let (line, candidates) = match bytes {
+        _ if encoding == UTF_8 && is_binary(bytes) => {
+            return Err(ReadError::Unsupported {
+                found: "binary data of an unknown kind",
+                fix: "export it as CSV, xlsx, Parquet, Arrow or JSON Lines, or set `encoding: utf-16le` if it is UTF-16 text",
+            });
+        }
+        // UTF-16 without a mark is often valid UTF-8, with a NUL beside each letter.
+        [0, 1..=255, ..] if encoding == UTF_8 => (1, &[UTF_16BE][..]),
+        [1..=255, 0, ..] if encoding == UTF_8 => (1, &[UTF_16LE][..]),
         _ if malformed => {
             let valid = text.split(char::REPLACEMENT_CHARACTER).next();
-            let likely = if is_utf_8 {
-                "windows-1252"
-            } else {
-                "windows-1251"
-            };
-            (valid.unwrap_or_default().matches('\n').count() + 1, likely)
+            let line = valid.unwrap_or_default().matches('\n').count() + 1;
+            (line, &[WINDOWS_1252, WINDOWS_1250, WINDOWS_1251][..])
         }
         _ => {
             diagnostics.note("encoding", encoding.name());
             return Ok(text);
         }
     };
+    // Every candidate decodes without an error, so only the user can tell which one reads right.
+    let mut words = bytes.split(|byte| b"\n\r\t ,;|\"".contains(byte));
+    let word = words.find(|word| str::from_utf8(word).is_err() && candidates.len() > 1);
+    let choice = |candidate: &&'static Encoding| {
+        let setting = format!("`encoding: {}`", candidate.name().to_lowercase());
+        word.map_or(setting.clone(), |word| {
+            let word = candidate.decode_without_bom_handling(word).0;
+            format!("{setting} if it says \"{word:.24}\"")
+        })
+    };
     Err(ReadError::Encoding {
         line,
         tried: encoding.name(),
-        likely,
+        choices: candidates.iter().map(choice).collect::<Vec<_>>().join(", "),
     })
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    let head = &bytes[..bytes.len().min(4096)];
+    let controls = head
+        .iter()
+        .filter(|byte| matches!(byte, 1..=8 | 14..=25))
+        .count();
+    controls > 4 && 100 * controls > head.len()
 }
 
 /// The encoding with this name.

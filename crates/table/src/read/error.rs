@@ -30,12 +30,12 @@ pub enum ReadError {
     #[error("`{0}` is not a known encoding; try utf-8, utf-16le, windows-1252 or shift_jis")]
     UnknownEncoding(String),
     #[error(
-        "line {line} is not valid {tried} text; save the file as UTF-8, or add the line `encoding: {likely}` (or the encoding that it has) to the `load` stage"
+        "line {line} is not valid {tried} text; save the file as UTF-8, or add its encoding to the `load` stage: {choices}"
     )]
     Encoding {
         line: usize,
         tried: &'static str,
-        likely: &'static str,
+        choices: String,
     },
     #[error(
         "line {line}: a cell opens with a quote that is not closed at the cell's end; close it, and double any quote inside the cell (\"\")"

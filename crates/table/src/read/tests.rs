@@ -265,7 +265,7 @@ fn a_faulty_file_is_refused_with_its_place() {
             b"a,b\n1,caf\xc3\xa9\n2,caf\xe9\n",
             "line 3 is not valid UTF-8",
         ),
-        (&russian, "`encoding"),
+        (&russian, "`encoding: windows-1251` if it says \"Москва\""),
         (b"{\"a\":1}\n{\"a\":\n", "line 3"),
         (b"{\"a\":1,\"a\":2}\n", "the key `a` twice"),
         (b"<!DOCTYPE html><html>", "a web page"),
