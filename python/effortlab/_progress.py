@@ -21,7 +21,9 @@ class Progress:
 
     def read(self, line: str) -> None:
         """Takes the next line, which is an event unless it comes from a crash."""
-        event = json.loads(line) if line.startswith('{"') else {"event": "log", "text": line}
+        event: dict[str, Any] = {"event": "log", "text": line}
+        if line.startswith('{"'):
+            event = json.loads(line)
         if event["event"] == "error":
             self.errors.append(event["text"])
         elif self._show and event["event"] == "progress" and _in_notebook():

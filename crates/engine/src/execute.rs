@@ -145,7 +145,7 @@ impl Runner for Executor<'_, '_> {
 
     fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup {
         match self.hits.remove(&id).or_else(|| self.run.lookup(id, &key)) {
-            Some(record) => Lookup::Hit(record),
+            Some(record) => Lookup::Hit(record.into()),
             None if share::can_fetch(self.run, id) => {
                 self.lookups.submit((id, key));
                 Lookup::Fetching

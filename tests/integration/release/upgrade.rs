@@ -147,19 +147,24 @@ fn a_digest_must_match_unless_a_version_at_or_before_it_moved_a_digest() {
 
 #[test]
 fn a_null_that_is_added_to_a_map_is_an_edit() {
-    let project = Project::empty();
-    project.write("grades.csv", "id,grade\n1,a\n2,b\n3,c\n");
-    let stage = "{kind: load, path: grades.csv, recode: {grade: {a: x}}}";
-    project.write(
+    let project = released_project(PROJECTS[1]);
+    let keep = "keep: [rating, district]";
+    project.edit(
         "pipeline.yaml",
-        format!("version: 1\nstages:\n  grades: {stage}\n"),
+        keep,
+        &format!("{keep}\n    recode: {{district: {{RECODED}}}}"),
     );
+    let text = project.read("pipeline.yaml");
+    project.write("pipeline.yaml", text.replace("RECODED", "north: up"));
     project.effortlab(&["lock"]).exits(0);
     edit_lock(&project, |stages| {
-        stages["grades"]["settings"]["version"] = json!(0)
+        stages["people"]["settings"]["version"] = json!(0)
     });
-    project.edit("pipeline.yaml", "a: x", "a: x, b: null");
-    check(&project).exits(3).says("recode.grade.b");
+    project.write(
+        "pipeline.yaml",
+        text.replace("RECODED", "north: up, south: null"),
+    );
+    check(&project).exits(3).says("recode.district.south");
 }
 
 #[test]

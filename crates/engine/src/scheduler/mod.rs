@@ -55,7 +55,7 @@ pub(super) trait Runner {
 }
 
 pub(super) enum Lookup {
-    Hit(Record),
+    Hit(Box<Record>),
     Miss,
     /// The remote is being asked, and [`Runner::wait`] gives its answer.
     Fetching,
@@ -271,7 +271,7 @@ impl<'a, N, R: Runner> Scheduler<'a, N, R> {
             Lookup::Hit(record) if !self.policy.reuse.recomputes(id) => {
                 return self.finish(id, Outcome::done(Status::Cached, record));
             }
-            Lookup::Hit(record) => self.enqueue(id, work(Some(record))),
+            Lookup::Hit(record) => self.enqueue(id, work(Some(*record))),
             Lookup::Miss => self.enqueue(id, work(None)),
             Lookup::Fetching => {
                 self.fetching += 1;

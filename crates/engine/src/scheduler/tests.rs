@@ -44,14 +44,8 @@ fn record(content: &str) -> Record {
             object: digest,
             bytes: 0,
         }],
-        producer: String::new(),
-        created: 0,
-        seconds: 0.0,
-        sources: Vec::new(),
-        notes: Vec::new(),
-        quotes: Vec::new(),
-        warnings: Vec::new(),
         id: digest,
+        ..Record::default()
     }
 }
 
@@ -71,7 +65,7 @@ impl Runner for Fake {
     fn lookup(&mut self, id: TaskId, _: Digest) -> Lookup {
         let key = self.names[id].to_ascii_lowercase();
         match self.remote {
-            _ if self.cached.contains(key) => Lookup::Hit(record("")),
+            _ if self.cached.contains(key) => Lookup::Hit(record("").into()),
             Some(remote) => {
                 let found = remote.contains(key).then(|| record(""));
                 self.asked_remote.push(self.names[id]);

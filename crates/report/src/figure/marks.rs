@@ -110,7 +110,7 @@ impl<'a> SeriesRenderer<'a> {
     }
 
     /// Draws the outline of each segment, and fills it down to zero.
-    fn areas(&mut self, outline_of: fn(&Self, &[Point]) -> Vec<(f64, f64)>) {
+    fn areas(&mut self, outline_of: impl Fn(&Self, &[Point]) -> Vec<(f64, f64)>) {
         let style = line_style(self.color, self.series.dash);
         for segment in self.segments() {
             let mut outline = outline_of(self, segment);
