@@ -294,7 +294,7 @@ fn events_are_lines_of_json_with_progress_warnings_and_errors() {
     );
     assert_eq!(
         (&error["file"], &error["line"]),
-        (&"pipeline.yaml".into(), &5.into())
+        (&"pipeline.yaml".into(), &7.into())
     );
 
     let refused = events(&project, &["run", "--jobs", "none"], 2);

@@ -31,8 +31,8 @@ fn its_tables_hold_their_rows() {
     let mut outputs = store.records().flat_map(|encoded| encoded.record.outputs);
 
     let expected = [
-        ("x", Column::ints([3, 4])),
-        ("y", Column::ints([30, 40])),
+        ("x", Column::floats([3.0, 4.0])),
+        ("y", Column::floats([30.0, 40.0])),
         ("g", Column::texts(["a", "b"].map(Some))),
     ];
     let has_them = |table: Table| {

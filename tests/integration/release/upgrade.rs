@@ -147,24 +147,19 @@ fn a_digest_must_match_unless_a_version_at_or_before_it_moved_a_digest() {
 
 #[test]
 fn a_null_that_is_added_to_a_map_is_an_edit() {
-    let project = released_project(PROJECTS[1]);
-    let keep = "keep: [rating, district]";
-    project.edit(
-        "pipeline.yaml",
-        keep,
-        &format!("{keep}\n    recode: {{district: {{RECODED}}}}"),
-    );
-    let text = project.read("pipeline.yaml");
-    project.write("pipeline.yaml", text.replace("RECODED", "north: up"));
+    let project = Project::new(
+        "version: 1
+stages:
+  rows: {kind: load, path: rows.csv}
+  people: {kind: prepare, data: rows, groups: {g: {}}, keep: [grade], recode: {grade: {a: x}}}",
+    )
+    .with("rows.csv", "g,grade\nf,a\nm,b\nf,c\n");
     project.effortlab(&["lock"]).exits(0);
     edit_lock(&project, |stages| {
         stages["people"]["settings"]["version"] = json!(0)
     });
-    project.write(
-        "pipeline.yaml",
-        text.replace("RECODED", "north: up, south: null"),
-    );
-    check(&project).exits(3).says("recode.district.south");
+    project.edit("pipeline.yaml", "a: x", "a: x, b: null");
+    check(&project).exits(3).says("recode.grade.b");
 }
 
 #[test]
