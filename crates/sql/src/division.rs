@@ -73,7 +73,7 @@ fn is_real(query: &Query, all: &[Token], index: usize) -> bool {
         }
         Some(token) if token.is("sum") && tokens::is_at(all, Some(index + 1), &["("]) => {
             // One fraction makes a plain product or sum one.
-            let mut inside = index + 2..tokens::closing(all, index + 1).unwrap_or(index + 2);
+            let mut inside = index + 2..tokens::call_end(all, index).unwrap_or(index + 2);
             let mut operators = all[inside.clone()].iter().skip(1).step_by(2);
             operators.all(|token| token.is_any(&["*", "+", "-", "."]))
                 && inside.any(|at| is_real(query, all, at))

@@ -7,7 +7,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::comparisons::{self, Comparison};
-use super::tokens::{self, Kind, Token};
+use super::tokens::{self, Kind, Token, call_end};
 use super::{Query, inputs};
 use effortlab_table::{Column, ColumnType, Table, Value, date::Date};
 
@@ -136,23 +136,16 @@ fn of_calculation(query: &Query, all: &[Token], index: usize) -> Option<String> 
     ))
 }
 
-/// The position of the `)` that ends the call at `index`, if one is there.
-fn call_end(all: &[Token], index: usize) -> Option<usize> {
-    let is_call = tokens::is_at(all, Some(index + 1), &["("]);
-    is_call.then(|| tokens::closing(all, index + 1)).flatten()
-}
-
 /// For a call at `index`, or an alias of one. Unlike a column, its result is never converted for a comparison.
 fn of_function(query: &Query, all: &[Token], index: usize) -> Option<String> {
-    let call_end = |at: usize| call_end(all, at);
     all[index].name()?;
-    let (function, operand) = match call_end(index) {
+    let (function, operand) = match call_end(all, index) {
         Some(end) => (&all[index], index..end + 1),
         None => {
             let word = tokens::aliases(all, index).exactly_one().ok()?;
             let is_whole = |at: &usize| {
                 tokens::is_at(all, at.checked_sub(1), &["select", "distinct", ","])
-                    && call_end(*at).is_some_and(|end| end + 1 == word)
+                    && call_end(all, *at).is_some_and(|end| end + 1 == word)
             };
             let function = &all[(0..word).rev().find(is_whole)?];
             // The name may still mean an input's column.

@@ -121,11 +121,12 @@ pub(super) fn outermost(tokens: &[Token]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The position of the `)` that closes the `(` at `index`.
-pub(super) fn closing(tokens: &[Token], index: usize) -> Option<usize> {
-    let inside = tokens.get(index + 1..)?;
+/// The position of the `)` that ends the call at `index`, if one is there.
+pub(super) fn call_end(tokens: &[Token], index: usize) -> Option<usize> {
+    tokens.get(index + 1).filter(|token| token.is("("))?;
+    let inside = &tokens[index + 2..];
     let offset = outermost(inside).find(|at| inside[*at].is(")"))?;
-    Some(index + 1 + offset)
+    Some(index + 2 + offset)
 }
 
 /// The positions of each `as` that gives something the name at `index`, except later in the same list: in

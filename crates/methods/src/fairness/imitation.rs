@@ -33,31 +33,14 @@ pub fn copy(column: &[f64], role_models: &[Option<u32>]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fairness::effort::{
-        Change, Combine, EffortModel, GroupCosts, Pruning, Rows, search,
-    };
-    use crate::fairness::test_support::no_progress;
-    use effortlab_numeric::weights::Weights;
+    use crate::fairness::effort::{Change, Combine, Pruning, search};
+    use crate::fairness::test_support::{no_progress, plain_model, unweighted};
 
     /// One step up costs a quarter, and benefit is the feature itself.
     fn round(goal: Goal, min_gain: f64) -> Vec<f64> {
         let features = [vec![0.0, 1.0, 2.0, 3.0]];
-        let rows = Rows {
-            features: &features,
-            groups: &[0; 4],
-            benefits: &features[0],
-            weights: &Weights::Equal,
-        };
-        let group_costs = vec![GroupCosts {
-            entry: 0.0,
-            weights: vec![1.0],
-        }];
-        let model = EffortModel {
-            changes: vec![Change::Both],
-            combine: Combine::Mean,
-            feature_count: 1,
-            group_costs,
-        };
+        let rows = unweighted(&features, &[0; 4], &features[0]);
+        let model = plain_model(vec![Change::Both], Combine::Mean, 1);
         let found = search(&model, rows, rows, &[goal], Pruning::On, &no_progress).unwrap();
         copy(&features[0], &decide(&found, 4, goal, min_gain))
     }

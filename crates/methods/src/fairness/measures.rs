@@ -56,11 +56,7 @@ impl PerPerson {
 
     /// Yes or no, for the people whom the question concerns.
     pub fn share(nobody: Reason, answers: impl Iterator<Item = Option<bool>>) -> Self {
-        let values = answers.map(|answer| answer.map(|yes| f64::from(u8::from(yes))));
-        Self {
-            is_share: true,
-            ..Self::amount(nobody, values)
-        }
+        Self::chance(nobody, answers.map(|answer| answer.map(f64::from)))
     }
 }
 

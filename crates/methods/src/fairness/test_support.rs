@@ -1,11 +1,48 @@
 //! Seeded populations for tests, and the definitions written out slowly to compare against.
 
-use super::Interrupted;
-use super::effort::{CategoryCost, Change};
-use effortlab_numeric::random::Random;
+use super::effort::{CategoryCost, Change, Combine, EffortModel, GroupCosts, Rows};
+use super::{Interrupted, measures::PerPerson};
+use effortlab_note::Reason;
+use effortlab_numeric::{random::Random, weights::Weights};
 
 pub fn no_progress(_done: usize, _total: usize) -> Result<(), Interrupted> {
     Ok(())
+}
+
+pub fn unweighted<'a>(
+    features: &'a [Vec<f64>],
+    groups: &'a [u32],
+    benefits: &'a [f64],
+) -> Rows<'a> {
+    Rows {
+        features,
+        groups,
+        benefits,
+        weights: &Weights::Equal,
+    }
+}
+
+/// A model in which entry is free and every feature weighs 1.
+pub fn plain_model(changes: Vec<Change>, combine: Combine, groups: usize) -> EffortModel {
+    let costs = GroupCosts {
+        entry: 0.0,
+        weights: vec![1.0; changes.len()],
+    };
+    EffortModel {
+        feature_count: changes.len(),
+        changes,
+        combine,
+        group_costs: vec![costs; groups],
+    }
+}
+
+pub fn measure(values: Vec<f64>, is_share: bool, nobody: Reason) -> PerPerson {
+    PerPerson {
+        values,
+        is_share,
+        nobody,
+        counted: None,
+    }
 }
 
 pub fn pick<T: Clone>(random: &mut Random, options: &[T]) -> T {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use effortlab_numeric::{matrix::Matrix, weights::Weights};
+use effortlab_numeric::{matrix::Matrix, real::Real, weights::Weights};
 
 /// One input of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,14 @@ impl Layout {
             layout.inputs.push((input, slot));
         }
         layout
+    }
+
+    /// Sets the blanks among one unit's slots to zero.
+    #[inline]
+    pub(super) fn clear_blanks<T: Real>(&self, slots: &mut [T]) {
+        for blank in &self.blanks {
+            slots[*blank] = T::zero();
+        }
     }
 
     /// The number of columns that the inputs would have if one-hot encoded.
@@ -130,14 +138,12 @@ impl Dataset {
             numbers,
             codes: Vec::new(),
         };
-        (
-            layout,
-            Self {
-                inputs,
-                labels: labels.to_vec(),
-                groups: Matrix::zeros(0, rows.len()),
-                weights: Weights::Equal,
-            },
-        )
+        let dataset = Self {
+            inputs,
+            labels: labels.to_vec(),
+            groups: Matrix::zeros(0, rows.len()),
+            weights: Weights::Equal,
+        };
+        (layout, dataset)
     }
 }

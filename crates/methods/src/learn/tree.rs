@@ -292,10 +292,17 @@ mod tests {
     use super::*;
     use crate::learn::reference::{assert_close, dataset, entry};
 
-    const FULL: StoppingRule = StoppingRule {
-        max_depth: usize::MAX,
-        min_leaf: 1,
-    };
+    fn grow(layout: &Layout, dataset: &Dataset, max_depth: usize, min_leaf: usize) -> Tree {
+        let stop = StoppingRule {
+            max_depth,
+            min_leaf,
+        };
+        Tree::fit(layout, dataset, stop, &|_, _| true).unwrap()
+    }
+
+    fn split(number: usize, threshold: f64, first: usize) -> Node {
+        Node::Split(Condition::Above { number, threshold }, first)
+    }
 
     #[test]
     fn trees_agree_with_scikit_learn() {
@@ -306,26 +313,11 @@ mod tests {
             min_leaf: usize,
             outputs: Vec<f64>,
         }
-        for Case {
-            classifies,
-            max_depth,
-            min_leaf,
-            outputs,
-        } in entry::<Vec<Case>>("trees")
-        {
-            let (layout, dataset) = dataset(classifies);
-            let tree = Tree::fit(
-                &layout,
-                &dataset,
-                StoppingRule {
-                    max_depth,
-                    min_leaf,
-                },
-                &|_, _| true,
-            )
-            .unwrap();
+        for case in entry::<Vec<Case>>("trees") {
+            let (layout, dataset) = dataset(case.classifies);
+            let tree = grow(&layout, &dataset, case.max_depth, case.min_leaf);
             assert!(tree.fits(&layout));
-            assert_close(&tree.outputs(&dataset.inputs), &outputs, 1e-12);
+            assert_close(&tree.outputs(&dataset.inputs), &case.outputs, 1e-12);
         }
     }
 
@@ -333,17 +325,8 @@ mod tests {
     fn ties_go_to_the_first_input_and_then_the_lowest_threshold() {
         let rows = [0.0, 1.0, 2.0, 3.0].map(|x| vec![x, -x]);
         let (layout, dataset) = Dataset::from_rows(&rows, &[0.1, 0.7, 0.7, 0.1]);
-        let root = Tree::fit(&layout, &dataset, FULL, &|_, _| true).unwrap().0[0];
-        assert_eq!(
-            root,
-            Node::Split(
-                Condition::Above {
-                    number: 0,
-                    threshold: 0.5
-                },
-                1
-            )
-        );
+        let tree = grow(&layout, &dataset, usize::MAX, 1);
+        assert_eq!(tree.0[0], split(0, 0.5, 1));
     }
 
     #[test]
@@ -357,26 +340,16 @@ mod tests {
         ]
         .map(Vec::from);
         let (layout, dataset) = Dataset::from_rows(&rows, &[0.0, 1.0, 1.0, 0.0]);
-        assert_eq!(
-            Tree::fit(&layout, &dataset, FULL, &|_, _| true)
-                .unwrap()
-                .outputs(&dataset.inputs),
-            dataset.labels
-        );
+        let tree = grow(&layout, &dataset, usize::MAX, 1);
+        assert_eq!(tree.outputs(&dataset.inputs), dataset.labels);
     }
 
     #[test]
     fn a_tree_that_loops_or_points_nowhere_does_not_fit() {
         let layout = Layout::new(&[Input::Number]);
         for (number, first) in [(0, 0), (0, 2), (1, 1)] {
-            let split = Node::Split(
-                Condition::Above {
-                    number,
-                    threshold: 0.0,
-                },
-                first,
-            );
-            assert!(!Tree(vec![split, Node::Leaf(0.0), Node::Leaf(1.0)]).fits(&layout));
+            let root = split(number, 0.0, first);
+            assert!(!Tree(vec![root, Node::Leaf(0.0), Node::Leaf(1.0)]).fits(&layout));
         }
     }
 }

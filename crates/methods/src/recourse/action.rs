@@ -156,6 +156,11 @@ pub struct ActionSet {
 }
 
 impl ActionSet {
+    /// How much of each feature one unit of budget buys.
+    pub(crate) fn units(&self) -> Vec<f64> {
+        self.actions.iter().map(|action| action.unit).collect()
+    }
+
     /// The least budget that changes any feature; 0 if one is continuous.
     pub fn cheapest_step(&self) -> f64 {
         let costs = self

@@ -52,12 +52,7 @@ pub fn search<L: ScoreFn>(
     let mut consider = |at: usize, step: &[f64], score: f64| best.consider(at, step, score);
     for &at in &people {
         for mut step in joint_moves(action_set, bounds, at) {
-            let (size, budget) = (action_set.norm.of(step.iter().copied()), starts.budgets[at]);
-            if action_set.norm != Norm::Linf && size > budget {
-                for (change, action) in step.iter_mut().zip(&action_set.actions) {
-                    *change = action.truncate(*change * budget / size);
-                }
-            }
+            shrink(action_set, &mut step, starts.budgets[at]);
             candidates.push(at, &step);
         }
         if candidates.len() >= score_fn.batch_size() {
@@ -171,15 +166,17 @@ fn with_change(
 ) -> Vec<f64> {
     let mut step = point.to_vec();
     step[feature] = 0.0;
-    let (others, left) = (
-        action_set.norm.of(step.iter().copied()),
-        action_set.norm.left(budget, change),
-    );
-    if action_set.norm != Norm::Linf && others > left {
-        for (other, action) in step.iter_mut().zip(&action_set.actions) {
-            *other = action.truncate(*other * left / others);
-        }
-    }
+    shrink(action_set, &mut step, action_set.norm.left(budget, change));
     step[feature] = change;
     step
+}
+
+/// Scales a move down to the budget. Under L∞ the bounds already hold each change within it.
+fn shrink(action_set: &ActionSet, step: &mut [f64], budget: f64) {
+    let size = action_set.norm.of(step.iter().copied());
+    if action_set.norm != Norm::Linf && size > budget {
+        for (change, action) in step.iter_mut().zip(&action_set.actions) {
+            *change = action.truncate(*change * budget / size);
+        }
+    }
 }

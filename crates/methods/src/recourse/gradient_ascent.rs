@@ -1,6 +1,6 @@
 //! Projected gradient ascent, for everybody at once.
 
-use super::{ActionSet, Bounds, Norm, ScoreFn, StartPoints};
+use super::{ActionSet, Bounds, Norm, ScoreFn, StartPoints, score_fn::pick};
 use effortlab_numeric::{matrix::Matrix, simd::vectorised};
 
 const STEPS: u32 = 20;
@@ -41,10 +41,7 @@ impl Iterates {
         taken.point.gather(&self.point, positions);
         taken.rounded.gather(&self.rounded, positions);
         taken.best.gather(&self.best, positions);
-        taken.best_scores = positions
-            .iter()
-            .map(|at| self.best_scores[*at as usize])
-            .collect();
+        taken.best_scores = pick(&self.best_scores, positions);
         taken
     }
 }
@@ -167,10 +164,9 @@ fn score_some<L: ScoreFn>(
     if positions.is_empty() {
         return Ok(());
     }
-    let people = Vec::from_iter(positions.iter().map(|at| people[*at as usize]));
     let (mut chosen, mut found) = (Matrix::default(), Vec::new());
     chosen.gather(moves, positions);
-    score_fn.scores(&people, &chosen, &mut found)?;
+    score_fn.scores(&pick(people, positions), &chosen, &mut found)?;
     for (at, score) in positions.iter().zip(found) {
         scores[*at as usize] = score;
     }

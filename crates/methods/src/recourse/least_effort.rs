@@ -11,7 +11,6 @@ pub const LARGEST_BUDGET: f64 = 1e12;
 
 /// Budgets below and above one person's least effort.
 struct Bracket {
-    position: u32,
     infeasible: f64,
     feasible: Option<f64>,
     /// The move of that size.
@@ -102,7 +101,6 @@ impl ActionSet {
                     .map(|(low, high)| high.max(-low));
                 let max_useful = self.norm.of(corner).min(LARGEST_BUDGET);
                 Bracket {
-                    position: at as u32,
                     infeasible: 0.0,
                     feasible: None,
                     step: Vec::new(),
@@ -112,9 +110,9 @@ impl ActionSet {
             .collect();
         let (mut moves, mut scores, mut exact) = (Matrix::default(), Vec::new(), true);
         loop {
-            let open = brackets
-                .iter()
-                .filter_map(|bracket| Some((bracket.position, bracket.next(precision)?)));
+            let open = (0..)
+                .zip(&brackets)
+                .filter_map(|(position, bracket)| Some((position, bracket.next(precision)?)));
             let (positions, budgets): (Vec<u32>, Vec<f64>) = open.unzip();
             if positions.is_empty() {
                 return Ok((brackets, exact));

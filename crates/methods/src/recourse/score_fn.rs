@@ -62,17 +62,17 @@ impl StartPoints {
 
     /// Those at the given positions.
     pub fn take(&self, positions: &[u32]) -> Self {
-        let pick = |values: &[f64]| positions.iter().map(|at| values[*at as usize]).collect();
         let mut values = Matrix::default();
         values.gather(&self.values, positions);
         Self {
-            people: positions
-                .iter()
-                .map(|at| self.people[*at as usize])
-                .collect(),
+            people: pick(&self.people, positions),
             values,
-            scores: pick(&self.scores),
-            budgets: pick(&self.budgets),
+            scores: pick(&self.scores, positions),
+            budgets: pick(&self.budgets, positions),
         }
     }
+}
+
+pub(super) fn pick<T: Copy>(values: &[T], positions: &[u32]) -> Vec<T> {
+    positions.iter().map(|at| values[*at as usize]).collect()
 }

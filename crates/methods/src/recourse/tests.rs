@@ -1,5 +1,7 @@
 use std::convert::Infallible;
 
+use itertools::iproduct;
+
 use super::*;
 use effortlab_numeric::{matrix::Matrix, random::Random};
 
@@ -110,13 +112,32 @@ fn every_move(action_set: &ActionSet, starts: &StartPoints, at: usize) -> Vec<[f
             .map(|change| change / action.unit)
             .collect::<Vec<f64>>()
     });
-    let mut moves = Vec::new();
-    for a in first {
-        for b in &second {
-            moves.extend(third.iter().map(|c| [a, *b, *c]));
-        }
-    }
+    iproduct!(first, second, third).map(Into::into).collect()
+}
+
+/// The best moves, after a check that the search says whether it is `exact`.
+#[track_caller]
+fn best_moves(
+    action_set: &ActionSet,
+    model: &mut impl ScoreFn<Error = Infallible>,
+    starts: &StartPoints,
+    exact: bool,
+) -> Matrix {
+    let mut moves = Matrix::default();
+    assert_eq!(action_set.best_moves(model, starts, &mut moves), Ok(exact));
     moves
+}
+
+/// The least efforts that bring the scores to `cut_off`, and whether they are exact.
+fn least_efforts(
+    action_set: &ActionSet,
+    model: &mut impl ScoreFn<Error = Infallible>,
+    starts: &StartPoints,
+    cut_off: f64,
+) -> (Vec<Option<f64>>, bool) {
+    let accepts = |score| score >= cut_off;
+    let Ok(found) = action_set.least_efforts(model, starts, accepts, &mut Matrix::default());
+    found
 }
 
 /// Checks that the moves found are allowed, and returns how far each falls short of brute force.
@@ -126,11 +147,7 @@ fn shortfalls(
     starts: &StartPoints,
     exact: bool,
 ) -> Vec<f64> {
-    let mut moves = Matrix::default();
-    assert_eq!(
-        action_set.best_moves(quadratic, starts, &mut moves),
-        Ok(exact)
-    );
+    let moves = best_moves(action_set, quadratic, starts, exact);
     let shortfall = |at: usize| {
         let budget = starts.budgets[at] + 1e-9;
         assert!(action_set.norm.of(moves.column(at)) <= budget);
@@ -186,12 +203,8 @@ fn inexact_searches_stay_within_the_rules_and_come_close() {
             let mut all = Vec::new();
             for _ in 0..8 {
                 let (action_set, starts) = random_problem(&mut random, norm, stepped);
-                all.extend(shortfalls(
-                    &action_set,
-                    &mut Quadratic::new(&mut random, 0.2, differentiable),
-                    &starts,
-                    false,
-                ));
+                let mut quadratic = Quadratic::new(&mut random, 0.2, differentiable);
+                all.extend(shortfalls(&action_set, &mut quadratic, &starts, false));
             }
             // The best scores are about 1. Rounding toward no move can cost most of a whole step.
             let mean = all.iter().sum::<f64>() / all.len() as f64;
@@ -210,12 +223,7 @@ fn least_whole_step_efforts_equal_brute_force() {
     for round in 0..120 {
         let (action_set, starts) = random_problem(&mut random, NORMS[round % 3], 3);
         let mut quadratic = Quadratic::new(&mut random, [0.0, 0.1][round % 2], true);
-        let Ok((efforts, exact)) = action_set.least_efforts(
-            &mut quadratic,
-            &starts,
-            |score| score >= 1.5,
-            &mut Matrix::default(),
-        );
+        let (efforts, exact) = least_efforts(&action_set, &mut quadratic, &starts, 1.5);
         assert!(exact);
         for (at, effort) in efforts.into_iter().enumerate() {
             let feasible = every_move(&action_set, &starts, at)
@@ -250,13 +258,8 @@ fn unbounded(norm: Norm, step: Option<f64>) -> (ActionSet, StartPoints) {
         scores: vec![0.0],
         budgets: vec![0.3],
     };
-    (
-        ActionSet {
-            actions: vec![action; 3],
-            norm,
-        },
-        starts,
-    )
+    let actions = vec![action; 3];
+    (ActionSet { actions, norm }, starts)
 }
 
 #[test]
@@ -269,27 +272,15 @@ fn the_least_effort_on_an_unbounded_linear_model_is_the_distance_over_the_dual_n
         for (differentiable, tolerance) in [(true, 1e-12), (false, 0.05)] {
             let (action_set, starts) = unbounded(norm, None);
             let mut quadratic = Quadratic::new(&mut Random::stream(4, 0), 0.0, differentiable);
-            let Ok((efforts, exact)) = action_set.least_efforts(
-                &mut quadratic,
-                &starts,
-                |score| score >= 70.0,
-                &mut Matrix::default(),
-            );
+            let (efforts, exact) = least_efforts(&action_set, &mut quadratic, &starts, 70.0);
             let excess =
                 efforts[0].unwrap() * dual.of(quadratic.gradient.iter().copied()) / 70.0 - 1.0;
             assert!(
                 exact == differentiable && (-1e-12..tolerance).contains(&excess),
                 "{norm:?}: {excess}"
             );
-            assert_eq!(
-                action_set.least_efforts(
-                    &mut quadratic,
-                    &starts,
-                    |score| score >= 0.0,
-                    &mut Matrix::default()
-                ),
-                Ok((vec![Some(0.0)], true))
-            );
+            let accepted = least_efforts(&action_set, &mut quadratic, &starts, 0.0);
+            assert_eq!(accepted, (vec![Some(0.0)], true));
         }
     }
 }
@@ -298,14 +289,8 @@ fn the_least_effort_on_an_unbounded_linear_model_is_the_distance_over_the_dual_n
 fn a_budget_buys_its_last_whole_step_despite_rounding() {
     let (action_set, starts) = unbounded(Norm::Linf, Some(0.1));
     for differentiable in [true, false] {
-        let (mut quadratic, mut moves) = (
-            Quadratic::new(&mut Random::stream(5, 0), 0.0, differentiable),
-            Matrix::default(),
-        );
-        assert_eq!(
-            action_set.best_moves(&mut quadratic, &starts, &mut moves),
-            Ok(true)
-        );
+        let mut quadratic = Quadratic::new(&mut Random::stream(5, 0), 0.0, differentiable);
+        let moves = best_moves(&action_set, &mut quadratic, &starts, true);
         assert!(
             moves
                 .view()
@@ -324,16 +309,10 @@ fn every_move_is_tried_only_up_to_the_limit() {
         (Norm::L1, 8.0, true),
         (Norm::L1, 1e9, false),
     ] {
-        let (action_set, starts) = unbounded(norm, Some(1.0));
-        let starts = StartPoints {
-            budgets: vec![budget],
-            ..starts
-        };
+        let (action_set, mut starts) = unbounded(norm, Some(1.0));
+        starts.budgets = vec![budget];
         let mut quadratic = Quadratic::new(&mut Random::stream(6, 0), 0.1, false);
-        assert_eq!(
-            action_set.best_moves(&mut quadratic, &starts, &mut Matrix::default()),
-            Ok(exact)
-        );
+        best_moves(&action_set, &mut quadratic, &starts, exact);
     }
 }
 
@@ -380,12 +359,7 @@ fn a_rule_with_several_conditions_is_crossed_by_a_joint_move() {
             starts.values = Matrix::zeros(features, 1);
             let least = norm.of(vec![0.5; rule.len()]);
             let mut model = Conjunction(rule.clone());
-            let Ok((efforts, _)) = action_set.least_efforts(
-                &mut model,
-                &starts,
-                |score| score > 0.5,
-                &mut Matrix::default(),
-            );
+            let (efforts, _) = least_efforts(&action_set, &mut model, &starts, 1.0);
             let excess = efforts[0].unwrap() / least - 1.0;
             assert!(
                 (-1e-12..2e-3).contains(&excess),
@@ -395,21 +369,15 @@ fn a_rule_with_several_conditions_is_crossed_by_a_joint_move() {
     }
     let (action_set, mut starts) = unbounded(Norm::Linf, None);
     starts.budgets = vec![1.0];
-    let (mut window, mut moves) = (
-        Conjunction(vec![(0, 0.4..=0.6), (2, -0.3..=-0.2)]),
-        Matrix::default(),
-    );
-    assert_eq!(
-        action_set.best_moves(&mut window, &starts, &mut moves),
-        Ok(false)
-    );
+    let mut window = Conjunction(vec![(0, 0.4..=0.6), (2, -0.3..=-0.2)]);
+    let moves = best_moves(&action_set, &mut window, &starts, false);
     assert_eq!(Vec::from_iter(moves.column(0)), [0.5, 0.0, -0.25]);
 }
 
 #[test]
 fn gradient_ascent_finds_the_same_moves_as_twenty_steps_for_everybody() {
     let mut random = Random::stream(7, 0);
-    for (_, stepped, costly) in itertools::iproduct!(0..200, 0..3, [false, true]) {
+    for (_, stepped, costly) in iproduct!(0..200, 0..3, [false, true]) {
         let (action_set, starts) = random_problem(&mut random, Norm::Linf, stepped);
         // Bent so little that some people stop in a corner, while others circle the peak.
         let mut quadratic = Quadratic::new(&mut random, 0.1, true);

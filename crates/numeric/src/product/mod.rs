@@ -162,13 +162,19 @@ mod tests {
     use super::*;
     use crate::random::Random;
 
+    fn pool(threads: usize) -> rayon::ThreadPool {
+        let builder = rayon::ThreadPoolBuilder::new();
+        builder.num_threads(threads).build().unwrap()
+    }
+
+    fn noise<T: Real>(random: &mut Random, shape: (usize, usize), by_columns: bool) -> Array2<T> {
+        Array2::from_shape_fn(shape.set_f(by_columns), |_| T::of(random.uniform() - 0.5))
+    }
+
     #[test]
     fn every_kernel_has_the_bits_of_plain_loops_in_any_layout_and_on_any_thread_count() {
         let mut random = Random::stream(1, 0);
-        let two_threads = rayon::ThreadPoolBuilder::new()
-            .num_threads(2)
-            .build()
-            .unwrap();
+        let two_threads = pool(2);
         let shapes = [
             (131, 530, 125),
             (8, 8, 0),
@@ -178,9 +184,7 @@ mod tests {
         ];
         for (rows, depth, columns) in shapes {
             for by_columns in [[false, false], [true, false], [false, true]] {
-                let mut make = |shape: (usize, usize), by_columns| {
-                    Array2::from_shape_fn(shape.set_f(by_columns), |_| random.uniform() - 0.5)
-                };
+                let mut make = |shape, by_columns| noise::<f64>(&mut random, shape, by_columns);
                 let left = make((rows, depth), by_columns[0]);
                 let right = make((depth, columns), by_columns[1]);
                 // The margin must stay as it is.
@@ -217,10 +221,7 @@ mod tests {
 
     fn compare_sparse_kernels<T: Real>() {
         let mut random = Random::stream(1, 0);
-        let three_threads = rayon::ThreadPoolBuilder::new()
-            .num_threads(3)
-            .build()
-            .unwrap();
+        let three_threads = pool(3);
         // The sizes, and the share of each that is kept.
         let cases = [
             ([150, 530, 215], [0.9, 0.9, 1.0]),
@@ -242,11 +243,7 @@ mod tests {
                 columns: &columns,
             };
             for by_columns in [[false, false], [true, false], [false, true]] {
-                let mut make = |shape: (usize, usize), by_columns| {
-                    Array2::from_shape_fn(shape.set_f(by_columns), |_| {
-                        T::of(random.uniform() - 0.5)
-                    })
-                };
+                let mut make = |shape, by_columns| noise::<T>(&mut random, shape, by_columns);
                 let left = make((sizes[0], sizes[1]), by_columns[0]);
                 let right = make((sizes[1], sizes[2]), by_columns[1]);
                 let start = make((sizes[0] + 1, sizes[2] + 3), false);

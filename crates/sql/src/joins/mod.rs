@@ -33,11 +33,6 @@ pub(super) fn find<'a>(query: &Query<'a>, all: &'a [Token<'a>]) -> Vec<Join<'a>>
 }
 
 impl Join<'_> {
-    /// The input in which SQLite should look up the other's rows, and its keys.
-    pub fn lookup(&self) -> Option<Lookup<'_>> {
-        Some(self.keys.as_ref()?.lookup(self.clause.kind))
-    }
-
     /// A note on how the rows match, and the warnings.
     pub fn describe(
         &self,
@@ -142,5 +137,6 @@ fn written(tokens: &[Token]) -> String {
 
 /// What each of the joins looks up in an input.
 pub(super) fn lookups<'a>(joins: &'a [Join]) -> Vec<Lookup<'a>> {
-    joins.iter().filter_map(Join::lookup).collect()
+    let lookup = |join: &'a Join| Some(join.keys.as_ref()?.lookup(join.clause.kind));
+    joins.iter().filter_map(lookup).collect()
 }

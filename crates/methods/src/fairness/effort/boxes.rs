@@ -40,9 +40,8 @@ pub struct BoxScreen<'a> {
 
 impl<'a> BoxScreen<'a> {
     pub fn new(metric: &'a EffortMetric<'a>) -> Self {
-        let least_costs = || (metric.categories.iter()).map(|each| each.weight * each.cost.least());
         let weights = metric.steps.iter().map(|step| step.weight);
-        let unit = Some(RANGE / weights.chain(least_costs()).sum::<f64>())
+        let unit = Some(RANGE / weights.chain(metric.least_costs()).sum::<f64>())
             .filter(|unit| unit.is_finite())
             .unwrap_or(0.0);
         let steps = metric.steps.iter().map(|step| {
@@ -59,10 +58,12 @@ impl<'a> BoxScreen<'a> {
                 Some(Term { place, gain, cost });
         }
         let first_category = metric.steps.len() + metric.barriers.len();
-        let categories = (first_category..).zip(least_costs()).map(|(place, cost)| {
-            let cost = Cost::Flat((cost * unit) as u16);
-            [1.0, -1.0].map(|gain| Some(Term { place, gain, cost }))
-        });
+        let categories = (first_category..)
+            .zip(metric.least_costs())
+            .map(|(place, cost)| {
+                let cost = Cost::Flat((cost * unit) as u16);
+                [1.0, -1.0].map(|gain| Some(Term { place, gain, cost }))
+            });
         Self {
             metric,
             axes: axes.into_values().chain(categories).collect(),

@@ -124,12 +124,8 @@ impl Codebook {
                 for (cell, bin) in cell_of_peer.iter_mut().zip(bin_of_peer) {
                     *cell = *cell * least.len() + bin;
                 }
-                corners = (corners.iter())
-                    .flat_map(|corner| {
-                        least
-                            .iter()
-                            .map(|&terms| [&corner[..], &[(axis.index, terms)]].concat())
-                    })
+                corners = itertools::iproduct!(&corners, &least)
+                    .map(|(corner, &terms)| [&corner[..], &[(axis.index, terms)]].concat())
                     .collect();
             }
             for (code, cell) in codes.chunks_mut(stride).zip(cell_of_peer) {

@@ -32,8 +32,8 @@ pub struct Barrier {
 
 pub struct Category<'a> {
     feature: usize,
-    pub cost: &'a CategoryCost,
-    pub weight: f64,
+    cost: &'a CategoryCost,
+    weight: f64,
 }
 
 pub struct EffortMetric<'a> {
@@ -120,6 +120,12 @@ impl<'a> EffortMetric<'a> {
                 Combine::Max => 1.0,
             },
         }
+    }
+
+    /// What a change of each category costs at least.
+    pub fn least_costs(&self) -> impl Iterator<Item = f64> {
+        let categories = self.categories.iter();
+        categories.map(|each| each.weight * each.cost.least())
     }
 
     /// How many numbers a position has.

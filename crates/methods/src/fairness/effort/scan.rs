@@ -30,14 +30,14 @@ pub fn batch_size(people: usize) -> usize {
 
 /// The search of one group's people among the candidates of one part.
 pub struct Scan<'a> {
-    metric: &'a EffortMetric<'a>,
-    screen: &'a Screen<'a>,
-    boxes: &'a BoxScreen<'a>,
-    goals: &'a [Goal],
-    pruning: Pruning,
-    candidates: Candidates<'a>,
+    pub metric: &'a EffortMetric<'a>,
+    pub screen: &'a Screen<'a>,
+    pub boxes: &'a BoxScreen<'a>,
+    pub goals: &'a [Goal],
+    pub pruning: Pruning,
+    pub candidates: Candidates<'a>,
     /// How many people are searched for, in all batches.
-    people: usize,
+    pub people: usize,
 }
 
 struct Person<'a> {
@@ -49,27 +49,7 @@ struct Person<'a> {
     best: &'a mut [Option<Move>],
 }
 
-impl<'a> Scan<'a> {
-    pub fn new(
-        metric: &'a EffortMetric<'a>,
-        screen: &'a Screen<'a>,
-        boxes: &'a BoxScreen<'a>,
-        goals: &'a [Goal],
-        pruning: Pruning,
-        candidates: Candidates<'a>,
-        people: usize,
-    ) -> Self {
-        Self {
-            metric,
-            screen,
-            boxes,
-            goals,
-            pruning,
-            candidates,
-            people,
-        }
-    }
-
+impl Scan<'_> {
     /// Improves the moves of the people in `rows`, one for each goal, until none can be improved.
     pub fn batch(&self, rows: &[u32], benefits: &[f64], moves: &mut [Option<Move>]) {
         let positions = self.metric.positions(rows);

@@ -81,16 +81,10 @@ impl<'a> Screen<'a> {
                 }),
             }
         }
-        let least_costs = || {
-            metric
-                .categories
-                .iter()
-                .map(|each| each.weight * each.cost.least())
-        };
         let spans = ranked
             .iter()
             .map(|each| each.gain * if each.both_ways { 3.0 } else { 1.0 })
-            .chain(least_costs());
+            .chain(metric.least_costs());
         let span = if summed {
             spans.sum()
         } else {
@@ -112,7 +106,7 @@ impl<'a> Screen<'a> {
             ranked,
             barriers: (metric.steps.len()..).zip(barrier_gains).collect(),
             categories: (first_category..)
-                .zip(least_costs().map(|cost| (cost * unit) as u16))
+                .zip(metric.least_costs().map(|cost| (cost * unit) as u16))
                 .collect(),
             combine: metric.combine,
             peers: metric.peers,

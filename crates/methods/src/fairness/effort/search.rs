@@ -161,16 +161,15 @@ pub fn search(
             let start = candidates.partition_point(|peer| peer.part < in_part[0].part);
             let end = candidates.partition_point(|peer| peer.part <= in_part[0].part);
             let rows = candidates[start..end].iter().map(|peer| peer.row).collect();
-            let candidates = Candidates::new(&metric, rows, first_peer, peers.benefits);
-            let scan = Scan::new(
-                &metric,
-                &screen,
-                &boxes,
+            let scan = Scan {
+                metric: &metric,
+                screen: &screen,
+                boxes: &boxes,
                 goals,
                 pruning,
-                candidates,
-                in_part.len(),
-            );
+                candidates: Candidates::new(&metric, rows, first_peer, peers.benefits),
+                people: in_part.len(),
+            };
             let size = batch_size(in_part.len());
             (in_part.par_chunks(size))
                 .zip(moves.par_chunks_mut(size * goals.len().max(1)))

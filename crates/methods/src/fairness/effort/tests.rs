@@ -5,7 +5,7 @@ use super::*;
 use super::{boxes::BoxScreen, lookup::LookupTable, metric::EffortMetric, ranks::Codes};
 use super::{scan::MIN_CODEBOOK_PEOPLE, screen::TILE};
 use crate::fairness::Interrupted;
-use crate::fairness::test_support::{self, no_progress, pick};
+use crate::fairness::test_support::{self, no_progress, pick, plain_model, take, unweighted};
 use effortlab_numeric::{random::Random, weights::Weights};
 
 /// Every move that the person can make, straight from the definition.
@@ -87,6 +87,27 @@ fn many_features(random: &mut Random) -> Vec<(Change, usize)> {
     features
 }
 
+/// Each group pays one of the `entries`.
+fn random_model(
+    random: &mut Random,
+    features: &[(Change, usize)],
+    groups: usize,
+    entries: &[f64],
+) -> EffortModel {
+    let weights = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
+    EffortModel {
+        changes: features.iter().map(|(change, _)| change.clone()).collect(),
+        feature_count: features.len(),
+        combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
+        group_costs: (0..groups)
+            .map(|_| GroupCosts {
+                entry: pick(random, entries),
+                weights: features.iter().map(|_| pick(random, weights)).collect(),
+            })
+            .collect(),
+    }
+}
+
 /// Checks every `stride`th person against brute force.
 fn compare_with_brute_force(
     seed: u64,
@@ -98,18 +119,7 @@ fn compare_with_brute_force(
     let random = &mut Random::stream(seed, 0);
     let features = draw_features(random);
     let group_count = 1 + random.below(4);
-    let weights = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
-    let model = EffortModel {
-        changes: features.iter().map(|(change, _)| change.clone()).collect(),
-        feature_count: features.len(),
-        combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
-        group_costs: (0..group_count)
-            .map(|_| GroupCosts {
-                entry: pick(random, &[0.0, 0.0, 0.125]),
-                weights: features.iter().map(|_| pick(random, weights)).collect(),
-            })
-            .collect(),
-    };
+    let model = random_model(random, &features, group_count, &[0.0, 0.0, 0.125]);
     // Powers of two make ties in reward and utility exact, and common.
     let (levels, step) = pick(
         random,
@@ -123,19 +133,13 @@ fn compare_with_brute_force(
         };
         let benefits: Vec<f64> = (0..rows).map(benefit).collect();
         let groups = test_support::groups(random, group_count, rows);
-        (
-            test_support::columns(random, &features, rows),
-            groups,
-            benefits,
-        )
+        let columns = test_support::columns(random, &features, rows);
+        (columns, groups, benefits)
     };
     let tables = [make(people), make(peers)];
-    let [people, others] = tables.each_ref().map(|(features, groups, benefits)| Rows {
-        features,
-        groups,
-        benefits,
-        weights: &Weights::Equal,
-    });
+    let [people, others] = tables
+        .each_ref()
+        .map(|(features, groups, benefits)| unweighted(features, groups, benefits));
     let peers = if seed.is_multiple_of(3) {
         people
     } else {
@@ -211,16 +215,7 @@ fn a_lookup_table_passes_every_move_within_the_limit_and_few_others() {
     for seed in 0..20 {
         let random = &mut Random::stream(seed, 0);
         let kinds = many_features(random);
-        let factors = pick(random, &[&[1.0][..], &[0.0, 0.3, 1.0, 7.0], &[1e-6, 1e6]]);
-        let model = EffortModel {
-            changes: kinds.iter().map(|(change, _)| change.clone()).collect(),
-            feature_count: kinds.len(),
-            combine: pick(random, &[Combine::Mean, Combine::Mean, Combine::Max]),
-            group_costs: vec![GroupCosts {
-                entry: pick(random, &[0.0, 0.125]),
-                weights: kinds.iter().map(|_| pick(random, factors)).collect(),
-            }],
-        };
+        let model = random_model(random, &kinds, 1, &[0.0, 0.125]);
         let rows = Vec::from_iter(0..(4 * BLOCK - 7) as u32);
         let columns = test_support::columns(random, &kinds, rows.len());
         let codes = (model.changes.iter().zip(&columns))
@@ -286,17 +281,9 @@ fn a_lookup_table_passes_every_move_within_the_limit_and_few_others() {
     assert!(passed < pairs / 10, "{passed} of {pairs} pairs passed");
 }
 
-fn one_feature(change: Change) -> EffortModel {
-    let group_costs = vec![GroupCosts {
-        entry: 0.0,
-        weights: vec![1.0],
-    }];
-    EffortModel {
-        changes: vec![change],
-        combine: Combine::Mean,
-        feature_count: 1,
-        group_costs,
-    }
+fn search_one_feature(change: Change, people: Rows, peers: Rows, goal: Goal) -> BestMoves {
+    let model = plain_model(vec![change], Combine::Mean, 1);
+    search(&model, people, peers, &[goal], Pruning::On, &no_progress).unwrap()
 }
 
 #[test]
@@ -305,22 +292,9 @@ fn a_move_costs_the_share_of_peers_that_it_passes() {
     let effort = |change, from: usize, to: usize| {
         let mut benefits = [0.0; 5];
         benefits[to] = 1.0;
-        let rows = Rows {
-            features: &features,
-            groups: &[0; 5],
-            benefits: &benefits,
-            weights: &Weights::Equal,
-        };
-        let goals = [Goal::Reward(1.0)];
-        let found = search(
-            &one_feature(change),
-            rows,
-            rows,
-            &goals,
-            Pruning::On,
-            &no_progress,
-        );
-        found.unwrap().best(from, 0).map(|best| best.effort)
+        let rows = unweighted(&features, &[0; 5], &benefits);
+        let found = search_one_feature(change, rows, rows, Goal::Reward(1.0));
+        found.best(from, 0).map(|best| best.effort)
     };
     let both_ways = |change: Change| [effort(change.clone(), 0, 4), effort(change, 4, 0)];
     assert_eq!(both_ways(Change::Both), [Some(0.8), Some(0.4)]);
@@ -337,49 +311,20 @@ fn a_barrier_holds_between_values_that_the_screen_cannot_tell_apart() {
     let values: Vec<f64> = (0..140_000).map(f64::from).collect();
     let features = [values.clone()];
     let groups = vec![0; values.len()];
-    let peers = Rows {
-        features: &features,
-        groups: &groups,
-        benefits: &values,
-        weights: &Weights::Equal,
-    };
+    let peers = unweighted(&features, &groups, &values);
     let own: Vec<f64> = values[..8].to_vec();
-    let people = Rows {
-        features: std::slice::from_ref(&own),
-        groups: &[0; 8],
-        benefits: &own,
-        weights: &Weights::Equal,
-    };
-    let model = one_feature(Change::OnlyDown);
-    let found = search(
-        &model,
-        people,
-        peers,
-        &[Goal::Utility],
-        Pruning::On,
-        &no_progress,
-    )
-    .unwrap();
+    let people = unweighted(std::slice::from_ref(&own), &[0; 8], &own);
+    let found = search_one_feature(Change::OnlyDown, people, peers, Goal::Utility);
     assert!((0..8).all(|person| found.best(person, 0) == Some(Move::STAY)));
 }
 
 #[test]
 fn the_search_stops_when_asked_to() {
-    let rows = Rows {
-        features: &[vec![0.0, 1.0]],
-        groups: &[0, 0],
-        benefits: &[0.0, 1.0],
-        weights: &Weights::Equal,
-    };
-    let model = one_feature(Change::Both);
-    let found = search(
-        &model,
-        rows,
-        rows,
-        &[Goal::Utility],
-        Pruning::On,
-        &|_, _| Err(Interrupted),
-    );
+    let features = [vec![0.0, 1.0]];
+    let rows = unweighted(&features, &[0, 0], &[0.0, 1.0]);
+    let model = plain_model(vec![Change::Both], Combine::Mean, 1);
+    let stop = |_, _| Err(Interrupted);
+    let found = search(&model, rows, rows, &[Goal::Utility], Pruning::On, &stop);
     assert!(found.is_err());
 }
 
@@ -414,35 +359,18 @@ fn weighted_peers_give_the_moves_of_repeated_ones() {
     for seed in 0..150 {
         let random = &mut Random::stream(seed, 0);
         let kinds = Vec::from_iter((0..=random.below(5)).map(|_| test_support::feature(random)));
-        let costs = GroupCosts {
-            entry: 0.0,
-            weights: vec![1.0; kinds.len()],
-        };
-        let model = EffortModel {
-            changes: kinds.iter().map(|(change, _)| change.clone()).collect(),
-            feature_count: kinds.len(),
-            combine: pick(random, &[Combine::Mean, Combine::Max]),
-            group_costs: vec![costs; 3],
-        };
+        let changes = kinds.iter().map(|(change, _)| change.clone()).collect();
+        let model = plain_model(changes, pick(random, &[Combine::Mean, Combine::Max]), 3);
         let size = if seed % 50 == 0 { 400 } else { 20 };
         let features = test_support::columns(random, &kinds, size);
         let groups = test_support::groups(random, 3, size);
         let benefits = Vec::from_iter((0..size).map(|_| random.below(16) as f64 / 16.0));
         let (counts, rows) = test_support::counts(random, size);
-        let people = Rows {
-            features: &features,
-            groups: &groups,
-            benefits: &benefits,
-            weights: &Weights::Equal,
-        };
+        let people = unweighted(&features, &groups, &benefits);
         let repeated = Rows {
-            features: &Vec::from_iter(
-                features
-                    .iter()
-                    .map(|column| test_support::take(column, &rows)),
-            ),
-            groups: &test_support::take(&groups, &rows),
-            benefits: &test_support::take(&benefits, &rows),
+            features: &Vec::from_iter(features.iter().map(|column| take(column, &rows))),
+            groups: &take(&groups, &rows),
+            benefits: &take(&benefits, &rows),
             ..people
         };
         let find =
@@ -478,8 +406,7 @@ fn a_move_costs_the_share_of_the_weight_that_it_passes() {
         benefits: &[0.0, 0.0, 1.0, 0.0],
         weights: &Weights::sampling(&weights),
     };
-    let (model, goals) = (one_feature(Change::Both), [Goal::Reward(1.0)]);
-    let found = search(&model, rows, rows, &goals, Pruning::On, &no_progress).unwrap();
+    let found = search_one_feature(Change::Both, rows, rows, Goal::Reward(1.0));
     for (person, passed) in [(0, weights[0] + weights[1]), (3, weights[3])] {
         let effort = found.best(person, 0).unwrap().effort;
         assert!((effort - passed / weights.iter().sum::<f64>()).abs() < 1e-14);

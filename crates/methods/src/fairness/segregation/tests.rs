@@ -106,8 +106,7 @@ fn areas_and_clustering_equal_brute_force() {
             .map(|row| row == 0 || row > 1 && random.below(2) == 0)
             .collect();
         let total = |counts: &dyn Fn(usize, usize) -> bool| -> f64 {
-            let pairs = (0..rows).flat_map(|i| (0..rows).map(move |j| (i, j)));
-            pairs
+            itertools::iproduct!(0..rows, 0..rows)
                 .filter(|&(i, j)| counts(i, j))
                 .map(|(i, j)| (-distances[i][j]).exp())
                 .sum()

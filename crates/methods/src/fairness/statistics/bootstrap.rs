@@ -95,10 +95,7 @@ impl Intervals {
         }
         if is_share {
             let [yes, no] = Mass::of_answers(values, weights);
-            return Some(self.repeat(stream, |random| {
-                let (yes, no) = (yes.draw(random), no.draw(random));
-                yes / (yes + no)
-            }));
+            return Some(self.repeat(stream, |random| yes.draw_share(no, random)));
         }
         if matches!(weights, Weights::Counts(_)) && people <= MAX_REPEATS * values.len() {
             let repeated = (values.iter().enumerate())

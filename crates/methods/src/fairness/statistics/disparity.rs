@@ -268,7 +268,7 @@ pub fn over_reference(
         let base = Member::new(&names[reference], &cells[reference])?;
         let value = divide(own.mean, base.mean, base.name)?;
         let note = Clause::Reference(base.name.into()).into();
-        let finding = Finding {
+        let mut finding = Finding {
             value: Some(value),
             n: Some(own.cell.n),
             interval: None,
@@ -277,7 +277,7 @@ pub fn over_reference(
         let Some(intervals) = &rules.intervals else {
             return Ok(finding);
         };
-        let interval = match (&own.cell.draws, &base.cell.draws) {
+        finding.interval = match (&own.cell.draws, &base.cell.draws) {
             _ if group == reference => Some([1.0, 1.0]),
             (Some(own), Some(base)) => {
                 let ratio = |(own, &base): (&f64, &f64)| {
@@ -291,14 +291,10 @@ pub fn over_reference(
             }
             _ => None,
         };
-        Ok(if interval.is_some() {
-            Finding {
-                interval,
-                ..finding
-            }
-        } else {
-            finding.with(Clause::NoInterval)
-        })
+        if finding.interval.is_none() {
+            finding = finding.with(Clause::NoInterval);
+        }
+        Ok(finding)
     };
     ratio().unwrap_or_else(|missing| missing)
 }

@@ -225,33 +225,19 @@ impl Means {
                 }
                 by_group
             };
-            let (by_group, counted) = (
-                divide(&measure.values),
-                measure.counted.as_ref().map(divide),
-            );
+            let by_group = divide(&measure.values);
+            let counted = measure.counted.as_ref().map(divide);
             let weights = sample.weights.by_group(grouping.groups, by_group.len());
             let cell = |(group, values): (usize, _)| {
-                Cell::new(
-                    measure,
-                    (
-                        values,
-                        counted.as_ref().map(|counted| counted[group].clone()),
-                    ),
-                    &weights[group],
-                    rules,
-                    Stream::group(part, index, group),
-                )
+                let counted = counted.as_ref().map(|counted| counted[group].clone());
+                let stream = Stream::group(part, index, group);
+                Cell::new(measure, (values, counted), &weights[group], rules, stream)
             };
             by_group.into_iter().enumerate().map(cell).collect()
         };
+        let all = (measure.values.clone(), measure.counted.clone());
         Self {
-            overall: Cell::new(
-                measure,
-                (measure.values.clone(), measure.counted.clone()),
-                sample.weights,
-                rules,
-                Stream::overall(part),
-            ),
+            overall: Cell::new(measure, all, sample.weights, rules, Stream::overall(part)),
             by_grouping: sample.groupings.iter().enumerate().map(cells).collect(),
             part,
             is_mean: true,

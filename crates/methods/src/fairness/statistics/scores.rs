@@ -147,10 +147,7 @@ fn auc(rows: &mut [Scored]) -> Estimate {
         _ => smaller,
     };
     let [right, wrong] = [area, 1.0 - area].map(|share| Mass::of_people(share * people + 0.5));
-    let draw = move |random: &mut Random| {
-        let (right, wrong) = (right.draw(random), wrong.draw(random));
-        right / (right + wrong)
-    };
+    let draw = move |random: &mut Random| right.draw_share(wrong, random);
     Ok((area, Box::new(draw)))
 }
 
@@ -160,17 +157,12 @@ fn calibration(rows: &mut [Scored], bins: usize) -> Estimate {
     let total: f64 = rows.iter().map(|row| row.weight).sum();
     // By bin: the residuals' sum, their variance as seen, and their variance if the scores are right.
     let mut sums = vec![[0.0; 3]; bins];
-    for Scored {
-        score,
-        label,
-        weight,
-        squares,
-    } in rows.iter().copied()
-    {
-        let [residual, seen, expected] = &mut sums[measures::bin(score, bins)];
-        *residual += weight * (label - score);
-        *seen += squares * (label - score) * (label - score);
-        *expected += squares * score * (1.0 - score);
+    for row in rows.iter() {
+        let [residual, seen, expected] = &mut sums[measures::bin(row.score, bins)];
+        let miss = row.label - row.score;
+        *residual += row.weight * miss;
+        *seen += row.squares * miss * miss;
+        *expected += row.squares * row.score * (1.0 - row.score);
     }
     let error = sums
         .iter()
@@ -220,12 +212,8 @@ mod tests {
                 seed: *seed,
                 ..Intervals::default()
             };
-            let found = measure(
-                &sample,
-                &scores,
-                &labels,
-                &Rules::new(0, 0, Some(intervals)),
-            );
+            let rules = Rules::new(0, 0, Some(intervals));
+            let found = measure(&sample, &scores, &labels, &rules);
             let [low, high] = found[0].finding.interval.unwrap();
             (low..=high).contains(&truth)
         };

@@ -1,4 +1,5 @@
 use super::*;
+use crate::fairness::test_support::measure;
 use effortlab_note::Reason;
 use effortlab_numeric::{random::Random, sum::mean};
 
@@ -17,12 +18,7 @@ impl Fixture {
             .zip(by_group)
             .flat_map(|(group, values)| vec![group; values.len()]);
         Self {
-            measure: PerPerson {
-                values: by_group.concat(),
-                is_share,
-                nobody: Reason::NoneRejected,
-                counted: None,
-            },
+            measure: measure(by_group.concat(), is_share, Reason::NoneRejected),
             groups: groups.collect(),
             names: ('a'..).take(by_group.len()).map(String::from).collect(),
         }
@@ -111,10 +107,7 @@ fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
                 })
             );
         }
-        let rows = made.rows(Rules {
-            min_group: 2,
-            ..Rules::default()
-        });
+        let rows = made.rows(Rules::new(2, 0, None));
         let gap = find(&rows, Statistic::Gap, None);
         assert_eq!(gap.value, Some(0.5));
         assert!(
@@ -146,10 +139,7 @@ fn a_ratio_of_zeros_or_of_negative_values_is_undefined() {
 
 #[test]
 fn one_person_gives_a_warning_and_no_interval() {
-    let rules = Rules {
-        intervals: Some(Intervals::default()),
-        ..Rules::default()
-    };
+    let rules = Rules::new(0, 0, Some(Intervals::default()));
     let rows = Fixture::new(true, &[&[1.0, 1.0], &[1.0]]).rows(rules);
     for finding in [
         find(&rows, Statistic::Group, Some(1)),
@@ -163,11 +153,7 @@ fn one_person_gives_a_warning_and_no_interval() {
 #[test]
 fn nothing_that_is_shown_depends_on_a_suppressed_group() {
     for min_group in [0, 3] {
-        let rules = Rules {
-            min_group,
-            suppress: 3,
-            intervals: Some(Intervals::default()),
-        };
+        let rules = Rules::new(min_group, 3, Some(Intervals::default()));
         let with = |small: &[f64]| {
             Fixture::new(false, &[&[1.0, 2.0, 3.0], &[4.0, 6.0, 8.0], small]).rows(rules)
         };
@@ -183,13 +169,11 @@ fn nothing_that_is_shown_depends_on_a_suppressed_group() {
 
 #[test]
 fn a_share_of_none_still_has_an_interval() {
-    let rules = Rules {
-        intervals: Some(Intervals {
-            resamples: 50_000,
-            ..Intervals::default()
-        }),
-        ..Rules::default()
+    let intervals = Intervals {
+        resamples: 50_000,
+        ..Intervals::default()
     };
+    let rules = Rules::new(0, 0, Some(intervals));
     let rows = Fixture::new(true, &[&[0.0; 30]]).rows(rules);
     let [low, high] = find(&rows, Statistic::Overall, None).interval.unwrap();
     // scipy.stats.beta.ppf(0.975, 0.5, 30.5)
@@ -236,12 +220,7 @@ fn coverage(
                 (truth, uniform) if is_share => f64::from(u8::from(uniform < truth)),
                 (truth, uniform) => -truth * (1.0 - uniform).ln(),
             };
-            PerPerson {
-                values: groups.iter().map(value).collect(),
-                is_share,
-                nobody: Reason::Nobody,
-                counted: None,
-            }
+            measure(groups.iter().map(value).collect(), is_share, Reason::Nobody)
         };
         let measures = [sample(), sample()];
         let names = vec![String::new(); truths.len()];
@@ -251,10 +230,7 @@ fn coverage(
             resamples,
             seed: trial,
         };
-        let rules = Rules {
-            intervals: Some(intervals),
-            ..Rules::default()
-        };
+        let rules = Rules::new(0, 0, Some(intervals));
         let rows = people.summarise(&measures[0], &rules);
         let joint = people.summarise_worst(&measures, &rules);
         let findings = targets
@@ -301,10 +277,7 @@ fn intervals_cover_the_truth_also_where_the_true_gap_is_zero() {
 
 #[test]
 fn a_clear_gap_has_an_interval_that_excludes_zero() {
-    let rules = Rules {
-        intervals: Some(Intervals::default()),
-        ..Rules::default()
-    };
+    let rules = Rules::new(0, 0, Some(Intervals::default()));
     let rows = Fixture::new(
         true,
         &[&[1.0, 0.0].repeat(200), &[1.0, 0.0, 0.0, 0.0].repeat(100)],

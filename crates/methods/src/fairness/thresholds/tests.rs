@@ -94,26 +94,19 @@ fn each_rule_earns_what_the_linear_program_does_and_meets_its_constraint() {
                 .map(|other| f64::from(other == at) - f64::from(Some(other) == higher));
             constraints.push((row.collect(), f64::from(higher.is_none())));
         }
-        for (share, (a, b)) in itertools::iproduct!(
-            equalised,
-            itertools::iproduct!(0..groups.len(), 0..groups.len())
-        ) {
+        for (share, a, b) in itertools::iproduct!(equalised, 0..groups.len(), 0..groups.len()) {
             let sign = |group: usize| f64::from(group == a) - f64::from(group == b);
             let row = all.iter().map(|(group, cell)| {
                 sign(*group) * share(cell) / groups[*group].iter().map(share).sum::<f64>()
             });
             constraints.push((Vec::from_iter(row), tolerance));
         }
-        solver
-            .solve(
-                Criterion {
-                    rule,
-                    loss,
-                    tolerance,
-                },
-                &groups,
-            )
-            .unwrap();
+        let criterion = |rule| Criterion {
+            rule,
+            loss,
+            tolerance,
+        };
+        solver.solve(criterion(rule), &groups).unwrap();
         let chances = Vec::from_iter(
             all.iter()
                 .map(|(group, cell)| solver.steps[*group].at(cell.score)),
@@ -129,16 +122,8 @@ fn each_rule_earns_what_the_linear_program_does_and_meets_its_constraint() {
         let (ours, best) = (times_chances(&profits), simplex(&profits, &constraints));
         assert!((ours - best).abs() < 1e-9, "{seed}: {ours}, not {best}");
 
-        solver
-            .solve(
-                Criterion {
-                    rule: Rule::SingleThreshold,
-                    loss,
-                    tolerance,
-                },
-                &groups,
-            )
-            .unwrap();
+        let single = criterion(Rule::SingleThreshold);
+        solver.solve(single, &groups).unwrap();
         let with = |chance: &dyn Fn(usize, f64) -> f64| {
             all.iter()
                 .map(|(group, cell)| chance(*group, cell.score) * cell.profit(loss))

@@ -107,7 +107,7 @@ impl<'a> Regression<'a> {
             })
             .collect();
         let zeros = vec![0.0; layout.slots];
-        layout.blanks.iter().for_each(|blank| means[*blank] = 0.0);
+        layout.clear_blanks(&mut means);
         for (slot, row) in with_numbers
             .iter()
             .enumerate()
@@ -222,10 +222,7 @@ impl<'a> Regression<'a> {
         let mut model = Network::new(self.layout, &[])?;
         let parameters = model.parameters_mut();
         parameters[..weights.len()].copy_from_slice(weights);
-        self.layout
-            .blanks
-            .iter()
-            .for_each(|blank| parameters[*blank] = 0.0);
+        self.layout.clear_blanks(parameters);
         parameters[weights.len()] = self.mean(labels) - dot(weights, &self.means);
         match parameters.iter().all(|parameter| parameter.is_finite()) {
             true => Ok(model),
@@ -256,9 +253,6 @@ fn products_with(layout: &Layout, inputs: &Inputs, centred: &Matrix, values: &[f
                 .for_each(|code| products[*code as usize] += value);
         }
     }
-    layout
-        .blanks
-        .iter()
-        .for_each(|blank| products[*blank] = 0.0);
+    layout.clear_blanks(&mut products);
     products
 }

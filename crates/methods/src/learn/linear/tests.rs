@@ -11,35 +11,27 @@ fn fit(fit: impl Fn(&Regression) -> Result<Network, FitError>) -> Vec<f64> {
     without_blanks(model.unwrap().parameters(), 1)
 }
 
+fn unpenalised(layout: &Layout, dataset: &Dataset) -> Result<Vec<f64>, FitError> {
+    let model = Regression::new(layout, dataset)?.ridge(0.0)?;
+    Ok(model.parameters().to_vec())
+}
+
 fn least_squares(rows: &[Vec<f64>], labels: &[f64]) -> Result<Vec<f64>, FitError> {
     let (layout, dataset) = Dataset::from_rows(rows, labels);
-    Ok(Regression::new(&layout, &dataset)?
-        .ridge(0.0)?
-        .parameters()
-        .to_vec())
+    unpenalised(&layout, &dataset)
 }
 
 #[test]
 fn penalised_fits_agree_with_scikit_learn() {
-    let expected = entry::<Vec<f64>>;
-    assert_close(
-        &fit(|rows| rows.ridge(0.0)),
-        &expected("least_squares"),
-        1e-12,
-    );
-    assert_close(&fit(|rows| rows.ridge(7.0)), &expected("ridge"), 1e-12);
-    assert_close(
-        &fit(|rows| rows.elastic_net(7.0 / 90.0, 0.0)),
-        &expected("ridge"),
-        1e-12,
-    );
-    assert_close(
-        &fit(|rows| rows.elastic_net(0.2, 0.3)),
-        &expected("elastic_net"),
-        1e-9,
-    );
-    let lasso = fit(|rows| rows.elastic_net(0.15, 1.0));
-    assert_close(&lasso, &expected("lasso"), 1e-9);
+    let agrees =
+        |found: &[f64], name, tolerance| assert_close(found, &entry::<Vec<f64>>(name), tolerance);
+    let net = |alpha, l1_ratio| fit(|rows| rows.elastic_net(alpha, l1_ratio));
+    agrees(&fit(|rows| rows.ridge(0.0)), "least_squares", 1e-12);
+    agrees(&fit(|rows| rows.ridge(7.0)), "ridge", 1e-12);
+    agrees(&net(7.0 / 90.0, 0.0), "ridge", 1e-12);
+    agrees(&net(0.2, 0.3), "elastic_net", 1e-9);
+    let lasso = net(0.15, 1.0);
+    agrees(&lasso, "lasso", 1e-9);
     assert!(lasso.contains(&0.0));
 }
 
@@ -60,11 +52,7 @@ fn collinear_columns_get_scikit_learns_least_norm() {
         labels,
         ..Dataset::default()
     };
-    let model = Regression::new(&layout, &dataset)
-        .unwrap()
-        .ridge(0.0)
-        .unwrap();
-    let mut parameters = model.parameters().to_vec();
+    let mut parameters = unpenalised(&layout, &dataset).unwrap();
     assert_eq!(parameters.remove(4), 0.0);
     assert_close(&parameters, &entry::<Vec<f64>>("collinear"), 1e-12);
 }
@@ -78,19 +66,13 @@ fn welfare_fits_agree_with_a_convex_solver() {
         of_residual: bool,
         parameters: Vec<f64>,
     }
-    for Case {
-        alpha,
-        tau,
-        of_residual,
-        parameters,
-    } in entry::<Vec<Case>>("welfare")
-    {
+    for case in entry::<Vec<Case>>("welfare") {
         let welfare = Welfare {
-            alpha,
-            tau,
-            of_residual,
+            alpha: case.alpha,
+            tau: case.tau,
+            of_residual: case.of_residual,
         };
-        assert_close(&fit(|rows| rows.welfare(welfare)), &parameters, 1e-5);
+        assert_close(&fit(|rows| rows.welfare(welfare)), &case.parameters, 1e-5);
     }
 }
 
@@ -171,9 +153,6 @@ fn a_column_for_every_level_stays_collinear_under_weights() {
         weights: Weights::sampling(&Vec::from_iter(levels.iter().map(weight))),
         ..Dataset::default()
     };
-    let model = Regression::new(&layout, &dataset)
-        .unwrap()
-        .ridge(0.0)
-        .unwrap();
-    assert_close(model.parameters(), &[0.0, -1.0, 0.0, 1.0, 1.0], 1e-8);
+    let parameters = unpenalised(&layout, &dataset).unwrap();
+    assert_close(&parameters, &[0.0, -1.0, 0.0, 1.0, 1.0], 1e-8);
 }

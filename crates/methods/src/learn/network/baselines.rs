@@ -86,13 +86,9 @@ impl FairnessTerm {
 
     /// What one unit of budget can add to a linear model's log-odds, and its derivative by each improvable input's weight.
     fn dual_norm(&self, weights: &[f64]) -> (f64, Vec<f64>) {
-        let units = self.action_set.actions.iter().map(|action| action.unit);
-        let gains = Vec::from_iter(
-            self.slots
-                .iter()
-                .zip(units.clone())
-                .map(|(slot, unit)| weights[*slot] * unit),
-        );
+        let units = self.action_set.units();
+        let gain = |(slot, unit): (&usize, &f64)| weights[*slot] * unit;
+        let gains = Vec::from_iter(self.slots.iter().zip(&units).map(gain));
         let dual = match self.action_set.norm {
             Norm::Linf => Norm::L1,
             Norm::L2 => Norm::L2,
@@ -111,12 +107,9 @@ impl FairnessTerm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::learn::network::{Objective, objective::Workspace};
-    use crate::learn::reference::dataset;
-    use crate::recourse::{Action, ActionSet};
-    use effortlab_numeric::matrix::Matrix;
-    use effortlab_numeric::random::Random;
-    use effortlab_numeric::weights::Weights;
+    use crate::learn::network::tests::{centred, difference, evaluate, fairness, penalised};
+    use crate::learn::{network::objective::Workspace, reference::dataset};
+    use effortlab_numeric::{matrix::Matrix, weights::Weights};
 
     /// The penalty as the manual writes it, for one attribute of three groups and the units 0.7 and 1.3.
     fn by_formula(penalty: Penalty, norm: Norm, network: &Network, batch: &Dataset) -> f64 {
@@ -170,45 +163,13 @@ mod tests {
             } else {
                 Weights::Equal
             };
-            let action = |unit| Action {
-                feature: 0,
-                unit,
-                step: None,
-                min: -9.0,
-                max: 9.0,
-                can_increase: true,
-                can_decrease: true,
-            };
-            let fairness = FairnessTerm {
-                penalty,
-                lambda: 0.7,
-                bandwidth: 1.0,
-                budget: 0.0,
-                action_set: ActionSet {
-                    actions: vec![action(0.7), action(1.3)],
-                    norm,
-                },
-                class_sets: Vec::new(),
-                slots: vec![0, 2],
-                groups: vec![3],
-            };
-            let objective = Objective {
-                classifies: true,
-                l2: 0.0,
-                fairness: Some(fairness),
-            };
-            let mut network = Network::new(&layout, hidden).unwrap();
-            network.randomise(&mut Random::stream(3, 0));
-            let centre = network.outputs(&batch.inputs).iter().sum::<f64>() / people as f64;
-            *network.parameters.last_mut().unwrap() -= centre;
-            let evaluate = |network: &Network| {
-                let mut gradient = vec![0.0; network.parameters.len()];
-                (
-                    objective.evaluate(network, &batch, &mut Workspace::default(), &mut gradient),
-                    gradient,
-                )
-            };
-            let (terms, gradient) = evaluate(&network);
+            let mut term = fairness(penalty, vec![3]);
+            term.action_set.norm = norm;
+            let (objective, network) = (penalised(term), centred(&layout, hidden, &batch));
+            let mut gradient = vec![0.0; network.parameters.len()];
+            let terms =
+                objective.evaluate(&network, &batch, &mut Workspace::default(), &mut gradient);
+            let value = |network: &Network| evaluate(&objective, network, &batch).0;
             let expected = by_formula(penalty, norm, &network, &batch);
             assert!(
                 expected > 1e-3 && (terms.penalty - expected).abs() < 1e-12,
@@ -216,13 +177,8 @@ mod tests {
             );
             // The weights of a category's baseline stay at 0, and have no gradient.
             for at in (0..gradient.len()).filter(|at| network.parameters[*at] != 0.0) {
-                let [up, down] = [1e-7, -1e-7].map(|change| {
-                    let mut moved = network.clone();
-                    moved.parameters[at] += change;
-                    evaluate(&moved).0.objective
-                });
                 assert!(
-                    ((up - down) / 2e-7 - gradient[at]).abs() < 1e-6,
+                    (difference(&network, at, 1e-7, value) - gradient[at]).abs() < 1e-6,
                     "{penalty:?}, {norm:?}, {at}"
                 );
             }

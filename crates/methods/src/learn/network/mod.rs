@@ -332,8 +332,6 @@ fn has_nonzero<T: Real>(values: &[T]) -> bool {
 
 fn clear_blanks<T: Real>(layout: &Layout, first: Layer, parameters: &mut [T]) {
     for unit in 0..first.units {
-        for blank in &layout.blanks {
-            parameters[unit * first.inputs + blank] = T::zero();
-        }
+        layout.clear_blanks(&mut parameters[unit * first.inputs..]);
     }
 }

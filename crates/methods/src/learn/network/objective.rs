@@ -190,12 +190,7 @@ impl FairnessTerm {
         if people.is_empty() {
             return 0.0;
         }
-        let units: Vec<f64> = self
-            .action_set
-            .actions
-            .iter()
-            .map(|action| action.unit)
-            .collect();
+        let units = self.action_set.units();
         if !self.class_sets.is_empty() {
             let classes = batch.groups.row(self.groups.len());
             self.best_moves_by_class(network, &plain.first_layer, classes, rejected, moves);
@@ -278,7 +273,7 @@ impl FairnessTerm {
             .zip(&members)
             .filter(|(_, members)| !members.is_empty())
         {
-            let units = Vec::from_iter(set.actions.iter().map(|action| action.unit));
+            let units = set.units();
             let mut scorer =
                 NetworkScorer::new(network, first_layer, &self.slots, &units, &mut pass);
             let Ok(_exact) = set.best_moves(&mut scorer, &rejected.take(members), &mut own);

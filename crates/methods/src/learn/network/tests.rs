@@ -1,3 +1,4 @@
+use itertools::iproduct;
 use linfa::traits::Fit;
 use ndarray::{Array1, Array2};
 use serde::Deserialize;
@@ -15,7 +16,54 @@ const CLASSIFIER: Objective = Objective {
     fairness: None,
 };
 
-fn evaluate(
+pub(super) const OF_IMPROVABILITY: [Penalty; 4] = [
+    Penalty::Covariance,
+    Penalty::Kde,
+    Penalty::Loss,
+    Penalty::Bounded,
+];
+
+pub(super) fn penalised(term: FairnessTerm) -> Objective {
+    Objective {
+        fairness: Some(term),
+        ..CLASSIFIER
+    }
+}
+
+fn optimizer(rate: f64, epochs: usize, batch: usize) -> Optimizer {
+    Optimizer {
+        rate,
+        epochs,
+        batch,
+        weight_decay: 0.0,
+    }
+}
+
+/// A random network whose scores are centred, so that about half are rejected.
+pub(super) fn centred<T: Real>(layout: &Layout, hidden: &[usize], batch: &Dataset) -> Network<T> {
+    let mut network = Network::zeros(layout, hidden).unwrap();
+    network.randomise(&mut Random::stream(3, 0));
+    let centre = sum(&network.outputs(&batch.inputs)) / batch.labels.len() as f64;
+    *network.parameters.last_mut().unwrap() -= T::of(centre);
+    network
+}
+
+/// The central difference of `function` in the parameter `at`.
+pub(super) fn difference(
+    network: &Network,
+    at: usize,
+    nudge: f64,
+    function: impl Fn(&Network) -> f64,
+) -> f64 {
+    let [down, up] = [-nudge, nudge].map(|nudge| {
+        let mut nudged = network.clone();
+        nudged.parameters[at] += nudge;
+        function(&nudged)
+    });
+    (up - down) / (2.0 * nudge)
+}
+
+pub(super) fn evaluate(
     objective: &Objective,
     network: &Network,
     batch: &Dataset,
@@ -25,16 +73,16 @@ fn evaluate(
     (terms.objective, gradient, space)
 }
 
-fn train(
+pub(super) fn train<T: Real>(
+    (layout, rows): &(Layout, Dataset),
     hidden: &[usize],
     objective: &Objective,
     optimizer: &Optimizer,
-) -> Result<(Network, Vec<Epoch>), FitError> {
-    let (layout, dataset) = dataset(objective.classifies);
-    let mut network = Network::new(&layout, hidden)?;
+) -> Result<(Network<T>, Vec<Epoch>), FitError> {
+    let mut network = Network::zeros(layout, hidden)?;
     let history = fit(
         &mut network,
-        [&dataset; 2],
+        [rows; 2],
         objective,
         optimizer,
         &mut Random::stream(1, 0),
@@ -81,6 +129,19 @@ fn log_odds(network: &Network, inputs: &Inputs, person: usize, step: [f64; 2]) -
         values = (layer.view(&network.parameters).dot(&active) + biases).to_vec();
     }
     values[0]
+}
+
+fn score(network: &Network, batch: &Dataset, person: usize, step: [f64; 2]) -> f64 {
+    1.0 / (1.0 + libm::exp(-log_odds(network, &batch.inputs, person, step)))
+}
+
+/// The objective of [`fairness`] as its formula reads, given the penalty.
+fn with_loss(network: &Network, batch: &Dataset, penalty: f64) -> f64 {
+    let people = batch.labels.len();
+    let loss = |person: usize| {
+        -libm::log((1.0 - batch.labels[person] - score(network, batch, person, [0.0; 2])).abs())
+    };
+    0.3 * (0..people).map(loss).sum::<f64>() / people as f64 + 0.7 * penalty
 }
 
 /// One attribute's penalty as its formula reads, from the rejected people's groups and improved scores.
@@ -180,50 +241,30 @@ fn each_class_moves_in_its_own_units() {
         term.class_sets.push(set);
     }
     term.action_set = term.class_sets[0].clone();
-    let objective = Objective {
-        fairness: Some(term.clone()),
-        ..CLASSIFIER
-    };
+    let objective = penalised(term.clone());
     for hidden in [&[][..], &[4]] {
-        let mut network = Network::new(&layout, hidden).unwrap();
-        network.randomise(&mut Random::stream(3, 0));
-        let centre = sum(&network.outputs(&batch.inputs)) / people as f64;
-        *network.parameters.last_mut().unwrap() -= centre;
+        let network = centred(&layout, hidden, &batch);
         // Every move of whole steps that the person's own units allow.
         let by_brute_force = |network: &Network| {
-            let score = |person, step| {
-                1.0 / (1.0 + libm::exp(-log_odds(network, &batch.inputs, person, step)))
-            };
+            let score = |person, step| score(network, &batch, person, step);
             let best = |person: usize| {
                 let [a, b] = units[class(person)].map(|unit| (unit * term.budget / 0.25) as i32);
-                let steps = (-a..=a)
-                    .flat_map(|a| (-b..=b).map(move |b| [a, b].map(|n| 0.25 * f64::from(n))));
-                (
-                    class(person) as f64,
-                    steps.map(|step| score(person, step)).fold(0.0, f64::max),
-                )
+                let steps =
+                    iproduct!(-a..=a, -b..=b).map(|(a, b)| [a, b].map(|n| 0.25 * f64::from(n)));
+                let scores = steps.map(|step| score(person, step));
+                (class(person) as f64, scores.fold(0.0, f64::max))
             };
             let rejected = (0..people).filter(|person| score(*person, [0.0; 2]) < 0.5);
-            let penalty = by_formula(
-                &term,
-                2,
-                batch.groups.row(0),
-                &Vec::from_iter(rejected.map(best)),
-            );
-            let loss = |person: usize| {
-                -libm::log((1.0 - batch.labels[person] - score(person, [0.0; 2])).abs())
-            };
-            0.3 * (0..people).map(loss).sum::<f64>() / people as f64 + 0.7 * penalty
+            let improved = Vec::from_iter(rejected.map(best));
+            let penalty = by_formula(&term, 2, batch.groups.row(0), &improved);
+            with_loss(network, &batch, penalty)
         };
         let (value, gradient, _) = evaluate(&objective, &network, &batch);
         assert!((value - by_brute_force(&network)).abs() < 1e-12);
         for slot in [0, 2] {
-            let shifted = |by: f64| {
-                let mut network = network.clone();
-                network.parameters[slot] += by;
-                by_brute_force(&network)
-            };
-            assert!((gradient[slot] - (shifted(1e-6) - shifted(-1e-6)) / 2e-6).abs() < 1e-7);
+            assert!(
+                (gradient[slot] - difference(&network, slot, 1e-6, by_brute_force)).abs() < 1e-7
+            );
         }
     }
 }
@@ -237,23 +278,11 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
         0 => f64::from(batch.inputs.numbers[(0, person)] > -0.4),
         _ => (person % 3) as f64,
     });
-    for penalty in [
-        Penalty::Covariance,
-        Penalty::Kde,
-        Penalty::Loss,
-        Penalty::Bounded,
-    ] {
+    for penalty in OF_IMPROVABILITY {
         for hidden in [&[][..], &[4], &[9, 8, 3]] {
-            let mut network = Network::new(&layout, hidden).unwrap();
-            network.randomise(&mut Random::stream(3, 0));
-            // Centre the scores, so that about half are rejected.
-            let centre = sum(&network.outputs(&batch.inputs)) / people as f64;
-            *network.parameters.last_mut().unwrap() -= centre;
+            let network = centred(&layout, hidden, &batch);
             let fairness = fairness(penalty, vec![2, 4]);
-            let objective = Objective {
-                fairness: Some(fairness.clone()),
-                ..CLASSIFIER
-            };
+            let objective = penalised(fairness.clone());
             let (value, gradient, space) = evaluate(&objective, &network, &batch);
 
             let rejected: Vec<usize> = (0..people)
@@ -261,16 +290,11 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
                 .collect();
             assert!(rejected.len() > 10 && space.moves.view().iter().any(|change| *change != 0.0));
             let plainly = |network: &Network| {
-                let score = |person, step| {
-                    1.0 / (1.0 + libm::exp(-log_odds(network, &batch.inputs, person, step)))
-                };
-                let loss = |person: usize| {
-                    -libm::log((1.0 - batch.labels[person] - score(person, [0.0; 2])).abs())
-                };
                 let of_attribute = |attribute: usize| {
                     let improved = rejected.iter().enumerate().map(|(at, &person)| {
                         let step = [0.7 * space.moves[(0, at)], 1.3 * space.moves[(1, at)]];
-                        (batch.groups[(attribute, person)], score(person, step))
+                        let group = batch.groups[(attribute, person)];
+                        (group, score(network, &batch, person, step))
                     });
                     by_formula(
                         &fairness,
@@ -279,23 +303,11 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
                         &improved.collect::<Vec<_>>(),
                     )
                 };
-                0.3 * (0..people).map(loss).sum::<f64>() / people as f64
-                    + 0.7 * (of_attribute(0) + of_attribute(1))
+                with_loss(network, &batch, of_attribute(0) + of_attribute(1))
             };
             assert_close(&[value], &[plainly(&network)], 1e-13);
-            let difference = |at: usize| {
-                let [down, up] = [-1e-6, 1e-6].map(|nudge| {
-                    let mut nudged = network.clone();
-                    nudged.parameters[at] += nudge;
-                    plainly(&nudged)
-                });
-                (up - down) / 2e-6
-            };
-            assert_close(
-                &gradient,
-                &(0..gradient.len()).map(difference).collect::<Vec<_>>(),
-                2e-9,
-            );
+            let differences = (0..gradient.len()).map(|at| difference(&network, at, 1e-6, plainly));
+            assert_close(&gradient, &Vec::from_iter(differences), 2e-9);
         }
     }
 }
@@ -303,14 +315,8 @@ fn each_penalty_matches_its_formula_and_that_formulas_finite_differences() {
 #[test]
 fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
     let random = &mut Random::stream(1, 0);
-    let penalties = [
-        Penalty::None,
-        Penalty::Covariance,
-        Penalty::Kde,
-        Penalty::Loss,
-        Penalty::Bounded,
-    ];
-    for (categories, penalty) in (0..10).flat_map(|count| penalties.map(|each| (count, each))) {
+    let penalties = [Penalty::None].into_iter().chain(OF_IMPROVABILITY);
+    for (categories, penalty) in iproduct!(0..10, penalties) {
         let layout =
             Layout::new(&[vec![Input::Number; 3], vec![Input::Category(4); categories]].concat());
         let blanks = layout.blanks.iter().cycle().take(400 * categories);
@@ -385,16 +391,8 @@ fn a_batch_with_nobody_rejected_or_one_group_has_no_penalty() {
             .parameters
             .copy_from_slice(&[0.1, 0.1, 0.1, 0.0, 0.1, 0.1, 0.1, bias]);
         let (_, plain, _) = evaluate(&CLASSIFIER, &network, &batch);
-        for penalty in [
-            Penalty::Covariance,
-            Penalty::Kde,
-            Penalty::Loss,
-            Penalty::Bounded,
-        ] {
-            let objective = Objective {
-                fairness: Some(fairness(penalty, vec![2])),
-                ..CLASSIFIER
-            };
+        for penalty in OF_IMPROVABILITY {
+            let objective = penalised(fairness(penalty, vec![2]));
             let expected: Vec<f64> = plain.iter().map(|slope| 0.3 * slope).collect();
             assert_close(&evaluate(&objective, &network, &batch).1, &expected, 1e-14);
         }
@@ -428,21 +426,12 @@ fn logistic_training_converges_to_linfas_fit() {
         .chain(&[peer.intercept()])
         .map(|weight| sign * weight)
         .collect();
-    let optimizer = Optimizer {
-        rate: 0.02,
-        epochs: 1000,
-        batch: 1000,
-        weight_decay: 0.0,
+    let objective = Objective {
+        l2: 2.0,
+        ..CLASSIFIER
     };
-    let (network, history) = train(
-        &[],
-        &Objective {
-            l2: 2.0,
-            ..CLASSIFIER
-        },
-        &optimizer,
-    )
-    .unwrap();
+    let optimizer = optimizer(0.02, 1000, 1000);
+    let (network, history) = train(&dataset(true), &[], &objective, &optimizer).unwrap();
     assert_close(&without_blanks(&network.parameters, 1), &expected, 1e-5);
     assert_close(
         &[history[999].loss],
@@ -510,21 +499,12 @@ fn a_fit_that_diverges_says_so() {
         (&[8, 8], 1e200),
     ] {
         for classifies in [true, false] {
-            let optimizer = Optimizer {
-                rate,
-                epochs: 5,
-                batch: 16,
-                weight_decay: 0.0,
+            let objective = Objective {
+                classifies,
+                ..CLASSIFIER
             };
-            let error = train(
-                hidden,
-                &Objective {
-                    classifies,
-                    ..CLASSIFIER
-                },
-                &optimizer,
-            )
-            .unwrap_err();
+            let (rows, optimizer) = (dataset(classifies), optimizer(rate, 5, 16));
+            let error = train::<f64>(&rows, hidden, &objective, &optimizer).unwrap_err();
             assert!(error.to_string().contains("diverged"), "{error}");
         }
     }
@@ -548,16 +528,7 @@ fn a_persons_output_is_the_same_in_any_company() {
 
 #[test]
 fn weighted_objectives_are_those_of_repeated_rows_and_match_their_finite_differences() {
-    let penalties = [
-        Penalty::Covariance,
-        Penalty::Kde,
-        Penalty::Loss,
-        Penalty::Bounded,
-    ];
-    let classifiers = penalties.map(|penalty| Objective {
-        fairness: Some(fairness(penalty, vec![3])),
-        ..CLASSIFIER
-    });
+    let classifiers = OF_IMPROVABILITY.map(|penalty| penalised(fairness(penalty, vec![3])));
     for objective in classifiers
         .into_iter()
         .chain([CLASSIFIER, Objective::default()])
@@ -575,22 +546,14 @@ fn weighted_objectives_are_those_of_repeated_rows_and_match_their_finite_differe
             weights: Weights::Equal,
         };
         for hidden in [&[][..], &[4]] {
-            let mut network = Network::new(&layout, hidden).unwrap();
-            network.randomise(&mut Random::stream(3, 0));
-            *network.parameters.last_mut().unwrap() -= sum(&network.outputs(&batch.inputs)) / 90.0;
+            let network = centred(&layout, hidden, &batch);
             let (value, gradient, _) = evaluate(&objective, &network, &batch);
             let (expected, their_gradient, _) = evaluate(&objective, &network, &repeated);
             assert_close(&[value], &[expected], 1e-12);
             assert_close(&gradient, &their_gradient, 1e-12);
-            let difference = |at: usize| {
-                let [down, up] = [-1e-6, 1e-6].map(|nudge| {
-                    let mut nudged = network.clone();
-                    nudged.parameters[at] += nudge;
-                    evaluate(&objective, &nudged, &batch).0
-                });
-                (up - down) / 2e-6
-            };
-            let differences = Vec::from_iter((0..gradient.len()).map(difference));
+            let value = |network: &Network| evaluate(&objective, network, &batch).0;
+            let differences =
+                Vec::from_iter((0..gradient.len()).map(|at| difference(&network, at, 1e-6, value)));
             let units = hidden.first().copied().unwrap_or(1);
             assert_close(
                 &without_blanks(&gradient, units),
@@ -605,24 +568,9 @@ fn weighted_objectives_are_those_of_repeated_rows_and_match_their_finite_differe
 fn minibatches_of_one_row_still_honour_its_weight() {
     let (layout, mut rows) = Dataset::from_rows(&[vec![0.0], vec![0.0]], &[0.0, 1.0]);
     rows.weights = Weights::sampling(&[1.0, 3.0]);
-    let mut network = Network::new(&layout, &[]).unwrap();
-    let optimizer = Optimizer {
-        rate: 0.005,
-        epochs: 2000,
-        batch: 1,
-        weight_decay: 0.0,
-    };
-    let random = &mut Random::stream(1, 0);
-    let history = fit(
-        &mut network,
-        [&rows; 2],
-        &CLASSIFIER,
-        &optimizer,
-        random,
-        &|_, _| true,
-    )
-    .unwrap();
-    assert_close(&network.outputs(&rows.inputs), &[libm::log(3.0); 2], 0.02);
+    let (inputs, optimizer) = (rows.inputs.clone(), optimizer(0.005, 2000, 1));
+    let (network, history) = train::<f64>(&(layout, rows), &[], &CLASSIFIER, &optimizer).unwrap();
+    assert_close(&network.outputs(&inputs), &[libm::log(3.0); 2], 0.02);
     let entropy = -0.25 * libm::log(0.25) - 0.75 * libm::log(0.75);
     assert_close(&[history[1999].holdout_loss.unwrap()], &[entropy], 1e-4);
 }

@@ -56,6 +56,12 @@ impl Mass {
         Self { shape, scale }
     }
 
+    /// Draws this mass and then the `other`, and gives this one's share of both.
+    pub fn draw_share(self, other: Self, random: &mut Random) -> f64 {
+        let own = self.draw(random);
+        own / (own + other.draw(random))
+    }
+
     pub fn draw(self, random: &mut Random) -> f64 {
         self.scale * gamma(random, self.shape)
     }

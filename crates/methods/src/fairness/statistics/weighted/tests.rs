@@ -1,5 +1,5 @@
-use crate::fairness::measures::PerPerson;
 use crate::fairness::statistics::{Grouping, Intervals, Rules, Sample};
+use crate::fairness::test_support::measure;
 use effortlab_note::Reason;
 use effortlab_numeric::{random::Random, weights::Weights};
 
@@ -21,12 +21,7 @@ fn intervals(
         groupings: vec![grouping],
         weights,
     };
-    let measure = PerPerson {
-        values,
-        is_share,
-        nobody: Reason::Nobody,
-        counted: None,
-    };
+    let measure = measure(values, is_share, Reason::Nobody);
     let rows = sample.summarise(&measure, &Rules::new(0, 0, Some(settings)));
     rows.iter()
         .map(|row| row.finding.interval.unwrap())
