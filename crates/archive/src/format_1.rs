@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
-use serde_json::Value as Json;
 
 use crate::{Archive, Result, at};
 use effortlab_engine::{Archived, Plan, Results, TaskId};
@@ -66,7 +65,7 @@ fn recipes(plan: &Plan, kinds: &BTreeMap<String, Kind>) -> Vec<Digest> {
     let control = plan.pipeline.control.as_deref().unwrap_or_default();
     let mut recipes: Vec<Digest> = Vec::with_capacity(plan.len());
     for (id, task) in plan.tasks() {
-        let mut settings: Json = serde_json::from_str(task.config.json.get()).unwrap_or_default();
+        let mut settings = task.config.keyed_settings();
         let mut version = task.config.kind.version;
         if let Some(then) = kinds.get(task.config.kind.name) {
             then.defaults.insert(&mut settings);

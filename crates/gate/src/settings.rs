@@ -40,8 +40,8 @@ pub fn flat(config: &Config, settings: Json) -> Flat {
 ///
 /// The two are then equal unless the pipeline was edited, whichever defaults a lock spells out.
 pub fn as_in_lock(config: &Config, locked: &Flat) -> Flat {
-    let keyed = serde_json::from_str(config.json.get()).unwrap_or_default();
-    let (keyed, full) = (flat(config, keyed), flat(config, config.full_settings()));
+    let keyed = flat(config, config.keyed_settings());
+    let full = flat(config, config.full_settings());
     let mut settings = Flat::new();
     for (name, value) in &full {
         let stated = restricted(value, [locked.get(name), keyed.get(name)]);
@@ -91,10 +91,7 @@ pub fn nulls(config: &Config) -> Vec<String> {
             _ => Vec::new(),
         }
     }
-    below(
-        "",
-        &serde_json::from_str(config.json.get()).unwrap_or_default(),
-    )
+    below("", &config.keyed_settings())
 }
 
 /// Removes what is unset inside `value`, and says whether it is set itself.

@@ -185,6 +185,11 @@ impl Config {
         (config, unread)
     }
 
+    /// Its settings as the key holds them, without the defaults.
+    pub fn keyed_settings(&self) -> Json {
+        serde_json::from_str(self.json.get()).unwrap_or_default()
+    }
+
     /// All its settings, also those that are at their defaults.
     pub fn full_settings(&self) -> Json {
         let settings = self.kind.settings(&self.body).ok();

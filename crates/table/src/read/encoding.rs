@@ -27,41 +27,52 @@ pub fn decode<'a>(
         malformed,
     } = encoding::decode(bytes, named);
 
-    let (line, candidates) = match bytes {
-        _ if encoding == UTF_8 && is_binary(bytes) => {
+    let refused = |line, choices| ReadError::Encoding {
+        line,
+        tried: encoding.name(),
+        choices,
+    };
+    if encoding == UTF_8 {
+        if is_binary(bytes) {
             return Err(ReadError::Unsupported {
                 found: "binary data of an unknown kind",
                 fix: "export it as CSV, xlsx, Parquet, Arrow or JSON Lines, or set `encoding: utf-16le` if it is UTF-16 text",
             });
         }
         // UTF-16 without a mark is often valid UTF-8, with a NUL beside each letter.
-        [0, 1..=255, ..] if encoding == UTF_8 => (1, &[UTF_16BE][..]),
-        [1..=255, 0, ..] if encoding == UTF_8 => (1, &[UTF_16LE][..]),
-        _ if malformed => {
-            let valid = text.split(char::REPLACEMENT_CHARACTER).next();
-            let line = valid.unwrap_or_default().matches('\n').count() + 1;
-            (line, &[WINDOWS_1252, WINDOWS_1250, WINDOWS_1251][..])
+        match bytes {
+            [0, 1..=255, ..] => return Err(refused(1, setting(UTF_16BE))),
+            [1..=255, 0, ..] => return Err(refused(1, setting(UTF_16LE))),
+            _ => {}
         }
-        _ => {
-            diagnostics.note("encoding", encoding.name());
-            return Ok(text);
-        }
-    };
-    // Every candidate decodes without an error, so only the user can tell which one reads right.
+    }
+    if malformed {
+        let valid = text.split(char::REPLACEMENT_CHARACTER).next();
+        let line = valid.unwrap_or_default().matches('\n').count() + 1;
+        return Err(refused(line, readings(bytes)));
+    }
+    diagnostics.note("encoding", encoding.name());
+    Ok(text)
+}
+
+fn setting(encoding: &'static Encoding) -> String {
+    format!("`encoding: {}`", encoding.name().to_lowercase())
+}
+
+/// The likely encodings, each with its reading of one word. All decode without an error, so only the user can tell which is right.
+fn readings(bytes: &[u8]) -> String {
     let mut words = bytes.split(|byte| b"\n\r\t ,;|\"".contains(byte));
-    let word = words.find(|word| str::from_utf8(word).is_err() && candidates.len() > 1);
-    let choice = |candidate: &&'static Encoding| {
-        let setting = format!("`encoding: {}`", candidate.name().to_lowercase());
-        word.map_or(setting.clone(), |word| {
-            let word = candidate.decode_without_bom_handling(word).0;
-            format!("{setting} if it says \"{word:.24}\"")
-        })
+    let word = words.find(|word| str::from_utf8(word).is_err());
+    let reading = |encoding: &'static Encoding| match word {
+        Some(word) => {
+            let word = encoding.decode_without_bom_handling(word).0;
+            format!("{} if it says \"{word:.24}\"", setting(encoding))
+        }
+        None => setting(encoding),
     };
-    Err(ReadError::Encoding {
-        line,
-        tried: encoding.name(),
-        choices: candidates.iter().map(choice).collect::<Vec<_>>().join(", "),
-    })
+    [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251]
+        .map(reading)
+        .join(", ")
 }
 
 fn is_binary(bytes: &[u8]) -> bool {
