@@ -157,9 +157,7 @@ impl<'a> Model<'a> {
 
     /// Each row's score, which is always finite.
     pub fn scores(&self, people: &Population) -> Result<Vec<f64>, StageError> {
-        for warning in self.model.warnings(&people.0) {
-            self.context.warn(warning);
-        }
+        self.model.examine(&people.0, self.context)?;
         Ok(self.model.predict(&people.0)?)
     }
 

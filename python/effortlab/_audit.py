@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import json
 import math
 import shutil
+import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -40,7 +42,7 @@ class Audit(Results):
         weakref.finalize(self, shutil.rmtree, program.folder, ignore_errors=True)
 
     def check(self, *, strict: bool = False) -> Check:
-        """Judges the four-fifths rule. With `strict`, a guess or a warning fails the gate too."""
+        """Judges the four-fifths rule. With `strict`, a warning fails the gate too."""
         printed = self._program.call(["check", "--json", *flags(strict=strict)])
         return Check(self._program, printed)
 
@@ -66,6 +68,7 @@ def audit(
     cut: Mapping[str, Sequence[float]] | None = None,
     weight: str | None = None,
     count: str | None = None,
+    confirmed: bool = False,
     quiet: bool = False,
 ) -> Audit:
     """Measures how a model treats each group, and writes a report.
@@ -85,9 +88,11 @@ def audit(
         cut: The edges of a numeric attribute's bands, as in `{"age": [40, 65]}`.
         weight: A column of sampling weights.
         count: A column with the number of people in each row.
-        quiet: Whether to show warnings only.
+        confirmed: Whether you have checked the guesses that an earlier call printed.
+        quiet: Whether to show only warnings and guesses.
 
-    What is left out is guessed. Each guess that can decide the verdict is a warning.
+    What is left out is guessed where it is plain. Each guess that can decide the verdict is
+    printed, and fails `check` until an argument settles it or it is `confirmed`.
     """
     if (model is None) == (score is None):
         raise TypeError("give either `model`, or a column as `score`")
@@ -112,6 +117,7 @@ def audit(
         accept=accept if isinstance(accept, Mapping) else _listed(accept),
         weight=weight,
         count=count,
+        confirmed=confirmed,
     )
     if model is None:
         return _run(draft, None, None, lambda: None, quiet)
@@ -198,6 +204,8 @@ def _run(
         draft.write(folder, model)
         with _relay.hosting(reply_to, folder) if reply_to else contextlib.nullcontext():
             printed = program.call(["run", "--json", *flags(quiet=quiet)], show=True)
+        for guess in json.loads(printed)["unconfirmed"]:
+            print(f"check: {guess}", file=sys.stderr)
         return Audit(program, printed, dataclasses.replace(draft), for_saving)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)

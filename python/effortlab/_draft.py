@@ -33,6 +33,7 @@ class Draft:
     accept: Mapping[str, float] | list[object]
     weight: str | None
     count: str | None
+    confirmed: bool
 
     def write(self, folder: Path, model: Saved | None) -> None:
         """Writes the project. No file is replaced."""
@@ -68,6 +69,7 @@ class Draft:
 
     def _flags(self) -> list[str]:
         words = flags(label=self.label, score=self.score, weight=self.weight, count=self.count)
+        words += flags(confirmed=self.confirmed)
         words += [f"--favourable={_word(value)}" for value in self.favourable]
         words += [f"--group={name}" for name in self.groups]
         words += [f"--cut={name}={','.join(map(str, edges))}" for name, edges in self.cut.items()]

@@ -147,6 +147,7 @@ impl Archive {
             .map_err(Failure::at_run_time)?;
         let result = CheckResult {
             locked: true,
+            is_archive: true,
             ..page.into_check(LockState::Compared(Box::new(drift)))
         };
         if result.lock.drift().is_none() {

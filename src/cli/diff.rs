@@ -9,6 +9,7 @@ use super::{Exit, Failure, lock_file, print};
 use effortlab_engine::Run;
 use effortlab_gate::{self as gate, Drift, Findings, Lock, LockSettings, Snapshot};
 use effortlab_pipeline::kind::Kinds;
+use effortlab_pipeline::language::undoes;
 use effortlab_store::remote::Timeout;
 
 /// Show how the claims and the report's cells changed, and which settings or inputs caused it
@@ -107,7 +108,15 @@ impl Diff {
         }
         if !self.against.is_empty() {
             let name = format!("a run with {}", self.against.join(", "));
-            return run_with(name, [&own[..], &self.against].concat());
+            let is_kept = |one: &&String| !self.against.iter().any(|other| undoes(other, one));
+            return run_with(
+                name,
+                own.iter()
+                    .filter(is_kept)
+                    .chain(&self.against)
+                    .cloned()
+                    .collect(),
+            );
         }
         match lock_file::read(path)? {
             Some(lock) => Ok(locked(path.display().to_string(), lock)),

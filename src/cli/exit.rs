@@ -70,7 +70,7 @@ pub fn fault_json(fault: &Fault) -> serde_json::Value {
     let span = fault.places.first().map(|(span, _)| span);
     let (line, column) = span.map(|span| span.position()).unzip();
     let file = span.map(|span| &span.document.name);
-    serde_json::json!({"message": fault.message, "hint": fault.hint, "file": file, "line": line, "column": column})
+    serde_json::json!({"message": fault.message, "hint": fault.hint, "doubt": fault.doubt, "file": file, "line": line, "column": column})
 }
 
 impl From<Faults> for Failure {

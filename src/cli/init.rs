@@ -53,7 +53,7 @@ struct Source {
     /// The label column: the outcome to predict; it may be left out with --score or --model
     #[arg(long, value_name = "COLUMN", requires = "from")]
     label: Option<String>,
-    /// The label's favourable value (the positive class); may be repeated
+    /// The label's favourable value (the positive class); may be repeated [default: 1 or true, unconfirmed]
     #[arg(
         long,
         value_name = "VALUE",
@@ -95,6 +95,9 @@ struct Source {
     /// A column with the number of people in each row
     #[arg(long, value_name = "COLUMN", requires = "from")]
     count: Option<String>,
+    /// List no guess as `unconfirmed`, since you have checked those of an earlier draft
+    #[arg(long, requires = "from")]
+    confirmed: bool,
     /// A setting of the `load` stage, such as skip=1 or 'missing=["-"]'; may be repeated
     #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
     load: Vec<(String, serde_json::Value)>,
@@ -189,7 +192,7 @@ impl Init {
         }
         let content = effortlab_text::file::read(file).map_err(|error| fault(error.to_string()))?;
         let mut options = load.options();
-        let (table, remarks) =
+        let (table, diagnostics) =
             read::read_with_amounts(content.into(), &mut options).map_err(|error| {
                 fault(format!(
                     "{error} (here, give a setting as --load NAME=VALUE)"
@@ -198,8 +201,11 @@ impl Init {
         if !options.types.is_empty() {
             settings.insert("types".into(), serde_json::json!(options.types));
         }
-        for warning in remarks.warnings {
-            print::warning(warning);
+        if let Some((settings, format)) = diagnostics.unread {
+            return Err(fault(format!(
+                "--load {} has no effect: the file is {format}",
+                settings[0]
+            )));
         }
         let path = path_from(&self.folder, file).map_err(|error| fault(error.to_string()))?;
         let source = self.source.clone();
@@ -214,6 +220,7 @@ impl Init {
             accept: source.accept,
             weight: source.weight,
             count: source.count,
+            confirmed: source.confirmed,
         };
         effortlab_draft::draft(&table, &request.spelt_as(&table), &path, &settings).map_err(fault)
     }

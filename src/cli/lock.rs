@@ -3,11 +3,11 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::lock_file;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, flags::Flags, lock_file::unreadable, print};
 use effortlab_gate::{self as gate, LockError, Snapshot};
 use effortlab_pipeline::kind::Kinds;
-use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
 use effortlab_store::{remote::Timeout, resolved};
 
 /// Record the results' digests and values in a lock file beside the pipeline
@@ -40,7 +40,9 @@ impl Lock {
         let mut lock = snapshot.into_lock(&session.gate.lock);
         let kept = (previous.as_ref()).map_or(0, |previous| lock.keep_skipped_from(previous));
         if previous.is_some_and(|previous| previous != lock)
-            && let Some(other) = namesake(&session.plan.pipeline)
+            && let Some(other) = lock_file::owners(&path)
+                .find(|(file, _)| resolved(file) != resolved(&session.plan.pipeline.path))
+                .map(|(_, name)| name)
         {
             return Err(Failure::usage(format!(
                 "{} is also the lock file of {other}, and will not be replaced; rename one of the two",
@@ -70,29 +72,4 @@ impl Lock {
         }
         Ok(Exit::Success)
     }
-}
-
-/// Another pipeline with the same lock file, as `study.yml` has with `study.yaml`, and `study.full.yaml` with its profile `full`.
-fn namesake(pipeline: &Pipeline) -> Option<String> {
-    let name = pipeline.name();
-    let dots = name.match_indices('.');
-    let with_profile = dots.map(|(at, _)| (&name[..at], Some(name[at + 1..].to_owned())));
-    for (stem, profile) in with_profile.chain([(name.as_str(), None)]) {
-        let flag = profile.as_ref().map(|name| format!(" --profile {name}"));
-        let overrides = Overrides {
-            profile,
-            ..Overrides::default()
-        };
-        for extension in ["yaml", "yml"] {
-            let file = pipeline.path.with_file_name(format!("{stem}.{extension}"));
-            let mut faults = Faults::default();
-            if resolved(&file) != resolved(&pipeline.path)
-                && Pipeline::open(&file, &overrides, &mut faults).is_ok()
-                && faults.raised() == 0
-            {
-                return Some(format!("{}{}", file.display(), flag.unwrap_or_default()));
-            }
-        }
-    }
-    None
 }

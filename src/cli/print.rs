@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use super::{Exit, Failure, exit::fault_json};
-use effortlab_engine::plan::Warning;
 use effortlab_pipeline::language::Fault;
 pub use effortlab_text::number::counted;
 use effortlab_text::printable;
@@ -98,22 +97,6 @@ pub fn usage(error: &clap::Error) {
     let fault = Fault::new(text.split("\n\n").next().unwrap_or(text));
     if !(error.use_stderr() && Line::Error(fault_json(&fault)).print_event(text)) {
         drop(error.print());
-    }
-}
-
-/// Prints a plan's warnings, each with its line.
-pub fn warnings(warnings: &[Warning]) {
-    const SHOWN: usize = 50;
-    for warning in warnings.iter().take(SHOWN) {
-        let place = warning.fault.places.first();
-        let place = place.map_or(String::new(), |(span, _)| format!("{span}: "));
-        self::warning(format_args!("{place}{warning}"));
-    }
-    if warnings.len() > SHOWN {
-        let more = warnings.len() - SHOWN;
-        message(format_args!(
-            "and {more} more, which `validate --json` lists"
-        ));
     }
 }
 

@@ -4,12 +4,15 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
+use super::results;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, flags::Flags, print};
 use effortlab_engine::{self as engine, Outcome, Plan, Reuse, Skip, Status, TaskId};
 use effortlab_gate::verdict::tally_text;
 use effortlab_page::PAGE_FILE;
+use effortlab_page::ResultsFolder;
 use effortlab_pipeline::kind::Kinds;
+use effortlab_pipeline::language::Pipeline;
 use effortlab_store::remote::Timeout;
 use effortlab_table::Digest;
 
@@ -40,7 +43,17 @@ pub struct Run {
 impl Run {
     pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
         let (file, stages) = session::file_and_stages(self.file, self.stages);
-        let session = Session::open(&file, &self.flags.params, kinds)?;
+        let name = Pipeline::name_of(&file, self.flags.params.profile().as_deref());
+        // An earlier report would go on showing verdicts that this run has not borne out.
+        let withdraw = |why: &str| {
+            let folder = self
+                .out
+                .clone()
+                .unwrap_or_else(|| results::default_folder(&file, &name));
+            drop(ResultsFolder::new(&folder, &file).withdraw(&format!("{name}: {why}")));
+        };
+        let session = Session::open(&file, &self.flags.params, kinds)
+            .inspect_err(|_| withdraw("the pipeline was refused"))?;
         let targets = session.plan.targets(&stages)?;
         let mut options = session.options(&self.flags, Timeout::Short)?;
         if self.force {
@@ -51,11 +64,16 @@ impl Run {
             true => session.run_controls(&run, &self.flags),
             false => Vec::new(),
         };
-        let folder = self.out.unwrap_or_else(|| session.results());
+        let folder = self.out.clone().unwrap_or_else(|| session.results());
         let has_page = !run.interrupted() && effortlab_page::has_page(&run);
+        if !has_page && (run.interrupted() || run.count(Status::Failed) > 0) {
+            withdraw("the run did not finish");
+        } else if !has_page && stages.is_empty() {
+            withdraw("the pipeline has no report and no claim");
+        }
         if self.flags.json {
             let report = has_page.then(|| folder.join(PAGE_FILE).display().to_string());
-            let mut result = serde_json::json!({"tasks": tasks(&run), "report": report});
+            let mut result = serde_json::json!({"tasks": tasks(&run), "report": report, "unconfirmed": session.plan.unconfirmed()});
             for (control, run) in session.gate.controls.iter().zip(&controls) {
                 result["controls"][&control.name] = serde_json::json!(tasks(run));
             }

@@ -58,7 +58,7 @@ impl Session {
         let overrides = Overrides {
             profile: params.profile(),
             set: params.set.clone(),
-            is_archived: false,
+            is_old_archive: false,
         };
         Self::plan(file, &overrides, kinds, project)
     }
@@ -102,7 +102,7 @@ impl Session {
         let overrides = Overrides {
             profile,
             set: Vec::new(),
-            is_archived: true,
+            is_old_archive: archive.is_of_other_release(),
         };
         let session = Self::plan(&pipeline, &overrides, kinds, project)?;
         let plans = [&session.plan]
@@ -150,13 +150,9 @@ impl Session {
         let mut plan = Plan::build(pipeline, kinds, &mut faults);
         let gate = Gate::read(&plan, kinds, &mut faults);
         faults.or(())?;
-        plan.warnings.extend(gate.unused_controls(&plan));
+        plan.remarks.extend(gate.unused_controls(&plan));
         let plan = Arc::new(plan);
         tracing::info!(target: "effortlab::plan", tasks = plan.len(), "planned");
-        print::warnings(&plan.warnings);
-        for guess in plan.unconfirmed() {
-            print::warning(format_args!("unconfirmed guess: {guess}"));
-        }
         Ok(Self {
             project: project()?,
             plan,

@@ -7,6 +7,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, flags::Flags, print};
 use effortlab_engine::{Run, TaskId};
+use effortlab_pipeline::kind::NO_EFFECT;
 use effortlab_pipeline::kind::{Kinds, Shape};
 use effortlab_report::escape;
 use effortlab_store::remote::Timeout;
@@ -145,6 +146,19 @@ fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
         } else if let Some(record) = run.record(task) {
             let notes = record.notes.iter().chain(&record.quotes);
             lines.extend(notes.map(|(topic, note)| format!("{topic}: {note}")));
+            lines.extend(
+                record
+                    .doubts
+                    .iter()
+                    .map(|(name, text)| format!("allowed {name}: {text}")),
+            );
+            let stage = Some(&run.plan.entry(task).name);
+            let remarks = run
+                .plan
+                .remarks
+                .iter()
+                .filter(|remark| remark.stage.as_ref() == stage);
+            lines.extend(remarks.map(|remark| format!("{NO_EFFECT}: {}", remark.fault.message)));
         }
     }
     lines

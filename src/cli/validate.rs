@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::session::{DEFAULT_FILE, Session};
 use super::{Exit, Failure, exit, flags::Flags, print};
+use effortlab_doubt::Standing;
 use effortlab_pipeline::kind::Kinds;
 
 /// Check a pipeline, and run nothing
@@ -25,13 +26,21 @@ impl Validate {
         }
         let plan = opened?.plan;
         let (stages, claims) = (plan.pipeline.stages.len(), plan.pipeline.claims.len());
-        let tasks = plan.len();
+        let (tasks, idle) = (plan.len(), plan.remarks_that_are(Standing::Idle));
         if self.flags.json {
-            let warnings = Vec::from_iter(plan.warnings.iter().map(|w| exit::fault_json(&w.fault)));
+            let warnings = Vec::from_iter(idle.map(|remark| exit::fault_json(&remark.fault)));
             print::json(
                 &serde_json::json!({"valid": true, "stages": stages, "tasks": tasks, "claims": claims, "warnings": warnings}),
             )?;
         } else {
+            for remark in idle {
+                let place = remark
+                    .fault
+                    .places
+                    .first()
+                    .map(|(span, _)| format!("{span}: "));
+                print::message(format_args!("note: {}{remark}", place.unwrap_or_default()));
+            }
             let counts = [(stages, "stage"), (tasks, "task"), (claims, "claim")]
                 .map(|(n, noun)| print::counted(n, noun));
             print::message(format_args!(

@@ -167,6 +167,10 @@ impl Archive {
         }
     }
 
+    pub fn is_of_other_release(&self) -> bool {
+        self.manifest.effortlab != env!("CARGO_PKG_VERSION")
+    }
+
     pub fn project(&self) -> PathBuf {
         self.folder.path().join(PROJECT)
     }

@@ -65,7 +65,7 @@ impl Audit {
                 Subject::Scores { .. } => "is selected",
             };
             draft.text += &format!(
-                "# `effortlab check` fails while a claim does not hold.
+                "# `effortlab check` fails while a claim does not hold, or rests on a line under `unconfirmed`.
 claims:
   - name: Every group large enough to judge {verb} at four fifths of the highest rate, or more
     value:

@@ -6,6 +6,7 @@ use super::columns::{Guess, follows};
 use super::yaml::{Block, flow, list, quoted};
 use super::{Request, Settings, recodes::Recodes};
 use effortlab_table::distinct::{Distinct, finite_numbers};
+use effortlab_table::doubt::Use;
 use effortlab_table::{Column, Table, Value};
 
 /// The columns that have no role, as `prepare` gets them.
@@ -79,6 +80,13 @@ impl Features {
                 None => Guess::of(name, column, is_unnamed, label.as_ref()),
             };
             let is_second_score = || roles.score.is_some_and(|score| follows(column, score));
+            let used = if matches!(guess, Guess::Numeric(_)) {
+                Use::Number
+            } else {
+                Use::Category
+            };
+            // Text that is mostly numbers is no category, though it could serve as one.
+            let doubt = column.doubt(used).or_else(|| column.doubt(Use::Number));
             let guessed = match &guess {
                 Guess::Id if !has_settings => Err("it looks like an id or a row index".into()),
                 Guess::Weight(flag) => {
@@ -86,6 +94,10 @@ impl Features {
                     Err(format!("it looks like a {flag}"))
                 }
                 _ if stated.is_none() && !request.feature.is_empty() => continue,
+                _ if stated.is_none() && doubt.is_some() => Err(doubt
+                    .iter()
+                    .map(|doubt| format!("{}; {}", doubt.message, doubt.cure))
+                    .collect()),
                 Guess::Numeric(_) if stated.is_none() && is_second_score() => {
                     Err("it follows the score so closely that it looks like another".into())
                 }

@@ -27,11 +27,12 @@ pub struct Draft {
     pub text: String,
     /// What the user should look over.
     pub assumptions: Vec<String>,
+    is_confirmed: bool,
 }
 
 impl Draft {
     fn stage(&mut self, name: &str, kind: &str, block: Block) {
-        self.text += &(block.stage(name, kind) + "\n");
+        self.text += &(block.stage(name, kind, self.is_confirmed) + "\n");
         self.assumptions.extend(block.remarks);
     }
 }

@@ -68,7 +68,7 @@ impl Name {
     /// A model's output, or a decision.
     pub fn is_score(&self) -> bool {
         self.has("score scores prob proba probability pred preds predicted prediction pd decile logit yhat decision fico propensity xgb xgboost lgbm lightgbm challenger champion")
-            || self.0.len() > 1 && self.0[0] == "p" && self.is_adverse()
+            || self.0.len() > 1 && self.0[0] == "p"
             || self.is("yhat phat risk approved accepted denied rejected")
     }
 
@@ -81,11 +81,5 @@ impl Name {
     pub fn is_amount(&self) -> bool {
         !self.is_code()
             && self.has("age agep alter edad income salary wage earnings amount balance year years months hours tenure duration birthyear")
-    }
-
-    /// Something that nobody wants, so that 1 or yes is the unfavourable value.
-    pub fn is_adverse(&self) -> bool {
-        let is_bad = self.has("default defaulted defaults pd bad fraud fraudulent risk delinquent delinquency dlqin late overdue chargeoff charged bankrupt recid recidivism reoffend reoffended rearrest rearrested arrested denied denial deny declined rejected reject refused failed fail failure dropout churn churned attrition fired terminated died death dead readmitted flagged");
-        is_bad != self.has("no not non never")
     }
 }

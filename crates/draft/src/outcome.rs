@@ -1,15 +1,14 @@
 //! Drafts which outcome people want, and which scores or decisions count as selected.
 
 use super::yaml::{Block, flow, list, quoted, scalar};
-use super::{Request, codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
+use super::{Request, codes, columns::MAX_CATEGORIES, recodes::Recodes};
 use effortlab_numeric::sum::mean;
 use effortlab_table::distinct::{Distinct, finite_numbers};
 use effortlab_table::{Column, Value};
 use effortlab_text::listing::listing;
+use effortlab_text::number::significant;
+use itertools::Itertools;
 
-const GOOD: &str = "good|approve|approved|accept|accepted|admit|admitted|granted|hire|hired|selected|offer|pass|passed|paid|repaid|fully paid|>50k";
-const BAD: &str = "bad|default|defaulted|charged off|deny|denied|decline|declined|reject|rejected|refused|fail|failed|fraud";
-const TRUE: &str = "1|true|t|yes|y|ja|oui|si|sí";
 const RULES: [&str; 4] = ["at_least", "above", "at_most", "below"];
 /// A numeric label with no more different values than this may well hold codes.
 const MAX_CODES: usize = 5;
@@ -53,22 +52,11 @@ impl Sides {
             .ok_or_else(|| format!("{holds}, and {flag} names them all"))
     }
 
-    /// By the values' own words, or else by the column's name: 1 is good under `repaid`, and bad under `default`.
-    fn guessed(name: &str, values: &[Value]) -> Option<Self> {
-        let is = |words: &str, value: &Value| {
-            words
-                .split('|')
-                .any(|word| value.to_string().to_lowercase() == word)
-        };
-        let by_word = Self::by(values, |value| is(GOOD, value));
-        let [_, last] = values else {
-            return by_word;
-        };
-        let truth = values.iter().find(|value| is(TRUE, value)).unwrap_or(last);
-        let is_adverse = Name::of(name).is_adverse();
-        by_word
-            .or_else(|| Self::by(values, |value| !is(BAD, value)))
-            .or_else(|| Self::by(values, |value| (value == truth) != is_adverse))
+    /// 1 rather than 0, and true rather than false. No other values say which is wanted.
+    fn of_flags(values: &[Value]) -> Option<Self> {
+        let is = |value: &Value, flag: bool| value.number() == Some(flag.into());
+        Self::by(values, |value| is(value, true))
+            .filter(|sides| sides.others.iter().all(|value| is(value, false)))
     }
 
     fn contrast(&self, name: &str, role: &str) -> String {
@@ -97,7 +85,9 @@ pub fn label(
             ));
         }
         _ if !stated.is_empty() => Some(Sides::stated(name, &distinct, stated, "--favourable")?),
-        2 => Sides::guessed(name, values),
+        2 => Some(Sides::of_flags(values).ok_or(format!(
+            "{holds}; name the one that people want with --favourable"
+        ))?),
         _ if finite_numbers(column).is_ok() => None,
         _ => {
             return Err(format!(
@@ -173,7 +163,7 @@ impl Decision {
             (Some(rule), _) => Some(rule),
             _ if !request.accept.is_empty() => return Err(NEEDS_RULE.into()),
             _ if matches!(labels, Labels::Amounts) => None,
-            (None, Some((name, scores))) => Some(guess_rule(&mut block, name, &scores, labels)),
+            (None, Some((name, scores))) => Some(guess_rule(&mut block, name, &scores, labels)?),
             (None, None) => return Err(NEEDS_RULE.into()),
         };
         block.line("model:");
@@ -221,9 +211,12 @@ impl Decision {
                     }
                 }
                 let predicts_amounts = matches!(labels, Labels::Amounts);
-                stated_rule.or_else(|| {
-                    (!predicts_amounts).then(|| guess_rule(&mut block, name, &scores, &labels))
-                })
+                match stated_rule {
+                    None if !predicts_amounts => {
+                        Some(guess_rule(&mut block, name, &scores, &labels)?)
+                    }
+                    stated => stated,
+                }
             }
             _ if stated_rule.is_some() => {
                 return Err(format!(
@@ -232,11 +225,9 @@ impl Decision {
             }
             _ => {
                 let sides = match stated {
-                    [] => Sides::guessed(name, values)
-                        .filter(|_| values.len() <= MAX_CATEGORIES)
-                        .ok_or_else(|| {
-                            format!("{holds}; name each value that selects a person with --accept")
-                        })?,
+                    [] => Sides::of_flags(values).ok_or_else(|| {
+                        format!("{holds}; name each value that selects a person with --accept")
+                    })?,
                     stated => Sides::stated(name, &distinct, stated, "--accept")?,
                 };
                 if stated.is_empty() {
@@ -286,22 +277,21 @@ fn rule(stated: &[String]) -> Result<Option<String>, String> {
     }
 }
 
-/// 0.5 for probabilities, otherwise the median score; low scores select if they go with the favourable outcome.
-fn guess_rule(block: &mut Block, name: &str, scores: &[f64], labels: &Labels) -> String {
-    let mut sorted = Vec::from_iter(scores.iter().copied().filter(|score| score.is_finite()));
-    sorted.sort_by(f64::total_cmp);
-    let limit = match sorted[..] {
-        // Never the lowest score, so that somebody is on each side.
-        [lowest, .., highest]
-            if !((0.0..0.5).contains(&lowest) && (0.5..=1.0).contains(&highest)) =>
-        {
-            let mut upper = sorted[sorted.len() / 2..].iter();
-            upper
-                .find(|score| **score > lowest)
-                .map_or(highest, |score| *score)
-        }
-        _ => 0.5,
-    };
+/// The cut-off of 0.5 for probabilities on both sides of it. Low scores select if they go with the favourable outcome.
+fn guess_rule(
+    block: &mut Block,
+    name: &str,
+    scores: &[f64],
+    labels: &Labels,
+) -> Result<String, String> {
+    let known = scores.iter().copied().filter(|score| score.is_finite());
+    let (lowest, highest) = known.minmax().into_option().unwrap_or_default();
+    if !((0.0..0.5).contains(&lowest) && (0.5..=1.0).contains(&highest)) {
+        let [lowest, highest] = [lowest, highest].map(|score| significant(score, 4));
+        return Err(format!(
+            "the scores in `{name}` run from {lowest} to {highest}; say which select a person with --accept, as at_least=NUMBER, or below=NUMBER for a risk"
+        ));
+    }
     let mean_score = |wanted: bool| {
         let Labels::Favourable(labels) = labels else {
             return None;
@@ -310,16 +300,13 @@ fn guess_rule(block: &mut Block, name: &str, scores: &[f64], labels: &Labels) ->
             .filter(|(score, label)| score.is_finite() && **label == Some(wanted));
         mean(&Vec::from_iter(counted.map(|(score, _)| *score)))
     };
-    let is_risk = match [true, false].map(mean_score) {
-        [Some(good), Some(bad)] if good != bad => good < bad,
-        _ => Name::of(name).is_adverse(),
-    };
+    let is_risk = matches!([true, false].map(mean_score), [Some(good), Some(bad)] if good < bad);
     let (words, key) = if is_risk {
         ("below", "below")
     } else {
         ("of at least", "at_least")
     };
-    let limit = Value::Float(limit);
-    block.guess(format!("scores {words} {limit} in `{name}` are taken as selected; --accept or `accept:` gives your own cut-off"));
-    format!("{key}: {limit}")
+
+    block.guess(format!("scores {words} 0.5 in `{name}` are taken as selected; --accept or `accept:` gives your own cut-off"));
+    Ok(format!("{key}: 0.5"))
 }

@@ -28,6 +28,8 @@ pub struct Request {
     pub weight: Option<String>,
     /// The column with the number of people in each row.
     pub count: Option<String>,
+    /// Whether the user has checked the guesses already.
+    pub confirmed: bool,
 }
 
 impl Request {

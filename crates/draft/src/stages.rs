@@ -9,6 +9,7 @@ use super::outcome::{self, Decision, Labels};
 use super::yaml::{Block, flow, list, quoted};
 use super::{Request, Settings};
 use crate::{Draft, HELD_OUT, recodes::Recodes};
+use effortlab_table::doubt::Use;
 use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
 
 /// Drafts a pipeline that loads `path` with the `load` settings, and audits the table's decisions, or a model of it.
@@ -54,6 +55,27 @@ pub fn draft(
     let [label, score, weight, count] =
         single.map(|name| name.as_deref().map(|name| named(table, name)).transpose());
     let (label, score, weight, count) = (label?, score?, weight?, count?);
+
+    // Nothing can be drafted from cells that may have been misread.
+    let is_group = |name: &str| {
+        request.group.iter().any(|own| own == name) && request.cut.iter().all(|(of, _)| of != name)
+    };
+    let uses = taken.iter().map(|name| {
+        (
+            *name,
+            if is_group(name) {
+                Use::Category
+            } else {
+                Use::Number
+            },
+        )
+    });
+    if let Some(doubt) = table.doubt(uses) {
+        return Err(format!(
+            "{}; {} (here, give a setting as --load NAME=VALUE)",
+            doubt.message, doubt.cure
+        ));
+    }
 
     let (mut roles, mut recodes) = (Block::default(), Recodes::default());
     let classes = label
@@ -148,7 +170,10 @@ pub fn draft(
         ));
     }
 
-    let mut draft = Draft::default();
+    let mut draft = Draft {
+        is_confirmed: request.confirmed,
+        ..Draft::default()
+    };
     draft.text += "# A first audit, drafted from the data's columns. Look over the lines marked CHECK, then: effortlab run\nversion: 1\n\nstages:\n";
     let mut file = Block::default();
     file.line(format!("path: {}", quoted(path)));

@@ -30,7 +30,7 @@ impl Block {
         self.remarks.push(text);
     }
 
-    /// A remark that `check` and the report repeat until the user confirms it.
+    /// A remark that the report repeats, and that fails `check`, until the user confirms it.
     pub fn guess(&mut self, text: String) {
         self.guesses.push(text.clone());
         self.remark(text);
@@ -43,9 +43,9 @@ impl Block {
     }
 
     /// The stage of this name and kind.
-    pub fn stage(&self, name: &str, kind: &str) -> String {
+    pub fn stage(&self, name: &str, kind: &str, is_confirmed: bool) -> String {
         let mut text = format!("  {name}:\n    kind: {kind}\n");
-        if !self.guesses.is_empty() {
+        if !is_confirmed && !self.guesses.is_empty() {
             text +=
                 "    unconfirmed: # delete each line once you have checked or corrected it below\n";
             text.extend((self.guesses.iter()).map(|guess| format!("      - {}\n", quoted(guess))));

@@ -15,6 +15,7 @@ use super::{
 use effortlab_pipeline::kind::StageError;
 use effortlab_store::{Journal, Record};
 use effortlab_table::Digest;
+use std::sync::PoisonError;
 
 enum Workers<'scope, 'env> {
     Local(WorkerPool<'scope, 'env, TaskId>),
@@ -198,8 +199,16 @@ impl Runner for Executor<'_, '_> {
                 error,
             } if optional || may_skip => {
                 let task = self.run.plan.name(id);
-                self.run
-                    .warn(format!("skipping {task} and what needs it: {error}"));
+                self.run.emit(Event::Notice(format!(
+                    "skipping {task} and what needs it: {error}"
+                )));
+                if !may_skip && self.run.options.archive.is_none() {
+                    self.run
+                        .lack_optional
+                        .write()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .insert(id);
+                }
                 Outcome::Skipped(Skip::absent(&name))
             }
             other => Outcome::Failed(Box::new(other.error())),

@@ -10,6 +10,7 @@ use super::plan::SourceFile;
 use super::{Gathering, OutputRef, Plan, TaskId, outcome::TaskError, sources::Sources};
 use effortlab_pipeline::kind::StageError;
 use effortlab_table::Digest;
+use itertools::Itertools;
 
 /// Everything that can change a task's result. It holds no stage name, path, comment or time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,6 +107,9 @@ impl PartialKeyInputs {
         for (place, x) in config.infinities() {
             parts.insert(format!("infinite {place}"), x.to_string());
         }
+        // An allowed doubt leaves the columns that the task passes on.
+        let allowed = config.common.allow.names().join(", ");
+        parts.extend((!allowed.is_empty()).then(|| ("allow".into(), allowed)));
         if !has_fma() {
             parts.insert("processor".into(), "without FMA".into());
         }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{KeyInputs, TaskId};
+use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, StageError};
 use effortlab_pipeline::language::Node;
 use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
@@ -35,6 +36,9 @@ pub(super) struct TaskRequest {
     /// The inputs with `gather`, by port.
     pub stacks: Vec<(String, Vec<GatheredPart>)>,
     pub producer: String,
+    /// The doubts that do not stop the task, and those of them that its stage allows by name.
+    pub allowed: Vec<DoubtName>,
+    pub settled: Vec<DoubtName>,
 }
 
 pub(super) fn gathered(
@@ -103,6 +107,7 @@ impl TaskRequest {
     ) -> Result<(), StageError> {
         let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
         context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
+        context.allowed.clone_from(&self.allowed);
         for (port, artifact) in &self.inputs {
             context
                 .inputs
@@ -163,6 +168,44 @@ impl TaskRequest {
         Err(StageError::new("interrupted"))
     }
 
+    /// Takes the allowed doubts off the inputs, and raises those of the columns that the stage is known to use.
+    fn raise_doubts(
+        &self,
+        kind: &Kind,
+        settings: &dyn Settings,
+        context: &mut Context,
+    ) -> Result<(), StageError> {
+        let parts = context
+            .gathers
+            .values_mut()
+            .flat_map(|gathered| &mut gathered.parts);
+        let tables = context
+            .inputs
+            .values_mut()
+            .chain(parts.map(|part| &mut part.table));
+        let settled = Vec::from_iter(tables.flat_map(|table| table.settle(&self.settled)));
+        settled
+            .into_iter()
+            .try_for_each(|doubt| context.raise(doubt))?;
+        for (port, table) in context.inputs.iter().filter(|_| kind.is_custom) {
+            context
+                .raise(table.any_doubt())
+                .map_err(|error| error.at(port))?;
+        }
+        for gather in settings
+            .declaration()
+            .gathers
+            .iter()
+            .filter(|gather| !gather.uses.is_empty())
+        {
+            let doubt = context.gather(&gather.from)?.doubt(&gather.uses);
+            context
+                .raise(doubt)
+                .map_err(|error| error.at(&gather.place))?;
+        }
+        Ok(())
+    }
+
     fn compute(
         &self,
         kind: &Kind,
@@ -171,7 +214,14 @@ impl TaskRequest {
         store: &Store,
     ) -> Result<(EncodedRecord, Outputs), StageError> {
         let started = Instant::now();
+        self.raise_doubts(kind, settings, &mut context)?;
         let mut made = settings.run(&context)?;
+        for (_, table) in &mut made {
+            table
+                .settle(&self.settled)
+                .into_iter()
+                .try_for_each(|doubt| context.raise(doubt))?;
+        }
         let seconds = started.elapsed().as_secs_f64();
         if context.cancelled() {
             return Err(StageError::new("interrupted"));
@@ -205,6 +255,11 @@ impl TaskRequest {
             sources: pinned.map(String::from).collect(),
             notes: diagnostics.notes,
             quotes: diagnostics.quotes,
+            doubts: diagnostics
+                .doubts
+                .into_iter()
+                .map(|doubt| (doubt.name.to_string(), doubt.message))
+                .collect(),
             warnings: diagnostics.warnings,
             id: Digest::default(),
         };

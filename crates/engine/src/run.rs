@@ -24,6 +24,8 @@ pub struct Run {
     pub(super) unknown: HashSet<OutputRef>,
     /// The private outputs of shared results that cannot be computed here.
     withheld: RwLock<HashSet<OutputRef>>,
+    /// The tasks that were skipped for a file that is `optional`, and is neither a teammate's nor left out of an archive.
+    pub(super) lack_optional: RwLock<HashSet<TaskId>>,
 }
 
 /// What a selection says of an output that a replay was not given.
@@ -45,6 +47,7 @@ impl Run {
             given: HashMap::new(),
             unknown: HashSet::new(),
             withheld: RwLock::default(),
+            lack_optional: RwLock::default(),
         }
     }
 
@@ -117,6 +120,23 @@ impl Run {
             .is_some_and(|outcome| outcome.record().is_some() || outcome.absence().is_some())
     }
 
+    /// For each task, whether it was skipped for optional data that is missing, and not for private data.
+    pub fn lacks_optional_data(&self) -> Vec<bool> {
+        let (first, mut all) = (
+            self.lack_optional
+                .read()
+                .unwrap_or_else(PoisonError::into_inner),
+            Vec::new(),
+        );
+        for id in 0..self.plan.len() {
+            let follows = || {
+                self.record(id).is_none() && self.plan.dependencies(id).any(|before| all[before])
+            };
+            all.push(first.contains(&id) || follows());
+        }
+        all
+    }
+
     pub fn details(&self, id: TaskId) -> Option<Details> {
         self.options.store.record(&self.record(id)?.key)?.details()
     }
@@ -140,7 +160,18 @@ impl Run {
                 tracing::debug!(target: "effortlab::cache", task = %task(), ?key, %reason, "miss")
             }
         }
-        found.ok()
+        found.ok().filter(|record| self.admits(id, record))
+    }
+
+    /// Whether this task is allowed every doubt that a stored result raised. A control's result may have had more allowed.
+    pub(super) fn admits(&self, id: TaskId, record: &Record) -> bool {
+        let is_allowed = |name: &String| {
+            self.plan
+                .allowed(id)
+                .iter()
+                .any(|allowed| allowed.to_string() == *name)
+        };
+        record.doubts.iter().all(|(name, _)| is_allowed(name))
     }
 
     pub(super) fn emit(&self, event: Event<'_>) {
@@ -311,6 +342,8 @@ impl Run {
             gathers: Vec::new(),
             stacks: Vec::new(),
             producer: self.options.producer.clone(),
+            allowed: self.plan.allowed(id),
+            settled: task.config.common.allow.names().collect(),
         };
         for (port, source) in &task.inputs {
             request.inputs.push((port.clone(), self.artifact(*source)?));

@@ -41,6 +41,11 @@ pub struct Drift {
     pub not_compared: usize,
     /// Those of them that ran now, but were skipped on the other side.
     pub not_locked: usize,
+    /// Those of them that the lock has, but that were skipped now because optional data is missing.
+    pub lack_data: usize,
+    /// Whether the pipeline has a looser `lock` than the one that the lock file was written under, and compared by.
+    #[serde(skip)]
+    pub is_loosened: bool,
     pub compared: usize,
     /// Outputs, as `STAGE.OUTPUT`, that the other side does not list. They are no drift.
     pub unlisted: BTreeSet<String>,
@@ -61,6 +66,9 @@ pub struct RootCause {
     pub upgraded: bool,
     /// Whether its settings or files changed.
     pub edited: bool,
+    /// Whether nothing but its surroundings did: the processor, or what its `fingerprint` prints.
+    #[serde(skip)]
+    pub is_of_machine: bool,
 }
 
 /// A metric whose value changed.
@@ -116,6 +124,9 @@ impl Drift {
                 (old, Some(new)) if new.is_skipped() || old.is_some_and(LockedTask::is_skipped) => {
                     drift.not_compared += 1;
                     drift.not_locked += usize::from(!new.is_skipped());
+                    drift.lack_data += usize::from(
+                        node.lacks_optional_data && old.is_some_and(|old| !old.is_skipped()),
+                    );
                 }
                 (None, Some(_)) => {
                     origins.insert(position, RootCause::new_task(&task));
@@ -128,7 +139,7 @@ impl Drift {
                         && old.metrics == new.metrics
                         && old.details == new.details;
                     let mut own = RootCause::between(&task, stage, old, new);
-                    let is_edited = own.edited && !is_equal;
+
                     drift.is_from_later_release |= own.upgraded && old.version() > new.version();
                     if is_equal {
                         drift.unaffected += usize::from(own.edited);
@@ -147,12 +158,14 @@ impl Drift {
                         node,
                         old,
                         new: whole,
-                        is_edited,
-                        follows_edit: sources.iter().any(|source| origins[source].edited),
+                        follows_edit: sources
+                            .iter()
+                            .any(|source| origins[source].edited && !origins[source].is_of_machine),
                     };
-                    let is_upgrade = !change.follows_edit
-                        && !sources.is_empty()
-                        && sources.iter().all(|source| origins[source].upgraded);
+                    let is_upgrade = !sources.is_empty()
+                        && sources
+                            .iter()
+                            .all(|source| origins[source].upgraded && !origins[source].edited);
                     let mut moved = Vec::new();
                     if !is_equal {
                         let ranked = sources
@@ -252,6 +265,7 @@ impl RootCause {
             causes: vec![format!("the task {task} is new")],
             upgraded: false,
             edited: true,
+            is_of_machine: false,
         }
     }
 
@@ -287,6 +301,9 @@ impl RootCause {
                 .collect(),
             upgraded: kind.is_some() && was != is,
             edited: !changes.iter().all(is_version),
+            is_of_machine: changes.iter().all(|change| {
+                is_version(change) || ["fingerprint", "processor"].contains(&change.what.as_str())
+            }),
         }
     }
 }

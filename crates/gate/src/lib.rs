@@ -4,17 +4,17 @@
 
 pub mod check;
 mod claim;
-pub mod claim_warning;
+
 mod diff;
 mod drift;
 
 mod lock;
+mod remarks;
 pub mod settings;
 mod snapshot;
 pub mod suppress;
 mod tolerance;
 pub mod verdict;
-mod warnings;
 
 pub use check::{CheckResult, LockState};
 pub use claim::{ClaimSettings, Control};
@@ -22,11 +22,12 @@ pub use diff::{Diff, Findings};
 pub use drift::Drift;
 pub use lock::{Lock, LockError, LockSettings};
 
+pub use remarks::{idle, warnings};
 pub use snapshot::{Snapshot, digests};
-pub use warnings::warnings;
 
 use self::claim::Claims;
-use effortlab_engine::{Plan, Run, plan::Warning};
+use effortlab_doubt::Standing;
+use effortlab_engine::{Plan, Run, plan::Remark};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::{Fault, Faults};
 use verdict::ClaimResult;
@@ -63,16 +64,28 @@ impl Gate {
             .evaluate_with_controls(run, &self.controls, controls, faults)
     }
 
-    /// How `run` differs from a lock.
+    /// How `run` differs from a lock, under the lock's own tolerance unless the pipeline's is stricter.
     pub fn drift(&self, baseline: &Lock, run: &Run) -> Result<Drift, Fault> {
-        let current = Snapshot::of(run)?.with_claims(&self.claims);
-        Ok(Drift::between(baseline, &current, &self.lock))
+        let settings = baseline
+            .settings
+            .as_ref()
+            .map_or(self.lock.clone(), |own| own.stricter(&self.lock));
+        Ok(Drift {
+            is_loosened: settings != self.lock,
+            ..Drift::between(baseline, &Snapshot::of(run)?, &settings)
+        })
     }
 
-    /// A warning for each control that no claim names.
-    pub fn unused_controls(&self, plan: &Plan) -> Vec<Warning> {
+    /// A remark on each control that no claim names.
+    pub fn unused_controls(&self, plan: &Plan) -> Vec<Remark> {
         let faults = self.claims.unused_controls(plan).into_iter();
-        faults.map(|fault| Warning { stage: None, fault }).collect()
+        faults
+            .map(|fault| Remark {
+                stage: None,
+                fault,
+                standing: Standing::Idle,
+            })
+            .collect()
     }
 }
 

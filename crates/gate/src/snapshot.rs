@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
 use super::settings::{self, Flat, NULLS};
-use super::{claim::Claims, suppress};
+use super::suppress;
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, matrix};
@@ -25,6 +25,8 @@ pub struct TaskNode {
     pub stage: String,
     pub labels: String,
     pub parents: Vec<usize>,
+    /// Whether it was skipped for optional data that is missing.
+    pub lacks_optional_data: bool,
     config: Arc<Config>,
     /// Its kind, nulls, inputs and files, which a lock lists among the settings.
     sources: Flat,
@@ -40,15 +42,13 @@ pub struct OutputNode {
     pub rows: Range<usize>,
     /// The positions of the tasks that read it, reports aside.
     pub readers: Vec<usize>,
-    /// Whether a report or a claim reads it.
-    pub is_shown: bool,
 }
 
 impl Snapshot {
     /// Every task of `run` but the reports, whose bytes may change with any release.
     pub fn of(run: &Run) -> Result<Self, Fault> {
         let (plan, suppress) = (&run.plan, suppress::suppression(run));
-        let mut snapshot = Self::default();
+        let (mut snapshot, lacking) = (Self::default(), run.lacks_optional_data());
         for (id, task) in plan.tasks() {
             let (stage, labels) = (plan.entry(id).name.clone(), matrix::describe(&task.point));
             let (is_report, mut outputs, mut sources) =
@@ -67,16 +67,17 @@ impl Snapshot {
             let gathered = (task.gathers.iter())
                 .flat_map(|(_, gathering)| gathering.parts.iter().map(|(_, source)| source));
             for source in task.inputs.iter().map(|(_, source)| source).chain(gathered) {
-                match snapshot.lineage[source.task].outputs.get_mut(source.output) {
-                    Some(output) if is_report => output.is_shown = true,
-                    Some(output) => output.readers.push(id),
-                    None => {}
-                }
+                let output = snapshot.lineage[source.task].outputs.get_mut(source.output);
+                output
+                    .into_iter()
+                    .filter(|_| !is_report)
+                    .for_each(|output| output.readers.push(id));
             }
             snapshot.lineage.push(TaskNode {
                 stage,
                 labels,
                 parents: plan.dependencies(id).collect(),
+                lacks_optional_data: lacking[id],
                 config: Arc::clone(&task.config),
                 sources,
                 outputs,
@@ -85,22 +86,13 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// Counts the outputs that these claims read as shown.
-    #[must_use]
-    pub(super) fn with_claims(mut self, claims: &Claims) -> Self {
-        for source in claims.sources() {
-            let output = self.lineage[source.task].outputs.get_mut(source.output);
-            output.into_iter().for_each(|output| output.is_shown = true);
-        }
-        self
-    }
-
     /// The lock to write. Only a tolerance needs every digit, the intervals and the sizes.
     pub fn into_lock(mut self, settings: &LockSettings) -> Lock {
         if settings.tolerance.is_none() {
             let tasks = self.lock.stages.values_mut().flat_map(BTreeMap::values_mut);
             tasks.for_each(LockedTask::round);
         }
+        self.lock.settings = Some(settings.clone());
         self.lock
     }
 }
@@ -182,7 +174,6 @@ fn locked(
             name: declared.name.to_string(),
             rows: first..locked.metrics.len(),
             readers: Vec::new(),
-            is_shown: false,
         });
     }
     Ok(locked)

@@ -1,7 +1,8 @@
 //! How each output is compared with the lock under `lock.tolerance`.
 //!
 //! Metrics have numbers in the lock. Any other output has only its digest, which the least noise changes, so
-//! comparing every digest would leave no tolerance at all. The digest is waived only where metrics stand in for it.
+//! comparing every digest would leave no tolerance at all. The digest is waived only where metrics stand in for it,
+//! and nothing but noise or the machine can have moved it.
 
 use std::collections::BTreeMap;
 
@@ -86,7 +87,7 @@ impl<'a> Methods<'a> {
             return match old.details.is_empty() {
                 false => Method::Numbers,
                 // The edit may have moved the intervals alone, which this lock does not have.
-                true if has_intervals && task.is_edited => Method::Digest,
+                true if has_intervals && task.follows_edit => Method::Digest,
                 true => Method::Values,
             };
         }
@@ -97,8 +98,8 @@ impl<'a> Methods<'a> {
             .is_some_and(|kind| kind != "command");
         let is_covered = output.readers.iter().any(|&at| self.reaches_numbers[at])
             || is_one_result && self.reaches_numbers[position];
-        // What a report or a claim reads is a result in its own right: noise may move it, but an edit may not.
-        match is_covered && !(output.is_shown && task.follows_edit) {
+        // Metrics stand in for noise alone. After an edit, a change that they do not show is a change all the same.
+        match is_covered && !task.follows_edit {
             true => Method::ThroughMetrics,
             false => Method::Digest,
         }
@@ -110,9 +111,7 @@ pub struct TaskChange<'a> {
     pub node: &'a TaskNode,
     pub old: &'a LockedTask,
     pub new: &'a LockedTask,
-    /// Whether its own settings or files changed.
-    pub is_edited: bool,
-    /// Whether they did, or those of a task before it that then gave other results.
+    /// Whether its own settings or files changed, or those of a task before it that then gave other results.
     pub follows_edit: bool,
 }
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use indexmap::IndexSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::claim_warning::ClaimWarning;
+use effortlab_doubt::{DoubtName, Standing};
 use effortlab_table::Value;
 use effortlab_text::number::significant;
 
@@ -33,15 +32,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Whether this verdict fails the gate.
-    pub fn blocks(self, require_all: bool) -> bool {
-        match self {
-            Self::Fails | Self::Undefined => true,
-            Self::NotTested | Self::Uninformative => require_all,
-            Self::NotReproduced | Self::Holds => false,
-        }
-    }
-
     /// Whether the claim's own test passes, whatever its control shows.
     pub fn is_met(self) -> bool {
         matches!(self, Self::Holds | Self::Uninformative)
@@ -74,10 +64,38 @@ pub struct CellResult {
     pub findings: Vec<Comparison>,
     /// Whether a task that it reads had no result.
     pub lacks_data: bool,
-    pub warnings: Vec<ClaimWarning>,
+    /// If it is not tested or is uninformative: whether a condition, missing data or a mark accounts for that.
+    pub is_excused: bool,
+    /// The unconfirmed guesses that it rests on.
+    pub guesses: Vec<String>,
+    pub remarks: Vec<ClaimRemark>,
     /// The number that the value must be `near`, with the value's `where`.
     pub target: Option<(f64, effortlab_table::select::Filter)>,
     pub control: Option<ControlResult>,
+}
+
+/// Something about a cell that is doubtful or has no effect, but leaves its verdict as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClaimRemark {
+    /// The name of the doubt, if it is one.
+    pub name: Option<DoubtName>,
+    pub text: String,
+    pub standing: Standing,
+}
+
+impl fmt::Display for ClaimRemark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.standing, self.name) {
+            (Standing::Allowed(reason), Some(name)) => write!(
+                f,
+                "{}. The claim allows `{name}`: {}",
+                self.text,
+                reason.trim_end_matches('.')
+            ),
+            (Standing::Objection, _) => write!(f, "this release would not pass it: {}", self.text),
+            _ => f.write_str(&self.text),
+        }
+    }
 }
 
 /// How a cell's test fares under its control.
@@ -179,9 +197,17 @@ impl ClaimResult {
         self.cells.iter().exactly_one().ok()?.control_text()
     }
 
-    /// Each different warning of any cell.
-    pub fn warnings(&self) -> IndexSet<&ClaimWarning> {
-        self.cells.iter().flat_map(|cell| &cell.warnings).collect()
+    /// The remarks of its cells: the first on each doubt, and each different one of the others.
+    pub fn remarks(&self) -> Vec<&ClaimRemark> {
+        let remarks = self.cells.iter().flat_map(|cell| &cell.remarks);
+        remarks
+            .unique_by(|remark| remark.name.ok_or(&remark.text))
+            .collect()
+    }
+
+    /// Whether the results fail to bear it out: a cell fails, is undefined, or shows nothing and is not marked so.
+    pub fn is_unsupported(&self) -> bool {
+        self.cells.iter().any(|cell| cell.is_unsupported(false))
     }
 }
 
@@ -203,10 +229,25 @@ impl CellResult {
             reason,
             findings,
             lacks_data: false,
-            warnings: Vec::new(),
+            is_excused: false,
+            guesses: Vec::new(),
+            remarks: Vec::new(),
             control: None,
             target: None,
         }
+    }
+
+    fn is_unsupported(&self, require_all: bool) -> bool {
+        match self.verdict {
+            Verdict::Fails | Verdict::Undefined => true,
+            Verdict::NotTested | Verdict::Uninformative => require_all || !self.is_excused,
+            Verdict::NotReproduced | Verdict::Holds => false,
+        }
+    }
+
+    /// Whether it fails the gate. Under `require_all` no excuse counts.
+    pub fn blocks(&self, require_all: bool) -> bool {
+        self.is_unsupported(require_all) || !self.guesses.is_empty()
     }
 
     /// Whether it holds, and fails under its control.

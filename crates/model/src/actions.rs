@@ -2,6 +2,7 @@
 
 use super::ModelError;
 use super::encoding::{Affine, Encoding};
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_methods::recourse::{Action, ActionSet, Norm};
 use effortlab_table::population::{Direction, Feature, Population};
 
@@ -51,35 +52,42 @@ impl EncodedActions {
     }
 }
 
-/// What makes the moves within this budget meaningless: that there are none, or that they change a person's group.
-pub fn movability_warnings(people: &Population, budget: Option<f64>) -> Vec<String> {
+/// A warning for each protected attribute that people can change.
+pub fn changeable_groups(people: &Population) -> Vec<String> {
+    let roles = people.roles();
+    let is_changeable = |feature: &&Feature| {
+        feature.improvable.is_some()
+            && feature.levels().is_some()
+            && roles.attribute(&feature.name).is_ok()
+    };
+    let warning = |feature: &Feature| {
+        format!(
+            "`{}` is a protected attribute, but people can change it; remove its `improvable` in `prepare`",
+            feature.name
+        )
+    };
+    roles
+        .features
+        .iter()
+        .filter(is_changeable)
+        .map(warning)
+        .collect()
+}
+
+/// The doubt if this budget buys nobody a step.
+pub fn immobility(people: &Population, budget: f64) -> Option<Doubt> {
     // If those with the cheapest step cannot move, nobody can.
     let classes = people.unit_classes().ok().flatten().unwrap_or_default();
     let everybody = classes.iter().map(|class| &class.people).chain([people]);
     let sets = everybody.filter_map(|people| action_set(people, Norm::default()).ok());
-    let Some(set) = sets.min_by(|a, b| a.cheapest_step().total_cmp(&b.cheapest_step())) else {
-        return Vec::new();
+    let set = sets.min_by(|a, b| a.cheapest_step().total_cmp(&b.cheapest_step()))?;
+    let cure = match set.cheapest_step() {
+        0.0 => "raise it".to_owned(),
+        cost => {
+            format!("the cheapest step costs {cost}, so raise the budget or a feature's `unit`")
+        }
     };
-    let roles = people.roles();
-    let improvable = set
-        .actions
-        .iter()
-        .map(|action| &roles.features[action.feature]);
-    let attributes = improvable
-        .filter(|feature| feature.levels().is_some() && roles.attribute(&feature.name).is_ok());
-    let mut warnings = Vec::from_iter(attributes.map(|feature| {
-        format!("`{}` is a protected attribute, but people can change it; remove its `improvable` in `prepare`", feature.name)
-    }));
-    if let Some(budget) = budget.filter(|budget| !set.can_move(*budget)) {
-        let fix = match set.cheapest_step() {
-            0.0 => "raise it".to_owned(),
-            cost => {
-                format!("the cheapest step costs {cost}, so raise the budget or a feature's `unit`")
-            }
-        };
-        warnings.push(format!(
-            "a budget of {budget} buys no step of any improvable feature, so nobody can move; {fix}"
-        ));
-    }
-    warnings
+    let message =
+        format!("a budget of {budget} buys no step of any improvable feature, so nobody can move");
+    (!set.can_move(budget)).then(|| DoubtName::NobodyCanMove.doubt(message, cure))
 }

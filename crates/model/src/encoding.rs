@@ -10,6 +10,17 @@ use super::{ModelError, Scale, settings::Scaling};
 use effortlab_methods::learn::dataset::{Input, Inputs, Layout};
 use effortlab_numeric::{matrix::Matrix, weights::Weights};
 use effortlab_table::population::{FeatureKind, Population, PopulationError};
+use effortlab_text::suggest::folded;
+
+/// A split seldom keeps more rows of one level than this from training, and none of it.
+const MAX_RARE_ROWS: usize = 10;
+
+/// The levels of one category that training never saw.
+pub struct Unseen {
+    pub text: String,
+    /// Whether they are rare, in a population that has all the model's levels and spells none like them.
+    pub is_left_by_split: bool,
+}
 
 /// `(value − offset) / spread`, or 0 for a column that was constant.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -345,9 +356,9 @@ impl Encoding {
         names
     }
 
-    /// A warning for each category of which these people have levels that training never saw.
-    pub fn unseen(&self, people: &Population) -> Vec<String> {
-        let warning = |field: &Field| {
+    /// Each category of which these people have levels that training never saw.
+    pub fn unseen(&self, people: &Population) -> Vec<Unseen> {
+        let unseen = |field: &Field| {
             let Coding::OneHot { baseline, levels } = &field.coding else {
                 return None;
             };
@@ -360,14 +371,23 @@ impl Encoding {
                     })
                     .map(|(unseen, _)| unseen)
                     .unzip();
-            Some(format!(
+            let mut known = levels.iter().chain(baseline);
+            let is_alike = |own: &String| names.iter().any(|name| folded(name) == folded(own));
+            let is_left_by_split = !names.is_empty()
+                && counts.iter().all(|count| *count <= MAX_RARE_ROWS)
+                && known.all(|own| source.levels.contains(own) && !is_alike(own));
+            let text = format!(
                 "`{}` has levels that the model never saw, such as `{}`, in {} of {} rows; they are encoded as all zeros",
                 field.name,
                 names.first()?,
                 counts.iter().sum::<usize>(),
                 people.len()
-            ))
+            );
+            Some(Unseen {
+                text,
+                is_left_by_split,
+            })
         };
-        self.0.iter().filter_map(warning).collect()
+        self.0.iter().filter_map(unseen).collect()
     }
 }

@@ -25,7 +25,7 @@ mod train;
 use std::borrow::Cow;
 use std::sync::{Arc, atomic::AtomicBool, atomic::Ordering};
 
-pub use actions::movability_warnings;
+pub use actions::{changeable_groups, immobility};
 pub use config::TrainingConfig;
 pub use decision::targets;
 pub use error::ModelError;
@@ -37,6 +37,8 @@ pub use predict::Attachments;
 pub use settings::{Fairness, Scale};
 
 use decision::DecisionRule;
+use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::{Value, population::Population};
 use policy::Policy;
 use predict::Predict;
@@ -110,8 +112,25 @@ impl Model {
         self.predictor.scores(people)
     }
 
-    /// What the user should know before trusting the scores of these people.
-    pub fn warnings(&self, people: &Population) -> Vec<String> {
+    /// Tells the task what must be known before the scores of these people are trusted, and raises the doubts of the columns that they come from.
+    pub fn examine(&self, people: &Population, context: &Context) -> Result<(), StageError> {
+        let read = self.predictor.raw_columns(people);
+        context.raise(
+            people
+                .table()
+                .doubt(read.iter().map(|name| (name.as_str(), Use::Number))),
+        )?;
+        for unseen in self
+            .predictor
+            .encoding()
+            .iter()
+            .flat_map(|encoding| encoding.unseen(people))
+        {
+            match unseen.is_left_by_split {
+                true => context.quote("levels kept from training".to_owned(), unseen.text),
+                false => context.warn(unseen.text),
+            }
+        }
         let mut warnings = self.predictor.warnings(people);
         if let Some((ours, theirs)) = self.favourable.as_ref().zip(favourable(people))
             && !ours.matches(theirs)
@@ -121,6 +140,9 @@ impl Model {
             ));
         }
         warnings
+            .into_iter()
+            .for_each(|warning| context.warn(warning));
+        Ok(())
     }
 
     /// A linear or logistic model's weights on its scaled inputs, and last its intercept. Others have none.

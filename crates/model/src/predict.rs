@@ -34,9 +34,14 @@ pub trait Predict: std::fmt::Debug + Send + Sync {
         Ok(())
     }
 
+    /// The columns of these people that it reads as they are, and so with their doubts.
+    fn raw_columns(&self, _people: &Population) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What the user should know before trusting the scores of these people.
-    fn warnings(&self, people: &Population) -> Vec<String> {
-        (self.encoding()).map_or(Vec::new(), |encoding| encoding.unseen(people))
+    fn warnings(&self, _people: &Population) -> Vec<String> {
+        Vec::new()
     }
 
     fn attachments(&self) -> Attachments {

@@ -3,6 +3,7 @@ use serde_json::{Value as Json, json};
 use super::reference::{assert_close, entry};
 use super::{train::Fitted, *};
 use effortlab_methods::recourse::Norm;
+use effortlab_pipeline::kind::Context;
 use effortlab_table::population::{Attribute, ChangeCost, Classes, Direction, Effort, Feature};
 use effortlab_table::population::{FeatureKind, Label, Roles};
 use effortlab_table::{Column, Table};
@@ -273,9 +274,14 @@ fn levels_are_matched_by_name_and_an_unseen_category_is_all_zeros() {
         model.predict(&recoded).unwrap(),
         model.predict(&as_first).unwrap()
     );
-    assert!(model.warnings(&as_first).is_empty());
+    let warnings = |people: &Population| {
+        let context = Context::default();
+        model.examine(people, &context).unwrap();
+        context.diagnostics.into_inner().unwrap().warnings
+    };
+    assert!(warnings(&as_first).is_empty());
     let expected = format!("such as `y`, in {} of 90 rows", 90 - rows.len());
-    assert!(model.warnings(&recoded)[0].contains(&expected));
+    assert!(warnings(&recoded)[0].contains(&expected));
 }
 
 #[test]

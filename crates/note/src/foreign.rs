@@ -29,6 +29,12 @@ fn clause(text: &str) -> Clause {
         after("furthest: ").map(Clause::Furthest),
         after("over ").map(Clause::Reference),
         left_out(),
+        after("at least ")
+            .and_then(|bound| bound.parse().ok())
+            .map(Clause::AtLeast),
+        after("at most ")
+            .and_then(|bound| bound.parse().ok())
+            .map(Clause::AtMost),
         Some(Clause::AllEqual),
         Some(Clause::Inexact(Search::BestMove)),
         Some(Clause::Inexact(Search::LeastChange)),

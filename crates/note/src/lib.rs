@@ -62,11 +62,6 @@ pub enum Clause {
     /// The true value of an inexact one is no smaller than this.
     #[display("at least {_0}")]
     AtLeast(f64),
-    /// The true cost of recourse is no smaller than this, among the people for whom a change was found.
-    #[display(
-        "it leaves out those with no change found, so is no bound; for the same people, at least {_0}"
-    )]
-    AtLeastAmongFound(f64),
     /// The statistic compares groups whose own values are inexact.
     #[display("a {statistic} between {} is no bound, and the true one may be larger or smaller", search.values())]
     NoBound { statistic: String, search: Search },
@@ -130,10 +125,38 @@ impl Note {
         })
     }
 
-    /// The note as a reader of this statistic needs it, with the [`Search::caveat`].
+    /// The least and the greatest that an inexact `value` of this statistic can truly be; `None` if it is exact.
+    pub fn range(&self, value: f64, statistic: &str) -> Option<(f64, f64)> {
+        let is_share =
+            self.search()? == Search::BestMove && matches!(statistic, "group" | "overall");
+        // No measure that comes from a search is negative.
+        let known = if is_share {
+            (value, 1.0)
+        } else {
+            (0.0, f64::INFINITY)
+        };
+        Some(
+            self.0
+                .iter()
+                .fold(known, |(low, high), clause| match clause {
+                    Clause::AtLeast(low) => (*low, high),
+                    Clause::AtMost(high) => (low, *high),
+                    _ => (low, high),
+                }),
+        )
+    }
+
+    /// The note as a reader of this statistic needs it, with the [`Search::caveat`] unless it has bounds.
     #[must_use]
     pub fn with_caveat(mut self, statistic: &str) -> Self {
-        let caveat = self.search().and_then(|search| search.caveat(statistic));
+        let is_bounded = self
+            .0
+            .iter()
+            .any(|clause| matches!(clause, Clause::AtMost(_)));
+        let caveat = self
+            .search()
+            .filter(|_| !is_bounded)
+            .and_then(|search| search.caveat(statistic));
         self.0.extend(caveat);
         self
     }

@@ -6,6 +6,8 @@ use serde_json::Value as Json;
 
 use super::provenance;
 use crate::{Page, published};
+use effortlab_doubt::Standing;
+use effortlab_engine::plan::Plan;
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_gate::{CheckResult, LockState, verdict::ClaimResult};
 use effortlab_pipeline::language::{Fault, Faults, Pipeline, matrix};
@@ -38,7 +40,7 @@ impl Page {
             definitions: super::definitions::of(plan),
             unconfirmed: plan.unconfirmed(),
             stages: provenance::stages(run),
-            warnings: plan.warnings.iter().map(ToString::to_string).collect(),
+            notes: notes(plan),
             ..Page::default()
         };
         let mut missing = IndexSet::new();
@@ -91,6 +93,23 @@ impl Page {
             ..CheckResult::default()
         }
     }
+}
+
+/// The reason for each doubt that a stage allows, then what has no effect or is objected to.
+fn notes(plan: &Plan) -> Vec<String> {
+    let mut notes = IndexSet::new();
+    for (id, task) in plan.tasks() {
+        let (stage, allowed) = (&plan.entry(id).name, task.config.common.allow.reasons());
+        notes.extend(allowed.map(|(name, reason)| format!("{stage} allows `{name}`: {reason}")));
+    }
+    let remarks = plan
+        .remarks
+        .iter()
+        .filter(|remark| !matches!(remark.standing, Standing::Allowed(_)));
+    notes
+        .into_iter()
+        .chain(remarks.map(ToString::to_string))
+        .collect()
 }
 
 fn read_report(run: &Run, task: TaskId) -> Result<Report, Fault> {

@@ -12,7 +12,7 @@ use crate::{NUMBERS_FILE, unfinished::unfinished};
 use effortlab_table::Digest;
 
 /// A line for the owner, then one for each file that was written: its name, and the hashes that it may have.
-const MANIFEST: &str = ".effortlab-files";
+const MANIFEST: &str = effortlab_engine::plan::RESULTS_MANIFEST;
 const OWNER_PREFIX: &str = "# pipeline ";
 const FLAG: &str = "--out";
 

@@ -1,12 +1,13 @@
 //! A page that opens with a few findings in plain sentences, and folds the claims' comparisons away.
 
-use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::{Page, markdown_paragraphs, paragraphs, verdicts};
 use crate::published::is_named;
+use effortlab_gate::verdict::{ClaimRemark, Verdict};
 use effortlab_gate::verdict::{ClaimResult, tally_text};
 use effortlab_report::{Headline, escape, math};
+use itertools::Itertools;
 
 impl Page {
     fn headlines(&self) -> impl Iterator<Item = &Headline> {
@@ -22,29 +23,30 @@ impl Page {
         claims.filter(move |claim| headline.claims.iter().any(|name| is_named(claim, name)))
     }
 
-    /// The reasons to doubt its text or its claims' verdicts, which folding must not hide.
-    fn warnings_of(&self, headline: &Headline) -> Vec<String> {
-        let mut names: IndexMap<_, Vec<String>> = IndexMap::new();
-        for claim in self.claims_of(headline) {
-            for warning in claim.warnings() {
-                let name = format!("“{}”", claim.name);
-                names.entry(warning).or_default().push(name);
-            }
+    /// The title and the text of a headline. One that its claims do not bear out says so, and loses its text.
+    fn wording<'a>(&self, headline: &'a Headline) -> (String, &'a str) {
+        let cells = || self.claims_of(headline).flat_map(|claim| &claim.cells);
+        if self.claims_of(headline).any(ClaimResult::is_unsupported) {
+            (format!("Not borne out: {}", headline.title), "")
+        } else if cells().next().is_some() && cells().all(|cell| cell.verdict == Verdict::NotTested)
+        {
+            (format!("Not tested: {}", headline.title), "")
+        } else {
+            (headline.title.clone(), &headline.text)
         }
-        let fails = (self.claims_of(headline)).any(|claim| claim.verdict().blocks(false));
-        let stale = fails.then_some("a claim behind this finding fails, so its text may be wrong");
-        let named = names
-            .iter()
-            .map(|(warning, names)| format!("on {}, {warning}", names.join(" and ")));
-        stale.map(str::to_owned).into_iter().chain(named).collect()
+    }
+
+    /// The doubts that its claims allow, which folding must not hide.
+    fn remarks_of<'a>(&'a self, headline: &'a Headline) -> impl Iterator<Item = &'a ClaimRemark> {
+        let remarks = self.claims_of(headline).flat_map(ClaimResult::remarks);
+        remarks
+            .filter(|remark| remark.name.is_some())
+            .unique_by(|remark| (remark.name, &remark.standing))
     }
 
     /// The claims that fail the gate, which are never folded away.
     pub(super) fn failing_claims(&self) -> Vec<ClaimResult> {
-        let failing = self
-            .claims
-            .iter()
-            .filter(|claim| claim.verdict().blocks(false));
+        let failing = self.claims.iter().filter(|claim| claim.is_unsupported());
         failing.cloned().collect()
     }
 }
@@ -54,10 +56,11 @@ pub(super) fn html(page: &Page) -> Markup {
     let failing = page.failing_claims();
     html! {
         @for headline in page.headlines() {
+            @let (title, text) = page.wording(headline);
             div.headline {
-                div.heading { h3 { (math::html(&headline.title)) } div { (verdicts::tally(page.claims_of(headline))) } }
-                @for paragraph in paragraphs(&headline.text) { p { (math::html(&paragraph)) } }
-                @for warning in page.warnings_of(headline) { (verdicts::warning(&warning)) }
+                div.heading { h3 { (math::html(&title)) } div { (verdicts::tally(page.claims_of(headline))) } }
+                @for paragraph in paragraphs(text) { p { (math::html(&paragraph)) } }
+                @for remark in page.remarks_of(headline) { (verdicts::remark(remark)) }
             }
         }
         @if !page.claims.is_empty() {
@@ -73,7 +76,7 @@ pub(super) fn folded(claims: &[ClaimResult]) -> Markup {
         p.tally { (verdicts::tally(claims)) }
         @for claim in claims {
             details.claim {
-                summary { (claim.name) " " (verdicts::outcome(claim)) @if !claim.warnings().is_empty() { " " strong { "with a warning" } } }
+                summary { (claim.name) " " (verdicts::outcome(claim)) @if !claim.remarks().is_empty() { " " strong { "with a note" } } }
                 (verdicts::details(claim))
             }
         }
@@ -84,14 +87,16 @@ pub(super) fn folded(claims: &[ClaimResult]) -> Markup {
 pub(super) fn markdown(page: &Page) -> Vec<String> {
     let mut blocks = Vec::new();
     for headline in page.headlines() {
-        let mut title = format!("**{}**", math::markdown(&headline.title));
+        let (title, text) = page.wording(headline);
+        let mut title = format!("**{}**", math::markdown(&title));
         if !headline.claims.is_empty() {
             title += &format!(" ({})", tally_text(page.claims_of(headline)));
         }
         blocks.push(title);
-        blocks.extend(markdown_paragraphs(&headline.text));
-        let warning = |text: String| format!("**Warning:** {}.", escape::markdown(&text));
-        blocks.extend(page.warnings_of(headline).into_iter().map(warning));
+        blocks.extend(markdown_paragraphs(text));
+        let note =
+            |remark: &ClaimRemark| format!("**Note:** {}.", escape::markdown(&remark.to_string()));
+        blocks.extend(page.remarks_of(headline).map(note));
     }
     blocks
 }

@@ -40,8 +40,8 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         @if !page.missing.is_empty() {
             div.notice { strong { "These results are incomplete." } ul { @for line in &page.missing { li { (line) } } } }
         }
-        @if !page.warnings.is_empty() {
-            div.notice { strong { "Part of the pipeline has no effect." } ul { @for line in &page.warnings { li { (line) } } } }
+        @if !page.notes.is_empty() {
+            div.notice { strong { "Notes on the pipeline" } ul { @for line in &page.notes { li { (verdicts::with_code(line)) } } } }
         }
         @if page.has_headlines() {
             (headlines::html(page))

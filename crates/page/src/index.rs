@@ -31,7 +31,7 @@ pub fn index(entries: &[IndexEntry]) -> String {
                     div.claim.prominent[claim.verdict().is_prominent()] {
                         div.heading { h3 { (claim.name) } div { (outcome(claim)) } }
                         @if !claim.source.is_empty() { p.notes { (claim.source) } }
-                        @for warning in claim.warnings() { p.reason { strong { "warning: " } (warning.to_string()) } }
+                        @for one in claim.remarks() { (super::verdicts::remark(one)) }
                     }
                 }
             }

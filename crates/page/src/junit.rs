@@ -107,6 +107,11 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
         for cell in &claim.cells {
             let mut message = vec![cell.verdict.to_string(), cell.reason.clone()];
             message.extend(cell.decisive_findings().next().map(ToString::to_string));
+            message.extend(
+                cell.guesses
+                    .iter()
+                    .map(|guess| format!("unconfirmed guess: {guess}")),
+            );
             message.retain(|part| !part.is_empty());
             cases.push(TestCase {
                 name: match cell.labels.is_empty() {
@@ -114,15 +119,15 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
                     false => format!("{} [{}]", claim.name, cell.place(None)),
                 },
                 status: match cell.verdict {
+                    _ if cell.blocks(result.require_all) => Status::Failed,
                     Verdict::Holds => Status::Passed,
-                    verdict if verdict.blocks(result.require_all) => Status::Failed,
                     _ => Status::Skipped,
                 },
                 message: message.join(": "),
                 details: cell_details(cell),
                 output: (cell.control_text().into_iter())
                     .chain(cell.caveats().filter(|_| cell.verdict == Verdict::Holds))
-                    .chain(cell.warnings.iter().map(|one| format!("warning: {one}")))
+                    .chain(cell.remarks.iter().map(|one| format!("note: {one}")))
                     .collect(),
             });
         }
@@ -142,20 +147,32 @@ fn test_cases(result: &CheckResult) -> Vec<TestCase> {
         details: result.lock.drift().map(drift_details).unwrap_or_default(),
         output: Vec::new(),
     });
-    cases.extend(result.archive_failure().map(|message| TestCase {
-        name: "The results bear out the archive's verdicts".to_owned(),
-        status: Status::Failed,
-        message,
-        details: Vec::new(),
-        output: Vec::new(),
-    }));
+    let failures = [
+        (
+            "The results bear out the archive's verdicts",
+            result.archive_failure(),
+        ),
+        (
+            "Something is established",
+            result.emptiness().map(String::from),
+        ),
+    ];
+    for (name, failure) in failures {
+        cases.extend(failure.map(|message| TestCase {
+            name: name.to_owned(),
+            status: Status::Failed,
+            message,
+            details: Vec::new(),
+            output: Vec::new(),
+        }));
+    }
     if result.strict {
-        let failure = result.warning_failure();
+        let failure = result.strict_failure();
         cases.push(TestCase {
             name: "The experiment has no warnings".to_owned(),
             status: failure.as_ref().map_or(Status::Passed, |_| Status::Failed),
             message: failure.unwrap_or_default(),
-            details: result.warnings.clone(),
+            details: result.remarks(),
             output: Vec::new(),
         });
     }

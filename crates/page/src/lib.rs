@@ -46,8 +46,8 @@ pub struct Page {
     pub claims: Vec<ClaimResult>,
     /// Messages about missing data and tasks that did not run.
     pub missing: Vec<String>,
-    /// What the pipeline says to no effect.
-    pub warnings: Vec<String>,
+    /// What the stages allow, and what the pipeline says to no effect.
+    pub notes: Vec<String>,
     pub reports: Vec<Report>,
     /// Each after the stages that it reads.
     pub stages: Vec<StageProvenance>,
@@ -63,7 +63,7 @@ pub struct StageProvenance {
     pub skipped: usize,
     /// The positions of the stages that it reads.
     pub inputs: Vec<usize>,
-    /// Credits, digests, rows kept and dropped, warnings: each a topic and its text.
+    /// Credits, digests, rows kept and dropped, doubts: each a topic and its text.
     pub facts: Vec<(String, String)>,
     /// Each setting with the values that it takes.
     pub settings: Vec<(String, String)>,

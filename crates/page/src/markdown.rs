@@ -59,9 +59,9 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
         text += &format!("\nThe HTML report has {} more.\n", details.len() - MAX_ROWS);
     }
     for claim in claims {
-        for warning in claim.warnings() {
-            let (name, warning) = (markdown(&claim.name), markdown(&warning.to_string()));
-            text += &format!("\n**Warning** on “{name}”: {warning}.\n");
+        for remark in claim.remarks() {
+            let (name, remark) = (markdown(&claim.name), markdown(&remark.to_string()));
+            text += &format!("\n**Note** on “{name}”: {remark}.\n");
         }
     }
     text
@@ -78,8 +78,8 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
     }
     let incomplete = |line: &String| format!("> **Incomplete:** {}", markdown(line));
     blocks.extend(page.missing.iter().map(incomplete));
-    let warning = |line: &String| format!("> **Warning:** {}", markdown(line));
-    blocks.extend(page.warnings.iter().map(warning));
+    let note = |line: &String| format!("> **Note:** {}", markdown(line));
+    blocks.extend(page.notes.iter().map(note));
     blocks.extend(headlines::markdown(page));
     if page.has_headlines() {
         let failing = page.failing_claims();

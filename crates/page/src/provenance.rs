@@ -105,6 +105,11 @@ fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, Strin
     }
     facts.extend(record.notes.iter().cloned());
     facts.extend(record.quotes.iter().filter(|_| !withholds).cloned());
+    let doubts = record
+        .doubts
+        .iter()
+        .filter(|(_, text)| !withholds && !text.is_empty());
+    facts.extend(doubts.map(|(name, text)| (format!("allowed {name}"), text.clone())));
     facts.extend(warnings(id, String::new()));
     facts
 }

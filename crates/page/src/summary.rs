@@ -2,6 +2,7 @@
 
 use crate::markdown::claims_markdown;
 use effortlab_gate::check::CheckResult;
+use effortlab_gate::check::wording::truncated;
 use effortlab_report::escape::markdown;
 
 /// The headline, a table of the claims, and the lock.
@@ -14,10 +15,18 @@ pub fn summary(result: &CheckResult) -> String {
     for line in &result.missing {
         text += &format!("**Incomplete:** {}\n\n", markdown(line));
     }
-    for warning in result.warning_lines() {
-        text += &format!("**Warning:** {}\n\n", markdown(&warning));
+    let warnings = result
+        .warnings
+        .iter()
+        .filter(|_| !result.strict && !result.is_archive);
+    for (label, line) in result.remark_lines().into_iter().chain(
+        truncated(Vec::from_iter(warnings.cloned()).into_iter())
+            .into_iter()
+            .map(|line| ("Warning", line)),
+    ) {
+        text += &format!("**{label}:** {}\n\n", markdown(&line));
     }
-    text += &format!("{}\n\n", result.lock.summary());
+    text.extend(result.lock_line().map(|line| line + "\n\n"));
     for line in result.drift_lines() {
         text += &format!("- {}\n", markdown(&line));
     }

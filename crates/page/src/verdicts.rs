@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use effortlab_gate::verdict::ClaimRemark;
 use effortlab_gate::verdict::{self, CellResult, ClaimResult, Comparison, Verdict};
 
 /// A word and a symbol, so that no verdict depends on colour alone.
@@ -50,7 +51,7 @@ pub fn details(claim: &ClaimResult) -> Markup {
         (numbers(claim))
         @if let Some(text) = claim.control_text() { p.finding { (text) } }
         @for (verdict, reason) in claim.reasons() { p.reason { strong { (verdict.to_string()) ": " } (reason) } }
-        @for warning in claim.warnings() { (self::warning(&warning.to_string())) }
+        @for remark in claim.remarks() { (self::remark(remark)) }
         @if !claim.note.is_empty() { p.notes { (claim.note) } }
     }
 }
@@ -84,9 +85,9 @@ fn numbers(claim: &ClaimResult) -> Markup {
     }
 }
 
-/// A warning, with what it quotes in backticks set as code.
-pub(super) fn warning(text: &str) -> Markup {
-    html! { p.reason { strong { "warning: " } (with_code(text)) } }
+/// A remark, with what it quotes in backticks set as code.
+pub(super) fn remark(remark: &ClaimRemark) -> Markup {
+    html! { p.reason { strong { "note: " } (with_code(&remark.to_string())) "." } }
 }
 
 /// A message whose names stand between backticks.

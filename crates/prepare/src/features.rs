@@ -6,11 +6,13 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::{parse_key, warn_merged};
+use super::filter::parse_key;
+use super::listed;
 use super::missing::{Missing, Rule};
 use super::{rows::Rows, unit::Unit};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, finite_numbers, number_column};
+use effortlab_table::doubt::Use;
 use effortlab_table::lookup::{Codes, Lookup};
 use effortlab_table::population::{ChangeCost, Direction, Effort, Feature, FeatureKind};
 use effortlab_table::{Column, Value, number::is_float32_of, select::Either};
@@ -102,6 +104,17 @@ fn direction<'de, D: serde::Deserializer<'de>>(
 impl FeatureSettings {
     fn is_numeric(&self) -> bool {
         self.levels.is_none() && !self.categorical
+    }
+
+    /// What the column is used as. Sorted levels take their order from their size.
+    pub fn used_as(&self) -> &'static [Use] {
+        match self.levels {
+            _ if self.is_numeric() => &[Use::Number],
+            Some(Either::Short(Sorted::Sorted)) if !self.categorical => {
+                &[Use::Number, Use::Category]
+            }
+            _ => &[Use::Category],
+        }
     }
 
     /// The policy for missing values, given the stage's. Features with levels use the mode for a mean or median.
@@ -257,7 +270,7 @@ impl FeatureSettings {
             return Err(StageError::new(message)
                 .hint("an id belongs under `keep`, and an amount is a numeric feature"));
         }
-        warn_merged(name, &levels, &distinct, context);
+        listed::require_one_code(name, &levels, &distinct, context)?;
         let places = distinct.places_in(&levels);
         let places = distinct.require(places).map_err(|(row, value)| {
             rows.fault(name, row, value, "is not among the levels")

@@ -1,17 +1,18 @@
 //! Recoding and filtering, which come before the columns get their roles.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limit::{Limit, are_of_one_kind, judge_cells};
+use super::listed;
 use super::rows::Rows;
+use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::lookup::{Codes, unmatched};
+use effortlab_table::doubt::Use;
 use effortlab_table::select::{OneOrMany, display_value};
 use effortlab_table::{Column, Value, distinct::Distinct, number::Bounds};
-use effortlab_text::listing::listing;
 
 /// The most values of a list that the note on a filter repeats.
 const MAX_NOTED: usize = 12;
@@ -65,6 +66,11 @@ impl Filter {
         let mut phrases = bounds.phrases();
         let mut passes = vec![true; column.len()];
         if bounds.is_set() {
+            // A bound may be what drops the codes that are no amounts, so those are looked for afterwards.
+            let doubt = column
+                .doubt(Use::Number)
+                .filter(|doubt| doubt.name != DoubtName::LabelledCodes);
+            context.raise(doubt).map_err(|error| error.at(place))?;
             let fix = "filter text with `in` or `not_in`";
             let within = judge_cells(rows, (&self.column, place), bounds.limits(), fix, |cell| {
                 cell.is_within(&bounds)
@@ -74,7 +80,10 @@ impl Filter {
         for (word, listed, wanted) in [("in", &self.among, true), ("not in", &self.not_in, false)] {
             let Some(listed) = listed else { continue };
             let distinct = Distinct::of(&column);
-            warn_unmatched(&self.column, listed, &distinct, context);
+            context
+                .raise(column.doubt(Use::Category))
+                .and_then(|()| listed::check(&self.column, listed, &distinct, context))
+                .map_err(|error| error.at(place))?;
             let found = distinct.are_in(listed);
             let lists_missing = listed.iter().any(Value::is_null);
             for (passes, found) in passes.iter_mut().zip(distinct.per_row(&found)) {
@@ -91,7 +100,11 @@ impl Filter {
             &format!("{} {}", self.column, phrases.join(" and ")),
             place,
             context,
-        )
+        )?;
+        match bounds.is_set() {
+            true => rows.raise_doubts(&self.column, Use::Number, place, context),
+            false => Ok(()),
+        }
     }
 }
 
@@ -101,13 +114,14 @@ pub fn recode(
     column: &Column,
     replacements: &BTreeMap<String, Value>,
     context: &Context,
-) -> Column {
+) -> Result<Column, StageError> {
     let (old, new): (Vec<Value>, Vec<&Value>) = replacements
         .iter()
         .map(|(old, new)| (parse_key(old), new))
         .unzip();
     let distinct = Distinct::of(column);
-    warn_unmatched(name, &old, &distinct, context);
+    listed::check(name, &old, &distinct, context)
+        .map_err(|error| error.at(format!("recode.{name}")))?;
     let places = distinct.places_in(&old);
     let changed = distinct.per_row(&places).flatten().flatten().count();
     context.note(format!("{name} recoded"), format!("{changed} cells"));
@@ -116,7 +130,9 @@ pub fn recode(
         .zip(&distinct.values)
         .map(|(place, value)| place.map_or(value, |place| new[place]).clone())
         .collect();
-    distinct.spread(&Column::from_values(&values))
+    Ok(distinct
+        .spread(&Column::from_values(&values))
+        .with_doubts(column.doubts().iter().cloned()))
 }
 
 /// Parses a map's key, which is always text: `4` becomes a number, and the code `04` stays text.
@@ -130,34 +146,4 @@ pub fn parse_key(key: &str) -> Value {
     number
         .filter(|number| is_plain(number) && number.number().is_some_and(f64::is_finite))
         .unwrap_or_else(|| key.into())
-}
-
-/// Warns if one listed number stands for two different codes, such as `007` and `7`.
-pub fn warn_merged(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
-    let mut firsts = HashMap::new();
-    for (cell, place) in distinct.values.iter().zip(distinct.places_in(listed)) {
-        let Some(place) = place.filter(|place| listed[*place].number().is_some()) else {
-            continue;
-        };
-        if let Some(first) = firsts.insert(place, cell) {
-            return context.warn(format!(
-                "`{}` stands for both `{first}` and `{cell}` in column `{column}`; put quotes around a code that should match only itself",
-                listed[place]
-            ));
-        }
-    }
-}
-
-/// Warns of listed values that match no row, since they are usually typos, or that match different codes.
-pub fn warn_unmatched(column: &str, listed: &[Value], distinct: &Distinct, context: &Context) {
-    warn_merged(column, listed, distinct, context);
-    let listed = listed.iter().filter(|value| !value.is_null());
-    let absent = unmatched(listed, distinct.values.iter().cloned(), Codes::Padded);
-    if !absent.is_empty() {
-        context.warn(format!(
-            "no row has {} in column `{column}`, which holds {}",
-            listing(absent),
-            listing(&distinct.values)
-        ));
-    }
 }

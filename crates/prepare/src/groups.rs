@@ -6,15 +6,18 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 
 use super::limit::{Cell, Limit, are_of_one_kind, judge_cells};
+use super::listed;
 use super::missing::{Missing, Rule};
-use super::{filter::warn_unmatched, rows::Rows};
+use super::rows::Rows;
+use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, Ordered, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::select::{Either, OneOrMany};
 use effortlab_table::{Value, distinct::Distinct, lookup::denotes};
 use effortlab_text::listing::listing;
+use effortlab_text::suggest::folded;
 
 const MAX_GROUPS: usize = 1000;
 
@@ -57,6 +60,15 @@ impl GroupSettings {
         self.of
             .is_none()
             .then(|| self.column.as_deref().unwrap_or(name))
+    }
+
+    /// What the column is used as.
+    pub fn used_as(&self) -> Use {
+        if self.cut.is_some() {
+            Use::Number
+        } else {
+            Use::Category
+        }
     }
 
     /// The policy for missing values, given the stage's.
@@ -193,22 +205,20 @@ impl GroupSettings {
         if let Some([first, second]) =
             lookalikes(&grouping.names).filter(|_| self.of.is_none() && self.map.is_none())
         {
-            context.warn(format!(
-                "`{name}` has the groups `{first}` and `{second}`, which differ only in case, spaces or accents' encoding; if they are one, join them with `map` or `recode`"
-            ));
+            let doubt = DoubtName::LookalikeGroups.doubt(
+                format!("`{name}` has the groups `{first}` and `{second}`, which differ only in how they are typed"),
+                "join them with `map` or `recode`, or keep them apart with `map`",
+            );
+            context.raise(doubt).map_err(|error| error.at(&place))?;
         }
         let mut sizes = vec![0_usize; grouping.names.len()];
         grouping.codes.iter().for_each(|&code| sizes[code] += 1);
         for empty in sizes.iter().positions(|size| *size == 0) {
             let group = &grouping.names[empty];
-            context.warn(format!(
-                "nobody is in group `{group}` of `{name}`, so its measures are undefined"
-            ));
+            context.note(format!("empty group of {name}"), group);
         }
         if grouping.names.len() == 1 {
-            context.warn(format!(
-                "`{name}` has only one group, so there is nothing to compare"
-            ));
+            context.note(name, "only one group, so there is nothing to compare");
         }
         Ok(grouping)
     }
@@ -274,7 +284,8 @@ impl GroupSettings {
             .enumerate()
             .flat_map(|(group, (_, values))| values.iter().map(move |value| (value.clone(), group)))
             .unzip();
-        warn_unmatched(column, &listed, &distinct, context);
+        listed::check(column, &listed, &distinct, context)
+            .map_err(|error| error.at(format!("{place}.map")))?;
         let other = self.other.as_ref().map(|other| intern(&mut names, other));
         let places = distinct.places_in(&listed).into_iter();
         let groups = places.map(|found| found.map(|found| group_of[found]).or(other));
@@ -302,12 +313,9 @@ fn intern(names: &mut Vec<String>, group: &Value) -> usize {
 /// Two names that a reader would take for one.
 fn lookalikes(names: &[String]) -> Option<[&String; 2]> {
     let mut seen = BTreeMap::new();
-    names.iter().find_map(|name| {
-        let plain = String::from_iter(name.to_lowercase().nfkc())
-            .split_whitespace()
-            .join(" ");
-        Some([seen.insert(plain, name)?, name])
-    })
+    names
+        .iter()
+        .find_map(|name| Some([seen.insert(folded(name), name)?, name]))
 }
 
 /// The default names of the groups that `cuts` make.

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::{warn_merged, warn_unmatched};
 use super::limit::{Limit, are_of_one_kind, judge_cells};
+use super::listed;
 use super::{missing::Rule, rows::Rows};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::distinct::{Distinct, number_column};
+use effortlab_table::doubt::Use;
 use effortlab_table::lookup::{Codes, Lookup};
 use effortlab_table::population::{Classes, Label};
 use effortlab_table::select::{Either, OneOrMany};
@@ -63,6 +64,15 @@ impl From<Either<String, LabelSettings>> for LabelSpec {
 impl LabelSettings {
     fn bounds(&self) -> Bounds<&Limit> {
         Bounds([&self.above, &self.at_least, &self.below, &self.at_most].map(Option::as_ref))
+    }
+
+    /// What the column is used as.
+    pub fn used_as(&self) -> Use {
+        if self.favourable.is_some() {
+            Use::Category
+        } else {
+            Use::Number
+        }
     }
 
     /// Validates the settings.
@@ -127,16 +137,9 @@ impl LabelSettings {
         };
         if column.missing() > 0 {
             context.note("without a label", format!("{} rows", column.missing()));
-            context.warn(format!(
-                "{} rows have no label; they count only in measures that need none",
-                column.missing()
-            ));
         }
         if classes.is_some() && Distinct::of(&column).values.len() == 1 {
-            context.warn(format!(
-                "every labelled row has the same outcome in column `{}`",
-                self.column
-            ));
+            context.note("outcomes", "every labelled row has the same one");
         }
         Ok((
             Label {
@@ -154,7 +157,9 @@ impl LabelSettings {
         context: &Context,
     ) -> Result<(Classes, Column), StageError> {
         let distinct = Distinct::of(&rows.column(&self.column, "label")?);
-        warn_merged(&self.column, favourable, &distinct, context);
+        let outcomes = [favourable, self.unfavourable.as_deref().unwrap_or_default()].concat();
+        listed::check(&self.column, &outcomes, &distinct, context)
+            .map_err(|error| error.at("label"))?;
         let is_favourable = distinct.are_in(favourable);
         let (mut positives, mut others) = (Vec::new(), Vec::new());
         for (value, is_favourable) in distinct.values.iter().zip(&is_favourable) {
@@ -186,7 +191,7 @@ impl LabelSettings {
             };
             return Err(fault.at("label"));
         }
-        warn_unmatched(&self.column, favourable, &distinct, context);
+
         let classes = match (positives.as_slice(), others.as_slice()) {
             ([positive], [other]) => Classes {
                 favourable: (*positive).clone(),

@@ -6,6 +6,7 @@ mod filter;
 mod groups;
 mod label;
 mod limit;
+mod listed;
 mod missing;
 mod rows;
 mod shorthand;
@@ -27,6 +28,7 @@ use self::{label::LabelSpec, rows::Rows, weights::WeightColumn};
 use effortlab_numeric::weights::Weights;
 
 use effortlab_pipeline::kind::{ColumnUse, Context, Input, Ordered, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::population::{Attribute, Population, Roles};
 use effortlab_table::{Column, Table, Value, select::Either};
 
@@ -40,9 +42,9 @@ pub struct Preparation {
     /// Values to replace, as `{COLUMN: {OLD: NEW}}`; a new value of `null` makes the cell missing.
     #[serde(default)]
     recode: BTreeMap<String, BTreeMap<String, Value>>,
-    /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`. They are rewritten after `recode`.
+    /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`, or `{born: {format: "%d/%m/%y", from: 1925}}`. They are rewritten after `recode`.
     #[serde(default)]
-    dates: BTreeMap<String, String>,
+    dates: BTreeMap<String, dates::DateFormat>,
     /// Row filters, applied in order.
     #[serde(default)]
     filter: Vec<Filter>,
@@ -143,7 +145,7 @@ impl Preparation {
         uses
     }
 
-    /// The people in `table`. `context` receives the notes and warnings.
+    /// The people in `table`. `context` receives the notes and doubts.
     pub fn population(&self, table: &Table, context: &Context) -> Result<Population, StageError> {
         let (rows, weighted) = self.rows(table, context)?;
         let weights = weighted.as_ref().map_or(&Weights::Equal, |by| &by.weights);
@@ -205,6 +207,38 @@ impl Preparation {
         policies
     }
 
+    /// Each use of a column: the setting, the column, and what it is used as.
+    fn uses(&self, table: &Table) -> Vec<(String, String, Use)> {
+        let mut uses = Vec::from_iter(
+            table
+                .names()
+                .map(|name| ("data".to_owned(), name.to_owned(), Use::Rows)),
+        );
+        if let Some(LabelSpec(label)) = &self.label {
+            uses.push(("label".to_owned(), label.column.clone(), label.used_as()));
+        }
+        for (name, OrDefault(group)) in self.groups.iter() {
+            uses.extend(
+                group
+                    .source(name)
+                    .map(|column| (format!("groups.{name}"), column.to_owned(), group.used_as())),
+            );
+        }
+        for (name, OrDefault(feature)) in &self.features {
+            uses.extend(
+                feature
+                    .used_as()
+                    .iter()
+                    .map(|used| (format!("features.{name}"), name.clone(), *used)),
+            );
+        }
+        uses.extend(
+            self.weighting()
+                .map(|by| (<&str>::from(by.kind).to_owned(), by.column, Use::Number)),
+        );
+        uses
+    }
+
     /// The rows left after recoding, filtering and dropping missing values, with their weights. Fails on a missing value whose policy is `error`.
     fn rows(
         &self,
@@ -219,19 +253,25 @@ impl Preparation {
         if table.rows() == 0 {
             return Err(StageError::new("the table has no rows").at("data"));
         }
-        let recoded = table
-            .columns()
-            .map(|(name, column)| match self.recode.get(name) {
-                Some(replacements) => (name, filter::recode(name, column, replacements, context)),
-                None => (name, column.clone()),
-            });
-        let dated = recoded.map(|(name, column)| match self.dates.get(name) {
-            Some(format) => Ok((name, dates::to_iso(name, &column, format)?)),
-            None => Ok((name, column)),
+        let rewritten = table.columns().map(|(name, column)| {
+            let mut column = column.clone();
+            if let Some(replacements) = self.recode.get(name) {
+                column = filter::recode(name, &column, replacements, context)?;
+            }
+            if let Some(format) = self.dates.get(name) {
+                column = dates::to_iso(name, &column, format, context)?;
+            }
+            Ok((name, column))
         });
-        let mut rows = Rows::all(Table::new(dated.collect::<Result<Vec<_>, StageError>>()?)?);
+        let mut rows = Rows::all(Table::new(
+            rewritten.collect::<Result<Vec<_>, StageError>>()?,
+        )?);
         for (index, filter) in self.filter.iter().enumerate() {
             filter.apply(&mut rows, &format!("filter.{index}"), context)?;
+        }
+        // What the filters have dropped is in no doubt, but what is dropped for being missing may not be missing.
+        for (place, column, used) in self.uses(table) {
+            rows.raise_doubts(&column, used, &place, context)?;
         }
         let policies = self.policies();
         let under = |rule: Rule| {

@@ -1,6 +1,7 @@
 //! The rows left after filtering, with their original indices for error messages.
 
 use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
 
 /// A subset of a table's rows.
@@ -29,6 +30,23 @@ impl Rows {
         } else {
             column.take(&self.indices)
         })
+    }
+
+    /// Raises the doubt, if there is one, that these rows of a column have for this use.
+    pub fn raise_doubts(
+        &self,
+        name: &str,
+        used: Use,
+        place: &str,
+        context: &Context,
+    ) -> Result<(), StageError> {
+        let doubts = self.table.get(name).map_or(&[][..], Column::doubts);
+        if !doubts.iter().any(|doubt| doubt.about.bears_on(used)) {
+            return Ok(());
+        }
+        context
+            .raise(self.column(name, place)?.doubt(used))
+            .map_err(|error| error.at(place))
     }
 
     /// A column as numbers, NaN where missing; `fix` is the error's hint if a cell is not numeric.

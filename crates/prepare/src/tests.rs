@@ -275,15 +275,3 @@ fn short_forms_have_the_key_of_the_long_ones() {
         }))
     );
 }
-
-#[test]
-fn a_misspelt_value_among_the_favourable_gets_a_warning() {
-    let label = json!({"column": "outcome", "favourable": ["good", "bda"]});
-    let (table, _) = read(PEOPLE.to_owned().into(), &ReadOptions::default()).unwrap();
-    let context = Context::default();
-    settings(json!({"label": label}))
-        .population(&table, &context)
-        .unwrap();
-    let warnings = context.diagnostics.into_inner().unwrap().warnings;
-    assert!(warnings[0].starts_with("no row has `bda`"), "{warnings:?}");
-}

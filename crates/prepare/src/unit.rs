@@ -95,10 +95,10 @@ impl Unit {
         let found = groups.iter().map(unit).collect::<Result<_, _>>()?;
         let strangers = Vec::from_iter(units.keys().filter(|group| !groups.contains(group)));
         if !strangers.is_empty() {
-            context.warn(format!(
-                "the `unit` of `{feature}` names {}, but `{name}` has no such group",
-                listing(strangers)
-            ));
+            context.note(
+                format!("units of {feature} for no group of {name}"),
+                listing(strangers),
+            );
         }
         Ok(Some(GroupUnits {
             feature: feature.to_owned(),

@@ -22,8 +22,8 @@ pub struct Style<'a> {
     pub suppress: usize,
     /// Whether `\( … \)` in the author's text is a formula.
     pub math: bool,
-    /// Warns the user.
-    pub warn: &'a dyn Fn(String),
+    /// Notes something that was asked for, and cannot be shown.
+    pub idle: &'a dyn Fn(String),
 }
 
 impl Style<'_> {

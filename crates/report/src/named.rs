@@ -182,11 +182,11 @@ pub fn check_mentions<'a>(
     unknown.map(fault).collect()
 }
 
-/// `text` with the numbers in it. A part that a number lacks, such as the deviation of one run, is undefined and gets a warning.
+/// `text` with the numbers in it. A part that a number lacks, such as the deviation of one run, is undefined, with a note.
 pub fn fill(text: &str, numbers: &Numbers, style: Style) -> String {
     replace(text, |name| {
         numbers.get(name).cloned().unwrap_or_else(|| {
-            (style.warn)(format!(
+            (style.idle)(format!(
                 "the number `{name}` is undefined: it needs several seeds, or an interval; `uncertainty: ci` gives one over the seeds"
             ));
             UNDEFINED.to_owned()

@@ -219,7 +219,7 @@ impl Statistic<'_> {
         format!("{percent}% confidence interval (Student's t)")
     }
 
-    /// What a standard error or t interval is over, such as "5 seeds". Warns if nothing was repeated.
+    /// What a standard error or t interval is over, such as "5 seeds". Notes it if nothing was repeated.
     pub fn repeats(&self, estimates: &[&Estimate], style: Style) -> Option<String> {
         let defined = estimates.iter().filter(|estimate| estimate.mean.is_some());
         let counts = defined
@@ -228,7 +228,7 @@ impl Statistic<'_> {
         let counts = Vec::from_iter(counts);
         let (&(fewest, _), &(most, unit)) = counts.iter().min().zip(counts.iter().max())?;
         if most < 2 {
-            (style.warn)("`uncertainty` has no effect: no value has several seeds or folds".into());
+            (style.idle)("`uncertainty` has no effect: no value has several seeds or folds".into());
             return None;
         }
         let range = if fewest < most {

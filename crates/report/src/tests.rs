@@ -14,7 +14,7 @@ const PLAIN: Style = Style {
     labels: &BTreeMap::new(),
     suppress: 0,
     math: false,
-    warn: &|_| {},
+    idle: &|_| {},
 };
 
 /// The Markdown, LaTeX and CSV of a table.

@@ -8,6 +8,7 @@ mod comparisons;
 mod database;
 mod dates;
 mod division;
+mod doubts;
 mod explain;
 mod inputs;
 mod joins;

@@ -37,6 +37,9 @@ pub struct Record {
     /// Notes that give the value of a cell, and so may tell of one person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quotes: Vec<(String, String)>,
+    /// The doubts that the task raised and was allowed, each a name and a message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The checksum, which tells this record from another one for the same key.
@@ -121,6 +124,12 @@ impl EncodedRecord {
         let record = Record {
             notes: Vec::new(),
             quotes: Vec::new(),
+            doubts: self
+                .record
+                .doubts
+                .iter()
+                .map(|(name, _)| (name.clone(), String::new()))
+                .collect(),
             warnings: Vec::from_iter(self.record.warnings.first().map(|_| WITHHELD.to_owned())),
             ..self.record.clone()
         };

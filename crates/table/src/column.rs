@@ -6,6 +6,7 @@ use arrow_array::{Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, 
 use arrow_array::{LargeStringArray, cast::AsArray, new_null_array};
 
 use super::Value;
+use crate::doubt::ColumnDoubt;
 
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +53,7 @@ impl Array {
 
 /// Cells of one type, any of which may be missing. Negative zero and all NaNs are normalised.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Column(Array);
+pub struct Column(Array, Vec<ColumnDoubt>);
 
 fn canonical(number: f64) -> f64 {
     if number.is_nan() {
@@ -74,13 +75,41 @@ impl From<Array> for Column {
     fn from(array: Array) -> Self {
         let odd = |x: &f64| canonical(*x).to_bits() != x.to_bits();
         match array {
-            Array::Float(a) if a.values().iter().any(odd) => Self(Array::Float(a.unary(canonical))),
-            array => Self(array),
+            Array::Float(a) if a.values().iter().any(odd) => {
+                Self::new(Array::Float(a.unary(canonical)))
+            }
+            array => Self::new(array),
         }
     }
 }
 
 impl Column {
+    fn new(array: Array) -> Self {
+        Self(array, Vec::new())
+    }
+
+    #[doc(hidden)]
+    pub fn doubts(&self) -> &[ColumnDoubt] {
+        &self.1
+    }
+
+    /// The column with these doubts too.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_doubts(mut self, doubts: impl IntoIterator<Item = ColumnDoubt>) -> Self {
+        for doubt in doubts {
+            if !self.1.contains(&doubt) {
+                self.1.push(doubt);
+            }
+        }
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn take_doubts(&mut self) -> Vec<ColumnDoubt> {
+        std::mem::take(&mut self.1)
+    }
+
     /// A column of numbers, from `f64` or `Option<f64>`.
     pub fn floats(cells: impl IntoIterator<Item = impl Into<Option<f64>>>) -> Self {
         Array::Float(cells.into_iter().map(Into::into).collect::<Vec<_>>().into()).into()
@@ -88,26 +117,26 @@ impl Column {
 
     /// A column of whole numbers, from `i64` or `Option<i64>`.
     pub fn ints(cells: impl IntoIterator<Item = impl Into<Option<i64>>>) -> Self {
-        Self(Array::Int(
+        Self::new(Array::Int(
             cells.into_iter().map(Into::into).collect::<Vec<_>>().into(),
         ))
     }
 
     /// A column of flags, from `bool` or `Option<bool>`.
     pub fn bools(cells: impl IntoIterator<Item = impl Into<Option<bool>>>) -> Self {
-        Self(Array::Bool(
+        Self::new(Array::Bool(
             cells.into_iter().map(Into::into).collect::<Vec<_>>().into(),
         ))
     }
 
     /// A column of text.
     pub fn texts(cells: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Self {
-        Self(Array::Text(cells.into_iter().collect()))
+        Self::new(Array::Text(cells.into_iter().collect()))
     }
 
     /// A column of byte strings.
     pub fn blobs(cells: impl IntoIterator<Item = Option<impl AsRef<[u8]>>>) -> Self {
-        Self(Array::Bytes(cells.into_iter().collect()))
+        Self::new(Array::Bytes(cells.into_iter().collect()))
     }
 
     /// A column of the narrowest type that holds all the values.
@@ -207,9 +236,13 @@ impl Column {
 
     /// The given rows, in the given order. A row past the end is null.
     pub fn take(&self, rows: &[usize]) -> Self {
+        self.take_cells(rows).with_doubts(self.1.iter().cloned())
+    }
+
+    fn take_cells(&self, rows: &[usize]) -> Self {
         let length = self.len();
         if self.missing() == 0 && rows.iter().all(|row| *row < length) {
-            return Self(self.0.take_present(rows));
+            return Self::new(self.0.take_present(rows));
         }
         let rows = rows.iter().map(|&row| self.holds(row).then_some(row));
         match &self.0 {
@@ -237,12 +270,17 @@ impl Column {
             let arrays: Vec<_> = arrays.iter().map(AsRef::as_ref).collect();
             Self::from_arrow(&arrow_select::concat::concat(&arrays).ok()?)
         };
-        joined().unwrap_or_else(|| {
+        let stacked = joined().unwrap_or_else(|| {
             let cells = pieces.iter().flat_map(|&(piece, rows)| {
                 (0..rows).map(move |row| piece.map_or(Value::Null, |p| p.value(row)))
             });
             Self::from_values(&cells.collect::<Vec<_>>())
-        })
+        });
+        let doubts = pieces
+            .iter()
+            .filter_map(|(piece, _)| *piece)
+            .flat_map(Self::doubts);
+        stacked.with_doubts(doubts.cloned())
     }
 
     #[doc(hidden)]

@@ -105,10 +105,28 @@ pub fn is_format(format: &str) -> bool {
     format.contains('%') && StrftimeItems::new(format).parse().is_ok()
 }
 
-/// Text in a `strftime` format as ISO 8601: a month, a day or a moment, according to what the format has.
-pub fn to_iso(text: &str, format: &str) -> Option<String> {
+fn parse(text: &str, format: &str) -> Option<Parsed> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+    Some(parsed)
+}
+
+/// The year of text in a `strftime` format, if only its last two digits are written.
+pub fn two_digit_year(text: &str, format: &str) -> Option<i32> {
+    let parsed = parse(text, format)?;
+    parsed
+        .year_mod_100()
+        .filter(|_| parsed.year().or(parsed.year_div_100()).is_none())
+}
+
+/// Text in a `strftime` format as ISO 8601: a month, a day or a moment, according to what the format has.
+/// A year of two digits lies in the hundred years from `first_year`.
+pub fn to_iso(text: &str, format: &str, first_year: i32) -> Option<String> {
+    let mut parsed = parse(text, format)?;
+    if let Some(digits) = two_digit_year(text, format) {
+        let year = first_year + (digits - first_year).rem_euclid(100);
+        parsed.set_year_div_100((year / 100).into()).ok()?;
+    }
     // `%Y` would take `24` for the year 24.
     if (parsed.year()).is_some_and(|year| !text.contains(&format!("{year:04}"))) {
         return None;
@@ -206,7 +224,7 @@ mod tests {
             ("05/03/24", "%d/%m/%Y", None),
             ("1/2/2024 x", "%d/%m/%Y", None),
         ] {
-            assert_eq!(to_iso(text, format).as_deref(), iso, "{text}");
+            assert_eq!(to_iso(text, format, 1969).as_deref(), iso, "{text}");
         }
     }
 }

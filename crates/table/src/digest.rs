@@ -100,7 +100,7 @@ impl Buffered {
     }
 }
 
-/// The type, the length, the positions of the missing cells, then the cells that are present.
+/// The type, the length, the positions of the missing cells, the cells that are present, then any doubts.
 fn column_digest(column: &Column) -> Digest {
     let mut hasher = Buffered::default();
     hasher.field(match column.array() {
@@ -128,6 +128,9 @@ fn column_digest(column: &Column) -> Digest {
         Array::Bool(a) => a.iter().flatten().for_each(|x| hasher.raw(&[u8::from(x)])),
         Array::Text(a) => a.iter().flatten().for_each(|x| hasher.field(x.as_bytes())),
         Array::Bytes(a) => a.iter().flatten().for_each(|x| hasher.field(x)),
+    }
+    for doubt in column.doubts() {
+        hasher.field(&serde_json::to_vec(doubt).unwrap_or_default());
     }
     hasher.finish()
 }

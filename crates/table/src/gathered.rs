@@ -3,6 +3,8 @@
 use indexmap::IndexSet;
 
 use super::{Column, Table, Value, metrics};
+use crate::doubt::Use;
+use effortlab_doubt::Doubt;
 
 /// One task's output. Artifacts hold no axes or stage names: they are added here.
 #[derive(Clone, Debug)]
@@ -44,6 +46,14 @@ impl Part {
 }
 
 impl Gathered {
+    /// The first doubt about any part's rows, or about the columns that are `used`.
+    pub fn doubt(&self, used: &[(String, Use)]) -> Option<Doubt> {
+        let used = used.iter().map(|(name, used)| (name.as_str(), *used));
+        self.parts
+            .iter()
+            .find_map(|part| part.table.doubt(used.clone()))
+    }
+
     /// All parts in one table for a reader, axes first and notes in words. An axis that shares its name with a column is headed `axis.NAME`.
     pub fn table(&self) -> Table {
         let worded = |part: &Part| metrics::worded(part.table.clone());

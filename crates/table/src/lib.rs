@@ -6,6 +6,7 @@ mod column;
 pub mod date;
 mod digest;
 pub mod distinct;
+pub mod doubt;
 mod gathered;
 pub mod ipc;
 pub mod lookup;

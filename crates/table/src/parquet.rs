@@ -12,6 +12,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rayon::prelude::*;
 
 use super::{Column, Table, TableError};
+use crate::doubt::ColumnDoubt;
 
 const GROUP_ROWS: usize = 1 << 20;
 /// The writer builds an index for all the rows that it is given at once; this many stay in the cache.
@@ -19,13 +20,22 @@ const SLICE_ROWS: usize = 1 << 14;
 /// Below this many cells, handing columns to other threads costs more than it saves.
 const PARALLEL_CELLS: usize = 200_000;
 
+/// The metadata of a field that lists its column's doubts, as JSON.
+const DOUBTS_KEY: &str = "effortlab.doubts";
+
 fn fault(error: impl ToString) -> TableError {
     TableError::Parquet(error.to_string())
 }
 
 /// The table as a Parquet file. Columns are encoded in parallel, which does not change the bytes.
 pub fn encode(table: &Table) -> Result<Vec<u8>, TableError> {
-    let (fields, arrays) = table.to_arrow();
+    let (mut fields, arrays) = table.to_arrow();
+    for (field, (_, column)) in fields.iter_mut().zip(table.columns()) {
+        if !column.doubts().is_empty() {
+            let doubts = serde_json::to_string(column.doubts()).map_err(fault)?;
+            field.set_metadata(HashMap::from([(DOUBTS_KEY.to_owned(), doubts)]));
+        }
+    }
     let metadata: HashMap<String, String> = table.metadata.clone().into_iter().collect();
     let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
     let properties = WriterProperties::builder()
@@ -83,7 +93,12 @@ pub fn decode(bytes: Bytes) -> Result<Table, TableError> {
         };
         let column = Column::from_arrow(&array)
             .ok_or_else(|| fault(format!("column `{}` has a foreign type", field.name())))?;
-        columns.push((field.name().clone(), column));
+        let doubts = field
+            .metadata()
+            .get(DOUBTS_KEY)
+            .map_or("[]", String::as_str);
+        let doubts: Vec<ColumnDoubt> = serde_json::from_str(doubts).map_err(fault)?;
+        columns.push((field.name().clone(), column.with_doubts(doubts)));
     }
     let mut table = Table::new(columns)?;
     table.metadata.extend(schema.metadata().clone());

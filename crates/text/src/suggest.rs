@@ -1,6 +1,7 @@
 //! The nearest valid name, for messages about a misspelt one.
 
 use crate::listing::listing_up_to;
+use unicode_normalization::UnicodeNormalization;
 
 /// The candidate closest to `name`, if it is close enough to be a slip.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -29,4 +30,28 @@ pub fn hint<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> St
         None if candidates.is_empty() => "there are none to choose from".to_owned(),
         None => format!("choose from {}", listing_up_to(SHOWN, candidates)),
     }
+}
+
+/// Text without what a reader passes over: case, the encoding of accents, spaces, underscores and hyphens.
+pub fn folded(text: &str) -> String {
+    let lowered = text.to_lowercase();
+    let is_filler = |c: char| c.is_whitespace() || c == '_';
+    let words = lowered.nfkc().filter(|c| !is_filler(*c));
+    // A hyphen between letters is spelling, and before a digit a sign or a range.
+    words
+        .filter(|c| {
+            *c != '-'
+                || text.contains(|c: char| c.is_ascii_digit())
+                || !text.contains(char::is_alphabetic)
+        })
+        .collect()
+}
+
+/// Whether two different texts are likely meant as one: they fold alike, or are long words one slip apart.
+pub fn are_lookalikes(one: &str, other: &str) -> bool {
+    let (one, other) = (folded(one), folded(other));
+    let is_word = |text: &str| {
+        (5..=200).contains(&text.chars().count()) && text.chars().all(char::is_alphabetic)
+    };
+    one == other || is_word(&one) && is_word(&other) && strsim::osa_distance(&one, &other) == 1
 }

@@ -35,13 +35,13 @@ pub struct Check {
     /// Recompute every task, and fail if one gives different results from the same inputs
     #[arg(long)]
     recompute: bool,
-    /// Fail on a claim that is not tested, or is uninformative
+    /// Accept no excuse for a claim that is not tested, or is uninformative
     #[arg(long)]
     require_all: bool,
-    /// Fail on a warning about the experiment, such as a setting that changes nothing
+    /// Also fail on what does nothing, such as an unused param, and on a task's warning
     #[arg(long)]
     strict: bool,
-    /// Fail unless there is a lock file, and all that ran is compared with it
+    /// Fail unless there is a lock file
     #[arg(long, conflicts_with = "no_lock")]
     locked: bool,
     /// Do not compare with the lock file
@@ -135,6 +135,9 @@ impl Check {
         } else {
             lock_file::read(&session.lock_file())?
         };
+        if baseline.is_none() && !self.no_lock {
+            lock_file::refuse_orphans(session)?;
+        }
         let targets = session.plan.targets(&[]).map_err(Failure::from)?;
         let mut options = session.options(&self.flags, Timeout::Short)?;
         if self.recompute {
@@ -171,6 +174,7 @@ impl Check {
         };
         Ok(CheckResult {
             warnings: gate::warnings(&run, &page.claims),
+            idle: gate::idle(&run, &page.claims),
             unrepeatable: runs().flat_map(unrepeatable).collect(),
             is_archive: session.archive().is_some(),
             not_borne_out: session.archive().map_or(Vec::new(), |archive| {

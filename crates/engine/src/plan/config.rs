@@ -9,11 +9,12 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value as Json, value::RawValue};
 
 use super::listing::ListingError;
+use effortlab_doubt::{Allow, DoubtName};
 use effortlab_pipeline::kind::{Declaration, Kind, Output, Settings, Shape, Source, StageError};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node};
 use effortlab_table::Value;
 
-/// Keys that every stage takes. None of them is part of a task's key.
+/// Keys that every stage takes. Of these, only the names under `allow` are part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Common {
     /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. A list, such as `[metrics]`, shares only those outputs, and no note, warning or log. If unset, a stage is shared unless it reads a local file, runs a program or has a private input.
@@ -23,13 +24,16 @@ pub struct Common {
     pub resources: Resources,
     /// Attribution and licence of the data, shown in the report.
     pub credit: Option<String>,
-    /// Guesses in this stage that nobody has checked yet, as `init` drafts them. Each is a warning, and stands at the top of the report.
+    /// Guesses in this stage that nobody has checked yet, as `init` drafts them. Each stands at the top of the report, and no claim that rests on one passes `check`.
     pub unconfirmed: Option<Vec<String>>,
+    /// The [doubts](doubts.md) that are meant here, each with the reason, which the report shows: `{NAME: REASON}`.
+    #[serde(default)]
+    pub allow: Allow,
 }
 
 impl Common {
     /// These, and the keys that the planner reads itself.
-    pub const KEYS: [&str; 7] = [
+    pub const KEYS: [&str; 8] = [
         "kind",
         "matrix",
         "exclude",
@@ -37,6 +41,7 @@ impl Common {
         "resources",
         "credit",
         "unconfirmed",
+        "allow",
     ];
 }
 
@@ -148,12 +153,19 @@ impl Config {
         complete: bool,
         faults: &mut Faults,
     ) -> (Self, Vec<StageError>) {
-        let body = filled.without(&Common::KEYS);
+        let mut misspelt = Faults::default();
+        let body = (kind.verbatim.iter()).fold(filled.without(&Common::KEYS), |body, place| {
+            body.with_verbatim(*place, &mut misspelt)
+        });
+        faults.extend(
+            misspelt
+                .into_iter()
+                .filter(|fault| !(entry.is_old_archive && fault.doubt.is_some())),
+        );
         let mut unread = Vec::new();
         let mut config = Self {
             kind: Arc::clone(kind),
-            body: (kind.verbatim.iter())
-                .fold(body, |body, place| body.with_verbatim(*place, faults)),
+            body,
             json: RawValue::NULL.to_owned().into(),
             outputs: Vec::new(),
             sources: Vec::new(),
@@ -171,7 +183,7 @@ impl Config {
         if let Some(settings) = config.body.read_with(kind.read, complete, faults) {
             unread = settings.unread();
             let mut errors = settings.check();
-            if entry.is_archived {
+            if entry.is_old_archive {
                 config.objections = std::mem::take(&mut errors);
             }
             errors.extend(config.load_settings(settings.as_ref(), &unread));
@@ -237,7 +249,10 @@ impl Config {
 
     fn load_settings(&mut self, settings: &dyn Settings, unread: &[StageError]) -> Vec<StageError> {
         let mut errors = Vec::new();
-        let unread = unread.iter().filter_map(|error| error.place.as_deref());
+        let unread = unread
+            .iter()
+            .filter(|error| error.doubt == Some(DoubtName::UnreadSetting));
+        let unread = unread.filter_map(|error| error.place.as_deref());
         let mut effect = DefaultHasher::new();
         match canonical(settings, &self.kind) {
             Ok((text, mut json)) => {
@@ -349,6 +364,7 @@ pub(super) fn located(error: &StageError, body: &Node, entry: &Entry) -> Fault {
     let word = error.offset.and_then(|offset| node.span_of(offset));
     Fault {
         hint: error.hint.clone(),
+        doubt: error.doubt,
         ..Fault::at(word.as_ref().unwrap_or(node.span()), &error.message)
     }
 }

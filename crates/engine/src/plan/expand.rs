@@ -10,6 +10,7 @@ use itertools::Itertools;
 use petgraph::algo::astar;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::filled::unwired_repeats;
 use super::reference::{self, Link, Reference};
 use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Share, Task, TaskId};
 use super::{filled::Filled, gather::GatherSite, idle::Unread, join::Joiner, listing::Lister};
@@ -68,7 +69,7 @@ impl<'a> Planner<'a> {
         let count = pipeline.stages.len();
         let plan = Plan {
             pipeline,
-            warnings: Vec::new(),
+            remarks: Vec::new(),
             graph: DiGraph::new(),
             stages: vec![None; count],
         };
@@ -94,9 +95,7 @@ impl<'a> Planner<'a> {
     pub fn finish(mut self) -> Plan {
         (0..self.visited.len()).for_each(|stage| self.visit(stage));
         if self.faults.raised() == 0 {
-            self.plan.warnings = self.plan.objections();
-            let idle = self.plan.find_idle(&self.unread);
-            self.plan.warnings.extend(idle);
+            self.plan.remarks = self.plan.review(&self.unread, self.faults);
         }
         self.plan
     }
@@ -168,7 +167,8 @@ impl<'a> Planner<'a> {
             );
             return None;
         };
-        let varies = !is_fixed(&entry, &settings.variables());
+        let varies =
+            !is_fixed(&entry, &settings.variables()) || unwired_repeats(&entry).next().is_some();
         let (mut tasks, mut faulty, mut last) = (Vec::with_capacity(partials.len()), 0, None);
         let written = Vec::from_iter(
             reference::links(kind.ports, &settings)

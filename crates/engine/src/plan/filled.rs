@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use super::Common;
 use super::{Config, reference};
 use effortlab_pipeline::kind::{Kind, StageError};
+use effortlab_pipeline::language::matrix;
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node, Point};
+use effortlab_table::{Value, select::REPEATS};
 
 pub(super) struct Filled {
     pub node: Node,
@@ -35,6 +38,7 @@ impl Filled {
                 );
             }
         }
+        let node = with_repeats(entry, kind, node, point);
         let (config, unread) = Config::read(kind, entry, &node, complete, faults);
         Some(Self {
             node,
@@ -42,4 +46,36 @@ impl Filled {
             unread,
         })
     }
+}
+
+/// The axes `seed` and `fold` that the stage declares, but gives no setting of that name.
+pub(super) fn unwired_repeats(entry: &Entry) -> impl Iterator<Item = &'static str> {
+    let is_unwired = |axis: &&str| {
+        entry.node.at(&format!("matrix.{axis}")).is_some() && entry.node.get(axis).is_none()
+    };
+    REPEATS.into_iter().filter(is_unwired)
+}
+
+/// The settings with each of those axes as the setting of its name, if the stage has one and reads it.
+fn with_repeats(entry: &Entry, kind: &Arc<Kind>, mut node: Node, point: &Point) -> Node {
+    for axis in unwired_repeats(entry) {
+        let Some(Value::Int(number)) =
+            matrix::find(point, axis).and_then(|own| own.value.as_ref()?.value())
+        else {
+            continue;
+        };
+        let fed = node.with(axis, &(*number).into());
+        let is_about = |error: &StageError| error.place.as_deref() == Some(axis);
+        let is_read = kind
+            .settings(&fed.without(&Common::KEYS))
+            .is_ok_and(|settings| {
+                let unread = settings.unread().into_iter();
+                !unread.filter(is_about).any(|error| error.doubt.is_some())
+                    && (axis == "seed" || settings.check().is_empty())
+            });
+        if is_read {
+            node = fed;
+        }
+    }
+    node
 }

@@ -1,34 +1,17 @@
-//! Warnings about what a pipeline says to no effect: a param or setting that nothing reads, an axis that changes nothing.
+//! Finds what a stage says to no effect: a setting that nothing reads, or an axis that changes nothing.
 //!
-//! Such a sweep runs without an error, and reports copies of one result as if they agreed.
+//! Such a sweep would report copies of one result as if they agreed.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 
 use super::{Config, OutputRef, Plan, Task};
+use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::StageError;
 use effortlab_pipeline::language::{Binding, Fault, Span, matrix};
-
-/// Something in the pipeline that has no effect.
-#[derive(Clone, Debug)]
-pub struct Warning {
-    /// The stage that it is in, if any.
-    pub stage: Option<String>,
-    pub fault: Fault,
-}
-
-/// The stage, the cause and the fix. It leaves out the line, so that it holds no path.
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.stage.iter()).try_for_each(|stage| write!(f, "{stage}: "))?;
-        f.write_str(&self.fault.message)?;
-        (self.fault.hint.iter()).try_for_each(|hint| write!(f, "; {hint}"))
-    }
-}
 
 /// The settings that no task of a stage reads, each with where it is written, if it is.
 #[derive(Clone, Default)]
@@ -53,36 +36,31 @@ impl Unread {
 }
 
 impl Plan {
-    /// Everything in a faultless plan that has no effect.
-    pub(super) fn find_idle(&self, unread: &[Unread]) -> Vec<Warning> {
-        let params = self.pipeline.unused.iter();
-        let params = params.unique_by(|fault| {
-            let span = fault.places.first().map(|(span, _)| span);
-            span.map(|span| (&span.document.name, span.bytes.start))
-        });
-        let mut warnings = Vec::from_iter(params.map(|fault| Warning {
-            stage: None,
-            fault: fault.clone(),
-        }));
-        let effects = self.effects();
+    /// Everything in the stages that has no effect, each with its stage's position.
+    pub(super) fn find_idle(&self, unread: &[Unread]) -> Vec<(usize, Fault)> {
+        let (effects, mut found) = (self.effects(), Vec::new());
         for (stage, (entry, unread)) in self.pipeline.stages.iter().zip(unread).enumerate() {
-            let written = unread
-                .iter()
-                .filter_map(|(error, span)| Some(Fault::at(span.as_ref()?, &error.message)));
+            let written = unread.iter().filter_map(|(error, span)| {
+                let (hint, doubt) = (error.hint.clone(), error.doubt);
+                Some(Fault {
+                    hint,
+                    doubt,
+                    ..Fault::at(span.as_ref()?, &error.message)
+                })
+            });
             let axes = entry
                 .node
                 .get("matrix")
                 .map_or(&[][..], |axes| axes.pairs());
             let idle = axes.iter().filter_map(|(axis, _)| {
-                let (message, hint) = self.idle_axis(stage, axis.key(), &effects, unread)?;
-                Some(Fault::at(axis.span(), message).hint(hint))
+                Some(
+                    self.idle_axis(stage, axis.key(), &effects)?
+                        .also(axis.span(), ""),
+                )
             });
-            warnings.extend(written.chain(idle).map(|fault| Warning {
-                stage: Some(entry.name.clone()),
-                fault,
-            }));
+            found.extend(written.chain(idle).map(|fault| (stage, fault)));
         }
-        warnings
+        found
     }
 
     /// For each task, a hash of all that it and the tasks before it read. Equal hashes mean equal results.
@@ -106,57 +84,24 @@ impl Plan {
         effects
     }
 
-    /// What is wrong with an axis that `stage` declares, and the fix.
-    fn idle_axis(
-        &self,
-        stage: usize,
-        axis: &str,
-        effects: &[u64],
-        unread: &Unread,
-    ) -> Option<(String, String)> {
-        let own = self.tasks_of(stage);
-        let first = self.task(*own.first()?);
-        let heirs = self.heirs(own, axis);
-        let classes = self.equal_labels(&heirs, axis, effects);
-        let copies = classes.iter().find(|labels| labels.len() > 1);
-        let has_setting = |place: &str| {
-            first.config.full_settings().get(place).is_some()
-                && !unread
-                    .iter()
-                    .any(|(e, _)| e.place.as_deref() == Some(place))
-        };
-        // A later stage may well use the axis `seed`, while this one was meant to as well.
-        let is_forgotten = first.config.body.at(axis).is_none()
-            && has_setting(axis)
-            && matches!(&self.equal_labels(own, axis, effects)[..], [all] if all.len() > 1);
-        let hint = match is_forgotten {
-            true => format!("add `{axis}: ${axis}`"),
-            false => format!("use `${axis}` in a setting that is read, or remove the axis"),
-        };
-        match copies {
-            Some(all) if classes.len() == 1 => {
-                let count = all.len();
-                let message = format!(
-                    "the axis `{axis}` changes nothing, so its {count} values give copies of one result"
-                );
-                Some((message, hint))
-            }
-            Some(labels) => {
-                let (a, b) = (labels[0], labels[1]);
-                let message = format!("`{a}` and `{b}` on the axis `{axis}` give the same tasks");
-                Some((
-                    message,
-                    "make them differ in a setting that is read, or remove one".into(),
-                ))
-            }
-            None => is_forgotten.then(|| {
-                let message = format!("the axis `{axis}` does not reach this stage's own `{axis}`");
-                (
-                    message,
-                    format!("{hint}, or give `{axis}` a value to keep it fixed"),
-                )
-            }),
+    /// What is wrong with an axis that `stage` declares: a doubt if all its labels give the same tasks, or a note if some do.
+    fn idle_axis(&self, stage: usize, axis: &str, effects: &[u64]) -> Option<Fault> {
+        let classes = self.equal_labels(&self.heirs(self.tasks_of(stage), axis), axis, effects);
+        let copies = classes.iter().find(|labels| labels.len() > 1)?;
+        if classes.len() > 1 {
+            let message = format!(
+                "`{}` and `{}` on the axis `{axis}` give the same tasks",
+                copies[0], copies[1]
+            );
+            return Some(
+                Fault::new(message)
+                    .hint("make them differ in a setting that is read, or remove one"),
+            );
         }
+        Some(Fault::of(DoubtName::IdleAxis.doubt(
+            format!("the axis `{axis}` changes nothing, so its {} values would give copies of one result", copies.len()),
+            format!("use `${axis}` in a setting that is read, or remove the axis"),
+        )))
     }
 
     /// These tasks, and all that inherit the axis from them.

@@ -8,9 +8,49 @@ use glob::{MatchOptions, Pattern};
 use walkdir::{DirEntry, WalkDir};
 
 use effortlab_pipeline::{kind::Listed, language::limits};
+use std::collections::BTreeSet;
 
-/// Says which of a Delta table's files are current.
-const DELTA_LOG: &str = "_delta_log";
+/// The file by which a results folder is known.
+pub const RESULTS_MANIFEST: &str = ".effortlab-files";
+
+/// Whether a run wrote this file or folder: a store, or a part of a results folder. Reading it would feed a run its own output.
+fn is_own_output(entry: &DirEntry) -> bool {
+    const RESULTS: [&str; 5] = [
+        "tables",
+        "figures",
+        "report.html",
+        "report.md",
+        "numbers.tex",
+    ];
+    let (path, name) = (entry.path(), entry.file_name());
+    let is_store = name == "v1" && path.join("objects").is_dir() && path.join("records").is_dir();
+    is_store
+        || RESULTS.iter().any(|own| name == *own) && path.with_file_name(RESULTS_MANIFEST).exists()
+}
+
+/// The format of the table whose root is this folder, if it keeps old versions of rows in files that only its log tells apart.
+fn versioned_table(folder: &Path) -> Option<&'static str> {
+    let has = |name: &str| folder.join(name).is_dir();
+    let is_iceberg = || {
+        let mut files = std::fs::read_dir(folder.join("metadata"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        files.any(|file| {
+            file.file_name()
+                .to_string_lossy()
+                .ends_with(".metadata.json")
+        })
+    };
+    let formats = [
+        ("a Delta", has("_delta_log")),
+        ("a Hudi", has(".hoodie")),
+        ("an Iceberg", has("data") && is_iceberg()),
+    ];
+    formats
+        .into_iter()
+        .find_map(|(format, is_it)| is_it.then_some(format))
+}
 
 type Files = Result<Vec<(String, PathBuf)>, ListingError>;
 
@@ -82,9 +122,9 @@ fn walk(path: &Path, folder: &Path, pattern: &str, is_data: bool) -> Files {
         let is_marker = is_data
             && (is_folder || name == "_temporary")
             && name.starts_with('_')
-            && !name.contains('=')
-            && name != DELTA_LOG;
-        let is_left_by_tool = name == "__pycache__" || name.starts_with("~$") || is_marker;
+            && !name.contains('=');
+        let is_left_by_tool =
+            is_own_output(entry) || name == "__pycache__" || name.starts_with("~$") || is_marker;
         entry.depth() == 0 || !(is_left_by_tool || (name.starts_with('.') && !names_hidden))
     };
     let folder = if folder.as_os_str().is_empty() {
@@ -106,11 +146,6 @@ fn walk(path: &Path, folder: &Path, pattern: &str, is_data: bool) -> Files {
                     limits::LISTED
                 )));
             }
-            Ok(entry) if is_data && entry.file_name() == DELTA_LOG => {
-                return Err(failed(
-                    "it is a Delta table, whose files include deleted rows; export it as plain Parquet".to_owned(),
-                ));
-            }
             Ok(entry) if entry.file_type().is_dir() => continue,
             Ok(entry) => entry.path(),
             // A link that leads nowhere matters only if it matches, and reading it then says so.
@@ -130,6 +165,22 @@ fn walk(path: &Path, folder: &Path, pattern: &str, is_data: bool) -> Files {
         }
     }
     files.sort();
+    if let Some([(name, _), _]) = files.array_windows().find(|[one, next]| one.0 == next.0) {
+        return Err(failed(format!(
+            "two files whose names are not UTF-8 both read as {name}; rename them"
+        )));
+    }
+    let folders = files
+        .iter()
+        .filter(|_| is_data)
+        .filter_map(|(_, file)| std::path::absolute(file.parent()?).ok());
+    let folders = BTreeSet::from_iter(folders);
+    let above = BTreeSet::from_iter(folders.iter().flat_map(|folder| folder.ancestors()));
+    if let Some(format) = above.into_iter().find_map(versioned_table) {
+        return Err(failed(format!(
+            "it has files of {format} table, which include deleted and replaced rows; export the table as plain Parquet"
+        )));
+    }
     match files.is_empty() {
         true => Err(ListingError::NoMatch(path.to_owned())),
         false => Ok(files),

@@ -9,6 +9,7 @@ mod join;
 mod listing;
 mod parts;
 mod reference;
+mod remarks;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -19,12 +20,15 @@ use petgraph::visit::{Dfs, Reversed, Walker};
 
 pub use config::{Common, Config, Resources, Share, SourceFile};
 pub use gather::Gathering;
-pub use idle::Warning;
-pub use listing::ListingError;
 
+pub use listing::{ListingError, RESULTS_MANIFEST};
+pub use remarks::Remark;
+
+use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Kinds, Output, Shape, StageError};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Pipeline, Point, matrix};
 use effortlab_text::suggest;
+use strum::VariantArray;
 
 /// A task's position in the plan. A task comes after all that it depends on.
 pub type TaskId = usize;
@@ -62,8 +66,8 @@ pub(super) enum Dependency {
 
 pub struct Plan {
     pub pipeline: Pipeline,
-    /// What the pipeline says to no effect.
-    pub warnings: Vec<Warning>,
+    /// What is doubtful in the pipeline, or has no effect, but does not stop it.
+    pub remarks: Vec<Remark>,
     pub(super) graph: DiGraph<Task, Dependency>,
     /// Each stage's tasks; `None` where faults kept a stage from being expanded.
     stages: Vec<Option<Vec<TaskId>>>,
@@ -151,26 +155,32 @@ impl Plan {
             .map(NodeIndex::index)
     }
 
-    /// What this release refuses in the settings of an archive's stages.
-    fn objections(&self) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        for (id, Task { config, .. }) in self.tasks() {
-            for error in &config.objections {
-                let mut fault = config::located(error, &config.body, self.entry(id));
-                fault.message = format!("this release would not run it: {}", fault.message);
-                let stage = Some(self.entry(id).name.clone());
-                warnings.push(Warning { stage, fault });
-            }
-        }
-        warnings.into_iter().unique_by(Warning::to_string).collect()
-    }
-
     /// What the stages list under `unconfirmed`, each once.
     pub fn unconfirmed(&self) -> Vec<String> {
         let guesses = self
             .tasks()
             .flat_map(|(_, task)| &task.config.common.unconfirmed);
         guesses.flatten().unique().cloned().collect()
+    }
+
+    /// The unconfirmed guesses of these tasks and of all before them, each once.
+    pub fn guesses_behind(&self, tasks: &[TaskId]) -> Vec<String> {
+        let needed = self.needed_for(tasks);
+        let behind = self.tasks().filter(|(id, _)| needed[*id]);
+        behind
+            .flat_map(|(_, task)| task.config.common.unconfirmed.iter().flatten())
+            .unique()
+            .cloned()
+            .collect()
+    }
+
+    /// The doubts that do not stop a task.
+    pub fn allowed(&self, id: TaskId) -> Vec<DoubtName> {
+        let allow = &self.task(id).config.common.allow;
+        let names = DoubtName::VARIANTS.iter().copied();
+        names
+            .filter(|name| self.pipeline.standing(Some(*name), allow).is_some())
+            .collect()
     }
 
     /// The graph of stages, as pairs of their positions.

@@ -49,12 +49,17 @@ impl Config {
                         unlisted: None,
                     }));
             } else if let Some(settings) = self.body.read_with(self.kind.read, true, faults) {
-                for (name, _) in files {
+                for (name, path) in files {
                     let own = filled.with(place, &written(name).into());
                     let changes = settings.for_file(name).into_iter();
                     let own = changes.fold(own, |own, (key, value)| own.with(key, &value));
                     let (mut config, _) = Config::read(&self.kind, entry, &own, true, faults);
                     config.is_part = true;
+                    // A name that is not UTF-8 cannot be written as a setting.
+                    config
+                        .sources
+                        .iter_mut()
+                        .for_each(|own| own.path = Some(path.clone()));
                     self.parts.push(Part {
                         port: format!("{place}.{name}"),
                         name: name.clone(),

@@ -69,7 +69,7 @@ pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
                 run.warn(format!("{}: {error}", remote.name));
             }
         });
-    Some(found.ok()??.record)
+    Some(found.ok()??.record).filter(|record| run.admits(id, record))
 }
 
 impl Run {

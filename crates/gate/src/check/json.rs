@@ -18,7 +18,7 @@ impl CheckResult {
         };
         let claims = self.claims.iter().map(|claim| {
             let cells: Vec<Json> = claim.cells.iter().map(cell).collect();
-            let warnings = Vec::from_iter(claim.warnings().iter().map(ToString::to_string));
+            let warnings = Vec::from_iter(claim.remarks().iter().map(ToString::to_string));
             json!({"name": claim.name, "source": claim.source, "verdict": claim.verdict(), "warnings": warnings, "cells": cells})
         });
         let (status, drift) = match &self.lock {
@@ -33,7 +33,7 @@ impl CheckResult {
             "pipeline": self.name,
             "passed": self.passed(),
             "headline": self.headline(),
-            "warnings": self.warnings,
+            "warnings": self.remarks(),
             "unconfirmed": self.unconfirmed,
             "counts": Counts::of(&self.claims),
             "claims": claims.collect::<Vec<_>>(),

@@ -27,11 +27,13 @@ pub struct CheckResult {
     pub is_archive: bool,
     /// For an archive, the claims whose verdicts are not those that it was made with.
     pub not_borne_out: Vec<String>,
-    /// Whether a claim that is not tested, or is uninformative, fails the gate.
+    /// Whether a claim that is not tested, or is uninformative, fails the gate even with an excuse.
     pub require_all: bool,
-    /// The warnings about the experiment.
+    /// What the pipeline says to no effect.
+    pub idle: Vec<String>,
+    /// The tasks' warnings, and the objections to an old archive.
     pub warnings: Vec<String>,
-    /// Whether a warning fails the gate.
+    /// Whether either of those fails the gate.
     pub strict: bool,
     /// Whether the gate fails unless something was compared with a lock.
     pub locked: bool,
@@ -76,6 +78,6 @@ impl CheckResult {
     /// Whether the pipeline passes the gate.
     pub fn passed(&self) -> bool {
         let mut cells = self.claims.iter().flat_map(|claim| &claim.cells);
-        !cells.any(|cell| cell.verdict.blocks(self.require_all)) && self.reasons().is_empty()
+        !cells.any(|cell| cell.blocks(self.require_all)) && self.reasons().is_empty()
     }
 }

@@ -3,17 +3,26 @@
 use itertools::Itertools;
 
 use super::{CheckResult, LockState, wording::truncated};
-use crate::{drift::Drift, tolerance::Method, verdict::Counts};
+use crate::{drift::Drift, tolerance::Method, verdict::Verdict};
 use effortlab_text::number::counted;
 
 impl CheckResult {
     /// Each reason to fail that the verdicts do not give by themselves.
     pub fn reasons(&self) -> Vec<String> {
-        let counts = Counts::of(&self.claims);
-        let required = |count: usize, what: &str| {
-            (self.require_all && count > 0)
-                .then(|| format!("not every claim {what} (--require-all)"))
+        let cells = || self.claims.iter().flat_map(|claim| &claim.cells);
+        let lacking = |verdict: Verdict, what: &str| {
+            let mut found = cells().filter(|cell| cell.verdict == verdict).peekable();
+            found.peek()?;
+            match found.any(|cell| !cell.is_excused) {
+                true => Some(format!(
+                    "not every claim {what}; mend its control, or mark it with `uninformative: REASON`"
+                )),
+                false => self
+                    .require_all
+                    .then(|| format!("not every claim {what} (--require-all)")),
+            }
         };
+        let guesses = self.guesses().len();
         let unrepeatable = self.unrepeatable.len();
         let reasons = [
             self.lock_failure(),
@@ -22,11 +31,39 @@ impl CheckResult {
                 let tasks = counted(unrepeatable, "task");
                 format!("{tasks} gave other results from equal inputs")
             }),
-            self.warning_failure(),
-            required(counts.not_tested, "was tested"),
-            required(counts.uninformative, "is informative"),
+            self.strict_failure(),
+            self.emptiness().map(String::from),
+            (guesses > 0).then(|| {
+                format!(
+                    "the claims rest on {guesses} unconfirmed {}",
+                    if guesses == 1 { "guess" } else { "guesses" }
+                )
+            }),
+            lacking(Verdict::NotTested, "was tested"),
+            lacking(Verdict::Uninformative, "is informative"),
         ];
         reasons.into_iter().flatten().collect()
+    }
+
+    /// The unconfirmed guesses that some claim rests on.
+    pub fn guesses(&self) -> Vec<&String> {
+        let cells = self.claims.iter().flat_map(|claim| &claim.cells);
+        cells.flat_map(|cell| &cell.guesses).unique().collect()
+    }
+
+    /// Why the check establishes nothing, if it does not. An archive need only bear out its verdicts.
+    pub fn emptiness(&self) -> Option<&'static str> {
+        let mut cells = self.claims.iter().flat_map(|claim| &claim.cells);
+        match &self.lock {
+            _ if self.is_archive || !self.is_finished() => None,
+            _ if !self.claims.is_empty() => cells
+                .all(|cell| cell.verdict == Verdict::NotTested)
+                .then_some("no claim was tested"),
+            LockState::Compared(drift) if drift.compared > 0 || drift.any() => None,
+            _ => Some(
+                "there is nothing to check; add a claim, or compare with the lock that `effortlab lock` writes",
+            ),
+        }
     }
 
     pub fn lock_failure(&self) -> Option<String> {
@@ -39,8 +76,11 @@ impl CheckResult {
             LockState::Compared(drift) if self.locked && drift.compared == 0 => {
                 "nothing was compared with the lock (--locked)"
             }
-            LockState::Compared(drift) if self.locked && drift.not_locked > 0 => {
-                "the lock was written without data that is here now, so lock again (--locked)"
+            LockState::Compared(drift) if drift.lack_data > 0 => {
+                "some locked tasks lack their data; restore it, or use a profile that leaves it out and has its own lock"
+            }
+            LockState::Compared(drift) if drift.not_locked > 0 => {
+                "the lock was written without data that is here now, so lock again"
             }
             LockState::Absent if self.locked => "there is no lock file (--locked)",
             _ => return None,
@@ -58,9 +98,27 @@ impl CheckResult {
         })
     }
 
-    pub fn warning_failure(&self) -> Option<String> {
-        (self.strict && !self.warnings.is_empty())
-            .then(|| format!("{} (--strict)", counted(self.warnings.len(), "warning")))
+    /// What `--strict` fails on.
+    pub fn remarks(&self) -> Vec<String> {
+        [&self.warnings[..], &self.idle].concat()
+    }
+
+    pub fn strict_failure(&self) -> Option<String> {
+        let counts = [
+            (self.warnings.len(), "warning", ""),
+            (self.idle.len(), "thing", " with no effect"),
+        ];
+        let mut found = counts
+            .into_iter()
+            .filter(|(count, ..)| self.strict && *count > 0)
+            .peekable();
+        found.peek()?;
+        Some(
+            found
+                .map(|(count, noun, rest)| counted(count, noun) + rest)
+                .join(" and ")
+                + " (--strict)",
+        )
     }
 }
 
@@ -76,8 +134,11 @@ impl Drift {
     /// The drift that no moved metric shows, and the part that an upgrade has in it.
     pub fn explanations(&self) -> Vec<String> {
         let mut lines = truncated(self.other_digests.iter().map(|output| {
-            format!("{output} has another digest, and the lock has no numbers of it to apply the tolerance to; declare it as `metrics`, or list it under `lock.ignore`")
+            format!("{output} has another digest, and the lock has no numbers of it to apply the tolerance to; if that is noise, declare it as `metrics`, or list it under `lock.ignore` and lock again")
         }));
+        if self.is_loosened {
+            lines.push("The pipeline's `lock` is looser than the one that the lock file was written under, and applies once you lock again.".to_owned());
+        }
         let lost = |output| format!("only in the lock: the output {output}");
         lines.extend(truncated(self.lost.iter().map(lost)));
         if self.origins.iter().any(|origin| origin.upgraded) {

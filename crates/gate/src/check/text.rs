@@ -28,7 +28,11 @@ impl CheckResult {
                     .flat_map(cell_details)
                     .map(|line| format!("{prefix}{line}"))
                     .collect();
-                details.extend(if verdict.blocks(self.require_all) {
+                let blocks = claim
+                    .cells
+                    .iter()
+                    .any(|cell| cell.verdict == verdict && cell.blocks(self.require_all));
+                details.extend(if blocks {
                     found
                 } else {
                     truncated(found.into_iter())
@@ -47,19 +51,17 @@ impl CheckResult {
             caveats.retain(|line| !details.contains(line));
             details.extend(truncated(caveats.into_iter()));
             details.extend(claim.control_text());
-            let warnings = claim.warnings().into_iter();
-            details.extend(truncated(warnings.map(|one| format!("warning: {one}"))));
             lines.extend(details.iter().map(|line| format!("{:18}{line}", "")));
         }
         for line in &self.missing {
             lines.push(format!("Incomplete: {line}"));
         }
-        // Otherwise standard error has them.
-        if self.strict {
-            let warnings = self.warning_lines();
-            lines.extend(warnings.iter().map(|text| format!("Warning: {text}")));
-        }
-        lines.extend(self.is_finished().then(|| self.lock.summary()));
+        lines.extend(
+            self.remark_lines()
+                .iter()
+                .map(|(label, text)| format!("{label}: {text}")),
+        );
+        lines.extend(self.lock_line());
         lines.extend(self.drift_lines().iter().map(|line| format!("  {line}")));
         if self.lock.drift().is_some() {
             lines.push("  If the change is meant, `effortlab lock` records it; `effortlab diff` shows what moved.".to_owned());

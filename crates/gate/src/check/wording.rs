@@ -55,19 +55,46 @@ impl CheckResult {
             "nothing was judged".to_owned()
         };
         let mut parts = [self.reasons(), vec![verdicts]].concat();
-        match self.unconfirmed.len() {
-            0 => {}
-            1 => parts.push("1 guess is unconfirmed".to_owned()),
-            guesses => parts.push(format!("{guesses} guesses are unconfirmed")),
-        }
+        parts.extend(
+            (matches!(self.lock, LockState::Absent) && !self.locked && !self.claims.is_empty())
+                .then(|| "not locked".to_owned()),
+        );
         format!("{} {word}: {}", self.name, parts.join("; "))
     }
 
-    /// The warnings that are not already shown under a claim.
-    pub fn warning_lines(&self) -> Vec<String> {
-        let shown = crate::warnings::of_claims(&self.claims);
-        let others = self.warnings.iter().filter(|text| !shown.contains(*text));
-        truncated(Vec::from_iter(others.cloned()).into_iter())
+    /// What the verdicts do not say and the reader must know, each line with its label. Standard error has had the tasks' warnings.
+    pub fn remark_lines(&self) -> Vec<(&'static str, String)> {
+        let mut guesses = Vec::from_iter(self.guesses().into_iter().cloned());
+        guesses.extend(
+            (!guesses.is_empty())
+                .then(|| "check each guess, then delete its line under `unconfirmed`".to_owned()),
+        );
+        let lists = [
+            ("Unconfirmed", guesses),
+            (
+                "Warning",
+                self.warnings
+                    .iter()
+                    .filter(|_| self.strict || self.is_archive)
+                    .cloned()
+                    .collect(),
+            ),
+            (
+                "No effect",
+                self.idle.iter().filter(|_| self.strict).cloned().collect(),
+            ),
+        ];
+        let labelled = |(label, lines): (_, Vec<String>)| {
+            truncated(lines.into_iter())
+                .into_iter()
+                .map(move |line| (label, line))
+        };
+        lists.into_iter().flat_map(labelled).collect()
+    }
+
+    /// The sentence on the lock, unless the headline says all there is.
+    pub fn lock_line(&self) -> Option<String> {
+        (self.is_finished() && !matches!(self.lock, LockState::Absent)).then(|| self.lock.summary())
     }
 
     pub fn drift_lines(&self) -> Vec<String> {

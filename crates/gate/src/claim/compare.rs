@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::estimates::Estimates;
 use super::settings::{ClaimSettings, Reference, Relation};
-use super::{Case, CaseResult, agree, describe, restricted, warnings};
+use super::{Case, CaseResult, agree, describe, inexact, restricted};
 use super::{groups::GroupFinder, phrase::Phrases, reader::SelectionReader, significance::Side};
-use crate::claim_warning::ClaimWarning;
 use crate::verdict::{Comparison, Significance};
+use effortlab_doubt::DoubtName;
 use effortlab_note::Clause;
 use effortlab_table::select::{Estimate, REPEATS, ScalarOr, SelectError, identity};
 use effortlab_text::number::{digits_to_tell_apart, significant};
@@ -70,8 +70,7 @@ pub(super) fn outcomes(
             if let Some(test) = &claim.test {
                 // More rows can move a p-value either way, since they change the spread too.
                 is_open = value.is_partial() || reference.is_partial();
-                let sides = [(values, value), (&references, *reference)];
-                let sides = sides.map(|(all, cell)| Side { all, cell });
+                let sides = [&value.estimate, &reference.estimate];
                 if !is_open {
                     let undefined = test.apply(claim, relation, sides, &mut finding)?;
                     reader.undefined.extend(undefined);
@@ -83,22 +82,36 @@ pub(super) fn outcomes(
             if is_itself && finding.holds == Some(true) {
                 with_itself.push(describe(&joined(&reference.case)));
             }
-            let has_no_spread = |test: &Significance| test.p == Some(0.0) && test.low == test.high;
-            let constant = (finding.test.as_ref()).filter(|test| !is_itself && has_no_spread(test));
-            (reader.warnings).extend(constant.map(|test| ClaimWarning::NoSpread(test.over)));
+            let has_no_spread = |test: &&Significance| test.p == Some(0.0) && test.low == test.high;
+            let constant = finding
+                .test
+                .as_ref()
+                .filter(|test| !is_itself && has_no_spread(test));
+            reader.doubts.extend(constant.map(|Significance { over, .. }| {
+                DoubtName::NoSpread.doubt(
+                    format!("every {over} gives the same difference, so they are one observation and no test"),
+                    format!("remove `test`, or let the {over} reach this value, as by a `split`"),
+                )
+            }));
             // A test pairs its own repeats.
             let paired = claim.test.as_ref().map(|test| test.over.column());
             let unpaired = REPEATS.into_iter().filter(|&column| {
                 Some(column) != paired && !values.has_key(column) && !references.has_key(column)
             });
-            reader.warnings.extend(unpaired.filter_map(|column| {
-                warnings::different_repeats(column, &value.estimate, &reference.estimate)
-            }));
+            reader.doubts.extend(
+                unpaired.filter_map(|column| {
+                    value.estimate.unequal_repeats(&reference.estimate, column)
+                }),
+            );
+            let is_inexact = finding.holds.is_some_and(|holds| {
+                inexact::could_turn(claim, relation, [value, reference], holds)
+            });
             outcomes.push(CaseResult {
                 case: joined(&reference.case),
                 relation: Some(relation),
                 finding,
                 is_open,
+                is_inexact,
             });
         }
         // A skipped task may have been the only reference, or the one candidate of `some` that passes.
@@ -123,14 +136,24 @@ pub(super) fn outcomes(
             relation: Some(relation),
             finding: Comparison::default(),
             is_open: true,
+            is_inexact: false,
         }));
     }
 
     if one_is_enough || with_itself.len() == outcomes.len() {
         let first = with_itself.into_iter().next();
-        reader
-            .warnings
-            .extend(first.map(ClaimWarning::SelfComparison));
+        reader.doubts.extend(first.map(|case| match case.as_str() {
+            "" => DoubtName::SelfComparison.doubt(
+                "the value is compared with itself",
+                "make the two selections differ",
+            ),
+            _ => DoubtName::SelfComparison.doubt(
+                format!(
+                    "the value at {case} is compared with itself, and would pass whatever it was"
+                ),
+                "leave it out with `not` in `where`",
+            ),
+        }));
     }
     if let ScalarOr::Map(selection) = reference
         && selection.every.iter().any(|column| is_shared(column))
@@ -141,12 +164,15 @@ pub(super) fn outcomes(
         }
         let unused =
             (references.cells.iter()).find(|one| by_shared.contains_key(&shared(&one.case)));
-        reader.warnings.extend(unused.map(|unused| {
-            ClaimWarning::LeftOut(format!(
-                "`{}` where {}, since `value` has nothing to compare with it",
+        reader.doubts.extend(unused.map(|unused| {
+            let (key, case) = (
                 relation.key(),
-                Phrases::of(values).case(&restricted(&unused.case, is_shared))
-            ))
+                Phrases::of(values).case(&restricted(&unused.case, is_shared)),
+            );
+            DoubtName::LeftOutRows.doubt(
+                format!("`value` has nothing to compare with `{key}` where {case}"),
+                "make both selections cover the same values",
+            )
         }));
     }
     Ok(outcomes)

@@ -2,7 +2,7 @@
 
 use super::reader::SelectionReader;
 use super::settings::{ClaimSettings, Condition, Relation};
-use crate::claim_warning::ClaimWarning;
+use effortlab_doubt::DoubtName;
 use effortlab_table::Value;
 use effortlab_table::select::{ScalarOr, SelectError};
 
@@ -13,31 +13,36 @@ impl Condition {
         claim: &ClaimSettings,
         reader: &mut SelectionReader,
     ) -> Result<Option<bool>, SelectError> {
-        let mut doubt = None;
         let values = match &self.value {
             ScalarOr::Scalar(value) => {
-                if let Some(wanted) = &self.is
-                    && is_mistyped(value, wanted)
-                {
-                    doubt = Some(format!(
+                let doubt = match &self.is {
+                    Some(wanted) if is_mistyped(value, wanted) => Some(format!(
                         "`when` compares the text `{value}` with `{wanted}`, which is not text"
-                    ));
-                }
+                    )),
+                    _ => None,
+                };
+                reader.doubts.extend(doubt.map(|message| {
+                    DoubtName::UndefinedCondition
+                        .doubt(message, "write both as a number, or as true or false")
+                }));
                 vec![value.clone()]
             }
             ScalarOr::Map(selection) => {
-                let selection = claim.with_default_from(selection);
-                let cells = reader.read(&selection, &[], &[])?.cells;
+                let cells = reader
+                    .read(&claim.with_default_from(selection), &[], &[])?
+                    .cells;
+                reader.doubts.extend(reader.inexact.take());
                 if cells.iter().any(|cell| cell.estimate.mean.is_none()) {
-                    doubt = Some(
-                        "the value of `when` is undefined, which counts as not met".to_owned(),
-                    );
+                    let message = "the value of `when` is undefined, so nothing says whether the claim applies";
+                    reader.doubts.insert(DoubtName::UndefinedCondition.doubt(
+                        message,
+                        "test something that always has a value, such as `column: n`",
+                    ));
                 }
                 let means = cells.iter().map(|cell| cell.estimate.mean);
                 Vec::from_iter(means.map(|mean| mean.map_or(Value::Null, Value::Float)))
             }
         };
-        reader.warnings.extend(doubt.map(ClaimWarning::Untested));
         Ok((!values.is_empty()).then(|| values.iter().all(|value| self.admits(value))))
     }
 

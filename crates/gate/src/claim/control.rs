@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::marked;
 use super::read::{Cell, CellId, Claims};
 use super::{describe, written::DESCRIPTIONS};
-use crate::claim_warning::ClaimWarning;
 use crate::verdict::{CellResult, ControlResult, Verdict};
+use effortlab_doubt::DoubtName;
 use effortlab_engine::{Plan, Run, TaskId};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::{Fault, Faults, Node};
@@ -117,43 +118,47 @@ impl Control {
         for (claim, (cells, results)) in claims.claims.iter().zip(results).enumerate() {
             let controlled = cells.iter().zip(results);
             let controlled = controlled.filter(|(cell, _)| cell.control() == Some(&self.name));
-            let (mut changes_any, mut revised) = (false, Vec::new());
             for (cell, result) in controlled {
-                let (under, is_same) = match judged.remove(&id((claim, cell))) {
-                    Some((under, inputs)) => {
-                        let both = inputs.zip(claims.fingerprint(cell, main));
-                        let reads_same = both.as_ref().is_some_and(|(one, other)| one.1 == other.1);
-                        if reads_same && fails_on_same_values(result, &under) {
-                            result.warnings.push(ClaimWarning::NoEffect(format!(
-                                "the control `{}` changes the claim's test but not its value, so it shows nothing about the experiment",
-                                self.name
-                            )));
-                        }
-                        (under, both.is_some_and(|(one, other)| one == other))
-                    }
-                    None => {
-                        let reason = "it was not run".to_owned();
-                        let under = CellResult::new(&[], Verdict::NotTested, reason, Vec::new());
-                        (under, false)
-                    }
+                let Some((under, inputs)) = judged.remove(&id((claim, cell))) else {
+                    let reason = "it was not run".to_owned();
+                    self.revise(
+                        cell,
+                        result,
+                        CellResult::new(&[], Verdict::NotTested, reason, Vec::new()),
+                        false,
+                    );
+                    continue;
                 };
-                self.revise(result, under, is_same);
-                changes_any |= !is_same;
-                revised.push(result);
-            }
-            for result in revised.into_iter().filter(|_| !changes_any) {
-                result.warnings.push(ClaimWarning::NoEffect(format!(
-                    "the control `{}` changes nothing that the claim reads",
-                    self.name
-                )));
+                let both = inputs.zip(claims.fingerprint(cell, main));
+                let reads_same = both.as_ref().is_some_and(|(one, other)| one.1 == other.1);
+                let doubt = (reads_same && fails_on_same_values(result, &under)).then(|| {
+                    DoubtName::ControlChangesTest.doubt(
+                        format!("the control `{}` changes the claim's test but not its value, so it shows nothing about the experiment", self.name),
+                        "have it set a param that a stage reads",
+                    )
+                });
+                self.revise(
+                    cell,
+                    result,
+                    under,
+                    both.is_some_and(|(one, other)| one == other),
+                );
+                cell.settings.raise(doubt, result);
             }
         }
     }
 
-    fn revise(&self, result: &mut CellResult, under: CellResult, is_same: bool) {
+    fn revise(&self, cell: &Cell, result: &mut CellResult, under: CellResult, is_same: bool) {
         let name = &self.name;
         if result.verdict == Verdict::Holds {
+            let mark = marked(&cell.settings.uninformative, &cell.labels);
             (result.verdict, result.reason) = match under.verdict {
+                Verdict::Fails if mark.is_some() => (
+                    Verdict::Fails,
+                    format!(
+                        "it is marked `uninformative`, but now fails under the control `{name}`; remove the mark"
+                    ),
+                ),
                 Verdict::Fails => (Verdict::Holds, String::new()),
                 Verdict::Holds if is_same => (
                     Verdict::Uninformative,
@@ -171,14 +176,17 @@ impl Control {
                         format!("it holds, but is {verdict} under the control `{name}`"),
                         under.reason,
                     ];
-                    let why = why.iter().filter(|part| !part.is_empty()).join(": ");
-                    let doubt = format!(
-                        "the control `{name}` gives no answer, so the claim may be uninformative"
-                    );
-                    result.warnings.push(ClaimWarning::Untested(doubt));
-                    (Verdict::NotTested, why)
+                    (
+                        Verdict::NotTested,
+                        why.iter().filter(|part| !part.is_empty()).join(": "),
+                    )
                 }
             };
+            result.is_excused =
+                mark.is_some() || under.verdict == Verdict::NotTested && under.lacks_data;
+            if let Some((reason, _)) = mark.filter(|_| result.verdict != Verdict::Fails) {
+                result.reason += &format!(". {reason}");
+            }
         }
         result.control = Some(ControlResult {
             name: name.clone(),

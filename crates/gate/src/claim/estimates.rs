@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Case;
+use super::inexact::Slack;
 use effortlab_note::Note;
 use effortlab_table::{Gathered, Value, metrics, select::Estimate};
 
@@ -27,6 +28,8 @@ pub(super) struct Estimated {
     pub may_rise: bool,
     /// Whether they could lower it.
     pub may_fall: bool,
+    /// What a search that may miss its goal leaves open.
+    pub slack: Slack,
 }
 
 impl Estimates {

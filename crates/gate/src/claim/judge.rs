@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::{Claims, Control, significance};
 use crate::suppress::{quoted, suppression};
+use crate::verdict::ClaimRemark;
 use crate::verdict::{CellResult, ClaimResult, Verdict};
+use effortlab_doubt::Standing;
 use effortlab_engine::{Gathering, Run};
 use effortlab_pipeline::language::{Fault, Faults};
 use effortlab_table::{Absent, Gathered, select::SelectError};
@@ -29,9 +31,16 @@ impl Claims {
             control.apply((self, run), control_runs, &mut judged, faults);
         }
         let mut results: Vec<ClaimResult> = Vec::new();
+        let has_guesses = !run.plan.unconfirmed().is_empty();
         for (cells, judged) in self.claims.iter().zip(judged) {
             let first = results.len();
-            for (cell, result) in cells.iter().zip(judged) {
+            for (cell, mut result) in cells.iter().zip(judged) {
+                if has_guesses && result.verdict != Verdict::NotTested {
+                    result.guesses = run.plan.guesses_behind(&self.tasks(cell, &run.plan));
+                }
+                if cell.settings.is_old_archive {
+                    result.stand_as_archived();
+                }
                 // Cells to which the matrix gives different names are different claims.
                 let settings = &cell.settings;
                 let heading = (&settings.name, &settings.source, &settings.note);
@@ -90,13 +99,33 @@ impl Claims {
                         CellResult::new(labels, verdict, quoted(&main.plan, &error), Vec::new())
                     }
                 };
-                result.warnings.extend(cell.warnings.iter().cloned());
+                result.remarks.extend(cell.remarks.iter().cloned());
                 result.target = settings.target();
                 result
             });
             results.collect()
         });
         judged.collect()
+    }
+}
+
+impl CellResult {
+    /// Turns what this release's gate would fail the cell for, beside its verdict, into objections.
+    fn stand_as_archived(&mut self) {
+        let shows_nothing =
+            matches!(self.verdict, Verdict::NotTested | Verdict::Uninformative) && !self.is_excused;
+        let guesses = self
+            .guesses
+            .drain(..)
+            .map(|guess| format!("it rests on the unconfirmed guess that {guess}"));
+        let texts = guesses
+            .chain(shows_nothing.then(|| format!("it is {}, and not marked so", self.verdict)));
+        self.remarks.extend(texts.map(|text| ClaimRemark {
+            name: None,
+            text,
+            standing: Standing::Objection,
+        }));
+        self.is_excused = true;
     }
 }
 

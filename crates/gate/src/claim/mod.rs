@@ -5,6 +5,7 @@ mod condition;
 mod control;
 mod estimates;
 mod groups;
+mod inexact;
 mod judge;
 mod omissions;
 mod pattern;
@@ -20,7 +21,7 @@ mod t_test;
 #[cfg(test)]
 mod tests;
 mod validate;
-mod warnings;
+
 mod written;
 
 use std::sync::Arc;
@@ -35,12 +36,15 @@ pub use settings::ClaimSettings;
 
 use self::{quantifiers::Quantifiers, reader::SelectionReader, settings::Relation};
 use super::exceeds;
-use crate::claim_warning::ClaimWarning;
+use crate::verdict::ClaimRemark;
 use crate::verdict::{CellResult, Comparison, Verdict};
+use effortlab_doubt::{Doubt, DoubtName, Standing};
+use effortlab_table::select::OneOrMany;
 use effortlab_table::select::{
     Alternative, REPEATS, ScalarOr, SelectError, display_value, identity,
 };
 use effortlab_table::{Gathered, Value};
+use settings::Difference;
 
 /// A value for each key column.
 type Case = Vec<(String, Value)>;
@@ -49,6 +53,7 @@ type Case = Vec<(String, Value)>;
 type GatherFn<'a> = &'a dyn Fn(&[String]) -> Result<Arc<Gathered>, SelectError>;
 
 /// One test's result at one case.
+#[derive(Clone)]
 struct CaseResult {
     case: Case,
     /// `None` for an order or a trend.
@@ -56,6 +61,8 @@ struct CaseResult {
     finding: Comparison,
     /// Whether skipped tasks leave the result unsettled.
     is_open: bool,
+    /// Whether it could go the other way within what a search left open.
+    is_inexact: bool,
 }
 
 /// All that the results say of one cell of a claim, short of its verdict.
@@ -69,7 +76,13 @@ struct Evidence {
     missing: Option<String>,
     /// Why values are undefined.
     undefined: String,
-    warnings: Vec<ClaimWarning>,
+    /// The doubts in its conditions, and those in its tests.
+    of_conditions: Vec<Doubt>,
+    doubts: Vec<Doubt>,
+    /// The doubt to raise if the verdict turns on an inexact value.
+    inexact: Option<Doubt>,
+    /// The columns of `some` that leave nothing to choose from.
+    idle: Vec<String>,
 }
 
 impl ClaimSettings {
@@ -93,39 +106,46 @@ impl ClaimSettings {
     ) -> Result<Evidence, SelectError> {
         let mut reader = SelectionReader::new(gather, suppress);
         let mut unmet = None;
-        for condition in (self.conditions().iter()).filter(|one| one.cells.admits(labels)) {
-            unmet = unmet.or(match condition.is_met(self, &mut reader)? {
+        let (mut of_conditions, mut is_excused) = (Vec::new(), false);
+        for condition in self
+            .conditions()
+            .iter()
+            .filter(|one| one.cells.admits(labels))
+        {
+            let reason = match condition.is_met(self, &mut reader)? {
                 Some(true) => None,
                 Some(false) => Some(condition.reason.clone()),
                 None => Some(reader.missing.iter().join("; ")),
-            });
+            };
+            // One sound condition that is not met settles it, whatever the others are.
+            is_excused |= reason.is_some() && reader.doubts.is_empty();
+            of_conditions.extend(reader.doubts.drain(..));
+            unmet = unmet.or(reason);
         }
+        of_conditions.retain(|_| !is_excused);
         reader.keys.clear();
         reader.undefined.clear();
         // An untested claim still shows its comparisons, but a selection's error is none: its rows may be missing.
         let (outcomes, quantifiers) = match self.outcomes(&mut reader) {
-            Ok(tested) => tested,
-            Err(_) if unmet.is_some() => Default::default(),
-            Err(error) if reader.missing.is_empty() => return Err(error),
-            Err(error) => {
-                // The error may quote the data.
-                let why = if suppress == 0 {
-                    format!(": {error}")
-                } else {
-                    String::new()
-                };
-                let text = format!("the data that is present cannot be judged{why}");
-                reader.warnings.insert(ClaimWarning::Untested(text));
+            Err(_) if unmet.is_some() || self.is_old_archive && !reader.missing.is_empty() => {
                 Default::default()
             }
+            tested => tested?,
         };
+        let is_idle = |column: &&String| {
+            reader.missing.is_empty() && unmet.is_none() && !reader.keys.contains(*column)
+        };
+        let idle = self.some.iter().filter(is_idle).cloned().collect();
         Ok(Evidence {
             outcomes,
             quantifiers,
             unmet,
             missing: (!reader.missing.is_empty()).then(|| reader.missing.iter().join("; ")),
             undefined: reader.undefined.iter().join("; "),
-            warnings: Vec::from_iter(reader.warnings),
+            of_conditions,
+            doubts: Vec::from_iter(reader.doubts),
+            inexact: reader.inexact,
+            idle,
         })
     }
 
@@ -154,21 +174,22 @@ impl ClaimSettings {
             let is_fixed = |column: &str| !looked_across.iter().any(|name| name == column);
             for (_, cells) in grouped(&values.cells, |cell| &cell.case, is_fixed) {
                 let mut pairs = cells.iter().map(|cell| &cell.estimate).tuple_windows();
-                let warning =
-                    pairs.find_map(|(one, next)| warnings::different_repeats(column, one, next));
-                reader.warnings.extend(warning);
-            }
-        }
-        for column in self.some.iter().filter(|_| reader.missing.is_empty()) {
-            if !reader.keys.contains(column) {
-                reader.warnings.insert(ClaimWarning::NoEffect(format!(
-                    "`some` has nothing to choose from, since the values do not differ in `{column}`"
-                )));
+                reader
+                    .doubts
+                    .extend(pairs.find_map(|(one, next)| one.unequal_repeats(next, column)));
             }
         }
         let has_candidates = self.some.iter().any(|column| reader.keys.contains(column));
         if has_candidates && self.test.is_some() && !self.is_corrected() {
-            reader.warnings.insert(ClaimWarning::Uncorrected);
+            match self.standing(DoubtName::UncorrectedTests) {
+                None => significance::correct_candidates(&mut outcomes, &self.some),
+                Some(_) => {
+                    let message = "`some` takes the best of several tests, so a false positive is likelier than `alpha`";
+                    reader
+                        .doubts
+                        .insert(DoubtName::UncorrectedTests.doubt(message, "add `correct: holm`"));
+                }
+            }
         }
         for CaseResult { case, finding, .. } in &mut outcomes {
             finding.case = describe(case);
@@ -184,6 +205,15 @@ impl ClaimSettings {
     /// The verdict that the evidence gives. Missing data excuses only what it could change.
     fn conclude(&self, labels: &Case, evidence: Evidence) -> CellResult {
         let may_hold = evidence.quantifiers.may_hold(&evidence.outcomes);
+        let could_turn = evidence.inexact.is_some() && {
+            let [at_worst, at_best] = [false, true].map(|holds| {
+                let mut outcomes = evidence.outcomes.clone();
+                let inexact = outcomes.iter_mut().filter(|outcome| outcome.is_inexact);
+                inexact.for_each(|outcome| outcome.finding.holds = Some(holds));
+                evidence.quantifiers.may_hold(&outcomes)
+            });
+            at_worst != at_best
+        };
         let settled = evidence.outcomes.into_iter().filter(|one| !one.is_open);
         let findings = Vec::from_iter(settled.map(|outcome| outcome.finding));
         let is_defined = findings.iter().all(|finding| finding.holds.is_some());
@@ -206,23 +236,68 @@ impl ClaimSettings {
             }
             (_, None, _) => (Verdict::Undefined, evidence.undefined),
         };
-        CellResult {
+        let idle = evidence.idle.iter().map(|column| ClaimRemark {
+            name: None,
+            text: format!(
+                "`some` has nothing to choose from, since the values do not differ in `{column}`"
+            ),
+            standing: Standing::Idle,
+        });
+        let mut result = CellResult {
             lacks_data,
-            warnings: evidence.warnings,
+            is_excused: verdict == Verdict::NotTested,
+            remarks: idle.collect(),
             ..CellResult::new(labels, verdict, reason, findings)
+        };
+        let of_tests = evidence
+            .doubts
+            .into_iter()
+            .chain(evidence.inexact.filter(|_| could_turn && is_defined));
+        let doubts = evidence
+            .of_conditions
+            .into_iter()
+            .chain(of_tests.filter(|_| verdict != Verdict::NotTested));
+        self.raise(doubts, &mut result);
+        result
+    }
+
+    /// Makes the verdict undefined for the first of the doubts that the claim does not allow, and remarks on those that it does.
+    fn raise(&self, doubts: impl IntoIterator<Item = Doubt>, result: &mut CellResult) {
+        let mut refused = None;
+        for doubt in doubts {
+            match self.standing(doubt.name) {
+                Some(standing) => result.remarks.push(ClaimRemark {
+                    name: Some(doubt.name),
+                    text: doubt.message,
+                    standing,
+                }),
+                None => refused = refused.or(Some(doubt)),
+            }
+        }
+        if let Some(doubt) = refused {
+            (result.verdict, result.reason) =
+                (Verdict::Undefined, format!("[{}] {doubt}", doubt.name));
         }
     }
 
     /// The reason that `differs` gives for this cell, and whether it expects an undefined value.
     fn known_difference(&self, labels: &Case) -> Option<(String, bool)> {
-        (self.differences().iter()).find_map(|difference| match difference {
-            ScalarOr::Scalar(reason) => Some((reason.to_string(), false)),
-            ScalarOr::Map(known) => known
-                .cells
-                .admits(labels)
-                .then(|| (known.reason.clone(), known.undefined)),
-        })
+        marked(&self.differs, labels)
     }
+}
+
+/// The first of the `marks` that is about this cell: its reason, and whether it expects an undefined value.
+fn marked(
+    marks: &Option<OneOrMany<ScalarOr<Difference>>>,
+    labels: &Case,
+) -> Option<(String, bool)> {
+    marks.as_deref()?.iter().find_map(|mark| match mark {
+        ScalarOr::Scalar(reason) => Some((reason.to_string(), false)),
+        ScalarOr::Map(known) => known
+            .cells
+            .admits(labels)
+            .then(|| (known.reason.clone(), known.undefined)),
+    })
 }
 
 /// "method=erm, attribute=sex".

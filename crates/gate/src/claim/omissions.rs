@@ -1,14 +1,17 @@
-//! Finds the metrics that a claim seems to cover, but that its `where` drops without a word.
+//! Finds the metrics that a claim seems to cover, but that its `where` drops.
 
 use std::collections::HashSet;
 
+use effortlab_doubt::{Doubt, DoubtName};
+use effortlab_table::{
+    Part, Value,
+    select::{Alternative, REPEATS, Selection, display_value, identity},
+};
+use effortlab_text::listing::listing;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{Case, describe, estimates::Estimates, may_match, warnings::without_rows};
-use crate::claim_warning::ClaimWarning;
-use effortlab_table::Value;
-use effortlab_table::select::{Alternative, Selection, identity};
+use super::{Case, describe, estimates::Estimates, grouped, may_match};
 
 /// The columns of metrics that hold results, where the others hold names.
 const RESULTS: [&str; 4] = ["value", "n", "low", "high"];
@@ -16,20 +19,35 @@ const RESULTS: [&str; 4] = ["value", "n", "low", "high"];
 /// Longer lists are of ids, and nobody expects every pair of those.
 const MAX_PAIRS: usize = 10_000;
 
-/// A warning for each way in which the selection loses rows of metrics.
-pub(super) fn warnings(values: &Estimates, selection: &Selection) -> Vec<ClaimWarning> {
-    let mut texts = Vec::new();
+/// A doubt for each way in which the selection loses rows. Its values are also `compared_by` these columns.
+pub(super) fn doubts(
+    values: &Estimates,
+    selection: &Selection,
+    compared_by: &[String],
+) -> Vec<Doubt> {
+    let mut doubts = Vec::new();
     let mut gaps = IndexSet::new();
     for alternative in selection.filter.alternatives() {
         for column in RESULTS {
             let dropped = dropped_by(values, alternative, column);
-            if (dropped.iter()).any(|&row| values.value(row, column).is_null()) {
-                texts.push(format!(
-                    "the rows whose `{column}` is undefined or suppressed, since `where` tests that column"
-                ));
-            } else if column == selection.column && !dropped.is_empty() {
-                texts.push(format!(
-                    "some values for their size alone, since `where` tests `{column}`, as the claim does"
+            // Leaving out small groups is usual, and a suppressed one has no `n`.
+            let drops_undefined = column != "n"
+                && dropped
+                    .iter()
+                    .any(|&row| values.value(row, column).is_null());
+            if drops_undefined || column == selection.column && !dropped.is_empty() {
+                let what = if drops_undefined {
+                    "is undefined"
+                } else {
+                    "might fail the claim"
+                };
+                doubts.push(DoubtName::LeftOutRows.doubt(
+                    format!(
+                        "`where` tests `{column}`, and so leaves out rows in which that {what}"
+                    ),
+                    format!(
+                        "remove `{column}` from `where`, and leave groups out by name or by `n`"
+                    ),
                 ));
             }
         }
@@ -43,10 +61,70 @@ pub(super) fn warnings(values: &Estimates, selection: &Selection) -> Vec<ClaimWa
         gaps.extend(uncovered(values, &keys, cases));
         gaps.extend(unmatched_pairs(values, selection, alternative));
     }
-    if !gaps.is_empty() && values.absent.is_empty() {
-        texts.push(without_rows(&gaps));
+    if !values.absent.is_empty() {
+        gaps.clear();
     }
-    texts.into_iter().map(ClaimWarning::LeftOut).collect()
+    gaps.extend(unmatched_tasks(values, selection, compared_by));
+    doubts.extend((!gaps.is_empty()).then(|| {
+        DoubtName::LeftOutRows.doubt(
+            format!(
+                "the claim would leave out {}, where no row matches `where`",
+                listing(&gaps)
+            ),
+            "spell the values alike everywhere, or have `where` name only what is meant",
+        )
+    }));
+    doubts
+}
+
+/// The tasks that the selection ranges over in which `where` matches less than in others:
+/// one data set may spell a group differently, or one method lack a measure.
+fn unmatched_tasks(
+    values: &Estimates,
+    selection: &Selection,
+    compared_by: &[String],
+) -> IndexSet<String> {
+    let is_ranged_over = |axis: &str| {
+        let mut named = (values.keys.iter().chain(selection.reduced())).chain(compared_by);
+        REPEATS.contains(&axis) || named.any(|name| name == axis)
+    };
+    let mut parts = Vec::from_iter((values.gathered.parts.iter()).map(|part| (part, Vec::new())));
+    for &row in values.cells.iter().flat_map(|cell| &cell.rows) {
+        parts[row[0]].1.push(row);
+    }
+    let label = |part: &Part, column: &str| {
+        let found = part.labels.iter().find(|(axis, _)| axis == column);
+        found.map(|(_, label)| label.clone())
+    };
+    let mut gaps = IndexSet::new();
+    for alternative in selection.filter.alternatives() {
+        let admitted = (parts.iter()).filter(|(part, _)| may_match(alternative, &part.labels));
+        let cases = grouped(admitted, |(part, _)| &part.labels, is_ranged_over);
+        for (case, parts) in cases.iter().filter(|_| cases.len() > 1) {
+            let rows = || parts.iter().flat_map(|(_, rows)| rows);
+            if rows().next().is_none() {
+                gaps.insert(describe(case));
+                continue;
+            }
+            let is_column =
+                |column: &str| parts.iter().all(|(part, _)| label(part, column).is_none());
+            for (column, condition) in alternative {
+                if !is_column(column) || condition.wanted().nth(1).is_none() {
+                    continue;
+                }
+                let cells = || rows().map(|&row| values.value(row, column));
+                let texts: HashSet<String> = cells().map(|cell| cell.to_string()).collect();
+                let unmatched = condition.wanted().filter(|wanted| {
+                    !texts.contains(&wanted.to_string())
+                        && !cells().any(|cell| wanted.matches(&cell))
+                });
+                for value in unmatched.map(display_value) {
+                    gaps.insert(format!("{}, {column}={value}", describe(case)));
+                }
+            }
+        }
+    }
+    gaps
 }
 
 /// The rows of metrics that are not selected, though they meet every condition but that on `column`.

@@ -184,6 +184,7 @@ fn outcomes(
             relation: None,
             finding,
             is_open,
+            is_inexact: values.cells.iter().any(|cell| !cell.slack.is_none()),
         });
     }
     Ok(outcomes)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::{Itertools, iproduct};
 
 use super::{ClaimSettings, tests::settings};
-use crate::{claim_warning::ClaimWarning, verdict::Verdict};
+use crate::verdict::Verdict;
 use effortlab_numeric::random::Random;
 use effortlab_table::{Absent, Column, Gathered, Part, Table, Value};
 
@@ -289,13 +289,12 @@ impl Claim {
                 false => gathered.parts.push(Part { labels, table }),
             }
         }
-        let (claim, gathered): (ClaimSettings, _) = (settings(&self.yaml()), Arc::new(gathered));
+        let (mut claim, gathered): (ClaimSettings, _) =
+            (settings(&self.yaml()), Arc::new(gathered));
+        claim.allow = settings("{self-comparison: Two random selections may well be the same.}");
         assert_eq!(claim.check(), [], "{}", self.yaml());
         let cell = claim.evaluate(&Vec::new(), &|_| Ok(gathered.clone()), 0);
         let cell = cell.unwrap_or_else(|error| panic!("{error}: {}", self.yaml()));
-        // Two random selections may well be the same.
-        let is_expected = |warning| matches!(warning, &ClaimWarning::SelfComparison(_));
-        assert!(cell.warnings.iter().all(is_expected), "{}", self.yaml());
         cell.verdict
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{Case, ClaimSettings, describe, may_match, written};
-use crate::claim_warning::ClaimWarning;
-use effortlab_engine::{Gathering, OutputRef, Plan, TaskId};
+use crate::verdict::ClaimRemark;
+use effortlab_doubt::Allow;
+use effortlab_engine::{Gathering, Plan, TaskId};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node, Point, Span, matrix};
 use effortlab_table::select::{Filter, ScalarOr};
 use effortlab_text::suggest;
@@ -29,8 +30,8 @@ pub(super) struct Cell {
     pub filled: Node,
     /// Positions in [`Claims::gatherings`].
     reads: Vec<usize>,
-    /// What is doubtful in how it is written.
-    pub warnings: Vec<ClaimWarning>,
+    /// What is doubtful in how it is written, but does not stop it.
+    pub remarks: Vec<ClaimRemark>,
 }
 
 /// A claim's position in the pipeline, and the labels of one of its cells.
@@ -61,12 +62,23 @@ impl Claims {
                 })
                 .filter_map(|point| claims.cell(plan, entry, point, faults))
                 .collect();
+            if let Some(mark) = entry
+                .node
+                .get("uninformative")
+                .filter(|_| entry.node.get("control").is_none())
+            {
+                faults.push(
+                    Fault::at(mark.span(), "`uninformative` needs a `control`")
+                        .hint("name one, or remove the mark"),
+                );
+            }
             if cells.len() == points.len() {
                 check_cell_filters(&entry.node, &cells, faults);
             }
             let unused = written::unused_axes(&entry.node, &points);
             for cell in &mut cells {
-                cell.warnings.extend(unused.iter().cloned());
+                cell.remarks
+                    .extend(remarks(unused.clone(), plan, &cell.settings.allow, faults));
             }
             claims.claims.push(cells);
         }
@@ -84,13 +96,25 @@ impl Claims {
         let filled = entry
             .scope(point)
             .fill(&entry.node.without(&["matrix", "exclude"]), faults)?;
-        let warnings = written::check_empty_values(&filled, faults);
+        let mut remarks = self::remarks(
+            written::empty_values(&filled, &entry.node, point),
+            plan,
+            &Allow::default(),
+            faults,
+        );
         let is_complete = faults.raised() == before;
         let mut settings: ClaimSettings = filled.read_with(
             |reader| serde::Deserialize::deserialize(reader),
             is_complete,
             faults,
         )?;
+        settings.is_old_archive = entry.is_old_archive;
+        remarks.extend(self::remarks(
+            written::empty_reasons(&filled, &settings),
+            plan,
+            &settings.allow,
+            faults,
+        ));
         for error in settings.check() {
             let node = filled.locate(error.place.as_deref().unwrap_or_default());
             faults.push(Fault {
@@ -113,7 +137,7 @@ impl Claims {
         }
         // Under a control, all that matters is whether the test holds.
         if plan.pipeline.control.is_some() {
-            settings.differs = None;
+            (settings.differs, settings.uninformative) = (None, None);
         }
         let mut reads = Vec::new();
         for (place, selection, keys) in settings.selections() {
@@ -142,7 +166,7 @@ impl Claims {
             filled,
             span: entry.node.locate("value").span().clone(),
             reads,
-            warnings,
+            remarks,
         })
     }
 
@@ -173,15 +197,22 @@ impl Claims {
         let mut reads = cell.reads.iter().copied();
         reads.find(|&position| self.gatherings[position].from == from)
     }
+}
 
-    /// The outputs that any claim reads.
-    pub(crate) fn sources(&self) -> impl Iterator<Item = &OutputRef> {
-        let parts = self
-            .gatherings
-            .iter()
-            .flat_map(|gathering| &gathering.parts);
-        parts.map(|(_, source)| source)
+/// The remarks on those of the faults `found` that do not stop the pipeline. The others are recorded.
+fn remarks(found: Vec<Fault>, plan: &Plan, allow: &Allow, faults: &mut Faults) -> Vec<ClaimRemark> {
+    let mut remarks = Vec::new();
+    for fault in found {
+        match plan.pipeline.standing(fault.doubt, allow) {
+            Some(standing) => remarks.push(ClaimRemark {
+                name: fault.doubt,
+                text: fault.message,
+                standing,
+            }),
+            None => faults.push(fault),
+        }
     }
+    remarks
 }
 
 fn labels(point: &Point) -> Case {
@@ -229,9 +260,11 @@ fn check_cell_filters(claim: &Node, cells: &[Cell], faults: &mut Faults) {
         for condition in settings.conditions() {
             check("when", &condition.cells);
         }
-        for difference in settings.differences() {
-            if let ScalarOr::Map(difference) = difference {
-                check("differs", &difference.cells);
+        for (key, marks) in settings.marks() {
+            for mark in marks {
+                if let ScalarOr::Map(mark) = mark {
+                    check(key, &mark.cells);
+                }
             }
         }
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::estimates::{Estimated, Estimates};
-use super::{GatherFn, agree, omissions, restricted, warnings};
-use crate::claim_warning::ClaimWarning;
+use super::inexact::{self, Slack};
+use super::{GatherFn, agree, omissions, restricted};
+use effortlab_doubt::Doubt;
 use effortlab_table::select::{SelectError, Selected, Selection};
 
 /// Evaluates the selections of one cell of a claim, and records why values were missing, undefined or doubtful.
@@ -15,7 +16,9 @@ pub(super) struct SelectionReader<'a> {
     pub suppress: usize,
     pub missing: IndexSet<String>,
     pub undefined: IndexSet<String>,
-    pub warnings: IndexSet<ClaimWarning>,
+    pub doubts: IndexSet<Doubt>,
+    /// The doubt to raise if the verdict turns on an inexact value.
+    pub inexact: Option<Doubt>,
     /// The columns that any selection was grouped by.
     pub keys: IndexSet<String>,
 }
@@ -27,7 +30,8 @@ impl<'a> SelectionReader<'a> {
             suppress,
             missing: IndexSet::new(),
             undefined: IndexSet::new(),
-            warnings: IndexSet::new(),
+            doubts: IndexSet::new(),
+            inexact: None,
             keys: IndexSet::new(),
         }
     }
@@ -81,15 +85,27 @@ impl<'a> SelectionReader<'a> {
             }
             cells.push(cell);
         }
-        let estimates = Estimates {
+        let mut estimates = Estimates {
             keys,
             cells,
             absent,
             gathered: Arc::clone(&gathered),
         };
-        (self.warnings).extend(warnings::inexact(&estimates, selection));
-        (self.warnings).extend(warnings::left_out(&estimates, selection, if_varying));
-        (self.warnings).extend(omissions::warnings(&estimates, selection));
+        for at in 0..estimates.cells.len() {
+            estimates.cells[at].slack = Slack::of(&estimates, &estimates.cells[at].rows, selection);
+        }
+        self.inexact = self.inexact.take().or_else(|| inexact::doubt(&estimates));
+        self.doubts
+            .extend(omissions::doubts(&estimates, selection, if_varying));
+        let of_columns = gathered.doubt(&selection.uses(&estimates.keys));
+        self.doubts
+            .extend(of_columns.map(|doubt| match self.suppress {
+                0 => doubt,
+                _ => doubt.name.doubt(
+                    "a column that the claim reads is in doubt",
+                    "`effortlab show --notes` names it for the stage that loads it",
+                ),
+            }));
         Ok(estimates)
     }
 }

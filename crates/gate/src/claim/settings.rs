@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::exceeds;
+use effortlab_doubt::{Allow, DoubtName, Standing};
 use effortlab_table::select::{Filter, OneOrMany, ScalarOr, Selection};
 use effortlab_table::{Value, number::is_float32_of};
 
@@ -53,6 +54,14 @@ pub struct ClaimSettings {
     pub control: Option<String>,
     /// Marks the claim as known not to hold: the reason, or a list of cells with their reasons.
     pub differs: Option<OneOrMany<ScalarOr<Difference>>>,
+    /// Marks the claim as known to hold under its `control` too: the reason, or a list of cells with their reasons.
+    pub uninformative: Option<OneOrMany<ScalarOr<Difference>>>,
+    /// The doubts that are meant in this claim, each with the reason, which the report shows: `{NAME: REASON}`.
+    #[serde(default)]
+    pub allow: Allow,
+    /// Whether the claim is in another release's archive, which is judged as it was then.
+    #[serde(skip)]
+    pub is_old_archive: bool,
     /// Preconditions. If one is not met, the claim is not tested.
     pub when: Option<OneOrMany<Condition>>,
 }
@@ -66,7 +75,7 @@ pub struct Test {
     pub over: Over,
     /// The significance level. Default: 0.05.
     pub alpha: f64,
-    /// The correction for multiple comparisons, across all of the claim's cells. Default: none.
+    /// The correction for multiple comparisons, across all of the claim's cells. Default: Holm's, among the candidates of `some` alone.
     pub correct: Option<Correction>,
 }
 
@@ -146,14 +155,14 @@ pub enum Movement {
     BothWays,
 }
 
-/// Cells that are known not to hold.
+/// Cells that are known not to hold, or to be uninformative.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Difference {
     /// The cells of the claim's matrix, written like a selection's `where`. Default: all.
     #[serde(default)]
     pub cells: Filter,
-    /// Why these cells do not hold, as far as is known.
+    /// Why that is, as far as is known.
     pub reason: String,
     /// The value is known to be undefined. Without this, an undefined value still fails the gate.
     #[serde(default)]
@@ -239,9 +248,18 @@ impl ClaimSettings {
         self.when.as_deref().unwrap_or_default()
     }
 
-    /// The entries of `differs`, for all cells.
-    pub fn differences(&self) -> &[ScalarOr<Difference>] {
-        self.differs.as_deref().unwrap_or_default()
+    /// The entries of `differs` and of `uninformative`, for all cells, each list after its key.
+    pub fn marks(&self) -> [(&'static str, &[ScalarOr<Difference>]); 2] {
+        [
+            ("differs", &self.differs),
+            ("uninformative", &self.uninformative),
+        ]
+        .map(|(key, marks)| (key, marks.as_deref().unwrap_or_default()))
+    }
+
+    /// Why a doubt of this name leaves a verdict standing; `None` if it does not.
+    pub fn standing(&self, name: DoubtName) -> Option<Standing> {
+        self.allow.standing(name, self.is_old_archive)
     }
 
     /// The columns along which `order` or `trend` compares values.

@@ -9,62 +9,31 @@ use super::Evidence;
 use super::estimates::{Estimated, Estimates};
 use super::settings::{ClaimSettings, Over, Relation, Test};
 use super::t_test::{Differences, holm};
+use super::{CaseResult, describe, restricted};
 use crate::verdict::{Comparison, Significance};
 use effortlab_numeric::sum;
+use effortlab_table::select::Estimate;
 use effortlab_table::select::{SelectError, display_value};
-use effortlab_table::{Column, Value};
 
-/// One side of a comparison.
-#[derive(Clone, Copy)]
-pub(super) struct Side<'a> {
-    pub all: &'a Estimates,
-    pub cell: &'a Estimated,
-}
-
-impl Side<'_> {
-    /// The mean at each seed or fold; empty if the side has none, and so is the same for all.
-    fn by_label(self, over: Over) -> IndexMap<String, Option<f64>> {
-        let repeats = self.cell.estimate.per_repeat.iter();
-        let repeats = repeats.map(|repeat| match over {
-            Over::Seed => (&repeat.seed, repeat.value),
-            Over::Fold => (&repeat.fold, repeat.value),
-        });
-        let mut values: IndexMap<String, Vec<f64>> = IndexMap::new();
-        if repeats.clone().any(|(label, _)| !label.is_null()) {
-            for (label, value) in repeats {
-                values
-                    .entry(display_value(label))
-                    .or_default()
-                    .extend(value);
-            }
-        }
-        (values.into_iter())
-            .map(|(label, values)| (label, sum::mean(&values)))
-            .collect()
-    }
-
-    /// Whether the tasks of every seed or fold gave the same numbers throughout, and not only for this value.
-    ///
-    /// Keys cannot tell: a seed that is passed to a deterministic fit changes the key and nothing else.
-    /// The rows of one table that lists seeds are taken at their word.
-    fn is_one_run(self, over: Over) -> bool {
-        let parts = BTreeSet::from_iter(self.cell.rows.iter().map(|&[part, _]| part));
-        let mut runs: IndexMap<String, Vec<Vec<Value>>> = IndexMap::new();
-        for part in parts.into_iter().map(|part| &self.all.gathered.parts[part]) {
-            let Some((_, label)) = part.labels.iter().find(|(axis, _)| axis == over.column())
-            else {
-                return self.by_label(over).is_empty();
-            };
-            // Bootstrap intervals differ with their own seed.
-            let columns = (part.table.columns())
-                .filter(|(name, _)| !["low", "high", over.column()].contains(name));
-            let values = |(_, column): (&str, &Column)| column.values().collect();
-            runs.entry(label.to_string())
+/// The mean at each seed or fold; empty if the estimate has none, and so is the same for all.
+fn by_label(estimate: &Estimate, over: Over) -> IndexMap<String, Option<f64>> {
+    let repeats = estimate.per_repeat.iter();
+    let repeats = repeats.map(|repeat| match over {
+        Over::Seed => (&repeat.seed, repeat.value),
+        Over::Fold => (&repeat.fold, repeat.value),
+    });
+    let mut values: IndexMap<String, Vec<f64>> = IndexMap::new();
+    if repeats.clone().any(|(label, _)| !label.is_null()) {
+        for (label, value) in repeats {
+            values
+                .entry(display_value(label))
                 .or_default()
-                .extend(columns.map(values));
+                .extend(value);
         }
-        runs.values().all_equal()
     }
+    (values.into_iter())
+        .map(|(label, values)| (label, sum::mean(&values)))
+        .collect()
 }
 
 impl Test {
@@ -73,7 +42,7 @@ impl Test {
         &self,
         claim: &ClaimSettings,
         relation: Relation,
-        sides: [Side; 2],
+        sides: [&Estimate; 2],
         finding: &mut Comparison,
     ) -> Result<Option<String>, SelectError> {
         let (over, within) = (self.over.column(), claim.within.unwrap_or(0.0));
@@ -85,7 +54,7 @@ impl Test {
         if finding.holds.take().is_none() {
             return Ok(None);
         }
-        let by_label = sides.map(|side| side.by_label(self.over));
+        let by_label = sides.map(|side| by_label(side, self.over));
         let [own, other] = by_label
             .each_ref()
             .map(|values| BTreeSet::from_iter(values.keys()));
@@ -101,7 +70,7 @@ impl Test {
         }
         let at = |side: usize, label: &String| match by_label[side].get(label) {
             Some(value) => *value,
-            None => sides[side].cell.estimate.mean,
+            None => sides[side].mean,
         };
         // Only `skip_undefined` leaves a label without a value, and its pair is then left out.
         let pairs = (own.union(&other))
@@ -116,12 +85,6 @@ impl Test {
                 if pairs.is_empty() { "none" } else { "one" }
             )));
         };
-        if pairs.iter().all_equal() && sides.iter().all(|side| side.is_one_run(self.over)) {
-            return Ok(Some(format!(
-                "all {} {over}s are copies of one run, so there is no spread to test against",
-                pairs.len()
-            )));
-        }
         let p = differences.p_value(relation, within);
         let (low, high) = differences.interval(self.alpha);
         (result.p, result.low, result.high) = (Some(p), Some(low), Some(high));
@@ -133,7 +96,25 @@ impl Test {
 /// Applies Holm's correction across all the tests that these cells made.
 pub(super) fn correct<'a>(cells: impl Iterator<Item = &'a mut Evidence>) {
     let tested = cells.filter(|evidence| evidence.unmet.is_none());
-    let outcomes = tested.flat_map(|evidence| &mut evidence.outcomes);
+    correct_together(tested.flat_map(|evidence| &mut evidence.outcomes));
+}
+
+/// Applies Holm's correction among the candidates of `some`, for each comparison and each value of the other columns.
+pub(super) fn correct_candidates(outcomes: &mut [CaseResult], some: &[String]) {
+    let family = |outcome: &&mut CaseResult| {
+        (
+            outcome.relation,
+            describe(&restricted(&outcome.case, |column| {
+                !some.iter().any(|name| name == column)
+            })),
+        )
+    };
+    for family in outcomes.iter_mut().into_group_map_by(family).into_values() {
+        correct_together(family.into_iter());
+    }
+}
+
+fn correct_together<'a>(outcomes: impl Iterator<Item = &'a mut CaseResult>) {
     let (family, p_values): (Vec<_>, Vec<f64>) = outcomes
         .filter_map(|outcome| {
             let Comparison { test, holds, .. } = &mut outcome.finding;

@@ -152,20 +152,7 @@ impl ClaimSettings {
                 "take it out of `every` and `some`",
             );
         }
-        for difference in self.differences() {
-            let has_reason = match difference {
-                ScalarOr::Scalar(reason) => {
-                    matches!(reason, Value::Text(text) if !text.trim().is_empty())
-                }
-                ScalarOr::Map(difference) => !difference.reason.trim().is_empty(),
-            };
-            require(
-                has_reason,
-                "differs",
-                "`differs` needs a reason",
-                "say what is known of why the claim does not hold",
-            );
-        }
+
         for (message, hint) in self.conditions().iter().filter_map(Condition::fault) {
             require(false, "when", &message, hint);
         }

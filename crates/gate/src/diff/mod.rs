@@ -124,7 +124,7 @@ impl Diff {
                     after: is,
                     findings,
                 });
-            } else if let Some(now) = new.filter(|now| now.verdict.blocks(false)) {
+            } else if let Some(now) = new.filter(|now| now.verdict <= Verdict::Undefined) {
                 let line = now.decisive_findings().next().map(|one| now.line(one));
                 let line = line.unwrap_or_else(|| now.reason.clone());
                 let verdict = now.verdict;

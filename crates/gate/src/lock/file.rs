@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use super::LockSettings;
 use super::{Lock, LockedTask};
 
 /// Raise this when a release before it would misread the file. Every earlier format stays readable.
@@ -36,6 +37,7 @@ struct Header {
 #[derive(Deserialize)]
 struct File {
     stages: BTreeMap<String, StageEntry>,
+    lock: Option<LockSettings>,
 }
 
 #[derive(Deserialize)]
@@ -101,8 +103,14 @@ impl Lock {
         if format > FORMAT {
             return Err(LockError::Newer(format));
         }
-        let mut lock = Self::default();
-        let File { stages } = serde_json::from_str(text).map_err(malformed)?;
+        let File {
+            stages,
+            lock: settings,
+        } = serde_json::from_str(text).map_err(malformed)?;
+        let mut lock = Self {
+            settings,
+            ..Self::default()
+        };
         for (stage, block) in stages {
             let mut tasks = BTreeMap::new();
             for (labels, line) in block.tasks {
@@ -148,7 +156,11 @@ impl Lock {
             member("format", FORMAT.to_string()),
             member("stages", lines('{', blocks, '}')),
         ];
-        lines('{', file, '}') + "\n"
+        let settings = self
+            .settings
+            .iter()
+            .map(|settings| member("lock", compact(settings)));
+        lines('{', file.into_iter().chain(settings), '}') + "\n"
     }
 }
 

@@ -19,7 +19,7 @@ const DIGITS: usize = 10;
 pub const DETAILS: [&str; 3] = ["n", "low", "high"];
 
 /// How `check` compares results with the lock file.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LockSettings {
     /// How far a metric's value, interval and `n` may move from the locked ones. Default: any change of a digest is drift.
@@ -33,6 +33,8 @@ pub struct LockSettings {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock {
     pub stages: BTreeMap<String, BTreeMap<String, LockedTask>>,
+    /// The settings that it was written under. Release 0.1.0 did not record them.
+    pub settings: Option<LockSettings>,
 }
 
 /// One task. It holds digests and aggregates, and never a row of data.
@@ -46,6 +48,24 @@ pub struct LockedTask {
     pub metrics: Vec<(String, Option<f64>)>,
     /// Each metric's [`DETAILS`]; empty if the values are [rounded](Self::round).
     pub details: Vec<[Option<f64>; 3]>,
+}
+
+impl LockSettings {
+    /// The settings that excuse only what both of these do.
+    pub fn stricter(&self, other: &Self) -> Self {
+        Self {
+            tolerance: self
+                .tolerance
+                .zip(other.tolerance)
+                .map(|(one, other)| one.min(other)),
+            ignore: other
+                .ignore
+                .iter()
+                .filter(|output| self.ignore.contains(output))
+                .cloned()
+                .collect(),
+        }
+    }
 }
 
 impl LockedTask {

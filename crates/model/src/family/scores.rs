@@ -56,6 +56,10 @@ impl Predict for ScoreColumn {
         Ok(people.numbers(&self.column)?)
     }
 
+    fn raw_columns(&self, _: &Population) -> Vec<String> {
+        vec![self.column.clone()]
+    }
+
     fn search(&self, _: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
         Err(ModelError::CannotMove)
     }

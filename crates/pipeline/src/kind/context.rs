@@ -7,15 +7,21 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 
 use super::StageError;
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_table::{Gathered, Table};
 
-/// A task's notes, warnings and log. They are kept in the record, and are part of no digest.
+/// The topic of the notes of [`Context::idle`].
+pub const NO_EFFECT: &str = "no effect";
+
+/// A task's notes, allowed doubts, warnings and log. They are kept in the record, and are part of no digest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnostics {
     /// Provenance, such as a guessed dialect or the rows that a filter dropped.
     pub notes: Vec<(String, String)>,
     /// Provenance that gives the value of a cell.
     pub quotes: Vec<(String, String)>,
+    /// The doubts that were allowed.
+    pub doubts: Vec<Doubt>,
     pub warnings: Vec<String>,
     /// What an outside program printed.
     pub log: String,
@@ -34,6 +40,9 @@ pub struct Context {
     /// The hash of what the stage's fingerprint printed.
     #[doc(hidden)]
     pub fingerprint: Option<String>,
+    /// The doubts that do not stop this task.
+    #[doc(hidden)]
+    pub allowed: Vec<DoubtName>,
     #[doc(hidden)]
     pub diagnostics: Mutex<Diagnostics>,
     #[doc(hidden)]
@@ -76,8 +85,10 @@ impl Context {
 
     /// Records provenance, which reports show. It must hold no path or time.
     pub fn note(&self, topic: impl Into<String>, text: impl ToString) {
-        let note = (topic.into(), text.to_string());
-        self.diagnostics().notes.push(note);
+        let (note, mut diagnostics) = ((topic.into(), text.to_string()), self.diagnostics());
+        if diagnostics.notes.last() != Some(&note) {
+            diagnostics.notes.push(note);
+        }
     }
 
     /// Warns the user, now and whenever the result is reused.
@@ -124,6 +135,24 @@ impl Context {
     pub fn gather(&self, from: &[String]) -> Result<&Gathered, StageError> {
         (self.gathers.get(from))
             .ok_or_else(|| StageError::new(format!("`{}` was not gathered", from.join(", "))))
+    }
+
+    /// Raises a doubt, if there is one. It is an error unless the stage allows it, and is then recorded with the result.
+    pub fn raise(&self, doubt: impl Into<Option<Doubt>>) -> Result<(), StageError> {
+        let (Some(doubt), mut diagnostics) = (doubt.into(), self.diagnostics()) else {
+            return Ok(());
+        };
+        if !self.allowed.contains(&doubt.name) {
+            return Err(StageError::of(doubt));
+        } else if !diagnostics.doubts.contains(&doubt) {
+            diagnostics.doubts.push(doubt);
+        }
+        Ok(())
+    }
+
+    /// Notes something that the settings ask for to no effect. `check --strict` fails on it.
+    pub fn idle(&self, text: impl ToString) {
+        self.note(NO_EFFECT, text);
     }
 
     /// As [`Self::note`], for a text that gives the value of a cell. Under `suppress` no report shows it.

@@ -7,6 +7,7 @@ use std::path::{Component, Path};
 
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
+use effortlab_table::doubt::Use;
 use effortlab_table::{Value, select::Selection};
 
 /// What an artifact is, so that a wrong connection is found before anything runs.
@@ -198,6 +199,8 @@ pub struct Gather {
     pub from: Vec<String>,
     /// What the selection names, to be checked against the axes and the metric columns.
     pub mentions: Vec<Mention>,
+    /// The columns that the selection reads, whose doubts the engine raises.
+    pub uses: Vec<(String, Use)>,
     /// Axes along which every task is taken, even if this stage has them too.
     pub across: Vec<String>,
 }
@@ -213,6 +216,7 @@ impl Gather {
             place: place.to_owned(),
             from: selection.from.to_vec(),
             mentions: mentions.collect(),
+            uses: selection.uses(keys),
             ..Self::default()
         }
     }

@@ -95,6 +95,8 @@ pub struct Kind {
     pub version: u32,
     pub ports: &'static [Port],
     pub early: bool,
+    /// Whether it is another crate's, which may use any column of its inputs.
+    pub is_custom: bool,
     pub verbatim: &'static [Verbatim],
     pub read: fn(Reader<'_>) -> Result<Box<dyn Settings>, ReadError>,
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
@@ -121,21 +123,22 @@ impl Kinds {
     /// Adds a built-in kind, whose keys leave out the defaults. A test holds its defaults to its version.
     #[must_use]
     pub fn with<S: Stage>(self) -> Self {
-        self.insert::<S>(Defaults::of::<S>)
+        self.insert::<S>(Defaults::of::<S>, false)
     }
 
     /// Adds another crate's kind, replacing one of the same name. No test watches its defaults, so its keys hold them.
     #[must_use]
     pub fn with_custom<S: Stage>(self) -> Self {
-        self.insert::<S>(Defaults::default)
+        self.insert::<S>(Defaults::default, true)
     }
 
-    fn insert<S: Stage>(mut self, defaults: fn() -> Defaults) -> Self {
+    fn insert<S: Stage>(mut self, defaults: fn() -> Defaults, is_custom: bool) -> Self {
         let kind = Kind {
             name: S::KIND,
             version: S::VERSION,
             ports: S::PORTS,
             early: S::EARLY,
+            is_custom,
             verbatim: S::VERBATIM,
             read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),
             schema: S::json_schema,

@@ -11,7 +11,7 @@ mod ordered;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub use context::{Context, Diagnostics};
+pub use context::{Context, Diagnostics, NO_EFFECT};
 pub use declare::{ColumnUse, Gather, Listed, Mention, local_name};
 pub use declare::{Input, Output, Port, Shape, Source};
 pub use defaults::Defaults;
@@ -27,7 +27,7 @@ pub type Outputs = Vec<(String, Table)>;
 
 /// A kind of stage, implemented by its settings.
 ///
-/// The keys `kind`, `matrix`, `exclude`, `share`, `resources`, `credit` and `unconfirmed` belong to every stage and never reach the settings.
+/// The keys `kind`, `matrix`, `exclude`, `share`, `resources`, `credit`, `unconfirmed` and `allow` belong to every stage and never reach the settings.
 // The hidden items serve the built-in kinds, and may change in any release.
 pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'static {
     /// The name after `kind:`.
@@ -56,7 +56,7 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     }
 
     /// The settings that this task does not read, whether or not they are set, each with its place and the reason.
-    /// One that a pipeline sets and no task of the stage reads gets a warning.
+    /// One that a pipeline sets and no task of the stage reads is refused.
     #[doc(hidden)]
     fn unread(&self) -> Vec<StageError> {
         Vec::new()

@@ -5,6 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Span, invisible};
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_text::printable;
 
 /// One fault.
@@ -12,6 +13,8 @@ use effortlab_text::printable;
 pub struct Fault {
     pub message: String,
     pub hint: Option<String>,
+    /// The name of the doubt, if the fault is one.
+    pub doubt: Option<DoubtName>,
     /// The place at fault, then any others that bear on it, each with its caption.
     pub places: Vec<(Span, String)>,
 }
@@ -22,12 +25,26 @@ impl Fault {
         Self {
             message: message.into(),
             hint: None,
+            doubt: None,
             places: Vec::new(),
         }
     }
 
     pub fn at(span: &Span, message: impl Into<String>) -> Self {
         Self::new(message).also(span, "")
+    }
+
+    /// The refusal that a doubt is, with no place yet.
+    pub fn of(doubt: Doubt) -> Self {
+        Self {
+            doubt: Some(doubt.name),
+            ..Self::new(doubt.message).hint(doubt.cure)
+        }
+    }
+
+    /// A doubt about what is written at `span`.
+    pub fn doubt_at(span: &Span, doubt: Doubt) -> Self {
+        Self::of(doubt).also(span, "")
     }
 
     #[must_use]
@@ -51,10 +68,11 @@ impl Fault {
         self
     }
 
-    /// The hint, and a word on any character of the line at fault that the reader cannot see.
+    /// The hint, how to allow a doubt, and a word on any character of the line at fault that the reader cannot see.
     fn hints(&self) -> impl Iterator<Item = String> {
         let unseen = (self.places.first()).and_then(|(span, _)| invisible::hint(span));
-        self.hint.clone().into_iter().chain(unseen)
+        let allow = self.doubt.and_then(DoubtName::allow_hint);
+        self.hint.clone().into_iter().chain(allow).chain(unseen)
     }
 
     /// The message above a snippet of each place.
@@ -69,7 +87,11 @@ impl Fault {
 
     fn render_as(&self, level: Level, colour: bool) -> String {
         let (title, detail) = self.message.split_once('\n').unwrap_or((&self.message, ""));
-        let mut group = Group::with_title(level.primary_title(printable::line(title)));
+        let title = level.primary_title(printable::line(title));
+        let mut group = Group::with_title(match self.doubt {
+            Some(name) => title.id(name.to_string()),
+            None => title,
+        });
         for (index, (span, caption)) in self.places.iter().enumerate() {
             let text = span.document.text.as_str();
             let start = text.floor_char_boundary(span.bytes.start);
@@ -117,6 +139,9 @@ impl fmt::Display for Fault {
         if let Some((span, _)) = self.places.first() {
             write!(f, "{span}: ")?;
         }
+        self.doubt
+            .iter()
+            .try_for_each(|name| write!(f, "[{name}] "))?;
         f.write_str(&self.message)?;
         self.hints().try_for_each(|hint| write!(f, "; {hint}"))
     }

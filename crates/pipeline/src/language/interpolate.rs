@@ -90,11 +90,15 @@ fn pieces(mut text: &str) -> Option<Vec<Piece<'_>>> {
 }
 
 impl<'a> Expression<'a> {
-    fn names(&self, names: &mut Vec<&'a str>) {
-        names.push(self.name);
+    fn paths(&self, paths: &mut Vec<Vec<&'a str>>) {
+        let fields = self.steps.iter().map_while(|step| match step {
+            Step::Field(field) => Some(*field),
+            Step::Index(_) => None,
+        });
+        paths.push(std::iter::once(self.name).chain(fields).collect());
         for step in &self.steps {
             if let Step::Index(index) = step {
-                index.names(names);
+                index.paths(paths);
             }
         }
     }
@@ -103,29 +107,35 @@ impl<'a> Expression<'a> {
 impl Node {
     /// The params and axes that this value refers to.
     pub fn variables(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        self.collect_variables(&mut names);
+        let mut names = Vec::from_iter(self.variable_paths().into_iter().map(|path| path[0]));
         names.sort_unstable();
         names.dedup();
         names
     }
 
-    fn collect_variables<'a>(&'a self, names: &mut Vec<&'a str>) {
+    /// Each of those with the fields that are taken from it, up to the first `[$index]`.
+    pub(super) fn variable_paths(&self) -> Vec<Vec<&str>> {
+        let mut paths = Vec::new();
+        self.collect_paths(&mut paths);
+        paths
+    }
+
+    fn collect_paths<'a>(&'a self, paths: &mut Vec<Vec<&'a str>>) {
         if !self.is_pending() {
             return;
         }
         for item in self.items().unwrap_or_default() {
-            item.collect_variables(names);
+            item.collect_paths(paths);
         }
         for (key, value) in self.pairs() {
-            key.collect_variables(names);
-            value.collect_variables(names);
+            key.collect_paths(paths);
+            value.collect_paths(paths);
         }
         let Some(text) = self.text() else { return };
         let whole = whole(text).map(|expression| vec![Piece::Braced(expression)]);
         for piece in whole.or_else(|| pieces(text)).unwrap_or_default() {
             if let Piece::Braced(expression) = piece {
-                expression.names(names);
+                expression.paths(paths);
             }
         }
     }
@@ -203,14 +213,11 @@ impl<'a> Scope<'a> {
             Fault::at(span, "this `${` is not followed by a name and `}`")
                 .hint("write `${name}` or `${name.field}`, or `$$` for a dollar sign")
         })?;
-        let (mut text, mut verbatim, mut origin) = (String::new(), String::new(), span.clone());
+        let (mut text, mut origin) = (String::new(), span.clone());
         let is_pasted = pieces.iter().any(|piece| matches!(piece, Piece::Braced(_)));
         for piece in pieces {
             match piece {
-                Piece::Text(plain) => {
-                    text.push_str(plain);
-                    verbatim.push_str(plain);
-                }
+                Piece::Text(plain) => text.push_str(plain),
                 Piece::Bare(name) if self.knows(name) => {
                     return Err(Fault::at(
                         span,
@@ -220,14 +227,10 @@ impl<'a> Scope<'a> {
                         "write `${{{name}}}` inside text, or `$$` for a dollar sign"
                     )));
                 }
-                Piece::Bare(_) => {
-                    text.push('$');
-                    verbatim.push('$');
-                }
+                Piece::Bare(_) => text.push('$'),
                 Piece::Braced(expression) => {
                     let node = self.evaluate(&expression, span)?;
-                    let value = node
-                        .value()
+                    node.value()
                         .filter(|value| !value.is_null())
                         .ok_or_else(|| {
                             let (name, sort) = (expression.name, node.sort());
@@ -243,15 +246,15 @@ impl<'a> Scope<'a> {
                     if text.is_empty() && !Arc::ptr_eq(&node.span().document, &span.document) {
                         origin = node.span().clone();
                     }
-                    text.push_str(&value.to_string());
-                    verbatim.push_str(node.verbatim());
+                    // A number keeps its spelling, so that version 3.10 is not 3.1.
+                    text.push_str(node.verbatim());
                 }
             }
-            if text.len().max(verbatim.len()) > limits::TEXT_BYTES {
+            if text.len() > limits::TEXT_BYTES {
                 break;
             }
         }
-        Node::spelt(&origin, Value::Text(text), &verbatim)
+        Node::literal(&origin, Value::Text(text))
             .pasted(is_pasted)
             .within_limits()
     }
@@ -303,7 +306,7 @@ impl<'a> Scope<'a> {
         Ok(node)
     }
 
-    /// The keys that an index may mean: an axis's label first, then its value.
+    /// The keys that an index may mean: as it is written first, then as it reads, and for an axis last its value.
     fn keys(&self, index: &Expression, span: &Span) -> Result<Vec<String>, Fault> {
         if let (Some(axis), []) = (find(self.point, index.name), &index.steps[..]) {
             let value = axis
@@ -311,10 +314,13 @@ impl<'a> Scope<'a> {
                 .as_ref()
                 .and_then(Node::value)
                 .map(Value::to_string);
-            return Ok(std::iter::once(axis.text.clone()).chain(value).collect());
+            let labels = [axis.label_node().verbatim().to_owned(), axis.text.clone()];
+            return Ok(labels.into_iter().chain(value).collect());
         }
         let node = self.evaluate(index, span)?;
-        let key = node.value().map(|value| vec![value.to_string()]);
+        let key = node
+            .value()
+            .map(|value| vec![node.verbatim().to_owned(), value.to_string()]);
         key.ok_or_else(|| Fault::at(span, format!("an index cannot be {}", node.sort())))
     }
 }
@@ -323,12 +329,9 @@ fn child<'a>(node: &'a Node, step: &str) -> Option<&'a Node> {
     if let Some(items) = node.items() {
         return items.get(step.parse::<usize>().ok()?);
     }
-    let named = |key: &Node| match key.value() {
-        Some(number @ Value::Float(_)) => key.key() == step || number.to_string() == step,
-        _ => key.key() == step,
-    };
-    node.pairs()
-        .iter()
-        .find(|(key, _)| named(key))
+    let reads_as = |key: &Node| matches!(key.value(), Some(number @ Value::Float(_)) if number.to_string() == step);
+    let find = |is_it: &dyn Fn(&Node) -> bool| node.pairs().iter().find(|(key, _)| is_it(key));
+    find(&|key| key.key() == step)
+        .or_else(|| find(&reads_as))
         .map(|(_, value)| value)
 }

@@ -30,7 +30,7 @@ pub use document::{Document, Span};
 pub use fault::{Fault, Faults};
 pub use interpolate::Scope;
 pub use node::Node;
-pub use params::Overrides;
+pub use params::{Overrides, undoes};
 pub use pipeline::{Entry, Pipeline};
 pub use read::Reader;
 pub use read_error::ReadError;

@@ -31,7 +31,7 @@ struct Inner {
     size: Size,
     /// Whether a `$` in here has yet to be filled in.
     pending: bool,
-    /// For a computed scalar, its text with each number in it spelt as it was written, if that differs.
+    /// For an axis's label, its spelling where it was written, if that differs.
     verbatim: Option<Box<str>>,
     /// Whether `${…}` has put a value into this text.
     pasted: bool,
@@ -67,7 +67,7 @@ impl Node {
         Self::scalar(span.clone(), value.to_string(), value, false)
     }
 
-    /// A computed scalar that remembers the spelling of its numbers, such as `v3.10` beside `v3.1`.
+    /// A computed scalar that remembers its spelling, such as `3.10` beside 3.1.
     pub(super) fn spelt(span: &Span, value: Value, verbatim: &str) -> Self {
         let mut node = Self::literal(span, value);
         if node.key() != verbatim
@@ -223,7 +223,7 @@ impl Node {
         }
     }
 
-    /// A scalar's text as written, also where `${…}` has put a number into it.
+    /// A scalar's text as written, also where it is an axis's label.
     pub(super) fn verbatim(&self) -> &str {
         self.0.verbatim.as_deref().unwrap_or(self.key())
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Document, Fault, Faults, Node, Scope, Span, interpolate::is_name, limits};
+use effortlab_doubt::DoubtName;
 use effortlab_table::Value;
 use effortlab_text::suggest;
 
@@ -45,8 +46,30 @@ impl Params {
         }
     }
 
+    /// Applies each `--set`. One that would undo an earlier one is refused.
+    pub fn set_all(&mut self, assignments: &[String], faults: &mut Faults) {
+        for (index, later) in assignments.iter().enumerate() {
+            faults.keep(self.set(later));
+            if let Some(earlier) = assignments[..index]
+                .iter()
+                .find(|earlier| *earlier != later && undoes(later, earlier))
+            {
+                let message = format!("`--set {later}` would undo `--set {earlier}`");
+                faults.push(Fault::of(DoubtName::RepeatedSet.doubt(
+                    message,
+                    "give one of them; to try both, make the param an axis",
+                )));
+            }
+        }
+    }
+
+    /// The value of a param as it stands, before other params are filled in.
+    pub(super) fn get(&self, name: &str) -> Option<&Node> {
+        self.0.get(name)
+    }
+
     /// Applies `name=value` or `name.field=value`. The value is YAML, or else text; its paths are relative to the working folder.
-    pub fn set(&mut self, assignment: &str) -> Result<(), Fault> {
+    fn set(&mut self, assignment: &str) -> Result<(), Fault> {
         let whole = Document::new(SET, "", assignment);
         let span = Span::new(&whole, 0..assignment.len());
         let (target, text) = assignment
@@ -126,6 +149,19 @@ impl Params {
     }
 }
 
+/// The param that an assignment of `--set` changes, and the fields of it.
+pub(super) fn target(assignment: &str) -> Vec<&str> {
+    let target = assignment
+        .split_once('=')
+        .map_or(assignment, |(target, _)| target);
+    target.split('.').collect()
+}
+
+/// Whether the `later` assignment replaces all that the `earlier` one sets.
+pub fn undoes(later: &str, earlier: &str) -> bool {
+    target(earlier).starts_with(&target(later))
+}
+
 impl Node {
     /// The `--set NAME` that gave this value, if it was not written in a file.
     pub fn set_by(&self) -> Option<&str> {
@@ -156,6 +192,6 @@ pub struct Overrides {
     pub profile: Option<String>,
     /// `name=value`, in order.
     pub set: Vec<String>,
-    /// Whether the pipeline is an archive's, which nobody can edit.
-    pub is_archived: bool,
+    /// Whether the pipeline is in the archive of another release. Nobody can edit it, so nothing in it is refused.
+    pub is_old_archive: bool,
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::params::target;
 use super::{
     Binding, Document, Fault, Faults, Node, Scope, controls, limits, params::Params, unused,
 };
 use super::{Overrides, name::check_name};
+use effortlab_doubt::{Allow, DoubtName, Standing};
 use effortlab_table::Value;
 use effortlab_text::suggest;
 
@@ -34,7 +36,7 @@ pub struct Entry {
     pub head: Node,
     pub node: Node,
     /// As in [`Overrides`].
-    pub is_archived: bool,
+    pub is_old_archive: bool,
     unit: Arc<Unit>,
 }
 
@@ -65,7 +67,7 @@ pub struct Pipeline {
     pub controls: Vec<Node>,
     /// The control that it is read under, if any.
     pub control: Option<String>,
-    /// A warning for each param or section that has no effect.
+    /// A fault for each param or section that has no effect. Those with a name are doubts, and the others notes.
     pub unused: Vec<Fault>,
     by_name: HashMap<String, usize>,
 }
@@ -90,9 +92,14 @@ impl Pipeline {
         let file = read_file(path, faults)?;
         let mut params = Params::declared(&file, faults);
         apply_profile(&file, overrides.profile.as_deref(), &mut params, faults);
-        for assignment in &overrides.set {
-            faults.keep(params.set(assignment));
-        }
+        params.set_all(&overrides.set, faults);
+        let profile = overrides
+            .profile
+            .as_ref()
+            .and_then(|name| file.get("profiles")?.get(name));
+        let mut given = unused::given_by(profile, "the profile");
+        given.extend(overrides.set.iter().map(|one| (target(one), "`--set`")));
+        let unused = unused::params(&file, &params, &given);
         let controls = controls::apply(&file, control, &mut params, faults);
         let unit = Arc::new(Unit {
             prefix: String::new(),
@@ -108,7 +115,7 @@ impl Pipeline {
             lock: file.get("lock").and_then(|lock| scope.fill(lock, faults)),
             controls,
             control: control.map(str::to_owned),
-            unused: Vec::new(),
+            unused,
             by_name: HashMap::new(),
         };
         let mut includes = Includes {
@@ -120,6 +127,16 @@ impl Pipeline {
             return Err(Fault::at(file.span(), "the pipeline has no stages").hint("add `stages:`"));
         }
         Ok(pipeline)
+    }
+
+    /// Why a fault in what is written lets the pipeline run, given what its stage or claim allows; `None` if it does not.
+    pub fn standing(&self, doubt: Option<DoubtName>, allow: &Allow) -> Option<Standing> {
+        match doubt {
+            Some(name) if !(self.control.is_some() && name.suits_a_control()) => {
+                allow.standing(name, self.overrides.is_old_archive)
+            }
+            _ => Some(Standing::Idle),
+        }
     }
 
     /// Drops the stages whose names `is_kept` refuses.
@@ -153,7 +170,7 @@ impl Pipeline {
 
     fn add(&mut self, file: &Node, unit: &Arc<Unit>, includes: &mut Includes, faults: &mut Faults) {
         let scope = Scope::of(&unit.params);
-        self.unused.extend(unused::params(file));
+
         self.unused.extend(unused::claims(file));
         if let Some(list) = file
             .get("include")
@@ -164,12 +181,12 @@ impl Pipeline {
                 faults.keep(result);
             }
         }
-        let is_archived = self.overrides.is_archived;
+        let is_old_archive = self.overrides.is_old_archive;
         let entry = |name, head: &Node, node: &Node| Entry {
             name,
             head: head.clone(),
             node: node.clone(),
-            is_archived,
+            is_old_archive,
             unit: Arc::clone(unit),
         };
         for (head, node) in file.section("stages", faults) {
@@ -230,6 +247,11 @@ impl Pipeline {
             if let Some(passed) = passed {
                 params.replace(passed, "`params`", faults);
             }
+            self.unused.extend(unused::params(
+                &file,
+                &params,
+                &unused::given_by(passed, "the include"),
+            ));
             (self.unused).extend(unused::overrides(&file, passed, &self.overrides));
             (self.unused).extend(unused::lock(&file).filter(|_| self.lock.is_none()));
             let names = controls::apply(&file, self.control.as_deref(), &mut params, faults);

@@ -1,15 +1,16 @@
 //! Settings that must keep their spelling, as a program's arguments do: `3.10` is not `3.1` to a program.
 
 use super::{Fault, Faults, Node, node::Data};
+use effortlab_doubt::DoubtName;
 use effortlab_table::Value;
 
-/// A place whose values reach a program or a query.
+/// A place whose values reach a program, a query or a file as they are.
 #[derive(Clone, Copy, Debug)]
 pub enum Verbatim {
     /// Every scalar there is taken as written.
     Scalars(&'static str),
-    /// Numbers stay numbers there, but one that `${…}` puts into text is taken as written.
-    Texts(&'static str),
+    /// The values there become JSON, which has no infinite number and no NaN.
+    Json(&'static str),
     /// `${…}` is refused there, as a value could then change what the query means.
     Query(&'static str),
 }
@@ -28,28 +29,40 @@ impl Node {
                 }));
                 self.clone()
             }
-            Verbatim::Scalars(place) => self.respelt(place, &|_| true),
-            Verbatim::Texts(place) => self.respelt(place, &|value| matches!(value, Value::Text(_))),
+            Verbatim::Scalars(place) => self.respelt(place),
+            Verbatim::Json(place) => {
+                let is_lost = |node: &Node, _| {
+                    node.value()
+                        .and_then(Value::number)
+                        .is_some_and(|x| !x.is_finite())
+                };
+                faults.extend(self.at(place).and_then(|values| values.find(is_lost)).map(|lost| {
+                    let message = format!("`{}` would reach the program as null, since JSON has no such number", lost.key());
+                    let cure = "write it in quotes for the program to convert, as \"inf\", or give a large number";
+                    Fault::doubt_at(lost.span(), DoubtName::InfiniteSetting.doubt(message, cure))
+                }));
+                self.clone()
+            }
         }
     }
 
-    fn respelt(&self, place: &str, applies: &impl Fn(&Value) -> bool) -> Node {
+    fn respelt(&self, place: &str) -> Node {
         let (step, rest) = place.split_once('.').unwrap_or((place, ""));
         let span = self.span().clone();
         match self.data() {
             _ if !place.is_empty() && self.get(step).is_none() => self.clone(),
-            Data::Scalar(_, value) if applies(value) && value.to_string() != self.verbatim() => {
+            Data::Scalar(_, value) if value.to_string() != self.verbatim() => {
                 Node::literal(&span, self.verbatim().into())
             }
             Data::Scalar(..) => self.clone(),
             Data::List(items) => {
-                let items = items.iter().map(|item| item.respelt("", applies));
+                let items = items.iter().map(|item| item.respelt(""));
                 Node::list(span, items.collect())
             }
             Data::Map(entries) => {
                 let entry =
                     |(key, value): &(Node, Node)| match place.is_empty() || key.key() == step {
-                        true => (key.clone(), value.respelt(rest, applies)),
+                        true => (key.clone(), value.respelt(rest)),
                         false => (key.clone(), value.clone()),
                     };
                 Node::map(span, entries.iter().map(entry).collect())

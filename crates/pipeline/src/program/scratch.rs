@@ -126,6 +126,7 @@ impl Scratch {
                 decimal: Some(read::Decimal::Point),
                 header: Some(true),
                 skip: Some(0),
+                skip_after_header: Some(0),
                 footer: Some(0),
                 ..ReadOptions::default()
             };

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::kind::{Context, Listed, Source, StageError, local_name};
+use effortlab_doubt::DoubtName;
 use effortlab_table::Value;
 
 /// A file that a program needs, or a folder or a pattern such as `lib/**/*.py`. The content is part of the key, and the program gets a copy.
@@ -166,16 +167,18 @@ pub fn undeclared_scripts(run: &[Value], declared: &[String]) -> Vec<(usize, Str
     arguments.filter(is_undeclared).collect()
 }
 
-/// A warning for each script that the program reaches by an absolute path, and that is therefore in no key.
+/// A doubt for each script that the program reaches by an absolute path, and that is therefore in no key.
 pub fn untracked(place: &str, run: &[Value], files: &[DeclaredFile]) -> Vec<StageError> {
     let declared: Vec<String> = files.iter().map(DeclaredFile::name).collect();
     let scripts = undeclared_scripts(run, &declared).into_iter();
     let outside = scripts.filter(|(_, script)| std::path::Path::new(script).is_absolute());
-    let warning = |(position, _)| {
-        let message = "editing this script reruns nothing, so its results can go stale; list it in `files`, and name it in `run` without its folder";
-        StageError::new(message).at(format!("{place}.{position}"))
+    let doubt = |(position, _)| {
+        let message = "this script is in no key, so editing it would leave stale results";
+        let cure = "list it in `files`, and name it here without its folder";
+        StageError::of(DoubtName::UntrackedScript.doubt(message, cure))
+            .at(format!("{place}.{position}"))
     };
-    outside.map(warning).collect()
+    outside.map(doubt).collect()
 }
 
 #[cfg(test)]

@@ -294,7 +294,7 @@ impl<'a> Chart<'a> {
         let notes = std::mem::take(&mut data.notes);
         let figure = self.arrange(&caption.title, data, &selected, style)?;
         let files = export
-            .map(|export| export.files(&figure, style.warn))
+            .map(|export| export.files(&figure, style.idle))
             .transpose()?;
         let exported = files.map(|files| Exported {
             files: files

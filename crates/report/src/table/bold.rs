@@ -78,7 +78,7 @@ impl Bold {
             bold.extend(tied.map(|(index, _)| *index));
         }
         if bold.is_empty() {
-            (style.warn)("`bold` has no effect: it finds no two values to compare".to_owned());
+            (style.idle)("`bold` has no effect: it finds no two values to compare".to_owned());
             return (bold, None);
         }
         let conditions = self.filter.alternatives().iter().flatten();

@@ -63,14 +63,14 @@ enum OutputFormat {
 
 impl Stage for Command {
     const KIND: &'static str = "command";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("run"),
         Verbatim::Scalars("files"),
         Verbatim::Scalars("env"),
         Verbatim::Scalars("fingerprint"),
-        Verbatim::Texts("settings"),
+        Verbatim::Json("settings"),
     ];
 
     fn outputs(&self) -> Vec<Output> {
@@ -210,7 +210,11 @@ impl Command {
         scratch.write_json(SETTINGS_FILE, &self.settings)?;
         let mut all_roles = Vec::new();
         for name in self.inputs.keys() {
-            let table = context.input(&format!("inputs.{name}"))?;
+            let place = format!("inputs.{name}");
+            let table = context.input(&place)?;
+            context
+                .raise(table.any_doubt())
+                .map_err(|error| error.at(place))?;
             if program::is_files(table) {
                 scratch.write_files(name, table)?;
                 continue;

@@ -82,9 +82,7 @@ impl Stage for Decide {
         let attribute = the_attribute(people.roles(), self.attribute.as_deref())?;
         let truth = models(context, "truth")?.pop();
         let base = last_model(context, "model")?;
-        base.warnings(&people)
-            .into_iter()
-            .for_each(|warning| context.warn(warning));
+        base.examine(&people, context)?;
         let criterion = Criterion {
             rule: self.rule,
             loss: self.loss,

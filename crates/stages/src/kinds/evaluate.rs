@@ -62,7 +62,7 @@ pub struct Evaluate {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -180,6 +180,7 @@ impl Stage for Evaluate {
                 effort: &self.effort,
                 who: self.who,
                 role_models: self.role_models,
+                is_first_round: true,
             },
             norm: self.norm,
             actions: self.actions,

@@ -253,13 +253,13 @@ impl Report {
             }
             numbers.extend(parts);
         }
-        // Such text was valid before there were named numbers, so it stays as it is.
+
         let mut mentions = self
             .prose()
             .into_iter()
             .flat_map(|(_, text)| named::mentions(text));
         if let Some(name) = mentions.next().filter(|_| numbers.is_empty()) {
-            context.warn(format!(
+            context.idle(format!(
                 "`{{{{{name}}}}}` stays text, since the report has no `numbers`"
             ));
         }
@@ -273,7 +273,7 @@ fn error_at(error: SelectError, place: &str) -> StageError {
 
 impl Stage for Report {
     const KIND: &'static str = "report";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 
     fn outputs(&self) -> Vec<Output> {
         vec![Output::new("report", Shape::Report)]
@@ -348,7 +348,7 @@ impl Stage for Report {
             labels: &self.labels,
             suppress: self.suppress,
             math: self.math,
-            warn: &|warning| context.warn(warning),
+            idle: &|text| context.idle(text),
         };
         let numbers = self.numbers(context, style)?;
         let prose = |text: &String| match numbers.is_empty() {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use effortlab_numeric::random::{Random, Rng};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::{distinct::Distinct, population::Population};
 
 /// Splits a population into `train` and `test`, by a fraction or as one fold of k-fold cross-validation.
@@ -118,7 +119,7 @@ impl Stage for Split {
         } else {
             (0..size).collect()
         };
-        let strata = self.strata(&people, &order)?;
+        let strata = self.strata(&people, &order, context)?;
         // A test share is rounded up, as in scikit-learn.
         let is_test = match (self.test, self.train, self.folds, self.fold) {
             (Some(share), ..) => leading(&strata, |rows| (share * rows).ceil()),
@@ -160,7 +161,12 @@ impl Stage for Split {
 
 impl Split {
     /// The rows of each stratum, in shuffled order.
-    fn strata(&self, people: &Population, order: &[usize]) -> Result<Vec<Vec<usize>>, StageError> {
+    fn strata(
+        &self,
+        people: &Population,
+        order: &[usize],
+        context: &Context,
+    ) -> Result<Vec<Vec<usize>>, StageError> {
         let mut keys = Vec::new();
         for name in &self.stratify {
             let roles = people.roles();
@@ -168,6 +174,9 @@ impl Split {
             let name = attribute.map_or(name, |attribute| &attribute.column);
             let column = people.table().column(name);
             let column = column.map_err(|error| StageError::from(error).at("stratify"))?;
+            context
+                .raise(column.doubt(Use::Category))
+                .map_err(|error| error.at("stratify"))?;
             keys.push(Distinct::of(column).codes);
         }
         let mut strata: BTreeMap<Vec<Option<u32>>, Vec<usize>> = BTreeMap::new();

@@ -49,11 +49,10 @@ enum Form {
 
 impl Stage for Sql {
     const KIND: &'static str = "sql";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const EARLY: bool = true;
-    const VERBATIM: &'static [Verbatim] =
-        &[Verbatim::Query("query"), Verbatim::Texts("parameters")];
+    const VERBATIM: &'static [Verbatim] = &[Verbatim::Query("query")];
 
     fn outputs(&self) -> Vec<Output> {
         vec![match self.output {
@@ -102,7 +101,12 @@ impl Stage for Sql {
             },
             cancel: &context.cancel,
         };
-        let answer = query.run().map_err(in_query)?;
+        let raise = |doubt| context.raise(doubt).map_err(|error| error.at("query"));
+        raise(query.doubt())?;
+        let mut answer = query.run().map_err(in_query)?;
+        let lost;
+        (answer.table, lost) = query.pass_doubts_on(answer.table);
+        raise(lost)?;
         if !inputs.is_empty() {
             let mut rows = inputs
                 .iter()
@@ -132,9 +136,6 @@ impl Stage for Sql {
                 _ => {}
             }
         }
-        if answer.table.rows() == 0 {
-            context.warn("the query gives no rows");
-        }
         Ok(vec![match self.output {
             Form::Table => match passed_on.into_iter().all_equal_value() {
                 Ok(weighting) => {
@@ -144,6 +145,7 @@ impl Stage for Sql {
                 Err(_) => ("table".to_owned(), answer.table),
             },
             Form::Metrics => {
+                raise(answer.table.any_doubt())?;
                 let table = metrics::conform(&answer.table).map_err(|error| error.at("output"))?;
                 ("metrics".to_owned(), table)
             }
@@ -157,5 +159,6 @@ fn in_query(error: SqlError) -> StageError {
         place: Some("query".to_owned()),
         hint: error.hint,
         offset: error.offset,
+        doubt: None,
     }
 }

@@ -13,6 +13,7 @@ use effortlab_pipeline::kind::{
     ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage,
 };
 use effortlab_pipeline::{kind::StageError, language::Verbatim, program};
+use effortlab_table::doubt::Use;
 use effortlab_table::{Column, Table, TableError, Value, population::Population};
 
 /// Fits a model to the rows of a population that have a label, or imports a model made elsewhere.
@@ -122,7 +123,7 @@ impl Stage for Train {
         Verbatim::Scalars("model.fit"),
         Verbatim::Scalars("model.fingerprint"),
         Verbatim::Scalars("model.features"),
-        Verbatim::Texts("model.settings"),
+        Verbatim::Json("model.settings"),
     ];
 
     fn outputs(&self) -> Vec<Output> {
@@ -192,7 +193,7 @@ impl Stage for Train {
                 &["fairness.norm"],
                 "nobody moves under this penalty",
             ),
-            StageError::unread(no_weight, &["fairness.penalty"], "its weight `lambda` is 0"),
+            StageError::idle(no_weight, &["fairness.penalty"], "its weight `lambda` is 0"),
             StageError::unread(
                 is_fixed && fairness.penalty != Penalty::Kde,
                 &["fairness.bandwidth"],
@@ -254,6 +255,16 @@ impl Stage for Train {
         };
         let (mut config, mut search) = (self.config(), search_table(&[], &[], 0)?);
         let attachments = self.attachments(context)?;
+        let doubt = match self.model.family().program() {
+            Some(_) => people.table().any_doubt(),
+            None => people.table().doubt(
+                self.model
+                    .family()
+                    .column()
+                    .map(|name| (name.as_str(), Use::Number)),
+            ),
+        };
+        context.raise(doubt).map_err(|error| error.at("model"))?;
         if let Some(grid) = &self.search {
             let (trials, best) = grid
                 .search(&config, &people, &progress, (&attachments, &context.cancel))
@@ -359,6 +370,12 @@ fn report_search(context: &Context, grid: &Grid, trials: &[Trial], best: usize) 
     context.note("picked by cross-validation", picked.join(", "));
     let failed = trials.iter().filter(|trial| trial.error.is_err()).count();
     if failed > 0 {
-        context.warn(format!("{failed} of the search's {} combinations could not be fitted; its `search` output says why", trials.len()));
+        context.note(
+            "search",
+            format!(
+                "{failed} of {} combinations could not be fitted; the `search` output says why",
+                trials.len()
+            ),
+        );
     }
 }

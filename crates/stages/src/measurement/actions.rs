@@ -37,7 +37,7 @@ pub fn table(
         "actions",
         format!("found for {found} of {} rejected rows", rows.len()),
     );
-    super::improvability::warn_of_unfinished("`actions`", &moves.certainty, context);
+    super::improvability::note_unfinished("`actions`", &moves.certainty, context);
     let cells = |all: &[Vec<f64>]| {
         let cell = |&(person, at): &(usize, Option<usize>)| {
             at.map_or(Value::Null, |at| raw(&features[at], all[at][person]))

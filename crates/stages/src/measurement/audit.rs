@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::improvability::{self, Bound, Improved};
+use super::improvability::{self, Improved, Inexact};
 use super::measure::{Bins, Measure};
 use super::rounds::{Scored, predict};
 use super::{actions, people::PeopleTable, role_models::RoleModelSearch, summary};
@@ -10,8 +10,8 @@ use effortlab_methods::fairness::effort::{BestMoves, Goal};
 use effortlab_methods::fairness::measures::{self, PerPerson};
 use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
 use effortlab_methods::{fairness::Interrupted, recourse::Norm};
-use effortlab_model::{Model, movability_warnings};
-use effortlab_note::{Clause, Search};
+use effortlab_model::Model;
+use effortlab_note::Search;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::population::{Attribute, Population};
 use effortlab_table::{Table, metrics::Metric};
@@ -62,14 +62,12 @@ pub fn run(
         audit.apply(model)?;
     }
     for (index, measure) in settings.measures.iter().enumerate() {
+        if measure.uses_action_set() {
+            let budgets = Vec::from_iter(measure.levels().into_iter().flatten());
+            improvability::require_moves(inputs.people, &budgets, context)
+                .map_err(|error| error.at(format!("measures.{index}")))?;
+        }
         for at in measure.levels() {
-            if measure.uses_action_set() {
-                // A curve may start from a budget of 0.
-                let budget = at.filter(|at| *at > 0.0 || measure.levels().len() == 1);
-                movability_warnings(inputs.people, budget)
-                    .into_iter()
-                    .for_each(|warning| context.warn(warning));
-            }
             if context.cancelled() {
                 return Err(Interrupted.into());
             }
@@ -103,7 +101,12 @@ struct Audit<'a> {
 impl<'a> Audit<'a> {
     /// Scores the people, and finds the role models of all the effort measures in one search.
     fn apply(&mut self, model: &Model) -> Result<(), StageError> {
-        let (people, context, search) = (self.inputs.people, self.context, self.settings.search);
+        let (people, context) = (self.inputs.people, self.context);
+        let is_first_round = self.inputs.round.is_none_or(|round| round == 0);
+        let search = RoleModelSearch {
+            is_first_round,
+            ..self.settings.search
+        };
         self.scores = predict(model, people, context)?;
         self.table.numbers("prediction", &self.scores);
         if model.is_classifier() {
@@ -218,9 +221,13 @@ impl<'a> Audit<'a> {
     ) -> Result<(), StageError> {
         let index = self.improve(at.unwrap_or_default(), name)?;
         let improved = &self.improved[index];
-        let upper = (improved.accepted_at_most.as_ref())
-            .map(|accepted| (Clause::AtMost as _, measure(&self.accepted, accepted)));
-        let inexact = (!improved.exact).then_some((Search::BestMove, upper));
+        let inexact = (!improved.exact).then(|| Inexact {
+            search: Search::BestMove,
+            other_end: improved
+                .accepted_at_most
+                .as_ref()
+                .map(|accepted| measure(&self.accepted, accepted)),
+        });
         let values = measure(&self.accepted, &improved.accepted);
         self.report(name, at, &values, inexact);
         Ok(())
@@ -228,8 +235,7 @@ impl<'a> Audit<'a> {
 
     fn actions(&self) -> Result<Table, StageError> {
         let (people, round) = (self.inputs.people, self.inputs.round);
-        let warnings = movability_warnings(people, None).into_iter();
-        warnings.for_each(|warning| self.context.warn(warning));
+        improvability::require_moves(people, &[], self.context)?;
         let model = self.classifier("actions")?;
         let data = [people, self.inputs.peers.unwrap_or(people)];
         actions::table(model, data, self.settings.norm, round, self.context)
@@ -276,21 +282,36 @@ impl<'a> Audit<'a> {
     fn compute_recourse(&mut self, name: &str) -> Result<(), StageError> {
         let model = self.classifier(name)?;
         let found = model.recourse(self.inputs.people, self.settings.norm)?;
-        improvability::warn_of_unfinished("the least change", &found.certainty, self.context);
-        let (mut of_found, mut proved) = (None, None);
-        if let Some(lowest) = improvability::lowest_efforts(&found) {
-            let pairs = lowest.iter().zip(&found.efforts);
-            let among_found = Vec::from_iter(pairs.map(|(lowest, found)| found.and(*lowest)));
-            let efforts = measures::recourse(&self.accepted, &among_found);
-            of_found = Some((Clause::AtLeastAmongFound as _, efforts));
-            let stuck = measures::no_recourse(&self.accepted, &lowest);
-            proved = Some((Clause::AtLeast as _, stuck));
-        }
-        let inexact = |bound| (!found.is_exact()).then_some((Search::LeastChange, bound));
+        improvability::note_unfinished("the least change", &found.certainty, self.context);
+        let lowest = improvability::lowest_efforts(&found);
+        let inexact = |other_end| {
+            (!found.is_exact()).then_some(Inexact {
+                search: Search::LeastChange,
+                other_end,
+            })
+        };
         let efforts = measures::recourse(&self.accepted, &found.efforts);
-        self.report(name, None, &efforts, inexact(of_found));
+        // If somebody may have a change that was not found, the true mean is over other people, and nothing bounds it.
+        let are_same_people = |lowest: &&Vec<Option<f64>>| {
+            lowest
+                .iter()
+                .map(Option::is_some)
+                .eq(found.efforts.iter().map(Option::is_some))
+        };
+        let least = lowest
+            .as_ref()
+            .filter(are_same_people)
+            .map(|lowest| measures::recourse(&self.accepted, lowest));
+        self.report(name, None, &efforts, inexact(least));
         let stuck = measures::no_recourse(&self.accepted, &found.efforts);
-        self.report("no_recourse", None, &stuck, inexact(proved));
+        // A search that proves nothing may have missed everybody's change.
+        let lowest = lowest.unwrap_or_else(|| vec![Some(0.0); found.efforts.len()]);
+        self.report(
+            "no_recourse",
+            None,
+            &stuck,
+            inexact(Some(measures::no_recourse(&self.accepted, &lowest))),
+        );
         Ok(())
     }
 
@@ -317,21 +338,16 @@ impl<'a> Audit<'a> {
         Ok(self.improved.len() - 1)
     }
 
-    /// `inexact` has the search that may have missed something, and a bound on the values if one is known.
     fn report(
         &mut self,
         name: &str,
         at: Option<f64>,
         values: &PerPerson,
-        inexact: Option<(Search, Option<Bound>)>,
+        inexact: Option<Inexact>,
     ) {
         let mut rows = self.sample.summarise(values, &self.settings.rules);
-        if let Some((search, bound)) = inexact {
-            rows.iter_mut()
-                .for_each(|row| row.finding.note.0.push(Clause::Inexact(search)));
-            if let Some(bound) = &bound {
-                improvability::note_bounds(&mut rows, &self.sample, bound);
-            }
+        if let Some(inexact) = inexact {
+            inexact.note(&mut rows, &self.sample, values);
         }
         self.add_rows(name, at, rows);
         self.table.numbers(

@@ -4,7 +4,9 @@ use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
 use effortlab_methods::recourse::{Certainty, Norm};
 use effortlab_model::{Model, Moves};
+use effortlab_model::{changeable_groups, immobility};
 use effortlab_note::Clause;
+use effortlab_note::Search;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::population::Population;
 
@@ -26,7 +28,7 @@ impl Improved {
         context: &Context,
     ) -> Result<(Self, Moves, Vec<f64>), StageError> {
         let (moves, scores) = model.improve(people, budget, norm)?;
-        warn_of_unfinished(
+        note_unfinished(
             &format!("the best score within {budget}"),
             &moves.certainty,
             context,
@@ -47,7 +49,7 @@ impl Improved {
     ) -> Result<Self, StageError> {
         let rejected = Vec::from_iter((0..people.len()).filter(|row| accepted[*row] == 0.0));
         let (moves, is_in) = model.any_moves(&people.take(&rejected), budget, norm)?;
-        warn_of_unfinished(
+        note_unfinished(
             &format!("a move within {budget}"),
             &moves.certainty,
             context,
@@ -92,27 +94,93 @@ pub fn lowest_efforts(moves: &Moves) -> Option<Vec<Option<f64>>> {
         .then(|| efforts.collect())
 }
 
-pub fn warn_of_unfinished(sought: &str, certainty: &[Certainty], context: &Context) {
-    if let count @ 1.. = certainty.iter().filter(|each| is_unfinished(each)).count() {
-        context.warn(format!(
-            "the search for {sought} reached `model.max_nodes` in {count} of {} rows, so it may have missed moves, and the metrics' notes say by how much; raise that in `train`",
-            certainty.len()
-        ));
-    }
+/// How many of the searches for what is `sought` ran out of work, in words, if any did.
+pub fn unfinished(sought: &str, certainty: &[Certainty]) -> Option<String> {
+    let (count, rows) = (
+        certainty.iter().filter(|each| is_unfinished(each)).count(),
+        certainty.len(),
+    );
+    (count > 0).then(|| {
+        format!("the search for {sought} reached `model.max_nodes` in {count} of {rows} rows")
+    })
 }
 
-/// Each person's value at one end of what a search left open, and the clause that states the mean of those.
-pub type Bound = (fn(f64) -> Clause, PerPerson);
+pub fn note_unfinished(sought: &str, certainty: &[Certainty], context: &Context) {
+    unfinished(sought, certainty).inspect(|text| context.note("unfinished", text));
+}
 
-/// Adds its bound to the note of each mean.
-pub fn note_bounds(rows: &mut [Row], sample: &Sample, (clause, bound): &Bound) {
-    for (row, bound) in rows
-        .iter_mut()
-        .zip(sample.summarise(bound, &Rules::default()))
-    {
-        let is_mean = matches!(row.statistic, Statistic::Group | Statistic::Overall);
-        if let (true, Some(_), Some(bound)) = (is_mean, row.finding.value, bound.finding.value) {
-            row.finding.note.0.push(clause(bound));
+/// Raises a doubt unless one of the budgets lets somebody move.
+pub fn require_moves(
+    people: &Population,
+    budgets: &[f64],
+    context: &Context,
+) -> Result<(), StageError> {
+    changeable_groups(people)
+        .into_iter()
+        .for_each(|warning| context.warn(warning));
+    let largest = budgets.iter().copied().reduce(f64::max);
+    context.raise(largest.and_then(|budget| immobility(people, budget)))
+}
+
+/// A search that may have missed something, and what it proved all the same.
+pub struct Inexact {
+    pub search: Search,
+
+    /// Each person's value at the other end of what the search left open, if that is known.
+    pub other_end: Option<PerPerson>,
+}
+
+impl Inexact {
+    /// Adds the search to the note of each row of `found`, with the bounds that follow from those of the groups' means.
+    pub fn note(&self, rows: &mut [Row], sample: &Sample, found: &PerPerson) {
+        // Nothing is left out or hidden here, so the bounds hold whichever groups a row compares.
+        let means = |values| {
+            let rows = sample.summarise(values, &Rules::default()).into_iter();
+            rows.filter(|row| matches!(row.statistic, Statistic::Group | Statistic::Overall))
+        };
+        let pairs = self
+            .other_end
+            .iter()
+            .flat_map(|other| means(found).zip(means(other)));
+        let ranges =
+            pairs.filter_map(|(own, other)| Some((own.finding.value?, other.finding.value?, own)));
+        let ranges =
+            Vec::from_iter(ranges.map(|(one, other, row)| (row, one.min(other), one.max(other))));
+        let hides_any = rows.iter().any(|row| row.finding.note.is_suppressed());
+        for row in rows {
+            row.finding.note.0.push(Clause::Inexact(self.search));
+            let Some(value) = row.finding.value else {
+                continue;
+            };
+            let is_mean = matches!(row.statistic, Statistic::Group | Statistic::Overall);
+            let bearing = ranges.iter().filter(|(mean, ..)| {
+                mean.grouping == row.grouping && (!is_mean || mean.group == row.group)
+            });
+            let widest = |width: fn(f64, f64) -> f64| {
+                bearing
+                    .clone()
+                    .map(|(_, low, high)| width(*low, *high))
+                    .reduce(f64::max)
+            };
+            let bounds = match row.statistic {
+                _ if is_mean => bearing.clone().next().map(|(_, low, high)| (*low, *high)),
+                // The widest range might be that of a hidden group.
+                _ if hides_any => None,
+                // All means are off in one direction, so a difference of two is off by no more than one of them.
+                Statistic::Gap | Statistic::Deviation => widest(|low, high| high - low)
+                    .map(|width| ((value - width).max(0.0), value + width)),
+                _ => widest(|low, high| if low == high { 1.0 } else { high / low })
+                    .filter(|factor| factor.is_finite())
+                    .map(|factor| (value / factor, value * factor)),
+            };
+            row.finding.note.0.extend(match bounds {
+                // The words of that search say that the value is the lower bound.
+                Some((_, high)) if is_mean && self.search == Search::BestMove => {
+                    vec![Clause::AtMost(high)]
+                }
+                Some((low, high)) => vec![Clause::AtLeast(low), Clause::AtMost(high)],
+                None => Vec::new(),
+            });
         }
     }
 }

@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::effort::{EffortSettings, progress, rank_groups, ranks_attribute};
 use super::rounds::Scored;
+use effortlab_doubt::DoubtName;
 use effortlab_methods::fairness::effort::{self, Benefit, BestMoves, Goal, Pruning, Rows, Who};
 use effortlab_model::Model;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::population::{Effort, Population, Roles};
+use itertools::Itertools;
 
 /// Set to `off`, this makes the search screen every pair. Results stay the same, so it is in no key.
 const PRUNING_VARIABLE: &str = "EFFORTLAB_PRUNING";
@@ -35,6 +37,8 @@ pub struct RoleModelSearch<'a> {
     pub effort: &'a EffortSettings,
     pub who: Who,
     pub role_models: RoleModels,
+    /// In a later round, people may rightly have run out of role models.
+    pub is_first_round: bool,
 }
 
 impl RoleModelSearch<'_> {
@@ -59,9 +63,7 @@ impl RoleModelSearch<'_> {
         if let Some(attribute) = attribute {
             for (group, name) in (0..).zip(&roles.attributes[attribute].groups) {
                 if own_groups.contains(&group) && !their_groups.contains(&group) {
-                    context.warn(format!(
-                        "group `{name}` has no peers, so its members count in no effort measure"
-                    ));
+                    context.note("without peers, and so in no effort measure", name);
                 }
             }
         }
@@ -115,6 +117,26 @@ impl RoleModelSearch<'_> {
             None => search(&own, &self.benefits(model, peers.people, peers.scores)?)?,
         };
         warn(model, [people.people, peers.people], goals, &found, context);
+        let budgets =
+            Vec::from_iter((0..goals.len()).filter(|goal| matches!(goals[*goal], Goal::Budget(_))));
+        let moves = |&goal: &usize| {
+            (0..own.len()).any(|row| {
+                found
+                    .best(row, goal)
+                    .is_some_and(|best| best.peer.is_some())
+            })
+        };
+        // Under a model that scores everybody alike there is nothing to gain, at any budget.
+        if self.is_first_round
+            && !budgets.is_empty()
+            && !budgets.iter().any(moves)
+            && !peers.scores.iter().all_equal()
+        {
+            context.raise(DoubtName::NobodyCanMove.doubt(
+                "no effort budget lets anybody reach a better role model",
+                "raise the budget",
+            ))?;
+        }
         Ok(found)
     }
 
@@ -175,7 +197,7 @@ fn strata(people: &Population) -> BTreeMap<Vec<u32>, Vec<usize>> {
     strata
 }
 
-/// Warns of moves that may change a person's group, and of budgets within which nobody moves.
+/// Warns of moves that may change a person's group.
 fn warn(
     model: &Model,
     [people, peers]: [&Population; 2],
@@ -208,10 +230,5 @@ fn warn(
                  their score; if the model may read groups, set `role_models: own-group`"
             ));
         }
-    }
-    let budgets =
-        Vec::from_iter((0..goals.len()).filter(|goal| matches!(goals[*goal], Goal::Budget(_))));
-    if !budgets.is_empty() && budgets.into_iter().flat_map(chosen).next().is_none() {
-        context.warn("no effort budget lets anybody reach a better role model, so every reward is 0; raise the budget");
     }
 }

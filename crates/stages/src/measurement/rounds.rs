@@ -62,10 +62,7 @@ pub fn predict(
     people: &Population,
     context: &Context,
 ) -> Result<Vec<f64>, StageError> {
-    model
-        .warnings(people)
-        .into_iter()
-        .for_each(|warning| context.warn(warning));
+    model.examine(people, context)?;
     Ok(model.predict(people)?)
 }
 

@@ -12,6 +12,7 @@ use effortlab_methods::fairness::statistics::{Finding, Statistic};
 use effortlab_note::{Clause, Reason, Suppressed};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::{metrics::Metric, population::Population};
 
 /// How many standard errors a 95% interval reaches to either side.
@@ -127,6 +128,9 @@ impl Segregation<'_> {
         }
         let areas = match (self.area, &space) {
             (Some(column), _) => {
+                context
+                    .raise(people.table().doubt([(column, Use::Category)]))
+                    .map_err(|error| error.at("area"))?;
                 let areas = people.categories(column);
                 Some(areas.map_err(|error| StageError::from(error).at("area"))?.1)
             }

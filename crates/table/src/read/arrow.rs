@@ -35,9 +35,14 @@ pub fn convert(
         return Ok(());
     }
     limits::check_size(expanded_size(array), limit)?;
-    let unsupported = || ReadError::UnsupportedType {
-        column: name.to_owned(),
-        found: array.data_type().to_string(),
+    let unsupported = || match array.data_type() {
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
+            ReadError::FarDate(name.to_owned())
+        }
+        other => ReadError::UnsupportedType {
+            column: name.to_owned(),
+            found: other.to_string(),
+        },
     };
     columns.push((name.to_owned(), flat(array).ok_or_else(unsupported)?));
     Ok(())

@@ -8,10 +8,11 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::Schema;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::names::{self, SelectedColumn};
 use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, int96, limits, periods, unwind};
+use super::{parquet_schema, range_index::RangeIndex};
 use crate::Column;
 
 const BATCH_ROWS: usize = 8192;
@@ -66,10 +67,15 @@ pub fn read(
     diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     let name = format.name();
-    let mut periods = HashMap::new();
+    let (mut periods, mut index) = (HashMap::new(), None);
     let mut choose = |schema: &Schema| {
-        let header = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
-        let chosen = names::choose(&header, options, diagnostics)?;
+        let mut header = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
+        // `columns` names the columns that the file stores.
+        let range =
+            RangeIndex::of(schema).filter(|_| options.columns.is_none() && !header.is_empty());
+        header.extend(range.iter().map(|range| range.name.clone()));
+        let mut chosen = names::choose(&header, options, diagnostics)?;
+        index = range.zip(chosen.pop_if(|last| last.position == schema.fields().len()));
         let frequencies = periods::frequencies(schema);
         for column in &chosen {
             if let Some(frequency) = frequencies.get(&header[column.position]) {
@@ -82,8 +88,7 @@ pub fn read(
     let mut columns = unwind::catch_panic(name, || {
         let batches: Box<dyn RecordBatchReader> = match format {
             Format::Parquet => {
-                let metadata = ArrowReaderMetadata::load(&content, Default::default())
-                    .map_err(ReadError::damaged(name))?;
+                let metadata = parquet_schema::load(&content).map_err(parquet_schema::explain)?;
                 let (chosen, positions) = choose(metadata.schema())?;
                 let groups = metadata.metadata().row_groups();
                 let rows = groups.iter().fold(0, |rows: u64, group| {
@@ -91,7 +96,7 @@ pub fn read(
                 });
                 limits::check_size(rows.saturating_mul(8 * positions.len() as u64), limit)?;
                 let metadata = int96::widen(&content, metadata, &positions)
-                    .map_err(ReadError::damaged(name))?;
+                    .map_err(parquet_schema::explain)?;
                 let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, metadata);
                 let mask =
                     ProjectionMask::roots(builder.parquet_schema(), positions.iter().copied());
@@ -102,7 +107,7 @@ pub fn read(
                 let places: Vec<usize> = (0..positions.len()).collect();
                 let columns = collect(
                     name,
-                    batches.map_err(ReadError::damaged(name))?,
+                    batches.map_err(parquet_schema::explain)?,
                     &chosen,
                     &places,
                     limit,
@@ -135,6 +140,13 @@ pub fn read(
         if let Some(frequency) = periods.get(name) {
             *column = periods::convert(name, column.clone(), frequency)?;
         }
+    }
+    if let (Some((range, chosen)), Some((_, first))) = (index, columns.first()) {
+        columns.extend(
+            range
+                .column(first.len())
+                .map(|column| (chosen.name, column)),
+        );
     }
     Ok(columns)
 }

@@ -1,41 +1,118 @@
-//! Warnings on a table that was read as its settings say, but perhaps not as they were meant.
+//! Finds what is in doubt in a table that was read as its settings say, but perhaps not as they were meant.
 
 use super::{Columns, DEFAULT_MISSING, Diagnostics, ReadOptions, text::amounts};
-use crate::Array;
+use crate::{Array, Column, doubt::About};
 
-/// Warns of amounts and of markers of a missing value that stayed text, in the columns that `types` leaves open.
-pub fn warn(columns: &Columns, options: &ReadOptions, diagnostics: &mut Diagnostics) {
-    let mut notes = diagnostics.notes.iter();
-    let noted = notes.find(|(topic, _)| topic == "format");
-    let format = noted.map(|(_, format)| format.clone()).unwrap_or_default();
-    if options.orient.is_some() && !format.ends_with("JSON") {
-        diagnostics.warn("the file is not JSON, so `orient` had no effect");
-    }
-    if options.fill_merged.is_some() && !format.ends_with("xlsx") {
-        diagnostics.warn("the file is no workbook, so `fill_merged` had no effect");
-    }
-    // `missing: []` says in so many words that `NA` is a value.
-    let dropped_defaults = matches!(options.missing.as_deref(), Some([_, ..]))
-        && (format.ends_with("delimited text") || format.ends_with("xlsx"));
-    for (name, column) in columns {
-        let (Array::Text(cells), None) = (column.array(), options.types.get(name)) else {
+/// The columns, each with the doubts that the reader found and those that show in its cells.
+pub fn attach(
+    mut columns: Columns,
+    options: &ReadOptions,
+    diagnostics: &mut Diagnostics,
+) -> Columns {
+    let mut doubts = std::mem::take(&mut diagnostics.doubts);
+    // A repeated name is harmless if both columns are the same.
+    let named = |name: &str| {
+        columns
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, column)| column)
+    };
+    doubts.retain(|(first, about)| !matches!(about, About::RepeatedName(second) if named(first) == named(second)));
+    doubts.extend(totals(&columns, options));
+
+    let is_listed = |marker: &str| options.listed_missing().any(|listed| listed == marker);
+    for (name, column) in &columns {
+        let Array::Text(cells) = column.array() else {
             continue;
         };
-        if let Some(example) = amounts::example(cells) {
-            diagnostics.amounts.push(name.clone());
-            diagnostics.warn(format!(
-                "column `{name}` holds amounts such as `{example}`, and was read as text; set `types: {{{name}: number}}` to read them without their sign, or confirm with `text`"
-            ));
+        let has_na = diagnostics
+            .markers
+            .iter()
+            .any(|(of, marker)| of == name && marker == "NA");
+        if has_na && !is_listed("NA") && are_short_codes(cells.iter().flatten()) {
+            doubts.push((name.clone(), About::NaCode));
         }
-        if dropped_defaults
-            && let Some(marker) = cells
-                .iter()
-                .flatten()
-                .find(|cell| DEFAULT_MISSING.contains(cell))
-        {
-            diagnostics.warn(format!(
-                "column `{name}` has `{marker}`, which was read as a value because `missing` replaces the usual markers; write `also_missing` in its place to keep them, or confirm with `types: {{{name}: text}}`"
-            ));
+        if !options.types.contains_key(name) && amounts::example(cells).is_some() {
+            doubts.push((name.clone(), About::Amounts));
         }
     }
+    for (name, about) in doubts {
+        if let Some((_, column)) = columns.iter_mut().find(|(own, _)| *own == name) {
+            *column = column.clone().doubted(&name, about);
+        }
+    }
+    columns
+}
+
+/// The doubt about a usual marker that stayed text, because a list under `missing` replaced the usual ones.
+/// `missing: []` says in so many words that there is no marker.
+pub fn unlisted_marker(name: &str, column: &Column, options: &ReadOptions) -> Option<About> {
+    let (Array::Text(cells), Some([_, ..]), None) = (
+        column.array(),
+        options.missing.as_deref(),
+        options.types.get(name),
+    ) else {
+        return None;
+    };
+    let marker = cells
+        .iter()
+        .flatten()
+        .find(|cell| DEFAULT_MISSING.contains(cell))?;
+    Some(About::UnlistedMarker(marker.to_owned()))
+}
+
+/// Whether the cells are codes in capitals: mostly of two letters, as countries have, or all of up to five, as regions have.
+fn are_short_codes<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let (mut count, mut pairs, mut short) = (0, 0, 0);
+    for cell in cells {
+        let is_code = cell.bytes().all(|byte| byte.is_ascii_uppercase());
+        count += 1;
+        pairs += usize::from(is_code && cell.len() == 2);
+        short += usize::from(is_code && (2..=5).contains(&cell.len()));
+    }
+    count > 0 && (2 * pairs > count || short == count)
+}
+
+/// The columns in which the last row, or else the first, is the sum of the others, if that is too much for chance.
+fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
+    let rows = columns.first().map_or(0, |(_, column)| column.len());
+    let ends = [(true, options.footer), (false, options.skip_after_header)];
+    for (is_last, _) in ends
+        .into_iter()
+        .filter(|(_, skipped)| rows > 2 && *skipped != Some(0))
+    {
+        let row = if is_last { rows - 1 } else { 0 };
+        let summed = columns
+            .iter()
+            .filter_map(|(name, column)| Some((name, column, terms_of_total(column, row)?)));
+        let summed = Vec::from_iter(summed);
+        if summed.len() > 1 || summed.iter().any(|(.., terms)| *terms >= 5) {
+            let doubt = |(name, column, _): (&String, &Column, _)| {
+                (
+                    name.clone(),
+                    About::Totals {
+                        sum: column.value(row),
+                        is_last,
+                    },
+                )
+            };
+            return summed.into_iter().map(doubt).collect();
+        }
+    }
+    Vec::new()
+}
+
+/// How many of the other cells add up to the one in `row`, if two or more do and it is the largest.
+fn terms_of_total(column: &Column, row: usize) -> Option<usize> {
+    let total = column.value(row).number()?;
+    let (mut sum, mut terms) = (0.0, 0);
+    for (_, cell) in column.values().enumerate().filter(|(at, _)| *at != row) {
+        let cell = cell.number().unwrap_or(0.0);
+        // In nearly every column, this ends the search within a few rows.
+        if cell.abs() >= total.abs() || sum > 2.0 * total.abs() {
+            return None;
+        }
+        (sum, terms) = (sum + cell, terms + usize::from(cell != 0.0));
+    }
+    (terms > 1 && (sum - total).abs() <= 1e-9 * total.abs()).then_some(terms)
 }

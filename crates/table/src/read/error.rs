@@ -123,6 +123,14 @@ pub enum ReadError {
         "column `{column}` has the type {found}, which cannot be read; leave it out with `select`"
     )]
     UnsupportedType { column: String, found: String },
+    #[error(
+        "column `{0}` has a date that is infinite, or over 262,000 years away; make it missing before the export, or leave the column out with `select`"
+    )]
+    FarDate(String),
+    #[error(
+        "the file uses a part of Parquet that is not read here ({0}); write it again with pyarrow's defaults"
+    )]
+    ParquetFeature(String),
     #[error(transparent)]
     Table(#[from] crate::TableError),
 }

@@ -15,7 +15,7 @@ fn cells(line: &str) -> Vec<&str> {
 }
 
 /// Repeats each range's value in the rows that it covers, within its first column. Empty rows stay empty.
-/// It gives what the user should know of that.
+/// It gives notes on what it did.
 pub fn fill_down(
     lines: &mut [String],
     mut ranges: Vec<Dimensions>,

@@ -1,8 +1,8 @@
 //! Reads users' files into tables.
 //!
 //! The format is told from the content, never from a name, since only the content is in a task's key.
-//! A file that could be read in two ways is refused with the setting that settles it, and every guess
-//! is reported in the [`Diagnostics`].
+//! A file whose layout could be read in two ways is refused with the setting that settles it. A column that could
+//! carries a [doubt](crate::doubt), and every guess is noted in the [`Diagnostics`].
 
 mod arrow;
 mod coerce;
@@ -19,7 +19,9 @@ mod names;
 mod normalize;
 mod numbers;
 mod options;
+mod parquet_schema;
 mod periods;
+mod range_index;
 mod stata;
 #[cfg(test)]
 mod tests;
@@ -34,26 +36,36 @@ use bytes::Bytes;
 
 pub use encoding::by_name as encoding_by_name;
 pub use error::ReadError;
+pub(crate) use numbers::looks_numeric;
 pub use options::{DEFAULT_MISSING, Decimal, Delimiter, Orient, ReadAs, ReadOptions};
+pub(crate) use text::amounts::example as amount_example;
 
 use super::{Column, Table};
+use crate::doubt::About;
+use options::Family;
 
 /// The most columns that a file may have: as many as a spreadsheet can.
 pub const MAX_COLUMNS: usize = 16_384;
 
 type Columns = Vec<(String, Column)>;
 
-/// Notes and warnings on what was inferred or dropped while reading.
+/// What was inferred or dropped while reading.
 #[derive(Debug, Default)]
 pub struct Diagnostics {
     /// Facts for the record, by topic.
     pub notes: Vec<(String, String)>,
-    /// Guesses that the user should check.
-    pub warnings: Vec<String>,
+    /// The settings that do not apply to the file's format, and that format.
+    pub unread: Option<(Vec<&'static str>, &'static str)>,
     /// What the table no longer shows, and files that are stacked must agree on, such as a column's unit.
     pub conventions: BTreeMap<String, String>,
-    /// The text columns that hold amounts with a currency or percent sign.
-    amounts: Vec<String>,
+    /// The decimal mark that the file's numbers showed, or were read by.
+    pub decimal: Option<Decimal>,
+    /// The columns that would hold other numbers under the other mark.
+    pub depend_on_decimal: Vec<String>,
+    /// By column. They move to the table's columns once those are final.
+    doubts: Vec<(String, About)>,
+    /// By column, each marker that was read as a missing value.
+    markers: Vec<(String, String)>,
 }
 
 impl Diagnostics {
@@ -65,8 +77,8 @@ impl Diagnostics {
         }
     }
 
-    fn warn(&mut self, message: impl Into<String>) {
-        self.warnings.push(message.into());
+    fn doubt(&mut self, column: &str, about: About) {
+        self.doubts.push((column.to_owned(), about));
     }
 }
 
@@ -74,7 +86,7 @@ impl Diagnostics {
 pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Diagnostics), ReadError> {
     let mut diagnostics = Diagnostics::default();
     let columns = columns(content, options, &mut diagnostics)?;
-    doubts::warn(&columns, options, &mut diagnostics);
+    let columns = doubts::attach(columns, options, &mut diagnostics);
     Ok((Table::new(columns)?, diagnostics))
 }
 
@@ -85,10 +97,16 @@ pub fn read_with_amounts(
 ) -> Result<(Table, Diagnostics), ReadError> {
     let (table, diagnostics) = read(content.clone(), options)?;
     let mut typed = options.clone();
-    let amounts = diagnostics.amounts.iter();
+    let is_amounts = |column: &Column| {
+        column
+            .doubts()
+            .iter()
+            .any(|doubt| doubt.about == About::Amounts)
+    };
+    let amounts = table.columns().filter(|(_, column)| is_amounts(column));
     typed
         .types
-        .extend(amounts.map(|name| (name.clone(), ReadAs::Number)));
+        .extend(amounts.map(|(name, _)| (name.to_owned(), ReadAs::Number)));
     if typed.types != options.types
         && let Ok(with_numbers) = read(content, &typed)
     {
@@ -119,6 +137,7 @@ fn columns(
             let mut archive = container::open_zip(content.clone())?;
             if archive.index_for_name(xlsx::WORKBOOK).is_some() {
                 diagnostics.note("format", "xlsx");
+                diagnostics.unread = options.unread_by(Family::Workbook);
                 container::check_size(&mut archive, limit)?;
                 return xlsx::read(content, limit, options, diagnostics);
             }
@@ -130,11 +149,13 @@ fn columns(
     }
     if let Some(format) = columnar::Format::of(&content) {
         diagnostics.note("format", format.name());
+        diagnostics.unread = options.unread_by(Family::Typed(format.name()));
         let columns = columnar::read(format, content, limit, options, diagnostics)?;
         return normalize::apply_settings(columns, options, diagnostics);
     }
     if stata::is_stata(&content) {
         diagnostics.note("format", "Stata");
+        diagnostics.unread = options.unread_by(Family::Stata);
         let columns = stata::read(&content, limit, options, diagnostics)?;
         return normalize::apply_settings(columns, options, diagnostics);
     }
@@ -142,9 +163,11 @@ fn columns(
     let text = encoding::decode(&content, options.encoding.as_deref(), diagnostics)?;
     if options.delimiter.is_none() && json::starts_like_json(&text) {
         diagnostics.note("format", "JSON");
+        diagnostics.unread = options.unread_by(Family::JsonObjects);
         return json::read(&text, limit, options, diagnostics);
     }
     unsupported::reject_arff(&text, options)?;
     diagnostics.note("format", "delimited text");
+    diagnostics.unread = options.unread_by(Family::Text);
     text::read(&text, options, diagnostics)
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Diagnostics, ReadError, ReadOptions, encoding, limits};
-use effortlab_text::listing::listing;
+use crate::doubt::About;
 use effortlab_text::suggest;
 
 /// A column of the file that is to be read.
@@ -65,7 +65,7 @@ fn distinct(written: &[String], diagnostics: &mut Diagnostics) -> Vec<SelectedCo
     // A generated name must not take one that a later column really has.
     let mut taken: HashSet<String> = written.iter().cloned().collect();
     let mut uses: HashMap<&str, usize> = HashMap::new();
-    let mut renamed = Vec::new();
+
     let mut columns = Vec::new();
     for (position, name) in written.iter().enumerate() {
         let named = !name.is_empty();
@@ -83,19 +83,16 @@ fn distinct(written: &[String], diagnostics: &mut Diagnostics) -> Vec<SelectedCo
                 *number += 1;
                 unique = format!("{stem}_{number}");
             }
-            renamed.extend(named.then(|| unique.clone()));
+            if named {
+                diagnostics.note("renamed, as they repeat a name", &unique);
+                diagnostics.doubt(name, About::RepeatedName(unique.clone()));
+            }
         }
         columns.push(SelectedColumn {
             position,
             name: unique,
             named,
         });
-    }
-    if !renamed.is_empty() {
-        diagnostics.warn(format!(
-            "columns that repeat a name were renamed to {}",
-            listing(&renamed)
-        ));
     }
     columns
 }

@@ -4,7 +4,6 @@ use super::coerce::{apply_null_values, ints_if_possible};
 use super::{Columns, Decimal, Diagnostics, ReadAs, ReadError, ReadOptions, numbers, text};
 use crate::distinct::{finite_numbers, number_column};
 use crate::{Array, Column};
-use effortlab_text::listing::listing;
 
 /// Applies `missing` and `types` to a format that has types of its own.
 pub fn apply_settings(
@@ -12,30 +11,6 @@ pub fn apply_settings(
     options: &ReadOptions,
     diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
-    let for_text = [
-        ("delimiter", options.delimiter.is_some()),
-        (
-            "decimal",
-            options.decimal.is_some()
-                && !options.types.values().any(|kind| *kind == ReadAs::Number),
-        ),
-        ("row_names", options.row_names),
-        ("header", options.header.is_some()),
-        ("skip", options.skip.is_some()),
-        ("skip_after_header", options.skip_after_header.is_some()),
-        ("footer", options.footer.is_some()),
-    ];
-    let unused: Vec<&str> = for_text
-        .iter()
-        .filter(|(_, set)| *set)
-        .map(|(name, _)| *name)
-        .collect();
-    if !unused.is_empty() {
-        diagnostics.warn(format!(
-            "the file is not delimited text, so {} had no effect",
-            listing(unused)
-        ));
-    }
     let finish = |(name, column): (String, Column)| {
         let column = apply_null_values(column, options);
         let column = match (options.types.get(&name), column.array()) {

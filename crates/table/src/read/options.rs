@@ -54,7 +54,63 @@ pub struct ReadOptions {
     pub max_bytes: Option<u64>,
 }
 
+/// The formats, as far as they differ in the settings that they read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Family {
+    Text,
+    Workbook,
+    JsonObjects,
+    JsonArrays,
+    Stata,
+    /// Parquet or Arrow, by name.
+    Typed(&'static str),
+}
+
 impl ReadOptions {
+    /// The settings that are set although such a file has no use for them, and the name of its format.
+    pub(super) fn unread_by(&self, family: Family) -> Option<(Vec<&'static str>, &'static str)> {
+        use Family::*;
+        let has_lines = matches!(family, Text | Workbook | JsonArrays);
+        let has_numbers_in_text =
+            has_lines || self.types.values().any(|kind| *kind == ReadAs::Number);
+        let settings = [
+            ("delimiter", self.delimiter.is_some(), family == Text),
+            ("decimal", self.decimal.is_some(), has_numbers_in_text),
+            ("header", self.header.is_some(), has_lines),
+            ("skip", self.skip.is_some(), has_lines),
+            (
+                "skip_after_header",
+                self.skip_after_header.is_some(),
+                has_lines,
+            ),
+            ("footer", self.footer.is_some(), has_lines),
+            ("row_names", self.row_names, has_lines),
+            (
+                "fill_merged",
+                self.fill_merged.is_some(),
+                family == Workbook,
+            ),
+            ("sheet", self.sheet.is_some(), family == Workbook),
+            (
+                "orient",
+                self.orient.is_some(),
+                matches!(family, JsonObjects | JsonArrays),
+            ),
+        ];
+        let unread = settings
+            .into_iter()
+            .filter(|(_, is_set, is_read)| *is_set && !is_read);
+        let unread = Vec::from_iter(unread.map(|(name, ..)| name));
+        let format = match family {
+            Text => "delimited text",
+            Workbook => "a workbook",
+            JsonObjects | JsonArrays => "JSON",
+            Stata => "a Stata file",
+            Typed(name) => name,
+        };
+        (!unread.is_empty()).then_some((unread, format))
+    }
+
     /// The strings that the settings list as missing.
     pub fn listed_missing(&self) -> impl Iterator<Item = &String> {
         self.missing.iter().flatten().chain(&self.also_missing)

@@ -15,8 +15,9 @@ use itertools::Itertools;
 use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions};
 use super::{encoding, limits, names, unwind};
 use crate::distinct::{Distinct, number_column};
+use crate::doubt::About;
 use crate::{Column, Value, date, read::coerce};
-use effortlab_text::listing::listing;
+use chrono::NaiveDate;
 
 const FORMAT: &str = "a Stata file";
 /// What opens a file of Stata 13 or later.
@@ -262,18 +263,16 @@ fn labelled(
     if found.iter().all(Option::is_none) {
         return Ok(column);
     }
-    let codes = distinct.values.iter().zip(&found);
     if found.contains(&None) && !as_text {
-        let known = codes.filter_map(|(code, label)| Some(format!("{code} = {}", label.as_ref()?)));
-        diagnostics.warn(format!(
-            "column `{name}` was read as numbers, since only some have a label: {}; list codes that are no amounts under `also_missing`, or confirm with `types`",
-            listing(known)
-        ));
+        let known = (distinct.values.iter().zip(found))
+            .filter_map(|(code, label)| Some((code.number()? as i64, label?)));
+        diagnostics.doubt(name, About::LabelledCodes(known.collect()));
         return Ok(column);
     }
     diagnostics.note("value labels read in", name);
     let texts = Vec::from_iter(
-        codes.map(|(code, label)| label.clone().unwrap_or_else(|| code.to_string())),
+        (distinct.values.iter().zip(found))
+            .map(|(code, label)| label.unwrap_or_else(|| code.to_string())),
     );
     let cells = distinct
         .codes
@@ -298,6 +297,13 @@ fn dates(name: &str, column: Column, variable: &Variable) -> Result<Column, Read
         TemporalKind::DateTime => {
             Some(date::moment(EPOCH, TimeDelta::try_milliseconds(count))?.to_string())
         }
+        TemporalKind::DateTimeLeap => Some(
+            date::moment(
+                EPOCH,
+                TimeDelta::try_milliseconds(without_leap_seconds(count)),
+            )?
+            .to_string(),
+        ),
         // Every year has 52 weeks, of which the first starts on 1 January.
         TemporalKind::Week => {
             let year = i32::try_from(count.div_euclid(52) + i64::from(EPOCH)).ok()?;
@@ -318,4 +324,45 @@ fn dates(name: &str, column: Column, variable: &Variable) -> Result<Column, Read
             .transpose()
     });
     Ok(Column::texts(cells.collect::<Result<Vec<_>, _>>()?))
+}
+
+/// Milliseconds on the clock of `%tC`, without the leap seconds before them.
+fn without_leap_seconds(mut milliseconds: i64) -> i64 {
+    // The year and month at whose start each leap second ended.
+    const ENDS: [(i32, u32); 27] = [
+        (1972, 7),
+        (1973, 1),
+        (1974, 1),
+        (1975, 1),
+        (1976, 1),
+        (1977, 1),
+        (1978, 1),
+        (1979, 1),
+        (1980, 1),
+        (1981, 7),
+        (1982, 7),
+        (1983, 7),
+        (1985, 7),
+        (1988, 1),
+        (1990, 1),
+        (1991, 1),
+        (1992, 7),
+        (1993, 7),
+        (1994, 7),
+        (1996, 1),
+        (1997, 7),
+        (1999, 1),
+        (2006, 1),
+        (2009, 1),
+        (2012, 7),
+        (2015, 7),
+        (2017, 1),
+    ];
+    let start = |year, month| NaiveDate::from_ymd_opt(year, month, 1).unwrap_or_default();
+    for (year, month) in ENDS {
+        if milliseconds >= (start(year, month) - start(EPOCH, 1)).num_milliseconds() {
+            milliseconds -= 1000;
+        }
+    }
+    milliseconds
 }

@@ -5,6 +5,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::Value;
+use crate::doubt::Use;
+use effortlab_doubt::DoubtName;
 
 const CLEAN: &str =
     "name,age,score,zip\nZoë,34,1234.5,06037\n\"Cy, Jr.\",51,-0.25,10001\nBo,28,,94110\n";
@@ -307,10 +309,9 @@ fn a_file_without_a_header_loses_no_row() {
 
 #[test]
 fn a_formula_without_a_saved_value_is_reported() {
-    let (table, diagnostics) =
-        read(fixture("formula.xlsx").into(), &ReadOptions::default()).unwrap();
+    let (table, _) = read(fixture("formula.xlsx").into(), &ReadOptions::default()).unwrap();
     assert_eq!(table.column("twice").unwrap().missing(), 1);
-    assert!(diagnostics.warnings[0].starts_with("1 formulas have no saved value"));
+    assert_eq!(table.any_doubt().unwrap().name, DoubtName::UnsavedFormulas);
 }
 
 #[test]
@@ -353,7 +354,8 @@ fn guesses_are_reported_and_can_be_overruled() {
             .notes
             .contains(&("`NA` read as missing in".into(), "land".into()))
     );
-    assert!(diagnostics.warnings[0].contains("row 3 has `#DIV/0!`"));
+    let doubt = table.doubt([("n", Use::Number)]).unwrap();
+    assert!(doubt.message.contains("because of `#DIV/0!`"));
     assert_eq!(
         table.column("id").unwrap().text(0),
         Some("12345678901234567890")

@@ -8,6 +8,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::{Columns, Decimal, Delimiter, Diagnostics, MAX_COLUMNS, ReadError, ReadOptions, text};
 use super::{limits, merged, numbers, unwind};
+use crate::doubt::About;
 use effortlab_text::listing::listing;
 
 /// The member that makes a zip archive a workbook.
@@ -15,6 +16,9 @@ pub const WORKBOOK: &str = "xl/workbook.xml";
 
 const FORMAT: &str = "an xlsx workbook";
 const MAX_ROWS: usize = 1 << 20;
+
+/// What stands in the text for a formula without a saved value.
+const UNSAVED: &str = "#UNSAVED";
 
 type Workbook = Xlsx<Cursor<Bytes>>;
 
@@ -28,7 +32,7 @@ pub fn read(
     let (sheet, mut lines, mut ranges) = unwind::catch_panic(FORMAT, || {
         let mut workbook = Xlsx::new(Cursor::new(content)).map_err(ReadError::damaged(FORMAT))?;
         let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), diagnostics)?;
-        let lines = sheet_as_lines(&mut workbook, &sheet, options.decimal, limit, diagnostics)?;
+        let lines = sheet_as_lines(&mut workbook, &sheet, options.decimal, limit)?;
         let ranges = workbook
             .merge_cells_by_sheet_name(&sheet)
             .map_err(ReadError::damaged(FORMAT))?;
@@ -37,6 +41,7 @@ pub fn read(
     diagnostics.note("sheet", sheet);
     let options = ReadOptions {
         delimiter: Some(Delimiter::Tab),
+        also_missing: [&options.also_missing[..], &[UNSAVED.to_owned()]].concat(),
         ..options.clone()
     };
     if !ranges.is_empty() && options.fill_merged != Some(false) {
@@ -48,14 +53,21 @@ pub fn read(
         });
         let above = above.count();
         ranges.retain(|range| range.start.0 as usize >= above);
-        let doubts = merged::fill_down(&mut lines, ranges, limit)?;
-        for doubt in doubts.into_iter().filter(|_| options.fill_merged.is_none()) {
-            diagnostics.warn(format!("{doubt}; `fill_merged: true` confirms that"));
+        for note in merged::fill_down(&mut lines, ranges, limit)? {
+            diagnostics.note("merged cells", note);
         }
     }
     let rows = String::from_iter(lines.into_iter().map(|line| line + "\n"));
     let columns = text::read(&rows, &options, diagnostics)?;
     diagnostics.notes.retain(|(topic, _)| topic != "delimiter");
+    for (name, _) in diagnostics
+        .markers
+        .clone()
+        .iter()
+        .filter(|(_, marker)| marker == UNSAVED)
+    {
+        diagnostics.doubt(name, About::UnsavedFormulas);
+    }
     Ok(columns)
 }
 
@@ -97,10 +109,7 @@ fn choose_sheet(
     }
     let sheet = tables.pop().ok_or(ReadError::Empty)?;
     if !notes.is_empty() {
-        diagnostics.warn(format!(
-            "the sheet `{sheet}` was read, and not {}; `sheet` confirms that",
-            listing(&notes)
-        ));
+        diagnostics.note("sheets of one column, not read", listing(&notes));
     }
     Ok(sheet)
 }
@@ -126,20 +135,20 @@ fn sheet_as_lines(
     sheet: &str,
     decimal: Option<Decimal>,
     limit: u64,
-    diagnostics: &mut Diagnostics,
 ) -> Result<Vec<String>, ReadError> {
     let mut cells = workbook
         .worksheet_cells_reader(sheet)
         .map_err(ReadError::damaged(FORMAT))?;
     // Each row's text, and the columns that it covers so far.
     let mut rows: Vec<(String, usize)> = Vec::new();
-    let (mut width, mut size, mut unsaved) = (0, 0, 0);
+    let (mut width, mut size) = (0, 0);
     while let Some(cell) = cells
         .next_cell_with_formula_metadata()
         .map_err(ReadError::damaged(FORMAT))?
     {
-        unsaved += usize::from(cell.formula.is_some() && cell.value == DataRef::Empty);
-        let Some(written) = format_cell(&cell.value, decimal) else {
+        let unsaved =
+            || (cell.formula.is_some() && cell.value == DataRef::Empty).then(|| UNSAVED.to_owned());
+        let Some(written) = format_cell(&cell.value, decimal).or_else(unsaved) else {
             continue;
         };
         let (row, column) = (cell.pos.0 as usize, cell.pos.1 as usize);
@@ -157,9 +166,6 @@ fn sheet_as_lines(
         line.extend(std::iter::repeat_n('\t', column + 1 - (*covered).max(1)));
         line.push_str(&written);
         *covered = column + 1;
-    }
-    if unsaved > 0 {
-        diagnostics.warn(format!("{unsaved} formulas have no saved value and were read as missing; open the workbook in a spreadsheet program and save it"));
     }
     let padded = |(line, covered): (String, usize)| line + &"\t".repeat(width - covered.max(1));
     Ok(rows.into_iter().map(padded).collect())

@@ -1,7 +1,11 @@
 //! One aggregated value of a selection, with its uncertainty, sample size and notes.
 
 use crate::Value;
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_note::{Clause, Note, Suppressed};
+use effortlab_text::listing::listing;
+use indexmap::IndexSet;
+use itertools::Itertools;
 
 /// The maximum number of distinct notes in an estimate.
 const MAX_NOTES: usize = 3;
@@ -72,7 +76,7 @@ impl Observation {
 }
 
 impl Estimate {
-    /// Averages within each repeat, then over the repeats.
+    /// Averages within each repeat, then over the folds of each seed, then over the seeds.
     pub(super) fn of(repeats: &[Repeat<Vec<Observation>>], skip_undefined: bool) -> Self {
         let all = || repeats.iter().flat_map(|repeat| &repeat.value);
         let undefined = all().filter(|one| one.value.is_none()).count();
@@ -88,9 +92,16 @@ impl Estimate {
             }
         };
         let per_repeat: Vec<_> = repeats.iter().map(average).collect();
-        let means: Vec<f64> = per_repeat.iter().filter_map(|one| one.value).collect();
-        let centre = mean(means.iter().copied()).filter(|_| undefined == 0 || skip_undefined);
-        let mean_square = |centre| mean(means.iter().map(|x| (x - centre) * (x - centre)));
+        let means = weighted_by_seed(&per_repeat);
+        let centre =
+            weighted_mean(means.iter().copied()).filter(|_| undefined == 0 || skip_undefined);
+        let mean_square = |centre| {
+            weighted_mean(
+                means
+                    .iter()
+                    .map(|(x, weight)| ((x - centre) * (x - centre), *weight)),
+            )
+        };
         let variance = centre.filter(|_| means.len() > 1).and_then(mean_square);
 
         // Bounds cannot be averaged over different quantities, only over repeats of one.
@@ -128,6 +139,36 @@ impl Estimate {
         }
     }
 
+    /// The doubt in comparing two means that are over different seeds or folds, as `column` says.
+    pub fn unequal_repeats(&self, other: &Self, column: &str) -> Option<Doubt> {
+        let [one, other] = [self, other].map(|estimate| -> IndexSet<String> {
+            let averaged = estimate
+                .per_repeat
+                .iter()
+                .filter(|repeat| estimate.mean.and(repeat.value).is_some());
+            let labels = averaged.map(|repeat| {
+                if column == "seed" {
+                    &repeat.seed
+                } else {
+                    &repeat.fold
+                }
+            });
+            labels
+                .filter(|label| !label.is_null())
+                .map(Value::to_string)
+                .collect()
+        });
+        // One seed against another is asked for by name, and averages nothing.
+        let is_averaged = one.len().min(other.len()) > 0 && one.len().max(other.len()) > 1;
+        (is_averaged && one != other).then(|| {
+            let alone = listing(one.symmetric_difference(&other));
+            DoubtName::UnequalRepeats.doubt(
+                format!("the values compared are means over different {column}s: only one side has {alone}"),
+                format!("list the {column}s that both have, as `{column}` in `where`"),
+            )
+        })
+    }
+
     /// The number of repeats that have a value.
     pub fn repeats(&self) -> usize {
         self.per_repeat.iter().filter_map(|one| one.value).count()
@@ -150,6 +191,20 @@ impl Estimate {
     pub fn is_suppressed(&self) -> bool {
         self.mean.is_none() && self.notes.iter().any(Note::is_suppressed)
     }
+}
+
+/// The defined values, weighted so that every seed counts alike, however many folds it has.
+fn weighted_by_seed(repeats: &[Repeat<Option<f64>>]) -> Vec<(f64, f64)> {
+    let defined = || {
+        repeats
+            .iter()
+            .filter_map(|one| Some((one.value?, one.seed.to_string())))
+    };
+    let folds = defined().map(|(_, seed)| seed).counts();
+    let most = folds.values().copied().max().unwrap_or(1) as f64;
+    defined()
+        .map(|(value, seed)| (value, most / folds[&seed] as f64))
+        .collect()
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {

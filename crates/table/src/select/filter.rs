@@ -135,6 +135,17 @@ impl Filter {
         })
     }
 
+    /// Whether it has a limit on the size of `column`.
+    pub(super) fn bounds(&self, column: &str) -> bool {
+        let conditions = self
+            .0
+            .iter()
+            .filter_map(|alternative| alternative.get(column));
+        conditions
+            .flat_map(|condition| condition.matcher().ranges)
+            .any(|(_, limits)| limits.is_set())
+    }
+
     /// The values that are asked for in `column`, in the order written.
     pub(super) fn wanted_in<'a>(&'a self, column: &'a str) -> impl Iterator<Item = &'a Value> {
         let conditions = self

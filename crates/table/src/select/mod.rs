@@ -17,6 +17,7 @@ pub use one_or_many::{Either, OneOrMany, ScalarOr};
 pub use rows::{Cell, Selected, display_value, identity};
 
 use super::Value;
+use crate::doubt::Use;
 
 /// The columns that identify the repeats of one experiment.
 pub const REPEATS: [&str; 2] = ["seed", "fold"];
@@ -167,6 +168,20 @@ impl Selection {
         let named = named.map(|column| (column.clone(), Vec::new()));
         let mentions = self.filter.mentions().chain(named);
         mentions.filter(|(column, _)| column != ROW).collect()
+    }
+
+    /// Each column that the selection reads, with its use, when the columns in `keys` are shown separately.
+    pub fn uses(&self, keys: &[String]) -> Vec<(String, Use)> {
+        let is_number = |column: &String| *column == self.column || self.filter.bounds(column);
+        let used = |(column, _)| {
+            let used = if is_number(&column) {
+                Use::Number
+            } else {
+                Use::Category
+            };
+            (column, used)
+        };
+        self.mentions(keys).into_iter().map(used).collect()
     }
 
     /// The columns that are reduced to one value on request.

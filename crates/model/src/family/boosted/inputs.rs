@@ -225,9 +225,16 @@ impl Inputs {
         Ok((set, movables))
     }
 
+    /// The columns of these people that the model reads.
+    pub fn columns(&self, people: &Population) -> Vec<String> {
+        let sources = self.sources(people).into_iter().flatten().flatten();
+        sources.map(|source| source.name).collect()
+    }
+
     pub fn reads_more_than_features(&self, people: &Population) -> bool {
-        let mut sources = self.sources(people).into_iter().flatten().flatten();
-        sources.any(|source| people.roles().feature(&source.name).is_err())
+        self.columns(people)
+            .iter()
+            .any(|name| people.roles().feature(name).is_err())
     }
 
     pub fn warnings(&self, people: &Population) -> Vec<String> {

@@ -190,6 +190,10 @@ impl Predict for Boosted {
         self.inputs.require_known_categories(people)
     }
 
+    fn raw_columns(&self, people: &Population) -> Vec<String> {
+        self.inputs.columns(people)
+    }
+
     fn warnings(&self, people: &Population) -> Vec<String> {
         self.inputs.warnings(people)
     }

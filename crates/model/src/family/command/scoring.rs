@@ -132,6 +132,10 @@ fn scores_in(written: &Table, wanted: usize) -> Result<Vec<f64>, ModelError> {
 }
 
 impl Predict for ProgramModel {
+    fn raw_columns(&self, people: &Population) -> Vec<String> {
+        people.unlabelled().names().map(String::from).collect()
+    }
+
     fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
         let now = hashes(&self.command.env);
         let differs = |name: &&String| now.get(*name) != self.environment.get(*name);

@@ -99,11 +99,11 @@ impl ExportSettings {
         Ok((width, width / font_size * FONT_SIZE))
     }
 
-    /// The files' contents, by extension. Warns of characters that the font cannot show.
+    /// The files' contents, by extension. Notes the characters that the font cannot show.
     pub fn files(
         &self,
         figure: &Figure,
-        warn: &dyn Fn(String),
+        idle: &dyn Fn(String),
     ) -> Result<BTreeMap<String, Vec<u8>>, SelectError> {
         let (width, pixels) = self.widths()?;
         let (canvas, height) = layout::draw(figure, pixels);
@@ -115,7 +115,7 @@ impl ExportSettings {
         };
         let scene = Scene::new(&canvas, (pixels, height)).map_err(failed)?;
         if !scene.unsupported.is_empty() {
-            warn(format!(
+            idle(format!(
                 "the font of PDF and PNG files cannot show `{}` in `{}`; replace that text with `labels`",
                 String::from_iter(scene.unsupported.iter().take(20)),
                 figure.title

@@ -4,27 +4,35 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::{Itertools, chain};
 
+use super::conventions::Conventions;
 use super::{Load, partitions};
 use effortlab_pipeline::kind::StageError;
+use effortlab_table::doubt::About;
 use effortlab_table::{Column, ColumnType, Table, Value};
-use effortlab_text::suggest;
+use effortlab_text::listing::listing;
 
 impl Load {
-    /// The files' rows in order, with the columns of the first file and then those that folders give.
+    /// The files' rows in order, with the columns in the order first met.
     pub(super) fn combine(&self, files: &[(&str, &Table)]) -> Result<Table, StageError> {
-        require_same_conventions(files)?;
+        let mut doubts = Conventions::compare(files)?;
         let mut files = self.with_partitions(files)?;
         // A month without rows may have been written without a header too.
         if files.iter().any(|(_, table)| table.rows() > 0) {
             files.retain(|(_, table)| table.rows() > 0);
         }
-        let (first_name, first) = &files[0];
-        for (name, table) in &files {
-            require_columns((name, table), (first_name, first))?;
-            require_columns((first_name, first), (name, table))?;
-        }
-        let stack = |name: &str| Ok((name.to_owned(), stack(name, &files)?));
-        let columns: Result<Vec<_>, StageError> = first.names().map(stack).collect();
+        let names = Vec::from_iter(files.iter().flat_map(|(_, table)| table.names()).unique());
+        require_one_table(&files)?;
+        let copy = first_copy(&files).filter(|_| self.file_column.is_none());
+        let stack = |name: &str| {
+            let doubts = doubts.remove(name).into_iter().chain(copy.clone());
+            Ok((
+                name.to_owned(),
+                doubts.fold(stack(name, &files)?, |column, about| {
+                    column.doubted(name, about)
+                }),
+            ))
+        };
+        let columns: Result<Vec<_>, StageError> = names.into_iter().map(stack).collect();
         let table = Table::new(columns?)?;
         let sizes = files.iter().map(|(name, table)| (*name, table.rows()));
         self.with_file_column(table, sizes)
@@ -105,68 +113,40 @@ impl Load {
     }
 }
 
-/// A warning for each file with the rows of an earlier one in its folder, as a forgotten copy has.
-pub(super) fn copies(files: &[(&str, &Table)]) -> Vec<String> {
-    // Only files that start alike are worth hashing.
-    let start = |(name, table): &&(&str, &Table)| {
-        let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
-        (folder.to_owned(), table.rows(), table.take(&[0]).digest())
-    };
-    let filled = files.iter().filter(|(_, table)| table.rows() > 0);
-    let mut warnings = Vec::new();
-    for alike in filled
-        .into_group_map_by(start)
-        .values()
-        .filter(|alike| alike.len() > 1)
-    {
-        let mut seen = HashMap::new();
-        for (name, table) in alike {
-            let first = seen.entry(table.digest()).or_insert(name);
-            if *first != name {
-                warnings.push(format!(
-                    "{first} and {name} have the same rows, which count twice; remove one, or narrow `path`"
-                ));
-            }
+/// The first file with the rows of an earlier one, as a forgotten copy has.
+fn first_copy(files: &[(&str, Table)]) -> Option<About> {
+    let mut alike: HashMap<_, Vec<&(&str, Table)>> = HashMap::new();
+    for file @ (name, table) in files.iter().filter(|(_, table)| table.rows() > 0) {
+        // Only files that start and end alike are worth comparing.
+        let earlier = alike
+            .entry((table.rows(), table.take(&[0, table.rows() - 1]).digest()))
+            .or_default();
+        if let Some((first, _)) = earlier.iter().find(|(_, other)| other == table) {
+            return Some(About::CopiedFile([*first, *name].map(String::from)));
         }
+        earlier.push(file);
     }
-    warnings.sort();
-    warnings
+    None
 }
 
-/// Refuses files whose numbers or columns were written differently, which each one's metadata records.
-fn require_same_conventions(files: &[(&str, &Table)]) -> Result<(), StageError> {
-    let mut seen = HashMap::new();
+/// Refuses a file that shares at most half of its columns with the first, and so holds something else.
+fn require_one_table(files: &[(&str, Table)]) -> Result<(), StageError> {
+    let (first_name, first) = &files[0];
+    let theirs: HashSet<&str> = first.names().collect();
     for (name, table) in files {
-        for (topic, own) in table.metadata() {
-            let (first, theirs) = *seen.entry(topic).or_insert((name, own));
-            if own != theirs {
-                let message = format!("{name} and {first} differ in {topic}: {own} and {theirs}");
-                let hint = "write the files alike, or load them apart and unite them in `sql`";
-                return Err(StageError::new(message).hint(hint));
-            }
+        let shared = table
+            .names()
+            .filter(|column| theirs.contains(column))
+            .count();
+        if 2 * shared <= theirs.len().max(table.names().len()) {
+            let [own, theirs] = [table, first].map(|table| listing(table.names()));
+            return Err(StageError::new(format!(
+                "{name} has the columns {own}, but {first_name} has {theirs}"
+            ))
+            .hint("narrow `path`, or list the columns that all files have under `select`"));
         }
     }
     Ok(())
-}
-
-/// Refuses a file that lacks one of another's columns.
-fn require_columns(
-    (name, table): (&str, &Table),
-    (other_name, other): (&str, &Table),
-) -> Result<(), StageError> {
-    let own: HashSet<&str> = table.names().collect();
-    let Some(lacking) = other.names().find(|column| !own.contains(column)) else {
-        return Ok(());
-    };
-    let unshared = table.names().filter(|column| other.get(column).is_none());
-    let hint = match suggest::nearest(lacking, unshared) {
-        Some(near) => format!("it has `{near}`; give the column one name in all files"),
-        None => "list the columns that all files have under `select`, or narrow `path`".to_owned(),
-    };
-    Err(StageError::new(format!(
-        "{name} lacks the column `{lacking}`, which {other_name} has"
-    ))
-    .hint(hint))
 }
 
 /// One column of all the files. Whole numbers widen to fractions, and a file in which it is empty takes any type.
@@ -174,34 +154,56 @@ fn stack(name: &str, files: &[(&str, Table)]) -> Result<Column, StageError> {
     let mut filled = Vec::new();
     let mut pieces = Vec::with_capacity(files.len());
     for (file, table) in files {
-        let column = Some(table.column(name)?).filter(|column| column.missing() < column.len());
+        let column = table
+            .get(name)
+            .filter(|column| column.missing() < column.len());
         filled.extend(column.map(|column| (*file, column)));
         pieces.push((column, table.rows()));
     }
-    let Some(&(first_file, first)) = filled.first() else {
-        let rows = pieces.iter().map(|(_, rows)| rows).sum();
-        return Ok(files[0].1.column(name)?.take(&vec![usize::MAX; rows]));
+    let own = files.iter().filter_map(|(_, table)| table.get(name));
+    let stacked = match own.clone().next().filter(|_| filled.is_empty()) {
+        // A column that is empty throughout keeps its type.
+        Some(first) => first.take(&vec![usize::MAX; pieces.iter().map(|(_, rows)| rows).sum()]),
+        None => cells(name, &pieces, &filled)?,
     };
-    let sort = |column: &Column| match column.kind() {
-        ColumnType::Int | ColumnType::Float => "numbers",
-        ColumnType::Bool => "true and false",
-        ColumnType::Text => "text",
-        _ => "bytes",
+    let stacked = stacked.with_doubts(own.flat_map(Column::doubts).cloned());
+    let lacking = files.iter().find(|(_, table)| table.get(name).is_none());
+    Ok(match lacking.zip(filled.first()) {
+        Some(((file, _), (other, _))) => stacked.doubted(
+            name,
+            About::Absent {
+                file: (*file).to_owned(),
+                other: (*other).to_owned(),
+            },
+        ),
+        None => stacked,
+    })
+}
+
+/// The `pieces` end to end, of which those of the `filled` files have a value.
+fn cells(
+    name: &str,
+    pieces: &[(Option<&Column>, usize)],
+    filled: &[(&str, &Column)],
+) -> Result<Column, StageError> {
+    let sort = |(file, column): &(&str, &Column)| {
+        let sort = match column.kind() {
+            ColumnType::Int | ColumnType::Float => "numbers",
+            ColumnType::Bool => "true and false",
+            ColumnType::Text => "text",
+            _ => "bytes",
+        };
+        ((*file).to_owned(), sort.to_owned())
     };
-    let hint =
-        format!("set `types: {{{name}: text}}`, or `number` with its markers under `missing`");
-    if let Some((file, odd)) = filled
+    if let Some((first, odd)) = filled
         .iter()
-        .find(|(_, column)| sort(column) != sort(first))
+        .map(sort)
+        .unique_by(|(_, sort)| sort.clone())
+        .next_tuple()
     {
-        let (here, there) = (sort(odd), sort(first));
-        let message = format!("`{name}` holds {here} in {file}, but {there} in {first_file}");
-        return Err(StageError::new(message).hint(hint));
-    } else if filled
-        .iter()
-        .all(|(_, column)| column.kind() == first.kind())
-    {
-        return Ok(Column::stack(&pieces));
+        return Ok(Column::stack(pieces).doubted(name, About::MixedTypes([odd, first])));
+    } else if filled.iter().map(|(_, column)| column.kind()).all_equal() {
+        return Ok(Column::stack(pieces));
     }
     let is_too_long =
         |cell| matches!(cell, Value::Int(whole) if whole as f64 as i128 != i128::from(whole));
@@ -212,7 +214,7 @@ fn stack(name: &str, files: &[(&str, Table)]) -> Result<Column, StageError> {
         let message = format!(
             "`{name}` has whole numbers in {file} too long to be held beside another file's fractions"
         );
-        return Err(StageError::new(message).hint(hint));
+        return Err(StageError::new(message).hint(format!("set `types: {{{name}: text}}`")));
     }
     let numbers = pieces.iter().flat_map(|&(column, rows)| {
         (0..rows).map(move |row| column.and_then(|column| column.value(row).number()))

@@ -1,6 +1,7 @@
 //! The `load` stage: a file, or many, as a table.
 
 mod combine;
+mod conventions;
 mod partitions;
 
 use std::collections::BTreeMap;
@@ -9,11 +10,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use conventions::Conventions;
+use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{
     Context, Listed, Output, Outputs, Shape, Source, Stage, StageError,
 };
+use effortlab_pipeline::language::Verbatim;
 use effortlab_table::read::{self, Decimal, Delimiter, Orient, ReadAs, ReadOptions};
 use effortlab_table::{Table, Value};
+use effortlab_text::listing::listing;
 
 /// Reads a table from CSV, TSV or space-separated text, xlsx, Parquet, Arrow IPC, JSON or Stata, also
 /// inside gzip or zip. The format and any omitted settings are inferred from the content.
@@ -67,7 +72,7 @@ pub struct Load {
     fill_short_rows: bool,
     /// Whether each row starts with its name, for which the header has no cell, as from R's `write.table`.
     row_names: bool,
-    /// Whether a workbook's cell that is merged down rows gives each its value; otherwise only the first. Default: true, with a warning.
+    /// Whether a workbook's cell that is merged down rows gives each its value; otherwise only the first. Default: true.
     fill_merged: Option<bool>,
     /// The layout of a JSON file, named as in pandas.
     orient: Option<Orient>,
@@ -83,6 +88,34 @@ pub struct Load {
 impl Load {
     fn place(&self) -> &'static str {
         if self.path.is_some() { "path" } else { "url" }
+    }
+
+    /// The one file of this task. If it is one of several, it records what they must agree on.
+    fn read_file(&self, context: &Context) -> Result<Table, StageError> {
+        let (name, content) = context.file(self.place())?;
+        let (table, diagnostics) = read::read(content.clone(), &self.options())
+            .map_err(|error| StageError::new(format!("{name}: {error}")).at(self.place()))?;
+        if let Some((settings, format)) = &diagnostics.unread {
+            let doubt = DoubtName::UnreadSetting.doubt(
+                format!("{} has no effect: the file is {format}", listing(settings)),
+                "remove it",
+            );
+            context
+                .raise(doubt)
+                .map_err(|error| error.at(settings[0]))?;
+        }
+        for (topic, text) in &diagnostics.notes {
+            context.note(topic, text);
+        }
+        let file = (
+            name.rsplit(['/', '\\']).next().unwrap_or(name),
+            table.rows(),
+        );
+        let table = self.with_file_column(table, [file].into_iter())?;
+        Ok(match self.is_part {
+            Some(true) => Conventions::of(diagnostics).record_in(table),
+            _ => table,
+        })
     }
 
     /// The options for the table reader.
@@ -122,8 +155,13 @@ impl Load {
 
 impl Stage for Load {
     const KIND: &'static str = "load";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const EARLY: bool = true;
+    const VERBATIM: &'static [Verbatim] = &[
+        Verbatim::Scalars("sheet"),
+        Verbatim::Scalars("columns"),
+        Verbatim::Scalars("select"),
+    ];
 
     fn outputs(&self) -> Vec<Output> {
         vec![Output::new("table", Shape::Table)]
@@ -206,40 +244,24 @@ impl Stage for Load {
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let size =
-            |table: &Table| format!("{} rows, {} columns", table.rows(), table.names().len());
         let files = Vec::from_iter(context.inputs_below(self.place()));
-        if !files.is_empty() {
-            let table = self.combine(&files)?;
-            combine::copies(&files)
-                .into_iter()
-                .for_each(|warning| context.warn(warning));
-            context.note("files", files.len());
-            context.note("size", size(&table));
-            return Ok(vec![("table".to_owned(), table)]);
-        }
-        let (name, content) = context.file(self.place())?;
-        let (table, remarks) = read::read(content.clone(), &self.options())
-            .map_err(|error| StageError::new(format!("{name}: {error}")).at(self.place()))?;
-        context.note("size", size(&table));
-        for (topic, text) in remarks.notes {
-            context.note(topic, text);
-        }
-        for warning in remarks.warnings {
-            context.warn(warning);
-        }
-        if table.rows() == 0 {
-            context.warn("the file has no rows of data");
-        }
-        let file = (
-            name.rsplit(['/', '\\']).next().unwrap_or(name),
-            table.rows(),
-        );
-        let mut table = self.with_file_column(table, [file].into_iter())?;
-        if self.is_part == Some(true) {
-            for (topic, convention) in remarks.conventions {
-                table = table.with_metadata(&topic, convention);
+        let table = match files.len() {
+            0 => self.read_file(context)?,
+            count => {
+                context.note("files", count);
+                self.combine(&files)?
             }
+        };
+        context.note(
+            "size",
+            format!("{} rows, {} columns", table.rows(), table.names().len()),
+        );
+        for (name, column) in table.columns() {
+            let held = column
+                .doubts()
+                .iter()
+                .filter_map(|doubt| doubt.raised(column));
+            held.for_each(|doubt| context.note(format!("`{}` if used", doubt.name), name));
         }
         Ok(vec![("table".to_owned(), table)])
     }

@@ -2,8 +2,8 @@
 
 use effortlab_table::{Column, Value, read::ReadAs};
 
-/// What Hive, Spark and Arrow write for a missing value.
-const MISSING: &str = "__HIVE_DEFAULT_PARTITION__";
+/// What Hive, Spark and Arrow write for a missing value, and what DuckDB 1 does.
+const MISSING: [&str; 3] = ["__HIVE_DEFAULT_PARTITION__", "NULL", ""];
 
 /// The column and value in each folder of a file's name.
 pub(super) fn of(name: &str) -> Vec<(String, Option<String>)> {
@@ -20,7 +20,7 @@ pub(super) fn of(name: &str) -> Vec<(String, Option<String>)> {
         .map(|(key, value)| {
             (
                 decode(key),
-                (value != MISSING && !value.is_empty()).then(|| decode(value)),
+                (!MISSING.contains(&value)).then(|| decode(value)),
             )
         })
         .collect()

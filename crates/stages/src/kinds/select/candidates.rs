@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use itertools::{Itertools, chain};
 
 use super::{CHOICES_COLUMNS, Constraint, Undefined};
+use effortlab_pipeline::kind::Context;
 use effortlab_pipeline::kind::StageError;
+use effortlab_table::select::REPEATS;
 use effortlab_table::select::{SelectError, Selection, identity};
 use effortlab_table::{Column, Gathered, Part, Table, TableError, Value, number::is_float32_of};
 
@@ -79,12 +81,20 @@ impl<'a> Candidates<'a> {
         selection: &Selection,
         gathered: &Gathered,
         undefined: Undefined,
+        context: &Context,
     ) -> Result<(), StageError> {
         let stage_error = |error: SelectError| StageError::new(error.message).hint(error.hint);
         let cells = selection
             .select(gathered)
             .and_then(|rows| rows.estimates(self.over))
             .map_err(stage_error)?;
+        let defined = cells
+            .iter()
+            .map(|cell| &cell.content)
+            .filter(|estimate| estimate.mean.is_some());
+        for ((one, next), column) in defined.tuple_windows().cartesian_product(REPEATS) {
+            context.raise(one.unequal_repeats(next, column))?;
+        }
         let estimates: HashMap<_, _> = cells
             .iter()
             .map(|cell| (identity(&cell.key), &cell.content))
@@ -185,8 +195,8 @@ impl<'a> Candidates<'a> {
         Ok(winner)
     }
 
-    /// A warning about undefined values, if there were any.
-    pub fn warning(&self) -> Option<&'static str> {
+    /// A note on undefined values, if there were any.
+    pub fn undefined_note(&self) -> Option<&'static str> {
         let excluded = self
             .all
             .iter()

@@ -137,7 +137,7 @@ impl Constraint {
 
 impl Stage for Select {
     const KIND: &'static str = "select";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[Port::collapsing("from", "over")];
 
     fn outputs(&self) -> Vec<Output> {
@@ -219,16 +219,21 @@ impl Stage for Select {
         let gathered = context.gather(std::slice::from_ref(&self.from))?;
         let mut candidates = Candidates::new(&self.over, &gathered.parts);
         for (place, selection) in self.selections()? {
-            (candidates.add_metric(&selection, context.gather(&selection.from)?, self.undefined))
-                .map_err(|fault| fault.at(place))?;
+            (candidates.add_metric(
+                &selection,
+                context.gather(&selection.from)?,
+                self.undefined,
+                context,
+            ))
+            .map_err(|fault| fault.at(place))?;
         }
         for (index, constraint) in self.subject_to.iter().enumerate() {
             candidates.constrain(index + 1, constraint);
         }
         let winner = candidates.choose(self.maximize.is_some())?;
         context.note("chosen", candidates.name(winner));
-        if let Some(warning) = candidates.warning() {
-            context.warn(warning);
+        if let Some(note) = candidates.undefined_note() {
+            context.note("undefined", note);
         }
         Ok(vec![
             ("chosen".to_owned(), gathered.parts[winner].table.clone()),

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::measurement::simulation::{self, PREFIX, Simulation, Step, one_round};
+use effortlab_doubt::DoubtName;
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_pipeline::kind::{Context, Input, Outputs, StageError};
 use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
 use effortlab_table::{Column, Table, Value, population::Population};
-use effortlab_text::listing::listing;
+use effortlab_text::suggest::are_lookalikes;
 
 const RESERVED: [&str; 5] = [
     "people.parquet",
@@ -115,6 +116,9 @@ impl CommandDynamics {
                 ("round".to_owned(), round.into()),
                 ("seed".to_owned(), self.seed.into()),
             ]);
+            context
+                .raise(scored.people.table().any_doubt())
+                .map_err(|error| error.at("data"))?;
             let shown = simulation::with_decisions(scored.people, model, scored.scores)?;
             scratch.write_json("settings.json", &settings)?;
             scratch.write_json("people.roles.json", shown.roles())?;
@@ -149,14 +153,20 @@ fn changed(before: &Population, written: &Table, context: &Context) -> Result<St
             StageError::new(message).hint("write every row, in the order of `people.parquet`")
         );
     }
-    if written
-        .columns()
-        .all(|(name, _)| before.table().get(name).is_none())
+    for name in written
+        .names()
+        .filter(|name| before.table().get(name).is_none())
     {
-        let names = listing(written.columns().map(|(name, _)| name));
-        context.warn(format!(
-            "the program wrote only {names} and none of the people's own columns, so nobody moves"
-        ));
+        let mut unwritten = before
+            .table()
+            .names()
+            .filter(|own| written.get(own).is_none());
+        context.raise(unwritten.find(|own| are_lookalikes(own, name)).map(|own| {
+            DoubtName::MisspeltColumn.doubt(
+                format!("the program wrote a new column `{name}`, and left `{own}` as it was"),
+                format!("have it write `{own}`"),
+            )
+        }))?;
     }
     let mut table = before.table().clone();
     let mut roles = before.roles().clone();

@@ -86,12 +86,18 @@ impl Imitation {
     }
 
     pub fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        self.simulation().run(context, |_, model, scored| {
-            self.step(model, scored, context)
+        self.simulation().run(context, |round, model, scored| {
+            self.step(round, model, scored, context)
         })
     }
 
-    fn step(&self, model: &Model, scored: Scored, context: &Context) -> Result<Step, StageError> {
+    fn step(
+        &self,
+        round: usize,
+        model: &Model,
+        scored: Scored,
+        context: &Context,
+    ) -> Result<Step, StageError> {
         let goal = match self.criterion {
             Criterion::Utility => Goal::Utility,
             Criterion::Budget(budget) => Goal::Budget(budget),
@@ -102,6 +108,7 @@ impl Imitation {
             effort: &self.effort,
             who: self.who,
             role_models: self.role_models,
+            is_first_round: round == 1,
         };
         let found = search.run(model, [scored; 2], &[goal], context)?;
         let role_models = decide(&found, before.len(), goal, self.min_utility);

@@ -6,10 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::labels;
 use crate::measurement::rounds::{Scored, models};
 use crate::measurement::simulation::{Simulation, Step, one_round};
-use crate::measurement::{effort::require_not_negative, improvability::warn_of_unfinished};
+use crate::measurement::{
+    effort::require_not_negative,
+    improvability::{require_moves, unfinished},
+};
+use effortlab_doubt::DoubtName;
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_methods::recourse::Norm;
-use effortlab_model::{Model, ModelError, movability_warnings};
+use effortlab_model::{Model, ModelError};
 use effortlab_numeric::{random::Random, weights::Weights};
 use effortlab_pipeline::kind::{Context, Input, Outputs, StageError};
 use effortlab_table::population::Population;
@@ -85,7 +89,7 @@ impl Improvement {
     }
 
     pub fn unread(&self) -> Vec<StageError> {
-        StageError::unread(
+        StageError::idle(
             self.truth.is_none(),
             &["seed"],
             "without `truth`, nothing is random but the lotteries of `decide`",
@@ -128,9 +132,8 @@ impl Improvement {
                 "give the label a `favourable` value in `prepare`, or use `dynamics: imitation`",
             ));
         }
-        for warning in movability_warnings(scored.people, Some(self.budget)) {
-            context.warn(warning);
-        }
+        require_moves(scored.people, &[self.budget], context)
+            .map_err(|error| error.at("budget"))?;
         let accepted = model.chances(scored.people, scored.scores)?;
         if matches!(scored.people.weights(), Weights::Counts(_))
             && accepted.iter().any(|chance| chance.fract() != 0.0)
@@ -149,7 +152,12 @@ impl Improvement {
         let movers = scored.people.take(&rejected);
         let (best, scores) = model.improve(&movers, self.budget, self.norm)?;
         let after = model.chances(&movers, &scores)?;
-        warn_of_unfinished("the best move", &best.certainty, context);
+        // A move that was missed changes every later round, so no bound on the result is known.
+        let doubt =
+            |text| DoubtName::InexactSearch.doubt(text, "raise `model.max_nodes` in `train`");
+        context
+            .raise(unfinished("the best move", &best.certainty).map(doubt))
+            .map_err(|error| error.at("model"))?;
         if !best.is_exact() {
             context.note("moves", "found by a search that may miss the best one");
         }

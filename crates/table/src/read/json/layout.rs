@@ -59,7 +59,10 @@ pub fn detect(only: &Object, diagnostics: &mut Diagnostics) -> Result<Orient, Re
                 .iter()
                 .any(|(_, raw)| opens(raw, '[') || opens(raw, '{'))
             {
-                diagnostics.warn("the file is one JSON object and was read as one row; if a table is nested in it, save that alone, or else confirm with `orient: records`");
+                diagnostics.note(
+                    "orient",
+                    "one object, read as one row, with what is nested in it as text",
+                );
             }
             Orient::Records
         }

@@ -9,9 +9,11 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::options::Family;
 use super::text::{self, spellings};
 use super::{Columns, Diagnostics, ReadAs, ReadError, ReadOptions, encoding, names};
 use super::{Decimal, Delimiter, Orient, limits, normalize, numbers};
+use crate::doubt::About;
 use crate::{Column, ColumnType, Value, read::coerce};
 
 /// Whether the text opens with an object, or an array of objects or arrays. A comment or code fence above it is
@@ -98,7 +100,11 @@ fn read_arrays(
     let first = rows.first().ok_or(ReadError::Empty)?;
     layout::require_length(&rows, first.len())?;
     let is_data = options.orient.is_some() || first.iter().any(|cell| !cell.get().starts_with('"'));
+    diagnostics.unread = options.unread_by(Family::JsonArrays);
     let options = ReadOptions {
+        // JSON has a null of its own, so no string stands for one unless the settings say so.
+        missing: Some(Vec::new()),
+        also_missing: options.listed_missing().cloned().collect(),
         delimiter: Some(Delimiter::Tab),
         decimal: options.decimal.or(Some(Decimal::Point)),
         header: options.header.or(is_data.then_some(false)),
@@ -148,7 +154,7 @@ fn typed_columns(
         let column = Column::from_values(numbers.as_ref().unwrap_or(&values));
         let is_quoted = |value: &Value| matches!(value, Value::Text(_));
         if numbers.is_some() && declared.is_none() && values.iter().any(is_quoted) {
-            spellings::warn_of_collision(
+            spellings::doubt_collision(
                 &chosen.name,
                 &Column::from_values(&values),
                 &column,
@@ -156,12 +162,11 @@ fn typed_columns(
             );
         }
         let values = numbers.unwrap_or(values);
-        if column.kind() == ColumnType::Text && values.iter().any(|value| value.number().is_some())
+        if column.kind() == ColumnType::Text
+            && declared.is_none()
+            && values.iter().any(|value| value.number().is_some())
         {
-            diagnostics.warn(format!(
-                "column `{}` mixes types, and was read as text",
-                chosen.name
-            ));
+            diagnostics.doubt(&chosen.name, About::TextAmongNumbers);
         }
         columns.push((chosen.name, coerce::ints_if_possible(column)));
     }

@@ -3,7 +3,8 @@
 use arrow_array::{Array as _, Float64Array, LargeStringArray};
 use rayon::prelude::*;
 
-use super::{amounts, spellings::warn_of_collision};
+use super::{amounts, spellings::doubt_collision};
+use crate::doubt::About;
 use crate::read::numbers::{localized, looks_numeric, whole_column};
 use crate::read::{Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions};
 use crate::{Array, Column};
@@ -133,6 +134,9 @@ pub fn resolve(
     diagnostics: &mut Diagnostics,
 ) -> Result<(), ReadError> {
     let mark = options.decimal.or(marks_seen.mark(delimiter));
+    if options.decimal.is_none() {
+        diagnostics.decimal = diagnostics.decimal.or(mark);
+    }
     if mark == Some(Decimal::Comma) {
         diagnostics.note("decimal", "comma");
     }
@@ -140,6 +144,12 @@ pub fn resolve(
         let Array::Text(cells) = column.array() else {
             continue;
         };
+        if options.decimal.is_none()
+            && mark.is_some()
+            && matches!(parsed, ParsedColumn::Both { .. })
+        {
+            diagnostics.depend_on_decimal.push(name.clone());
+        }
         let numbers = match (parsed, mark) {
             (ParsedColumn::Text, _) => {
                 check_text(name, cells, options, diagnostics)?;
@@ -149,6 +159,10 @@ pub fn resolve(
             | (ParsedColumn::Only(Decimal::Comma, numbers), Some(Decimal::Comma))
             | (ParsedColumn::Both { point: numbers, .. }, Some(Decimal::Point))
             | (ParsedColumn::Both { comma: numbers, .. }, Some(Decimal::Comma)) => numbers,
+            _ if !options.types.contains_key(name) => {
+                diagnostics.doubt(name, About::UnknownMark);
+                continue;
+            }
             _ => {
                 let (row, value) =
                     first(cells, |cell| cell.contains([',', '.'])).unwrap_or_default();
@@ -165,14 +179,14 @@ pub fn resolve(
                 .filter(|_| !cells.value_data().contains(&b'.'))
                 .unwrap_or(numbers)
         } else {
-            warn_of_collision(name, column, &numbers, diagnostics);
+            doubt_collision(name, column, &numbers, diagnostics);
             numbers
         };
     }
     Ok(())
 }
 
-/// Reports the first non-numeric cell of a column that is mostly, or declared, numeric.
+/// Refuses text in a column that is declared numeric, and doubts it in one that is mostly numeric.
 fn check_text(
     name: &str,
     cells: &LargeStringArray,
@@ -202,9 +216,7 @@ fn check_text(
                 return Ok(());
             }
             match first_non_numeric(true) {
-                Some((row, value)) => diagnostics.warn(format!(
-                    "column `{name}` is mostly numbers but was read as text, because row {row} has `{value}`; mend it, list it under `also_missing`, or confirm with `types`"
-                )),
+                Some(_) => diagnostics.doubt(name, About::TextAmongNumbers),
                 None => diagnostics.note("text, to keep every digit", name),
             }
         }

@@ -47,16 +47,7 @@ pub fn find(
         });
     }
     if first > 0 {
-        let line = detector.line(first);
-        let what = if header.is_some() {
-            "the header"
-        } else {
-            "the first row"
-        };
-        diagnostics.warn(format!(
-            "line {line} was taken as {what}, and what is above it ignored; `skip: {}` confirms that",
-            line - 1
-        ));
+        diagnostics.note("lines above the table, ignored", detector.line(first) - 1);
     }
     let Some(header) = header else {
         diagnostics.note("header", "none");

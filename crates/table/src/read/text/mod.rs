@@ -20,6 +20,7 @@ use self::cells::{ColumnBuilder, NullValues};
 use self::decimal::{MarksSeen, ParsedColumn};
 use self::records::{line_at, next_line};
 use self::sample::Sample;
+use super::doubts;
 use super::names::{self, SelectedColumn};
 use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, limits};
 use crate::{Column, read::coerce};
@@ -52,9 +53,6 @@ pub(super) fn read_in_blocks(
         options,
         diagnostics,
     )?;
-    if layout.header.is_none() && options.columns.is_none() && options.header.is_none() {
-        diagnostics.warn("the file seems to have no header, so its columns are column_1, column_2 and so on; name them with `columns`");
-    }
     let end = layout::end_of_data(text, layout.start, sample.delimiter, options.footer)?;
     if options.fill_short_rows {
         // Filling can make the table far larger than the file.
@@ -72,8 +70,10 @@ pub(super) fn read_in_blocks(
         block_bytes: block_bytes.max(block_bytes / 256 * layout.width),
     };
     let columns = typed_columns(&body, &chosen, options, diagnostics)?;
-    if layout.width == 1 && options.delimiter.is_none() {
-        diagnostics.warn("the file was read as a single column; if it has more, set `delimiter`");
+    for (name, column) in &columns {
+        if let Some(about) = doubts::unlisted_marker(name, column, options) {
+            diagnostics.doubt(name, about);
+        }
     }
     // A margin of empty cells beside a spreadsheet's table is no column.
     let is_margin = |chosen: &SelectedColumn, column: &Column| {
@@ -173,10 +173,7 @@ fn typed_columns(
         diagnostics.note("empty rows dropped", rows.empty);
     }
     if rows.headers > 0 {
-        diagnostics.warn(format!(
-            "rows that repeat the header were dropped: {}",
-            rows.headers
-        ));
+        diagnostics.note("repeated headers dropped", rows.headers);
     }
     let mut collected = rows.columns;
     let mixed = Vec::from_iter(collected.iter().positions(ColumnBuilder::is_mixed));
@@ -186,6 +183,9 @@ fn typed_columns(
     for (column, chosen) in collected.iter().zip(chosen) {
         for marker in &column.null_values_seen {
             diagnostics.note(format!("`{marker}` read as missing in"), &chosen.name);
+            diagnostics
+                .markers
+                .push((chosen.name.clone(), marker.clone()));
         }
     }
     let plain_point = collected.iter().any(|column| column.proves_point);
@@ -212,13 +212,18 @@ fn typed_columns(
     suspect.retain(|index| !is_read_again || ambiguous.binary_search(index).is_err());
     for (index, texts) in as_text(body, chosen, &suspect)? {
         let (name, numbers) = &columns[index];
-        spellings::warn_of_collision(name, &texts.into_column(), numbers, diagnostics);
+        spellings::doubt_collision(name, &texts.into_column(), numbers, diagnostics);
     }
     if is_read_again {
         for (index, column) in as_text(body, chosen, &ambiguous)? {
             columns[index].1 = column.into_column();
             parsed_columns[index] = ParsedColumn::of(&columns[index].0, &columns[index].1, options);
         }
+    } else if options.decimal.is_none() && !ambiguous.is_empty() {
+        diagnostics.decimal = Some(Decimal::Point);
+        diagnostics
+            .depend_on_decimal
+            .extend(ambiguous.iter().map(|&index| columns[index].0.clone()));
     }
     decimal::resolve(
         &mut columns,

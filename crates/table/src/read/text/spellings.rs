@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::doubt::About;
 use crate::{Column, Value, read::Diagnostics};
 
 /// How a column's numbers are written. It shows, without their text, whether two could be the same.
@@ -70,8 +71,8 @@ impl Spellings {
     }
 }
 
-/// Warns if two different cells of `texts` are one number in `numbers`.
-pub fn warn_of_collision(
+/// Records a doubt if two different cells of `texts` are one number in `numbers`.
+pub fn doubt_collision(
     name: &str,
     texts: &Column,
     numbers: &Column,
@@ -92,9 +93,8 @@ pub fn warn_of_collision(
         };
         let first = *seen.entry(bits).or_insert(text);
         if first != text {
-            return diagnostics.warn(format!(
-                "column `{name}` has both `{first}` and `{text}`, which were read as one number; set `types: {{{name}: text}}` if they are different codes, or confirm with `number`"
-            ));
+            let (spellings, number) = ([first, text].map(String::from), numbers.value(row));
+            return diagnostics.doubt(name, About::MergedCodes { spellings, number });
         }
     }
 }

@@ -6,12 +6,14 @@ use super::{Clip, Outcome, Play};
 use crate::measurement::rounds::{Scored, last_model, the_attribute};
 use crate::measurement::summary;
 use crate::{kinds::simulate::labels, measurement::simulation::Step};
+use effortlab_doubt::DoubtName;
 use effortlab_methods::fairness::measures::PerPerson;
 use effortlab_methods::fairness::thresholds::{Cell, Steps};
 use effortlab_model::Model;
 use effortlab_note::Reason;
 use effortlab_numeric::random::{Random, Rng};
 use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::doubt::Use;
 use effortlab_table::metrics::Metric;
 use effortlab_table::population::{FeatureKind, Population};
 
@@ -77,6 +79,9 @@ impl<'a> Loans<'a> {
         if let Some(problem) = problem {
             return Err(StageError::new(format!("`{column}` {problem}")).at("column"));
         }
+        context
+            .raise(people.table().doubt([(column, Use::Number)]))
+            .map_err(|error| error.at("column"))?;
         let own_range = feature.map_or([None; 2], |feature| [feature.min, feature.max]);
         let mut loans = Self {
             settings,
@@ -106,7 +111,10 @@ impl<'a> Loans<'a> {
         if model.score_column() == Some(column)
             && model.benefit(settings.success) < model.benefit(settings.failure)
         {
-            context.warn("a `failure` leaves people with a better score than a `success` does; check their signs");
+            let message = "a `failure` leaves people with a better score than a `success` does";
+            context
+                .raise(DoubtName::ReversedOutcomes.doubt(message, "swap their signs"))
+                .map_err(|error| error.at("failure"))?;
         }
         Ok(loans)
     }
@@ -164,7 +172,12 @@ impl<'a> Loans<'a> {
             );
         }
         if self.settings.success * self.settings.failure > 0.0 {
-            self.context.warn("`success` and `failure` move people the same way; a fall is written with its minus sign");
+            let message = "`success` and `failure` move people the same way";
+            let doubt =
+                DoubtName::ReversedOutcomes.doubt(message, "write a fall with its minus sign");
+            self.context
+                .raise(doubt)
+                .map_err(|error| error.at("failure"))?;
         }
         Ok(())
     }
@@ -277,10 +290,13 @@ impl<'a> Loans<'a> {
             && chances[0] == chances[1]
             && changes().any(|change| change != 0.0)
         {
-            self.context.warn(format!(
-                "`{}` moved, but nobody's chance of success did; `truth` may not read that column",
-                self.column
-            ));
+            self.context.note(
+                "truth",
+                format!(
+                    "`{}` moved, but nobody's chance of success did",
+                    self.column
+                ),
+            );
         }
         metrics.extend(self.summarise("change", &people, changes()));
         metrics.extend(self.summarise("success_chance", &people, chances[1].iter().copied()));
