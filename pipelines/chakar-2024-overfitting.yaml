@@ -197,6 +197,7 @@ x-table-3: &table-3
     where: &cell {metric: $metric.label, statistic: "$statistics[$metric]", part: $part.label, method: $method.label}
   near: $method[0]
   within: $method[2]
+  allow: {inexact-search: "A network's best move has no exact search, here or in the study."}
 
 x-table-5: &table-5
   <<: *table-3

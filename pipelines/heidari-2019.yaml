@@ -519,6 +519,7 @@ claims:
     some: tau
     above: *before
     control: no-constraint
+    uninformative: No τ leaves the population more clustered than no constraint does.
 
   # The paper calls evenness unchanged, which can be read in two ways.
   - name: Evenness hardly changes with τ
@@ -543,6 +544,7 @@ claims:
     near: {where: {metric: $index, round: 0}, every: tau}
     within: 0.05
     control: no-constraint
+    uninformative: The printed index hardly moves with no constraint either.
     differs:
       - cells: {index: atkinson}
         reason: Massey and Denton's index moves much. The paper's formula divides by the number of areas, and so moves little.

@@ -57,15 +57,14 @@ claims:
 
   - name: Claim 1. Each penalty has an error comparable to ERM's
     source: Chakar et al. 2024, sections 4.1 and 4.2
-    note: >-
-      Comparable is taken as at most 0.05 more, since the study says so of the 0.042 in its Table 2.
-      A penalty that did nothing would pass too, so this half of the claim means something only beside the other.
+    note: Comparable is taken as at most 0.05 more, since the study says so of the 0.042 in its Table 2.
     matrix: *penalised
     value: {from: audit, where: &of-error {<<: *of-disparity, metric: error_rate, statistic: overall}}
     at_most: {where: {<<: *of-error, method: erm}}
     plus: 0.05
     test: *paired
     control: no-penalty
+    uninformative: A penalty that did nothing would pass too, so this half of the claim means something only beside the other.
     differs: $costly[$acs]
 
   - name: Letting people change their sex inflates ERM's disparity on ACSIncome
@@ -81,6 +80,7 @@ claims:
     value: {from: dynamics, where: {metric: total_variation, scenario: $scenario, policy: ei}}
     trend: {along: round, is: falling}
     control: no-policy
+    uninformative: The groups also come closer in every round with no fairness policy.
 
   - name: Claim 2. After three rounds EI leaves the groups closest
     source: Chakar et al. 2024, section 4.1

@@ -82,6 +82,7 @@ params:
     equalized_odds: deviation
 
   artefact: The published spread suggests seeds in which a group had nobody rejected, which the study's code scores as a disparity of up to 1.
+  as_erm: With no penalty our value is within the tolerance of the published one too.
   two_optima: In two seeds of five, KDE ends at a model under which nearly all the rejected can improve, with larger disparities.
 
   # Total variation after three rounds.
@@ -130,6 +131,12 @@ claims:
     name: Table 2, the penalties
     matrix: *table-2
     when: *whole-acs
+    uninformative:
+      - cells:
+          - {dataset: german, metric: error_rate, method: loss}
+          - {dataset: german, metric: equal_improvability, method: [covariance, loss]}
+          - {dataset: acs, metric: error_rate}
+        reason: $as_erm
     differs:
       - cells: {dataset: synthetic, metric: equal_improvability, method: loss}
         reason: The cause is not known. An independent calculation over ten seeds gives 0.006, near our value.
@@ -145,19 +152,27 @@ claims:
   - <<: [*penalties, *cell]
     name: Table 4, the penalties
     matrix: *table-4
+    uninformative: [{cells: {dataset: clients, metric: error_rate}, reason: $as_erm}]
     differs: [{cells: {method: kde, metric: {not: error_rate}}, reason: $two_optima}]
 
   - <<: [*erm, *cell]
     name: Table 6, ERM
     matrix: &table-6 {dataset: $table_6, metric: $dataset, method: $metric}
     value: &of-network {<<: *value, from: network_audit}
+    allow: &searched {inexact-search: "A network's best move has no exact search, here or in the study."}
     when: *whole-acs
 
   - <<: [*penalties, *cell]
     name: Table 6, the penalties
     matrix: *table-6
     value: *of-network
+    allow: *searched
     when: *whole-acs
+    uninformative:
+      - cells:
+          - {dataset: [synthetic, german], metric: error_rate, method: [kde, loss]}
+          - {dataset: acs, metric: error_rate}
+        reason: $as_erm
     differs:
       - cells: {dataset: german, method: covariance}
         reason: The study's settings were not released. Its error is about that of accepting everybody, and our held-out rows choose a milder penalty.
@@ -175,6 +190,11 @@ claims:
     note: *stale
     matrix: *table-9
     value: *of-two
+    uninformative:
+      - cells:
+          - {dataset: german, method: [covariance, kde]}
+          - {dataset: clients, metric: error_rate, method: [covariance, kde]}
+        reason: $as_erm
     differs:
       - cells: {dataset: german, metric: equal_improvability, method: loss}
         reason: In most seeds some group has nobody rejected, so the disparity is undefined. ${artefact}

@@ -74,7 +74,7 @@ fn scores_are_the_stored_ones_of_the_libraries() {
 #[test]
 fn the_guides_actions_get_everybody_in_who_has_one() {
     let project = applicants(LIGHTGBM);
-    project.effortlab(&["check", "--strict"]).exits(0);
+    project.run(&[]).is_quiet();
     let (actions, file) = (
         project.show("audit.actions"),
         project.read("applicants.csv"),
@@ -115,7 +115,8 @@ fn a_search_that_runs_out_gives_bounds_that_hold() {
         applicants(LIGHTGBM),
         applicants(&format!("{LIGHTGBM}, max_nodes: 2")),
     );
-    (hurried.effortlab(&["check", "--strict"]).exits(3)).says("reached `model.max_nodes` in");
+    hurried.run(&[]).is_quiet();
+    hurried.notes("audit").says("reached `model.max_nodes` in");
     for (metric, words) in [
         ("equal_improvability", "at most "),
         ("no_recourse", "at least "),
@@ -127,6 +128,9 @@ fn a_search_that_runs_out_gives_bounds_that_hold() {
             .rsplit_once(words)
             .unwrap()
             .1
+            .split(';')
+            .next()
+            .unwrap()
             .parse()
             .unwrap();
         let [truth, value] = [truth, found].map(|row| row["value"].as_f64().unwrap());
@@ -308,10 +312,7 @@ fn the_usual_slips_get_a_warning() {
     ] {
         let project = applicants(LIGHTGBM);
         project.edit(file, old, new);
-        project
-            .effortlab(&["check", "--strict"])
-            .exits(3)
-            .says(warning);
+        project.run(&[]).says(warning);
     }
 }
 

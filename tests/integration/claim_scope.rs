@@ -37,13 +37,13 @@ fn claim(project: &Project, code: i32) -> Json {
     project.effortlab(&["check", "--json"]).exits(code).json()["claims"][0].clone()
 }
 
+/// The claim is undefined, for the doubt that `text` names.
 #[track_caller]
-fn assert_warns(project: &Project, text: &str) {
-    let warnings = &claim(project, 0)["warnings"];
-    let found = warnings.as_array().unwrap();
+fn assert_doubted(project: &Project, text: &str) {
+    let cell = &claim(project, 3)["cells"][0];
     assert!(
-        found.len() == 1 && found[0].as_str().unwrap().contains(text),
-        "{warnings}"
+        cell["verdict"] == "undefined" && cell["reason"].as_str().unwrap().contains(text),
+        "{cell}"
     );
 }
 
@@ -118,10 +118,22 @@ fn slips_that_would_switch_a_test_off_are_refused() {
             when("value: {where: {statistic: overall}}, is: high"),
             "never is `high`",
         ),
-        (when("value: false, cells: []"), "`cells` lists no cell"),
+        (when("value: false, cells: []"), "`cells`"),
+        (
+            format!("{OVERALL}, at_least: null, at_most: 1"),
+            "[null-bound]",
+        ),
+        (
+            format!("{OVERALL}, at_most: 1, plus: $blank"),
+            "[null-bound]",
+        ),
+        (
+            format!("{OVERALL}, at_most: 1, matrix: {{method: [a, b]}}"),
+            "[idle-axis]",
+        ),
         (
             format!("{OVERALL}, above: 0.9, differs: [{{cells: [], reason: r}}]"),
-            "`cells` lists no cell",
+            "`cells` is an empty list",
         ),
         (
             format!("value: {{{parity}, every: cut}}, some: cut, above: 0.8"),
@@ -140,37 +152,28 @@ fn slips_that_would_switch_a_test_off_are_refused() {
 }
 
 #[test]
-fn what_may_be_meant_but_does_nothing_gets_a_warning() {
-    for (body, warning) in [
-        ("at_least: null, at_most: 1", "`at_least` is null"),
-        ("at_most: 1, plus: $blank", "`plus` is null"),
-        ("at_most: 1, some: tema", "do not differ in `tema`"),
-        ("at_most: 1, matrix: {method: [a, b]}", "uses `$method`"),
-        (
-            "above: 1, when: {value: ture, is: true, reason: r}",
-            "the text `ture`",
-        ),
-    ] {
-        assert_warns(&project("", &format!("{OVERALL}, {body}")), warning);
-    }
+fn a_some_that_does_nothing_is_noted_and_a_null_that_selects_is_meant() {
+    let idle = project("", &format!("{OVERALL}, at_most: 1, some: tema"));
+    idle.effortlab(&["check"]).is_quiet();
+    (idle.effortlab(&["check", "--strict"]).exits(3)).says("do not differ in `tema`");
     let pinned = "value: {from: base, where: {statistic: overall, group: null}}, at_most: 1";
-    assert_eq!(claim(&project("", pinned), 0)["warnings"], json!([]));
+    assert_eq!(claim(&project("", pinned), 0)["verdict"], "holds");
 }
 
 #[test]
-fn a_where_that_matches_in_only_some_tasks_gets_a_warning() {
+fn a_where_that_matches_in_only_some_tasks_is_refused() {
     let with_other_names = |body: &str| {
         let other = PEOPLE.replace(",b,", ",c,");
         project("", body).with("gone.csv", other)
     };
     let one = "value: {from: rates, where: {group: b}, every: data}, below: 0.5";
-    assert_warns(&with_other_names(one), "matches `where`: data=gone");
+    assert_doubted(&with_other_names(one), "would leave out `data=gone`");
     let both =
         "value: {from: rates, where: {group: [a, b]}, every: group, mean_over: data}, above: 0";
-    assert_warns(&with_other_names(both), "data=gone, group=b");
+    assert_doubted(&with_other_names(both), "data=gone, group=b");
     let fewer = "value: {from: audit, where: {statistic: overall, cut: high}, every: cut}, \
                  at_most: {column: n, where: {statistic: overall}, every: cut}";
-    assert_warns(&project("", fewer), "`at_most` where the cut is low");
+    assert_doubted(&project("", fewer), "`at_most` where the cut is low");
 }
 
 #[test]
@@ -256,7 +259,13 @@ fn a_missing_data_set_does_not_excuse_the_one_that_is_there() {
         ),
     ] {
         assert_eq!(
-            claim(&project("", &body), code)["verdict"],
+            claim(
+                &project(
+                    "",
+                    &format!("{body}}}\n  - {{name: Another, {OVERALL}, above: 0")
+                ),
+                code
+            )["verdict"],
             verdict,
             "{body}"
         );
@@ -264,7 +273,7 @@ fn a_missing_data_set_does_not_excuse_the_one_that_is_there() {
 }
 
 #[test]
-fn sides_that_average_different_seeds_get_a_warning() {
+fn sides_that_average_different_seeds_are_not_compared() {
     let stages =
         "  parts: {kind: split, data: people, train: 0.5, matrix: {seed: [1, 2, 3]}, seed: $seed}
   tested: {kind: evaluate, data: parts.test, measures: [base_rate]}
@@ -277,51 +286,44 @@ fn sides_that_average_different_seeds_get_a_warning() {
             &format!("{value}, at_most: {{column: n, where: {{statistic: overall}}}}"),
         )
     };
-    assert_warns(&against("[1, 2]"), "different seeds (1, 2 against 1, 2, 3)");
-    assert_eq!(claim(&against("[3, 2, 1]"), 0)["warnings"], json!([]));
+    assert_doubted(&against("[1, 2]"), "different seeds: only one side has `3`");
+    assert_eq!(claim(&against("[3, 2, 1]"), 0)["verdict"], "holds");
 }
 
 #[test]
-fn a_gap_between_bounds_is_called_no_bound_once_in_every_format() {
+fn an_allowed_search_has_its_reason_once_in_the_report() {
     let stages = "  movable: {kind: prepare, data: file, label: {column: y, favourable: 1}, groups: {team: }, features: {score: {improvable: true}}}
   network: {kind: train, data: movable, model: {type: mlp, hidden: [2]}, scale: standard}
   searched: {kind: evaluate, model: network, data: movable, measures: [{bounded_improvability: {at: [0.5]}}]}
   page: {kind: report, sections: [{title: Gaps, table: {from: searched, where: {statistic: gap}, rows: metric}}]}
 ";
-    let body =
-        "matrix: {cap: [1, 2]}, value: {from: searched, where: {statistic: gap}}, at_most: $cap";
+    let body = "matrix: {cap: [0.99, 0.999]}, value: {from: searched, where: {statistic: gap}}, at_most: $cap";
     let project = project(stages, body);
-    let caveat = "a gap between lower bounds is no bound";
-    assert_warns(&project, caveat);
-    let strict = project.effortlab(&["check", "--strict"]).exits(3).stdout;
-    assert_eq!(strict.matches(caveat).count(), 1, "{strict}");
-    let files = [
-        "--junit",
-        "junit.xml",
-        "--summary",
-        "summary.md",
-        "--index",
-        "index.html",
-    ];
-    let text = project
-        .effortlab(&[&["check"], &files[..]].concat())
-        .exits(0)
-        .stdout;
-    assert_eq!(text.matches(caveat).count(), 1, "{text}");
-    for (file, count) in [
-        ("summary.md", 1),
-        ("index.html", 1),
-        // One for each cell.
-        ("junit.xml", 2),
-        ("results/pipeline/tables/gaps.md", 1),
-        // Under the claim, and under the table.
-        ("results/pipeline/report.html", 2),
-        ("results/pipeline/report.md", 2),
-    ] {
-        assert_eq!(project.read(file).matches(caveat).count(), count, "{file}");
+    assert_doubted(&project, "[inexact-search]");
+    let reason = "A network has no exact search";
+    project.edit(
+        "pipeline.yaml",
+        "at_most: $cap",
+        &format!("at_most: $cap, allow: {{inexact-search: {reason}}}"),
+    );
+    project.effortlab(&["check"]).is_quiet();
+    for page in ["report.html", "report.md"] {
+        assert_eq!(
+            project
+                .read(&format!("results/pipeline/{page}"))
+                .matches(reason)
+                .count(),
+            1,
+            "{page}"
+        );
     }
     let stored = Json::from(project.show("searched")).to_string();
-    assert!(stored.contains("is a lower bound") && !stored.contains(caveat));
+    assert!(stored.contains("is a lower bound"));
+    assert!(
+        project
+            .read("results/pipeline/tables/gaps.md")
+            .contains("bound")
+    );
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn control_tasks(project: &Project, arguments: &[&str], status: &str) -> Vec<Str
 fn every_format_tells_informative_uninformative_and_uncontrolled_claims_apart() {
     let project = project(&[
         informative(),
-        format!("{STRICT}, below: 0.9, control: lax"),
+        format!("{STRICT}, below: 0.9, control: lax, uninformative: The bound is wide."),
         format!("{STRICT}, below: 0.9"),
     ]);
     let counts = "1 uninformative, 1 holds and is informative, 1 holds with no control";
@@ -219,7 +219,7 @@ fn mistakes_in_a_control_are_found_before_anything_runs() {
 }
 
 #[test]
-fn a_control_that_does_nothing_gets_a_warning() {
+fn a_control_that_does_nothing_is_named() {
     let unused = project(&[format!("{STRICT}, below: 0.9")]);
     (unused.effortlab(&["check", "--strict"]))
         .exits(3)
@@ -232,12 +232,12 @@ fn a_control_that_does_nothing_gets_a_warning() {
         "lax: {other.smallest: 2}",
     );
     assert_eq!(
-        check(&idle, &[], 0)["claims"][0]["verdict"],
+        check(&idle, &[], 3)["claims"][0]["verdict"],
         "uninformative"
     );
-    (idle.effortlab(&["check", "--strict"]))
+    (idle.effortlab(&["check"]))
         .exits(3)
-        .says("changes nothing that the claim reads");
+        .says("which does not change its values");
 }
 
 #[test]
@@ -258,14 +258,10 @@ fn a_control_without_an_answer_never_makes_a_claim_informative() {
     let undefined = project(&[gap.to_owned()]);
     undefined.edit("pipeline.yaml", "lax: {cut: 0.5}", "lax: {smallest: 6}");
     assert_eq!(
-        check(&undefined, &[], 0)["claims"][0]["verdict"],
+        check(&undefined, &[], 3)["claims"][0]["verdict"],
         "not_tested"
     );
-    for flag in ["--require-all", "--strict"] {
-        (undefined.effortlab(&["check", flag]))
-            .exits(3)
-            .says("is undefined under the control `lax`");
-    }
+    (undefined.effortlab(&["check"]).exits(3)).says("is undefined under the control `lax`");
 
     let failing = project(&[informative()]);
     failing.edit("pipeline.yaml", "lax: {cut: 0.5}", "lax: {column: nowhere}");
@@ -302,7 +298,8 @@ fn a_control_excuses_no_failure_and_differs_does_not_invert_it() {
 #[test]
 fn each_cell_has_its_own_control_and_an_included_file_keeps_its_own() {
     let cells = "matrix: {rule: {usual: null, strict: lax}}, control: $rule, \
-                 value: {from: audit, where: {statistic: overall, method: $rule.label}}, at_most: 0.5";
+                 value: {from: audit, where: {statistic: overall, method: $rule.label}}, at_most: 0.5, \
+        uninformative: {cells: {rule: strict}, reason: Half is the most under either cut.}";
     let project = project(&[cells.to_owned(), informative()]).with(
         "outer.yaml",
         "version: 1\ninclude: {file: pipeline.yaml, as: inner, params: {cut: 0.7}}\n",
@@ -340,5 +337,5 @@ claims:
         &format!("  page: {{kind: report, sections: [{table}]}}\nclaims:"),
     );
     project.edit("pipeline.yaml", "control: placebo", "control: other");
-    assert_eq!(check(&project, &[], 0)["counts"]["uninformative"], 1);
+    assert_eq!(check(&project, &[], 3)["counts"]["uninformative"], 1);
 }

@@ -262,8 +262,8 @@ fn every_example_works() {
                 parse(&arguments)
             };
             if arguments == ["check"] && project.read("pipeline.yaml").contains("loans.csv") {
-                // A fresh draft warns of its guesses.
-                outcome.exits(0).says("guesses are unconfirmed");
+                // The reader has yet to confirm a fresh draft's guesses.
+                outcome.exits(3).says("unconfirmed guess");
             } else {
                 note(&mut faults, &page.path, &arguments, outcome);
             }

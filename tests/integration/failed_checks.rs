@@ -65,37 +65,36 @@ fn locked_needs_a_lock_and_something_to_compare() {
     project.write("pipeline.yaml", format!("version: 1\nstages:\n{CENSUS}"));
     project.effortlab(&["lock"]).exits(0);
     check(&project, &[])
-        .exits(0)
+        .exits(3)
         .says("were not compared with the lock");
     assert_fails(&project, &["--locked"], 3, "nothing was compared");
 }
 
 #[test]
-fn locked_fails_on_data_that_came_after_the_lock() {
+fn data_that_came_after_the_lock_fails_the_check() {
     let project = project("  late: {kind: load, path: late.csv, optional: true}\n");
     project.effortlab(&["lock"]).exits(0);
     check(&project, &["--locked"]).exits(0);
     project.write("late.csv", "x\n1\n");
-    (check(&project, &[]).exits(0)).says("1 task not compared, as the lock was written without");
-    assert_fails(&project, &["--locked"], 3, "so lock again");
+    (check(&project, &[]).exits(3)).says("1 task not compared, as the lock was written without");
+    assert_fails(&project, &[], 3, "so lock again");
     project.effortlab(&["lock"]).exits(0);
     check(&project, &["--locked"]).exits(0);
 }
 
 #[test]
-fn strict_fails_on_a_cached_tasks_warning_and_not_on_a_remotes() {
-    let project = project("");
-    // Without a claim that reads it, this param would get a warning of its own.
+fn strict_fails_on_what_does_nothing_and_not_on_a_remotes_warning() {
+    let project = project(CLAIM);
+    check(&project, &[]).is_quiet();
+    assert_fails(
+        &project,
+        &["--strict"],
+        3,
+        "1 thing with no effect (--strict)",
+    );
     project.edit("pipeline.yaml", ", full: false", "");
     let absent = url::Url::from_file_path(project.path("absent")).unwrap();
     (check(&project, &["--strict", "--remote", absent.as_str()]).exits(0)).says("warning:");
-    project.edit(
-        "pipeline.yaml",
-        "data: rows",
-        "data: rows\n    recode: {team: {c: b}}",
-    );
-    check(&project, &[]).exits(0).says("warning: people:");
-    assert_fails(&project, &["--strict"], 3, "1 warning (--strict)");
 }
 
 #[test]

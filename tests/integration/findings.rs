@@ -125,10 +125,10 @@ fn headlines_come_first_and_only_failing_claims_stay_unfolded() {
     project.effortlab(&["check"]).exits(3);
     let page = result(&project, "report.html");
     assert!(page.find("Table 20").unwrap() < page.find("<table").unwrap());
-    assert!(!page.contains("its text may be wrong"));
+    assert!(!page.contains("Not borne out"));
     project.edit("pipeline.yaml", "erm: 0.22,", "erm: 0.5,");
     project.effortlab(&["check"]).exits(3);
     for file in ["report.html", "report.md"] {
-        assert!(result(&project, file).contains("its text may be wrong"));
+        assert!(result(&project, file).contains("Not borne out: The errors reproduce"));
     }
 }

@@ -50,12 +50,11 @@ fn report(project: &Project) -> String {
 
 #[test]
 fn decisions_alone_are_audited_however_they_are_written_and_four_fifths_is_enough() {
-    for (column, yes, no) in [
-        ("hired", "1", "0"),
-        ("hired", "Yes", "No"),
-        ("hired", "true", "false"),
-        ("denied", "0", "1"),
-        ("status", "Approved", "Withdrawn"),
+    for (column, yes, no, is_guessed) in [
+        ("hired", "1", "0", true),
+        ("hired", "true", "false", true),
+        ("hired", "Yes", "No", false),
+        ("status", "Approved", "Withdrawn", false),
     ] {
         let rows = [
             format!("F,{yes}"),
@@ -67,18 +66,25 @@ fn decisions_alone_are_audited_however_they_are_written_and_four_fifths_is_enoug
             &format!("sex,{column}"),
             &[(&rows[0], 4), (&rows[1], 6), (&rows[2], 5), (&rows[3], 5)],
         );
-        let project = drafted(&csv, &format!("--group=sex --score={column}"));
-        check(&project, 0).says("1 guess is unconfirmed");
-        assert_eq!(
-            by_group(&project, "impact_ratio"),
-            serde_json::json!({"F": 0.8, "M": 1.0})
+        let (project, score) = (
+            Project::empty().with("d.csv", &csv),
+            format!("--score={column}"),
         );
-        project.effortlab(&["check", "--strict"]).exits(3);
+        let init = project.effortlab(&["init", "--from=d.csv", "--group=sex", &score]);
+        if is_guessed {
+            check(&project, 3).says("the claims rest on 1 unconfirmed guess");
+        } else {
+            init.exits(2).says("--accept");
+        }
         let confirmed = drafted(
             &csv,
             &format!("--group=sex --score={column} --accept={yes}"),
         );
         confirmed.effortlab(&["check", "--strict"]).exits(0);
+        assert_eq!(
+            by_group(&confirmed, "impact_ratio"),
+            serde_json::json!({"F": 0.8, "M": 1.0})
+        );
     }
 }
 
@@ -93,8 +99,11 @@ fn a_guess_stays_in_check_and_the_report_until_its_line_is_deleted() {
             ("M,1,0.8", 14),
         ],
     );
-    let project = drafted(&csv, "--label=default --group=sex --score=pd");
-    let guess = "`0` in `default` is taken as the outcome that people want";
+    let project = drafted(
+        &csv,
+        "--label=default --favourable=0 --group=sex --score=pd",
+    );
+    let guess = "below 0.5";
     check(&project, 3).says(guess).says("found 0.6667");
     let page = report(&project);
     for text in [
@@ -199,7 +208,8 @@ fn only_what_describes_a_person_is_a_feature_and_special_codes_are_no_amounts() 
         .as_mapping()
         .unwrap();
     assert_eq!(Vec::from_iter(features.keys()), ["income", "late"]);
-    (project.effortlab(&["run"]).exits(0))
+    project.effortlab(&["run"]).is_quiet();
+    (project.effortlab(&["check"]).exits(3))
         .says("in `income`, special codes are read as no value: `-666666666`")
         .says("in `late`, special codes are read as no value: `-9`")
         .says("`PWGTP` looks like a weight");

@@ -5,6 +5,9 @@ use std::fs;
 use crate::gate::{PEOPLE, STAGES, project};
 use crate::project::Project;
 
+const CLAIM: &str =
+    "claims: [{name: Even, value: {from: audit, where: {statistic: ratio}}, above: 0}]\n";
+
 fn report(stage: &str, title: &str, statistic: &str) -> String {
     let table = format!("{{from: audit, where: {{statistic: {statistic}}}}}");
     format!("  {stage}: {{kind: report, sections: [{{title: {title}, table: {table}}}]}}\n")
@@ -12,7 +15,7 @@ fn report(stage: &str, title: &str, statistic: &str) -> String {
 
 #[test]
 fn a_flag_or_a_lock_never_replaces_a_users_file() {
-    let project = project(&report("page", "Rates", "overall"));
+    let project = project(&(report("page", "Rates", "overall") + CLAIM));
     for (name, arguments) in [
         ("report.md", &["run", "--out=."][..]),
         ("tables/rates.csv", &["check", "--out=."]),
@@ -52,7 +55,7 @@ fn an_edited_table_is_neither_replaced_nor_removed() {
 fn pipelines_keep_out_of_each_others_results() {
     let project = Project::empty().with("effortlab.yaml", "jobs: 1");
     for (folder, title) in [("a", "First"), ("b", "Second")] {
-        let pipeline = format!("{STAGES}{}", report("page", title, "overall"));
+        let pipeline = format!("{STAGES}{}{CLAIM}", report("page", title, "overall"));
         project.write(&format!("{folder}/pipeline.yaml"), pipeline);
         project.write(&format!("{folder}/people.csv"), PEOPLE);
         project.run(&[&format!("{folder}/pipeline.yaml")]);
@@ -117,8 +120,8 @@ fn a_run_of_one_report_leaves_the_others_files_even_under_one_title() {
 
 #[test]
 fn a_steps_summary_keeps_other_text_and_each_pipelines_last_verdict() {
-    let project = project("")
-        .with("other.yaml", STAGES)
+    let project = project(CLAIM)
+        .with("other.yaml", format!("{STAGES}{CLAIM}"))
         .with("step.md", "Built.\n");
     let project = project.with_variable("GITHUB_STEP_SUMMARY", "step.md");
     for (more, code) in [("pipeline.yaml", 0), ("other.yaml", 0), ("--locked", 3)] {

@@ -16,6 +16,28 @@ fn show(content: impl AsRef<[u8]>, settings: &str) -> Outcome {
     project.effortlab(&["show", "file", "--json"])
 }
 
+/// A run that takes the file's column `x` as a key and as a number.
+fn used(content: impl AsRef<[u8]>, settings: &str) -> Outcome {
+    let pipeline = format!(
+        "version: 1
+stages:
+  file: {{kind: load, path: data, {settings}}}
+  people: {{kind: sql, inputs: {{file: file}}, query: 'select x, count(*), sum(x) from file group by x'}}"
+    );
+    Project::new(&pipeline)
+        .with("data", content)
+        .effortlab(&["run"])
+}
+
+#[track_caller]
+fn notes(content: impl AsRef<[u8]>, settings: &str) -> Outcome {
+    let pipeline = format!("version: 1\nstages:\n  file: {{kind: load, path: data, {settings}}}\n");
+    Project::new(&pipeline)
+        .with("data", content)
+        .notes("file")
+        .is_quiet()
+}
+
 #[track_caller]
 fn rows(content: impl AsRef<[u8]>, settings: &str) -> Vec<Json> {
     show(content, settings).exits(0).rows()
@@ -23,11 +45,6 @@ fn rows(content: impl AsRef<[u8]>, settings: &str) -> Vec<Json> {
 
 fn cells(rows: &[Json], column: &str) -> Json {
     rows.iter().map(|row| row[column].clone()).collect()
-}
-
-#[track_caller]
-fn assert_quiet(outcome: Outcome) {
-    assert!(!outcome.exits(0).stderr.contains("warning"));
 }
 
 const PEOPLE: &str =
@@ -71,14 +88,15 @@ fn json_whose_keys_could_name_rows_or_columns_needs_its_orient() {
     show(r#"{"a": [1, 2], "b": [3]}"#, "")
         .exits(1)
         .says("not as long");
-    show(r#"{"count": 1, "results": [{"a": 1}]}"#, "").says("read as one row");
-    show(PEOPLE, "orient: split").says("`orient` had no effect");
+    notes(r#"{"count": 1, "results": [{"a": 1}]}"#, "").says("read as one row");
+    show(PEOPLE, "orient: split")
+        .exits(1)
+        .says("`orient` has no effect");
 }
 
 #[test]
 fn stata_labels_missing_codes_and_dates_come_out_as_in_pandas() {
-    let outcome = show(export("labels.dta"), "").says("`99 = not stated`");
-    let table = outcome.rows();
+    let table = rows(export("labels.dta"), "");
     assert_eq!(
         cells(&table, "sex"),
         json!(["male", "female", null, "male"])
@@ -123,12 +141,13 @@ fn periods_and_int96_timestamps_are_the_dates_that_were_written() {
 
 #[test]
 fn merged_cells_fill_their_rows_and_a_merged_title_does_not() {
-    let outcome = show(export("merged.xlsx"), "").says("repeated in 5 cells");
+    notes(export("merged.xlsx"), "").says("repeated in 5 cells");
+    let outcome = show(export("merged.xlsx"), "").is_quiet();
     assert_eq!(outcome.rows(), rows(export("merged.csv"), ""));
-    assert!(!outcome.stderr.contains("across"));
+
     let confirmed = show(export("merged.xlsx"), "fill_merged: true, skip: 1");
     assert_eq!(confirmed.rows(), outcome.rows());
-    assert_quiet(confirmed);
+    confirmed.is_quiet();
     let blanks = |table: Vec<Json>| {
         let cells = table
             .iter()
@@ -137,7 +156,9 @@ fn merged_cells_fill_their_rows_and_a_merged_title_does_not() {
     };
     let unfilled = rows(export("merged.xlsx"), "fill_merged: false");
     assert_eq!(blanks(unfilled), blanks(outcome.rows()) + 5);
-    show(PEOPLE, "fill_merged: true").says("`fill_merged` had no effect");
+    show(PEOPLE, "fill_merged: true")
+        .exits(1)
+        .says("`fill_merged` has no effect");
 }
 
 #[test]
@@ -149,7 +170,9 @@ fn amounts_are_numbers_where_types_says_so() {
         (["14.25%", "-0.5 %"], json!([14.25, -0.5])),
         (["€1.234,50", "0,25 €"], json!([1234.5, 0.25])),
     ] {
-        show(file(written), "header: true").says("`types: {x: number}`");
+        used(file(written), "header: true")
+            .exits(1)
+            .says("`types: {x: number}`");
         let mark = if written[0].contains('€') {
             "decimal: \",\""
         } else {
@@ -175,7 +198,7 @@ fn amounts_are_numbers_where_types_says_so() {
             .exits(1)
             .says(cause);
     }
-    assert_quiet(show(file(["5%", "10%"]), "types: {x: text}"));
+    show(file(["5%", "10%"]), "types: {x: text}").is_quiet();
 }
 
 #[test]
@@ -187,14 +210,16 @@ fn different_texts_never_become_one_number_in_silence() {
         ("n;x\n1;1,1\n2;1,10\n", "1,1", "1,10"),
         ("{\"x\": \"1.1\"}\n{\"x\": \"1.10\"}", "1.1", "1.10"),
     ] {
-        show(text, "").says(&format!("both `{first}` and `{second}`"));
+        used(text, "")
+            .exits(1)
+            .says(&format!("`{first}` and `{second}` in column `x`"));
         assert_eq!(
             cells(&rows(text, "types: {x: text}"), "x"),
             json!([first, second])
         );
-        assert_quiet(show(text, "types: {x: number}"));
+        used(text, "types: {x: number}").is_quiet();
     }
-    assert_quiet(show("n,x\n1,1.10\n2,1.2\n3,1.10\n4,1e-05\n", ""));
+    used("n,x\n1,1.10\n2,1.2\n3,1.10\n4,1e-05\n", "").is_quiet();
     let padded = rows("n,x\n1,09007199254740993\n2,07\n", "types: {x: number}");
     assert_eq!(cells(&padded, "x"), json!([9_007_199_254_740_993_i64, 7]));
     let decimal = rows("n,x\n1,9007199254740993.00\n2,9007199254740992.00\n", "");
@@ -202,16 +227,17 @@ fn different_texts_never_become_one_number_in_silence() {
 }
 
 #[test]
-fn a_list_of_missing_values_keeps_the_defaults_or_says_that_it_does_not() {
+fn a_list_of_missing_values_replaces_the_defaults_or_adds_to_them() {
     let text = "land,rate\nNA,1.5\nDE,Exempt\nFR,2.5\nIT,3.5\nES,4.5\n";
-    show(text, "header: true, missing: [Exempt]")
-        .says("`land` has `NA`")
-        .says("`also_missing`");
+    assert_eq!(
+        rows(text, "header: true, missing: [Exempt]")[0]["land"],
+        "NA"
+    );
     let table = rows(text, "also_missing: [Exempt]");
     assert!(table[0]["land"].is_null() && table[1]["rate"].is_null());
     let namibia = show(text, "missing: [], also_missing: [Exempt]");
     assert_eq!(namibia.rows()[0], json!({"land": "NA", "rate": 1.5}));
-    assert_quiet(namibia);
+    namibia.is_quiet();
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn each_verdict_has_its_exit_code() {
         ),
     ] {
         let project = project(&format!(
-            "{strict}{CENSUS}claims:\n  - {{name: The claim, {body}}}\n"
+            "{strict}{CENSUS}claims:\n  - {{name: The claim, {body}}}\n  - {{name: Another, {RATIO}, above: 0}}\n"
         ));
         let json = project.effortlab(&["check", "--json"]).exits(code).json();
         assert_eq!(
@@ -270,6 +270,6 @@ fn recomputing_names_a_task_that_is_not_repeatable() {
             named.len() == 1 && named[0].as_str().unwrap().starts_with("dice (rolls"),
             "{named:?}"
         );
-        project.effortlab(&["check"]).exits(0);
+        project.run(&[]);
     }
 }

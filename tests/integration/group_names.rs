@@ -22,13 +22,7 @@ fn combinations_that_would_read_alike_stay_apart() {
 }
 
 #[test]
-fn groups_that_differ_only_in_case_get_a_warning() {
-    let project = project("sex,y\nF,1\nf,0\nM,1\n", "groups: {sex: }");
-    project.effortlab(&["run"]).exits(0).says("`F` and `f`");
-}
-
-#[test]
-fn a_number_names_its_own_group_and_is_reported_where_it_matches_two() {
+fn a_number_names_its_own_group_and_is_refused_where_it_matches_two() {
     let data = "code,y\n007,1\n007,1\n7,1\n7,0\n";
     let rates = project(data, "groups: {code: {reference: 7}}").show("rates");
     let padded = rates
@@ -42,6 +36,7 @@ fn a_number_names_its_own_group_and_is_reported_where_it_matches_two() {
         let project = project(data, &format!("groups: {{code: }}, {settings}"));
         project
             .effortlab(&["run"])
+            .exits(1)
             .says("`7` stands for both `007` and `7`");
     }
 }

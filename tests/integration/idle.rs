@@ -13,21 +13,28 @@ stages:
     .with("rows.csv", "x,g,y\n1,a,0\n2,b,1\n3,a,1\n4,b,0\n")
 }
 
-/// Each warning as `LINE: MESSAGE`.
-fn warnings(project: &Project, file: &str) -> Vec<String> {
-    let json = project
-        .effortlab(&["validate", file, "--json"])
-        .exits(0)
-        .json();
-    let found = json["warnings"].as_array().unwrap().iter();
-    found
-        .map(|w| format!("{}: {}", w["line"], w["message"].as_str().unwrap()))
-        .collect()
+/// What `validate` refuses or notes, each as `LINE: MESSAGE`, with the name of a refusal first.
+fn findings(project: &Project, file: &str) -> Vec<String> {
+    let json = project.effortlab(&["validate", file, "--json"]).json();
+    let found = ["errors", "warnings"]
+        .into_iter()
+        .filter_map(|key| json[key].as_array())
+        .flatten();
+    let line = |found: &serde_json::Value| {
+        let name = found["doubt"].as_str().map(|name| format!("[{name}] "));
+        format!(
+            "{}{}: {}",
+            name.unwrap_or_default(),
+            found["line"],
+            found["message"].as_str().unwrap()
+        )
+    };
+    found.map(line).collect()
 }
 
 #[track_caller]
-fn assert_warns(rest: &str, expected: &[&str]) {
-    let found = warnings(&project(rest), "pipeline.yaml");
+fn assert_finds(rest: &str, expected: &[&str]) {
+    let found = findings(&project(rest), "pipeline.yaml");
     let agrees = found.iter().zip(expected).all(|(f, e)| f.starts_with(e));
     assert!(agrees && found.len() == expected.len(), "{found:#?}");
 }
@@ -37,19 +44,17 @@ const FIT: &str = "  fit: {kind: train, data: parts, model: {type: logistic}";
 
 #[test]
 fn an_axis_must_change_some_task() {
-    let idle = "5: the axis `seed` changes nothing";
-    assert_warns(&format!("{PARTS}}}"), &[idle]);
-    assert_warns(&format!("{PARTS}, seed: $seed}}"), &[]);
-    assert_warns(
+    let idle = "[idle-axis] 5: the axis `seed` changes nothing";
+    assert_finds(&format!("{PARTS}}}"), &[]);
+    assert_finds(&format!("{PARTS}, seed: 0}}"), &[idle]);
+    assert_finds(&format!("{PARTS}, seed: $seed}}"), &[]);
+    assert_finds(
         &format!("{PARTS}, seed: $seed, shuffle: false}}"),
-        &["5: `seed` has no effect", idle],
+        &[idle, "[unread-setting] 5: `seed` has no effect"],
     );
-    assert_warns(&format!("{PARTS}, seed: 0}}\n{FIT}, seed: $seed}}"), &[]);
-    assert_warns(
-        &format!("{PARTS}}}\n{FIT}, seed: $seed}}"),
-        &["5: the axis `seed` does not reach this stage's own `seed`"],
-    );
-    assert_warns(
+    assert_finds(&format!("{PARTS}, seed: 0}}\n{FIT}, seed: $seed}}"), &[]);
+    assert_finds(&format!("{PARTS}}}\n{FIT}, seed: $seed}}"), &[]);
+    assert_finds(
         "  rows2: {kind: load, matrix: {file: [a.csv, b.csv]}, path: $file}",
         &[],
     );
@@ -67,31 +72,28 @@ fn a_setting_must_be_read_by_some_task() {
     fairness: {{<<: $method, budget: 1}}"
         )
     };
-    assert_warns(&fit("a: {lambda: 0}, b: {lambda: 0.9, penalty: kde}"), &[]);
-    assert_warns(
+    assert_finds(&fit("a: {lambda: 0}, b: {lambda: 0.9, penalty: kde}"), &[]);
+    assert_finds(
         &fit("a: {lambda: 0}, b: {lambda: 0.9}, c: {lambda: 0.9, penalty: kde}"),
         &["9: `a` and `b` on the axis `method` give the same tasks"],
     );
-    assert_warns(
+    assert_finds(
         &fit("a: {lambda: 0}, b: {lambda: 0.9}"),
         &[
-            "9: `fairness.lambda` has no effect",
-            "10: `fairness.budget` has no effect",
-            "9: the axis `method` changes nothing",
+            "[idle-axis] 9: the axis `method` changes nothing",
+            "[unread-setting] 9: `fairness.lambda` has no effect",
+            "[unread-setting] 10: `fairness.budget` has no effect",
         ],
     );
 }
 
 #[test]
 fn a_param_must_be_read() {
-    assert_warns(
+    assert_finds(
         "  parts: {kind: split, data: people, train: $share}
 params: {share: $half, half: 0.5,
   spare: $behind, behind: 1}",
-        &[
-            "7: nothing reads the param `spare`",
-            "7: nothing reads the param `behind`",
-        ],
+        &["7: nothing reads the param `spare`"],
     );
 }
 
@@ -100,12 +102,12 @@ fn a_script_must_be_in_the_key_and_claims_must_list_one() {
     let script = std::env::temp_dir().join("score.py");
     let stage =
         format!("  own: {{kind: command, run: [python, {script:?}], outputs: {{a: table}}}}");
-    assert_warns(&stage, &["5: editing this script reruns nothing"]);
-    assert_warns("claims: []", &["5: `claims` lists no claim"]);
+    assert_finds(&stage, &["[untracked-script] 5: "]);
+    assert_finds("claims: []", &["5: `claims` lists no claim"]);
 }
 
 #[test]
-fn what_does_not_reach_an_included_file_gets_a_warning() {
+fn what_does_not_reach_an_included_file_is_refused() {
     let inner = "params: {share: 0.5}\nprofiles: {full: {share: 0.7}}\n";
     let project = project(&format!(
         "  parts: {{kind: split, data: people, train: $share}}\n{inner}"
@@ -116,45 +118,46 @@ profiles: {full: {}}
 include: {file: pipeline.yaml}
 stages: {again: {kind: split, data: people, train: $share}}";
     project.write("outer.yaml", outer);
-    let warns = |flag: &str, text: &str| {
-        let outcome = project
-            .effortlab(&["validate", "outer.yaml", flag])
-            .exits(0);
-        outcome.stderr.contains(text)
-    };
+    let validate = |flag: &str| project.effortlab(&["validate", "outer.yaml", flag]);
     let flags = ["--set=share=0.6", "--profile=full"];
-    assert!(
-        flags
-            .iter()
-            .all(|flag| warns(flag, "does not reach the param `share`"))
-    );
+    for flag in flags {
+        validate(flag)
+            .exits(2)
+            .says("does not reach the param `share`");
+    }
     project.edit("outer.yaml", ".yaml}", ".yaml, params: {share: $share}}");
-    assert!(!flags.iter().any(|flag| warns(flag, "warning")));
+    for flag in flags {
+        validate(flag).is_quiet();
+    }
     project.edit(
         "pipeline.yaml",
         "profiles:",
         "lock: {tolerance: 1}\nprofiles:",
     );
-    assert!(warns(flags[0], "`lock` of an included file has no effect"));
+    validate(flags[0]).says("`lock` of an included file has no effect");
 }
 
 #[test]
-fn every_command_and_the_report_give_the_warning() {
-    let project = project(&format!("{PARTS}}}\n  page: {{kind: report}}"));
-    for command in ["validate", "plan", "run", "check"] {
-        let said = project.effortlab(&[command, "-q"]).exits(0);
-        said.says("warning: pipeline.yaml:5:59: parts: the axis `seed` changes nothing");
+fn what_changes_no_result_is_a_note_on_which_only_strict_fails() {
+    let project = project("  page: {kind: report}\nparams: {spare: 1}");
+    let note = "nothing reads the param `spare`";
+    project.effortlab(&["validate"]).is_quiet().says(note);
+    for command in ["plan", "run", "lock", "check"] {
+        let said = project.effortlab(&[command]).is_quiet();
+        assert!(!(said.stdout + &said.stderr).contains(note), "{command}");
     }
-    let strict = project.effortlab(&["check", "--strict"]).exits(3);
-    strict.says("Warning: parts: the axis `seed`");
+    project
+        .effortlab(&["check", "--strict"])
+        .exits(3)
+        .says(note);
     for page in ["report.html", "report.md"] {
         let text = project.read(&format!("results/pipeline/{page}"));
-        assert!(text.contains("changes nothing"), "{page}");
+        assert!(text.contains("nothing reads the param"), "{page}");
     }
 }
 
 #[test]
-fn the_shipped_pipelines_give_no_warning() {
+fn the_shipped_pipelines_have_nothing_idle() {
     let locks = files_below(&repository("pipelines")).into_iter();
     let locks = locks.filter(|file| file.extension().is_some_and(|ending| ending == "lock"));
     let pipelines = Vec::from_iter(
@@ -165,7 +168,7 @@ fn the_shipped_pipelines_give_no_warning() {
     assert!(!pipelines.is_empty());
     for file in pipelines {
         assert_eq!(
-            warnings(&Project::empty(), file.to_str().unwrap()),
+            findings(&Project::empty(), file.to_str().unwrap()),
             [""; 0],
             "{file:?}"
         );

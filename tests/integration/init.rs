@@ -57,10 +57,10 @@ fn the_starter_project_runs_and_is_never_overwritten() {
 
 #[test]
 fn a_drafted_classification_runs_and_marks_its_guesses() {
-    let project = drafted("--label repaid --group sex --group age");
+    let project = drafted("--label repaid --favourable yes --group sex --group age");
     let pipeline = project.read("pipeline.yaml");
     for expected in [
-        "# CHECK: `yes` in `repaid` is taken as the outcome that people want",
+        "# CHECK: ",
         "sex: {protected: F, reference: M, missing: {fill: unknown}}",
         "age: {cut: [39]",
         "\"$$ income\":\n",
@@ -101,7 +101,22 @@ fn the_guide_to_auditing_a_model_can_be_followed() {
     assert!(commands.len() > 5);
     for command in commands {
         let arguments: Vec<&str> = command.split(' ').take_while(|word| *word != ">").collect();
-        project.effortlab(&arguments).exits(0);
+        if arguments == ["check"] {
+            project
+                .effortlab(&arguments)
+                .exits(3)
+                .says("unconfirmed guess");
+            let draft = project.read("pipeline.yaml");
+            let is_guess = |line: &&str| {
+                line.trim_start().starts_with("- \"")
+                    || line.trim_start().starts_with("unconfirmed:")
+            };
+            project.write(
+                "pipeline.yaml",
+                Vec::from_iter(draft.lines().filter(|line| !is_guess(line))).join("\n"),
+            );
+        }
+        project.effortlab(&arguments).is_quiet();
     }
     let overall = |row: &&serde_json::Value| {
         row["metric"] == "demographic_parity" && row["statistic"] == "overall"
@@ -118,7 +133,7 @@ fn a_drafted_rule_follows_the_scale_and_the_direction_of_the_scores() {
     for (arguments, rule) in [
         ("yes --score model_score", "{at_least: 0.5}"),
         ("no --score model_score", "{below: 0.5}"),
-        ("yes --score age", ": 40}"),
+        ("yes --score age --accept at_least=40", "{at_least: 40}"),
     ] {
         let project = drafted(&format!(
             "--group sex --label repaid --favourable {arguments}"

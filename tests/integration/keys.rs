@@ -177,7 +177,7 @@ stages:
 #[test]
 fn equal_keys_run_once_and_a_file_is_hashed_once() {
     let project = Project::new(
-        "version: 1\nstages: {rows: {kind: load, path: rows.csv, footer: $cut, matrix: {cut: [0, 1], copy: [a, b, c]}}}",
+        "version: 1\nstages: {rows: {kind: load, path: rows.csv, footer: $cut, matrix: {cut: [0, 1], copy: [a, b, c]}, allow: {idle-axis: The copies are the test.}}}",
     )
     .with("rows.csv", "x\n1\n2\n");
     let outcome = project.run(&["-vv"]);

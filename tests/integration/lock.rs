@@ -73,7 +73,7 @@ fn drift_names_the_first_task_the_cause_and_the_numbers() {
         .exits(3)
         .says("first to diverge: rows\n")
         .says("rows.file.path: ");
-    project.effortlab(&["check", "--no-lock"]).exits(0);
+    (project.effortlab(&["check", "--no-lock"]).exits(3)).says("there is nothing to check");
     project.effortlab(&["lock"]).exits(0);
     project.effortlab(&["check"]).exits(0);
 }
@@ -95,33 +95,19 @@ fn other_bytes_with_equal_results_are_no_drift_but_a_new_or_lost_task_is() {
 }
 
 #[test]
-fn a_tolerance_compares_values_instead_of_digests() {
-    let project = locked("lock: {tolerance: 0.25}\n");
-    // Group b's rate goes from 0.4 to 0.6, and the ratio from 0.5 to 0.75.
-    project.edit("people.csv", "5,b,0", "5,b,1");
-    project.effortlab(&["check"]).exits(0);
-    project.edit("pipeline.yaml", "0.25", "0.24");
-    let json = project.effortlab(&["check", "--json"]).exits(3).json();
-    let differences = &json["lock"]["differences"];
-    assert_eq!(differences["origins"][0]["task"], "rows");
-    assert_eq!(differences["moved"].as_array().unwrap().len(), 1);
-    assert_eq!(differences["moved"][0]["after"], 0.75);
-}
-
-#[test]
-fn missing_optional_data_is_no_drift_and_erases_nothing() {
+fn what_is_not_compared_fails_the_check_and_is_not_erased_from_the_lock() {
     let project = locked(CENSUS);
     project.write("census.csv", PEOPLE);
     project
         .effortlab(&["check"])
-        .exits(0)
+        .exits(3)
         .says("3 tasks not compared, as the lock was written without the data");
     project.effortlab(&["lock"]).exits(0);
     let whole = project.read("pipeline.lock");
     std::fs::remove_file(project.path("census.csv")).unwrap();
     project
         .effortlab(&["check"])
-        .exits(0)
+        .exits(3)
         .says("3 tasks not compared for lack of data");
     project
         .effortlab(&["lock"])

@@ -273,12 +273,8 @@ fn events_are_lines_of_json_with_progress_warnings_and_errors() {
             .collect()
     };
     let project = project("echo 'error: not ours' >&2; exit 7");
-    project.edit(
-        "pipeline.yaml",
-        "version: 1",
-        "version: 1\nparams: {unused: 1}",
-    );
-    let failed = events(&project, &["run"], 1);
+    let absent = url::Url::from_file_path(project.path("absent")).unwrap();
+    let failed = events(&project, &["run", "--remote", absent.as_str()], 1);
     let done: Vec<_> = of(&failed, "progress")
         .iter()
         .map(|event| event["done"].clone())
@@ -294,7 +290,7 @@ fn events_are_lines_of_json_with_progress_warnings_and_errors() {
     );
     assert_eq!(
         (&error["file"], &error["line"]),
-        (&"pipeline.yaml".into(), &7.into())
+        (&"pipeline.yaml".into(), &6.into())
     );
 
     let refused = events(&project, &["run", "--jobs", "none"], 2);

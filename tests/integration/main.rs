@@ -8,7 +8,7 @@ mod bounds;
 mod cache;
 mod chakar;
 mod claim_scope;
-mod claim_warnings;
+
 mod cluster;
 mod cluster_limits;
 mod command;
@@ -19,6 +19,7 @@ mod data;
 mod dates;
 mod diff;
 mod docs;
+mod doubts;
 mod dynamics;
 mod failed_checks;
 mod failures;

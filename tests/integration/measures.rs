@@ -213,20 +213,16 @@ fn a_risk_score_is_compared_with_the_unfavourable_outcome() {
 }
 
 #[test]
-fn a_budget_within_which_nobody_can_move_is_warned_of() {
+fn a_budget_within_which_nobody_can_move_is_refused() {
     let rows = "sex,level,ok\nF,0,0\nF,3,1\nM,1,0\nM,2,1\n";
-    let warns = |stage: &str| {
+    let run = |stage: &str| {
         let stages = format!(
             "
   people: {{kind: prepare, data: table, label: {{column: ok, favourable: 1}}, groups: {{sex: }}, features: {{level: {{step: 1, improvable: true}}}}}}
   fit: {{kind: train, data: people, model: {{type: logistic}}}}
   last: {{data: people, {stage}}}"
         );
-        project(rows, &stages)
-            .effortlab(&["run"])
-            .exits(0)
-            .stderr
-            .contains("budget")
+        project(rows, &stages).effortlab(&["run"])
     };
     for stage in [
         "kind: evaluate, model: fit, measures: [{equal_improvability: {at: [0, BUDGET]}}]",
@@ -234,7 +230,9 @@ fn a_budget_within_which_nobody_can_move_is_warned_of() {
         "kind: simulate, dynamics: improvement, model: fit, budget: BUDGET",
         "kind: train, model: {type: logistic}, fairness: {penalty: loss, lambda: 0.5, budget: BUDGET}",
     ] {
-        assert!(warns(&stage.replace("BUDGET", "0.4")), "{stage}");
-        assert!(!warns(&stage.replace("BUDGET", "1")), "{stage}");
+        run(&stage.replace("BUDGET", "0.4"))
+            .exits(1)
+            .says("[nobody-can-move]");
+        run(&stage.replace("BUDGET", "1")).is_quiet();
     }
 }

@@ -155,6 +155,12 @@ impl Project {
             .exits(0)
     }
 
+    /// The notes of an output's tasks.
+    #[track_caller]
+    pub fn notes(&self, target: &str) -> Outcome {
+        self.effortlab(&["show", target, "--notes"]).exits(0)
+    }
+
     /// The rows of an output of `pipeline.yaml`.
     #[track_caller]
     pub fn show(&self, target: &str) -> Vec<Json> {
@@ -190,6 +196,13 @@ impl Outcome {
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
         self
+    }
+
+    /// Asserts success without a warning.
+    #[track_caller]
+    pub fn is_quiet(self) -> Self {
+        assert!(!self.stderr.contains("warning"), "{}", self.stderr);
+        self.exits(0)
     }
 
     /// Asserts that stdout or stderr has this text.

@@ -83,23 +83,22 @@ fn a_difference_of_means_that_is_noise_fails_and_every_format_says_so() {
 }
 
 #[test]
-fn holm_can_overturn_a_verdict_and_some_asks_for_it() {
+fn the_best_of_several_tests_is_corrected_by_default() {
     // Alone, the best method has p = 0.0015; among three, 0.0046.
-    let body = |test: &str| {
+    let check = |test: &str| {
         let value = "value: {from: scores, where: {method: {not: base}}}";
         project(&format!(
             "{value}, some: method, below: {BASE}, test: {test}"
         ))
-    };
-    (body("{alpha: 0.003}").effortlab(&["check"]))
-        .exits(0)
-        .says("add `correct: holm`");
-    body("{alpha: 0.003, correct: holm}")
-        .effortlab(&["check"])
-        .exits(3);
-    body("{correct: holm}")
         .effortlab(&["check", "--strict"])
-        .exits(0);
+    };
+    check("{alpha: 0.003}")
+        .exits(3)
+        .says("p = 0.0046 after Holm");
+    check("{alpha: 0.003, correct: holm}").exits(3);
+    check("{}").is_quiet();
+    let allowed = check("{alpha: 0.003}, allow: {uncorrected-tests: The paper corrects nothing.}");
+    allowed.is_quiet().says("p = 0.0015");
 }
 
 #[test]
@@ -159,8 +158,12 @@ fn one_pair_is_undefined_and_an_undefined_pair_is_left_out_only_on_request() {
         cell(&project(&body).with("scores.csv", gappy), 3)["verdict"],
         "undefined"
     );
-    let skipping =
-        project(&body.replace("good}", "good}, skip_undefined: true")).with("scores.csv", gappy);
+    let skipping = project(
+        &body
+            .replace("good}", "good}, skip_undefined: true")
+            .replace("test: {}", "test: {}, allow: {no-spread: Made-up values.}"),
+    )
+    .with("scores.csv", gappy);
     let finding = &cell(&skipping, 0)["findings"][0];
     assert_eq!(
         ["pairs", "p", "difference"].map(|key| finding[key].as_f64()),
@@ -169,25 +172,22 @@ fn one_pair_is_undefined_and_an_undefined_pair_is_left_out_only_on_request() {
 }
 
 #[test]
-fn copies_of_one_run_are_undefined_but_equal_values_of_different_runs_are_not() {
+fn equal_differences_are_no_test_unless_that_is_allowed() {
     let pipeline = "version: 1
 stages:
   rows: {kind: load, path: people.csv}
   people: {kind: prepare, data: rows, label: {column: y, favourable: 1}, groups: {team: }, keep: [x]}
-  parts: {kind: split, data: people, train: 0.6, matrix: {seed: [1, 2, 3, 4]}, seed: $seed}
+  parts: {kind: split, data: people, train: 0.6, matrix: {seed: [1, 2, 3, 4]}}
   audit: {kind: evaluate, data: parts.train, measures: [base_rate]}
 claims:
   - {name: The claim, value: {from: audit, column: n, where: {statistic: overall}}, above: 5, test: {}}
 ";
     let project = Project::new(pipeline).with("people.csv", crate::gate::PEOPLE);
-    assert_eq!(cell(&project, 0)["findings"][0]["p"], 0.0);
-    project.edit("pipeline.yaml", "seed: $seed", "seed: 1");
-    let copies = cell(&project, 3);
-    assert_eq!(copies["verdict"], "undefined");
-    assert!(
-        copies["reason"]
-            .as_str()
-            .unwrap()
-            .contains("all 4 seeds are copies of one run")
+    assert_eq!(cell(&project, 3)["verdict"], "undefined");
+    project.edit(
+        "pipeline.yaml",
+        "test: {}",
+        "test: {}, allow: {no-spread: Each split has six rows.}",
     );
+    assert_eq!(cell(&project, 0)["findings"][0]["p"], 0.0);
 }

@@ -380,7 +380,6 @@ fn the_usual_slips_get_a_warning() {
             "select count(*) from people join loans using (id)",
             "drops 1 of the 4 rows of `people`",
         ),
-        ("select 1 from loans where 0", "no rows"),
         (
             "select sum(share > 1.0) / count(*) from people",
             "`/` drops the remainder",

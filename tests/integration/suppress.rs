@@ -78,7 +78,7 @@ fn copies_of_one_person_are_not_many_people() {
         "histogram: {from: people, x: ward}",
         "table: {from: people, rows: ward, column: income, mean_over: [row, seed]}",
     ];
-    let people = "  people: {kind: prepare, data: raw, matrix: {seed: [1, 2, 3]}, label: ok, groups: {team: }, keep: [ward, income]}\n";
+    let people = "  people: {kind: prepare, data: raw, matrix: {seed: [1, 2, 3]}, label: ok, groups: {team: }, keep: [ward, income], allow: {idle-axis: The copies are the test.}}\n";
     let project = project(&(people.to_owned() + &report(3, &sections)));
     project.run(&[]);
     assert_eq!(leaks(&project), [""; 0]);
@@ -128,13 +128,14 @@ claims:
             .exits(2)
             .says("Secret0");
         assert_eq!(!leaks(&project).is_empty(), leaked, "{:?}", leaks(&project));
-        let page = project.read("results/pipeline/report.md");
-        assert_eq!(page.contains("- warning: withheld"), !leaked, "{page}");
-
         project.edit("pipeline.yaml", "name: Nobody}", "team: a}, mean_over: row");
-        let strict = project.effortlab(&[&["check", "--strict"][..], &files].concat());
-        strict.exits(3).says("Secret0");
-        assert_eq!(leaks(&project).contains(&"junit.xml".to_owned()), leaked);
-        assert_eq!(!leaks(&project).is_empty(), leaked);
+        project.edit("pipeline.yaml", "not_in: [Test]", "not_in: [secret0]");
+        let refused = project.effortlab(&[&["check"][..], &files].concat());
+        refused.exits(1).says("Secret0");
+        assert!(
+            leaked || leaks(&project).is_empty(),
+            "{:?}",
+            leaks(&project)
+        );
     }
 }

@@ -78,7 +78,7 @@ impl DoubtName {
         use DoubtName::*;
         matches!(
             self,
-            UnreadSetting | IdleAxis | NobodyCanMove | ReversedOutcomes
+            UnreadSetting | IdleAxis | NobodyCanMove | ReversedOutcomes | NoSpread | SelfComparison
         )
     }
 }

@@ -196,6 +196,7 @@ mod tests {
     fn markup_and_forbidden_characters_in_users_text_leave_the_xml_well_formed() {
         let mut result = CheckResult::unfinished("<a \"b\" & \0\u{ffff}>".into(), String::new());
         result.lock = LockState::Absent;
+        result.is_archive = true;
         result.unrepeatable.push("]]>\x1b</failure>".into());
         let expected = r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>

@@ -120,7 +120,12 @@ pub fn recode(
         .map(|(old, new)| (parse_key(old), new))
         .unzip();
     let distinct = Distinct::of(column);
-    listed::check(name, &old, &distinct, context)
+    // The cells that others are recoded to are not missed.
+    let targets = new
+        .iter()
+        .filter(|new| matches!(new, Value::Text(_)) && distinct.values.contains(new));
+    let meant = Vec::from_iter(old.iter().chain(targets.copied()).cloned());
+    listed::check(name, &meant, &distinct, context)
         .map_err(|error| error.at(format!("recode.{name}")))?;
     let places = distinct.places_in(&old);
     let changed = distinct.per_row(&places).flatten().flatten().count();

@@ -128,8 +128,8 @@ fn every_spelling_of_a_label_gives_the_same_codes() {
     }
     assert_refused(
         PEOPLE,
-        json!({"label": {"column": "outcome", "favourable": "Good"}}),
-        "no row has the favourable value `Good`",
+        json!({"label": {"column": "outcome", "favourable": "fine"}}),
+        "no row has the favourable value `fine`",
     );
     assert_refused(
         PEOPLE,

@@ -117,16 +117,16 @@ fn a_rate_limit_on_a_download_is_honoured_and_never_taken_for_absent_data() {
         "limited.csv" => Reply::Headers(403, "Retry-After: 3600"),
         _ => Reply::Status(404),
     });
-    let check = |name: &str| {
+    let run = |name: &str| {
         let url = format!("{}/{name}", github.address());
-        project(&url, TABLE, "optional: true").effortlab(&["check"])
+        project(&url, TABLE, "optional: true").effortlab(&["run"])
     };
-    check("soon.csv").exits(0).says("ran rows");
+    run("soon.csv").exits(0).says("ran rows");
     assert_eq!(github.requests().len(), 2);
     for name in ["late.csv", "limited.csv"] {
-        check(name).exits(1).says("asks for a pause of 3600 s");
+        run(name).exits(1).says("asks for a pause of 3600 s");
     }
-    check("gone.csv").exits(0).says("skipping rows");
+    run("gone.csv").exits(0).says("skipping rows");
 }
 
 #[test]

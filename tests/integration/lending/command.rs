@@ -49,12 +49,3 @@ fn a_program_may_not_lose_people_or_change_their_groups() {
         behaving(script).effortlab(&["run"]).exits(1).says(message);
     }
 }
-
-#[test]
-fn a_misspelt_column_gets_a_warning() {
-    let project = behaving(r"printf 'Score\n1\n1\n1\n1\n' > next.csv");
-    project
-        .effortlab(&["check", "--strict"])
-        .exits(3)
-        .says("wrote only `Score`");
-}

@@ -72,11 +72,11 @@ fn sampled_rounds_move_only_the_accepted_and_average_to_the_expected_one() {
 }
 
 #[test]
-fn slips_are_refused_or_warned_of() {
+fn slips_are_refused() {
     for (settings, code, message) in [
         ("rounds: 3", 2, "needs `play: sampled`"),
         ("range: [2, 4]", 1, "outside its range in row 1"),
-        ("seed: 3", 3, "nothing in an `expected` round is random"),
+        ("seed: 3", 2, "nothing in an `expected` round is random"),
     ] {
         borrowers(settings)
             .effortlab(&["check", "--strict"])
@@ -86,14 +86,13 @@ fn slips_are_refused_or_warned_of() {
 }
 
 #[test]
-fn a_truth_that_cannot_follow_and_reversed_steps_get_warnings() {
+fn a_truth_that_cannot_follow_is_noted() {
     let stages = "
   flat: {kind: train, data: people, model: {type: scores, column: p, accept: {at_least: 0.5}}}
-  loans: {kind: simulate, dynamics: outcome, model: scores, truth: flat, data: people, play: sampled, success: -1, failure: 1}";
+  loans: {kind: simulate, dynamics: outcome, model: scores, truth: flat, data: people, play: sampled, success: 1, failure: -1}";
     let project = super::scored("group,score,label,p\na,0.9,1,0.8\nb,0.1,0,0.3\n", stages);
     project.edit("pipeline.yaml", "keep: [score]", "keep: [score, p]");
-    let check = project.effortlab(&["check", "--strict"]).exits(3);
-    check
-        .says("`truth` may not read that column")
-        .says("check their signs");
+    project
+        .notes("loans")
+        .says("nobody's chance of success did");
 }

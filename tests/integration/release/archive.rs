@@ -86,6 +86,11 @@ fn what_this_release_would_refuse_is_printed_and_never_run() {
     let pipeline =
         String::from_utf8_lossy(&files[name]).replace("resamples: 100", "resamples: 100, level: 2");
     files.insert(name.into(), pipeline.into());
+    let manifest = files.get_mut("effortlab-archive.json").unwrap();
+    let mut earlier: serde_json::Value = serde_json::from_slice(manifest).unwrap();
+    earlier["effortlab"] = "0.1.0".into();
+    *manifest = earlier.to_string().into();
+
     let project =
         reader(&sealed(&files)).with("data/applicants.csv", fixture("project/applicants.csv"));
     project

@@ -29,7 +29,7 @@ fn a_bad_weight_is_an_error_with_its_row_in_the_file() {
         ("weight", "-1", "row 4: `-1` is negative"),
         ("weight", "", "first in row 4"),
         ("weight", "inf", "row 4: `inf` is not a finite number"),
-        ("weight", "many", "row 4: `many` is not a finite number"),
+        ("weight", "many", "read as text because of `many`"),
         (
             "weight",
             "1e-200",
@@ -72,7 +72,7 @@ fn a_split_keeps_rows_whole_and_says_so_for_counts() {
             .exits(0)
             .stdout;
         assert_eq!(said.contains("keeps each row whole"), says, "{said}");
-        project.effortlab(&["check", "--strict"]).exits(0);
+        project.run(&[]).is_quiet();
         assert_eq!(
             Rows::of(&project, "parts.train").column("people"),
             "900 100 100"

@@ -59,7 +59,9 @@ impl CheckResult {
             _ if !self.claims.is_empty() => cells
                 .all(|cell| cell.verdict == Verdict::NotTested)
                 .then_some("no claim was tested"),
-            LockState::Compared(drift) if drift.compared > 0 || drift.any() => None,
+            LockState::Compared(drift) if drift.compared + drift.lack_data > 0 || drift.any() => {
+                None
+            }
             _ => Some(
                 "there is nothing to check; add a claim, or compare with the lock that `effortlab lock` writes",
             ),

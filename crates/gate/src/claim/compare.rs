@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::estimates::Estimates;
 use super::settings::{ClaimSettings, Reference, Relation};
 use super::{Case, CaseResult, agree, describe, inexact, restricted};
-use super::{groups::GroupFinder, phrase::Phrases, reader::SelectionReader, significance::Side};
+use super::{groups::GroupFinder, phrase::Phrases, reader::SelectionReader};
 use crate::verdict::{Comparison, Significance};
 use effortlab_doubt::DoubtName;
 use effortlab_note::Clause;

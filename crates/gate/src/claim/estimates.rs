@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Case;
-use super::inexact::Slack;
+
 use effortlab_note::Note;
 use effortlab_table::{Gathered, Value, metrics, select::Estimate};
 
@@ -30,6 +30,13 @@ pub(super) struct Estimated {
     pub may_fall: bool,
     /// What a search that may miss its goal leaves open.
     pub slack: Slack,
+}
+
+/// How far below and above an estimate the truth can lie.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Slack {
+    pub below: f64,
+    pub above: f64,
 }
 
 impl Estimates {

@@ -6,19 +6,12 @@ use effortlab_text::number::significant;
 
 use super::{
     ClaimSettings,
-    estimates::{Estimated, Estimates},
+    estimates::{Estimated, Estimates, Slack},
     settings::Relation,
 };
 
 /// It stands for a bound that is not known, and leaves room for a claim's arithmetic.
 const UNBOUNDED: f64 = 1e150;
-
-/// How far below and above an estimate the truth can lie.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Slack {
-    below: f64,
-    above: f64,
-}
 
 impl Slack {
     /// The most of any of the `rows`, which holds for their mean and for their extremes.

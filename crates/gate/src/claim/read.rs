@@ -109,6 +109,7 @@ impl Claims {
             faults,
         )?;
         settings.is_old_archive = entry.is_old_archive;
+        settings.is_under_control = plan.pipeline.control.is_some();
         remarks.extend(self::remarks(
             written::empty_reasons(&filled, &settings),
             plan,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::estimates::{Estimated, Estimates};
-use super::inexact::{self, Slack};
 use super::{GatherFn, agree, omissions, restricted};
+use super::{estimates::Slack, inexact};
 use effortlab_doubt::Doubt;
 use effortlab_table::select::{SelectError, Selected, Selection};
 

@@ -62,6 +62,9 @@ pub struct ClaimSettings {
     /// Whether the claim is in another release's archive, which is judged as it was then.
     #[serde(skip)]
     pub is_old_archive: bool,
+    /// Whether the claim is read with a control's params.
+    #[serde(skip)]
+    pub is_under_control: bool,
     /// Preconditions. If one is not met, the claim is not tested.
     pub when: Option<OneOrMany<Condition>>,
 }
@@ -259,7 +262,10 @@ impl ClaimSettings {
 
     /// Why a doubt of this name leaves a verdict standing; `None` if it does not.
     pub fn standing(&self, name: DoubtName) -> Option<Standing> {
-        self.allow.standing(name, self.is_old_archive)
+        let is_meant = self.is_under_control && name.suits_a_control();
+        self.allow
+            .standing(name, self.is_old_archive)
+            .or(is_meant.then_some(Standing::Idle))
     }
 
     /// The columns along which `order` or `trend` compares values.

@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Evidence;
-use super::estimates::{Estimated, Estimates};
 use super::settings::{ClaimSettings, Over, Relation, Test};
 use super::t_test::{Differences, holm};
 use super::{CaseResult, describe, restricted};

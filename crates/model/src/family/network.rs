@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{EncodedActions, changeable_groups, immobility};
+use crate::actions::{EncodedActions, changeable_groups};
 use crate::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::predict::{Predict, Search, Stored};
 use crate::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
@@ -162,10 +162,6 @@ fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trai
         && term.penalty.is_of_improvability()
     {
         warnings.extend(changeable_groups(people));
-        warnings.extend(
-            immobility(people, term.budget)
-                .map(|doubt| format!("{}; {}", doubt.message, doubt.cure)),
-        );
     }
     let everybody = train.weights.size(people.len());
     let epochs = Epochs::new(&train.weights, people.len(), training.optimizer.batch);

@@ -118,7 +118,7 @@ fn dollar_values_keep_their_type_and_text_stays_text() {
     assert_eq!(filled(given, "$d.list").unwrap(), r#"["a", "b"]"#);
     assert_eq!(
         filled(given, "at ${n}, $$m, $5, $HOME").unwrap(),
-        r#""at 0.001, $m, $5, $HOME""#
+        r#""at 1e-3, $m, $5, $HOME""#
     );
     assert!(
         filled(given, "$d.lamda")

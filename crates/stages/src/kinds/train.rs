@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use effortlab_methods::learn::network::{Epoch, Optimizer};
 use effortlab_methods::learn::penalty::Penalty;
+use effortlab_model::actions::immobility;
 use effortlab_model::{Attachments, Program};
 use effortlab_model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
 use effortlab_pipeline::kind::{
@@ -273,6 +274,11 @@ impl Stage for Train {
             search = search_table(&grid.over, &trials, best)?;
             config = trials[best].config.clone();
         }
+        let budget =
+            (config.fairness.budget).filter(|_| config.fairness.penalty.is_of_improvability());
+        context
+            .raise(budget.and_then(|budget| immobility(&people, budget)))
+            .map_err(|error| error.at("fairness.budget"))?;
         let fitted = config.fit(&people, &progress, &attachments, &context.cancel);
         let fitted = fitted.map_err(at_setting)?;
         let (model, rows) = (fitted.model, fitted.rows);

@@ -1,6 +1,6 @@
 //! Finds what is in doubt in a table that was read as its settings say, but perhaps not as they were meant.
 
-use super::{Columns, DEFAULT_MISSING, Diagnostics, ReadOptions, text::amounts};
+use super::{Columns, Diagnostics, ReadOptions, text::amounts};
 use crate::{Array, Column, doubt::About};
 
 /// The columns, each with the doubts that the reader found and those that show in its cells.
@@ -44,23 +44,6 @@ pub fn attach(
     columns
 }
 
-/// The doubt about a usual marker that stayed text, because a list under `missing` replaced the usual ones.
-/// `missing: []` says in so many words that there is no marker.
-pub fn unlisted_marker(name: &str, column: &Column, options: &ReadOptions) -> Option<About> {
-    let (Array::Text(cells), Some([_, ..]), None) = (
-        column.array(),
-        options.missing.as_deref(),
-        options.types.get(name),
-    ) else {
-        return None;
-    };
-    let marker = cells
-        .iter()
-        .flatten()
-        .find(|cell| DEFAULT_MISSING.contains(cell))?;
-    Some(About::UnlistedMarker(marker.to_owned()))
-}
-
 /// Whether the cells are codes in capitals: mostly of two letters, as countries have, or all of up to five, as regions have.
 fn are_short_codes<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
     let (mut count, mut pairs, mut short) = (0, 0, 0);
@@ -86,7 +69,16 @@ fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
             .iter()
             .filter_map(|(name, column)| Some((name, column, terms_of_total(column, row)?)));
         let summed = Vec::from_iter(summed);
-        if summed.len() > 1 || summed.iter().any(|(.., terms)| *terms >= 5) {
+        // A few small numbers add up to another by chance, and so do two round ones.
+        let is_telling = |&(_, column, terms): &(_, &Column, usize)| {
+            terms >= 5
+                || terms >= 3
+                    && column
+                        .value(row)
+                        .number()
+                        .is_some_and(|sum| sum.abs() >= 100.0)
+        };
+        if summed.len() > 1 || summed.iter().any(is_telling) {
             let doubt = |(name, column, _): (&String, &Column, _)| {
                 (
                     name.clone(),

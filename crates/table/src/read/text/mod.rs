@@ -20,9 +20,9 @@ use self::cells::{ColumnBuilder, NullValues};
 use self::decimal::{MarksSeen, ParsedColumn};
 use self::records::{line_at, next_line};
 use self::sample::Sample;
-use super::doubts;
 use super::names::{self, SelectedColumn};
 use super::{Columns, Decimal, Delimiter, Diagnostics, ReadAs, ReadError, ReadOptions, limits};
+use crate::{Array, doubt::About};
 use crate::{Column, read::coerce};
 
 /// Reads delimited text.
@@ -71,7 +71,7 @@ pub(super) fn read_in_blocks(
     };
     let columns = typed_columns(&body, &chosen, options, diagnostics)?;
     for (name, column) in &columns {
-        if let Some(about) = doubts::unlisted_marker(name, column, options) {
+        if let Some(about) = unlisted_marker(name, column, options) {
             diagnostics.doubt(name, about);
         }
     }
@@ -251,4 +251,21 @@ fn as_text(
     };
     let rows = body.read(&indices.iter().map(wanted).collect::<Vec<_>>())?;
     Ok(indices.iter().copied().zip(rows.columns).collect())
+}
+
+/// The doubt about a usual marker that stayed text, because a list under `missing` replaced the usual ones.
+/// `missing: []` says in so many words that there is no marker.
+fn unlisted_marker(name: &str, column: &Column, options: &ReadOptions) -> Option<About> {
+    let (Array::Text(cells), Some([_, ..]), None) = (
+        column.array(),
+        options.missing.as_deref(),
+        options.types.get(name),
+    ) else {
+        return None;
+    };
+    let marker = cells
+        .iter()
+        .flatten()
+        .find(|cell| super::DEFAULT_MISSING.contains(cell))?;
+    Some(About::UnlistedMarker(marker.to_owned()))
 }
