@@ -43,9 +43,10 @@ params:
 
   unreleased: The study's settings for this network were not released.
   higher_rate: Our held-out rows choose ten times ERM's learning rate for this penalty, and the network overfits.
-  # What does not reproduce on ACSIncome. Only the sample has been run.
+  as_erm: With no penalty our value is within the tolerance of the published one too.
+  # What does not reproduce on ACSIncome, or is uninformative. Only the sample has been run.
   acs_differs:
-    census: {training_error: [], test_error: [], overfitting: []}
+    census: {training_error: [], test_error: [], overfitting: [], as_erm: []}
     sample:
       training_error:
         - cells: {metric: error_rate, part: train}
@@ -55,6 +56,9 @@ params:
       overfitting:
         - cells: {method: loss}
           reason: This network fits its training rows less closely, and is no better than ERM's on the test rows.
+      as_erm:
+        - cells: [{metric: error_rate, part: test}, {metric: equal_improvability, part: train}, {method: kde, part: test}]
+          reason: $as_erm
 
 profiles:
   census: {acs: census}
@@ -213,6 +217,12 @@ claims:
 
   - <<: [*penalties, *table-3]
     name: Table 3, the penalties
+    uninformative:
+      - cells:
+          - {method: covariance, metric: error_rate, part: test}
+          - {method: covariance, metric: equal_improvability, part: train}
+          - {method: [kde, loss], metric: equal_improvability}
+        reason: $as_erm
     differs:
       - {cells: {metric: error_rate, method: [kde, loss]}, reason: "${unreleased} ${higher_rate}"}
       - cells: [{method: covariance, metric: error_rate, part: train}, {method: covariance, metric: equal_improvability, part: test}]
@@ -225,6 +235,7 @@ claims:
 
   - <<: [*penalties, *table-5]
     name: Table 5, the penalties
+    uninformative: $acs_differs[$acs].as_erm
     differs: $acs_differs[$acs].training_error
 
   - name: Claim 3. A penalty lowers the large network's test error
@@ -239,9 +250,8 @@ claims:
 
   - name: Claim 3 is false. A penalised network that is large enough overfits
     source: Chakar et al. 2024, section 4.2
-    note: >-
-      Overfitting is taken as a test error more than 0.06 above the training error, two standard errors on 200 test rows.
-      The claim is that a penalty changes nothing, so it is to be expected that it holds without one too.
+    note: Overfitting is taken as a test error more than 0.06 above the training error, two standard errors on 200 test rows.
+    uninformative: The claim is that a penalty changes nothing, so it is to be expected that it holds without one too.
     matrix: {method: [kde, loss]}
     value: {from: acs_audit, where: *on-test}
     above: {where: {<<: *on-test, part: train}}
@@ -259,4 +269,5 @@ claims:
     plus: 0.06
     test: *paired
     control: $method
+    uninformative: [{cells: {method: covariance}, reason: The network does not overfit without the penalty either.}]
     differs: [{cells: {method: [kde, loss]}, reason: $higher_rate}]

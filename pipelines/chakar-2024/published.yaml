@@ -171,6 +171,7 @@ claims:
     uninformative:
       - cells:
           - {dataset: [synthetic, german], metric: error_rate, method: [kde, loss]}
+          - {dataset: german, metric: equal_improvability, method: kde}
           - {dataset: acs, metric: error_rate}
         reason: $as_erm
     differs:

@@ -1,6 +1,6 @@
 //! A model: a predictor of some family, a decision rule, and the configuration that trained it.
 
-pub mod actions;
+mod actions;
 mod advice;
 mod artifact;
 mod config;

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use effortlab_methods::learn::network::{Epoch, Optimizer};
 use effortlab_methods::learn::penalty::Penalty;
-use effortlab_model::actions::immobility;
+use effortlab_model::immobility;
 use effortlab_model::{Attachments, Program};
 use effortlab_model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
 use effortlab_pipeline::kind::{
