@@ -3,7 +3,7 @@
 use std::{io, path::Path};
 
 use super::Failure;
-use super::session::Session;
+
 use effortlab_doubt::DoubtName;
 use effortlab_gate::Lock;
 use effortlab_pipeline::language::{Fault, Faults, Overrides, Pipeline};
@@ -61,8 +61,7 @@ pub fn owners(lock: &Path) -> impl Iterator<Item = (PathBuf, String)> {
 }
 
 /// Refuses to go on without a lock if a lock of these stages lies beside the pipeline and belongs to none, as after a renaming.
-pub fn refuse_orphans(session: &Session) -> Result<(), Failure> {
-    let own = session.lock_file();
+pub fn refuse_orphans(own: &Path, pipeline: &Pipeline) -> Result<(), Failure> {
     let folder = Path::new(".").join(own.parent().unwrap_or(Path::new("")));
     let names = std::fs::read_dir(folder)
         .into_iter()
@@ -77,7 +76,7 @@ pub fn refuse_orphans(session: &Session) -> Result<(), Failure> {
         let has_own_stage = |lock: Lock| {
             lock.stages
                 .keys()
-                .any(|stage| session.plan.pipeline.find(stage, None).is_some())
+                .any(|stage| pipeline.find(stage, None).is_some())
         };
         if read(&path).ok().flatten().is_some_and(has_own_stage) && owners(&path).next().is_none() {
             return Err(Fault::of(DoubtName::OrphanLock.doubt(

@@ -204,9 +204,9 @@ fn is_self_contained(arguments: &[&str]) -> bool {
     })
 }
 
-/// Notes a command that did not exit with 0, so that one run lists every broken example.
+/// Notes a command that did not exit with 0 or gave a warning, so that one run lists every broken example.
 fn note(faults: &mut Vec<String>, place: &Path, arguments: &[&str], outcome: Outcome) {
-    if outcome.code != Some(0) {
+    if outcome.code != Some(0) || outcome.stderr.contains("warning:") {
         let (place, command) = (place.display(), arguments.join(" "));
         faults.push(format!(
             "{place}: effortlab {command}\n{}{}",
@@ -237,7 +237,16 @@ fn every_example_works() {
                 note(&mut faults, &page.path, &["validate"], outcome);
             } else if !is_included {
                 project.write(name, text);
-                let check = ["check", name, "--quiet"];
+                // An example without a claim gives `check` nothing to do.
+                let check = [
+                    if text.contains("\nclaims:") {
+                        "check"
+                    } else {
+                        "run"
+                    },
+                    name,
+                    "--quiet",
+                ];
                 note(&mut faults, &page.path, &check, project.effortlab(&check));
             }
         }

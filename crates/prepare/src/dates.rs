@@ -57,12 +57,12 @@ pub fn to_iso(
     let distinct = Distinct::of(column);
     let texts = || distinct.values.iter().map(ToString::to_string);
     let years = texts().filter_map(|text| date::two_digit_year(&text, format));
-    // Years that all lie from 1969 to 1999, or from 2000 to 2039, are plain.
+    // Years that all lie from 1969 to 1999, or from 2000 to 2029, are plain.
     if first_year.is_none()
         && let Some((least, most)) = years
             .minmax()
             .into_option()
-            .filter(|(least, most)| *least < 69 && *most >= 40)
+            .filter(|(least, most)| *least < 69 && *most >= 30)
     {
         let doubt = DoubtName::TwoDigitYear.doubt(
             format!("column `{name}` has years from {least:02} to {most:02}, which do not show their century"),

@@ -17,7 +17,7 @@ use effortlab_table::doubt::Use;
 use effortlab_table::select::{Either, OneOrMany};
 use effortlab_table::{Value, distinct::Distinct, lookup::denotes};
 use effortlab_text::listing::listing;
-use effortlab_text::suggest::folded;
+use effortlab_text::suggest::lookalikes;
 
 const MAX_GROUPS: usize = 1000;
 
@@ -308,14 +308,6 @@ fn intern(names: &mut Vec<String>, group: &Value) -> usize {
             names.push(group);
             names.len() - 1
         })
-}
-
-/// Two names that a reader would take for one.
-fn lookalikes(names: &[String]) -> Option<[&String; 2]> {
-    let mut seen = BTreeMap::new();
-    names
-        .iter()
-        .find_map(|name| Some([seen.insert(folded(name), name)?, name]))
 }
 
 /// The default names of the groups that `cuts` make.

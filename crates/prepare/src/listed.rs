@@ -81,6 +81,20 @@ pub fn check(
             ))?;
         }
     }
+    if distinct.codes.contains(&None)
+        && absent
+            .iter()
+            .copied()
+            .filter_map(text)
+            .any(|own| own == "NA")
+    {
+        context.raise(DoubtName::NaIsACode.doubt(
+            format!(
+                "`NA` is listed as a value of column `{column}`, but `load` reads it as missing"
+            ),
+            "write `missing: []` in `load`, or list `null` for the missing cells",
+        ))?;
+    }
     if !absent.is_empty() {
         context.note(format!("in no row of {column}"), listing(absent));
     }

@@ -14,6 +14,7 @@ pub mod metrics;
 pub mod number;
 pub mod parquet;
 pub mod population;
+mod raised;
 pub mod read;
 pub mod select;
 pub mod shown;

@@ -1,6 +1,7 @@
 //! The nearest valid name, for messages about a misspelt one.
 
 use crate::listing::listing_up_to;
+use std::collections::BTreeMap;
 use unicode_normalization::UnicodeNormalization;
 
 /// The candidate closest to `name`, if it is close enough to be a slip.
@@ -32,11 +33,15 @@ pub fn hint<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> St
     }
 }
 
-/// Text without what a reader passes over: case, the encoding of accents, spaces, underscores and hyphens.
+/// Text without what a reader passes over: case, the encoding of accents, the shape of dashes and apostrophes, a closing full stop, spaces, underscores and hyphens.
 pub fn folded(text: &str) -> String {
-    let lowered = text.to_lowercase();
-    let is_filler = |c: char| c.is_whitespace() || c == '_';
-    let words = lowered.nfkc().filter(|c| !is_filler(*c));
+    let lowered = text.trim_end_matches('.').to_lowercase(); let is_filler = |c: char| c.is_whitespace() || c == '_';
+    let plain = |c: char| match c {
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+        '\u{2018}' | '\u{2019}' => '\'',
+        c => c,
+    };
+    let words = lowered.nfkc().filter(|c| !is_filler(*c)).map(plain);
     // A hyphen between letters is spelling, and before a digit a sign or a range.
     words
         .filter(|c| {
@@ -54,4 +59,12 @@ pub fn are_lookalikes(one: &str, other: &str) -> bool {
         (5..=200).contains(&text.chars().count()) && text.chars().all(char::is_alphabetic)
     };
     one == other || is_word(&one) && is_word(&other) && strsim::osa_distance(&one, &other) == 1
+}
+
+/// The first two of these names that fold alike.
+pub fn lookalikes(names: &[String]) -> Option<[&String; 2]> {
+    let mut seen = BTreeMap::new();
+    names
+        .iter()
+        .find_map(|name| Some([seen.insert(folded(name), name)?, name]))
 }

@@ -136,7 +136,7 @@ impl Check {
             lock_file::read(&session.lock_file())?
         };
         if baseline.is_none() && !self.no_lock {
-            lock_file::refuse_orphans(session)?;
+            lock_file::refuse_orphans(&session.lock_file(), &session.plan.pipeline)?;
         }
         let targets = session.plan.targets(&[]).map_err(Failure::from)?;
         let mut options = session.options(&self.flags, Timeout::Short)?;

@@ -159,7 +159,7 @@ fn rows_that_where_drops() {
     pairs
         .effortlab(&["check"])
         .exits(3)
-        .says("leave out metric=gain, at=2");
+        .says("leave out `metric=gain, at=2`");
     above("metric: rate, round: 1, n: {at_least: 10}", "group")
         .effortlab(&["check"])
         .is_quiet();
@@ -314,4 +314,29 @@ claims:
     for file in ["j.xml", "s.md", "results/pipeline/report.html"] {
         assert!(project.read(file).contains(note), "{file}");
     }
+}
+
+#[test]
+fn a_condition_or_a_filter_that_just_misses_excuses_nothing() {
+    for when in ["value: 3.10, is: '3.10'", "value: Prod, is: prod"] {
+        let project = project(&format!(
+            "{}, above: 1, when: {{{when}, reason: Another.}}",
+            value(ERM, "")
+        ));
+        project
+            .effortlab(&["check"])
+            .exits(3)
+            .says("[undefined-condition]");
+    }
+    let project = super::means_of("", "").with("data", "g,x\na,10\na,11\na,12\nb,0\nb,1\nb,2\n");
+    let claim = "intervals: {}}\nclaims: [{name: High, value: {from: audit, where: {statistic: group, low: {above: 3}}, every: group}, above: 3}]";
+    project.edit(
+        "pipeline.yaml",
+        "[mean_label]}",
+        &format!("[mean_label], {claim}"),
+    );
+    project
+        .effortlab(&["check"])
+        .exits(3)
+        .says("[left-out-rows]");
 }

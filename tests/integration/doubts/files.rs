@@ -36,6 +36,40 @@ fn na_among_codes() {
 }
 
 #[test]
+fn na_in_a_file_of_its_own_or_in_a_filter() {
+    let project = means_of("", "missing: drop")
+        .with("data/1.csv", "g,x\nEU,2\n")
+        .with("data/2.csv", "g,x\nNA,1\nNA,3\n");
+    assert_settled(
+        &project,
+        "na-is-a-code.files",
+        "missing: []",
+        json!({"EU": 2.0, "NA": 2.0}),
+    );
+    let project = means_of("", "filter: [{column: g, in: [NA, Asia]}]")
+        .with("data", "g,x\nNA,1\nAsia,2\nAfrica,3\n");
+    assert_settled(
+        &project,
+        "na-is-a-code.listed",
+        "missing: []",
+        json!({"Asia": 2.0, "NA": 1.0}),
+    );
+}
+
+#[test]
+fn na_as_a_code_in_one_column_and_a_marker_in_another() {
+    let project =
+        means_of("missing: []", "missing: drop").with("data", "g,x\nNA,1\nNA,3\nEU,NA\nEU,4\n");
+    let recode = "recode: {x: {\"NA\": null}}";
+    refused(&project, "text-among-numbers.one-column", &["run"]).follow(
+        recode,
+        "label: x",
+        &format!("label: x\n    {recode}"),
+    );
+    assert_eq!(by_group(&project), json!({"EU": 4.0, "NA": 2.0}));
+}
+
+#[test]
 fn a_marker_that_a_list_replaced() {
     let project = means_of("missing: [Exempt]", "missing: drop");
     project.write("data", "g,x\nnorth,1\nN/A,2\nsouth,Exempt\nsouth,4\n");
@@ -99,6 +133,15 @@ fn a_decimal_mark_that_no_cell_shows_or_that_differs_between_files() {
         "decimal: \",\"",
         json!({"a": 1125.25, "b": 2500.0}),
     );
+    let project = means_of("allow: {decimal-mark: Each office writes its own.}", "")
+        .with("data/1.csv", "g;x;share\na;45.000;0,5\n")
+        .with("data/2.csv", "g,x,share\nb,\"41,000\",0.5\n");
+    assert_eq!(by_group(&project), json!({"a": 45000.0, "b": 41000.0}));
+    let euros = means_of("types: {x: number}", "").with("data", "g,x,share\na,52.240 €,0.5\n");
+    euros
+        .effortlab(&["run"])
+        .exits(1)
+        .says("depends on the decimal mark");
 }
 
 #[test]
@@ -177,7 +220,12 @@ fn a_copy_of_a_file() {
     let project = means_of("", "")
         .with("data/1.csv", "g,x\na,1\nb,2\n")
         .with("data/2.csv", "g,x\na,4\nb,8\n")
-        .with("data/2.csv.bak", "g,x\na,4\nb,8\n");
+        .with("data/2.csv.bak", "x,g\n8,b\n4,a\n");
+    project.edit(
+        "pipeline.yaml",
+        "path: data",
+        "path: data\n    file_column: month",
+    );
     refused(&project, "copied-file", &["run"]).follow(
         "narrow `path`",
         "path: data",

@@ -27,7 +27,13 @@ fn refused<'a>(project: &'a Project, snapshot: &str, arguments: &[&str]) -> Refu
     let [message, again] = [(); 2].map(|()| {
         let outcome = project.effortlab(&[arguments, &["--quiet"]].concat());
         assert_ne!(outcome.code, Some(0), "{outcome:?}");
-        (outcome.stdout + &outcome.stderr).replace(project.path("").to_str().unwrap(), "/project/")
+        let said = (outcome.stdout + &outcome.stderr)
+            .replace(project.path("").to_str().unwrap(), "/project/");
+        // The underline of a path is as long as the temporary folder's name.
+        match said.contains("/project/") {
+            true => said.replace('^', ""),
+            false => said,
+        }
     });
     let name = snapshot.split('.').next().unwrap();
     assert!(message.contains(&format!("[{name}]")), "{message}");

@@ -121,13 +121,19 @@ fn a_number_that_json_lacks() {
 stages:
   echo:
     kind: command
-    run: [sh, -c, 'cp settings.json seen.csv']
+    run: [sh, -c, 'echo limit > seen.csv; grep -o inf settings.json >> seen.csv']
     settings: {limit: .inf}
     outputs: {seen: table}
 ",
     );
     refused(&project, "infinite-setting", &["run"]).follow("\"inf\"", ".inf", "\"inf\"");
-    assert!(json!(project.show("echo")).to_string().contains("inf"));
+    assert_eq!(
+        project
+            .effortlab(&["show", "echo", "--format=csv"])
+            .is_quiet()
+            .stdout,
+        "limit\ninf\n"
+    );
 }
 
 #[test]
@@ -138,7 +144,7 @@ fn a_script_that_is_in_no_key() {
         "  own:\n    kind: command\n    run:\n      [sh,\n       {script}\n    outputs: {{scores: table}}\n"
     );
     project.write("pipeline.yaml", format!("version: 1\nstages:\n{stage}"));
-    let refusal = refused(&project, "untracked-script", &["validate", "--json"]);
+    let refusal = refused(&project, "untracked-script", &["run"]);
     refusal.follow(
         "list it in `files`",
         &script,

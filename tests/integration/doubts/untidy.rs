@@ -17,6 +17,8 @@ fn what_no_stage_uses_costs_nothing() {
         let project = means_of("", "").with("data", text);
         assert_eq!(by_group(&project), json!({"a": 2.0, "b": 5.0}), "{text}");
     }
+    let answers = means_of("", "missing: drop").with("data", "g,x\nYES,1\nNO,2\nNA,3\n");
+    assert_eq!(by_group(&answers), json!({"NO": 2.0, "YES": 1.0}));
     let project = means_of("", "")
         .with("data/1.csv", "id,g,x\n1,a,1\n2,a,3\n")
         .with("data/2.csv", "id,g,x,remark\nB3,b,5,late\n");

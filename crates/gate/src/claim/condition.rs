@@ -5,6 +5,7 @@ use super::settings::{ClaimSettings, Condition, Relation};
 use effortlab_doubt::DoubtName;
 use effortlab_table::Value;
 use effortlab_table::select::{ScalarOr, SelectError};
+use effortlab_text::suggest::folded;
 
 impl Condition {
     /// Whether the values that are present meet it; `None` if skipped tasks leave it none.
@@ -17,13 +18,15 @@ impl Condition {
             ScalarOr::Scalar(value) => {
                 let doubt = match &self.is {
                     Some(wanted) if is_mistyped(value, wanted) => Some(format!(
-                        "`when` compares the text `{value}` with `{wanted}`, which is not text"
+                        "`when` compares `{value}` with `{wanted}`, which differ in their type or only in their spelling"
                     )),
                     _ => None,
                 };
                 reader.doubts.extend(doubt.map(|message| {
-                    DoubtName::UndefinedCondition
-                        .doubt(message, "write both as a number, or as true or false")
+                    DoubtName::UndefinedCondition.doubt(
+                        message,
+                        "write both alike: as a number, as true or false, or in quotes",
+                    )
                 }));
                 vec![value.clone()]
             }
@@ -62,7 +65,15 @@ impl Condition {
     }
 }
 
-/// Whether text such as `yes` or `10_000` stands where a flag or a number is wanted.
+/// Whether text such as `yes` or `"3.10"` meets a flag or a number, or `Prod` meets `prod`.
 fn is_mistyped(value: &Value, wanted: &Value) -> bool {
-    matches!(value, Value::Text(_)) && !matches!(wanted, Value::Text(_)) && !wanted.matches(value)
+    !wanted.matches(value)
+        && match (value, wanted) {
+            (Value::Text(one), Value::Text(other)) => folded(one) == folded(other),
+            (Value::Text(_), _) => true,
+            (_, Value::Text(text)) => {
+                value.number().is_some() && text.parse().ok() == value.number()
+            }
+            _ => false,
+        }
 }

@@ -35,7 +35,9 @@ pub(super) fn doubts(
                 && dropped
                     .iter()
                     .any(|&row| values.value(row, column).is_null());
-            if drops_undefined || column == selection.column && !dropped.is_empty() {
+            // An interval's ends follow its value.
+            let is_tested = (column == "n") == (selection.column == "n");
+            if drops_undefined || is_tested && !dropped.is_empty() {
                 let what = if drops_undefined {
                     "is undefined"
                 } else {
@@ -54,10 +56,14 @@ pub(super) fn doubts(
         // A group can die out in a simulation.
         let at_other_rounds = dropped_by(values, alternative, "round").into_iter();
         let keys = Vec::from_iter(selection.every.iter().filter(|key| *key != "round"));
-        let cases = at_other_rounds.map(|row| {
+        let case = |row| -> Case {
             let level = |&key: &&String| (key.clone(), values.value(row, key));
             keys.iter().map(level).collect()
-        });
+        };
+        let too_small = Vec::from_iter(dropped_by(values, alternative, "n").into_iter().map(case));
+        let cases = at_other_rounds
+            .map(case)
+            .filter(|case| !too_small.contains(case));
         gaps.extend(uncovered(values, &keys, cases));
         gaps.extend(unmatched_pairs(values, selection, alternative));
     }

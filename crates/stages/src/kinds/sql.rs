@@ -79,7 +79,7 @@ impl Stage for Sql {
     fn unread(&self) -> Vec<StageError> {
         let unread = |name: &String| {
             let is_unread = !sql::mentions(&self.query, name);
-            StageError::unread(
+            StageError::idle(
                 is_unread,
                 &[&format!("inputs.{name}")],
                 "the query does not name it",

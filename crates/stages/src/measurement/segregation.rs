@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effort::{changes, progress, rank_groups, ranks_attribute};
 use super::{simulation::ACCEPTED, summary::with_finding};
+use effortlab_doubt::DoubtName;
 use effortlab_methods::fairness::segregation::clustering::{Clustering, Sample, clustering};
 use effortlab_methods::fairness::segregation::{self, centralization};
 use effortlab_methods::fairness::segregation::{areas::Census, distance::Space};
@@ -14,6 +15,7 @@ use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::doubt::Use;
 use effortlab_table::{metrics::Metric, population::Population};
+use effortlab_text::suggest::lookalikes;
 
 /// How many standard errors a 95% interval reaches to either side.
 const Z_95: f64 = 1.96;
@@ -131,8 +133,15 @@ impl Segregation<'_> {
                 context
                     .raise(people.table().doubt([(column, Use::Category)]))
                     .map_err(|error| error.at("area"))?;
-                let areas = people.categories(column);
-                Some(areas.map_err(|error| StageError::from(error).at("area"))?.1)
+                let (names, areas) = people
+                    .categories(column)
+                    .map_err(|error| StageError::from(error).at("area"))?;
+                let doubt = lookalikes(&names).map(|[one, other]| DoubtName::LookalikeGroups.doubt(
+                    format!("`{column}` has the areas `{one}` and `{other}`, which differ only in how they are typed"),
+                    "join them with `recode` in `prepare`",
+                ));
+                context.raise(doubt).map_err(|error| error.at("area"))?;
+                Some(areas)
             }
             (None, Some(space)) => space.nearest(self.focal, &progress(context))?,
             (None, None) => None,

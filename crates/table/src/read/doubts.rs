@@ -1,7 +1,10 @@
 //! Finds what is in doubt in a table that was read as its settings say, but perhaps not as they were meant.
 
 use super::{Columns, Diagnostics, ReadOptions, text::amounts};
-use crate::{Array, Column, doubt::About};
+use crate::{
+    Array, Column,
+    doubt::{About, are_short_codes},
+};
 
 /// The columns, each with the doubts that the reader found and those that show in its cells.
 pub fn attach(
@@ -22,16 +25,17 @@ pub fn attach(
 
     let is_listed = |marker: &str| options.listed_missing().any(|listed| listed == marker);
     for (name, column) in &columns {
+        let has_na = (diagnostics.markers.iter()).any(|(of, marker)| of == name && marker == "NA");
+        let may_be_codes = || match column.array() {
+            Array::Text(cells) if column.missing() < column.len() => are_short_codes(cells),
+            _ => column.missing() == column.len(),
+        };
+        if has_na && !is_listed("NA") && may_be_codes() {
+            doubts.push((name.clone(), About::NaCode));
+        }
         let Array::Text(cells) = column.array() else {
             continue;
         };
-        let has_na = diagnostics
-            .markers
-            .iter()
-            .any(|(of, marker)| of == name && marker == "NA");
-        if has_na && !is_listed("NA") && are_short_codes(cells.iter().flatten()) {
-            doubts.push((name.clone(), About::NaCode));
-        }
         if !options.types.contains_key(name) && amounts::example(cells).is_some() {
             doubts.push((name.clone(), About::Amounts));
         }
@@ -42,18 +46,6 @@ pub fn attach(
         }
     }
     columns
-}
-
-/// Whether the cells are codes in capitals: mostly of two letters, as countries have, or all of up to five, as regions have.
-fn are_short_codes<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    let (mut count, mut pairs, mut short) = (0, 0, 0);
-    for cell in cells {
-        let is_code = cell.bytes().all(|byte| byte.is_ascii_uppercase());
-        count += 1;
-        pairs += usize::from(is_code && cell.len() == 2);
-        short += usize::from(is_code && (2..=5).contains(&cell.len()));
-    }
-    count > 0 && (2 * pairs > count || short == count)
 }
 
 /// The columns in which the last row, or else the first, is the sum of the others, if that is too much for chance.
@@ -96,7 +88,7 @@ fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
 
 /// How many of the other cells add up to the one in `row`, if two or more do and it is the largest.
 fn terms_of_total(column: &Column, row: usize) -> Option<usize> {
-    let total = column.value(row).number()?;
+    let total = column.value(row).number().filter(|total| total.is_finite())?;
     let (mut sum, mut terms) = (0.0, 0);
     for (_, cell) in column.values().enumerate().filter(|(at, _)| *at != row) {
         let cell = cell.number().unwrap_or(0.0);

@@ -22,7 +22,7 @@ impl Load {
         }
         let names = Vec::from_iter(files.iter().flat_map(|(_, table)| table.names()).unique());
         require_one_table(&files)?;
-        let copy = first_copy(&files).filter(|_| self.file_column.is_none());
+        let copy = first_copy(&files, self.file_column.is_some());
         let stack = |name: &str| {
             let doubts = doubts.remove(name).into_iter().chain(copy.clone());
             Ok((
@@ -113,15 +113,42 @@ impl Load {
     }
 }
 
-/// The first file with the rows of an earlier one, as a forgotten copy has.
-fn first_copy(files: &[(&str, Table)]) -> Option<About> {
+/// The first file with the rows of an earlier one, in any order. Where a column tells the files apart, equal rows may
+/// be meant, and only a name such as `jan (1).csv` beside `jan.csv` shows a forgotten copy.
+fn first_copy(files: &[(&str, Table)], are_told_apart: bool) -> Option<About> {
+    let sorted_rows = |table: &Table| {
+        let columns = Vec::from_iter(table.columns().sorted_by_key(|(name, _)| *name));
+        let row = |row| {
+            columns
+                .iter()
+                .map(|(_, column)| column.value(row).to_string())
+                .collect_vec()
+        };
+        (0..table.rows()).map(row).sorted().collect_vec()
+    };
+    let extends = |name: &str, other: &str| {
+        let stem = other.rsplit_once('.').map_or(other, |(stem, _)| stem);
+        name.strip_prefix(stem)
+            .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    };
+    let lengths = files.iter().map(|(_, table)| table.rows()).counts();
     let mut alike: HashMap<_, Vec<&(&str, Table)>> = HashMap::new();
     for file @ (name, table) in files.iter().filter(|(_, table)| table.rows() > 0) {
-        // Only files that start and end alike are worth comparing.
-        let earlier = alike
-            .entry((table.rows(), table.take(&[0, table.rows() - 1]).digest()))
-            .or_default();
-        if let Some((first, _)) = earlier.iter().find(|(_, other)| other == table) {
+        // Only files of one length whose cells add up alike are worth comparing.
+        if lengths[&table.rows()] == 1 {
+            continue;
+        }
+        let cells = table.columns().flat_map(|(_, column)| column.values());
+        let total = cells.fold(0_u64, |total, cell| match cell {
+            Value::Text(text) => total.wrapping_add(text.bytes().map(u64::from).sum()),
+            cell => total.wrapping_add(cell.number().map_or(0, f64::to_bits)),
+        });
+        let earlier = alike.entry((table.rows(), total)).or_default();
+        let is_copy = |(first, other): &&&(&str, Table)| {
+            (!are_told_apart || extends(name, first) || extends(first, name))
+                && sorted_rows(other) == sorted_rows(table)
+        };
+        if let Some((first, _)) = earlier.iter().find(is_copy) {
             return Some(About::CopiedFile([*first, *name].map(String::from)));
         }
         earlier.push(file);

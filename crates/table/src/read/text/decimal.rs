@@ -74,6 +74,20 @@ pub fn parsed_columns(
             {
                 ParsedColumn::Either(point)
             }
+            // Nor is `52.240 €` 52 euros and 24 cents, whatever mark the other columns have.
+            (ParsedColumn::Both { .. }, Array::Text(cells))
+                if unit
+                    .as_deref()
+                    .is_some_and(|unit| !["", "%"].contains(&unit)) =>
+            {
+                let (row, value) =
+                    first(cells, |cell| cell.contains([',', '.'])).unwrap_or_default();
+                return Err(ReadError::AmbiguousNumber {
+                    column: name.clone(),
+                    row,
+                    value,
+                });
+            }
             (parsed, _) => parsed,
         };
         Ok((parsed, unit))
