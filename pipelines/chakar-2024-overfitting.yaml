@@ -134,6 +134,7 @@ stages:
 
   german_network:
     kind: select
+    seeds: averaged # every seed has the same test rows
     from: candidates
     over: [rate, lambda]
     minimize: {from: validation, where: $method.goal}

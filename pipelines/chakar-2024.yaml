@@ -213,6 +213,7 @@ stages:
   # The margin admits what the study itself accepts: its penalties cost up to 0.042 in Table 2.
   network:
     kind: select
+    seeds: averaged # every seed has the same test rows
     from: candidates
     over: [rate, lambda]
     minimize: {from: validation, where: $method.goal}

@@ -13,7 +13,7 @@ profiles:
   smoke: {seeds: [1], epochs: 10, rounds: 1}
 
 include:
-  - {file: chakar-2024/german.yaml, as: german}
+  - {file: chakar-2024/german.yaml, as: german, params: {order: rising}}
 
 stages:
   fit:
@@ -90,9 +90,7 @@ claims:
     value: {from: separation, where: &at-the-end {metric: $metric, change: $change, method: $method, round: $rounds}}
     below: {where: {<<: *at-the-end, method: erm}}
     differs:
-      - cells: {metric: dissimilarity, change: for_real, method: [kde, loss]}
-        reason: After three rounds hardly anybody is rejected under ERM either, so little is left to even out.
-      - cells:
-          - {metric: clustering, change: on_paper, method: [covariance, kde]}
-          - {metric: clustering, change: for_real}
-        reason: Clustering falls under every method, and under ERM at least as far.
+      - cells: {metric: dissimilarity, change: for_real, method: kde}
+        reason: Dissimilarity falls under ERM, and rises under this penalty.
+      - cells: {metric: clustering, change: on_paper, method: loss}
+        reason: Clustering hardly moves under any method.

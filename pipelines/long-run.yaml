@@ -31,7 +31,7 @@ profiles:
   smoke: {seeds: [1], epochs: 10, rounds: 1, first: 150}
 
 include:
-  - {file: chakar-2024/german.yaml, as: german}
+  - {file: chakar-2024/german.yaml, as: german, params: {order: rising}}
 
 stages:
   parts: {kind: split, data: &everyone {from: german/people, where: {sensitive: one}}, matrix: {seed: $seeds}, first: $first, train: 0.8, seed: $seed}
@@ -112,16 +112,16 @@ claims:
     below: {where: {<<: *young, behaviour: improvement, method: erm}}
     test: *paired
 
-  - name: Under improvement, the recourse penalty raises it
-    matrix: {method: [recourse_penalty]}
+  - name: Under improvement, so do the penalties for equal improvability
+    matrix: {method: [covariance, kde, loss]}
     value: {from: credit, where: {<<: *young, behaviour: improvement}}
-    above: {where: {<<: *young, behaviour: improvement, method: erm}}
+    below: {where: {<<: *young, behaviour: improvement, method: erm}}
     test: *paired
 
-  - name: The EI covariance penalty lowers it, under improvement and under outcomes
-    matrix: {method: [covariance], behaviour: [improvement, outcome]}
-    value: {from: credit, where: {<<: *young, behaviour: $behaviour}}
-    below: {where: {<<: *young, behaviour: $behaviour, method: erm}}
+  - name: Under outcomes, the loss and recourse penalties lower it
+    matrix: {method: [loss, recourse_penalty]}
+    value: {from: credit, where: *young}
+    below: {where: {<<: *young, method: erm}}
     test: *paired
 
   - name: The parity and opportunity rules raise the credit of the older under improvement

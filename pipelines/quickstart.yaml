@@ -27,10 +27,11 @@ stages:
     groups:
       age: {cut: [30], names: [young, older], protected: young}
     features:
-      account: &improvable {levels: sorted, improvable: true}
-      savings: *improvable
-      housing: *improvable
-      job: *improvable
+      # These levels run from the least to the most, and people can only move up.
+      savings: {levels: [A65, A61, A62, A63, A64], improvable: up} # none, and then by amount
+      housing: {levels: [A153, A151, A152], improvable: up} # for free, rented, owned
+      job: {levels: sorted, improvable: up} # from unemployed to highly skilled
+      account: {categorical: true} # having none is no step on a ladder
       history: {categorical: true, effort: fixed}
       employment: {levels: sorted, effort: only-up}
       duration:
@@ -131,6 +132,8 @@ claims:
   - name: The penalty lowers the disparity in improvability
     value: {from: audit, where: {metric: equal_improvability, statistic: deviation, method: fair}}
     below: {where: {metric: equal_improvability, statistic: deviation, method: unconstrained}}
+    differs: # a claim that is known not to hold is shown as such, and fails nothing
+      - {undefined: true, reason: "The penalty accepts nearly everybody, so in some seeds no young applicant is rejected."}
 
   - name: The penalty costs at most five points of accuracy
     value: {from: audit, where: {metric: error_rate, statistic: overall, method: fair}}

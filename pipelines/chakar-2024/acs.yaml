@@ -83,7 +83,7 @@ stages:
         one:
           groups:
             sex: {<<: *sex, map: {men: 0, women: 1}}
-          features: {AGEP: {}, SEX: {improvable: true}}
+          features: {AGEP: {}, SEX: {improvable: true, move_range: [null, null]}}
           standardise: [AGEP, WKHP]
           add_groups: false
     recode: {SEX: {1: 0, 2: 1}}

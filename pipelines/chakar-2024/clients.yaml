@@ -80,7 +80,7 @@ stages:
           groups:
             sex: &binary-sex {<<: *sex, map: {men: 0, women: 1}}
           features:
-            SEX: &free {improvable: true}
+            SEX: &free {improvable: true, move_range: [null, null]}
             AGE: {improvable: true, unit: 8.9165, move_range: [35.492, 53.920]}
             EDUCATION: {}
           standardise: *with-age

@@ -3,6 +3,16 @@ version: 1
 
 params:
   first: null # how many people to use; null for all
+  order: published # of the levels that people move along
+  moves:
+    # The papers sort the codes, and let people move either way, so that a less skilled job can count as an improvement.
+    published: {account: &sorted {levels: sorted, improvable: true}, savings: *sorted, housing: *sorted, job: *sorted}
+    # From the least to the most, and only upward. No account lies between an overdraft and a balance.
+    rising:
+      account: {levels: [A11, A14, A12, A13], improvable: up}
+      savings: {levels: [A65, A61, A62, A63, A64], improvable: up}
+      housing: {levels: [A153, A151, A152], improvable: up}
+      job: {levels: sorted, improvable: up}
 
 stages:
   rows:
@@ -41,7 +51,7 @@ stages:
       <<:
         - $sensitive.features
         - &others
-          account: &improvable {levels: sorted, improvable: true}
+          account: $moves[$order].account
           history: *coded
           purpose: *coded
           employment: *coded
@@ -56,9 +66,9 @@ stages:
           residence:
           credits:
           dependants:
-      savings: *improvable
-      housing: *improvable
-      job: *improvable
+      savings: $moves[$order].savings
+      housing: $moves[$order].housing
+      job: $moves[$order].job
 
   parts: &split {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
 
@@ -70,7 +80,7 @@ stages:
       sensitive:
         one:
           <<: *one
-          features: {personal: *coded, job: *coded, credits: &free {improvable: true}, dependants: *free}
+          features: {personal: *coded, job: *coded, credits: &free {improvable: true, move_range: [null, null]}, dependants: *free}
         two:
           <<: *two
           features: {job: *free, phone: *free}

@@ -34,8 +34,8 @@ stages:
     groups:
       z: {protected: 0}
     features:
-      x1: {improvable: true}
-      x2: {improvable: true}
+      x1: &free {improvable: true, move_range: [null, null]}
+      x2: *free
 
   parts: &split {kind: split, data: people, first: $first, train: 0.8, shuffle: false}
 

@@ -9,9 +9,12 @@ include:
   - {file: pipeline.yaml, params: {python: $python}}
 
 stages:
+  # The choice is made on rows of its own, so that `parts.test` stays a test.
+  tuning: {kind: split, data: parts.train, train: 0.75, stratify: [status, age]}
+
   candidates:
     kind: train
-    data: parts.train
+    data: tuning.train
     matrix:
       method:
         logistic: {model: {type: logistic, accept: {share: 0.7}}, scale: standard}
@@ -30,8 +33,8 @@ stages:
   compared:
     kind: evaluate
     model: candidates
-    data: parts.test
-    measures: [auc, precision, demographic_parity]
+    data: tuning.test
+    measures: &measures [auc, precision, demographic_parity]
 
   best:
     kind: select
@@ -39,10 +42,12 @@ stages:
     over: method
     maximize: {from: compared, where: {metric: auc, statistic: overall}}
 
+  tested: {kind: evaluate, model: best, data: parts.test, measures: *measures}
+
   years:
     kind: simulate
     dynamics: improvement
     model: candidates
-    data: parts.train
+    data: tuning.train
     budget: 1
     rounds: 2

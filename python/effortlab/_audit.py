@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import json
-import math
 import shutil
 import sys
 import tempfile
@@ -15,10 +14,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from effortlab import _frames, _models, _relay
+from effortlab import _frames, _models, _relay, _scores
 from effortlab._check import Check
 from effortlab._draft import Draft
-from effortlab._errors import EffortlabError
+from effortlab._errors import EffortlabError, PipelineError, TaskError
 from effortlab._frames import Frame
 from effortlab._program import Program, StrPath, environment, flags
 from effortlab._run import Results
@@ -39,6 +38,8 @@ class Audit(Results):
     ) -> None:
         super().__init__(program, [_PIPELINE], printed)
         self._draft, self._model = draft, model
+        self.unconfirmed: list[str] = json.loads(printed)["unconfirmed"]
+        """The guesses that `check` fails on."""
         weakref.finalize(self, shutil.rmtree, program.folder, ignore_errors=True)
 
     def check(self, *, strict: bool = False) -> Check:
@@ -120,14 +121,14 @@ def audit(
         confirmed=confirmed,
     )
     if model is None:
-        return _run(draft, None, None, lambda: None, quiet)
+        return _with_guesses(_run(draft, None, None, lambda: None, quiet))
 
     if not (_frames.is_from(frame, "pandas") or _frames.is_from(frame, "polars")):
         is_function = not hasattr(model, "predict")
         frame = draft.table if is_function else _frames.prefer_pandas(draft.table)
     columns = _inputs(model, draft)
     people = _frames.select(frame, columns)
-    scores = _models.own_scores(model, people)
+    scores = _scores.score(model, people)
     labels = draft.table[label].unique().to_pylist() if label in draft.table.column_names else None
     draft.accept = draft.accept or _models.own_rule(model, wanted, labels, people, scores) or []
     if wanted and label is None and not draft.accept:
@@ -137,13 +138,26 @@ def audit(
         draft.score = "the model's score"
         draft.table = draft.table.append_column(draft.score, scores)
 
-    if trees := _models.as_trees(model, columns):
-        results = _run(draft, trees, None, lambda: trees, quiet)
-    else:
-        reply_to = partial(answer, model, _frames.without_rows(people))
-        relay = _models.Saved(dict(_relay.SETTINGS), {})
-        results = _run(draft, relay, reply_to, partial(_saved, model, people, scores), quiet)
-    _require_same_scores(results, draft, scores)
+    # The library is the judge. Where its file cannot be read, or gives other scores, it is called.
+    for trees in _models.as_trees(model, people):
+        with contextlib.suppress(PipelineError, TaskError):
+            results = _run(draft, trees, None, partial(dataclasses.replace, trees), quiet)
+            if _has_scores(results, draft, scores):
+                return _with_guesses(results)
+    reply_to = partial(answer, model, _frames.without_rows(people))
+    relay = _models.Saved(dict(_relay.SETTINGS), {})
+    results = _run(draft, relay, reply_to, partial(_saved, model, people, scores), quiet)
+    if not _has_scores(results, draft, scores):
+        raise EffortlabError(
+            "the audit's scores differ from those that the model gives on the frame. "
+            "A score must depend on its own row alone, and not on the index or on chance"
+        )
+    return _with_guesses(results)
+
+
+def _with_guesses(results: Audit) -> Audit:
+    for guess in results.unconfirmed:
+        print(f"check: {guess}", file=sys.stderr)
     return results
 
 
@@ -178,7 +192,7 @@ def _inputs(model: Any, draft: Draft) -> list[str]:
 
 
 def _saved(model: Any, people: Frame, scores: pa.Array) -> _models.Saved:
-    if not _are_close(_models.own_scores(model, people).to_pylist(), scores.to_pylist()):
+    if not _scores.are_close(_scores.score(model, people).to_pylist(), scores.to_pylist()):
         raise EffortlabError("the model has changed since it was audited; audit it again")
     return _models.as_program(model, people)
 
@@ -204,31 +218,16 @@ def _run(
         draft.write(folder, model)
         with _relay.hosting(reply_to, folder) if reply_to else contextlib.nullcontext():
             printed = program.call(["run", "--json", *flags(quiet=quiet)], show=True)
-        for guess in json.loads(printed)["unconfirmed"]:
-            print(f"check: {guess}", file=sys.stderr)
         return Audit(program, printed, dataclasses.replace(draft), for_saving)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
 
 
-def _are_close(found: list[float], expected: list[float]) -> bool:
-    """Boosting libraries add in single precision."""
-    slack = 1e-5 * max(map(abs, expected), default=0)
-    pairs = zip(found, expected, strict=False)
-    return len(found) == len(expected) and all(math.isclose(*two, abs_tol=slack) for two in pairs)
-
-
-def _require_same_scores(results: Audit, draft: Draft, scores: pa.Array) -> None:
-    """Refuses an audit of other scores than the model gives on the user's own frame."""
+def _has_scores(results: Audit, draft: Draft, scores: pa.Array) -> bool:
+    """Whether the audit is of the scores that the model gives on the user's own frame."""
     expected = scores.to_pylist()
     if column := draft.weight or draft.count:
         weights = draft.table[column].to_pylist()
         expected = [value for value, weight in zip(expected, weights, strict=True) if weight]
-    if not _are_close(results["audit.people"]["prediction"].to_pylist(), expected):
-        raise EffortlabError(
-            "the audit's scores differ from those that the model gives on the frame. "
-            "A score must depend on its own row alone, and not on the index or on chance. "
-            "For boosted trees with settings that their file lacks, such as `missing`, "
-            "give `model=model.predict_proba` instead"
-        )
+    return _scores.are_close(results["audit.people"]["prediction"].to_pylist(), expected)

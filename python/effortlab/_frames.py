@@ -42,6 +42,11 @@ def prefer_pandas(table: pa.Table) -> Frame:
     return table.to_pandas() if importlib.util.find_spec("pandas") else table
 
 
+def names_of(frame: Frame) -> list[str]:
+    """The names of the columns."""
+    return list(frame.column_names if isinstance(frame, pa.Table) else frame.columns)
+
+
 def select(frame: Frame, columns: Sequence[str]) -> Frame:
     """Some columns, in the order given."""
     return frame.select(list(columns)) if isinstance(frame, pa.Table) else frame[list(columns)]

@@ -15,8 +15,8 @@ from typing import Any
 import pyarrow as pa
 
 from effortlab._errors import EffortlabError
-from effortlab._frames import Frame, is_from, without_rows
-from effortlab._scores import score
+from effortlab._frames import Frame, is_from, names_of, without_rows
+from effortlab._scores import as_in_frame, as_input, input_names
 
 _SCORER = '''"""Scores people for effortlab, with the model in model.pickle."""
 
@@ -44,36 +44,20 @@ def _booster(model: Any) -> Any:
     return getattr(model, "booster_", model) if is_from(model, "lightgbm") else None
 
 
-def _names(model: Any) -> list[str] | None:
-    booster = _booster(model)
-    if is_from(booster, "lightgbm"):
-        listed = booster.feature_name()
-        return None if listed == [f"Column_{at}" for at in range(len(listed))] else list(listed)
-    names = getattr(booster, "feature_names", getattr(model, "feature_names_in_", None))
-    return None if names is None else list(names)
-
-
 def own_features(model: Any, columns: Sequence[str]) -> list[str] | None:
     """The columns that a model, or a method's model, was trained on, if it knows their names."""
-    names = _names(getattr(model, "__self__", model))
-    # LightGBM writes a space as an underscore.
-    spaced = {name.replace(" ", "_"): name for name in columns if is_from(model, "lightgbm")}
-    return names and [name if name in columns else spaced.get(name, name) for name in names]
+    owner = getattr(model, "__self__", model)
+    booster = _booster(owner)
+    if booster is None:
+        return input_names(owner, columns)
+    names = booster.feature_name() if is_from(booster, "lightgbm") else booster.feature_names
+    return as_in_frame(names, columns) if names else None
 
 
 def reads_positions(model: Any) -> bool:
     """Whether a model that knows no names takes its inputs by their order."""
     owner = getattr(model, "__self__", model)
     return _booster(owner) is not None or hasattr(owner, "n_features_in_")
-
-
-def own_scores(model: Any, people: Frame) -> pa.Array:
-    """The scores that the model's own library gives."""
-    if is_from(model, "xgboost") and _booster(model) is model:
-        matrix = sys.modules["xgboost"].DMatrix(people, enable_categorical=True)
-        trees = (0, int(model.attr("best_iteration") or -1) + 1)
-        return pa.array(model.predict(matrix, iteration_range=trees), pa.float64())
-    return score(model, people)
 
 
 def own_rule(
@@ -98,7 +82,7 @@ def own_rule(
         return None
     is_margin = hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
     limit = 0.0 if is_margin else 0.5
-    predicted = model.predict(people if hasattr(model, "feature_names_in_") else people.to_numpy())
+    predicted = model.predict(as_input(model, people))
     if [value > limit for value in scores.to_pylist()] != (predicted == classes[1]).tolist():
         raise ValueError(
             f"the model does not predict {classes[1]!r} where its score is above {limit}; "
@@ -107,17 +91,28 @@ def own_rule(
     return {"above" if wanted[1] else "at_most": limit}
 
 
-def as_trees(model: Any, features: Sequence[str]) -> Saved | None:
-    """An XGBoost or LightGBM model as its own file, which the program reads."""
+def as_trees(model: Any, people: Frame) -> list[Saved]:
+    """The ways in which the program might read an XGBoost or LightGBM model from its own file."""
     booster = _booster(model)
     if booster is None:
-        return None
+        return []
+    settings: dict[str, object] = {}
     if is_from(booster, "xgboost"):
         kind, file, content = "xgboost", "model.json", bytes(booster.save_raw("json"))
+        if booster is model and model.attr("best_iteration"):
+            # Unlike the estimators, a bare booster predicts with every tree.
+            settings["iterations"] = model.num_boosted_rounds()
     else:
         kind, file, content = "lightgbm", "model.txt", booster.model_to_string().encode()
-    order = {"features": list(features)} if _names(model) is None else {}
-    return Saved({"type": kind, "file": file, **order}, {file: content})
+    settings = {"type": kind, "file": file, **settings}
+    if not own_features(model, names_of(people)):
+        settings["features"] = names_of(people)
+    kinds = people.dtypes.items() if is_from(people, "pandas") else []
+    listed = {name: own.categories.tolist() for name, own in kinds if hasattr(own, "categories")}
+    plain = (str, int, float)
+    is_plain = all(isinstance(value, plain) for own in listed.values() for value in own)
+    ways = [settings, settings | {"categories": listed}] if listed and is_plain else [settings]
+    return [Saved(way, {file: content}) for way in ways]
 
 
 def as_program(model: Any, people: Frame) -> Saved:

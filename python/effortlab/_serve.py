@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from effortlab._frames import Frame, convert, prefer_pandas, select
-from effortlab._scores import score
+from effortlab._scores import input_names, score
 
 
 def serve(predict: Any, *, like: Frame | None = None) -> None:
@@ -64,6 +64,8 @@ def answer(predict: Any, like: Frame | None, request: bytes) -> bytes:
 
 def _scores(predict: Any, like: Frame | None, batch: pa.Table) -> pa.Table:
     people = prefer_pandas(batch) if like is None else convert(batch, like)
-    if hasattr(predict, "feature_names_in_") and (like is None or len(like.columns) == 0):
-        people = select(people, predict.feature_names_in_)
+    if (like is None or len(like.columns) == 0) and (
+        names := input_names(predict, batch.column_names)
+    ):
+        people = select(people, names)
     return pa.table({"score": score(predict, people)})

@@ -202,9 +202,10 @@ fn csv(table: &Table) -> csv::Result<Vec<u8>> {
 
 fn aligned(table: &Table, hidden: &[String]) -> String {
     const WIDEST: usize = 120;
-    let cell = |value: Value| {
+    // A rounded value might not get the person accepted whom it is advised to.
+    let cell = |value: Value, is_exact: bool| {
         let text = match value {
-            Value::Float(x) if x.fract() != 0.0 => {
+            Value::Float(x) if x.fract() != 0.0 && !is_exact => {
                 Value::Float(format!("{x:.5e}").parse().unwrap_or(x)).to_string()
             }
             other => other.to_string(),
@@ -219,7 +220,7 @@ fn aligned(table: &Table, hidden: &[String]) -> String {
     {
         let cells: Vec<String> = std::iter::once(name.into())
             .chain(column.values())
-            .map(cell)
+            .map(|value| cell(value, ["from", "to"].contains(&name)))
             .collect();
         let width = cells
             .iter()

@@ -282,40 +282,6 @@ fn what_cannot_be_scored_rightly_is_refused_by_name() {
     }
 }
 
-#[test]
-fn the_usual_slips_get_a_warning() {
-    for (file, old, new, warning) in [
-        (
-            "pipeline.yaml",
-            "below: 0.2",
-            "at_least: 0.2",
-            "a risk score needs `below`",
-        ),
-        (
-            "pipeline.yaml",
-            "below: 0.2",
-            "share: 0.7",
-            "a risk score needs `below`",
-        ),
-        (
-            "applicants.csv",
-            "owns",
-            "Owns",
-            "never saw, such as `Owns`",
-        ),
-        (
-            "pipeline.yaml",
-            "    missing: keep\n    keep: [id]",
-            "      id: {improvable: up}\n    missing: keep",
-            "`id` is improvable, but no input",
-        ),
-    ] {
-        let project = applicants(LIGHTGBM);
-        project.edit(file, old, new);
-        project.run(&[]).says(warning);
-    }
-}
-
 #[cfg(unix)]
 #[test]
 fn a_model_comes_from_an_earlier_stage_and_goes_back_to_a_folder() {
@@ -370,4 +336,130 @@ fn two_columns_that_lightgbm_spells_alike_are_refused() {
         .effortlab(&["run"])
         .exits(1)
         .says("could be `late payments` or `late_payments`");
+}
+
+/// A project that scores the people of `tests/fixtures/boosted/releases` with one of the files there.
+pub fn released(file: &str, settings: &str) -> Project {
+    let read =
+        |name: &str| fs::read(repository("tests/fixtures/boosted/releases").join(name)).unwrap();
+    let library = file.split('-').next().unwrap();
+    let pipeline = format!(
+        "version: 1
+stages:
+  file: {{kind: load, path: people.csv}}
+  people: {{kind: prepare, data: file, groups: {{band: {{column: a, cut: [0]}}}}, keep: [a, b, marked, job, town, grade]}}
+  fit:
+    kind: train
+    data: people
+    model: {{type: {library}, file: model, {settings}}}
+  audit: {{kind: evaluate, model: fit, data: people, measures: [mean_prediction]}}
+"
+    );
+    Project::new(&pipeline)
+        .with("people.csv", read("people.csv"))
+        .with("model", read(file))
+}
+
+/// The project gives the scores that the file's own library gave.
+#[track_caller]
+pub fn assert_scores(project: &Project, file: &str) {
+    let (release, name) = file.split_once('/').unwrap();
+    let found = project
+        .effortlab(&["show", "audit.people", "--json"])
+        .is_quiet()
+        .rows();
+    let expected = stored_scores(release)[name]["scores"].take();
+    assert_eq!(found.len(), expected.as_array().unwrap().len());
+    for (row, score) in found.iter().zip(expected.as_array().unwrap()) {
+        let distance = row["prediction"].as_f64().unwrap() - score.as_f64().unwrap();
+        assert!(distance.abs() < 1e-6, "{file}: {row} is not {score}");
+    }
+}
+
+fn stored_scores(release: &str) -> Json {
+    let path = repository(&format!(
+        "tests/fixtures/boosted/releases/{release}/scores.json"
+    ));
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn the_files_of_every_release_give_its_scores() {
+    let mut files = 0;
+    for folder in fs::read_dir(repository("tests/fixtures/boosted/releases"))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+    {
+        let release = folder.file_name().into_string().unwrap();
+        for (name, stored) in stored_scores(&release).as_object().unwrap() {
+            let file = format!("{release}/{name}");
+            let grades = if name == "grades.json" {
+                "categories: {grade: [10, 20, 30]}"
+            } else {
+                ""
+            };
+            let project = released(
+                &file,
+                &format!("features: {}, {grades}", stored["features"]),
+            );
+            match file.as_str() {
+                "lightgbm-2.1.2/forest.txt" => drop(
+                    project
+                        .effortlab(&["run"])
+                        .exits(1)
+                        .says("`rf` of version 2"),
+                ),
+                _ => assert_scores(&project, &file),
+            }
+            files += 1;
+        }
+    }
+    assert!(files > 55, "{files}");
+}
+
+#[test]
+fn a_field_that_is_not_known_is_refused_by_its_name() {
+    for (file, old, new) in [
+        (
+            "xgboost-3.5.0/plain.json",
+            "\"tree_info\"",
+            "\"novelty\":[2],\"tree_info\"",
+        ),
+        (
+            "xgboost-3.5.0/plain.json",
+            "\"parents\"",
+            "\"novelty\":[2],\"parents\"",
+        ),
+        (
+            "xgboost-3.5.0/plain.json",
+            "\"num_class\"",
+            "\"novelty\":\"2\",\"num_class\"",
+        ),
+        (
+            "lightgbm-4.7.0/plain.txt",
+            "label_index",
+            "novelty=2\nlabel_index",
+        ),
+        (
+            "lightgbm-4.7.0/plain.txt",
+            "shrinkage",
+            "novelty=2\nshrinkage",
+        ),
+    ] {
+        let project = released(file, "");
+        project.edit("model", old, new);
+        project
+            .effortlab(&["run"])
+            .exits(1)
+            .says("the field `novelty` is not supported");
+    }
+}
+
+#[test]
+fn a_category_keeps_its_code_with_the_spaces_that_pandas_left() {
+    let file = "lightgbm-4.7.0/categories.txt";
+    let project = released(file, "");
+    project.edit("model", "\"cook\"", "\" cook\"");
+    assert_scores(&project, file);
 }

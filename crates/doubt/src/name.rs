@@ -45,6 +45,16 @@ pub enum DoubtName {
     IdleAxis,
     InfiniteSetting,
     UntrackedScript,
+    // These arise in making and using a model.
+    OneOutcome,
+    UnscaledFeature,
+    CutOffOutsideScores,
+    WorseThanChance,
+    FlippedLabel,
+    UnseenLevel,
+    UnlistedCategories,
+    MissingIsACategory,
+    SelectsOnTest,
     // These arise in measuring and simulating.
     NobodyCanMove,
     ReversedOutcomes,
@@ -78,7 +88,15 @@ impl DoubtName {
         use DoubtName::*;
         matches!(
             self,
-            UnreadSetting | IdleAxis | NobodyCanMove | ReversedOutcomes | NoSpread | SelfComparison
+            UnreadSetting
+                | IdleAxis
+                | NobodyCanMove
+                | ReversedOutcomes
+                | WorseThanChance
+                | FlippedLabel
+                | CutOffOutsideScores
+                | NoSpread
+                | SelfComparison
         )
     }
 }

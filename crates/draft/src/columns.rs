@@ -29,6 +29,8 @@ pub enum Guess {
     Unusable(&'static str),
 }
 
+const INFINITE: &str = "it holds an infinite number";
+
 impl Guess {
     /// `is_unnamed` if the file names other columns and not this one.
     pub fn of(name: &str, column: &Column, is_unnamed: bool, label: Option<&Distinct>) -> Self {
@@ -73,7 +75,7 @@ impl Guess {
                 Self::Unusable("it has too many different texts")
             }
             ColumnType::Text => Self::Categorical,
-            _ if numbers.is_none() => Self::Unusable("it holds an infinite number"),
+            _ if numbers.is_none() => Self::Unusable(INFINITE),
             _ if name.is_code() && is_whole && values.len() > MAX_CATEGORIES => {
                 Self::Unusable("it seems to hold codes, and too many")
             }
@@ -85,7 +87,9 @@ impl Guess {
     /// What a column is, given that the user calls it a feature. Only its values count.
     pub fn of_feature(column: &Column) -> Self {
         match Self::of("", column, false, None) {
-            Self::Id if column.kind() != ColumnType::Text => Self::Numeric(Vec::new()),
+            Self::Id | Self::Unusable(INFINITE) if column.kind() != ColumnType::Text => {
+                Self::Numeric(Vec::new())
+            }
             guess => guess,
         }
     }

@@ -173,7 +173,7 @@ fn is_improvable(stated: &Settings) -> bool {
     stated.get("improvable").is_some_and(|how| *how != false)
 }
 
-/// Keeps an improvable number to the values that the data has, unless its settings say otherwise. A flag or a count
+/// Keeps an improvable flag or count to whole steps, unless its settings say otherwise. One
 /// that could move by any fraction would get past a model's threshold at no cost.
 fn moves(column: &Column, stated: &Settings) -> Option<String> {
     const MAX_STEPS: f64 = 100.0;
@@ -182,14 +182,9 @@ fn moves(column: &Column, stated: &Settings) -> Option<String> {
         .filter(|_| is_improvable(stated))?;
     let known = numbers.iter().copied().filter(|number| !number.is_nan());
     let (least, most) = known.clone().minmax().into_option()?;
-    let lacks = |keys: &[&str]| !keys.iter().any(|key| stated.contains_key(*key));
+
     let is_count = most - least <= MAX_STEPS && known.clone().all(|number| number.fract() == 0.0);
-    let step = (is_count && lacks(&["step"])).then(|| "step: 1".to_owned());
-    let range =
-        lacks(&["range", "move_range"]).then(|| format!("move_range: [{least:?}, {most:?}]"));
-    step.into_iter()
-        .chain(range)
-        .reduce(|one, other| format!("{one}, {other}"))
+    (is_count && !stated.contains_key("step")).then(|| "step: 1".to_owned())
 }
 
 /// What follows a feature's name. A stated coding replaces the guessed one.

@@ -2,34 +2,56 @@
 
 use super::ModelError;
 use super::encoding::{Affine, Encoding};
+use crate::choices::Choice;
 use effortlab_doubt::{Doubt, DoubtName};
+use effortlab_methods::recourse::affords;
 use effortlab_methods::recourse::{Action, ActionSet, Norm};
 use effortlab_table::population::{Direction, Feature, Population};
 
-/// The actions of people who share their units. Others are divided by [`Population::unit_classes`] first.
+/// The actions, beside any [`Choice`], of people who share their units. Others are divided by [`Population::unit_classes`] first.
 pub fn action_set(people: &Population, norm: Norm) -> Result<ActionSet, ModelError> {
     if let Some(units) = people.roles().group_units.first()
         && people.len() > 0
     {
         return Err(ModelError::UnitByGroup(units.feature.clone()));
     }
+    let roles = people.roles();
+    if roles
+        .features
+        .iter()
+        .all(|feature| feature.improvable.is_none())
+    {
+        return Err(ModelError::NothingImprovable);
+    }
+    let chosen = Vec::from_iter(
+        Choice::all(roles)
+            .into_iter()
+            .flat_map(|choice| choice.features),
+    );
     let action = |(at, feature): (usize, &Feature)| {
-        feature.improvable.map(|direction| Action {
+        let [least, most] = roles
+            .data_ranges
+            .get(&feature.name)
+            .copied()
+            .unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+        let direction = feature.improvable.filter(|_| !chosen.contains(&at))?;
+        Some(Action {
             feature: at,
             unit: feature.unit,
             step: feature.step,
-            min: feature.min.unwrap_or(f64::NEG_INFINITY),
-            max: feature.max.unwrap_or(f64::INFINITY),
+            min: feature.min.unwrap_or(least),
+            max: feature.max.unwrap_or(most),
             can_increase: direction != Direction::Down,
             can_decrease: direction != Direction::Up,
         })
     };
-    let features = people.roles().features.iter().enumerate();
-    let actions: Vec<Action> = features.filter_map(action).collect();
-    match actions.is_empty() {
-        true => Err(ModelError::NothingImprovable),
-        false => Ok(ActionSet { actions, norm }),
-    }
+    let actions = roles
+        .features
+        .iter()
+        .enumerate()
+        .filter_map(action)
+        .collect();
+    Ok(ActionSet { actions, norm })
 }
 
 /// The actions that can change the score of a model with some encoding.
@@ -52,25 +74,16 @@ impl EncodedActions {
     }
 }
 
-/// A warning for each protected attribute that people can change.
-pub fn changeable_groups(people: &Population) -> Vec<String> {
+/// The improvable features that are protected attributes too.
+pub fn changeable_groups(people: &Population) -> Vec<&String> {
     let roles = people.roles();
-    let is_changeable = |feature: &&Feature| {
-        feature.improvable.is_some()
-            && feature.levels().is_some()
-            && roles.attribute(&feature.name).is_ok()
-    };
-    let warning = |feature: &Feature| {
-        format!(
-            "`{}` is a protected attribute, but people can change it; remove its `improvable` in `prepare`",
-            feature.name
-        )
-    };
-    roles
+    let improvable = roles
         .features
         .iter()
-        .filter(is_changeable)
-        .map(warning)
+        .filter(|feature| feature.improvable.is_some());
+    improvable
+        .map(|feature| &feature.name)
+        .filter(|name| roles.attribute(name).is_ok())
         .collect()
 }
 
@@ -79,15 +92,28 @@ pub fn immobility(people: &Population, budget: f64) -> Option<Doubt> {
     // If those with the cheapest step cannot move, nobody can.
     let classes = people.unit_classes().ok().flatten().unwrap_or_default();
     let everybody = classes.iter().map(|class| &class.people).chain([people]);
-    let sets = everybody.filter_map(|people| action_set(people, Norm::default()).ok());
-    let set = sets.min_by(|a, b| a.cheapest_step().total_cmp(&b.cheapest_step()))?;
-    let cure = match set.cheapest_step() {
+    let cheapest = everybody.filter_map(|people| {
+        let mut set = action_set(people, Norm::default()).ok()?;
+        set.actions.retain(|action| action.min < action.max);
+        Some(
+            Choice::all(people.roles())
+                .iter()
+                .map(Choice::cheapest)
+                .fold(set.cheapest_step(), f64::min),
+        )
+    });
+    let cheapest = cheapest.reduce(f64::min)?;
+    let cure = match cheapest {
         0.0 => "raise it".to_owned(),
+        f64::INFINITY => {
+            "no feature has a second value to move to, so give one a `range` or `levels`".to_owned()
+        }
         cost => {
             format!("the cheapest step costs {cost}, so raise the budget or a feature's `unit`")
         }
     };
     let message =
         format!("a budget of {budget} buys no step of any improvable feature, so nobody can move");
-    (!set.can_move(budget)).then(|| DoubtName::NobodyCanMove.doubt(message, cure))
+    (budget == 0.0 || !affords(budget, cheapest))
+        .then(|| DoubtName::NobodyCanMove.doubt(message, cure))
 }

@@ -1,6 +1,7 @@
 //! The least moves as advice to a person: without needless changes, in few digits, and checked with the model.
 
 use super::{Model, ModelError, Moves};
+use crate::choices::Choice;
 use effortlab_methods::recourse::{Certainty, Norm};
 use effortlab_table::population::{Feature, Population};
 
@@ -19,25 +20,46 @@ impl Model {
             }
         }
         self.keep_accepted(people, &mut moves, &rounded)?;
-        for at in 0..features.len() {
+        let chosen = Vec::from_iter(
+            Choice::all(people.roles())
+                .into_iter()
+                .map(|choice| choice.features),
+        );
+        let numbers = Vec::from_iter(
+            (0..features.len()).filter(|at| !chosen.iter().any(|set| set.contains(at))),
+        );
+        for together in numbers.chunks(1).chain(chosen.iter().map(Vec::as_slice)) {
             let mut without = moves.features.clone();
-            without[at].clone_from(&start[at]);
+            together
+                .iter()
+                .for_each(|at| without[*at].clone_from(&start[*at]));
             self.keep_accepted(people, &mut moves, &without)?;
         }
         let scores = self.predict_with(people, &moves.features)?;
         let chances = self.chances(people, &scores)?;
         let classes = people.unit_classes()?.unwrap_or_default();
         // A feature's unit may differ between classes of people.
-        let mut own_features = vec![features; people.len()];
+        let (mut class_of, mut roles) = (vec![0; people.len()], vec![people.roles()]);
         for class in &classes {
-            for row in &class.rows {
-                own_features[*row] = &class.people.roles().features;
-            }
+            class
+                .rows
+                .iter()
+                .for_each(|row| class_of[*row] = roles.len());
+            roles.push(class.people.roles());
         }
-        for (row, own) in own_features.iter().enumerate() {
-            let changes = (0..features.len())
-                .map(|at| (moves.features[at][row] - start[at][row]) / own[at].unit);
-            let effort = norm.of(changes.filter(|change| !change.is_nan()));
+        let choices = Vec::from_iter(roles.iter().map(|roles| Choice::all(roles)));
+        for (row, class) in class_of.into_iter().enumerate() {
+            let own = &roles[class].features;
+            let changes = numbers
+                .iter()
+                .map(|at| (moves.features[*at][row] - start[*at][row]) / own[*at].unit);
+            let switches = choices[class].iter().filter_map(|choice| {
+                choice.cost(
+                    choice.level(start, row)?,
+                    choice.level(&moves.features, row)?,
+                )
+            });
+            let effort = norm.of(changes.filter(|change| !change.is_nan()).chain(switches));
             if moves.efforts[row].is_some() && chances[row] < 1.0 {
                 moves.certainty[row] = Certainty::Heuristic;
             }
@@ -72,7 +94,7 @@ impl Model {
 
 /// The shortest decimal that is a little further from `start` than `value`, or as good as `value` if the feature has steps.
 fn round(feature: &Feature, start: f64, value: f64) -> f64 {
-    if value == start || value.is_nan() {
+    if value == start || value.is_nan() || feature.levels().is_some() {
         return value;
     }
     let [low, high] = match feature.step {

@@ -15,6 +15,8 @@ use effortlab_table::{Column, Table, Value};
 struct Description {
     recipe: TrainingConfig,
     accept: Option<DecisionRule>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tie_chance: Option<f64>,
     favourable: Option<Value>,
     scorer: Box<RawValue>,
     #[serde(default)]
@@ -28,6 +30,7 @@ impl Model {
         let description = Description {
             recipe: self.config.clone(),
             accept: self.rule,
+            tie_chance: self.tie_chance,
             favourable: self.favourable.clone(),
             scorer: stored.description,
             policy: self.policy().cloned(),
@@ -63,6 +66,7 @@ impl Model {
             predictor: (read.recipe.model.family()).load(stored, Runtime { classifies, cancel })?,
             config: read.recipe,
             rule: read.accept,
+            tie_chance: read.tie_chance.map(|chance| chance.clamp(0.0, 1.0)),
             policy: read.policy.map(Arc::new),
             favourable: read.favourable,
             cancel: cancel.clone(),

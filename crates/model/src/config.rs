@@ -16,7 +16,7 @@ pub struct TrainingConfig {
     pub use_groups: bool,
     pub scale: Scale,
     pub fairness: Fairness,
-    pub optimizer: Optimizer,
+    pub optimizer: Option<Optimizer>,
     pub holdout: f64,
     pub seed: u64,
 }
@@ -29,10 +29,18 @@ impl TrainingConfig {
 
     /// Every fault that can be seen without the data.
     pub fn faults(&self) -> Vec<ModelError> {
-        let (mut faults, optimizer) = (Faults::default(), &self.optimizer);
+        let (mut faults, optimizer) = (
+            Faults::default(),
+            self.optimizer.clone().unwrap_or_default(),
+        );
         self.model.family().check(&mut faults);
         self.check_accept(&mut faults);
         self.check_fairness(&mut faults);
+        faults.require(
+            self.optimizer.is_none() || !self.model.family().has_l1(),
+            "model.l1",
+            "needs the default solver; leave `optimizer` out",
+        );
         faults.positive("optimizer.rate", optimizer.rate);
         faults.range(
             "optimizer.epochs",
@@ -92,6 +100,16 @@ impl TrainingConfig {
             is_linear || self.fairness.penalty != Penalty::Recourse,
             "fairness.penalty",
             "`recourse` works only with a `logistic` model",
+        );
+        let threshold = self
+            .model
+            .family()
+            .accept()
+            .map(|accept| accept.rule().ok().map(|rule| rule.threshold()));
+        faults.require(
+            !self.fairness.penalty.uses_action_set() || threshold.is_none_or(|own| own.is_some_and(|own| own > 0.0 && own < 1.0)),
+            "model.accept",
+            "must be a threshold between 0 and 1, since this penalty is about those whom it rejects in training",
         );
         if self.fairness.penalty != Penalty::None {
             faults.require(

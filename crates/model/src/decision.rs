@@ -92,6 +92,14 @@ impl DecisionRule {
         limit
     }
 
+    /// The rule that rejects the threshold itself.
+    pub fn strict(self) -> Self {
+        match self.prefers_low_scores() {
+            true => Self::Below(self.threshold()),
+            false => Self::Above(self.threshold()),
+        }
+    }
+
     pub fn prefers_low_scores(self) -> bool {
         matches!(self, Self::Below(_) | Self::AtMost(_))
     }

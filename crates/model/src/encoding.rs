@@ -7,19 +7,19 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{ModelError, Scale, settings::Scaling};
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_methods::learn::dataset::{Input, Inputs, Layout};
 use effortlab_numeric::{matrix::Matrix, weights::Weights};
+use effortlab_table::population::Feature;
 use effortlab_table::population::{FeatureKind, Population, PopulationError};
-use effortlab_text::suggest::folded;
+use itertools::Itertools;
+use std::collections::HashSet;
 
-/// A split seldom keeps more rows of one level than this from training, and none of it.
-const MAX_RARE_ROWS: usize = 10;
-
-/// The levels of one category that training never saw.
-pub struct Unseen {
-    pub text: String,
-    /// Whether they are rare, in a population that has all the model's levels and spells none like them.
-    pub is_left_by_split: bool,
+/// Something about how a model reads some people.
+pub enum Finding {
+    Doubt(Doubt),
+    /// It changes no result, or is what the model's own library does. It may quote a cell.
+    Note(String),
 }
 
 /// `(value − offset) / spread`, or 0 for a column that was constant.
@@ -30,7 +30,7 @@ pub struct Affine {
 }
 
 impl Affine {
-    fn fit(scaling: Scaling, values: &[f64], weights: &Weights) -> Self {
+    pub fn fit(scaling: Scaling, values: &[f64], weights: &Weights) -> Self {
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let (offset, spread) = match (scaling, weights.mean(values)) {
@@ -69,22 +69,27 @@ enum Coding {
     OneHot {
         baseline: Option<String>,
         levels: Vec<String>,
+        /// The levels of the prepared data that no training row had.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        untrained: Vec<String>,
     },
 }
 
 impl Coding {
     /// Of the levels that occur, with the first as the baseline unless every level is to have a column.
     fn one_hot(source: &Source, every_level: bool) -> Self {
-        let seen = source
+        let (seen, untrained): (Vec<_>, Vec<_>) = source
             .levels
             .iter()
+            .cloned()
             .zip(source.counts())
-            .filter(|(_, count)| *count > 0);
-        let mut levels = seen.map(|(level, _)| level.clone());
+            .partition(|(_, count)| *count > 0);
+        let mut levels = seen.into_iter().map(|(level, _)| level);
         let baseline = if every_level { None } else { levels.next() };
         Self::OneHot {
             baseline,
             levels: levels.collect(),
+            untrained: untrained.into_iter().map(|(level, _)| level).collect(),
         }
     }
 
@@ -356,36 +361,65 @@ impl Encoding {
         names
     }
 
-    /// Each category of which these people have levels that training never saw.
-    pub fn unseen(&self, people: &Population) -> Vec<Unseen> {
+    /// The places of a categorical feature's levels that training never saw.
+    pub fn unknown_levels(&self, feature: &Feature) -> Vec<usize> {
+        let field = self
+            .0
+            .iter()
+            .find(|field| !field.is_group && field.name == feature.name);
+        let Some(Coding::OneHot {
+            baseline, levels, ..
+        }) = field.map(|field| &field.coding)
+        else {
+            return Vec::new();
+        };
+        let known: HashSet<&String> = levels.iter().chain(baseline).collect();
+        feature
+            .levels()
+            .unwrap_or_default()
+            .iter()
+            .positions(|level| !known.contains(&level.to_string()))
+            .collect()
+    }
+
+    /// Each category of which these people have levels that training never saw. One that the prepared data had, and
+    /// only a split kept from training, is no doubt.
+    pub fn unseen(&self, people: &Population) -> Vec<Finding> {
         let unseen = |field: &Field| {
-            let Coding::OneHot { baseline, levels } = &field.coding else {
+            let Coding::OneHot {
+                baseline,
+                levels,
+                untrained,
+            } = &field.coding
+            else {
                 return None;
             };
             let source = field.source(people).ok()?;
+            let is_unseen = |((level, count), place): &((&String, usize), Option<usize>)| {
+                *count > 0 && place.is_none() && baseline.as_ref() != Some(level)
+            };
+            let found = source
+                .levels
+                .iter()
+                .zip(source.counts())
+                .zip(source.places(levels))
+                .filter(is_unseen);
             let (names, counts): (Vec<&String>, Vec<usize>) =
-                (source.levels.iter().zip(source.counts()))
-                    .zip(source.places(levels))
-                    .filter(|((level, count), place)| {
-                        *count > 0 && place.is_none() && baseline.as_ref() != Some(level)
-                    })
-                    .map(|(unseen, _)| unseen)
-                    .unzip();
-            let mut known = levels.iter().chain(baseline);
-            let is_alike = |own: &String| names.iter().any(|name| folded(name) == folded(own));
-            let is_left_by_split = !names.is_empty()
-                && counts.iter().all(|count| *count <= MAX_RARE_ROWS)
-                && known.all(|own| source.levels.contains(own) && !is_alike(own));
+                found.map(|(unseen, _)| unseen).unzip();
+            let foreign = names.iter().find(|name| !untrained.contains(name));
             let text = format!(
-                "`{}` has levels that the model never saw, such as `{}`, in {} of {} rows; they are encoded as all zeros",
+                "`{}` has levels that the model never saw, such as `{}`, in {} of {} rows, which are encoded as all zeros",
                 field.name,
-                names.first()?,
+                foreign.or(names.first())?,
                 counts.iter().sum::<usize>(),
                 people.len()
             );
-            Some(Unseen {
-                text,
-                is_left_by_split,
+            Some(match foreign {
+                Some(_) => Finding::Doubt(DoubtName::UnseenLevel.doubt(
+                    text,
+                    "`recode` them in `prepare` to levels that it knows, or filter those rows out",
+                )),
+                None => Finding::Note(text),
             })
         };
         self.0.iter().filter_map(unseen).collect()

@@ -88,6 +88,10 @@ pub enum ModelError {
         "some of this model's decisions are chances, so a move raises the chance rather than gets a person accepted; measure `equal_improvability`, or use `max_profit` or `single_threshold`"
     )]
     Randomised,
+    #[error(
+        "the improvable categories have {count} combinations of levels, and at most {limit} are searched; make fewer improvable, or merge levels"
+    )]
+    TooManyChoices { count: usize, limit: usize },
     #[error(transparent)]
     Program(#[from] ProgramError),
     #[error(transparent)]

@@ -5,6 +5,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use super::predict::{Attachments, Predict, Stored};
 use super::settings::{Fairness, Scale};
 use super::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
+use effortlab_doubt::Doubt;
 use effortlab_methods::learn::network::{Epoch, Optimizer};
 use effortlab_methods::learn::{ProgressFn, dataset::Dataset};
 use effortlab_numeric::matrix::Matrix;
@@ -26,6 +27,16 @@ pub trait Fit {
 
     /// Reads what [`Predict::store`] wrote. It may be damaged, so all that scoring relies on is checked.
     fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError>;
+
+    /// Whether its fit draws random numbers, even without an `optimizer`.
+    fn is_random(&self) -> bool {
+        false
+    }
+
+    /// Whether it has a setting that no `optimizer` can honour.
+    fn has_l1(&self) -> bool {
+        false
+    }
 
     /// Whether `optimizer` and `fairness` apply.
     fn uses_optimizer(&self) -> bool {
@@ -97,7 +108,7 @@ pub struct Training<'a> {
     pub use_groups: bool,
     pub scale: &'a Scale,
     pub fairness: &'a Fairness,
-    pub optimizer: &'a Optimizer,
+    pub optimizer: Option<&'a Optimizer>,
     pub seed: u64,
     pub attachments: &'a Attachments,
     pub runtime: Runtime<'a>,
@@ -126,9 +137,9 @@ pub fn dataset(people: &Population, encoding: &Encoding) -> Result<Dataset, Mode
 /// The result of a family's fit.
 pub struct Trained {
     pub predictor: Arc<dyn Predict>,
-    /// Empty unless `optimizer` trained it.
+    /// Empty unless it was fitted in steps.
     pub history: Vec<Epoch>,
-    pub warnings: Vec<String>,
+    pub doubts: Vec<Doubt>,
     /// For the record, by topic.
     pub notes: Vec<(&'static str, String)>,
 }
@@ -138,7 +149,7 @@ impl Trained {
         Self {
             predictor: Arc::new(predictor),
             history: Vec::new(),
-            warnings: Vec::new(),
+            doubts: Vec::new(),
             notes: Vec::new(),
         }
     }

@@ -64,6 +64,15 @@ impl Grid {
                 "must list values for each setting, in at most {MAX_CANDIDATES} combinations"
             )));
         }
+        // To search a setting of the optimizer is to ask for it.
+        let mut base = base.clone();
+        if self
+            .over
+            .iter()
+            .any(|(name, _)| name.starts_with("optimizer."))
+        {
+            base.optimizer.get_or_insert_default();
+        }
         let written = serde_json::to_value(base).map_err(|error| fault(error.to_string()))?;
         let names = searchable(&written);
         if let Some((name, _)) = self.over.iter().find(|(name, _)| !names.contains(name)) {
@@ -211,7 +220,7 @@ fn searchable(written: &Json) -> Vec<String> {
 
 fn fold_error(model: &Model, test: &Population) -> Result<f64, ModelError> {
     let error = |(score, &label): (f64, &f64)| match model.is_classifier() {
-        true => f64::from(model.accepts(score) != (label == 1.0)),
+        true => (model.chance(score) - label).abs(),
         false => (score - label) * (score - label),
     };
     let scores = model.predict(test)?;

@@ -3,7 +3,9 @@
 mod actions;
 mod advice;
 mod artifact;
+mod choices;
 mod config;
+mod contradictions;
 mod decision;
 mod encoding;
 mod error;
@@ -40,6 +42,7 @@ use decision::DecisionRule;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::doubt::Use;
 use effortlab_table::{Value, population::Population};
+use encoding::Finding;
 use policy::Policy;
 use predict::Predict;
 
@@ -48,6 +51,8 @@ pub struct Model {
     config: TrainingConfig,
     /// A regressor has none.
     rule: Option<DecisionRule>,
+    /// The chance of somebody whose score is the threshold, if a lottery among those makes up a share.
+    tie_chance: Option<f64>,
     /// If there is one, it decides, and the rule only says which scores are better.
     policy: Option<Arc<Policy>>,
     /// The label value whose probability a classifier trained here estimates.
@@ -87,9 +92,22 @@ impl Model {
         targets(people, self.prefers_low_scores())
     }
 
-    /// Whether a classifier without a policy accepts somebody with this score. [`Self::chances`] serves all.
-    pub fn accepts(&self, score: f64) -> bool {
+    /// Whether a classifier without a policy is sure to accept somebody with this score.
+    fn accepts(&self, score: f64) -> bool {
         self.rule.is_some_and(|rule| rule.accepts(score))
+    }
+
+    /// The chance that a classifier without a policy accepts somebody with this score.
+    pub fn chance(&self, score: f64) -> f64 {
+        let tied = self
+            .tie_chance
+            .filter(|_| self.rule.is_some_and(|rule| rule.threshold() == score));
+        tied.unwrap_or(self.accepts(score).into())
+    }
+
+    /// Whether its decisions may be chances.
+    pub fn gives_chances(&self) -> bool {
+        self.policy.is_some() || self.tie_chance.is_some()
     }
 
     /// Whether each of these scores is accepted.
@@ -120,29 +138,13 @@ impl Model {
                 .table()
                 .doubt(read.iter().map(|name| (name.as_str(), Use::Number))),
         )?;
-        for unseen in self
-            .predictor
-            .encoding()
-            .iter()
-            .flat_map(|encoding| encoding.unseen(people))
-        {
-            match unseen.is_left_by_split {
-                true => context.quote("levels kept from training".to_owned(), unseen.text),
-                false => context.warn(unseen.text),
+        for finding in self.predictor.findings(people) {
+            match finding {
+                Finding::Doubt(doubt) => context.raise(doubt)?,
+                Finding::Note(text) => context.quote("inputs".to_owned(), text),
             }
         }
-        let mut warnings = self.predictor.warnings(people);
-        if let Some((ours, theirs)) = self.favourable.as_ref().zip(favourable(people))
-            && !ours.matches(theirs)
-        {
-            warnings.push(format!(
-                "the model was trained with `{ours}` as the favourable label, but here that is `{theirs}`"
-            ));
-        }
-        warnings
-            .into_iter()
-            .for_each(|warning| context.warn(warning));
-        Ok(())
+        context.raise(self.flipped_label(people))
     }
 
     /// A linear or logistic model's weights on its scaled inputs, and last its intercept. Others have none.

@@ -62,10 +62,7 @@ impl Model {
     /// Each person's chance of being accepted with these scores.
     pub fn chances(&self, people: &Population, scores: &[f64]) -> Result<Vec<f64>, ModelError> {
         let Some(policy) = &self.policy else {
-            return Ok(scores
-                .iter()
-                .map(|score| f64::from(self.accepts(*score)))
-                .collect());
+            return Ok(scores.iter().map(|score| self.chance(*score)).collect());
         };
         let (steps, members) = policy.steps_for(people)?;
         let chance = |(group, score): (&u32, &f64)| {
@@ -193,7 +190,7 @@ impl Model {
             };
             let rows = (0..people.len()).filter(|row| members[*row] == group);
             let mut model = self.clone();
-            (model.rule, model.policy) = (Some(rule), None);
+            (model.rule, model.policy, model.tie_chance) = (Some(rule), None, None);
             groups.push((rows.collect(), model));
         }
         Ok(Some(groups))

@@ -7,6 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{ModelError, decision::DecisionRule, encoding::Encoding};
+use crate::encoding::Finding;
 use effortlab_methods::recourse::{ActionSet, Move, Norm, Query};
 use effortlab_table::population::Population;
 
@@ -39,9 +40,17 @@ pub trait Predict: std::fmt::Debug + Send + Sync {
         Vec::new()
     }
 
-    /// What the user should know before trusting the scores of these people.
-    fn warnings(&self, _people: &Population) -> Vec<String> {
-        Vec::new()
+    /// What is in doubt, or worth a note, in how it reads these people.
+    fn findings(&self, people: &Population) -> Vec<Finding> {
+        self.encoding()
+            .map_or(Vec::new(), |encoding| encoding.unseen(people))
+    }
+
+    /// The levels of one of these people's features that it was not trained on.
+    fn unknown_levels(&self, people: &Population, feature: usize) -> Vec<usize> {
+        self.encoding().map_or(Vec::new(), |encoding| {
+            encoding.unknown_levels(&people.roles().features[feature])
+        })
     }
 
     fn attachments(&self) -> Attachments {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::ModelError;
+use effortlab_numeric::weights::Weights;
 use effortlab_table::Column;
 use effortlab_table::population::{Population, PopulationError, WeightKind, Weighting};
+
+const MAX_PEOPLE: usize = 5_000_000;
 
 /// The same people, each weighing `P(z) · P(y) / P(z, y)` times as much. `z` is their groups in all attributes together.
 pub fn reweigh(people: &Population) -> Result<Population, ModelError> {
@@ -13,6 +16,23 @@ pub fn reweigh(people: &Population) -> Result<Population, ModelError> {
         let problem = "needs `groups` and a label with a `favourable` value; set them in `prepare`";
         return Err(ModelError::setting("fairness.reweigh", problem));
     }
+    // A row cannot be both several people and weighted, so each of them gets a row.
+    let repeated;
+    let people = match people.weights() {
+        counts @ Weights::Counts(_) if counts.size(people.len()) > MAX_PEOPLE => {
+            let problem =
+                "takes at most 5,000,000 counted people; give the counts as `weight` in `prepare`";
+            return Err(ModelError::setting("fairness.reweigh", problem));
+        }
+        counts @ Weights::Counts(_) => {
+            let rows =
+                (0..people.len()).flat_map(|row| std::iter::repeat_n(row, counts.size_of(row)));
+            let each = people.take(&Vec::from_iter(rows));
+            repeated = each.clone().with_weights(&vec![1.0; each.len()])?;
+            &repeated
+        }
+        _ => people,
+    };
     let groups =
         |row: usize| Vec::from_iter((0..roles.attributes.len()).map(|at| people.groups(at)[row]));
     let (mut joint, mut by_label) = (BTreeMap::<_, [f64; 2]>::new(), [0.0; 2]);

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use effortlab_methods::{learn::penalty::Penalty, recourse::Norm};
+use effortlab_table::population::{FeatureKind, Population};
 
 /// How numeric and ordered features are scaled. One-hot columns and groups never are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +45,19 @@ impl Scale {
         standard
             .chain(min_max.iter().map(|name| ("scale.min-max", name)))
             .collect()
+    }
+
+    /// The same, but standard for each feature of these people that it leaves as it is.
+    pub(super) fn or_standard(&self, people: &Population) -> Self {
+        let features = people
+            .roles()
+            .features
+            .iter()
+            .filter(|feature| !matches!(feature.kind, FeatureKind::Categorical { .. }));
+        let (min_max, standard): (BTreeSet<_>, _) = features
+            .map(|feature| feature.name.clone())
+            .partition(|name| self.of(name) == Scaling::MinMax);
+        Self::Listed { standard, min_max }
     }
 
     pub(super) fn of(&self, feature: &str) -> Scaling {

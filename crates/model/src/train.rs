@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, atomic::AtomicBool};
 
-use super::decision::{self, Accept, DecisionRule};
+use super::decision::{self, Accept};
 use super::fit::{Learns, Runtime, Stream, Training};
 use super::{Model, ModelError, TrainingConfig, favourable, predict::Attachments};
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_methods::learn::{ProgressFn, network::Epoch};
 use effortlab_numeric::random::Random;
 use effortlab_table::population::Population;
@@ -15,9 +16,9 @@ const TRIAL_ROWS: usize = 1000;
 /// A model, and how its fit went.
 pub struct Fitted {
     pub model: Model,
-    /// Empty unless `optimizer` trained it.
+    /// Empty unless it was fitted in steps.
     pub history: Vec<Epoch>,
-    pub warnings: Vec<String>,
+    pub doubts: Vec<Doubt>,
     /// For the record, by topic.
     pub notes: Vec<(&'static str, String)>,
     pub rows: Rows,
@@ -62,6 +63,7 @@ impl TrainingConfig {
             people.take(&Vec::from_iter(rows.iter().copied().filter(is_used)))
         };
         let (mut training, classifies) = (labelled(&rows.fitted), accept.is_some());
+        training.set_data_ranges(None);
         if self.fairness.reweigh {
             training = super::reweigh::reweigh(&training)?;
         }
@@ -71,7 +73,7 @@ impl TrainingConfig {
             use_groups: self.use_groups,
             scale: &self.scale,
             fairness: &self.fairness,
-            optimizer: &self.optimizer,
+            optimizer: self.optimizer.as_ref(),
             seed: self.seed,
             attachments,
             runtime: Runtime { classifies, cancel },
@@ -81,32 +83,31 @@ impl TrainingConfig {
             model: Model {
                 config: self.clone(),
                 rule: accept.and_then(|accept| accept.rule().ok()),
+                tie_chance: None,
                 policy: None,
                 favourable: favourable(people).filter(|_| learns).cloned(),
                 predictor: trained.predictor,
                 cancel: cancel.clone(),
             },
             history: trained.history,
-            warnings: Vec::new(),
+            doubts: trained.doubts,
             notes: trained.notes,
             rows,
         };
         let labels = training.labels();
         if learns && classifies && labels.iter().all(|label| *label == labels[0]) {
-            fitted.warn("every row that the classifier is fitted on has the same label");
+            fitted.doubts.push(DoubtName::OneOutcome.doubt(
+                "every row that the classifier is fitted on has the same label",
+                "check `label` and the filters in `prepare`, or `stratify` the split by the label",
+            ));
         }
         if let Some(Err((share, rule))) = accept.map(Accept::rule) {
             fitted.accept_share(share, rule, people)?;
         }
-        if self.fairness.penalty.uses_action_set()
-            && fitted.model.rule != Some(DecisionRule::AtLeast(0.5))
-        {
-            fitted.warn("the penalty takes those who score under 0.5 as rejected, and not those whom `model.accept` rejects");
-        }
         if !learns || self.model.family().program().is_some() {
             fitted.try_on(people)?;
         }
-        fitted.warnings.extend(trained.warnings);
+
         Ok(fitted)
     }
 
@@ -142,10 +143,6 @@ impl TrainingConfig {
 }
 
 impl Fitted {
-    fn warn(&mut self, warning: impl Into<String>) {
-        self.warnings.push(warning.into());
-    }
-
     /// Sets the threshold that accepts this share of the people.
     fn accept_share(
         &mut self,
@@ -160,55 +157,51 @@ impl Fitted {
                 "is a share of nobody, as `data` has no rows",
             )
         })?;
-        self.model.rule = Some(rule);
-        let accepted = Vec::from_iter(scores.iter().map(|score| f64::from(rule.accepts(*score))));
         let threshold = rule.threshold();
-        let rate = weights.mean(&accepted).unwrap_or_default();
-        self.notes.push((
-            "threshold",
-            format!("{threshold}, which accepts {rate} of the people"),
-        ));
-        let tied = (0..scores.len()).filter(|row| scores[*row] == threshold);
-        if rate > share + 0.01 && tied.map(|row| weights.size_of(row)).sum::<usize>() > 1 {
-            self.warn(format!("`model.accept` accepts {rate:.3} of the people and not {share}, since many have the score {threshold}"));
-        }
-        Ok(())
-    }
-
-    /// Has an outside model score these people, or a program the first of them, and warns if its rule looks wrong.
-    fn try_on(&mut self, people: &Population) -> Result<(), ModelError> {
-        let (model, first) = (&self.model, Vec::from_iter(0..people.len().min(TRIAL_ROWS)));
-        let people = match model.config.model.family().program() {
-            Some(_) => &people.take(&first),
-            None => people,
+        let part = |test: &dyn Fn(f64) -> bool| {
+            weights
+                .mean(&Vec::from_iter(
+                    scores.iter().map(|score| f64::from(test(*score))),
+                ))
+                .unwrap_or_default()
         };
-        model.predictor.check_data(people)?;
-        let decisions = model.decisions(&model.predict(people)?);
-        let accepted = decisions.iter().filter(|is_in| **is_in).count();
-        let rows = people.len();
-        if model.is_classifier() && rows > 0 && (accepted == 0 || accepted == rows) {
-            self.warn(format!("`model.accept` accepts {accepted} of {rows} rows; check its limit against the scores"));
-        } else if people.roles().is_classification() && is_reversed(&decisions, people.labels()) {
-            self.warn(
-                "those whom `model.accept` accepts have the favourable label less often than the rest; \
-                 a risk score needs `below`, `at_most` or `lowest_share`, and any other the opposite",
-            );
+        let (rate, tied) = (
+            part(&|score| rule.accepts(score)),
+            part(&|score| score == threshold),
+        );
+        let at_threshold = (0..scores.len()).filter(|row| scores[*row] == threshold);
+        // The lottery is left out where it would hardly change the share.
+        let note = if rate > 1.01 * share
+            && at_threshold.map(|row| weights.size_of(row)).sum::<usize>() > 1
+        {
+            let chance = 1.0 - (rate - share) / tied;
+            (self.model.rule, self.model.tie_chance) = (Some(rule.strict()), Some(chance));
+            format!("{threshold}, at which people are accepted by lot, with the chance {chance}")
+        } else {
+            self.model.rule = Some(rule);
+            format!("{threshold}, which accepts {rate} of the people")
+        };
+        self.notes.push(("threshold", note));
+        Ok(())
+    }
+
+    /// Has an outside model score these people, and finds what contradicts its rule. A program gets the first of them,
+    /// and all only if those leave a doubt.
+    fn try_on(&mut self, people: &Population) -> Result<(), ModelError> {
+        let model = &self.model;
+        let doubt = |people: &Population| {
+            model.predictor.check_data(people)?;
+            let scores = model.predict(people)?;
+            Ok::<_, ModelError>(
+                model
+                    .cut_off_outside(&scores)
+                    .or_else(|| model.contradiction(people, &scores)),
+            )
+        };
+        let is_slow = model.config.model.family().program().is_some() && people.len() > TRIAL_ROWS;
+        if !is_slow || doubt(&people.take(&Vec::from_iter(0..TRIAL_ROWS)))?.is_some() {
+            self.doubts.extend(doubt(people)?);
         }
         Ok(())
     }
-}
-
-/// Whether acceptance and the favourable label are correlated negatively, by more than two standard errors.
-fn is_reversed(accepted: &[bool], labels: &[f64]) -> bool {
-    let mut counts = [[0.0_f64; 2]; 2];
-    for (is_in, label) in accepted
-        .iter()
-        .zip(labels)
-        .filter(|(_, label)| !label.is_nan())
-    {
-        counts[usize::from(*is_in)][*label as usize] += 1.0;
-    }
-    let [[a, b], [c, d]] = counts;
-    let correlation = (a * d - b * c) / ((a + b) * (c + d) * (a + c) * (b + d)).sqrt();
-    correlation * (a + b + c + d).sqrt() < -2.0
 }

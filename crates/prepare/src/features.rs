@@ -34,19 +34,20 @@ pub struct FeatureSettings {
     /// Whether the one-hot encoding keeps the first level too.
     every_level: bool,
     /// The directions of change that cost effort. A categorical feature is `both` or `fixed`.
-    effort: Effort,
+    /// Default `both`, or `fixed` for a column that the groups come from, unless it is `improvable`.
+    effort: Option<Effort>,
     /// The cost of changing a categorical feature to any other level.
     cost: f64,
     /// Costs of particular changes, as `{FROM: {TO: COST}}`; `null` forbids a change.
     costs: BTreeMap<String, BTreeMap<String, Option<f64>>>,
-    /// Whether the feature is actionable, for improvability and recourse: `true`, or only `up` or `down`.
+    /// Whether the feature is actionable, for improvability and recourse: `true`, or only `up` or `down`. A categorical feature changes at its `cost`.
     #[serde(deserialize_with = "direction")]
     #[schemars(with = "Option<Improvable>")]
     improvable: Option<Direction>,
     /// The step size in which a numeric feature can change. By default it is continuous.
     step: Option<f64>,
-    /// The lower and upper bound of a numeric feature; `null` leaves that side unbounded.
-    range: [Option<f64>; 2],
+    /// The lower and upper bound of a numeric feature; `null` leaves that side unbounded. Without this or `move_range`, moves stay within the data's range.
+    range: Option<[Option<f64>; 2]>,
     /// Bounds for moves alone, in place of `range`: the data may lie beyond them, but nobody moves further out.
     move_range: Option<[Option<f64>; 2]>,
     /// The change in the feature that costs one unit of budget: a number, or one for each group, as in
@@ -62,12 +63,12 @@ impl Default for FeatureSettings {
             levels: None,
             categorical: false,
             every_level: false,
-            effort: Effort::Both,
+            effort: None,
             cost: 1.0,
             costs: BTreeMap::new(),
             improvable: None,
             step: None,
-            range: [None; 2],
+            range: None,
             move_range: None,
             unit: Unit::default(),
             missing: None,
@@ -106,6 +107,15 @@ impl FeatureSettings {
         self.levels.is_none() && !self.categorical
     }
 
+    fn range(&self) -> [Option<f64>; 2] {
+        self.range.unwrap_or_default()
+    }
+
+    /// Whether it is an improvable number that has no bounds but the data's.
+    pub fn moves_within_data(&self) -> bool {
+        self.is_numeric() && self.improvable.is_some() && self.range.or(self.move_range).is_none()
+    }
+
     /// What the column is used as. Sorted levels take their order from their size.
     pub fn used_as(&self) -> &'static [Use] {
         match self.levels {
@@ -138,7 +148,7 @@ impl FeatureSettings {
         };
         let are_different = listed.iter().map(Value::to_string).all_unique();
         let conflicts_with_effort = matches!(
-            (self.effort, self.improvable),
+            (self.effort.unwrap_or_default(), self.improvable),
             (Effort::Fixed, Some(_))
                 | (Effort::OnlyUp, Some(Direction::Down))
                 | (Effort::OnlyDown, Some(Direction::Up))
@@ -155,18 +165,18 @@ impl FeatureSettings {
             (plain && !self.costs.is_empty(), "costs", "`costs` needs `categorical: true`"),
             (!is_cost(&self.cost), "cost", "a cost is a finite number, at least 0"),
             (!self.costs.values().flat_map(BTreeMap::values).flatten().all(is_cost), "costs", "a cost is a finite number, at least 0"),
-            (!plain && !matches!(self.effort, Effort::Both | Effort::Fixed), "effort", "a categorical feature has no up or down; use `both` or `fixed`, or `costs`"),
-            (!plain && self.improvable.is_some(), "improvable", "a categorical feature has no direction to improve in; give it `levels` instead"),
+            (!plain && !matches!(self.effort, None | Some(Effort::Both | Effort::Fixed)), "effort", "a categorical feature has no up or down; use `both` or `fixed`, or `costs`"),
+            (!plain && matches!(self.improvable, Some(Direction::Up | Direction::Down)), "improvable", "a categorical feature has no up or down; write `true`, and forbid changes under `costs`, or give it `levels` instead"),
             (conflicts_with_effort, "improvable", "the feature's `effort` makes this move impossible; a feature cannot be both fixed and improvable"),
             (!self.is_numeric() && self.step.is_some(), "step", "`step` is for numeric features; levels move one at a time"),
-            (!self.is_numeric() && self.range != [None; 2], "range", "`range` is for numeric features; levels end at the first and last"),
+            (!self.is_numeric() && self.range() != [None; 2], "range", "`range` is for numeric features; levels end at the first and last"),
             (!self.step.is_none_or(is_positive), "step", "`step` must be above 0"),
             (!self.unit.is_valid(), "unit", "`unit` must be above 0: a number, `{GROUP: NUMBER}` or `{ATTRIBUTE: {GROUP: NUMBER}}`"),
             (self.unit.is_by_group() && self.improvable.is_none(), "unit", "groups' own units govern improvement, so the feature must be `improvable`"),
-            (is_no_range(self.range), "range", "`range` is `[LEAST, GREATEST]`, with `null` for an open end"),
+            (is_no_range(self.range()), "range", "`range` is `[LEAST, GREATEST]`, with `null` for an open end"),
             (self.move_range.is_some_and(is_no_range), "move_range", "`move_range` is `[LEAST, GREATEST]`, with `null` for an open end"),
             (self.move_range.is_some() && (!self.is_numeric() || self.improvable.is_none()), "move_range", "`move_range` is for numeric features that are `improvable`"),
-            (self.move_range.is_some() && self.range != [None; 2], "move_range", "give `range` or `move_range`, not both"),
+            (self.move_range.is_some() && self.range() != [None; 2], "move_range", "give `range` or `move_range`, not both"),
             (!self.is_numeric() && matches!(self.missing, Some(Either::Short(Rule::Mean | Rule::Median))), "missing", "levels have no mean or median; use `mode` or `{fill: LEVEL}`"),
         ]
         .into_iter()
@@ -177,18 +187,24 @@ impl FeatureSettings {
     /// The feature's role, and its column in canonical form.
     pub fn build(
         &self,
-        name: &str,
+        (name, is_protected): (&str, bool),
         column: &Column,
         rows: &Rows,
         context: &Context,
     ) -> Result<(Feature, Column), StageError> {
+        let is_fixed = is_protected && self.improvable.is_none();
+        let effort = self.effort.unwrap_or(if is_fixed {
+            Effort::Fixed
+        } else {
+            Effort::Both
+        });
         let place = format!("features.{name}");
-        let [min, max] = self.move_range.unwrap_or(self.range);
+        let [min, max] = self.move_range.unwrap_or(self.range());
         let mut feature = Feature {
             name: name.to_owned(),
             kind: FeatureKind::Numeric,
-            effort: self.effort,
-            improvable: self.improvable.map(|direction| match self.effort {
+            effort,
+            improvable: self.improvable.map(|direction| match effort {
                 Effort::OnlyUp => Direction::Up,
                 Effort::OnlyDown => Direction::Down,
                 _ => direction,
@@ -229,13 +245,13 @@ impl FeatureSettings {
         let mut numbers = finite_numbers(column).map_err(|row| {
             fault(row, "is not a finite number", "give the feature `levels` or `categorical: true`, or in `load` list the value under `also_missing`, or drop a currency or percent sign with `types`")
         })?;
-        let [min, max] = self.range;
+        let [min, max] = self.range();
         let is_outside = |&number: &f64| {
             min.is_some_and(|min| number < min) || max.is_some_and(|max| number > max)
         };
         // A 32-bit float on an end of the range may be just beyond it in 64 bits.
         for number in numbers.iter_mut().filter(|number| is_outside(number)) {
-            let mut ends = self.range.into_iter().flatten();
+            let mut ends = self.range().into_iter().flatten();
             *number = ends
                 .find(|end| is_float32_of(*number, *end))
                 .unwrap_or(*number);

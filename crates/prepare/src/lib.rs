@@ -1,9 +1,11 @@
 //! From a table to a population: recoding, filters, missing values, and the roles of columns.
 
 mod dates;
+mod dummies;
 mod features;
 mod filter;
 mod groups;
+mod imputed;
 mod label;
 mod limit;
 mod listed;
@@ -20,10 +22,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::groups::interval_names;
 use self::missing::{Missing, Rule};
 use self::shorthand::OrDefault;
 use self::{features::FeatureSettings, filter::Filter, groups::GroupSettings};
+pub use self::{groups::interval_names, imputed::Imputed};
 use self::{label::LabelSpec, rows::Rows, weights::WeightColumn};
 use effortlab_numeric::weights::Weights;
 
@@ -31,6 +33,8 @@ use effortlab_pipeline::kind::{ColumnUse, Context, Input, Ordered, StageError};
 use effortlab_table::doubt::Use;
 use effortlab_table::population::{Attribute, Population, Roles};
 use effortlab_table::{Column, Table, Value, select::Either};
+use effortlab_text::listing::listing;
+use itertools::Itertools;
 
 /// Declares a table's label, protected attributes and features. It recodes, then filters, then handles missing values, and
 /// records how many rows each step kept and dropped. Other columns are dropped unless listed in `keep`.
@@ -60,7 +64,7 @@ pub struct Preparation {
     #[serde(default)]
     keep: Vec<String>,
     /// How to handle missing feature values: `error`, `drop`, `keep`, `mean`, `median`, `mode` or
-    /// `{fill: VALUE}`. Features with levels use the mode in place of the mean or median. `drop` also applies to protected attributes.
+    /// `{fill: VALUE}`. Features with levels use the mode in place of the mean or median. A later `split` takes each statistic from its training rows. `drop` also applies to protected attributes.
     #[serde(default = "default_missing")]
     missing: Missing,
     /// The column of sampling (survey) weights: each row is one person, who stands for that many. `n` counts rows.
@@ -150,14 +154,30 @@ impl Preparation {
         let (rows, weighted) = self.rows(table, context)?;
         let weights = weighted.as_ref().map_or(&Weights::Equal, |by| &by.weights);
         let mut roles = Roles::default();
-        let mut columns = Vec::new();
+        let (mut columns, mut imputed) = (Vec::new(), Imputed::default());
         for name in table.names() {
             let column = if let Some(OrDefault(settings)) = self.features.get(name) {
                 let place = format!("features.{name}");
                 let (column, policy) = (rows.column(name, &place)?, settings.policy(&self.missing));
+                if let Either::Short(rule @ (Rule::Mean | Rule::Median | Rule::Mode)) = policy
+                    && let gaps @ [_, ..] = &rows::present(&column)
+                        .iter()
+                        .positions(|is_there| !is_there)
+                        .collect_vec()[..]
+                {
+                    imputed.0.push((name.to_owned(), rule, gaps.to_vec()));
+                }
+                if settings.moves_within_data() {
+                    roles.data_ranges.insert(name.to_owned(), [0.0; 2]);
+                }
+                let is_protected = self
+                    .groups
+                    .iter()
+                    .any(|(own, OrDefault(group))| group.source(own) == Some(name));
                 let filled = missing::impute(name, column, &policy, weights, context)
                     .map_err(|fault| fault.at(place))?;
-                let (feature, column) = settings.build(name, &filled, &rows, context)?;
+                let (feature, column) =
+                    settings.build((name, is_protected), &filled, &rows, context)?;
                 roles.features.push(feature);
                 column
             } else if let Some(LabelSpec(settings)) =
@@ -182,7 +202,26 @@ impl Preparation {
             let units = feature.unit.of_groups(name, &roles.attributes, context)?;
             roles.group_units.extend(units);
         }
-        let people = Population::new(roles, Table::new(columns)?)?;
+        let mut people = Population::new(roles, imputed.mark(Table::new(columns)?))?;
+        if people
+            .roles()
+            .features
+            .iter()
+            .any(|feature| feature.improvable.is_some())
+        {
+            people.set_data_ranges(None);
+            let roles = Roles {
+                dummies: dummies::find(&people),
+                ..people.roles().clone()
+            };
+            for set in &roles.dummies {
+                context.note(
+                    "flags that move as one category",
+                    listing(set.features.iter().map(|at| &roles.features[*at].name)),
+                );
+            }
+            people = Population::new(roles, people.into_table())?;
+        }
         context.note("rows", format!("kept {} of {}", people.len(), table.rows()));
         Ok(people)
     }

@@ -57,14 +57,7 @@ pub fn impute(
             context.note(format!("{name} left missing"), format!("{count} cells"));
             return Ok(column);
         }
-        Either::Short(rule @ (Rule::Mean | Rule::Median)) if *weights != Weights::Equal => {
-            weighted_centre(*rule, &column, weights).map(Value::Float)
-        }
-        Either::Short(Rule::Mean) => sorted_numbers(&column).and_then(|numbers| mean(&numbers)),
-        Either::Short(Rule::Median) => sorted_numbers(&column).and_then(|numbers| {
-            mean(numbers.get(numbers.len().checked_sub(1)? / 2..=numbers.len() / 2)?)
-        }),
-        Either::Short(Rule::Mode) => mode(&column, weights),
+        Either::Short(rule) => statistic(*rule, &column, weights),
         Either::Full(Fill { fill }) => Some(fill.clone()).filter(|fill| !fill.is_null()),
     };
     let imputed = imputed.ok_or_else(|| {
@@ -80,6 +73,21 @@ pub fn impute(
         .zip(present)
         .map(|(cell, present)| if present { cell } else { imputed.clone() });
     Ok(Column::from_values(&cells.collect::<Vec<_>>()))
+}
+
+/// The mean, median or mode of a column's values.
+pub fn statistic(rule: Rule, column: &Column, weights: &Weights) -> Option<Value> {
+    match rule {
+        Rule::Mean | Rule::Median if *weights != Weights::Equal => {
+            weighted_centre(rule, column, weights).map(Value::Float)
+        }
+        Rule::Mean => mean(&sorted_numbers(column)?),
+        Rule::Median => {
+            let numbers = sorted_numbers(column)?;
+            mean(numbers.get(numbers.len().checked_sub(1)? / 2..=numbers.len() / 2)?)
+        }
+        _ => mode(column, weights),
+    }
 }
 
 fn sorted_numbers(column: &Column) -> Option<Vec<f64>> {

@@ -35,7 +35,8 @@ pub fn hint<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> St
 
 /// Text without what a reader passes over: case, the encoding of accents, the shape of dashes and apostrophes, a closing full stop, spaces, underscores and hyphens.
 pub fn folded(text: &str) -> String {
-    let lowered = text.trim_end_matches('.').to_lowercase(); let is_filler = |c: char| c.is_whitespace() || c == '_';
+    let lowered = text.trim_end_matches('.').to_lowercase();
+    let is_filler = |c: char| c.is_whitespace() || c == '_';
     let plain = |c: char| match c {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         '\u{2018}' | '\u{2019}' => '\'',

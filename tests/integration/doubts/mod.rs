@@ -3,6 +3,7 @@
 
 mod claims;
 mod files;
+mod models;
 mod populations;
 mod settings;
 mod untidy;

@@ -10,6 +10,7 @@ mod listing;
 mod parts;
 mod reference;
 mod remarks;
+mod test_rows;
 
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -54,6 +54,7 @@ impl Plan {
         let of_stages = self
             .find_idle(unread)
             .into_iter()
+            .chain(self.find_choices_on_test_rows())
             .map(|(stage, fault)| (Some(stage), fault));
         for (stage, fault) in of_files.chain(of_stages) {
             let first = stage.and_then(|stage| self.tasks_of(stage).first());

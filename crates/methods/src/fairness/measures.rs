@@ -10,6 +10,8 @@ pub struct PerPerson {
     pub values: Vec<f64>,
     /// Whether every value is 0 or 1 by nature.
     pub is_share: bool,
+    /// The least and the greatest value that an amount can have by nature, if there are such.
+    pub range: Option<[f64; 2]>,
     /// Why the mean is undefined in a group where nobody counts.
     pub nobody: Reason,
     /// If decisions are chances, each person's chance of being one whom the measure counts.
@@ -23,6 +25,7 @@ impl PerPerson {
         Self {
             values,
             is_share: false,
+            range: None,
             nobody,
             counted: None,
         }
@@ -34,6 +37,19 @@ impl PerPerson {
             is_share: true,
             ..Self::amount(nobody, chances)
         }
+    }
+
+    /// Says that the values lie from 0 to 1, if they are errors of chances against labels of 0 and 1.
+    fn of_chances(mut self, predictions: &[f64], labels: &[f64]) -> Self {
+        let are_chances = predictions
+            .iter()
+            .all(|chance| (0.0..=1.0).contains(chance));
+        self.range = (are_chances
+            && labels
+                .iter()
+                .all(|label| label.is_nan() || [0.0, 1.0].contains(label)))
+        .then_some([0.0, 1.0]);
+        self
     }
 
     /// Counts each person by a chance.
@@ -95,6 +111,7 @@ pub fn absolute_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
         Reason::NoLabel,
         residuals(predictions, labels).map(|error| Some(error?.abs())),
     )
+    .of_chances(predictions, labels)
 }
 
 /// The squared error.
@@ -103,6 +120,7 @@ pub fn squared_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
         Reason::NoLabel,
         residuals(predictions, labels).map(|error| Some(error? * error?)),
     )
+    .of_chances(predictions, labels)
 }
 
 /// By how much the prediction is too high, where it is.
@@ -155,7 +173,10 @@ pub fn profit(accepted: &[f64], labels: &[f64], loss: f64) -> PerPerson {
     let profit = |(accepted, &label): (&f64, &f64)| {
         Some(accepted * (known(label)? - loss * (1.0 - label)) + 0.0)
     };
-    PerPerson::amount(Reason::NoLabel, accepted.iter().zip(labels).map(profit))
+    PerPerson {
+        range: Some([-loss, 1.0]),
+        ..PerPerson::amount(Reason::NoLabel, accepted.iter().zip(labels).map(profit))
+    }
 }
 
 /// Which of so many bins from 0 to 1 holds a score. As in scikit-learn, an edge belongs to the bin below it.

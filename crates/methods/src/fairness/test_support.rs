@@ -38,6 +38,7 @@ pub fn plain_model(changes: Vec<Change>, combine: Combine, groups: usize) -> Eff
 
 pub fn measure(values: Vec<f64>, is_share: bool, nobody: Reason) -> PerPerson {
     PerPerson {
+        range: None,
         values,
         is_share,
         nobody,

@@ -24,7 +24,7 @@ pub enum FitError {
     #[error("the fit diverged: its sums overflowed; `scale` the features, or rescale the label")]
     Overflow,
     #[error(
-        "the fit did not converge in {0} passes; raise `model.alpha`, or drop nearly collinear features"
+        "the fit did not converge in {0} passes; regularise more, or drop nearly collinear features"
     )]
     NotConverged(u32),
     #[error(

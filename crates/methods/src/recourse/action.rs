@@ -9,6 +9,11 @@ use effortlab_numeric::{matrix::Matrix, simd::vectorised};
 /// A budget of 0.3 buys three steps of 0.1, although in floating point they add up to a little more.
 pub const STEP_TOLERANCE: f64 = 1e-9;
 
+/// Whether a budget covers a cost, but for rounding.
+pub fn affords(budget: f64, cost: f64) -> bool {
+    cost <= budget * (1.0 + STEP_TOLERANCE)
+}
+
 /// The norm that measures the size of a move, in the features' `unit`s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -37,7 +42,7 @@ impl Norm {
 
     /// What is left of a budget for the other features, after one has changed.
     #[inline]
-    pub(super) fn left(self, budget: f64, change: f64) -> f64 {
+    pub fn left(self, budget: f64, change: f64) -> f64 {
         match self {
             Self::Linf => budget,
             Self::L2 => (budget * budget - change * change).max(0.0).sqrt(),
@@ -168,13 +173,6 @@ impl ActionSet {
             .iter()
             .map(|action| action.step_cost().unwrap_or(0.0));
         costs.fold(f64::INFINITY, f64::min)
-    }
-
-    /// Whether this budget buys any change.
-    pub fn can_move(&self, budget: f64) -> bool {
-        self.actions
-            .iter()
-            .any(|action| action.truncate(budget) > 0.0)
     }
 
     /// The start points of these rows of `features`, numbered from 0. The query sets their budgets.

@@ -25,7 +25,7 @@ mod score_fn;
 mod tests;
 
 use action::Bounds;
-pub use action::{Action, ActionSet, Norm};
+pub use action::{Action, ActionSet, Norm, affords};
 pub use least_effort::LARGEST_BUDGET;
 pub use query::{Certainty, Move, Query};
 pub use score_fn::{ScoreFn, Shape, StartPoints};

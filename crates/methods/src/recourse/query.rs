@@ -44,7 +44,34 @@ impl Move {
     }
 }
 
+impl Certainty {
+    /// That of the better answer of two searches, of which the `other` counts its efforts before `in_all`.
+    pub fn and(self, other: Self, in_all: impl Fn(f64) -> f64) -> Self {
+        match (self, other) {
+            (Self::Heuristic, _) | (_, Self::Heuristic) => Self::Heuristic,
+            (own, Self::Exact) => own,
+            (Self::Exact, Self::Unfinished { least_effort }) => Self::Unfinished {
+                least_effort: in_all(least_effort),
+            },
+            (Self::Unfinished { least_effort: own }, Self::Unfinished { least_effort }) => {
+                Self::Unfinished {
+                    least_effort: own.min(in_all(least_effort)),
+                }
+            }
+        }
+    }
+}
+
 impl Query {
+    /// The same question, once `cost` is spent.
+    #[must_use]
+    pub fn after(mut self, norm: super::Norm, cost: f64) -> Self {
+        if let Self::BestMove { budget } | Self::AnyMove { budget } = &mut self {
+            *budget = norm.left(*budget, cost);
+        }
+        self
+    }
+
     /// `accepts` is the decision rule on the scale of `score_fn`.
     pub fn solve<S: ScoreFn>(
         self,

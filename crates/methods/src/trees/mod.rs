@@ -20,6 +20,8 @@ pub enum Condition {
     AtMost(f64),
     /// The same, but zero counts as missing.
     NonZeroAtMost(f64),
+    /// Likewise, but what rounds to this 32-bit marker does.
+    UnmarkedAtMost(f64, f32),
     /// Category codes, in rising order.
     OneOf(Box<[u32]>),
 }
@@ -39,7 +41,12 @@ impl Split {
         let holds = match &self.condition {
             _ if value.is_nan() => self.holds_if_missing,
             Condition::NonZeroAtMost(_) if value.abs() <= ZERO => self.holds_if_missing,
-            Condition::AtMost(limit) | Condition::NonZeroAtMost(limit) => value <= *limit,
+            Condition::UnmarkedAtMost(_, marker) if value as f32 == *marker => {
+                self.holds_if_missing
+            }
+            Condition::AtMost(limit)
+            | Condition::NonZeroAtMost(limit)
+            | Condition::UnmarkedAtMost(limit, _) => value <= *limit,
             Condition::OneOf(codes) => value >= 0.0 && codes.binary_search(&(value as u32)).is_ok(),
         };
         u32::from(!holds)

@@ -1,4 +1,4 @@
-//! Logistic regression and multi-layer perceptrons, trained by `optimizer` under an optional penalty.
+//! Logistic regression and multi-layer perceptrons, under an optional penalty.
 
 use std::sync::{Arc, atomic::Ordering};
 
@@ -6,14 +6,21 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{EncodedActions, changeable_groups};
+use crate::actions::EncodedActions;
 use crate::fit::{Fit, Learns, Runtime, Stream, Trained, Training, dataset};
 use crate::predict::{Predict, Search, Stored};
 use crate::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
+use crate::{
+    choices::Choice,
+    encoding::Affine,
+    settings::{Scale, Scaling},
+};
+use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_methods::learn::network::{
     self, Activations, BLOCK, Epochs, FairnessTerm, Network, NetworkScorer, Objective,
 };
 use effortlab_methods::learn::{FitError, penalty::Penalty};
+use effortlab_methods::learn::{dataset::Dataset, penalty::Kernel};
 use effortlab_methods::recourse::{ActionSet, Move};
 use effortlab_numeric::special::sigmoid;
 use effortlab_numeric::{matrix::Matrix, random::Random, real::Real, simd::map_in_place};
@@ -24,12 +31,15 @@ const MAX_LAYERS: usize = 1000;
 /// Gradient descent from weights near 1 copes badly with inputs beyond this.
 const UNSCALED: f64 = 1000.0;
 
-/// Logistic regression, trained by `optimizer`.
+/// Logistic regression, fitted to convergence, or by `optimizer` if that is written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 pub struct Logistic {
-    /// Strength of the L2 regularization term, 0 or more. The loss gains `l2 · ‖w‖² / (2 · batch size)`.
+    /// Strength of the L1 regularization term, 0 or more. The mean loss of `n` people gains `l1 · ‖w‖₁ / n`, so this is scikit-learn's `1 / C`.
+    #[serde(default)]
+    l1: f64,
+    /// Likewise `l2 · ‖w‖² / 2n`. Under `optimizer`, `n` is the batch size.
     #[serde(default)]
     l2: f64,
     /// Which scores a classifier accepts, such as `{at_least: 0.7}` or `{share: 0.3}`. Default `{at_least: 0.5}`.
@@ -38,6 +48,10 @@ pub struct Logistic {
 }
 
 impl Fit for Logistic {
+    fn has_l1(&self) -> bool {
+        self.l1 != 0.0
+    }
+
     fn learns(&self) -> Learns {
         Learns::Classification
     }
@@ -47,11 +61,37 @@ impl Fit for Logistic {
     }
 
     fn check(&self, faults: &mut Faults) {
+        faults.not_negative("model.l1", self.l1);
         faults.not_negative("model.l2", self.l2);
     }
 
     fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
-        train::<f64>(training, &[], self.l2)
+        if training.optimizer.is_some() {
+            return train::<f64>(training, &[], self.l2, self.accept);
+        }
+        let Problem {
+            encoding,
+            datasets,
+            objective,
+        } = Problem::new(training, training.scale, self.l2, self.accept)?;
+        let mut network = Network::new(&encoding.layout(), &[])?;
+        let history = network::fit_logistic(
+            &mut network,
+            datasets.each_ref(),
+            (&objective, self.l1),
+            training.progress,
+        )?;
+        let is_separable = history.last().is_some_and(|last| last.objective < 1e-8);
+        let note = "the features separate the labels, so no weights are the best, and the scores are near 0 and 1; `model.l2` tempers them";
+        Ok(Trained {
+            history,
+            notes: Vec::from_iter(is_separable.then(|| ("fit", note.to_owned()))),
+            ..Trained::new(NetworkModel {
+                encoding,
+                network,
+                classifies: true,
+            })
+        })
     }
 
     fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
@@ -63,7 +103,7 @@ impl Fit for Logistic {
     }
 }
 
-/// A multi-layer perceptron with ReLU units, trained by `optimizer`: a classifier if the label has a `favourable` value, else a regressor.
+/// A multi-layer perceptron with ReLU units, trained until its objective stops falling, or by `optimizer` if that is written: a classifier if the label has a `favourable` value, else a regressor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
@@ -99,6 +139,10 @@ fn hundred_units() -> Vec<usize> {
 }
 
 impl Fit for Mlp {
+    fn is_random(&self) -> bool {
+        true
+    }
+
     fn learns(&self) -> Learns {
         Learns::Either
     }
@@ -121,8 +165,8 @@ impl Fit for Mlp {
 
     fn fit(&self, training: &Training) -> Result<Trained, ModelError> {
         match self.precision {
-            Precision::Single => train::<f32>(training, &self.hidden, self.l2),
-            Precision::Double => train::<f64>(training, &self.hidden, self.l2),
+            Precision::Single => train::<f32>(training, &self.hidden, self.l2, self.accept),
+            Precision::Double => train::<f64>(training, &self.hidden, self.l2, self.accept),
         }
     }
 
@@ -138,58 +182,117 @@ impl Fit for Mlp {
     }
 }
 
-fn train<T: Real>(training: &Training, hidden: &[usize], l2: f64) -> Result<Trained, ModelError> {
-    let (encoding, mut train) = training.encode()?;
-    let (people, classifies) = (training.people, training.runtime.classifies);
-    let classes = people.unit_classes()?.unwrap_or_default();
-    let fairness = fairness_term(training, &encoding, &classes)?;
-    if let Some(term) = &fairness {
-        train.groups = groups_and_classes(people, term.groups.len(), &classes);
+/// What a fit minimises, and on which rows.
+struct Problem {
+    encoding: Encoding,
+    /// The training rows, and those held out.
+    datasets: [Dataset; 2],
+    objective: Objective,
+}
+
+impl Problem {
+    fn new(
+        training: &Training,
+        scale: &Scale,
+        l2: f64,
+        accept: Option<Accept>,
+    ) -> Result<Self, ModelError> {
+        let people = training.people;
+        let encoding = Encoding::fit(people, scale, training.use_groups)?;
+        let (mut train, classes) = (
+            dataset(people, &encoding)?,
+            people.unit_classes()?.unwrap_or_default(),
+        );
+        let threshold = accept
+            .and_then(|accept| accept.rule().ok())
+            .map_or(0.5, |rule| rule.threshold());
+        let fairness = fairness_term(training, &encoding, &classes, threshold)?;
+        if let Some(term) = &fairness {
+            train.groups = groups_and_classes(people, term.groups.len(), &classes);
+        }
+        Ok(Self {
+            datasets: [train, dataset(training.holdout, &encoding)?],
+            encoding,
+            objective: Objective {
+                classifies: training.runtime.classifies,
+                l2,
+                fairness,
+            },
+        })
     }
-    let numbers = &train.inputs.numbers;
-    let is_large = |(_, slot): &(String, usize)| {
-        *slot < numbers.rows()
-            && numbers
-                .row(*slot)
-                .iter()
-                .any(|value| value.abs() > UNSCALED)
-    };
-    let large = encoding.column_names().into_iter().find(is_large);
-    let mut warnings = Vec::from_iter(large.map(|(name, _)| {
-        format!("`{name}` has values beyond {UNSCALED}, on which gradient descent does badly; set `scale: standard`")
-    }));
-    if let Some(term) = &fairness
-        && term.penalty.is_of_improvability()
-    {
-        warnings.extend(changeable_groups(people));
+
+    /// The doubt if a fixed number of steps is to cope with large inputs.
+    fn unscaled(&self) -> Option<Doubt> {
+        let numbers = &self.datasets[0].inputs.numbers;
+        let is_large = |(_, slot): &(String, usize)| {
+            *slot < numbers.rows()
+                && numbers
+                    .row(*slot)
+                    .iter()
+                    .any(|value| value.abs() > UNSCALED)
+        };
+        let (name, _) = self.encoding.column_names().into_iter().find(is_large)?;
+        Some(DoubtName::UnscaledFeature.doubt(
+            format!("`{name}` has values beyond {UNSCALED}, on which the steps of `optimizer` do not reach a good fit"),
+            "remove `optimizer`, or set `scale: standard`",
+        ))
     }
-    let everybody = train.weights.size(people.len());
-    let epochs = Epochs::new(&train.weights, people.len(), training.optimizer.batch);
-    let sampling = epochs.is_sampled().then(|| {
-        format!("each epoch visits a sample of {} of the {everybody} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length)
+}
+
+/// Trains by minibatches. Without an `optimizer`, the features and a numeric label are standardised for it.
+fn train<T: Real>(
+    training: &Training,
+    hidden: &[usize],
+    l2: f64,
+    accept: Option<Accept>,
+) -> Result<Trained, ModelError> {
+    let (people, classifies, is_fixed) = (
+        training.people,
+        training.runtime.classifies,
+        training.optimizer.is_some(),
+    );
+    let standard = training.scale.or_standard(people);
+    let mut problem = Problem::new(
+        training,
+        if is_fixed { training.scale } else { &standard },
+        l2,
+        accept,
+    )?;
+    let label = (!is_fixed && !classifies)
+        .then(|| Affine::fit(Scaling::Standard, people.labels(), people.weights()));
+    for (scaling, dataset) in label.iter().cycle().zip(&mut problem.datasets) {
+        dataset
+            .labels
+            .iter_mut()
+            .for_each(|label| *label = scaling.apply(*label));
+    }
+    let batch = training.optimizer.cloned().unwrap_or_default().batch;
+    let epochs = Epochs::new(people.weights(), people.len(), batch);
+    let sampling = (is_fixed && epochs.is_sampled()).then(|| {
+        format!("each epoch visits a sample of {} of the {} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length, people.weights().size(people.len()))
     });
-    let mut network = Network::<T>::zeros(&encoding.layout(), hidden)?;
+    let mut network = Network::<T>::zeros(&problem.encoding.layout(), hidden)?;
+    let random = &mut Random::stream(training.seed, Stream::Descent as u64);
     let history = network::fit(
         &mut network,
-        [&train, &dataset(training.holdout, &encoding)?],
-        &Objective {
-            classifies,
-            l2,
-            fairness,
-        },
+        problem.datasets.each_ref(),
+        &problem.objective,
         training.optimizer,
-        &mut Random::stream(training.seed, Stream::Descent as u64),
+        random,
         training.progress,
     )?;
+    if let Some(Affine { offset, spread }) = label {
+        network.rescale_output(offset, spread);
+    }
     Ok(Trained {
+        history,
+        doubts: Vec::from_iter(problem.unscaled().filter(|_| is_fixed)),
+        notes: Vec::from_iter(sampling.map(|note| ("counts", note))),
         predictor: Arc::new(NetworkModel {
-            encoding,
+            encoding: problem.encoding,
             network,
             classifies,
         }),
-        history,
-        warnings,
-        notes: Vec::from_iter(sampling.map(|note| ("counts", note))),
     })
 }
 
@@ -213,6 +316,7 @@ fn fairness_term(
     training: &Training,
     encoding: &Encoding,
     classes: &[UnitClass],
+    threshold: f64,
 ) -> Result<Option<FairnessTerm>, ModelError> {
     let (settings, roles) = (training.fairness, training.people.roles());
     let Some(lambda) = settings
@@ -231,6 +335,16 @@ fn fairness_term(
         return Err(ModelError::UnitByGroup(
             roles.group_units[0].feature.clone(),
         ));
+    }
+    if let (true, Some(choice)) = (
+        settings.penalty.uses_action_set(),
+        Choice::all(roles).first(),
+    ) {
+        let problem = format!(
+            "moves only numbers and ordered levels, but `{}` is an improvable category; give it `levels`",
+            roles.features[choice.features[0]].name
+        );
+        return Err(ModelError::setting("fairness.penalty", problem));
     }
     let scaled = |people| {
         if !settings.penalty.uses_action_set() {
@@ -255,7 +369,10 @@ fn fairness_term(
     Ok((lambda > 0.0).then(|| FairnessTerm {
         penalty: settings.penalty,
         lambda,
-        bandwidth: settings.bandwidth,
+        kernel: Kernel {
+            threshold,
+            bandwidth: settings.bandwidth,
+        },
         budget: settings.budget.unwrap_or(0.0),
         action_set: set,
         class_sets,

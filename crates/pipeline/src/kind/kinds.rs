@@ -95,6 +95,7 @@ pub struct Kind {
     pub version: u32,
     pub ports: &'static [Port],
     pub early: bool,
+    pub samples: super::Samples,
     /// Whether it is another crate's, which may use any column of its inputs.
     pub is_custom: bool,
     pub verbatim: &'static [Verbatim],
@@ -138,6 +139,7 @@ impl Kinds {
             version: S::VERSION,
             ports: S::PORTS,
             early: S::EARLY,
+            samples: S::SAMPLES,
             is_custom,
             verbatim: S::VERBATIM,
             read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),

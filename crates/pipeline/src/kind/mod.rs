@@ -43,6 +43,10 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     #[doc(hidden)]
     const EARLY: bool = false;
 
+    /// What it does with rows that are kept from training.
+    #[doc(hidden)]
+    const SAMPLES: Samples = Samples::Nothing;
+
     /// The places whose values reach a program, and so keep their spelling.
     #[doc(hidden)]
     const VERBATIM: &'static [Verbatim] = &[];
@@ -123,4 +127,19 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
 
     /// Computes the outputs. It may use rayon, but the result must not depend on the number of threads.
     fn run(&self, context: &Context) -> Result<Outputs, StageError>;
+}
+
+/// A kind's part in keeping test rows apart from what is learned and chosen.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Samples {
+    Nothing,
+    /// It divides the rows of its input `data`, and this output is the part that is held out.
+    Divides {
+        held_out: &'static str,
+    },
+    /// It measures its input `model` on its input `data`.
+    Measures,
+    /// It chooses among tasks by what others measured.
+    Chooses,
 }

@@ -116,7 +116,7 @@ impl Stage for Decide {
                 .flat_map(|(group, steps)| steps.0.iter().map(move |step| (group, step)))
         };
         if steps().all(|(_, step)| step.1 == 0.0) || steps().all(|(_, step)| step.1 == 1.0) {
-            context.warn("the rule decides everybody alike; check `loss`, and the direction of the model's `accept`");
+            context.note("rule", "decides everybody alike");
         }
         let steps = Table::new([
             (

@@ -11,6 +11,7 @@ use crate::measurement::rounds::{model_of_round, models, no_rounds, of_round, ro
 use crate::measurement::summary;
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_methods::{fairness::effort::Who, recourse::Norm};
+use effortlab_pipeline::kind::Samples;
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
 use effortlab_table::{Table, metrics};
 
@@ -25,7 +26,7 @@ pub struct Evaluate {
     model: Option<Input>,
     /// The population to measure.
     data: Input,
-    /// The population that defines ranks and supplies role models. Default: `data`.
+    /// The population that defines ranks, supplies role models and widens the range of moves. Default: `data`.
     #[serde(default)]
     peers: Option<Input>,
     /// What to measure.
@@ -40,9 +41,9 @@ pub struct Evaluate {
     /// Whom the three effort measures count. Default `all`.
     #[serde(default)]
     who: Who,
-    /// Who can be a role model. Default `any`.
+    /// Who can be a role model. Default `any`, or `own-group` under a column of scores.
     #[serde(default)]
-    role_models: RoleModels,
+    role_models: Option<RoleModels>,
     /// How the three effort measures compute effort and reward.
     #[serde(default)]
     effort: EffortSettings,
@@ -62,7 +63,8 @@ pub struct Evaluate {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
+    const SAMPLES: Samples = Samples::Measures;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -128,7 +130,8 @@ impl Stage for Evaluate {
         let of_effort = ["effort", "who", "role_models", "peers"];
         let effort = StageError::unread(
             none(Measure::uses_role_models),
-            &of_effort[..of_effort.len() - usize::from(self.actions)],
+            &of_effort
+                [..of_effort.len() - usize::from(self.actions || !none(Measure::uses_action_set))],
             "only `effort_reward`, `bounded_effort` and `threshold_reward` read it, and none is listed",
         );
         let norm = StageError::unread(
@@ -154,11 +157,14 @@ impl Stage for Evaluate {
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
         let data = context.input("data")?;
-        let (people, mut has_rounds) = rounds(data)?;
+        let (mut people, mut has_rounds) = rounds(data)?;
         let mut peers = Vec::new();
         if self.peers.is_some() && context.input("peers")? != data {
             let (found, stacked) = rounds(context.input("peers")?)?;
             (peers, has_rounds) = (found, has_rounds || stacked);
+            for (own, theirs) in people.iter_mut().zip(peers.iter().cycle()) {
+                own.set_data_ranges(Some(theirs.roles()));
+            }
         }
         let models = models(context, "model")?;
         let counts = [

@@ -14,7 +14,7 @@ pub struct Prepare(Preparation);
 
 impl Stage for Prepare {
     const KIND: &'static str = "prepare";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
     const PORTS: &'static [Port] = &[Port::one("data", Shape::Table)];
     const EARLY: bool = true;
 

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use effortlab_numeric::random::{Random, Rng};
 use effortlab_numeric::weights::Weights;
+use effortlab_pipeline::kind::Samples;
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
+use effortlab_prepare::Imputed;
 use effortlab_table::doubt::Use;
 use effortlab_table::{distinct::Distinct, population::Population};
 
@@ -49,9 +51,10 @@ fn default_shuffle() -> bool {
 
 impl Stage for Split {
     const KIND: &'static str = "split";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[Port::one("data", Shape::Population)];
     const EARLY: bool = true;
+    const SAMPLES: Samples = Samples::Divides { held_out: "test" };
 
     fn outputs(&self) -> Vec<Output> {
         ["train", "test"]
@@ -135,13 +138,9 @@ impl Stage for Split {
         if let Some(note) = people.whole_rows_note("the split") {
             context.note("counts", note);
         }
-        let mut outputs = Vec::new();
-        for (name, wanted) in [("train", false), ("test", true)] {
-            let rows: Vec<usize> = order
-                .iter()
-                .copied()
-                .filter(|&row| is_test[row] == wanted)
-                .collect();
+        let (test, train): (Vec<usize>, Vec<usize>) = order.iter().partition(|row| is_test[**row]);
+        let parts = [("train", train), ("test", test)];
+        for (name, rows) in &parts {
             if rows.is_empty() && self.train.or(self.test).is_some_and(|share| share < 1.0) {
                 let fault = StageError::new(format!(
                     "of {size} rows, this share leaves none for `{name}`"
@@ -152,10 +151,13 @@ impl Stage for Split {
                 counts @ Weights::Counts(_) => format!(", {} people", counts.size(rows.len())),
                 _ => String::new(),
             };
-            context.note(name, format!("{} rows{size}", rows.len()));
-            outputs.push((name.to_owned(), people.table().take(&rows)));
+            context.note(*name, format!("{} rows{size}", rows.len()));
         }
-        Ok(outputs)
+        let imputed = Imputed::of(people.table());
+        let people = imputed.refill(people, &parts[0].1, context)?;
+        Ok(parts
+            .map(|(name, rows)| (name.to_owned(), imputed.take(people.table(), &rows)))
+            .into())
     }
 }
 

@@ -39,9 +39,9 @@ pub struct Train {
     /// A penalty on unfairness, or reweighing.
     #[serde(default)]
     fairness: Fairness,
-    /// How `logistic` and `mlp` models are trained.
+    /// Trains a `logistic` or `mlp` model for a fixed number of epochs. Default: none, and the fit goes on until it converges.
     #[serde(default)]
-    optimizer: Optimizer,
+    optimizer: Option<Optimizer>,
     /// Hyperparameters to pick by cross-validation.
     #[serde(default)]
     search: Option<Grid>,
@@ -112,7 +112,7 @@ impl Train {
 
 impl Stage for Train {
     const KIND: &'static str = "train";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[
         Port::one("data", Shape::Population),
         Port::one("model_files", Shape::Files),
@@ -167,10 +167,18 @@ impl Stage for Train {
         let no_penalty = is_fixed && fairness.penalty == Penalty::None;
         let no_weight = !no_penalty && fairness.lambda == Some(0.0) && !searches("fairness.lambda");
         let shuffles = self.search.as_ref().is_some_and(|grid| grid.shuffle);
+        let has_optimizer = self.optimizer.is_some()
+            || self
+                .search
+                .iter()
+                .flat_map(|grid| grid.over.iter())
+                .any(|(name, _)| name.starts_with("optimizer."));
+        let is_random = self.model.family().is_random() || descends && has_optimizer;
         let of_penalty = ["fairness.lambda", "fairness.budget", "fairness.norm"];
         let Program {
             run, fit, files, ..
         } = self.program();
+        let is_certain = !is_random && !shuffles && fit.is_none() && self.holdout == 0.0;
         [
             program::untracked("model.run", run, files),
             program::untracked("model.fit", fit.unwrap_or_default(), files),
@@ -206,7 +214,13 @@ impl Stage for Train {
                 "a model made elsewhere gets the raw columns",
             ),
             StageError::unread(
-                !descends && !shuffles && fit.is_none() && self.holdout == 0.0,
+                is_certain && !descends,
+                &["seed"],
+                "nothing in this fit is random",
+            ),
+            // Such a sweep is sound where the seed divides the rows too, and is an idle axis where it does not.
+            StageError::idle(
+                is_certain && descends,
                 &["seed"],
                 "nothing in this fit is random",
             ),
@@ -290,8 +304,8 @@ impl Stage for Train {
         for (topic, note) in whole_rows.map(|note| ("counts", note)).chain(fitted.notes) {
             context.note(topic, note);
         }
-        for warning in fitted.warnings {
-            context.warn(warning);
+        for doubt in fitted.doubts {
+            context.raise(doubt).map_err(|error| error.at("model"))?;
         }
         if !config.is_external() {
             let (fitted, held_out) = (rows.fitted.len(), rows.held_out.len());

@@ -74,7 +74,7 @@ pub fn table(
     Ok(table.finish()?)
 }
 
-/// The same people, whose numeric features may move only as far as somebody's in `data` lie.
+/// The same people, whose numbers with a stated range may also move only as far as somebody's in `data` lie.
 fn within_data(mut people: Population, data: [&Population; 2]) -> Population {
     for (at, feature) in people.roles().features.clone().iter().enumerate() {
         let own = data
@@ -82,7 +82,8 @@ fn within_data(mut people: Population, data: [&Population; 2]) -> Population {
             .filter_map(|people| Some(people.feature(people.roles().feature(&feature.name).ok()?)));
         let values = own.flatten().copied();
         let range = [values.clone().reduce(f64::min), values.reduce(f64::max)];
-        if let ([Some(min), Some(max)], None) = (range, feature.levels()) {
+        let has_range = people.roles().data_ranges.contains_key(&feature.name);
+        if let ([Some(min), Some(max)], None, false) = (range, feature.levels(), has_range) {
             people.narrow_moves(at, min, max);
         }
     }

@@ -111,9 +111,14 @@ impl<'a> Audit<'a> {
         self.table.numbers("prediction", &self.scores);
         if model.is_classifier() {
             self.accepted = model.chances(people, &self.scores)?;
-            match model.policy() {
-                Some(_) => self.table.numbers("accept_chance", &self.accepted),
-                None => self.table.flags("accepted", &self.accepted),
+            match model.gives_chances() {
+                true => self.table.numbers("accept_chance", &self.accepted),
+                false => self.table.flags("accepted", &self.accepted),
+            }
+            if is_first_round {
+                context
+                    .raise(model.contradiction(people, &self.scores))
+                    .map_err(|error| error.at("data"))?;
             }
         }
         let mut goals = Vec::new();
@@ -324,7 +329,7 @@ impl<'a> Audit<'a> {
         let (people, limit) = (self.inputs.people, (budget, self.settings.norm));
         let shows_scores = self.settings.improved_score && self.improved.is_empty();
         // Under a lottery a person's chance grows with the score, so only the best move tells it.
-        let improved = if shows_scores || model.policy().is_some() {
+        let improved = if shows_scores || model.gives_chances() {
             let (improved, moves, scores) =
                 Improved::by_best_moves(model, people, limit, self.context)?;
             if shows_scores {

@@ -115,9 +115,9 @@ pub fn require_moves(
     budgets: &[f64],
     context: &Context,
 ) -> Result<(), StageError> {
-    changeable_groups(people)
-        .into_iter()
-        .for_each(|warning| context.warn(warning));
+    for name in changeable_groups(people) {
+        context.note("protected, and improvable all the same", name);
+    }
     let largest = budgets.iter().copied().reduce(f64::max);
     context.raise(largest.and_then(|budget| immobility(people, budget)))
 }

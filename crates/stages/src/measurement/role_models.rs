@@ -15,18 +15,17 @@ use effortlab_doubt::DoubtName;
 use effortlab_methods::fairness::effort::{self, Benefit, BestMoves, Goal, Pruning, Rows, Who};
 use effortlab_model::Model;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::population::{Effort, Population, Roles};
+use effortlab_table::population::{Population, Roles};
 use itertools::Itertools;
 
 /// Set to `off`, this makes the search screen every pair. Results stay the same, so it is in no key.
 const PRUNING_VARIABLE: &str = "EFFORTLAB_PRUNING";
 
 /// Who can be a person's role model.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RoleModels {
     /// Any peer whose features the person can reach. The person keeps their own groups.
-    #[default]
     Any,
     /// Only peers in the person's own group, under every protected attribute.
     OwnGroup,
@@ -36,7 +35,7 @@ pub enum RoleModels {
 pub struct RoleModelSearch<'a> {
     pub effort: &'a EffortSettings,
     pub who: Who,
-    pub role_models: RoleModels,
+    pub role_models: Option<RoleModels>,
     /// In a later round, people may rightly have run out of role models.
     pub is_first_round: bool,
 }
@@ -86,12 +85,17 @@ impl RoleModelSearch<'_> {
             };
             effort::search(&costs, people, peers, goals, pruning, &progress(context))
         };
+        // A column of scores cannot say what somebody would get in the place of a peer from another group.
+        let role_models = self.role_models.unwrap_or(match model.score_column() {
+            Some(_) => RoleModels::OwnGroup,
+            None => RoleModels::Any,
+        });
         let mut found: Option<BestMoves> = None;
-        if model.reads_groups(people.people) || self.role_models == RoleModels::OwnGroup {
+        if model.reads_groups(people.people) || role_models == RoleModels::OwnGroup {
             for (groups, members) in strata(people.people) {
                 let mut searched = vec![f64::NAN; own.len()];
                 members.iter().for_each(|&row| searched[row] = own[row]);
-                let offered = match self.role_models {
+                let offered = match role_models {
                     RoleModels::OwnGroup => {
                         let mut offered = self.benefits(model, peers.people, peers.scores)?;
                         let strangers = (0..offered.len())
@@ -116,7 +120,7 @@ impl RoleModelSearch<'_> {
             Some(found) => found,
             None => search(&own, &self.benefits(model, peers.people, peers.scores)?)?,
         };
-        warn(model, [people.people, peers.people], goals, &found, context);
+
         let budgets =
             Vec::from_iter((0..goals.len()).filter(|goal| matches!(goals[*goal], Goal::Budget(_))));
         let moves = |&goal: &usize| {
@@ -195,40 +199,4 @@ fn strata(people: &Population) -> BTreeMap<Vec<u32>, Vec<usize>> {
         strata.entry(groups_of(people, row)).or_default().push(row);
     }
     strata
-}
-
-/// Warns of moves that may change a person's group.
-fn warn(
-    model: &Model,
-    [people, peers]: [&Population; 2],
-    goals: &[Goal],
-    found: &BestMoves,
-    context: &Context,
-) {
-    let roles = people.roles();
-    let chosen = |goal: usize| {
-        (0..people.len()).filter_map(move |row| Some((row, found.best(row, goal)?.peer? as usize)))
-    };
-    for (index, attribute) in roles.attributes.iter().enumerate() {
-        let (own, theirs, name) = (people.groups(index), peers.groups(index), &attribute.name);
-        let mut features = roles.features.iter();
-        let is_changeable = features.any(|each| {
-            each.name == *name && each.levels().is_some() && each.effort != Effort::Fixed
-        });
-        let crosses = || {
-            (0..goals.len())
-                .flat_map(chosen)
-                .any(|(row, peer)| own[row] != theirs[peer])
-        };
-        if is_changeable && crosses() {
-            context.warn(format!(
-                "`{name}` is a protected attribute, but people change it to copy a role model; give that feature `effort: fixed`"
-            ));
-        } else if model.score_column().is_some() && crosses() {
-            context.warn(format!(
-                "some role models are in another group of `{name}`, and a column of scores cannot say whether a person would get \
-                 their score; if the model may read groups, set `role_models: own-group`"
-            ));
-        }
-    }
 }

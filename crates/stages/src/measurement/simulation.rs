@@ -104,6 +104,19 @@ impl Simulation<'_> {
         mut step: impl FnMut(usize, &Model, Scored) -> Result<Step, StageError>,
     ) -> Result<Outputs, StageError> {
         let (mut people, mut model) = (last_round(context)?, last_model(context, "model")?);
+        // A simulation's models go with its own people's end, and with anybody else round by round.
+        let is_continued = SimulationRecord::of(context.input("data")?).is_some();
+        let mut scheduled = Vec::new();
+        if !is_continued && context.input("model")?.rows() > 1 {
+            scheduled = models(context, "model")?;
+            if self.retrain || scheduled.len() <= self.rounds {
+                let last = scheduled.len() - 1;
+                return Err(StageError::new(format!("`model` is a simulation, whose models of rounds 0 to {last} these people meet in turn"))
+                    .at("model")
+                    .hint(format!("set `retrain: false` and at most {last} `rounds`; or name that simulation as `data` too, to go on from its end")));
+            }
+            model = scheduled[0].clone();
+        }
         let truth = match model.policy() {
             Some(_) => models(context, "truth")?.pop(),
             None => None,
@@ -122,7 +135,10 @@ impl Simulation<'_> {
             };
             let done = step(round, &model, before)?;
             people = done.people;
-            if self.retrain {
+            if let Some(next) = scheduled.get(round) {
+                model.release();
+                model = next.clone();
+            } else if self.retrain {
                 model = model.refit(&people, truth.as_ref()).map_err(|error| {
                     StageError::new(format!("retraining after round {round} failed: {error}"))
                         .at("retrain")

@@ -9,7 +9,7 @@ mod units;
 mod weighting;
 
 pub use roles::{
-    Attribute, ChangeCost, Classes, Direction, Effort, Feature, FeatureKind, Label, Roles,
+    Attribute, ChangeCost, Classes, Direction, Dummies, Effort, Feature, FeatureKind, Label, Roles,
 };
 pub use units::{GroupUnits, UnitClass};
 pub use weighting::{BadWeight, WeightKind, Weighting};
@@ -191,6 +191,32 @@ impl Population {
         let feature = &mut self.roles.features[feature];
         feature.min = Some(min.max(feature.min.unwrap_or(f64::MIN)));
         feature.max = Some(max.min(feature.max.unwrap_or(f64::MAX)));
+    }
+
+    /// Makes the data's ranges those of these rows alone, or else widens them to those of `others` too.
+    pub fn set_data_ranges(&mut self, others: Option<&Roles>) {
+        for (feature, values) in self.roles.features.iter().zip(&self.features) {
+            let Some(range) = self.roles.data_ranges.get_mut(&feature.name) else {
+                continue;
+            };
+            let both = others.map(|others| {
+                [
+                    &range[..],
+                    others
+                        .data_ranges
+                        .get(&feature.name)
+                        .map_or(&[], |theirs| theirs),
+                ]
+                .concat()
+            });
+            let known = both
+                .as_ref()
+                .unwrap_or(values)
+                .iter()
+                .copied()
+                .filter(|value| !value.is_nan());
+            *range = known.minmax().into_option().map_or(*range, Into::into);
+        }
     }
 
     /// What to tell the user if `division`, such as a split, deals out rows that hold several people.

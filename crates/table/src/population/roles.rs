@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{GroupUnits, PopulationError, Weighting};
 use crate::{Table, Value};
 use effortlab_text::suggest;
+use std::collections::BTreeMap;
 
 /// The roles of a population's columns. They are stored in the table's metadata.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,12 @@ pub struct Roles {
     /// The features whose unit differs by group.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub group_units: Vec<GroupUnits>,
+    /// For each improvable number without a stated range, the least and the greatest value in the data.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub data_ranges: BTreeMap<String, [f64; 2]>,
+    /// The sets of flags that stand for one category each, of which some flag is improvable.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dummies: Vec<Dummies>,
     /// Columns carried along untouched, such as an id, a score or an area.
     pub kept: Vec<String>,
     /// The column that numbers the rounds of a simulation.
@@ -26,6 +33,15 @@ pub struct Roles {
     /// The column of sampling weights or counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weighting: Option<Weighting>,
+}
+
+/// Features of 0 and 1, of which nobody has two.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dummies {
+    /// Their places among the features.
+    pub features: Vec<usize>,
+    /// Whether somebody has none, which is then a level too.
+    pub has_baseline: bool,
 }
 
 /// The outcome.

@@ -88,7 +88,10 @@ fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
 
 /// How many of the other cells add up to the one in `row`, if two or more do and it is the largest.
 fn terms_of_total(column: &Column, row: usize) -> Option<usize> {
-    let total = column.value(row).number().filter(|total| total.is_finite())?;
+    let total = column
+        .value(row)
+        .number()
+        .filter(|total| total.is_finite())?;
     let (mut sum, mut terms) = (0.0, 0);
     for (_, cell) in column.values().enumerate().filter(|(at, _)| *at != row) {
         let cell = cell.number().unwrap_or(0.0);

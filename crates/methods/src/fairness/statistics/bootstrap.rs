@@ -2,14 +2,19 @@
 //!
 //! Each group is resampled on its own, which gives *draws*: plausible values of its true mean. Two
 //! plainer methods fail where audits need them most, and are not used. Resampling 0 of 30 accepted
-//! gives the interval [0, 0], so shares use the Bayesian bootstrap with half a person added to each
-//! side. And a resampled largest-minus-smallest gap is never 0, so its percentiles would find every
+//! gives the interval [0, 0], so shares use the Bayesian bootstrap with one person added.
+//! And a resampled largest-minus-smallest gap is never 0, so its percentiles would find every
 //! model unfair; gaps come from simultaneous intervals on signed differences instead.
+//!
+//! No resample shows a tail that the sample missed. So each draw of an amount also counts one more person, at the
+//! far end of what is possible on that side, as Gaffke's bound does. Where that end is open, the further of this and
+//! the bootstrap-t's draw is taken.
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::weighted::Share;
 use super::weighted::{Mass, resample_people, resample_rows};
 use effortlab_numeric::{random::Random, sum::dot, weights::Weights};
 
@@ -81,12 +86,12 @@ impl Intervals {
         draws
     }
 
-    /// Replicates for the mean of `values`. One person shows no spread, and gives none.
+    /// Replicates for the mean of `values`. One person shows no spread, and gives none; nor do equal amounts without a range.
     pub(super) fn draws(
         &self,
         values: &[f64],
         weights: &Weights,
-        is_share: bool,
+        (is_share, range): (bool, Option<[f64; 2]>),
         stream: Stream,
     ) -> Option<Replicates> {
         let people = weights.size(values.len());
@@ -94,29 +99,62 @@ impl Intervals {
             return None;
         }
         if is_share {
-            let [yes, no] = Mass::of_answers(values, weights);
-            return Some(self.repeat(stream, |random| yes.draw_share(no, random)));
+            let share = Share::of(values, weights);
+            return Some(self.repeat(stream, |random| share.draw(random)));
         }
         if matches!(weights, Weights::Counts(_)) && people <= MAX_REPEATS * values.len() {
             let repeated = (values.iter().enumerate())
                 .flat_map(|(row, value)| std::iter::repeat_n(*value, weights.size_of(row)));
-            return self.draws(&Vec::from_iter(repeated), &Weights::Equal, false, stream);
+            return self.draws(
+                &Vec::from_iter(repeated),
+                &Weights::Equal,
+                (false, range),
+                stream,
+            );
         }
-        // The bootstrap-t, which allows for skew and for small groups.
+        // The bootstrap-t allows for skew and for small groups. Within a known range, the added person does.
+        let is_open = range.is_none();
         let mean = weights.mean(values)?;
         let centred: Vec<f64> = values.iter().map(|value| value - mean).collect();
         let mut draws = match weights {
-            Weights::Equal => self.repeat(stream, resample(&centred)),
-            Weights::Counts(counts) => self.repeat(stream, resample_people(&centred, counts)),
-            Weights::Sampling(weights) => self.repeat(stream, resample_rows(&centred, weights)),
+            Weights::Equal => self.repeat(stream, resample(&centred, is_open)),
+            Weights::Counts(counts) => {
+                self.repeat(stream, resample_people(&centred, counts, is_open))
+            }
+            Weights::Sampling(weights) => {
+                self.repeat(stream, resample_rows(&centred, weights, is_open))
+            }
         };
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        for draw in &mut draws {
+        // An open end is taken to lie as far again beyond the furthest value.
+        let [floor, ceiling] = range.unwrap_or([least - (mean - least), most + (most - mean)]);
+        let floor = if least >= 0.0 && range.is_none() {
+            floor.max(0.0)
+        } else {
+            floor
+        };
+        if floor >= ceiling || range.is_none() && least == most {
+            return None;
+        }
+        let everybody = Mass::of(weights, values.len());
+        let mut random = Random::stream(self.seed, stream.0 | 0xffff);
+        for (at, draw) in draws.iter_mut().enumerate() {
             // A resample of equal values has no spread, and would put the draw at infinity.
-            *draw = match mean - *draw {
-                draw if draw.is_nan() => mean,
-                draw => draw.clamp(least, most),
+            let seen = if draw.is_nan() {
+                mean
+            } else {
+                (mean - *draw).clamp(floor, ceiling)
+            };
+            let is_above = seen > mean || seen == mean && at % 2 == 0;
+            let end = if is_above { ceiling } else { floor };
+            let from = if is_open { mean } else { seen };
+            let pulled =
+                from + everybody.one_more().draw_share(everybody, &mut random) * (end - from);
+            *draw = if is_above {
+                seen.max(pulled)
+            } else {
+                seen.min(pulled)
             };
         }
         Some(draws)
@@ -183,8 +221,8 @@ impl Intervals {
     }
 }
 
-/// Resamples values less their mean, and returns the bootstrap-t's estimate of that mean's error.
-fn resample(centred: &[f64]) -> impl Fn(&mut Random) -> f64 + Sync {
+/// Resamples values less their mean, and returns the bootstrap-t's estimate of that mean's error, or else the plain shift, negated.
+fn resample(centred: &[f64], is_studentised: bool) -> impl Fn(&mut Random) -> f64 + Sync {
     let (n, spread) = (centred.len() as f64, dot(centred, centred));
     move |random| {
         let (mut shift, mut squares) = (0.0, 0.0);
@@ -195,7 +233,12 @@ fn resample(centred: &[f64]) -> impl Fn(&mut Random) -> f64 + Sync {
             squares += value * value;
         }
         let resampled_spread = (squares - shift * shift / n).max(0.0);
-        shift / n * (spread / resampled_spread).sqrt()
+        shift / n
+            * if is_studentised {
+                (spread / resampled_spread).sqrt()
+            } else {
+                -1.0
+            }
     }
 }
 

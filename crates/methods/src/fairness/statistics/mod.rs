@@ -10,6 +10,8 @@ mod scores;
 mod weighted;
 
 #[cfg(test)]
+mod coverage_tests;
+#[cfg(test)]
 mod tests;
 
 use super::measures::PerPerson;
@@ -18,6 +20,7 @@ use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
 use effortlab_note::{Clause, Note, Reason, Suppressed, Undefined};
 use effortlab_numeric::weights::Weights;
+use itertools::Itertools;
 use weighted::Mass;
 
 /// One way of dividing the people into groups.
@@ -173,8 +176,17 @@ impl Cell {
         // That nobody in a large group counts discloses no small set of people.
         let hidden = if n == 0 { members } else { n } < rules.suppress;
         let intervals = rules.intervals.filter(|_| mean.is_ok());
-        let draws = intervals
-            .and_then(|intervals| intervals.draws(&values, &weights, measure.is_share, stream));
+        let draws = intervals.and_then(|intervals| {
+            intervals.draws(
+                &values,
+                &weights,
+                (
+                    measure.is_share,
+                    measure.range.or_else(|| range_if_equal(&values, measure)),
+                ),
+                stream,
+            )
+        });
         Self {
             n,
             mass: Mass::of(&weights, values.len()),
@@ -203,6 +215,20 @@ impl Cell {
             ..finding
         }
     }
+}
+
+/// The range of everybody's values, if those of one group are all equal and so show none.
+fn range_if_equal(values: &[f64], measure: &PerPerson) -> Option<[f64; 2]> {
+    let everybody = measure
+        .values
+        .iter()
+        .copied()
+        .filter(|value| !value.is_nan());
+    values
+        .iter()
+        .all_equal()
+        .then(|| everybody.minmax().into_option())?
+        .map(Into::into)
 }
 
 /// One measure's means, over everyone and by each grouping.

@@ -15,6 +15,9 @@ struct Scored {
     squares: f64,
 }
 
+/// The people of each class whose places in the order are taken to vary as much as they can.
+const UNSEEN: f64 = 3.0;
+
 /// A value, and how to draw a plausible true one.
 type Estimate = Result<(f64, Box<dyn Fn(&mut Random) -> f64 + Sync>), Reason>;
 
@@ -130,22 +133,21 @@ fn auc(rows: &mut [Scored]) -> Estimate {
         .map(|(shares, weights, _)| shares[1] * weights[1])
         .sum::<f64>();
     let area = (total / totals[1]).clamp(0.0, 1.0);
+    let squares = by_label(rows, |row| row.squares);
+    // A few people of one class may show no spread, so each class's variance counts some more with the most that is possible.
+    let sizes = [0, 1].map(|label| totals[label] * totals[label] / squares[label]);
+    let smaller = sizes[0].min(sizes[1]);
+    let middling = (area * smaller + 0.5) / (smaller + 1.0);
     let variance = |label: usize| {
         let terms = placements.iter().map(|(shares, _, squares)| {
             squares[label] * (shares[label] - area) * (shares[label] - area)
         });
-        terms.sum::<f64>() / (totals[label] * totals[label])
+        let seen = terms.sum::<f64>() / squares[label];
+        (sizes[label] * seen + UNSEEN * middling * (1.0 - middling))
+            / (sizes[label] - 1.0 + UNSEEN)
+            / sizes[label]
     };
-    let squares = by_label(rows, |row| row.squares);
-    let [smaller, larger] = {
-        let [a, b] = [0, 1].map(|label| totals[label] * totals[label] / squares[label]);
-        [a.min(b), a.max(b)]
-    };
-    // A few rows may show no spread. Scores that are all noise give three times the smaller class, or less.
-    let people = match area * (1.0 - area) / (variance(0) + variance(1)) {
-        people if people.is_finite() && people > 0.0 => people.min(3.0 * (smaller + larger)),
-        _ => smaller,
-    };
+    let people = middling * (1.0 - middling) / (variance(0) + variance(1));
     let [right, wrong] = [area, 1.0 - area].map(|share| Mass::of_people(share * people + 0.5));
     let draw = move |random: &mut Random| right.draw_share(wrong, random);
     Ok((area, Box::new(draw)))

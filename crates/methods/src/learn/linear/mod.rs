@@ -16,11 +16,11 @@ use linfa_linear::LinearRegression;
 use ndarray::{Array1, Array2, ShapeBuilder};
 use rayon::prelude::*;
 
+pub(super) use cholesky::Cholesky;
 pub use welfare::Welfare;
 
 use super::dataset::{Dataset, Inputs, Layout};
 use super::{FitError, network::Network};
-use cholesky::Cholesky;
 use effortlab_numeric::{matrix::Matrix, sum::dot, weights::Weights};
 
 /// A column is collinear with others if they explain all but this share of its variance.

@@ -24,7 +24,7 @@ pub fn zeros<T: Real>(length: usize) -> Vec<T> {
 
 /// The running moments of the gradient.
 pub struct Adam<T> {
-    rate: f64,
+    pub rate: f64,
     weight_decay: f64,
     first: Vec<T>,
     second: Vec<T>,

@@ -38,8 +38,9 @@ impl FairnessTerm {
                 if length == 0.0 {
                     return 0.0;
                 }
-                let distance = |log_odds: f64| (-log_odds / length, -1.0 / length);
-                let penalty = add(&distance, &|person| log_odds[person] < 0.0);
+                let boundary = self.boundary();
+                let distance = |log_odds: f64| ((boundary - log_odds) / length, -1.0 / length);
+                let penalty = add(&distance, &|person| log_odds[person] < boundary);
                 for (slot, slope) in self.slots.iter().zip(slopes) {
                     gradient[*slot] -= T::of(self.lambda * penalty / length * slope);
                 }

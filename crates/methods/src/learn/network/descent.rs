@@ -13,7 +13,7 @@ use effortlab_numeric::{matrix::gather, random::Random, real::Real, sum::dot, we
 /// A fit that ends this many times worse than it began has diverged, even if its numbers are finite.
 const DIVERGENCE_RATIO: f64 = 100.0;
 
-/// Minibatch Adam, for `logistic` and `mlp` models.
+/// Minibatch Adam for a fixed number of epochs, as papers state it, for `logistic` and `mlp` models.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Optimizer {
@@ -47,16 +47,59 @@ pub struct Epoch {
     pub holdout_loss: Option<f64>,
 }
 
-/// Trains `network` from a random start, and returns its history.
+/// A learning rate that falls each time the objective has stopped falling.
+pub(super) struct Plateau {
+    pub rate: f64,
+    pub stages: u64,
+    left: u64,
+    /// The objective must fall by `tolerance` within so many looks at it.
+    patience: usize,
+    tolerance: f64,
+    mark: f64,
+    waited: usize,
+}
+
+impl Plateau {
+    pub fn new(rate: f64, patience: usize, stages: u64, tolerance: f64) -> Self {
+        Self {
+            rate,
+            stages,
+            left: stages,
+            patience,
+            tolerance,
+            mark: f64::INFINITY,
+            waited: 0,
+        }
+    }
+
+    pub fn done(&self) -> u64 {
+        self.stages - self.left
+    }
+
+    /// Takes in the latest objective, and says whether it has stopped falling at the lowest rate too.
+    pub fn is_over(&mut self, objective: f64) -> bool {
+        self.waited += 1;
+        if objective < self.mark - self.tolerance {
+            (self.mark, self.waited) = (objective, 0);
+        } else if self.waited == self.patience {
+            (self.rate, self.left, self.waited) = (self.rate / 3.0, self.left - 1, 0);
+        }
+        self.left == 0
+    }
+}
+
+/// Trains `network` from a random start, and returns its history. Without an `optimizer` it takes the inputs and
+/// a numeric label to be standardised, and goes on until the objective stops falling.
 pub fn fit<T: Real>(
     network: &mut Network<T>,
     [dataset, holdout]: [&Dataset; 2],
     objective: &Objective,
-    optimizer: &Optimizer,
+    optimizer: Option<&Optimizer>,
     random: &mut Random,
     progress: ProgressFn,
 ) -> Result<Vec<Epoch>, FitError> {
     network.randomise(random);
+    let (is_fixed, optimizer) = (optimizer.is_some(), &optimizer.cloned().unwrap_or_default());
     let epochs = Epochs::new(&dataset.weights, dataset.labels.len(), optimizer.batch);
     let people = epochs.length;
     let objective = &Objective {
@@ -72,7 +115,9 @@ pub fn fit<T: Real>(
     let mut holdout = Holdout::new(holdout);
     let mut untrained = None;
     let mut history = Vec::new();
-    for done in 0..optimizer.epochs {
+    let steps = people.div_ceil(optimizer.batch.max(1));
+    let mut plateau = Plateau::new(optimizer.rate, 50_usize.div_ceil(steps).max(5), 3, 1e-3);
+    for done in 0.. {
         if epochs.is_sampled() {
             batches.visit(epochs.rows(random.uniform()));
         }
@@ -97,10 +142,24 @@ pub fn fit<T: Real>(
             epoch.objective += share * terms.objective;
             adam.step(&mut network.parameters, &mut gradient);
         }
-        epoch.holdout_loss = holdout.loss(network, objective);
+        epoch.holdout_loss = holdout.loss(network, objective.classifies);
         history.push(epoch);
-        if !progress(done as u64 + 1, optimizer.epochs as u64) {
+        let (is_over, (part, whole)) = match is_fixed {
+            true => (
+                done + 1 >= optimizer.epochs,
+                (done as u64 + 1, optimizer.epochs as u64),
+            ),
+            // The loss must not look settled only because a penalty has most of the weight.
+            false => (
+                plateau.is_over(epoch.objective / (1.0 - objective.lambda()).max(0.01)),
+                (plateau.done(), plateau.stages),
+            ),
+        };
+        adam.rate = plateau.rate;
+        if !progress(part, whole) {
             return Err(FitError::Interrupted);
+        } else if is_over {
+            break;
         }
     }
     if !(adam.is_finite()
@@ -142,14 +201,14 @@ fn overflow(epoch: usize) -> FitError {
 }
 
 /// The held-out rows, cut into blocks once for all epochs.
-struct Holdout<T> {
+pub(super) struct Holdout<T> {
     blocks: Vec<(Inputs, Vec<f64>, Weights)>,
     people: usize,
     pass: Activations<T>,
 }
 
 impl<T: Real> Holdout<T> {
-    fn new(dataset: &Dataset) -> Self {
+    pub fn new(dataset: &Dataset) -> Self {
         let weights = dataset.weights.with_mean_one();
         let blocks = dataset.inputs.blocks(BLOCK).into_iter().map(|people| {
             let mut labels = vec![0.0; people.len()];
@@ -164,7 +223,11 @@ impl<T: Real> Holdout<T> {
         }
     }
 
-    fn loss(&mut self, network: &Network<T>, objective: &Objective) -> Option<f64> {
+    pub fn loss(&mut self, network: &Network<T>, classifies: bool) -> Option<f64> {
+        let objective = Objective {
+            classifies,
+            ..Objective::default()
+        };
         let mut total = 0.0;
         for (inputs, labels, weights) in &self.blocks {
             network.run(inputs, &mut self.pass);

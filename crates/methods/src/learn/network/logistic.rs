@@ -45,6 +45,7 @@ impl<'a> Logistic<'a> {
             fairness.penalty.is_of_improvability()
                 && fairness.action_set.norm == Norm::Linf
                 && fairness.class_sets.is_empty()
+                && fairness.kernel.threshold == 0.5
         });
         let groups = fairness.map_or(&[][..], |fairness| &fairness.groups);
         (objective.classifies && network.is_linear() && closed).then(|| Self {
@@ -299,9 +300,9 @@ impl Block<'_> {
     ) {
         let (mut values, mut deltas, mut rejected) = (Lane::ZERO, Lane::ZERO, Lane::ZERO);
         let FairnessTerm {
-            penalty, bandwidth, ..
+            penalty, kernel, ..
         } = *fairness;
-        penalty.fill_values(&improved.0, bandwidth, &mut values.0, &mut deltas.0);
+        penalty.fill_values(&improved.0, kernel, &mut values.0, &mut deltas.0);
         for at in 0..LANE {
             let counts = log_odds.0[at] < 0.0;
             let (value, delta) = (values.0[at], deltas.0[at]);

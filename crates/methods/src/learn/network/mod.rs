@@ -3,10 +3,12 @@
 mod adam;
 mod baselines;
 mod batches;
+mod convergence;
 mod descent;
 mod epochs;
 mod logistic;
 mod loss;
+mod newton;
 mod objective;
 #[cfg(test)]
 mod precision_tests;
@@ -19,6 +21,7 @@ use std::{borrow::Cow, ops::Range};
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
+pub use convergence::fit_logistic;
 pub use descent::{Epoch, Optimizer, fit};
 pub use epochs::Epochs;
 pub use objective::{FairnessTerm, Objective};
@@ -175,6 +178,15 @@ impl<T: Real> Network<T> {
 
     pub fn parameters_mut(&mut self) -> &mut [T] {
         &mut self.parameters
+    }
+
+    /// Makes every output `offset + factor` times what it was.
+    pub fn rescale_output(&mut self, offset: f64, factor: f64) {
+        let last = self.layers[self.layers.len() - 1];
+        for parameter in &mut self.parameters[last.start..] {
+            *parameter *= T::of(factor);
+        }
+        self.parameters[last.biases().start] += T::of(offset);
     }
 
     pub fn is_linear(&self) -> bool {

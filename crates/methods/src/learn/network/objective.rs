@@ -3,6 +3,7 @@
 use super::loss::{CrossEntropy, half_squared_error, weighted};
 use super::{Activations, Network, NetworkScorer};
 use crate::learn::dataset::Dataset;
+use crate::learn::penalty::Kernel;
 use crate::learn::penalty::{Membership, Penalty};
 use crate::recourse::{ActionSet, StartPoints};
 use effortlab_numeric::matrix::{Matrix, add_multiple, gather};
@@ -23,7 +24,7 @@ pub struct Objective {
 pub struct FairnessTerm {
     pub penalty: Penalty,
     pub lambda: f64,
-    pub bandwidth: f64,
+    pub kernel: Kernel,
     pub budget: f64,
     /// The moves allowed, in the units of the scaled inputs.
     pub action_set: ActionSet,
@@ -168,6 +169,11 @@ impl Objective {
 }
 
 impl FairnessTerm {
+    /// The log-odds under which a person is rejected.
+    pub(super) fn boundary(&self) -> f64 {
+        libm::log(self.kernel.threshold / (1.0 - self.kernel.threshold))
+    }
+
     /// The penalty, with who is rejected and how they move held constant. Its derivative by the first
     /// layer's sums joins the loss's, so that the inputs are walked only once for both.
     fn evaluate<T: Real>(
@@ -226,7 +232,7 @@ impl FairnessTerm {
         let penalty = self.penalty.measure(
             &improved.output(),
             &attributes,
-            self.bandwidth,
+            self.kernel,
             &mut deltas,
             scratch,
         );
@@ -289,10 +295,10 @@ impl FairnessTerm {
     fn find_rejected(&self, log_odds: &[f64], batch: &Dataset, rejected: &mut StartPoints) {
         // Writing every person and advancing only past the rejected spares a branch that is often mispredicted.
         rejected.people.resize(log_odds.len(), 0);
-        let (people, mut count) = (&mut rejected.people[..], 0);
+        let (people, mut count, boundary) = (&mut rejected.people[..], 0, self.boundary());
         for (person, log_odds) in log_odds.iter().enumerate() {
             people[count] = person as u32;
-            count += usize::from(*log_odds < 0.0);
+            count += usize::from(*log_odds < boundary);
         }
         rejected.people.truncate(count);
         rejected.budgets.resize(count, self.budget);

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{objective::Workspace, *};
 use crate::learn::dataset::{Dataset, Input};
+use crate::learn::penalty::Kernel;
 use crate::learn::penalty::{self, Penalty};
 use crate::learn::reference::{assert_close, dataset, entry, without_blanks};
 use crate::recourse::{Action, ActionSet, Norm};
@@ -84,7 +85,7 @@ pub(super) fn train<T: Real>(
         &mut network,
         [rows; 2],
         objective,
-        optimizer,
+        Some(optimizer),
         &mut Random::stream(1, 0),
         &|_, _| true,
     )?;
@@ -162,7 +163,9 @@ fn by_formula(
             chosen.len() as f64,
         )
     };
-    let smooth = |_, g: f64| 0.5 * libm::erfc((0.5 - g) / fairness.bandwidth / 2f64.sqrt());
+    let smooth = |_, g: f64| {
+        0.5 * libm::erfc((fairness.kernel.threshold - g) / fairness.kernel.bandwidth / 2f64.sqrt())
+    };
     let surprise = |_, g: f64| -libm::log(g);
     let term = |group: f64| match fairness.penalty {
         Penalty::Covariance if groups == 2 && group == 0.0 => 0.0,
@@ -215,7 +218,10 @@ pub(super) fn fairness(penalty: Penalty, groups: Vec<usize>) -> FairnessTerm {
     FairnessTerm {
         penalty,
         lambda: 0.7,
-        bandwidth: 0.05,
+        kernel: Kernel {
+            threshold: 0.5,
+            bandwidth: 0.05,
+        },
         budget: 0.9,
         action_set,
         class_sets: Vec::new(),
@@ -374,7 +380,10 @@ fn the_kde_penalty_is_linear_in_a_large_gap() {
     let value = Penalty::Kde.measure(
         &[-9.0, -9.0, -9.0, 9.0],
         &[attribute],
-        0.01,
+        Kernel {
+            threshold: 0.5,
+            bandwidth: 0.01,
+        },
         &mut [0.0; 4],
         &mut Matrix::default(),
     );

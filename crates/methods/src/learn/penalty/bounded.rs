@@ -6,8 +6,13 @@ pub struct Bounded;
 
 impl GroupPenalty for Bounded {
     #[inline(always)]
-    fn transform(log_odds: &[f64], bandwidth: f64, values: &mut [f64], derivatives: &mut [f64]) {
-        Loss::transform(log_odds, bandwidth, values, derivatives);
+    fn transform(
+        log_odds: &[f64],
+        kernel: super::Kernel,
+        values: &mut [f64],
+        derivatives: &mut [f64],
+    ) {
+        Loss::transform(log_odds, kernel, values, derivatives);
     }
 
     fn gap_weights(group: &GroupTotals, _: f64, people: f64) -> (f64, f64) {

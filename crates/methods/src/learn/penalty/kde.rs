@@ -7,10 +7,10 @@ pub struct Kde;
 
 impl GroupPenalty for Kde {
     #[inline(always)]
-    fn transform(_: &[f64], bandwidth: f64, values: &mut [f64], derivatives: &mut [f64]) {
-        let sharpness = 1.0 / bandwidth;
+    fn transform(_: &[f64], kernel: super::Kernel, values: &mut [f64], derivatives: &mut [f64]) {
+        let sharpness = 1.0 / kernel.bandwidth;
         for (value, derivative) in values.iter_mut().zip(derivatives) {
-            let (share, density) = normal::cdf_and_pdf((*value - 0.5) * sharpness);
+            let (share, density) = normal::cdf_and_pdf((*value - kernel.threshold) * sharpness);
             *value = share;
             *derivative *= density * sharpness;
         }

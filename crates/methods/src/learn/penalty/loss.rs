@@ -7,7 +7,7 @@ pub struct Loss;
 
 impl GroupPenalty for Loss {
     #[inline(always)]
-    fn transform(log_odds: &[f64], _: f64, values: &mut [f64], derivatives: &mut [f64]) {
+    fn transform(log_odds: &[f64], _: super::Kernel, values: &mut [f64], derivatives: &mut [f64]) {
         for ((log_odds, value), derivative) in log_odds.iter().zip(values).zip(derivatives) {
             *derivative = *value - 1.0;
             // Below −40 the logarithm of the score is the log-odds, and the score may have underflowed.

@@ -13,12 +13,19 @@ use serde::{Deserialize, Serialize};
 
 use effortlab_numeric::{matrix::Matrix, simd::vectorised, special::exp, sum::sum_pairs};
 
+/// Where the `kde` penalty counts a score as accepted, and how gradually.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel {
+    pub threshold: f64,
+    pub bandwidth: f64,
+}
+
 trait GroupPenalty {
     /// Turns the scores, and their derivatives by the log-odds, into those of the value to compare.
     /// Mark it `#[inline(always)]`, so that it is vectorised with its caller.
     fn transform(
         _log_odds: &[f64],
-        _bandwidth: f64,
+        _kernel: Kernel,
         _values: &mut [f64],
         _derivatives: &mut [f64],
     ) {
@@ -57,9 +64,9 @@ macro_rules! penalties {
 
         impl Penalty {
             #[inline(always)]
-            fn transform(self, log_odds: &[f64], bandwidth: f64, values: &mut [f64], derivatives: &mut [f64]) {
+            fn transform(self, log_odds: &[f64], kernel: Kernel, values: &mut [f64], derivatives: &mut [f64]) {
                 match self {
-                    $(Self::$name => <$penalty>::transform(log_odds, bandwidth, values, derivatives),)*
+                    $(Self::$name => <$penalty>::transform(log_odds, kernel, values, derivatives),)*
                     _ => {}
                 }
             }
@@ -122,7 +129,7 @@ impl Penalty {
         self,
         log_odds: &[f64],
         attributes: &[Membership],
-        bandwidth: f64,
+        kernel: Kernel,
         derivatives: &mut [f64],
         scratch: &mut Matrix,
     ) -> f64 {
@@ -135,7 +142,7 @@ impl Penalty {
         vectorised(
             #[inline(always)]
             || {
-                self.fill_values(log_odds, bandwidth, values, derivatives);
+                self.fill_values(log_odds, kernel, values, derivatives);
                 let mut penalty = 0.0;
                 for attribute in attributes {
                     penalty += self.compare_groups(values, attribute, weights);
@@ -153,7 +160,7 @@ impl Penalty {
     pub(super) fn fill_values(
         self,
         log_odds: &[f64],
-        bandwidth: f64,
+        kernel: Kernel,
         values: &mut [f64],
         derivatives: &mut [f64],
     ) {
@@ -164,7 +171,7 @@ impl Penalty {
             *value = 1.0 / (1.0 + *value);
             *derivative = *value * (1.0 - *value);
         }
-        self.transform(log_odds, bandwidth, values, derivatives);
+        self.transform(log_odds, kernel, values, derivatives);
     }
 
     /// One attribute's penalty. Adds its derivative by each person's value to `weights`.

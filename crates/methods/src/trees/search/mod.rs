@@ -231,6 +231,11 @@ fn thresholds(ensemble: &Ensemble, movable: &Movable) -> Vec<f64> {
             Condition::NonZeroAtMost(limit) => {
                 thresholds.extend([limit, (-ZERO).next_down(), ZERO])
             }
+            Condition::UnmarkedAtMost(limit, marker) => thresholds.extend([
+                limit,
+                last_where(|value| (value as f32) < marker),
+                last_where(|value| value as f32 <= marker),
+            ]),
             Condition::OneOf(_) => {}
         }
     }

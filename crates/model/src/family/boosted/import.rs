@@ -22,6 +22,10 @@ pub struct Input {
     pub is_categorical: bool,
     /// The values that the codes 0, 1, … stand for, if the file says so.
     pub categories: Option<Vec<Json>>,
+    /// Whether the file would not show it if its codes stood for other values.
+    pub may_hide_categories: bool,
+    /// If all its values in training could be codes, the greatest.
+    pub greatest_code: Option<usize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +59,8 @@ pub(super) fn describe(content: &[u8]) -> &'static str {
     match content.trim_ascii_start() {
         [] => "empty",
         [0x80, 2..=5, ..] => "a pickle",
-        [b'{', b'L' | b'i' | b'U', ..] => "in XGBoost's binary format UBJSON",
+        [b'{', b'L', ..] => "a model of XGBoost",
+        [b'b', b'i', b'n', b'f', ..] => "in the binary format that XGBoost had before version 2.1",
         [b'{' | b'[', ..] => "JSON of another kind",
         [b't', b'r', b'e', b'e', ..] => "a model of LightGBM",
         _ => "in an unknown format",
@@ -67,5 +72,19 @@ pub(super) fn iterations(wanted: Option<usize>, total: usize) -> Result<usize, I
     match wanted {
         Some(wanted) if !(1..=total).contains(&wanted) => Err(ImportError::Iterations(total)),
         _ => Ok(wanted.unwrap_or(total)),
+    }
+}
+
+/// Refuses a field that is not among the `known`, since it might change a score.
+pub(super) fn require_known<'a>(
+    fields: impl IntoIterator<Item = &'a str>,
+    known: &str,
+) -> Result<(), ImportError> {
+    let unknown = fields
+        .into_iter()
+        .filter(|field| !known.split(' ').any(|known| known == *field));
+    match unknown.min() {
+        Some(field) => Err(ImportError::Unsupported(format!("the field `{field}`"))),
+        None => Ok(()),
     }
 }

@@ -7,12 +7,18 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::import::Imported;
+use crate::encoding::Finding;
 use crate::{ModelError, actions::action_set};
+use effortlab_doubt::DoubtName;
 use effortlab_methods::recourse::{ActionSet, Norm};
 use effortlab_methods::trees::Movable;
 use effortlab_table::distinct::{Distinct, finite_numbers};
 use effortlab_table::{Column, ColumnType, Table, Value, population::Population};
+use effortlab_table::{population::Feature, read::DEFAULT_MISSING};
 use effortlab_text::listing::listing;
+use effortlab_text::suggest::folded;
+use std::cell::OnceCell;
+use std::collections::HashMap;
 
 #[derive(Debug)]
 pub struct Inputs {
@@ -26,6 +32,8 @@ struct Input {
     name: String,
     is_categorical: bool,
     categories: Option<Vec<Value>>,
+    may_hide_categories: bool,
+    greatest_code: Option<usize>,
     /// One that no tree splits on need not be in the data.
     is_used: bool,
 }
@@ -89,6 +97,8 @@ impl Inputs {
             inputs.push(Input {
                 name: name.clone(),
                 is_categorical: read.is_categorical,
+                may_hide_categories: read.may_hide_categories,
+                greatest_code: read.greatest_code,
                 categories: stated.map(|(_, stated)| stated.clone()).or(in_file),
                 is_used,
             });
@@ -114,34 +124,8 @@ impl Inputs {
         if let lacking @ [_, ..] = &Vec::from_iter(lacking.map(|(input, _)| &input.name))[..] {
             return Err(ModelError::LacksInputs(listing(lacking)));
         }
-        // pandas' ordered categories are numbers to LightGBM, and show only by holding text here.
-        let has_categories = |(input, column): (&Input, &Option<(&str, &Column)>)| {
-            input.is_categorical
-                || input.categories.is_some()
-                || column.is_some_and(|(_, cells)| cells.kind() == ColumnType::Text)
-        };
-        let coded = Vec::from_iter(self.inputs.iter().zip(&columns).map(has_categories));
-        let stated = self
-            .inputs
-            .iter()
-            .filter(|input| input.categories.is_some())
-            .count();
-        let lists = match self.pandas_categories.len() {
-            count if count == coded.iter().filter(|is_coded| **is_coded).count() => {
-                &self.pandas_categories[..]
-            }
-            count if count <= stated => &[],
-            count => {
-                let problem = format!(
-                    "must give the categories of the {count} columns that pandas held as such, as the file does not say which they are. It lists {}",
-                    self.pandas_categories.iter().map(listing).join("; then ")
-                );
-                return Err(ModelError::setting("model.categories", problem));
-            }
-        };
-        let (mut lists, mut sources) = (lists.iter(), Vec::new());
-        for (input, column, is_coded) in izip!(&self.inputs, columns, coded) {
-            let listed = is_coded.then(|| lists.next()).flatten();
+        let (lists, mut sources) = (self.pandas_lists(&columns)?, Vec::new());
+        for (input, column, listed) in izip!(&self.inputs, columns, lists) {
             if let (Some(stated), Some(listed)) = (&input.categories, listed) {
                 require_same_codes(&input.name, stated, listed)?;
             }
@@ -156,6 +140,93 @@ impl Inputs {
         Ok(sources)
     }
 
+    /// Each input's list among those for which the file names no column. pandas' ordered categories are numbers to
+    /// LightGBM, and a categorical input may have been plain numbers, so only the codes and the data can tell.
+    fn pandas_lists(
+        &self,
+        columns: &[Option<(&str, &Column)>],
+    ) -> Result<Vec<Option<&Vec<Value>>>, ModelError> {
+        let (inputs, lists) = (&self.inputs, &self.pandas_categories);
+        let stated = inputs
+            .iter()
+            .filter(|input| input.categories.is_some())
+            .count();
+        let is_text = |at: usize| {
+            columns[at].is_some_and(|(_, cells)| {
+                cells.kind() == ColumnType::Text && cells.missing() < cells.len()
+            })
+        };
+        let distinct = Vec::from_iter(columns.iter().map(|_| OnceCell::new()));
+        let fits = |at: usize, list: Option<usize>| {
+            let (input, Some(list)) = (&inputs[at], list.map(|list| &lists[list])) else {
+                return inputs[at].categories.is_none() && !is_text(at);
+            };
+            let holds_it = |(_, cells): (&str, &Column)| {
+                let found = places(distinct[at].get_or_init(|| Distinct::of(cells)), list);
+                match input.is_categorical {
+                    true => found.is_empty() || found.iter().any(Option::is_some),
+                    false => found.iter().all(Option::is_some),
+                }
+            };
+            input
+                .greatest_code
+                .is_some_and(|code| code < list.len().max(1))
+                && (input.categories.is_some() || is_text(at) || columns[at].is_none_or(holds_it))
+        };
+        // A list of 0, 1, … changes no value.
+        let effect = |(at, list): (usize, &Option<usize>)| {
+            let list =
+                &lists[list.filter(|_| inputs[at].is_used && inputs[at].categories.is_none())?];
+            list.iter()
+                .zip(0..)
+                .any(|(value, code)| value.number() != Some(f64::from(code)))
+                .then_some(list)
+        };
+        let is_plain = inputs.iter().filter(|input| input.is_categorical).count() == lists.len()
+            && inputs
+                .iter()
+                .enumerate()
+                .all(|(at, input)| input.is_categorical || !is_text(at));
+        let dealt = |ways: Vec<Option<usize>>| {
+            Ok(ways.into_iter().map(|list| Some(&lists[list?])).collect())
+        };
+        let mut next = 0..;
+        let by_type = Vec::from_iter(
+            inputs
+                .iter()
+                .map(|input| input.is_categorical.then(|| next.next()).flatten()),
+        );
+        match super::pandas::assignments(inputs.len(), lists.len(), fits) {
+            _ if lists.is_empty() => Ok(vec![None; inputs.len()]),
+            Some([first, last])
+                if first
+                    .iter()
+                    .enumerate()
+                    .map(effect)
+                    .eq(last.iter().enumerate().map(effect)) =>
+            {
+                dealt(first)
+            }
+            _ if lists.len() <= stated => Ok(vec![None; inputs.len()]),
+            // A column in which the model knows no value is refused later, by its name.
+            None if is_plain
+                && by_type.iter().zip(inputs).all(|(list, input)| {
+                    list.is_none_or(|list| input.greatest_code < Some(lists[list].len()))
+                }) =>
+            {
+                dealt(by_type)
+            }
+            _ => {
+                let problem = format!(
+                    "must give the categories of the {} columns that pandas held as such, as the file does not say which they are. It lists {}",
+                    lists.len(),
+                    lists.iter().map(listing).join("; then ")
+                );
+                Err(ModelError::setting("model.categories", problem))
+            }
+        }
+    }
+
     /// Refuses a column in which the model knows no value at all, as when its categories are another column's.
     pub fn require_known_categories(&self, people: &Population) -> Result<(), ModelError> {
         for source in self.sources(people)?.iter().flatten() {
@@ -164,7 +235,7 @@ impl Inputs {
                 continue;
             };
             if !distinct.values.is_empty()
-                && distinct.places_in(categories).iter().all(Option::is_none)
+                && places(&distinct, categories).iter().all(Option::is_none)
             {
                 let problem = format!(
                     "must say what the codes of `{}` stood for: the data has {}, and none is among the model's {}",
@@ -237,16 +308,52 @@ impl Inputs {
             .any(|name| people.roles().feature(name).is_err())
     }
 
-    pub fn warnings(&self, people: &Population) -> Vec<String> {
+    pub fn findings(&self, people: &Population) -> Vec<Finding> {
         let sources = self.sources(people).into_iter().flatten().flatten();
-        let mut warnings = Vec::from_iter(sources.filter_map(|source| source.warning()));
-        for feature in &people.roles().features {
-            let is_input = |input: &Input| is_named(&feature.name, &input.name);
-            if feature.improvable.is_some() && !self.inputs.iter().any(is_input) {
-                warnings.push(format!("`{}` is improvable, but no input of the model, so changing it changes no score", feature.name));
-            }
-        }
-        warnings
+        let is_idle = |feature: &&Feature| {
+            feature.improvable.is_some()
+                && !self
+                    .inputs
+                    .iter()
+                    .any(|input| is_named(&feature.name, &input.name))
+        };
+        let idle = people.roles().features.iter().filter(is_idle);
+        let note = |feature: &Feature| {
+            Finding::Note(format!(
+                "`{}` is improvable, but no input of the model, so changing it changes no score",
+                feature.name
+            ))
+        };
+        sources
+            .filter_map(|source| source.finding())
+            .chain(idle.map(note))
+            .collect()
+    }
+
+    pub fn unknown_levels(&self, people: &Population, feature: &Feature) -> Vec<usize> {
+        let mut sources = self.sources(people).into_iter().flatten().flatten();
+        let levels = Column::from_values(feature.levels().unwrap_or_default());
+        let codes = sources
+            .find(|source| source.name == feature.name)
+            .and_then(|source| source.encode(&levels).ok());
+        codes.into_iter().flatten().positions(f64::is_nan).collect()
+    }
+}
+
+/// The code of each value. pandas keeps the spaces around a category, which `load` drops.
+fn places(distinct: &Distinct, categories: &[Value]) -> Vec<Option<usize>> {
+    let exact = distinct.places_in(categories).into_iter();
+    let bare = distinct.places_in(&Vec::from_iter(categories.iter().map(trimmed)));
+    exact
+        .zip(bare)
+        .map(|(exact, bare)| exact.or(bare))
+        .collect()
+}
+
+fn trimmed(value: &Value) -> Value {
+    match value {
+        Value::Text(text) => text.trim().into(),
+        other => other.clone(),
     }
 }
 
@@ -306,39 +413,108 @@ impl Source<'_> {
     fn encode(&self, cells: &Column) -> Result<Vec<f64>, ModelError> {
         if let Some(categories) = self.categories {
             let distinct = Distinct::of(cells);
-            let places = distinct.places_in(categories);
+            let codes = places(&distinct, categories);
             let code =
                 |place: Option<Option<usize>>| place.flatten().map_or(f64::NAN, |code| code as f64);
-            return Ok(distinct.per_row(&places).map(code).collect());
+            return Ok(distinct.per_row(&codes).map(code).collect());
         }
-        let numbers = finite_numbers(cells).map_err(|row| ModelError::NotAnInput {
-            name: self.name.clone(),
-            value: cells.value(row).to_string(),
-        })?;
+        // The libraries compare an infinite number as any other.
+        let floats = cells
+            .numbers()
+            .filter(|_| cells.kind() == ColumnType::Float);
+        let numbers = floats
+            .map_or_else(|| finite_numbers(cells), |floats| Ok(floats.into_owned()))
+            .map_err(|row| ModelError::NotAnInput {
+                name: self.name.clone(),
+                value: cells.value(row).to_string(),
+            })?;
         match self.input.is_categorical && numbers.iter().any(|code| code.fract().abs() > 0.0) {
             true => Err(self.mismatch("whole numbers, which are the codes of its categories")),
             false => Ok(numbers),
         }
     }
 
-    fn warning(&self) -> Option<String> {
+    fn finding(&self) -> Option<Finding> {
         let name = &self.name;
+        let doubt = |name: DoubtName, message: String, cure: String| {
+            Some(Finding::Doubt(name.doubt(message, cure)))
+        };
         let Some(categories) = self.categories else {
-            return self.input.is_categorical.then(|| format!(
-                "the model's file does not list the categories of `{name}`, so its numbers are taken as the codes; \
-                 `model.categories` says what the codes 0, 1, … stood for"
-            ));
+            return doubt(
+                DoubtName::UnlistedCategories,
+                format!("the model's file does not list the categories of `{name}`, whose codes need not be its numbers"),
+                format!("say what the codes 0, 1, … stood for, as in `categories: {{{name}: [1, 2, 3]}}` under `model`"),
+            )
+            .filter(|_| self.input.is_categorical && self.input.may_hide_categories);
         };
         let distinct = Distinct::of(&self.column);
-        let places = distinct.places_in(categories);
-        let unseen = &distinct.values[places.iter().position(Option::is_none)?];
+        let (codes, bare) = (
+            places(&distinct, categories),
+            Vec::from_iter(categories.iter().map(|value| trimmed(value).to_string())),
+        );
+        let is_absent = |code: &usize| !codes.contains(&Some(*code));
+        let mut absent = (0..categories.len()).filter(is_absent);
+        if let Some(marker) = absent
+            .clone()
+            .map(|code| &bare[code])
+            .find(|value| DEFAULT_MISSING.contains(&value.as_str()) && !value.is_empty())
+            .filter(|_| self.column.missing() > 0)
+        {
+            return doubt(
+                DoubtName::MissingIsACategory,
+                format!(
+                    "the model knows `{marker}` as a category of `{name}`, which `load` reads as missing"
+                ),
+                format!(
+                    "write `missing: []` in `load`, or `missing: {{fill: \"{marker}\"}}` for this feature if no cell is missing otherwise"
+                ),
+            );
+        }
+        if let Some(code) = absent.find(|code| {
+            codes
+                .iter()
+                .flatten()
+                .any(|used| bare[*used] == bare[*code])
+        }) {
+            return doubt(
+                DoubtName::LookalikeValue,
+                format!(
+                    "the model has two categories `{}` of `{name}`, which differ only in the spaces that `load` drops from text files",
+                    bare[code]
+                ),
+                "give the data as Parquet, which keeps them".to_owned(),
+            );
+        }
+        let unseen = Vec::from_iter(
+            distinct
+                .values
+                .iter()
+                .zip(&codes)
+                .filter(|(_, code)| code.is_none())
+                .map(|(value, _)| value.to_string()),
+        );
+        let known: HashMap<String, &String> =
+            bare.iter().map(|value| (folded(value), value)).collect();
         let count = distinct
-            .per_row(&places)
-            .filter(|place| *place == Some(None))
+            .per_row(&codes)
+            .filter(|code| *code == Some(None))
             .count();
-        Some(format!(
-            "`{name}` has values that the model never saw, such as `{unseen}`, in {count} of {} rows; they are scored as missing",
-            self.column.len()
-        ))
+        let text = |value| {
+            format!(
+                "`{name}` has values that the model never saw, such as `{value}`, in {count} of {} rows, which are scored as missing",
+                self.column.len()
+            )
+        };
+        match unseen
+            .iter()
+            .find_map(|value| Some((value, known.get(&folded(value))?)))
+        {
+            Some((value, own)) => doubt(
+                DoubtName::UnseenLevel,
+                text(value),
+                format!("`recode` it to `{own}` in `prepare`"),
+            ),
+            None => Some(Finding::Note(text(unseen.first()?))),
+        }
     }
 }

@@ -16,6 +16,10 @@ impl<'a> Section<'a> {
         Self(text.lines().map(entry).collect())
     }
 
+    fn require_known(&self, known: &str) -> Result<(), ImportError> {
+        import::require_known(self.0.keys().copied().filter(|key| !key.is_empty()), known)
+    }
+
     fn text(&self, key: &str) -> &'a str {
         self.0.get(key).copied().unwrap_or_default()
     }
@@ -36,11 +40,28 @@ pub fn read(content: &[u8], iterations: Option<usize>) -> Result<Imported, Impor
         expected: "LightGBM's text",
         fix: "write that with `model.booster_.save_model(\"model.txt\")`",
     })?;
-    let (body, tail) = (text.split_once("\nend of trees"))
-        .ok_or_else(|| damaged("it lacks the line `end of trees`"))?;
+    // Before version 2.2 the trees end where their importances start.
+    let is_second = text.lines().take(2).any(|line| line.trim() == "version=v2");
+    let parts = text.split_once("\nend of trees").or_else(|| {
+        text.split_once("\nfeature importances:")
+            .filter(|_| is_second)
+    });
+    let (body, tail) = parts.ok_or_else(|| damaged("it lacks the line `end of trees`"))?;
     let mut sections = body.split("\nTree=");
     let header = Section::new(sections.next().unwrap_or_default());
     let link = link(&header)?;
+    header.require_known("tree version num_class num_tree_per_iteration label_index max_feature_idx objective average_output feature_names feature_infos monotone_constraints tree_sizes")?;
+    let is_forest = header.0.contains_key("average_output");
+    if is_forest && is_second {
+        return Err(ImportError::Unsupported(
+            "the booster `rf` of version 2, whose releases average it differently,".into(),
+        ));
+    } else if !["", "v2", "v3", "v4"].contains(&header.text("version")) {
+        return Err(ImportError::Unsupported(format!(
+            "the version `{}`",
+            header.text("version")
+        )));
+    }
     let inputs = inputs(&header, tail)?;
     let trees = Vec::from_iter(sections);
     if ![0, trees.len()].contains(&header.list::<u64>("tree_sizes")?.len()) {
@@ -54,7 +75,11 @@ pub fn read(content: &[u8], iterations: Option<usize>) -> Result<Imported, Impor
     let mut ensemble = Ensemble::new(inputs.len());
     ensemble.link = link;
     for tree in &trees[..used] {
-        let tree = Tree::read(&Section::new(tree))?;
+        // Its first line is its number.
+        let mut tree = Tree::read(&Section::new(tree.split_once('\n').unwrap_or_default().1))?;
+        if is_forest {
+            tree.leaves.iter_mut().for_each(|leaf| *leaf /= used as f64);
+        }
         let root = if tree.left.is_empty() { -1 } else { 0 };
         ensemble.add_tree(root, 2 * tree.left.len() + 1, |at| tree.node(at))?;
     }
@@ -87,9 +112,7 @@ fn link(header: &Section) -> Result<Link, ImportError> {
         ("", _) => return unsupported("a custom objective".into()),
         (other, _) => return unsupported(format!("the objective `{other}`")),
     };
-    if header.0.contains_key("average_output") {
-        return unsupported("the booster `rf`".into());
-    } else if header.text("num_tree_per_iteration") != "1" {
+    if header.text("num_tree_per_iteration") != "1" {
         return unsupported("a model with several outputs".into());
     }
     Ok(link)
@@ -117,8 +140,20 @@ fn inputs(header: &Section, tail: &str) -> Result<Vec<Input>, ImportError> {
         name: is_named.then(|| name.to_string()),
         is_categorical: !(range.starts_with('[') || range == "none" && !declared.contains(&at)),
         categories: None,
+        may_hide_categories: false,
+        greatest_code: greatest_code(range),
     };
     Ok(names.iter().zip(ranges).enumerate().map(input).collect())
+}
+
+/// From an input's range, such as `[0:2]`, or its categories, such as `-1:2:0`, where -1 is for the missing.
+fn greatest_code(range: &str) -> Option<usize> {
+    let is_range = range.starts_with('[');
+    let mut values = range
+        .trim_matches(['[', ']'])
+        .split(':')
+        .filter(|value| is_range || !["-1", "none"].contains(value));
+    values.try_fold(0, |most: usize, value| Some(most.max(value.parse().ok()?)))
 }
 
 struct Tree {
@@ -141,6 +176,7 @@ impl Tree {
         if section.text("is_linear") == "1" {
             return Err(ImportError::Unsupported("`linear_tree`".into()));
         }
+        section.require_known("num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child leaf_value leaf_weight leaf_count internal_value internal_weight internal_count cat_boundaries cat_threshold is_linear shrinkage")?;
         let tree = Self {
             inputs: section.list("split_feature")?,
             thresholds: section.list("threshold")?,
@@ -151,6 +187,11 @@ impl Tree {
             boundaries: section.list("cat_boundaries")?,
             bits: section.list("cat_threshold")?,
         };
+        if let Some(decision) = tree.decisions.iter().find(|decision| **decision >> 2 > 2) {
+            return Err(ImportError::Unsupported(format!(
+                "the `decision_type` {decision}"
+            )));
+        }
         match tree.leaves.len() == tree.left.len() + 1 {
             true => Ok(tree),
             false => Err(damaged("a tree's leaves do not fit its splits")),

@@ -2,7 +2,9 @@
 
 mod import;
 mod inputs;
+mod json;
 mod lightgbm;
+mod pandas;
 #[cfg(test)]
 mod tests;
 mod xgboost;
@@ -18,6 +20,7 @@ use self::import::ImportError;
 use effortlab_methods::trees::{Ensemble, Problem};
 
 use crate::decision::{Accept, DecisionRule};
+use crate::encoding::Finding;
 use crate::fit::{Fit, Learns, Runtime, Trained, Training};
 use crate::predict::{Predict, Search, Stored};
 use crate::{ModelError, error::Faults, predict::Attachments};
@@ -104,7 +107,7 @@ macro_rules! library {
 }
 
 library! {
-    /// Boosted trees that XGBoost saved as JSON, for regression or binary classification.
+    /// Boosted trees that XGBoost saved as JSON or UBJSON, for regression or binary classification.
     Xgboost, xgboost::read
 }
 
@@ -194,7 +197,12 @@ impl Predict for Boosted {
         self.inputs.columns(people)
     }
 
-    fn warnings(&self, people: &Population) -> Vec<String> {
-        self.inputs.warnings(people)
+    fn findings(&self, people: &Population) -> Vec<Finding> {
+        self.inputs.findings(people)
+    }
+
+    fn unknown_levels(&self, people: &Population, feature: usize) -> Vec<usize> {
+        self.inputs
+            .unknown_levels(people, &people.roles().features[feature])
     }
 }

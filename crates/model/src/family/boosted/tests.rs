@@ -4,7 +4,13 @@ use super::{import::Imported, *};
 
 type Reader = fn(&[u8], Option<usize>) -> Result<Imported, ImportError>;
 
-const FILES: [(Reader, &[u8]); 2] = [
+const FILES: [(Reader, &[u8]); 3] = [
+    (
+        xgboost::read,
+        include_bytes!(
+            "../../../../../tests/fixtures/boosted/releases/xgboost-3.5.0/categories.ubj"
+        ),
+    ),
     (
         xgboost::read,
         include_bytes!("../../../../../tests/fixtures/boosted/model.json"),
@@ -41,7 +47,7 @@ fn a_file_that_is_cut_among_its_trees_is_refused() {
     for (read, whole) in FILES {
         let last_tree = whole
             .windows(5)
-            .rposition(|word| word == b"Tree=" || word == b"\"id\":")
+            .rposition(|word| word == b"Tree=" || word == b"\0\0\x02id" || word == b"\"id\":")
             .unwrap();
         for end in (0..last_tree + 200).step_by(37) {
             assert!(

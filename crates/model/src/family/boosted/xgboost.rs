@@ -1,32 +1,43 @@
-//! XGBoost's JSON models, from version 1.0 on.
+//! XGBoost's JSON and UBJSON models, from version 1.0 on.
 //!
 //! XGBoost rounds each input to a 32-bit float, goes left if that is below the threshold, and adds leaves in 32 bits.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::import::{self, ImportError, Imported, Input, damaged};
+use super::{import::require_known, json};
 use effortlab_methods::trees::{Condition, Ensemble, Link, SourceNode, Split};
 use effortlab_numeric::bisect::last_where;
+use serde::de::IgnoredAny;
+
+/// The fields of an object that are not read. They must be known to change no score.
+type Others = BTreeMap<String, IgnoredAny>;
+type Parameters = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
 struct File {
     learner: Learner,
+    version: [u32; 3],
+    #[serde(flatten)]
+    others: Others,
 }
 
 #[derive(Deserialize)]
 struct Learner {
     #[serde(default)]
-    attributes: HashMap<String, String>,
+    attributes: Parameters,
     #[serde(default)]
     feature_names: Vec<String>,
     #[serde(default)]
     feature_types: Vec<String>,
     gradient_booster: Booster,
-    learner_model_param: HashMap<String, String>,
+    learner_model_param: Parameters,
     objective: Named,
+    #[serde(flatten)]
+    others: Others,
 }
 
 #[derive(Deserialize)]
@@ -34,32 +45,45 @@ struct Named {
     name: String,
 }
 
+/// Before version 3.3, DART holds another booster and its trees' weights.
 #[derive(Deserialize)]
 struct Booster {
     name: String,
     #[serde(default)]
     model: Trees,
+    gbtree: Option<Box<Booster>>,
+    weight_drop: Option<Vec<f32>>,
+    #[serde(flatten)]
+    others: Others,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Trees {
-    gbtree_model_param: HashMap<String, String>,
+    gbtree_model_param: Parameters,
     trees: Vec<Tree>,
     cats: Encodings,
+    weight_drop: Option<Vec<f32>>,
+    #[serde(flatten)]
+    others: Others,
 }
 
 /// Written from version 3.1 on.
 #[derive(Default, Deserialize)]
 struct Encodings {
     enc: Vec<Categories>,
+    #[serde(flatten)]
+    others: Others,
 }
 
 #[derive(Deserialize)]
 struct Categories {
     /// Where each text starts among `values`, which are then bytes.
     offsets: Option<Vec<usize>>,
+    #[serde(alias = "utf8_bytes")]
     values: Vec<Json>,
+    #[serde(flatten)]
+    others: Others,
 }
 
 #[derive(Deserialize)]
@@ -81,44 +105,95 @@ struct Tree {
     categories_segments: Vec<usize>,
     #[serde(default)]
     categories_sizes: Vec<usize>,
+    tree_param: Parameters,
+    #[serde(flatten)]
+    others: Others,
 }
 
 /// Reads a model. Unless `iterations` is given, one that was stopped early ends at its best iteration.
 pub fn read(content: &[u8], iterations: Option<usize>) -> Result<Imported, ImportError> {
-    let learner = parse(content)?;
-    let Booster { name, model } = &learner.gradient_booster;
+    let file = parse(content)?;
+    let (learner, outer) = (&file.learner, &file.learner.gradient_booster);
+    let Booster { name, model, .. } = outer
+        .gbtree
+        .as_deref()
+        .filter(|_| outer.name == "dart")
+        .unwrap_or(outer);
     if name != "gbtree" {
         return Err(ImportError::Unsupported(format!("the booster `{name}`")));
     }
     let parameters = &learner.learner_model_param;
-    let (link, base) = link_and_base(&learner.objective.name, parameters)?;
+    let (link, base) = link_and_base(&learner.objective.name, parameters, file.version)?;
+    require_known_fields(&file, model)?;
     let width = count(parameters, "num_feature")?.unwrap_or(0);
     // A file of a few bytes could otherwise ask for gigabytes.
     if !(1..=1 << 20).contains(&width) || ![0, width].contains(&learner.feature_names.len()) {
         return Err(damaged("`num_feature` does not fit its features"));
     }
-    if count(&model.gbtree_model_param, "num_trees")? != Some(model.trees.len()) {
+    let weights = outer
+        .weight_drop
+        .as_ref()
+        .or(model.weight_drop.as_ref())
+        .filter(|weights| !weights.is_empty());
+    if count(&model.gbtree_model_param, "num_trees")? != Some(model.trees.len())
+        || weights.is_some_and(|weights| weights.len() != model.trees.len())
+    {
         return Err(damaged("`num_trees` is not the number of its trees"));
     }
-    let per_iteration =
-        count(&model.gbtree_model_param, "num_parallel_tree")?.map_or(1, |n| n.max(1));
+    // Version 1 keeps the settings of its scikit-learn interface.
+    let interface = learner
+        .attributes
+        .get("scikit_learn")
+        .map(|text| serde_json::from_slice(&json::from_text(text)));
+    let interface: Json = interface.transpose().map_err(damaged)?.unwrap_or_default();
+    let marker = interface["missing"].as_f64().map(|marker| marker as f32);
+    if marker.is_some() && model.trees.iter().any(|tree| !tree.categories.is_empty()) {
+        return Err(ImportError::Unsupported(
+            "a `missing` marker beside categories".into(),
+        ));
+    }
+    let best = count(&learner.attributes, "best_iteration")?;
+    // Before version 1.6 the trees of one iteration show only in these.
+    let per_iteration = count(&model.gbtree_model_param, "num_parallel_tree")?
+        .or(count(&learner.attributes, "best_ntree_limit")?
+            .zip(best)
+            .map(|(trees, best)| trees / best.saturating_add(1)))
+        .or(interface["num_parallel_tree"]
+            .as_u64()
+            .map(|trees| trees as usize))
+        .map_or(1, |trees| trees.max(1));
     let total = model.trees.len() / per_iteration;
-    let best = count(&learner.attributes, "best_iteration")?.filter(|best| *best < total);
-    let used = import::iterations(iterations.or(best.map(|best| best + 1)), total)?;
+    let used = import::iterations(
+        iterations.or(best.filter(|best| *best < total).map(|best| best + 1)),
+        total,
+    )?;
+
     let mut ensemble = Ensemble::new(width);
     ensemble.base = base.into();
     ensemble.link = link;
     ensemble.is_single_precision = true;
-    for tree in &model.trees[..used * per_iteration] {
-        ensemble.add_tree(0, tree.left_children.len(), |at| tree.node(at))?;
+    for (at, tree) in model.trees[..used * per_iteration].iter().enumerate() {
+        let weight = weights.map_or(1.0, |weights| weights[at]);
+        ensemble.add_tree(0, tree.left_children.len(), |at| {
+            tree.node(at, weight, marker)
+        })?;
     }
-    let input = |at: usize| Input {
-        name: learner.feature_names.get(at).cloned(),
-        is_categorical: learner
-            .feature_types
+    let input = |at: usize| {
+        let listed = model
+            .cats
+            .enc
             .get(at)
-            .is_some_and(|kind| kind == "c"),
-        categories: model.cats.enc.get(at).and_then(Categories::decode),
+            .filter(|listed| !listed.values.is_empty());
+        Input {
+            name: learner.feature_names.get(at).cloned(),
+            is_categorical: learner
+                .feature_types
+                .get(at)
+                .is_some_and(|kind| kind == "c"),
+            categories: listed.and_then(|listed| listed.decode(file.version)),
+            may_hide_categories: file.version < [3, 1, 0] || listed.is_some(),
+            greatest_code: None,
+        }
     };
     Ok(Imported {
         ensemble,
@@ -128,21 +203,73 @@ pub fn read(content: &[u8], iterations: Option<usize>) -> Result<Imported, Impor
     })
 }
 
-fn parse(content: &[u8]) -> Result<Learner, ImportError> {
-    let text = effortlab_text::encoding::decode_strict(content)
-        .filter(|text| text.contains("\"learner\""));
-    let text = text.ok_or(ImportError::OtherFormat {
-        found: import::describe(content),
-        expected: "XGBoost's JSON",
-        fix: "write that with `model.save_model(\"model.json\")`",
-    })?;
-    // Version 2 writes NaN, which JSON lacks, for the threshold of a categorical split.
-    let text = text.replace("NaN,", "null,").replace("NaN]", "null]");
-    let file: File = serde_json::from_str(&text).map_err(damaged)?;
-    Ok(file.learner)
+fn require_known_fields(file: &File, model: &Trees) -> Result<(), ImportError> {
+    fn names<T>(fields: &BTreeMap<String, T>) -> impl Iterator<Item = &str> {
+        fields.keys().map(String::as_str)
+    }
+    let (learner, outer) = (&file.learner, &file.learner.gradient_booster);
+    let inner = outer.gbtree.iter().flat_map(|inner| names(&inner.others));
+    require_known(
+        names(&file.others)
+            .chain(names(&learner.others))
+            .chain(names(&outer.others))
+            .chain(inner),
+        "",
+    )?;
+    require_known(
+        names(&learner.learner_model_param),
+        "base_score boost_from_average num_class num_feature num_target",
+    )?;
+    require_known(names(&model.others), "iteration_indptr tree_info")?;
+    require_known(
+        names(&model.gbtree_model_param),
+        "num_parallel_tree num_trees size_leaf_vector",
+    )?;
+    require_known(names(&model.cats.others), "feature_segments sorted_idx")?;
+    require_known(
+        model
+            .cats
+            .enc
+            .iter()
+            .flat_map(|listed| names(&listed.others)),
+        "type",
+    )?;
+    for tree in &model.trees {
+        require_known(
+            names(&tree.others),
+            "base_weights id leaf_child_counts loss_changes parents sum_hessian",
+        )?;
+        require_known(
+            names(&tree.tree_param),
+            "num_deleted num_feature num_nodes size_leaf_vector",
+        )?;
+        if let Some(kind) = tree.split_type.iter().find(|kind| **kind > 1) {
+            return Err(ImportError::Unsupported(format!("the `split_type` {kind}")));
+        } else if count(&tree.tree_param, "size_leaf_vector")? > Some(1) {
+            return Err(ImportError::Unsupported(
+                "a model with several outputs".into(),
+            ));
+        }
+    }
+    Ok(())
 }
 
-fn count(parameters: &HashMap<String, String>, name: &str) -> Result<Option<usize>, ImportError> {
+fn parse(content: &[u8]) -> Result<File, ImportError> {
+    let text = || {
+        effortlab_text::encoding::decode_strict(content).filter(|text| text.contains("\"learner\""))
+    };
+    let json = match content {
+        [b'{', b'L', ..] => json::from_binary(content)?,
+        _ => json::from_text(&text().ok_or(ImportError::OtherFormat {
+            found: import::describe(content),
+            expected: "XGBoost's JSON or UBJSON",
+            fix: "write that with `model.save_model(\"model.json\")`",
+        })?),
+    };
+    serde_json::from_slice(&json).map_err(damaged)
+}
+
+fn count(parameters: &Parameters, name: &str) -> Result<Option<usize>, ImportError> {
     let parsed = parameters.get(name).map(|text| text.parse()).transpose();
     parsed.map_err(|_| damaged(format_args!("`{name}` is no whole number")))
 }
@@ -150,7 +277,8 @@ fn count(parameters: &HashMap<String, String>, name: &str) -> Result<Option<usiz
 /// The link, and the margin before any tree.
 fn link_and_base(
     objective: &str,
-    parameters: &HashMap<String, String>,
+    parameters: &Parameters,
+    version: [u32; 3],
 ) -> Result<(Link, f32), ImportError> {
     let link = match objective {
         "reg:squarederror"
@@ -159,6 +287,7 @@ fn link_and_base(
         | "reg:absoluteerror"
         | "reg:pseudohubererror"
         | "reg:quantileerror"
+        | "reg:expectileerror"
         | "binary:logitraw" => Link::Identity,
         "binary:logistic" | "reg:logistic" => Link::Sigmoid(1.0),
         "count:poisson" | "reg:gamma" | "reg:tweedie" => Link::Exp,
@@ -175,9 +304,11 @@ fn link_and_base(
     let score: f32 = written
         .and_then(|text| text.parse().ok())
         .unwrap_or(f32::NAN);
+    let log_odds = -libm::logf(1.0 / score - 1.0);
     let base = match link {
+        Link::Identity if objective == "binary:logitraw" && version < [1, 3, 1] => log_odds,
         Link::Identity => score,
-        Link::Sigmoid(_) => -libm::logf(1.0 / score - 1.0),
+        Link::Sigmoid(_) => log_odds,
         Link::Exp => libm::logf(score),
     };
     match base.is_finite() {
@@ -187,11 +318,11 @@ fn link_and_base(
 }
 
 impl Tree {
-    fn node(&self, at: usize) -> Option<SourceNode<usize>> {
+    fn node(&self, at: usize, weight: f32, marker: Option<f32>) -> Option<SourceNode<usize>> {
         let left = *self.left_children.get(at)?;
         let number = *self.split_conditions.get(at)?;
         if left == -1 {
-            return Some(SourceNode::Leaf(number?.into()));
+            return Some(SourceNode::Leaf((weight * number?).into()));
         }
         let [left, right] = [left, *self.right_children.get(at)?].map(|child| child as usize);
         let missing_goes_left = self
@@ -210,7 +341,13 @@ impl Tree {
         } else {
             let threshold = number?;
             let limit = last_where(|value| (value as f32) < threshold);
-            (Condition::AtMost(limit), missing_goes_left, [left, right])
+            (
+                marker.map_or(Condition::AtMost(limit), |marker| {
+                    Condition::UnmarkedAtMost(limit, marker)
+                }),
+                missing_goes_left,
+                [left, right],
+            )
         };
         let split = Split {
             input: *self.split_indices.get(at)?,
@@ -222,25 +359,25 @@ impl Tree {
 }
 
 impl Categories {
-    /// `None` also for text beyond ASCII, which version 3.2 cuts short as it counts letters for bytes.
-    fn decode(&self) -> Option<Vec<Json>> {
-        let letter = |byte: &Json| {
-            u8::try_from(byte.as_u64()?)
-                .ok()
-                .filter(u8::is_ascii)
-                .map(char::from)
+    /// `None` also for text beyond ASCII before version 3.4, which cut it short by counting letters for bytes.
+    fn decode(&self, version: [u32; 3]) -> Option<Vec<Json>> {
+        let Some(offsets) = &self.offsets else {
+            return Some(self.values.clone());
         };
+        // Version 3.4 writes them signed.
+        let bytes: Vec<u8> = self
+            .values
+            .iter()
+            .map(|byte| Some(byte.as_i64()? as u8))
+            .collect::<Option<_>>()?;
         let text = |ends: &[usize]| {
-            let letters = self.values.get(ends[0]..ends[1])?.iter().map(letter);
-            letters.collect::<Option<String>>().map(Json::from)
+            Some(
+                std::str::from_utf8(bytes.get(ends[0]..ends[1])?)
+                    .ok()?
+                    .into(),
+            )
         };
-        let categories = match &self.offsets {
-            Some(offsets) if offsets.is_sorted() => {
-                offsets.windows(2).map(text).collect::<Option<_>>()?
-            }
-            Some(_) => return None,
-            None => self.values.clone(),
-        };
-        Some(categories).filter(|categories| !categories.is_empty())
+        (bytes.is_ascii() || version >= [3, 4, 0])
+            .then(|| offsets.windows(2).map(text).collect())?
     }
 }

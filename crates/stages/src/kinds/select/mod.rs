@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use candidates::Candidates;
+use effortlab_pipeline::kind::Samples;
 use effortlab_pipeline::kind::{Context, Gather, Output, Outputs, Port, Shape, Stage, StageError};
 use effortlab_table::select::{OneOrMany, REPEATS, Selection, default_column, with_selection};
 
@@ -30,7 +31,7 @@ pub struct Select {
     /// Constraints that a candidate must satisfy, applied in order. Their `from` defaults to that of `minimize` or `maximize`.
     #[serde(default)]
     subject_to: OneOrMany<Constraint>,
-    /// How to treat a `seed` or `fold` axis. Default `averaged`.
+    /// How to treat a `seed` or `fold` axis. Default `each`.
     #[serde(default)]
     seeds: Seeds,
     /// What to do with a candidate whose objective or constraint value is undefined. Default `error`.
@@ -59,10 +60,11 @@ with_selection! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Seeds {
-    /// Select once, on the mean over seeds and folds, so that all of them get the same hyperparameters.
-    #[default]
+    /// Select once, on the mean over seeds and folds, so that all of them get the same hyperparameters. If the seed
+    /// draws the test rows too, one seed's test rows help to choose through another's, and test results come out too good.
     Averaged,
     /// Select separately for each seed and fold.
+    #[default]
     Each,
 }
 
@@ -137,7 +139,8 @@ impl Constraint {
 
 impl Stage for Select {
     const KIND: &'static str = "select";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
+    const SAMPLES: Samples = Samples::Chooses;
     const PORTS: &'static [Port] = &[Port::collapsing("from", "over")];
 
     fn outputs(&self) -> Vec<Output> {

@@ -36,9 +36,9 @@ pub struct Imitation {
     /// Who imitates. Default `all`.
     #[serde(default)]
     who: Who,
-    /// Who can be a role model. Default `any`.
+    /// Who can be a role model. Default `any`, or `own-group` under a column of scores.
     #[serde(default)]
-    role_models: RoleModels,
+    role_models: Option<RoleModels>,
     /// How effort and reward are computed, and any interventions.
     #[serde(default)]
     effort: EffortSettings,

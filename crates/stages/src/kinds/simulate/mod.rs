@@ -43,7 +43,7 @@ impl Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),

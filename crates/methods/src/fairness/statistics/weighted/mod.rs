@@ -14,6 +14,67 @@ pub struct Mass {
     scale: f64,
 }
 
+/// The plausible values of a share.
+///
+/// One more person is divided between the answers, mostly on the side of the draw. Even halves are Jeffreys's
+/// interval, which covers as little as 87% of some shares; all on that side is Clopper and Pearson's.
+pub struct Share {
+    /// Of those whose answer is 1, and of the others.
+    sides: [Mass; 2],
+    /// What the added person weighs on each side.
+    added: [f64; 2],
+    mean: f64,
+}
+
+/// The least part, in twentieths, at which no share of 5 to 200 people is covered under 93%.
+const ON_THE_DRAWS_SIDE: f64 = 0.85;
+
+impl Share {
+    pub fn of(answers: &[f64], weights: &Weights) -> Self {
+        let everybody = Mass::of(weights, answers.len());
+        let sides = [1.0, 0.0].map(|side| {
+            let own = Vec::from_iter(answers.iter().map(|answer| 1.0 - (side - answer).abs()));
+            match (weights, weights.sum(&own)) {
+                (Weights::Sampling(values), total) if total > 0.0 => {
+                    Mass::with_moments(total, dot(&weights.times(&own), values))
+                }
+                (_, total) => Mass {
+                    shape: total,
+                    ..everybody
+                },
+            }
+        });
+        // A sample may be weighted by outcome, or one side may have missed its heavy rows.
+        let added = sides.map(|side| side.scale.max(everybody.scale));
+        Self {
+            sides,
+            added,
+            mean: weights.mean(answers).unwrap_or_default(),
+        }
+    }
+
+    pub fn draw(&self, random: &mut Random) -> f64 {
+        let [yes, no] = self.sides.map(|side| {
+            if side.shape > 0.0 {
+                side.draw(random)
+            } else {
+                0.0
+            }
+        });
+        let [most, rest] =
+            [ON_THE_DRAWS_SIDE, 1.0 - ON_THE_DRAWS_SIDE].map(|part| gamma(random, part));
+        let [high, low] = [[most, rest], [rest, most]].map(|[to_yes, to_no]| {
+            let yes = yes + to_yes * self.added[0];
+            yes / (yes + no + to_no * self.added[1])
+        });
+        if high.midpoint(low) > self.mean {
+            high
+        } else {
+            low
+        }
+    }
+}
+
 impl Mass {
     /// Of all `rows` rows.
     pub fn of(weights: &Weights, rows: usize) -> Self {
@@ -23,27 +84,9 @@ impl Mass {
         }
     }
 
-    /// Of those whose answer is 1 and of those whose answer is 0, with half a person added to each.
-    pub fn of_answers(answers: &[f64], weights: &Weights) -> [Self; 2] {
-        let Weights::Sampling(values) = weights else {
-            let yes = weights.sum(answers);
-            let no = weights.total(answers.len()) - yes;
-            return [yes, no].map(|people| Self::of_people(people + 0.5));
-        };
-        let typical = Self::of(weights, answers.len()).scale;
-        [1.0, 0.0].map(|side| {
-            let total = |term: fn(f64) -> f64| {
-                sum_pairs(answers, values, |answer, weight| {
-                    (1.0 - (side - answer).abs()) * term(weight)
-                })
-            };
-            let (rows, mean, variance) = (total(|_| 1.0), total(|w| w), total(|w| w * w));
-            // The added half weighs as its own side does, since a sample may be weighted by outcome. With few rows
-            // there, that says little about who was missed, so everybody's typical weight counts as one row more.
-            let own = if rows > 0.0 { variance / mean } else { 0.0 };
-            let added = (rows * own + typical) / (rows + 1.0);
-            Self::with_moments(mean + 0.5 * added, variance + 0.5 * added * added)
-        })
+    /// One more person, of these people's typical weight.
+    pub fn one_more(self) -> Self {
+        Self { shape: 1.0, ..self }
     }
 
     pub fn of_people(shape: f64) -> Self {
@@ -69,7 +112,11 @@ impl Mass {
 
 /// Resamples people, given each row's count and its value less the mean, and returns the bootstrap-t's estimate of
 /// that mean's error. It draws how many come from each row, so its time does not grow with the counts.
-pub fn resample_people(centred: &[f64], counts: &[f64]) -> impl Fn(&mut Random) -> f64 + Sync {
+pub fn resample_people(
+    centred: &[f64],
+    counts: &[f64],
+    is_studentised: bool,
+) -> impl Fn(&mut Random) -> f64 + Sync {
     let people = sum(counts);
     let spread = sum_pairs(centred, counts, |value, count| count * value * value);
     move |random| {
@@ -83,13 +130,22 @@ pub fn resample_people(centred: &[f64], counts: &[f64]) -> impl Fn(&mut Random) 
             squares += drawn * value * value;
         }
         let resampled_spread = (squares - shift * shift / people).max(0.0);
-        shift / people * (spread / resampled_spread).sqrt()
+        shift / people
+            * if is_studentised {
+                (spread / resampled_spread).sqrt()
+            } else {
+                -1.0
+            }
     }
 }
 
 /// The same for sampling weights: rows are resampled, each with its weight. A weighted mean is a ratio of
 /// two totals, and is studentised by its linearised variance, `Σ w²(x − mean)² / (Σ w)²`.
-pub fn resample_rows(centred: &[f64], weights: &[f64]) -> impl Fn(&mut Random) -> f64 + Sync {
+pub fn resample_rows(
+    centred: &[f64],
+    weights: &[f64],
+    is_studentised: bool,
+) -> impl Fn(&mut Random) -> f64 + Sync {
     let rows = Vec::from_iter((weights.iter().zip(centred)).map(|(w, value)| (*w, w * value)));
     let squares = sum_pairs(centred, weights, |value, w| (w * value) * (w * value));
     let error = squares.sqrt() / sum(weights);
@@ -112,7 +168,11 @@ pub fn resample_rows(centred: &[f64], weights: &[f64]) -> impl Fn(&mut Random) -
         }
         let shift = total / weight;
         let spread: f64 = squares - shift * (2.0 * products - shift * weight_squares);
-        total / spread.max(0.0).sqrt() * error
+        if is_studentised {
+            total / spread.max(0.0).sqrt() * error
+        } else {
+            -shift
+        }
     }
 }
 

@@ -87,7 +87,7 @@ pub fn play(
         let at = pool.person(group, (v * sizes[group]).floor());
         let State { score, chance, .. } = pool.states[at];
         let accepted = solver.steps.get(group).map_or_else(
-            || model.accepts(model.benefit(score)).into(),
+            || model.chance(model.benefit(score)),
             |steps: &Steps| steps.at(score),
         );
         luck.applicants += 1;
