@@ -167,8 +167,8 @@ fn what_cannot_be_scored_rightly_is_refused_by_name() {
             XGBOOST,
             "model.json",
             "\"gbtree\"",
-            "\"dart\"",
-            "the booster `dart`",
+            "\"gblinear\"",
+            "the booster `gblinear`",
         ),
         (
             XGBOOST,
@@ -208,9 +208,9 @@ fn what_cannot_be_scored_rightly_is_refused_by_name() {
         (
             LIGHTGBM,
             "model.txt",
-            "label_index",
-            "average_output\nlabel_index",
-            "the booster `rf`",
+            "version=v4",
+            "version=v5",
+            "the version `v5`",
         ),
         (
             LIGHTGBM,

@@ -180,7 +180,7 @@ fn an_outside_score_goes_with_the_copy_and_may_be_better_low() {
     let project = project(data, stages);
     assert_eq!(
         Rows::of(&project, "copying.population").column("risk"),
-        "0.9 0.1 0.8 0.2 0.1 0.1 0.1 0.1"
+        "0.9 0.1 0.8 0.2 0.1 0.1 0.2 0.2"
     );
     assert_eq!(Rows::of(&project, "apart").column("value"), "0.5 1");
 }

@@ -40,7 +40,7 @@ fn assert_finds(rest: &str, expected: &[&str]) {
 }
 
 const PARTS: &str = "  parts: {kind: split, data: people, train: 0.5, matrix: {seed: [1, 2, 3]}";
-const FIT: &str = "  fit: {kind: train, data: parts, model: {type: logistic}";
+const FIT: &str = "  fit: {kind: train, data: parts, model: {type: mlp}";
 
 #[test]
 fn an_axis_must_change_some_task() {

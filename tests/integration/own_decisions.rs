@@ -27,10 +27,10 @@ fn a_share_is_accepted_whatever_the_model() {
         assert!((0.7..0.71).contains(&rate), "{rate}");
     }
     let stump = trained("type: tree, max_depth: 1, accept: {share: 0.2}");
-    stump
-        .effortlab(&["run"])
-        .exits(0)
-        .says("since many have the score");
+    let rate = overall(&stump, "demographic_parity")["value"]
+        .as_f64()
+        .unwrap();
+    assert!((rate - 0.2).abs() < 1e-12, "{rate}");
     for (accept, cause) in [
         ("below: 0.5", "takes low scores"),
         ("at_least: 70", "from 0 to 1"),

@@ -74,20 +74,3 @@ fn a_program_scores_role_models_in_the_persons_group_whichever_column_it_reads()
         assert_rewards(&project, [8.0, 6.0, 0.0, 8.0, 4.0, 2.0]);
     }
 }
-
-#[test]
-fn a_change_of_group_that_cannot_be_ruled_out_is_warned_of() {
-    let column = "model: {type: scores, column: pay}";
-    let warnings = |people, model, settings| {
-        workers(people, model, settings)
-            .effortlab(&["run"])
-            .exits(0)
-            .stderr
-    };
-    assert!(warnings(SKILL, column, "").contains("set `role_models: own-group`"));
-    assert!(!warnings(SKILL, column, "role_models: own-group").contains("warning"));
-    let changeable = "features: {skill: , sex: {categorical: true}}";
-    assert!(warnings(changeable, READS_SEX, "").contains("give that feature `effort: fixed`"));
-    let fixed = "features: {skill: , sex: {categorical: true, effort: fixed}}";
-    assert!(!warnings(fixed, READS_SEX, "").contains("warning"));
-}

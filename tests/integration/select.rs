@@ -21,6 +21,7 @@ stages:
     kind: select
     from: scores
     over: candidate
+    seeds: averaged
     minimize: {from: scores.table, column: disparity}
     subject_to: {column: error, near_lowest: 0.02}
 ";
@@ -66,7 +67,7 @@ fn seeds_choose_together_or_each_for_itself_and_keep_their_own_output() {
         ]
     );
     assert!((project.show("best.choices")[0]["value"].as_f64().unwrap() - 0.16).abs() < 1e-12);
-    add(&project, "seeds: each");
+    project.edit("pipeline.yaml", "seeds: averaged", "");
     assert_eq!(texts(&project, "best", "name"), ["b1", "a2"]);
 }
 

@@ -272,7 +272,10 @@ impl RootCause {
     /// Each setting that differs, as `fit.fairness.lambda: 0.8 → 0.9`.
     fn between(task: &str, stage: &str, old: &LockedTask, new: &LockedTask) -> Self {
         let (was, is) = (old.version(), new.version());
-        let (old, new) = (&old.settings, &new.settings);
+        let (old, new) = (
+            &crate::settings::without_former_defaults(&old.settings, &new.settings),
+            &new.settings,
+        );
         let mut changes = Vec::new();
         if old != new {
             for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
@@ -300,7 +303,10 @@ impl RootCause {
                 .map(describe)
                 .collect(),
             upgraded: kind.is_some() && was != is,
-            edited: !changes.iter().all(is_version),
+            // An upgrade may ask for `allow`, which moves no number.
+            edited: !changes
+                .iter()
+                .all(|change| is_version(change) || change.what == "allow"),
             is_of_machine: changes.iter().all(|change| {
                 is_version(change) || ["fingerprint", "processor"].contains(&change.what.as_str())
             }),

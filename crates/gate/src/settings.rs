@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display};
 
 use itertools::Itertools;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use effortlab_engine::plan::Config;
 
@@ -116,4 +116,32 @@ pub fn text(value: &Json) -> String {
         }
         other => other.to_string(),
     }
+}
+
+/// The `locked` settings of release 0.1.0 without the defaults that it spelt out and that have changed since,
+/// unless the pipeline writes them `now`. What those changes move is an upgrade's doing, and no edit's.
+pub fn without_former_defaults(locked: &Flat, now: &Flat) -> Flat {
+    let former = json!({
+        "effort": "both", "range": [null, null], "seeds": "averaged",
+        "optimizer.rate": 0.01, "optimizer.epochs": 200, "optimizer.batch": 256, "optimizer.weight_decay": 0.0,
+    });
+    let is_gone = |name: &str, value: &Json, now: Option<&Json>| {
+        former.get(name) == Some(value) && now != Some(value)
+    };
+    let mut settings = locked.clone();
+    for (name, value) in settings.iter_mut().filter(|_| !locked.contains_key(NULLS)) {
+        let now = now.get(name);
+        match value {
+            Json::Object(feature) if name.starts_with("features.") => {
+                feature.retain(|key, value| {
+                    now.is_some_and(|now| now.get(key).is_some()) || !is_gone(key, value, None)
+                });
+            }
+            _ if is_gone(name, value, now) && (now.is_none() || name == "seeds") => {
+                *value = now.cloned().unwrap_or_default()
+            }
+            _ => {}
+        }
+    }
+    settings
 }

@@ -3,7 +3,6 @@ use serde_json::{Value as Json, json};
 use super::reference::{assert_close, entry};
 use super::{train::Fitted, *};
 use effortlab_methods::recourse::Norm;
-use effortlab_pipeline::kind::Context;
 use effortlab_table::population::{Attribute, ChangeCost, Classes, Direction, Effort, Feature};
 use effortlab_table::population::{FeatureKind, Label, Roles};
 use effortlab_table::{Column, Table};
@@ -274,14 +273,12 @@ fn levels_are_matched_by_name_and_an_unseen_category_is_all_zeros() {
         model.predict(&recoded).unwrap(),
         model.predict(&as_first).unwrap()
     );
-    let warnings = |people: &Population| {
-        let context = Context::default();
-        model.examine(people, &context).unwrap();
-        context.diagnostics.into_inner().unwrap().warnings
-    };
-    assert!(warnings(&as_first).is_empty());
+    let findings = |people: &Population| model.predictor.findings(people);
+    assert!(findings(&as_first).is_empty());
     let expected = format!("such as `y`, in {} of 90 rows", 90 - rows.len());
-    assert!(warnings(&recoded)[0].contains(&expected));
+    assert!(
+        matches!(&findings(&recoded)[..], [crate::encoding::Finding::Note(text)] if text.contains(&expected))
+    );
 }
 
 #[test]

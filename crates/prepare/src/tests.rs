@@ -270,7 +270,7 @@ fn short_forms_have_the_key_of_the_long_ones() {
         key(json!({
             "label": {"column": "y", "missing": "keep"},
             "groups": {"g": {"cut": [3.0]}},
-            "features": {"a": {"effort": "both", "unit": 1, "improvable": false}, "b": {"improvable": "both"}},
+            "features": {"a": {"unit": 1, "improvable": false}, "b": {"improvable": "both"}},
             "missing": "error",
         }))
     );

@@ -53,9 +53,10 @@ fn with_its_data_it_is_recomputed_and_shows_its_private_outputs() {
     let with_data =
         |arguments: &[&str]| project.effortlab(&[arguments, &["--mirror", "data"]].concat());
     with_data(&["check", "paper.zip"]).exits(0);
+    // Its penalty moved people past the data's range, which has been corrected since.
     with_data(&["check", "paper.zip", "--recompute"])
-        .exits(0)
-        .says("every locked number agrees");
+        .exits(3)
+        .says("because of an upgrade");
     let people = with_data(&["show", "paper.zip", "rates.people", "--json"]);
     assert_eq!(people.exits(0).rows().len(), 90);
     let audited = with_data(&["show", "paper.zip", "audit.people", "--json"]);

@@ -23,5 +23,11 @@ fn released_project(name: &str) -> crate::project::Project {
         let name = path.strip_prefix(&folder).unwrap().to_str().unwrap();
         project.write(name, std::fs::read(&path).unwrap());
     }
+    // Both choose on their test rows, and so need the changelog's step.
+    project.edit(
+        "pipeline.yaml",
+        "    kind: select\n",
+        "    kind: select\n    allow: {selects-on-test: The choice is only simulated.}\n",
+    );
     project
 }

@@ -21,9 +21,33 @@ fn edit_lock(project: &Project, edit: impl FnOnce(&mut Json)) {
     project.write("pipeline.lock", lock.to_string());
 }
 
+/// A released project whose numbers no release has corrected. The later one's penalty moved `income` past the data's
+/// range, so it is given the setting for that, as if it had been locked with it.
+fn uncorrected(name: &str) -> Project {
+    let project = released_project(name);
+    if name == PROJECTS[1] {
+        project.edit(
+            "pipeline.yaml",
+            "improvable: up, unit: 5",
+            "improvable: up, unit: 5, move_range: [null, null]",
+        );
+        edit_lock(&project, |stages| {
+            stages["people"]["settings"]["features.income"]["move_range"] = json!([null, null])
+        });
+    }
+    project
+}
+
+#[test]
+fn a_corrected_number_is_drift_that_names_the_upgrade() {
+    check(&released_project(PROJECTS[1]))
+        .exits(3)
+        .says("because of an upgrade");
+}
+
 /// The later project, after a check has filled its cache.
 fn upgraded() -> Project {
-    let project = released_project(PROJECTS[1]);
+    let project = uncorrected(PROJECTS[1]);
     check(&project).exits(0);
     project
 }
@@ -31,7 +55,7 @@ fn upgraded() -> Project {
 #[test]
 fn a_released_lock_passes_with_and_without_its_cache_until_it_is_renewed() {
     for name in PROJECTS {
-        let project = released_project(name);
+        let project = uncorrected(name);
         project
             .effortlab(&["cache", "verify"])
             .exits(0)

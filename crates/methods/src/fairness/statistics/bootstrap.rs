@@ -146,7 +146,9 @@ impl Intervals {
             } else {
                 (mean - *draw).clamp(floor, ceiling)
             };
-            let is_above = seen > mean || seen == mean && at % 2 == 0;
+            // Which side a draw on the mean takes must not turn on rounding.
+            let is_on_mean = (seen - mean).abs() <= 1e-9 * (ceiling - floor);
+            let is_above = if is_on_mean { at % 2 == 0 } else { seen > mean };
             let end = if is_above { ceiling } else { floor };
             let from = if is_open { mean } else { seen };
             let pulled =

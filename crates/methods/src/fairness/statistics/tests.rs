@@ -176,9 +176,9 @@ fn a_share_of_none_still_has_an_interval() {
     let rules = Rules::new(0, 0, Some(intervals));
     let rows = Fixture::new(true, &[&[0.0; 30]]).rows(rules);
     let [low, high] = find(&rows, Statistic::Overall, None).interval.unwrap();
-    // scipy.stats.beta.ppf(0.975, 0.5, 30.5)
+    // scipy.stats.beta.ppf(0.975, 0.85, 30.15)
     assert!(
-        low == 0.0 && (high - 0.0797).abs() < 0.003,
+        low == 0.0 && (high - 0.1058).abs() < 0.003,
         "{low} to {high}"
     );
 }
@@ -256,7 +256,6 @@ const SCENARIOS: [(bool, &[f64], usize); 6] = [
 
 #[test]
 fn intervals_cover_the_truth_also_where_the_true_gap_is_zero() {
-    // The table in docs/concepts/statistics.md comes from more trials, at the default resamples.
     let thorough = std::env::var_os("EFFORTLAB_TEST_THOROUGH").is_some();
     let effort = if thorough { (2000, 2000) } else { (200, 300) };
     for (is_share, truths, size) in SCENARIOS {

@@ -5,7 +5,6 @@
 //! and collinear columns, which linfa's solver would divide by, leave a wide system whose solution
 //! of least norm it does find.
 
-mod cholesky;
 #[cfg(test)]
 mod tests;
 mod welfare;
@@ -16,7 +15,7 @@ use linfa_linear::LinearRegression;
 use ndarray::{Array1, Array2, ShapeBuilder};
 use rayon::prelude::*;
 
-pub(super) use cholesky::Cholesky;
+use super::cholesky::Cholesky;
 pub use welfare::Welfare;
 
 use super::dataset::{Dataset, Inputs, Layout};

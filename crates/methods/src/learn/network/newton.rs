@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{Epoch, Network, descent::Holdout};
 use crate::learn::dataset::{Dataset, Layout};
-use crate::learn::{FitError, ProgressFn, linear::Cholesky};
+use crate::learn::{FitError, ProgressFn, cholesky::Cholesky};
 use effortlab_numeric::matrix::{Matrix, add_multiple};
 use effortlab_numeric::simd::vectorised;
 use effortlab_numeric::special::{exp, ln};
