@@ -52,8 +52,8 @@ fn with_its_data_it_is_recomputed_and_shows_its_private_outputs() {
         reader(&supplement()).with("data/applicants.csv", fixture("project/applicants.csv"));
     let with_data =
         |arguments: &[&str]| project.effortlab(&[arguments, &["--mirror", "data"]].concat());
-    with_data(&["check", "paper.zip"]).exits(0);
     // Its penalty moved people past the data's range, which has been corrected since.
+with_data(&["check", "paper.zip"]).exits(3).says("lender[seed=1, penalty=loss] threshold");
     with_data(&["check", "paper.zip", "--recompute"])
         .exits(3)
         .says("because of an upgrade");
