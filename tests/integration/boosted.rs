@@ -74,7 +74,7 @@ fn scores_are_the_stored_ones_of_the_libraries() {
 #[test]
 fn the_guides_actions_get_everybody_in_who_has_one() {
     let project = applicants(LIGHTGBM);
-    project.run(&[]).is_quiet();
+    project.run(&[]).quietly();
     let (actions, file) = (
         project.show("audit.actions"),
         project.read("applicants.csv"),
@@ -115,7 +115,7 @@ fn a_search_that_runs_out_gives_bounds_that_hold() {
         applicants(LIGHTGBM),
         applicants(&format!("{LIGHTGBM}, max_nodes: 2")),
     );
-    hurried.run(&[]).is_quiet();
+    hurried.run(&[]).quietly();
     hurried.notes("audit").says("reached `model.max_nodes` in");
     for (metric, words) in [
         ("equal_improvability", "at most "),
@@ -366,7 +366,7 @@ pub fn assert_scores(project: &Project, file: &str) {
     let (release, name) = file.split_once('/').unwrap();
     let found = project
         .effortlab(&["show", "audit.people", "--json"])
-        .is_quiet()
+        .quietly()
         .rows();
     let expected = stored_scores(release)[name]["scores"].take();
     assert_eq!(found.len(), expected.as_array().unwrap().len());

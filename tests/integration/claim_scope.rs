@@ -154,7 +154,7 @@ fn slips_that_would_switch_a_test_off_are_refused() {
 #[test]
 fn a_some_that_does_nothing_is_noted_and_a_null_that_selects_is_meant() {
     let idle = project("", &format!("{OVERALL}, at_most: 1, some: tema"));
-    idle.effortlab(&["check"]).is_quiet();
+    idle.effortlab(&["check"]).quietly();
     (idle.effortlab(&["check", "--strict"]).exits(3)).says("do not differ in `tema`");
     let pinned = "value: {from: base, where: {statistic: overall, group: null}}, at_most: 1";
     assert_eq!(claim(&project("", pinned), 0)["verdict"], "holds");
@@ -306,7 +306,7 @@ fn an_allowed_search_has_its_reason_once_in_the_report() {
         "at_most: $cap",
         &format!("at_most: $cap, allow: {{inexact-search: {reason}}}"),
     );
-    project.effortlab(&["check"]).is_quiet();
+    project.effortlab(&["check"]).quietly();
     for page in ["report.html", "report.md"] {
         assert_eq!(
             project

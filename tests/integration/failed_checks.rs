@@ -85,7 +85,7 @@ fn data_that_came_after_the_lock_fails_the_check() {
 #[test]
 fn strict_fails_on_what_does_nothing_and_not_on_a_remotes_warning() {
     let project = project(CLAIM);
-    check(&project, &[]).is_quiet();
+    check(&project, &[]).quietly();
     assert_fails(
         &project,
         &["--strict"],

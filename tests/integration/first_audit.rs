@@ -208,7 +208,7 @@ fn only_what_describes_a_person_is_a_feature_and_special_codes_are_no_amounts() 
         .as_mapping()
         .unwrap();
     assert_eq!(Vec::from_iter(features.keys()), ["income", "late"]);
-    project.effortlab(&["run"]).is_quiet();
+    project.effortlab(&["run"]).quietly();
     (project.effortlab(&["check"]).exits(3))
         .says("in `income`, special codes are read as no value: `-666666666`")
         .says("in `late`, special codes are read as no value: `-9`")

@@ -122,7 +122,8 @@ fn a_penalty_is_about_those_whom_accept_rejects() {
 fn gaps_are_filled_from_the_training_rows_of_each_split() {
     let stages = "
   people: {kind: prepare, data: table, label: y, groups: {g: }, features: {x: , job: {categorical: true}}, missing: mean}
-  parts: {kind: split, data: people, train: 0.5, shuffle: false}
+  again: {kind: prepare, data: people, label: y, groups: {g: }, features: {x: , job: {categorical: true}}}
+  parts: {kind: split, data: again, train: 0.5, shuffle: false}
   inner: {kind: split, data: parts.train, train: 0.5, shuffle: false}";
     let project = project(
         "g,y,x,job\na,0,1,cook\na,0,,\na,0,5,cook\na,0,,nurse\na,0,1000,nurse\na,0,,nurse\na,0,1000,nurse\na,0,1000,\n",

@@ -35,7 +35,7 @@ fn notes(content: impl AsRef<[u8]>, settings: &str) -> Outcome {
     Project::new(&pipeline)
         .with("data", content)
         .notes("file")
-        .is_quiet()
+        .quietly()
 }
 
 #[track_caller]
@@ -142,12 +142,12 @@ fn periods_and_int96_timestamps_are_the_dates_that_were_written() {
 #[test]
 fn merged_cells_fill_their_rows_and_a_merged_title_does_not() {
     notes(export("merged.xlsx"), "").says("repeated in 5 cells");
-    let outcome = show(export("merged.xlsx"), "").is_quiet();
+    let outcome = show(export("merged.xlsx"), "").quietly();
     assert_eq!(outcome.rows(), rows(export("merged.csv"), ""));
 
     let confirmed = show(export("merged.xlsx"), "fill_merged: true, skip: 1");
     assert_eq!(confirmed.rows(), outcome.rows());
-    confirmed.is_quiet();
+    confirmed.quietly();
     let blanks = |table: Vec<Json>| {
         let cells = table
             .iter()
@@ -198,7 +198,7 @@ fn amounts_are_numbers_where_types_says_so() {
             .exits(1)
             .says(cause);
     }
-    show(file(["5%", "10%"]), "types: {x: text}").is_quiet();
+    show(file(["5%", "10%"]), "types: {x: text}").quietly();
 }
 
 #[test]
@@ -217,9 +217,9 @@ fn different_texts_never_become_one_number_in_silence() {
             cells(&rows(text, "types: {x: text}"), "x"),
             json!([first, second])
         );
-        used(text, "types: {x: number}").is_quiet();
+        used(text, "types: {x: number}").quietly();
     }
-    used("n,x\n1,1.10\n2,1.2\n3,1.10\n4,1e-05\n", "").is_quiet();
+    used("n,x\n1,1.10\n2,1.2\n3,1.10\n4,1e-05\n", "").quietly();
     let padded = rows("n,x\n1,09007199254740993\n2,07\n", "types: {x: number}");
     assert_eq!(cells(&padded, "x"), json!([9_007_199_254_740_993_i64, 7]));
     let decimal = rows("n,x\n1,9007199254740993.00\n2,9007199254740992.00\n", "");
@@ -237,7 +237,7 @@ fn a_list_of_missing_values_replaces_the_defaults_or_adds_to_them() {
     assert!(table[0]["land"].is_null() && table[1]["rate"].is_null());
     let namibia = show(text, "missing: [], also_missing: [Exempt]");
     assert_eq!(namibia.rows()[0], json!({"land": "NA", "rate": 1.5}));
-    namibia.is_quiet();
+    namibia.quietly();
 }
 
 #[test]

@@ -127,7 +127,7 @@ stages: {again: {kind: split, data: people, train: $share}}";
     }
     project.edit("outer.yaml", ".yaml}", ".yaml, params: {share: $share}}");
     for flag in flags {
-        validate(flag).is_quiet();
+        validate(flag).quietly();
     }
     project.edit(
         "pipeline.yaml",
@@ -141,9 +141,9 @@ stages: {again: {kind: split, data: people, train: $share}}";
 fn what_changes_no_result_is_a_note_on_which_only_strict_fails() {
     let project = project("  page: {kind: report}\nparams: {spare: 1}");
     let note = "nothing reads the param `spare`";
-    project.effortlab(&["validate"]).is_quiet().says(note);
+    project.effortlab(&["validate"]).quietly().says(note);
     for command in ["plan", "run", "lock", "check"] {
-        let said = project.effortlab(&[command]).is_quiet();
+        let said = project.effortlab(&[command]).quietly();
         assert!(!(said.stdout + &said.stderr).contains(note), "{command}");
     }
     project

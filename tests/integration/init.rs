@@ -116,7 +116,7 @@ fn the_guide_to_auditing_a_model_can_be_followed() {
                 Vec::from_iter(draft.lines().filter(|line| !is_guess(line))).join("\n"),
             );
         }
-        project.effortlab(&arguments).is_quiet();
+        project.effortlab(&arguments).quietly();
     }
     let overall = |row: &&serde_json::Value| {
         row["metric"] == "demographic_parity" && row["statistic"] == "overall"

@@ -93,7 +93,7 @@ fn files_that_are_not_current_are_never_read() {
 fn optional_files_may_all_be_absent() {
     let project = monthly("path: monthly/*.csv, optional: true");
     std::fs::remove_dir_all(project.path("monthly")).unwrap();
-    project.effortlab(&["run"]).is_quiet().says("skipping rows");
+    project.effortlab(&["run"]).quietly().says("skipping rows");
 }
 
 #[test]

@@ -233,6 +233,6 @@ fn a_budget_within_which_nobody_can_move_is_refused() {
         run(&stage.replace("BUDGET", "0.4"))
             .exits(1)
             .says("[nobody-can-move]");
-        run(&stage.replace("BUDGET", "1")).is_quiet();
+        run(&stage.replace("BUDGET", "1")).quietly();
     }
 }

@@ -37,7 +37,11 @@ fn tenants(features: &str, model: &str, norm: &str) -> Project {
 #[test]
 fn a_category_and_its_dummies_move_as_brute_force_finds() {
     type Cost = fn(usize, usize) -> Option<f64>;
-    let codings: [(&str, Cost); 4] = [
+    let codings: [(&str, Cost); 5] = [
+        (
+            "home_own: {improvable: up, dummy_of: home}, home_rent: {dummy_of: home}",
+            |_, to| (to == 1).then_some(1.0),
+        ),
         (
             "home: {categorical: true, improvable: true, cost: 0.8}",
             |_, _| Some(0.8),
@@ -180,4 +184,29 @@ fn nobody_changes_their_group_or_borrows_its_score_unless_that_is_written() {
         project.edit("pipeline.yaml", old, new);
         assert!((gain() - gains[1]).abs() < 1e-12, "{model}");
     }
+}
+
+#[test]
+fn flags_are_one_category_by_their_values_and_not_by_any_shared_start() {
+    let data = "g,has_loan,has_lien,x,own,rent,y\na,1,0,1,1,0,1\na,0,1,2,0,1,0\na,0,0,3,0,1,0\n";
+    let people = "\n  people: {kind: prepare, data: table, label: y, groups: {g: }, features: {has_loan: {improvable: up}, has_lien: , x: , own: {improvable: up}, rent: }}";
+    let notes = project(data, people).notes("people").stdout;
+    assert!(
+        notes.contains("one category: `own`, `rent`") && !notes.contains("has_"),
+        "{notes}"
+    );
+}
+
+#[test]
+fn those_rejected_by_lot_count_by_their_chance_of_that() {
+    // Half of those at 1 are accepted, and all at 2.
+    let rows = "a,0,0\na,0,0\na,1,0\na,1,1\na,2,1\na,2,1\n";
+    let stages = "
+  people: {kind: prepare, data: table, label: {column: y, favourable: 1}, groups: {g: }, features: {x: {step: 1, improvable: up}}}
+  fit: {kind: train, data: people, model: {type: tree, accept: {share: 0.5}}}
+  audit: {kind: evaluate, model: fit, data: people, measures: [equal_recourse]}";
+    let found = project(&format!("g,x,y\n{rows}"), stages).show("audit")[0]["value"]
+        .as_f64()
+        .unwrap();
+    assert!((found - (2.0 * 2.0 + 1.0) / 3.0).abs() < 1e-12, "{found}");
 }

@@ -200,7 +200,7 @@ impl Outcome {
 
     /// Asserts success without a warning.
     #[track_caller]
-    pub fn is_quiet(self) -> Self {
+    pub fn quietly(self) -> Self {
         assert!(!self.stderr.contains("warning"), "{}", self.stderr);
         self.exits(0)
     }

@@ -110,7 +110,7 @@ fn an_undefined_value_is_an_error_until_the_rule_says_otherwise() {
         .says("candidate=b cannot be judged")
         .says("undefined: exclude");
     add(&project, "undefined: exclude");
-    project.notes("best.choices").is_quiet().says("passed over");
+    project.notes("best.choices").quietly().says("passed over");
     assert_eq!(texts(&project, "best", "name"), ["a1", "a2"]);
     assert_eq!(
         texts(&project, "best.choices", "reason")[1],

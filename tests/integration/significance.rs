@@ -96,9 +96,9 @@ fn the_best_of_several_tests_is_corrected_by_default() {
         .exits(3)
         .says("p = 0.0046 after Holm");
     check("{alpha: 0.003, correct: holm}").exits(3);
-    check("{}").is_quiet();
+    check("{}").quietly();
     let allowed = check("{alpha: 0.003}, allow: {uncorrected-tests: The paper corrects nothing.}");
-    allowed.is_quiet().says("p = 0.0015");
+    allowed.quietly().says("p = 0.0015");
 }
 
 #[test]

@@ -44,7 +44,9 @@ pub struct FeatureSettings {
     #[serde(deserialize_with = "direction")]
     #[schemars(with = "Option<Improvable>")]
     improvable: Option<Direction>,
-    /// The step size in which a numeric feature can change. By default it is continuous.
+    /// For a flag, the category that it is a dummy of. Flags with one name here move together, and one with a name of its own alone. By default the data tells.
+    pub dummy_of: Option<String>,
+    /// The step size in which a numeric feature can change. By default it is continuous, unless it holds only 0 and 1 and has no range.
     step: Option<f64>,
     /// The lower and upper bound of a numeric feature; `null` leaves that side unbounded. Without this or `move_range`, moves stay within the data's range.
     range: Option<[Option<f64>; 2]>,
@@ -67,6 +69,7 @@ impl Default for FeatureSettings {
             cost: 1.0,
             costs: BTreeMap::new(),
             improvable: None,
+            dummy_of: None,
             step: None,
             range: None,
             move_range: None,

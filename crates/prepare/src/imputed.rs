@@ -45,11 +45,16 @@ impl Imputed {
 
     /// Some rows of the table that these cells are in.
     pub fn take(&self, table: &Table, rows: &[usize]) -> Table {
+        self.among(rows).mark(table.take(rows))
+    }
+
+    /// Those of these cells that are in some rows, by their places among them.
+    pub(crate) fn among(&self, rows: &[usize]) -> Self {
         let of_feature = |(name, rule, filled): &(String, Rule, Vec<usize>)| {
             let places = (0..rows.len()).filter(|at| filled.binary_search(&rows[*at]).is_ok());
             (name.clone(), *rule, places.collect())
         };
-        Self(self.0.iter().map(of_feature).collect()).mark(table.take(rows))
+        Self(self.0.iter().map(of_feature).collect())
     }
 
     /// The same people, with these cells filled from the `training` rows.

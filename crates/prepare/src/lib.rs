@@ -155,6 +155,7 @@ impl Preparation {
         let weights = weighted.as_ref().map_or(&Weights::Equal, |by| &by.weights);
         let mut roles = Roles::default();
         let (mut columns, mut imputed) = (Vec::new(), Imputed::default());
+        let earlier = Imputed::of(table).among(&rows.indices);
         for name in table.names() {
             let column = if let Some(OrDefault(settings)) = self.features.get(name) {
                 let place = format!("features.{name}");
@@ -167,6 +168,11 @@ impl Preparation {
                 {
                     imputed.0.push((name.to_owned(), rule, gaps.to_vec()));
                 }
+                let filled_before = earlier
+                    .0
+                    .iter()
+                    .filter(|(own, ..)| own == name && !self.recode.contains_key(name));
+                imputed.0.extend(filled_before.cloned());
                 if settings.moves_within_data() {
                     roles.data_ranges.insert(name.to_owned(), [0.0; 2]);
                 }
@@ -210,10 +216,19 @@ impl Preparation {
             .any(|feature| feature.improvable.is_some())
         {
             people.set_data_ranges(None);
-            let roles = Roles {
-                dummies: dummies::find(&people),
-                ..people.roles().clone()
-            };
+            let mut roles = people.roles().clone();
+            let stated = Vec::from_iter(
+                roles
+                    .features
+                    .iter()
+                    .map(|feature| self.features[&feature.name].0.dummy_of.as_ref()),
+            );
+            roles.dummies = dummies::find(&people, &stated)?;
+            for (at, feature) in roles.features.iter_mut().enumerate() {
+                if roles.data_ranges.contains_key(&feature.name) && dummies::is_flag(&people, at) {
+                    feature.step.get_or_insert(1.0);
+                }
+            }
             for set in &roles.dummies {
                 context.note(
                     "flags that move as one category",

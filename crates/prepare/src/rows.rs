@@ -7,7 +7,7 @@ use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
 /// A subset of a table's rows.
 pub struct Rows {
     table: Table,
-    indices: Vec<usize>,
+    pub indices: Vec<usize>,
 }
 
 impl Rows {

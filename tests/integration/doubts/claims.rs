@@ -93,7 +93,7 @@ fn a_value_that_passes_against_itself() {
         "{}, at_least: {erm}",
         value("metric: error", "every: method")
     ));
-    every.effortlab(&["check"]).is_quiet();
+    every.effortlab(&["check"]).quietly();
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn rows_that_where_drops() {
         .says("leave out `metric=gain, at=2`");
     above("metric: rate, round: 1, n: {at_least: 10}", "group")
         .effortlab(&["check"])
-        .is_quiet();
+        .quietly();
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn the_best_of_several_tests_is_corrected_unless_that_is_allowed() {
     let project = project(&format!(
         "{seconds}, some: method, below: 4.5, test: {{alpha: 0.03}}{allow}"
     ));
-    let allowed = project.effortlab(&["check", "--json"]).is_quiet().json();
+    let allowed = project.effortlab(&["check", "--json"]).quietly().json();
     insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!("uncorrected-tests", allowed["claims"][0]["warnings"][0].as_str().unwrap());
     });
@@ -230,7 +230,7 @@ fn a_control_that_moves_only_the_bound() {
     );
     project
         .effortlab(&["check"])
-        .is_quiet()
+        .quietly()
         .says("it fails: expected above 0.5, found 0");
 }
 
@@ -279,7 +279,7 @@ fn a_search_that_ran_out_proves_only_what_holds_over_its_bounds() {
     assert!(found < truth);
     claim(format!("at_least: {found}"))
         .effortlab(&["check"])
-        .is_quiet();
+        .quietly();
     let between = claim(format!("at_most: {:.3}", (found + truth) / 2.0));
     let edit = [
         "raise `model.max_nodes`",

@@ -10,7 +10,7 @@ use crate::project::{Project, repository};
 /// The project is refused, and gives these means once `setting` is in `load`.
 #[track_caller]
 fn assert_settled(project: &Project, snapshot: &str, setting: &str, means: Json) {
-    project.effortlab(&["show", "rows"]).is_quiet();
+    project.effortlab(&["show", "rows"]).quietly();
     let line = format!("path: data\n    {setting}");
     refused(project, snapshot, &["run"]).follow(setting, "path: data", &line);
     assert_eq!(by_group(project), means);
@@ -252,7 +252,7 @@ fn a_doubt_travels_through_a_query_and_is_raised_only_by_a_use() {
         "  copy: {kind: sql, inputs: {t: rows}, query: 'select * from t where x > 0'}\n  people:";
     project.edit("pipeline.yaml", "  people:", copy);
     project.edit("pipeline.yaml", "data: rows", "data: copy");
-    project.effortlab(&["show", "copy"]).is_quiet();
+    project.effortlab(&["show", "copy"]).quietly();
     project
         .effortlab(&["run"])
         .exits(1)

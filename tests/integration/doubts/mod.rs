@@ -79,7 +79,7 @@ stages:
 fn by_group(project: &Project) -> Json {
     let rows = project
         .effortlab(&["show", "audit", "--json"])
-        .is_quiet()
+        .quietly()
         .rows();
     let groups = rows.iter().filter(|row| row["statistic"] == "group");
     let pair = |row: &Json| {
@@ -138,7 +138,7 @@ fn an_allowed_doubt_has_its_reason_in_the_report_and_returns_when_the_line_goes(
     project.run(&[]);
     project.notes("people").says("allowed lookalike-groups");
     project.edit("pipeline.yaml", "two dialects", "two tongues");
-    assert_eq!(project.run(&[]).is_quiet().ran(), [""; 0]);
+    assert_eq!(project.run(&[]).quietly().ran(), [""; 0]);
     for page in ["report.html", "report.md"] {
         assert!(
             project

@@ -204,4 +204,13 @@ fn a_choice_on_the_test_rows() {
             "trials, data: tuning.test",
         ],
     );
+    project.edit(
+        "pipeline.yaml",
+        "data: parts.train, train: 0.75",
+        "data: people, train: 0.75",
+    );
+    project
+        .effortlab(&["validate"])
+        .exits(2)
+        .says("[selects-on-test]");
 }

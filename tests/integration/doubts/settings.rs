@@ -27,7 +27,7 @@ fn a_set_that_reaches_nothing() {
     );
     let rows = project
         .effortlab(&["show", "people", "--json", "--set=least=2"])
-        .is_quiet()
+        .quietly()
         .rows();
     assert_eq!(rows.len(), 3);
 }
@@ -130,7 +130,7 @@ stages:
     assert_eq!(
         project
             .effortlab(&["show", "echo", "--format=csv"])
-            .is_quiet()
+            .quietly()
             .stdout,
         "limit\ninf\n"
     );

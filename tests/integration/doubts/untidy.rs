@@ -56,7 +56,7 @@ stages:
         "rows.csv",
         format!("g,job,y\n{}a,diver,0\n", String::from_iter(rows)),
     );
-    project.run(&[]).is_quiet();
+    project.run(&[]).quietly();
     assert_eq!(by_group(&project)["b"], 0.0);
     project.notes("audit").says("diver");
 }
@@ -67,7 +67,7 @@ fn a_pattern_never_reads_the_cache_or_the_results() {
     project.edit("pipeline.yaml", "path: data", "path: '**/*.csv'");
     let page = "  page: {kind: report, sections: [{title: Means, table: {from: audit, where: {statistic: group}, rows: group}}]}\n";
     project.write("pipeline.yaml", project.read("pipeline.yaml") + page);
-    project.run(&["--cache", "store"]).is_quiet();
+    project.run(&["--cache", "store"]).quietly();
     assert!(project.path("results/pipeline/tables/means.csv").exists());
     assert_eq!(project.run(&["--cache", "store"]).ran(), [""; 0]);
     assert_eq!(by_group(&project), json!({"a": 1.0, "b": 5.0}));

@@ -53,7 +53,9 @@ fn with_its_data_it_is_recomputed_and_shows_its_private_outputs() {
     let with_data =
         |arguments: &[&str]| project.effortlab(&[arguments, &["--mirror", "data"]].concat());
     // Its penalty moved people past the data's range, which has been corrected since.
-with_data(&["check", "paper.zip"]).exits(3).says("lender[seed=1, penalty=loss] threshold");
+    with_data(&["check", "paper.zip"])
+        .exits(3)
+        .says("lender[seed=1, penalty=loss] threshold");
     with_data(&["check", "paper.zip", "--recompute"])
         .exits(3)
         .says("because of an upgrade");

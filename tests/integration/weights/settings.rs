@@ -72,7 +72,7 @@ fn a_split_keeps_rows_whole_and_says_so_for_counts() {
             .exits(0)
             .stdout;
         assert_eq!(said.contains("keeps each row whole"), says, "{said}");
-        project.run(&[]).is_quiet();
+        project.run(&[]).quietly();
         assert_eq!(
             Rows::of(&project, "parts.train").column("people"),
             "900 100 100"

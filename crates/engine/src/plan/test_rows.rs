@@ -44,7 +44,15 @@ impl Plan {
         let is_held_out = |part: &OutputRef| matches!(self.task(part.task).config.kind.samples, Samples::Divides { held_out } if held_out == self.output(*part).name);
         let overlaps = |test: &OutputRef| {
             let theirs = self.divisions(*test);
-            theirs.iter().any(is_held_out) && (theirs.contains(&rows) || divisions.contains(test))
+            // Two divisions of one whole deal its rows out without regard to each other.
+            let is_crossed = itertools::iproduct!(divisions.windows(2), theirs.windows(2)).any(
+                |(own, other)| {
+                    own[1] == other[1] && own[0].task != other[0].task && is_held_out(&other[0])
+                },
+            );
+            is_crossed
+                || theirs.iter().any(is_held_out)
+                    && (theirs.contains(&rows) || divisions.contains(test))
         };
         tests.iter().any(overlaps) || tests.is_empty() && divisions.len() == 2 && is_held_out(&rows)
     }
@@ -68,6 +76,18 @@ impl Plan {
 
     fn data(&self, id: TaskId) -> Option<OutputRef> {
         let mut inputs = self.task(id).inputs.iter();
-        Some(inputs.find(|(port, _)| port == "data")?.1)
+        let rows = inputs.find(|(port, _)| port == "data")?.1;
+        // A filter of some part counts as that part. Two of a whole may hold different people.
+        let is_filtered = self.task(rows.task).config.kind.samples == Samples::Filters;
+        let part = is_filtered.then(|| self.data(rows.task)).flatten();
+        Some(
+            part.filter(|part| {
+                matches!(
+                    self.task(part.task).config.kind.samples,
+                    Samples::Divides { .. }
+                )
+            })
+            .unwrap_or(rows),
+        )
     }
 }

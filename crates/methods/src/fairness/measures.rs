@@ -217,20 +217,14 @@ pub fn bounded_improvability(accepted: &[f64], accepted_after: &[f64]) -> PerPer
 
 /// The least change that gets a rejected person accepted, where there is one.
 pub fn recourse(accepted: &[f64], least_changes: &[Option<f64>]) -> PerPerson {
-    let needed = accepted
-        .iter()
-        .zip(least_changes)
-        .map(|(&now, least)| least.filter(|_| now == 0.0));
-    PerPerson::amount(Reason::NoneWithRecourse, needed)
+    PerPerson::amount(Reason::NoneWithRecourse, least_changes.iter().copied())
+        .among(accepted.iter().map(|now| 1.0 - now))
 }
 
 /// Whether no change gets a rejected person accepted.
 pub fn no_recourse(accepted: &[f64], least_changes: &[Option<f64>]) -> PerPerson {
-    let answers = accepted
-        .iter()
-        .zip(least_changes)
-        .map(|(&now, least)| (now == 0.0).then_some(least.is_none()));
-    PerPerson::share(Reason::NoneRejected, answers)
+    let answers = least_changes.iter().map(|least| Some(least.is_none()));
+    PerPerson::share(Reason::NoneRejected, answers).among(accepted.iter().map(|now| 1.0 - now))
 }
 
 /// What each person's best move for the search's goal at `index` is worth.

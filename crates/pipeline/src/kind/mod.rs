@@ -138,6 +138,8 @@ pub enum Samples {
     Divides {
         held_out: &'static str,
     },
+    /// It gives some of the rows of its input `data`.
+    Filters,
     /// It measures its input `model` on its input `data`.
     Measures,
     /// It chooses among tasks by what others measured.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use effortlab_pipeline::kind::Samples;
 use effortlab_pipeline::kind::{
     ColumnUse, Context, Output, Outputs, Port, Shape, Stage, StageError,
 };
@@ -15,6 +16,7 @@ pub struct Prepare(Preparation);
 impl Stage for Prepare {
     const KIND: &'static str = "prepare";
     const VERSION: u32 = 6;
+    const SAMPLES: Samples = Samples::Filters;
     const PORTS: &'static [Port] = &[Port::one("data", Shape::Table)];
     const EARLY: bool = true;
 
