@@ -152,12 +152,12 @@ fn an_outside_method_is_compared_selected_and_retrained() {
                 .all(|row| row["value"].as_f64() <= chosen["value"].as_f64())
     );
     assert!(choices.iter().all(|row| row["value"].as_f64() > Some(0.7)));
-    // The threshold is set anew in each round, so the moves let no more people in.
+    // The threshold is set anew in each round, so 70% of the 525 people are accepted whatever their moves.
     let last = show("years.population")
         .into_iter()
         .filter(|row| row["round"] == 2 && row["method"] == "boosting");
     let accepted = last.filter(|row| row["simulated_accepted"] == 1.0).count();
-    assert!((490..495).contains(&accepted), "{accepted}");
+    assert!((367..372).contains(&accepted), "{accepted}");
 }
 
 #[test]
