@@ -108,7 +108,6 @@ def beside(
     folder: Path,
     peers: Mapping[str, str],
     found: Mapping[str, object],
-    target: str = "",
 ) -> None:
     """Prints our run beside the fastest peer's. Every peer's file must have the columns `found`."""
 
@@ -122,7 +121,7 @@ def beside(
             np.testing.assert_allclose(np.asarray(column), expected[name], rtol=1e-9)
     peer, theirs = min(runs.items(), key=lambda pair: pair[1].seconds)
     ratio = f"{theirs.seconds / ours.seconds:.3g}×"
-    harness.row(work, cost(ours), f"{peer} {cost(theirs)}", ratio, target)
+    harness.row(work, cost(ours), f"{peer} {cost(theirs)}", ratio, "")
 
 
 def join() -> None:
@@ -138,11 +137,7 @@ def join() -> None:
             pq.write_table(people(rows // 4, 50), folder / "people.parquet")
             ours, result = quickest(lambda: cold(folder)), harness.show(folder, "q")
             found = {name: result[name] for name in ("region", "n", "mean")}
-            verdict = f"3 s: {'met' if ours.seconds <= 3 else 'missed'}"
-            target = verdict if rows == 1_000_000 else ""
-            beside(f"join and aggregate {rows:,} rows", ours, folder, JOINS, found, target)
-            stage = harness.duration(ours.tasks("q")[0]["seconds"])
-            harness.row("the same, the `sql` stage alone", stage, "", "", "")
+            beside(f"join and aggregate {rows:,} rows", ours, folder, JOINS, found)
 
 
 def files() -> None:

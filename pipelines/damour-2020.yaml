@@ -67,7 +67,7 @@ stages:
     kind: sql
     inputs: {m: {from: runs, where: {rule: equal_opportunity, world: moving}}}
     query: |
-      select 'signed_gap' as metric, total(iif("group" = 'advantaged', value, -value)) as value
+      select 'signed_gap' as metric, sum(case when "group" = 'advantaged' then value else -value end) as value
       from m where metric = 'true_positive_rate' and statistic = 'group'
     output: metrics
 

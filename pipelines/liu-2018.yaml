@@ -22,8 +22,8 @@ stages:
     inputs: {cells: fico/cells}
     matrix: {black_share: {sample: 0, eighteen: 0.18}}
     query: |
-      with totals as (select total(people * (race = 'White')) as white, total(people * (race = 'Black')) as black from cells)
-      select race, score, repaid, people * iif(race = 'Black' and :share > 0, 1.0 * :share * white / ((1 - :share) * black), 1) as people
+      with totals as (select sum(people * (race = 'White')) as white, sum(people * (race = 'Black')) as black from cells)
+      select race, score, repaid, people * case when race = 'Black' and :share > 0 then 1.0 * :share * white / ((1 - :share) * black) else 1 end as people
       from cells cross join totals where race in ('Black', 'White')
     parameters: {share: $black_share}
 

@@ -41,7 +41,8 @@ def score(model: Any, people: Frame) -> pa.Array:
             "give a function that makes one score of its output"
         )
     scores = _output(model, as_input(model, people))
-    if not (is_from(scores, "pandas") and is_from(people, "pandas")) or len(scores) != len(people):
+    is_indexed = is_from(scores, "pandas") and hasattr(scores, "index")
+    if not (is_indexed and is_from(people, "pandas")) or len(scores) != len(people):
         return _as_floats(scores, len(people))
     if (order := _places(scores.index, people.index)) is not None:
         return _as_floats(scores.iloc[order], len(people))

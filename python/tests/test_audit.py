@@ -174,9 +174,12 @@ def test_a_flag_moves_whole_or_not_at_all(people, kind, library):
     people = people.assign(flag=(1 - people.default).astype(kind))
     model = library().fit(people[["flag"]], people.default)
     features = {"flag": {"improvable": "up", "unit": 0.2}}
+    with pytest.raises(effortlab.TaskError, match="the cheapest step costs 5"):
+        effortlab.audit(people, model=model, features=features, **ROLES)
+    features = {"flag": {"improvable": "up", "unit": 2}}
     rows = effortlab.audit(people, model=model, features=features, **ROLES)["audit"].to_pylist()
-    assert by_group(rows, "equal_recourse") == pytest.approx({"F": 5, "M": 5})
-    assert by_group(rows, "equal_improvability") == {"F": 0, "M": 0}
+    assert by_group(rows, "equal_recourse") == pytest.approx({"F": 0.5, "M": 0.5})
+    assert by_group(rows, "equal_improvability") == {"F": 1, "M": 1}
 
 
 def test_classes_that_are_not_the_label_s_values_settle_nothing(people):

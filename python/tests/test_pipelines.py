@@ -15,7 +15,7 @@ SCRIPTED = """
 version: 1
 params: {column: x, text: a}
 stages:
-  rows: {kind: load, path: rows.csv}
+  rows: {kind: load, path: rows.csv, footer: 0}
   mean:
     kind: command
     run: [python3, mean.py]

@@ -131,7 +131,6 @@ pub struct TaskReport<'a> {
     producer: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<&'a (String, String)>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: &'a [String],
     /// Why it failed or was skipped.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -31,7 +31,7 @@ fn gathered_axes_become_columns_and_the_others_are_inherited() {
       some: {from: scores, where: {method: fair, seed: [1, 3]}, gather: [seed]}
     query: >
       select (select sum(value * seed) from own) as own, (select sum(value) from some) as some,
-        (select group_concat(method || seed) from every where value > 2 and value < 20) as every",
+        (select string_agg(method || seed, ',') from every where value > 2 and value < 20) as every",
     );
     let row =
         |method, own| json!({"method": method, "own": own, "some": 40.0, "every": "fair1,plain3"});
@@ -70,8 +70,10 @@ claims: [{name: bounded, value: {from: worst, where: {metric: worst}}, at_most: 
 }
 
 #[test]
-fn a_result_that_passes_over_an_undefined_metric_gets_a_warning() {
-    for (query, warns) in [
+fn a_result_that_passes_over_an_undefined_metric_is_refused() {
+    for (query, is_refused) in [
+        ("select coalesce(sum(value), 0) from m", true),
+        ("select seed from m order by value limit 1", true),
         ("select max(value) from m", true),
         ("select count(*) from m where value < 0", true),
         ("select max(value) from m where value is not null", false),
@@ -86,8 +88,12 @@ fn a_result_that_passes_over_an_undefined_metric_gets_a_warning() {
             ":seed * :weight",
             "1.0 * :weight / (:seed - 1)",
         );
-        let shown = project.effortlab(&["show", "q"]).exits(0);
-        assert_eq!(shown.stderr.contains("have no `value`"), warns, "{query}");
+        let shown = project.effortlab(&["show", "q"]).exits(is_refused.into());
+        assert_eq!(
+            shown.stderr.contains("[skipped-undefined]"),
+            is_refused,
+            "{query}"
+        );
     }
 }
 
@@ -112,22 +118,6 @@ fn nothing_is_aggregated_over_only_the_data_that_is_there() {
     .with("a.csv", "x\n1\n")
     .run(&["all"]);
     assert_eq!(run.with_status("skipped"), ["rows[name=b.csv]", "all"]);
-}
-
-#[test]
-fn a_column_that_hides_an_axis_gets_a_warning() {
-    let project = project(
-        "  own: {kind: sql, inputs: {s: scores}, query: 'select :s as seed, 7 as method from s', parameters: {s: $seed}}
-  all: {kind: sql, inputs: {m: {from: own, gather: [seed, method]}}, query: select distinct \"axis.method\" as x from m}",
-    );
-    let shown = project.effortlab(&["show", "all", "--json"]).exits(0);
-    assert_eq!(shown.rows(), [json!({"x": "plain"}), json!({"x": "fair"})]);
-    assert!(
-        !shown
-            .says("which is `axis.method`")
-            .stderr
-            .contains("axis.seed")
-    );
 }
 
 #[test]

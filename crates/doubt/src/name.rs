@@ -33,6 +33,13 @@ pub enum DoubtName {
     UnlikeFiles,
     CopiedFile,
     TotalsRow,
+    // These arise in a query, or in gathering its inputs.
+    UnmatchedRows,
+    MultipliedRows,
+    IgnoredWeights,
+    NotInNull,
+    SkippedUndefined,
+    HiddenAxis,
     // These arise in `prepare`.
     LookalikeGroups,
     LookalikeValue,

@@ -37,9 +37,7 @@ impl Guess {
         let (name, distinct) = (Name::of(name), Distinct::of(column));
         let values = &distinct.values;
         let is_unique = values.len() == column.len() && column.len() > 2;
-        let numbers = finite_numbers(column)
-            .ok()
-            .filter(|_| column.kind() != ColumnType::Text);
+        let numbers = finite_numbers(column).ok().filter(|_| !is_text(column));
         let all = |test: fn(f64) -> bool| {
             numbers.is_some() && values.iter().all(|value| number(value).is_some_and(test))
         };
@@ -66,15 +64,15 @@ impl Guess {
             _ if label.is_some_and(|label| is_copy(&distinct, label)) => {
                 Self::Unusable("it repeats the label")
             }
-            ColumnType::Text if is_unique && is_mostly_numbers(values) => {
+            _ if is_text(column) && is_unique && is_mostly_numbers(values) => {
                 Self::Unusable("it was read as text, though most of its cells are numbers")
             }
-            ColumnType::Text if is_unique => Self::Id,
-            ColumnType::Text if values.len() == 2 => Self::TwoLevels(distinct.values),
-            ColumnType::Text if values.len() > MAX_CATEGORIES => {
+            _ if is_text(column) && is_unique => Self::Id,
+            _ if is_text(column) && values.len() == 2 => Self::TwoLevels(distinct.values),
+            _ if is_text(column) && values.len() > MAX_CATEGORIES => {
                 Self::Unusable("it has too many different texts")
             }
-            ColumnType::Text => Self::Categorical,
+            _ if is_text(column) => Self::Categorical,
             _ if numbers.is_none() => Self::Unusable(INFINITE),
             _ if name.is_code() && is_whole && values.len() > MAX_CATEGORIES => {
                 Self::Unusable("it seems to hold codes, and too many")
@@ -87,12 +85,16 @@ impl Guess {
     /// What a column is, given that the user calls it a feature. Only its values count.
     pub fn of_feature(column: &Column) -> Self {
         match Self::of("", column, false, None) {
-            Self::Id | Self::Unusable(INFINITE) if column.kind() != ColumnType::Text => {
-                Self::Numeric(Vec::new())
-            }
+            Self::Id | Self::Unusable(INFINITE) if !is_text(column) => Self::Numeric(Vec::new()),
             guess => guess,
         }
     }
+}
+
+/// Whether the cells read as text, as dates do too.
+fn is_text(column: &Column) -> bool {
+    use ColumnType::{Date, Text, Time, Timestamp};
+    matches!(column.kind(), Text | Date | Timestamp | Time)
 }
 
 /// Padded codes, which are all numbers, are ids.

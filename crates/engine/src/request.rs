@@ -1,6 +1,5 @@
 //! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, atomic::Ordering};
@@ -13,7 +12,7 @@ use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, StageError};
 use effortlab_pipeline::language::Node;
 use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
-use effortlab_table::{Absent, Column, Digest, Gathered, Part, Table, Value, metrics};
+use effortlab_table::{Absent, Digest, Gathered, Part, Table, Value, metrics};
 
 /// How long an interrupted task has to stop by itself. It covers the second that a program gets before `SIGKILL`.
 const STOP_WAIT: Duration = Duration::from_secs(2);
@@ -62,35 +61,6 @@ pub(super) fn gathered(
     Ok(gathered)
 }
 
-/// The parts as one table. It keeps their metadata, such as a population's roles, only if they agree on it.
-fn stacked(gathered: &Gathered) -> Result<Table, StageError> {
-    let table = gathered.table();
-    match gathered
-        .parts
-        .iter()
-        .all(|part| part.table.metadata() == table.metadata())
-    {
-        true => Ok(table),
-        false => Ok(Table::new(
-            table.columns().map(|(name, column)| (name, column.clone())),
-        )?),
-    }
-}
-
-/// The axes that share their name with a column that holds other values.
-fn hidden_axes(gathered: &Gathered) -> BTreeSet<&str> {
-    let mut hidden = BTreeSet::new();
-    for part in &gathered.parts {
-        for (axis, label) in &part.labels {
-            let differs = |own: &Column| own.values().any(|cell| !cell.matches(label));
-            if part.table.get(axis).is_some_and(differs) {
-                hidden.insert(axis.as_str());
-            }
-        }
-    }
-    hidden
-}
-
 impl TaskRequest {
     pub fn artifacts(&self) -> impl Iterator<Item = &ArtifactRef> {
         let gathers = self.gathers.iter().flat_map(|(_, parts)| parts);
@@ -114,14 +84,9 @@ impl TaskRequest {
                 .insert(port.clone(), metrics::worded(load(artifact)?));
         }
         for (port, parts) in &self.stacks {
-            let gathered = gathered(parts, &load)?;
-            for axis in hidden_axes(&gathered) {
-                context.warn(format!(
-                    "in `{port}`, `{axis}` is the table's own column and not the gathered axis, \
-                     which is `axis.{axis}`; rename one of the two"
-                ));
-            }
-            context.inputs.insert(port.clone(), stacked(&gathered)?);
+            context
+                .inputs
+                .insert(port.clone(), gathered(parts, &load)?.input());
         }
         for (from, parts) in &self.gathers {
             context

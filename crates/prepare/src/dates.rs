@@ -1,9 +1,9 @@
-//! Rewrites dates as ISO 8601. `01/02/2024` is never guessed at: the pipeline gives its format.
+//! Reads dates that are not in ISO 8601. `01/02/2024` is never guessed at: the pipeline gives its format.
 
 use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::doubt::Use;
-use effortlab_table::{Column, date, distinct::Distinct, select::Either};
+use effortlab_table::{Column, ColumnType, date, distinct::Distinct, select::Either};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ pub fn check(name: &str, written: &DateFormat) -> Option<StageError> {
     Some(fault.at(format!("dates.{name}")))
 }
 
-/// A column of dates in this format, as ISO 8601 text.
+/// A column of text in this format as dates, or as ISO 8601 text if it has months or several offsets.
 pub fn to_iso(
     name: &str,
     column: &Column,
@@ -54,6 +54,13 @@ pub fn to_iso(
     context: &Context,
 ) -> Result<Column, StageError> {
     let ((format, first_year), place) = (parts(written), format!("dates.{name}"));
+    // `load` has read these already, and their spelling is gone.
+    let is_iso = ["%Y-%m-%d", "%F", "%+"]
+        .iter()
+        .any(|start| format.starts_with(start));
+    if is_iso && matches!(column.kind(), ColumnType::Date | ColumnType::Timestamp) {
+        return Ok(column.clone());
+    }
     let distinct = Distinct::of(column);
     let texts = || distinct.values.iter().map(ToString::to_string);
     let years = texts().filter_map(|text| date::two_digit_year(&text, format));
@@ -71,7 +78,7 @@ pub fn to_iso(
         context.raise(doubt).map_err(|error| error.at(&place))?;
     }
     let dates =
-        texts().map(|text| date::to_iso(&text, format, first_year.unwrap_or(USUAL_FIRST_YEAR)));
+        texts().map(|text| date::in_format(&text, format, first_year.unwrap_or(USUAL_FIRST_YEAR)));
     let dates = distinct.require(dates).map_err(|(row, value)| {
         let row = row + 1;
         StageError::new(format!(
@@ -80,11 +87,12 @@ pub fn to_iso(
         .at(&place)
         .hint("mend the format, or `recode` the cell to `null`")
     })?;
-    let dates = distinct.spread(&Column::texts(dates.iter().map(Some)));
+    let dates = Column::texts(dates.iter().map(|date| Some(date.to_string())));
+    let dates = distinct.spread(&dates.dates_if_possible());
     // A format settles what the cells are, but not which column or rows they are.
     let doubts = column
         .doubts()
         .iter()
-        .filter(|doubt| doubt.about.bears_on(Use::Rows) || doubt.about.bears_on(Use::Category));
+        .filter(|doubt| !doubt.about.bears_on(Use::Number) || doubt.about.bears_on(Use::Category));
     Ok(dates.with_doubts(doubts.cloned()))
 }

@@ -31,6 +31,7 @@ use effortlab_numeric::weights::Weights;
 
 use effortlab_pipeline::kind::{ColumnUse, Context, Input, Ordered, StageError};
 use effortlab_table::doubt::Use;
+use effortlab_table::population::Weighting;
 use effortlab_table::population::{Attribute, Population, Roles};
 use effortlab_table::{Column, Table, Value, select::Either};
 use effortlab_text::listing::listing;
@@ -46,7 +47,7 @@ pub struct Preparation {
     /// Values to replace, as `{COLUMN: {OLD: NEW}}`; a new value of `null` makes the cell missing.
     #[serde(default)]
     recode: BTreeMap<String, BTreeMap<String, Value>>,
-    /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`, or `{born: {format: "%d/%m/%y", from: 1925}}`. They are rewritten after `recode`.
+    /// The format of each column whose dates are not ISO 8601, as for `strftime`: `{issued: "%d/%m/%Y"}`, or `{born: {format: "%d/%m/%y", from: 1925}}`. They are read after `recode`.
     #[serde(default)]
     dates: BTreeMap<String, dates::DateFormat>,
     /// Row filters, applied in order.
@@ -263,11 +264,16 @@ impl Preparation {
 
     /// Each use of a column: the setting, the column, and what it is used as.
     fn uses(&self, table: &Table) -> Vec<(String, String, Use)> {
-        let mut uses = Vec::from_iter(
+        let is_unweighted = self.weighting().is_none() && Weighting::of(table).is_none();
+        let of_rows = [Use::Rows, Use::People]
+            .into_iter()
+            .chain(is_unweighted.then_some(Use::Unweighted));
+        let of_rows = of_rows.flat_map(|used| {
             table
                 .names()
-                .map(|name| ("data".to_owned(), name.to_owned(), Use::Rows)),
-        );
+                .map(move |name| ("data".to_owned(), name.to_owned(), used))
+        });
+        let mut uses = Vec::from_iter(of_rows);
         if let Some(LabelSpec(label)) = &self.label {
             uses.push(("label".to_owned(), label.column.clone(), label.used_as()));
         }

@@ -68,33 +68,30 @@ pub fn judge_cells<'a, T>(
     judge: impl Fn(Cell) -> T,
 ) -> Result<Vec<Option<T>>, StageError> {
     let wants_dates = matches!(limits.next(), Some(Limit::Date(..)));
-    let date = |cell: &Value| match cell {
-        Value::Text(text) => Date::parse(text),
-        _ => None,
-    };
-    let judged = |(row, cell): (usize, Value)| {
+    let column = rows.column(name, place)?;
+    let judged = |row: usize| {
+        if wants_dates && let Some(date) = column.date(row) {
+            return Ok(Some(judge(Cell::Date(date))));
+        }
+        let cell = column.value(row);
         if cell.is_null() || cell.number().is_some_and(f64::is_nan) {
             return Ok(None);
         }
-        let read = match wants_dates {
-            true => date(&cell).map(Cell::Date),
-            false => Number::of(&cell)
-                .filter(|x| x.is_finite())
-                .map(Cell::Number),
-        };
+        let read = Number::of(&cell).filter(|x| x.is_finite() && !wants_dates);
         let fault = |problem| rows.fault(name, row, &cell, problem).at(place);
         match read {
-            Some(read) => Ok(Some(judge(read))),
+            Some(read) => Ok(Some(judge(Cell::Number(read)))),
             None if wants_dates => Err(fault("is not a date such as 2024-01-31").hint(format!(
                 "say how the dates are written, as in `dates: {{{name}: \"%d/%m/%Y\"}}`"
             ))),
-            None if date(&cell).is_some() => Err(fault("is a date, and the limit is a number")
-                .hint("write the limit as 2024-01 or 2024-01-31")),
+            None if column.date(row).is_some() => {
+                Err(fault("is a date, and the limit is a number")
+                    .hint("write the limit as 2024-01 or 2024-01-31"))
+            }
             None => Err(fault("is not a finite number").hint(for_text)),
         }
     };
-    let column = rows.column(name, place)?;
-    column.values().enumerate().map(judged).collect()
+    (0..column.len()).map(judged).collect()
 }
 
 impl Serialize for Limit {

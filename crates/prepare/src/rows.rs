@@ -106,8 +106,6 @@ impl Rows {
 pub fn present(column: &Column) -> Vec<bool> {
     match column.numbers() {
         Some(numbers) => numbers.iter().map(|number| !number.is_nan()).collect(),
-        None => (0..column.len())
-            .map(|row| column.text(row).is_some() || column.blob(row).is_some())
-            .collect(),
+        None => (0..column.len()).map(|row| column.holds(row)).collect(),
     }
 }

@@ -1,12 +1,12 @@
-//! A column: an Arrow array of one of the five canonical types.
+//! A column: an Arrow array of one of a few canonical types.
 
 use std::borrow::Cow;
 
 use arrow_array::{Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeBinaryArray};
-use arrow_array::{LargeStringArray, cast::AsArray, new_null_array};
+use arrow_array::{LargeStringArray, UInt64Array, cast::AsArray, new_null_array};
 
 use super::Value;
-use crate::doubt::ColumnDoubt;
+use crate::{date::Date, doubt::ColumnDoubt, temporal::Temporal};
 
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,12 @@ pub enum ColumnType {
     Text,
     /// Raw bytes, such as a file's.
     Bytes,
+    /// Days of the calendar.
+    Date,
+    /// Moments, with or without a time zone.
+    Timestamp,
+    /// Times of day.
+    Time,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,24 +37,7 @@ pub enum Array {
     Bool(BooleanArray),
     Text(LargeStringArray),
     Bytes(LargeBinaryArray),
-}
-
-impl Array {
-    /// The cells at rows that all exist and have a value, which spares the bookkeeping of nulls.
-    fn take_present(&self, rows: &[usize]) -> Self {
-        let rows = rows.iter().copied();
-        match self {
-            Self::Float(a) => Self::Float(Vec::from_iter(rows.map(|row| a.values()[row])).into()),
-            Self::Int(a) => Self::Int(Vec::from_iter(rows.map(|row| a.values()[row])).into()),
-            Self::Bool(a) => Self::Bool(Vec::from_iter(rows.map(|row| a.value(row))).into()),
-            Self::Text(a) => {
-                Self::Text(LargeStringArray::from_iter_values(rows.map(|r| a.value(r))))
-            }
-            Self::Bytes(a) => {
-                Self::Bytes(LargeBinaryArray::from_iter_values(rows.map(|r| a.value(r))))
-            }
-        }
-    }
+    Temporal(Temporal),
 }
 
 /// Cells of one type, any of which may be missing. Negative zero and all NaNs are normalised.
@@ -68,6 +57,17 @@ fn fits_a_float(cell: &Value) -> bool {
     match *cell {
         Value::Int(whole) => whole as f64 as i128 == i128::from(whole),
         _ => matches!(cell, Value::Float(_)),
+    }
+}
+
+/// Rows as Arrow takes them, with a null for each one past the end.
+pub(crate) fn indices(rows: &[usize], length: usize) -> UInt64Array {
+    match rows.iter().all(|row| *row < length) {
+        true => UInt64Array::from_iter_values(rows.iter().map(|row| *row as u64)),
+        false => rows
+            .iter()
+            .map(|row| (*row < length).then_some(*row as u64))
+            .collect(),
     }
 }
 
@@ -165,6 +165,7 @@ impl Column {
             Array::Bool(_) => ColumnType::Bool,
             Array::Text(_) => ColumnType::Text,
             Array::Bytes(_) => ColumnType::Bytes,
+            Array::Temporal(ref cells) => cells.kind(),
         }
     }
 
@@ -183,11 +184,12 @@ impl Column {
         self.arrow().null_count()
     }
 
-    fn holds(&self, row: usize) -> bool {
+    #[doc(hidden)]
+    pub fn holds(&self, row: usize) -> bool {
         row < self.len() && self.arrow().is_valid(row)
     }
 
-    /// One cell; null past the end. Bytes read as text where they are UTF-8, else as hexadecimal.
+    /// One cell; null past the end. Dates read as ISO 8601 text, and bytes as text where they are UTF-8, else as hexadecimal.
     pub fn value(&self, row: usize) -> Value {
         if !self.holds(row) {
             return Value::Null;
@@ -197,6 +199,7 @@ impl Column {
             Array::Int(a) => Value::Int(a.value(row)),
             Array::Bool(a) => Value::Bool(a.value(row)),
             Array::Text(a) => a.value(row).into(),
+            Array::Temporal(cells) => cells.text(row).map_or(Value::Null, Value::Text),
             Array::Bytes(a) => str::from_utf8(a.value(row))
                 .map_or_else(|_| Value::Text(hex::encode(a.value(row))), Value::from),
         }
@@ -215,6 +218,28 @@ impl Column {
         }
     }
 
+    /// A cell that is a date, or is text that names one.
+    #[doc(hidden)]
+    pub fn date(&self, row: usize) -> Option<Date> {
+        match &self.0 {
+            Array::Temporal(cells) => cells.date(row),
+            _ => Date::parse(self.text(row)?),
+        }
+    }
+
+    /// Text as dates or times, if every cell is one.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn dates_if_possible(self) -> Self {
+        match &self.0 {
+            Array::Text(texts) => match Temporal::recognise(texts) {
+                Some(cells) => Self(Array::Temporal(cells), self.1),
+                None => self,
+            },
+            _ => self,
+        }
+    }
+
     /// A cell of a bytes column, unless it is missing.
     pub fn blob(&self, row: usize) -> Option<&[u8]> {
         match &self.0 {
@@ -223,35 +248,28 @@ impl Column {
         }
     }
 
-    /// The cells as numbers, NaN where missing, or `None` for text and bytes.
+    /// The cells as numbers, NaN where missing, or `None` for text, bytes and dates.
     pub fn numbers(&self) -> Option<Cow<'_, [f64]>> {
         Some(match &self.0 {
             Array::Float(a) if a.null_count() == 0 => Cow::Borrowed(a.values()),
             Array::Float(a) => a.iter().map(|x| x.unwrap_or(f64::NAN)).collect(),
             Array::Int(a) => a.iter().map(|x| x.map_or(f64::NAN, |x| x as f64)).collect(),
             Array::Bool(a) => a.iter().map(|x| x.map_or(f64::NAN, f64::from)).collect(),
-            Array::Text(_) | Array::Bytes(_) => return None,
+            Array::Text(_) | Array::Bytes(_) | Array::Temporal(_) => return None,
         })
     }
 
     /// The given rows, in the given order. A row past the end is null.
     pub fn take(&self, rows: &[usize]) -> Self {
-        self.take_cells(rows).with_doubts(self.1.iter().cloned())
+        self.take_at(&indices(rows, self.len()))
     }
 
-    fn take_cells(&self, rows: &[usize]) -> Self {
-        let length = self.len();
-        if self.missing() == 0 && rows.iter().all(|row| *row < length) {
-            return Self::new(self.0.take_present(rows));
-        }
-        let rows = rows.iter().map(|&row| self.holds(row).then_some(row));
-        match &self.0 {
-            Array::Float(a) => Self::floats(rows.map(|row| row.map(|r| a.value(r)))),
-            Array::Int(a) => Self::ints(rows.map(|row| row.map(|r| a.value(r)))),
-            Array::Bool(a) => Self::bools(rows.map(|row| row.map(|r| a.value(r)))),
-            Array::Text(a) => Self::texts(rows.map(|row| row.map(|r| a.value(r)))),
-            Array::Bytes(a) => Self::blobs(rows.map(|row| row.map(|r| a.value(r)))),
-        }
+    pub(crate) fn take_at(&self, indices: &UInt64Array) -> Self {
+        let taken = arrow_select::take::take(self.arrow(), indices, None).ok();
+        // Arrow takes any rows that are in range, and keeps the type.
+        let taken = taken.as_ref().and_then(Self::from_arrow);
+        let taken = taken.unwrap_or_else(|| Self::ints(vec![None; indices.len()]));
+        taken.with_doubts(self.1.iter().cloned())
     }
 
     /// Pieces end to end; an absent piece is that many nulls. Mixed types widen to numbers, or else to text.
@@ -274,7 +292,14 @@ impl Column {
             let cells = pieces.iter().flat_map(|&(piece, rows)| {
                 (0..rows).map(move |row| piece.map_or(Value::Null, |p| p.value(row)))
             });
-            Self::from_values(&cells.collect::<Vec<_>>())
+            let mixed = Self::from_values(&cells.collect::<Vec<_>>());
+            let has_dates = |(piece, _): &(Option<&Column>, usize)| {
+                matches!(piece, Some(Self(Array::Temporal(_), _)))
+            };
+            match pieces.iter().any(has_dates) {
+                true => mixed.dates_if_possible(),
+                false => mixed,
+            }
         });
         let doubts = pieces
             .iter()
@@ -296,10 +321,12 @@ impl Column {
             Array::Bool(a) => a,
             Array::Text(a) => a,
             Array::Bytes(a) => a,
+            Array::Temporal(cells) => cells.arrow().as_ref(),
         }
     }
 
-    pub(crate) fn to_arrow(&self) -> ArrayRef {
+    #[doc(hidden)]
+    pub fn to_arrow(&self) -> ArrayRef {
         self.arrow().slice(0, self.len())
     }
 
@@ -309,7 +336,8 @@ impl Column {
             .or_else(|| array.as_primitive_opt().cloned().map(Array::Int))
             .or_else(|| array.as_boolean_opt().cloned().map(Array::Bool))
             .or_else(|| array.as_string_opt().cloned().map(Array::Text))
-            .or_else(|| array.as_binary_opt().cloned().map(Array::Bytes));
+            .or_else(|| array.as_binary_opt().cloned().map(Array::Bytes))
+            .or_else(|| Temporal::from_arrow(array).map(Array::Temporal));
         wrapped.map(Self::from)
     }
 }

@@ -1,24 +1,27 @@
-//! Dates, which tables hold as ISO 8601 text.
+//! One date or moment, and its ISO 8601 text.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, fmt};
 
 use chrono::format::{Parsed, StrftimeItems};
-use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono::{Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
 /// How long a stretch of time a date names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Span {
+pub enum Span {
     Instant,
     Day,
     Month,
     Quarter,
 }
 
-/// A moment, a day, a month or a quarter. A time with a zone is in UTC.
+/// A moment, a day, a month or a quarter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Date {
-    start: NaiveDateTime,
-    span: Span,
+    /// The time on the local clock.
+    pub start: NaiveDateTime,
+    pub span: Span,
+    /// How far that clock is ahead of UTC, if that is known.
+    pub offset: Option<FixedOffset>,
 }
 
 /// Takes `prefix` and a number of so many digits off the front of the text, if they are there.
@@ -45,14 +48,20 @@ impl Date {
         };
         let start = NaiveDate::from_ymd_opt(year, month, day)?.and_time(NaiveTime::MIN);
         if text.is_empty() {
-            return Some(Self { start, span });
+            return Some(Self {
+                start,
+                span,
+                offset: None,
+            });
         }
         let time = text
             .strip_prefix(['T', ' '])
             .filter(|_| span == Span::Day)?;
+        let (time, offset) = time_of_day(time)?;
         Some(Self {
-            start: start.checked_add_signed(since_midnight(time)?)?,
+            start: start.date().and_time(time),
             span: Span::Instant,
+            offset,
         })
     }
 
@@ -65,22 +74,76 @@ impl Date {
             Span::Month => first(day.month()).into(),
             Span::Quarter => first(day.month0() / 3 * 3 + 1).into(),
         };
-        Self { start, span }
+        Self {
+            start,
+            span,
+            offset: None,
+        }
     }
 
-    /// The moment at which it starts, and the day, month and quarter in which that lies.
-    pub fn enclosing(self) -> [Self; 4] {
-        [Span::Instant, Span::Day, Span::Month, Span::Quarter].map(|span| self.widened(span))
+    /// Its start on the clock of UTC. A time without an offset is taken as it is written.
+    pub fn in_utc(self) -> Self {
+        let start = self
+            .offset
+            .and_then(|offset| self.start.checked_sub_offset(offset));
+        Self {
+            start: start.unwrap_or(self.start),
+            span: Span::Instant,
+            offset: FixedOffset::east_opt(0),
+        }
+    }
+
+    /// The day, month or quarter that follows this one.
+    pub fn next(self) -> Option<Self> {
+        let start = match self.span {
+            Span::Instant => None,
+            Span::Day => self.start.checked_add_signed(TimeDelta::days(1)),
+            Span::Month => self.start.checked_add_months(Months::new(1)),
+            Span::Quarter => self.start.checked_add_months(Months::new(3)),
+        }?;
+        Some(Self { start, ..self })
+    }
+
+    /// The form in which a limit is found among the dates that [enclose](Self::enclosing) a cell.
+    pub fn as_limit(self) -> Self {
+        self.offset.map_or(self, |_| self.in_utc())
+    }
+
+    /// The moment at which it starts, in UTC and on its own clock, and the day, month and quarter in which that lies.
+    pub fn enclosing(self) -> [Self; 5] {
+        let [moment, day, month, quarter] =
+            [Span::Instant, Span::Day, Span::Month, Span::Quarter].map(|span| self.widened(span));
+        [self.in_utc(), moment, day, month, quarter]
     }
 
     /// How a cell compares with a limit. It equals a limit that it starts in, as noon does its day.
+    /// A limit without an offset is read on the cell's own clock.
     pub fn compare(self, limit: Self) -> Ordering {
-        self.widened(limit.span).start.cmp(&limit.start)
+        match limit.offset {
+            Some(_) => self.in_utc().start.cmp(&limit.in_utc().start),
+            None => self.widened(limit.span).start.cmp(&limit.start),
+        }
     }
 }
 
-/// A time of day with an optional zone, as the time since midnight in UTC.
-fn since_midnight(mut text: &str) -> Option<TimeDelta> {
+impl fmt::Display for Date {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (year, months) = (self.start.year().into(), i64::from(self.start.month0()));
+        match (self.span, self.offset) {
+            (Span::Quarter, _) => f.write_str(&quarter(year, months / 3)),
+            (Span::Month, _) => f.write_str(&month(year, months)),
+            (Span::Day, _) => self.start.date().fmt(f),
+            (Span::Instant, None) => self.start.fmt(f),
+            (Span::Instant, Some(offset)) if offset.local_minus_utc() == 0 => {
+                write!(f, "{}Z", self.start)
+            }
+            (Span::Instant, Some(offset)) => write!(f, "{}{offset}", self.start),
+        }
+    }
+}
+
+/// A time of day, and the offset that may follow it.
+pub(crate) fn time_of_day(mut text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
     let text = &mut text;
     let (hour, minute) = (field(text, "", 2)?, field(text, ":", 2)?);
     let (second, mut nanos) = (field(text, ":", 2).unwrap_or(0), 0);
@@ -88,16 +151,21 @@ fn since_midnight(mut text: &str) -> Option<TimeDelta> {
         let width = fraction.bytes().take_while(u8::is_ascii_digit).count();
         nanos = field(text, ".", width.min(9))? * 10_u32.pow(9 - width.min(9) as u32);
     }
-    let time = NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)? - NaiveTime::MIN;
+    let time = NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)?;
     *text = text.trim_start();
-    if matches!(*text, "" | "Z" | "UTC") {
-        return Some(time);
+    match *text {
+        "" => return Some((time, None)),
+        "Z" | "UTC" => return Some((time, FixedOffset::east_opt(0))),
+        _ => {}
     }
     let sign = if text.starts_with('-') { -1 } else { 1 };
     let hours = field(text, "+", 2).or_else(|| field(text, "-", 2))?;
     let minutes = field(text, ":", 2).or_else(|| field(text, "", 2));
-    let offset = TimeDelta::minutes(sign * i64::from(60 * hours + minutes.unwrap_or(0)));
-    text.is_empty().then(|| time - offset)
+    // Before railways, zones had offsets with seconds.
+    let seconds = field(text, ":", 2).unwrap_or(0);
+    let offset =
+        FixedOffset::east_opt(sign * (3600 * hours + 60 * minutes.unwrap_or(0) + seconds) as i32)?;
+    text.is_empty().then_some((time, Some(offset)))
 }
 
 /// Whether this is a `strftime` format.
@@ -119,9 +187,9 @@ pub fn two_digit_year(text: &str, format: &str) -> Option<i32> {
         .filter(|_| parsed.year().or(parsed.year_div_100()).is_none())
 }
 
-/// Text in a `strftime` format as ISO 8601: a month, a day or a moment, according to what the format has.
+/// Reads text in a `strftime` format: a month, a day or a moment, according to what the format has.
 /// A year of two digits lies in the hundred years from `first_year`.
-pub fn to_iso(text: &str, format: &str, first_year: i32) -> Option<String> {
+pub fn in_format(text: &str, format: &str, first_year: i32) -> Option<Date> {
     let mut parsed = parse(text, format)?;
     if let Some(digits) = two_digit_year(text, format) {
         let year = first_year + (digits - first_year).rem_euclid(100);
@@ -132,17 +200,31 @@ pub fn to_iso(text: &str, format: &str, first_year: i32) -> Option<String> {
         return None;
     }
     if parsed.hour_mod_12().is_some() || parsed.timestamp().is_some() {
-        return Some(match parsed.offset() {
-            Some(_) => format!("{}Z", parsed.to_datetime().ok()?.naive_utc()),
-            None => parsed.to_naive_datetime_with_offset(0).ok()?.to_string(),
+        let start = parsed
+            .to_naive_datetime_with_offset(parsed.offset().unwrap_or(0))
+            .ok()?;
+        return Some(Date {
+            start,
+            span: Span::Instant,
+            offset: parsed.to_fixed_offset().ok(),
         });
     }
-    if let Ok(day) = parsed.to_naive_date() {
-        return Some(day.to_string());
-    }
-    let first = parsed.day().is_none().then(|| parsed.set_day(1).ok())?;
-    let day = first.and_then(|()| parsed.to_naive_date().ok())?;
-    Some(month(day.year().into(), day.month0().into()))
+    let (day, span) = match parsed.to_naive_date() {
+        Ok(day) => (day, Span::Day),
+        Err(_) if parsed.day().is_some() => return None,
+        Err(_) => (
+            parsed
+                .set_day(1)
+                .and_then(|()| parsed.to_naive_date())
+                .ok()?,
+            Span::Month,
+        ),
+    };
+    Some(Date {
+        start: day.into(),
+        span,
+        offset: None,
+    })
 }
 
 /// The month so many after January of `year`, as in `2024-03`.
@@ -183,13 +265,14 @@ mod tests {
             ("2024-03-31", "2024-03-31 00:00", Equal),
             ("2024-03-31T08:00:00.5", "2024-03-31 08:00:00.25", Greater),
             ("2024-03-31T23:30:00-05:00", "2024-04-01 04:30Z", Equal),
-            ("2024-04-01 00:30:00 +0100", "2024-03-31", Equal),
+            ("2024-04-01 00:30:00 +0100", "2024-03-31", Greater),
+            ("2024-03-31 22:00-04:00", "2024-03", Equal),
             ("0999-12-31", "9999-12-31", Less),
         ] {
             let [a, b] = [cell, limit].map(|text| Date::parse(text).unwrap());
             assert_eq!(a.compare(b), order, "{cell} and {limit}");
             assert_eq!(
-                a.enclosing().contains(&b),
+                a.enclosing().contains(&b.as_limit()),
                 order.is_eq(),
                 "{cell} and {limit}"
             );
@@ -218,13 +301,14 @@ mod tests {
             (
                 "1.2.2024 00:30 +0100",
                 "%d.%m.%Y %H:%M %z",
-                Some("2024-01-31 23:30:00Z"),
+                Some("2024-02-01 00:30:00+01:00"),
             ),
             ("30/2/2024", "%d/%m/%Y", None),
             ("05/03/24", "%d/%m/%Y", None),
             ("1/2/2024 x", "%d/%m/%Y", None),
         ] {
-            assert_eq!(to_iso(text, format, 1969).as_deref(), iso, "{text}");
+            let read = in_format(text, format, 1969).map(|date| date.to_string());
+            assert_eq!(read.as_deref(), iso, "{text}");
         }
     }
 }

@@ -103,13 +103,14 @@ impl Buffered {
 /// The type, the length, the positions of the missing cells, the cells that are present, then any doubts.
 fn column_digest(column: &Column) -> Digest {
     let mut hasher = Buffered::default();
-    hasher.field(match column.array() {
-        Array::Float(_) => b"float",
-        Array::Int(_) => b"int",
-        Array::Bool(_) => b"bool",
-        Array::Text(_) => b"text",
-        Array::Bytes(_) => b"bytes",
-    });
+    match column.array() {
+        Array::Float(_) => hasher.field(b"float"),
+        Array::Int(_) => hasher.field(b"int"),
+        Array::Bool(_) => hasher.field(b"bool"),
+        Array::Text(_) => hasher.field(b"text"),
+        Array::Bytes(_) => hasher.field(b"bytes"),
+        Array::Temporal(cells) => hasher.field(cells.unit().as_bytes()),
+    }
     hasher.raw(&(column.len() as u64).to_le_bytes());
     hasher.raw(&(column.missing() as u64).to_le_bytes());
     if let Some(nulls) = column.arrow().nulls() {
@@ -128,6 +129,11 @@ fn column_digest(column: &Column) -> Digest {
         Array::Bool(a) => a.iter().flatten().for_each(|x| hasher.raw(&[u8::from(x)])),
         Array::Text(a) => a.iter().flatten().for_each(|x| hasher.field(x.as_bytes())),
         Array::Bytes(a) => a.iter().flatten().for_each(|x| hasher.field(x)),
+        Array::Temporal(cells) => cells
+            .ticks()
+            .iter()
+            .flatten()
+            .for_each(|x| hasher.raw(&x.to_le_bytes())),
     }
     for doubt in column.doubts() {
         hasher.field(&serde_json::to_vec(doubt).unwrap_or_default());
@@ -167,6 +173,12 @@ mod tests {
         Table::new([("x", column)]).unwrap().digest()
     }
 
+    fn dates(texts: [Option<&str>; 3]) -> Column {
+        let column = Column::texts(texts).dates_if_possible();
+        assert!(matches!(column.array(), Array::Temporal(_)));
+        column
+    }
+
     #[test]
     fn zeros_and_nans_have_one_form() {
         let odd_nan = f64::from_bits(0xfff8_0000_0000_0001);
@@ -201,6 +213,16 @@ mod tests {
             ("a", Column::floats([Some(0.5), None, Some(f64::NAN)])),
             ("b", Column::texts([Some("é"), Some(""), None])),
             ("c", Column::blobs([None, Some([0u8, 255]), None])),
+            ("d", dates([Some("9999-12-31"), None, Some("1969-12-31")])),
+            (
+                "e",
+                dates([
+                    Some("2026-03-31T22:00-04:00"),
+                    None,
+                    Some("2026-04-01 08:00:00.000000001-04:00"),
+                ]),
+            ),
+            ("f", dates([None, None, Some("08:30:00")])),
         ])
         .unwrap()
         .with_metadata("k", "v");

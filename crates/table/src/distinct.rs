@@ -27,6 +27,7 @@ impl Distinct {
             Array::Bool(cells) => first_rows(cells.iter()),
             Array::Text(cells) => first_rows(cells.iter()),
             Array::Bytes(cells) => first_rows(cells.iter()),
+            Array::Temporal(cells) => first_rows(cells.ticks().iter()),
         };
         let values: Vec<Value> = firsts
             .into_iter()

@@ -17,6 +17,10 @@ pub enum Use {
     Category,
     /// Nothing but its rows, which become people or a total.
     Rows,
+    /// The people of a population, or of an outside program.
+    People,
+    /// People who all count alike.
+    Unweighted,
 }
 
 /// A doubt about one column.
@@ -62,6 +66,25 @@ pub enum About {
     CopiedFile([String; 2]),
     /// The first or the last row holds the sum of the others.
     Totals { sum: Value, is_last: bool },
+    /// A join dropped the rows of its first table that match none of the other.
+    Unmatched(JoinedRows),
+    /// A join repeated the rows of its first table that match several of the other.
+    Multiplied(JoinedRows),
+    /// The rows came from `input`, and left the `column` that weights it behind.
+    LostWeights { input: String, column: String },
+    /// The rows came from tables that are weighted in different ways.
+    MixedWeights(Vec<String>),
+    /// The column has the name of a gathered axis, and other values.
+    HiddenAxis,
+}
+
+/// So many `rows` of the `total` in a join's `first` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JoinedRows {
+    pub first: String,
+    pub other: String,
+    pub rows: u64,
+    pub total: u64,
 }
 
 impl About {
@@ -79,6 +102,10 @@ impl About {
             Self::Absent { .. } | Self::MixedTypes(_) => DoubtName::UnlikeFiles,
             Self::CopiedFile(_) => DoubtName::CopiedFile,
             Self::Totals { .. } => DoubtName::TotalsRow,
+            Self::Unmatched(_) => DoubtName::UnmatchedRows,
+            Self::Multiplied(_) => DoubtName::MultipliedRows,
+            Self::LostWeights { .. } | Self::MixedWeights(_) => DoubtName::IgnoredWeights,
+            Self::HiddenAxis => DoubtName::HiddenAxis,
         }
     }
 
@@ -86,11 +113,13 @@ impl About {
     pub fn bears_on(&self, used: Use) -> bool {
         match self {
             Self::CopiedFile(_) | Self::Totals { .. } => used == Use::Rows,
+            Self::Unmatched(_) | Self::Multiplied(_) => used == Use::People,
+            Self::LostWeights { .. } | Self::MixedWeights(_) => used == Use::Unweighted,
             Self::MergedCodes { .. } => used == Use::Category,
             Self::TextAmongNumbers | Self::Amounts | Self::UnknownMark | Self::LabelledCodes(_) => {
                 used == Use::Number
             }
-            _ => used != Use::Rows,
+            _ => matches!(used, Use::Number | Use::Category),
         }
     }
 }

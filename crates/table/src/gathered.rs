@@ -1,9 +1,11 @@
 //! One output of many tasks, each with its task's labels.
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::{Column, Table, Value, metrics};
-use crate::doubt::Use;
+use crate::doubt::{About, Use};
+use crate::population::{Roles, Weighting};
 use effortlab_doubt::Doubt;
 
 /// One task's output. Artifacts hold no axes or stage names: they are added here.
@@ -35,6 +37,13 @@ pub struct Gathered {
 }
 
 impl Part {
+    /// Whether a column has the name of an axis, and other values.
+    fn hides_axis(&self, name: &str) -> bool {
+        let label = self.labels.iter().find(|(axis, _)| axis == name);
+        let both = label.zip(self.table.get(name));
+        both.is_some_and(|((_, label), own)| own.values().any(|cell| !cell.matches(label)))
+    }
+
     /// The label or the cell that a row has in `column`, with a note in words.
     pub fn get(&self, column: &str, row: usize) -> Option<Value> {
         if let Some((_, label)) = self.labels.iter().find(|(axis, _)| axis == column) {
@@ -52,6 +61,35 @@ impl Gathered {
         self.parts
             .iter()
             .find_map(|part| part.table.doubt(used.clone()))
+    }
+
+    /// All parts in one table for a stage. It has the metadata that they share, and their roles or else their weights.
+    pub fn input(&self) -> Table {
+        let (mut table, tables) = (self.table(), || self.parts.iter().map(|part| &part.table));
+        table
+            .metadata
+            .retain(|key, value| tables().all(|own| own.metadata.get(key) == Some(value)));
+        for (name, column) in &mut table.columns {
+            if self.parts.iter().any(|part| part.hides_axis(name)) {
+                *column = column.clone().doubted(name, About::HiddenAxis);
+            }
+        }
+        let mut roles = tables().map(|own| Roles::of(own).ok());
+        let first = roles.next().flatten();
+        if let Some(roles) =
+            first.and_then(|first| roles.try_fold(first, |all, own| all.merged(own?)))
+        {
+            return roles.mark(table);
+        }
+        match tables().map(Weighting::of).all_equal_value() {
+            Ok(Some(weighting)) => weighting.mark(table),
+            Ok(None) | Err(None) => table,
+            Err(Some((one, other))) => {
+                let way =
+                    |way: Option<Weighting>| way.map_or("none".to_owned(), |way| way.to_string());
+                table.doubted(&About::MixedWeights(vec![way(one), way(other)]))
+            }
+        }
     }
 
     /// All parts in one table for a reader, axes first and notes in words. An axis that shares its name with a column is headed `axis.NAME`.

@@ -1,6 +1,6 @@
 //! Tables: the one shape that every artifact has.
 //!
-//! A table holds Arrow arrays of five canonical types, so equal content has one representation and one digest.
+//! A table holds Arrow arrays of a few canonical types, so equal content has one representation and one digest.
 
 mod column;
 pub mod date;
@@ -18,6 +18,7 @@ mod raised;
 pub mod read;
 pub mod select;
 pub mod shown;
+pub mod temporal;
 mod value;
 
 use std::collections::{BTreeMap, HashSet};
@@ -131,10 +132,11 @@ impl Table {
 
     /// The given rows, in the given order, with the metadata. A row past the end is null.
     pub fn take(&self, rows: &[usize]) -> Self {
+        let indices = column::indices(rows, self.rows());
         let columns = self
             .columns
             .iter()
-            .map(|(n, c)| (n.clone(), c.take(rows)))
+            .map(|(n, c)| (n.clone(), c.take_at(&indices)))
             .collect();
         Self {
             columns,

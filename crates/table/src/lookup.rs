@@ -86,7 +86,7 @@ fn listed_keys(value: &Value, codes: Codes) -> impl Iterator<Item = Key> {
     });
     let number = number.map(|number| Key::Number(number.into()));
     let spelt = spelt.map(|number| Key::Spelt(number.into()));
-    let date = date(value, codes).map(Key::Date);
+    let date = date(value, codes).map(|date| Key::Date(date.as_limit()));
     [Some(spelling(value)), flag, number, spelt, float32, date]
         .into_iter()
         .flatten()

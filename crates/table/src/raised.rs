@@ -3,8 +3,9 @@
 use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_text::listing::listing;
 
-use crate::doubt::{About, ColumnDoubt, Use, are_short_codes};
+use crate::doubt::{About, ColumnDoubt, JoinedRows, Use, are_short_codes};
 use crate::{Array, Column, Table, Value, distinct::number, read::amount_example};
+use itertools::Itertools;
 
 impl ColumnDoubt {
     /// The doubt in words, unless the cells that it is about are gone from `cells`.
@@ -136,6 +137,26 @@ impl ColumnDoubt {
                 format!("{first} and {second} have the same rows, which would count twice"),
                 "remove one, or narrow `path` in `load`".to_owned(),
             ),
+            About::Unmatched(JoinedRows { first, other, rows, total }) => (
+                format!("a join dropped {rows} of the {total} rows of `{first}`, which match no row of `{other}`"),
+                "mend the keys, or keep those people with `left join`; a `where` after it can drop them on purpose".to_owned(),
+            ),
+            About::Multiplied(JoinedRows { first, other, rows, total }) => (
+                format!("a join repeated {rows} of the {total} rows of `{first}`, which match several rows of `{other}`"),
+                format!("add a column to the key, or join `select distinct …`; if the rows of `{other}` are the people, name it first"),
+            ),
+            About::LostWeights { input, column } => (
+                format!("the rows come from `{input}`, which is weighted by `{column}`, and a query left that column behind"),
+                format!("select `{column}` too, or name the weights with `weight` or `count` in `prepare`"),
+            ),
+            About::MixedWeights(ways) => (
+                format!("the rows come from tables that are weighted differently: {}", listing(ways)),
+                "name the weights with `weight` or `count` in `prepare`".to_owned(),
+            ),
+            About::HiddenAxis => (
+                format!("`{name}` is both a gathered axis and a column with other values, and this is the column"),
+                format!("the axis is in the column `axis.{name}`; rename one of the two"),
+            ),
             About::Totals { sum, is_last } => {
                 has(sum)?;
                 let (row, setting) = if *is_last {
@@ -184,7 +205,16 @@ impl Table {
 
     /// The first doubt that handing the whole table to a program raises.
     pub fn any_doubt(&self) -> Option<Doubt> {
-        self.doubt(self.names().map(|name| (name, Use::Number)))
+        self.doubt(self.names().cartesian_product([Use::Number, Use::People]))
+    }
+
+    /// The table with a doubt about its rows, which every column carries so that none can leave it behind.
+    #[must_use]
+    pub fn doubted(mut self, about: &About) -> Self {
+        for (name, column) in &mut self.columns {
+            *column = column.clone().doubted(name, about.clone());
+        }
+        self
     }
 
     /// Removes the doubts that have lapsed, and those that are `allowed`, which it returns.
@@ -193,6 +223,7 @@ impl Table {
         for (_, column) in &mut self.columns {
             for doubt in column.take_doubts() {
                 match doubt.raised(column) {
+                    Some(raised) if settled.contains(&raised) => {}
                     Some(raised) if allowed.contains(&raised.name) => settled.push(raised),
                     Some(_) => *column = column.clone().with_doubts([doubt]),
                     None => {}

@@ -257,7 +257,7 @@ fn a_doubt_travels_through_a_query_and_is_raised_only_by_a_use() {
         .effortlab(&["run"])
         .exits(1)
         .says("[na-is-a-code]: people failed");
-    project.edit("pipeline.yaml", "where x > 0", "group by g");
+    project.edit("pipeline.yaml", "where x > 0", "order by g");
     project
         .effortlab(&["run"])
         .exits(1)

@@ -5,6 +5,7 @@ mod claims;
 mod files;
 mod models;
 mod populations;
+mod queries;
 mod settings;
 mod untidy;
 

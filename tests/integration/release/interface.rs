@@ -219,7 +219,6 @@ stages:
   absent: {kind: load, path: absent.csv, optional: $optional}
   rows: {kind: load, path: rows.csv}
   people: {kind: prepare, data: rows, label: y, groups: {g: {}}}
-  halves: {kind: sql, inputs: {t: rows}, query: select y / 2 from t}
   random:
     kind: command
     run: [sh, -c, "echo x > t.csv; od -An -N6 -tu2 /dev/urandom | tr -d ' ' >> t.csv; exit ${status}"]

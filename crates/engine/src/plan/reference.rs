@@ -185,6 +185,9 @@ impl Plan {
             "`{port}` takes {wanted_text}, but `{stage}.{}` is {found}",
             output.name
         ));
-        Err(fault.hint(format!("refer to a stage that gives {wanted_text}")))
+        Err(fault.hint(match (wanted, output.shape) {
+            (Shape::Population, Shape::Table) => "pass it through `prepare`; a query on a population can instead keep its roles with `output: population`".to_owned(),
+            _ => format!("refer to a stage that gives {wanted_text}"),
+        }))
     }
 }

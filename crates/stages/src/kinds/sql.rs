@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,10 +10,11 @@ use effortlab_pipeline::kind::{
     Context, Input, Output, Outputs, Port, Shape, Stage, StageError, metrics,
 };
 use effortlab_pipeline::language::Verbatim;
-use effortlab_sql::{self as sql, Limits, Query, SqlError};
-use effortlab_table::{Value, population::Weighting};
+use effortlab_sql::{Answer, Limits, Outline, Query, SqlError};
+use effortlab_table::population::{Population, Roles, Weighting};
+use effortlab_table::{Table, Value, doubt::Use};
 
-/// Runs one `select` in SQLite's dialect: joins, derived columns, dates, reshaping and aggregates.
+/// Runs one `select`: joins, derived columns, dates, reshaping and aggregates.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sql {
@@ -31,7 +32,7 @@ pub struct Sql {
     /// The most memory that the query may work in, and the largest result. The default is 1 GiB plus 10 times the size of the inputs.
     #[serde(skip_serializing)]
     max_bytes: Option<u64>,
-    /// The most steps that SQLite may take. The default is a billion, plus a thousand for each row of the inputs.
+    /// The most steps that the query may take, a step being about one row in one operation. The default is a billion, plus a thousand for each row of the inputs.
     #[serde(skip_serializing)]
     max_steps: Option<u64>,
 }
@@ -43,13 +44,15 @@ enum Form {
     /// Any rows and columns.
     #[default]
     Table,
+    /// People, with the roles that they had in the first population that the query reads. Other columns are kept.
+    Population,
     /// Rows with the columns `metric` and `value`, and any others that metrics have. Claims, reports and locks read them as they do built-in metrics.
     Metrics,
 }
 
 impl Stage for Sql {
     const KIND: &'static str = "sql";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const EARLY: bool = true;
     const VERBATIM: &'static [Verbatim] = &[Verbatim::Query("query")];
@@ -57,30 +60,39 @@ impl Stage for Sql {
     fn outputs(&self) -> Vec<Output> {
         vec![match self.output {
             Form::Table => Output::new("table", Shape::Table),
+            Form::Population => Output::new("population", Shape::Population),
             Form::Metrics => Output::new("metrics", Shape::Metrics),
         }]
     }
 
     fn check(&self) -> Vec<StageError> {
+        let outline = match Outline::of(&self.query) {
+            Ok(outline) => outline,
+            Err(error) => return vec![self.in_query(error)],
+        };
         let inputs = Vec::from_iter(self.inputs.keys().map(String::as_str));
-        let errors = sql::check(&self.query, &inputs, &self.parameters);
+        let unknown = outline.unknown_names(&inputs, &self.parameters);
         let unused = self
             .parameters
             .keys()
-            .filter(|name| !sql::has_parameter(&self.query, name));
+            .filter(|name| !outline.has_parameter(name));
         let unused = unused.map(|name| {
             StageError::new(format!("the query has no `:{name}`"))
                 .at(format!("parameters.{name}"))
                 .hint("use the parameter, without quotes, or remove it")
         });
-        errors.into_iter().map(in_query).chain(unused).collect()
+        unknown
+            .into_iter()
+            .map(|error| self.in_query(error))
+            .chain(unused)
+            .collect()
     }
 
     fn unread(&self) -> Vec<StageError> {
+        let outline = Outline::of(&self.query);
         let unread = |name: &String| {
-            let is_unread = !sql::mentions(&self.query, name);
             StageError::idle(
-                is_unread,
+                outline.as_ref().is_ok_and(|outline| !outline.reads(name)),
                 &[&format!("inputs.{name}")],
                 "the query does not name it",
             )
@@ -102,63 +114,84 @@ impl Stage for Sql {
             cancel: &context.cancel,
         };
         let raise = |doubt| context.raise(doubt).map_err(|error| error.at("query"));
-        raise(query.doubt())?;
-        let mut answer = query.run().map_err(in_query)?;
-        let lost;
-        (answer.table, lost) = query.pass_doubts_on(answer.table);
-        raise(lost)?;
+        let Answer {
+            table,
+            roles,
+            joins,
+            doubts,
+        } = query.run().map_err(|error| self.in_query(error))?;
+        doubts.into_iter().map(Some).try_for_each(raise)?;
         if !inputs.is_empty() {
             let mut rows = inputs
                 .iter()
                 .map(|(name, table)| format!("{name} {}", table.rows()));
             context.note("rows in", rows.join(", "));
         }
-        answer
-            .joins
-            .iter()
-            .for_each(|join| context.note("join", join));
-        context.note("rows out", answer.table.rows());
-        answer
-            .warnings
-            .into_iter()
-            .for_each(|warning| context.warn(warning));
-        let mut passed_on = Vec::new();
-        for (name, table) in &inputs {
-            match Weighting::of(table) {
-                Some(weighting) if answer.table.get(&weighting.column).is_some() => {
-                    passed_on.push(weighting)
-                }
-                Some(Weighting { column, .. }) if !sql::mentions(&self.query, &column) => context
-                    .warn(format!(
-                        "`{name}` is weighted by `{column}`, which the query does not name; \
-                         use it in sums, or pass it on"
-                    )),
-                _ => {}
-            }
+        joins.iter().for_each(|join| context.note("join", join));
+        context.note("rows out", table.rows());
+        if let Some(weighting) = Weighting::of(&table) {
+            context.note("weighted by", weighting.column);
         }
+        let used_as =
+            |uses: &[Use]| table.doubt(table.names().cartesian_product(uses.iter().copied()));
         Ok(vec![match self.output {
-            Form::Table => match passed_on.into_iter().all_equal_value() {
-                Ok(weighting) => {
-                    context.note("weighted by", &weighting.column);
-                    ("table".to_owned(), weighting.mark(answer.table))
-                }
-                Err(_) => ("table".to_owned(), answer.table),
-            },
+            Form::Table => ("table".to_owned(), table),
+            Form::Population => {
+                raise(used_as(&[Use::People, Use::Unweighted]))?;
+                (
+                    "population".to_owned(),
+                    population(&table, roles).map_err(|error| error.at("output"))?,
+                )
+            }
             Form::Metrics => {
-                raise(answer.table.any_doubt())?;
-                let table = metrics::conform(&answer.table).map_err(|error| error.at("output"))?;
-                ("metrics".to_owned(), table)
+                raise(used_as(&[Use::Number]))?;
+                (
+                    "metrics".to_owned(),
+                    metrics::conform(&table).map_err(|error| error.at("output"))?,
+                )
             }
         }])
     }
 }
 
-fn in_query(error: SqlError) -> StageError {
-    StageError {
-        message: error.message,
-        place: Some("query".to_owned()),
-        hint: error.hint,
-        offset: error.offset,
-        doubt: None,
+impl Sql {
+    fn in_query(&self, error: SqlError) -> StageError {
+        StageError {
+            offset: error.offset(&self.query),
+            message: error.message,
+            place: Some("query".to_owned()),
+            hint: error.hint,
+            doubt: None,
+        }
     }
+}
+
+/// A result with the roles of the people whom it was made of.
+fn population(table: &Table, roles: Option<Roles>) -> Result<Table, StageError> {
+    let mut roles = roles.ok_or_else(|| {
+        StageError::new("the query reads no population whose roles its rows could have")
+            .hint("remove `output`, and pass the table through `prepare`")
+    })?;
+    roles.weighting = Weighting::of(table);
+    let with_roles = chain!(
+        roles.label.iter().map(|label| &label.column),
+        roles.attributes.iter().map(|attribute| &attribute.column),
+        roles.features.iter().map(|feature| &feature.name),
+        roles.weighting.iter().map(|weighting| &weighting.column),
+        &roles.round,
+    );
+    let with_roles = Vec::from_iter(with_roles.map(String::as_str));
+    if let Some(gone) = with_roles.iter().find(|name| table.get(name).is_none()) {
+        return Err(
+            StageError::new(format!("the result lacks `{gone}`, which has a role"))
+                .hint("select it too; or remove `output`, and pass the table through `prepare`"),
+        );
+    }
+    roles.kept = table
+        .names()
+        .filter(|name| !with_roles.contains(name))
+        .map(String::from)
+        .collect();
+    let columns = table.columns().map(|(name, column)| (name, column.clone()));
+    Ok(Population::new(roles, Table::new(columns)?)?.into_table())
 }

@@ -4,6 +4,7 @@
 //! coded view that the methods work on.
 
 mod coding;
+mod merge;
 mod roles;
 mod units;
 mod weighting;
@@ -79,6 +80,12 @@ impl Roles {
             written.ok_or(PopulationError::NoRoles)?,
         )?)
     }
+
+    /// The table, carrying these roles.
+    pub(crate) fn mark(&self, table: Table) -> Table {
+        // Roles hold nothing that JSON cannot.
+        table.with_metadata(ROLES_KEY, serde_json::to_string(self).unwrap_or_default())
+    }
 }
 
 impl Population {
@@ -101,7 +108,7 @@ impl Population {
                 }
                 None => vec![f64::NAN; table.rows()],
             },
-            table: table.with_metadata(ROLES_KEY, serde_json::to_string(&roles)?),
+            table: roles.mark(table),
             roles,
             weights: Weights::Equal,
         };

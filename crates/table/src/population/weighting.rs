@@ -82,3 +82,10 @@ impl WeightKind {
         }
     }
 }
+
+/// As the setting of `prepare` that gives it.
+impl std::fmt::Display for Weighting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", <&str>::from(self.kind), self.column)
+    }
+}

@@ -1,11 +1,11 @@
-//! Converts Arrow's types to a table's five column types.
+//! Converts Arrow's types to a table's column types.
 //!
-//! Decimals become numbers, dates and times ISO 8601 text, a struct a column per field, and a list
+//! Decimals and durations become numbers, a struct a column per field, and a list
 //! JSON text. NaN becomes a missing cell, which is what pandas means by it.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array as _, ArrayRef, LargeStringArray};
+use arrow_array::{Array as _, ArrayRef, Float64Array, LargeStringArray};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::{Columns, ReadError, limits};
@@ -78,19 +78,16 @@ fn expanded_size(array: &ArrayRef) -> u64 {
     dictionary.normalized_keys().into_iter().map(size).sum()
 }
 
-fn flat(array: &ArrayRef) -> Option<Column> {
+/// The column that an array becomes, unless it is a struct or has no counterpart.
+pub fn flat(array: &ArrayRef) -> Option<Column> {
     use DataType as T;
     use TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
+    let cast = |kind| arrow_cast::cast(array, &kind).ok();
     Some(match array.data_type() {
-        T::Null => Column::ints(vec![None; array.len()]),
-        T::Boolean => Column::bools(array.as_boolean()),
-        T::Int8 => ints::<Int8Type>(array),
-        T::Int16 => ints::<Int16Type>(array),
-        T::Int32 => ints::<Int32Type>(array),
-        T::Int64 => ints::<Int64Type>(array),
-        T::UInt8 => ints::<UInt8Type>(array),
-        T::UInt16 => ints::<UInt16Type>(array),
-        T::UInt32 => ints::<UInt32Type>(array),
+        T::Boolean => Column::from_arrow(array)?,
+        T::Null | T::Int8 | T::Int16 | T::Int32 | T::Int64 | T::UInt8 | T::UInt16 | T::UInt32 => {
+            Column::from_arrow(&cast(T::Int64)?)?
+        }
         T::UInt64 => {
             let cell = |whole: u64| {
                 i64::try_from(whole).map_or_else(|_| Value::Text(whole.to_string()), Value::Int)
@@ -102,29 +99,20 @@ fn flat(array: &ArrayRef) -> Option<Column> {
             Column::from_values(&cells.collect::<Vec<_>>())
         }
         T::Float16 => halves(array),
-        T::Float32 => floats::<Float32Type>(array),
-        T::Float64 => floats::<Float64Type>(array),
+        T::Float32 | T::Float64 => {
+            Array::Float(without_nan(cast(T::Float64)?.as_primitive())).into()
+        }
         T::Decimal32(..) => decimals::<Decimal32Type>(array),
         T::Decimal64(..) => decimals::<Decimal64Type>(array),
         T::Decimal128(..) => decimals::<Decimal128Type>(array),
         T::Decimal256(..) => decimals::<Decimal256Type>(array),
-        T::Utf8 => Column::texts(array.as_string::<i32>()),
-        T::LargeUtf8 => Column::texts(array.as_string::<i64>()),
-        T::Utf8View => Column::texts(array.as_string_view()),
-        T::Binary => Column::blobs(array.as_binary::<i32>()),
-        T::LargeBinary => Column::blobs(array.as_binary::<i64>()),
-        T::BinaryView => Column::blobs(array.as_binary_view()),
-        T::FixedSizeBinary(_) => Column::blobs(array.as_fixed_size_binary()),
-        T::Date32 => temporal::<Date32Type>(array)?,
-        T::Date64 => temporal::<Date64Type>(array)?,
-        T::Time32(Second) => temporal::<Time32SecondType>(array)?,
-        T::Time32(Millisecond) => temporal::<Time32MillisecondType>(array)?,
-        T::Time64(Microsecond) => temporal::<Time64MicrosecondType>(array)?,
-        T::Time64(Nanosecond) => temporal::<Time64NanosecondType>(array)?,
-        T::Timestamp(Second, _) => temporal::<TimestampSecondType>(array)?,
-        T::Timestamp(Millisecond, _) => temporal::<TimestampMillisecondType>(array)?,
-        T::Timestamp(Microsecond, _) => temporal::<TimestampMicrosecondType>(array)?,
-        T::Timestamp(Nanosecond, _) => temporal::<TimestampNanosecondType>(array)?,
+        T::Utf8 | T::LargeUtf8 | T::Utf8View => Column::from_arrow(&cast(T::LargeUtf8)?)?,
+        T::Binary | T::LargeBinary | T::BinaryView | T::FixedSizeBinary(_) => {
+            Column::from_arrow(&cast(T::LargeBinary)?)?
+        }
+        T::Date32 | T::Date64 | T::Time32(_) | T::Time64(_) | T::Timestamp(..) => {
+            Column::from_arrow(array)?
+        }
         T::Duration(Second) => seconds::<DurationSecondType>(array, 1.0),
         T::Duration(Millisecond) => seconds::<DurationMillisecondType>(array, 1e3),
         T::Duration(Microsecond) => seconds::<DurationMicrosecondType>(array, 1e6),
@@ -159,17 +147,12 @@ fn rows_or_null(array: &ArrayRef, rows: impl IntoIterator<Item = usize>) -> Vec<
     rows.into_iter().enumerate().map(row_or_null).collect()
 }
 
-fn ints<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef) -> Column {
-    Array::Int(array.as_primitive::<T>().unary(Into::into)).into()
-}
-
-fn floats<T: ArrowPrimitiveType<Native: Into<f64>>>(array: &ArrayRef) -> Column {
-    Array::Float(
-        array
-            .as_primitive::<T>()
-            .unary_opt(|x| Some(x.into()).filter(|x: &f64| !x.is_nan())),
-    )
-    .into()
+/// The numbers, with a missing cell for each NaN.
+pub fn without_nan(numbers: &Float64Array) -> Float64Array {
+    match numbers.values().iter().any(|x| x.is_nan()) {
+        true => numbers.unary_opt(|x| (!x.is_nan()).then_some(x)),
+        false => numbers.clone(),
+    }
 }
 
 /// 16-bit floats as the shortest decimals that round to them: 0.7, not 0.7001953125.
@@ -219,27 +202,6 @@ fn decimals<T: DecimalType>(array: &ArrayRef) -> Column {
         number.unwrap_or(Value::Text(written))
     };
     Column::from_values(&(0..array.len()).map(cell).collect::<Vec<_>>())
-}
-
-/// A timestamp with a time zone is written in UTC, with a `Z`.
-fn temporal<T: ArrowTemporalType>(array: &ArrayRef) -> Option<Column>
-where
-    i64: From<T::Native>,
-{
-    let temporal = array.as_primitive::<T>();
-    let written = |row: usize| {
-        Some(match array.data_type() {
-            DataType::Date32 | DataType::Date64 => temporal.value_as_date(row)?.to_string(),
-            DataType::Timestamp(_, None) => temporal.value_as_datetime(row)?.to_string(),
-            DataType::Timestamp(..) => format!("{}Z", temporal.value_as_datetime(row)?),
-            _ => temporal.value_as_time(row)?.to_string(),
-        })
-    };
-    let cells = (0..array.len()).map(|row| match temporal.is_null(row) {
-        true => Some(None),
-        false => written(row).map(Some),
-    });
-    cells.collect::<Option<Vec<_>>>().map(Column::texts)
 }
 
 fn json(array: &ArrayRef) -> Option<Vec<serde_json::Value>> {

@@ -21,7 +21,7 @@ pub fn ints_if_possible(column: Column) -> Column {
 
 /// Makes the values listed under `missing` missing, so that `-999` covers `-999.0` too.
 pub fn apply_null_values(column: Column, options: &ReadOptions) -> Column {
-    let is_text = matches!(column.array(), Array::Text(_));
+    let is_text = matches!(column.array(), Array::Text(_) | Array::Temporal(_));
     let marker = |text: &String| {
         if is_text {
             Some(text.as_str().into())

@@ -34,6 +34,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+pub use arrow::{flat as column_of_arrow, without_nan};
 pub use encoding::by_name as encoding_by_name;
 pub use error::ReadError;
 pub(crate) use numbers::looks_numeric;
@@ -87,7 +88,14 @@ pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Diagnostics
     let mut diagnostics = Diagnostics::default();
     let columns = columns(content, options, &mut diagnostics)?;
     let columns = doubts::attach(columns, options, &mut diagnostics);
-    Ok((Table::new(columns)?, diagnostics))
+    let with_dates = |(name, column): (String, Column)| match options.types.contains_key(&name) {
+        true => (name, column),
+        false => (name, column.dates_if_possible()),
+    };
+    Ok((
+        Table::new(columns.into_iter().map(with_dates))?,
+        diagnostics,
+    ))
 }
 
 /// Reads a file for a draft. Amounts such as `$41,670` join the options' `types` as numbers, if all can be read so.

@@ -19,7 +19,7 @@ pub fn apply_settings(
                     .values()
                     .map(|cell| (!cell.is_null()).then(|| cell.to_string())),
             ),
-            (Some(ReadAs::Number), Array::Text(_) | Array::Bytes(_)) => {
+            (Some(ReadAs::Number), Array::Text(_) | Array::Bytes(_) | Array::Temporal(_)) => {
                 as_numbers(&name, &column, options, diagnostics)?
             }
             _ => column,
@@ -40,7 +40,7 @@ fn as_numbers(
         (_, Ok(numbers)) if options.decimal != Some(Decimal::Comma) => {
             numbers::whole_column(column).unwrap_or_else(|| number_column(&numbers))
         }
-        (Array::Bytes(_), Err(row)) => {
+        (Array::Bytes(_) | Array::Temporal(_), Err(row)) => {
             return Err(ReadError::NotANumber {
                 column: name.to_owned(),
                 row: row + 1,

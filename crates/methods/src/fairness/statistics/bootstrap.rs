@@ -127,8 +127,10 @@ impl Intervals {
         };
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        // An open end is taken to lie as far again beyond the furthest value.
-        let [floor, ceiling] = range.unwrap_or([least - (mean - least), most + (most - mean)]);
+        // An open end is taken to lie as far again beyond the furthest value, and further where few people can show it.
+        let reach = 1.0 + 10.0 / people as f64;
+        let [floor, ceiling] =
+            range.unwrap_or([least - reach * (mean - least), most + reach * (most - mean)]);
         let floor = if least >= 0.0 && range.is_none() {
             floor.max(0.0)
         } else {

@@ -153,7 +153,7 @@ impl Inputs {
             .count();
         let is_text = |at: usize| {
             columns[at].is_some_and(|(_, cells)| {
-                cells.kind() == ColumnType::Text && cells.missing() < cells.len()
+                cells.numbers().is_none() && cells.missing() < cells.len()
             })
         };
         let distinct = Vec::from_iter(columns.iter().map(|_| OnceCell::new()));

@@ -8,7 +8,7 @@ use super::conventions::Conventions;
 use super::{Load, partitions};
 use effortlab_pipeline::kind::StageError;
 use effortlab_table::doubt::About;
-use effortlab_table::{Column, ColumnType, Table, Value};
+use effortlab_table::{Column, ColumnType, Table, Value, date::Date};
 use effortlab_text::listing::listing;
 
 impl Load {
@@ -90,13 +90,18 @@ impl Load {
                 let (column, value) = (cells.take(&vec![index; table.rows()]), cells.value(index));
                 let written = values[index].as_deref().unwrap_or_default();
                 let number = written.parse::<f64>().ok();
-                let agrees = |cell: Value| {
+                let moment = Date::parse(written).map(Date::in_utc);
+                let agrees = |own: &Column, row| {
+                    if moment.is_some() && own.date(row).map(Date::in_utc) == moment {
+                        return true;
+                    }
+                    let cell = own.value(row);
                     cell.matches(&value) || number.is_some() && cell.number() == number
                 };
                 match table.get(key) {
                     _ if found[index].is_none() => {}
                     // Some writers keep the column in the files as well.
-                    Some(own) if own.values().all(agrees) => {}
+                    Some(own) if (0..own.len()).all(|row| agrees(own, row)) => {}
                     Some(_) => {
                         return Err(StageError::new(format!(
                             "{name}: its column `{key}` differs from its folder's name"
@@ -217,8 +222,8 @@ fn cells(
         let sort = match column.kind() {
             ColumnType::Int | ColumnType::Float => "numbers",
             ColumnType::Bool => "true and false",
-            ColumnType::Text => "text",
-            _ => "bytes",
+            ColumnType::Bytes => "bytes",
+            _ => "text",
         };
         ((*file).to_owned(), sort.to_owned())
     };
@@ -229,7 +234,9 @@ fn cells(
         .next_tuple()
     {
         return Ok(Column::stack(pieces).doubted(name, About::MixedTypes([odd, first])));
-    } else if filled.iter().map(|(_, column)| column.kind()).all_equal() {
+    }
+    let kinds = || filled.iter().map(|(_, column)| column.kind());
+    if kinds().all_equal() || !kinds().contains(&ColumnType::Float) {
         return Ok(Column::stack(pieces));
     }
     let is_too_long =

@@ -155,7 +155,7 @@ impl Load {
 
 impl Stage for Load {
     const KIND: &'static str = "load";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
     const EARLY: bool = true;
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("sheet"),

@@ -47,6 +47,7 @@ pub(super) fn column(values: &[Option<String>], wanted: Option<&ReadAs>) -> Resu
         }
         (Some(_), Some(_)) => Err(index),
     };
+    let texts = || Column::texts(values.iter().map(Option::as_ref));
     match values
         .iter()
         .enumerate()
@@ -55,6 +56,7 @@ pub(super) fn column(values: &[Option<String>], wanted: Option<&ReadAs>) -> Resu
     {
         Ok(cells) => Ok(Column::from_values(&cells)),
         Err(index) if matches!(wanted, Some(ReadAs::Number)) => Err(index),
-        Err(_) => Ok(Column::texts(values.iter().map(Option::as_ref))),
+        Err(_) if wanted.is_some() => Ok(texts()),
+        Err(_) => Ok(texts().dates_if_possible()),
     }
 }
