@@ -1,4 +1,4 @@
-"""The `sql` stage alone, beside DuckDB on one thread. Both start from tables in memory, and end with one.
+"""The `sql` stage alone, beside DuckDB on one thread, from tables in memory to a table.
 
 `EFFORTLAB_BENCH_ROWS` sets the smaller size, which is a million rows.
 """
@@ -22,7 +22,8 @@ group by month order by month
 """,
     "a window for each person": """
 select month, avg(score - earlier) as change from (
-  select month, score, lag(score) over (partition by id order by month, score) as earlier from scores)
+  select month, score, lag(score) over (partition by id order by month, score) as earlier
+  from scores)
 group by month order by month
 """,
     "a join on an expression": """

@@ -24,7 +24,9 @@ pub fn evaluate(
         cancel,
     };
     syntax::with_deep_stack(|| {
-        let plan = Plan::of(syntax::parse_expression(text, "people")?, &query)?;
+        let tree = syntax::parse_expression(text, "people")?;
+        syntax::Outline::of_tree(&tree)?;
+        let plan = Plan::of(tree, &query)?;
         if !matches!(plan.typed.inputs()[..], [LogicalPlan::TableScan(_)]) {
             return Err(SqlError::new(
                 "an expression gives each row a value from its own cells",
@@ -68,6 +70,7 @@ mod tests {
             "1 from people where false",
             "1, 2",
             "random()",
+            "1 ^ 2",
         ] {
             assert!(value(text).is_err(), "{text}");
         }

@@ -143,7 +143,7 @@ impl ColumnDoubt {
             ),
             About::Multiplied(JoinedRows { first, other, rows, total }) => (
                 format!("a join repeated {rows} of the {total} rows of `{first}`, which match several rows of `{other}`"),
-                format!("add a column to the key, or join `select distinct …`; if the rows of `{other}` are the people, name it first"),
+                format!("add a column to the key, or join `select distinct …`; if the rows of `{other}` are the people, name it first; `cross join` says that repeats are meant"),
             ),
             About::LostWeights { input, column } => (
                 format!("the rows come from `{input}`, which is weighted by `{column}`, and a query left that column behind"),

@@ -88,7 +88,20 @@ fn a_join_is_judged_however_it_is_written() {
         ("a join b using (id) where a.id > 2 or x = 11", meant),
         ("b join a using (id)", meant),
         ("a cross join b using (id)", meant),
-        ("a, b", meant),
+        ("a, b", repeats),
+        ("a, (select max(y) from b)", meant),
+        (
+            "a, (select distinct y from b) c, (select 0 as z) where y = z",
+            meant,
+        ),
+        (
+            "a left join (select id, row_number() over () as n from b) using (id) where n <> 2",
+            meant,
+        ),
+        (
+            "(select *, row_number() over (partition by id order by y) as n from a left join b using (id)) where n = 1",
+            meant,
+        ),
         ("a left join b using (id) group by id, g, x", meant),
         ("a where id in (select id from b join a using (id))", meant),
     ] {
@@ -120,6 +133,7 @@ fn not_in_null() {
     assert_eq!(by_group(&project), json!({"F": 20.0, "M": 7.0}));
     for condition in [
         "id not in (1, null)",
+        "id <> all (select id from b)",
         "not (id in (select id from b))",
         "id not in (select id from b where y < x)",
     ] {
@@ -136,7 +150,10 @@ fn not_in_null() {
 
 #[test]
 fn a_text_that_just_misses_the_cells_is_a_lookalike() {
-    let project = joined("select * from a, b where g in ('M', 'f')", "y\n1\n");
+    let project = joined(
+        "select * from a cross join b where g in ('M', 'f')",
+        "y\n1\n",
+    );
     project
         .effortlab(&["run", "q"])
         .exits(1)
@@ -180,6 +197,8 @@ fn ignored_weights() {
     assert_eq!(by_group(&project), weighted_means());
     for query in [
         "select avg(x), sum(w) from s where w > 0",
+        "select avg(x * w) from s",
+        "select ntile(2) over (order by x) from s",
         "select count(*) filter (where x > 9) from s",
         "with r as (select x as y from s) select median(y) from r",
         "select sum(x) over (partition by g) from s",

@@ -134,6 +134,26 @@ fn a_limit_that_is_coarser_than_a_cell_within_it_is_refused() {
 }
 
 #[test]
+fn so_is_a_column_of_days() {
+    for condition in ["at <= due", "due < at", "at between '2026-01-01' and due"] {
+        let project = on(
+            "id,at,due\n1,2026-03-31 22:00,2026-03-31\n2,2026-04-02 08:00,2026-03-31\n",
+            &format!("select count(*) as x from loans where {condition}"),
+        );
+        project
+            .effortlab(&["show", "q"])
+            .exits(1)
+            .says("`cast` the times to `date`");
+        project.edit(
+            "pipeline.yaml",
+            &format!("where {condition}"),
+            &format!("where {}", condition.replace("at", "cast(at as date)")),
+        );
+        assert_eq!(x(&project), json!([1]), "{condition}");
+    }
+}
+
+#[test]
 fn dates_in_another_form_are_not_compared_letter_by_letter() {
     let project = on(
         "id,at\n1,03/31/2026\n2,12/01/2025\n",

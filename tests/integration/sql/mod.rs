@@ -2,6 +2,7 @@
 
 mod dates;
 mod refusals;
+mod subqueries;
 
 use std::collections::BTreeMap;
 
@@ -104,6 +105,26 @@ fn it_joins_derives_and_aggregates() {
         ),
         ("select debt / 5 as x from loans", json!([2, 6, 1])),
         (
+            "select day - '2026-01-01' as x from loans where income notnull",
+            json!([30, 45]),
+        ),
+        (
+            "select coalesce(lag(day) over (order by id), '2030-01-01') as x from loans",
+            json!(["2030-01-01", "2026-01-31", "2026-02-15"]),
+        ),
+        (
+            "select sum(debt) * count(distinct id) as x from loans group by rollup (insured)",
+            json!([30, 30, 135]),
+        ),
+        (
+            "select (id, income) in ((1, 40), (4, 0)) as x from loans",
+            json!([true, false, null]),
+        ),
+        (
+            "select pow(0, -1) as x union all select atanh(1)",
+            json!([null, null]),
+        ),
+        (
             "select debt / (id - 1) / 0.0 is null and debt % 0 is null as x from loans where id < 4",
             json!([true, true]),
         ),
@@ -163,6 +184,26 @@ fn it_joins_derives_and_aggregates() {
         ),
     ] {
         assert_eq!(x(query, ""), expected, "{query}");
+    }
+}
+
+#[test]
+fn a_32_bit_score_equals_its_decimal_however_they_meet() {
+    let stored = format!("id,s,cut\n1,{},0.7\n2,0.6999,0.7\n", f64::from(0.7_f32));
+    for condition in [
+        "s >= 0.7",
+        "0.7 <= coalesce(s, 0)",
+        "s >= cut",
+        "not s < cut",
+        "s between cut and 1",
+        "s in (0.1, 0.7)",
+        "s = (select max(cut) from loans)",
+        "s >= cast('0.7' as real)",
+        "case s when 0.7 then true end",
+    ] {
+        let project = project(&format!("select id from loans where {condition}"), "")
+            .with("loans.csv", &stored);
+        assert_eq!(project.show("q"), [json!({"id": 1})], "{condition}");
     }
 }
 

@@ -106,7 +106,7 @@ fn an_error_points_into_the_query() {
 }
 
 #[test]
-fn each_of_sqlite_s_functions_names_its_replacement() {
+fn what_other_databases_have_names_its_replacement() {
     for (call, replacement) in [
         ("date(day)", "cast(x as date)"),
         ("time(day)", "cast(x as time)"),
@@ -120,6 +120,11 @@ fn each_of_sqlite_s_functions_names_its_replacement() {
         ("group_concat(id)", "string_agg"),
         ("max(id, debt)", "greatest"),
         ("json_extract(id, '$.a')", "regexp_replace"),
+        ("id ->> 'a'", "regexp_replace"),
+        ("id collate nocase", "lower(x)"),
+        ("id ^ 2", "pow(a, b)"),
+        ("1_000", "digits alone"),
+        ("0x10", "digits alone"),
     ] {
         project(&format!("select {call} from loans"), "")
             .effortlab(&["validate"])
@@ -153,6 +158,18 @@ fn the_usual_slips_are_refused() {
             "overflows",
         ),
         ("select debt * 1e308 from loans", "overflows"),
+        (
+            "select id from loans except all select id from people",
+            "no `except all`",
+        ),
+        (
+            "select to_char(day, 'YYYY-MM') from loans",
+            "`%Y` for the year",
+        ),
+        (
+            "select extract(hour from cast(day as timestamp) - timestamp '2026-01-01') from loans",
+            "extract(epoch from x)",
+        ),
         (
             "select 9007199254740993 as x union all select 0.5",
             "too long",

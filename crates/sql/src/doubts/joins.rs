@@ -6,11 +6,13 @@ use std::sync::atomic::Ordering;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
-use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{
+    Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, lit,
+};
 use effortlab_table::doubt::{About, JoinedRows};
 
 use super::{Review, lineage::Source, matches::Matches};
-use crate::functions::JOIN_MARK;
+use crate::{functions::JOIN_MARK, plan::uncast};
 
 /// What the plan does with a join's rows afterwards.
 #[derive(Clone, Default)]
@@ -19,6 +21,8 @@ struct Afterwards {
     conditions: Vec<Expr>,
     /// The columns by which its rows are grouped or made distinct.
     grouped_by: BTreeSet<Source>,
+    /// Whether a later condition keeps the rows whose number is 1.
+    keeps_first: bool,
     /// Whether they only decide a value or a condition.
     is_in_subquery: bool,
 }
@@ -78,6 +82,26 @@ impl Review<'_> {
             LogicalPlan::Join(join) => self.judge_join(join, &afterwards, found)?,
             _ => afterwards.conditions.clear(),
         }
+        afterwards.keeps_first |= afterwards.conditions.iter().any(|part| {
+    matches!(part, Expr::BinaryExpr(test) if test.op == Operator::Eq && *test.right == lit(1_i64))
+});
+        if let LogicalPlan::Window(window) = node
+            && afterwards.keeps_first
+        {
+            let below = self.below(node);
+            let keys = window
+                .window_expr
+                .iter()
+                .flat_map(|call| match uncast(call) {
+                    Expr::WindowFunction(call) if call.fun.name() == "row_number" => {
+                        &call.params.partition_by[..]
+                    }
+                    _ => &[],
+                });
+            afterwards
+                .grouped_by
+                .extend(keys.flat_map(|key| self.origin(key, &below).copies));
+        }
         if matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(_)) {
             afterwards.grouped_by.extend(
                 self.flow(node)
@@ -112,7 +136,18 @@ impl Review<'_> {
             };
             on.extend(afterwards.conditions.iter().filter(links).cloned());
         }
-        if on.is_empty() && (written.is_cross || written.is_comma) {
+        // A table after a comma may be tied to one that comes later.
+        let is_tied_later = |part: &Expr| {
+            !suffices(&whole, part)
+                && part
+                    .column_refs()
+                    .iter()
+                    .any(|column| whole.schema().has_column(column))
+        };
+        if on.is_empty()
+            && (written.is_cross
+                || written.is_comma && afterwards.conditions.iter().any(is_tied_later))
+        {
             return Ok(());
         }
         let wanted = conjunction(
@@ -122,12 +157,14 @@ impl Review<'_> {
                 .filter(|part| suffices(first.1, part))
                 .cloned(),
         );
-        let people = wanted.into_iter().try_fold(
-            LogicalPlanBuilder::from(first.1.clone()),
-            LogicalPlanBuilder::filter,
-        );
-        let counted =
-            people.and_then(|people| self.count_matches([&people.build()?, other.1], &on));
+        let people = wanted
+            .into_iter()
+            .try_fold(
+                LogicalPlanBuilder::from(first.1.clone()),
+                LogicalPlanBuilder::filter,
+            )?
+            .build()?;
+        let counted = self.count_matches([&people, other.1], &on);
         let [own, theirs]: [Matches; 2] = match counted {
             Ok(counted) => counted,
             Err(error) if self.query.cancel.load(Ordering::Relaxed) => return Err(error),
@@ -155,6 +192,17 @@ impl Review<'_> {
             side(other.0, theirs)
         );
 
+        // `where` may leave one partner of several.
+        let narrowing = afterwards.conditions.iter().filter(|part| {
+            suffices(&whole, part) && !suffices(first.1, part) && !on.contains(part)
+        });
+        let narrowed = Vec::from_iter(on.iter().chain(narrowing).cloned());
+        let several = match own.several > 0 && narrowed.len() > on.len() {
+            true => self
+                .count_matches([&people, other.1], &narrowed)
+                .map_or(own.several, |[own, _]| own.several),
+            false => own.several,
+        };
         let people = self.flow(first.1);
         let is_regrouped = on
             .iter()
@@ -169,7 +217,7 @@ impl Review<'_> {
         let doubts = [
             (own.none > 0 && join.join_type == JoinType::Inner)
                 .then(|| About::Unmatched(rows(own.none))),
-            (own.several > 0 && !is_regrouped).then(|| About::Multiplied(rows(own.several))),
+            (several > 0 && !is_regrouped).then(|| About::Multiplied(rows(several))),
         ];
         let is_meant = written.is_cross || afterwards.is_in_subquery;
         found.insert(

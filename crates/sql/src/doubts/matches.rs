@@ -63,7 +63,8 @@ impl Review<'_> {
             Some([only]) if only[0].get_type(sides[0].schema())? == DataType::Int64 => {
                 self.by_number(sides, only)
             }
-            Some(keys) if !keys.is_empty() => self.by_keys(sides, keys),
+            Some([]) => self.by_number(sides, &[lit(0_i64), lit(0_i64)]),
+            Some(keys) => self.by_keys(sides, keys),
             _ => self.by_pairs(sides, on),
         }
     }

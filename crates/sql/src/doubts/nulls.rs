@@ -2,7 +2,7 @@
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, expr::SetQuantifier};
 use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_table::{Column, Table, metrics};
 
@@ -37,6 +37,11 @@ impl Review<'_> {
                 Expr::InSubquery(list) if list.negated != is_negated => {
                     self.gives_null(&list.subquery.subquery)?
                 }
+                Expr::SetComparison(all)
+                    if all.op == Operator::NotEq && all.quantifier == SetQuantifier::All =>
+                {
+                    self.gives_null(&all.subquery.subquery)?
+                }
                 _ => false,
             };
             Ok(())
@@ -53,7 +58,10 @@ impl Review<'_> {
         let mut is_found = false;
         if subquery.all_out_ref_exprs().is_empty() {
             self.engine.each_batch(subquery, |batch| {
-                is_found |= batch.column(0).logical_null_count() > 0;
+                is_found |= batch
+                    .columns()
+                    .iter()
+                    .any(|cells| cells.logical_null_count() > 0);
                 Ok(())
             })?;
             return Ok(is_found);

@@ -13,8 +13,8 @@ use super::lineage::{Flow, Source};
 use crate::functions::STATISTICS;
 use crate::plan::uncast;
 
-/// The arguments of an aggregate that counts each row once. A plain `count` gives the size of the sample, and is none.
-fn summed(expression: &Expr) -> Option<&[Expr]> {
+/// The name and the arguments of an aggregate that counts each row once. A plain `count` gives the size of the sample, and is none.
+fn summed(expression: &Expr) -> Option<(&str, &[Expr])> {
     let (name, arguments, is_distinct, filter) = match uncast(expression) {
         Expr::AggregateFunction(call) => {
             let AggregateFunctionParams {
@@ -38,8 +38,9 @@ fn summed(expression: &Expr) -> Option<&[Expr]> {
     };
     let counts_some =
         name == "count" && (filter.is_some() || matches!(arguments[..], [Expr::Case(_)]));
-    (!is_distinct && (counts_some || ["sum", "avg"].contains(&name) || STATISTICS.contains(&name)))
-        .then_some(arguments)
+    let counts_all = ["sum", "avg", "ntile", "percent_rank", "cume_dist"].contains(&name);
+    (!is_distinct && (counts_some || counts_all || STATISTICS.contains(&name)))
+        .then_some((name, arguments))
 }
 
 impl Review<'_> {
@@ -57,7 +58,9 @@ impl Review<'_> {
     /// A mean, a sum or another statistic of weighted people that passes over their weights.
     pub(super) fn ignored_weights(&self, node: &LogicalPlan, below: &Flow) -> Option<Doubt> {
         let weightings = self.weightings(&below.unaggregated);
-        node.expressions().iter().filter_map(summed).find_map(|arguments| {
+        let expressions = node.expressions();
+        let aggregates = Vec::from_iter(expressions.iter().filter_map(summed));
+        aggregates.iter().find_map(|(name, arguments)| {
             let sources = Vec::from_iter(arguments.iter().flat_map(|argument| self.origin(argument, below).sources));
             let Some((Weighting { column, .. }, source)) = weightings.first() else {
                 // An earlier query may have left the weights behind.
@@ -65,7 +68,9 @@ impl Review<'_> {
                 return lost.collect::<Option<Vec<_>>>()?.pop().filter(|_| !below.unaggregated.is_empty());
             };
             let input = self.query.inputs[source.input].0;
-            weightings.iter().all(|(_, weight)| !sources.contains(weight)).then(|| {
+            // `avg(x * w)` divides by the count of rows, unless another aggregate makes up for it.
+            let is_by_rows = *name == "avg" && aggregates.len() == 1 && matches!(arguments.first().map(uncast), Some(Expr::ScalarFunction(call)) if call.name() == "*");
+            (is_by_rows || weightings.iter().all(|(_, weight)| !sources.contains(weight))).then(|| {
                 DoubtName::IgnoredWeights.doubt(
                     format!("`{input}` is weighted by `{column}`, and an aggregate counts each of its rows once"),
                     format!("weight it: a mean is `1.0 * sum(x * {column}) / sum({column})`, over the rows that have an `x`"),

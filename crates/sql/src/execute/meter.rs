@@ -43,8 +43,7 @@ impl Meter {
         }
     }
 
-    fn charge(&self, batch: &RecordBatch, steps_per_row: u64) -> Result<()> {
-        let steps = STEPS_PER_BATCH + batch.num_rows() as u64 * steps_per_row;
+    pub fn spend(&self, steps: u64) -> Result<()> {
         if self.cancel.load(Relaxed) {
             return Err(SqlError::plain("interrupted").into());
         } else if self.steps.fetch_add(steps, Relaxed) + steps > self.limits.steps {
@@ -56,6 +55,11 @@ impl Meter {
             )
             .into());
         }
+        Ok(())
+    }
+
+    fn charge(&self, batch: &RecordBatch, steps_per_row: u64) -> Result<()> {
+        self.spend(STEPS_PER_BATCH + batch.num_rows() as u64 * steps_per_row)?;
         let text = batch
             .columns()
             .iter()

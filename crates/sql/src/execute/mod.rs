@@ -4,6 +4,7 @@ mod input;
 mod meter;
 mod operator;
 mod optimize;
+mod subquery;
 
 use std::sync::Arc;
 
@@ -22,16 +23,22 @@ use effortlab_table::{Table, read::column_of_arrow};
 use futures::TryStreamExt;
 
 pub use input::Input;
-use meter::Meter;
+use {meter::Meter, operator::Node};
 
 use crate::functions::Class;
 use crate::{Limits, Plan, Query, SqlError};
 
+#[derive(Clone)]
 pub struct Engine {
-    state: SessionState,
-    runtime: tokio::runtime::Runtime,
+    state: Arc<SessionState>,
     limits: Limits,
     cancel: Arc<std::sync::atomic::AtomicBool>,
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread()
+        .build()?
+        .block_on(work)
 }
 
 impl Engine {
@@ -56,8 +63,7 @@ impl Engine {
             .with_runtime_env(resources.build_arc()?)
             .with_physical_optimizer_rules(optimize::physical_rules());
         Ok(Self {
-            state: state.build(),
-            runtime: tokio::runtime::Builder::new_current_thread().build()?,
+            state: Arc::new(state.build()),
             limits: query.limits,
             cancel: Arc::clone(query.cancel),
         })
@@ -67,15 +73,27 @@ impl Engine {
     pub fn each_batch(
         &self,
         plan: &LogicalPlan,
+        take: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        self.metered(plan, &Meter::new(self.limits, &self.cancel), take)
+    }
+
+    fn physical(&self, plan: &LogicalPlan) -> Result<Node> {
+        let plan = optimize::logical(plan.clone(), &self.state)?;
+        block_on(DefaultPhysicalPlanner::default().create_physical_plan(&plan, &*self.state))
+    }
+
+    fn metered(
+        &self,
+        plan: &LogicalPlan,
+        meter: &Meter,
         mut take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let plan = optimize::logical(plan.clone(), &self.state)?;
-        self.runtime.block_on(async {
-            let plan = DefaultPhysicalPlanner::default()
-                .create_physical_plan(&plan, &self.state)
-                .await?;
-            let plan = Meter::new(self.limits, &self.cancel).watch(plan)?;
-            let mut batches = execute_stream(plan, self.state.task_ctx())?;
+        let plan = self
+            .physical(plan)
+            .or_else(|_| self.physical(&subquery::as_calls(plan.clone(), self, meter)?))?;
+        block_on(async {
+            let mut batches = execute_stream(meter.watch(plan)?, self.state.task_ctx())?;
             while let Some(batch) = batches.try_next().await? {
                 take(batch)?;
             }

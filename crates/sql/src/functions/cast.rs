@@ -92,6 +92,8 @@ pub enum Target {
     Term,
     /// A timestamp, which keeps the zone that it may have.
     Moment,
+    /// That, or a length of time.
+    MomentOrLength,
 }
 
 const CAST: &str = "cast to ";
@@ -121,17 +123,19 @@ impl Target {
             (Self::Date, _) => DataType::Date32,
             (Self::Time, _) => DataType::Time64(TimeUnit::Nanosecond),
             (
-                Self::Moment,
-                DataType::Timestamp(..)
-                | DataType::Time64(_)
-                | DataType::Duration(_)
-                | DataType::Interval(_),
-            ) => given.clone(),
+                Self::Moment | Self::MomentOrLength,
+                DataType::Timestamp(..) | DataType::Time64(_),
+            )
+            | (Self::MomentOrLength, DataType::Duration(_) | DataType::Interval(_)) => {
+                given.clone()
+            }
             (Self::ZonedTimestamp, DataType::Timestamp(_, Some(_))) => given.clone(),
             (Self::ZonedTimestamp, _) => {
                 DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
             }
-            (Self::Timestamp | Self::Moment, _) => DataType::Timestamp(TimeUnit::Microsecond, None),
+            (Self::Timestamp | Self::Moment | Self::MomentOrLength, _) => {
+                DataType::Timestamp(TimeUnit::Microsecond, None)
+            }
         };
         use Class::*;
         match (Class::of(given), Class::of(&result)) {
@@ -143,7 +147,7 @@ impl Target {
             (from, to) => Err(SqlError::new(
                 format!("{} cannot become {}", from.words(), to.words()),
                 match to {
-                    Date => {
+                    Date if from != Interval => {
                         "`to_date(x, '%Y%m%d')` reads digits as a date, and `from_unixtime` seconds since 1970"
                     }
                     _ => from.advice(),
@@ -237,7 +241,7 @@ pub(super) fn wholes(cells: &ArrayRef) -> Result<Int64Array, SqlError> {
         .clone())
 }
 
-pub(super) fn reals(cells: &ArrayRef) -> Result<Float64Array, SqlError> {
+pub fn reals(cells: &ArrayRef) -> Result<Float64Array, SqlError> {
     Ok(cast(cells, &DataType::Float64)?.as_primitive().clone())
 }
 

@@ -57,7 +57,16 @@ const FUNCTIONS: &[(&str, Forms)] = &[
     ("tanh", of_one(libm::tanh)),
     ("asinh", of_one(libm::asinh)),
     ("acosh", of_one(libm::acosh)),
-    ("atanh", of_one(libm::atanh)),
+    (
+        "atanh",
+        of_one(|x| {
+            if x.abs() < 1.0 {
+                libm::atanh(x)
+            } else {
+                f64::NAN
+            }
+        }),
+    ),
     ("degrees", of_one(f64::to_degrees)),
     ("radians", of_one(f64::to_radians)),
     ("floor", keeping_wholes(libm::floor)),
@@ -74,8 +83,8 @@ const FUNCTIONS: &[(&str, Forms)] = &[
         ),
     ),
     ("round", Forms(None, Some(libm::round), Some(round))),
-    ("pow", of_two(libm::pow)),
-    ("power", of_two(libm::pow)),
+    ("pow", of_two(pow)),
+    ("power", of_two(pow)),
     ("mod", of_two(libm::fmod)),
     ("atan2", of_two(libm::atan2)),
 ];
@@ -83,6 +92,15 @@ const FUNCTIONS: &[(&str, Forms)] = &[
 /// NaN becomes null, which is what the logarithm of 0 is.
 fn positive(x: f64) -> f64 {
     if x > 0.0 { x } else { f64::NAN }
+}
+
+/// A negative power of 0 is a division by zero.
+fn pow(base: f64, exponent: f64) -> f64 {
+    if base == 0.0 && exponent < 0.0 {
+        f64::NAN
+    } else {
+        libm::pow(base, exponent)
+    }
 }
 
 /// Rounds to so many decimals, a half away from zero.

@@ -24,7 +24,7 @@ use datafusion::logical_expr::{
 use datafusion::{functions as theirs, functions_aggregate, functions_window};
 
 pub use arithmetic::{Operation, arithmetic};
-pub use cast::{Class, Target, implicit_cast, is_cast};
+pub use cast::{Class, Target, implicit_cast, is_cast, reals};
 pub use text::concatenation;
 
 use crate::{SqlError, error::Place};
@@ -75,6 +75,7 @@ const OTHERS: &[&str] = &[
     "make_date",
     "make_time",
     "nullif",
+    "struct",
     "to_char",
 ];
 

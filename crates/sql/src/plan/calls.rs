@@ -9,7 +9,9 @@ use datafusion::logical_expr::planner::{
 };
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit, when};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
+use effortlab_table::date;
 
+use super::written_text;
 use crate::functions::{
     Class, FUNCTIONS, OF_TEXT, Operation, STATISTICS, Scalar, Target, arithmetic, concatenation,
 };
@@ -38,6 +40,24 @@ fn convert_for_aggregate(name: &str, arguments: &mut [Expr]) {
     }
 }
 
+/// A length of time has only its days and its seconds, since databases differ on whether its hours start again each day.
+fn convert_for_part(arguments: &mut [Expr]) {
+    let part = arguments
+        .first()
+        .and_then(written_text)
+        .map(str::to_ascii_lowercase);
+    let fits_length = matches!(part.as_deref(), Some("epoch" | "day"));
+    convert(
+        arguments,
+        1..2,
+        if fits_length {
+            Target::MomentOrLength
+        } else {
+            Target::Moment
+        },
+    );
+}
+
 impl ExprPlanner for Calls {
     fn plan_binary_op(
         &self,
@@ -62,10 +82,19 @@ impl ExprPlanner for Calls {
                     .iter()
                     .any(|class| [Date, Time, Interval].contains(class)) =>
             {
+                if op == Minus && classes(&sides).contains(&Class::Text) {
+                    let has_clock = sides
+                        .iter()
+                        .any(|side| matches!(side.get_type(schema), Ok(DataType::Timestamp(..))));
+                    let text = usize::from(classes(&sides)[1] == Class::Text);
+                    if !has_clock && classes(&sides)[1 - text] == Date {
+                        convert(&mut sides, text..text + 1, Target::Date);
+                    }
+                }
                 // A date has no hours to add to.
                 if matches!(&sides[1], Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(length)), _) if length.nanoseconds != 0)
                 {
-                    convert(&mut sides, 0..1, Target::Moment);
+                    convert(&mut sides, 0..1, Target::MomentOrLength);
                 }
                 None
             }
@@ -90,12 +119,6 @@ impl ExprPlanner for Calls {
                     _ => {}
                 }
                 None
-            }
-            Arrow | LongArrow => {
-                let hint = "`load` gives each field of an object a column; `regexp_replace` and `split_part` take parts of other text";
-                return Err(SqlError::new("there are no operators for JSON", hint)
-                    .at(Place::of(&sides))
-                    .into());
             }
             _ => None,
         };
@@ -132,8 +155,21 @@ impl ExprPlanner for Calls {
                 return Err(SqlError::plain(message).at(Place::of(&args)).into());
             }
             "concat" | "concat_ws" => convert(&mut args, 0..usize::MAX, Target::Text),
-            "to_char" => convert(&mut args, 0..1, Target::Moment),
-            "date_bin" | "date_part" | "date_trunc" => convert(&mut args, 1..2, Target::Moment),
+            "to_char" => {
+                if let Some(format) = args.get(1).and_then(written_text)
+                    && !date::is_format(format)
+                {
+                    let hint = "write `%Y` for the year, `%m` the month, `%d` the day and `%H:%M:%S` the time";
+                    return Err(
+                        SqlError::new(format!("`{format}` is no format of a date"), hint)
+                            .at(Place::of(&args))
+                            .into(),
+                    );
+                }
+                convert(&mut args, 0..1, Target::Moment)
+            }
+            "date_part" => convert_for_part(&mut args),
+            "date_bin" | "date_trunc" => convert(&mut args, 1..2, Target::Moment),
             name if OF_TEXT.contains(&name) => convert(&mut args, 0..1, Target::Text),
             _ => {}
         }
@@ -149,7 +185,7 @@ impl ExprPlanner for Calls {
     }
 
     fn plan_extract(&self, mut args: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {
-        convert(&mut args, 1..2, Target::Moment);
+        convert_for_part(&mut args);
         Ok(PlannerResult::Planned(date_part().call(args)))
     }
 

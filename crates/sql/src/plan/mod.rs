@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result, TableReference, plan_datafusion_err};
 use datafusion::datasource::{cte_worktable::CteWorkTable, provider_as_source};
 use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
@@ -92,7 +93,11 @@ impl Plan {
                 false => Ok(TreeNodeRecursion::Continue),
             }
         })?;
-        let coerced = Analyzer::new().execute_and_check(plan, &catalog.options, |_, _| {})?;
+        // The analyser's own check would refuse the subqueries that the engine runs row by row.
+        let coerced = Analyzer::new()
+            .rules
+            .iter()
+            .try_fold(plan, |plan, rule| rule.analyze(plan, &catalog.options))?;
         Ok(Self {
             typed: strict::enforce(coerced)?,
             names,
@@ -105,6 +110,20 @@ impl Plan {
 /// The columns that a node's expressions can read.
 pub fn schema_below(node: &LogicalPlan) -> DFSchema {
     merge_schema(&node.inputs())
+}
+
+/// Rewrites the parts of a node's expressions, from the leaves up. Its columns keep their names.
+pub fn rewrite_expressions(
+    node: LogicalPlan,
+    mut rewrite: impl FnMut(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let names = NamePreserver::new(&node);
+    node.map_expressions(|whole| {
+        let name = names.save(&whole);
+        Ok(Transformed::yes(
+            name.restore(whole.transform_up(&mut rewrite)?.data),
+        ))
+    })
 }
 
 /// An expression without its name, and without any cast.

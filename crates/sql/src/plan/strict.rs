@@ -1,25 +1,19 @@
 //! Judges the casts that DataFusion put in by itself. A query's own are calls by now, so every `Cast` is one of those.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, ScalarValue};
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, lit};
 
-use super::{comparisons, schema_below, uncast};
+use super::{comparisons, rewrite_expressions, schema_below, uncast};
 use crate::functions::{Class, implicit_cast, is_cast};
 use crate::{SqlError, error::Place};
 
 pub(super) fn enforce(plan: LogicalPlan) -> Result<LogicalPlan> {
     let strict = plan.transform_up_with_subqueries(|node| {
-        let (schema, names) = (schema_below(&node), NamePreserver::new(&node));
-        let node = node.map_expressions(|expression| {
-            let name = names.save(&expression);
-            let compared = expression.transform_up(|part| comparisons::as_meant(part, &schema))?;
-            let judged = compared
-                .data
-                .transform_up(|part| judge(part, &schema).map(Transformed::yes))?;
-            Ok(Transformed::yes(name.restore(judged.data)))
-        })?;
+        let schema = schema_below(&node);
+        let node = rewrite_expressions(node, |part| comparisons::as_meant(part, &schema))?;
+        let node =
+            rewrite_expressions(node.data, |part| judge(part, &schema).map(Transformed::yes))?;
         node.map_data(LogicalPlan::recompute_schema)
     });
     Ok(strict?.data)

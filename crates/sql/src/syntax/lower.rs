@@ -9,8 +9,9 @@ use datafusion::sql::sqlparser::ast::{
     Spanned, UnaryOperator, VisitMut, VisitorMut, WindowType,
 };
 use effortlab_table::Value;
+use itertools::Itertools;
 
-use super::{Keys, outline::joined, proceed, visited};
+use super::{Keys, names::binary, outline::joined, proceed, visited};
 use crate::{SqlError, functions::Target};
 
 struct Lowering<'a> {
@@ -142,6 +143,37 @@ fn truncate(expression: &mut Expr) {
     }
 }
 
+/// Whether two rows of values are equal, cell by cell.
+fn rows_equal(left: &[Expr], right: &Expr) -> Result<Expr, SqlError> {
+    let pairs = match right {
+        Expr::Tuple(right) if right.len() == left.len() => left.iter().zip(right),
+        _ => {
+            return Err(
+                SqlError::plain(format!("this is no row of {} values", left.len()))
+                    .at(right.span()),
+            );
+        }
+    };
+    let cells = pairs.map(|(a, b)| binary(a.clone(), BinaryOperator::Eq, b.clone()));
+    Ok(chain(cells, BinaryOperator::And))
+}
+
+fn chain(conditions: impl Iterator<Item = Expr>, op: BinaryOperator) -> Expr {
+    conditions
+        .tree_reduce(|a, b| binary(a, op.clone(), b))
+        .unwrap_or(Expr::value(ast::Value::Boolean(false)))
+}
+
+fn negated_if(is_negated: bool, condition: Expr) -> Expr {
+    match is_negated {
+        true => Expr::UnaryOp {
+            op: UnaryOperator::Not,
+            expr: Box::new(condition),
+        },
+        false => condition,
+    }
+}
+
 impl Lowering<'_> {
     /// Refuses a column's name in single quotes.
     fn require_unquoted(&self, operand: &Expr) -> Result<(), SqlError> {
@@ -246,14 +278,40 @@ impl Lowering<'_> {
                         .map(|part| *part)
                         .collect(),
                 );
-                match negated {
-                    true => Expr::UnaryOp {
-                        op: UnaryOperator::Not,
-                        expr: Box::new(like),
-                    },
-                    false => like,
-                }
+                negated_if(negated, like)
             }
+            Expr::BinaryOp { ref left, op, right } if let Expr::Tuple(row) = &**left => match op {
+                BinaryOperator::Eq | BinaryOperator::NotEq => {
+                    negated_if(op == BinaryOperator::NotEq, rows_equal(row, &right)?)
+                }
+                _ => {
+                    return Err(SqlError::new(
+                        "rows of values take only `=`, `<>` and `in`",
+                        "compare the columns one by one",
+                    )
+                    .at(left.span()));
+                }
+            },
+            Expr::InList {
+                ref expr,
+                list,
+                negated,
+            } if let Expr::Tuple(row) = &**expr => {
+                let each = list
+                    .iter()
+                    .map(|other| rows_equal(row, other))
+                    .collect::<Result<Vec<_>, _>>()?;
+                negated_if(negated, chain(each.into_iter(), BinaryOperator::Or))
+            }
+            Expr::InSubquery {
+                ref expr,
+                subquery,
+                negated,
+            } if let Expr::Tuple(row) = &**expr => Expr::InSubquery {
+                expr: Box::new(call("struct", row.clone())),
+                subquery,
+                negated,
+            },
             // A subtraction cannot wrap around, or give a negative zero.
             Expr::UnaryOp {
                 op: UnaryOperator::Minus,

@@ -10,8 +10,12 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{
     Expr, Query, SelectItem, SetExpr, Statement, Visit, Visitor,
 };
-use datafusion::sql::sqlparser::tokenizer::Token;
-use datafusion::sql::sqlparser::{dialect, keywords::Keyword, parser::Parser};
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::{
+    dialect,
+    keywords::Keyword,
+    parser::{Parser, ParserError},
+};
 
 pub use lower::lower;
 pub use names::{Keys, Resolved, WrittenJoin, resolve};
@@ -53,6 +57,10 @@ impl dialect::Dialect for Dialect {
         true
     }
 
+    fn supports_notnull_operator(&self) -> bool {
+        true
+    }
+
     fn supports_limit_comma(&self) -> bool {
         true
     }
@@ -85,9 +93,27 @@ fn parser(text: &str) -> Result<Parser<'static>, SqlError> {
             "put long lists of values in a file, and load it",
         ));
     }
+    let tokens = Tokenizer::new(&Dialect, text)
+        .tokenize_with_location()
+        .map_err(ParserError::from)?;
+    // The parser would read `1_000` and `10k` as a number with a name.
+    for (token, next) in tokens.iter().zip(
+        tokens
+            .iter()
+            .skip(1)
+            .map(|next| &next.token)
+            .chain([&Token::EOF]),
+    ) {
+        if matches!(
+            (&token.token, next),
+            (Token::Number(..), Token::Word(_)) | (Token::HexStringLiteral(_), _)
+        ) {
+            return Err(SqlError::new("this is no number", "write digits alone, as in `1000` or `1e3`, and a name that starts with one in double quotes").at(token.span));
+        }
+    }
     Ok(Parser::new(&Dialect)
         .with_recursion_limit(200)
-        .try_with_sql(text)?)
+        .with_tokens_with_locations(tokens))
 }
 
 /// Reads one `select`.

@@ -7,8 +7,8 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, Ident, Join, JoinConstraint, JoinOperator, OrderBy, OrderByKind, Query,
-    Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, Spanned, TableAlias, TableFactor,
-    TableWithJoins, Value, VisitMut, VisitorMut,
+    Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, SetQuantifier,
+    Spanned, TableAlias, TableFactor, TableWithJoins, Value, VisitMut, VisitorMut,
 };
 use effortlab_table::Table;
 use itertools::Itertools;
@@ -110,7 +110,7 @@ fn column(table: &str, name: &Name) -> (Name, Expr) {
     )
 }
 
-fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
+pub(super) fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
     Expr::BinaryOp {
         left: Box::new(left),
         op,
@@ -182,7 +182,21 @@ impl Resolver<'_> {
         match body {
             SetExpr::Select(select) => self.select(select, order),
             SetExpr::Query(query) => self.query(query),
-            SetExpr::SetOperation { left, right, .. } => {
+            SetExpr::SetOperation {
+                left,
+                right,
+                op,
+                set_quantifier,
+            } => {
+                // DataFusion would not count the repeats.
+                if !matches!(
+                    (*op, *set_quantifier),
+                    (_, SetQuantifier::None | SetQuantifier::Distinct)
+                        | (SetOperator::Union, SetQuantifier::All)
+                ) {
+                    let message = format!("there is no `{op} {set_quantifier}`").to_lowercase();
+                    return Err(SqlError::new(message, "write `union`, `union all`, `intersect` or `except`; `row_number()` tells repeats apart").at(right.span()));
+                }
                 let names = self.body(left, &mut None)?;
                 self.body(right, &mut None).map(|_| names)
             }

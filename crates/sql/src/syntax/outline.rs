@@ -21,10 +21,12 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(text: &str) -> Result<Self, SqlError> {
-        with_deep_stack(|| {
-            let mut outline = Self::default();
-            visited(parse(text)?.visit(&mut outline)).map(|()| outline)
-        })
+        with_deep_stack(|| Self::of_tree(&parse(text)?))
+    }
+
+    pub(crate) fn of_tree(tree: &Query) -> Result<Self, SqlError> {
+        let mut outline = Self::default();
+        visited(tree.visit(&mut outline)).map(|()| outline)
     }
 
     /// Whether the query has the parameter `:name`.
@@ -139,7 +141,7 @@ impl Visitor for Outline {
                         .map_err(|error| error.at(ast::Spanned::span(expression))),
                 )?;
             }
-            _ => {}
+            _ => proceed(replaced::check_operator(expression))?,
         }
         ControlFlow::Continue(())
     }

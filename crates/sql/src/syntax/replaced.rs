@@ -1,8 +1,10 @@
-//! The functions that people know from SQLite or elsewhere and that do not exist here, with what to write instead.
+//! The functions and operators that people know from SQLite or elsewhere and that do not exist here, with what to write instead.
 
-use datafusion::sql::sqlparser::ast::Ident;
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Ident, Spanned};
 
 use crate::SqlError;
+
+const JSON: &str = "`load` gives each field of an object a column; `regexp_replace` and `split_part` take parts of other text";
 
 const REPLACEMENTS: &[(&[&str], &str)] = &[
     (
@@ -74,10 +76,7 @@ pub fn check(function: &Ident, arguments: usize) -> Result<(), SqlError> {
         .find(|(names, _)| names.contains(&name.as_str()));
     let (message, hint) = match listed {
         Some((_, hint)) => (format!("there is no function `{name}`"), *hint),
-        None if name.starts_with("json") => (
-            format!("there is no function `{name}`"),
-            "`load` gives each field of an object a column; `regexp_replace` and `split_part` take parts of other text",
-        ),
+        None if name.starts_with("json") => (format!("there is no function `{name}`"), JSON),
         None if arguments > 1 && ["min", "max"].contains(&name.as_str()) => (
             format!("`{name}` takes one column"),
             "write `least(a, b)` or `greatest(a, b)`, which pass over nulls",
@@ -85,4 +84,27 @@ pub fn check(function: &Ident, arguments: usize) -> Result<(), SqlError> {
         None => return Ok(()),
     };
     Err(SqlError::new(message, hint).at(function.span))
+}
+
+/// Refuses an operator other than SQL's own and those on bits.
+pub fn check_operator(expression: &Expr) -> Result<(), SqlError> {
+    use BinaryOperator::*;
+    let (name, hint) = match expression {
+        Expr::Collate { .. } => (
+            "collate".to_owned(),
+            "compare and order by `lower(x)` to ignore case",
+        ),
+        Expr::BinaryOp { op, .. } => (
+            op.to_string(),
+            match op {
+                Plus | Minus | Multiply | Divide | Modulo | StringConcat | And | Or
+                | BitwiseAnd | BitwiseOr | Eq | NotEq | Lt | LtEq | Gt | GtEq => return Ok(()),
+                BitwiseXor => "write `pow(a, b)` for a power",
+                Arrow | LongArrow => JSON,
+                _ => "write it with a function, such as `regexp_like(x, pattern)`",
+            },
+        ),
+        _ => return Ok(()),
+    };
+    Err(SqlError::new(format!("there is no operator `{name}`"), hint).at(expression.span()))
 }
