@@ -3,7 +3,9 @@
 `EFFORTLAB_BENCH_ROWS` sets the smaller size, which is a million rows.
 """
 
+import json
 import time
+from pathlib import Path
 
 import duckdb
 import harness
@@ -34,8 +36,16 @@ from scores s join people p on s.id + 1 = p.id + 1 group by region order by regi
 TURNS = 3
 
 
+def seconds_in_stage(folder: Path, name: str) -> float:
+    """By a run's trace, which has the reading of the inputs from the cache apart."""
+    harness.effortlab(folder, "run", name, "--force", "--trace", "trace.json")
+    events = json.loads((folder / "trace.json").read_text())
+    start, end = (float(event["ts"]) for event in events if event["name"] == "stage sql")
+    return (end - start) / 1e6
+
+
 def stage() -> None:
-    """The quickest of three turns, by the time that the stage records."""
+    """The quickest of three turns."""
     for rows in SIZES:
         tables = {"scores": scores(rows), "people": people(rows // 4, 50)}
         peer = duckdb.connect(config={"threads": 1})
@@ -52,8 +62,7 @@ def stage() -> None:
             for number, (work, query) in enumerate(QUERIES.items()):
                 name, ours, theirs = f"q{number}", [], []
                 for _ in range(TURNS):
-                    run = harness.effortlab(folder, "run", name, "--force", "--json")
-                    ours.append(run.tasks(name)[0]["seconds"])
+                    ours.append(seconds_in_stage(folder, name))
                     start = time.perf_counter()
                     expected = peer.sql(query).to_arrow_table()
                     theirs.append(time.perf_counter() - start)

@@ -190,15 +190,27 @@ impl From<DataFusionError> for SqlError {
                 "a subquery here cannot use the outer query's columns in this way",
                 "write it as a join or a window function",
             ),
-            other => Self::plain(match error.diagnostic() {
-                Some(diagnostic) => diagnostic.message.clone(),
-                None => other
-                    .message()
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned(),
-            }),
+            DataFusionError::NotImplemented(what) if what.contains("retract_batch") => Self::new(
+                "this aggregate cannot be taken over a frame that slides",
+                "start the frame at `unbounded preceding`, or use `lag`",
+            ),
+            other => {
+                let message = error.diagnostic().map_or_else(
+                    || other.message().into_owned(),
+                    |found| found.message.clone(),
+                );
+                let line = message.lines().next().unwrap_or_default();
+                match line
+                    .split_once("name and argument types '")
+                    .and_then(|(_, call)| call.split_once('\''))
+                {
+                    Some((call, _)) => Self::new(
+                        format!("the types in `{call}` do not fit"),
+                        "`cast` the arguments",
+                    ),
+                    None => Self::plain(line),
+                }
+            }
         };
         own.at(place)
     }

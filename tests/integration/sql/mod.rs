@@ -105,6 +105,22 @@ fn it_joins_derives_and_aggregates() {
         ),
         ("select debt / 5 as x from loans", json!([2, 6, 1])),
         (
+            "select avg(debt) + percentile_cont(debt, 0.5) as x from loans group by rollup (insured)",
+            json!([60.0, 15.0, 25.0]),
+        ),
+        (
+            "select percentile_cont(0.75) within group (order by share desc) as x from people",
+            json!([1.25]),
+        ),
+        (
+            "select percentile_cont(debt, 1) over (order by id rows 1 preceding) as x from loans",
+            json!([10.0, 30.0, 30.0]),
+        ),
+        (
+            "select coalesce(income > 30, 2) as x from loans",
+            json!([1, 0, 2]),
+        ),
+        (
             "select day - '2026-01-01' as x from loans where income notnull",
             json!([30, 45]),
         ),
@@ -250,6 +266,30 @@ fn a_large_join_agrees_with_brute_force() {
     project.edit("pipeline.yaml", "sum(debt)", "sum(exp(debt / 100))");
     let digests = |jobs| project.run(&["q", "--force", "--jobs", jobs]).digests();
     assert_eq!(digests("1"), digests("3"));
+}
+
+#[test]
+fn rows_that_tie_keep_their_order() {
+    let name =
+        |id: u64| "long name ".repeat(id as usize % 3 * 7) + &(id * id % 13).to_string() + "!";
+    let lines = (0..140_000).map(|id| format!("{id},{},{}\n", name(id), id * 7 % 5));
+    let loans = "id,name,k\n".to_owned() + &String::from_iter(lines);
+    let mut expected = Vec::from_iter(0..140_000_u64);
+    expected.sort_by_cached_key(|id| (std::cmp::Reverse(id * 7 % 5), name(*id)));
+    for (limit, rows) in [("", 140_000), ("limit 3000", 3000)] {
+        let project = project(
+            &format!("select id from loans order by k desc, name {limit}"),
+            "",
+        )
+        .with("loans.csv", &loans);
+        let found = Vec::from_iter(
+            project
+                .show("q")
+                .iter()
+                .filter_map(|row| row["id"].as_u64()),
+        );
+        assert!(found == expected[..rows], "{limit}");
+    }
 }
 
 #[test]

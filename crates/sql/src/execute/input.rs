@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions, make_array};
+use datafusion::arrow::array::{
+    ArrayRef, MutableArrayData, NullArray, RecordBatch, RecordBatchOptions, make_array,
+};
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
-use datafusion::common::scalar::copy_array_data;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use effortlab_table::{Array, Table, read::without_nan};
@@ -49,6 +50,13 @@ fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<Recor
     )?)
 }
 
+fn copied(cells: &ArrayRef) -> Result<ArrayRef> {
+    let data = cells.to_data();
+    let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+    copy.try_extend(0, 0, data.len())?;
+    Ok(make_array(copy.freeze()))
+}
+
 #[async_trait::async_trait]
 impl TableProvider for Input {
     fn schema(&self) -> SchemaRef {
@@ -59,7 +67,7 @@ impl TableProvider for Input {
         TableType::Base
     }
 
-    /// Each batch is a copy. DataFusion chooses how to sort and join by the size of buffers, and those of a table
+    /// Each batch is a copy. DataFusion counts memory by the size of buffers, and those of a table
     /// depend on whether it was just computed or came from the cache.
     async fn scan(
         &self,
@@ -78,11 +86,8 @@ impl TableProvider for Input {
             let table = table.clone();
             let copy = move |start| {
                 let slice = table.slice(start, size.min(rows - start));
-                let columns = slice
-                    .columns()
-                    .iter()
-                    .map(|cells| make_array(copy_array_data(&cells.to_data())));
-                batch(slice.schema(), columns.collect(), slice.num_rows())
+                let columns = slice.columns().iter().map(copied).collect::<Result<_>>()?;
+                batch(slice.schema(), columns, slice.num_rows())
             };
             Ok(stream::iter((0..rows).step_by(size).map(copy)).boxed())
         }))

@@ -4,6 +4,7 @@ mod input;
 mod meter;
 mod operator;
 mod optimize;
+mod sort;
 mod subquery;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::{cast, concat};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::Result;
+use datafusion::common::{Result, tree_node::TreeNode};
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::{SessionState, SessionStateBuilder, runtime_env::RuntimeEnvBuilder};
@@ -49,8 +50,10 @@ impl Engine {
         let options = config.options_mut();
         // Our functions may give null where DataFusion's casts could not, which is all that this check would find.
         options.execution.skip_physical_aggregate_schema_check = true;
-        // This much is otherwise set aside for a sort that spills.
-        options.execution.sort_spill_reservation_bytes = 0;
+        // Rows are never passed on as parts of an aggregate.
+        options
+            .execution
+            .skip_partial_aggregation_probe_rows_threshold = usize::MAX;
         let resources = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(GreedyMemoryPool::new(
                 query.limits.bytes.try_into().unwrap_or(usize::MAX),
@@ -80,7 +83,9 @@ impl Engine {
 
     fn physical(&self, plan: &LogicalPlan) -> Result<Node> {
         let plan = optimize::logical(plan.clone(), &self.state)?;
-        block_on(DefaultPhysicalPlanner::default().create_physical_plan(&plan, &*self.state))
+        let plan =
+            block_on(DefaultPhysicalPlanner::default().create_physical_plan(&plan, &*self.state))?;
+        Ok(plan.transform_up(sort::make_stable)?.data)
     }
 
     fn metered(

@@ -69,6 +69,19 @@ impl Operator {
             run: Arc::new(run),
         })
     }
+
+    /// Gives the rows that `node` would, from the same inputs.
+    pub fn instead_of(
+        node: &Node,
+        run: impl Fn(&[Node], Arc<TaskContext>) -> Result<Batches> + Send + Sync + 'static,
+    ) -> Node {
+        Arc::new(Self {
+            inputs: node.children().into_iter().cloned().collect(),
+            properties: Arc::clone(node.properties()),
+            rows: 0,
+            run: Arc::new(run),
+        })
+    }
 }
 
 impl fmt::Debug for Operator {

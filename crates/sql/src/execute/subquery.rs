@@ -72,7 +72,7 @@ pub(super) fn as_calls(plan: LogicalPlan, engine: &Engine, meter: &Meter) -> Res
         if !has_subquery || engine.physical(&node).is_ok() {
             return Ok(Transformed::no(node));
         }
-        rewrite_expressions(node, |part| {
+        let node = rewrite_expressions(node, |part| {
             Ok(Transformed::yes(match part {
                 Expr::ScalarSubquery(subquery) => call(subquery, Asked::Value, lit(true))?,
                 Expr::Exists(test) => {
@@ -86,6 +86,13 @@ pub(super) fn as_calls(plan: LogicalPlan, engine: &Engine, meter: &Meter) -> Res
                 }
                 other => return Ok(Transformed::no(other)),
             }))
+        })?;
+        node.map_data(|node| match node {
+            // The builder fetches the columns that a key reads and the `select` lacks.
+            LogicalPlan::Sort(sort) => LogicalPlanBuilder::from(sort.input)
+                .sort_with_limit(sort.expr, sort.fetch)?
+                .build(),
+            other => Ok(other),
         })
     });
     Ok(rewritten?.data)

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod cast;
 mod math;
+mod percentile;
 mod sum;
 mod text;
 
@@ -75,11 +76,10 @@ const OTHERS: &[&str] = &[
     "make_date",
     "make_time",
     "nullif",
-    "struct",
     "to_char",
 ];
 
-/// DataFusion's aggregates of numbers.
+/// The aggregates of numbers, beside sums and means.
 pub const STATISTICS: &[&str] = &[
     "corr",
     "covar_pop",
@@ -146,11 +146,15 @@ pub static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         .filter(|function| OF_TEXT.contains(&function.name()) || OTHERS.contains(&function.name()));
     let aggregate = functions_aggregate::all_default_aggregate_functions().into_iter();
     let aggregate = aggregate.filter(|function| {
-        STATISTICS.contains(&function.name()) || OTHER_AGGREGATES.contains(&function.name())
+        let name = function.name();
+        name != "percentile_cont" && STATISTICS.contains(&name) || OTHER_AGGREGATES.contains(&name)
     });
-    let mut aggregate = by_name(aggregate.chain(sum::functions()), |function| {
-        (function.name(), function.aliases())
-    });
+    let mut aggregate = by_name(
+        aggregate
+            .chain(sum::functions())
+            .chain([percentile::function()]),
+        |function| (function.name(), function.aliases()),
+    );
     aggregate.insert(
         "variance".to_owned(),
         functions_aggregate::variance::var_samp_udaf(),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{Result, ScalarValue, internal_err};
+use datafusion::common::{Result, ScalarValue, internal_err, resources_err};
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
@@ -184,9 +184,13 @@ struct Totals {
     is_whole: bool,
 }
 
-/// A query runs in one partition and never spills, so nothing is added up in parts.
-fn in_parts<T>() -> Result<T> {
-    internal_err!("a sum was split into parts")
+/// `rollup` and `cube` aggregate in two steps. In one partition each group has one part, so that part is its result.
+pub(super) fn require_one_part(is_so: bool) -> Result<()> {
+    match is_so {
+        true => Ok(()),
+        // DataFusion hands on unfinished groups when memory runs out.
+        false => resources_err!("an aggregate was split into parts"),
+    }
 }
 
 impl Accumulator for Totals {
@@ -219,11 +223,12 @@ impl Accumulator for Totals {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        in_parts()
+        Ok(vec![Accumulator::evaluate(self)?])
     }
 
-    fn merge_batch(&mut self, _: &[ArrayRef]) -> Result<()> {
-        in_parts()
+    fn merge_batch(&mut self, parts: &[ArrayRef]) -> Result<()> {
+        each_term(&parts[0], |_, term| self.groups[0].add(term, 1))?;
+        require_one_part(self.groups[0].count <= 1)
     }
 }
 
@@ -265,15 +270,16 @@ impl GroupsAccumulator for Totals {
         Accumulator::size(self)
     }
 
-    fn state(&mut self, _: EmitTo) -> Result<Vec<ArrayRef>> {
-        in_parts()
+    fn state(&mut self, wanted: EmitTo) -> Result<Vec<ArrayRef>> {
+        Ok(vec![GroupsAccumulator::evaluate(self, wanted)?])
     }
 
-    fn merge_batch(&mut self, _: &[ArrayRef], _: &[usize], _: usize) -> Result<()> {
-        in_parts()
+    fn merge_batch(&mut self, parts: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
+        GroupsAccumulator::update_batch(self, parts, groups, None, count)?;
+        require_one_part(groups.iter().all(|group| self.groups[*group].count <= 1))
     }
 
     fn convert_to_state(&self, _: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
-        in_parts()
+        internal_err!("rows were passed on as parts of a sum")
     }
 }

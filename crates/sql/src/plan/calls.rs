@@ -2,7 +2,7 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, Result, ScalarValue};
-use datafusion::functions::datetime::date_part;
+use datafusion::functions::{core::r#struct, datetime::date_part};
 use datafusion::logical_expr::expr::{ScalarFunction, WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawScalarExpr, RawWindowExpr,
@@ -14,6 +14,7 @@ use effortlab_table::date;
 use super::written_text;
 use crate::functions::{
     Class, FUNCTIONS, OF_TEXT, Operation, STATISTICS, Scalar, Target, arithmetic, concatenation,
+    implicit_cast,
 };
 use crate::{SqlError, error::Place};
 
@@ -30,9 +31,30 @@ fn convert(arguments: &mut [Expr], places: std::ops::Range<usize>, target: Targe
     }
 }
 
+/// Beside a number a flag is 0 or 1, and beside a date a written text is one.
+fn make_alike(values: &mut [Expr], schema: &DFSchema) {
+    let kinds = Vec::from_iter(
+        values
+            .iter()
+            .map(|value| value.get_type(schema).unwrap_or(DataType::Null)),
+    );
+    let date = kinds.iter().find(|kind| Class::of(kind) == Class::Date);
+    for (value, kind) in values.iter_mut().zip(&kinds) {
+        let conversion = match (Class::of(kind), date) {
+            (Class::Flag, _) if kinds.iter().any(DataType::is_numeric) => {
+                Target::Integer.scalar(false)
+            }
+            (Class::Text, Some(date)) if written_text(value).is_some() => {
+                implicit_cast(date.clone())
+            }
+            _ => continue,
+        };
+        *value = conversion.call(vec![value.clone()]);
+    }
+}
+
 fn convert_for_aggregate(name: &str, arguments: &mut [Expr]) {
     match name {
-        "percentile_cont" => convert(arguments, 0..1, Target::Number),
         "sum" | "avg" => convert(arguments, 0..1, Target::Term),
         "string_agg" => convert(arguments, 0..1, Target::Text),
         _ if STATISTICS.contains(&name) => convert(arguments, 0..2, Target::Number),
@@ -65,7 +87,7 @@ impl ExprPlanner for Calls {
         schema: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         use BinaryOperator::*;
-        use Class::{Date, Flag, Interval, Real, Time, Whole};
+        use Class::{Date, Flag, Interval, Time};
         let RawBinaryExpr { op, left, right } = raw;
         let mut sides = vec![left, right];
         // An unknown column is reported later, with the names that there are.
@@ -77,19 +99,20 @@ impl ExprPlanner for Calls {
             })
         };
         let function = match op {
+            Minus if classes(&sides) == [Time, Time] => {
+                let hint =
+                    "subtract their seconds: `extract(epoch from a) - extract(epoch from b)`";
+                return Err(SqlError::new("times of day cannot be subtracted", hint)
+                    .at(Place::of(&sides))
+                    .into());
+            }
             Plus | Minus | Multiply | Divide
                 if classes(&sides)
                     .iter()
                     .any(|class| [Date, Time, Interval].contains(class)) =>
             {
-                if op == Minus && classes(&sides).contains(&Class::Text) {
-                    let has_clock = sides
-                        .iter()
-                        .any(|side| matches!(side.get_type(schema), Ok(DataType::Timestamp(..))));
-                    let text = usize::from(classes(&sides)[1] == Class::Text);
-                    if !has_clock && classes(&sides)[1 - text] == Date {
-                        convert(&mut sides, text..text + 1, Target::Date);
-                    }
+                if op == Minus {
+                    make_alike(&mut sides, schema);
                 }
                 // A date has no hours to add to.
                 if matches!(&sides[1], Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(length)), _) if length.nanoseconds != 0)
@@ -107,8 +130,6 @@ impl ExprPlanner for Calls {
             StringConcat => Some(concatenation()),
             Eq | NotEq | Lt | LtEq | Gt | GtEq => {
                 match classes(&sides) {
-                    [Flag, Whole | Real] => convert(&mut sides, 0..1, Target::Integer),
-                    [Whole | Real, Flag] => convert(&mut sides, 1..2, Target::Integer),
                     [Flag, Class::Text] | [Class::Text, Flag] => {
                         let error = SqlError::new(
                             "a flag is compared with text",
@@ -116,6 +137,7 @@ impl ExprPlanner for Calls {
                         );
                         return Err(error.at(Place::of(&sides)).into());
                     }
+                    [Flag, _] | [_, Flag] => make_alike(&mut sides, schema),
                     _ => {}
                 }
                 None
@@ -135,7 +157,7 @@ impl ExprPlanner for Calls {
     fn plan_scalar(
         &self,
         raw: RawScalarExpr,
-        _: &DFSchema,
+        schema: &DFSchema,
     ) -> Result<PlannerResult<RawScalarExpr>> {
         let RawScalarExpr { func, mut args } = raw;
         if let Some(own) = func.inner().downcast_ref::<Scalar>() {
@@ -154,6 +176,7 @@ impl ExprPlanner for Calls {
                 );
                 return Err(SqlError::plain(message).at(Place::of(&args)).into());
             }
+            "coalesce" | "greatest" | "least" | "nullif" => make_alike(&mut args, schema),
             "concat" | "concat_ws" => convert(&mut args, 0..usize::MAX, Target::Text),
             "to_char" => {
                 if let Some(format) = args.get(1).and_then(written_text)
@@ -176,6 +199,10 @@ impl ExprPlanner for Calls {
         Ok(PlannerResult::Planned(Expr::ScalarFunction(
             ScalarFunction::new_udf(func, args),
         )))
+    }
+
+    fn plan_struct_literal(&self, row: Vec<Expr>, _: bool) -> Result<PlannerResult<Vec<Expr>>> {
+        Ok(PlannerResult::Planned(r#struct().call(row)))
     }
 
     fn plan_substring(&self, args: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {

@@ -50,7 +50,9 @@ pub(super) fn as_meant(expression: Expr, schema: &DFSchema) -> Result<Transforme
         ) if cell.get_type(schema)?.is_floating() => {
             let branch = |(limit, value): &(Box<Expr>, Box<Expr>)| {
                 Ok((
-                    Box::new(as_meant(binary_expr(*cell.clone(), Eq, *limit.clone()), schema)?.data),
+                    Box::new(
+                        as_meant(binary_expr(*cell.clone(), Eq, *limit.clone()), schema)?.data,
+                    ),
                     value.clone(),
                 ))
             };

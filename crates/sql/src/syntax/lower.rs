@@ -280,7 +280,11 @@ impl Lowering<'_> {
                 );
                 negated_if(negated, like)
             }
-            Expr::BinaryOp { ref left, op, right } if let Expr::Tuple(row) = &**left => match op {
+            Expr::BinaryOp {
+                ref left,
+                op,
+                right,
+            } if let Expr::Tuple(row) = &**left => match op {
                 BinaryOperator::Eq | BinaryOperator::NotEq => {
                     negated_if(op == BinaryOperator::NotEq, rows_equal(row, &right)?)
                 }
@@ -303,15 +307,6 @@ impl Lowering<'_> {
                     .collect::<Result<Vec<_>, _>>()?;
                 negated_if(negated, chain(each.into_iter(), BinaryOperator::Or))
             }
-            Expr::InSubquery {
-                ref expr,
-                subquery,
-                negated,
-            } if let Expr::Tuple(row) = &**expr => Expr::InSubquery {
-                expr: Box::new(call("struct", row.clone())),
-                subquery,
-                negated,
-            },
             // A subtraction cannot wrap around, or give a negative zero.
             Expr::UnaryOp {
                 op: UnaryOperator::Minus,
@@ -323,6 +318,26 @@ impl Lowering<'_> {
                     op: BinaryOperator::Minus,
                     right: expr,
                 }
+            }
+            Expr::Function(mut function) if joined(&function.name).value == "percentile_cont" => {
+                if let (Some(key), FunctionArguments::List(list)) =
+                    (function.within_group.pop(), &mut function.args)
+                {
+                    if let (
+                        [FunctionArg::Unnamed(FunctionArgExpr::Expr(share))],
+                        Some(ast::OrderBySort::Desc),
+                    ) = (&mut list.args[..], key.options.sort)
+                    {
+                        *share = binary(
+                            Expr::value(ast::Value::Number("1".to_owned(), false)),
+                            BinaryOperator::Minus,
+                            share.clone(),
+                        );
+                    }
+                    list.args
+                        .insert(0, FunctionArg::Unnamed(FunctionArgExpr::Expr(key.expr)));
+                }
+                Expr::Function(function)
             }
             Expr::Function(function) if joined(&function.name).value == "pi" => {
                 Expr::value(ast::Value::Number(std::f64::consts::PI.to_string(), false))
