@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use datafusion::arrow::array::{Array, AsArray};
+use datafusion::arrow::compute::{filter, is_not_null};
 use datafusion::arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use datafusion::common::Result;
 use datafusion::functions_aggregate::expr_fn::count;
@@ -77,33 +78,41 @@ impl Review<'_> {
             .iter()
             .map(|(_, table)| table.rows())
             .sum::<usize>();
-        let (mut matches, mut near) = ([Matches::default(); 2], Vec::<[u32; 2]>::new());
-        let mut far = HashMap::<i64, [u32; 2], ahash::RandomState>::default();
+        // Pages of zeros cost nothing until they are written to.
+        let (mut matches, mut near, mut end) = (
+            [Matches::default(); 2],
+            [0, 1].map(|_| vec![0_u32; bound]),
+            0,
+        );
+        let mut far = HashMap::<i64, [u64; 2], ahash::RandomState>::default();
         for side in 0..2 {
             self.engine.each_batch(
                 &builder(sides[side]).project([key[side].clone()])?.build()?,
                 |batch| {
-                    let keys = batch.column(0).as_primitive::<Int64Type>();
+                    let keys = batch.column(0);
                     matches[side].add(keys.null_count() as u64, 0);
-                    for key in keys.iter().flatten() {
-                        let rows = match usize::try_from(key) {
-                            Ok(place) if place < bound => {
-                                if place >= near.len() {
-                                    near.resize(place + 1, [0; 2]);
-                                }
-                                &mut near[place][side]
+                    let (keys, near) = (filter(keys, &is_not_null(keys)?)?, &mut near[side][..]);
+                    let mut last = end;
+                    for &key in keys.as_primitive::<Int64Type>().values() {
+                        match usize::try_from(key)
+                            .ok()
+                            .filter(|place| *place < near.len())
+                        {
+                            Some(place) => {
+                                (near[place], last) =
+                                    (near[place].saturating_add(1), last.max(place + 1))
                             }
-                            _ => &mut far.entry(key).or_default()[side],
-                        };
-                        *rows = rows.saturating_add(1);
+                            None => far.entry(key).or_default()[side] += 1,
+                        }
                     }
+                    end = last;
                     Ok(())
                 },
             )?;
         }
-        near.into_iter()
-            .chain(far.into_values())
-            .for_each(|rows| add_key(&mut matches, rows.map(u64::from)));
+        let near = (0..end).map(|place| [near[0][place].into(), near[1][place].into()]);
+        near.chain(far.into_values())
+            .for_each(|rows| add_key(&mut matches, rows));
         Ok(matches)
     }
 

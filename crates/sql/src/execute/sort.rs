@@ -93,7 +93,7 @@ fn order(batch: &RecordBatch, keys: &LexOrdering, limit: usize) -> Result<UInt64
 /// Sorts rows whose keys agree up to `offset`, eight bytes at a time. Arrow encodes keys so that none starts another.
 fn sort_from(offset: usize, entries: &mut [(u64, usize)], keys: &Rows) {
     let rest = |row| keys.row(row).data().get(offset..).unwrap_or_default();
-    if entries.len() < 3 || offset >= 128 {
+    if entries.len() < 8 || offset >= 128 {
         return entries.sort_unstable_by_key(|(_, row)| (rest(*row), *row));
     } else if rest(entries[0].1).is_empty() {
         return entries.sort_unstable();
