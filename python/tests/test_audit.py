@@ -147,7 +147,7 @@ def test_slips_are_refused_rather_than_audited(people):
     with pytest.raises(ValueError, match="does not read"):
         effortlab.audit(people, model=tuned, features={"saving": {}}, **ROLES)
     with pytest.raises(effortlab.PipelineError, match="no column `gender`"):
-        effortlab.audit(people, groups="gender", score="savings")
+        effortlab.audit(people, groups="gender", score="savings", accept={"above": 99})
     with pytest.raises(TypeError, match="either"):
         effortlab.audit(people, **ROLES)
 

@@ -246,6 +246,15 @@ fn a_row_of_totals_in_any_language() {
 }
 
 #[test]
+fn three_rows_that_count_upwards_are_no_totals() {
+    let run = |rows: &str| file(&format!("g,id,x\n{rows}")).effortlab(&["run"]);
+    run("a,1,10\nb,2,20\nb,3,30\n").exits(0);
+    run("a,1,10\nb,2,25\nSumma,3,35\n")
+        .exits(1)
+        .says("[totals-row]");
+}
+
+#[test]
 fn a_doubt_travels_through_a_query_and_is_raised_only_by_a_use() {
     let project = file("g,x\nNA,1\nEU,2\nAS,4\n");
     let copy =

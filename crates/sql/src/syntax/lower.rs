@@ -5,13 +5,14 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, OrderByExpr, Query, Select,
-    Spanned, UnaryOperator, VisitMut, VisitorMut, WindowType,
+    FunctionArguments, GroupByExpr, Ident, OrderByExpr, Query, Select, Spanned, UnaryOperator,
+    VisitMut, VisitorMut, WindowType,
 };
 use effortlab_table::Value;
 use itertools::Itertools;
 
-use super::{Keys, names::binary, outline::joined, proceed, visited};
+use super::nodes::{binary, call, joined};
+use super::{Keys, proceed, visited};
 use crate::{SqlError, functions::Target};
 
 struct Lowering<'a> {
@@ -33,27 +34,6 @@ pub fn lower(tree: &mut Query, query: &crate::Query, keys: &Keys) -> Result<(), 
         parameters: query.parameters,
         columns,
     }))
-}
-
-pub(super) fn call(name: &str, arguments: Vec<Expr>) -> Expr {
-    let args = arguments
-        .into_iter()
-        .map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)))
-        .collect();
-    Expr::Function(Function {
-        name: vec![Ident::new(name)].into(),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList {
-            duplicate_treatment: None,
-            args,
-            clauses: Vec::new(),
-        }),
-        within_group: Vec::new(),
-        filter: None,
-        null_treatment: None,
-        over: None,
-    })
 }
 
 /// What a cast to this type gives.

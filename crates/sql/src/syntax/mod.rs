@@ -2,6 +2,7 @@
 
 mod lower;
 mod names;
+mod nodes;
 mod outline;
 mod replaced;
 

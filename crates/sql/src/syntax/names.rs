@@ -11,10 +11,11 @@ use datafusion::sql::sqlparser::ast::{
     Spanned, TableAlias, TableFactor, TableWithJoins, Value, VisitMut, VisitorMut,
 };
 use effortlab_table::Table;
+use effortlab_text::suggest;
 use itertools::Itertools;
 
-use super::outline::{joined, no_table};
-use super::{lower::call, proceed, visited};
+use super::nodes::{binary, call, joined};
+use super::{proceed, visited};
 use crate::{SqlError, functions::JOIN_MARK};
 
 /// Makes the key by which a name is matched. That is its lower case, unless a table has two names that differ in case alone.
@@ -103,19 +104,19 @@ pub fn resolve(
     })
 }
 
+pub(super) fn no_table<'a>(name: &Ident, known: impl Iterator<Item = &'a str>) -> SqlError {
+    let hint = match suggest::nearest(&name.value, known) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "a query only reads its inputs, so list the table under `inputs`".to_owned(),
+    };
+    SqlError::new(format!("no such table: `{}`", name.value), hint).at(name.span)
+}
+
 fn column(table: &str, name: &Name) -> (Name, Expr) {
     (
         name.clone(),
         Expr::CompoundIdentifier(vec![Ident::new(table), Ident::new(&name.key)]),
     )
-}
-
-pub(super) fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
-    Expr::BinaryOp {
-        left: Box::new(left),
-        op,
-        right: Box::new(right),
-    }
 }
 
 impl Scope {

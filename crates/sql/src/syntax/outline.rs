@@ -7,7 +7,8 @@ use datafusion::sql::sqlparser::ast::{self, Expr, Ident, Query, TableFactor, Vis
 use effortlab_table::Value;
 use effortlab_text::suggest;
 
-use super::{lower::target, parse, proceed, replaced, visited, with_deep_stack};
+use super::{lower::target, names::no_table, nodes::joined};
+use super::{parse, proceed, replaced, visited, with_deep_stack};
 use crate::SqlError;
 
 /// The tables and parameters that a query names.
@@ -80,22 +81,6 @@ impl Outline {
         tables
             .chain(self.parameters.iter().filter_map(unknown))
             .collect()
-    }
-}
-
-pub(super) fn no_table<'a>(name: &Ident, known: impl Iterator<Item = &'a str>) -> SqlError {
-    let hint = match suggest::nearest(&name.value, known) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => "a query only reads its inputs, so list the table under `inputs`".to_owned(),
-    };
-    SqlError::new(format!("no such table: `{}`", name.value), hint).at(name.span)
-}
-
-/// A name with any dots in it, as one word.
-pub(super) fn joined(name: &ast::ObjectName) -> Ident {
-    match &name.0[..] {
-        [ast::ObjectNamePart::Identifier(only)] => only.clone(),
-        _ => Ident::with_span(ast::Spanned::span(name), name.to_string()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Columns, Diagnostics, ReadOptions, text::amounts};
 use crate::{
-    Array, Column,
+    Array, Column, Value,
     doubt::{About, are_short_codes},
 };
 
@@ -70,7 +70,14 @@ fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
                         .number()
                         .is_some_and(|sum| sum.abs() >= 100.0)
         };
-        if summed.len() > 1 || summed.iter().any(is_telling) {
+        // Columns that count 1, 2, 3 or 10, 20, 30 add up together, and show nothing by it.
+        let is_counting = |&(_, column, terms): &(_, &Column, usize)| {
+            let sum = column.value(row).number();
+            let is_third = |cell: Value| cell.number().map(|cell| 3.0 * cell) == sum;
+            terms == 2 && column.values().any(is_third)
+        };
+        let is_repeated = summed.len() > 1 && !summed.iter().all(is_counting);
+        if is_repeated || summed.iter().any(is_telling) {
             let doubt = |(name, column, _): (&String, &Column, _)| {
                 (
                     name.clone(),
