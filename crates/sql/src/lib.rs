@@ -14,6 +14,7 @@ mod error;
 mod execute;
 mod expression;
 mod functions;
+mod operator;
 mod plan;
 mod syntax;
 

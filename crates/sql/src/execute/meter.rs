@@ -9,7 +9,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_plan::joins::NestedLoopJoinExec;
 use futures::StreamExt;
 
-use super::operator::{Node, Operator};
+use crate::operator::{Node, Operator};
 use crate::{Limits, SqlError};
 
 /// What a batch costs beside its rows. A recursion may have a batch for each row.

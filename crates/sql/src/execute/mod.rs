@@ -1,8 +1,6 @@
 //! Runs plans on one thread, in one partition and without a disk, so that rows and sums always come in one order.
 
-mod input;
 mod meter;
-mod operator;
 mod optimize;
 mod sort;
 mod subquery;
@@ -23,11 +21,10 @@ use datafusion::prelude::SessionConfig;
 use effortlab_table::{Table, read::column_of_arrow};
 use futures::TryStreamExt;
 
-pub use input::Input;
-use {meter::Meter, operator::Node};
+use meter::Meter;
 
-use crate::functions::Class;
 use crate::{Limits, Plan, Query, SqlError};
+use crate::{functions::Class, operator::Node};
 
 #[derive(Clone)]
 pub struct Engine {

@@ -12,8 +12,8 @@ use datafusion::physical_optimizer::{PhysicalOptimizerRule, optimizer::PhysicalO
 use datafusion::physical_plan::{stream::RecordBatchStreamAdapter, union::UnionExec};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::operator::{Node, Operator};
 use crate::functions::{JOIN_MARK, is_cast};
+use crate::operator::{Node, Operator};
 
 /// The first would compute a cast before the condition that guards it, and the second adds sums in parts.
 const LEFT_OUT: [&str; 2] = [

@@ -12,7 +12,7 @@ use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::operator::{Node, Operator};
+use crate::operator::{Node, Operator};
 
 /// Under a `limit`, the rows that cannot be among the first are dropped whenever so many more have come.
 const SURPLUS_ROWS: usize = 1 << 16;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod comparisons;
+mod input;
 mod strict;
 
 use std::collections::HashMap;
@@ -31,10 +32,10 @@ use datafusion::{
     functions_window::planner::WindowFunctionPlanner,
 };
 
-use crate::execute::Input;
 use crate::functions::{FUNCTIONS, is_cast};
 use crate::syntax::{self, Keys, Resolved, WrittenJoin};
 use crate::{Query, SqlError};
+use input::Input;
 
 /// The most operations in a plan. A step of `with` is planned anew wherever it is read.
 const MAX_OPERATIONS: usize = 20_000;

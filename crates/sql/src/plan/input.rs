@@ -13,7 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use effortlab_table::{Array, Table, read::without_nan};
 use futures::{StreamExt, stream};
 
-use super::operator::Operator;
+use crate::operator::Operator;
 use crate::syntax::Keys;
 
 #[derive(Debug)]
