@@ -292,6 +292,43 @@ fn rows_that_tie_keep_their_order() {
     }
 }
 
+/// One partition ends with a batch of 8,192 rows, one spans several batches, and the others are small.
+#[test]
+fn windows_agree_with_brute_force_across_batches() {
+    let group = |id: i64| match id {
+        ..8_192 => 0,
+        8_192..30_000 => 1,
+        _ => id / 7,
+    };
+    let (tie, debt) = (|id: i64| id / 3, |id: i64| id * id % 11);
+    let lines = (0..45_000)
+        .rev()
+        .map(|id| format!("{id},{},{},{}\n", group(id), tie(id), debt(id)));
+    let query = "select row_number() over by_id as a, lead(debt, 2) over by_id as b, lag(debt) over by_id as c,
+  sum(debt) over (partition by g order by id rows unbounded preceding) as d, rank() over by_tie as e,
+  dense_rank() over by_tie as f, sum(debt) over by_tie as i, max(id) over (partition by g) as h
+from loans window by_id as (partition by g order by id), by_tie as (partition by g order by tie) order by id";
+    let loans = "id,g,tie,debt\n".to_owned() + &String::from_iter(lines);
+    let found = project(query, "").with("loans.csv", &loans).show("q");
+    let (mut before, ids) = (vec![0], Vec::from_iter(0..45_000));
+    ids.iter()
+        .for_each(|id| before.push(before[*id as usize] + debt(*id)));
+    assert_eq!(found.len(), ids.len());
+    for own in ids.chunk_by(|a, b| group(*a) == group(*b)) {
+        let (first, last) = (own[0], own[own.len() - 1]);
+        let other = |id| (first..=last).contains(&id).then(|| debt(id));
+        let up_to = |id: i64| before[id as usize + 1] - before[first as usize];
+        for &id in own {
+            let expected = json!({
+                "a": id - first + 1, "b": other(id + 2), "c": other(id - 1), "d": up_to(id),
+                "e": first.max(3 * tie(id)) - first + 1, "f": tie(id) - tie(first) + 1,
+                "i": up_to(last.min(3 * tie(id) + 2)), "h": last,
+            });
+            assert_eq!(found[id as usize], expected, "{id}");
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs Python"]
 fn queries_on_partitioned_parquet_agree_with_pandas() {

@@ -4,6 +4,7 @@ mod meter;
 mod optimize;
 mod sort;
 mod subquery;
+mod window;
 
 use std::sync::Arc;
 
@@ -82,6 +83,7 @@ impl Engine {
         let plan = optimize::logical(plan.clone(), &self.state)?;
         let plan =
             block_on(DefaultPhysicalPlanner::default().create_physical_plan(&plan, &*self.state))?;
+        let plan = plan.transform_up(window::in_bulk)?.data;
         Ok(plan.transform_up(sort::make_stable)?.data)
     }
 

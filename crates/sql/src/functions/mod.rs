@@ -26,6 +26,7 @@ use datafusion::{functions as theirs, functions_aggregate, functions_window};
 
 pub use arithmetic::{Operation, arithmetic};
 pub use cast::{Class, Target, implicit_cast, is_cast, reals};
+pub use sum::running_totals;
 pub use text::concatenation;
 
 use crate::{SqlError, error::Place};

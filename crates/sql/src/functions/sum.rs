@@ -3,7 +3,7 @@
 //! DataFusion's own wrap around, and lose a small value for good once a large one has passed through a sliding window.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array};
 use datafusion::arrow::datatypes::DataType;
@@ -114,6 +114,43 @@ fn each_term(cells: &ArrayRef, mut take: impl FnMut(usize, Term)) -> Result<()> 
             .for_each(|(row, x)| x.into_iter().for_each(|x| take(row, Term::Whole(x)))),
     }
     Ok(())
+}
+
+fn column(totals: impl Iterator<Item = Total>, is_whole: bool, is_mean: bool) -> Result<ArrayRef> {
+    Ok(match is_whole {
+        true => Arc::new(
+            totals
+                .map(|total| total.as_whole())
+                .collect::<Result<Int64Array, _>>()?,
+        ),
+        false => Arc::new(
+            totals
+                .map(|total| total.as_real(is_mean))
+                .collect::<Result<Float64Array, _>>()?,
+        ),
+    })
+}
+
+/// The total after each step. A step has some rows, and says whether the total starts anew with them.
+pub fn running_totals(
+    cells: &ArrayRef,
+    steps: impl Iterator<Item = (Range<usize>, bool)>,
+    is_whole: bool,
+    is_mean: bool,
+) -> Result<ArrayRef> {
+    let (mut terms, mut total) = (vec![None; cells.len()], Total::default());
+    each_term(cells, |row, term| terms[row] = Some(term))?;
+    let totals = steps.map(|(rows, starts_anew)| {
+        if starts_anew {
+            total = Total::default();
+        }
+        terms[rows]
+            .iter()
+            .flatten()
+            .for_each(|term| total.add(*term, 1));
+        total
+    });
+    column(totals, is_whole, is_mean)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -250,20 +287,7 @@ impl GroupsAccumulator for Totals {
 
     fn evaluate(&mut self, wanted: EmitTo) -> Result<ArrayRef> {
         let totals = wanted.take_needed(&mut self.groups);
-        Ok(match self.is_whole {
-            true => Arc::new(
-                totals
-                    .iter()
-                    .map(Total::as_whole)
-                    .collect::<Result<Int64Array, _>>()?,
-            ),
-            false => Arc::new(
-                totals
-                    .iter()
-                    .map(|total| total.as_real(self.is_mean))
-                    .collect::<Result<Float64Array, _>>()?,
-            ),
-        })
+        column(totals.into_iter(), self.is_whole, self.is_mean)
     }
 
     fn size(&self) -> usize {
