@@ -99,10 +99,19 @@ pub(super) fn checked(
     b: &Int64Array,
     operation: impl Fn(i64, i64) -> Option<i64>,
 ) -> Option<Int64Array> {
-    try_binary(a, b, |a, b| {
-        operation(a, b).ok_or_else(|| ArrowError::ArithmeticOverflow(String::new()))
-    })
-    .ok()
+    if a.null_count() + b.null_count() > 0 {
+        let overflow = || ArrowError::ArithmeticOverflow(String::new());
+        return try_binary(a, b, |a, b| operation(a, b).ok_or_else(overflow)).ok();
+    }
+    // A loop that cannot end early is quicker.
+    let mut all_have_one = true;
+    let results = a.values().iter().zip(b.values()).map(|(a, b)| {
+        let result = operation(*a, *b);
+        all_have_one &= result.is_some();
+        result.unwrap_or(0)
+    });
+    let results = Int64Array::from(Vec::from_iter(results));
+    all_have_one.then_some(results)
 }
 
 pub fn arithmetic(operation: Operation) -> Scalar {
