@@ -93,10 +93,10 @@ fn order(batch: &RecordBatch, keys: &LexOrdering, limit: usize) -> Result<UInt64
 /// Sorts rows whose keys agree up to `offset`, eight bytes at a time. Arrow encodes keys so that none starts another.
 fn sort_from(offset: usize, entries: &mut [(u64, usize)], keys: &Rows) {
     let rest = |row| keys.row(row).data().get(offset..).unwrap_or_default();
-    if entries.len() < 8 || offset >= 128 {
-        return entries.sort_unstable_by_key(|(_, row)| (rest(*row), *row));
-    } else if rest(entries[0].1).is_empty() {
+    if entries.first().is_none_or(|(_, row)| rest(*row).is_empty()) {
         return entries.sort_unstable();
+    } else if entries.len() < 8 || offset >= 128 {
+        return entries.sort_unstable_by_key(|(_, row)| (rest(*row), *row));
     }
     for (word, row) in &mut *entries {
         let rest = rest(*row);
