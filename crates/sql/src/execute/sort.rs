@@ -9,6 +9,7 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
 use datafusion::execution::{TaskContext, memory_pool::MemoryConsumer};
 use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
@@ -73,16 +74,12 @@ async fn sorted(
 
 /// The numbers of the first rows, in order.
 fn order(batch: &RecordBatch, keys: &LexOrdering, limit: usize) -> Result<UInt64Array> {
-    let (mut fields, mut columns) = (Vec::new(), Vec::new());
-    for key in keys.iter() {
-        let cells = key.expr.evaluate(batch)?.into_array(batch.num_rows())?;
-        fields.push(SortField::new_with_options(
-            cells.data_type().clone(),
-            key.options,
-        ));
-        columns.push(cells);
-    }
-    let rows = RowConverter::new(fields)?.convert_columns(&columns)?;
+    let columns = evaluate_expressions_to_arrays(keys.iter().map(|key| &key.expr), batch)?;
+    let fields = keys
+        .iter()
+        .zip(&columns)
+        .map(|(key, cells)| SortField::new_with_options(cells.data_type().clone(), key.options));
+    let rows = RowConverter::new(fields.collect())?.convert_columns(&columns)?;
     let mut entries = Vec::from_iter((0..batch.num_rows()).map(|row| (0, row)));
     sort_from(0, &mut entries, &rows);
     Ok(UInt64Array::from_iter_values(

@@ -16,6 +16,7 @@ use datafusion::physical_expr::window::{
 use datafusion::physical_expr::{
     PhysicalExpr, aggregate::AggregateFunctionExpr, expressions::Literal,
 };
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_plan::InputOrderMode;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -100,17 +101,20 @@ fn with_windows(
     };
     let rows = concat_batches(&first.schema(), batches)?;
     let partitions = runs(&rows, windows[0].written.partition_by())?;
+    let own = places(&partitions);
     let mut columns = rows.columns().to_vec();
     for window in windows {
-        columns.push(window.column(&rows, &partitions)?);
+        columns.push(window.column(&rows, &partitions, &own)?);
     }
     Ok(Some(RecordBatch::try_new(Arc::clone(schema), columns)?))
 }
 
 /// The ranges of neighbouring rows with equal keys.
-fn runs(rows: &RecordBatch, keys: &[Arc<dyn PhysicalExpr>]) -> Result<Vec<Range<usize>>> {
-    let cells = |key: &Arc<dyn PhysicalExpr>| key.evaluate(rows)?.into_array(rows.num_rows());
-    Ok(partition(&keys.iter().map(cells).collect::<Result<Vec<_>>>()?)?.ranges())
+fn runs<'a>(
+    rows: &RecordBatch,
+    keys: impl IntoIterator<Item = &'a Arc<dyn PhysicalExpr>>,
+) -> Result<Vec<Range<usize>>> {
+    Ok(partition(&evaluate_expressions_to_arrays(keys, rows)?)?.ranges())
 }
 
 /// For each row, the number of its range.
@@ -170,17 +174,21 @@ impl Function {
 }
 
 impl Window {
-    fn column(&self, rows: &RecordBatch, partitions: &[Range<usize>]) -> Result<ArrayRef> {
+    /// `own` has the number of each row's partition.
+    fn column(
+        &self,
+        rows: &RecordBatch,
+        partitions: &[Range<usize>],
+        own: &[usize],
+    ) -> Result<ArrayRef> {
         let (count, arguments) = (rows.num_rows(), self.written.evaluate_args(rows)?);
-        let own = places(partitions);
         let start = |row: usize| partitions[own[row]].start;
         let numbers = |number: &dyn Fn(usize) -> usize| {
             UInt64Array::from_iter_values((0..count).map(|row| number(row) as u64))
         };
         let ties = || {
             let order = self.written.order_by().iter().map(|key| &key.expr);
-            let keys = self.written.partition_by().iter().chain(order);
-            runs(rows, &Vec::from_iter(keys.cloned()))
+            runs(rows, self.written.partition_by().iter().chain(order))
         };
         Ok(match &self.function {
             Function::RowNumber => Arc::new(numbers(&|row| row - start(row) + 1)),
@@ -206,7 +214,7 @@ impl Window {
             }
             Function::Whole(call) => {
                 let mut groups = call.create_groups_accumulator()?;
-                groups.update_batch(&arguments, &own, None, partitions.len())?;
+                groups.update_batch(&arguments, own, None, partitions.len())?;
                 take(
                     &groups.evaluate(EmitTo::All)?,
                     &numbers(&|row| own[row]),

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array};
-use datafusion::arrow::compute::{binary, try_binary};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::binary;
 use datafusion::arrow::datatypes::DataType;
-use datafusion::arrow::error::ArrowError;
 use effortlab_table::read::without_nan;
 
 use super::Scalar;
@@ -99,19 +99,19 @@ pub(super) fn checked(
     b: &Int64Array,
     operation: impl Fn(i64, i64) -> Option<i64>,
 ) -> Option<Int64Array> {
-    if a.null_count() + b.null_count() > 0 {
-        let overflow = || ArrowError::ArithmeticOverflow(String::new());
-        return try_binary(a, b, |a, b| operation(a, b).ok_or_else(overflow)).ok();
-    }
-    // A loop that cannot end early is quicker.
+    let nulls = NullBuffer::union(a.nulls(), b.nulls());
+    // This loop cannot end early, which makes it quicker than Arrow's `try_binary`.
     let mut all_have_one = true;
-    let results = a.values().iter().zip(b.values()).map(|(a, b)| {
+    let pairs = a.values().iter().zip(b.values()).enumerate();
+    let results = Vec::from_iter(pairs.map(|(row, (a, b))| {
+        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return 0;
+        }
         let result = operation(*a, *b);
         all_have_one &= result.is_some();
         result.unwrap_or(0)
-    });
-    let results = Int64Array::from(Vec::from_iter(results));
-    all_have_one.then_some(results)
+    }));
+    all_have_one.then(|| Int64Array::new(results.into(), nulls))
 }
 
 pub fn arithmetic(operation: Operation) -> Scalar {
