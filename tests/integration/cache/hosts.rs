@@ -1,6 +1,7 @@
 //! What AWS, GitHub, static hosts and proxies do and MinIO does not, from stand-ins that follow their docs.
 
-use std::sync::OnceLock;
+use std::collections::HashSet;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::remotes::published;
@@ -37,6 +38,19 @@ fn fetches_all_quietly(project: &Project) {
         outcome.stderr
     );
     assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_file_that_arrives_damaged_once_is_read_again() {
+    let remote = published();
+    let (folder, seen) = (remote.path(""), Mutex::new(HashSet::new()));
+    let host = Host::new(move |path, _| match bucket(&folder, path) {
+        Reply::Body(bytes) if seen.lock().unwrap().insert(path.to_owned()) => {
+            Reply::Body(bytes[..bytes.len() - 1].to_vec())
+        }
+        reply => reply,
+    });
+    fetches_all_quietly(&reader_of(&host));
 }
 
 #[test]

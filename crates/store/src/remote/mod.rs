@@ -192,14 +192,16 @@ impl Remote {
         Ok(())
     }
 
-    /// Gets a blob and decodes it with `check`; if that fails, the blob is recorded as damaged.
+    /// Gets a blob and decodes it with `check`. If that fails twice, the blob is recorded as damaged.
+    ///
+    /// One bad copy may be a passing fault: after two racing writes, rclone first serves one's bytes at the other's length.
     fn get_verified<T>(
         &self,
         name: &str,
         limit: u64,
         check: impl Fn(Bytes) -> Option<T>,
     ) -> Result<Option<T>> {
-        let result = self.ask(|backend| match backend.get(name, limit)? {
+        let get = |backend: &dyn Backend| match backend.get(name, limit)? {
             Found::Blob(bytes) => {
                 self.has_read.store(true, Ordering::Relaxed);
                 check(bytes)
@@ -212,7 +214,11 @@ impl Remote {
                 Ok(None)
             }
             Found::Missing | Found::Ambiguous(_) => Ok(None),
-        });
+        };
+        let result = match self.ask(get) {
+            Err(RemoteError::Damaged(_)) => self.ask(get),
+            result => result,
+        };
         if matches!(result, Err(RemoteError::Damaged(_))) {
             self.damaged().insert(name.to_owned());
         }
