@@ -41,9 +41,9 @@ papers: build
 papers-whole: papers
 	$(EFFORTLAB) check $(NETWORKS) --profile single || { test $$? -eq 3 && test ! -e $(NETWORKS:.yaml=.single.lock); }
 
-# The store's crash and damage tests at full size.
+# The store's crash and damage tests, and the privacy tests, at full size.
 stress:
-	EFFORTLAB_STRESS=1 cargo test --profile $(PROFILE) --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts
+	EFFORTLAB_STRESS=1 cargo test --profile $(PROFILE) --workspace --locked --test integration -- --include-ignored --nocapture --test-threads 1 cache::stress connections_cut uploaded_in_parts privacy::
 
 # Arm under emulation, and type checks for macOS and Windows. PLATFORM_LOCKS chooses the pipelines; the others are slow when emulated.
 PLATFORM_LOCKS := pipelines/quickstart.yaml $(LENDING)

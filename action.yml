@@ -9,7 +9,7 @@ inputs:
     description: More flags for `effortlab check`, such as `--strict`, separated by spaces.
     default: ""
   keep-cache:
-    description: Whether GitHub keeps the store between runs. It holds the pipeline's data, private or not.
+    description: What GitHub keeps between runs, where any pull request can read it. `true` is the shared results, `all` the whole store with its private data, and `false` nothing.
     default: "true"
   wheel:
     description: A wheel to install, by path or address. Without one it is built, once for each revision.
@@ -63,27 +63,37 @@ runs:
         python -m pip install "${WHEEL:-${built[0]}}"
 
     - id: store
-      if: inputs.keep-cache == 'true'
+      if: inputs.keep-cache == 'true' || inputs.keep-cache == 'all'
       uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/effortlab-cache
-        key: effortlab-store-${{ runner.os }}-${{ inputs.pipeline }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: effortlab-store-${{ runner.os }}-${{ inputs.pipeline }}-
+        path: ${{ runner.temp }}/effortlab-kept
+        key: effortlab-kept-${{ inputs.keep-cache }}-${{ runner.os }}-${{ inputs.pipeline }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: effortlab-kept-${{ inputs.keep-cache }}-${{ runner.os }}-${{ inputs.pipeline }}-
 
     - name: Check the claims and the lock
       shell: bash
       env:
         PIPELINE: ${{ inputs.pipeline }}
         FLAGS: ${{ inputs.flags }}
+        KEEP: ${{ inputs.keep-cache }}
+        EFFORTLAB_PUBLIC_LOG: ${{ !github.event.repository.private }}
       run: |
         read -r -d '' -a flags <<<"$FLAGS" || true
         results="$RUNNER_TEMP/effortlab-results"
-        python -m effortlab check --require-all --locked --cache "$RUNNER_TEMP/effortlab-cache" --out "$results" \
+        kept="$RUNNER_TEMP/effortlab-kept"
+        cache=$kept
+        if [ "$KEEP" != all ]; then
+          # The run works in a folder of its own, and only what is shared goes back.
+          cache=$(mktemp -d "$RUNNER_TEMP/effortlab-cache-XXXXXX")/store
+          [ ! -d "$kept" ] || mv "$kept" "$cache"
+          [ "$KEEP" != true ] || flags+=(--export-shared "$kept")
+        fi
+        python -m effortlab check --require-all --locked --cache "$cache" --out "$results" \
           --summary "$GITHUB_STEP_SUMMARY" --junit "$results/junit.xml" "${flags[@]}" -- "$PIPELINE"
 
     # A failed gate has computed as much as one that passed.
     - if: always() && steps.store.outputs.cache-primary-key != ''
       uses: actions/cache/save@v5
       with:
-        path: ${{ runner.temp }}/effortlab-cache
+        path: ${{ runner.temp }}/effortlab-kept
         key: ${{ steps.store.outputs.cache-primary-key }}

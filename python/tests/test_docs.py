@@ -77,9 +77,11 @@ claims:
     variables = {
         "PIPELINE": "a study.yaml",
         "FLAGS": flags,
+        "KEEP": "true",
         "RUNNER_TEMP": str(folder / "runner"),
         "GITHUB_STEP_SUMMARY": str(folder / "summary.md"),
     }
+    (folder / "runner").mkdir()
     gated = subprocess.run(["bash", "-eo", "pipefail", "-c", gate], env=os.environ | variables)
     assert gated.returncode == code
-    assert (folder / "summary.md").read_text() and (folder / "runner/effortlab-cache").is_dir()
+    assert (folder / "summary.md").read_text() and (folder / "runner/effortlab-kept").is_dir()

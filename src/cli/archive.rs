@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, flags::Flags, lock_file, print};
 use effortlab_archive::{self as archive, Contents};
-use effortlab_gate::{CheckResult, LockState, verdict::RecordedVerdicts};
+use effortlab_gate::{CheckResult, LockState, Snapshot, verdict::RecordedVerdicts};
 use effortlab_pipeline::kind::Kinds;
 use effortlab_store::remote::{Remote, Timeout};
 use effortlab_text::printable;
@@ -30,7 +30,7 @@ pub struct Archive {
     /// A file or folder that the pipeline reads, to add although it is private; may be repeated
     #[arg(long, value_name = "PATH")]
     include: Vec<PathBuf>,
-    /// One to leave out, although it is code or shared; may be repeated
+    /// One to leave out, with the results that repeat it, although it is code or shared; may be repeated
     #[arg(long, value_name = "PATH")]
     exclude: Vec<PathBuf>,
     #[command(flatten)]
@@ -55,24 +55,28 @@ impl Archive {
             return Err(refused(
                 &"it exists, and is no archive; move it, or give --out another path",
             ));
-        } else if lock_file::read(&session.lock_file())?.is_none() {
+        }
+        let Some(lock) = lock_file::read(&session.lock_file())? else {
             return Err(refused(&format_args!(
                 "there is no {}; run `effortlab lock` first, with the same file and profile",
                 session.lock_file().display()
             )));
-        }
+        };
 
         let run = session.run_all(&self.flags, Timeout::Long)?;
         let controls = session.run_controls(&run, &self.flags);
         let runs = Vec::from_iter([&run].into_iter().chain(&controls));
         runs.iter().try_for_each(|run| session::completed(run))?;
         let contents = Contents::of(&runs, &session.lock_file(), &self.include, &self.exclude);
-        let (mut staged, names) = contents
-            .and_then(|contents| contents.stage())
-            .map_err(|why| refused(&why))?;
+        let contents = contents.map_err(|why| refused(&why))?;
+        let snapshot = Snapshot::of(&run).map_err(Failure::at_run_time)?;
+        let staged = contents.stage(&snapshot.shared_part_of(lock));
+        let (mut staged, names) = staged.map_err(|why| refused(&why))?;
         let store = Remote::in_folder("the archive", &staged.store(), true);
+        let producer = session::chosen_producer().unwrap_or_else(|| "anonymous".to_owned());
         for run in &runs {
-            let results = run.export(&store).map_err(|why| refused(&why))?;
+            let results = run.export(&store, &contents.kept_out(&run.plan), Some(&producer));
+            let results = results.map_err(|why| refused(&why))?;
             staged.manifest.inventory.add(&run.plan, results);
         }
 
@@ -97,9 +101,6 @@ impl Archive {
             print::data(printable::lines(&String::from_iter(
                 included.chain(left_out),
             )))?;
-        }
-        for warning in Contents::warnings(&session.plan) {
-            print::warning(warning);
         }
         print::message(format_args!(
             "wrote {} ({}); its reader will see: {}",
@@ -137,7 +138,7 @@ impl Archive {
             .archive()
             .map(archive::Archive::report)
             .unwrap_or_default();
-        let page = reader.publish(&run, &controls, &report, &flags)?;
+        let result = reader.publish(&run, &controls, &report, &flags)?;
         effortlab_page::ResultsFolder::new(&report, out).disown()?;
         let baseline = lock_file::read(&reader.lock_file())?
             .ok_or_else(|| Failure::failed("the lock file is gone"))?;
@@ -148,7 +149,8 @@ impl Archive {
         let result = CheckResult {
             locked: true,
             is_archive: true,
-            ..page.into_check(LockState::Compared(Box::new(drift)))
+            lock: LockState::Compared(Box::new(drift)),
+            ..result
         };
         if result.lock.drift().is_none() {
             return Ok(Some(result));

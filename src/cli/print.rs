@@ -38,6 +38,11 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
     data(escaped + "\n")
 }
 
+/// Whether anybody may read what is printed, as in the log of a public repository's CI.
+pub fn is_public() -> bool {
+    std::env::var_os("EFFORTLAB_PUBLIC_LOG").is_some_and(|value| value != "" && value != "false")
+}
+
 /// Whether `--events` was given.
 pub static AS_EVENTS: AtomicBool = AtomicBool::new(false);
 

@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::print::{self, Line};
 use super::warnings::Warnings;
+use effortlab_engine::WITHHELD;
 use effortlab_engine::{Event, Observer, Outcome, Plan, Status, TaskId};
 
 pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
@@ -117,6 +118,8 @@ impl Display {
             self.say(Line::Progress { done, total }, text);
         }
         for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
+            let is_withheld = print::is_public() && !self.plan.may_quote(id);
+            let warning = if is_withheld { WITHHELD } else { warning };
             self.warn(
                 format!("{}: {warning}", self.plan.source_of_warnings(id)),
                 Some(id),

@@ -8,11 +8,11 @@ use super::flags::{Flags, ParamFlags};
 use super::project::{Executor, Project};
 use super::{Exit, Failure, print, progress, signals};
 use effortlab_archive::Archive;
-use effortlab_engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId};
-use effortlab_gate::Gate;
+use effortlab_engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId, WITHHELD};
+use effortlab_gate::{CheckResult, Gate};
 use effortlab_page::{PAGE_FILE, Page};
 use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
-use effortlab_pipeline::{kind::Kinds, program::Scratch};
+use effortlab_pipeline::{kind::Kinds, kind::StageError, program::Scratch};
 use effortlab_store::Store;
 use effortlab_store::remote::{Remote, Timeout};
 
@@ -174,23 +174,27 @@ impl Session {
     }
 
     /// Judges the claims and writes the page, with its tables and figures, to `folder`.
+    /// The result has no lock yet, and no flag that makes it stricter.
     pub fn publish(
         &self,
         run: &Run,
         controls: &[Run],
         folder: &Path,
         flags: &Flags,
-    ) -> Result<Page, Failure> {
+    ) -> Result<CheckResult, Failure> {
         let mut faults = Faults::default();
         let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
         let claims = self.gate.judge(run, controls, &mut faults);
-        let page = Page::of(run, claims, &mut faults);
+        let page = Page::of(run, &claims, &mut faults);
         effortlab_page::ResultsFolder::new(folder, &self.file)
             .write(&page.files(), effortlab_page::has_all_reports(run))?;
         if !flags.quiet {
             print::message(format_args!("report: {}", folder.join(PAGE_FILE).display()));
         }
-        Ok(faults.or(page)?)
+        if faults.raised() > 0 && print::is_public() && self.gate.reads_private_rows(&run.plan) {
+            return Err(Failure::usage(format!("a claim's error is {WITHHELD}")));
+        }
+        Ok(faults.or(page.into_check(claims))?)
     }
 
     /// The engine's options under these flags, for the caller to adjust.
@@ -271,11 +275,14 @@ pub fn execute(plan: &Arc<Plan>, targets: &[TaskId], options: Options) -> Run {
             && errors.len() < SHOWN
             && !errors.contains(&error)
         {
-            print::fault(
-                &plan
-                    .fault(id, error)
-                    .under(plan.pipeline.control.as_deref()),
-            );
+            let withheld = StageError {
+                message: format!("its error is {WITHHELD}"),
+                hint: None,
+                ..(**error).clone()
+            };
+            let is_withheld = print::is_public() && !plan.may_quote(id);
+            let fault = plan.fault(id, if is_withheld { &withheld } else { error });
+            print::fault(&fault.under(plan.pipeline.control.as_deref()));
             errors.push(error);
         }
     }
@@ -294,10 +301,18 @@ pub fn completed(run: &Run) -> Result<(), Failure> {
     }
 }
 
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The name that the user chose for their results.
+pub fn chosen_producer() -> Option<String> {
+    variable("EFFORTLAB_PRODUCER")
+}
+
 /// The name that records carry.
 fn producer() -> String {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    variable("EFFORTLAB_PRODUCER").unwrap_or_else(|| {
+    chosen_producer().unwrap_or_else(|| {
         let user = ["USER", "LOGNAME", "USERNAME"]
             .into_iter()
             .find_map(variable);

@@ -282,9 +282,10 @@ fn the_author_is_told_what_leaves_and_can_hold_code_back() {
             .effortlab(&[&["archive", "paper/study.yaml"], more].concat())
             .exits(0)
     };
-    archive(&[])
-        .says("of these private stages: closed")
-        .says("included  parts/copy.sh");
+    archive(&[]).says("included  parts/copy.sh");
+    let lock = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains("mean_prediction overall");
+    assert!(lock(project.read("paper/study.lock").as_bytes()));
+    assert!(!lock(&archived(&project)["project/paper/study.lock"]));
     archive(&["--exclude", "parts"]).says("private   parts/copy.sh");
     project.edit(
         "parts/data.yaml",

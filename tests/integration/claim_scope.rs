@@ -344,7 +344,7 @@ fn a_failing_ratio_names_its_groups_with_their_sizes_and_intervals() {
 
     let report = "  page: {kind: report, suppress: 6, sections: [{title: Note, text: None}]}\n";
     let hidden = project(report, body).effortlab(&["check"]).exits(3);
-    hidden.says("highest group a, lowest group b\n");
+    hidden.says("reason: suppressed: it would give a small group away");
 
     let averaged = "value: {from: audit, where: {statistic: gap}, mean_over: cut}, below: 0.1";
     (project("", averaged).effortlab(&["check"]))

@@ -9,7 +9,7 @@ pub const PEOPLE: &str =
 pub const STAGES: &str = "version: 1
 params: {favourable: 1, full: false}
 stages:
-  rows: {kind: load, path: people.csv}
+  rows: {kind: load, path: people.csv, share: true}
   people:
     kind: prepare
     data: rows

@@ -59,7 +59,7 @@ fn equal_inputs_give_equal_bytes_and_a_cached_run_restores_them() {
     let (first, second) = (awkward(), awkward());
     std::fs::remove_dir_all(second.path("results")).unwrap();
     assert_eq!(second.run(&["--jobs", "1"]).ran(), [""; 0]);
-    assert_eq!(contents(&first).len(), 3 + 2 * 3 + 6 * 2);
+    assert_eq!(contents(&first).len(), 4 + 2 * 3 + 6 * 2);
     assert!(contents(&first) == contents(&second));
 }
 

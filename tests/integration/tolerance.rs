@@ -22,7 +22,7 @@ fn scored(more: &str) -> Project {
     outputs: {{scores: table, quality: table}}
   people: {{kind: prepare, data: program.scores, label: {{column: y, favourable: 1}}, groups: {{team: }}, keep: [score]}}
   fit: {{kind: train, data: people, model: {{type: scores, column: score, accept: {{at_least: 0.5}}}}}}
-  audit: {{kind: evaluate, model: fit, data: people, measures: [demographic_parity]}}
+  audit: {{kind: evaluate, model: fit, data: people, measures: [demographic_parity], share: [metrics]}}
 {more}"
     ));
     // The script reads its numbers from outside its key, as a program reads its hardware.
@@ -60,6 +60,25 @@ fn edit_lock(project: &Project, edit: impl Fn(&mut Json)) {
 
 fn remove(object: &mut Json, key: &str) {
     object.as_object_mut().unwrap().remove(key).unwrap();
+}
+
+#[test]
+fn the_digest_stands_for_the_values_of_a_handful_of_private_people() {
+    let project = scored("");
+    project.edit(
+        "pipeline.yaml",
+        "[demographic_parity], share: [metrics]",
+        "[mean_prediction]",
+    );
+    project.effortlab(&["lock"]).exits(0);
+    assert!(
+        !project
+            .read("pipeline.lock")
+            .contains("mean_prediction overall")
+    );
+    project.write("noise", "score=0.95 auc=0.91");
+    (project.effortlab(&["check", "--cache", "other"]).exits(3))
+        .says("which alone stands for its values of fewer than 10 private people");
 }
 
 #[test]

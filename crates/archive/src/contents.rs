@@ -1,14 +1,16 @@
 //! Which of a pipeline's files go into its archive, and which are only named.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::{Archive, ArchiveError, DATA, FORMAT, Manifest, PROJECT, Result, STORE, at, write};
-use effortlab_engine::{Inventory, Plan, PrivateFile, Run, TaskId, plan::SourceFile};
-use effortlab_pipeline::{kind::Shape, program::Scratch};
-use effortlab_store::{sha256, web};
+use effortlab_engine::{Inventory, OutputRef, Plan, PrivateFile, Run, TaskId, plan::SourceFile};
+use effortlab_gate::Lock;
+use effortlab_pipeline::program::Scratch;
+use effortlab_store::sha256;
+use effortlab_text::address;
 
 /// A program's other files may be data or models. Notebooks are not here, since their outputs hold rows.
 const CODE_ENDINGS: [&str; 18] = [
@@ -35,6 +37,8 @@ struct Use<'a> {
 pub struct Contents<'a> {
     /// The pipeline first, then its includes and its lock.
     documents: Vec<PathBuf>,
+    /// The files that were left out on request.
+    excluded: Vec<PathBuf>,
     files: BTreeMap<Place, Use<'a>>,
     profile: Option<String>,
 }
@@ -58,6 +62,28 @@ fn is_code(path: &Path) -> bool {
         .any(|code| ending.eq_ignore_ascii_case(code))
 }
 
+/// Fails if the pipeline, which goes in as it is written, would hand its readers the key to a file.
+fn refuse_secrets(plan: &Plan) -> Result<()> {
+    for (id, task) in plan.tasks() {
+        for url in task.config.sources.iter().flat_map(|file| &file.source.url) {
+            let [login, query] = address::secrets(url);
+            if login.is_some() || query.is_some() && !plan.shares_any(id) {
+                return Err(ArchiveError::Secret(plan.entry(id).name.clone()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Fails if a text file has an address with a password anywhere, as in a comment or another profile.
+fn refuse_passwords(path: &Path, bytes: &[u8]) -> Result<()> {
+    let text = effortlab_text::encoding::decode(bytes, None).text;
+    match address::without_passwords(&text) == text {
+        true => Ok(()),
+        false => Err(ArchiveError::Password(path.to_owned())),
+    }
+}
+
 impl<'a> Contents<'a> {
     /// `runs` are the pipeline's and its controls'. `included` and `excluded` are files and folders that overrule the usual choice, the second also the first.
     pub fn of(
@@ -76,12 +102,14 @@ impl<'a> Contents<'a> {
                 .map(Path::to_owned)
                 .unique()
                 .collect(),
+            excluded: excluded.iter().map(|path| normalized(path)).collect(),
             files: BTreeMap::new(),
             profile: runs
                 .first()
                 .and_then(|run| run.plan.pipeline.overrides.profile.clone()),
         };
         for run in runs {
+            refuse_secrets(&run.plan)?;
             let tasks = run.plan.tasks().filter(|(_, task)| !task.config.is_part);
             tasks.for_each(|(id, _)| this.add(run, id));
         }
@@ -104,10 +132,8 @@ impl<'a> Contents<'a> {
 
     fn add(&mut self, run: &'a Run, id: TaskId) {
         let (plan, task) = (&run.plan, run.plan.task(id));
-        // A shared task's outputs repeat the data or the model that it loads, but not the files of its program.
-        let is_public =
-            task.shared && task.config.shared_only().is_none() && !task.config.is_private;
-        let is_forbidden = !task.shared && task.config.common.share.is_some();
+        let is_public = plan.shares_files(id);
+        let is_forbidden = !plan.shares_any(id) && task.config.common.share.is_some();
         let readers = plan.parts(id).chain([id]);
         for file in readers.flat_map(|reader| &plan.task(reader).config.sources) {
             let place = match (&file.path, &file.source.sha256) {
@@ -133,35 +159,15 @@ impl<'a> Contents<'a> {
         }
     }
 
-    /// What the archive would hold that its author may not expect.
-    pub fn warnings(plan: &Plan) -> Vec<String> {
-        let (mut measured, mut addressed) = (BTreeSet::new(), BTreeSet::new());
-        for (id, task) in plan.tasks() {
-            let is_private_metrics =
-                |source| !plan.is_shared(source) && plan.output(source).shape == Shape::Metrics;
-            let stage = &plan.entry(id).name;
-            if plan.outputs(id).any(is_private_metrics) {
-                measured.insert(stage);
-            }
-            let mut addresses = task.config.sources.iter().flat_map(|file| &file.source.url);
-            if addresses.any(|url| web::public(url) != *url) {
-                addressed.insert(stage);
-            }
-        }
-        let warning = |stages: BTreeSet<&String>, text: &str| {
-            (!stages.is_empty()).then(|| format!("{text}: {}", stages.iter().join(", ")))
+    /// The outputs from which an excluded file could be read back. They stay out with it.
+    pub fn kept_out(&self, plan: &Plan) -> HashSet<OutputRef> {
+        let is_excluded = |file: &SourceFile| {
+            let path = file.path.as_deref().map(normalized).unwrap_or_default();
+            self.excluded.iter().any(|named| path.starts_with(named))
         };
-        let warnings = [
-            warning(
-                measured,
-                "the lock holds the metrics and group names of these private stages",
-            ),
-            warning(
-                addressed,
-                "the `url` of these stages has a user, password or query, which readers will see",
-            ),
-        ];
-        warnings.into_iter().flatten().collect()
+        let tasks = plan.tasks().filter(|_| !self.excluded.is_empty());
+        let readers = tasks.filter(|(_, task)| task.config.sources.iter().any(is_excluded));
+        plan.repeating_files(&readers.map(|(id, _)| id).collect())
     }
 
     /// The nearest folder above all the files.
@@ -181,7 +187,8 @@ impl<'a> Contents<'a> {
     }
 
     /// Copies the files to a new archive, which still lacks its results and report, and gives their names there.
-    pub fn stage(&self) -> Result<(Archive, Vec<String>)> {
+    /// The `lock` takes the place of the lock file.
+    pub fn stage(&self, lock: &Lock) -> Result<(Archive, Vec<String>)> {
         let (folder, root) = (Scratch::new()?, self.root());
         let name = |path: &Path| {
             let steps = normalized(path);
@@ -195,7 +202,11 @@ impl<'a> Contents<'a> {
             write(&super::inside(folder.path(), &name)?, bytes)
         };
         for path in &self.documents {
-            let bytes = effortlab_text::file::read(path).map_err(at(path))?;
+            let bytes = match Some(path) == self.documents.last() {
+                true => lock.to_text().into_bytes(),
+                false => effortlab_text::file::read(path).map_err(at(path))?,
+            };
+            refuse_passwords(path, &bytes)?;
             put(format!("{PROJECT}/{}", name(path)), name(path), &bytes)?;
         }
         for (place, used) in &self.files {
@@ -216,7 +227,11 @@ impl<'a> Contents<'a> {
             };
             match (place, used.is_included) {
                 (Place::Path(path), true) => {
-                    put(format!("{PROJECT}/{}", name(path)), name(path), &read()?)?
+                    let bytes = read()?;
+                    if is_code(path) {
+                        refuse_passwords(path, &bytes)?;
+                    }
+                    put(format!("{PROJECT}/{}", name(path)), name(path), &bytes)?
                 }
                 (Place::Path(path), false) => leave_out(name(path), sha256(&read()?), true),
                 (Place::Pin(pin), true) => put(format!("{DATA}/{pin}"), file.name(), &read()?)?,

@@ -16,7 +16,7 @@ pub use contents::Contents;
 
 use effortlab_engine::Inventory;
 use effortlab_gate::verdict::RecordedVerdicts;
-use effortlab_pipeline::program::{ProgramError, Scratch};
+use effortlab_pipeline::program::{self, ProgramError, Scratch};
 use effortlab_store::sha256;
 
 const FORMAT: u32 = 2;
@@ -53,6 +53,12 @@ pub enum ArchiveError {
     },
     #[error("{} is no data, model or code file of this pipeline", .0.display())]
     NotRead(PathBuf),
+    #[error(
+        "{0} has an address with a user, password or query, which readers would see; name the file by `path`, or by a plain address and its `sha256` with --mirror. If the query is no secret, give the stage `share: true`"
+    )]
+    Secret(String),
+    #[error("{} has an address with a password, which readers would see; pass it in a variable, under `env`", .0.display())]
+    Password(PathBuf),
     #[error("{0}")]
     Unobtainable(String),
 }
@@ -68,7 +74,8 @@ fn at(path: &Path) -> impl Fn(io::Error) -> ArchiveError {
 
 /// A path below `folder`, on every system.
 fn inside(folder: &Path, name: &str) -> Result<PathBuf> {
-    let path = effortlab_pipeline::program::inside(folder, name).ok();
+    let path = program::inside(folder, name).ok();
+    // Windows reads a colon as a drive or a stream. An entry with one is refused everywhere, so that an archive opens anywhere.
     path.filter(|_| !name.contains(['\\', ':']))
         .ok_or_else(|| ArchiveError::Outside(name.to_owned()))
 }
@@ -197,7 +204,7 @@ impl Archive {
     pub fn supply(&mut self, folders: &[PathBuf]) -> Result<()> {
         let (project, data) = (self.project(), self.data());
         for file in &mut self.manifest.inventory.private {
-            let (place, mut refusal) = (inside(&project, &file.path)?, None);
+            let mut refusal = None;
             let names = [&file.path, file.path.rsplit('/').next().unwrap_or_default()];
             let paths = folders
                 .iter()
@@ -206,8 +213,11 @@ impl Archive {
                 let bytes = effortlab_text::file::read(&path).map_err(at(&path))?;
                 let found = sha256(&bytes);
                 if found == file.sha256 {
-                    let pinned = data.join(found);
-                    write(if file.is_by_path { &place } else { &pinned }, &bytes)?;
+                    let place = match file.is_by_path {
+                        true => program::inside(&project, &file.path)?,
+                        false => data.join(found),
+                    };
+                    write(&place, &bytes)?;
                     file.is_supplied = true;
                     break;
                 }

@@ -66,6 +66,7 @@ pub enum DoubtName {
     NobodyCanMove,
     ReversedOutcomes,
     MisspeltColumn,
+    UnknownSize,
     // These arise in the gate.
     InexactSearch,
     UnequalRepeats,

@@ -6,7 +6,8 @@ use std::{io::Read, sync::atomic::Ordering};
 use ureq::http::{Method, Response};
 
 use super::{Event, Options};
-use effortlab_store::web::{self, Backoff, Client, WebError};
+use effortlab_store::web::{Backoff, Client, WebError};
+use effortlab_text::address;
 
 /// The largest file that is downloaded, since it is held in memory.
 const MAX_BYTES: u64 = 16 << 30;
@@ -38,9 +39,9 @@ fn request(
     url: &str,
     options: &Options,
 ) -> Result<Response<ureq::Body>, DownloadError> {
-    let address = web::public(url);
+    let address = address::public(url);
     let unreachable = |cause: String| DownloadError::Unreachable {
-        address: web::public(url),
+        address: address::public(url),
         cause,
     };
     let parsed = url
@@ -83,7 +84,7 @@ fn request(
 
 pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>, DownloadError> {
     let _span =
-        tracing::info_span!(target: "effortlab::transfer", "download", name = %web::public(url))
+        tracing::info_span!(target: "effortlab::transfer", "download", name = %address::public(url))
             .entered();
     let client = Client::new(TIMEOUT, None);
     let mut response = request(&client, url, options)?;
@@ -115,7 +116,7 @@ pub(super) fn fetch(url: &str, name: &str, options: &Options) -> Result<Vec<u8>,
     tracing::info!(target: "effortlab::transfer", file = name, bytes = bytes.len(), failure, "download ended");
     match failure {
         Some(cause) => Err(DownloadError::Incomplete {
-            address: web::public(url),
+            address: address::public(url),
             bytes: bytes.len(),
             cause,
         }),

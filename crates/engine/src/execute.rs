@@ -58,7 +58,9 @@ impl Run {
             drop(sender.send((id, TaskResult::Computed(record))));
         };
         let fetch = |(id, key)| {
-            drop(sender.send((id, TaskResult::Fetched(share::lookup(run, id, &key)))));
+            // A task that can run here gives the warnings that a shared result had to leave out.
+            let record = share::lookup(run, id, &key).filter(|record| !record.lacks_warnings());
+            drop(sender.send((id, TaskResult::Fetched(record))));
         };
         let consumers = |id| plan.dependants(id).filter(|next| needed[*next]).count();
         let info = plan.tasks().map(|(id, task)| TaskInfo {

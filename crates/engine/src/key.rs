@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json, value::RawValue};
 
 use super::plan::SourceFile;
 use super::{Gathering, OutputRef, Plan, TaskId, outcome::TaskError, sources::Sources};
-use effortlab_pipeline::kind::StageError;
+use effortlab_pipeline::kind::{Shape, StageError};
 use effortlab_table::Digest;
 use itertools::Itertools;
 
@@ -110,6 +110,10 @@ impl PartialKeyInputs {
         // An allowed doubt leaves the columns that the task passes on.
         let allowed = config.common.allow.names().join(", ");
         parts.extend((!allowed.is_empty()).then(|| ("allow".into(), allowed)));
+        let has_metrics = || config.outputs.iter().any(|one| one.shape == Shape::Metrics);
+        if plan.suppress(id) > config.suppress.max(1) && has_metrics() {
+            parts.insert("report suppress".into(), plan.suppress(id).to_string());
+        }
         if !has_fma() {
             parts.insert("processor".into(), "without FMA".into());
         }

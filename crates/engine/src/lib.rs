@@ -29,6 +29,7 @@ pub use inventory::{Archived, Inventory, PrivateFile, Results};
 pub use key::{Change, KeyInputs};
 pub use options::{Options, Reuse, SlurmSettings};
 pub use outcome::{Outcome, Skip, Status};
+pub use plan::privacy::WITHHELD;
 pub use plan::{Gathering, OutputRef, Plan, TaskId};
 pub use pool::STACK_BYTES;
 pub use run::Run;

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{KeyInputs, TaskId};
 use effortlab_doubt::DoubtName;
-use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, StageError};
+use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, Shape, StageError};
 use effortlab_pipeline::language::Node;
 use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
+use effortlab_table::suppress::{self, Unsized};
 use effortlab_table::{Absent, Digest, Gathered, Part, Table, Value, metrics};
 
 /// How long an interrupted task has to stop by itself. It covers the second that a program gets before `SIGKILL`.
@@ -38,6 +39,9 @@ pub(super) struct TaskRequest {
     /// The doubts that do not stop the task, and those of them that its stage allows by name.
     pub allowed: Vec<DoubtName>,
     pub settled: Vec<DoubtName>,
+    /// The least number of people behind a metric, and whether one without an `n` may be about people.
+    pub suppress: usize,
+    pub has_people: bool,
 }
 
 pub(super) fn gathered(
@@ -78,6 +82,7 @@ impl TaskRequest {
         let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
         context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
         context.allowed.clone_from(&self.allowed);
+        context.suppress = self.suppress;
         for (port, artifact) in &self.inputs {
             context
                 .inputs
@@ -171,6 +176,22 @@ impl TaskRequest {
         Ok(())
     }
 
+    /// Suppresses the small cells of metrics that a kind made without regard to `suppress`.
+    fn suppress(&self, table: &mut Table, context: &Context) -> Result<(), StageError> {
+        let mut rows = metrics::rows(table);
+        let lacking = rows.iter().find(|row| suppress::lacks_size(row));
+        context.raise(lacking.filter(|_| self.has_people).map(|row| {
+            DoubtName::UnknownSize.doubt(
+                format!("the metric `{}` has no `n`, so `suppress` cannot tell how many people it is about", row.metric),
+                "give that number in the column `n`, as with `count(*) as n` in a query",
+            )
+        }))?;
+        if suppress::apply(&mut rows, self.suppress, Err(Unsized::Shown)) {
+            *table = metrics::with_rows(std::mem::take(table), &rows);
+        }
+        Ok(())
+    }
+
     fn compute(
         &self,
         kind: &Kind,
@@ -187,6 +208,16 @@ impl TaskRequest {
                 .into_iter()
                 .try_for_each(|doubt| context.raise(doubt))?;
         }
+        let outputs = settings.outputs();
+        for (name, table) in made
+            .iter_mut()
+            .filter(|_| self.suppress > 1 && !kind.suppresses)
+        {
+            if (outputs.iter()).any(|output| output.name == *name && output.shape == Shape::Metrics)
+            {
+                self.suppress(table, &context)?;
+            }
+        }
         let seconds = started.elapsed().as_secs_f64();
         if context.cancelled() {
             return Err(StageError::new("interrupted"));
@@ -196,7 +227,7 @@ impl TaskRequest {
         // The inputs are freed before the outputs are encoded.
         drop(context);
         let mut tables = Outputs::new();
-        for output in settings.outputs() {
+        for output in outputs {
             let found = made.iter().position(|(name, _)| *name == output.name);
             let missing =
                 || StageError::new(format!("it did not give its output `{}`", output.name));

@@ -32,7 +32,7 @@ impl Run {
         let is_on_remote = outputs.any(|source| {
             self.plan.output(source).name == artifact.stored.name && self.is_on_remote(source)
         });
-        let is_private = !is_on_remote && self.plan.task(artifact.task).shared;
+        let is_private = !is_on_remote && self.plan.shares_any(artifact.task);
         // A fetched result never has its private outputs.
         let mut is_explained = is_private && matches!(failure, StoreError::Gone(_));
         if let Some(remote) = &self.options.remote

@@ -11,7 +11,7 @@ use super::{PrivateFile, memory::MemoryCache, outcome::TaskError, sources::Sourc
 use effortlab_pipeline::kind::{Context, Outputs, StageError};
 use effortlab_pipeline::language::Fault;
 use effortlab_store::{Details, Manifest, Record, StoredOutput};
-use effortlab_table::{Digest, Gathered, Table};
+use effortlab_table::{Digest, Gathered, Table, suppress::Unsized};
 
 pub struct Run {
     pub plan: Arc<Plan>,
@@ -160,7 +160,9 @@ impl Run {
                 tracing::debug!(target: "effortlab::cache", task = %task(), ?key, %reason, "miss")
             }
         }
-        found.ok().filter(|record| self.admits(id, record))
+        found
+            .ok()
+            .filter(|record| self.admits(id, record) && !record.lacks_warnings())
     }
 
     /// Whether this task is allowed every doubt that a stored result raised. A control's result may have had more allowed.
@@ -201,7 +203,8 @@ impl Run {
         .extend(outputs);
     }
 
-    pub(super) fn is_withheld(&self, source: OutputRef) -> bool {
+    /// Whether an output is private, and cannot be computed here.
+    pub fn is_withheld(&self, source: OutputRef) -> bool {
         (self.withheld.read().unwrap_or_else(PoisonError::into_inner)).contains(&source)
     }
 
@@ -343,6 +346,8 @@ impl Run {
             stacks: Vec::new(),
             producer: self.options.producer.clone(),
             allowed: self.plan.allowed(id),
+            suppress: self.plan.suppress(id),
+            has_people: self.plan.unsized_metrics(id) == Unsized::OnePerson,
             settled: task.config.common.allow.names().collect(),
         };
         for (port, source) in &task.inputs {

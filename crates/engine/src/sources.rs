@@ -15,8 +15,9 @@ use super::{
     plan::{ListingError, SourceFile},
 };
 use effortlab_pipeline::kind::{Source, StageError};
-use effortlab_store::{sha256, web};
+use effortlab_store::sha256;
 use effortlab_table::Digest;
+use effortlab_text::address;
 use effortlab_text::file;
 
 /// Files up to this size stay in memory after hashing, as many tasks may read one script.
@@ -50,7 +51,7 @@ fn hash(bytes: &[u8], pinned: bool) -> String {
 impl SourceFile {
     /// The file's name without its folder, which is also its name in a mirror.
     pub fn name(&self) -> String {
-        let address = || self.source.url.as_deref().map(web::public);
+        let address = || self.source.url.as_deref().map(address::public);
         let written = self
             .source
             .path
@@ -195,11 +196,11 @@ impl Sources {
         let cause = match &file.source.url {
             Some(url) if options.offline => format!(
                 "--offline keeps it from being downloaded from {}",
-                web::public(url)
+                address::public(url)
             ),
             Some(url) => match download::fetch(url, &file.name(), options) {
                 Ok(bytes) if sha256(&bytes) != pin => {
-                    return Err(file.mismatch(web::public(url), &sha256(&bytes)));
+                    return Err(file.mismatch(address::public(url), &sha256(&bytes)));
                 }
                 Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes.into())?),
                 Err(absent @ download::DownloadError::Unreachable { .. }) => absent.to_string(),

@@ -53,6 +53,9 @@ pub struct Drift {
     pub lost: BTreeSet<String>,
     /// Under a tolerance: the outputs that drift because their digests differ.
     pub other_digests: BTreeSet<String>,
+    /// Those of them whose private numbers the lock leaves out.
+    #[serde(skip)]
+    pub unlocked_numbers: BTreeSet<String>,
     /// Under a tolerance: what was compared how.
     pub coverage: Option<Coverage>,
 }
@@ -81,6 +84,9 @@ pub struct MetricChange {
     pub difference: Option<f64>,
     /// The changed settings and inputs that its task descends from.
     pub causes: Vec<String>,
+    /// Whether it is about a handful of private people, or would give such a value away.
+    #[serde(skip)]
+    pub is_private: bool,
 }
 
 /// A metric's value on one side of a comparison.
@@ -173,7 +179,11 @@ impl Drift {
                             .sorted_by_key(|source| excused.contains(*source));
                         let causes = ranked.flat_map(|source| &origins[source].causes);
                         let causes: Vec<_> = causes.unique().cloned().collect();
-                        moved = metric_changes(&task, old, new, tolerance.unwrap_or(0.0), &causes);
+                        let rows = whole.metrics.iter().enumerate();
+                        let private = rows.filter(|(row, _)| node.is_private(*row));
+                        let private = private.map(|(_, (name, _))| name.as_str()).collect();
+                        let tolerance = tolerance.unwrap_or(0.0);
+                        moved = metric_changes(&task, [old, new], tolerance, &causes, &private);
                         // A later version may measure more.
                         moved.retain(|one| !(is_upgrade && one.before == MetricValue::Absent));
                     }
@@ -246,6 +256,9 @@ impl Drift {
             if method == Method::Digest && has_moved && !is_excused {
                 differs = true;
                 self.other_digests.insert(named(&output.name));
+                if output.has_unlocked_numbers(old, new) {
+                    self.unlocked_numbers.insert(named(&output.name));
+                }
             }
         }
         self.compared += usize::from(is_compared);
@@ -303,10 +316,10 @@ impl RootCause {
                 .map(describe)
                 .collect(),
             upgraded: kind.is_some() && was != is,
-            // An upgrade may ask for `allow`, which moves no number.
-            edited: !changes
-                .iter()
-                .all(|change| is_version(change) || change.what == "allow"),
+            // An upgrade may ask for `allow`, or carry a report's `suppress` to the stage. Neither is an edit.
+            edited: !changes.iter().all(|change| {
+                is_version(change) || ["allow", "report.suppress"].contains(&&*change.what)
+            }),
             is_of_machine: changes.iter().all(|change| {
                 is_version(change) || ["fingerprint", "processor"].contains(&change.what.as_str())
             }),
@@ -338,9 +351,7 @@ pub fn texts(before: MetricValue, after: MetricValue) -> [String; 3] {
 
 fn fallback_cause(stage: &str, old: &LockedTask, new: &LockedTask) -> String {
     match old.outputs == new.outputs {
-        true => format!(
-            "{stage}: the digests are equal, so the lock was edited or other values are suppressed"
-        ),
+        true => format!("{stage}: the digests are equal, so the lock was edited"),
         false => format!(
             "{stage}: none of its own settings or files changed, and no locked input did; `check --recompute` tells whether it is repeatable"
         ),
@@ -350,10 +361,10 @@ fn fallback_cause(stage: &str, old: &LockedTask, new: &LockedTask) -> String {
 /// The numbers that moved by more than `tolerance`. A detail is named as in `error_rate overall (low)`.
 fn metric_changes(
     task: &str,
-    old: &LockedTask,
-    new: &LockedTask,
+    [old, new]: [&LockedTask; 2],
     tolerance: f64,
     causes: &[String],
+    private: &BTreeSet<&str>,
 ) -> Vec<MetricChange> {
     let mut moved = Vec::new();
     // The last two digits are those of binary rounding.
@@ -376,6 +387,7 @@ fn metric_changes(
             after: shown(after),
             difference,
             causes: causes.to_vec(),
+            is_private: private.contains(name),
         }));
     };
     // A program may give several rows one name; they are paired in order.

@@ -9,10 +9,10 @@ mod diff;
 mod drift;
 
 mod lock;
+mod redact;
 mod remarks;
 pub mod settings;
 mod snapshot;
-pub mod suppress;
 mod tolerance;
 pub mod verdict;
 
@@ -62,6 +62,11 @@ impl Gate {
     pub fn judge(&self, run: &Run, controls: &[Run], faults: &mut Faults) -> Vec<ClaimResult> {
         self.claims
             .evaluate_with_controls(run, &self.controls, controls, faults)
+    }
+
+    /// Whether a claim reads rows that others may not see, which its error can then quote.
+    pub fn reads_private_rows(&self, plan: &Plan) -> bool {
+        (self.claims.cells()).any(|(_, cell)| self.claims.least(cell, plan) > 0)
     }
 
     /// How `run` differs from a lock, under the lock's own tolerance unless the pipeline's is stricter.

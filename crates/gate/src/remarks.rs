@@ -3,11 +3,11 @@
 //! Warnings about the surroundings, such as a remote cache, are events of a run. They are in no plan, record or verdict.
 
 use effortlab_doubt::Standing;
-use effortlab_engine::Run;
+use effortlab_engine::{Run, WITHHELD};
 use effortlab_pipeline::kind::NO_EFFECT;
 use itertools::Itertools;
 
-use crate::{suppress, verdict::ClaimResult};
+use crate::verdict::ClaimResult;
 
 /// Everything in the plan, the tasks and the claims that does nothing.
 pub fn idle(run: &Run, claims: &[ClaimResult]) -> Vec<String> {
@@ -26,7 +26,6 @@ pub fn idle(run: &Run, claims: &[ClaimResult]) -> Vec<String> {
 /// The tasks' warnings, and what this release objects to in another's archive. A cached task has those that it gave when it ran.
 pub fn warnings(run: &Run, claims: &[ClaimResult]) -> Vec<String> {
     let mut all = of_standing(run, claims, &Standing::Objection);
-    let withholds = suppress::withholds_messages(&run.plan);
     for (id, outcome) in run.outcomes() {
         let Some(record) = outcome.record() else {
             continue;
@@ -41,7 +40,11 @@ pub fn warnings(run: &Run, claims: &[ClaimResult]) -> Vec<String> {
             .iter()
             .chain(objections.map(|(_, text)| text))
         {
-            let text = if withholds { suppress::WITHHELD } else { text };
+            let text = if run.plan.may_quote(id) {
+                text
+            } else {
+                WITHHELD
+            };
             all.push(format!("{}: {text}", run.plan.source_of_warnings(id)));
         }
     }

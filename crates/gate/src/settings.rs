@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use effortlab_engine::plan::Config;
+use effortlab_text::address;
 
 /// Settings by name, flattened by one level (`optimizer.rate`).
 pub type Flat = BTreeMap<String, Json>;
@@ -33,7 +34,18 @@ pub fn flat(config: &Config, settings: Json) -> Flat {
         }
     }
     flat.retain(|_, value| prune(value));
+    flat.values_mut().for_each(hide_passwords);
     flat
+}
+
+/// Takes the passwords out of the addresses in a setting, such as a program's argument.
+pub(crate) fn hide_passwords(value: &mut Json) {
+    match value {
+        Json::String(text) => *text = address::without_passwords(text).into_owned(),
+        Json::Array(items) => items.iter_mut().for_each(hide_passwords),
+        Json::Object(entries) => entries.values_mut().for_each(hide_passwords),
+        _ => {}
+    }
 }
 
 /// A task's settings, with those defaults that the `locked` ones state and no others.

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
 use super::settings::{self, Flat, NULLS};
-use super::suppress;
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, matrix};
 use effortlab_store::Record;
+use effortlab_table::{metrics, suppress};
 
 /// A run's results as a lock holds them, with the task graph, which a lock omits.
 #[derive(Default)]
@@ -40,6 +40,11 @@ pub struct OutputNode {
     pub name: String,
     /// Its rows among the task's metrics.
     pub rows: Range<usize>,
+    /// Those of the rows that no lock holds: they are about a handful of private people, or would give such a value away.
+    pub private_rows: BTreeSet<usize>,
+    pub is_shared: bool,
+    /// Whether only its digest is known here.
+    is_withheld: bool,
     /// The positions of the tasks that read it, reports aside.
     pub readers: Vec<usize>,
 }
@@ -47,7 +52,7 @@ pub struct OutputNode {
 impl Snapshot {
     /// Every task of `run` but the reports, whose bytes may change with any release.
     pub fn of(run: &Run) -> Result<Self, Fault> {
-        let (plan, suppress) = (&run.plan, suppress::suppression(run));
+        let plan = &run.plan;
         let (mut snapshot, lacking) = (Self::default(), run.lacks_optional_data());
         for (id, task) in plan.tasks() {
             let (stage, labels) = (plan.entry(id).name.clone(), matrix::describe(&task.point));
@@ -56,7 +61,7 @@ impl Snapshot {
             // A file of a folder is locked with the task that stacks it, so that its absence can be told from its removal.
             if !is_report && !task.config.is_part {
                 let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
-                let mut entry = locked(run, id, suppress, &mut outputs)?;
+                let mut entry = locked(run, id, &mut outputs)?;
                 if !entry.is_skipped() {
                     sources = key_inputs(run, id);
                     entry.settings = settings::flat(&task.config, task.config.written_settings());
@@ -88,12 +93,36 @@ impl Snapshot {
 
     /// The lock to write. Only a tolerance needs every digit, the intervals and the sizes.
     pub fn into_lock(mut self, settings: &LockSettings) -> Lock {
+        for node in &self.lineage {
+            let tasks = self.lock.stages.get_mut(&node.stage);
+            if let Some(task) = tasks.and_then(|tasks| tasks.get_mut(&node.labels)) {
+                task.leave_out(|row, _| node.is_private(row));
+            }
+        }
         if settings.tolerance.is_none() {
             let tasks = self.lock.stages.values_mut().flat_map(BTreeMap::values_mut);
             tasks.for_each(LockedTask::round);
         }
         self.lock.settings = Some(settings.clone());
         self.lock
+    }
+
+    /// A `lock` of this run, with only the digests of its private outputs.
+    pub fn shared_part_of(&self, mut lock: Lock) -> Lock {
+        let mut shared = BTreeSet::new();
+        for node in &self.lineage {
+            let outputs = node.outputs.iter().filter(|output| output.is_shared);
+            if let Some(task) = self.lock.get(&node.stage, &node.labels) {
+                let rows = outputs.flat_map(|output| &task.metrics[output.rows.clone()]);
+                shared.extend(rows.map(|(name, _)| (&node.stage, &node.labels, name)));
+            }
+        }
+        for (stage, tasks) in &mut lock.stages {
+            for (labels, task) in tasks {
+                task.leave_out(|_, name| !shared.contains(&(stage, labels, name)));
+            }
+        }
+        lock
     }
 }
 
@@ -102,6 +131,15 @@ impl OutputNode {
     pub fn has_numbers(&self, task: &LockedTask) -> bool {
         let rows = &task.metrics[self.rows.clone()];
         rows.iter().any(|(_, value)| value.is_some())
+    }
+
+    /// Whether it has a number that the `old` entry holds by its digest alone.
+    pub fn has_unlocked_numbers(&self, old: &LockedTask, new: &LockedTask) -> bool {
+        old.is_partial && {
+            let names: BTreeSet<_> = old.metrics.iter().map(|(name, _)| name).collect();
+            let mut rows = new.metrics[self.rows.clone()].iter();
+            rows.any(|(name, value)| value.is_some() && !names.contains(name))
+        }
     }
 
     /// Whether the `old` entry has a number for one of this output's rows in the `new` one.
@@ -113,7 +151,12 @@ impl OutputNode {
 }
 
 impl TaskNode {
-    /// This task's entry `new`, without what `old` has no counterpart of: other outputs, defaults, and further digits.
+    /// Whether a row of its metrics is one that no lock holds.
+    pub fn is_private(&self, row: usize) -> bool {
+        (self.outputs.iter()).any(|output| output.private_rows.contains(&row))
+    }
+
+    /// This task's entry `new`, without what `old` has no counterpart of: other outputs, private numbers, defaults, and further digits.
     pub fn comparable(&self, old: &LockedTask, new: &LockedTask) -> LockedTask {
         let mut new = new.clone();
         if new.settings != old.settings {
@@ -123,13 +166,20 @@ impl TaskNode {
                 new.settings.remove(NULLS);
             }
         }
-        for output in self.outputs.iter().rev() {
-            if !old.outputs.contains_key(&output.name) {
-                new.outputs.remove(&output.name);
-                new.metrics.drain(output.rows.clone());
-                new.details.drain(output.rows.clone());
-            }
+        new.outputs.retain(|name, _| old.outputs.contains_key(name));
+        if new.outputs == old.outputs && self.outputs.iter().any(|output| output.is_withheld) {
+            (new.metrics, new.details) = (old.metrics.clone(), old.details.clone());
+            return new;
         }
+        let is_listed = |row| {
+            let mut outputs = self.outputs.iter();
+            outputs.any(|own| own.rows.contains(&row) && old.outputs.contains_key(&own.name))
+        };
+        let names = old.metrics.iter().map(|(name, _)| name);
+        let names = old.is_partial.then(|| BTreeSet::from_iter(names));
+        new.retain(|row, name| {
+            is_listed(row) && names.as_ref().is_none_or(|all| all.contains(name))
+        });
         if old.details.is_empty() {
             new.round();
         }
@@ -145,12 +195,7 @@ pub fn digests(record: &Record) -> BTreeMap<String, String> {
         .collect()
 }
 
-fn locked(
-    run: &Run,
-    id: TaskId,
-    suppress: usize,
-    nodes: &mut Vec<OutputNode>,
-) -> Result<LockedTask, Fault> {
+fn locked(run: &Run, id: TaskId, nodes: &mut Vec<OutputNode>) -> Result<LockedTask, Fault> {
     let Some(record) = run.record(id) else {
         return Ok(LockedTask::default());
     };
@@ -159,24 +204,41 @@ fn locked(
         ..LockedTask::default()
     };
     for (output, declared) in run.plan.task(id).config.outputs.iter().enumerate() {
-        let first = locked.metrics.len();
+        let (first, source) = (locked.metrics.len(), OutputRef { task: id, output });
+        let (mut private_rows, is_metrics) = (BTreeSet::new(), declared.shape == Shape::Metrics);
         // An archive of an earlier release may lack an output.
-        if declared.shape == Shape::Metrics && locked.outputs.contains_key(&*declared.name) {
+        let is_given = is_metrics && locked.outputs.contains_key(&*declared.name);
+        if is_given && !run.is_withheld(source) {
             // Two outputs may well have the same metrics.
             let prefix = match first {
                 0 => String::new(),
                 _ => format!("{}: ", declared.name),
             };
-            let table = run.table(OutputRef { task: id, output })?;
-            locked.add_metrics(&table, &prefix, suppress);
+            let rows = metrics::rows(&run.table(source)?);
+            locked.add_metrics(&rows, &prefix);
+            private_rows.extend(private(run, source, &rows).map(|row| first + row));
         }
         nodes.push(OutputNode {
             name: declared.name.to_string(),
             rows: first..locked.metrics.len(),
+            private_rows,
+            is_shared: run.plan.is_shared(source),
+            is_withheld: is_given && run.is_withheld(source),
             readers: Vec::new(),
         });
     }
     Ok(locked)
+}
+
+/// The rows of an output that no lock holds. Even the name of a small group may tell of somebody.
+fn private(run: &Run, source: OutputRef, rows: &[metrics::Metric]) -> impl Iterator<Item = usize> {
+    let (plan, least) = (&run.plan, run.plan.least_in_lock(source));
+    let is_done = plan.suppress(source.task) >= least;
+    let people = Err(plan.unsized_metrics(source.task));
+    let reasons = suppress::withheld(rows, if is_done { 0 } else { least }, people);
+    let is_private =
+        move |row: &usize| reasons[*row].is_some() || least > 0 && rows[*row].note.is_suppressed();
+    (0..rows.len()).filter(is_private)
 }
 
 /// The inputs of a task's key beside its settings. Upstream outputs appear by name, since their own stage's block has their digests.

@@ -81,7 +81,9 @@ impl<'a> Methods<'a> {
         {
             return Method::Ignored;
         }
-        if output.has_numbers(new) {
+        if output.has_unlocked_numbers(old, new) {
+            return Method::Digest;
+        } else if output.has_numbers(new) {
             let mut details = new.details[output.rows.clone()].iter();
             let has_intervals = details.any(|[_, low, high]| low.or(*high).is_some());
             return match old.details.is_empty() {

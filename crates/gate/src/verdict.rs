@@ -64,6 +64,9 @@ pub struct CellResult {
     pub findings: Vec<Comparison>,
     /// Whether a task that it reads had no result.
     pub lacks_data: bool,
+    /// Whether it reads rows that others may not see, and whether one of its values is that of a few of them.
+    pub reads_private_rows: bool,
+    pub is_personal: bool,
     /// If it is not tested or is uninformative: whether a condition, missing data or a mark accounts for that.
     pub is_excused: bool,
     /// The unconfirmed guesses that it rests on.
@@ -229,6 +232,8 @@ impl CellResult {
             reason,
             findings,
             lacks_data: false,
+            reads_private_rows: false,
+            is_personal: false,
             is_excused: false,
             guesses: Vec::new(),
             remarks: Vec::new(),

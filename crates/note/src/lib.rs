@@ -51,6 +51,9 @@ pub enum Clause {
     /// A group that is compared has one member.
     #[display("{_0} rests on one person")]
     OnePersonIn(String),
+    /// The smallest of the groups that an index compares has only this many members.
+    #[display("a group has a size of {_0}")]
+    SmallGroup(usize),
     #[display("too few people for an interval")]
     NoInterval,
     /// The value comes from a search that may have missed its goal.
@@ -105,6 +108,17 @@ impl Search {
 }
 
 impl Clause {
+    /// The group whose own value went into the statistic.
+    pub fn group(&self) -> Option<&String> {
+        use Clause::*;
+        match self {
+            Highest(name) | Lowest(name) | Furthest(name) | Reference(name) | HighestRate(name) => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the clause only says which groups a gap, ratio or deviation comes from.
     pub fn names_groups(&self) -> bool {
         use Clause::*;

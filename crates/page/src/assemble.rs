@@ -9,9 +9,10 @@ use crate::{Page, published};
 use effortlab_doubt::Standing;
 use effortlab_engine::plan::Plan;
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
-use effortlab_gate::{CheckResult, LockState, verdict::ClaimResult};
+use effortlab_gate::{CheckResult, verdict::ClaimResult};
 use effortlab_pipeline::language::{Fault, Faults, Pipeline, matrix};
 use effortlab_report::{Report, Section};
+use effortlab_text::address::{self, HIDDEN};
 
 /// Whether the run got far enough to have a page: it made a report, or it judged claims with no task left out.
 pub fn has_page(run: &Run) -> bool {
@@ -31,12 +32,12 @@ pub fn has_all_reports(run: &Run) -> bool {
 
 impl Page {
     /// The page of a run with these verdicts. What is wrong with its reports is recorded.
-    pub fn of(run: &Run, claims: Vec<ClaimResult>, faults: &mut Faults) -> Self {
+    pub fn of(run: &Run, claims: &[ClaimResult], faults: &mut Faults) -> Self {
         let plan = &run.plan;
         let mut page = Page {
             name: plan.pipeline.name(),
-            command: command(&plan.pipeline),
-            claims,
+            command: command(plan),
+            claims: claims.to_vec(),
             definitions: super::definitions::of(plan),
             unconfirmed: plan.unconfirmed(),
             stages: provenance::stages(run),
@@ -77,19 +78,19 @@ impl Page {
                 }
             }
         }
+        page.claims.iter_mut().for_each(ClaimResult::redact);
         page.missing = missing.into_iter().collect();
         page
     }
 
-    /// The result of a check that has these verdicts, and no flag that makes it stricter.
-    pub fn into_check(self, lock: LockState) -> CheckResult {
+    /// The result of a check with the whole verdicts, of which the page has the redacted ones.
+    pub fn into_check(self, claims: Vec<ClaimResult>) -> CheckResult {
         CheckResult {
             title: self.title().to_owned(),
-            claims: self.claims,
+            claims,
             unconfirmed: self.unconfirmed,
             missing: self.missing,
             name: self.name,
-            lock,
             ..CheckResult::default()
         }
     }
@@ -135,14 +136,19 @@ fn outline(config: &Config) -> Report {
 }
 
 /// The command that runs the pipeline from its own folder, quoted for a POSIX shell.
-fn command(pipeline: &Pipeline) -> String {
+fn command(plan: &Plan) -> String {
     let Pipeline {
         path, overrides, ..
-    } = pipeline;
+    } = &plan.pipeline;
     let file = path.file_name().unwrap_or_default().to_string_lossy();
     let mut words = vec!["effortlab", "run", &file];
     words.extend(overrides.profile.iter().flat_map(|one| ["--profile", one]));
-    words.extend(overrides.set.iter().flat_map(|one| ["--set", one]));
+    let without_secret = |set: &String| match set.split_once('=') {
+        Some((name, value)) if plan.is_secret(value) => format!("{name}={HIDDEN}"),
+        _ => address::without_passwords(set).into_owned(),
+    };
+    let sets = Vec::from_iter(overrides.set.iter().map(without_secret));
+    words.extend(sets.iter().flat_map(|one| ["--set", one]));
     let is_safe = |c: char| c.is_alphanumeric() || "-_./=:,+".contains(c);
     let quoted = |word: &str| match word.chars().all(is_safe) {
         true => word.to_owned(),

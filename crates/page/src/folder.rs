@@ -14,6 +14,7 @@ use effortlab_table::Digest;
 /// A line for the owner, then one for each file that was written: its name, and the hashes that it may have.
 const MANIFEST: &str = effortlab_engine::plan::RESULTS_MANIFEST;
 const OWNER_PREFIX: &str = "# pipeline ";
+const IGNORE: &str = ".gitignore";
 const FLAG: &str = "--out";
 
 /// A folder for one pipeline's page, tables and figures.
@@ -47,9 +48,10 @@ impl ResultsFolder {
         (self.owner).may_replace(&self.manifest().owner, &self.path, FLAG)
     }
 
-    /// Removes the record of who wrote here, which names a path on this machine.
+    /// Removes the record of who wrote here, which names a path on this machine, and the folder's word to git.
     pub fn disown(&self) -> Result<(), WriteError> {
-        fs::remove_file(self.path.join(MANIFEST)).map_err(WriteError::io(&self.path))
+        let remove = |name| fs::remove_file(self.path.join(name));
+        ([MANIFEST, IGNORE].into_iter().try_for_each(remove)).map_err(WriteError::io(&self.path))
     }
 
     /// Writes all of `files`, or none if that would replace somebody's file. If they are the `whole` of the
@@ -59,7 +61,10 @@ impl ResultsFolder {
         files: &[(String, impl AsRef<[u8]>)],
         whole: bool,
     ) -> Result<(), WriteError> {
-        fs::create_dir_all(&self.path).map_err(WriteError::io(&self.path))?;
+        if !self.path.exists() {
+            // Tables and figures may show private results. A folder that was there is the user's, to commit or not.
+            write_if_changed(&self.path.join(IGNORE), "*\n").map_err(WriteError::io(&self.path))?;
+        }
         // Two runs at once could leave one's files under the other's hashes. Not every file system can lock.
         let _guard = fs::File::open(&self.path).inspect(|folder| drop(folder.lock()));
         let mut manifest = self.manifest();

@@ -197,7 +197,13 @@ mod tests {
         let mut result = CheckResult::unfinished("<a \"b\" & \0\u{ffff}>".into(), String::new());
         result.lock = LockState::Absent;
         result.is_archive = true;
-        result.unrepeatable.push("]]>\x1b</failure>".into());
+        result
+            .unrepeatable
+            .push(effortlab_gate::check::Unrepeatable {
+                task: "]]>\x1b</failure>".into(),
+                outputs: vec!["x".into()],
+                producer: None,
+            });
         let expected = r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="NAME" tests="2" failures="1" errors="0" skipped="1">
@@ -205,7 +211,7 @@ mod tests {
       <skipped message="There is no lock file."></skipped>
     </testcase>
     <testcase classname="NAME" name="Equal inputs give equal results">
-      <failure message="1 task gave other results">other results from equal inputs: ]]&gt; &lt;/failure&gt;</failure>
+      <failure message="1 task gave other results">other results from equal inputs: ]]&gt; &lt;/failure&gt; (x)</failure>
     </testcase>
   </testsuite>
 </testsuites>

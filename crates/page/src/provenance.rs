@@ -8,8 +8,8 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use crate::StageProvenance;
-use effortlab_engine::{Run, TaskId, plan::SourceFile};
-use effortlab_gate::{settings, suppress};
+use effortlab_engine::{Run, TaskId, WITHHELD, plan::SourceFile};
+use effortlab_gate::settings;
 use effortlab_pipeline::language::matrix;
 
 /// A topic or setting with more different values than this shows only the first ones.
@@ -34,7 +34,6 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
             .position(|&stage| inputs(stage).all(|input| order.contains(&input)));
         order.push(waiting.remove(ready.unwrap_or(0)));
     }
-    let withholds = suppress::withholds_messages(plan);
     let describe = |&stage: &usize| {
         let tasks = plan.tasks_of(stage);
         StageProvenance {
@@ -48,15 +47,15 @@ pub fn stages(run: &Run) -> Vec<StageProvenance> {
             inputs: inputs(stage)
                 .filter_map(|input| order.iter().position(|&placed| placed == input))
                 .collect(),
-            facts: facts(run, tasks, withholds),
+            facts: facts(run, tasks),
             settings: settings_of(run, tasks),
         }
     };
     order.iter().map(describe).collect()
 }
 
-/// One task's credits, files, digests, notes and warnings, as topic and text. If it `withholds`, none quotes a cell.
-fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, String)> {
+/// One task's credits, files, digests, notes and warnings, as topic and text. None quotes a private cell.
+fn task_facts(run: &Run, id: TaskId) -> IndexSet<(String, String)> {
     let task = run.plan.task(id);
     let credits = task.config.common.credit.iter();
     let mut facts: IndexSet<_> = credits
@@ -64,9 +63,9 @@ fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, Strin
         .collect();
     let warnings = |id: TaskId, prefix: String| {
         let given = run.record(id).into_iter().flat_map(|one| &one.warnings);
-        given.map(move |text| match withholds {
-            true => ("warning".to_owned(), suppress::WITHHELD.to_owned()),
-            false => ("warning".to_owned(), format!("{prefix}{text}")),
+        given.map(move |text| match run.plan.may_quote(id) {
+            false => ("warning".to_owned(), WITHHELD.to_owned()),
+            true => ("warning".to_owned(), format!("{prefix}{text}")),
         })
     };
     for part in run.plan.parts(id) {
@@ -104,6 +103,7 @@ fn task_facts(run: &Run, id: TaskId, withholds: bool) -> IndexSet<(String, Strin
         }
     }
     facts.extend(record.notes.iter().cloned());
+    let withholds = !run.plan.may_quote(id);
     facts.extend(record.quotes.iter().filter(|_| !withholds).cloned());
     let doubts = record
         .doubts
@@ -132,10 +132,10 @@ fn files(run: &Run, id: TaskId) -> Vec<(String, String)> {
 }
 
 /// The tasks' facts, merged. One that holds for only some tasks is prefixed with their common labels.
-fn facts(run: &Run, tasks: &[TaskId], withholds: bool) -> Vec<(String, String)> {
+fn facts(run: &Run, tasks: &[TaskId]) -> Vec<(String, String)> {
     let mut topics: IndexMap<String, IndexMap<String, Vec<TaskId>>> = IndexMap::new();
     for &id in tasks {
-        for (topic, text) in task_facts(run, id, withholds) {
+        for (topic, text) in task_facts(run, id) {
             let texts = topics.entry(topic).or_default();
             if texts.len() <= MAX_VALUES || texts.contains_key(&text) {
                 texts.entry(text).or_default().push(id);

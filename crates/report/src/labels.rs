@@ -20,6 +20,8 @@ pub struct Style<'a> {
     pub labels: &'a BTreeMap<String, String>,
     /// Values about fewer people than this are withheld.
     pub suppress: usize,
+    /// The means of people's rows that would give those values away.
+    pub complements: Option<&'a effortlab_table::suppress::Complements>,
     /// Whether `\( … \)` in the author's text is a formula.
     pub math: bool,
     /// Notes something that was asked for, and cannot be shown.

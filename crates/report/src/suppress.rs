@@ -4,30 +4,43 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::labels::Style;
+use effortlab_note::{Clause, Suppressed};
 use effortlab_table::Value;
-use effortlab_table::select::{Cell, SelectError, Selected, identity};
+use effortlab_table::select::{Cell, Estimate, SelectError, Selected, identity};
 use effortlab_text::number::counted;
 
 /// What stands in a table for labels that are withheld.
 pub const OTHERS: &str = "(others)";
 
-/// The estimates, with those about too few people suppressed.
+/// The estimates, with those about too few people suppressed, and those that would give them away.
 pub fn estimates(
     selected: &Selected,
     keys: &[String],
     style: Style,
 ) -> Result<Vec<Cell>, SelectError> {
     let mut cells = selected.estimates(keys)?;
-    if style.suppress > 1 {
-        for (cell, people) in cells.iter_mut().zip(selected.people(keys)?) {
-            let counts = cell.content.people.into_iter().chain(people.content);
-            cell.content.people = counts.min();
+    if style.suppress < 2 {
+        return Ok(cells);
+    }
+    let complements = style.complements.map(|all| all.among(selected, keys));
+    let complements = complements.transpose()?.unwrap_or_default();
+    for (at, (cell, people)) in cells.iter_mut().zip(selected.people(keys)?).enumerate() {
+        let people = cell.content.people.into_iter().chain(people.content).min();
+        if people.is_some_and(|people| (1..style.suppress).contains(&people)) {
+            cell.content = Estimate::suppressed(Suppressed::FewerThan(style.suppress));
+        } else if complements.get(at) == Some(&true) {
+            cell.content = Estimate::suppressed(Suppressed::Discloses);
+        } else {
+            cell.content.people = people;
         }
     }
-    for cell in &mut cells {
-        cell.content = std::mem::take(&mut cell.content).unless_fewer_than(style.suppress);
-    }
     Ok(cells)
+}
+
+/// Whether a value is withheld for its own size. The label of a complementary cell is that of many people.
+pub fn is_too_small(estimate: &Estimate) -> bool {
+    let is_small = |clause: &Clause| matches!(clause, Clause::Suppressed(Suppressed::FewerThan(_)));
+    estimate.notes.iter().flat_map(|note| &note.0).any(is_small)
 }
 
 /// Replaces the labels of each row or column of a table that shows no value and is labelled from people's rows,
@@ -42,7 +55,7 @@ pub fn hide_labels(
     let mut is_hidden = vec![false; cells.len()];
     for side in [0..split, split..keys.len()] {
         let label = |cell: &Cell| identity(&cell.key[Range::clone(&side)]);
-        let shown = cells.iter().filter(|cell| !cell.content.is_suppressed());
+        let shown = cells.iter().filter(|cell| !is_too_small(&cell.content));
         let shown: HashSet<_> = shown.map(label).collect();
         for (cell, is_hidden) in cells.iter_mut().zip(&mut is_hidden) {
             if shown.contains(&label(cell)) {

@@ -13,6 +13,7 @@ use effortlab_table::{Absent, Column, Gathered, Part, Table};
 const PLAIN: Style = Style {
     labels: &BTreeMap::new(),
     suppress: 0,
+    complements: None,
     math: false,
     idle: &|_| {},
 };

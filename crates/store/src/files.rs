@@ -17,6 +17,8 @@ pub(super) struct Folder {
     root: PathBuf,
     /// The root's permissions, which all below it get whatever the umask.
     mode: OnceLock<u32>,
+    /// For a cache, which holds private rows: set once it has been closed to git and, if it is new, to other users.
+    closed: Option<OnceLock<()>>,
 }
 
 /// A file found in a folder.
@@ -66,7 +68,34 @@ impl Folder {
         Self {
             root: root.to_owned(),
             mode: OnceLock::new(),
+            closed: None,
         }
+    }
+
+    pub fn of_cache(root: &Path) -> Self {
+        Self {
+            closed: Some(OnceLock::new()),
+            ..Self::new(root)
+        }
+    }
+
+    /// Prepares a cache for its first file. If it cannot be written to, that file's error says so.
+    fn close(&self) {
+        let Some(closed) = &self.closed else { return };
+        closed.get_or_init(|| {
+            let mut builder = fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            drop(self.root.parent().map(fs::create_dir_all));
+            let is_new = builder.create(&self.root).is_ok();
+            // A folder that was there may hold somebody's own files.
+            let names = [(".gitignore", is_new), ("v1/.gitignore", true)];
+            for (name, is_ours) in names {
+                if is_ours && !self.path(name).exists() {
+                    drop(self.place(name, b"*\n"));
+                }
+            }
+        });
     }
 
     pub fn root(&self) -> &Path {
@@ -99,6 +128,11 @@ impl Folder {
 
     /// Writes a file and leaves it open at its end.
     pub fn create(&self, name: &str, bytes: &[u8]) -> Result<File, StoreError> {
+        self.close();
+        self.place(name, bytes)
+    }
+
+    fn place(&self, name: &str, bytes: &[u8]) -> Result<File, StoreError> {
         let path = self.path(name);
         let parent = path.parent().unwrap_or(&self.root);
         let begin = || {
@@ -109,7 +143,7 @@ impl Folder {
         };
         let temporary = match begin() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.make(parent).map(|()| begin())?
+                self.make_below(parent).map(|()| begin())?
             }
             temporary => temporary,
         };
@@ -123,12 +157,17 @@ impl Folder {
 
     /// Makes a folder below the root, and those above it.
     pub fn make(&self, path: &Path) -> Result<(), StoreError> {
+        self.close();
+        self.make_below(path)
+    }
+
+    fn make_below(&self, path: &Path) -> Result<(), StoreError> {
         let parent = match path.parent() {
             _ if path.is_dir() => return Ok(()),
             Some(parent) if path != self.root => parent,
             _ => return fs::create_dir_all(path).map_err(failed("create", path)),
         };
-        self.make(parent)?;
+        self.make_below(parent)?;
         if self.is_private() && fs::create_dir(path).is_ok() {
             set_mode(path, self.mode() & 0o2777);
             return Ok(());

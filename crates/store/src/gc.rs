@@ -6,7 +6,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::Serialize;
 
 use super::files::{self, FileEntry};
-use super::{Area, Journal, Manifest, Store, StoreError, record};
+use super::{Area, Journal, Manifest, Store, StoreError, record, remote::MARKER};
 use effortlab_table::Digest;
 
 /// What to remove in addition to the results that no pipeline's last run used.
@@ -150,18 +150,25 @@ impl Store {
                 reach.kept[index] |= !named.contains(&index) && file.age < Journal::LIFETIME;
             }
         }
-        let mut manifests = self.folder.list_area(Area::Manifests);
-        manifests.sort_by_key(|list| list.age);
+        let manifests = self.folder.list_area(Area::Manifests).into_iter();
+        let mut uses = Vec::from_iter(manifests.map(|list| (list.age, keys(&list), Some(list))));
+        // Nobody's last run is known of a folder that serves as a remote, so each result counts as used when it was pushed.
+        if self.folder.path(MARKER).exists() {
+            let records = self.folder.list_area(Area::Records).into_iter();
+            uses.extend(records.map(|file| (file.age, Vec::from_iter(file.hash()), None)));
+        }
+        uses.sort_by_key(|(age, ..)| *age);
         let (mut kept_bytes, mut full) = (reach.kept_bytes(), false);
-        for list in manifests {
-            let more = reach.newly_needed(keys(&list));
+        for (age, keys, list) in uses {
+            let more = reach.newly_needed(keys);
             let extra = reach.bytes(more.iter().copied());
             full |= policy
                 .max_size
                 .is_some_and(|limit| extra > 0 && kept_bytes + extra > limit);
-            let stale = policy.older_than.is_some_and(|limit| list.age > limit);
-            if (stale || full && extra > 0) && !(running && list.is_temporary()) {
-                garbage.push(list);
+            let stale = policy.older_than.is_some_and(|limit| age > limit);
+            let is_being_written = running && list.as_ref().is_some_and(FileEntry::is_temporary);
+            if (stale || full && extra > 0) && !is_being_written {
+                garbage.extend(list);
             } else {
                 reach.keep(more);
                 kept_bytes += extra;

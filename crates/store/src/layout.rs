@@ -15,7 +15,7 @@ pub enum Area {
     Records,
     /// Downloaded data files, by SHA-256.
     Sources,
-    /// On remotes: the key of a shared task, by the hash of all the settings that lead to it.
+    /// The key of a shared task, by the hash of all the settings that lead to it.
     Recipes,
     /// The keys of each pipeline's last run.
     Manifests,

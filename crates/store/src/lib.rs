@@ -9,6 +9,7 @@ mod files;
 pub mod gc;
 mod layout;
 mod manifest;
+mod recipes;
 mod record;
 pub mod remote;
 mod signing;
@@ -95,7 +96,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(root: &Path) -> Self {
-        let folder = Folder::new(root);
+        let folder = Folder::of_cache(root);
         let files = folder.list_area(Area::Evictions).into_iter();
         let mut evictions = Evictions::default();
         for found in files.filter_map(|file| Evictions::decode(&fs::read(file.path).ok()?)) {

@@ -3,12 +3,17 @@
 //! It has three lines: a checksum of the other two, the [`Record`] and the [`Details`], both JSON.
 //! A hit needs only the second, which is why they are not one object.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::remote::Release;
 use effortlab_table::Digest;
+use effortlab_text::address;
+
+/// The one warning that stands for those of a result whose messages stayed at home, so that `check --strict` still fails.
+const WITHHELD: &str = "its warnings were not shared, since they may quote private rows; a run with the data shows them";
 
 /// One output: its logical digest, and the Parquet file that holds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +59,11 @@ impl Record {
             .elapsed()
             .unwrap_or_default()
             .as_micros() as u64
+    }
+
+    /// Whether it was shared without the warnings that it had.
+    pub fn lacks_warnings(&self) -> bool {
+        self.warnings == [WITHHELD]
     }
 
     /// The names of the outputs whose content differs from another record's.
@@ -112,28 +122,30 @@ impl EncodedRecord {
         (record.key == *key).then_some(Self { record, bytes })
     }
 
-    /// The record without what may quote a private output. One warning stands for all, so that `check --strict` still fails.
-    pub(super) fn without_messages(&self) -> serde_json::Result<Self> {
-        const WITHHELD: &str = "its warnings were not shared, since they may quote private rows; a run with the data shows them";
-        let details = self.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
-        let details = Details {
-            columns: BTreeMap::new(),
-            log: String::new(),
-            ..serde_json::from_slice(details.unwrap_or_default())?
-        };
-        let record = Record {
-            notes: Vec::new(),
-            quotes: Vec::new(),
-            doubts: self
-                .record
-                .doubts
-                .iter()
-                .map(|(name, _)| (name.clone(), String::new()))
-                .collect(),
-            warnings: Vec::from_iter(self.record.warnings.first().map(|_| WITHHELD.to_owned())),
-            ..self.record.clone()
-        };
-        Self::new(record, &details)
+    /// The record as it may leave this machine, which is never with a password. If nothing has to go, it keeps its bytes.
+    pub(super) fn released(self, release: &Release) -> serde_json::Result<Self> {
+        let mut this = self;
+        if !release.has_messages || release.producer.is_some() {
+            let details = this.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
+            let mut details: Details = serde_json::from_slice(details.unwrap_or_default())?;
+            let mut record = this.record;
+            record.producer = release.producer.clone().unwrap_or(record.producer);
+            if !release.has_messages {
+                (details.columns, details.log, record.notes, record.quotes) = Default::default();
+                record.doubts.iter_mut().for_each(|(_, text)| text.clear());
+                record.warnings = Vec::from_iter(record.warnings.first().map(|_| WITHHELD.into()));
+            }
+            this = Self::new(record, &details)?;
+        }
+        let lines = verify_checksum(&this.bytes).map_or("", |(_, lines)| lines);
+        if let Cow::Owned(clean) = address::without_passwords(lines) {
+            let (record, details) = clean.split_once('\n').unwrap_or_default();
+            this = Self::new(
+                serde_json::from_str(record)?,
+                &serde_json::from_str(details)?,
+            )?;
+        }
+        Ok(this)
     }
 
     pub fn details(&self) -> Option<Details> {

@@ -54,17 +54,21 @@ impl Store {
         signatures: &Signatures,
     ) -> Result<(), StoreError> {
         let (key, id) = (&encoded.record.key, &encoded.record.id);
-        let earlier = self.fetched_signatures(id);
         let is_here = || {
             self.read_unchecked(key)
                 .is_ok_and(|own| own.record.id == *id)
         };
-        if earlier.is_none() && is_here() {
+        if self.fetched_signatures(id).is_none() && is_here() {
             return Ok(());
         }
-        let file = signatures.encode(&earlier.unwrap_or_default());
-        self.folder.write(&Area::Signatures.name(id), &file)?;
+        self.put_signatures(id, signatures)?;
         self.put_record(encoded)
+    }
+
+    /// Marks a file as fetched, by its checksum, and adds to the signatures that it came with.
+    pub(super) fn put_signatures(&self, id: &Digest, more: &Signatures) -> Result<(), StoreError> {
+        let file = more.encode(&self.fetched_signatures(id).unwrap_or_default());
+        self.folder.write(&Area::Signatures.name(id), &file)
     }
 
     /// The warning that something was refused. It is given once.

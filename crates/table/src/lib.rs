@@ -18,6 +18,7 @@ mod raised;
 pub mod read;
 pub mod select;
 pub mod shown;
+pub mod suppress;
 pub mod temporal;
 mod value;
 

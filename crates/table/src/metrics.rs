@@ -2,7 +2,7 @@
 
 use effortlab_note::Note;
 
-use super::{Column, ColumnType, Table};
+use super::{Column, ColumnType, Table, Value};
 
 /// The columns of a metrics table, in order. No axis may take one of these names.
 pub const COLUMNS: [&str; 11] = [
@@ -55,6 +55,53 @@ pub fn table(rows: &[Metric]) -> Table {
     Table {
         columns,
         ..Table::default()
+    }
+}
+
+/// The rows of a table of metrics. A column that it lacks is empty.
+pub fn rows(table: &Table) -> Vec<Metric> {
+    let columns = COLUMNS.map(|name| table.get(name));
+    let metric = |row| {
+        let [
+            metric,
+            at,
+            round,
+            attribute,
+            statistic,
+            group,
+            value,
+            n,
+            low,
+            high,
+        ] = std::array::from_fn(|at| {
+            columns[at]
+                .map(|cells| cells.value(row))
+                .unwrap_or_default()
+        });
+        let text = |cell: Value| (!cell.is_null()).then(|| cell.to_string());
+        let whole = |cell: Value| cell.number().map(|number| number as i64);
+        Metric {
+            metric: metric.to_string(),
+            at: at.number(),
+            round: whole(round),
+            attribute: text(attribute),
+            statistic: statistic.to_string(),
+            group: text(group),
+            value: value.number(),
+            n: whole(n),
+            low: low.number(),
+            high: high.number(),
+            note: note(table, row),
+        }
+    };
+    (0..table.rows()).map(metric).collect()
+}
+
+/// The table with other rows, and the same metadata.
+pub fn with_rows(old: Table, rows: &[Metric]) -> Table {
+    Table {
+        metadata: old.metadata,
+        ..table(rows)
     }
 }
 

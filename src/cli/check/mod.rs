@@ -3,7 +3,7 @@
 mod outputs;
 mod summary;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{collections::HashSet, ffi::OsString, path::PathBuf};
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use itertools::Itertools;
@@ -11,12 +11,13 @@ use itertools::Itertools;
 use self::outputs::{Outputs, Target, Written};
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, flags::Flags, lock_file, print};
-use effortlab_engine::{Reuse, Run, Status, TaskId};
+use effortlab_engine::{Reuse, Run, Status, TaskId, WITHHELD};
 use effortlab_gate::verdict::RecordedVerdicts;
-use effortlab_gate::{self as gate, CheckResult, LockState};
+use effortlab_gate::{self as gate, CheckResult, LockState, check::Unrepeatable};
 use effortlab_page::PAGE_FILE;
 use effortlab_pipeline::kind::Kinds;
-use effortlab_store::{remote::Timeout, resolved};
+use effortlab_store::{remote::Remote, remote::Timeout, resolved};
+use effortlab_text::address;
 
 const INTERRUPTED: &str = "the check was interrupted";
 
@@ -47,6 +48,9 @@ pub struct Check {
     /// Do not compare with the lock file
     #[arg(long)]
     no_lock: bool,
+    /// Copy the shared results, and nothing private, to this folder, which can then serve as a cache or a remote
+    #[arg(long, value_name = "DIR")]
+    export_shared: Option<PathBuf>,
     #[command(flatten)]
     written: Written,
     #[command(flatten)]
@@ -66,7 +70,7 @@ impl Check {
             reason
         });
         for (index, target) in outputs.targets.iter().enumerate() {
-            let result = match &sessions {
+            let mut result = match &sessions {
                 Err(reason) => target.unfinished(reason),
                 Ok(_) if first_error == Some(Exit::Interrupted) => target.unfinished(INTERRUPTED),
                 Ok(sessions) => self.check(&sessions[index], target).unwrap_or_else(|stop| {
@@ -80,6 +84,9 @@ impl Check {
                     }
                 }),
             };
+            if print::is_public() {
+                result.redact();
+            }
             if !self.flags.json {
                 print::data(result.to_text())?;
             }
@@ -96,6 +103,9 @@ impl Check {
                 [only] => print::json(only)?,
                 several => print::json(&several)?,
             }
+        }
+        if !print::is_public() {
+            all.iter_mut().for_each(CheckResult::redact);
         }
         let written = outputs.write(&all, true);
         // A file that was refused at the start has been named already.
@@ -146,6 +156,13 @@ impl Check {
         let run = session.run(&targets, options);
         let controls = session.run_controls(&run, &self.flags);
         let runs = || [&run].into_iter().chain(&controls);
+        if let Some(folder) = self.export_shared.as_ref().filter(|_| !run.interrupted()) {
+            let remote = Remote::in_folder(&folder.to_string_lossy(), folder, true);
+            for run in runs() {
+                (run.export(&remote, &HashSet::new(), None))
+                    .map_err(|why| Failure::cannot_write(folder, why))?;
+            }
+        }
         for run in runs() {
             session::completed(run).map_err(|failure| Stop {
                 reason: why_incomplete(run),
@@ -153,11 +170,14 @@ impl Check {
             })?;
         }
         // A claim without an answer is an error, and is on the page that was written.
-        let page =
+        let judged =
             (session.publish(&run, &controls, &target.folder, &self.flags)).map_err(|failure| {
                 Stop {
                     has_page: true,
-                    reason: gate::suppress::quoted(&run.plan, &reason(&failure)),
+                    reason: match session.gate.reads_private_rows(&run.plan) {
+                        true => format!("the error is {WITHHELD}"),
+                        false => reason(&failure),
+                    },
                     failure,
                 }
             })?;
@@ -173,17 +193,18 @@ impl Check {
             }
         };
         Ok(CheckResult {
-            warnings: gate::warnings(&run, &page.claims),
-            idle: gate::idle(&run, &page.claims),
+            warnings: gate::warnings(&run, &judged.claims),
+            idle: gate::idle(&run, &judged.claims),
             unrepeatable: runs().flat_map(unrepeatable).collect(),
             is_archive: session.archive().is_some(),
             not_borne_out: session.archive().map_or(Vec::new(), |archive| {
-                RecordedVerdicts::not_borne_out(&archive.manifest.verdicts, &page.claims)
+                RecordedVerdicts::not_borne_out(&archive.manifest.verdicts, &judged.claims)
             }),
             require_all: self.require_all,
             strict: self.strict,
             locked: self.locked || session.archive().is_some() && !self.no_lock,
-            ..page.into_check(lock)
+            lock,
+            ..judged
         })
     }
 }
@@ -238,7 +259,7 @@ impl From<Failure> for Stop {
 fn reason(failure: &Failure) -> String {
     let first = failure.faults.sorted().first().map(ToString::to_string);
     let first = first.unwrap_or_default();
-    first.lines().next().unwrap_or("an error").to_owned()
+    address::without_passwords(first.lines().next().unwrap_or("an error")).into_owned()
 }
 
 /// It gives a failed task's name alone: its error may quote private data, and summaries are published.
@@ -257,16 +278,15 @@ fn task_name(run: &Run, id: TaskId) -> String {
     }
 }
 
-/// Each task whose recomputed result differs, with the outputs that differ and their earlier producer.
-fn unrepeatable(run: &Run) -> Vec<String> {
+/// Each task whose recomputed result differs.
+fn unrepeatable(run: &Run) -> Vec<Unrepeatable> {
     let named = run.outcomes().filter_map(|(id, outcome)| {
         let found = outcome.mismatch()?;
-        Some(format!(
-            "{} ({}; computed before by {})",
-            task_name(run, id),
-            found.outputs.join(", "),
-            found.earlier.producer
-        ))
+        Some(Unrepeatable {
+            task: task_name(run, id),
+            outputs: found.outputs.clone(),
+            producer: Some(found.earlier.producer.clone()),
+        })
     });
     named.collect()
 }

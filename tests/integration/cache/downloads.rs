@@ -74,7 +74,9 @@ fn a_wrong_digest_or_a_broken_download_is_an_error_that_stores_nothing() {
         let project = project(&url, TABLE, "optional: true");
         project.effortlab(&["run"]).exits(1).says(cause);
         let mut stored = contents(&project.path("cache")).into_keys();
-        assert!(stored.all(|name| name.starts_with("v1/manifests")));
+        assert!(
+            stored.all(|name| name.starts_with("v1/manifests") || name.ends_with(".gitignore"))
+        );
     }
 }
 

@@ -38,7 +38,14 @@ fn a_dry_run_lists_exactly_what_goes_and_that_is_what_no_last_run_used() {
     assert_eq!(project.run(&[]).ran().len(), 0);
     assert_eq!(project.run(&["--set", "lambda=0.5"]).ran().len(), 5);
     gc(&project, &["--max-size", "0"]);
-    assert_eq!(files(&project), ["cache/v2/objects/newer".into()].into());
+    assert_eq!(
+        files(&project),
+        [
+            "cache/v1/.gitignore".into(),
+            "cache/v2/objects/newer".into()
+        ]
+        .into()
+    );
 }
 
 #[test]

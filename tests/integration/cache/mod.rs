@@ -4,11 +4,11 @@ mod downloads;
 mod format;
 mod gc;
 mod hosts;
-mod privacy;
 mod remotes;
 mod s3;
+mod sharing;
 mod signatures;
-mod stress;
+pub mod stress;
 mod trust;
 
 use std::{
@@ -20,7 +20,7 @@ use std::{
 use crate::project::{Project, files_below};
 
 /// A project's folder, as the address of a remote.
-fn address(project: &Project) -> String {
+pub fn address(project: &Project) -> String {
     url::Url::from_file_path(project.path("")).unwrap().into()
 }
 

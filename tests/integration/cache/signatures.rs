@@ -128,7 +128,7 @@ fn an_eviction_needs_a_trusted_signature() {
 #[test]
 fn a_recipe_cannot_be_pointed_at_another_signed_result() {
     let remote = Project::empty();
-    let [author, teammate] = [(); 2].map(|()| super::privacy::sharing_metrics(&remote));
+    let [author, teammate] = [(); 2].map(|()| super::sharing::sharing_metrics(&remote));
     let key = keygen(&author);
     trust(&teammate, &[&key]);
     author.run(&["--push"]);
@@ -150,6 +150,8 @@ fn a_recipe_cannot_be_pointed_at_another_signed_result() {
         )
         .unwrap();
     }
+    assert_eq!(teammate.show("audit"), author.show("audit"));
+    fs::remove_dir_all(teammate.path("cache")).unwrap();
     let outcome = teammate.effortlab(&["run"]).exits(1);
     outcome.says(REFUSED).says("german.data is not to be had");
 }

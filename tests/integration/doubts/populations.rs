@@ -105,3 +105,27 @@ fn a_program_that_misspells_the_column_that_it_changes() {
     // The last round's rows are the last.
     assert_eq!(by_group(&project), json!({"a": 1.0, "b": 0.5}));
 }
+
+#[test]
+fn metrics_without_a_size_under_suppress() {
+    let query = "select 'x' as metric, g as \"group\", avg(x) as value from t group by g";
+    let project = Project::new(&format!(
+        "version: 1
+stages:
+  rows: {{kind: load, path: data.csv}}
+  audit:
+    kind: sql
+    inputs: {{t: rows}}
+    query: {query}
+    output: metrics
+  page: {{kind: report, suppress: 2}}
+"
+    ))
+    .with("data.csv", "g,x\na,1\na,3\nb,7\n");
+    refused(&project, "unknown-size", &["run"]).follow(
+        "`count(*) as n`",
+        "as value",
+        "as value, count(*) as n",
+    );
+    assert_eq!(by_group(&project), json!({"a": 2.0, "b": null}));
+}

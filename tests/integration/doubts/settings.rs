@@ -170,5 +170,5 @@ fn a_lock_that_a_renamed_pipeline_left_behind() {
     project
         .effortlab(&["check"])
         .exits(3)
-        .says("group=b: expected 6, found 7");
+        .says("first to diverge: rows");
 }

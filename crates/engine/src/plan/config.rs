@@ -17,7 +17,7 @@ use effortlab_table::Value;
 /// Keys that every stage takes. Of these, only the names under `allow` are part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Common {
-    /// `true` allows this stage's results, and its descendants', to be uploaded to remote caches; `false` forbids it. A list, such as `[metrics]`, shares only those outputs, and no note, warning or log. If unset, a stage is shared unless it reads a local file, runs a program or has a private input.
+    /// What may go to remotes and archives: all outputs (`true`), none (`false`), or those listed, such as `[metrics]`. Rows, models and logs that repeat a private input stay private all the same. If unset, a stage is shared unless it reads a local file or a secret address, runs a program, or has a private input.
     pub share: Option<Share>,
     /// Cluster resources to request for each task.
     #[serde(default)]
@@ -130,8 +130,8 @@ pub struct Config {
     pub(crate) declared: Declaration,
     /// Whether it mostly waits, as for a program, and so runs outside the rayon pool.
     pub waits: bool,
-    /// Whether it is private whatever its inputs are, unless `share` says otherwise.
-    pub is_private: bool,
+    /// Whether it runs a program.
+    pub runs_program: bool,
     /// Its `suppress`: the least number of people behind a value that it shows.
     pub suppress: usize,
     /// In an archive, what this release refuses in the settings. The task can be read there, but not run.
@@ -173,7 +173,7 @@ impl Config {
             is_part: false,
             declared: Declaration::default(),
             waits: false,
-            is_private: false,
+            runs_program: false,
             suppress: 0,
             objections: Vec::new(),
             effect: 0,
@@ -227,17 +227,12 @@ impl Config {
         self.kind.ports.iter().any(|port| port.collapse.is_some())
     }
 
-    /// The outputs that `share` lists, if it is a list.
-    pub fn shared_only(&self) -> Option<&[String]> {
-        match &self.common.share {
-            Some(Share::Only(names)) => Some(names),
-            _ => None,
-        }
-    }
-
     fn check_share(&self) -> Option<StageError> {
         let outputs = self.outputs.iter().map(|output| &*output.name);
-        let mut listed = self.shared_only()?.iter().enumerate();
+        let Some(Share::Only(listed)) = &self.common.share else {
+            return None;
+        };
+        let mut listed = listed.iter().enumerate();
         let (at, name) = listed.find(|(_, name)| outputs.clone().all(|own| own != *name))?;
         let error = StageError::new(format!("this stage has no output `{name}` to share"));
         Some(
@@ -283,7 +278,7 @@ impl Config {
         }
         self.declared = settings.declaration();
         self.waits = settings.waits();
-        self.is_private = settings.is_private();
+        self.runs_program = settings.runs_program();
         self.suppress = settings.suppress();
         self.effect = effect.finish();
         self.outputs = settings.outputs();

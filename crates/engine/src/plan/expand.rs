@@ -12,7 +12,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::filled::unwired_repeats;
 use super::reference::{self, Link, Reference};
-use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Share, Task, TaskId};
+use super::{Common, Config, Dependency, Gathering, OutputRef, Plan, Task, TaskId};
 use super::{filled::Filled, gather::GatherSite, idle::Unread, join::Joiner, listing::Lister};
 use crate::batch;
 use effortlab_pipeline::kind::{Kind, Kinds};
@@ -70,6 +70,8 @@ impl<'a> Planner<'a> {
         let plan = Plan {
             pipeline,
             remarks: Vec::new(),
+            report_suppress: 0,
+            has_suppression: false,
             graph: DiGraph::new(),
             stages: vec![None; count],
         };
@@ -574,13 +576,6 @@ impl<'a> Planner<'a> {
             .map(|task| task.depth + 1)
             .max()
             .unwrap_or(0);
-        let public =
-            !config.is_private && config.sources.iter().all(|file| file.source.url.is_some());
-        let shared = match &config.common.share {
-            Some(Share::All(shared)) => *shared,
-            Some(Share::Only(outputs)) => !outputs.is_empty(),
-            None => public && read().all(|source| self.plan.is_shared(source)),
-        };
         let early = config.kind.early && earlier.clone().all(|task| task.early);
         if depth >= limits::CHAIN {
             self.faults.push(too_long(entry.head.span()));
@@ -595,6 +590,10 @@ impl<'a> Planner<'a> {
         }
         // A selection does without absent tasks, unless the stage selects among them.
         let selects = config.selects();
+        self.plan.has_suppression |= config.suppress > 1;
+        if config.is_report() {
+            self.plan.report_suppress = self.plan.report_suppress.max(config.suppress);
+        }
         let node = self.plan.graph.add_node(Task {
             stage,
             point,
@@ -602,9 +601,10 @@ impl<'a> Planner<'a> {
             inputs,
             gathers,
             depth,
-            shared,
+            privacy: Default::default(),
             early,
         });
+        self.plan.graph[node].privacy = self.plan.derive_privacy(node.index());
         for task in before {
             let dependency = match selects || required.contains(&task) {
                 true => Dependency::Required,

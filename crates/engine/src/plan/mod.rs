@@ -8,6 +8,7 @@ mod idle;
 mod join;
 mod listing;
 mod parts;
+pub(crate) mod privacy;
 mod reference;
 mod remarks;
 mod test_rows;
@@ -25,6 +26,7 @@ pub use gather::Gathering;
 pub use listing::{ListingError, RESULTS_MANIFEST};
 pub use remarks::Remark;
 
+use self::privacy::Privacy;
 use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Kinds, Output, Shape, StageError};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Pipeline, Point, matrix};
@@ -53,8 +55,7 @@ pub struct Task {
     pub gathers: Vec<(String, Arc<Gathering>)>,
     /// The longest chain of tasks before it.
     pub depth: usize,
-    /// Whether its record, with all or some of its outputs, may leave this machine.
-    pub shared: bool,
+    pub(crate) privacy: Privacy,
     /// Whether it and all its ancestors only load or prepare data. Such tasks run first.
     pub early: bool,
 }
@@ -69,6 +70,10 @@ pub struct Plan {
     pub pipeline: Pipeline,
     /// What is doubtful in the pipeline, or has no effect, but does not stop it.
     pub remarks: Vec<Remark>,
+    /// The largest `suppress` of any report, which holds for all metrics.
+    pub(crate) report_suppress: usize,
+    /// Whether any stage sets `suppress`.
+    pub(crate) has_suppression: bool,
     pub(super) graph: DiGraph<Task, Dependency>,
     /// Each stage's tasks; `None` where faults kept a stage from being expanded.
     stages: Vec<Option<Vec<TaskId>>>,
@@ -124,13 +129,6 @@ impl Plan {
 
     pub fn output(&self, source: OutputRef) -> &Output {
         &self.task(source.task).config.outputs[source.output]
-    }
-
-    /// Whether an output may leave this machine.
-    pub fn is_shared(&self, source: OutputRef) -> bool {
-        let (task, name) = (self.task(source.task), &self.output(source).name);
-        task.shared
-            && (task.config.shared_only()).is_none_or(|only| only.iter().any(|one| one == name))
     }
 
     /// Every output that a task reads.

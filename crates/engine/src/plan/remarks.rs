@@ -6,7 +6,7 @@ use effortlab_doubt::{Allow, Standing};
 use effortlab_pipeline::language::{Fault, Faults};
 use itertools::Itertools;
 
-use super::{Plan, config, idle::Unread};
+use super::{Plan, TaskId, config, idle::Unread};
 
 /// Something in the pipeline that is doubtful or has no effect, but does not stop it.
 #[derive(Clone, Debug)]
@@ -45,6 +45,7 @@ impl Plan {
                 standing: Standing::Objection,
             }));
         }
+        remarks.extend((0..self.len()).filter_map(|id| self.unheeded_share(id)));
         let nothing = Allow::default();
         let of_files = self
             .pipeline
@@ -69,6 +70,23 @@ impl Plan {
             }
         }
         remarks.into_iter().unique_by(Remark::to_string).collect()
+    }
+
+    /// A remark on a `share` that releases nothing, or that lists an output which stays private.
+    fn unheeded_share(&self, id: TaskId) -> Option<Remark> {
+        let config = &self.task(id).config;
+        let mut outputs = self.outputs(id).filter(|source| !self.is_shared(*source));
+        let kept = outputs.find(|source| config.consents_to(&self.output(*source).name))?;
+        let message = format!(
+            "`share` has no effect on `{}`, which repeats a private input",
+            self.output(kept).name
+        );
+        let fault = Fault::at(self.entry(id).head.span(), message);
+        (!(config.shares_all() && self.shares_any(id))).then(|| Remark {
+            stage: Some(self.entry(id).name.clone()),
+            fault: fault.hint("only the stage that the input comes from can share it"),
+            standing: Standing::Idle,
+        })
     }
 
     /// The remarks of this standing.

@@ -1,34 +1,44 @@
-//! Copies a finished run's shared results for an archive.
+//! Copies a finished run's shared results to a folder, as for an archive.
+
+use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use crate::{Archived, Results, Run, plan::SourceFile, request::ArtifactRef};
+use crate::{Archived, OutputRef, Results, Run, plan::SourceFile, request::ArtifactRef};
 use effortlab_pipeline::kind::StageError;
 use effortlab_store::remote::Remote;
 
 impl Run {
-    /// Writes every shared result to `archive`, and lists them. Objects that are not here are first fetched or computed.
-    pub fn export(&self, archive: &Remote) -> Result<Results, StageError> {
+    /// Writes every shared result to `folder`, and lists them. Objects that are not here are first fetched or computed.
+    ///
+    /// The outputs that are `kept_out` stay behind too. A `producer` replaces the name in each record.
+    pub fn export(
+        &self,
+        folder: &Remote,
+        kept_out: &HashSet<OutputRef>,
+        producer: Option<&str>,
+    ) -> Result<Results, StageError> {
         let (plan, store) = (&self.plan, &self.options.store);
         let mut results = Results::new();
         for task in 0..plan.len() {
-            let Some(record) = self.record(task).filter(|_| plan.task(task).shared) else {
+            let mut release = self.release(task);
+            for source in plan.outputs(task).filter(|own| kept_out.contains(own)) {
+                (release.outputs).retain(|name| *name != plan.output(source).name);
+                release.has_messages = false;
+            }
+            release.has_messages &= !plan.inputs(task).any(|input| kept_out.contains(&input));
+            release.producer = producer.map(String::from);
+            let Some(record) = self.record(task).filter(|_| !release.outputs.is_empty()) else {
                 continue;
             };
-            for stored in self
-                .shared_outputs(task)
-                .filter(|stored| !store.has(stored))
-            {
-                self.restore(&ArtifactRef {
-                    task,
-                    stored: stored.clone(),
-                })?;
+            for stored in &record.outputs {
+                if release.outputs.contains(&stored.name) && !store.has(stored) {
+                    let stored = stored.clone();
+                    self.restore(&ArtifactRef { task, stored })?;
+                }
             }
-            let upload =
-                archive.prepare(&record.key, plan.task(task).config.shared_only(), store)?;
-            archive.push(&upload, store)?;
-            let outputs = self.shared_outputs(task).map(|stored| stored.name.clone());
-            let (key, outputs) = (record.key, outputs.collect());
+            let (key, outputs) = (record.key, release.outputs.clone());
+            folder.push(&folder.prepare(&key, release, store)?, store)?;
             results.insert(plan.name(task), Archived { key, outputs });
         }
         Ok(results)

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::recipes::{follows_private, recipes};
 use crate::{OutputRef, Run, TaskId};
-use effortlab_store::{Record, remote::Remote};
+use effortlab_store::Record;
+use effortlab_table::Digest;
 
 #[derive(Default)]
 pub(crate) struct Fallbacks {
@@ -13,14 +14,31 @@ pub(crate) struct Fallbacks {
     pub may_skip: HashSet<TaskId>,
 }
 
+/// A shared result that is here with all its shared outputs.
+fn pulled(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
+    let (plan, store) = (&run.plan, &run.options.store);
+    let record = store.record(key)?.record;
+    let is_here = |source| {
+        let mut outputs = record.outputs.iter();
+        outputs.any(|stored| stored.name == plan.output(source).name && store.has(stored))
+    };
+    let mut shared = plan.outputs(id).filter(|source| plan.is_shared(*source));
+    (shared.all(is_here) && run.admits(id, &record)).then_some(record)
+}
+
 impl Fallbacks {
-    pub(super) fn find(run: &Run, remote: &Remote, needed: &[bool]) -> Self {
+    pub(super) fn find(run: &Run, needed: &[bool]) -> Self {
         let (plan, options, mut this) = (&run.plan, &run.options, Self::default());
+        let (store, remote) = (&options.store, super::active_remote(run));
+        // Without a remote, only what an earlier pull or run fetched can stand in.
+        if remote.is_none() && !store.has_recipes() {
+            return this;
+        }
         let lacks_file = |id: &TaskId| {
             let task = plan.task(*id);
             let mut files = task.config.sources.iter();
             let is_private_and_absent =
-                !task.shared && files.any(|file| file.is_unobtainable(options));
+                !plan.shares_any(*id) && files.any(|file| file.is_unobtainable(options));
             needed[*id] && (is_private_and_absent || run.left_out(*id).is_some())
         };
         let lacking: HashSet<TaskId> = (0..plan.len()).filter(lacks_file).collect();
@@ -49,10 +67,15 @@ impl Fallbacks {
                 Some(archive) => archive.result(plan, id).map(|result| result.key),
                 None => recipe
                     .filter(|_| blocked.contains(&id) && follows_private(plan, id))
-                    .and_then(|recipe| remote.recipe(&recipe, &options.store).ok()?),
+                    .and_then(|recipe| {
+                        let fetched =
+                            remote.and_then(|remote| remote.recipe(&recipe, store).ok()?);
+                        fetched.or_else(|| store.recipe(&recipe))
+                    }),
             };
-            this.records
-                .extend(key.and_then(|key| Some((id, super::lookup(run, id, &key)?))));
+            let record =
+                key.and_then(|key| super::lookup(run, id, &key).or_else(|| pulled(run, id, &key)));
+            this.records.extend(record.map(|record| (id, record)));
         }
         let covered = plan.needed_for(&Vec::from_iter(this.records.keys().copied()));
         // If any shared result below it is unavailable, the missing file is still an error.
@@ -68,6 +91,7 @@ impl Fallbacks {
         let lacks_only_optional_files = lacking.iter().all(is_optional);
         let uncovered = Vec::from_iter(blocked.into_iter().filter(is_uncovered));
         if let Some(&first) = uncovered.iter().min()
+            && let Some(remote) = remote
             && options.archive.is_none()
             && !options.reuse.recomputes(first)
             && !lacks_only_optional_files

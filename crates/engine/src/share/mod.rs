@@ -14,7 +14,7 @@ pub use transfer::Transfer;
 pub(super) use upload::Uploader;
 
 use super::{Outcome, Run, Status, TaskId, pool::WorkerPool};
-use effortlab_store::remote::{Remote, RemoteError};
+use effortlab_store::remote::{Release, Remote, RemoteError};
 use effortlab_store::{EncodedRecord, Record, StoredOutput};
 use effortlab_table::Digest;
 
@@ -28,17 +28,16 @@ fn active_remote(run: &Run) -> Option<&Remote> {
 
 /// Syncs evictions, which must precede any lookup, and finds the fallbacks.
 pub(super) fn prepare(run: &Run, needed: &[bool]) -> Fallbacks {
-    let Some(remote) = active_remote(run) else {
-        return Fallbacks::default();
-    };
-    if let Err(error) = remote.sync_evictions(&run.options.store) {
+    if let Some(remote) = active_remote(run)
+        && let Err(error) = remote.sync_evictions(&run.options.store)
+    {
         remote.disable(error);
     }
-    Fallbacks::find(run, remote, needed)
+    Fallbacks::find(run, needed)
 }
 
 pub(super) fn can_fetch(run: &Run, id: TaskId) -> bool {
-    run.plan.task(id).shared && active_remote(run).is_some()
+    run.plan.shares_any(id) && active_remote(run).is_some()
 }
 
 /// A record from the remote, kept in the store. Its objects are fetched only when something reads them.
@@ -80,6 +79,16 @@ impl Run {
             .outputs(id)
             .filter(|source| self.plan.is_shared(*source));
         shared.filter_map(|source| self.stored(source))
+    }
+
+    /// What of a finished task may leave this machine.
+    fn release(&self, id: TaskId) -> Release {
+        let outputs = self.shared_outputs(id).map(|stored| stored.name.clone());
+        Release {
+            outputs: outputs.collect(),
+            has_messages: self.plan.shares_messages(id),
+            producer: None,
+        }
     }
 
     /// Warns of results that were refused, and of a remote that failed or gave nothing.
@@ -135,7 +144,7 @@ impl Run {
                 Some(Err(error)) => transfer
                     .problems
                     .push(format!("{} was not pulled: {error}", self.plan.name(id))),
-                _ if !self.plan.task(id).shared => transfer.add_private(&self.plan, id),
+                _ if !self.plan.shares_any(id) => transfer.add_private(&self.plan, id),
                 _ => transfer.missing += 1,
             }
         });

@@ -8,7 +8,7 @@ use effortlab_table::Digest;
 
 /// Whether a task is shared although it reads something private.
 pub(super) fn follows_private(plan: &Plan, id: TaskId) -> bool {
-    plan.task(id).shared && plan.inputs(id).any(|source| !plan.is_shared(source))
+    plan.shares_any(id) && plan.inputs(id).any(|source| !plan.is_shared(source))
 }
 
 /// Each task's recipe, where its files can be identified.

@@ -60,7 +60,7 @@ impl Transfer {
     pub(super) fn add_private(&mut self, plan: &Plan, id: TaskId) {
         let (task, name) = (plan.task(id), &plan.entry(id).name);
         self.private.insert(name.clone());
-        if task.config.common.share.is_some()
+        if task.config.common.share.is_some() && !task.config.shares_all()
             || plan.inputs(id).all(|source| plan.is_shared(source))
         {
             self.private_origins.insert(name.clone());
@@ -74,7 +74,7 @@ impl Transfer {
         let (plan, stage) = (&run.plan, &run.plan.entry(id).name);
         let outputs = Vec::from_iter(run.shared_outputs(id).map(|stored| stored.name.clone()));
         self.has_derived |= follows_private(plan, id);
-        if follows_private(plan, id) && plan.task(id).config.shared_only().is_none() {
+        if follows_private(plan, id) && plan.task(id).config.shares_all() {
             let others = outputs.iter().filter(|name| *name != "metrics");
             self.exposed
                 .extend(others.map(|name| format!("{stage}.{name}")));
@@ -90,14 +90,14 @@ impl Transfer {
     pub fn notices(&self) -> Vec<String> {
         let list = |names: &BTreeSet<String>| names.iter().join(", ");
         let held_back = (!self.private.is_empty()).then(|| format!(
-            "held back as private: {}. To share a stage's metrics alone, give it `share: [metrics]`; for all of it, \
-             give it `share: true`; the privacy starts at: {}",
+            "held back as private: {}. To share a stage's metrics, give it `share: [metrics]`. Rows and models \
+             need `share: true` where their privacy starts: {}",
             list(&self.private),
             list(&self.private_origins)
         ));
         let exposed = (!self.exposed.is_empty()).then(|| {
             format!(
-                "these are shared, and may repeat private rows or models: {}",
+                "these were made from private data, and are shared as their stages say: {}",
                 list(&self.exposed)
             )
         });

@@ -33,7 +33,7 @@ impl<'a> Uploader<'a> {
         let Some(record) = run.record(id) else {
             return transfer().missing += 1;
         };
-        if !plan.task(id).shared {
+        if !plan.shares_any(id) {
             return transfer().add_private(plan, id);
         }
         let Some(remote) = active_remote(run).filter(|_| !run.interrupted()) else {
@@ -71,7 +71,7 @@ impl<'a> Uploader<'a> {
         if run.outcome(id).map(Outcome::status) == Some(Status::Fetched) {
             return Ok(RemoteStatus::Present);
         }
-        let upload = remote.prepare(&record.key, run.plan.task(id).config.shared_only(), store)?;
+        let upload = remote.prepare(&record.key, run.release(id), store)?;
         let status = remote.compare(&upload, store)?;
         if status == RemoteStatus::Absent && !self.dry_run {
             remote.push(&upload, store)?;

@@ -38,7 +38,7 @@ impl CheckResult {
             "counts": Counts::of(&self.claims),
             "claims": claims.collect::<Vec<_>>(),
             "lock": {"status": status, "differences": drift},
-            "unrepeatable": self.unrepeatable,
+            "unrepeatable": Vec::from_iter(self.unrepeatable.iter().map(ToString::to_string)),
             "missing": self.missing,
         })
     }

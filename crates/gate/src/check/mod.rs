@@ -21,8 +21,8 @@ pub struct CheckResult {
     /// Messages about missing data and tasks that did not run.
     pub missing: Vec<String>,
     pub lock: LockState,
-    /// The tasks that gave other results from equal inputs, each with the outputs that differ.
-    pub unrepeatable: Vec<String>,
+    /// The tasks that gave other results from equal inputs.
+    pub unrepeatable: Vec<Unrepeatable>,
     /// Whether an archive is checked, whose lock cannot be written again.
     pub is_archive: bool,
     /// For an archive, the claims whose verdicts are not those that it was made with.
@@ -37,6 +37,23 @@ pub struct CheckResult {
     pub strict: bool,
     /// Whether the gate fails unless something was compared with a lock.
     pub locked: bool,
+}
+
+/// A task that gave other results from equal inputs.
+pub struct Unrepeatable {
+    pub task: String,
+    /// The outputs that differ.
+    pub outputs: Vec<String>,
+    /// Who computed the earlier result.
+    pub producer: Option<String>,
+}
+
+impl std::fmt::Display for Unrepeatable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}", self.task, self.outputs.join(", "))?;
+        (self.producer.iter()).try_for_each(|name| write!(f, "; computed before by {name}"))?;
+        f.write_str(")")
+    }
 }
 
 /// The outcome of the comparison with the lock file.

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{CheckResult, LockState, wording::truncated};
 use crate::{drift::Drift, tolerance::Method, verdict::Verdict};
+use effortlab_table::suppress::HANDFUL;
 use effortlab_text::number::counted;
 
 impl CheckResult {
@@ -136,6 +137,9 @@ impl Drift {
     /// The drift that no moved metric shows, and the part that an upgrade has in it.
     pub fn explanations(&self) -> Vec<String> {
         let mut lines = truncated(self.other_digests.iter().map(|output| {
+            if self.unlocked_numbers.contains(output) {
+                return format!("{output} has another digest, which alone stands for its values of fewer than {HANDFUL} private people; if that is noise, give the stage `suppress: {HANDFUL}` or `share: [metrics]`, and lock again");
+            }
             format!("{output} has another digest, and the lock has no numbers of it to apply the tolerance to; if that is noise, declare it as `metrics`, or list it under `lock.ignore` and lock again")
         }));
         if self.is_loosened {

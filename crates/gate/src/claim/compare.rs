@@ -39,7 +39,7 @@ pub(super) fn outcomes(
     };
     let mut by_shared = (references.cells.iter()).into_group_map_by(|one| shared(&one.case));
 
-    let mut groups = GroupFinder::new(values, &claim.value, reader.suppress);
+    let mut groups = GroupFinder::new(values, &claim.value);
     let mut outcomes = Vec::new();
     // A baseline may be among the values of `every`, but it makes `some` true by itself.
     let is_same_column = matches!(reference, ScalarOr::Map(other) if other.column == claim.value.column)

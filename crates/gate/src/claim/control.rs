@@ -110,7 +110,7 @@ impl Control {
         let run = runs.iter().find(|run| Arc::ptr_eq(&run.plan, &self.plan));
         let mut judged = HashMap::new();
         if let Some(run) = run {
-            let results = self.claims.judge(run, main, faults).into_iter().flatten();
+            let results = self.claims.judge(run, faults).into_iter().flatten();
             for (one, result) in self.claims.cells().zip(results) {
                 judged.insert(id(one), (result, self.claims.fingerprint(one.1, run)));
             }
@@ -188,6 +188,8 @@ impl Control {
                 result.reason += &format!(". {reason}");
             }
         }
+        result.reads_private_rows |= under.reads_private_rows;
+        result.is_personal |= under.is_personal;
         result.control = Some(ControlResult {
             name: name.clone(),
             verdict: under.verdict,

@@ -15,7 +15,6 @@ const MEASURE: [&str; 4] = ["metric", "at", "round", "attribute"];
 pub(super) struct GroupFinder<'a> {
     values: &'a Estimates,
     selection: &'a Selection,
-    suppress: usize,
     phrases: Phrases,
     /// By gathered part, made when first needed.
     indices: HashMap<usize, GroupIndex>,
@@ -25,11 +24,10 @@ pub(super) struct GroupFinder<'a> {
 type GroupIndex = HashMap<(Vec<Option<String>>, String), usize>;
 
 impl<'a> GroupFinder<'a> {
-    pub fn new(values: &'a Estimates, selection: &'a Selection, suppress: usize) -> Self {
+    pub fn new(values: &'a Estimates, selection: &'a Selection) -> Self {
         Self {
             values,
             selection,
-            suppress,
             phrases: Phrases::of(values),
             indices: HashMap::new(),
         }
@@ -81,14 +79,12 @@ impl<'a> GroupFinder<'a> {
         let described = own.into_iter().chain(named).map(|(role, name)| {
             let found = index.get(&(measure(values, row), name.clone()));
             let number = |column| values.value([part, *found?], column).number();
-            let is_shown = number("n").is_some_and(|n| n as usize >= self.suppress);
-            let shown = |column| number(column).filter(|_| is_shown);
             GroupValue {
                 role,
-                value: shown("value"),
-                n: shown("n").map(|n| n as usize),
-                low: shown("low"),
-                high: shown("high"),
+                value: number("value"),
+                n: number("n").map(|n| n as usize),
+                low: number("low"),
+                high: number("high"),
                 name,
             }
         });

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::{Claims, Control, significance};
-use crate::suppress::{quoted, suppression};
 use crate::verdict::ClaimRemark;
 use crate::verdict::{CellResult, ClaimResult, Verdict};
 use effortlab_doubt::Standing;
@@ -26,7 +25,7 @@ impl Claims {
         control_runs: &[Run],
         faults: &mut Faults,
     ) -> Vec<ClaimResult> {
-        let mut judged = self.judge(run, run, faults);
+        let mut judged = self.judge(run, faults);
         for control in controls {
             control.apply((self, run), control_runs, &mut judged, faults);
         }
@@ -61,10 +60,9 @@ impl Claims {
         results
     }
 
-    /// The result of each cell of each claim in `run`, withholding what the `main` run's reports suppress.
-    pub(super) fn judge(&self, run: &Run, main: &Run, faults: &mut Faults) -> Vec<Vec<CellResult>> {
+    /// The result of each cell of each claim in `run`.
+    pub(super) fn judge(&self, run: &Run, faults: &mut Faults) -> Vec<Vec<CellResult>> {
         let loaded: Vec<OnceCell<_>> = self.gatherings.iter().map(|_| OnceCell::new()).collect();
-        let suppress = suppression(main);
         let judged = self.claims.iter().map(|cells| {
             let mut examined = Vec::from_iter(cells.iter().map(|cell| {
                 let gather = |from: &[String]| {
@@ -74,7 +72,8 @@ impl Claims {
                         .get_or_init(|| load(run, &self.gatherings[position]))
                         .clone()
                 };
-                (cell, cell.settings.examine(&cell.labels, &gather, suppress))
+                let least = self.least(cell, &run.plan);
+                (cell, cell.settings.examine(&cell.labels, &gather, least))
             }));
             let corrected = (examined.iter_mut()).filter(|(cell, _)| cell.settings.is_corrected());
             significance::correct(corrected.filter_map(|(_, evidence)| evidence.as_mut().ok()));
@@ -96,10 +95,11 @@ impl Claims {
                         );
                         // Under a control, a failure would count in the claim's favour.
                         let verdict = control.map_or(Verdict::Fails, |_| Verdict::Undefined);
-                        CellResult::new(labels, verdict, quoted(&main.plan, &error), Vec::new())
+                        CellResult::new(labels, verdict, error.to_string(), Vec::new())
                     }
                 };
                 result.remarks.extend(cell.remarks.iter().cloned());
+                result.reads_private_rows = self.least(cell, &run.plan) > 0;
                 result.target = settings.target();
                 result
             });

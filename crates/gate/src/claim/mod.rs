@@ -83,6 +83,7 @@ struct Evidence {
     inexact: Option<Doubt>,
     /// The columns of `some` that leave nothing to choose from.
     idle: Vec<String>,
+    is_personal: bool,
 }
 
 impl ClaimSettings {
@@ -92,19 +93,19 @@ impl ClaimSettings {
         &self,
         labels: &Case,
         gather: GatherFn,
-        suppress: usize,
+        least: usize,
     ) -> Result<CellResult, SelectError> {
-        Ok(self.conclude(labels, self.examine(labels, gather, suppress)?))
+        Ok(self.conclude(labels, self.examine(labels, gather, least)?))
     }
 
-    /// Makes the tests of the cell at `labels`.
+    /// Makes the tests of the cell at `labels`. A value of fewer than `least` people's rows is personal.
     fn examine(
         &self,
         labels: &Case,
         gather: GatherFn,
-        suppress: usize,
+        least: usize,
     ) -> Result<Evidence, SelectError> {
-        let mut reader = SelectionReader::new(gather, suppress);
+        let mut reader = SelectionReader::new(gather, least);
         let mut unmet = None;
         let (mut of_conditions, mut is_excused) = (Vec::new(), false);
         for condition in self
@@ -146,6 +147,7 @@ impl ClaimSettings {
             doubts: Vec::from_iter(reader.doubts),
             inexact: reader.inexact,
             idle,
+            is_personal: reader.is_personal,
         })
     }
 
@@ -245,6 +247,7 @@ impl ClaimSettings {
         });
         let mut result = CellResult {
             lacks_data,
+            is_personal: evidence.is_personal,
             is_excused: verdict == Verdict::NotTested,
             remarks: idle.collect(),
             ..CellResult::new(labels, verdict, reason, findings)

@@ -19,7 +19,7 @@ pub struct Claims {
 }
 
 /// A claim at one point of its matrix.
-pub(super) struct Cell {
+pub(crate) struct Cell {
     pub settings: ClaimSettings,
     pub labels: Case,
     /// Where the claim is written.
@@ -172,7 +172,7 @@ impl Claims {
     }
 
     /// Every cell, after the position of its claim.
-    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, &Cell)> {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (usize, &Cell)> {
         let claims = self.claims.iter().enumerate();
         claims.flat_map(|(claim, cells)| cells.iter().map(move |cell| (claim, cell)))
     }
@@ -191,6 +191,14 @@ impl Claims {
             tasks.extend(read.map(|(_, source)| source.task));
         }
         tasks
+    }
+
+    /// The least number of rows behind a value that the cell shows to others; 0 if it reads nothing private.
+    pub(crate) fn least(&self, cell: &Cell, plan: &Plan) -> usize {
+        let gatherings = cell.reads.iter().map(|at| &self.gatherings[*at]);
+        let sources = gatherings.flat_map(|gathering| &gathering.parts);
+        let least = sources.map(|(_, source)| plan.least_in_claim(*source));
+        least.max().unwrap_or(0)
     }
 
     /// The position of the cell's gathering for this `from`.

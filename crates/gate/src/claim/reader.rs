@@ -13,7 +13,10 @@ use effortlab_table::select::{SelectError, Selected, Selection};
 /// Evaluates the selections of one cell of a claim, and records why values were missing, undefined or doubtful.
 pub(super) struct SelectionReader<'a> {
     gather: GatherFn<'a>,
-    pub suppress: usize,
+    /// A value of fewer people's rows than this is personal.
+    least: usize,
+    /// Whether any value was.
+    pub is_personal: bool,
     pub missing: IndexSet<String>,
     pub undefined: IndexSet<String>,
     pub doubts: IndexSet<Doubt>,
@@ -24,10 +27,11 @@ pub(super) struct SelectionReader<'a> {
 }
 
 impl<'a> SelectionReader<'a> {
-    pub fn new(gather: GatherFn<'a>, suppress: usize) -> Self {
+    pub fn new(gather: GatherFn<'a>, least: usize) -> Self {
         Self {
             gather,
-            suppress,
+            least,
+            is_personal: false,
             missing: IndexSet::new(),
             undefined: IndexSet::new(),
             doubts: IndexSet::new(),
@@ -57,7 +61,7 @@ impl<'a> SelectionReader<'a> {
 
         let mut cells = Vec::new();
         for (cell, rows) in (selected.estimates(&keys)?.into_iter()).zip(selected.sources(&keys)?) {
-            let estimate = cell.content.unless_fewer_than(self.suppress);
+            let estimate = cell.content;
             if estimate.mean.is_none() {
                 let notes = estimate.notes.iter().map(ToString::to_string);
                 self.undefined.extend(notes);
@@ -85,6 +89,13 @@ impl<'a> SelectionReader<'a> {
             }
             cells.push(cell);
         }
+        if self.least > 0 && selected.has_people() {
+            let mut sizes = selected
+                .people(&keys)?
+                .into_iter()
+                .flat_map(|cell| cell.content);
+            self.is_personal |= sizes.any(|people| people < self.least);
+        }
         let mut estimates = Estimates {
             keys,
             cells,
@@ -98,14 +109,7 @@ impl<'a> SelectionReader<'a> {
         self.doubts
             .extend(omissions::doubts(&estimates, selection, if_varying));
         let of_columns = gathered.doubt(&selection.uses(&estimates.keys));
-        self.doubts
-            .extend(of_columns.map(|doubt| match self.suppress {
-                0 => doubt,
-                _ => doubt.name.doubt(
-                    "a column that the claim reads is in doubt",
-                    "`effortlab show --notes` names it for the stage that loads it",
-                ),
-            }));
+        self.doubts.extend(of_columns);
         Ok(estimates)
     }
 }

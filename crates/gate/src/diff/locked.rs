@@ -60,7 +60,8 @@ impl Gate {
             if let Some(stored) = stored {
                 return Some(Given::Stored(stored.clone()));
             }
-            let is_metrics = output.shape == Shape::Metrics;
+            // A claim that was judged without the private rows could come out wrong.
+            let is_metrics = output.shape == Shape::Metrics && !task.is_partial;
             is_approximate |= is_metrics;
             is_metrics.then(|| Given::Table(metrics::table(&rows(task, &output.name))))
         };

@@ -56,6 +56,8 @@ struct TaskEntry {
     settings: BTreeMap<String, Json>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     outputs: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
     /// Which of the block's lists names the values; the first by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     metrics: Option<usize>,
@@ -132,6 +134,7 @@ impl Lock {
                 let mut task = LockedTask {
                     details: (0..line.n.len()).map(row).collect(),
                     outputs: line.outputs,
+                    is_partial: line.partial,
                     metrics: names.iter().cloned().zip(line.values).collect(),
                     ..LockedTask::default()
                 };
@@ -139,6 +142,9 @@ impl Lock {
                     task.settings = block.settings.clone();
                     task.settings.extend(line.settings);
                 }
+                task.settings
+                    .values_mut()
+                    .for_each(crate::settings::hide_passwords);
                 tasks.insert(labels, task);
             }
             lock.stages.insert(stage, tasks);
@@ -189,6 +195,7 @@ fn block(tasks: &BTreeMap<String, LockedTask>) -> String {
             high,
             settings,
             outputs: task.outputs.clone(),
+            partial: task.is_partial,
             metrics: name_lists
                 .iter()
                 .position(|list| *list == names)

@@ -4,13 +4,14 @@ mod file;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 pub use file::LockError;
 
-use effortlab_table::{Table, metrics};
+use effortlab_table::{Value, metrics::Metric};
 
 /// Where digests are compared, values only explain a drift, and keep this many significant digits: half the size of all 17.
 const DIGITS: usize = 10;
@@ -48,6 +49,8 @@ pub struct LockedTask {
     pub metrics: Vec<(String, Option<f64>)>,
     /// Each metric's [`DETAILS`]; empty if the values are [rounded](Self::round).
     pub details: Vec<[Option<f64>; 3]>,
+    /// Whether private metrics were left out, for which the digests alone stand.
+    pub is_partial: bool,
 }
 
 impl LockSettings {
@@ -87,38 +90,40 @@ impl LockedTask {
         }
     }
 
-    /// Adds the rows of a metrics table, each name after `prefix`, without the numbers about fewer than `suppress` people.
-    pub fn add_metrics(&mut self, table: &Table, prefix: &str, suppress: usize) {
-        let cell = |column: &str, row: usize| {
-            table
-                .get(column)
-                .map(|cells| cells.value(row))
-                .unwrap_or_default()
-        };
-        let name_columns = metrics::COLUMNS
-            .into_iter()
-            .take_while(|&column| column != "value");
-        for row in 0..table.rows() {
-            let words =
-                name_columns
-                    .clone()
-                    .filter_map(|column| match (column, cell(column, row)) {
-                        (_, value) if value.is_null() => None,
-                        ("statistic", value) if value.to_string() == "group" => None,
-                        ("metric" | "statistic", value) => Some(value.to_string()),
-                        (_, value) => Some(format!("{column}={value}")),
-                    });
-            let is_shown = cell("n", row)
-                .number()
-                .is_none_or(|people| people >= suppress as f64);
-            let number = |column| {
-                let number = cell(column, row).number();
-                number.filter(|number| is_shown && number.is_finite())
-            };
-            let name = format!("{prefix}{}", words.collect::<Vec<_>>().join(" "));
-            self.metrics.push((name, number("value")));
-            self.details.push(DETAILS.map(number));
+    /// Adds metrics, each name after `prefix`.
+    pub fn add_metrics(&mut self, rows: &[Metric], prefix: &str) {
+        for row in rows {
+            let named = |name, value: Value| (!value.is_null()).then(|| format!("{name}={value}"));
+            let text = |text: &Option<String>| text.clone().map_or(Value::Null, Value::Text);
+            let words = [
+                Some(row.metric.clone()),
+                named("at", row.at.map_or(Value::Null, Value::Float)),
+                named("round", row.round.map_or(Value::Null, Value::Int)),
+                named("attribute", text(&row.attribute)),
+                Some(row.statistic.clone()).filter(|name| !["group", ""].contains(&&**name)),
+                named("group", text(&row.group)),
+            ];
+            let finite = |number: Option<f64>| number.filter(|number| number.is_finite());
+            let name = format!("{prefix}{}", words.iter().flatten().join(" "));
+            self.metrics.push((name, finite(row.value)));
+            (self.details).push([row.n.map(|n| n as f64), row.low, row.high].map(finite));
         }
+    }
+
+    /// Leaves out the metrics for whose position and name `is_private` holds.
+    pub fn leave_out(&mut self, is_private: impl Fn(usize, &String) -> bool) {
+        let before = self.metrics.len();
+        self.retain(|row, name| !is_private(row, name));
+        self.is_partial |= self.metrics.len() < before;
+    }
+
+    /// Keeps only the metrics for whose position and name `is_kept` holds.
+    pub fn retain(&mut self, is_kept: impl Fn(usize, &String) -> bool) {
+        let names = self.metrics.iter().enumerate();
+        let kept = Vec::from_iter(names.map(|(row, (name, _))| is_kept(row, name)));
+        let [mut metrics, mut details] = [kept.iter(), kept.iter()];
+        self.metrics.retain(|_| metrics.next() == Some(&true));
+        self.details.retain(|_| details.next() == Some(&true));
     }
 }
 

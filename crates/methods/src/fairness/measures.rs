@@ -31,6 +31,13 @@ impl PerPerson {
         }
     }
 
+    /// Each person's chance of being one whom the measure counts.
+    pub fn chances_of_counting(&self) -> impl Iterator<Item = f64> {
+        let chance = |row: usize| self.counted.as_ref().map_or(1.0, |chances| chances[row]);
+        let values = self.values.iter().enumerate();
+        values.map(move |(row, value)| if value.is_nan() { 0.0 } else { chance(row) })
+    }
+
     /// The chance of a yes, for the people whom the question concerns.
     fn chance(nobody: Reason, chances: impl Iterator<Item = Option<f64>>) -> Self {
         Self {

@@ -43,6 +43,9 @@ pub struct Context {
     /// The doubts that do not stop this task.
     #[doc(hidden)]
     pub allowed: Vec<DoubtName>,
+    /// The least number of people behind a metric: the stage's `suppress`, or a report's if that is larger.
+    #[doc(hidden)]
+    pub suppress: usize,
     #[doc(hidden)]
     pub diagnostics: Mutex<Diagnostics>,
     #[doc(hidden)]
@@ -83,7 +86,7 @@ impl Context {
         found.ok_or_else(|| StageError::new(format!("`{place}` is not a declared source")))
     }
 
-    /// Records provenance, which reports show. It must hold no path or time.
+    /// Records provenance, which reports show. It must hold no path, no time and no cell of the data.
     pub fn note(&self, topic: impl Into<String>, text: impl ToString) {
         let (note, mut diagnostics) = ((topic.into(), text.to_string()), self.diagnostics());
         if diagnostics.notes.last() != Some(&note) {
@@ -155,7 +158,7 @@ impl Context {
         self.note(NO_EFFECT, text);
     }
 
-    /// As [`Self::note`], for a text that gives the value of a cell. Under `suppress` no report shows it.
+    /// As [`Self::note`], for a text that gives the value of a cell. No report shows it of private data, or under `suppress`.
     pub fn quote(&self, topic: String, text: impl ToString) {
         self.diagnostics().quotes.push((topic, text.to_string()));
     }

@@ -114,15 +114,45 @@ pub struct Output {
     pub name: Cow<'static, str>,
     #[doc(hidden)]
     pub shape: Shape,
+    #[doc(hidden)]
+    pub repeats: Repeats,
+}
+
+/// What can be read back from an output. While that is private, no `share` of the output's own stage releases it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Repeats {
+    Nothing,
+    /// The files that its own stage reads.
+    Files,
+    /// The input at this place.
+    Input(&'static str),
+    Inputs,
 }
 
 impl Output {
-    /// An output that references name as `STAGE.NAME`.
+    /// An output that references name as `STAGE.NAME`. Unless it is metrics, it stays private while any input is.
     pub fn new(name: impl Into<Cow<'static, str>>, shape: Shape) -> Self {
         Self {
             name: name.into(),
             shape,
+            repeats: match shape {
+                Shape::Metrics => Repeats::Nothing,
+                _ => Repeats::Inputs,
+            },
         }
+    }
+
+    /// Declares that the output repeats no row or model of the inputs, so that its stage's `share` may release it.
+    #[must_use]
+    pub fn derived(self) -> Self {
+        self.repeating(Repeats::Nothing)
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn repeating(self, repeats: Repeats) -> Self {
+        Self { repeats, ..self }
     }
 }
 

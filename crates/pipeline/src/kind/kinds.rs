@@ -25,7 +25,7 @@ pub trait Settings: Send + Sync {
     fn outputs(&self) -> Vec<Output>;
     fn check(&self) -> Vec<StageError>;
     fn unread(&self) -> Vec<StageError>;
-    fn is_private(&self) -> bool;
+    fn runs_program(&self) -> bool;
     fn sources(&self) -> Vec<Source>;
     fn for_file(&self, name: &str) -> Vec<(&'static str, serde_json::Value)>;
     fn declaration(&self) -> Declaration;
@@ -54,8 +54,8 @@ impl<S: Stage> Settings for Erased<S> {
         self.0.unread()
     }
 
-    fn is_private(&self) -> bool {
-        self.0.is_private()
+    fn runs_program(&self) -> bool {
+        self.0.runs_program()
     }
 
     fn sources(&self) -> Vec<Source> {
@@ -96,6 +96,7 @@ pub struct Kind {
     pub ports: &'static [Port],
     pub early: bool,
     pub samples: super::Samples,
+    pub suppresses: bool,
     /// Whether it is another crate's, which may use any column of its inputs.
     pub is_custom: bool,
     pub verbatim: &'static [Verbatim],
@@ -140,6 +141,7 @@ impl Kinds {
             ports: S::PORTS,
             early: S::EARLY,
             samples: S::SAMPLES,
+            suppresses: S::SUPPRESSES,
             is_custom,
             verbatim: S::VERBATIM,
             read: |reader| Ok(Box::new(Erased(S::deserialize(reader)?))),

@@ -13,7 +13,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub use context::{Context, Diagnostics, NO_EFFECT};
 pub use declare::{ColumnUse, Gather, Listed, Mention, local_name};
-pub use declare::{Input, Output, Port, Shape, Source};
+pub use declare::{Input, Output, Port, Repeats, Shape, Source};
 pub use defaults::Defaults;
 pub use error::StageError;
 pub use kinds::{Declaration, Kind, Kinds, Settings};
@@ -46,6 +46,10 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
     /// What it does with rows that are kept from training.
     #[doc(hidden)]
     const SAMPLES: Samples = Samples::Nothing;
+
+    /// Whether it applies [`Context::suppress`] to its metrics itself, knowing who is in which group. Otherwise the engine does.
+    #[doc(hidden)]
+    const SUPPRESSES: bool = false;
 
     /// The places whose values reach a program, and so keep their spelling.
     #[doc(hidden)]
@@ -113,9 +117,9 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
         false
     }
 
-    /// Whether the task is private unless its stage has `share: true`, as one that runs a program is: that can read anything.
+    /// Whether the task runs a program. That can read anything, so the task is private unless its stage says otherwise.
     #[doc(hidden)]
-    fn is_private(&self) -> bool {
+    fn runs_program(&self) -> bool {
         false
     }
 

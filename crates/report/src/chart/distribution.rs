@@ -9,7 +9,7 @@ use crate::figure::{Coordinate, Point};
 use crate::{MAX_CELLS, csv_file::CsvFile, labels::Style, too_large};
 use effortlab_numeric::weights::Weights;
 use effortlab_table::select::{REPEATS, SelectError, Selected, identity};
-use effortlab_table::{Digest, Value, shown::Shown};
+use effortlab_table::{Digest, Value, shown::Shown, suppress};
 use effortlab_text::number::counted;
 
 /// The defined values of one series.
@@ -254,28 +254,38 @@ impl Sample {
         counts
     }
 
-    fn share(&self, x: Coordinate, mut cells: Vec<Value>, (count, weight): (usize, f64)) -> Shape {
-        let count = Some(count).filter(|count| !(1..self.least).contains(count));
-        cells.push(count.map_or(Value::Null, |count| Value::Int(count as i64)));
-        Shape {
-            x,
-            height: count.map(|_| weight / self.weight),
-            count: count.unwrap_or(0),
-            cells,
-        }
+    /// A shape for each place, given with its cells, its size and its total weight. What no place holds is never shown.
+    fn shares(&self, places: Vec<(Coordinate, Vec<Value>, (usize, f64))>) -> Vec<Shape> {
+        let mut counts = Vec::from_iter(places.iter().map(|(.., (count, _))| *count));
+        // Without a small place the rest has no name or range, and its size tells nothing.
+        let has_small = counts.iter().any(|count| (1..self.least).contains(count));
+        let rest = self.size().saturating_sub(counts.iter().sum());
+        counts.extend(has_small.then_some(rest));
+        let withheld = suppress::withheld_counts(&counts, self.least);
+        let shape = |((x, mut cells, (count, weight)), is_withheld): ((_, Vec<_>, _), bool)| {
+            let count = (!is_withheld).then_some(count);
+            cells.push(count.map_or(Value::Null, |count| Value::Int(count as i64)));
+            Shape {
+                x,
+                height: count.map(|_| weight / self.weight),
+                count: count.unwrap_or(0),
+                cells,
+            }
+        };
+        places.into_iter().zip(withheld).map(shape).collect()
     }
 
     fn bars(&self, levels: &[Value]) -> Vec<Shape> {
         let counts = self.counts();
         let bar = |(position, level): (usize, &Value)| {
             let count = counts.get(&level.to_string()).copied().unwrap_or_default();
-            self.share(
+            (
                 Coordinate::exact(position as f64),
                 vec![level.clone()],
                 count,
             )
         };
-        levels.iter().enumerate().map(bar).collect()
+        self.shares(levels.iter().enumerate().map(bar).collect())
     }
 
     fn bins(&self, bins: &Bins) -> Vec<Shape> {
@@ -284,10 +294,10 @@ impl Sample {
                 value: Some(edges[0].midpoint(edges[1])),
                 range: Some((edges[0], edges[1])),
             };
-            self.share(x, vec![edges[0].into(), edges[1].into()], count)
+            (x, vec![edges[0].into(), edges[1].into()], count)
         };
         let counts = bins.counts(&numbers(&self.values), &self.weights);
-        bins.edges.windows(2).zip(counts).map(bin).collect()
+        self.shares(bins.edges.windows(2).zip(counts).map(bin).collect())
     }
 
     fn density(&self) -> Vec<Shape> {

@@ -159,7 +159,7 @@ impl<'a> Chart<'a> {
         chart
     }
 
-    fn shows_distribution(&self) -> bool {
+    pub fn shows_distribution(&self) -> bool {
         self.kind == Kind::Histogram || (self.kind == Kind::Density && self.settings.y.is_none())
     }
 

@@ -199,7 +199,7 @@ fn remove_people<'a>(
     for is_personal in sides.map(Selected::personal_values) {
         pairs.retain(|pair| {
             let mut labels = keys.iter().zip(&pair.key);
-            !(pair.estimates().any(Estimate::is_suppressed)
+            !(pair.estimates().any(suppress::is_too_small)
                 && labels.any(|(column, value)| is_personal(column, value)))
         });
     }

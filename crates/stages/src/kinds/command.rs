@@ -74,16 +74,16 @@ impl Stage for Command {
     ];
 
     fn outputs(&self) -> Vec<Output> {
-        let shape = |format: &OutputFormat| match format {
-            OutputFormat::Table => Shape::Table,
-            OutputFormat::Population => Shape::Population,
-            OutputFormat::Files => Shape::Files,
-            OutputFormat::Metrics => Shape::Metrics,
+        let output = |(name, format): &(String, OutputFormat)| {
+            let of = |shape| Output::new(name.clone(), shape);
+            match format {
+                OutputFormat::Table => of(Shape::Table).derived(),
+                OutputFormat::Population => of(Shape::Population),
+                OutputFormat::Files => of(Shape::Files).derived(),
+                OutputFormat::Metrics => of(Shape::Metrics),
+            }
         };
-        self.outputs
-            .iter()
-            .map(|(name, format)| Output::new(name.clone(), shape(format)))
-            .collect()
+        self.outputs.iter().map(output).collect()
     }
 
     fn check(&self) -> Vec<StageError> {
@@ -123,7 +123,7 @@ impl Stage for Command {
         true
     }
 
-    fn is_private(&self) -> bool {
+    fn runs_program(&self) -> bool {
         true
     }
 

@@ -8,7 +8,9 @@ use crate::measurement::rounds::{last_model, last_round, models, the_attribute};
 use effortlab_methods::fairness::statistics::Finding;
 use effortlab_methods::fairness::thresholds::{self, Cell, Criterion, Rule, Steps};
 use effortlab_note::{Note, Reason};
-use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
+use effortlab_pipeline::kind::{
+    Context, Input, Output, Outputs, Port, Repeats, Shape, Stage, StageError,
+};
 use effortlab_table::metrics::{self, Metric};
 use effortlab_table::{Column, Table};
 
@@ -44,7 +46,7 @@ fn one() -> f64 {
 
 impl Stage for Decide {
     const KIND: &'static str = "decide";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -53,8 +55,8 @@ impl Stage for Decide {
 
     fn outputs(&self) -> Vec<Output> {
         vec![
-            Output::new("model", Shape::Model),
-            Output::new("steps", Shape::Table),
+            Output::new("model", Shape::Model).repeating(Repeats::Input("model")),
+            Output::new("steps", Shape::Table).derived(),
             Output::new("metrics", Shape::Metrics),
         ]
     }
@@ -90,6 +92,12 @@ impl Stage for Decide {
         };
         let (model, cells) = base.decide(&people, (criterion, attribute), truth.as_ref())?;
         let groups = model.policy().map_or(&[][..], |policy| &policy.groups);
+        let names = &people.roles().attributes[attribute].groups;
+        let mut sizes = vec![0; names.len()];
+        for (row, group) in people.groups(attribute).iter().enumerate() {
+            sizes[*group as usize] += people.weights().size_of(row) as i64;
+        }
+        let size_of = |group: &String| Some(sizes[names.iter().position(|name| name == group)?]);
         let threshold = |((group, steps), cells): (&(String, Steps), &Vec<Cell>)| {
             let accepted: f64 = cells
                 .iter()
@@ -103,6 +111,7 @@ impl Stage for Decide {
                 statistic: "group".into(),
                 group: Some(group.clone()),
                 value,
+                n: size_of(group),
                 note: value.map_or(Finding::undefined(Reason::NoneAccepted).note, |_| {
                     Note::default()
                 }),

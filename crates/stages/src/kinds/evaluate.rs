@@ -53,7 +53,7 @@ pub struct Evaluate {
     /// Gaps, deviations and ratios leave out groups in which a measure counts fewer people than this. Default 0.
     #[serde(default)]
     min_group: usize,
-    /// Small-cell suppression: withholds groups in which a measure counts fewer people than this, and the statistics that would disclose them. Default 0.
+    /// Small-cell suppression: withholds groups in which a measure counts fewer people than this, and the values that would give them away. Default 0, or the `suppress` of a report if that is larger.
     #[serde(default)]
     suppress: usize,
     /// Adds bootstrap confidence intervals; `{}` takes the defaults. Default: none.
@@ -63,7 +63,8 @@ pub struct Evaluate {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 6;
+    const VERSION: u32 = 7;
+    const SUPPRESSES: bool = true;
     const SAMPLES: Samples = Samples::Measures;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
@@ -191,7 +192,7 @@ impl Stage for Evaluate {
             norm: self.norm,
             actions: self.actions,
             improved_score: self.improved_score,
-            rules: Rules::new(self.min_group, self.suppress, self.intervals),
+            rules: Rules::new(self.min_group, self.intervals),
         };
         let (mut rows, mut tables, mut actions) = (Vec::new(), Vec::new(), Vec::new());
         for round in 0..count {

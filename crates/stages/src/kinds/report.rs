@@ -15,6 +15,7 @@ use effortlab_report::{
 use effortlab_report::{statistic::Statistic, table::TableSettings};
 use effortlab_table::select::{OneOrMany, SelectError, Selection};
 use effortlab_table::shown::{self, Shown};
+use effortlab_table::suppress::Complements;
 
 /// Tables and figures, which every run writes to the results folder with a page that holds them all.
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -28,7 +29,7 @@ pub struct Report {
     definitions: bool,
     /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
     labels: BTreeMap<String, String>,
-    /// Minimum cell size: values, points and bars based on fewer people are suppressed, and the page quotes no warning. Default: 0.
+    /// Minimum cell size: values, points and bars based on fewer people are suppressed, with those that would give them away. It holds for the metrics of every stage too. Default: 0.
     suppress: usize,
     /// Reads `\( … \)` as mathematics in labels, axis titles, text, captions and headlines. Default: it is text.
     math: bool,
@@ -89,6 +90,16 @@ struct Section {
 enum Content<'a> {
     Table(&'a TableSettings),
     Figure(Box<Chart<'a>>),
+}
+
+/// One selection, at its place in the settings.
+struct Reading {
+    place: String,
+    selection: Selection,
+    /// The columns that are shown separately.
+    keys: Vec<String>,
+    /// Whether it is shown as means, and not as a distribution.
+    are_means: bool,
 }
 
 impl Section {
@@ -178,6 +189,71 @@ impl Report {
                 let contents = section.contents().into_iter();
                 contents.map(move |(key, content)| (format!("sections.{index}.{key}"), content))
             })
+    }
+
+    /// Every selection of the tables, figures and numbers, and of their baselines.
+    fn readings(&self) -> Vec<Reading> {
+        let mut readings = Vec::new();
+        let mut add =
+            |place: &str, own: Vec<Selection>, keys: &[String], statistic: Statistic, are_means| {
+                let baselines = own.iter().filter_map(|one| statistic.baseline_of(one));
+                let all = own.iter().cloned().chain(baselines);
+                readings.extend(
+                    all.filter(|one| !one.from.is_empty())
+                        .map(|selection| Reading {
+                            place: place.to_owned(),
+                            selection,
+                            keys: keys.to_vec(),
+                            are_means,
+                        }),
+                );
+            };
+        for (place, content) in self.contents() {
+            match content {
+                Content::Table(table) => add(
+                    &place,
+                    vec![table.selection()],
+                    &table.keys(),
+                    table.statistic(),
+                    true,
+                ),
+                Content::Figure(chart) => {
+                    let (own, are_means) =
+                        (chart.selections().cloned(), !chart.shows_distribution());
+                    add(
+                        &place,
+                        own.collect(),
+                        &chart.keys(),
+                        chart.statistic(),
+                        are_means,
+                    )
+                }
+            }
+        }
+        for (name, number) in &self.numbers {
+            let place = format!("numbers.{name}");
+            add(
+                &place,
+                vec![number.selection()],
+                &[],
+                number.statistic(),
+                true,
+            );
+        }
+        readings
+    }
+
+    /// The means that would give a suppressed one away, in any section.
+    fn complements(&self, context: &Context) -> Complements {
+        let readings = self.readings();
+        let selected = readings
+            .iter()
+            .filter(|one| one.are_means)
+            .filter_map(|one| {
+                let gathered = context.gather(&one.selection.from).ok()?;
+                Some((one.selection.select(gathered).ok()?, one.keys.clone()))
+            });
+        Complements::of(&Vec::from_iter(selected), self.suppress)
     }
 
     /// The texts that may use named numbers and formulas, each with its path in the settings.
@@ -273,7 +349,7 @@ fn error_at(error: SelectError, place: &str) -> StageError {
 
 impl Stage for Report {
     const KIND: &'static str = "report";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 
     fn outputs(&self) -> Vec<Output> {
         vec![Output::new("report", Shape::Report)]
@@ -312,31 +388,10 @@ impl Stage for Report {
     }
 
     fn gathers(&self) -> Vec<Gather> {
-        let mut gathers = Vec::new();
-        let mut add = |place: &str, own: Vec<Selection>, keys: &[String], statistic: Statistic| {
-            let baselines = own.iter().filter_map(|one| statistic.baseline_of(one));
-            for selection in own.iter().cloned().chain(baselines) {
-                if !selection.from.is_empty() {
-                    gathers.push(Gather::of(place, &selection, keys));
-                }
-            }
-        };
-        for (place, content) in self.contents() {
-            let (selections, keys, statistic) = match content {
-                Content::Table(table) => (vec![table.selection()], table.keys(), table.statistic()),
-                Content::Figure(chart) => (
-                    chart.selections().cloned().collect(),
-                    chart.keys(),
-                    chart.statistic(),
-                ),
-            };
-            add(&place, selections, &keys, statistic);
-        }
-        for (name, number) in &self.numbers {
-            let place = format!("numbers.{name}");
-            add(&place, vec![number.selection()], &[], number.statistic());
-        }
-        gathers
+        let readings = self.readings().into_iter();
+        readings
+            .map(|one| Gather::of(&one.place, &one.selection, &one.keys))
+            .collect()
     }
 
     fn suppress(&self) -> usize {
@@ -344,7 +399,9 @@ impl Stage for Report {
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
+        let complements = (self.suppress > 1).then(|| self.complements(context));
         let style = Style {
+            complements: complements.as_ref(),
             labels: &self.labels,
             suppress: self.suppress,
             math: self.math,

@@ -72,7 +72,7 @@ enum MeanOf {
 
 impl Stage for Segregate {
     const KIND: &'static str = "segregate";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[
         Port::one("data", Shape::Population),
         Port::one("model", Shape::Model),
@@ -165,7 +165,6 @@ impl Stage for Segregate {
                 area: self.area.as_deref(),
                 beta: self.beta,
                 clustering: self.clustering,
-                suppress: self.suppress,
                 people,
                 ranks,
                 focal: &focal,

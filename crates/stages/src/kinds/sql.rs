@@ -59,7 +59,7 @@ impl Stage for Sql {
 
     fn outputs(&self) -> Vec<Output> {
         vec![match self.output {
-            Form::Table => Output::new("table", Shape::Table),
+            Form::Table => Output::new("table", Shape::Table).derived(),
             Form::Population => Output::new("population", Shape::Population),
             Form::Metrics => Output::new("metrics", Shape::Metrics),
         }]

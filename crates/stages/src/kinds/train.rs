@@ -10,6 +10,7 @@ use effortlab_methods::learn::penalty::Penalty;
 use effortlab_model::immobility;
 use effortlab_model::{Attachments, Program};
 use effortlab_model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
+use effortlab_pipeline::kind::Repeats;
 use effortlab_pipeline::kind::{
     ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage,
 };
@@ -129,11 +130,11 @@ impl Stage for Train {
 
     fn outputs(&self) -> Vec<Output> {
         vec![
-            Output::new("model", Shape::Model),
-            Output::new("history", Shape::Table),
+            Output::new("model", Shape::Model).repeating(Repeats::Files),
+            Output::new("history", Shape::Table).derived(),
             Output::new("holdout", Shape::Population),
-            Output::new("weights", Shape::Table),
-            Output::new("search", Shape::Table),
+            Output::new("weights", Shape::Table).derived(),
+            Output::new("search", Shape::Table).derived(),
         ]
     }
 
@@ -246,7 +247,7 @@ impl Stage for Train {
         self.model.family().program().is_some()
     }
 
-    fn is_private(&self) -> bool {
+    fn runs_program(&self) -> bool {
         self.model.family().program().is_some()
     }
 

@@ -14,6 +14,7 @@ use effortlab_model::Model;
 use effortlab_note::Search;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::population::{Attribute, Population};
+use effortlab_table::suppress::{self, Headcount};
 use effortlab_table::{Table, metrics::Metric};
 
 pub struct AuditSettings<'a> {
@@ -56,6 +57,7 @@ pub fn run(
         search: None,
         improved: Vec::new(),
         metrics: Vec::new(),
+        headcount: (context.suppress > 1).then(|| Headcount::of(inputs.people)),
         table: PeopleTable::new(inputs.people, inputs.round),
     };
     if let Some(model) = inputs.model {
@@ -77,6 +79,9 @@ pub fn run(
         }
     }
     let actions = settings.actions.then(|| audit.actions()).transpose();
+    if let Some(headcount) = &audit.headcount {
+        suppress::apply(&mut audit.metrics, context.suppress, Ok(headcount));
+    }
     Ok(Results {
         actions: actions.map_err(|error| error.at("actions"))?,
         metrics: audit.metrics,
@@ -95,6 +100,8 @@ struct Audit<'a> {
     search: Option<(Vec<Goal>, BestMoves)>,
     improved: Vec<Improved>,
     metrics: Vec<Metric>,
+    /// Under `suppress`: whom each metric counts.
+    headcount: Option<Headcount>,
     table: PeopleTable<'a>,
 }
 
@@ -198,6 +205,7 @@ impl<'a> Audit<'a> {
         let (labels, model) = (self.classes(name)?, self.classifier(name)?);
         let benefits = Vec::from_iter(self.scores.iter().map(|score| model.benefit(*score)));
         let rows = self.sample.auc(&benefits, labels, &self.settings.rules);
+        self.count(name, None, &measures::mean_label(labels));
         self.add_rows(name, None, rows);
         Ok(())
     }
@@ -205,6 +213,7 @@ impl<'a> Audit<'a> {
     fn compute_calibration(&mut self, name: &str, bins: usize) -> Result<(), StageError> {
         let (targets, rules) = (self.probability_targets(name)?, &self.settings.rules);
         let rows = (self.sample).calibration(&self.scores, &targets, bins, rules);
+        self.count(name, None, &measures::mean_label(&targets));
         self.add_rows(name, None, rows);
         for bin in 0..bins {
             let middle = (2 * bin + 1) as f64 / (2 * bins) as f64;
@@ -212,6 +221,7 @@ impl<'a> Audit<'a> {
             for (name, values) in ["calibration_label", "calibration_score"].iter().zip(means) {
                 let mut rows = self.sample.summarise(&values, rules);
                 rows.retain(|row| matches!(row.statistic, Statistic::Overall | Statistic::Group));
+                self.count(name, Some(middle), &values);
                 self.add_rows(name, Some(middle), rows);
             }
         }
@@ -270,6 +280,7 @@ impl<'a> Audit<'a> {
             None => measures::base_rate(self.classes(name)?),
         };
         let rows = self.sample.impact_ratios(&rates, &self.settings.rules);
+        self.count(name, None, &rates);
         self.add_rows(name, None, rows);
         Ok(())
     }
@@ -280,6 +291,8 @@ impl<'a> Audit<'a> {
             self.acceptance_given(false, name)?,
         ];
         let rows = self.sample.summarise_worst(&parts, &self.settings.rules);
+        self.count(Measure::EqualOpportunity.name(), None, &parts[0]);
+        self.count(Measure::FalsePositiveRate.name(), None, &parts[1]);
         self.add_rows(name, None, rows);
         Ok(())
     }
@@ -354,11 +367,18 @@ impl<'a> Audit<'a> {
         if let Some(inexact) = inexact {
             inexact.note(&mut rows, &self.sample, values);
         }
+        self.count(name, at, values);
         self.add_rows(name, at, rows);
         self.table.numbers(
             &at.map_or(name.to_owned(), |at| format!("{name}_at_{at}")),
             &values.values,
         );
+    }
+
+    fn count(&mut self, name: &str, at: Option<f64>, values: &PerPerson) {
+        if let Some(headcount) = &mut self.headcount {
+            headcount.count(name, at, values.chances_of_counting());
+        }
     }
 
     fn add_rows(&mut self, name: &str, at: Option<f64>, rows: Vec<Row>) {

@@ -133,7 +133,7 @@ pub struct Inexact {
 impl Inexact {
     /// Adds the search to the note of each row of `found`, with the bounds that follow from those of the groups' means.
     pub fn note(&self, rows: &mut [Row], sample: &Sample, found: &PerPerson) {
-        // Nothing is left out or hidden here, so the bounds hold whichever groups a row compares.
+        // Nothing is left out here, so the bounds hold whichever groups a row compares.
         let means = |values| {
             let rows = sample.summarise(values, &Rules::default()).into_iter();
             rows.filter(|row| matches!(row.statistic, Statistic::Group | Statistic::Overall))
@@ -146,7 +146,6 @@ impl Inexact {
             pairs.filter_map(|(own, other)| Some((own.finding.value?, other.finding.value?, own)));
         let ranges =
             Vec::from_iter(ranges.map(|(one, other, row)| (row, one.min(other), one.max(other))));
-        let hides_any = rows.iter().any(|row| row.finding.note.is_suppressed());
         for row in rows {
             row.finding.note.0.push(Clause::Inexact(self.search));
             let Some(value) = row.finding.value else {
@@ -164,8 +163,6 @@ impl Inexact {
             };
             let bounds = match row.statistic {
                 _ if is_mean => bearing.clone().next().map(|(_, low, high)| (*low, *high)),
-                // The widest range might be that of a hidden group.
-                _ if hides_any => None,
                 // All means are off in one direction, so a difference of two is off by no more than one of them.
                 Statistic::Gap | Statistic::Deviation => widest(|low, high| high - low)
                     .map(|width| ((value - width).max(0.0), value + width)),

@@ -10,10 +10,11 @@ use effortlab_methods::fairness::segregation::clustering::{Clustering, Sample, c
 use effortlab_methods::fairness::segregation::{self, centralization};
 use effortlab_methods::fairness::segregation::{areas::Census, distance::Space};
 use effortlab_methods::fairness::statistics::{Finding, Statistic};
-use effortlab_note::{Clause, Reason, Suppressed};
+use effortlab_note::{Clause, Reason};
 use effortlab_numeric::weights::Weights;
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::doubt::Use;
+use effortlab_table::suppress::HANDFUL;
 use effortlab_table::{metrics::Metric, population::Population};
 use effortlab_text::suggest::lookalikes;
 
@@ -101,7 +102,6 @@ pub struct Segregation<'a> {
     pub area: Option<&'a str>,
     pub beta: f64,
     pub clustering: Estimate,
-    pub suppress: usize,
     pub people: &'a Population,
     pub ranks: Option<&'a str>,
     pub focal: &'a [u32],
@@ -183,11 +183,7 @@ impl Segregation<'_> {
                 };
                 let of_areas =
                     |index: &dyn Fn(&Census) -> segregation::Index| exact(census.and_then(index));
-                let is_small = |size| (1..self.suppress).contains(size);
-                let finding = match index {
-                    _ if compared.iter().any(is_small) => {
-                        Finding::suppressed(Suppressed::GroupFewerThan(self.suppress))
-                    }
+                let mut finding = match index {
                     Index::Atkinson => of_areas(&|census| census.atkinson(protected, self.beta)),
                     Index::AtkinsonPrinted => {
                         of_areas(&|census| census.atkinson_printed(protected, self.beta))
@@ -208,6 +204,13 @@ impl Segregation<'_> {
                         }
                     }
                 };
+                // Its `n` counts everybody, so this is how suppression and a lock learn of a small group.
+                let small = 1..context.suppress.max(HANDFUL);
+                let smallest = compared
+                    .into_iter()
+                    .filter(|size| small.contains(size))
+                    .min();
+                finding.note.0.extend(smallest.map(Clause::SmallGroup));
                 let heading = Metric {
                     metric: index.name().into(),
                     round,

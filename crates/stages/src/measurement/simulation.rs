@@ -9,6 +9,7 @@ use effortlab_model::Model;
 use effortlab_note::Reason;
 use effortlab_pipeline::kind::{Context, Output, Outputs, Shape, StageError};
 use effortlab_table::metrics::{self, Metric};
+use effortlab_table::suppress::{self, Headcount};
 use effortlab_table::{Table, population::Population};
 
 /// Starts the name of each column that a simulation adds to the population.
@@ -152,8 +153,15 @@ impl Simulation<'_> {
             let found = summary::sample(&people).summarise(&moved, &self.rules);
             let round = Some(round as i64);
             let moved = summary::metrics("moved", &people, found);
-            let of_round = moved.into_iter().chain(done.metrics);
-            rows.extend(of_round.map(|metric| Metric { round, ..metric }));
+            let mut of_round = [moved, done.metrics].concat();
+            if context.suppress > 1 {
+                suppress::apply(&mut of_round, context.suppress, Ok(&Headcount::of(&people)));
+            }
+            rows.extend(
+                of_round
+                    .into_iter()
+                    .map(|metric| Metric { round, ..metric }),
+            );
         }
         let record = SimulationRecord {
             ranks: self.ranks.map(String::from),

@@ -7,7 +7,8 @@ impl Remote {
     /// A file of evictions, unless it is missing or untrusted.
     fn evictions(&self, name: &str, store: &Store) -> Result<Option<Evictions>> {
         let parse = |text: &str| serde_json::from_str(text).ok();
-        self.get_trusted(name, MAX_METADATA_BYTES, store, parse)
+        let found = self.get_trusted(name, MAX_METADATA_BYTES, store, parse)?;
+        Ok(found.map(|(evictions, _)| evictions))
     }
 
     /// Merges the remote's evictions into ours and, if it is writable, ours into its.

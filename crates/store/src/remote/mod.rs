@@ -20,14 +20,15 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
 
-pub use results::RemoteStatus;
+pub use results::{Release, RemoteStatus};
 
-use super::{Area, SigningKey, StoreError, web};
+use super::{Area, SigningKey, StoreError};
 use backend::{Backend, Found};
 use effortlab_table::Digest;
 
-/// A file that every push leaves, so that a reader can tell an absent result from a remote that refuses everything.
-const MARKER: &str = "v1/marker";
+/// A file that every push leaves, so that a reader can tell an absent result from a remote that refuses everything,
+/// and `gc` a remote from a cache.
+pub(crate) const MARKER: &str = "v1/marker";
 
 /// The size limit of a record or a list of evictions.
 const MAX_METADATA_BYTES: u64 = 64 << 20;
@@ -88,7 +89,7 @@ pub struct Remote {
 impl Remote {
     /// Checks the address and finds credentials. Nothing is contacted.
     pub fn open(address: &str, writable: bool, timeout: Timeout) -> Result<Self> {
-        let name = web::public(address);
+        let name = effortlab_text::address::public(address);
         let invalid =
             |why: &str| RemoteError::Setup(format!("cannot use the remote {name}: {why}"));
         let url = url::Url::parse(address)

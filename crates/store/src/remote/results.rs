@@ -6,8 +6,20 @@ use std::time::Instant;
 use bytes::Bytes;
 
 use super::{MAX_METADATA_BYTES, Remote, RemoteError, Result, Timeout};
-use crate::{Area, EncodedRecord, Miss, Signatures, Store, StoreError, StoredOutput, record};
+use crate::{
+    Area, EncodedRecord, Miss, Signatures, Store, StoreError, StoredOutput, recipes, record,
+};
 use effortlab_table::Digest;
+
+/// What of a result may leave this machine.
+pub struct Release {
+    /// The names of the outputs.
+    pub outputs: Vec<String>,
+    /// Whether its notes, warnings and log go too.
+    pub has_messages: bool,
+    /// A name in place of its producer's.
+    pub producer: Option<String>,
+}
 
 /// A result as it leaves this machine.
 pub struct Upload {
@@ -118,21 +130,14 @@ impl Remote {
         Ok(damaged || self.ask(|backend| backend.size(&name))? != Some(stored.bytes))
     }
 
-    /// Readies a stored result. If `only` some outputs are shared, its notes, warnings and log stay behind too.
+    /// Readies a stored result.
     ///
     /// Only what was computed here is signed. A fetched result travels on with the signatures that it came with.
-    pub fn prepare(&self, key: &Digest, only: Option<&[String]>, store: &Store) -> Result<Upload> {
+    pub fn prepare(&self, key: &Digest, release: Release, store: &Store) -> Result<Upload> {
         let gone = || RemoteError::Local("its record has left the cache".into());
         let stored = store.record(key).ok_or_else(gone)?;
-        let (id, all) = (stored.record.id, stored.record.outputs.iter());
-        let shared = only.map_or_else(
-            || all.map(|output| output.name.clone()).collect(),
-            <[_]>::to_vec,
-        );
-        let encoded = match only {
-            Some(_) => stored.without_messages().map_err(StoreError::from)?,
-            None => stored,
-        };
+        let id = stored.record.id;
+        let encoded = stored.released(&release).map_err(StoreError::from)?;
         let signatures = match store.fetched_signatures(&id) {
             None => self.sign(&encoded.record.id),
             Some(theirs) if encoded.record.id == id => theirs,
@@ -140,7 +145,7 @@ impl Remote {
         };
         Ok(Upload {
             encoded,
-            shared,
+            shared: release.outputs,
             signatures,
         })
     }
@@ -197,19 +202,20 @@ impl Remote {
         self.put(&Area::Records.name(&record.key), bytes)
     }
 
-    /// The key that a recipe leads to. It needs a signature as a record does, or it could lead to a true result of other data.
+    /// The key that a recipe leads to, which is kept in the store. It needs a signature as a record does, or it could lead to a true result of other data.
     pub fn recipe(&self, recipe: &Digest, store: &Store) -> Result<Option<Digest>> {
-        self.get_trusted(&Area::Recipes.name(recipe), 1024, store, |text| {
-            let (named, key) = text.split_once(' ')?;
-            key.parse()
-                .ok()
-                .filter(|_| named.parse().ok() == Some(*recipe))
-        })
+        let name = Area::Recipes.name(recipe);
+        let found = self.get_trusted(&name, 1024, store, |text| recipes::key(recipe, text))?;
+        let Some((key, signatures)) = found else {
+            return Ok(None);
+        };
+        store.put_recipe(recipe, &key, &signatures)?;
+        Ok(Some(key))
     }
 
     /// `vouch` says whether all that led to the key is trusted, so that the recipe may be signed.
     pub fn put_recipe(&self, recipe: &Digest, key: &Digest, vouch: bool) -> Result<()> {
-        let text = format!("{recipe} {key}");
+        let text = recipes::text(recipe, key);
         if vouch {
             let checksum = Digest::of(text.as_bytes());
             self.put_signatures(&checksum, &self.sign(&checksum))?;

@@ -33,14 +33,14 @@ impl Remote {
         Ok(store.accepts(&signatures).then_some(signatures))
     }
 
-    /// A file with a checksum, as `parse` reads its text, unless it is missing or untrusted.
+    /// A file with a checksum, as `parse` reads its text, and its signatures, unless it is missing or untrusted.
     pub(super) fn get_trusted<T>(
         &self,
         name: &str,
         limit: u64,
         store: &Store,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>> {
+    ) -> Result<Option<(T, Signatures)>> {
         let found = self.get_verified(name, limit, |bytes| {
             let (checksum, text) = record::verify_checksum(&bytes)?;
             Some((checksum, parse(text)?))
@@ -48,7 +48,8 @@ impl Remote {
         let Some((checksum, content)) = found else {
             return Ok(None);
         };
-        Ok(self.trusted_signatures(&checksum, store)?.map(|_| content))
+        let signatures = self.trusted_signatures(&checksum, store)?;
+        Ok(signatures.map(|signatures| (content, signatures)))
     }
 
     /// Adds to those that are there. If two signers race, one signature is lost until the next push, which costs only a miss.

@@ -29,7 +29,10 @@ pub(super) fn choose(
     let Some((name, address)) = first(names).filter(|_| !is_excepted(url, &exceptions)) else {
         return Ok(None);
     };
-    let name = format!("the proxy {} of {name}", super::public(&address));
+    let name = format!(
+        "the proxy {} of {name}",
+        effortlab_text::address::public(&address)
+    );
     match ureq::Proxy::new(address.trim()) {
         Ok(_) if address.starts_with("socks") => Err(format!(
             "{name} is a SOCKS proxy; name an HTTP proxy instead"

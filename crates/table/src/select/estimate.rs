@@ -174,15 +174,12 @@ impl Estimate {
         self.per_repeat.iter().filter_map(|one| one.value).count()
     }
 
-    /// The estimate, suppressed if its sample size is below `least`.
-    pub fn unless_fewer_than(self, least: usize) -> Self {
-        if self.people.is_none_or(|people| people >= least) {
-            return self;
-        }
+    /// A value that is withheld.
+    pub fn suppressed(reason: Suppressed) -> Self {
         Self {
             values: 1,
             undefined: 1,
-            notes: vec![Clause::Suppressed(Suppressed::FewerThan(least)).into()],
+            notes: vec![Clause::Suppressed(reason).into()],
             ..Self::default()
         }
     }

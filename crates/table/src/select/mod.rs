@@ -14,6 +14,7 @@ mod tests;
 pub use estimate::Estimate;
 pub use filter::{Alternative, Filter};
 pub use one_or_many::{Either, OneOrMany, ScalarOr};
+pub(crate) use rows::Person;
 pub use rows::{Cell, Selected, display_value, identity};
 
 use super::Value;

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
+pub(crate) use self::people::Person;
 use self::weights::Weightings;
 use super::estimate::{Observation, Repeat, finite};
 use super::filter::{Alternative, Matcher};

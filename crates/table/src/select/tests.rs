@@ -62,7 +62,6 @@ fn an_estimate_keeps_the_value_of_each_seed_and_fold_unless_suppressed() {
     assert_eq!((strict.repeats(), lenient.repeats()), (1, 2));
     let extreme = estimate("max_over: [seed, attribute]");
     assert_eq!(extreme.per_repeat, [repeat(Value::Null, None)]);
-    assert_eq!(lenient.unless_fewer_than(101).per_repeat, []);
 }
 
 #[test]

@@ -198,7 +198,6 @@ fn coverage(
         };
         let rules = Rules::new(
             0,
-            0,
             Some(Intervals {
                 level: 0.95,
                 resamples,

@@ -3,7 +3,7 @@
 
 use super::bootstrap::{Intervals, Replicates, Stream};
 use super::{Cell, Finding, Means, Rules, Statistic};
-use effortlab_note::{Clause, Note, Reason, Suppressed, Undefined};
+use effortlab_note::{Clause, Note, Reason, Undefined};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Disparity {
@@ -24,7 +24,6 @@ impl<'a> Member<'a> {
     /// The group, or what its absence makes of a statistic that needs it.
     fn new(name: &'a str, cell: &'a Cell) -> Result<Self, Finding> {
         match cell.mean {
-            _ if cell.hidden => Err(Finding::suppressed(Suppressed::Discloses)),
             Ok(mean) => Ok(Self { name, mean, cell }),
             Err(reason) => Err(Finding::undefined(Undefined::InGroup {
                 group: name.to_owned(),
@@ -82,7 +81,7 @@ impl Disparity {
             let member =
                 |&group: &usize| Member::new(&names[group], &part.by_grouping[index][group]);
             let compared: Vec<Member> = kept.iter().map(member).collect::<Result<_, _>>()?;
-            let (value, who) = self.value(&compared, part, rules)?;
+            let (value, who) = self.value(&compared, part)?;
             let is_worse = |&(before, _): &(f64, Note)| {
                 if self == Self::Ratio {
                     value < before
@@ -116,12 +115,7 @@ impl Disparity {
     }
 
     /// The value for one part, and the groups behind it.
-    fn value(
-        self,
-        members: &[Member],
-        part: &Means,
-        rules: &Rules,
-    ) -> Result<(f64, Note), Finding> {
+    fn value(self, members: &[Member], part: &Means) -> Result<(f64, Note), Finding> {
         let mut sorted = members.to_vec();
         sorted.sort_by(|a, b| a.mean.total_cmp(&b.mean));
         let [lowest, .., highest] = sorted[..] else {
@@ -138,9 +132,6 @@ impl Disparity {
         match self {
             Self::Gap => Ok((highest.mean - lowest.mean, pair)),
             Self::Ratio => Ok((divide(lowest.mean, highest.mean, highest.name)?, pair)),
-            Self::Deviation if part.overall_discloses(rules) => {
-                Err(Finding::suppressed(Suppressed::Discloses))
-            }
             Self::Deviation => {
                 let overall = part.overall.mean.map_err(Finding::undefined)?;
                 let distance = |member: Member| (member.mean - overall).abs();

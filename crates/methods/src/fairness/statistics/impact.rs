@@ -17,7 +17,7 @@ impl Sample<'_> {
             let highest = rates.reduce(|best, next| if next.1 > best.1 { next } else { best });
             for (group, cell) in cells.iter().enumerate() {
                 let finding = match highest {
-                    _ if cell.hidden || cell.mean.is_err() => cell.finding(rules),
+                    _ if cell.mean.is_err() => cell.finding(rules),
                     Some((highest, _)) if counts(cell) => {
                         let mut ratio =
                             disparity::over_reference(cells, grouping.names, group, highest, rules);

@@ -18,7 +18,7 @@ use super::measures::PerPerson;
 pub use bootstrap::Intervals;
 use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
-use effortlab_note::{Clause, Note, Reason, Suppressed, Undefined};
+use effortlab_note::{Clause, Note, Reason, Undefined};
 use effortlab_numeric::weights::Weights;
 use itertools::Itertools;
 use weighted::Mass;
@@ -43,22 +43,19 @@ pub struct Sample<'a> {
 }
 
 /// How small groups and uncertainty are treated. A group's size is the number whom a measure counts:
-/// people under counts, and otherwise rows.
+/// people under counts, and otherwise rows. Under a lottery it is the expected number.
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
     /// Gaps, deviations and ratios leave out smaller groups.
     pub min_group: usize,
-    /// Nothing about a smaller group is reported.
-    pub suppress: usize,
     /// Whether and how to compute confidence intervals.
     pub intervals: Option<Intervals>,
 }
 
 impl Rules {
-    pub fn new(min_group: usize, suppress: usize, intervals: Option<Intervals>) -> Self {
+    pub fn new(min_group: usize, intervals: Option<Intervals>) -> Self {
         Self {
             min_group,
-            suppress,
             intervals,
         }
     }
@@ -90,7 +87,7 @@ impl Statistic {
 /// A number with what is known about it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Finding {
-    /// `None` if it is undefined or suppressed.
+    /// `None` if it is undefined.
     pub value: Option<f64>,
     /// How many people it rests on.
     pub n: Option<usize>,
@@ -104,11 +101,6 @@ impl Finding {
     /// A value that does not exist.
     pub fn undefined(reason: impl Into<Undefined>) -> Self {
         Self::default().with(Clause::Undefined(reason.into()))
-    }
-
-    /// A value that is withheld.
-    pub fn suppressed(reason: Suppressed) -> Self {
-        Self::default().with(Clause::Suppressed(reason))
     }
 
     /// Adds a clause to the note.
@@ -137,7 +129,6 @@ struct Cell {
     n: usize,
     mass: Mass,
     mean: Result<f64, Reason>,
-    hidden: bool,
     draws: Option<Replicates>,
 }
 
@@ -159,7 +150,14 @@ impl Cell {
         };
         let (counted, weights) = (counted.map(known), weights.where_known(&values));
         values.retain(|value| !value.is_nan());
-        let n = weights.size(values.len());
+        let n = match &counted {
+            Some(chances) if !chances.is_empty() => {
+                let people = chances.iter().enumerate();
+                let expected = people.map(|(row, chance)| chance * weights.size_of(row) as f64);
+                (expected.sum::<f64>().round() as usize).max(1)
+            }
+            _ => weights.size(values.len()),
+        };
         let weights = match (counted, &weights) {
             (None, _) => weights,
             (Some(chances), Weights::Sampling(_)) => {
@@ -173,8 +171,6 @@ impl Cell {
             Some(mean) if !mean.is_finite() => Err(Reason::Overflow),
             Some(mean) => Ok(mean),
         };
-        // That nobody in a large group counts discloses no small set of people.
-        let hidden = if n == 0 { members } else { n } < rules.suppress;
         let intervals = rules.intervals.filter(|_| mean.is_ok());
         let draws = intervals.and_then(|intervals| {
             intervals.draws(
@@ -191,15 +187,11 @@ impl Cell {
             n,
             mass: Mass::of(&weights, values.len()),
             mean,
-            hidden,
             draws,
         }
     }
 
     fn finding(&self, rules: &Rules) -> Finding {
-        if self.hidden {
-            return Finding::suppressed(Suppressed::FewerThan(rules.suppress));
-        }
         let finding = match self.mean {
             Err(reason) => Finding::undefined(reason),
             Ok(mean) => Finding {
@@ -269,18 +261,6 @@ impl Means {
             is_mean: true,
         }
     }
-
-    /// Whether the overall mean, less the groups that are shown, would be that of too few people.
-    fn overall_discloses(&self, rules: &Rules) -> bool {
-        self.by_grouping.iter().any(|cells| {
-            let hidden: usize = cells
-                .iter()
-                .filter(|cell| cell.hidden)
-                .map(|cell| cell.n)
-                .sum();
-            (1..rules.suppress).contains(&hidden)
-        })
-    }
 }
 
 impl Sample<'_> {
@@ -291,11 +271,7 @@ impl Sample<'_> {
 
     fn rows(&self, means: Means, rules: &Rules) -> Vec<Row> {
         let means = [means];
-        let overall = if means[0].overall_discloses(rules) {
-            Finding::suppressed(Suppressed::Discloses)
-        } else {
-            means[0].overall.finding(rules)
-        };
+        let overall = means[0].overall.finding(rules);
         let mut rows = vec![Row {
             grouping: None,
             statistic: Statistic::Overall,

@@ -69,18 +69,12 @@ impl Sample<'_> {
                 _ => estimate(&mut Vec::from_iter(known.iter().enumerate().map(scored))),
             };
             let n = weights.size(known.len());
-            let size = if n == 0 {
-                members.iter().map(|row| self.weights.size_of(*row)).sum()
-            } else {
-                n
-            };
             let drawn = rules.intervals.zip(found.as_ref().ok()).filter(|_| n > 1);
             Cell {
                 n,
                 mass: Mass::of(&weights, known.len()),
                 draws: drawn.map(|(intervals, (_, draw))| intervals.repeat(stream, draw)),
                 mean: found.map(|(value, _)| value),
-                hidden: size < rules.suppress,
             }
         };
         let cells = |(index, grouping): (usize, &super::Grouping)| {
@@ -214,7 +208,7 @@ mod tests {
                 seed: *seed,
                 ..Intervals::default()
             };
-            let rules = Rules::new(0, 0, Some(intervals));
+            let rules = Rules::new(0, Some(intervals));
             let found = measure(&sample, &scores, &labels, &rules);
             let [low, high] = found[0].finding.interval.unwrap();
             (low..=high).contains(&truth)

@@ -107,7 +107,7 @@ fn a_group_in_which_nobody_counts_is_undefined_and_so_is_every_comparison() {
                 })
             );
         }
-        let rows = made.rows(Rules::new(2, 0, None));
+        let rows = made.rows(Rules::new(2, None));
         let gap = find(&rows, Statistic::Gap, None);
         assert_eq!(gap.value, Some(0.5));
         assert!(
@@ -139,7 +139,7 @@ fn a_ratio_of_zeros_or_of_negative_values_is_undefined() {
 
 #[test]
 fn one_person_gives_a_warning_and_no_interval() {
-    let rules = Rules::new(0, 0, Some(Intervals::default()));
+    let rules = Rules::new(0, Some(Intervals::default()));
     let rows = Fixture::new(true, &[&[1.0, 1.0], &[1.0]]).rows(rules);
     for finding in [
         find(&rows, Statistic::Group, Some(1)),
@@ -151,29 +151,12 @@ fn one_person_gives_a_warning_and_no_interval() {
 }
 
 #[test]
-fn nothing_that_is_shown_depends_on_a_suppressed_group() {
-    for min_group in [0, 3] {
-        let rules = Rules::new(min_group, 3, Some(Intervals::default()));
-        let with = |small: &[f64]| {
-            Fixture::new(false, &[&[1.0, 2.0, 3.0], &[4.0, 6.0, 8.0], small]).rows(rules)
-        };
-        let rows = with(&[9.0]);
-        assert_eq!(rows, with(&[-4.0, 0.5]));
-        assert_eq!(find(&rows, Statistic::Group, Some(1)).value, Some(6.0));
-        assert_eq!(
-            find(&rows, Statistic::Gap, None).value,
-            (min_group == 3).then_some(4.0)
-        );
-    }
-}
-
-#[test]
 fn a_share_of_none_still_has_an_interval() {
     let intervals = Intervals {
         resamples: 50_000,
         ..Intervals::default()
     };
-    let rules = Rules::new(0, 0, Some(intervals));
+    let rules = Rules::new(0, Some(intervals));
     let rows = Fixture::new(true, &[&[0.0; 30]]).rows(rules);
     let [low, high] = find(&rows, Statistic::Overall, None).interval.unwrap();
     // scipy.stats.beta.ppf(0.975, 0.85, 30.15)
@@ -230,7 +213,7 @@ fn coverage(
             resamples,
             seed: trial,
         };
-        let rules = Rules::new(0, 0, Some(intervals));
+        let rules = Rules::new(0, Some(intervals));
         let rows = people.summarise(&measures[0], &rules);
         let joint = people.summarise_worst(&measures, &rules);
         let findings = targets
@@ -276,7 +259,7 @@ fn intervals_cover_the_truth_also_where_the_true_gap_is_zero() {
 
 #[test]
 fn a_clear_gap_has_an_interval_that_excludes_zero() {
-    let rules = Rules::new(0, 0, Some(Intervals::default()));
+    let rules = Rules::new(0, Some(Intervals::default()));
     let rows = Fixture::new(
         true,
         &[&[1.0, 0.0].repeat(200), &[1.0, 0.0, 0.0, 0.0].repeat(100)],
@@ -304,7 +287,7 @@ fn intervals_cover_the_truth_with_too_many_groups_to_compare_in_pairs() {
         [1.0, 0.0, 0.0, 0.0].repeat(100),
         [1.0, 1.0, 1.0, 0.0].repeat(100),
     );
-    let rules = Rules::new(0, 0, Some(Intervals::default()));
+    let rules = Rules::new(0, Some(Intervals::default()));
     let rows = Fixture::new(true, &[&rare[..], &common].repeat(35)).rows(rules);
     let [low, high] = find(&rows, Statistic::Gap, None).interval.unwrap();
     // Šidák's correction for 70 means gives 3.38 standard errors, to either side of both ends.

@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 
 use conventions::Conventions;
 use effortlab_doubt::DoubtName;
+use effortlab_pipeline::kind::Repeats;
 use effortlab_pipeline::kind::{
     Context, Listed, Output, Outputs, Shape, Source, Stage, StageError,
 };
@@ -164,7 +165,7 @@ impl Stage for Load {
     ];
 
     fn outputs(&self) -> Vec<Output> {
-        vec![Output::new("table", Shape::Table)]
+        vec![Output::new("table", Shape::Table).repeating(Repeats::Files)]
     }
 
     fn check(&self) -> Vec<StageError> {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use candidates::Candidates;
+use effortlab_pipeline::kind::Repeats;
 use effortlab_pipeline::kind::Samples;
 use effortlab_pipeline::kind::{Context, Gather, Output, Outputs, Port, Shape, Stage, StageError};
 use effortlab_table::select::{OneOrMany, REPEATS, Selection, default_column, with_selection};
@@ -145,8 +146,8 @@ impl Stage for Select {
 
     fn outputs(&self) -> Vec<Output> {
         vec![
-            Output::new("chosen", Shape::Unknown),
-            Output::new("choices", Shape::Table),
+            Output::new("chosen", Shape::Unknown).repeating(Repeats::Input("from")),
+            Output::new("choices", Shape::Table).derived(),
         ]
     }
 

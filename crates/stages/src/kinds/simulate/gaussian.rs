@@ -70,7 +70,7 @@ impl GaussianDynamics {
     pub fn outputs() -> Vec<Output> {
         vec![
             Output::new("metrics", Shape::Metrics),
-            Output::new("densities", Shape::Table),
+            Output::new("densities", Shape::Table).derived(),
         ]
     }
 

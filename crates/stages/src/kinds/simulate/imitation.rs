@@ -71,7 +71,7 @@ impl Imitation {
         Simulation {
             rounds: self.rounds,
             retrain: self.retrain,
-            rules: Rules::new(self.min_group, self.suppress, self.intervals),
+            rules: Rules::new(self.min_group, self.intervals),
             ranks: self.effort.ranks.as_deref(),
         }
     }

@@ -77,7 +77,7 @@ impl Improvement {
         Simulation {
             rounds: self.rounds,
             retrain: self.retrain,
-            rules: Rules::new(self.min_group, self.suppress, self.intervals),
+            rules: Rules::new(self.min_group, self.intervals),
             ranks: None,
         }
     }

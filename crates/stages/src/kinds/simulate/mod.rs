@@ -43,7 +43,8 @@ impl Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 6;
+    const VERSION: u32 = 7;
+    const SUPPRESSES: bool = true;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
         Port::one("data", Shape::Population),
@@ -102,7 +103,7 @@ impl Stage for Simulate {
         self.program().is_some()
     }
 
-    fn is_private(&self) -> bool {
+    fn runs_program(&self) -> bool {
         self.program().is_some()
     }
 

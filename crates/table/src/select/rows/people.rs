@@ -2,14 +2,28 @@
 
 use std::collections::HashMap;
 
-use super::{Cell, ROW, Row, SelectError, Selected, Weightings, finite, identity, is_metrics};
-use crate::{Part, Value};
+use indexmap::IndexSet;
+
+use super::{Cell, ROW, Row, SelectError, Selected, Weightings};
+use super::{all_rows, finite, identity, is_metrics};
+use crate::{Part, Value, metrics};
+
+/// A row that has a number in a selection's column.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Person {
+    /// The positions of its gathered part, and of the row in that.
+    pub row: [usize; 2],
+    /// The number of its task and round, in each of which one person may appear once.
+    pub copy: usize,
+    /// How many people the row is.
+    pub people: usize,
+}
 
 /// Whether the table sums people up: it holds metrics, or is a built-in output about a model.
 /// Nothing is known of any other table, so its rows count as people.
 fn is_summary(part: &Part) -> bool {
     let names: Vec<&str> = part.table.names().collect();
-    is_metrics(part)
+    metrics::COLUMNS.iter().all(|name| names.contains(name))
         || matches!(
             names[..],
             ["feature", "weight"]
@@ -80,6 +94,27 @@ impl Selected<'_> {
                     .or_else(|| rows_per_copy(rows, &weightings).min()),
             })
         })
+    }
+
+    /// The stages and the column that the selection reads.
+    pub(crate) fn source(&self) -> (Vec<String>, String) {
+        (self.selection.from.to_vec(), self.selection.column.clone())
+    }
+
+    /// Every gathered row that has a number, also those that `where` drops.
+    pub(crate) fn everybody(&self) -> Vec<Person> {
+        let (parts, weightings) = (&self.gathered.parts, Weightings::of(self.gathered));
+        let mut copies = IndexSet::new();
+        let person = |row: Row| {
+            finite(&row.get(&self.selection.column))?;
+            let part = parts.element_offset(row.part)?;
+            Some(Person {
+                row: [part, row.index],
+                copy: copies.insert_full((part, identity([&row.get("round")]))).0,
+                people: weightings.size_of(&row),
+            })
+        };
+        all_rows(parts.iter()).filter_map(person).collect()
     }
 
     /// For each cell of [`Selected::samples`], how often it may hold one person: once per task and round that it pools.

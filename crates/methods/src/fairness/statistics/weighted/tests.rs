@@ -22,7 +22,7 @@ fn intervals(
         weights,
     };
     let measure = measure(values, is_share, Reason::Nobody);
-    let rows = sample.summarise(&measure, &Rules::new(0, 0, Some(settings)));
+    let rows = sample.summarise(&measure, &Rules::new(0, Some(settings)));
     rows.iter()
         .map(|row| row.finding.interval.unwrap())
         .collect()

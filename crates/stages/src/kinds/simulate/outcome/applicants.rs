@@ -58,6 +58,8 @@ pub fn play(
             .iter()
             .map(|cells| cells.iter().map(|cell| cell.mass).sum::<f64>()),
     );
+    let expected = |cells: &Vec<Cell>| cells.iter().map(|cell| cell.mass * cell.chance).sum();
+    let successes = Vec::from_iter(pool.cells.iter().map(expected));
     let (everybody, mut solver) = (sizes.iter().sum::<f64>(), Solver::default());
     if let Some(policy) = model.policy() {
         let steps = policy.steps_for(people)?.0.into_iter();
@@ -104,6 +106,7 @@ pub fn play(
     let divided = people
         .take(&Vec::from_iter(states.iter().map(|state| state.row)))
         .with_weights(&counts)?;
+    let metrics = metrics(loans, people, &tallies, &sizes, &successes);
     loans.finish(
         round,
         Scored {
@@ -111,7 +114,7 @@ pub fn play(
             ..before
         },
         &values,
-        metrics(loans, people, &tallies),
+        metrics,
     )
 }
 
@@ -242,7 +245,15 @@ impl<'a> Pool<'a> {
 }
 
 /// What became of the applicants, who count once for each time that they were drawn.
-fn metrics(loans: &Loans, people: &Population, tallies: &[[[f64; 2]; 2]]) -> Vec<Metric> {
+///
+/// An `n` counts people: no more than the group's `sizes`, or among those who succeed than its expected `successes`.
+fn metrics(
+    loans: &Loans,
+    people: &Population,
+    tallies: &[[[f64; 2]; 2]],
+    sizes: &[f64],
+    successes: &[f64],
+) -> Vec<Metric> {
     let kinds = itertools::iproduct!(0..tallies.len(), 0..2, 0..2)
         .filter(|(group, a, s)| tallies[*group][*a][*s] > 0.0);
     let groups = Vec::from_iter(kinds.clone().map(|(group, ..)| group as u32));
@@ -292,12 +303,26 @@ fn metrics(loans: &Loans, people: &Population, tallies: &[[[f64; 2]; 2]]) -> Vec
     let true_positives = summarise("true_positive_rate", true, &|accepted, success| {
         (success == 1.0).then_some(accepted)
     });
-    [
+    let groups = &people.roles().attributes[loans.attribute].groups;
+    let of_people = |mut rows: Vec<Metric>, most: &[f64]| {
+        for row in &mut rows {
+            let group = groups
+                .iter()
+                .position(|name| Some(name) == row.group.as_ref());
+            let most = group.map_or_else(|| most.iter().sum(), |group| most[group]);
+            row.n = row.n.map(|draws| draws.min((most.round() as i64).max(1)));
+        }
+        rows
+    };
+    let of_all = [
         totals("loans", &selection),
         totals("total_profit", &profit),
         selection,
         profit,
-        true_positives,
+    ];
+    [
+        of_people(of_all.concat(), sizes),
+        of_people(true_positives, successes),
     ]
     .concat()
 }

@@ -108,7 +108,7 @@ impl Outcome {
         Simulation {
             rounds: self.rounds,
             retrain: self.retrain,
-            rules: Rules::new(self.min_group, self.suppress, self.intervals),
+            rules: Rules::new(self.min_group, self.intervals),
             ranks: None,
         }
     }

@@ -65,7 +65,8 @@ fn no_table_or_figure_shows_one_person() {
     project.run(&[]);
     assert_eq!(leaks(&project), [""; 0]);
     let read = |name: &str| project.read(&format!("results/pipeline/{name}"));
-    assert!(read("tables/s1.md").contains("| a | 1009 | 1029 | suppressed"));
+    // The team's mean would give the last cell away.
+    assert!(read("tables/s1.md").contains("| a | 1009 | suppressed | suppressed"));
     assert!(read("figures/s8.csv").contains("north,1009.5,"));
     assert!(read("figures/s11.csv").contains("south,20,"));
     assert!(read("figures/s12.csv").contains("1000,1020,20,"));
@@ -110,7 +111,7 @@ fn a_models_own_tables_are_still_shown() {
 
 #[test]
 fn no_warning_or_error_quotes_a_cell() {
-    for (suppress, leaked) in [(0, true), (10, false)] {
+    for (share, suppress, leaked) in [(true, 0, true), (true, 10, false), (false, 0, false)] {
         let project = project(&format!(
             "  people: {{kind: prepare, data: raw, label: ok, groups: {{team: }}, filter: [{{column: name, not_in: [Test]}}]}}
   audit: {{kind: evaluate, data: people, measures: [mean_label], suppress: {suppress}}}
@@ -118,6 +119,11 @@ claims:
   - {{name: Typo, value: {{from: raw, column: ok, where: {{name: Nobody}}}}, above: 0}}
 "
         ));
+        project.edit(
+            "pipeline.yaml",
+            "kind: load",
+            &format!("kind: load, share: {share}"),
+        );
         let files = [
             "--junit",
             "results/junit.xml",

@@ -44,7 +44,7 @@ fn private_data_is_neither_pushed_nor_asked_about_and_the_push_says_so() {
     ] {
         outcome
             .says("held back as private: audit, credit, fit, parts, people, summary")
-            .says("give it `share: true`; the privacy starts at: credit");
+            .says("need `share: true` where their privacy starts: credit");
     }
     assert!(contents(&remote.path("")).is_empty());
     let host = Host::of(remote.path(""));
@@ -64,7 +64,7 @@ fn sharing_is_inherited_unless_another_input_is_private() {
     assert_eq!(would_leave(&project), ["audit", "fit", "summary"]);
     let push = project.run(&["--push"]);
     assert_eq!(push.ran().len(), 0);
-    push.says("may repeat private rows or models: audit.people, fit.history");
+    push.says("are shared as their stages say: fit.history, fit.model, fit.search, fit.weights");
     assert_eq!(contents(&remote.path("v1/records")).len(), 9);
 }
 
@@ -86,7 +86,7 @@ fn a_teammate_without_the_pinned_file_gets_what_was_shared() {
         let pulled = teammate.effortlab(&["cache", "pull", "--json"]).exits(0);
         let expected = if shares_all { TASKS } else { 5 };
         assert_eq!(pulled.json()["moved"].as_array().unwrap().len(), expected);
-        assert_eq!(teammate.run(&[]).ran().len(), 0);
+        assert_eq!(teammate.run(&["--remote", "none"]).ran().len(), 0);
         assert_eq!(teammate.show("audit"), author.show("audit"));
 
         // Other settings need the rows, which only one of the two authors shared.
@@ -164,6 +164,27 @@ fn metrics_are_shared_alone_and_a_teammate_without_the_data_checks_them() {
         .effortlab(&["validate"])
         .exits(2)
         .says("no output `metric` to share");
+}
+
+#[test]
+fn a_run_with_the_data_gives_the_warnings_that_were_not_shared() {
+    let remote = Project::empty();
+    let [author, colleague] = [(); 2].map(|()| sharing_metrics(&remote));
+    author.run(&[]);
+    super::trust::forge_in(&author.path("cache"), |record| {
+        record["warnings"] = serde_json::json!(["Zelmira has no age"]);
+    });
+    author.effortlab(&["cache", "push"]).exits(0);
+    let ran = colleague.run(&[]).ran();
+    assert_eq!(
+        ran.iter().filter(|task| task.starts_with("audit")).count(),
+        4
+    );
+    assert_eq!(
+        ran.len(),
+        TASKS - 1,
+        "only the report's warning could be shared"
+    );
 }
 
 #[test]
