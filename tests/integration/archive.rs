@@ -276,6 +276,10 @@ fn the_author_is_told_what_leaves_and_can_hold_code_back() {
     let project = author("path: ../data/rows.csv");
     let private = "stages:\n  closed: {kind: evaluate, model: fit, data: people, measures: [mean_prediction]}\n";
     project.edit("paper/study.yaml", "stages:\n", private);
+    project.write(
+        "data/rows.csv",
+        ROWS.to_owned() + &"e,F,0.9\nf,F,0.1\ng,M,0.6\nh,M,0.2\n".repeat(5),
+    );
     project.effortlab(&["lock", "paper/study.yaml"]).exits(0);
     let archive = |more: &[&str]| {
         project

@@ -27,7 +27,7 @@ use sha2::Digest as _;
 pub use evictions::Evictions;
 pub use layout::Area;
 pub use manifest::{Journal, Manifest, resolved};
-pub use record::{Details, EncodedRecord, Record, StoredOutput};
+pub use record::{Details, EncodedRecord, Record, Release, StoredOutput};
 pub use signing::{PublicKey, Signatures, SigningKey};
 
 use effortlab_table::{Digest, Table, TableError, parquet};

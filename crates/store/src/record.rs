@@ -8,7 +8,6 @@ use std::{borrow::Cow, collections::BTreeMap};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::remote::Release;
 use effortlab_table::Digest;
 use effortlab_text::address;
 
@@ -89,6 +88,16 @@ pub struct Details {
     pub columns: BTreeMap<String, Vec<String>>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
+}
+
+/// What of a result may leave this machine.
+pub struct Release {
+    /// The names of the outputs.
+    pub outputs: Vec<String>,
+    /// Whether its notes, warnings and log go too.
+    pub has_messages: bool,
+    /// A name in place of its producer's.
+    pub producer: Option<String>,
 }
 
 /// A record together with its stored bytes.

@@ -66,7 +66,7 @@ fn no_table_or_figure_shows_one_person() {
     assert_eq!(leaks(&project), [""; 0]);
     let read = |name: &str| project.read(&format!("results/pipeline/{name}"));
     // The team's mean would give the last cell away.
-    assert!(read("tables/s1.md").contains("| a | 1009 | suppressed | suppressed"));
+    assert!(read("tables/s1.md").contains("| a | 1009 | suppressed<sup>a</sup> | suppressed"));
     assert!(read("figures/s8.csv").contains("north,1009.5,"));
     assert!(read("figures/s11.csv").contains("south,20,"));
     assert!(read("figures/s12.csv").contains("1000,1020,20,"));

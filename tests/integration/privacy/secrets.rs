@@ -83,7 +83,7 @@ fn a_public_log_quotes_no_error_about_private_rows() {
         ("", "true", false),
         (", share: true", "true", true),
     ] {
-        let project = project(&format!("path: data.csv, types: {{name: float}}{load}"));
+        let project = project(&format!("path: data.csv, types: {{name: number}}{load}"));
         let failed = (project.with_variable("EFFORTLAB_PUBLIC_LOG", is_public)).effortlab(&["run"]);
         let failed = failed.exits(1).says("rows failed");
         assert_eq!(
@@ -98,7 +98,8 @@ fn a_public_log_quotes_no_error_about_private_rows() {
 #[test]
 fn a_share_that_releases_nothing_fails_a_strict_check() {
     let project = project("path: data.csv");
-    let copy = "stages:\n  copy: {kind: prepare, data: rows, label: x, share: true}";
+    let copy =
+        "stages:\n  copy: {kind: prepare, data: rows, label: x, groups: {name: }, share: true}";
     project.edit("pipeline.yaml", "stages:", copy);
     project.effortlab(&["lock"]).exits(0);
     project.effortlab(&["check"]).exits(0);

@@ -118,8 +118,8 @@ fn told(people: &[Person], row: &Json) -> Vec<Vec<f64>> {
         .collect()
 }
 
-/// How many hidden means follow from the rows that `is_shown`, which are among the unsuppressed `rows`.
-fn solvable(people: &[Person], rows: &[Json], is_shown: impl Fn(usize) -> bool) -> usize {
+/// The hidden means that follow from the rows that `is_shown`, which are among the unsuppressed `rows`.
+fn solvable(people: &[Person], rows: &[Json], is_shown: impl Fn(usize) -> bool) -> Vec<String> {
     let rows = rows
         .iter()
         .enumerate()
@@ -131,12 +131,15 @@ fn solvable(people: &[Person], rows: &[Json], is_shown: impl Fn(usize) -> bool) 
         let needed = told(people, row);
         let is_small = row["n"].as_u64().unwrap() < LEAST as u64;
         let needed = &needed[..if is_small { 1 } else { needed.len() }];
-        needed.iter().all(|sum| span.outside(sum.clone()).is_none())
+        // The precision of a group with no favourable label is 0 whatever is shown.
+        dot(&needed[0], &needed[0]) > 0.0
+            && needed.iter().all(|sum| span.outside(sum.clone()).is_none())
     };
     hidden
         .iter()
         .filter(|(_, row)| is_mean(row) && follows(row))
-        .count()
+        .map(|(_, row)| row.to_string())
+        .collect()
 }
 
 #[test]
@@ -187,7 +190,7 @@ stages:
                 shown[at]
             );
         }
-        assert_eq!(solvable(&people, &whole, is_shown), 0, "seed {seed}");
+        assert_eq!(solvable(&people, &whole, is_shown), [""; 0], "seed {seed}");
 
         project.effortlab(&["lock"]).exits(0);
         let lock: Json = serde_json::from_str(&project.read("pipeline.lock")).unwrap();
@@ -208,11 +211,11 @@ stages:
         };
         assert_eq!(
             solvable(&people, &whole, is_locked),
-            0,
+            [""; 0],
             "the lock of seed {seed}"
         );
 
-        by_size_alone += solvable(&people, &whole, is_large);
+        by_size_alone += solvable(&people, &whole, is_large).len();
         let groups =
             (0..whole.len()).filter(|at| whole[*at]["statistic"] == "group" && is_large(*at));
         large += groups.clone().count();

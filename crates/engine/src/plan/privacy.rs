@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::{Config, OutputRef, Plan, Share, SourceFile, TaskId};
+use super::{Config, OutputRef, Plan, Share, SourceFile, Task, TaskId};
 use effortlab_pipeline::kind::{Repeats, Shape};
 use effortlab_table::suppress::{HANDFUL, Unsized};
 use effortlab_text::address;
@@ -157,11 +157,17 @@ impl Plan {
         let files = self.tasks().flat_map(|(_, task)| &task.config.sources);
         let mut secrets = (files.flat_map(|file| &file.source.url))
             .flat_map(|url| address::secrets(url).into_iter().flatten());
-        secrets.any(|secret| {
-            let mut words = secret.split([':', '&', '=']);
-            !secret.is_empty() && text.contains(secret)
-                || words.any(|word| word == text)
-                || text.len() > 3 && secret.contains(text)
-        })
+        let is_in_settings = |(_, task): (_, &Task)| {
+            let settings = task.config.json.get();
+            let clean = address::without_passwords(settings);
+            clean.matches(text).count() < settings.matches(text).count()
+        };
+        self.tasks().any(is_in_settings)
+            || secrets.any(|secret| {
+                let mut words = secret.split([':', '&', '=']);
+                !secret.is_empty() && text.contains(secret)
+                    || words.any(|word| word == text)
+                    || text.len() > 3 && secret.contains(text)
+            })
     }
 }

@@ -14,8 +14,8 @@ pub use transfer::Transfer;
 pub(super) use upload::Uploader;
 
 use super::{Outcome, Run, Status, TaskId, pool::WorkerPool};
-use effortlab_store::remote::{Release, Remote, RemoteError};
-use effortlab_store::{EncodedRecord, Record, StoredOutput};
+use effortlab_store::remote::{Remote, RemoteError};
+use effortlab_store::{EncodedRecord, Record, Release, StoredOutput};
 use effortlab_table::Digest;
 
 /// Concurrent requests to a remote, in each direction.

@@ -20,7 +20,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
 
-pub use results::{Release, RemoteStatus};
+pub use results::RemoteStatus;
 
 use super::{Area, SigningKey, StoreError};
 use backend::{Backend, Found};

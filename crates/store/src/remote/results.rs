@@ -7,19 +7,10 @@ use bytes::Bytes;
 
 use super::{MAX_METADATA_BYTES, Remote, RemoteError, Result, Timeout};
 use crate::{
-    Area, EncodedRecord, Miss, Signatures, Store, StoreError, StoredOutput, recipes, record,
+    Area, EncodedRecord, Miss, Release, Signatures, Store, StoreError, StoredOutput, recipes,
+    record,
 };
 use effortlab_table::Digest;
-
-/// What of a result may leave this machine.
-pub struct Release {
-    /// The names of the outputs.
-    pub outputs: Vec<String>,
-    /// Whether its notes, warnings and log go too.
-    pub has_messages: bool,
-    /// A name in place of its producer's.
-    pub producer: Option<String>,
-}
 
 /// A result as it leaves this machine.
 pub struct Upload {
