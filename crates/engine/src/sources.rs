@@ -15,7 +15,7 @@ use super::{
     plan::{ListingError, SourceFile},
 };
 use effortlab_pipeline::kind::{Source, StageError};
-use effortlab_store::sha256;
+use effortlab_store::{bucket::DownloadError, sha256};
 use effortlab_table::Digest;
 use effortlab_text::address;
 use effortlab_text::file;
@@ -193,6 +193,7 @@ impl Sources {
                 Err(error) => wrong = Some(error),
             }
         }
+        let mut is_absent = true;
         let cause = match &file.source.url {
             Some(url) if options.offline => format!(
                 "--offline keeps it from being downloaded from {}",
@@ -202,9 +203,11 @@ impl Sources {
                 Ok(bytes) if sha256(&bytes) != pin => {
                     return Err(file.mismatch(address::public(url), &sha256(&bytes)));
                 }
-                Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes.into())?),
-                Err(absent @ download::DownloadError::Unreachable { .. }) => absent.to_string(),
-                Err(failed) => return Err(file.error(failed.to_string()).into()),
+                Ok(bytes) => return Ok(store.put_source(&bytes).map(|()| bytes)?),
+                Err(error) => {
+                    is_absent = matches!(error, DownloadError::Absent(_));
+                    format!("cannot download {}: {error}", address::public(url))
+                }
             },
             None => format!(
                 "it is not at {}",
@@ -216,9 +219,18 @@ impl Sources {
             None => "a folder, and set EFFORTLAB_MIRROR to that folder".to_owned(),
         };
         let error = file.error(format!("{} is not to be had: {cause}", file.name()));
-        Err(wrong.unwrap_or_else(|| {
-            file.missing(error.hint(format!("put {} (SHA-256 {pin}) in {folder}", file.name())))
-        }))
+        let put = format!("put {} (SHA-256 {pin}) in {folder}", file.name());
+        Err(
+            wrong.unwrap_or_else(|| match (is_absent, file.source.optional) {
+                (true, _) => file.missing(error.hint(put)),
+                (false, false) => error.hint(format!("run again later, or {put}")).into(),
+                (false, true) => {
+                    let hint =
+                        format!("run again later, or with --offline to go without it, or {put}");
+                    error.hint(hint).into()
+                }
+            }),
+        )
     }
 
     /// The file at `path`, hashed, unless it differs from its pin.

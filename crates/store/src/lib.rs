@@ -4,6 +4,7 @@
 //! carries or is named by its own hash. So a crash or a race leaves at worst a miss, and nothing needs a
 //! lock or an fsync. `docs/reference/store-format.md` describes the layout.
 
+pub mod bucket;
 mod evictions;
 mod files;
 pub mod gc;
@@ -15,7 +16,7 @@ pub mod remote;
 mod signing;
 mod trust;
 pub mod verify;
-pub mod web;
+mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};

@@ -5,6 +5,14 @@ use std::borrow::Cow;
 /// What stands for a secret.
 pub const HIDDEN: &str = "***";
 
+pub fn is_web(address: &str) -> bool {
+    matches!(address.split_once("://"), Some(("http" | "https", _)))
+}
+
+pub fn is_bucket(address: &str) -> bool {
+    matches!(address.split_once("://"), Some(("s3" | "gs" | "az", _)))
+}
+
 /// An address without its user, password and query, any of which may be a secret.
 pub fn public(address: &str) -> String {
     let (scheme, rest) = address.split_once("://").unwrap_or(("", address));

@@ -1,9 +1,5 @@
 //! Two S3 servers. MinIO is strict; rclone ignores conditional writes.
 
-use std::time::Duration;
-
-use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
-
 use super::{Daemon, free_port};
 use crate::project::{Project, wait_until};
 
@@ -48,31 +44,31 @@ impl S3 {
             home,
         };
         wait_until("the S3 server has made a bucket", || {
-            server.put_bucket(None, "")
+            server.put_bucket("", "")
         });
         server
     }
 
-    /// Makes the bucket, or with a `part` such as `policy`, sets that.
-    fn put_bucket(&self, part: Option<&'static str>, body: &str) -> bool {
-        let endpoint = format!("http://127.0.0.1:{}", self.port).parse().unwrap();
-        let bucket = Bucket::new(endpoint, UrlStyle::Path, "lab", "us-east-1").unwrap();
-        let credentials = Credentials::new(KEY, SECRET);
-        let mut put = bucket.create_bucket(&credentials);
-        part.into_iter()
-            .for_each(|part| put.query_mut().insert(part, ""));
-        let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
-        agent
-            .put(put.sign(Duration::from_secs(600)).as_str())
-            .send(body)
-            .is_ok()
+    /// Makes the bucket, or with a `query` such as `?policy=`, sets that.
+    fn put_bucket(&self, query: &str, body: &str) -> bool {
+        let mut curl = self.home.program("curl");
+        curl.args(["--fail", "--aws-sigv4", "aws:amz:us-east-1:s3", "-X", "PUT"]);
+        curl.args([
+            "-H",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+            "-H",
+            "Content-Type:",
+        ]);
+        curl.args(["--user", &format!("{KEY}:{SECRET}"), "--data-raw", body]);
+        curl.arg(format!("http://127.0.0.1:{}/lab{query}", self.port));
+        curl.output().unwrap().status.success()
     }
 
     /// Lets anybody get objects, and nobody list them. It gives the project as such a user's.
     pub fn admit_anonymously(&self, project: Project) -> Project {
         let rule = r#""Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::lab/*""#;
         let policy = format!(r#"{{"Version": "2012-10-17", "Statement": [{{{rule}}}]}}"#);
-        assert!(self.put_bucket(Some("policy"), &policy));
+        assert!(self.put_bucket("?policy=", &policy));
         let project = self.admit(project).with_variable("AWS_ACCESS_KEY_ID", "");
         project.with_variable("AWS_SECRET_ACCESS_KEY", "")
     }

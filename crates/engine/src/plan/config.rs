@@ -13,6 +13,7 @@ use effortlab_doubt::{Allow, DoubtName};
 use effortlab_pipeline::kind::{Declaration, Kind, Output, Settings, Shape, Source, StageError};
 use effortlab_pipeline::language::{Entry, Fault, Faults, Node};
 use effortlab_table::Value;
+use effortlab_text::address;
 
 /// Keys that every stage takes. Of these, only the names under `allow` are part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -341,11 +342,11 @@ fn check_source(source: &Source) -> Result<(), StageError> {
         (Some(_), None) => Err(StageError::new("a `url` needs its `sha256`")
             .at("url")
             .hint("download the file once, and run `sha256sum` on it")),
-        (Some(url), _) if !url.starts_with("https://") && !url.starts_with("http://") => {
-            Err(StageError::new("a `url` starts with https:// or http://")
+        (Some(url), _) if !address::is_web(url) && !address::is_bucket(url) => Err(
+            StageError::new("a `url` starts with https://, http://, s3://, gs:// or az://")
                 .at("url")
-                .hint("use `path` for a file"))
-        }
+                .hint("use `path` for a file"),
+        ),
         _ => Ok(()),
     }
 }

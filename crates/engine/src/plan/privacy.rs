@@ -24,9 +24,10 @@ pub struct Privacy {
 }
 
 impl SourceFile {
-    /// Whether anybody can have the file, as it has an address with no user, password or query.
+    /// Whether anybody can have the file, as it has a web address with no user, password or query. A bucket is read with the user's credentials.
     fn is_public(&self) -> bool {
-        (self.source.url.as_deref()).is_some_and(|url| address::secrets(url) == [None, None])
+        let is_open = |url| address::is_web(url) && address::secrets(url) == [None, None];
+        self.source.url.as_deref().is_some_and(is_open)
     }
 }
 

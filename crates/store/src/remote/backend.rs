@@ -7,18 +7,18 @@ use bytes::Bytes;
 use super::Result;
 
 /// The answer to a request for a blob.
-pub(super) enum Found {
+pub(crate) enum Found {
     Blob(Bytes),
     Missing,
     /// An answer that some services give both for a missing blob and to one who may read nothing. It says which answer, and what to check.
     Ambiguous(String),
 }
 
-pub(super) trait Backend: Send + Sync {
+pub(crate) trait Backend: Send + Sync {
     /// A blob of at most `limit` bytes.
     fn get(&self, name: &str, limit: u64) -> Result<Found>;
     fn size(&self, name: &str) -> Result<Option<u64>>;
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<()>;
+    fn put(&self, name: &str, bytes: Bytes) -> Result<()>;
     fn delete(&self, name: &str) -> Result<()>;
     /// The names below a folder, or `None` where there is no listing.
     fn list(&self, folder: &str) -> Result<Option<Vec<String>>>;

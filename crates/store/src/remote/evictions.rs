@@ -38,8 +38,8 @@ impl Remote {
                 self.put_signatures(&checksum, &self.sign(&checksum))?;
             }
             files
-                .iter()
-                .try_for_each(|(name, bytes)| self.put(name, bytes))?;
+                .into_iter()
+                .try_for_each(|(name, bytes)| self.put(&name, bytes))?;
         }
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::{fs, path::Path};
 
+use bytes::Bytes;
+
 use super::backend::{Backend, Found};
 use super::{RemoteError, Result};
 use crate::StoreError;
@@ -55,8 +57,8 @@ impl Backend for SharedFolder {
         }
     }
 
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        self.folder.write(name, bytes).map_err(unavailable)
+    fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.folder.write(name, &bytes).map_err(unavailable)
     }
 
     fn delete(&self, name: &str) -> Result<()> {

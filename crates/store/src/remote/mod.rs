@@ -1,4 +1,4 @@
-//! A cache that others can reach: a shared folder, an S3 bucket, or a read-only web host.
+//! A cache that others can reach: a shared folder, a bucket, or a read-only web host.
 //!
 //! A remote has the layout of a local store. It needs no conditional write, since any two writers of one
 //! name write something equally valid. Nothing that comes from it is used before it is verified.
@@ -6,10 +6,7 @@
 mod backend;
 mod evictions;
 mod folder;
-mod host;
-mod requests;
 mod results;
-mod s3;
 mod signatures;
 mod verify;
 
@@ -20,15 +17,19 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
 
+pub use crate::web::Timeout;
+pub(crate) use backend::{Backend, Found};
 pub use results::RemoteStatus;
 
 use super::{Area, SigningKey, StoreError};
-use backend::{Backend, Found};
+use crate::bucket::Bucket;
 use effortlab_table::Digest;
 
 /// A file that every push leaves, so that a reader can tell an absent result from a remote that refuses everything,
 /// and `gc` a remote from a cache.
 pub(crate) const MARKER: &str = "v1/marker";
+
+pub(crate) const SCHEMES: &str = "it must start with file://, s3://, gs://, az:// or https://";
 
 /// The size limit of a record or a list of evictions.
 const MAX_METADATA_BYTES: u64 = 64 << 20;
@@ -57,15 +58,6 @@ impl From<StoreError> for RemoteError {
 
 type Result<T> = std::result::Result<T, RemoteError>;
 
-/// How long to wait for a remote, and how often to retry.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Timeout {
-    /// In a run, which can compute what it cannot fetch.
-    Short,
-    /// In a command whose whole purpose is the transfer.
-    Long,
-}
-
 pub struct Remote {
     /// The address, without secrets.
     pub name: String,
@@ -92,8 +84,7 @@ impl Remote {
         let name = effortlab_text::address::public(address);
         let invalid =
             |why: &str| RemoteError::Setup(format!("cannot use the remote {name}: {why}"));
-        let url = url::Url::parse(address)
-            .map_err(|_| invalid("it must start with file://, s3:// or https://"))?;
+        let url = url::Url::parse(address).map_err(|_| invalid(SCHEMES))?;
         let backend: Box<dyn Backend> = match url.scheme() {
             "file" => {
                 let path = url
@@ -101,14 +92,12 @@ impl Remote {
                     .map_err(|()| invalid("write a full path, as in file:///srv/cache"))?;
                 Box::new(folder::SharedFolder::new(&path, writable))
             }
-            "s3" => Box::new(s3::Bucket::new(&url, timeout).map_err(|why| invalid(&why))?),
             "http" | "https" if writable => {
                 return Err(invalid(
                     "a web host is read-only; push to a folder or bucket, and publish that",
                 ));
             }
-            "http" | "https" => Box::new(host::Host::new(url, timeout)),
-            _ => return Err(invalid("it must start with file://, s3:// or https://")),
+            _ => Box::new(Bucket::open(&url, timeout).map_err(|why| invalid(&why))?),
         };
         Ok(Self::new(name, backend, writable, timeout))
     }
@@ -178,17 +167,17 @@ impl Remote {
         })
     }
 
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
+    fn put(&self, name: &str, bytes: impl Into<Bytes>) -> Result<()> {
         if !self.writable {
             return Err(RemoteError::Local(format!(
                 "{} is read-only without --push",
                 self.name
             )));
         }
-        self.ask(|backend| backend.put(name, bytes))?;
+        self.ask(|backend| backend.put(name, bytes.into()))?;
         if !self.has_written.swap(true, Ordering::Relaxed) {
             // A policy may allow only the store's folders, and no result depends on this.
-            drop(self.backend.put(MARKER, b"an effortlab cache\n"));
+            drop(self.backend.put(MARKER, "an effortlab cache\n".into()));
         }
         Ok(())
     }

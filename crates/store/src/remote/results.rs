@@ -183,14 +183,14 @@ impl Remote {
         for stored in upload.shared_of(&upload.encoded) {
             if self.needs_upload(stored)? {
                 let name = Area::Objects.name(&stored.object);
-                self.put(&name, &store.object(&stored.object)?)?;
+                self.put(&name, store.object(&stored.object)?)?;
                 self.damaged().remove(&name);
                 tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, "uploaded");
             }
         }
         let EncodedRecord { record, bytes } = &upload.encoded;
         self.put_signatures(&record.id, &upload.signatures)?;
-        self.put(&Area::Records.name(&record.key), bytes)
+        self.put(&Area::Records.name(&record.key), bytes.clone())
     }
 
     /// The key that a recipe leads to, which is kept in the store. It needs a signature as a record does, or it could lead to a true result of other data.
@@ -211,6 +211,6 @@ impl Remote {
             let checksum = Digest::of(text.as_bytes());
             self.put_signatures(&checksum, &self.sign(&checksum))?;
         }
-        self.put(&Area::Recipes.name(recipe), &record::add_checksum(&text))
+        self.put(&Area::Recipes.name(recipe), record::add_checksum(&text))
     }
 }

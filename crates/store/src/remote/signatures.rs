@@ -58,6 +58,6 @@ impl Remote {
             return Ok(());
         }
         let file = ours.encode(&self.signatures(checksum)?);
-        self.put(&Area::Signatures.name(checksum), &file)
+        self.put(&Area::Signatures.name(checksum), file)
     }
 }

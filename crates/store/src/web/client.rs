@@ -1,184 +1,209 @@
-//! One request, through the right proxy and after its redirects.
+//! Requests: bounded in size and time, and tried again while that may help.
+//!
+//! `object_store` sends its requests through here too. Its own retries know neither `Retry-After` nor S3's `RequestTimeout`,
+//! and would wait as long for a server that is down as for one that is busy.
 
-use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
-use ureq::http::{HeaderMap, Method, Request, Response};
-use url::Url;
+use bytes::Bytes;
+use http::{Method, Response, header::CONTENT_LENGTH};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+};
+use tokio::{runtime::Runtime, time::timeout};
 
+use super::error::{WebError, causes};
 use super::tls::{self, CaBundle};
-use super::{backoff, proxy};
+use super::{backoff::Backoff, proxy};
 
-const MAX_REDIRECTS: usize = 10;
+/// The size limit of any answer but a blob.
+const MAX_PAGE_BYTES: u64 = 64 << 20;
+/// An upload, or an answer of a remote, that is slower than this counts as silent.
+const MIN_BYTES_PER_SECOND: f64 = 65_536.0;
 
-/// Why a request failed. No variant holds the address, which may hold a secret.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum WebError {
-    /// A variable on this machine is wrong.
-    #[error("{0}")]
-    Setup(String),
-    /// The connection broke, which is worth a few quick tries.
-    #[error("{0}")]
-    Broken(String),
-    /// The server is there, and wants to be asked later.
-    #[error("it answered with status {status}{}", asked(*.retry_after))]
-    Busy {
-        status: u16,
-        retry_after: Option<Duration>,
-    },
-    #[error("{0}")]
-    Unreachable(String),
+/// How long to wait for a server, and how often to retry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timeout {
+    /// In a run, which can compute what it cannot fetch.
+    Short,
+    /// In a command whose whole purpose is the transfer.
+    Long,
+    /// For a data file, which nothing can replace.
+    Download,
 }
 
-fn asked(wait: Option<Duration>) -> String {
-    wait.map_or(String::new(), |wait| {
-        format!(", and asks for a pause of {} s", wait.as_secs())
-    })
+impl Timeout {
+    /// How long a server may be silent. Then how long one request may pause in all: for broken connections, for a
+    /// busy server, and for one that says when to come back.
+    fn limits(self) -> [Duration; 4] {
+        let seconds = match self {
+            Self::Short => [3.0, 0.3, 15.0, 15.0],
+            Self::Long => [30.0, 5.0, 120.0, 120.0],
+            Self::Download => [20.0, 3.0, 15.0, 300.0],
+        };
+        seconds.map(Duration::from_secs_f64)
+    }
 }
 
-pub struct Client {
-    /// For connecting, and for each read and write.
-    pub timeout: Duration,
+/// Marks the request for a blob, which has at most this many bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Blob(pub u64);
+
+/// What a client has been doing.
+#[derive(Clone, Debug, Default)]
+pub struct Activity {
+    /// How much of the latest blob has come, and its length.
+    pub received: u64,
+    pub total: Option<u64>,
+    /// The time spent in pauses between tries, and the cause of the last one.
+    pub paused: Duration,
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Client {
+    timeout: Timeout,
     bundle: Option<CaBundle>,
-    /// For plain addresses, and for those that need the certificates.
-    agents: [OnceLock<Result<ureq::Agent, WebError>>; 2],
+    pool: Arc<OnceLock<reqwest::Result<reqwest::Client>>>,
+    activity: Arc<Mutex<Activity>>,
 }
 
-pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
+/// Waits for requests. Their threads start with the first one.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, WebError>>) -> Result<T, WebError> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(2).enable_all().build()
+    });
+    let failed = |error| WebError::Failed(format!("cannot start a thread: {error}"));
+    RUNTIME.as_ref().map_err(failed)?.block_on(work)
 }
 
 impl Client {
     /// It trusts the certificates in `bundle`, or else those of `SSL_CERT_FILE`, or else Mozilla's.
-    pub fn new(timeout: Duration, bundle: Option<CaBundle>) -> Self {
+    pub fn new(timeout: Timeout, bundle: Option<CaBundle>) -> Self {
         Self {
             timeout,
-            bundle: bundle.or_else(CaBundle::from_environment),
-            agents: Default::default(),
+            bundle: bundle.or_else(|| CaBundle::named_by("SSL_CERT_FILE")),
+            pool: Arc::default(),
+            activity: Arc::default(),
         }
     }
 
-    fn agent(&self, uses_tls: bool) -> Result<&ureq::Agent, WebError> {
-        let make = || {
-            let tls = tls::config(self.bundle.as_ref().filter(|_| uses_tls));
-            let limit = Some(self.timeout);
-            let config = ureq::Agent::config_builder()
-                .tls_config(tls.map_err(WebError::Setup)?)
-                .http_status_as_error(false)
-                // Each hop has its own proxy.
-                .max_redirects(0)
-                .user_agent(concat!("effortlab/", env!("CARGO_PKG_VERSION")))
-                .max_idle_connections(16)
-                .max_idle_connections_per_host(16)
-                .timeout_resolve(limit)
-                .timeout_connect(limit)
-                .timeout_per_read(limit)
-                .timeout_per_write(limit);
-            Ok(config.build().into())
-        };
-        let agent = self.agents[usize::from(uses_tls)].get_or_init(make);
-        agent.as_ref().map_err(Clone::clone)
+    pub fn activity(&self) -> MutexGuard<'_, Activity> {
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sends a request, and follows the redirects of one that only reads. `deadline` limits each exchange as a whole.
-    pub fn send(
-        &self,
-        method: &Method,
-        url: &Url,
-        body: &[u8],
-        deadline: Option<Duration>,
-    ) -> Result<Response<ureq::Body>, WebError> {
-        let mut url = url.clone();
-        for _ in 0..=MAX_REDIRECTS {
-            let response = self.exchange(method, &url, body, deadline)?;
-            let (status, headers) = (response.status().as_u16(), response.headers());
-            let retry_after = header(headers, "retry-after")
-                .and_then(|value| backoff::retry_after(value, SystemTime::now()));
-            // GitHub's rate limits answer 403 as well as 429.
-            let is_limited =
-                retry_after.is_some() || header(headers, "x-ratelimit-remaining") == Some("0");
-            match (status, header(headers, "location")) {
-                (408 | 429 | 500 | 502.., _) => {
-                    return Err(WebError::Busy {
-                        status,
-                        retry_after,
-                    });
-                }
-                (403, _) if is_limited => {
-                    return Err(WebError::Busy {
-                        status,
-                        retry_after,
-                    });
-                }
-                (301..=303 | 307 | 308, Some(next)) if method.is_safe() => {
-                    url = (url.join(next)).map_err(|_| {
-                        WebError::Unreachable("it redirects to an invalid address".into())
-                    })?;
-                }
-                _ => return Ok(response),
-            }
-        }
-        Err(WebError::Unreachable("it redirects without end".into()))
-    }
-
-    fn exchange(
-        &self,
-        method: &Method,
-        url: &Url,
-        body: &[u8],
-        deadline: Option<Duration>,
-    ) -> Result<Response<ureq::Body>, WebError> {
-        let proxy = proxy::choose(url, |name| std::env::var(name).ok()).map_err(WebError::Setup)?;
-        let route = proxy.as_ref().map(|proxy| proxy.settings.clone());
-        let is_secure = |proxy: &ureq::Proxy| proxy.protocol() == ureq::ProxyProtocol::Https;
-        let agent = self.agent(url.scheme() == "https" || route.as_ref().is_some_and(is_secure))?;
-        let request = Request::builder().method(method).uri(url.as_str());
-        let request = request
-            .body(())
-            .map_err(|error| self.explain(&error.into()))?;
-        let configured = agent
-            .configure_request(request)
-            .proxy(route)
-            .timeout_global(deadline);
-        let response = match *method {
-            // A server may be silent for a while as it stores a large upload.
-            Method::PUT | Method::POST => {
-                agent.run(configured.timeout_per_read(deadline).build().map(|()| body))
-            }
-            _ => agent.run(configured.build()),
-        };
-        response.map_err(|error| {
-            let with_proxy = |cause: String| match &proxy {
-                Some(proxy) => format!("through {}, {cause}", proxy.name),
-                None => cause,
+    /// The whole of a successful answer.
+    pub async fn send(&self, request: HttpRequest) -> Result<Response<Bytes>, WebError> {
+        let [_, mut broken, mut busy, mut asked] = self.timeout.limits().map(Backoff::new);
+        loop {
+            let proxy = proxy::choose(request.uri()).map_err(WebError::Failed)?;
+            let error = match (self.exchange(request.clone()).await, proxy) {
+                (Ok(response), _) => return Ok(response),
+                (Err(WebError::Broken(why)), Some(by)) => WebError::Broken(by.blame(&why)),
+                (Err(WebError::Failed(why)), Some(by)) => WebError::Failed(by.blame(&why)),
+                (Err(error), _) => error,
             };
-            match self.explain(&error) {
-                WebError::Broken(cause) => WebError::Broken(with_proxy(cause)),
-                other => WebError::Unreachable(with_proxy(other.to_string())),
-            }
-        })
+            let pause = match error {
+                WebError::Broken(_) => broken.pause(Duration::ZERO),
+                WebError::Busy(_, None) => busy.pause(Duration::ZERO),
+                WebError::Busy(_, Some(wait)) => asked.pause(wait),
+                _ => None,
+            };
+            let Some(pause) = pause else {
+                return Err(error);
+            };
+            tracing::info!(target: "effortlab::transfer", %error, "request failed");
+            self.activity().paused += pause;
+            self.activity().cause = Some(error.to_string());
+            tokio::time::sleep(pause).await;
+        }
     }
 
-    pub fn explain(&self, error: &ureq::Error) -> WebError {
-        let of_tls = |error| tls::explain(error, self.bundle.as_ref());
-        WebError::Unreachable(match error {
-            ureq::Error::Io(error) => {
-                match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-                    Some(error) => of_tls(error),
-                    None => return WebError::Broken(error.to_string()),
-                }
+    async fn exchange(&self, request: HttpRequest) -> Result<Response<Bytes>, WebError> {
+        let pool = self.pool.get_or_init(|| {
+            reqwest::Client::builder()
+                .tls_backend_preconfigured(tls::config(self.bundle.as_ref()))
+                .proxy(proxy::by_variables())
+                .user_agent(concat!("effortlab/", env!("CARGO_PKG_VERSION")))
+                // A query may be a secret.
+                .referer(false)
+                .build()
+        });
+        let pool = pool.as_ref().map_err(|error| self.explain(error))?;
+        let (head, body) = request.into_parts();
+        let (started, blob) = (Instant::now(), head.extensions.get::<Blob>());
+        // S3 can take minutes to join the parts of an upload, and sends a space now and then.
+        let [silence, slack] = match (&head.method, self.timeout.limits()[0]) {
+            (&Method::POST, _) => [60, 900].map(Duration::from_secs),
+            (_, silence) if self.timeout == Timeout::Download => [silence, Duration::MAX],
+            (_, silence) => [silence, 2 * silence],
+        };
+        let time_for = |bytes: usize| Duration::from_secs_f64(bytes as f64 / MIN_BYTES_PER_SECOND);
+        let sending = time_for(body.content_length());
+        let late = || WebError::Failed("it did not answer in time".into());
+
+        let is_read = head.method.is_safe();
+        let request = pool.request(head.method.clone(), head.uri.to_string());
+        let request = request
+            .headers(head.headers)
+            .body(reqwest::Body::wrap(body));
+        let request = request.build().map_err(|error| self.explain(&error))?;
+        let (url, wait) = (request.url().clone(), silence * if is_read { 1 } else { 2 });
+        let answer = timeout(wait + sending, pool.execute(request)).await;
+        let mut answer = (answer.map_err(|_| late())?).map_err(|error| self.explain(&error))?;
+        if !is_read && *answer.url() != url {
+            return Err(WebError::Failed("it redirects what is sent to it".into()));
+        }
+
+        let (total, mut bytes) = (answer.content_length(), Vec::new());
+        let limit = blob.filter(|_| answer.status().is_success());
+        let limit = limit.map_or(MAX_PAGE_BYTES, |blob| blob.0);
+        while let Some(chunk) = (timeout(silence, answer.chunk()).await.map_err(|_| late())?)
+            .map_err(|_| WebError::Broken(format!("it broke off after {} bytes", bytes.len())))?
+        {
+            bytes.extend_from_slice(&chunk);
+            if total.unwrap_or(0).max(bytes.len() as u64) > limit {
+                return Err(WebError::TooLarge);
+            } else if started.elapsed() > slack.saturating_add(sending + time_for(bytes.len())) {
+                return Err(late());
             }
-            ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
-                return WebError::Broken("the connection failed".into());
-            }
-            ureq::Error::Rustls(error) => of_tls(error),
-            ureq::Error::Timeout(_) => "it did not answer in time".into(),
-            ureq::Error::HostNotFound => "its host was not found".into(),
-            ureq::Error::ConnectProxyFailed(reason) => {
-                format!("the connection was refused: {reason}")
-            }
-            ureq::Error::BadUri(_) | ureq::Error::Http(_) => "the address is not valid".into(),
-            _ => "the connection failed".into(),
-        })
+            let mut activity = self.activity();
+            (activity.received, activity.total) = (bytes.len() as u64, total);
+        }
+        let (mut answer, _) = Response::<reqwest::Body>::from(answer).into_parts();
+        if !answer.status.is_success() {
+            return Err(WebError::of(&answer, &bytes, blob.is_some()));
+        }
+        // `object_store` needs a length, which an answer in chunks lacks.
+        (answer.headers.entry(CONTENT_LENGTH)).or_insert(bytes.len().into());
+        Ok(Response::from_parts(answer, bytes.into()))
+    }
+
+    fn explain(&self, error: &reqwest::Error) -> WebError {
+        let root = causes(error).last().unwrap_or(error);
+        match root.downcast_ref() {
+            Some(fault) => WebError::Failed(tls::explain(fault, self.bundle.as_ref())),
+            None if error.is_builder() => WebError::Failed("the address is not valid".into()),
+            None if error.is_redirect() => WebError::Failed("it redirects without end".into()),
+            None if root.is::<reqwest::Error>() => WebError::Broken("the connection failed".into()),
+            None => WebError::Broken(root.to_string()),
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl HttpService for Client {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        // The library does not retry an error of this kind.
+        let failed = |error| HttpError::new(HttpErrorKind::Unknown, error);
+        Ok(self.send(request).await.map_err(failed)?.map(Into::into))
+    }
+}
+
+impl HttpConnector for Client {
+    fn connect(&self, _: &object_store::ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.clone()))
     }
 }
