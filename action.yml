@@ -18,7 +18,7 @@ inputs:
 outputs:
   results:
     description: The folder with the report and junit.xml.
-    value: ${{ runner.temp }}/effortlab-results
+    value: ${{ steps.gate.outputs.results }}
 
 runs:
   using: composite
@@ -60,40 +60,64 @@ runs:
         WHEEL: ${{ inputs.wheel }}
       run: |
         built=("$RUNNER_TEMP"/effortlab-wheel/*.whl)
-        python -m pip install "${WHEEL:-${built[0]}}"
+        python -m pip install --prefer-binary "${WHEEL:-${built[0]}}"
+
+    # Each job, each entry of a matrix and each use in a job keeps its own results.
+    - id: use
+      shell: bash
+      env:
+        USE: ${{ inputs.keep-cache }} ${{ runner.os }} ${{ runner.arch }} ${{ github.job }} ${{ toJSON(matrix) }} ${{ inputs.pipeline }} ${{ inputs.flags }}
+      run: echo "name=effortlab-kept-$(echo "$USE" | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
 
     - id: store
       if: inputs.keep-cache == 'true' || inputs.keep-cache == 'all'
       uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/effortlab-kept
-        key: effortlab-kept-${{ inputs.keep-cache }}-${{ runner.os }}-${{ inputs.pipeline }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: effortlab-kept-${{ inputs.keep-cache }}-${{ runner.os }}-${{ inputs.pipeline }}-
+        path: ${{ runner.temp }}/${{ steps.use.outputs.name }}
+        key: ${{ steps.use.outputs.name }}
+        restore-keys: ${{ steps.use.outputs.name }}-
 
-    - name: Check the claims and the lock
+    - id: gate
+      name: Check the claims and the lock
       shell: bash
       env:
         PIPELINE: ${{ inputs.pipeline }}
         FLAGS: ${{ inputs.flags }}
         KEEP: ${{ inputs.keep-cache }}
+        NAME: ${{ steps.use.outputs.name }}
         EFFORTLAB_PUBLIC_LOG: ${{ !github.event.repository.private }}
       run: |
         read -r -d '' -a flags <<<"$FLAGS" || true
         results="$RUNNER_TEMP/effortlab-results"
-        kept="$RUNNER_TEMP/effortlab-kept"
+        [ ! -e "$results" ] || results=$(mktemp -d "$results-XXXXXX")
+        echo "results=$results" >>"$GITHUB_OUTPUT"
+        kept="$RUNNER_TEMP/$NAME"
         cache=$kept
         if [ "$KEEP" != all ]; then
           # The run works in a folder of its own, and only what is shared goes back.
           cache=$(mktemp -d "$RUNNER_TEMP/effortlab-cache-XXXXXX")/store
+        fi
+        if [ "$KEEP" = true ]; then
           [ ! -d "$kept" ] || mv "$kept" "$cache"
-          [ "$KEEP" != true ] || flags+=(--export-shared "$kept")
+          flags+=(--export-shared "$kept")
         fi
         python -m effortlab check --require-all --locked --cache "$cache" --out "$results" \
           --summary "$GITHUB_STEP_SUMMARY" --junit "$results/junit.xml" "${flags[@]}" -- "$PIPELINE"
 
-    # A failed gate has computed as much as one that passed.
-    - if: always() && steps.store.outputs.cache-primary-key != ''
+    # A failed gate has computed as much as one that passed. A saved key cannot be replaced, so it names the content.
+    - id: kept
+      if: always() && steps.store.outputs.cache-primary-key != ''
+      shell: bash
+      env:
+        KEEP: ${{ inputs.keep-cache }}
+        NAME: ${{ steps.use.outputs.name }}
+      run: |
+        cd "$RUNNER_TEMP/$NAME" || exit 0
+        [ "$KEEP" != all ] || python -m effortlab cache gc --cache . --grace 0s
+        echo "key=$NAME-$(find . -type f | sort | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
+
+    - if: always() && steps.kept.outputs.key != '' && steps.kept.outputs.key != steps.store.outputs.cache-matched-key
       uses: actions/cache/save@v5
       with:
-        path: ${{ runner.temp }}/effortlab-kept
-        key: ${{ steps.store.outputs.cache-primary-key }}
+        path: ${{ runner.temp }}/${{ steps.use.outputs.name }}
+        key: ${{ steps.kept.outputs.key }}

@@ -130,8 +130,7 @@ def as_program(model: Any, people: Frame) -> Saved:
             "A function or class of your own needs `pip install cloudpickle`"
         ) from None
     files = {"score.py": _SCORER.encode(), "model.pickle": content}
-    python = "python" if sys.platform == "win32" else "python3"
-    return Saved({"type": "command", "run": [python, "score.py"], "files": list(files)}, files)
+    return Saved({"type": "command", "run": ["python3", "score.py"], "files": list(files)}, files)
 
 
 def _pickled(value: object) -> bytes:

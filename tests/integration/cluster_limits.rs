@@ -121,7 +121,7 @@ fn a_job_on_another_cluster_is_asked_for_there_and_cancelled_if_it_vanishes() {
 #[test]
 fn a_reason_that_never_clears_fails_and_another_is_shown_and_waited_out() {
     let pending = |reason: &str| format!("echo '7_0|PENDING|{reason}'");
-    let stuck = on_stand_ins("echo 7", &pending("MaxMemPerLimit"), "");
+    let stuck = on_stand_ins("echo 7", &pending("MaxMemPerLimit|short"), "");
     stuck
         .effortlab(&["run"])
         .exits(1)
@@ -129,17 +129,22 @@ fn a_reason_that_never_clears_fails_and_another_is_shown_and_waited_out() {
     assert!(stuck.read("calls").contains("scancel 7_0"));
 
     // The job runs at the third poll. Slurm calls it complete at once, and its answer shows later, as on NFS.
-    let squeue = format!(
+    for (reason, partitions) in [
+        ("PartitionNodeLimit", "short"),
+        ("PartitionTimeLimit", "long,short"),
+    ] {
+        let squeue = format!(
         "case $(grep -c squeue \"$HOME/calls\") in 1 | 2) {} ;; *) echo '7_0|COMPLETED|None' ;; esac
 cd \"$HOME\"/cache/v1/jobs/*/1 && [ -e 0.answers ] || exit 1
 [ $(grep -c squeue \"$HOME/calls\") != 4 ] || '{}' worker --store \"$HOME/cache\" 0",
-        pending("PartitionNodeLimit"),
+        pending(&format!("{reason}|{partitions}")),
         env!("CARGO_BIN_EXE_effortlab")
     );
-    let waiting = on_stand_ins("echo 7", &squeue, "outage_seconds: 0");
-    release(&waiting, "hold");
-    waiting
-        .run(&[])
-        .says("a job waits in Slurm's queue: PartitionNodeLimit");
-    assert!(!waiting.read("calls").contains("scancel"));
+        let waiting = on_stand_ins("echo 7", &squeue, "outage_seconds: 0");
+        release(&waiting, "hold");
+        waiting
+            .run(&[])
+            .says(&format!("a job waits in Slurm's queue: {reason}"));
+        assert!(!waiting.read("calls").contains("scancel"));
+    }
 }

@@ -114,7 +114,7 @@ pub(super) fn pack(folder: &Path, file: &Path) -> Result<u64> {
     }
     let packed = zip.finish()?;
     check_limits(&mut open(packed.path())?, packed.path())?;
-    let kept = packed.persist(file).map_err(|failure| failure.error);
+    let kept = effortlab_text::file::replace(file, packed);
     Ok(kept
         .and_then(|kept| kept.metadata())
         .map_err(at(file))?

@@ -35,16 +35,21 @@ struct HashedFile {
 /// Hashes each file once per run, however many tasks read it.
 #[derive(Default)]
 pub(super) struct Sources {
-    /// By path, and whether the hash is the SHA-256 of a pinned file.
-    hashed: Mutex<HashMap<(PathBuf, bool), HashedFile>>,
+    /// By path and pin. The hash of a pinned file is its SHA-256.
+    hashed: Mutex<HashMap<(PathBuf, Option<String>), HashedFile>>,
     pub fingerprints: super::fingerprint::Fingerprints,
 }
 
-fn hash(bytes: &[u8], pinned: bool) -> String {
-    if pinned {
-        sha256(bytes)
-    } else {
-        Digest::of(bytes).to_string()
+/// A file's hash and content. If a checkout changed the line ends of a pinned file, they are changed back.
+fn hash(bytes: Vec<u8>, pin: Option<&String>) -> (String, Bytes) {
+    let Some(pin) = pin else {
+        return (Digest::of(&bytes).to_string(), bytes.into());
+    };
+    let hash = sha256(&bytes);
+    let restored = (hash != *pin).then(|| file::before_checkout(&bytes));
+    match restored.flatten().filter(|text| sha256(text) == *pin) {
+        Some(text) => (pin.clone(), text.into()),
+        None => (hash, bytes.into()),
     }
 }
 
@@ -130,9 +135,12 @@ impl SourceFile {
 
 impl Sources {
     fn hash_once(&self, path: &Path, source: &Source) -> io::Result<HashedFile> {
-        let pinned = source.sha256.is_some();
+        let (pin, key) = (
+            source.sha256.as_ref(),
+            (path.to_owned(), source.sha256.clone()),
+        );
         let mut all = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(hashed) = all.get(&(path.to_owned(), pinned)) {
+        if let Some(hashed) = all.get(&key) {
             return Ok(hashed.clone());
         }
         let _span = tracing::debug_span!(target: "effortlab::key", "hash", name = %path.display())
@@ -141,11 +149,11 @@ impl Sources {
         // A pipe has no size and can be read only once, so it counts as small.
         let size = fs::metadata(path)?.len();
         let small = size <= MAX_KEPT_BYTES;
-        let hashed = if small || pinned {
+        let hashed = if small || pin.is_some() {
             let limit = (size + file::MAX_PIPE_BYTES).max(source.max_bytes.unwrap_or(0));
-            let bytes = Bytes::from(file::read_at_most(path, limit)?);
+            let (hash, bytes) = hash(file::read_at_most(path, limit)?, pin);
             HashedFile {
-                hash: hash(&bytes, pinned),
+                hash,
                 content: small.then_some(bytes),
             }
         } else {
@@ -157,7 +165,7 @@ impl Sources {
                 content: None,
             }
         };
-        all.insert((path.to_owned(), pinned), hashed.clone());
+        all.insert(key, hashed.clone());
         Ok(hashed)
     }
 
@@ -249,12 +257,13 @@ impl Sources {
             return Ok(content);
         }
         let bytes = file::read(path).map_err(|error| file.unreadable(path, &error))?;
-        if hash(&bytes, file.source.sha256.is_some()) != hashed.hash {
+        let (hash, bytes) = hash(bytes, file.source.sha256.as_ref());
+        if hash != hashed.hash {
             let error = file.error(format!("{} changed during the run", path.display()));
             return Err(error
                 .hint("run again once it is no longer being written")
                 .into());
         }
-        Ok(bytes.into())
+        Ok(bytes)
     }
 }

@@ -17,6 +17,9 @@ const OWNER_PREFIX: &str = "# pipeline ";
 const IGNORE: &str = ".gitignore";
 const FLAG: &str = "--out";
 
+/// The file that is locked on Windows, where a folder cannot be.
+const GUARD: &str = ".effortlab-guard";
+
 /// A folder for one pipeline's page, tables and figures.
 pub struct ResultsFolder {
     path: PathBuf,
@@ -51,6 +54,7 @@ impl ResultsFolder {
     /// Removes the record of who wrote here, which names a path on this machine, and the folder's word to git.
     pub fn disown(&self) -> Result<(), WriteError> {
         let remove = |name| fs::remove_file(self.path.join(name));
+        drop(remove(GUARD));
         ([MANIFEST, IGNORE].into_iter().try_for_each(remove)).map_err(WriteError::io(&self.path))
     }
 
@@ -66,7 +70,11 @@ impl ResultsFolder {
             write_if_changed(&self.path.join(IGNORE), "*\n").map_err(WriteError::io(&self.path))?;
         }
         // Two runs at once could leave one's files under the other's hashes. Not every file system can lock.
-        let _guard = fs::File::open(&self.path).inspect(|folder| drop(folder.lock()));
+        let guard = match cfg!(windows) {
+            true => fs::File::create(self.path.join(GUARD)),
+            false => fs::File::open(&self.path),
+        };
+        let _guard = guard.inspect(|guard| drop(guard.lock()));
         let mut manifest = self.manifest();
         self.owner.may_replace(&manifest.owner, &self.path, FLAG)?;
         let mut written = BTreeMap::new();
@@ -197,6 +205,5 @@ pub fn write_if_changed(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()
     // A plain file gets the user's usual permissions, where a temporary one would be private.
     let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
     file.write_all(content.as_ref())?;
-    file.persist(path)?;
-    Ok(())
+    effortlab_text::file::replace(path, file).map(drop)
 }

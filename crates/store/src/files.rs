@@ -150,7 +150,7 @@ impl Folder {
         let finish = |mut temporary: tempfile::NamedTempFile| {
             set_mode(temporary.path(), self.mode() & 0o666);
             temporary.as_file_mut().write_all(bytes)?;
-            temporary.persist(&path).map_err(|failure| failure.error)
+            effortlab_text::file::replace(&path, temporary)
         };
         temporary.and_then(finish).map_err(failed("write", &path))
     }

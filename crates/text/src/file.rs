@@ -1,4 +1,4 @@
-//! Reads a user's file whole. It may be a pipe, as in `--set data=<(zcat rows.gz)`, but it must end.
+//! Reads and replaces a file whole. What is read may be a pipe, as in `--set data=<(zcat rows.gz)`, but it must end.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -10,6 +10,21 @@ pub const MAX_PIPE_BYTES: u64 = 512 << 20;
 
 /// How long a named pipe may lack a writer, which a script may have started only just before.
 const WRITER_WAIT: Duration = Duration::from_secs(2);
+
+/// Puts a finished file in its place, in one step. On Windows, `persist` would be denied while somebody reads the old one.
+pub fn replace(path: &Path, with: tempfile::NamedTempFile) -> io::Result<File> {
+    let (file, temporary) = with.keep()?;
+    fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+    Ok(file)
+}
+
+/// A text file as it was before git checked it out with CRLF. Any other file has no such form.
+pub fn before_checkout(bytes: &[u8]) -> Option<Vec<u8>> {
+    let text = str::from_utf8(bytes).ok()?;
+    let has_only_crlf = text.matches('\n').count() == text.matches("\r\n").count();
+    let text = (has_only_crlf && text.contains('\n')).then(|| text.replace("\r\n", "\n"))?;
+    (!text.contains(['\0', '\r'])).then(|| text.into_bytes())
+}
 
 /// A file of any size, or a pipe of up to [`MAX_PIPE_BYTES`].
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {

@@ -19,7 +19,7 @@ use effortlab_store::{EncodedRecord, Record, Release, StoredOutput};
 use effortlab_table::Digest;
 
 /// Concurrent requests to a remote, in each direction.
-pub(super) const MAX_TRANSFERS: usize = 8;
+pub(super) const MAX_TRANSFERS: usize = 64;
 
 fn active_remote(run: &Run) -> Option<&Remote> {
     let remote = run.options.remote.as_deref();

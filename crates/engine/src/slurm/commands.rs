@@ -10,7 +10,7 @@ use effortlab_store::SigningKey;
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub(super) enum SlurmError {
-    /// The controller is unreachable.
+    /// The controller is unreachable, or too busy to answer.
     Outage(String),
     /// A limit on queued jobs leaves no room for the array.
     QueueFull(String),
@@ -22,7 +22,8 @@ pub(super) enum SlurmError {
 
 impl SlurmError {
     fn of(message: String) -> Self {
-        const OUTAGE: [&str; 5] = [
+        const OUTAGE: [&str; 6] = [
+            "Rate limit exceeded",
             "Unable to contact",
             "timed out",
             "Connection",
@@ -172,16 +173,23 @@ pub(super) fn states(
         "--array",
         "--all",
         "--states=all",
-        "--format=%F_%K|%T|%r",
+        "--format=%F_%K|%T|%r|%P",
         "--name",
         name,
     ]);
     let listing = call(&mut command, "")?;
     let state = |line: &str| {
-        let (id, rest) = line.trim().split_once('|')?;
-        let (name, reason) = rest.split_once('|')?;
-        let (name, reason) = (name.to_owned(), reason.to_owned());
-        Some((id.to_owned(), JobState { name, reason }))
+        let mut fields = line.trim().split('|').map(str::to_owned);
+        let (id, name, reason) = (fields.next()?, fields.next()?, fields.next()?);
+        let has_one_partition = fields.next().is_some_and(|list| !list.contains(','));
+        Some((
+            id,
+            JobState {
+                name,
+                reason,
+                has_one_partition,
+            },
+        ))
     };
     Ok(listing.lines().filter_map(state).collect())
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 pub(super) struct JobState {
     pub name: String,
     pub reason: String,
+    /// With a list of partitions, the reason is only that of the last one tested.
+    pub has_one_partition: bool,
 }
 
 impl JobState {
@@ -33,7 +35,7 @@ impl JobState {
     ///
     /// `PartitionNodeLimit` is not such a reason, as Slurm gives it too while nodes are down or drained.
     pub fn is_stuck_after(&self) -> Option<Duration> {
-        const FINAL: [&str; 11] = [
+        const FINAL: [&str; 10] = [
             "PartitionConfig",
             "PartitionTimeLimit",
             "BadConstraints",
@@ -44,14 +46,12 @@ impl JobState {
             "AccountNotAllowed",
             "QOSNotAllowed",
             "InvalidQOS",
-            "requeued held",
         ];
         match self.waits_for()? {
             // The controller may not have heard of a new account yet.
             "InvalidAccount" => Some(Duration::from_secs(20)),
-            reason => FINAL
-                .iter()
-                .any(|word| reason.contains(word))
+            reason if reason.contains("requeued held") => Some(Duration::ZERO),
+            reason => (self.has_one_partition && FINAL.iter().any(|word| reason.contains(word)))
                 .then_some(Duration::ZERO),
         }
     }
@@ -65,7 +65,13 @@ mod tests {
     fn only_a_reason_that_cannot_clear_is_stuck() {
         let is_stuck = |reason: &str| {
             let (name, reason) = ("PENDING".into(), reason.into());
-            JobState { name, reason }.is_stuck_after().is_some()
+            JobState {
+                name,
+                reason,
+                has_one_partition: true,
+            }
+            .is_stuck_after()
+            .is_some()
         };
         for reason in [
             "MaxMemPerLimit",

@@ -34,7 +34,10 @@ const BASIC_VARIABLES: &[&str] = &[
     "PATHEXT",
     "TEMP",
     "TMP",
+    "USERNAME",
     "USERPROFILE",
+    "PROCESSOR_ARCHITECTURE",
+    "PROCESSOR_ARCHITEW6432",
     "APPDATA",
     "LOCALAPPDATA",
 ];
@@ -128,10 +131,11 @@ impl Invocation<'_> {
         let program = self.program();
         // Systems differ in which folder a relative path starts from, so it is made absolute.
         let has_folder = program.contains(std::path::is_separator);
-        let mut command = Command::new(if has_folder {
-            folder.join(program)
-        } else {
-            program.into()
+        let mut command = Command::new(match &*program {
+            _ if has_folder => folder.join(program),
+            // A virtual environment there has no `python3`, which would start another Python or the Store's stub.
+            "python3" if cfg!(windows) => "python".into(),
+            _ => program.into(),
         });
         command
             .args(self.run.iter().skip(1).map(Value::to_string))

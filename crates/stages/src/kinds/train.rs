@@ -74,6 +74,12 @@ impl Train {
             let made = program::files_of(context.input("model_files")?).into_iter();
             files.extend(made.map(|(name, content)| (format!("{folder}{name}"), content)));
         }
+        // The model holds its files, and its digest must not depend on the checkout.
+        for (_, content) in &mut files {
+            if let Some(text) = effortlab_text::file::before_checkout(content) {
+                *content = text.into();
+            }
+        }
         let fingerprint = context.fingerprint.clone();
         Ok(Attachments { files, fingerprint })
     }

@@ -12,7 +12,7 @@ mod verify;
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
@@ -68,6 +68,9 @@ pub struct Remote {
     failure: OnceLock<RemoteError>,
     /// The time lost to slow responses, minus the computing time that hits saved.
     lost_seconds: Mutex<f64>,
+    lookups_under_way: AtomicUsize,
+    /// A large object's transfer holds one of these, in turn, so that few are in memory at once.
+    lanes: (AtomicUsize, [Mutex<()>; 8]),
     /// Files seen to be damaged there, which a push replaces.
     damaged: Mutex<HashSet<String>>,
     /// Signs what is pushed.
@@ -117,6 +120,8 @@ impl Remote {
             timeout,
             failure,
             lost_seconds,
+            lookups_under_way: AtomicUsize::new(0),
+            lanes: Default::default(),
             damaged,
             signing_key: None,
             doubt,

@@ -1,6 +1,6 @@
 //! Looking up, fetching and uploading results, and the recipes that lead to them.
 
-use std::sync::PoisonError;
+use std::sync::{MutexGuard, PoisonError, atomic::Ordering};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -57,7 +57,10 @@ impl Remote {
         fits: impl Fn(&EncodedRecord) -> bool,
     ) -> Result<Option<EncodedRecord>> {
         let (started, paused) = (Instant::now(), self.backend.paused());
-        let found = match self.record(key)? {
+        let at_once = 1 + self.lookups_under_way.fetch_add(1, Ordering::Relaxed);
+        let record = self.record(key);
+        self.lookups_under_way.fetch_sub(1, Ordering::Relaxed);
+        let found = match record? {
             None => Err(Miss::NoRecord),
             Some(encoded) if store.is_evicted(&encoded.record) => Err(Miss::Evicted),
             Some(encoded) => match self.trusted_signatures(&encoded.record.id, store)? {
@@ -79,19 +82,19 @@ impl Remote {
             .elapsed()
             .saturating_sub(self.backend.paused() - paused);
         let saved = found.as_ref().map_or(0.0, |encoded| encoded.record.seconds);
-        self.count_time(waited.as_secs_f64(), saved);
+        self.count_time(waited.as_secs_f64(), at_once, saved);
         Ok(found.ok())
     }
 
-    /// Gives up on a remote that has cost a run more time than it saved.
-    fn count_time(&self, waited: f64, saved: f64) {
+    /// Gives up on a remote that has cost a run more time than it saved. Many lookups at once share their wait.
+    fn count_time(&self, waited: f64, at_once: usize, saved: f64) {
         const EXPECTED_LATENCY_SECONDS: f64 = 0.3;
         const MAX_LOST_SECONDS: f64 = 4.0;
         let mut lost = self
             .lost_seconds
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        *lost += (waited - EXPECTED_LATENCY_SECONDS).max(0.0) - saved;
+        *lost += (waited - EXPECTED_LATENCY_SECONDS).max(0.0) / at_once.div_ceil(8) as f64 - saved;
         if *lost > MAX_LOST_SECONDS && self.timeout == Timeout::Short {
             self.disable(RemoteError::Unavailable(
                 "it is slower than computing".into(),
@@ -104,11 +107,18 @@ impl Remote {
         self.get_verified(&Area::Objects.name(&stored.object), stored.bytes, valid)
     }
 
+    fn lane(&self, stored: &StoredOutput) -> Option<MutexGuard<'_, ()>> {
+        let (turn, lanes) = &self.lanes;
+        let next = || &lanes[turn.fetch_add(1, Ordering::Relaxed) % lanes.len()];
+        (stored.bytes > 1 << 20).then(|| next().lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// Copies an object into the store, and tells whether the remote had it.
     pub fn fetch(&self, stored: &StoredOutput, store: &Store) -> Result<bool> {
         let _span =
             tracing::info_span!(target: "effortlab::transfer", "fetch", name = %stored.name)
                 .entered();
+        let _lane = self.lane(stored);
         let put = self.object(stored)?.map(|bytes| store.put_object(&bytes));
         let found = put.transpose()?.is_some();
         tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, found, "fetched");
@@ -182,7 +192,7 @@ impl Remote {
     pub fn push(&self, upload: &Upload, store: &Store) -> Result<()> {
         for stored in upload.shared_of(&upload.encoded) {
             if self.needs_upload(stored)? {
-                let name = Area::Objects.name(&stored.object);
+                let (name, _lane) = (Area::Objects.name(&stored.object), self.lane(stored));
                 self.put(&name, store.object(&stored.object)?)?;
                 self.damaged().remove(&name);
                 tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, "uploaded");

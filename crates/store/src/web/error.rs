@@ -12,7 +12,7 @@ pub(crate) enum WebError {
     #[error("{0}")]
     Broken(String),
     /// The server is there, and wants to be asked later.
-    #[error("it answered with status {0}{}", .1.map_or(String::new(), |wait| format!(", and asks for a pause of {} s", wait.as_secs())))]
+    #[error("it answered with status {0}{pause}", pause = .1.map_or(String::new(), |wait| format!(", and asks for a pause of {} s", wait.as_secs())))]
     Busy(u16, Option<Duration>),
     #[error("it answered {0}")]
     Refused(Refusal),

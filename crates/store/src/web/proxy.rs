@@ -21,20 +21,22 @@ pub(super) fn choose(address: &Uri) -> Result<Option<Proxy>, String> {
         Some("https") => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
         _ => &["http_proxy", "all_proxy", "ALL_PROXY"],
     });
-    let Some(proxy) = named.map(|(name, value)| Proxy(name, value)) else {
+    let Some(mut proxy) = named.map(|(name, value)| Proxy(name, value)) else {
         return Ok(None);
     };
+    if !proxy.1.contains("://") {
+        proxy.1.insert_str(0, "http://");
+    }
     let (_, exceptions) = variable(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
-    let route = |proxy: &str| {
-        let exceptions = exceptions.replace([' ', '\t'], ",").replace(['[', ']'], "");
-        let matcher = Matcher::builder().all(proxy).no(exceptions).build();
-        matcher.intercept(address)
-    };
-    // The library takes an invalid proxy for none, so a valid one shows whether the address is an exception.
-    match route(&proxy.1) {
-        Some(_) if !proxy.1.starts_with("socks") => Ok(Some(proxy)),
-        None if route("http://proxy").is_none() => Ok(None),
-        _ => Err(proxy.blame("nothing can go; name an HTTP proxy, as http://HOST:PORT")),
+    let exceptions = exceptions.replace([' ', '\t'], ",").replace(['[', ']'], "");
+    // The library takes an invalid proxy for none, so it judges only the exceptions.
+    let matcher = Matcher::builder().all("http://proxy").no(exceptions);
+    if matcher.build_lossy().intercept(address).is_none() {
+        return Ok(None);
+    }
+    match !proxy.1.starts_with("http") || reqwest::Proxy::all(&proxy.1).is_err() {
+        true => Err(proxy.blame("nothing can go; name an HTTP proxy, as http://HOST:PORT")),
+        false => Ok(Some(proxy)),
     }
 }
 
