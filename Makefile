@@ -2,7 +2,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 EFFORTLAB := $(TARGET)/release/effortlab
 # The benchmarks' peers, installed on first use.
 PEERS := $(abspath $(TARGET))/peers
-BENCHES := engine training logistic search loading tables queries boosted scale
+BENCHES := engine remotes training logistic search loading tables queries boosted scale
 CHAKAR := pipelines/chakar-2024.yaml
 NETWORKS := pipelines/chakar-2024-overfitting.yaml
 LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml
@@ -56,6 +56,6 @@ bench: build $(PEERS)/complete
 	done
 
 $(PEERS)/complete: Makefile
-	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip pytorch-cpu numpy scipy scikit-learn pandas openpyxl pyarrow threadpoolctl
-	"$(PEERS)/bin/python" -m pip install dvc snakemake duckdb polars dice-ml dtai-veritas lightgbm xgboost
+	micromamba create -y -p "$(PEERS)" -c conda-forge python=3.11 pip minio-server pytorch-cpu numpy scipy scikit-learn pandas openpyxl pyarrow threadpoolctl
+	"$(PEERS)/bin/python" -m pip install "dvc[s3]" snakemake duckdb polars dice-ml dtai-veritas lightgbm xgboost
 	touch "$@"

@@ -123,7 +123,7 @@ def test_each_use_of_the_action_has_its_own_results_and_key(root, folder, comman
     def use(name, matrix="null"):
         code, outputs = use_the_action(root, folder / "runner", name, keep=keep, matrix=matrix)
         assert code == 0 and (folder / outputs["results"] / "junit.xml").is_file()
-        records = (folder / "runner" / outputs["name"]).glob("v1/records/*/*.json")
+        records = (folder / "runner" / outputs["name"]).glob("v1/records/*/[0-9a-f]*")
         assert len(list(records)) == kept
         return outputs
 

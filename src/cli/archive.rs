@@ -129,7 +129,7 @@ impl Archive {
         if let Err(failure) = runs.try_for_each(session::completed) {
             print::message(format_args!(
                 "{} was not written, since its reader would meet that error. Give `share: [metrics]` to the stages \
-                 that measure private data, or add the files with --include",
+                 that measure private data, with `suppress` if they have small groups, or add the files with --include",
                 out.display()
             ));
             return Err(failure);

@@ -118,7 +118,7 @@ impl Cache {
                 dry_run,
                 mut flags,
             } => {
-                flags.caches.push = Some(!dry_run);
+                (flags.caches.push, flags.caches.is_trial) = (Some(!dry_run), dry_run);
                 let push = |run: &Run, tasks: &[TaskId]| run.push(tasks, dry_run);
                 let verb = if dry_run { "would push" } else { "pushed" };
                 let (run, transfer) = transfer(&file, &flags, kinds, false, push)?;

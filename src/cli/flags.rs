@@ -36,7 +36,7 @@ pub struct CacheFlags {
     /// The cache folder [default: cache/ at the project's root]
     #[arg(long, value_name = "DIR", env = "EFFORTLAB_CACHE")]
     pub cache: Option<PathBuf>,
-    /// A shared cache to read from: file://…, s3://… or https://…; `none` turns it off
+    /// A shared cache to read from: file://…, s3://…, gs://…, az://… or https://…; `none` turns it off
     #[arg(
         long,
         value_name = "URL",
@@ -47,6 +47,9 @@ pub struct CacheFlags {
     /// Also write to the remote
     #[arg(long, env = "EFFORTLAB_PUSH", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = FalseyValueParser::new())]
     pub push: Option<bool>,
+    /// Whether the remote is opened as for a push, which may find no folder yet, though nothing is written.
+    #[arg(skip)]
+    pub is_trial: bool,
 }
 
 impl CacheFlags {
@@ -66,9 +69,10 @@ impl CacheFlags {
         }
         let writable = self.push.unwrap_or(project.settings.push);
         let mut remote = address
-            .map(|address| Remote::open(address, writable, timeout))
+            .map(|address| Remote::open(address, writable || self.is_trial, timeout))
             .transpose()?;
-        if let Some(remote) = remote.as_mut().filter(|_| writable) {
+        if let Some(remote) = remote.as_mut().filter(|remote| remote.writable) {
+            remote.writable = writable;
             remote.signing_key = signing::key_for_push(project.settings.trusted_keys.as_deref())?;
         }
         Ok(remote)

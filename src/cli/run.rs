@@ -141,6 +141,8 @@ pub struct TaskReport<'a> {
 pub fn tasks(run: &engine::Run) -> Vec<TaskReport<'_>> {
     let finished = run.outcomes().map(|(id, outcome)| {
         let record = outcome.record();
+        let is_withheld = print::is_public() && !run.plan.may_quote(id);
+        let quoted = record.filter(|_| !is_withheld);
         TaskReport {
             task: TaskName::new(&run.plan, id),
             status: outcome.status(),
@@ -152,12 +154,13 @@ pub fn tasks(run: &engine::Run) -> Vec<TaskReport<'_>> {
             key: record.map(|record| record.key),
             seconds: record.map(|record| record.seconds),
             producer: record.map(|record| record.producer.as_str()),
-            notes: record.map_or(Vec::new(), |record| {
+            notes: quoted.map_or(Vec::new(), |record| {
                 record.notes.iter().chain(&record.quotes).collect()
             }),
-            warnings: record.map_or(&[], |record| &record.warnings),
+            warnings: quoted.map_or(&[], |record| &record.warnings),
             reason: match outcome {
                 Outcome::Done { .. } => None,
+                Outcome::Failed(_) if is_withheld => Some(engine::WITHHELD.into()),
                 Outcome::Failed(error) => Some(error.to_string()),
                 Outcome::Skipped(Skip::Absent(reason)) => Some(reason.to_string()),
                 Outcome::Skipped(Skip::Blocked) => Some("a task before it failed".into()),

@@ -224,3 +224,31 @@ fn diff_compares_with_the_lock_a_revision_or_another_run() {
         .exits(2)
         .says("pipeline.lock at nowhere");
 }
+
+#[test]
+#[cfg(unix)]
+fn a_checkout_with_crlf_passes_the_lock_of_its_scripts_pins_and_cells() {
+    use sha2::Digest as _;
+    let rows = "g,y,x,note\na,1,1,\"two\nlines\"\na,0,2,b\nb,1,3,c\nb,0,4,d\n";
+    let pipeline = format!(
+        "version: 1
+stages:
+  rows: {{kind: load, path: rows.csv}}
+  pinned: {{kind: load, path: rows.csv, sha256: '{}'}}
+  people: {{kind: prepare, data: rows, label: {{column: y, favourable: 1}}, groups: {{g: }}, features: {{x: }}}}
+  fit: {{kind: train, data: people, model: {{type: command, run: [sh, score.sh], files: [score.sh], accept: {{at_least: 0.5}}}}}}
+",
+        hex::encode(sha2::Sha256::digest(rows))
+    );
+    let author = Project::new(&pipeline)
+        .with("rows.csv", rows)
+        .with("score.sh", "# A score for each row.\nprintf '%s\\n' score 0.9 0.1 0.8 0.2 >scores.csv\n");
+    author.effortlab(&["lock"]).exits(0);
+    let checkout = Project::empty();
+    for name in ["pipeline.yaml", "pipeline.lock", "rows.csv", "score.sh"] {
+        checkout.write(name, author.read(name).replace('\n', "\r\n"));
+    }
+    checkout.effortlab(&["check", "--locked"]).exits(0);
+    checkout.edit("score.sh", "A score", "One score");
+    checkout.effortlab(&["check", "--locked"]).exits(3);
+}

@@ -54,7 +54,7 @@ pub enum ArchiveError {
     #[error("{} is no data, model or code file of this pipeline", .0.display())]
     NotRead(PathBuf),
     #[error(
-        "{0} has an address with a user, password or query, which readers would see; name the file by `path`, or by a plain address and its `sha256` with --mirror. If the query is no secret, give the stage `share: true`"
+        "{0} has an address with a user, password or query, which readers would see; name the file by `path`, or by a plain address and its `sha256` with --mirror. If both the query and all the file's rows may be published, give the stage `share: true`"
     )]
     Secret(String),
     #[error("{} has an address with a password, which readers would see; pass it in a variable, under `env`", .0.display())]

@@ -94,10 +94,12 @@ impl Features {
                     Err(format!("it looks like a {flag}"))
                 }
                 _ if stated.is_none() && !request.feature.is_empty() => continue,
-                _ if stated.is_none() && doubt.is_some() => Err(doubt
-                    .iter()
-                    .map(|doubt| format!("{}; {}", doubt.message, doubt.cure))
-                    .collect()),
+                // The doubt quotes a cell, and the pipeline is passed on.
+                _ if let Some(doubt) = doubt.filter(|_| stated.is_none()) => {
+                    let (message, cure) = (doubt.message, doubt.cure);
+                    (this.block.remarks).push(format!("`{name}` is no feature: {message}; {cure}"));
+                    Err("some of its cells are in doubt; list it here, and a run says which".into())
+                }
                 Guess::Numeric(_) if stated.is_none() && is_second_score() => {
                     Err("it follows the score so closely that it looks like another".into())
                 }

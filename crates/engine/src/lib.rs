@@ -15,6 +15,7 @@ mod options;
 mod outcome;
 pub mod plan;
 mod pool;
+mod private_rows;
 pub mod replay;
 mod request;
 mod restore;

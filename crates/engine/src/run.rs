@@ -237,7 +237,8 @@ impl Run {
         self.private_files(id).find(|file| !file.is_supplied)
     }
 
-    fn absence(&self, source: OutputRef) -> Option<&str> {
+    /// Why an output is not there.
+    pub fn absence(&self, source: OutputRef) -> Option<&str> {
         match self.unknown.contains(&source) {
             true => Some(UNKNOWN),
             false if self.is_withheld(source) => Some(WITHHELD),

@@ -22,7 +22,7 @@ fn tally(findings: &[Comparison]) -> Option<Comparison> {
 
 impl CellResult {
     fn redact(&mut self) {
-        if !self.reads_private_rows {
+        if !self.reads_private_rows && !self.is_personal {
             return;
         }
         let has_no_answer = self.verdict == Verdict::Fails && self.findings.is_empty();

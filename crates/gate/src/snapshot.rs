@@ -10,7 +10,7 @@ use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, matrix};
 use effortlab_store::Record;
-use effortlab_table::{metrics, suppress};
+use effortlab_table::metrics;
 
 /// A run's results as a lock holds them, with the task graph, which a lock omits.
 #[derive(Default)]
@@ -216,7 +216,11 @@ fn locked(run: &Run, id: TaskId, nodes: &mut Vec<OutputNode>) -> Result<LockedTa
             };
             let rows = metrics::rows(&run.table(source)?);
             locked.add_metrics(&rows, &prefix);
-            private_rows.extend(private(run, source, &rows).map(|row| first + row));
+            private_rows.extend(
+                run.private_rows(source, &rows)?
+                    .iter()
+                    .map(|row| first + row),
+            );
         }
         nodes.push(OutputNode {
             name: declared.name.to_string(),
@@ -228,17 +232,6 @@ fn locked(run: &Run, id: TaskId, nodes: &mut Vec<OutputNode>) -> Result<LockedTa
         });
     }
     Ok(locked)
-}
-
-/// The rows of an output that no lock holds. Even the name of a small group may tell of somebody.
-fn private(run: &Run, source: OutputRef, rows: &[metrics::Metric]) -> impl Iterator<Item = usize> {
-    let (plan, least) = (&run.plan, run.plan.least_in_lock(source));
-    let is_done = plan.suppress(source.task) >= least;
-    let people = Err(plan.unsized_metrics(source.task));
-    let reasons = suppress::withheld(rows, if is_done { 0 } else { least }, people);
-    let is_private =
-        move |row: &usize| reasons[*row].is_some() || least > 0 && rows[*row].note.is_suppressed();
-    (0..rows.len()).filter(is_private)
 }
 
 /// The inputs of a task's key beside its settings. Upstream outputs appear by name, since their own stage's block has their digests.

@@ -4,6 +4,7 @@
 //! carries or is named by its own hash. So a crash or a race leaves at worst a miss, and nothing needs a
 //! lock or an fsync. `docs/reference/store-format.md` describes the layout.
 
+mod backend;
 pub mod bucket;
 mod evictions;
 mod files;

@@ -3,7 +3,7 @@
 mod outputs;
 mod summary;
 
-use std::{collections::HashSet, ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use itertools::Itertools;
@@ -159,8 +159,7 @@ impl Check {
         if let Some(folder) = self.export_shared.as_ref().filter(|_| !run.interrupted()) {
             let remote = Remote::in_folder(&folder.to_string_lossy(), folder, true);
             for run in runs() {
-                (run.export(&remote, &HashSet::new(), None))
-                    .map_err(|why| Failure::cannot_write(folder, why))?;
+                (run.export_shared(&remote)).map_err(|why| Failure::cannot_write(folder, why))?;
             }
         }
         for run in runs() {

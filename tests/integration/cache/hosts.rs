@@ -89,19 +89,14 @@ fn a_refusal_or_a_web_page_is_a_miss_unless_nothing_can_be_read() {
 fn requests_are_signed_again_for_the_region_that_the_bucket_names() {
     let remote = published();
     let folder = remote.path("");
-    let aws = Host::by_request(
-        move |request, _| match request.contains("%2Feu-west-2%2F") {
-            true => bucket(&folder, Host::path_of(request)),
-            false => Reply::Headers(301, "x-amz-bucket-region: eu-west-2"),
-        },
-    );
+    let aws = Host::by_request(move |request, _| match request.contains("/eu-west-2/") {
+        true => bucket(&folder, Host::path_of(request)),
+        false => Reply::Headers(301, "x-amz-bucket-region: eu-west-2"),
+    });
     let project = reader_of(&aws).with_variable("AWS_ACCESS_KEY_ID", "key");
     fetches_all_quietly(&project.with_variable("AWS_SECRET_ACCESS_KEY", "secret"));
-    let astray = aws
-        .requests()
-        .into_iter()
-        .filter(|r| r.contains("us-east-1"));
-    assert_eq!(astray.count(), 1);
+    let requests = aws.requests();
+    assert_eq!(requests.len(), HashSet::<_>::from_iter(&requests).len() + 1);
 }
 
 #[test]
@@ -128,6 +123,7 @@ fn a_rate_limit_on_a_download_is_honoured_and_never_taken_for_absent_data() {
         }
         "soon.csv" => Reply::Headers(429, "Retry-After: 2"),
         "late.csv" => Reply::Headers(429, "Retry-After: 3600"),
+        "dated.csv" => Reply::Headers(503, "Retry-After: Fri, 01 Jan 2900 00:00:00 GMT"),
         "limited.csv" => Reply::Headers(403, "Retry-After: 3600"),
         _ => Reply::Status(404),
     });
@@ -140,15 +136,50 @@ fn a_rate_limit_on_a_download_is_honoured_and_never_taken_for_absent_data() {
     for name in ["late.csv", "limited.csv"] {
         run(name).exits(1).says("asks for a pause of 3600 s");
     }
+    run("dated.csv").exits(1).says("asks for a pause of 2");
     run("gone.csv").exits(0).says("skipping rows");
+}
+
+#[test]
+fn only_the_word_of_its_host_makes_an_optional_file_absent() {
+    use super::downloads::{TABLE, project};
+    let host = Host::by_request(|request, number| match Host::path_of(request) {
+        "reset.csv" if number == 0 => Reply::HangUp,
+        "reset.csv" if number == 1 => Reply::Half(TABLE.into()),
+        "reset.csv" => Reply::Body(TABLE.into()),
+        // That is `ann@lab.test:p/w`.
+        "closed.csv" if request.contains("Basic YW5uQGxhYi50ZXN0OnAvdw==") => {
+            Reply::Body(TABLE.into())
+        }
+        "closed.csv" => Reply::Status(401),
+        _ => Reply::HangUp,
+    });
+    let run = |login: &str, port: u16, name: &str| {
+        let url = format!("http://{login}127.0.0.1:{port}/{name}");
+        project(&url, TABLE, "optional: true").effortlab(&["run"])
+    };
+    run("", host.port, "reset.csv").exits(0).says("ran rows");
+    run("ann%40lab.test:p%2Fw@", host.port, "closed.csv")
+        .exits(0)
+        .says("ran rows");
+    run("", host.port, "closed.csv")
+        .exits(0)
+        .says("skipping rows");
+    run("ann:expired@", host.port, "closed.csv")
+        .exits(1)
+        .says("were not accepted");
+    for port in [host.port, free_port()] {
+        run("", port, "down.csv")
+            .exits(1)
+            .says("with --offline to go without it");
+    }
 }
 
 #[test]
 fn a_proxy_serves_its_own_scheme_outside_no_proxy_and_is_named_when_it_fails() {
     let remote = published();
     let host = Host::of(remote.path(""));
-    let port = host.port;
-    let proxy = Host::by_request(move |_, _| Reply::Tunnel(port));
+    let proxy = Host::of(remote.path(""));
     let dead = format!("http://me:hunter2@127.0.0.1:{}", free_port());
     let with = |name: &str, value: &str| {
         let project = study::project().with_variable("EFFORTLAB_REMOTE", host.address());
@@ -159,7 +190,7 @@ fn a_proxy_serves_its_own_scheme_outside_no_proxy_and_is_named_when_it_fails() {
         &with("http_proxy", &dead).with_variable("no_proxy", "a.test, 127.0.0.0/8"),
     );
     fetches_all_quietly(&with("http_proxy", &proxy.address()));
-    assert!(proxy.requests()[0].starts_with(&format!("CONNECT 127.0.0.1:{port}")));
+    assert!(proxy.requests()[0].starts_with(&format!("GET {}/", host.address())));
     let failed = with("http_proxy", &dead).run(&[]);
     assert!(
         !failed

@@ -1,5 +1,7 @@
 //! The store and its remotes: crashes, damage, collection, sharing and trust.
 
+mod clouds;
+mod credentials;
 mod downloads;
 mod format;
 mod gc;

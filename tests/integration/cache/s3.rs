@@ -9,9 +9,9 @@ use crate::{
     project::{Project, repository, shared},
     services::{
         s3::{KEY, REMOTE, S3, SECRET},
-        web::{Host, Reply},
+        web::Host,
     },
-    study::{self, Results, TASKS},
+    study::{self, Results},
 };
 
 #[test]
@@ -49,25 +49,6 @@ fn a_second_user_reproduces_a_paper_from_an_unlistable_public_bucket_and_from_a_
 }
 
 #[test]
-#[ignore = "needs MinIO and rclone"]
-fn racing_pushes_and_an_eviction_work_on_both_servers() {
-    for server in [S3::minio(), S3::rclone()] {
-        let user = || server.admit(study::project().with_variable("EFFORTLAB_PRODUCER", "lab"));
-        std::thread::scope(|scope| {
-            for _ in 0..3 {
-                scope.spawn(|| assert_eq!(&Results::of(&user(), &["--push"]), Results::clean()));
-            }
-        });
-        let reader = user();
-        reader.effortlab(&["cache", "pull"]).exits(0);
-        assert_eq!(reader.run(&[]).with_status("cached").len(), TASKS);
-        let evict = ["cache", "verify", "--push", "--evict-producer", "lab"];
-        user().effortlab(&evict).exits(0).says(" 0 damaged");
-        assert_eq!(reader.run(&[]).ran().len(), TASKS);
-    }
-}
-
-#[test]
 #[ignore = "needs MinIO"]
 fn credentials_come_from_a_profile_and_a_refusal_is_clear_and_holds_no_secret() {
     let server = S3::minio();
@@ -93,22 +74,6 @@ fn credentials_come_from_a_profile_and_a_refusal_is_clear_and_holds_no_secret() 
     let elsewhere = ["cache", "push", "--remote", "s3://other"];
     let outcome = server.admit(wrong).effortlab(&elsewhere);
     outcome.exits(1).says("there is no bucket `other`");
-}
-
-#[test]
-fn without_credentials_only_the_endpoint_is_asked_and_anonymously() {
-    let (endpoint, metadata) = (
-        Host::new(|_, _| Reply::Status(403)),
-        Host::new(|_, _| Reply::Status(404)),
-    );
-    let project = study::project()
-        .with_variable("AWS_ENDPOINT_URL", endpoint.address())
-        .with_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.address())
-        .with_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI", metadata.address());
-    let outcome = project.run(&["--remote", REMOTE]);
-    outcome.says("no credentials were found");
-    assert!(!endpoint.requests()[0].contains("Signature"));
-    assert_eq!(metadata.requests(), [""; 0]);
 }
 
 #[test]
@@ -177,4 +142,33 @@ fn a_large_object_is_uploaded_in_parts() {
         hash
     );
     println!("an object of {size} bytes, in parts");
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn an_upload_outlasts_an_idle_connection_and_an_error_inside_a_success() {
+    let server = S3::minio();
+    let project = server.admit(Project::new(
+        "version: 1\nstages: {one: {kind: sql, query: select 1 as x}}",
+    ));
+    project.write(
+        ".aws/config",
+        "[default]\ns3 =\n  multipart_threshold = 1\n",
+    );
+    let faults = std::sync::Mutex::new(vec![
+        ("?uploadId=", 200, "InternalError"),
+        ("?partNumber=", 400, "RequestTimeout"),
+    ]);
+    let relay = Host::before(server.port, move |request| {
+        let mut faults = faults.lock().unwrap();
+        let (_, status, code) = faults.pop_if(|(part, ..)| request.contains(*part))?;
+        Some((status, format!("<Error><Code>{code}</Code></Error>")))
+    });
+    let project = project.with_variable("AWS_ENDPOINT_URL", relay.address());
+    project.run(&["--push"]).says("pushed 1 results");
+    assert_eq!(relay.requests().len(), 2);
+    project
+        .effortlab(&["cache", "verify"])
+        .exits(0)
+        .says("4 files checked, 0 damaged");
 }

@@ -300,7 +300,7 @@ fn every_format_says_what_a_claim_that_holds_left_out() {
     let project = Project::new(
         "version: 1
 stages:
-  rows: {kind: load, path: rows.csv}
+  rows: {kind: load, path: rows.csv, share: true}
   people: {kind: prepare, data: rows, label: {column: y, favourable: 1}, groups: {g: }}
   audit: {kind: evaluate, data: people, measures: [base_rate], min_group: 2}
 claims:

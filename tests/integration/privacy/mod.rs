@@ -1,6 +1,7 @@
 //! Nothing private leaves the machine, and no suppressed value follows from those shown.
 
 mod folders;
+mod handfuls;
 #[cfg(unix)]
 mod marks;
 mod reports;

@@ -1,6 +1,6 @@
-//! Tries to solve for each suppressed value, as a reader who knows everybody's groups and label would.
+//! Tries to solve for each suppressed value, as a reader would who knows everybody's groups, or their labels too.
 //!
-//! Each value is a sum over people, and so a vector with a place for each. A hidden one follows if it lies in the span of the shown ones.
+//! Each value is a sum over people, and so a vector with a place for each of their unknowns. A hidden one follows if it lies in the span of the shown ones.
 
 use serde_json::Value as Json;
 
@@ -75,70 +75,136 @@ fn people(dice: &mut Dice) -> (Vec<Person>, String) {
     (people, text)
 }
 
-/// The factor of a person's decision in a metric's sum.
-fn factor(metric: &str, label: usize) -> f64 {
-    match (metric, label) {
-        ("demographic_parity", _) | ("equal_opportunity" | "precision", 1) => 1.0,
-        ("false_positive_rate" | "error_rate", 0) => 1.0,
-        ("error_rate", 1) => -1.0,
-        _ => 0.0,
+/// Whether the reader knows everybody's label.
+#[derive(Clone, Copy, PartialEq)]
+enum Labels {
+    Known,
+    Unknown,
+}
+
+/// The factors in a metric's sum of whether a person is a true positive, is a false positive, and has the favourable label.
+fn factors(metric: &str) -> [f64; 3] {
+    match metric {
+        "demographic_parity" => [1.0, 1.0, 0.0],
+        "equal_opportunity" | "precision" => [1.0, 0.0, 0.0],
+        "false_positive_rate" => [0.0, 1.0, 0.0],
+        "error_rate" => [-1.0, 1.0, 1.0],
+        "base_rate" => [0.0, 0.0, 1.0],
+        _ => unreachable!(),
     }
 }
 
-/// The sum behind a metric in one group of a row's attribute, or among everybody.
-fn sum(people: &[Person], metric: &str, row: &Json, group: Option<&str>) -> Vec<f64> {
-    let attribute = ATTRIBUTES.iter().position(|name| row["attribute"] == *name);
-    let is_in = |one: &Person| group.is_none_or(|name| one.groups[attribute.unwrap()] == name);
-    Vec::from_iter(
-        people
-            .iter()
-            .map(|one| f64::from(is_in(one)) * factor(metric, one.label)),
-    )
+/// The metric whose sum is this one's `n`, or what its `n` lacks of the group's size.
+fn counted_by(metric: &str) -> Option<&'static str> {
+    match metric {
+        "precision" => Some("demographic_parity"),
+        "equal_opportunity" | "false_positive_rate" => Some("base_rate"),
+        _ => None,
+    }
 }
 
-/// The sums that a shown row tells. A gap and a ratio together tell both their groups' values, and a precision's `n` is the number accepted.
-fn told(people: &[Person], row: &Json) -> Vec<Vec<f64>> {
-    let note = row["note"].as_str().unwrap_or_default().split("; ");
-    let mut groups = Vec::from_iter(note.filter_map(|clause| {
-        let (role, name) = clause.split_once(": ")?;
-        ["highest", "lowest", "furthest"]
-            .contains(&role)
-            .then_some(Some(name))
-    }));
-    groups.extend(
-        (row["statistic"] != "gap" && row["statistic"] != "ratio").then(|| row["group"].as_str()),
-    );
-    let metric = row["metric"].as_str().unwrap();
-    let metrics = [metric]
-        .into_iter()
-        .chain((metric == "precision").then_some("demographic_parity"));
-    let pairs = metrics.flat_map(|metric| groups.iter().map(move |group| (metric, *group)));
-    pairs
-        .map(|(metric, group)| sum(people, metric, row, group))
-        .collect()
+struct Reader<'a> {
+    people: &'a [Person],
+    labels: Labels,
 }
 
-/// The hidden means that follow from the rows that `is_shown`, which are among the unsuppressed `rows`.
+impl Reader<'_> {
+    /// The sum behind a metric in some groups of a row's attribute, or with none among everybody.
+    fn sum(&self, metric: &str, row: &Json, groups: &[&str]) -> Vec<f64> {
+        let attribute = ATTRIBUTES.iter().position(|name| row["attribute"] == *name);
+        let is_in =
+            |one: &Person| groups.is_empty() || groups.contains(&&*one.groups[attribute.unwrap()]);
+        let own = |one: &Person| match self.labels {
+            Labels::Known => vec![factors(metric)[1 - one.label] * f64::from(is_in(one))],
+            Labels::Unknown => factors(metric).map(|x| x * f64::from(is_in(one))).into(),
+        };
+        self.people.iter().flat_map(own).collect()
+    }
+
+    /// The sums that a shown row tells, its own first. A gap and a ratio together tell both their groups' values.
+    fn told(&self, row: &Json, rows: &[Json]) -> Vec<Vec<f64>> {
+        let (metric, note) = (
+            row["metric"].as_str().unwrap(),
+            row["note"].as_str().unwrap_or_default(),
+        );
+        let mut sets = Vec::from_iter(note.split("; ").filter_map(|clause| {
+            let (role, name) = clause.split_once(": ")?;
+            ["highest", "lowest", "furthest"]
+                .contains(&role)
+                .then_some(vec![name])
+        }));
+        let is_between = row["statistic"] == "gap" || row["statistic"] == "ratio";
+        sets.extend((!is_between).then(|| Vec::from_iter(row["group"].as_str())));
+        let metrics = [metric].into_iter().chain(counted_by(metric));
+        let mut sums = Vec::from_iter(
+            metrics.flat_map(|metric| sets.iter().map(move |set| self.sum(metric, row, set))),
+        );
+        // Its `n` is that of the groups that it compares.
+        let is_compared = |other: &&Json| {
+            let is_left_out = |name: &str| {
+                note.split_once("left out")
+                    .is_some_and(|(_, list)| list.contains(name))
+            };
+            other["metric"] == metric
+                && other["attribute"] == row["attribute"]
+                && other["n"] != 0
+                && other["group"]
+                    .as_str()
+                    .is_some_and(|name| !is_left_out(name))
+        };
+        let compared = Vec::from_iter(
+            rows.iter()
+                .filter(is_compared)
+                .filter_map(|other| other["group"].as_str()),
+        );
+        sums.extend(
+            counted_by(metric)
+                .filter(|_| is_between)
+                .map(|count| self.sum(count, row, &compared)),
+        );
+        sums
+    }
+
+    /// The hidden means that follow from the rows that `is_shown`, which are among the unsuppressed `rows`.
+    ///
+    /// A large group's is hidden only for a small one's sake, which may be no secret to one who knows the labels.
+    fn solvable(&self, rows: &[Json], is_shown: impl Fn(usize) -> bool) -> Vec<String> {
+        let (shown, hidden): (Vec<_>, Vec<_>) = (0..rows.len()).partition(|at| is_shown(*at));
+        let span = Span::of(shown.iter().flat_map(|at| self.told(&rows[*at], rows)));
+        let is_known = |sum: &Vec<f64>| dot(sum, sum) > 0.0 && span.outside(sum.clone()).is_none();
+        let follows = |row: &&Json| {
+            let needed = self.told(row, rows);
+            let members = self.sum(
+                "demographic_parity",
+                row,
+                &Vec::from_iter(row["group"].as_str()),
+            );
+            let members = members.iter().sum::<f64>()
+                / if self.labels == Labels::Known {
+                    1.0
+                } else {
+                    2.0
+                };
+            match row["n"].as_u64().unwrap_or(0) as usize {
+                _ if members < LEAST as f64 => needed.iter().any(is_known),
+                0 => false,
+                1..LEAST => is_known(&needed[0]),
+                _ => self.labels == Labels::Unknown && needed.iter().all(is_known),
+            }
+        };
+        let hidden = hidden.into_iter().map(|at| &rows[at]);
+        let means =
+            hidden.filter(|row| row["statistic"] == "group" || row["statistic"] == "overall");
+        means.filter(follows).map(Json::to_string).collect()
+    }
+}
+
 fn solvable(people: &[Person], rows: &[Json], is_shown: impl Fn(usize) -> bool) -> Vec<String> {
-    let rows = rows
+    let readers = [Labels::Known, Labels::Unknown].map(|labels| Reader { people, labels });
+    let has_value = |at: usize| is_shown(at) && !rows[at]["value"].is_null();
+    readers
         .iter()
-        .enumerate()
-        .filter(|(_, row)| !row["value"].is_null());
-    let (shown, hidden): (Vec<_>, Vec<_>) = rows.partition(|(at, _)| is_shown(*at));
-    let span = Span::of(shown.iter().flat_map(|(_, row)| told(people, row)));
-    let is_mean = |row: &Json| row["statistic"] == "group" || row["statistic"] == "overall";
-    let follows = |row: &Json| {
-        let needed = told(people, row);
-        let is_small = row["n"].as_u64().unwrap() < LEAST as u64;
-        let needed = &needed[..if is_small { 1 } else { needed.len() }];
-        // The precision of a group with no favourable label is 0 whatever is shown.
-        dot(&needed[0], &needed[0]) > 0.0
-            && needed.iter().all(|sum| span.outside(sum.clone()).is_none())
-    };
-    hidden
-        .iter()
-        .filter(|(_, row)| is_mean(row) && follows(row))
-        .map(|(_, row)| row.to_string())
+        .flat_map(|reader| reader.solvable(rows, has_value))
         .collect()
 }
 
@@ -159,9 +225,12 @@ fn no_suppressed_metric_follows_from_those_shown() {
             "false_positive_rate",
             "error_rate",
             "precision",
+            "base_rate",
         ];
         measures.retain(|_| dice.below(2) == 0);
-        measures.insert(dice.below(measures.len() + 1), "demographic_parity");
+        if measures.is_empty() || dice.below(3) > 0 {
+            measures.insert(dice.below(measures.len() + 1), "demographic_parity");
+        }
         let (measures, min_group) = (measures.join(", "), dice.pick(&[0, LEAST]));
         let project = Project::new(&format!(
             "version: 1

@@ -1,5 +1,6 @@
 //! Servers that a test starts on the loopback address, and that end with it.
 
+pub mod azure;
 pub mod s3;
 #[cfg(unix)]
 pub mod slurm;

@@ -10,7 +10,7 @@ pub const REMOTE: &str = "s3://lab/team cache";
 pub struct S3 {
     pub port: u16,
     _daemon: Daemon,
-    home: Project,
+    pub home: Project,
 }
 
 impl S3 {
@@ -57,7 +57,7 @@ impl S3 {
             "-H",
             "x-amz-content-sha256: UNSIGNED-PAYLOAD",
             "-H",
-            "Content-Type:",
+            "Content-Type: application/json",
         ]);
         curl.args(["--user", &format!("{KEY}:{SECRET}"), "--data-raw", body]);
         curl.arg(format!("http://127.0.0.1:{}/lab{query}", self.port));
@@ -66,11 +66,26 @@ impl S3 {
 
     /// Lets anybody get objects, and nobody list them. It gives the project as such a user's.
     pub fn admit_anonymously(&self, project: Project) -> Project {
-        let rule = r#""Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::lab/*""#;
-        let policy = format!(r#"{{"Version": "2012-10-17", "Statement": [{{{rule}}}]}}"#);
-        assert!(self.put_bucket("?policy=", &policy));
+        self.allow_everybody("s3:GetObject");
         let project = self.admit(project).with_variable("AWS_ACCESS_KEY_ID", "");
         project.with_variable("AWS_SECRET_ACCESS_KEY", "")
+    }
+
+    /// Google documents its XML API as S3's but for the credentials, so a bucket that is open to all stands in for one of Google's.
+    pub fn admit_as_google(&self, project: Project) -> Project {
+        self.allow_everybody("s3:*");
+        let endpoint = format!("http://127.0.0.1:{}", self.port);
+        let project = project.with_variable("EFFORTLAB_REMOTE", "gs://lab/google");
+        project.with_variable("STORAGE_EMULATOR_HOST", endpoint)
+    }
+
+    fn allow_everybody(&self, action: &str) {
+        let places = r#"["arn:aws:s3:::lab", "arn:aws:s3:::lab/*"]"#;
+        let rule = format!(
+            r#""Effect": "Allow", "Principal": "*", "Action": "{action}", "Resource": {places}"#
+        );
+        let policy = format!(r#"{{"Version": "2012-10-17", "Statement": [{{{rule}}}]}}"#);
+        assert!(self.put_bucket("?policy=", &policy));
     }
 
     /// The files in which the server keeps the bucket.

@@ -21,8 +21,6 @@ pub enum Reply {
     /// A status with a line of headers.
     Headers(u16, &'static str),
     Redirect(&'static str),
-    /// Accepts a `CONNECT`, and passes the connection on to this loopback port.
-    Tunnel(u16),
     HangUp,
     /// Says nothing until the client leaves.
     Silence,
@@ -68,10 +66,16 @@ impl Host {
     }
 
     pub fn path_of(request: &str) -> &str {
-        &request.split([' ', '?']).nth(1).unwrap_or("/")[1..]
+        let target = request.split([' ', '?']).nth(1).unwrap_or("/");
+        // A proxy is given the whole address.
+        target
+            .trim_start_matches("http://")
+            .split_once('/')
+            .unwrap_or_default()
+            .1
     }
 
-    /// Answers each request by its first line, and its number.
+    /// Answers each request by its head, and its number.
     pub fn by_request(answer: impl Fn(&str, usize) -> Reply + Send + Sync + 'static) -> Self {
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let log = Arc::clone(&requests);
@@ -80,7 +84,7 @@ impl Host {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
             let request = head.first().cloned().unwrap_or_default();
-            let reply = answer(&request, number);
+            let reply = answer(&head.join("\n"), number);
             log.lock().unwrap().push(request);
             let mut send = |status: u16, more: &str, length: usize, body: &[u8]| {
                 let head = format!("Content-Length: {length}\r\nConnection: close\r\n{more}");
@@ -93,10 +97,6 @@ impl Host {
                 Reply::Status(status) => send(status, "", 0, &[]),
                 Reply::Redirect(path) => send(302, &format!("Location: /{path}\r\n"), 0, &[]),
                 Reply::Headers(status, line) => send(status, &format!("{line}\r\n"), 0, &[]),
-                Reply::Tunnel(port) => {
-                    stream.write_all(b"HTTP/1.1 200 -\r\n\r\n")?;
-                    pass_on(&stream, port, u64::MAX)
-                }
                 Reply::HangUp => Ok(()),
                 Reply::Silence => io::copy(&mut stream, &mut io::sink()).map(drop),
             }
@@ -113,6 +113,38 @@ impl Host {
     /// Passes connections on to another loopback port, and cuts each once either side has sent `budget(number)` bytes.
     pub fn relay(port: u16, budget: impl Fn(usize) -> u64 + Send + Sync + 'static) -> Self {
         Self::listen(move |client, number| pass_on(&client, port, budget(number)))
+    }
+
+    /// Passes each request on to another loopback port, unless `fault` gives a status and a page for its first line. It lists those.
+    pub fn before(
+        port: u16,
+        fault: impl Fn(&str) -> Option<(u16, String)> + Send + Sync + 'static,
+    ) -> Self {
+        let requests = Arc::<Mutex<Vec<String>>>::default();
+        let log = Arc::clone(&requests);
+        let mut host = Self::listen(move |mut client, _| {
+            let mut reader = BufReader::new(&client);
+            let lines = reader.by_ref().lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\r\n");
+            let length = head
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let mut body = vec![0; length.unwrap_or(0)];
+            reader.read_exact(&mut body)?;
+            if let Some((status, page)) = head.lines().next().and_then(&fault) {
+                log.lock().unwrap().push(head);
+                return write!(
+                    client,
+                    "HTTP/1.1 {status} -\r\nConnection: close\r\n\r\n{page}"
+                );
+            }
+            let mut server = TcpStream::connect(("127.0.0.1", port))?;
+            server
+                .write_all(&[head.as_bytes(), b"\r\nConnection: close\r\n\r\n", &body].concat())?;
+            io::copy(&mut server, &mut client).map(drop)
+        });
+        host.requests = requests;
+        host
     }
 
     pub fn address(&self) -> String {

@@ -19,7 +19,7 @@ pub struct Gathering {
 }
 
 impl Gathering {
-    pub(crate) fn outputs(&self) -> impl Iterator<Item = OutputRef> + Clone {
+    pub fn outputs(&self) -> impl Iterator<Item = OutputRef> + Clone {
         self.parts.iter().map(|(_, source)| *source)
     }
 

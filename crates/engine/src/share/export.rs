@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
+use super::recipes::{follows_private, recipes};
 use crate::{Archived, OutputRef, Results, Run, plan::SourceFile, request::ArtifactRef};
 use effortlab_pipeline::kind::StageError;
 use effortlab_store::remote::Remote;
@@ -42,6 +43,26 @@ impl Run {
             results.insert(plan.name(task), Archived { key, outputs });
         }
         Ok(results)
+    }
+
+    /// Writes every shared result to a folder that can serve as a cache or a remote, also to one who lacks the private data.
+    pub fn export_shared(&self, folder: &Remote) -> Result<(), StageError> {
+        self.export(folder, &HashSet::new(), None)?;
+        let has_inputs = |task| {
+            self.plan
+                .dependencies(task)
+                .all(|one| self.record(one).is_some())
+        };
+        let mut found = None;
+        for task in (0..self.plan.len())
+            .filter(|task| follows_private(&self.plan, *task) && has_inputs(*task))
+        {
+            let recipe = found.get_or_insert_with(|| recipes(self))[task];
+            if let Some((recipe, record)) = recipe.zip(self.record(task)) {
+                folder.put_recipe(&recipe, &record.key, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// The content of a task's file, from wherever a run would take it.

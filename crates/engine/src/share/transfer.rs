@@ -90,7 +90,7 @@ impl Transfer {
     pub fn notices(&self) -> Vec<String> {
         let list = |names: &BTreeSet<String>| names.iter().join(", ");
         let held_back = (!self.private.is_empty()).then(|| format!(
-            "held back as private: {}. To share a stage's metrics, give it `share: [metrics]`. Rows and models \
+            "held back as private: {}. To share a stage's metrics, give it `share: [metrics]`, and `suppress` if it has small groups. Rows and models \
              need `share: true` where their privacy starts: {}",
             list(&self.private),
             list(&self.private_origins)

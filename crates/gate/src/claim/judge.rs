@@ -1,6 +1,7 @@
 //! Judges all claims against a run.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Claims, Control, significance};
@@ -8,8 +9,9 @@ use crate::verdict::ClaimRemark;
 use crate::verdict::{CellResult, ClaimResult, Verdict};
 use effortlab_doubt::Standing;
 use effortlab_engine::{Gathering, Run};
+use effortlab_pipeline::kind::Shape;
 use effortlab_pipeline::language::{Fault, Faults};
-use effortlab_table::{Absent, Gathered, select::SelectError};
+use effortlab_table::{Absent, Gathered, metrics, select::SelectError};
 
 impl Claims {
     /// The verdicts, with no regard to controls. A selection that gives no answer fails its cell, and its fault is recorded.
@@ -63,6 +65,7 @@ impl Claims {
     /// The result of each cell of each claim in `run`.
     pub(super) fn judge(&self, run: &Run, faults: &mut Faults) -> Vec<Vec<CellResult>> {
         let loaded: Vec<OnceCell<_>> = self.gatherings.iter().map(|_| OnceCell::new()).collect();
+        let private: Vec<OnceCell<_>> = self.gatherings.iter().map(|_| OnceCell::new()).collect();
         let judged = self.claims.iter().map(|cells| {
             let mut examined = Vec::from_iter(cells.iter().map(|cell| {
                 let gather = |from: &[String]| {
@@ -73,7 +76,19 @@ impl Claims {
                         .clone()
                 };
                 let least = self.least(cell, &run.plan);
-                (cell, cell.settings.examine(&cell.labels, &gather, least))
+                let mut evidence = cell.settings.examine(&cell.labels, &gather, least);
+                if let Ok(evidence) = &mut evidence {
+                    for (from, rows) in std::mem::take(&mut evidence.metrics) {
+                        let hidden = (self.gathering(cell, &from)).map(|at| {
+                            private[at].get_or_init(|| private_rows(run, &self.gatherings[at]))
+                        });
+                        evidence.is_personal |= match hidden {
+                            Some(Ok(hidden)) => rows.iter().any(|row| hidden.contains(row)),
+                            _ => true,
+                        };
+                    }
+                }
+                (cell, evidence)
             }));
             let corrected = (examined.iter_mut()).filter(|(cell, _)| cell.settings.is_corrected());
             significance::correct(corrected.filter_map(|(_, evidence)| evidence.as_mut().ok()));
@@ -147,4 +162,25 @@ fn load(run: &Run, gathering: &Gathering) -> Result<Arc<Gathered>, SelectError> 
         }
     }
     Ok(Arc::new(gathered))
+}
+
+/// The gathered metrics that no lock holds, each by its part and its position.
+fn private_rows(run: &Run, gathering: &Gathering) -> Result<HashSet<[usize; 2]>, Fault> {
+    let (mut found, plan) = (HashSet::new(), &run.plan);
+    let given = gathering
+        .outputs()
+        .filter(|one| run.absence(*one).is_none());
+    for (part, source) in given.enumerate() {
+        if plan.output(source).shape == Shape::Metrics && !plan.is_shared(source) {
+            let rows = metrics::rows(&run.table(source)?);
+            // One that is suppressed already says only that.
+            let hidden = run.private_rows(source, &rows)?.into_iter();
+            found.extend(
+                hidden
+                    .filter(|at| !rows[*at].note.is_suppressed())
+                    .map(|at| [part, at]),
+            );
+        }
+    }
+    Ok(found)
 }

@@ -84,6 +84,8 @@ struct Evidence {
     /// The columns of `some` that leave nothing to choose from.
     idle: Vec<String>,
     is_personal: bool,
+    /// The rows of metrics that it read, as [`SelectionReader::metrics`].
+    metrics: Vec<(Vec<String>, Vec<[usize; 2]>)>,
 }
 
 impl ClaimSettings {
@@ -148,6 +150,7 @@ impl ClaimSettings {
             inexact: reader.inexact,
             idle,
             is_personal: reader.is_personal,
+            metrics: reader.metrics,
         })
     }
 

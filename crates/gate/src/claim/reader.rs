@@ -17,6 +17,8 @@ pub(super) struct SelectionReader<'a> {
     least: usize,
     /// Whether any value was.
     pub is_personal: bool,
+    /// The rows of metrics that were read: each selection's `from`, and their parts and positions.
+    pub metrics: Vec<(Vec<String>, Vec<[usize; 2]>)>,
     pub missing: IndexSet<String>,
     pub undefined: IndexSet<String>,
     pub doubts: IndexSet<Doubt>,
@@ -32,6 +34,7 @@ impl<'a> SelectionReader<'a> {
             gather,
             least,
             is_personal: false,
+            metrics: Vec::new(),
             missing: IndexSet::new(),
             undefined: IndexSet::new(),
             doubts: IndexSet::new(),
@@ -95,6 +98,10 @@ impl<'a> SelectionReader<'a> {
                 .into_iter()
                 .flat_map(|cell| cell.content);
             self.is_personal |= sizes.any(|people| people < self.least);
+        }
+        if !selected.has_people() {
+            let rows = cells.iter().flat_map(|cell| cell.rows.iter().copied());
+            self.metrics.push((selection.from.to_vec(), rows.collect()));
         }
         let mut estimates = Estimates {
             keys,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io, path::PathBuf};
 
-use crate::web::variable;
+use crate::web::{CaBundle, variable};
 
 /// A section's settings. One that is indented below `s3 =` is `s3.NAME`.
 type Section = BTreeMap<String, String>;
@@ -107,6 +107,12 @@ impl Profile {
     /// The first of the variables, or else the profile's key.
     pub fn setting(&self, variables: &[&'static str], key: &str) -> Option<String> {
         variable(variables).map_or_else(|| self.get(key), |(_, value)| Some(value))
+    }
+
+    pub fn bundle(&self) -> Option<CaBundle> {
+        let setting = "`ca_bundle` in the AWS profile";
+        let path = self.get("ca_bundle")?.into();
+        Some(CaBundle { setting, path })
     }
 
     /// `None` is Amazon's.

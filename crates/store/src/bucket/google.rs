@@ -32,8 +32,8 @@ pub(super) fn account(bucket: &str, timeout: Timeout) -> Result<Account, String>
     let mut builder = (GoogleCloudStorageBuilder::new().with_bucket_name(bucket))
         .with_http_connector(client.clone())
         .with_disable_bulk_delete(true);
-    if let Some((name, endpoint)) = variable(&["STORAGE_EMULATOR_HOST"]) {
-        builder = builder.with_base_url(&http_address(&endpoint, name)?);
+    if let Some((_, endpoint)) = variable(&["STORAGE_EMULATOR_HOST"]) {
+        builder = builder.with_base_url(&http_address(&endpoint)?);
     }
     let given =
         |(name, key): (&'static str, Key)| Some((name.to_owned(), key, variable(&[name])?.1));

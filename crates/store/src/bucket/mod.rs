@@ -19,12 +19,9 @@ use url::Url;
 pub use crate::web::Activity;
 pub use download::{DownloadError, download};
 
-use crate::remote::{Backend, Found, RemoteError};
-use crate::web::{self, Blob, Client, Refusal, Timeout, WebError, block_on};
+use crate::backend::{Backend, Found, RemoteError};
+use crate::web::{self, Blob, Client, Timeout, WebError, block_on};
 use effortlab_text::address;
-
-/// The variable that lets a cloud machine ask its metadata address for the credentials of its role.
-const INSTANCE_ROLE: &str = "EFFORTLAB_INSTANCE_ROLE";
 
 type Objects = Arc<dyn ObjectStore>;
 
@@ -37,27 +34,16 @@ struct Account {
     client: Client,
     /// Where the credentials came from, or else how to give some.
     credentials: Result<String, &'static str>,
-    parts: Parts,
+    /// From what size an object is uploaded in parts, so that a failure costs only one, and their size.
+    parts: [u64; 2],
 }
 
-/// How large objects are uploaded, so that a failure costs only one part.
-#[derive(Clone, Copy)]
-struct Parts {
-    threshold: u64,
-    size: u64,
-}
+const PARTS: [u64; 2] = [128 << 20, 64 << 20];
 
-const PARTS: Parts = Parts {
-    threshold: 128 << 20,
-    size: 64 << 20,
-};
-
-/// The name of the credentials of the machine's role, if the user has turned them on.
+/// The name of the machine's credentials, if the user lets it ask its metadata address for them.
 fn instance_role() -> Option<String> {
-    let (_, value) = web::variable(&[INSTANCE_ROLE])?;
-    ["true", "1"]
-        .contains(&&*value.to_lowercase())
-        .then(|| "the machine's role".into())
+    let (_, value) = web::variable(&["EFFORTLAB_INSTANCE_ROLE"])?;
+    matches!(&*value, "true" | "1").then(|| "the machine's role".into())
 }
 
 fn web_host(url: &Url, timeout: Timeout) -> Account {
@@ -76,15 +62,15 @@ fn web_host(url: &Url, timeout: Timeout) -> Account {
     }
 }
 
-/// An endpoint that a `setting` gives, without a final slash.
-fn http_address(text: &str, setting: &str) -> Result<String, String> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or(format!(
-        "the endpoint, in {setting}, must be an http:// or https:// address"
-    ))?;
-    Ok(url.as_str().trim_end_matches('/').to_owned())
+/// An endpoint, without a final slash.
+fn http_address(text: &str) -> Result<String, String> {
+    match Url::parse(text) {
+        Ok(url) if address::is_web(url.as_str()) => Ok(url.as_str().trim_end_matches('/').into()),
+        _ => Err(format!(
+            "the endpoint {} must be an http:// or https:// address",
+            address::public(text)
+        )),
+    }
 }
 
 fn invalid(error: object_store::Error) -> String {
@@ -101,6 +87,8 @@ pub(crate) struct Bucket {
 }
 
 impl Bucket {
+    pub const SCHEMES: &str = "it must start with file://, s3://, gs://, az:// or https://";
+
     /// Checks the address and finds credentials. Nothing is contacted.
     pub fn open(url: &Url, timeout: Timeout) -> Result<Self, String> {
         let (scheme, name) = (url.scheme(), url.host_str().unwrap_or_default());
@@ -117,7 +105,7 @@ impl Bucket {
             "s3" => aws::account(name, timeout)?,
             "gs" => google::account(name, timeout)?,
             "az" => azure::account(name, timeout)?,
-            _ => return Err(crate::remote::SCHEMES.into()),
+            _ => return Err(Self::SCHEMES.into()),
         };
         // `Path::from` would escape some signs, and so name other keys.
         let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
@@ -143,12 +131,8 @@ impl Bucket {
         let path = Path::from_iter(self.root.parts().chain(Path::from(name).parts()));
         let objects = Arc::clone(&self.objects.read().unwrap_or_else(PoisonError::into_inner));
         match request(objects, &path).await.map_err(WebError::from) {
-            Err(WebError::Refused(Refusal {
-                status: 301 | 307 | 400,
-                region,
-                ..
-            })) if !region.is_empty() => {
-                let moved = (self.account.connect)(Some(&region)).map_err(WebError::Failed)?;
+            Err(WebError::Refused(ref answer)) if let Some(region) = answer.moved_to() => {
+                let moved = (self.account.connect)(Some(region)).map_err(WebError::Failed)?;
                 *self.objects.write().unwrap_or_else(PoisonError::into_inner) = moved.clone();
                 Ok(request(moved, &path).await?)
             }
@@ -162,7 +146,15 @@ impl Bucket {
         options.extensions.insert(Blob(limit));
         let read = async |objects: Objects, path: &Path| {
             let found = objects.get_opts(path, options.clone()).await?;
-            Ok((found.meta.size, found.bytes().await?))
+            let size = found.meta.size;
+            Ok((
+                size,
+                if head {
+                    Bytes::new()
+                } else {
+                    found.bytes().await?
+                },
+            ))
         };
         self.ask(name, read).await
     }
@@ -208,17 +200,14 @@ async fn upload(
     objects: Objects,
     path: &Path,
     bytes: &Bytes,
-    parts: Parts,
+    [threshold, size]: [u64; 2],
 ) -> object_store::Result<()> {
     // S3 takes at most 5 GiB at once, and up to 10,000 parts of 5 MiB or more.
     let length = bytes.len() as u64;
-    if length < parts.threshold.clamp(1, 5 << 30) {
+    if length < threshold.clamp(1, 5 << 30) {
         return objects.put(path, bytes.clone().into()).await.map(drop);
     }
-    let size = parts
-        .size
-        .max(length.div_ceil(10_000))
-        .clamp(5 << 20, 5 << 30);
+    let size = (size.max(length.div_ceil(10_000))).clamp(5 << 20, 5 << 30);
     let mut upload = objects.put_multipart(path).await?;
     let send = |part| upload.put_part(bytes.slice_ref(part).into());
     let sent = stream::iter(bytes.chunks(size as usize).map(send)).buffered(4);

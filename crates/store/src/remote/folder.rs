@@ -4,9 +4,8 @@ use std::{fs, path::Path};
 
 use bytes::Bytes;
 
-use super::backend::{Backend, Found};
-use super::{RemoteError, Result};
 use crate::StoreError;
+use crate::backend::{Backend, Found, RemoteError, Result};
 use crate::files::{self, Folder};
 
 pub(super) struct SharedFolder {

@@ -3,7 +3,6 @@
 //! A remote has the layout of a local store. It needs no conditional write, since any two writers of one
 //! name write something equally valid. Nothing that comes from it is used before it is verified.
 
-mod backend;
 mod evictions;
 mod folder;
 mod results;
@@ -17,11 +16,12 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
 
+pub use crate::backend::RemoteError;
 pub use crate::web::Timeout;
-pub(crate) use backend::{Backend, Found};
 pub use results::RemoteStatus;
 
-use super::{Area, SigningKey, StoreError};
+use super::{Area, SigningKey};
+use crate::backend::{Backend, Found, Result};
 use crate::bucket::Bucket;
 use effortlab_table::Digest;
 
@@ -29,34 +29,8 @@ use effortlab_table::Digest;
 /// and `gc` a remote from a cache.
 pub(crate) const MARKER: &str = "v1/marker";
 
-pub(crate) const SCHEMES: &str = "it must start with file://, s3://, gs://, az:// or https://";
-
 /// The size limit of a record or a list of evictions.
 const MAX_METADATA_BYTES: u64 = 64 << 20;
-
-/// Why a remote could not do something. No variant holds a secret.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum RemoteError {
-    #[error("{0}")]
-    Setup(String),
-    #[error("{0}")]
-    Unavailable(String),
-    #[error("access was refused: {0}")]
-    Refused(String),
-    #[error("its copy of {0} is damaged")]
-    Damaged(String),
-    /// The error is on this machine.
-    #[error("{0}")]
-    Local(String),
-}
-
-impl From<StoreError> for RemoteError {
-    fn from(error: StoreError) -> Self {
-        Self::Local(error.to_string())
-    }
-}
-
-type Result<T> = std::result::Result<T, RemoteError>;
 
 pub struct Remote {
     /// The address, without secrets.
@@ -87,7 +61,7 @@ impl Remote {
         let name = effortlab_text::address::public(address);
         let invalid =
             |why: &str| RemoteError::Setup(format!("cannot use the remote {name}: {why}"));
-        let url = url::Url::parse(address).map_err(|_| invalid(SCHEMES))?;
+        let url = url::Url::parse(address).map_err(|_| invalid(Bucket::SCHEMES))?;
         let backend: Box<dyn Backend> = match url.scheme() {
             "file" => {
                 let path = url

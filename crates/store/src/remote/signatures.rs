@@ -1,6 +1,6 @@
 //! The signatures on a remote.
 
-use super::{Remote, RemoteError, Result, backend::Found};
+use super::{Found, Remote, RemoteError, Result};
 use crate::{Area, Signatures, Store, record};
 use effortlab_table::Digest;
 

@@ -3,6 +3,7 @@
 //! `object_store` sends its requests through here too. Its own retries know neither `Retry-After` nor S3's `RequestTimeout`,
 //! and would wait as long for a server that is down as for one that is busy.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -14,8 +15,8 @@ use object_store::client::{
 use tokio::{runtime::Runtime, time::timeout};
 
 use super::error::{WebError, causes};
+use super::proxy;
 use super::tls::{self, CaBundle};
-use super::{backoff::Backoff, proxy};
 
 /// The size limit of any answer but a blob.
 const MAX_PAGE_BYTES: u64 = 64 << 20;
@@ -96,7 +97,8 @@ impl Client {
 
     /// The whole of a successful answer.
     pub async fn send(&self, request: HttpRequest) -> Result<Response<Bytes>, WebError> {
-        let [_, mut broken, mut busy, mut asked] = self.timeout.limits().map(Backoff::new);
+        let first = Duration::from_millis(40);
+        let [_, mut broken, mut busy, mut asked] = self.timeout.limits().map(|left| (left, first));
         loop {
             let proxy = proxy::choose(request.uri()).map_err(WebError::Failed)?;
             let error = match (self.exchange(request.clone()).await, proxy) {
@@ -105,15 +107,17 @@ impl Client {
                 (Err(WebError::Failed(why)), Some(by)) => WebError::Failed(by.blame(&why)),
                 (Err(error), _) => error,
             };
-            let pause = match error {
-                WebError::Broken(_) => broken.pause(Duration::ZERO),
-                WebError::Busy(_, None) => busy.pause(Duration::ZERO),
-                WebError::Busy(_, Some(wait)) => asked.pause(wait),
-                _ => None,
+            let ((left, next), least) = match error {
+                WebError::Broken(_) => (&mut broken, Duration::ZERO),
+                WebError::Busy(_, None) => (&mut busy, Duration::ZERO),
+                WebError::Busy(_, Some(wait)) => (&mut asked, wait),
+                _ => return Err(error),
             };
-            let Some(pause) = pause else {
-                return Err(error);
-            };
+            // With jitter, clients that failed together do not return together.
+            let jitter = (RandomState::new().hash_one(()) % 1024) as f64 / 2048.0;
+            let pause = next.mul_f64(0.5 + jitter).saturating_add(least);
+            *next = (*next * 2).min(Duration::from_secs(8));
+            *left = left.checked_sub(pause).ok_or_else(|| error.clone())?;
             tracing::info!(target: "effortlab::transfer", %error, "request failed");
             self.activity().paused += pause;
             self.activity().cause = Some(error.to_string());

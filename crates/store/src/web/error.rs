@@ -4,8 +4,6 @@ use std::{error::Error, time::Duration};
 
 use http::response::Parts;
 
-use super::backoff;
-
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum WebError {
     /// The connection failed or broke, which is worth a few quick tries.
@@ -29,13 +27,17 @@ pub(crate) struct Refusal {
     pub status: u16,
     /// The service's own name for it, if any.
     pub code: String,
-    /// Where S3 says that the bucket is.
-    pub region: String,
+    region: String,
     /// Whether it is the answer about a blob. That of a service for tokens says nothing of one.
-    pub is_of_blob: bool,
+    is_of_blob: bool,
 }
 
 impl Refusal {
+    /// The region in which S3 says that the bucket is.
+    pub fn moved_to(&self) -> Option<&str> {
+        (matches!(self.status, 301 | 307 | 400) && !self.region.is_empty()).then_some(&self.region)
+    }
+
     pub fn lacks_bucket(&self) -> bool {
         matches!(&*self.code, "NoSuchBucket" | "ContainerNotFound")
     }
@@ -77,7 +79,7 @@ impl WebError {
             String::from_iter(text.unwrap_or("").chars().take_while(is_plain).take(60))
         };
         let (status, code) = (head.status.as_u16(), word("x-ms-error-code", "<Code>"));
-        let pause = header("retry-after").and_then(backoff::retry_after);
+        let pause = header("retry-after").and_then(retry_after);
         // GitHub's rate limits answer 403 as well as 429.
         let is_limited = pause.is_some() || header("x-ratelimit-remaining") == Some("0");
         match status {
@@ -92,6 +94,16 @@ impl WebError {
             }),
         }
     }
+}
+
+/// The value of `Retry-After`, which is seconds or a date.
+fn retry_after(value: &str) -> Option<Duration> {
+    let seconds = value.trim().parse().ok().or_else(|| {
+        let date = chrono::DateTime::parse_from_rfc2822(value.trim()).ok()?;
+        let now = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs();
+        Some(u64::try_from(date.timestamp()).ok()?.saturating_sub(now))
+    });
+    seconds.map(Duration::from_secs)
 }
 
 /// An error and its causes, the outermost first.

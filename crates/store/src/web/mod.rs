@@ -1,6 +1,5 @@
 //! The one HTTP client, behind remotes and downloads.
 
-mod backoff;
 mod client;
 mod error;
 mod proxy;
@@ -8,7 +7,7 @@ mod tls;
 
 pub use client::{Activity, Timeout};
 pub(crate) use client::{Blob, Client, block_on};
-pub(crate) use error::{Refusal, WebError};
+pub(crate) use error::WebError;
 pub(crate) use tls::CaBundle;
 
 /// The first of these variables that is set and not empty.

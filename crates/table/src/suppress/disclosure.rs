@@ -71,9 +71,30 @@ impl Disclosure {
         &mut self,
         sums: impl IntoIterator<Item = impl IntoIterator<Item = (usize, i64)>>,
     ) -> bool {
+        let sums = Vec::from_iter(sums.into_iter().map(Vec::from_iter));
+        Self::publish_to(std::slice::from_mut(self), &sums)
+    }
+
+    /// As [`Self::publish`], to all of these readers or to none.
+    pub fn publish_to(readers: &mut [Self], sums: &[Vec<(usize, i64)>]) -> bool {
+        let trials = Vec::from_iter(readers.iter_mut().map(|reader| reader.learn(sums)));
+        let mut rests = trials.iter().flat_map(|(_, rests)| rests);
+        let is_safe = rests.all(|(_, rest)| !rest.is_empty());
+        for (reader, (added, rests)) in readers.iter_mut().zip(trials) {
+            if is_safe {
+                (rests.into_iter()).for_each(|(at, rest)| reader.secrets[at] = rest);
+            } else {
+                (added.iter()).for_each(|first| drop(reader.known.remove(first)));
+            }
+        }
+        is_safe
+    }
+
+    /// Adds the sums. It gives the first unknowns of those that were news, and what would be left of each secret that they touch.
+    fn learn(&mut self, sums: &[Vec<(usize, i64)>]) -> (Vec<usize>, Vec<(usize, Sum)>) {
         let mut added = Vec::new();
         for terms in sums {
-            let mut rest = self.remainder(sum_of(terms));
+            let mut rest = self.remainder(sum_of(terms.iter().copied()));
             if let Some((&first, &factor)) = rest.first_key_value() {
                 let scale = inverse(factor);
                 rest.values_mut()
@@ -85,15 +106,6 @@ impl Disclosure {
         let secrets = self.secrets.iter().enumerate();
         let touched = secrets.filter(|(_, sum)| added.iter().any(|first| sum.contains_key(first)));
         let rests = Vec::from_iter(touched.map(|(at, sum)| (at, self.remainder(sum.clone()))));
-        if rests.iter().any(|(_, rest)| rest.is_empty()) {
-            for first in &added {
-                self.known.remove(first);
-            }
-            return false;
-        }
-        for (at, rest) in rests {
-            self.secrets[at] = rest;
-        }
-        true
+        (added, rests)
     }
 }

@@ -46,6 +46,10 @@ impl Headcount {
         }
         this.members = vec![0.0; atoms.len()];
         this.members = this.by_atom(std::iter::repeat(1.0));
+        for (metric, label) in [("equal_opportunity", 1.0), ("false_positive_rate", 0.0)] {
+            let counts = people.labels().iter().map(|own| f64::from(*own == label));
+            this.count(metric, None, counts);
+        }
         this
     }
 
@@ -79,7 +83,8 @@ impl Headcount {
                 *known = known.max(size(row));
             }
         }
-        this.members = vec![0.0; rest + 1];
+        // A group has somebody, even if no measure counts them.
+        this.members = [vec![1.0; rest], vec![0.0]].concat();
         for sizes in this.counted.values_mut() {
             sizes[rest] = (sizes[rest] - sizes[..rest].iter().sum::<f64>()).max(0.0);
             for (most, size) in this.members.iter_mut().zip(&*sizes) {
@@ -107,6 +112,12 @@ impl Headcount {
             }
         }
         sizes
+    }
+
+    /// Whether it knows every group that these rows name.
+    pub fn has_groups_of(&self, rows: &[Metric]) -> bool {
+        let mut divided = rows.iter().filter(|row| row.group.is_some());
+        divided.all(|row| self.group(row, row.group.as_ref()).is_some())
     }
 
     /// A group of the attribute that `row` is about.

@@ -117,6 +117,9 @@ fn size(row: &Metric, rule: Unsized) -> f64 {
     }
 }
 
+/// A sum of unknowns: each one's number, and its factor.
+type Terms = Vec<(usize, i64)>;
+
 /// The rows of one round, and what is known of each measure in them.
 struct Round<'a> {
     rows: &'a [&'a Metric],
@@ -157,7 +160,7 @@ impl<'a> Round<'a> {
     }
 
     /// The `totals` of these people as a sum of unknowns, of which there is one for each total and atom.
-    fn terms(&self, totals: &Totals, atoms: &[usize]) -> Vec<(usize, i64)> {
+    fn terms(&self, totals: &Totals, atoms: &[usize]) -> Terms {
         let of_total = |(total, factor): &(Measure, i64)| {
             let first = self.totals.get_index_of(total).unwrap_or(0) * self.everybody.len();
             let factor = *factor;
@@ -166,28 +169,56 @@ impl<'a> Round<'a> {
         totals.iter().flat_map(of_total).collect()
     }
 
-    fn disclosure(&self) -> Option<Disclosure> {
+    /// The sums that must not follow: a measure's over too few whom it counts, and all that it tells of too few people.
+    fn secrets(&self) -> Vec<Terms> {
         let divisions = self.people.attributes.values();
         let divisions = Vec::from_iter(divisions.map(|groups| groups.values().collect()));
-        let mut secrets = Vec::new();
-        for (sizes, link) in self.measures.values() {
+        let small = |sizes: &[f64]| {
             let size = |atoms: &[usize]| atoms.iter().map(|atom| sizes[*atom]).sum();
-            for set in small_sets(sizes.len(), &divisions, size, self.least) {
-                secrets.extend(link.sums.iter().map(|sum| self.terms(sum, &set)));
-            }
-        }
-        if secrets.is_empty() {
-            return None;
-        }
-        // Where a measure counts nobody, its sum is known to be 0.
-        let mut disclosure = Disclosure::default();
+            small_sets(sizes.len(), &divisions, size, self.least)
+        };
+        let (few, mut secrets) = (small(&self.people.members), Vec::new());
         for (sizes, link) in self.measures.values() {
-            for atom in sizes.iter().positions(|size| *size == 0.0) {
-                disclosure.publish(link.sums.iter().map(|sum| self.terms(sum, &[atom])));
+            let counted = small(sizes);
+            let own = link.sums.iter().cartesian_product(&counted);
+            let all = (link.sums.iter().chain(&link.beside)).cartesian_product(&few);
+            secrets.extend(own.chain(all).map(|(sum, set)| self.terms(sum, set)));
+        }
+        secrets.into_iter().unique().collect()
+    }
+
+    /// What readers may know beforehand: nothing, everybody's label, or where a measure counts nobody.
+    ///
+    /// Each needs its own protection. One who knows more can solve for more, but has some secrets already that the others must not get.
+    fn readers(&self) -> Vec<Vec<Terms>> {
+        let each = |totals: &Totals, atoms: &mut dyn Iterator<Item = usize>| {
+            let is_used = totals.iter().all(|(one, _)| self.totals.contains(one));
+            Vec::from_iter(
+                atoms
+                    .filter(|_| is_used)
+                    .map(|atom| self.terms(totals, &[atom])),
+            )
+        };
+        let (members, mut empty) = (&self.people.members, Vec::new());
+        for total in &self.totals {
+            let mut atoms = members.iter().positions(|size| *size == 0.0);
+            empty.extend(each(&vec![(total.clone(), 1)], &mut atoms));
+        }
+        let mut by_label = empty.clone();
+        for (counting, other) in links::by_label() {
+            let sizes = self.people.counted.get(&counting).into_iter().flatten();
+            let mut atoms = sizes.zip(members).positions(|(size, all)| size == all);
+            by_label.extend(each(&other, &mut atoms));
+        }
+        let mut by_count = by_label.clone();
+        for (sizes, link) in self.measures.values() {
+            for sum in &link.sums {
+                by_count.extend(each(sum, &mut sizes.iter().positions(|size| *size == 0.0)));
             }
         }
-        secrets.into_iter().for_each(|sum| disclosure.protect(sum));
-        Some(disclosure)
+        let labels = links::labels(self.measures.keys());
+        by_label.extend(each(&labels, &mut (0..members.len())));
+        [empty, by_label, by_count].into_iter().unique().collect()
     }
 
     /// The sets of people that a row compares, and those whose values it gives away.
@@ -252,9 +283,16 @@ impl<'a> Round<'a> {
 
     fn withheld(&self) -> Vec<Option<Suppressed>> {
         let mut reasons = Vec::from_iter(self.rows.iter().map(|row| self.small(row)));
-        let Some(mut disclosure) = self.disclosure() else {
+        let secrets = self.secrets();
+        if secrets.is_empty() {
             return reasons;
-        };
+        }
+        let mut readers = Vec::from_iter(self.readers().into_iter().map(|known| {
+            let mut reader = Disclosure::default();
+            reader.publish(known);
+            secrets.iter().for_each(|sum| reader.protect(sum.clone()));
+            reader
+        }));
         // What comes first is the likeliest to stay: gaps and ratios, then the groups from the largest down.
         let priority = |at: &usize| {
             let row = self.rows[*at];
@@ -270,13 +308,20 @@ impl<'a> Round<'a> {
         let open = reasons.iter().positions(Option::is_none);
         for at in open.sorted_by_key(priority) {
             let (row, mut sums) = (self.rows[at], Vec::new());
-            let [_, given] = self.cells(row);
+            let [compared, given] = self.cells(row);
             for (own, atoms) in sources(row).iter().cartesian_product(given) {
                 let link = &self.measures[own].1;
                 let totals = link.sums.iter().chain(&link.beside);
                 sums.extend(totals.map(|totals| self.terms(totals, atoms)));
             }
-            reasons[at] = (!disclosure.publish(sums)).then_some(Suppressed::Discloses);
+            // A comparison's `n` is that of all its groups together.
+            let together = Atoms::from_iter(compared.into_iter().flatten().copied().unique());
+            for own in sources(row) {
+                let beside = self.measures[&own].1.beside.iter();
+                sums.extend(beside.map(|totals| self.terms(totals, &together)));
+            }
+            reasons[at] =
+                (!Disclosure::publish_to(&mut readers, &sums)).then_some(Suppressed::Discloses);
         }
         reasons
     }

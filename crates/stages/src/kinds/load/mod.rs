@@ -29,7 +29,7 @@ pub struct Load {
     /// The file, relative to the pipeline; or a folder or a pattern such as `monthly/*.csv`, whose files are stacked. Give this or `url`.
     #[serde(skip_serializing)]
     path: Option<String>,
-    /// Where to download the file from; needs `sha256`.
+    /// Where to download the file from: an `https://`, `s3://`, `gs://` or `az://` address. It needs `sha256`.
     #[serde(skip_serializing)]
     url: Option<String>,
     /// The file's SHA-256 digest. A file that differs is refused.

@@ -4,7 +4,31 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::Result;
+use crate::StoreError;
+
+/// Why a remote could not do something. No variant holds a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RemoteError {
+    #[error("{0}")]
+    Setup(String),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("access was refused: {0}")]
+    Refused(String),
+    #[error("its copy of {0} is damaged")]
+    Damaged(String),
+    /// The error is on this machine.
+    #[error("{0}")]
+    Local(String),
+}
+
+impl From<StoreError> for RemoteError {
+    fn from(error: StoreError) -> Self {
+        Self::Local(error.to_string())
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, RemoteError>;
 
 /// The answer to a request for a blob.
 pub(crate) enum Found {
