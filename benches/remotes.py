@@ -97,7 +97,7 @@ def ours(variables: dict[str, str]) -> list[float]:
 
 
 def as_if_run(numbers: list[int]) -> dict[str, str]:
-    """The lock and the cache of DVC's stages, which are slow to run."""
+    """The lock, the cache and the run cache of DVC's stages, which are slow to run."""
     files, stages = {}, {}
     for number in numbers:
         path, text = f"out/{number}.csv", f"n\n{number}\n"
@@ -105,10 +105,12 @@ def as_if_run(numbers: list[int]) -> dict[str, str]:
         files[f".dvc/cache/files/md5/{digest[:2]}/{digest[2:]}"] = text
         out = {"path": path, "hash": "md5", "md5": digest, "size": len(text)}
         stages[f"step@{number}"] = {"cmd": f"(echo n; echo {number}) > {path}", "outs": [out]}
+        key = hashlib.sha256(path.encode()).hexdigest()
+        files[f".dvc/cache/runs/{key[:2]}/{key}/{key}"] = json.dumps(stages[f"step@{number}"])
     return files | {"dvc.lock": json.dumps({"schema": "2.0", "stages": stages})}
 
 
-def dvc(variables: dict[str, str], *, as_stages: bool) -> list[float]:
+def dvc(variables: dict[str, str], *flags: str, as_stages: bool = True) -> list[float]:
     """The same for as many stages' outputs, or for one folder of as many files."""
     numbers = list(range(1, RESULTS + 1))
     each = {"cmd": "(echo n; echo ${item}) > out/${item}.csv", "outs": ["out/${item}.csv"]}
@@ -128,26 +130,29 @@ def dvc(variables: dict[str, str], *, as_stages: bool) -> list[float]:
             (folder / path).write_text(text)
         if not as_stages:
             harness.measure(["dvc", "add", "out"], folder, QUIET)
-        push = harness.measure(["dvc", "push"], folder, variables)
+        push = harness.measure(["dvc", "push", *flags], folder, variables)
         for state in (".dvc/cache", "site"):
             shutil.rmtree(folder / state)
         # `fetch` fills the cache, as our `pull` does. `dvc pull` would also check the files out.
-        pull = harness.measure(["dvc", "fetch"], folder, variables)
+        pull = harness.measure(["dvc", "fetch", *flags], folder, variables)
+        assert not flags or len(list(folder.glob(".dvc/cache/runs/*/*/*"))) == RESULTS
         assert len(list(folder.glob(".dvc/cache/files/md5/*/*"))) >= RESULTS
     return [push.seconds, pull.seconds]
 
 
 def compare(delay: float) -> None:
-    """Prints the medians of three rounds."""
+    """Prints medians of three rounds, and one round with the run cache, which takes minutes."""
     with bucket(delay) as variables:
-        rounds = [
-            (ours(variables), dvc(variables, as_stages=True), dvc(variables, as_stages=False))
-            for _ in range(3)
-        ]
+        own = [ours(variables) for _ in range(3)]
+        peers = {
+            "DVC, one folder": [dvc(variables, as_stages=False) for _ in range(3)],
+            "DVC, stages": [dvc(variables) for _ in range(3)],
+            "DVC, stages and run cache": [dvc(variables, "--run-cache")],
+        }
     for at, work in enumerate(["push", "pull"]):
-        own, *peers = (statistics.median(one[tool][at] for one in rounds) for tool in range(3))
-        for peer, seconds in zip(["DVC, as stages", "DVC, as one folder"], peers, strict=True):
-            harness.compare(f"{work}, {delay * 1000:.0f} ms added", own, peer, seconds, 5)
+        for peer, rounds in peers.items():
+            mine, theirs = (statistics.median(one[at] for one in each) for each in (own, rounds))
+            harness.compare(f"{work}, {delay * 1000:.0f} ms added", mine, peer, theirs, 5)
 
 
 def direct() -> None:

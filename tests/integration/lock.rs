@@ -240,9 +240,10 @@ stages:
 ",
         hex::encode(sha2::Sha256::digest(rows))
     );
-    let author = Project::new(&pipeline)
-        .with("rows.csv", rows)
-        .with("score.sh", "# A score for each row.\nprintf '%s\\n' score 0.9 0.1 0.8 0.2 >scores.csv\n");
+    let author = Project::new(&pipeline).with("rows.csv", rows).with(
+        "score.sh",
+        "# A score for each row.\nprintf '%s\\n' score 0.9 0.1 0.8 0.2 >scores.csv\n",
+    );
     author.effortlab(&["lock"]).exits(0);
     let checkout = Project::empty();
     for name in ["pipeline.yaml", "pipeline.lock", "rows.csv", "score.sh"] {

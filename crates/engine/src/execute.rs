@@ -89,8 +89,8 @@ impl Run {
                         Workers::Local(WorkerPool::new(scope, max_running(options.jobs), compute))
                     }
                 },
-                lookups: WorkerPool::new(scope, MAX_TRANSFERS, fetch),
-                uploads: WorkerPool::new(scope, MAX_TRANSFERS, |id| uploader.push(id)),
+                lookups: WorkerPool::new(scope, MAX_TRANSFERS / 3, fetch),
+                uploads: WorkerPool::new(scope, MAX_TRANSFERS / 3, |id| uploader.push(id)),
                 results,
             };
             Scheduler::run(&plan.graph, info.collect(), policy, &mut executor);

@@ -18,8 +18,8 @@ use effortlab_store::remote::{Remote, RemoteError};
 use effortlab_store::{EncodedRecord, Record, Release, StoredOutput};
 use effortlab_table::Digest;
 
-/// Concurrent requests to a remote, in each direction.
-pub(super) const MAX_TRANSFERS: usize = 64;
+/// Concurrent requests to a remote. Each may hold a socket and a file, of which macOS allows a process 256.
+pub(super) const MAX_TRANSFERS: usize = 96;
 
 fn active_remote(run: &Run) -> Option<&Remote> {
     let remote = run.options.remote.as_deref();

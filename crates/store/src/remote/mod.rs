@@ -9,10 +9,10 @@ mod results;
 mod signatures;
 mod verify;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
 
@@ -45,6 +45,8 @@ pub struct Remote {
     lookups_under_way: AtomicUsize,
     /// A large object's transfer holds one of these, in turn, so that few are in memory at once.
     lanes: (AtomicUsize, [Mutex<()>; 8]),
+    /// A lock for each object that is pushed. Many results may have the same one, and Google takes one write a second of a name.
+    uploads: Mutex<HashMap<Digest, Arc<Mutex<()>>>>,
     /// Files seen to be damaged there, which a push replaces.
     damaged: Mutex<HashSet<String>>,
     /// Signs what is pushed.
@@ -53,6 +55,10 @@ pub struct Remote {
     doubt: OnceLock<String>,
     has_read: AtomicBool,
     has_written: AtomicBool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Remote {
@@ -96,6 +102,7 @@ impl Remote {
             lost_seconds,
             lookups_under_way: AtomicUsize::new(0),
             lanes: Default::default(),
+            uploads: Mutex::default(),
             damaged,
             signing_key: None,
             doubt,
@@ -109,7 +116,7 @@ impl Remote {
     }
 
     fn damaged(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.damaged.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.damaged)
     }
 
     /// Stops using the remote, and returns the first failure recorded.

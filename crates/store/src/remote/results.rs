@@ -1,11 +1,11 @@
 //! Looking up, fetching and uploading results, and the recipes that lead to them.
 
-use std::sync::{MutexGuard, PoisonError, atomic::Ordering};
+use std::sync::{MutexGuard, atomic::Ordering};
 use std::time::Instant;
 
 use bytes::Bytes;
 
-use super::{MAX_METADATA_BYTES, Remote, RemoteError, Result, Timeout};
+use super::{MAX_METADATA_BYTES, Remote, RemoteError, Result, Timeout, lock};
 use crate::{
     Area, EncodedRecord, Miss, Release, Signatures, Store, StoreError, StoredOutput, recipes,
     record,
@@ -90,10 +90,7 @@ impl Remote {
     fn count_time(&self, waited: f64, at_once: usize, saved: f64) {
         const EXPECTED_LATENCY_SECONDS: f64 = 0.3;
         const MAX_LOST_SECONDS: f64 = 4.0;
-        let mut lost = self
-            .lost_seconds
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut lost = lock(&self.lost_seconds);
         *lost += (waited - EXPECTED_LATENCY_SECONDS).max(0.0) / at_once.div_ceil(8) as f64 - saved;
         if *lost > MAX_LOST_SECONDS && self.timeout == Timeout::Short {
             self.disable(RemoteError::Unavailable(
@@ -110,7 +107,7 @@ impl Remote {
     fn lane(&self, stored: &StoredOutput) -> Option<MutexGuard<'_, ()>> {
         let (turn, lanes) = &self.lanes;
         let next = || &lanes[turn.fetch_add(1, Ordering::Relaxed) % lanes.len()];
-        (stored.bytes > 1 << 20).then(|| next().lock().unwrap_or_else(PoisonError::into_inner))
+        (stored.bytes > 1 << 20).then(|| lock(next()))
     }
 
     /// Copies an object into the store, and tells whether the remote had it.
@@ -191,6 +188,11 @@ impl Remote {
     /// Uploads a result, the record last.
     pub fn push(&self, upload: &Upload, store: &Store) -> Result<()> {
         for stored in upload.shared_of(&upload.encoded) {
+            let own = lock(&self.uploads)
+                .entry(stored.object)
+                .or_default()
+                .clone();
+            let _alone = lock(&own);
             if self.needs_upload(stored)? {
                 let (name, _lane) = (Area::Objects.name(&stored.object), self.lane(stored));
                 self.put(&name, store.object(&stored.object)?)?;
