@@ -228,17 +228,14 @@ impl Sources {
         };
         let error = file.error(format!("{} is not to be had: {cause}", file.name()));
         let put = format!("put {} (SHA-256 {pin}) in {folder}", file.name());
-        Err(
-            wrong.unwrap_or_else(|| match (is_absent, file.source.optional) {
-                (true, _) => file.missing(error.hint(put)),
-                (false, false) => error.hint(format!("run again later, or {put}")).into(),
-                (false, true) => {
-                    let hint =
-                        format!("run again later, or with --offline to go without it, or {put}");
-                    error.hint(hint).into()
-                }
-            }),
-        )
+        let error = match (is_absent, file.source.optional) {
+            (true, _) => file.missing(error.hint(put)),
+            (false, false) => error.hint(put).into(),
+            (false, true) => error
+                .hint(put + ", or run with --offline to go without it")
+                .into(),
+        };
+        Err(wrong.unwrap_or(error))
     }
 
     /// The file at `path`, hashed, unless it differs from its pin.

@@ -159,6 +159,22 @@ fn given_credentials_are_sent_and_come_before_the_role() {
 }
 
 #[test]
+fn a_misplaced_or_misspelt_connection_string_is_refused_and_not_repeated() {
+    let text = "AccountName=team;AcountKey=b3du;BlobEndpoint=http://store.test";
+    for (remote, variable) in [
+        ("az://lab", "AZURE_STORAGE_CONNECTION_STRING"),
+        ("az://lab", "AZURE_STORAGE_ENDPOINT"),
+        (text, "UNUSED"),
+    ] {
+        let (said, seen) = pull(Project::new(PIPELINE), remote, &[(variable, text)], answer);
+        assert!(
+            said.contains("error") && !said.contains("b3du") && seen.is_empty(),
+            "{said}"
+        );
+    }
+}
+
+#[test]
 fn each_address_leads_to_its_cloud_s_own_host() {
     let china = "AccountName=team;AccountKey=b3du;EndpointSuffix=core.chinacloudapi.cn";
     for (remote, variable, host) in [

@@ -78,7 +78,10 @@ fn a_refusal_or_a_web_page_is_a_miss_unless_nothing_can_be_read() {
         Host::new(|_, _| Reply::Status(403)),
         Host::new(move |_, _| page()),
     );
-    for project in [reader_of(&closed), of_site(&sign_in)] {
+    let gateway = Host::new(|_, _| Reply::Status(404));
+    for project in [reader_of(&closed), reader_of(&gateway), of_site(&sign_in)] {
+        let verify = project.effortlab(&["cache", "verify"]).exits(1);
+        verify.says("nothing on it could be read");
         let pull = project.effortlab(&["cache", "pull"]).exits(1);
         pull.says("nothing on it could be read");
         project.run(&[]).says("nothing on it could be read");

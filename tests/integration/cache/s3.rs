@@ -172,3 +172,29 @@ fn an_upload_outlasts_an_idle_connection_and_an_error_inside_a_success() {
         .exits(0)
         .says("4 files checked, 0 damaged");
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_passing_web_page_is_no_damage_and_no_absent_data() {
+    use super::downloads::{TABLE, project};
+    let server = S3::minio();
+    let author = server.admit(study::project());
+    author.run(&["--push"]);
+    let relay = Host::before(server.port, |request| {
+        let status = if request.contains(".csv") { 404 } else { 200 };
+        let is_out = request.contains("/v1/objects/") || status == 404;
+        is_out.then(|| (status, "<html>Back soon</html>".into()))
+    });
+    let behind = |project| {
+        server
+            .admit(project)
+            .with_variable("AWS_ENDPOINT_URL", relay.address())
+    };
+    behind(study::project()).effortlab(&["cache", "verify", "--push"]);
+    assert!(!relay.requests().is_empty());
+    author
+        .effortlab(&["cache", "push"])
+        .says("pushed 0 results");
+    let load = behind(project("s3://lab/rows.csv", TABLE, "optional: true"));
+    load.effortlab(&["run"]).exits(1).says("404");
+}

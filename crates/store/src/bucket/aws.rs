@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 
-use super::{Account, PARTS, aws_profile::Profile, http_address, instance_role, invalid};
+use super::{Account, PARTS, aws_profile::Profile, http_address, instance_role};
 use crate::web::{CaBundle, Client, Timeout, variable};
 
 const KEYS: [&str; 3] = [
@@ -77,7 +77,7 @@ pub(super) fn account(bucket: &str, timeout: Timeout) -> Result<Account, String>
             Some(endpoint) => builder.with_endpoint(endpoint),
             None => builder.with_virtual_hosted_style_request(is_host),
         };
-        Ok(Arc::new(builder.build().map_err(invalid)?) as _)
+        Ok(Arc::new(builder.build().map_err(|error| error.to_string())?) as _)
     };
     Ok(Account {
         connect: Box::new(connect),

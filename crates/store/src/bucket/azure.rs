@@ -62,7 +62,8 @@ pub(super) fn account(container: &str, timeout: Timeout) -> Result<Account, Stri
     .build();
     // The library's own message may quote the key.
     let unusable = "the account or credentials in the AZURE_ variables are incomplete or not valid";
-    let objects = Arc::new(objects.map_err(|_| unusable)?);
+    let objects = (objects.ok()).filter(|_| kind.is_some() || connection.is_empty());
+    let objects = Arc::new(objects.ok_or(unusable)?);
     Ok(Account {
         connect: Box::new(move |_| Ok(objects.clone())),
         client,

@@ -54,7 +54,7 @@ pub fn download(
         WebError::TooLarge => {
             DownloadError::Failed(format!("it is over the limit of {} GiB", MAX_BYTES >> 30))
         }
-        _ if error.is_absence() => DownloadError::Absent(error.to_string()),
+        _ if bucket.is_absence(&error) => DownloadError::Absent(error.to_string()),
         WebError::Refused(answer)
             if is_anonymous && (answer.status == 401 || answer.is_denial()) =>
         {

@@ -47,7 +47,7 @@ pub(super) fn account(bucket: &str, timeout: Timeout) -> Result<Account, String>
     // The library's own message may quote the key.
     let unusable = |_| {
         format!(
-            "{} gives neither a service account's key nor a user's login; for any other kind, set GOOGLE_OAUTH_ACCESS_TOKEN",
+            "{} names no readable key of a service account, nor a user's login; for any other kind, set GOOGLE_OAUTH_ACCESS_TOKEN",
             origin.clone().unwrap_or_default()
         )
     };

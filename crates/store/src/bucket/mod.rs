@@ -20,7 +20,7 @@ pub use crate::web::Activity;
 pub use download::{DownloadError, download};
 
 use crate::backend::{Backend, Found, RemoteError};
-use crate::web::{self, Blob, Client, Timeout, WebError, block_on};
+use crate::web::{self, Blob, Client, Refusal, Timeout, WebError, block_on};
 use effortlab_text::address;
 
 type Objects = Arc<dyn ObjectStore>;
@@ -46,35 +46,28 @@ fn instance_role() -> Option<String> {
     matches!(&*value, "true" | "1").then(|| "the machine's role".into())
 }
 
-fn web_host(url: &Url, timeout: Timeout) -> Account {
+fn web_host(url: &Url, timeout: Timeout) -> Result<Account, String> {
     let client = Client::new(timeout, None);
     let builder = HttpBuilder::new().with_url(url.as_str());
     let builder = builder.with_http_connector(client.clone());
-    let connect = move || builder.clone().build();
-    Account {
-        connect: Box::new(move |_| Ok(Arc::new(connect().map_err(invalid)?))),
+    let objects = Arc::new(builder.build().map_err(|_| "the address is not valid")?);
+    Ok(Account {
+        connect: Box::new(move |_| Ok(objects.clone())),
         client,
         credentials: match address::secrets(url.as_str()) {
             [None, None] => Err("check the address, and whether it needs a user and password"),
             _ => Ok("the credentials in the address".into()),
         },
         parts: PARTS,
-    }
+    })
 }
 
 /// An endpoint, without a final slash.
 fn http_address(text: &str) -> Result<String, String> {
     match Url::parse(text) {
         Ok(url) if address::is_web(url.as_str()) => Ok(url.as_str().trim_end_matches('/').into()),
-        _ => Err(format!(
-            "the endpoint {} must be an http:// or https:// address",
-            address::public(text)
-        )),
+        _ => Err("the endpoint must be an http:// or https:// address".into()),
     }
-}
-
-fn invalid(error: object_store::Error) -> String {
-    WebError::from(error).to_string()
 }
 
 pub(crate) struct Bucket {
@@ -96,10 +89,10 @@ impl Bucket {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let has_more = url.authority() != name || url.query().or(url.fragment()).is_some();
         let account = match scheme {
-            _ if is_web_host => web_host(url, timeout),
+            _ if is_web_host => web_host(url, timeout)?,
             "s3" | "gs" | "az" if name.is_empty() || !name.chars().all(is_plain) || has_more => {
                 return Err(format!(
-                    "write it as {scheme}://BUCKET/PATH, with credentials in variables and not in the address"
+                    "write it as {scheme}://BUCKET/PATH, with `#` and `?` escaped, and credentials in variables"
                 ));
             }
             "s3" => aws::account(name, timeout)?,
@@ -111,7 +104,7 @@ impl Bucket {
         let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
         let folders = path
             .split('/')
-            .filter(|part| !part.is_empty() && !is_web_host);
+            .filter(|one| !one.is_empty() && !is_web_host);
         let root = Path::parse(Vec::from_iter(folders).join("/"));
         Ok(Self {
             name: name.to_owned(),
@@ -146,17 +139,18 @@ impl Bucket {
         options.extensions.insert(Blob(limit));
         let read = async |objects: Objects, path: &Path| {
             let found = objects.get_opts(path, options.clone()).await?;
-            let size = found.meta.size;
-            Ok((
-                size,
-                if head {
-                    Bytes::new()
-                } else {
-                    found.bytes().await?
-                },
-            ))
+            match head {
+                true => Ok((found.meta.size, Bytes::new())),
+                false => Ok((found.meta.size, found.bytes().await?)),
+            }
         };
         self.ask(name, read).await
+    }
+
+    /// Whether the server says that it has no such blob. A cloud does so by a code, which a gateway before it lacks.
+    fn is_absence(&self, error: &WebError) -> bool {
+        let is_own = |answer: &Refusal| self.is_web_host || !answer.code.is_empty();
+        (error.of_blob()).is_some_and(|answer| answer.lacks_blob() && is_own(answer))
     }
 
     /// What went wrong, and what to check.
@@ -176,7 +170,7 @@ impl Bucket {
                 format!("{error}, and no credentials were found; {advice}")
             }
             Ok(origin) if answer.is_denial() => {
-                format!("{error}; check what is allowed to {origin}")
+                format!("{error}; check {origin}, and what that may do")
             }
             Ok(origin) if is_about_access => {
                 format!("the credentials were not accepted ({answer}); check {origin}")
@@ -226,14 +220,14 @@ impl Backend for Bucket {
     fn get(&self, name: &str, limit: u64) -> Result<Found, RemoteError> {
         // A page that stands for a missing file may be longer than the file.
         match block_on(self.read(name, limit.max(1 << 20), false)) {
-            Ok((_, bytes)) if is_page(&bytes) && self.is_web_host => Ok(Found::Ambiguous(
+            Ok((_, bytes)) if is_page(&bytes) => Ok(Found::Ambiguous(
                 "it answers with a web page; check the address, and that it needs no sign-in"
                     .into(),
             )),
             Ok((_, bytes)) => Ok(Found::Blob(bytes)),
             Err(WebError::TooLarge) => Err(RemoteError::Damaged(name.to_owned())),
-            Err(error) if error.is_absence() => Ok(Found::Missing),
-            Err(error) if error.may_be_absence() => {
+            Err(error) if self.is_absence(&error) => Ok(Found::Missing),
+            Err(error) if error.of_blob().is_some_and(Refusal::may_lack_blob) => {
                 Ok(Found::Ambiguous(self.explain(error).to_string()))
             }
             Err(error) => Err(self.explain(error)),
@@ -242,7 +236,7 @@ impl Backend for Bucket {
 
     fn size(&self, name: &str) -> Result<Option<u64>, RemoteError> {
         match block_on(self.read(name, 0, true)) {
-            Err(error) if error.may_be_absence() => Ok(None),
+            Err(error) if error.of_blob().is_some_and(Refusal::may_lack_blob) => Ok(None),
             found => Ok(Some(found.map_err(|error| self.explain(error))?.0)),
         }
     }
@@ -271,7 +265,11 @@ impl Backend for Bucket {
             names.try_collect().await
         };
         match block_on(self.ask(folder, list)) {
-            Err(WebError::Refused(answer)) if answer.is_denial() => Ok(None),
+            Err(WebError::Refused(answer))
+                if answer.may_lack_blob() && answer.code != "NoSuchKey" =>
+            {
+                Ok(None)
+            }
             Err(WebError::Refused(answer)) if answer.lacks_blob() => Ok(Some(Vec::new())),
             listed => listed.map(Some).map_err(|error| self.explain(error)),
         }

@@ -67,12 +67,13 @@ impl Remote {
         let name = effortlab_text::address::public(address);
         let invalid =
             |why: &str| RemoteError::Setup(format!("cannot use the remote {name}: {why}"));
-        let url = url::Url::parse(address).map_err(|_| invalid(Bucket::SCHEMES))?;
+        // What is no address may be a connection string, with its key.
+        let unreadable = format!("the remote is no valid address; {}", Bucket::SCHEMES);
+        let url = url::Url::parse(address).map_err(|_| RemoteError::Setup(unreadable))?;
         let backend: Box<dyn Backend> = match url.scheme() {
             "file" => {
-                let path = url
-                    .to_file_path()
-                    .map_err(|()| invalid("write a full path, as in file:///srv/cache"))?;
+                let relative = |()| invalid("write a full path, as in file:///srv/cache");
+                let path = url.to_file_path().map_err(relative)?;
                 Box::new(folder::SharedFolder::new(&path, writable))
             }
             "http" | "https" if writable => {
@@ -113,10 +114,6 @@ impl Remote {
 
     pub fn failure(&self) -> Option<&RemoteError> {
         self.failure.get()
-    }
-
-    fn damaged(&self) -> MutexGuard<'_, HashSet<String>> {
-        lock(&self.damaged)
     }
 
     /// Stops using the remote, and returns the first failure recorded.
@@ -196,7 +193,7 @@ impl Remote {
             result => result,
         };
         if matches!(result, Err(RemoteError::Damaged(_))) {
-            self.damaged().insert(name.to_owned());
+            lock(&self.damaged).insert(name.to_owned());
         }
         result
     }

@@ -124,7 +124,7 @@ impl Remote {
 
     fn needs_upload(&self, stored: &StoredOutput) -> Result<bool> {
         let name = Area::Objects.name(&stored.object);
-        let damaged = self.damaged().contains(&name);
+        let damaged = lock(&self.damaged).contains(&name);
         Ok(damaged || self.ask(|backend| backend.size(&name))? != Some(stored.bytes))
     }
 
@@ -196,7 +196,7 @@ impl Remote {
             if self.needs_upload(stored)? {
                 let (name, _lane) = (Area::Objects.name(&stored.object), self.lane(stored));
                 self.put(&name, store.object(&stored.object)?)?;
-                self.damaged().remove(&name);
+                lock(&self.damaged).remove(&name);
                 tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, "uploaded");
             }
         }

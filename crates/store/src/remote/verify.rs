@@ -2,14 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::{Remote, RemoteError, Result};
+use super::{MARKER, Remote, RemoteError, Result, lock};
 use crate::{Area, Record, StoredOutput};
 
 impl Remote {
     /// Every undamaged record; `None` where there is no listing.
     pub fn records(&self) -> Result<Option<Vec<Record>>> {
         let Some(keys) = self.hashes(Area::Records)? else {
-            return Ok(None);
+            self.get_verified(MARKER, 1024, Some)?;
+            self.require_readable();
+            return self.failure().cloned().map_or(Ok(None), Err);
         };
         let mut records = Vec::new();
         for key in keys {
@@ -31,7 +33,7 @@ impl Remote {
                 Err(error) => return Err(error),
             }
         }
-        let mut damaged = Vec::from_iter(self.damaged().clone());
+        let mut damaged = Vec::from_iter(lock(&self.damaged).clone());
         damaged.sort();
         if self.writable {
             // A record that stayed would keep its task from being computed and pushed again.

@@ -127,7 +127,11 @@ impl Client {
 
     async fn exchange(&self, request: HttpRequest) -> Result<Response<Bytes>, WebError> {
         let pool = self.pool.get_or_init(|| {
-            reqwest::Client::builder()
+            let builder = reqwest::Client::builder();
+            // Elsewhere, an upload that stalls ends at its deadline.
+            #[cfg(target_os = "linux")]
+            let builder = builder.tcp_user_timeout(self.timeout.limits()[0]);
+            builder
                 .tls_backend_preconfigured(tls::config(self.bundle.as_ref()))
                 .proxy(proxy::by_variables())
                 .user_agent(concat!("effortlab/", env!("CARGO_PKG_VERSION")))
@@ -191,8 +195,9 @@ impl Client {
             Some(fault) => WebError::Failed(tls::explain(fault, self.bundle.as_ref())),
             None if error.is_builder() => WebError::Failed("the address is not valid".into()),
             None if error.is_redirect() => WebError::Failed("it redirects without end".into()),
+            None if error.is_timeout() => WebError::Failed("it did not answer in time".into()),
             None if root.is::<reqwest::Error>() => WebError::Broken("the connection failed".into()),
-            None => WebError::Broken(root.to_string()),
+            None => WebError::Broken(format!("the connection failed: {root}")),
         }
     }
 }

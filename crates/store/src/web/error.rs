@@ -3,6 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use http::response::Parts;
+use object_store::RetryError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum WebError {
@@ -46,6 +47,10 @@ impl Refusal {
         matches!(self.status, 404 | 410) && !self.lacks_bucket() && !self.is_denial()
     }
 
+    pub fn may_lack_blob(&self) -> bool {
+        self.lacks_blob() || self.is_denial()
+    }
+
     /// Whether the request is not allowed. AWS says so of a missing key too, to one who may not list. The answer to `HEAD` has no code.
     pub fn is_denial(&self) -> bool {
         matches!(
@@ -59,14 +64,12 @@ impl Refusal {
 }
 
 impl WebError {
-    /// Whether the server says that it has no such blob.
-    pub fn is_absence(&self) -> bool {
-        matches!(self, Self::Refused(answer) if answer.is_of_blob && answer.lacks_blob())
-    }
-
-    pub fn may_be_absence(&self) -> bool {
-        self.is_absence()
-            || matches!(self, Self::Refused(answer) if answer.is_of_blob && answer.is_denial())
+    /// The server's answer about a blob, if that is what this is.
+    pub fn of_blob(&self) -> Option<&Refusal> {
+        match self {
+            Self::Refused(answer) if answer.is_of_blob => Some(answer),
+            _ => None,
+        }
     }
 
     /// The error of an answer that is no success.
@@ -122,10 +125,10 @@ pub(super) fn causes<'a>(
 impl From<object_store::Error> for WebError {
     fn from(error: object_store::Error) -> Self {
         let ours = causes(&error).find_map(|cause| cause.downcast_ref::<Self>());
-        let is_answer = causes(&error).any(|cause| cause.is::<object_store::RetryError>());
-        ours.cloned().unwrap_or_else(|| match is_answer {
-            true => Self::Failed("it reported an error inside an answer of success".into()),
-            false => Self::Failed(causes(&error).last().unwrap_or(&error).to_string()),
+        let answer = causes(&error).find_map(|cause| cause.downcast_ref::<RetryError>()?.status());
+        ours.cloned().unwrap_or_else(|| match answer {
+            Some(status) => Self::Failed(format!("it reported an error inside a {status}")),
+            None => Self::Failed(causes(&error).last().unwrap_or(&error).to_string()),
         })
     }
 }

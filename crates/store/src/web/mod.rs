@@ -7,7 +7,7 @@ mod tls;
 
 pub use client::{Activity, Timeout};
 pub(crate) use client::{Blob, Client, block_on};
-pub(crate) use error::WebError;
+pub(crate) use error::{Refusal, WebError};
 pub(crate) use tls::CaBundle;
 
 /// The first of these variables that is set and not empty.

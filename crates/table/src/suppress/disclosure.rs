@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 /// Factors are whole numbers modulo this prime, so that nothing is rounded.
 const PRIME: u64 = (1 << 31) - 1;
 
-/// A weighted sum of unknowns: each one's number, and its factor, which is never 0.
-type Sum = BTreeMap<usize, u64>;
+/// A weighted sum of unknowns: each one's number, in order, and its factor, which is never 0.
+type Sum = Vec<(usize, u64)>;
 
 /// The sums that a reader knows, and those that the reader must not be able to work out.
 #[derive(Default)]
 pub(super) struct Disclosure {
     /// The known sums by their first unknown, whose factor is 1.
     known: BTreeMap<usize, Sum>,
-    /// What is still unknown of each secret.
-    secrets: Vec<Sum>,
+    /// What is still unknown of the secrets, by their first unknown. Only a known sum that starts with it can bring one nearer.
+    secrets: BTreeMap<usize, Vec<Sum>>,
 }
 
 fn inverse(factor: u64) -> u64 {
@@ -29,39 +31,53 @@ fn inverse(factor: u64) -> u64 {
     result
 }
 
-fn add(sum: &mut Sum, unknown: usize, factor: u64) {
-    let total = sum.entry(unknown).or_default();
-    *total = (*total + factor) % PRIME;
-    if *total == 0 {
-        sum.remove(&unknown);
-    }
-}
-
 fn sum_of(terms: impl IntoIterator<Item = (usize, i64)>) -> Sum {
-    let mut sum = Sum::new();
-    for (unknown, factor) in terms {
-        add(&mut sum, unknown, factor.rem_euclid(PRIME as i64) as u64);
-    }
-    sum
+    let term = |(unknown, factor): (usize, i64)| (unknown, factor.rem_euclid(PRIME as i64) as u64);
+    let terms = terms.into_iter().map(term).sorted();
+    let joined = terms.coalesce(|one, next| match one.0 == next.0 {
+        true => Ok((one.0, (one.1 + next.1) % PRIME)),
+        false => Err((one, next)),
+    });
+    joined.filter(|(_, factor)| *factor != 0).collect()
 }
 
 impl Disclosure {
-    /// What is left of `sum` once all known sums are taken out. It is empty if the sum follows from them.
-    fn remainder(&self, mut sum: Sum) -> Sum {
-        let mut next = 0;
-        while let Some((&unknown, &factor)) = sum.range(next..).next() {
-            for (&other, &times) in self.known.get(&unknown).into_iter().flatten() {
-                add(&mut sum, other, (PRIME - factor) * times % PRIME);
-            }
-            next = unknown + 1;
+    /// What is left of `sum` once no known sum starts as it does, with its first unknown. It is `None` if the sum follows from them.
+    fn remainder(&self, sum: Sum) -> Option<(usize, Sum)> {
+        let (start, _) = *sum.first()?;
+        if !self.known.contains_key(&start) {
+            return Some((start, sum));
         }
-        sum
+        // Every factor from the start on, so that taking a known sum out costs only that sum's length.
+        let add = |factors: &mut Vec<u64>, sum: &Sum, times: u64| {
+            let end = sum.last().map_or(0, |(last, _)| last + 1 - start);
+            factors.resize(end.max(factors.len()), 0);
+            for (unknown, factor) in sum {
+                factors[unknown - start] = (factors[unknown - start] + factor * times) % PRIME;
+            }
+        };
+        let (mut factors, mut at) = (Vec::new(), 0);
+        add(&mut factors, &sum, 1);
+        loop {
+            at += factors[at..].iter().position(|factor| *factor != 0)?;
+            let Some(known) = self.known.get(&(start + at)) else {
+                let rest = (start..).zip(factors).filter(|(_, factor)| *factor != 0);
+                return Some((start + at, rest.collect()));
+            };
+            let times = PRIME - factors[at];
+            add(&mut factors, known, times);
+        }
+    }
+
+    fn keep(&mut self, (first, secret): (usize, Sum)) {
+        self.secrets.entry(first).or_default().push(secret);
     }
 
     /// Keeps a sum from following, unless it does already.
     pub fn protect(&mut self, terms: impl IntoIterator<Item = (usize, i64)>) {
-        let rest = self.remainder(sum_of(terms));
-        self.secrets.extend((!rest.is_empty()).then_some(rest));
+        if let Some(rest) = self.remainder(sum_of(terms)) {
+            self.keep(rest);
+        }
     }
 
     /// Makes all the `sums` known, or none if a secret would then follow, and tells which.
@@ -77,35 +93,42 @@ impl Disclosure {
 
     /// As [`Self::publish`], to all of these readers or to none.
     pub fn publish_to(readers: &mut [Self], sums: &[Vec<(usize, i64)>]) -> bool {
-        let trials = Vec::from_iter(readers.iter_mut().map(|reader| reader.learn(sums)));
-        let mut rests = trials.iter().flat_map(|(_, rests)| rests);
-        let is_safe = rests.all(|(_, rest)| !rest.is_empty());
-        for (reader, (added, rests)) in readers.iter_mut().zip(trials) {
-            if is_safe {
-                (rests.into_iter()).for_each(|(at, rest)| reader.secrets[at] = rest);
-            } else {
-                (added.iter()).for_each(|first| drop(reader.known.remove(first)));
+        let added = Vec::from_iter(readers.iter_mut().map(|reader| reader.learn(sums)));
+        let left = |(reader, added): (&Self, &Vec<usize>)| -> Option<Vec<_>> {
+            let touched = added.iter().filter_map(|first| reader.secrets.get(first));
+            touched
+                .flatten()
+                .map(|secret| reader.remainder(secret.clone()))
+                .collect()
+        };
+        let Some(rests): Option<Vec<_>> = readers.iter().zip(&added).map(left).collect() else {
+            for (reader, added) in readers.iter_mut().zip(added) {
+                added
+                    .iter()
+                    .for_each(|first| drop(reader.known.remove(first)));
             }
+            return false;
+        };
+        for ((reader, added), rests) in readers.iter_mut().zip(added).zip(rests) {
+            added
+                .iter()
+                .for_each(|first| drop(reader.secrets.remove(first)));
+            rests.into_iter().for_each(|rest| reader.keep(rest));
         }
-        is_safe
+        true
     }
 
-    /// Adds the sums. It gives the first unknowns of those that were news, and what would be left of each secret that they touch.
-    fn learn(&mut self, sums: &[Vec<(usize, i64)>]) -> (Vec<usize>, Vec<(usize, Sum)>) {
+    /// Adds the sums, and gives the first unknowns of those that were news.
+    fn learn(&mut self, sums: &[Vec<(usize, i64)>]) -> Vec<usize> {
         let mut added = Vec::new();
         for terms in sums {
-            let mut rest = self.remainder(sum_of(terms.iter().copied()));
-            if let Some((&first, &factor)) = rest.first_key_value() {
-                let scale = inverse(factor);
-                rest.values_mut()
-                    .for_each(|one| *one = *one * scale % PRIME);
+            if let Some((first, mut rest)) = self.remainder(sum_of(terms.iter().copied())) {
+                let scale = inverse(rest[0].1);
+                (rest.iter_mut()).for_each(|(_, one)| *one = *one * scale % PRIME);
                 self.known.insert(first, rest);
                 added.push(first);
             }
         }
-        let secrets = self.secrets.iter().enumerate();
-        let touched = secrets.filter(|(_, sum)| added.iter().any(|first| sum.contains_key(first)));
-        let rests = Vec::from_iter(touched.map(|(at, sum)| (at, self.remainder(sum.clone()))));
-        (added, rests)
+        added
     }
 }

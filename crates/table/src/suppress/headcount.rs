@@ -30,10 +30,12 @@ impl Headcount {
     /// The atoms of a population.
     pub fn of(people: &Population) -> Self {
         let (attributes, mut this) = (&people.roles().attributes, Self::default());
-        let mut atoms = IndexSet::new();
+        let (mut atoms, mut groups) = (IndexSet::<Vec<u32>>::new(), Vec::new());
         for row in 0..people.len() {
-            let groups = (0..attributes.len()).map(|attribute| people.groups(attribute)[row]);
-            let (atom, _) = atoms.insert_full(Vec::from_iter(groups));
+            groups.clear();
+            groups.extend((0..attributes.len()).map(|attribute| people.groups(attribute)[row]));
+            let known = atoms.get_index_of(&groups);
+            let atom = known.unwrap_or_else(|| atoms.insert_full(groups.clone()).0);
             this.rows.push((atom, people.weights().size_of(row) as f64));
         }
         for (at, attribute) in attributes.iter().enumerate() {

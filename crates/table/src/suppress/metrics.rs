@@ -162,9 +162,9 @@ impl<'a> Round<'a> {
     /// The `totals` of these people as a sum of unknowns, of which there is one for each total and atom.
     fn terms(&self, totals: &Totals, atoms: &[usize]) -> Terms {
         let of_total = |(total, factor): &(Measure, i64)| {
-            let first = self.totals.get_index_of(total).unwrap_or(0) * self.everybody.len();
-            let factor = *factor;
-            atoms.iter().map(move |atom| (first + atom, factor))
+            let (own, factor) = (self.totals.get_index_of(total).unwrap_or(0), *factor);
+            let term = move |atom: &usize| (atom * self.totals.len() + own, factor);
+            atoms.iter().map(term)
         };
         totals.iter().flat_map(of_total).collect()
     }
