@@ -61,7 +61,7 @@ def test_the_notebook_shows_progress_and_the_report(root, folder):
 
 
 def use_the_action(root, runner, pipeline, flags="", keep="true", matrix="null"):
-    """Runs the action's own steps after the install. It gives the gate's exit code and all outputs."""
+    """Runs the action's steps after the install. It gives the gate's code and the outputs."""
     steps = yaml.safe_load((root / "action.yml").read_text())["runs"]["steps"]
     known = {
         "inputs.pipeline": pipeline,

@@ -40,7 +40,8 @@ pub fn json(value: &impl Serialize) -> Result<(), Failure> {
 
 /// Whether anybody may read what is printed, as in the log of a public repository's CI.
 pub fn is_public() -> bool {
-    std::env::var_os("EFFORTLAB_PUBLIC_LOG").is_some_and(|value| value != "" && value != "false")
+    std::env::var_os("EFFORTLAB_PUBLIC_LOG")
+        .is_some_and(|value| !value.is_empty() && value != "false")
 }
 
 /// Whether `--events` was given.

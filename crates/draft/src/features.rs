@@ -95,9 +95,10 @@ impl Features {
                 }
                 _ if stated.is_none() && !request.feature.is_empty() => continue,
                 // The doubt quotes a cell, and the pipeline is passed on.
-                _ if let Some(doubt) = doubt.filter(|_| stated.is_none()) => {
-                    let (message, cure) = (doubt.message, doubt.cure);
-                    (this.block.remarks).push(format!("`{name}` is no feature: {message}; {cure}"));
+                _ if stated.is_none() && doubt.is_some() => {
+                    let told = doubt.map(|doubt| format!("{}; {}", doubt.message, doubt.cure));
+                    (this.block.remarks)
+                        .extend(told.map(|why| format!("`{name}` is no feature: {why}")));
                     Err("some of its cells are in doubt; list it here, and a run says which".into())
                 }
                 Guess::Numeric(_) if stated.is_none() && is_second_score() => {

@@ -6,7 +6,7 @@ use crate::project::Project;
 /// Four large departments, and a board of three of whom nobody is accepted.
 fn rows() -> String {
     let row = |id: usize| {
-        let (sex, label) = (["F", "M"][id / 4 % 2], usize::from(id % 3 > 0));
+        let (sex, label) = (["F", "M"][id / 4 % 2], (id % 3).min(1));
         match id {
             0..3 => format!("MARKED,{sex},{label},0\n"),
             _ => format!("d{},{sex},{label},{}\n", id % 4, usize::from(id % 7 < 4)),

@@ -170,9 +170,7 @@ impl Study {
             )
             .with(
                 "own.sh",
-                format!(
-                    "echo $1; cp a.parquet b.parquet; echo 'k\n1' > c.csv\nhead -n 2 $HOME/data.csv"
-                ),
+                "echo $1; cp a.parquet b.parquet; echo 'k\n1' > c.csv\nhead -n 2 $HOME/data.csv",
             )
             .with_variable("USER", LOGIN)
             .with_variable("EFFORTLAB_MIRROR", ".")

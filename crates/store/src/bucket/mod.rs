@@ -124,8 +124,8 @@ impl Bucket {
         let path = Path::from_iter(self.root.parts().chain(Path::from(name).parts()));
         let objects = Arc::clone(&self.objects.read().unwrap_or_else(PoisonError::into_inner));
         match request(objects, &path).await.map_err(WebError::from) {
-            Err(WebError::Refused(ref answer)) if let Some(region) = answer.moved_to() => {
-                let moved = (self.account.connect)(Some(region)).map_err(WebError::Failed)?;
+            Err(WebError::Refused(answer)) if answer.moved_to().is_some() => {
+                let moved = (self.account.connect)(answer.moved_to()).map_err(WebError::Failed)?;
                 *self.objects.write().unwrap_or_else(PoisonError::into_inner) = moved.clone();
                 Ok(request(moved, &path).await?)
             }
