@@ -83,9 +83,9 @@ impl Folder {
     fn close(&self) {
         let Some(closed) = &self.closed else { return };
         closed.get_or_init(|| {
-            let mut builder = fs::DirBuilder::new();
+            let builder = &mut fs::DirBuilder::new();
             #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
             drop(self.root.parent().map(fs::create_dir_all));
             let is_new = builder.create(&self.root).is_ok();
             // A folder that was there may hold somebody's own files.
