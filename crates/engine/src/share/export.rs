@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::recipes::{follows_private, recipes};
+use super::recipes::SharedRecipes;
 use crate::{Archived, OutputRef, Results, Run, plan::SourceFile, request::ArtifactRef};
 use effortlab_pipeline::kind::StageError;
 use effortlab_store::remote::Remote;
@@ -48,17 +48,9 @@ impl Run {
     /// Writes every shared result to a folder that can serve as a cache or a remote, also to one who lacks the private data.
     pub fn export_shared(&self, folder: &Remote) -> Result<(), StageError> {
         self.export(folder, &HashSet::new(), None)?;
-        let has_inputs = |task| {
-            self.plan
-                .dependencies(task)
-                .all(|one| self.record(one).is_some())
-        };
-        let mut found = None;
-        for task in (0..self.plan.len())
-            .filter(|task| follows_private(&self.plan, *task) && has_inputs(*task))
-        {
-            let recipe = found.get_or_insert_with(|| recipes(self))[task];
-            if let Some((recipe, record)) = recipe.zip(self.record(task)) {
+        let recipes = SharedRecipes::default();
+        for task in 0..self.plan.len() {
+            if let Some((recipe, record)) = recipes.of(self, task).zip(self.record(task)) {
                 folder.put_recipe(&recipe, &record.key, false)?;
             }
         }

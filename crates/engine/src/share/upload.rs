@@ -1,19 +1,18 @@
 //! Uploads a run's shared results.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use super::recipes::{follows_private, recipes};
+use super::recipes::SharedRecipes;
 use super::{Transfer, active_remote};
 use crate::{Event, Outcome, Run, Status, TaskId};
 use effortlab_store::Record;
 use effortlab_store::remote::{Remote, RemoteError, RemoteStatus};
-use effortlab_table::Digest;
 
 /// Uploads finished tasks, from several threads.
 pub(crate) struct Uploader<'a> {
     run: &'a Run,
     dry_run: bool,
-    recipes: OnceLock<Vec<Option<Digest>>>,
+    recipes: SharedRecipes,
     transfer: Mutex<Transfer>,
 }
 
@@ -22,7 +21,7 @@ impl<'a> Uploader<'a> {
         Self {
             run,
             dry_run,
-            recipes: OnceLock::new(),
+            recipes: SharedRecipes::default(),
             transfer: Mutex::default(),
         }
     }
@@ -76,12 +75,9 @@ impl<'a> Uploader<'a> {
         if status == RemoteStatus::Absent && !self.dry_run {
             remote.push(&upload, store)?;
         }
-        let has_result = |before| run.record(before).is_some();
         if !self.dry_run
-            && run.plan.dependencies(id).all(has_result)
-            && follows_private(&run.plan, id)
             && !matches!(status, RemoteStatus::Conflict { .. })
-            && let Some(recipe) = self.recipes.get_or_init(|| recipes(run))[id]
+            && let Some(recipe) = self.recipes.of(run, id)
         {
             let vouch = remote.signing_key.is_some() && self.has_trusted_origins(id);
             remote.put_recipe(&recipe, &record.key, vouch)?;

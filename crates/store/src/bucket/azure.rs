@@ -1,10 +1,8 @@
 //! The account and credentials for Azure Blob Storage, from the variables of the Azure tools.
 
-use std::sync::Arc;
-
 use object_store::azure::{AzureConfigKey as Key, MicrosoftAzureBuilder};
 
-use super::{Account, PARTS, http_address, instance_role};
+use super::{Account, http_address, instance_role};
 use crate::web::{Client, Timeout, variable};
 
 const CONNECTION: &str = "AZURE_STORAGE_CONNECTION_STRING";
@@ -63,11 +61,7 @@ pub(super) fn account(container: &str, timeout: Timeout) -> Result<Account, Stri
     // The library's own message may quote the key.
     let unusable = "the account or credentials in the AZURE_ variables are incomplete or not valid";
     let objects = (objects.ok()).filter(|_| kind.is_some() || connection.is_empty());
-    let objects = Arc::new(objects.ok_or(unusable)?);
-    Ok(Account {
-        connect: Box::new(move |_| Ok(objects.clone())),
-        client,
-        credentials: origin.ok_or("set AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or EFFORTLAB_INSTANCE_ROLE=true"),
-        parts: PARTS,
-    })
+    let objects = objects.ok_or(unusable)?;
+    let advice = "set AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or EFFORTLAB_INSTANCE_ROLE=true";
+    Ok(Account::new(objects, client, origin.ok_or(advice)))
 }

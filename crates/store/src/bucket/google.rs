@@ -1,10 +1,10 @@
 //! The credentials for Google Cloud Storage.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Key};
 
-use super::{Account, PARTS, http_address, instance_role};
+use super::{Account, http_address, instance_role};
 use crate::web::{Client, Timeout, variable};
 
 const CREDENTIALS: [(&str, Key); 3] = [
@@ -52,11 +52,7 @@ pub(super) fn account(bucket: &str, timeout: Timeout) -> Result<Account, String>
         )
     };
     let objects = builder.with_skip_signature(origin.is_none()).build();
-    let objects = Arc::new(objects.map_err(unusable)?);
-    Ok(Account {
-        connect: Box::new(move |_| Ok(objects.clone())),
-        client,
-        credentials: origin.ok_or("set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`, or set EFFORTLAB_INSTANCE_ROLE=true"),
-        parts: PARTS,
-    })
+    let objects = objects.map_err(unusable)?;
+    let advice = "set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`, or set EFFORTLAB_INSTANCE_ROLE=true";
+    Ok(Account::new(objects, client, origin.ok_or(advice)))
 }

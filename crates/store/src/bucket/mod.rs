@@ -40,6 +40,23 @@ struct Account {
 
 const PARTS: [u64; 2] = [128 << 20, 64 << 20];
 
+impl Account {
+    /// One whose store is the same in every region.
+    fn new(
+        objects: impl ObjectStore,
+        client: Client,
+        credentials: Result<String, &'static str>,
+    ) -> Self {
+        let objects: Objects = Arc::new(objects);
+        Self {
+            connect: Box::new(move |_| Ok(objects.clone())),
+            client,
+            credentials,
+            parts: PARTS,
+        }
+    }
+}
+
 /// The name of the machine's credentials, if the user lets it ask its metadata address for them.
 fn instance_role() -> Option<String> {
     let (_, value) = web::variable(&["EFFORTLAB_INSTANCE_ROLE"])?;
@@ -50,16 +67,12 @@ fn web_host(url: &Url, timeout: Timeout) -> Result<Account, String> {
     let client = Client::new(timeout, None);
     let builder = HttpBuilder::new().with_url(url.as_str());
     let builder = builder.with_http_connector(client.clone());
-    let objects = Arc::new(builder.build().map_err(|_| "the address is not valid")?);
-    Ok(Account {
-        connect: Box::new(move |_| Ok(objects.clone())),
-        client,
-        credentials: match address::secrets(url.as_str()) {
-            [None, None] => Err("check the address, and whether it needs a user and password"),
-            _ => Ok("the credentials in the address".into()),
-        },
-        parts: PARTS,
-    })
+    let objects = builder.build().map_err(|_| "the address is not valid")?;
+    let credentials = match address::secrets(url.as_str()) {
+        [None, None] => Err("check the address, and whether it needs a user and password"),
+        _ => Ok("the credentials in the address".into()),
+    };
+    Ok(Account::new(objects, client, credentials))
 }
 
 /// An endpoint, without a final slash.
@@ -85,7 +98,7 @@ impl Bucket {
     /// Checks the address and finds credentials. Nothing is contacted.
     pub fn open(url: &Url, timeout: Timeout) -> Result<Self, String> {
         let (scheme, name) = (url.scheme(), url.host_str().unwrap_or_default());
-        let is_web_host = matches!(scheme, "http" | "https");
+        let is_web_host = address::is_web(url.as_str());
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let has_more = url.authority() != name || url.query().or(url.fragment()).is_some();
         let account = match scheme {
