@@ -2,7 +2,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 EFFORTLAB := $(TARGET)/release/effortlab
 # The benchmarks' peers, installed on first use.
 PEERS := $(abspath $(TARGET))/peers
-BENCHES := engine remotes training logistic search loading tables queries boosted scale
+BENCHES := engine own_python remotes training logistic search loading tables queries boosted scale
 CHAKAR := pipelines/chakar-2024.yaml
 NETWORKS := pipelines/chakar-2024-overfitting.yaml
 LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml

@@ -140,7 +140,7 @@ impl<'a> Model<'a> {
                 .at(port)
                 .hint("name a `train` stage"));
         }
-        let model = effortlab_model::Model::from_table(table, &context.cancel);
+        let model = effortlab_model::Model::from_table(table, &context.supervisor);
         let model = model.map_err(|error| StageError::from(error).at(port))?;
         Ok(Self { model, context })
     }

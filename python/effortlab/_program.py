@@ -90,12 +90,13 @@ class Program:
         """What it prints to standard output. With `show`, its progress and warnings appear."""
         progress = Progress(show)
         # It gets a session of its own, so that Ctrl-C reaches it once, from here.
+        # It ends by itself if this process does.
         with (
             tempfile.TemporaryFile() as output,
             subprocess.Popen(
                 [find_program(), "--events", *arguments],
                 cwd=self.folder,
-                env=self.variables,
+                env={**self.variables, "EFFORTLAB_CALLER": str(os.getpid())},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,

@@ -42,7 +42,10 @@ class Results(Reported, Mapping[str, pa.Table]):
             raise KeyError(f"the run has no output `{name}`; it has {', '.join(self)}")
         self._require_unchanged(name.partition(".")[0])
         printed = self._program.call(["show", "--format=parquet", *self._arguments, name])
-        return pq.read_table(pa.BufferReader(printed))
+        # A thread of Arrow's that still held Python's bytes would abort the interpreter's exit.
+        copy = pa.BufferOutputStream()
+        copy.write(printed)
+        return pq.ParquetFile(pa.BufferReader(copy.getvalue())).read()
 
     def __repr__(self) -> str:
         return f"<effortlab.{type(self).__name__}: {', '.join(self)}>"
@@ -74,6 +77,7 @@ def run(
     force: bool = False,
     out: StrPath | None = None,
     quiet: bool = False,
+    stream: bool = False,
 ) -> Results:
     """Runs what is not cached, and writes the report, as `effortlab run` does.
 
@@ -84,7 +88,7 @@ def run(
     """
     common = flags(set=set, profile=profile, jobs=jobs, cache=cache, remote=remote, offline=offline)
     arguments = [*common, file_argument(pipeline)]
-    own = flags(json=True, push=push, force=force, out=out, quiet=quiet)
+    own = flags(json=True, push=push, force=force, out=out, quiet=quiet, stream=stream)
     names = [stages] if isinstance(stages, str) else stages
     program = Program()
     return Results(program, arguments, program.call(["run", *own, *arguments, *names], show=True))

@@ -100,6 +100,9 @@ pub struct Flags {
     /// Download no data file
     #[arg(long, env = "EFFORTLAB_OFFLINE", value_parser = FalseyValueParser::new())]
     pub offline: bool,
+    /// Print what programs and Python print, as they do
+    #[arg(long)]
+    pub stream: bool,
     /// Print no progress
     #[arg(short, long)]
     pub quiet: bool,

@@ -4,14 +4,17 @@ mod archive;
 mod cache;
 mod check;
 mod controls;
+mod debug;
 mod diff;
 mod exit;
 mod export;
 mod flags;
+mod forecast;
 mod init;
 mod lock;
 mod lock_file;
 mod logging;
+mod package;
 mod plan;
 mod print;
 mod progress;
@@ -71,6 +74,7 @@ enum Command {
     Plan(plan::Plan),
     Validate(validate::Validate),
     Show(show::Show),
+    Debug(debug::Debug),
     Cache(cache::Cache),
     Schema(schema::Schema),
     Check(check::Check),
@@ -96,6 +100,7 @@ impl Command {
             Self::Plan(command) => command.execute(kinds),
             Self::Validate(command) => command.execute(kinds),
             Self::Show(command) => command.execute(kinds),
+            Self::Debug(command) => command.execute(kinds),
             Self::Cache(command) => command.execute(kinds),
             Self::Schema(command) => command.execute(kinds),
             Self::Check(command) => command.execute(kinds),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
+use super::forecast::Forecast;
 use super::print::{self, Line};
 use super::warnings::Warnings;
 use effortlab_engine::WITHHELD;
@@ -25,6 +26,7 @@ pub fn observer(plan: Arc<Plan>, quiet: bool) -> Observer {
         total: 0,
         counts: BTreeMap::new(),
         warnings: Warnings::default(),
+        forecast: Forecast::default(),
     });
     Arc::new(move |event| {
         display
@@ -42,6 +44,7 @@ struct Display {
     total: usize,
     counts: BTreeMap<Status, usize>,
     warnings: Warnings,
+    forecast: Forecast,
 }
 
 /// Claims and the report read results after the run has ended, which may bring more warnings.
@@ -67,8 +70,12 @@ impl Display {
     }
 
     fn show(&mut self, event: Event<'_>) {
+        self.forecast.update(&self.plan, &event);
         if let Some(bars) = &mut self.bars {
             bars.update(&self.plan, &event);
+            if let Event::Finished(..) = event {
+                bars.overall.set_message(self.forecast.phrase());
+            }
         }
         if let Event::RunEnded = event
             && let Some(summary) = self.warnings.summary()
@@ -76,11 +83,21 @@ impl Display {
             self.say(Line::Message, summary);
         }
         match event {
-            Event::RunStarted { tasks } => {
+            Event::RunStarted { needed } => {
+                let tasks = needed.iter().filter(|is_needed| **is_needed).count();
                 (self.total, self.started, self.counts) = (tasks, Instant::now(), BTreeMap::new())
             }
             Event::Finished(id, outcome) => self.finished(id, outcome),
             Event::Warning(text) => self.warn(text, None),
+            Event::Printed(id, _) if print::is_public() && !self.plan.may_quote(id) => {
+                self.warn(
+                    format!("what {} prints is {WITHHELD}", self.plan.entry(id).name),
+                    None,
+                );
+            }
+            Event::Printed(id, line) => {
+                self.say(Line::Log, format!("{} | {line}", self.plan.name(id)))
+            }
             _ if self.quiet => {}
             Event::Notice(text) => self.say(Line::Message, text),
             Event::Download {
@@ -114,7 +131,10 @@ impl Display {
                 .map(|record| format!(" ({:.2} s)", record.seconds))
                 .unwrap_or_default();
             let (word, name) = (status.word(), self.plan.name(id));
-            let text = format!("[{done}/{total}] {word} {name}{time}");
+            let text = format!(
+                "[{done}/{total}] {word} {name}{time}{}",
+                self.forecast.phrase()
+            );
             self.say(Line::Progress { done, total }, text);
         }
         for warning in outcome.record().iter().flat_map(|record| &record.warnings) {
@@ -161,10 +181,14 @@ impl Bars {
 
     fn update(&mut self, plan: &Plan, event: &Event<'_>) {
         match *event {
-            Event::RunStarted { tasks } => {
-                self.overall =
-                    Self::add(&self.all, "{bar:24.cyan} {pos}/{len} tasks, {elapsed}", "");
-                self.overall.set_length(tasks as u64);
+            Event::RunStarted { needed } => {
+                self.overall = Self::add(
+                    &self.all,
+                    "{bar:24.cyan} {pos}/{len} tasks, {elapsed}{msg}",
+                    "",
+                );
+                self.overall
+                    .set_length(needed.iter().filter(|is_needed| **is_needed).count() as u64);
                 self.overall.enable_steady_tick(Duration::from_millis(250));
             }
             Event::Started(id) if self.tasks.len() < Self::SHOWN => {
@@ -174,6 +198,9 @@ impl Bars {
             }
             Event::Progress { task, done, total } => {
                 self.tasks.get(&task).into_iter().for_each(|bar| {
+                    if bar.position() == 0 && done > 0 {
+                        bar.set_style(style("{bar:24} {msg}, {eta} left"));
+                    }
                     bar.set_length(total);
                     bar.set_position(done);
                 })

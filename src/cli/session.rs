@@ -12,7 +12,7 @@ use effortlab_engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId, WITHH
 use effortlab_gate::{CheckResult, Gate};
 use effortlab_page::{PAGE_FILE, Page};
 use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
-use effortlab_pipeline::{kind::Kinds, kind::StageError, program::Scratch};
+use effortlab_pipeline::{kind::Kinds, kind::StageError, program::Environment, program::Scratch};
 use effortlab_store::Store;
 use effortlab_store::remote::{Remote, Timeout};
 
@@ -205,6 +205,12 @@ impl Session {
             .jobs
             .or(saved.jobs)
             .or_else(|| std::thread::available_parallelism().ok());
+        let folder = self.plan.pipeline.path.parent().unwrap_or(Path::new(""));
+        let environment = Arc::new(Environment::new(
+            &self.project.root,
+            folder,
+            super::package::PACKAGE,
+        ));
         let options = |store| Options {
             jobs: jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS),
             keep_going: flags.keep_going,
@@ -217,6 +223,8 @@ impl Session {
             remote: None,
             archive: None,
             slurm: None,
+            environment: Arc::clone(&environment),
+            stream: flags.stream,
             cancel: signals::cancel_flag(),
             observer: progress::observer(Arc::clone(&self.plan), flags.quiet),
         };
@@ -266,9 +274,14 @@ fn unusable(file: &Path, why: impl std::fmt::Display) -> Failure {
 
 /// As [`Session::run`], for the plan of the pipeline or of one of its controls.
 pub fn execute(plan: &Arc<Plan>, targets: &[TaskId], options: Options) -> Run {
-    const SHOWN: usize = 10;
     let run = Run::execute(Arc::clone(plan), targets, options);
-    let mut errors = Vec::new();
+    report_failures(&run);
+    run
+}
+
+pub fn report_failures(run: &Run) {
+    const SHOWN: usize = 10;
+    let (plan, mut errors) = (&run.plan, Vec::new());
     for (id, outcome) in run.outcomes() {
         // One cause is shown once, though it fails every task of a sweep.
         if let Outcome::Failed(error) = outcome
@@ -283,10 +296,24 @@ pub fn execute(plan: &Arc<Plan>, targets: &[TaskId], options: Options) -> Run {
             let is_withheld = print::is_public() && !plan.may_quote(id);
             let fault = plan.fault(id, if is_withheld { &withheld } else { error });
             print::fault(&fault.under(plan.pipeline.control.as_deref()));
+            if let Some(folder) = run.failure(id).filter(|_| run.options.archive.is_none()) {
+                let (file, task) = (&plan.pipeline.path, plan.name(id));
+                let file = if file == Path::new(DEFAULT_FILE) {
+                    String::new()
+                } else {
+                    format!("{} ", file.display())
+                };
+                print::message(format_args!(
+                    "its whole log and its folder are in {}",
+                    folder.display()
+                ));
+                print::message(format_args!(
+                    "to run it in the foreground: effortlab debug {file}'{task}'"
+                ));
+            }
             errors.push(error);
         }
     }
-    run
 }
 
 /// `Ok` if every task of the run gave a result, or was skipped for missing optional data.

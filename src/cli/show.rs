@@ -6,9 +6,10 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::session::{self, DEFAULT_FILE, Session};
 use super::{Exit, Failure, flags::Flags, print};
-use effortlab_engine::{Run, TaskId};
+use effortlab_engine::{Run, Status, TaskId};
 use effortlab_pipeline::kind::NO_EFFECT;
 use effortlab_pipeline::kind::{Kinds, Shape};
+use effortlab_pipeline::program::KEPT_LOG;
 use effortlab_report::escape;
 use effortlab_store::remote::Timeout;
 use effortlab_table::{ColumnType, Table, Value, parquet};
@@ -51,7 +52,7 @@ pub struct Show {
     /// Print each task's notes instead, such as the detected file format and the rows dropped
     #[arg(long)]
     notes: bool,
-    /// Print the output of each task's program instead
+    /// Print the output of each task's program instead, also of one that failed
     #[arg(long, conflicts_with = "notes")]
     log: bool,
     /// Write a model's or an output's files to this folder instead
@@ -80,7 +81,21 @@ impl Show {
             .iter()
             .map(|(_, source)| source.task)
             .collect();
-        let run = session.run(&tasks, session.options(&self.flags, Timeout::Short)?);
+        let options = session.options(&self.flags, Timeout::Short)?;
+        if self.log {
+            // A task that failed is not run again for its log.
+            let known = Run::from_cache(session.plan.clone(), options.clone());
+            if tasks
+                .iter()
+                .any(|task| known.record(*task).is_none() && known.failure(*task).is_some())
+            {
+                return print::data(remarks(&known, &tasks, true)).map(|()| Exit::Success);
+            }
+        }
+        let run = session.run(&tasks, options);
+        if self.log && run.count(Status::Failed) > 0 {
+            print::data(remarks(&run, &tasks, true))?;
+        }
         session::completed(&run)?;
         if self.notes || self.log {
             return print::data(remarks(&run, &tasks, self.log)).map(|()| Exit::Success);
@@ -139,9 +154,19 @@ fn remarks(run: &Run, tasks: &[TaskId], log: bool) -> String {
     let mut lines = Vec::new();
     let with_parts = |&task: &TaskId| run.plan.parts(task).chain([task]);
     for task in tasks.iter().flat_map(with_parts) {
-        lines.push(format!("== {}", run.plan.name(task)));
+        let failure = (log && run.record(task).is_none())
+            .then(|| run.failure(task))
+            .flatten();
+        let state = if failure.is_some() {
+            ", which failed"
+        } else {
+            ""
+        };
+        lines.push(format!("== {}{state}", run.plan.name(task)));
         if log {
-            let log = run.details(task).map(|details| details.log);
+            let kept = failure.and_then(|folder| std::fs::read(folder.join(KEPT_LOG)).ok());
+            let kept = kept.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let log = kept.or_else(|| Some(run.details(task)?.log));
             lines.extend(log.unwrap_or_default().lines().map(String::from));
         } else if let Some(record) = run.record(task) {
             let notes = record.notes.iter().chain(&record.quotes);

@@ -62,14 +62,26 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
+/// Whether our parent is the process that `EFFORTLAB_CALLER` names, as the Python package does. Its end interrupts the command.
+fn is_child_of_caller() -> bool {
+    #[cfg(unix)]
+    return std::env::var("EFFORTLAB_CALLER")
+        .is_ok_and(|id| id == std::os::unix::process::parent_id().to_string());
+    #[cfg(not(unix))]
+    return false;
+}
+
 /// The command's exit code, or `None` if it was interrupted and has not stopped in time.
 pub fn wait_for(command: &Receiver<Exit>) -> Option<Exit> {
-    let mut interrupted = None;
+    let (mut interrupted, has_caller) = (None, is_child_of_caller());
     while interrupted.is_none_or(|since: Instant| since.elapsed() < STOP_WAIT) {
         match command.recv_timeout(Duration::from_millis(100)) {
             Ok(exit) => return Some(exit),
             Err(RecvTimeoutError::Disconnected) => return Some(Exit::Failed),
             Err(RecvTimeoutError::Timeout) => {
+                if has_caller && !is_child_of_caller() {
+                    cancel_flag().store(true, Ordering::Relaxed);
+                }
                 let is_set = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
                 let is_due = CANCEL.get().is_some_and(|flag| is_set(flag)) && !is_set(&HAS_JOBS);
                 interrupted = is_due.then(|| interrupted.unwrap_or_else(Instant::now));

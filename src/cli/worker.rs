@@ -19,7 +19,7 @@ impl Worker {
         match slurm::worker::serve(
             &self.job,
             &Store::open(&self.store).into(),
-            kinds,
+            (kinds, super::package::PACKAGE),
             &signals::cancel_flag(),
         ) {
             Ok(()) => Ok(Exit::Success),

@@ -66,6 +66,31 @@ fn a_sweep_gives_the_digests_of_a_local_run_in_few_jobs() {
 
 #[test]
 #[ignore = "needs Slurm, and root"]
+fn own_python_runs_on_the_nodes_with_its_found_modules() {
+    let cluster = Cluster::start();
+    let pipeline = "version: 1\nstages:\n  job: {kind: python, call: 'study.py:job', matrix: {seed: [1, 2, 3]}, seed: $seed, outputs: {x: metrics}}";
+    let project = Project::new(pipeline)
+        .with(
+            "study.py",
+            "import helper\ndef job(seed):\n    return seed * helper.FACTOR\n",
+        )
+        .with("helper.py", "FACTOR = 2");
+    let project = cluster.admit(project);
+    assert_eq!(project.show("job")[2]["value"], 6.0);
+    assert!(project.run(&[]).ran().is_empty());
+    project.write("helper.py", "FACTOR = None");
+    project
+        .effortlab(&["run"])
+        .exits(1)
+        .says("File \"study.py\", line 3, in job");
+    project
+        .effortlab(&["show", "job", "--log"])
+        .exits(0)
+        .says("TypeError");
+}
+
+#[test]
+#[ignore = "needs Slurm, and root"]
 fn a_job_cancelled_under_a_sweep_costs_only_its_running_task() {
     let cluster = Cluster::start();
     let project = cluster.admit(held(200, "")).with("hold100", "");

@@ -281,19 +281,22 @@ fn common_slips_are_named() {
 
 #[test]
 #[ignore = "needs Python with effortlab and scikit-learn"]
-fn the_worked_example_audits_what_scikit_learn_predicts() {
+fn a_command_model_audits_what_scikit_learn_predicts() {
     let project = Project::empty();
     for name in [
         "own-model/pipeline.yaml",
         "own-model/train.py",
         "own-model/score.py",
-        "data/german.data",
     ] {
         project.write(
             name,
-            std::fs::read(repository(&format!("pipelines/{name}"))).unwrap(),
+            std::fs::read(repository(&format!("tests/fixtures/{name}"))).unwrap(),
         );
     }
+    project.write(
+        "data/german.data",
+        std::fs::read(repository("pipelines/data/german.data")).unwrap(),
+    );
     project.edit(
         "own-model/pipeline.yaml",
         "python: python3",

@@ -98,11 +98,7 @@ params: {share: $half, half: 0.5,
 }
 
 #[test]
-fn a_script_must_be_in_the_key_and_claims_must_list_one() {
-    let script = std::env::temp_dir().join("score.py");
-    let stage =
-        format!("  own: {{kind: command, run: [python, {script:?}], outputs: {{a: table}}}}");
-    assert_finds(&stage, &["[untracked-script] 5: "]);
+fn claims_must_list_one() {
     assert_finds("claims: []", &["5: `claims` lists no claim"]);
 }
 

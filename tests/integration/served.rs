@@ -119,21 +119,14 @@ fn another_fingerprint_reruns_all_that_uses_the_program() {
 #[ignore = "needs Python with effortlab, pandas and scikit-learn"]
 fn an_outside_method_is_compared_selected_and_retrained() {
     let project = Project::empty();
-    for name in [
-        "pipeline.yaml",
-        "compare.yaml",
-        "train.py",
-        "score.py",
-        "../data/german.data",
-    ] {
-        let content = fs::read(repository(&format!("pipelines/own-model/{name}"))).unwrap();
-        project.write(
-            &name
-                .strip_prefix("../")
-                .map_or(format!("own/{name}"), String::from),
-            content,
-        );
+    for name in ["pipeline.yaml", "compare.yaml", "train.py", "score.py"] {
+        let content = fs::read(repository(&format!("tests/fixtures/own-model/{name}"))).unwrap();
+        project.write(&format!("own/{name}"), content);
     }
+    project.write(
+        "data/german.data",
+        fs::read(repository("pipelines/data/german.data")).unwrap(),
+    );
     for file in ["own/pipeline.yaml", "own/compare.yaml"] {
         project.edit(file, "python: python3", &format!("python: {}", python()));
     }
@@ -193,4 +186,17 @@ fn a_fit_program_gets_the_training_rows_its_settings_and_the_seed() {
         fs::read(project.path(&format!("rounds/round={round}/model/people.parquet"))).unwrap()
     });
     assert_ne!(before, after);
+}
+
+#[test]
+fn a_server_may_log_much_and_one_that_dies_fails_at_once() {
+    let chatty = SERVED.replace("ready\n", "ready\nseq 50000 >&2\n");
+    scored_by(&chatty, "").run(&[]);
+
+    // The helper keeps the output open until the test ends it.
+    let dying = "echo effortlab ready\nread length || exit 0\nsetsid sh -c 'while test -e \"$LOG/launches\"; do sleep 0.1; done' &\nexit 7";
+    scored_by(dying, "")
+        .effortlab(&["run"])
+        .exits(1)
+        .says("exit status: 7");
 }

@@ -26,7 +26,8 @@ fn every_kind_gives_its_pinned_digests() {
     let reference = project.effortlab(&["schema", "--markdown"]).stdout;
     let kinds = reference.lines().filter_map(|l| l.strip_prefix("## "));
     let kinds: Vec<_> = kinds.filter(|heading| !heading.contains(' ')).collect();
-    let is_used = |kind: &&str| pipeline.contains(&format!("kind: {kind}"));
+    // The key of a `python` task covers the interpreter's version, so `python/tests` hold that kind to its results.
+    let is_used = |kind: &&str| *kind == "python" || pipeline.contains(&format!("kind: {kind}"));
     assert!(kinds.len() > 10 && kinds.iter().all(is_used), "{kinds:?}");
 
     let file = folder.join("digests.json");

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Archive, ArchiveError, DATA, FORMAT, Manifest, PROJECT, Result, STORE, at, write};
 use effortlab_engine::{Inventory, OutputRef, Plan, PrivateFile, Run, TaskId, plan::SourceFile};
 use effortlab_gate::Lock;
-use effortlab_pipeline::program::Scratch;
+use effortlab_pipeline::program::{Dependency, Scratch};
 use effortlab_store::sha256;
 use effortlab_text::address;
 
@@ -28,7 +28,8 @@ enum Place {
 
 struct Use<'a> {
     run: &'a Run,
-    file: &'a SourceFile,
+    /// `None` for a file that a program was found to read.
+    file: Option<&'a SourceFile>,
     is_included: bool,
     tasks: BTreeSet<String>,
 }
@@ -113,6 +114,9 @@ impl<'a> Contents<'a> {
             let tasks = run.plan.tasks().filter(|(_, task)| !task.config.is_part);
             tasks.for_each(|(id, _)| this.add(run, id));
         }
+        for run in runs {
+            (0..run.plan.len()).for_each(|id| this.add_found(run, id));
+        }
         let choices = included.iter().map(|path| (path, true));
         for (named, is_included) in choices.chain(excluded.iter().map(|path| (path, false))) {
             let below = normalized(named);
@@ -149,13 +153,38 @@ impl<'a> Contents<'a> {
             let tasks = BTreeSet::new();
             let entry = self.files.entry(place).or_insert(Use {
                 run,
-                file,
+                file: Some(file),
                 is_included: true,
                 tasks,
             });
             // One stage may share a sheet of a workbook, and another keep the next one private.
             entry.is_included &= is_public || is_code;
             entry.tasks.insert(plan.name(id));
+        }
+    }
+
+    /// Adds the project's modules that a task imported. The files that it opened are private, and only named.
+    fn add_found(&mut self, run: &'a Run, id: TaskId) {
+        let is_forbidden =
+            !run.plan.shares_any(id) && run.plan.task(id).config.common.share.is_some();
+        for dependency in run.dependencies(id).0.into_keys() {
+            let (name, is_included) = match dependency {
+                Dependency::Module(name) => (name, !is_forbidden),
+                Dependency::File(name) => (name, false),
+                _ => continue,
+            };
+            let path = run.plan.pipeline.path.with_file_name(&name);
+            if Path::new(&name).is_relative() && path.is_file() {
+                let entry = self.files.entry(Place::Path(normalized(&path)));
+                let entry = entry.or_insert(Use {
+                    run,
+                    file: None,
+                    is_included,
+                    tasks: BTreeSet::new(),
+                });
+                entry.is_included &= is_included || entry.file.is_some();
+                entry.tasks.insert(run.plan.name(id));
+            }
         }
     }
 
@@ -210,12 +239,17 @@ impl<'a> Contents<'a> {
             put(format!("{PROJECT}/{}", name(path)), name(path), &bytes)?;
         }
         for (place, used) in &self.files {
-            let file = used.file;
-            let read = || {
-                used.run
+            let read = || match (used.file, place) {
+                (Some(file), _) => used
+                    .run
                     .read_file(file)
-                    .map_err(|why| ArchiveError::Unobtainable(why.to_string()))
+                    .map_err(|why| ArchiveError::Unobtainable(why.to_string())),
+                (None, Place::Path(path)) => {
+                    Ok(effortlab_text::file::read(path).map_err(at(path))?.into())
+                }
+                (None, Place::Pin(pin)) => Err(ArchiveError::Unobtainable(pin.clone())),
             };
+            let file_name = || used.file.map(SourceFile::name).unwrap_or_default();
             let mut leave_out = |path, sha256, is_by_path| {
                 private.push(PrivateFile {
                     path,
@@ -234,8 +268,8 @@ impl<'a> Contents<'a> {
                     put(format!("{PROJECT}/{}", name(path)), name(path), &bytes)?
                 }
                 (Place::Path(path), false) => leave_out(name(path), sha256(&read()?), true),
-                (Place::Pin(pin), true) => put(format!("{DATA}/{pin}"), file.name(), &read()?)?,
-                (Place::Pin(pin), false) => leave_out(file.name(), pin.clone(), false),
+                (Place::Pin(pin), true) => put(format!("{DATA}/{pin}"), file_name(), &read()?)?,
+                (Place::Pin(pin), false) => leave_out(file_name(), pin.clone(), false),
             }
         }
         let manifest = Manifest {

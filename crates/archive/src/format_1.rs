@@ -42,8 +42,8 @@ impl Archive {
         for plan in plans {
             let mut results = Results::new();
             for (id, recipe) in recipes(plan, &kinds).iter().enumerate() {
-                let key = remote.recipe(recipe, &store).ok().flatten();
-                let filed = key.and_then(|key| Some(store.record(&key)?.record));
+                let lead = remote.recipe(recipe, &store).ok().flatten();
+                let filed = lead.and_then(|lead| Some(store.record(&lead.key)?.record));
                 // The lock names most results too, and does so however a later release reads the settings.
                 let locked = || by_digests.get(locked_digests(plan, id, lock)?).cloned();
                 if let Some(record) = filed.or_else(locked) {

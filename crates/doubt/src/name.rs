@@ -51,7 +51,6 @@ pub enum DoubtName {
     UnreadSetting,
     IdleAxis,
     InfiniteSetting,
-    UntrackedScript,
     // These arise in making and using a model.
     OneOutcome,
     UnscaledFeature,

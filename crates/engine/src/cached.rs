@@ -20,7 +20,7 @@ impl Run {
         for level in tasks.chunk_by(|a, b| depth(a) == depth(b)) {
             thread::scope(|scope| {
                 let fetch = |(id, key)| {
-                    if let Some(record) = share::lookup(&run, id, &key) {
+                    if let Some(record) = share::find(&run, id, &key) {
                         run.set_outcome(id, Outcome::done(Status::Fetched, record));
                     }
                 };
@@ -47,7 +47,7 @@ impl Run {
         let skip = skip.or_else(|| {
             let mut files = self.plan.task(id).config.sources.iter();
             let file = files.find(|f| f.source.optional && f.is_unobtainable(&self.options))?;
-            let cached = key.is_some_and(|key| self.options.store.lookup(&key).is_ok());
+            let cached = key.is_some_and(|key| self.find(id, &key).is_ok());
             (!cached && !share::can_fetch(self, id)).then(|| Skip::absent(&file.name()))
         });
         skip.map_or(key, |skip| {

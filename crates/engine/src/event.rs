@@ -6,7 +6,8 @@ use super::{Outcome, TaskId};
 
 pub enum Event<'a> {
     RunStarted {
-        tasks: usize,
+        /// For each task of the plan, whether it is part of the run.
+        needed: &'a [bool],
     },
     Started(TaskId),
     Progress {
@@ -14,6 +15,8 @@ pub enum Event<'a> {
         done: u64,
         total: u64,
     },
+    /// A line from one of a task's programs.
+    Printed(TaskId, &'a str),
     Finished(TaskId, &'a Outcome),
     /// Download progress; `done` is `None` when the download has ended.
     Download {

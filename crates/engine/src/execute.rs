@@ -48,8 +48,7 @@ impl Run {
         let (previous, needed) = (run.previous(), plan.needed_for(targets));
         // It protects the run's results from `gc`, so it must outlive the writing of the manifest.
         let mut journal = options.store.journal(&previous);
-        let tasks = needed.iter().filter(|needed| **needed).count();
-        run.emit(Event::RunStarted { tasks });
+        run.emit(Event::RunStarted { needed: &needed });
         let uploader = Uploader::new(run, false);
         let (sender, results) = mpsc::channel();
         let compute = |id| {
@@ -59,7 +58,7 @@ impl Run {
         };
         let fetch = |(id, key)| {
             // A task that can run here gives the warnings that a shared result had to leave out.
-            let record = share::lookup(run, id, &key).filter(|record| !record.lacks_warnings());
+            let record = share::find(run, id, &key).filter(|record| !record.lacks_warnings());
             drop(sender.send((id, TaskResult::Fetched(record))));
         };
         let consumers = |id| plan.dependants(id).filter(|next| needed[*next]).count();
@@ -137,7 +136,7 @@ impl Runner for Executor<'_, '_> {
 
     fn key(&mut self, id: TaskId) -> Result<Digest, TaskError> {
         if let Some(record) = self.hits.get(&id) {
-            return Ok(record.key);
+            return Ok(record.task_key());
         }
         let key = self.run.key(id)?;
         if self.journalled.insert(key) {

@@ -63,11 +63,23 @@ pub fn explain(run: &Run, targets: &[TaskId]) -> Vec<Explanation> {
         let Some(key) = earlier.get(plan.name(task).as_str()) else {
             return explanation(Action::Run, Some("new task"));
         };
-        let old = run.options.store.record(key).and_then(|old| old.details());
+        let old = run.options.store.record(key);
+        let found = old
+            .as_ref()
+            .and_then(|old| run.changed_dependencies(&old.record));
+        let old = old.and_then(|old| old.details());
         let old = old.and_then(|old| serde_json::from_str::<KeyInputs>(old.key_inputs.get()).ok());
-        let changes = old
+        let mut changes = old
             .map(|old| key_inputs.changes_from(&old))
             .unwrap_or_default();
+        // The file of a `call` is both declared and found, and goes by the second name, which is its own.
+        let found = found.unwrap_or_default();
+        changes.retain(|declared| {
+            !found
+                .iter()
+                .any(|one| (&one.old, &one.new) == (&declared.old, &declared.new))
+        });
+        changes.extend(found);
         let unknown = plan
             .dependencies(task)
             .filter(|before| run.outcome(*before).is_none());

@@ -4,11 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use effortlab_pipeline::program::{Invocation, Timeout};
+use effortlab_pipeline::program::{Environment, Invocation};
 use effortlab_table::{Digest, Value};
-
-/// Keys wait for it, so one that hangs would stall the run.
-const TIMEOUT: Timeout = Timeout(std::time::Duration::from_secs(120));
 
 /// Runs each program once, however many tasks name it.
 #[derive(Default)]
@@ -16,16 +13,15 @@ pub(super) struct Fingerprints(Mutex<HashMap<String, Result<Digest, String>>>);
 
 impl Fingerprints {
     /// The hash of what the program `run` prints. It sees the variables `env`, as the stage's own program does.
-    pub fn digest(&self, run: &[Value], folder: &Path, env: &[String]) -> Result<Digest, String> {
+    pub fn digest(
+        &self,
+        environment: &Environment,
+        run: &[Value],
+        folder: &Path,
+        env: &[String],
+    ) -> Result<Digest, String> {
         let print = || {
-            let invocation = Invocation {
-                run,
-                env,
-                timeout: Some(TIMEOUT),
-                cancelled: &|| false,
-            };
-            let printed = invocation
-                .output(folder)
+            let printed = Invocation::output(environment, run, env, folder)
                 .map_err(|error| error.to_string())?;
             match printed.trim_ascii().is_empty() {
                 true => Err("the fingerprint printed nothing to standard output, so no change could show; if it prints to standard error, run it as `[sh, -c, 'PROGRAM 2>&1']`".to_owned()),

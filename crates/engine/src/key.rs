@@ -9,10 +9,14 @@ use serde_json::{Value as Json, json, value::RawValue};
 use super::plan::SourceFile;
 use super::{Gathering, OutputRef, Plan, TaskId, outcome::TaskError, sources::Sources};
 use effortlab_pipeline::kind::{Shape, StageError};
+use effortlab_pipeline::program::Environment;
 use effortlab_table::Digest;
 use itertools::Itertools;
 
-/// Everything that can change a task's result. It holds no stage name, path, comment or time.
+/// Starts the name of the part that says in which folder a file of code lies.
+pub(super) const FOLDER: &str = "folder ";
+
+/// All that a task declares, and that can change its result. It holds no stage name, comment or time, and no path but that of code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeyInputs {
     pub kind: Cow<'static, str>,
@@ -59,7 +63,7 @@ impl PartialKeyInputs {
     pub fn of(
         plan: &Plan,
         id: TaskId,
-        sources: &Sources,
+        (sources, environment): (&Sources, &Environment),
         known: impl Fn(OutputRef) -> InputDigest,
     ) -> Result<Self, TaskError> {
         let task = plan.task(id);
@@ -92,6 +96,12 @@ impl PartialKeyInputs {
             if file.source.is_named {
                 parts.insert(["name ", &file.source.place].concat(), file.name());
             }
+            if let Some(path) = file.path.as_ref().filter(|_| file.source.is_code) {
+                parts.insert(
+                    [FOLDER, &file.source.place].concat(),
+                    environment.name_of_folder(path),
+                );
+            }
         }
         for name in &config.declared.environment {
             let hash = |value: std::ffi::OsString| Digest::of(value.as_encoded_bytes()).to_string();
@@ -100,7 +110,12 @@ impl PartialKeyInputs {
         }
         if let Some((place, run)) = &config.declared.fingerprint {
             let folder = &config.body.locate(place).span().document.folder;
-            let digest = (sources.fingerprints).digest(run, folder, &config.declared.environment);
+            let digest = (sources.fingerprints).digest(
+                environment,
+                run,
+                folder,
+                &config.declared.environment,
+            );
             let digest = digest.map_err(|message| StageError::new(message).at(*place))?;
             parts.insert("fingerprint".into(), digest.to_string());
         }
@@ -155,9 +170,10 @@ impl PartialKeyInputs {
         for name in BTreeSet::from_iter(old.parts.keys().chain(new.parts.keys())) {
             let [was, is] = [old, new].map(|of| of.parts.get(name));
             if was != is && !self.pending.iter().any(|(pending, _)| pending == name) {
-                let [old, new] = [was, is].map(|part| part.map(|part| shortened(part)));
-                let what = name.clone();
-                changes.push(Change { what, old, new });
+                changes.push(Change::of_part(
+                    name.clone(),
+                    [was, is].map(|part| part.map(String::as_str)),
+                ));
             }
         }
         changes
@@ -184,6 +200,12 @@ impl KeyInputs {
 }
 
 impl Change {
+    /// A change from one state to another, with any hash shortened.
+    pub(super) fn of_part(what: String, states: [Option<&str>; 2]) -> Self {
+        let [old, new] = states.map(|state| state.map(shortened));
+        Self { what, old, new }
+    }
+
     /// Adds each setting below `place` that differs between two JSON values.
     pub fn between(place: &str, old: &Json, new: &Json, changes: &mut Vec<Change>) {
         let below = |step: &str| match place {
@@ -222,7 +244,12 @@ impl Change {
 }
 
 fn shortened(part: &str) -> String {
-    let is_hash = part.len() >= 64 && part.is_ascii();
+    let is_hash = part.len() >= 64
+        && part
+            .bytes()
+            .rev()
+            .take(64)
+            .all(|byte| byte.is_ascii_hexdigit());
     part[..part.len() - if is_hash { 52 } else { 0 }].to_owned()
 }
 

@@ -3,6 +3,8 @@
 mod batch;
 mod cached;
 mod columns;
+mod debug;
+mod dependencies;
 mod download;
 mod event;
 mod execute;
@@ -19,6 +21,7 @@ mod private_rows;
 pub mod replay;
 mod request;
 mod restore;
+mod rounds;
 mod run;
 mod scheduler;
 pub mod share;

@@ -4,6 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use std::{collections::HashSet, num::NonZeroUsize, path::PathBuf};
 
 use super::{Inventory, Observer, TaskId};
+use effortlab_pipeline::program::Environment;
 use effortlab_store::{Store, remote::Remote};
 
 #[derive(Clone)]
@@ -22,6 +23,9 @@ pub struct Options {
     /// If the pipeline is an archive's, and the remote that archive's store: what it holds.
     pub archive: Option<Arc<Inventory>>,
     pub slurm: Option<SlurmSettings>,
+    pub environment: Arc<Environment>,
+    /// Whether the observer gets what programs print, as they print it.
+    pub stream: bool,
     pub cancel: Arc<AtomicBool>,
     pub observer: Observer,
 }

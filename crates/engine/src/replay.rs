@@ -58,7 +58,7 @@ impl Run {
     /// Computes the main output of a task that reads no file, and stores nothing.
     pub fn preview(&self, id: TaskId) -> Result<Table, StageError> {
         let mut context = Context {
-            cancel: Arc::clone(&self.options.cancel),
+            supervisor: self.supervisor(id),
             ..Context::default()
         };
         let request = self.request(id).map_err(|why| why.error())?;

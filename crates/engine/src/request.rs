@@ -1,16 +1,19 @@
 //! A self-contained request to compute one task, and its execution, which is the same locally and on a cluster.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, atomic::Ordering};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{KeyInputs, TaskId};
+use super::{KeyInputs, TaskId, dependencies, key::FOLDER};
 use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, Shape, StageError};
 use effortlab_pipeline::language::Node;
+use effortlab_pipeline::program::Supervisor;
 use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
 use effortlab_table::suppress::{self, Unsized};
 use effortlab_table::{Absent, Digest, Gathered, Part, Table, Value, metrics};
@@ -32,6 +35,10 @@ pub(super) type GatheredPart = (Vec<(String, Value)>, Result<ArtifactRef, String
 pub(super) struct TaskRequest {
     pub key_inputs: KeyInputs,
     pub inputs: Vec<(String, ArtifactRef)>,
+    /// The ports whose inputs may be models or objects.
+    pub opaque: Vec<String>,
+    /// The result of the same task with fewer rounds.
+    pub earlier: Option<Record>,
     pub gathers: Vec<(Vec<String>, Vec<GatheredPart>)>,
     /// The inputs with `gather`, by port.
     pub stacks: Vec<(String, Vec<GatheredPart>)>,
@@ -42,6 +49,34 @@ pub(super) struct TaskRequest {
     /// The least number of people behind a metric, and whether one without an `n` may be about people.
     pub suppress: usize,
     pub has_people: bool,
+}
+
+/// The name under which a task's failure is kept.
+#[derive(Serialize, Deserialize)]
+pub(super) struct TaskName {
+    /// Its pipeline, as the store knows it.
+    pub owner: String,
+    pub task: String,
+}
+
+impl TaskName {
+    /// Keeps the log and the folder of a task that failed, and forgets those of one that now works.
+    pub fn ended(&self, has_succeeded: bool, store: &Store, key: &Digest, supervisor: &Supervisor) {
+        if has_succeeded {
+            store.forget_failure(&self.owner, &self.task);
+        } else if !supervisor.cancelled() {
+            self.keep(store, key, supervisor);
+        }
+    }
+
+    pub fn keep(&self, store: &Store, key: &Digest, supervisor: &Supervisor) -> Option<PathBuf> {
+        let folder = supervisor
+            .has_run_a_program()
+            .then(|| store.start_failure(&self.owner, &self.task, key));
+        folder?
+            .ok()
+            .filter(|folder| supervisor.keep(folder).is_ok())
+    }
 }
 
 pub(super) fn gathered(
@@ -83,6 +118,13 @@ impl TaskRequest {
         context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
         context.allowed.clone_from(&self.allowed);
         context.suppress = self.suppress;
+        context.opaque.clone_from(&self.opaque);
+        for (name, folder) in &self.key_inputs.parts {
+            context.folders.extend(
+                name.strip_prefix(FOLDER)
+                    .map(|place| (place.to_owned(), folder.clone())),
+            );
+        }
         for (port, artifact) in &self.inputs {
             context
                 .inputs
@@ -101,6 +143,13 @@ impl TaskRequest {
         Ok(())
     }
 
+    /// Puts the outputs of the result with fewer rounds into the context. If one is lost, the task starts from its first round.
+    pub fn load_earlier(&self, context: &mut Context, store: &Store) {
+        let outputs = self.earlier.iter().flat_map(|record| &record.outputs);
+        let load = |stored: &StoredOutput| Some((stored.name.clone(), store.table(stored).ok()?));
+        context.earlier = outputs.map(load).collect::<Option<_>>().unwrap_or_default();
+    }
+
     /// Runs the stage and stores its outputs, the record last. Nothing of a cancelled task is stored.
     pub fn execute(
         self,
@@ -112,7 +161,7 @@ impl TaskRequest {
         let settings = kind.settings(body)?;
         let span = tracing::info_span!(target: "effortlab::task", "stage", name = %kind.name);
         let waits = settings.waits();
-        let (cancel, store) = (Arc::clone(&context.cancel), Arc::clone(store));
+        let (cancel, store) = (Arc::clone(&context.supervisor.cancel), Arc::clone(store));
         let work = move || {
             let compute =
                 || span.in_scope(|| self.compute(&kind, settings.as_ref(), context, &store));
@@ -224,6 +273,22 @@ impl TaskRequest {
         }
         let diagnostics = std::mem::take(&mut context.diagnostics).into_inner();
         let diagnostics = diagnostics.unwrap_or_else(PoisonError::into_inner);
+        let earlier = self
+            .earlier
+            .clone()
+            .filter(|_| !context.earlier.is_empty())
+            .unwrap_or_default();
+        context
+            .supervisor
+            .depend_on(dependencies::of(&earlier).unwrap_or_default());
+        let (key, found) =
+            dependencies::keyed(self.key_inputs.key(), context.supervisor.dependencies())?;
+        let earlier_log = earlier
+            .outputs
+            .first()
+            .and_then(|_| store.record(&earlier.key)?.details());
+        let log = earlier_log.map(|details| details.log).unwrap_or_default()
+            + &context.supervisor.log_tail();
         // The inputs are freed before the outputs are encoded.
         drop(context);
         let mut tables = Outputs::new();
@@ -243,20 +308,23 @@ impl TaskRequest {
             .values()
             .filter_map(|part| part.strip_prefix("sha256:"));
         let record = Record {
-            key: self.key_inputs.key(),
+            key,
+            found,
             outputs,
             producer: self.producer.clone(),
             created: Record::now(),
-            seconds,
+            seconds: earlier.seconds + seconds,
             sources: pinned.map(String::from).collect(),
-            notes: diagnostics.notes,
-            quotes: diagnostics.quotes,
-            doubts: diagnostics
-                .doubts
-                .into_iter()
-                .map(|doubt| (doubt.name.to_string(), doubt.message))
-                .collect(),
-            warnings: diagnostics.warnings,
+            notes: after(earlier.notes, diagnostics.notes),
+            quotes: after(earlier.quotes, diagnostics.quotes),
+            doubts: after(
+                earlier.doubts,
+                diagnostics
+                    .doubts
+                    .into_iter()
+                    .map(|doubt| (doubt.name.to_string(), doubt.message)),
+            ),
+            warnings: after(earlier.warnings, diagnostics.warnings),
             id: Digest::default(),
         };
         let header = |(name, table): &(String, Table)| {
@@ -266,12 +334,20 @@ impl TaskRequest {
             key_inputs: serde_json::value::to_raw_value(&self.key_inputs)?,
             effortlab: env!("CARGO_PKG_VERSION").to_owned(),
             columns: tables.iter().filter(|_| kind.early).map(header).collect(),
-            log: diagnostics.log,
+            log,
         };
         let encoded = EncodedRecord::new(record, &details)?;
         store.put_record(&encoded)?;
         Ok((encoded, tables))
     }
+}
+
+/// What was said of the earlier rounds and then of the others, each thing once.
+fn after<T: Clone + Eq + std::hash::Hash>(
+    earlier: Vec<T>,
+    later: impl IntoIterator<Item = T>,
+) -> Vec<T> {
+    earlier.into_iter().chain(later).unique().collect()
 }
 
 fn panicked(kind: &Kind, panic: &(dyn std::any::Any + Send)) -> StageError {

@@ -1,12 +1,66 @@
 //! Reads an artifact from wherever it still is, or computes it again.
 
-use super::Run;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
 use super::request::{self, ArtifactRef};
+use super::{Run, TaskId};
 use effortlab_pipeline::kind::StageError;
+use effortlab_pipeline::program::python::has_pickle;
 use effortlab_store::{Record, StoreError};
 use effortlab_table::Table;
 
+/// By task, the record that was computed here in place of a fetched one with a pickle.
+pub(super) type Confirmed = Mutex<HashMap<TaskId, Arc<OnceLock<Result<Record, StageError>>>>>;
+
 impl Run {
+    /// An artifact for a task to read. Loading a pickle runs code, so one that nobody vouches for must first be computed here too.
+    ///
+    /// Every task's inputs pass through here, so a pickle in a result of this machine is always safe.
+    pub(super) fn load_input(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+        let (table, task) = (self.load(artifact)?, artifact.task);
+        if !has_pickle(&table) || self.is_vouched_for(task) {
+            return Ok(table);
+        }
+        let once = Arc::clone(
+            self.confirmed
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(task)
+                .or_default(),
+        );
+        let again = once.get_or_init(|| {
+            self.compute(task)
+                .map(|(record, _)| record)
+                .map_err(|why| why.error())
+        });
+        let name = self.plan.name(task);
+        let refusal = |why: String, cure: &str| {
+            StageError::new(format!("the fetched result of {name} holds a pickle that no trusted key has signed, and {why}"))
+                .hint(format!("{cure}have its author sign it, and list their key in `trusted_keys`"))
+        };
+        match again {
+            Ok(record)
+                if record
+                    .outputs
+                    .iter()
+                    .any(|own| own.digest == artifact.stored.digest) =>
+            {
+                Ok(table)
+            }
+            Ok(_) => Err(refusal(
+                "it comes out differently here".into(),
+                "run again to go on from your own result, or ",
+            )),
+            Err(why) => Err(refusal(format!("it cannot be computed here: {why}"), "")),
+        }
+    }
+
+    pub(super) fn is_vouched_for(&self, task: TaskId) -> bool {
+        self.record(task)
+            .is_some_and(|record| self.options.store.vouches_for(record))
+    }
+
     /// An artifact from memory, the store or the remote, or else computed again.
     pub(super) fn load(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
         let digest = &artifact.stored.digest;

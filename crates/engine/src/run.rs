@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, atomic::Ordering};
 
 use super::key::{InputDigest, PartialKeyInputs};
-use super::request::{self, ArtifactRef, GatheredPart, TaskRequest};
+use super::request::{self, ArtifactRef, GatheredPart, TaskName, TaskRequest};
 use super::{Event, Gathering, KeyInputs, Options, Outcome, OutputRef, Plan, Status, TaskId};
 use super::{PrivateFile, memory::MemoryCache, outcome::TaskError, sources::Sources};
-use effortlab_pipeline::kind::{Context, Outputs, StageError};
+use effortlab_pipeline::kind::{Context, Outputs, Shape, StageError};
 use effortlab_pipeline::language::Fault;
-use effortlab_store::{Details, Manifest, Record, StoredOutput};
+use effortlab_pipeline::program::{Audience, Supervisor};
+use effortlab_store::{Details, Manifest, Miss, Record, StoredOutput};
 use effortlab_table::{Digest, Gathered, Table, suppress::Unsized};
 
 pub struct Run {
@@ -26,6 +27,7 @@ pub struct Run {
     withheld: RwLock<HashSet<OutputRef>>,
     /// The tasks that were skipped for a file that is `optional`, and is neither a teammate's nor left out of an archive.
     pub(super) lack_optional: RwLock<HashSet<TaskId>>,
+    pub(super) confirmed: super::restore::Confirmed,
 }
 
 /// What a selection says of an output that a replay was not given.
@@ -48,6 +50,7 @@ impl Run {
             unknown: HashSet::new(),
             withheld: RwLock::default(),
             lack_optional: RwLock::default(),
+            confirmed: Default::default(),
         }
     }
 
@@ -153,19 +156,41 @@ impl Run {
 
     /// A task's result, if the local cache has it.
     pub(super) fn lookup(&self, id: TaskId, key: &Digest) -> Option<Record> {
-        let (found, task) = (self.options.store.lookup(key), || self.plan.name(id));
+        let (found, task) = (self.find(id, key), || self.plan.name(id));
         match &found {
             Ok(_) => tracing::debug!(target: "effortlab::cache", task = %task(), ?key, "hit"),
             Err(reason) => {
                 tracing::debug!(target: "effortlab::cache", task = %task(), ?key, %reason, "miss")
             }
         }
-        found
-            .ok()
-            .filter(|record| self.admits(id, record) && !record.lacks_warnings())
+        found.ok()
     }
 
-    /// Whether this task is allowed every doubt that a stored result raised. A control's result may have had more allowed.
+    /// The record under a task's key, or else the latest of its variants whose dependencies hold.
+    pub(super) fn find(&self, id: TaskId, task_key: &Digest) -> Result<Record, Miss> {
+        let store = &self.options.store;
+        let usable = |key: &Digest| {
+            let record = store.lookup(key)?;
+            let is_usable = record.task_key() == *task_key
+                && self.admits(id, &record)
+                && !record.lacks_warnings();
+            is_usable.then_some(record).ok_or(Miss::Outdated)
+        };
+        usable(task_key).or_else(|miss| {
+            let variants = self
+                .plan
+                .task(id)
+                .may_run_program
+                .then(|| store.variants(task_key));
+            variants
+                .into_iter()
+                .flatten()
+                .find_map(|key| usable(&key).ok())
+                .ok_or(miss)
+        })
+    }
+
+    /// Whether a stored result's found dependencies hold, and this task is allowed every doubt that it raised. A control's result may have had more allowed.
     pub(super) fn admits(&self, id: TaskId, record: &Record) -> bool {
         let is_allowed = |name: &String| {
             self.plan
@@ -173,7 +198,7 @@ impl Run {
                 .iter()
                 .any(|allowed| allowed.to_string() == *name)
         };
-        record.doubts.iter().all(|(name, _)| is_allowed(name))
+        record.doubts.iter().all(|(name, _)| is_allowed(name)) && self.is_current(record)
     }
 
     pub(super) fn emit(&self, event: Event<'_>) {
@@ -267,7 +292,12 @@ impl Run {
                 InputDigest::Absent(Digest::of(reason.as_bytes()))
             }),
         };
-        PartialKeyInputs::of(&self.plan, id, &self.sources, known)
+        PartialKeyInputs::of(
+            &self.plan,
+            id,
+            (&self.sources, &self.options.environment),
+            known,
+        )
     }
 
     fn complete_key_inputs(&self, id: TaskId) -> Result<KeyInputs, TaskError> {
@@ -340,8 +370,11 @@ impl Run {
         if let Some(objection) = task.config.objections.first() {
             return Err(TaskError::Failed(objection.clone()));
         }
+        let key_inputs = self.complete_key_inputs(id)?;
         let mut request = TaskRequest {
-            key_inputs: self.complete_key_inputs(id)?,
+            earlier: self.shorter_result(id, &key_inputs),
+            key_inputs,
+            opaque: Vec::new(),
             inputs: Vec::new(),
             gathers: Vec::new(),
             stacks: Vec::new(),
@@ -353,6 +386,12 @@ impl Run {
         };
         for (port, source) in &task.inputs {
             request.inputs.push((port.clone(), self.artifact(*source)?));
+            if matches!(
+                self.plan.output(*source).shape,
+                Shape::Model | Shape::Object | Shape::Unknown
+            ) {
+                request.opaque.push(port.clone());
+            }
         }
         for (place, gathering) in &task.gathers {
             let from = &gathering.from;
@@ -378,30 +417,61 @@ impl Run {
         files.collect()
     }
 
+    pub(super) fn task_name(&self, id: TaskId) -> TaskName {
+        TaskName {
+            owner: self.owner(),
+            task: self.plan.name(id),
+        }
+    }
+
+    pub(super) fn supervisor(&self, id: TaskId) -> Arc<Supervisor> {
+        let observer = Arc::clone(&self.options.observer);
+        let audience = match self.options.stream {
+            true => Audience::Stream(Box::new(move |line| observer(Event::Printed(id, line)))),
+            false => Audience::Nobody,
+        };
+        Arc::new(Supervisor::new(
+            &self.options.cancel,
+            &self.options.environment,
+            audience,
+        ))
+    }
+
+    /// A task's request, and its context with all that it reads.
+    pub(super) fn prepare(
+        &self,
+        task: TaskId,
+        supervisor: &Arc<Supervisor>,
+    ) -> Result<(TaskRequest, Context), TaskError> {
+        request::start_pool(self.options.jobs);
+        let (request, observer) = (self.request(task)?, Arc::clone(&self.options.observer));
+        let progress = move |done, total| observer(Event::Progress { task, done, total });
+        let mut context = Context {
+            files: self.files(task)?,
+            supervisor: Arc::clone(supervisor),
+            on_progress: Some(Box::new(progress)),
+            ..Context::default()
+        };
+        request.load(&mut context, |artifact| self.load_input(artifact))?;
+        request.load_earlier(&mut context, &self.options.store);
+        Ok((request, context))
+    }
+
     /// Computes a task on this machine.
     pub(super) fn compute(&self, id: TaskId) -> Result<(Record, Outputs), TaskError> {
         let _span =
             tracing::info_span!(target: "effortlab::task", "task", name = %self.plan.name(id))
                 .entered();
-        request::start_pool(self.options.jobs);
-        let request = self.request(id)?;
-        let observer = Arc::clone(&self.options.observer);
-        let (cancel, task) = (Arc::clone(&self.options.cancel), id);
-        let progress = move |done, total| observer(Event::Progress { task, done, total });
-        let mut context = Context {
-            files: self.files(id)?,
-            cancel,
-            on_progress: Some(Box::new(progress)),
-            ..Context::default()
-        };
-        request.load(&mut context, |artifact| self.load(artifact))?;
-        let config = &self.plan.task(id).config;
-        let (encoded, tables) = request.execute(
-            Arc::clone(&config.kind),
-            &config.body,
-            context,
-            &self.options.store,
-        )?;
+        let (supervisor, store) = (self.supervisor(id), &self.options.store);
+        let ((request, context), config) =
+            (self.prepare(id, &supervisor)?, &self.plan.task(id).config);
+        let key = request.key_inputs.key();
+        let result = request.execute(Arc::clone(&config.kind), &config.body, context, store);
+        if supervisor.has_run_a_program() {
+            self.task_name(id)
+                .ended(result.is_ok(), store, &key, &supervisor);
+        }
+        let (encoded, tables) = result?;
         for (output, (stored, (_, table))) in encoded.record.outputs.iter().zip(&tables).enumerate()
         {
             // Outputs that only a gather reads are not kept in memory, where they would accumulate until the sweep ends.
@@ -409,7 +479,7 @@ impl Run {
                 .plan
                 .dependants(id)
                 .flat_map(|next| &self.plan.task(next).inputs);
-            if inputs.any(|(_, source)| *source == OutputRef { task, output }) {
+            if inputs.any(|(_, source)| *source == OutputRef { task: id, output }) {
                 self.memory.insert_if_room(stored.digest, table);
             }
         }

@@ -7,10 +7,14 @@ use std::sync::Arc;
 use super::lock::{Lock, LockSettings, LockedTask, task_name};
 use super::settings::{self, Flat, NULLS};
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
-use effortlab_pipeline::kind::Shape;
+use effortlab_pipeline::kind::{Shape, local_name};
 use effortlab_pipeline::language::{Fault, matrix};
+use effortlab_pipeline::program::Dependency;
 use effortlab_store::Record;
 use effortlab_table::metrics;
+
+/// Starts the name of each module and file that a task was found to read.
+const READS: &str = "reads.";
 
 /// A run's results as a lock holds them, with the task graph, which a lock omits.
 #[derive(Default)]
@@ -165,6 +169,12 @@ impl TaskNode {
             if !old.settings.contains_key(NULLS) {
                 new.settings.remove(NULLS);
             }
+            // An earlier version of the kind may not have looked for them.
+            if old.version() != new.version()
+                && !old.settings.keys().any(|name| name.starts_with(READS))
+            {
+                new.settings.retain(|name, _| !name.starts_with(READS));
+            }
         }
         new.outputs.retain(|name, _| old.outputs.contains_key(name));
         if new.outputs == old.outputs && self.outputs.iter().any(|output| output.is_withheld) {
@@ -272,6 +282,12 @@ fn key_inputs(run: &Run, id: TaskId) -> Flat {
     for (name, part) in run.key_inputs(id).into_iter().flat_map(|known| known.parts) {
         let name = name.replacen(' ', ".", 1);
         inputs.entry(name).or_insert(part.into());
+    }
+    // Packages are left out, since a task also counts those that others had imported before it.
+    for (dependency, state) in run.dependencies(id).0 {
+        if let Dependency::Module(path) | Dependency::File(path) = dependency {
+            inputs.insert([READS, &local_name(&path)].concat(), state.into());
+        }
     }
     inputs
 }

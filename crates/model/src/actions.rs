@@ -74,6 +74,60 @@ impl EncodedActions {
     }
 }
 
+/// How far a feature can move, as the user's Python gets it.
+#[derive(serde::Serialize)]
+pub struct Movable {
+    direction: Direction,
+    unit: f64,
+    step: Option<f64>,
+    min: f64,
+    max: f64,
+}
+
+/// The numbers and ordered levels that can move, by name: as a model with this encoding sees them, or else in their own units.
+pub fn movable_inputs(
+    people: &Population,
+    encoding: Option<&Encoding>,
+) -> Result<Vec<(String, Movable)>, ModelError> {
+    let actions = match encoding {
+        Some(encoding) => EncodedActions::new(encoding, people, Norm::default()).map(
+            |EncodedActions { set, inputs }| {
+                let scaled = |(action, (_, scaling)): (&Action, (_, Affine))| {
+                    action.scaled(scaling.offset, scaling.spread)
+                };
+                set.actions.iter().zip(inputs).map(scaled).collect()
+            },
+        ),
+        None => action_set(people, Norm::default()).map(|set| set.actions),
+    };
+    let movable = |Action {
+                       feature,
+                       unit,
+                       step,
+                       min,
+                       max,
+                       ..
+                   }: Action| {
+        let Feature {
+            name, improvable, ..
+        } = &people.roles().features[feature];
+        Some((
+            name.clone(),
+            Movable {
+                direction: (*improvable)?,
+                unit,
+                step,
+                min,
+                max,
+            },
+        ))
+    };
+    match actions {
+        Err(ModelError::NothingImprovable) => Ok(Vec::new()),
+        actions => Ok(actions?.into_iter().filter_map(movable).collect()),
+    }
+}
+
 /// The improvable features that are protected attributes too.
 pub fn changeable_groups(people: &Population) -> Vec<&String> {
     let roles = people.roles();

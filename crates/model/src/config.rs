@@ -67,7 +67,7 @@ impl TrainingConfig {
         let Some(accept) = family.accept() else {
             return;
         };
-        let is_own = !self.is_external() && family.program().is_none();
+        let is_own = !self.is_external() && !family.is_command();
         match accept.rule() {
             Err((share, _)) => faults.range(
                 "model.accept",
@@ -75,7 +75,9 @@ impl TrainingConfig {
                 share > 0.0 && share <= 1.0,
                 "a share above 0 and at most 1",
             ),
-            Ok(rule) if is_own => faults.share("model.accept", rule.threshold()),
+            Ok(rule) if is_own && family.program().is_none() => {
+                faults.share("model.accept", rule.threshold())
+            }
             Ok(rule) => faults.range("model.accept", rule.threshold(), true, "finite"),
         }
         let problem = "takes low scores, but this model scores the chance of the favourable label; use `at_least`, `above` or `share`";

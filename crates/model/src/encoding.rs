@@ -12,6 +12,7 @@ use effortlab_methods::learn::dataset::{Input, Inputs, Layout};
 use effortlab_numeric::{matrix::Matrix, weights::Weights};
 use effortlab_table::population::Feature;
 use effortlab_table::population::{FeatureKind, Population, PopulationError};
+use effortlab_table::{Column, Table};
 use itertools::Itertools;
 use std::collections::HashSet;
 
@@ -30,6 +31,11 @@ pub struct Affine {
 }
 
 impl Affine {
+    pub const IDENTITY: Self = Self {
+        offset: 0.0,
+        spread: 1.0,
+    };
+
     pub fn fit(scaling: Scaling, values: &[f64], weights: &Weights) -> Self {
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
@@ -316,6 +322,42 @@ impl Encoding {
             category += 1;
         }
         Ok(inputs)
+    }
+
+    /// Everybody's value in each of the [columns](Self::column_names).
+    pub fn columns(&self, people: &Population) -> Result<Vec<Vec<f64>>, ModelError> {
+        let mut columns = Vec::new();
+        for field in &self.0 {
+            let values = field.encode(people)?;
+            let Coding::OneHot { levels, .. } = &field.coding else {
+                columns.push(values);
+                continue;
+            };
+            let flags = |level| {
+                values
+                    .iter()
+                    .map(|own| f64::from(*own == level as f64))
+                    .collect()
+            };
+            columns.extend((1..=levels.len()).map(flags));
+        }
+        Ok(columns)
+    }
+
+    /// Those columns under their names.
+    pub fn table(&self, people: &Population) -> Result<Table, ModelError> {
+        let names = self.column_names().into_iter().map(|(name, _)| name);
+        Ok(Table::new(names.zip(
+            self.columns(people)?.into_iter().map(Column::floats),
+        ))?)
+    }
+
+    /// How each of those columns is scaled.
+    pub fn scalings(&self) -> impl Iterator<Item = Affine> {
+        self.0.iter().flat_map(|field| match &field.coding {
+            Coding::Numeric(scaling) | Coding::Ordinal { scaling, .. } => vec![*scaling],
+            Coding::OneHot { levels, .. } => vec![Affine::IDENTITY; levels.len()],
+        })
     }
 
     /// The numeric input behind one of these people's features, with its scaling, unless the model does not use it.

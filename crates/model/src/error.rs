@@ -55,7 +55,7 @@ pub enum ModelError {
     )]
     CannotRefit,
     #[error(
-        "a column of scores cannot say how somebody would score after a move; give the model itself, of the type `xgboost`, `lightgbm` or `command`"
+        "a column of scores cannot say how somebody would score after a move; give the model itself, of the type `python`, `xgboost`, `lightgbm` or `command`"
     )]
     CannotMove,
     #[error("no feature is improvable; mark some with `improvable: true` in `prepare`")]
@@ -72,6 +72,12 @@ pub enum ModelError {
         "the model's program wrote {0}; it must give each row that it gets a `score`, in order"
     )]
     BadScores(String),
+    #[error(
+        "the model gave a row another score when it got that row again; a score must depend on its own row alone, and a randomised decision is returned as `effortlab.Chances`"
+    )]
+    Unrepeatable,
+    #[error("the model gave {0} as a chance, which must lie from 0 to 1")]
+    NoChance(f64),
     #[error(
         "the variable `{0}` has another value here than where the model was declared; set it alike on every machine"
     )]
@@ -94,6 +100,8 @@ pub enum ModelError {
     TooManyChoices { count: usize, limit: usize },
     #[error(transparent)]
     Program(#[from] ProgramError),
+    #[error(transparent)]
+    Table(#[from] effortlab_table::TableError),
     #[error(transparent)]
     Fit(#[from] FitError),
     #[error(transparent)]

@@ -1,15 +1,18 @@
 //! The fitting trait, which the settings of each model family implement.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::Arc;
 
 use super::predict::{Attachments, Predict, Stored};
 use super::settings::{Fairness, Scale};
-use super::{ModelError, decision::Accept, encoding::Encoding, error::Faults};
+use super::{
+    ModelError, decision::Accept, decision::DecisionRule, encoding::Encoding, error::Faults,
+};
 use effortlab_doubt::Doubt;
 use effortlab_methods::learn::network::{Epoch, Optimizer};
 use effortlab_methods::learn::{ProgressFn, dataset::Dataset};
 use effortlab_numeric::matrix::Matrix;
-use effortlab_pipeline::program::DeclaredFile;
+use effortlab_pipeline::kind::programs::DeclaredFile;
+use effortlab_pipeline::program::{Supervisor, python::Call};
 use effortlab_table::{Value, population::Population};
 
 pub trait Fit {
@@ -52,6 +55,11 @@ pub trait Fit {
         None
     }
 
+    /// Whether it is a program that gets the raw columns.
+    fn is_command(&self) -> bool {
+        self.program().is_some_and(|program| program.call.is_none())
+    }
+
     /// If it is read from a file, its setting `file`.
     fn model_file(&self) -> Option<Option<&DeclaredFile>> {
         None
@@ -66,6 +74,8 @@ pub trait Fit {
 /// The settings of a model's programs.
 #[derive(Clone, Copy, Default)]
 pub struct Program<'a> {
+    /// A `python` model has this, and a `command` model has `run`.
+    pub call: Option<&'a Call>,
     pub run: &'a [Value],
     pub fit: Option<&'a [Value]>,
     pub files: &'a [DeclaredFile],
@@ -88,8 +98,7 @@ pub enum Learns {
 #[derive(Clone, Copy)]
 pub struct Runtime<'a> {
     pub classifies: bool,
-    /// Set when the run is interrupted.
-    pub cancel: &'a Arc<AtomicBool>,
+    pub supervisor: &'a Arc<Supervisor>,
 }
 
 /// The seed's streams. Each job has its own, so that the held-out rows are the same for every model.
@@ -137,6 +146,8 @@ pub fn dataset(people: &Population, encoding: &Encoding) -> Result<Dataset, Mode
 /// The result of a family's fit.
 pub struct Trained {
     pub predictor: Arc<dyn Predict>,
+    /// The rule that came with the fit, which stands in for the default.
+    pub rule: Option<DecisionRule>,
     /// Empty unless it was fitted in steps.
     pub history: Vec<Epoch>,
     pub doubts: Vec<Doubt>,
@@ -148,6 +159,7 @@ impl Trained {
     pub fn new(predictor: impl Predict + 'static) -> Self {
         Self {
             predictor: Arc::new(predictor),
+            rule: None,
             history: Vec::new(),
             doubts: Vec::new(),
             notes: Vec::new(),

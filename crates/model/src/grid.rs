@@ -1,7 +1,8 @@
 //! Hyperparameter search by k-fold cross-validation.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -12,7 +13,7 @@ use serde_json::Value as Json;
 use super::{Attachments, Model, ModelError, TrainingConfig, fit::Stream};
 use effortlab_methods::learn::{FitError, ProgressFn};
 use effortlab_numeric::{random::Random, sum::sum};
-use effortlab_pipeline::kind::Ordered;
+use effortlab_pipeline::{kind::Ordered, program::Supervisor};
 use effortlab_table::population::Population;
 
 const MAX_CANDIDATES: usize = 10_000;
@@ -73,7 +74,27 @@ impl Grid {
         {
             base.optimizer.get_or_insert_default();
         }
-        let written = serde_json::to_value(base).map_err(|error| fault(error.to_string()))?;
+        let mut written = serde_json::to_value(&base).map_err(|error| fault(error.to_string()))?;
+        // Python itself refuses a setting that it does not take.
+        if base
+            .model
+            .family()
+            .program()
+            .is_some_and(|own| own.call.is_some())
+        {
+            for name in self
+                .over
+                .iter()
+                .filter_map(|(name, _)| name.strip_prefix("model.settings."))
+            {
+                let mut slot = Some(&mut written["model"]["settings"]);
+                for step in name.split('.') {
+                    slot = slot
+                        .and_then(Json::as_object_mut)
+                        .map(|all| all.entry(step).or_insert(Json::Null));
+                }
+            }
+        }
         let names = searchable(&written);
         if let Some((name, _)) = self.over.iter().find(|(name, _)| !names.contains(name)) {
             let hint = effortlab_text::suggest::hint(name, names.iter().map(String::as_str));
@@ -130,7 +151,7 @@ impl Grid {
         base: &TrainingConfig,
         people: &Population,
         progress: ProgressFn,
-        (attachments, cancel): (&Attachments, &Arc<AtomicBool>),
+        (attachments, supervisor): (&Attachments, &Arc<Supervisor>),
     ) -> Result<(Vec<Trial>, usize), ModelError> {
         let folds = self.cut(base, people)?;
         let candidates = self.candidates(base)?;
@@ -146,7 +167,8 @@ impl Grid {
                     return Err(FitError::Interrupted.into());
                 }
                 let progress = |_, _| progress(done.load(Ordering::Relaxed), total);
-                let fitted = on_fold.fit(&people.take(train), &progress, attachments, cancel)?;
+                let fitted =
+                    on_fold.fit(&people.take(train), &progress, attachments, supervisor)?;
                 fold_error(&fitted.model, &people.take(test))
             });
             let error = match errors.collect::<Result<Vec<f64>, ModelError>>() {
@@ -205,15 +227,19 @@ impl Grid {
 /// The dotted names of the settings that a search may vary. The seed and the held-out rows are not among them.
 fn searchable(written: &Json) -> Vec<String> {
     let mut names = vec!["scale".to_owned(), "use_groups".to_owned()];
-    for part in ["model", "model.settings", "optimizer", "fairness"] {
+    let mut parts = VecDeque::from(["model", "optimizer", "fairness"].map(String::from));
+    while let Some(part) = parts.pop_front() {
         let keys = (part.split('.').fold(written, |outer, key| &outer[key]))
             .as_object()
             .into_iter()
             .flat_map(|settings| settings.keys());
-        names.extend(
-            keys.filter(|key| *key != "type")
-                .map(|key| format!("{part}.{key}")),
-        );
+        for name in keys
+            .filter(|key| *key != "type")
+            .map(|key| format!("{part}.{key}"))
+        {
+            parts.extend(name.starts_with("model.settings").then(|| name.clone()));
+            names.push(name);
+        }
     }
     names
 }

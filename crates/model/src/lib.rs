@@ -25,9 +25,9 @@ mod tests;
 mod train;
 
 use std::borrow::Cow;
-use std::sync::{Arc, atomic::AtomicBool, atomic::Ordering};
+use std::sync::Arc;
 
-pub use actions::{changeable_groups, immobility};
+pub use actions::{changeable_groups, immobility, movable_inputs};
 pub use config::TrainingConfig;
 pub use decision::targets;
 pub use error::ModelError;
@@ -40,6 +40,7 @@ pub use settings::{Fairness, Scale};
 
 use decision::DecisionRule;
 use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_pipeline::program::Supervisor;
 use effortlab_table::doubt::Use;
 use effortlab_table::{Value, population::Population};
 use encoding::Finding;
@@ -58,8 +59,7 @@ pub struct Model {
     /// The label value whose probability a classifier trained here estimates.
     favourable: Option<Value>,
     predictor: Arc<dyn Predict>,
-    /// Set when the run is interrupted.
-    cancel: Arc<AtomicBool>,
+    supervisor: Arc<Supervisor>,
 }
 
 impl Model {
@@ -99,6 +99,9 @@ impl Model {
 
     /// The chance that a classifier without a policy accepts somebody with this score.
     pub fn chance(&self, score: f64) -> f64 {
+        if self.predictor.gives_chances() {
+            return score;
+        }
         let tied = self
             .tie_chance
             .filter(|_| self.rule.is_some_and(|rule| rule.threshold() == score));
@@ -107,7 +110,7 @@ impl Model {
 
     /// Whether its decisions may be chances.
     pub fn gives_chances(&self) -> bool {
-        self.policy.is_some() || self.tie_chance.is_some()
+        self.policy.is_some() || self.tie_chance.is_some() || self.predictor.gives_chances()
     }
 
     /// Whether each of these scores is accepted.
@@ -152,6 +155,32 @@ impl Model {
         self.predictor.coefficients()
     }
 
+    /// The same weights in the features' own units, and the intercept that goes with them.
+    pub fn unscaled_weights(&self) -> Option<(Vec<(String, f64)>, f64)> {
+        let mut weights = self.weights();
+        let (_, mut intercept) = weights.pop()?;
+        for ((_, weight), scaling) in weights
+            .iter_mut()
+            .zip(self.predictor.encoding()?.scalings())
+        {
+            *weight = if scaling.spread == 0.0 {
+                0.0
+            } else {
+                *weight / scaling.spread
+            };
+            intercept -= *weight * scaling.offset;
+        }
+        Some((weights, intercept))
+    }
+
+    /// The cut-off on the score, if one decides for everybody.
+    pub fn threshold(&self) -> Option<f64> {
+        let rule = self
+            .rule
+            .filter(|_| self.policy.is_none() && !self.predictor.gives_chances());
+        rule.map(DecisionRule::threshold)
+    }
+
     /// The model that the same settings and seed give on other people. Of one made elsewhere, only a policy is fitted again.
     pub fn refit(&self, people: &Population, truth: Option<&Self>) -> Result<Self, ModelError> {
         match (self.config.is_external(), &self.policy) {
@@ -159,9 +188,9 @@ impl Model {
             (true, Some(_)) => return self.decide_again(self.clone(), people, truth),
             (false, _) => {}
         }
-        let progress = |_, _| !self.cancel.load(Ordering::Relaxed);
+        let progress = |_, _| !self.supervisor.cancelled();
         let attachments = (self.config.model.family()).before_fit(self.predictor.attachments());
-        let fitted = (self.config).fit(people, &progress, &attachments, &self.cancel)?;
+        let fitted = (self.config).fit(people, &progress, &attachments, &self.supervisor)?;
         self.decide_again(fitted.model, people, truth)
     }
 }

@@ -86,6 +86,7 @@ impl Model {
     pub fn recourse(&self, people: &Population, norm: Norm) -> Result<Moves, ModelError> {
         let Some(groups) = self.by_threshold(people)? else {
             return match self.is_classifier() {
+                true if self.predictor.gives_chances() => Err(ModelError::Randomised),
                 true => self.moves(people, norm, Query::LeastEffort),
                 false => Err(ModelError::NotAClassifier),
             };
@@ -252,7 +253,7 @@ impl Model {
             norm,
             query,
             rule: self.rule,
-            cancel: &self.cancel,
+            cancel: &self.supervisor.cancel,
         })?;
         for (row, found) in moves.iter().enumerate() {
             (all.efforts[row], all.certainty[row]) = (found.effort, found.certainty);

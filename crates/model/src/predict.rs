@@ -57,6 +57,11 @@ pub trait Predict: std::fmt::Debug + Send + Sync {
         Attachments::default()
     }
 
+    /// Whether each score is a person's chance under a randomised decision.
+    fn gives_chances(&self) -> bool {
+        false
+    }
+
     /// Frees what it keeps from one call to the next.
     fn release(&self) {}
 
@@ -101,6 +106,7 @@ pub struct Stored {
     pub description: Box<RawValue>,
     /// What would be slow and bulky as JSON.
     pub parameters: Vec<u8>,
+    pub pickle: Option<Bytes>,
 }
 
 impl Stored {
@@ -109,6 +115,7 @@ impl Stored {
             description: serde_json::value::to_raw_value(description)
                 .expect("a description has only text for keys"),
             parameters,
+            pickle: None,
         }
     }
 
@@ -124,4 +131,39 @@ pub struct Attachments {
     pub files: Vec<(String, Bytes)>,
     /// The hash of what its `fingerprint` printed.
     pub fingerprint: Option<String>,
+    /// The name of the folder with its Python code.
+    pub folder: Option<String>,
+    /// What its Python returned.
+    pub pickle: Option<Bytes>,
+}
+
+impl Attachments {
+    /// Each file's name and length.
+    pub(crate) fn lengths(&self) -> Vec<(String, usize)> {
+        self.files
+            .iter()
+            .map(|(name, content)| (name.clone(), content.len()))
+            .collect()
+    }
+
+    /// The files' content, one after the other.
+    pub(crate) fn contents(&self) -> Vec<u8> {
+        Vec::from_iter(self.files.iter().map(|(_, content)| &content[..])).concat()
+    }
+
+    /// Takes files of these lengths off the start of `contents`.
+    pub(crate) fn cut(
+        lengths: &[(String, usize)],
+        contents: &mut Bytes,
+    ) -> Result<Self, ModelError> {
+        let cut = |(name, length): &(String, usize)| {
+            (*length <= contents.len()).then(|| (name.clone(), contents.split_to(*length)))
+        };
+        let files: Option<_> = lengths.iter().map(cut).collect();
+        let files = files.ok_or_else(|| ModelError::damaged("its files are incomplete"))?;
+        Ok(Self {
+            files,
+            ..Self::default()
+        })
+    }
 }

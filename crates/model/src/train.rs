@@ -1,6 +1,6 @@
 //! From a training configuration and a population to a model.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::Arc;
 
 use super::decision::{self, Accept};
 use super::fit::{Learns, Runtime, Stream, Training};
@@ -8,6 +8,7 @@ use super::{Model, ModelError, TrainingConfig, favourable, predict::Attachments}
 use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_methods::learn::{ProgressFn, network::Epoch};
 use effortlab_numeric::random::Random;
+use effortlab_pipeline::program::Supervisor;
 use effortlab_table::population::Population;
 
 /// The rows that a program must score before it is taken on.
@@ -51,7 +52,7 @@ impl TrainingConfig {
         people: &Population,
         progress: ProgressFn,
         attachments: &Attachments,
-        cancel: &Arc<AtomicBool>,
+        supervisor: &Arc<Supervisor>,
     ) -> Result<Fitted, ModelError> {
         let (accept, rows) = (self.accept(people)?, self.rows(people));
         let learns = !self.is_external();
@@ -76,18 +77,23 @@ impl TrainingConfig {
             optimizer: self.optimizer.as_ref(),
             seed: self.seed,
             attachments,
-            runtime: Runtime { classifies, cancel },
+            runtime: Runtime {
+                classifies,
+                supervisor,
+            },
             progress,
         })?;
         let mut fitted = Fitted {
             model: Model {
                 config: self.clone(),
-                rule: accept.and_then(|accept| accept.rule().ok()),
+                rule: trained
+                    .rule
+                    .or(accept.and_then(|accept| accept.rule().ok())),
                 tie_chance: None,
                 policy: None,
                 favourable: favourable(people).filter(|_| learns).cloned(),
                 predictor: trained.predictor,
-                cancel: cancel.clone(),
+                supervisor: supervisor.clone(),
             },
             history: trained.history,
             doubts: trained.doubts,
@@ -104,7 +110,7 @@ impl TrainingConfig {
         if let Some(Err((share, rule))) = accept.map(Accept::rule) {
             fitted.accept_share(share, rule, people)?;
         }
-        if !learns || self.model.family().program().is_some() {
+        if !learns || self.model.family().is_command() {
             fitted.try_on(people)?;
         }
 
@@ -132,7 +138,7 @@ impl TrainingConfig {
                 "model.type",
                 "is a regressor, but the label has a `favourable` value; use `logistic`, `tree` or `mlp`",
             ),
-            (_, Some(_)) if !classifies && family.program().is_none() => (
+            (_, Some(_)) if !classifies && !family.is_command() => (
                 "model.accept",
                 "is for a classifier, but the label is a number; give the label a `favourable` value in `prepare`",
             ),
@@ -198,7 +204,7 @@ impl Fitted {
                     .or_else(|| model.contradiction(people, &scores)),
             )
         };
-        let is_slow = model.config.model.family().program().is_some() && people.len() > TRIAL_ROWS;
+        let is_slow = model.config.model.family().is_command() && people.len() > TRIAL_ROWS;
         if !is_slow || doubt(&people.take(&Vec::from_iter(0..TRIAL_ROWS)))?.is_some() {
             self.doubts.extend(doubt(people)?);
         }

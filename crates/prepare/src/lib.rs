@@ -100,12 +100,6 @@ impl Preparation {
             }
         }
         faults.extend(self.check_weights());
-        if self.groups.is_empty() {
-            faults.push(
-                StageError::new("there are no groups to compare")
-                    .hint("name a column under `groups`"),
-            );
-        }
         let mut earlier = Vec::new();
         for (name, OrDefault(group)) in self.groups.iter() {
             faults.extend(group.check(&earlier).map(|(setting, reason)| {

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use datafusion::logical_expr::LogicalPlan;
 use effortlab_doubt::Doubt;
-use effortlab_table::{Column, Table};
+use effortlab_table::{Column, Table, Value};
 
 use crate::{Engine, Limits, Plan, Query, SqlError, doubts, syntax};
 
@@ -13,13 +13,14 @@ use crate::{Engine, Limits, Plan, Query, SqlError, doubts, syntax};
 pub fn evaluate(
     text: &str,
     table: &Table,
+    parameters: &BTreeMap<String, Value>,
     cancel: &Arc<AtomicBool>,
 ) -> Result<(Column, Vec<Doubt>), SqlError> {
     let inputs = &[("people", table)];
     let query = Query {
         text,
         inputs,
-        parameters: &BTreeMap::new(),
+        parameters,
         limits: Limits::for_inputs(inputs),
         cancel,
     };
@@ -54,7 +55,9 @@ mod tests {
     #[test]
     fn an_expression_gives_each_row_its_value_or_points_at_its_fault() {
         let table = Table::new([("Score", Column::floats([Some(0.25), None, Some(2.0)]))]).unwrap();
-        let value = |text| evaluate(text, &table, &Arc::default()).map(|(column, _)| column);
+        let value = |text| {
+            evaluate(text, &table, &BTreeMap::new(), &Arc::default()).map(|(column, _)| column)
+        };
         assert_eq!(
             value("2 * (1 - score)").unwrap(),
             Column::floats([Some(1.5), None, Some(-2.0)])

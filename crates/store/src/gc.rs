@@ -60,7 +60,7 @@ impl Reachability {
     fn scan(store: &Store, grace: Duration) -> Self {
         let mut files = store.folder.list_area(Area::Records);
         let records = files.len();
-        for area in [Area::Objects, Area::Sources, Area::Jobs] {
+        for area in [Area::Objects, Area::Variants, Area::Sources, Area::Jobs] {
             files.extend(store.folder.list_area(area));
         }
         let by_name: HashMap<&str, usize> = files
@@ -69,19 +69,26 @@ impl Reachability {
             .zip(0..)
             .skip(records)
             .collect();
-        let mut needs = HashMap::new();
+        let mut needs: HashMap<Digest, Vec<usize>> = HashMap::new();
         for (index, file) in files.iter().enumerate().take(records) {
             let Some(record) = file.record().map(|encoded| encoded.record) else {
                 continue;
             };
             if !store.is_evicted(&record) {
+                let task_key = record.task_key();
                 let names = record
                     .outputs
                     .iter()
                     .map(|stored| stored.object.to_string())
-                    .chain(record.sources);
+                    .chain(record.sources)
+                    .chain([task_key.to_string()]);
                 let others = names.filter_map(|name| by_name.get(name.as_str()).copied());
-                needs.insert(record.key, others.chain([index]).collect::<Vec<_>>());
+                let needed = Vec::from_iter(others.chain([index]));
+                // A run in progress announces a task's key, before it knows the record's.
+                if task_key != record.key {
+                    needs.entry(task_key).or_default().extend(&needed);
+                }
+                needs.entry(record.key).or_default().extend(needed);
             }
         }
         let kept: Vec<bool> = files.iter().map(|file| file.age < grace).collect();
@@ -177,6 +184,7 @@ impl Store {
         let files = reach.files.into_iter().zip(reach.kept);
         garbage.extend(files.filter_map(|(file, kept)| (!kept).then_some(file)));
         garbage.extend(self.unused_signatures(&garbage, policy.grace));
+        garbage.extend(self.old_failures(policy.grace));
         let freed_bytes = garbage.iter().map(|file| file.bytes).sum();
         GcPlan {
             remove: garbage.into_iter().map(|file| file.path).collect(),
@@ -216,7 +224,11 @@ impl Store {
     }
 
     pub fn gc(&self, plan: &GcPlan) -> Result<(), StoreError> {
-        plan.remove.iter().try_for_each(|path| files::remove(path))
+        plan.remove
+            .iter()
+            .try_for_each(|path| files::remove(path))?;
+        self.prune_failures();
+        Ok(())
     }
 
     pub fn stats(&self) -> Stats {

@@ -13,6 +13,8 @@ pub enum Area {
     Objects,
     /// Task results, by key.
     Records,
+    /// The keys of a task's results under different found dependencies, by the task's own key.
+    Variants,
     /// Downloaded data files, by SHA-256.
     Sources,
     /// The key of a shared task, by the hash of all the settings that lead to it.
@@ -41,7 +43,7 @@ impl Area {
         let shard = hash.get(..2).unwrap_or_default();
         match self {
             Self::Objects => [folder, "/", shard, "/", &hash, ".parquet"].concat(),
-            Self::Records | Self::Recipes | Self::Signatures => {
+            Self::Records | Self::Variants | Self::Recipes | Self::Signatures => {
                 [folder, "/", shard, "/", &hash].concat()
             }
             _ => [folder, "/", &hash].concat(),

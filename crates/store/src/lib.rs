@@ -7,6 +7,7 @@
 mod backend;
 pub mod bucket;
 mod evictions;
+mod failures;
 mod files;
 pub mod gc;
 mod layout;
@@ -16,6 +17,7 @@ mod record;
 pub mod remote;
 mod signing;
 mod trust;
+mod variants;
 pub mod verify;
 mod web;
 
@@ -29,7 +31,8 @@ use sha2::Digest as _;
 pub use evictions::Evictions;
 pub use layout::Area;
 pub use manifest::{Journal, Manifest, resolved};
-pub use record::{Details, EncodedRecord, Record, Release, StoredOutput};
+pub use recipes::Lead;
+pub use record::{Details, EncodedRecord, Found, Record, Release, StoredOutput};
 pub use signing::{PublicKey, Signatures, SigningKey};
 
 use effortlab_table::{Digest, Table, TableError, parquet};
@@ -80,6 +83,8 @@ pub enum Miss {
     Evicted,
     #[error("the record has no trusted signature")]
     Untrusted,
+    #[error("the record has a dependency that changed, or a doubt that is not allowed")]
+    Outdated,
     #[error("the output `{0}` is missing or has the wrong size")]
     NoObject(String),
 }
@@ -149,7 +154,8 @@ impl Store {
 
     pub fn put_record(&self, encoded: &EncodedRecord) -> Result<(), StoreError> {
         self.folder
-            .write(&Area::Records.name(&encoded.record.key), &encoded.bytes)
+            .write(&Area::Records.name(&encoded.record.key), &encoded.bytes)?;
+        self.list_variant(&encoded.record)
     }
 
     /// Stores bytes under their hash. An existing copy is replaced, as it may be damaged, or old enough to be collected.

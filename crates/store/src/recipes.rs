@@ -3,15 +3,33 @@
 use super::{Area, Signatures, Store, StoreError, record};
 use effortlab_table::Digest;
 
-/// A recipe's file, without its checksum.
-pub(crate) fn text(recipe: &Digest, key: &Digest) -> String {
-    format!("{recipe} {key}")
+/// What a recipe leads to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lead {
+    pub key: Digest,
+    /// The found dependencies of the tasks before it, as JSON; empty if there are none.
+    pub dependencies: String,
 }
 
-/// The key in that text, unless it belongs to another recipe.
-pub(crate) fn key(recipe: &Digest, text: &str) -> Option<Digest> {
-    let (named, key) = text.split_once(' ')?;
-    (key.parse().ok()).filter(|_| named.parse().ok() == Some(*recipe))
+/// A recipe's file, without its checksum.
+pub(crate) fn text(recipe: &Digest, lead: &Lead) -> String {
+    format!("{recipe} {} {}", lead.key, lead.dependencies)
+        .trim_end()
+        .to_owned()
+}
+
+/// What that text leads to, unless it belongs to another recipe.
+pub(crate) fn lead(recipe: &Digest, text: &str) -> Option<Lead> {
+    let mut parts = text.splitn(3, ' ');
+    parts
+        .next()?
+        .parse()
+        .ok()
+        .filter(|named: &Digest| named == recipe)?;
+    Some(Lead {
+        key: parts.next()?.parse().ok()?,
+        dependencies: parts.next().unwrap_or_default().to_owned(),
+    })
 }
 
 impl Store {
@@ -19,21 +37,21 @@ impl Store {
         self.folder.path(Area::Recipes.folder()).is_dir()
     }
 
-    /// The key that a recipe leads to, unless it is missing, damaged or untrusted.
-    pub fn recipe(&self, recipe: &Digest) -> Option<Digest> {
+    /// What a recipe leads to, unless it is missing, damaged or untrusted.
+    pub fn recipe(&self, recipe: &Digest) -> Option<Lead> {
         let bytes = self.folder.read(&Area::Recipes.name(recipe)).ok()??;
         let (checksum, text) = record::verify_checksum(&bytes)?;
-        key(recipe, text).filter(|_| self.is_trusted(&checksum))
+        lead(recipe, text).filter(|_| self.is_trusted(&checksum))
     }
 
     /// Keeps a fetched recipe. As with a record, the signatures go first.
     pub(crate) fn put_recipe(
         &self,
         recipe: &Digest,
-        key: &Digest,
+        lead: &Lead,
         signatures: &Signatures,
     ) -> Result<(), StoreError> {
-        let text = text(recipe, key);
+        let text = text(recipe, lead);
         self.put_signatures(&Digest::of(text.as_bytes()), signatures)?;
         (self.folder).write(&Area::Recipes.name(recipe), &record::add_checksum(&text))
     }

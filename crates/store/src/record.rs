@@ -23,6 +23,14 @@ pub struct StoredOutput {
     pub bytes: u64,
 }
 
+/// What a task's programs were found to use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Found {
+    /// The key of what the task declares. The record's own key may cover the dependencies too.
+    pub task_key: Digest,
+    pub dependencies: Box<serde_json::value::RawValue>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     pub key: Digest,
@@ -46,6 +54,8 @@ pub struct Record {
     pub doubts: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
     /// The checksum, which tells this record from another one for the same key.
     #[serde(skip)]
     pub id: Digest,
@@ -58,6 +68,11 @@ impl Record {
             .elapsed()
             .unwrap_or_default()
             .as_micros() as u64
+    }
+
+    /// The key that its task had before it ran.
+    pub fn task_key(&self) -> Digest {
+        self.found.as_ref().map_or(self.key, |found| found.task_key)
     }
 
     /// Whether it was shared without the warnings that it had.
@@ -123,12 +138,17 @@ impl EncodedRecord {
 
     /// Reads a record, unless it is damaged or belongs to another key.
     pub fn open(bytes: Bytes, key: &Digest) -> Option<Self> {
+        Self::decode(bytes).filter(|encoded| encoded.record.key == *key)
+    }
+
+    /// Reads a record of any key, unless it is damaged.
+    pub fn decode(bytes: Bytes) -> Option<Self> {
         let (id, lines) = verify_checksum(&bytes)?;
         let record = Record {
             id,
             ..serde_json::from_str(lines.split_once('\n')?.0).ok()?
         };
-        (record.key == *key).then_some(Self { record, bytes })
+        Some(Self { record, bytes })
     }
 
     /// The record as it may leave this machine, which is never with a password. If nothing has to go, it keeps its bytes.

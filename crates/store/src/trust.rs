@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Area, EncodedRecord, PublicKey, Signatures, Store, StoreError};
+use super::{Area, EncodedRecord, PublicKey, Record, Signatures, Store, StoreError};
 use effortlab_table::Digest;
 
 #[derive(Default)]
@@ -45,6 +45,14 @@ impl Store {
     pub(super) fn is_trusted(&self, id: &Digest) -> bool {
         self.trusted_keys().is_none()
             || (self.fetched_signatures(id)).is_none_or(|signatures| self.accepts(&signatures))
+    }
+
+    /// Whether a record was computed here, or signed by a trusted key. Only then may its pickles be loaded.
+    pub fn vouches_for(&self, record: &Record) -> bool {
+        (self.fetched_signatures(&record.id)).is_none_or(|signatures| {
+            self.trusted_keys()
+                .is_some_and(|keys| signatures.has_any(keys))
+        })
     }
 
     /// Keeps a record from a remote. The signatures go first, so that it is never taken for our own.

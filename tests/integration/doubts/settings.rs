@@ -137,25 +137,6 @@ stages:
 }
 
 #[test]
-fn a_script_that_is_in_no_key() {
-    let project = Project::empty().with("score.sh", "printf 'x\\n1\\n' > scores.csv\n");
-    let script = format!("{:?}]", project.path("score.sh"));
-    let stage = format!(
-        "  own:\n    kind: command\n    run:\n      [sh,\n       {script}\n    outputs: {{scores: table}}\n"
-    );
-    project.write("pipeline.yaml", format!("version: 1\nstages:\n{stage}"));
-    let refusal = refused(&project, "untracked-script", &["run"]);
-    refusal.follow(
-        "list it in `files`",
-        &script,
-        "score.sh]\n    files: [score.sh]",
-    );
-    assert_eq!(project.show("own")[0]["x"], 1);
-    project.edit("score.sh", "1", "2");
-    assert_eq!(project.show("own")[0]["x"], 2);
-}
-
-#[test]
 fn a_lock_that_a_renamed_pipeline_left_behind() {
     let project = means_of("", "").with("data", DATA);
     project.effortlab(&["lock"]).exits(0);

@@ -594,7 +594,10 @@ impl<'a> Planner<'a> {
         if config.is_report() {
             self.plan.report_suppress = self.plan.report_suppress.max(config.suppress);
         }
+        let follows_program = |task: &TaskId| self.plan.task(*task).may_run_program;
+        let may_run_program = config.runs_program || before.iter().any(follows_program);
         let node = self.plan.graph.add_node(Task {
+            may_run_program,
             stage,
             point,
             config,

@@ -171,7 +171,7 @@ impl Plan {
         let mut known = BTreeSet::new();
         for source in gathering.outputs() {
             match &self.task(source.task).config.declared.metrics {
-                Some(metrics) => known.extend(metrics.iter().copied()),
+                Some(metrics) => known.extend(metrics.iter().map(String::as_str)),
                 None => return,
             }
         }

@@ -58,6 +58,8 @@ pub struct Task {
     pub(crate) privacy: Privacy,
     /// Whether it and all its ancestors only load or prepare data. Such tasks run first.
     pub early: bool,
+    /// Whether it or an ancestor runs a program. It may then have found dependencies, as through a model.
+    pub(crate) may_run_program: bool,
 }
 
 /// Whether a task can run when a dependency was skipped for missing optional data.

@@ -110,6 +110,7 @@ fn describe(shape: Shape) -> &'static str {
         Shape::Model => "a model",
         Shape::Metrics => "metrics",
         Shape::Files => "files",
+        Shape::Object => "an object",
         Shape::Report => "a report",
         _ => "a plain table",
     }
@@ -150,7 +151,7 @@ impl Plan {
     /// Refuses to gather what is not rows.
     pub(super) fn check_gatherable(&self, source: OutputRef) -> Result<(), Fault> {
         let output = self.output(source);
-        if !matches!(output.shape, Shape::Model | Shape::Report) {
+        if !matches!(output.shape, Shape::Model | Shape::Object | Shape::Report) {
             return Ok(());
         }
         let (stage, found) = (&self.entry(source.task).name, describe(output.shape));

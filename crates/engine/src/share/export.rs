@@ -50,8 +50,8 @@ impl Run {
         self.export(folder, &HashSet::new(), None)?;
         let recipes = SharedRecipes::default();
         for task in 0..self.plan.len() {
-            if let Some((recipe, record)) = recipes.of(self, task).zip(self.record(task)) {
-                folder.put_recipe(&recipe, &record.key, false)?;
+            if let Some((recipe, lead)) = recipes.of(self, task) {
+                folder.put_recipe(&recipe, &lead, false)?;
             }
         }
         Ok(())

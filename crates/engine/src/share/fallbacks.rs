@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::recipes::{follows_private, recipes};
+use super::recipes::{follows_private, is_current, recipes};
 use crate::{OutputRef, Run, TaskId};
 use effortlab_store::Record;
 use effortlab_table::Digest;
@@ -71,7 +71,9 @@ impl Fallbacks {
                         let fetched =
                             remote.and_then(|remote| remote.recipe(&recipe, store).ok()?);
                         fetched.or_else(|| store.recipe(&recipe))
-                    }),
+                    })
+                    .filter(|lead| is_current(run, lead))
+                    .map(|lead| lead.key),
             };
             let record =
                 key.and_then(|key| super::lookup(run, id, &key).or_else(|| pulled(run, id, &key)));

@@ -40,8 +40,18 @@ pub(super) fn can_fetch(run: &Run, id: TaskId) -> bool {
     run.plan.shares_any(id) && active_remote(run).is_some()
 }
 
+/// A task's result on the remote: the record under its key, or else a variant whose dependencies hold.
+pub(super) fn find(run: &Run, id: TaskId, task_key: &Digest) -> Option<Record> {
+    let usable =
+        |key: &Digest| lookup(run, id, key).filter(|record| record.task_key() == *task_key);
+    usable(task_key).or_else(|| {
+        let remote = active_remote(run).filter(|_| run.plan.task(id).may_run_program)?;
+        remote.variants(task_key).ok()?.iter().find_map(usable)
+    })
+}
+
 /// A record from the remote, kept in the store. Its objects are fetched only when something reads them.
-pub(super) fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
+fn lookup(run: &Run, id: TaskId, key: &Digest) -> Option<Record> {
     let remote = active_remote(run).filter(|_| !run.interrupted())?;
     let _span =
         tracing::debug_span!(target: "effortlab::transfer", "look up", name = %run.plan.name(id))
@@ -86,7 +96,7 @@ impl Run {
         let outputs = self.shared_outputs(id).map(|stored| stored.name.clone());
         Release {
             outputs: outputs.collect(),
-            has_messages: self.plan.shares_messages(id),
+            has_messages: self.plan.shares_messages(id) && !self.has_found_files(id),
             producer: None,
         }
     }

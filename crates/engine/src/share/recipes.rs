@@ -4,8 +4,12 @@
 
 use std::sync::OnceLock;
 
+use itertools::Itertools;
+
 use crate::key::{InputDigest, PartialKeyInputs};
 use crate::{OutputRef, Plan, Run, TaskId};
+use effortlab_pipeline::program::Dependencies;
+use effortlab_store::Lead;
 use effortlab_table::Digest;
 
 /// Whether a task is shared although it reads something private.
@@ -18,12 +22,39 @@ pub(super) fn follows_private(plan: &Plan, id: TaskId) -> bool {
 pub(super) struct SharedRecipes(OnceLock<Vec<Option<Digest>>>);
 
 impl SharedRecipes {
-    /// A task's recipe, if it follows something private and all that it reads has a result.
-    pub fn of(&self, run: &Run, id: TaskId) -> Option<Digest> {
+    /// A task's recipe and what it leads to, if it follows something private and all that it reads has a result.
+    pub fn of(&self, run: &Run, id: TaskId) -> Option<(Digest, Lead)> {
         let has_result = |before| run.record(before).is_some();
         let is_needed = follows_private(&run.plan, id) && run.plan.dependencies(id).all(has_result);
-        is_needed.then(|| self.0.get_or_init(|| recipes(run))[id])?
+        let recipe = is_needed.then(|| self.0.get_or_init(|| recipes(run))[id])??;
+        let mut found = Dependencies::default();
+        if run.plan.task(id).may_run_program {
+            let before = run
+                .plan
+                .needed_for(&[id])
+                .into_iter()
+                .positions(|is_needed| is_needed);
+            before.for_each(|task| found.extend(run.dependencies(task).portable()));
+        }
+        let dependencies = if found.0.is_empty() {
+            String::new()
+        } else {
+            serde_json::to_string(&found).ok()?
+        };
+        Some((
+            recipe,
+            Lead {
+                key: run.record(id)?.key,
+                dependencies,
+            },
+        ))
     }
+}
+
+/// Whether the code and the packages that led to a shared result are the same here.
+pub(super) fn is_current(run: &Run, lead: &Lead) -> bool {
+    let holds = |found: Dependencies| run.options.environment.changes(&found).is_empty();
+    lead.dependencies.is_empty() || serde_json::from_str(&lead.dependencies).is_ok_and(holds)
 }
 
 /// Each task's recipe, where its files can be identified.
@@ -37,7 +68,13 @@ pub(super) fn recipes(run: &Run) -> Vec<Option<Digest>> {
             ])),
             None => InputDigest::Pending,
         };
-        let inputs = PartialKeyInputs::of(&run.plan, id, &run.sources, known).ok();
+        let inputs = PartialKeyInputs::of(
+            &run.plan,
+            id,
+            (&run.sources, &run.options.environment),
+            known,
+        )
+        .ok();
         recipes.push(inputs.and_then(|inputs| Some(inputs.complete().ok()?.key())));
     }
     recipes

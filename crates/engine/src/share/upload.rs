@@ -74,13 +74,15 @@ impl<'a> Uploader<'a> {
         let status = remote.compare(&upload, store)?;
         if status == RemoteStatus::Absent && !self.dry_run {
             remote.push(&upload, store)?;
+        } else if status == RemoteStatus::Present && !self.dry_run {
+            remote.list_variant(record)?;
         }
         if !self.dry_run
             && !matches!(status, RemoteStatus::Conflict { .. })
-            && let Some(recipe) = self.recipes.of(run, id)
+            && let Some((recipe, lead)) = self.recipes.of(run, id)
         {
             let vouch = remote.signing_key.is_some() && self.has_trusted_origins(id);
-            remote.put_recipe(&recipe, &record.key, vouch)?;
+            remote.put_recipe(&recipe, &lead, vouch)?;
         }
         Ok(status)
     }

@@ -313,7 +313,8 @@ impl<'a> Driver<'a> {
         attempt.verify_inputs |= matches!(result, WorkerResult::Lost(_));
         let error = match result {
             WorkerResult::Done { record, took } => {
-                if let Some(encoded) = EncodedRecord::open(record.into(), &attempt.key) {
+                let encoded = EncodedRecord::decode(record.into());
+                if let Some(encoded) = encoded.filter(|one| one.record.task_key() == attempt.key) {
                     self.sizer(attempt.task).observe(took);
                     // The worker has stored it, but NFS may remember that this machine found nothing there.
                     drop(self.run.options.store.put_record(&encoded));

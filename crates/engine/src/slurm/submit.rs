@@ -69,12 +69,21 @@ impl Driver<'_> {
         {
             store.put_table(&artifact.stored.name, &run.restore(artifact)?)?;
         }
+        for artifact in request
+            .artifacts()
+            .filter(|artifact| !run.is_vouched_for(artifact.task))
+        {
+            run.load_input(artifact)?;
+        }
         let mut files = Vec::new();
         for (place, (name, bytes)) in run.files(id)? {
             files.push((place, name, store.put_object(&bytes)?));
         }
         Ok(WorkItem {
             request,
+            name: run.task_name(id),
+            folders: [&run.options.environment.root, &run.options.environment.base]
+                .map(PathBuf::clone),
             settings: run.plan.task(id).config.body.to_flow(),
             files,
         })

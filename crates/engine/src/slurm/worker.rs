@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{cell::Cell, path::Path};
+use std::{cell::Cell, path::Path, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::request::{self, TaskRequest};
+use crate::request::{self, TaskName, TaskRequest};
 use effortlab_pipeline::kind::{Context, Kinds, StageError};
 use effortlab_pipeline::language::{Document, Node};
+use effortlab_pipeline::program::{Audience, Environment, Package, Supervisor};
 use effortlab_store::Store;
 use effortlab_table::Digest;
 
@@ -20,6 +21,9 @@ use effortlab_table::Digest;
 pub(super) struct WorkItem {
     #[serde(rename = "order")]
     pub request: TaskRequest,
+    pub name: TaskName,
+    /// The project's root and the pipeline's folder, where a task's own Python is.
+    pub folders: [PathBuf; 2],
     /// The stage's settings, as YAML.
     pub settings: String,
     /// Place, name and object of each file that it reads.
@@ -43,7 +47,7 @@ pub(super) enum WorkerResult {
 pub fn serve(
     job: &Path,
     store: &Arc<Store>,
-    kinds: &Kinds,
+    (kinds, package): (&Kinds, Package),
     cancel: &Arc<AtomicBool>,
 ) -> io::Result<()> {
     let items: Vec<WorkItem> = serde_json::from_slice(&fs::read(job.with_extension("json"))?)?;
@@ -55,9 +59,14 @@ pub fn serve(
         .append(true)
         .create(true)
         .open(job.with_extension("answers"))?;
+    let mut environment = None;
     for item in items {
+        let [root, base] = &item.folders;
+        let environment =
+            environment.get_or_insert_with(|| Arc::new(Environment::new(root, base, package)));
+        let supervisor = Arc::new(Supervisor::new(cancel, environment, Audience::Nobody));
         let (started, lost) = (Instant::now(), Cell::new(false));
-        let reply = match run_item(item, store, kinds, cancel, &lost) {
+        let reply = match run_item(item, store, kinds, &supervisor, &lost) {
             _ if cancel.load(Ordering::Relaxed) => return Err(io::ErrorKind::Interrupted.into()),
             Ok(record) => WorkerResult::Done {
                 record,
@@ -77,7 +86,7 @@ fn run_item(
     item: WorkItem,
     store: &Arc<Store>,
     kinds: &Kinds,
-    cancel: &Arc<AtomicBool>,
+    supervisor: &Arc<Supervisor>,
     lost: &Cell<bool>,
 ) -> Result<String, StageError> {
     let wanted = &item.request.key_inputs;
@@ -96,7 +105,7 @@ fn run_item(
     let body = Node::parse_literal(&Document::new("settings", "", &item.settings));
     let body = body.map_err(|faults| StageError::new(faults.to_string()))?;
     let mut context = Context {
-        cancel: Arc::clone(cancel),
+        supervisor: Arc::clone(supervisor),
         ..Context::default()
     };
     lost.set(true);
@@ -108,8 +117,12 @@ fn run_item(
     item.request
         .load(&mut context, |artifact| Ok(store.table(&artifact.stored)?))?;
     lost.set(false);
-    let (encoded, _) = item
+    item.request.load_earlier(&mut context, store);
+    let key = wanted.key();
+    let result = item
         .request
-        .execute(Arc::clone(kind), &body, context, store)?;
+        .execute(Arc::clone(kind), &body, context, store);
+    item.name.ended(result.is_ok(), store, &key, supervisor);
+    let (encoded, _) = result?;
     Ok(String::from_utf8_lossy(&encoded.bytes).into_owned())
 }

@@ -130,6 +130,51 @@ pub fn squared_error(predictions: &[f64], labels: &[f64]) -> PerPerson {
     .of_chances(predictions, labels)
 }
 
+/// The negative logarithm of the chance that was given to the label. As in scikit-learn, no chance is taken for 0 or 1.
+pub fn log_loss(chances: &[f64], labels: &[f64]) -> PerPerson {
+    let loss = |(&chance, &label): (&f64, &f64)| {
+        let given = if known(label)? == 1.0 {
+            chance
+        } else {
+            1.0 - chance
+        };
+        Some(-libm::log(given.clamp(f64::EPSILON, 1.0 - f64::EPSILON)))
+    };
+    PerPerson::amount(Reason::NoLabel, chances.iter().zip(labels).map(loss))
+}
+
+/// A measure of the user's own, with NaN for those whom it does not count.
+pub fn own(values: Vec<f64>, is_share: bool) -> PerPerson {
+    PerPerson {
+        values,
+        is_share,
+        range: None,
+        nobody: Reason::Nobody,
+        counted: None,
+    }
+}
+
+/// The same under a lottery, from each person's value if they are rejected and if they are accepted.
+pub fn own_by_lottery(
+    [if_rejected, if_accepted]: [&[f64]; 2],
+    accepted: &[f64],
+    is_share: bool,
+) -> PerPerson {
+    let mixed = |row: usize| {
+        let outcomes = [
+            (1.0 - accepted[row], if_rejected[row]),
+            (accepted[row], if_accepted[row]),
+        ];
+        match outcomes.map(|(chance, value)| known(value).map(|value| (chance, value))) {
+            [Some((_, low)), Some((chance, high))] => (low + chance * (high - low), 1.0),
+            [Some((chance, value)), None] | [None, Some((chance, value))] => (value, chance),
+            [None, None] => (f64::NAN, 0.0),
+        }
+    };
+    let (values, counted): (Vec<f64>, Vec<f64>) = (0..accepted.len()).map(mixed).unzip();
+    own(values, is_share).among(counted.into_iter())
+}
+
 /// By how much the prediction is too high, where it is.
 pub fn positive_residual(predictions: &[f64], labels: &[f64]) -> PerPerson {
     let excess = residuals(predictions, labels).map(|error| error.filter(|&error| error > 0.0));

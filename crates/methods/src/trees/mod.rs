@@ -11,6 +11,9 @@ pub use search::{Movable, Problem};
 /// LightGBM takes numbers no larger than this for zero.
 pub const ZERO: f64 = 1e-35_f32 as f64;
 
+/// The nodes that the search for one person's move may visit, unless a model says otherwise.
+pub const MAX_NODES: u64 = 100_000;
+
 /// Rows that pass through one tree after the other, so that each tree is fetched once for them all.
 const BLOCK: usize = 256;
 
@@ -75,6 +78,8 @@ pub enum Link {
     /// Of the margin times this factor.
     Sigmoid(f64),
     Exp,
+    /// The margin over the number of trees.
+    Mean,
 }
 
 /// Why a description is not that of a tree.
@@ -203,6 +208,7 @@ impl Ensemble {
     fn score_at(&self, margin: f64) -> f64 {
         match (self.link, self.is_single_precision) {
             (Link::Identity, _) => margin,
+            (Link::Mean, _) => margin / self.roots.len() as f64,
             (Link::Sigmoid(factor), false) => 1.0 / (1.0 + libm::exp(-factor * margin)),
             (Link::Sigmoid(_), true) => f64::from(1.0 / (1.0 + libm::expf(-margin as f32))),
             (Link::Exp, false) => libm::exp(margin),

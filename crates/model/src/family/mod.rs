@@ -2,10 +2,12 @@
 //!
 //! To add one, implement [`Fit`] for its settings and list it below.
 
+mod black_box;
 mod boosted;
 mod command;
 mod linear;
 mod network;
+mod python;
 mod scores;
 mod tree;
 
@@ -44,6 +46,7 @@ families! {
     Tree(tree::Tree),
     Mlp(network::Mlp),
     Scores(scores::Scores),
+    Python(python::Python),
     Command(command::Command),
     Xgboost(boosted::Xgboost),
     Lightgbm(boosted::Lightgbm),

@@ -286,6 +286,7 @@ fn train<T: Real>(
     }
     Ok(Trained {
         history,
+        rule: None,
         doubts: Vec::from_iter(problem.unscaled().filter(|_| is_fixed)),
         notes: Vec::from_iter(sampling.map(|note| ("counts", note))),
         predictor: Arc::new(NetworkModel {
@@ -386,6 +387,7 @@ fn fairness_term(
 pub struct NetworkModel<T> {
     pub encoding: Encoding,
     pub network: Network<T>,
+    /// Whether its output is log-odds, and its score their chance.
     pub classifies: bool,
 }
 
@@ -448,7 +450,13 @@ impl<T: Real> Predict for NetworkModel<T> {
             );
             let log_odds = plain.output().into_owned();
             let starts = actions.set.starts(people.features(), &rows, log_odds);
-            let accepts = |log_odds| search.accepts(sigmoid(log_odds));
+            let accepts = |output| {
+                search.accepts(if self.classifies {
+                    sigmoid(output)
+                } else {
+                    output
+                })
+            };
             let Ok(moves) = (search.query).solve(&actions.set, &mut scorer, starts, accepts);
             Ok(moves)
         };

@@ -1,19 +1,19 @@
 //! A running task's access to its inputs, and its channel for notes, warnings and progress.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 
 use super::StageError;
+use crate::program::Supervisor;
 use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_table::{Gathered, Table};
 
 /// The topic of the notes of [`Context::idle`].
 pub const NO_EFFECT: &str = "no effect";
 
-/// A task's notes, allowed doubts, warnings and log. They are kept in the record, and are part of no digest.
+/// A task's notes, allowed doubts and warnings. They are kept in the record, and are part of no digest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnostics {
     /// Provenance, such as a guessed dialect or the rows that a filter dropped.
@@ -23,8 +23,6 @@ pub struct Diagnostics {
     /// The doubts that were allowed.
     pub doubts: Vec<Doubt>,
     pub warnings: Vec<String>,
-    /// What an outside program printed.
-    pub log: String,
 }
 
 /// A task's inputs and files, and its channel for notes, warnings and progress. The default is empty, for tests to fill.
@@ -48,8 +46,17 @@ pub struct Context {
     pub suppress: usize,
     #[doc(hidden)]
     pub diagnostics: Mutex<Diagnostics>,
+    /// By the place of a file of code: the name of its folder.
     #[doc(hidden)]
-    pub cancel: Arc<AtomicBool>,
+    pub folders: BTreeMap<String, String>,
+    /// The ports whose inputs may be models or objects, and not only rows.
+    #[doc(hidden)]
+    pub opaque: Vec<String>,
+    /// The outputs of the same task with fewer rounds, if it may go on from those.
+    #[doc(hidden)]
+    pub earlier: BTreeMap<String, Table>,
+    #[doc(hidden)]
+    pub supervisor: Arc<Supervisor>,
     #[doc(hidden)]
     pub on_progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
 }
@@ -117,7 +124,7 @@ impl Context {
 
     /// Whether the run was interrupted. A long task should poll this, and return any error once it is true.
     pub fn cancelled(&self) -> bool {
-        self.cancel.load(Ordering::Relaxed)
+        self.supervisor.cancelled()
     }
 }
 
@@ -161,10 +168,5 @@ impl Context {
     /// As [`Self::note`], for a text that gives the value of a cell. No report shows it of private data, or under `suppress`.
     pub fn quote(&self, topic: String, text: impl ToString) {
         self.diagnostics().quotes.push((topic, text.to_string()));
-    }
-
-    /// Keeps what an outside program printed, for `show --log`.
-    pub fn log(&self, text: &str) {
-        self.diagnostics().log.push_str(text);
     }
 }

@@ -24,6 +24,9 @@ pub enum Shape {
     Metrics,
     /// Files, a row each, in the columns `name` (text) and `content` (bytes).
     Files,
+    /// A Python object, as a pickle.
+    #[doc(hidden)]
+    Object,
     /// A report's tables and figures.
     #[doc(hidden)]
     Report,
@@ -183,6 +186,9 @@ pub struct Source {
     /// Whether the stage reads the file's name too, which is then part of the key.
     #[doc(hidden)]
     pub is_named: bool,
+    /// Whether it is code that runs where it lies, so that its folder is part of the key.
+    #[doc(hidden)]
+    pub is_code: bool,
 }
 
 /// How a stage gets the files of a folder or a pattern.

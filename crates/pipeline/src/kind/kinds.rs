@@ -12,7 +12,8 @@ use effortlab_table::Value;
 /// What the methods of [`Stage`] with these names give, for a plan to keep without the settings.
 #[derive(Default)]
 pub struct Declaration {
-    pub metrics: Option<Vec<&'static str>>,
+    pub metrics: Option<Vec<String>>,
+    pub rounds: Option<usize>,
     pub environment: Vec<String>,
     pub fingerprint: Option<(&'static str, Vec<Value>)>,
     pub gathers: Vec<Gather>,
@@ -68,7 +69,8 @@ impl<S: Stage> Settings for Erased<S> {
 
     fn declaration(&self) -> Declaration {
         Declaration {
-            metrics: self.0.metrics(),
+            metrics: (self.0.metrics()).map(|all| all.into_iter().map(String::from).collect()),
+            rounds: self.0.rounds(),
             environment: self.0.environment(),
             fingerprint: self.0.fingerprint().map(|(at, run)| (at, run.to_vec())),
             gathers: self.0.gathers(),

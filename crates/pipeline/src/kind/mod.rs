@@ -7,6 +7,7 @@ mod error;
 mod kinds;
 pub mod metrics;
 mod ordered;
+pub mod programs;
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -72,7 +73,13 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
 
     /// Every value that the column `metric` of its metrics can hold, if that is known before it runs.
     #[doc(hidden)]
-    fn metrics(&self) -> Option<Vec<&'static str>> {
+    fn metrics(&self) -> Option<Vec<&str>> {
+        None
+    }
+
+    /// Its setting `rounds`, if the task can go on from its own outputs with fewer, which [`Context::earlier`] then has.
+    #[doc(hidden)]
+    fn rounds(&self) -> Option<usize> {
         None
     }
 

@@ -11,7 +11,7 @@ pub enum Verbatim {
     Scalars(&'static str),
     /// The values there become JSON, which has no infinite number and no NaN.
     Json(&'static str),
-    /// `${…}` is refused there, as a value could then change what the query means.
+    /// `${…}` is refused there, as a value could then change what the query means. A `*` stands for each item of a list.
     Query(&'static str),
 }
 
@@ -22,7 +22,14 @@ impl Node {
     pub fn with_verbatim(&self, verbatim: Verbatim, faults: &mut Faults) -> Node {
         match verbatim {
             Verbatim::Query(place) => {
-                let pasted = self.at(place).filter(|query| query.is_pasted());
+                let queries = match place.split_once(".*.") {
+                    Some((list, rest)) => {
+                        let items = self.at(list).and_then(Node::items).unwrap_or_default();
+                        Vec::from_iter(items.iter().filter_map(|item| item.at(rest)))
+                    }
+                    None => Vec::from_iter(self.at(place)),
+                };
+                let pasted = queries.into_iter().filter(|query| query.is_pasted());
                 faults.extend(pasted.map(|query| {
                     Fault::at(query.span(), "`${…}` cannot paste a value into a query")
                         .hint("write `:name` in the query, and add `parameters: {name: $name}`")

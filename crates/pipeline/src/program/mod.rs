@@ -1,25 +1,42 @@
-//! Runs outside programs, for the `command` stage and for command models.
+//! Runs outside programs and the user's own Python.
 //!
 //! A program gets a scratch folder that holds copies of its declared files, and sees only the declared
-//! environment variables beside a few basic ones. What is not declared, and so not in a task's key,
-//! then cannot change the result unnoticed.
+//! environment variables beside a few basic ones. What else it uses is found as it runs, and recorded with its result.
+//!
+//! | lasts for | type |
+//! |---|---|
+//! | a run | [`Environment`], with the warm Python workers and the states of dependencies |
+//! | a task | [`Supervisor`] |
+//! | a process | an [`Invocation`], a [`Server`] or a [`python::Worker`] |
 
+mod connection;
+mod dependency;
+mod environment;
 mod process;
+pub mod python;
 mod scratch;
 mod server;
-mod settings;
 mod sigcont;
+mod states;
+mod supervisor;
+mod timeout;
+mod trail;
 
+pub use dependency::{Dependencies, Dependency};
+pub use environment::{Environment, Package};
 pub use process::Invocation;
 pub use scratch::{Scratch, files_of, inside, is_files};
-pub use server::Server;
-pub use settings::{
-    DeclaredFile, Timeout, check, check_run, copies, sources, undeclared_scripts, untracked,
-};
+pub use server::{Server, decode, encode};
 #[cfg(unix)]
 pub use sigcont::SIGCONT_RECEIVED;
+pub use supervisor::{Audience, KEPT_FOLDER, KEPT_LOG, Supervisor};
+pub use timeout::Timeout;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use itertools::Itertools;
+
+use environment::find_on_path;
 
 use effortlab_table::{TableError, read::ReadError};
 
@@ -42,6 +59,9 @@ pub enum ProgramError {
         termination: Termination,
         log: String,
     },
+    /// An exception with its traceback, or a mistake in how the user's Python is called.
+    #[error("{0}")]
+    Python(String),
     #[error("the program ended without writing `{0}` in its working folder")]
     NoOutput(String),
     #[error("the program's `{name}` cannot be read: {cause}")]
@@ -68,14 +88,16 @@ pub enum Termination {
 }
 
 impl ProgramError {
-    /// What the program printed before it failed.
-    pub fn log(&self) -> &str {
-        if let Self::Failed { log, .. } = self {
-            log
-        } else {
-            ""
+    fn at_start(program: &str) -> impl Fn(std::io::Error) -> Self + Copy {
+        |cause| Self::Start {
+            program: program.to_owned(),
+            cause,
         }
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn last_lines(log: &str) -> String {

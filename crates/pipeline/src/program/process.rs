@@ -1,48 +1,20 @@
 //! Runs a program, and kills its whole process group on a timeout, an interruption or its own exit.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::{POLL_INTERVAL, ProgramError, Scratch, Termination, Timeout, sigcont::is_interrupted};
+use super::{Dependency, Environment, POLL_INTERVAL, ProgramError, Scratch, Supervisor};
+use super::{Termination, Timeout, sigcont::is_interrupted, states::stamp, trail::Trail};
 use effortlab_table::Value;
 
-/// What any program needs to start, to find its libraries, and to keep to the GPUs and cores that it was given. These are not part of a key.
-const BASIC_VARIABLES: &[&str] = &[
-    "PATH",
-    "HOME",
-    "USER",
-    "LANG",
-    "LC_ALL",
-    "TMPDIR",
-    "LD_LIBRARY_PATH",
-    "DYLD_LIBRARY_PATH",
-    "VIRTUAL_ENV",
-    "CONDA_PREFIX",
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_DEVICE_ORDER",
-    "ROCR_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",
-    "ZE_AFFINITY_MASK",
-    "OMP_NUM_THREADS",
-    "SYSTEMROOT",
-    "SYSTEMDRIVE",
-    "WINDIR",
-    "COMSPEC",
-    "PATHEXT",
-    "TEMP",
-    "TMP",
-    "USERNAME",
-    "USERPROFILE",
-    "PROCESSOR_ARCHITECTURE",
-    "PROCESSOR_ARCHITEW6432",
-    "APPDATA",
-    "LOCALAPPDATA",
-];
-/// How much of the end of a program's output is kept.
-const MAX_LOG_BYTES: u64 = 64 << 10;
+/// The variable that has the tracer in a Python write its report.
+pub(super) const TRACE_VARIABLE: &str = "EFFORTLAB_TRACE";
+
+/// A run waits for a program whose output it needs for its keys, so one that hangs would stall it.
+const OUTPUT_TIMEOUT: Timeout = Timeout(Duration::from_secs(120));
 
 /// One run of a program.
 pub struct Invocation<'a> {
@@ -52,132 +24,159 @@ pub struct Invocation<'a> {
     pub env: &'a [String],
     /// How long it may take.
     pub timeout: Option<Timeout>,
-    /// Whether the user has interrupted the run.
-    pub cancelled: &'a (dyn Fn() -> bool + Sync),
+    pub supervisor: &'a Arc<Supervisor>,
+}
+
+fn program_of(run: &[Value]) -> String {
+    run.first().map(Value::to_string).unwrap_or_default()
 }
 
 impl Invocation<'_> {
-    /// Runs the program in a scratch folder, and returns what it printed.
-    pub fn run(&self, scratch: &Scratch) -> Result<String, ProgramError> {
-        self.run_in(scratch.path(), None)
+    /// Runs the program in a scratch folder.
+    pub fn run(&self, scratch: &Arc<Scratch>) -> Result<(), ProgramError> {
+        self.run_with(scratch, self.supervisor.is_debugged())
+            .map(drop)
     }
 
-    /// Runs the program in any folder, and returns all of its standard output.
-    pub fn output(&self, folder: &Path) -> Result<Vec<u8>, ProgramError> {
-        let fault = self.start_fault();
+    /// The same, but never in the foreground. It tells whether the program printed this text.
+    pub(super) fn prints(&self, scratch: &Arc<Scratch>, text: &str) -> Result<bool, ProgramError> {
+        let trail = self.run_with(scratch, false)?;
+        let log = trail
+            .reader()
+            .map_err(ProgramError::at_start(&trail.program))?;
+        let mut lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
+        Ok(lines.any(|line| String::from_utf8_lossy(&line).contains(text)))
+    }
+
+    /// Runs a program that belongs to no task in any folder, and returns all of its standard output.
+    pub fn output(
+        environment: &Environment,
+        run: &[Value],
+        env: &[String],
+        folder: &Path,
+    ) -> Result<Vec<u8>, ProgramError> {
+        let trail = Trail::new(environment, &program_of(run))?;
+        let fault = ProgramError::at_start(&trail.program);
         let (mut file, mut printed) = (tempfile::tempfile().map_err(fault)?, Vec::new());
-        self.run_in(
-            &std::path::absolute(Path::new(".").join(folder)).map_err(fault)?,
-            Some(&file),
-        )?;
+        let folder = std::path::absolute(Path::new(".").join(folder)).map_err(fault)?;
+        let mut command = environment.command(&trail.program, &folder, env)?;
+        command
+            .args(run.iter().skip(1).map(Value::to_string))
+            .stdin(Stdio::null());
+        command
+            .stdout(file.try_clone().map_err(fault)?)
+            .stderr(trail.writer().map_err(fault)?);
+        let child = spawn(&mut command, false).map_err(fault)?;
+        wait(child, &trail, Some(OUTPUT_TIMEOUT), &|| false)?;
         (file.rewind().and_then(|()| file.read_to_end(&mut printed))).map_err(fault)?;
         Ok(printed)
     }
 
-    pub(super) fn program(&self) -> String {
-        self.run.first().map(Value::to_string).unwrap_or_default()
-    }
-
-    pub(super) fn start_fault(&self) -> impl Fn(io::Error) -> ProgramError + Copy {
-        |cause| ProgramError::Start {
-            program: self.program(),
-            cause,
+    fn run_with(&self, scratch: &Arc<Scratch>, is_foreground: bool) -> Result<Trail, ProgramError> {
+        let (supervisor, (mut command, trail)) = (self.supervisor, self.prepare(scratch)?);
+        let fault = ProgramError::at_start(&trail.program);
+        if !is_foreground {
+            command
+                .stdin(Stdio::null())
+                .stdout(trail.writer().map_err(fault)?);
+            command.stderr(trail.writer().map_err(fault)?);
         }
-    }
-
-    /// Returns the log, which has the standard output too unless that goes to `stdout`.
-    fn run_in(&self, folder: &Path, stdout: Option<&File>) -> Result<String, ProgramError> {
-        let (program, fault) = (self.program(), self.start_fault());
-        // The arguments, the environment and the output may hold secrets, so none is logged.
-        let _span =
-            tracing::info_span!(target: "effortlab::program", "program", name = %program).entered();
-        if (self.cancelled)() {
-            return Err(fault(io::ErrorKind::Interrupted.into()));
-        }
-        // A file rather than a pipe: it needs no draining, and a leftover child that holds it open cannot block us.
-        let mut output = tempfile::tempfile().map_err(fault)?;
-        let stdout = stdout.unwrap_or(&output).try_clone().map_err(fault)?;
-        let child = (self.start(folder, [Stdio::null(), stdout.into()], &output)).map_err(fault)?;
-        let started = Instant::now();
-        tracing::debug!(target: "effortlab::program", %program, pid = child.id(), "started");
-        let must_stop = || match self.timeout {
-            _ if (self.cancelled)() => Some(Termination::Cancelled),
-            Some(timeout) if started.elapsed() > timeout.0 => Some(Termination::TimedOut(timeout)),
-            _ => None,
+        let child = spawn(&mut command, is_foreground).map_err(fault)?;
+        let must_stop = || {
+            supervisor.stream(&trail, false);
+            supervisor.cancelled()
         };
-        let (status, stopped) = platform::wait(child, &must_stop).map_err(fault)?;
-        tracing::info!(target: "effortlab::program", %program, %status, seconds = started.elapsed().as_secs_f64(), "exited");
-        let log = tail(&mut output).map_err(fault)?;
-        // A program that catches the signal may exit with 0 and half its work done.
-        let termination = stopped
-            .or_else(|| is_interrupted(self.cancelled).then_some(Termination::Cancelled))
-            .or_else(|| (!status.success()).then_some(Termination::Status(status)));
-        match termination {
-            Some(termination) => Err(ProgramError::Failed {
-                program,
-                termination,
-                log,
-            }),
-            None => Ok(log),
-        }
+        let ended = wait(
+            child,
+            &trail,
+            self.timeout.filter(|_| !is_foreground),
+            &must_stop,
+        );
+        supervisor.collect(&trail);
+        ended.inspect_err(|_| supervisor.failed_in(scratch))?;
+        Ok(trail)
     }
 
-    pub(super) fn start(
-        &self,
-        folder: &Path,
-        [stdin, stdout]: [Stdio; 2],
-        log: &File,
-    ) -> io::Result<Child> {
-        let program = self.program();
-        // Systems differ in which folder a relative path starts from, so it is made absolute.
-        let has_folder = program.contains(std::path::is_separator);
-        let mut command = Command::new(match &*program {
-            _ if has_folder => folder.join(program),
-            // A virtual environment there has no `python3`, which would start another Python or the Store's stub.
-            "python3" if cfg!(windows) => "python".into(),
-            _ => program.into(),
+    /// The command, and the trail that it will leave. The executable and the files that its arguments name become dependencies.
+    pub(super) fn prepare(&self, scratch: &Scratch) -> Result<(Command, Trail), ProgramError> {
+        let (program, environment) = (program_of(self.run), &self.supervisor.environment);
+        if self.supervisor.cancelled() {
+            return Err(ProgramError::at_start(&program)(
+                io::ErrorKind::Interrupted.into(),
+            ));
+        }
+        let mut trail = Trail::new(environment, &program)?;
+        let arguments = Vec::from_iter(self.run.iter().skip(1).map(Value::to_string));
+        // A relative path can lead only to the program's own folder, whose files are in the key.
+        let values = arguments.iter().map(|word| {
+            word.split_once('=')
+                .filter(|_| word.starts_with('-'))
+                .map_or(&**word, |(_, value)| value)
         });
-        command
-            .args(self.run.iter().skip(1).map(Value::to_string))
-            .current_dir(folder)
-            .stdin(stdin)
-            .stdout(stdout)
-            .stderr(log.try_clone()?);
-        // Clearing the environment instead would make the standard library fork, which is slower.
-        for (name, _) in std::env::vars_os() {
-            // Windows ignores the case of a variable's name.
-            let is =
-                |known: &str| name == known || (cfg!(windows) && name.eq_ignore_ascii_case(known));
-            let declared = self.env.iter().map(String::as_str);
-            if !declared.chain(BASIC_VARIABLES.iter().copied()).any(is) {
-                command.env_remove(name);
-            }
+        let files = values
+            .map(Path::new)
+            .filter(|path| path.is_absolute() && path.is_file());
+        trail.named = files.map(|path| (path.to_owned(), stamp(path))).collect();
+        if Path::new(&program).is_absolute() || !program.contains(std::path::is_separator) {
+            self.supervisor
+                .depend_now_on(Dependency::Executable(program.clone()));
         }
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        // A script that was just written is busy while a child being started by another thread still holds it open.
-        for _ in 0..20 {
-            match command.spawn() {
-                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                    std::thread::sleep(POLL_INTERVAL)
-                }
-                started => return started,
-            }
-        }
-        command.spawn()
+        let mut command = environment.command(&program, scratch.path(), self.env)?;
+        command.args(arguments).env(
+            TRACE_VARIABLE,
+            trail.tracer_settings(environment, scratch.path()),
+        );
+        Ok((command, trail))
     }
 }
 
-pub(super) fn tail(output: &mut File) -> io::Result<String> {
-    let skipped = output.seek(SeekFrom::End(0))?.saturating_sub(MAX_LOG_BYTES);
-    output.seek(SeekFrom::Start(skipped))?;
-    let mut bytes = Vec::new();
-    output.take(MAX_LOG_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(if skipped > 0 {
-        format!("[{skipped} earlier bytes left out]\n{text}")
-    } else {
-        text.into_owned()
+/// Starts a program, in a process group of its own unless it is to read the terminal.
+pub(super) fn spawn(command: &mut Command, is_foreground: bool) -> io::Result<Child> {
+    if !is_foreground {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, 0);
+    }
+    // A script that was just written is busy while a child being started by another thread still holds it open.
+    for _ in 0..20 {
+        match command.spawn() {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(POLL_INTERVAL)
+            }
+            started => return started,
+        }
+    }
+    command.spawn()
+}
+
+fn wait(
+    child: Child,
+    trail: &Trail,
+    timeout: Option<Timeout>,
+    cancelled: &(dyn Fn() -> bool + Sync),
+) -> Result<(), ProgramError> {
+    let (program, started) = (&trail.program, Instant::now());
+    // The arguments, the environment and the output may hold secrets, so none is logged.
+    let _span =
+        tracing::info_span!(target: "effortlab::program", "program", name = %program).entered();
+    tracing::debug!(target: "effortlab::program", %program, pid = child.id(), "started");
+    let must_stop = || match timeout {
+        _ if cancelled() => Some(Termination::Cancelled),
+        Some(timeout) if started.elapsed() > timeout.0 => Some(Termination::TimedOut(timeout)),
+        _ => None,
+    };
+    let (status, stopped) =
+        platform::wait(child, &must_stop).map_err(ProgramError::at_start(program))?;
+    tracing::info!(target: "effortlab::program", %program, %status, seconds = started.elapsed().as_secs_f64(), "exited");
+    // A program that catches the signal may exit with 0 and half its work done.
+    let termination = stopped
+        .or_else(|| is_interrupted(cancelled).then_some(Termination::Cancelled))
+        .or_else(|| (!status.success()).then_some(Termination::Status(status)));
+    termination.map_or(Ok(()), |termination| {
+        Err(ProgramError::Failed {
+            program: program.clone(),
+            termination,
+            log: trail.tail(),
+        })
     })
 }
 
@@ -193,7 +192,7 @@ pub(super) mod platform {
     use super::{POLL_INTERVAL, Termination};
 
     /// How long a program has to clean up between `SIGTERM` and `SIGKILL`.
-    const GRACE: Duration = Duration::from_secs(1);
+    pub const GRACE: Duration = Duration::from_secs(1);
 
     /// Waits for the program while another thread watches for a reason to stop it, then ends its process group.
     pub fn wait(
@@ -225,6 +224,15 @@ pub(super) mod platform {
         signal(Signal::KILL);
         Ok((child.wait()?, stopped))
     }
+
+    /// Whether the program has ended. It is not reaped.
+    pub fn has_exited(child: &mut Child) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+        !matches!(
+            waitid(WaitId::Pid(Pid::from_child(child)), options),
+            Ok(None)
+        )
+    }
 }
 
 #[cfg(not(unix))]
@@ -255,5 +263,9 @@ pub(super) mod platform {
             std::thread::sleep(pause);
             pause = (pause * 2).min(POLL_INTERVAL);
         }
+    }
+
+    pub fn has_exited(child: &mut Child) -> bool {
+        !matches!(child.try_wait(), Ok(None))
     }
 }

@@ -1,178 +1,98 @@
-//! A program that keeps running, and answers one table after another over its standard input and output.
+//! A process that serves one task: a `command` model that keeps running, or a Python worker.
 //!
-//! | from | line | followed by |
-//! |---|---|---|
-//! | the program, once | `effortlab ready` | |
-//! | effortlab | `N` | N bytes: an Arrow IPC stream |
-//! | the program | `effortlab reply N` | the same |
-//!
-//! Whatever else it prints goes to its log. It exits when its input ends.
+//! Such a model prints `effortlab ready`, and then answers each Arrow IPC stream with another.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::{ChildStdin, ChildStdout, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use super::process::{platform, tail};
-use super::{Invocation, ProgramError, Scratch, Termination, Timeout};
+use bytes::Bytes;
+
+use super::connection::{Connection, Deadline, READY};
+use super::{Invocation, ProgramError, Scratch, Supervisor, Timeout};
 use effortlab_table::read::{self, ReadOptions};
 use effortlab_table::{Table, ipc};
 
-const READY: &str = "effortlab ready";
-const REPLY: &str = "effortlab reply ";
-
-/// How long a program has to exit by itself once its input has ended.
-const EXIT_WAIT: Timeout = Timeout(Duration::from_secs(2));
-const MAX_LINE_BYTES: u64 = 1 << 20;
-const MAX_REPLY_BYTES: u64 = 1 << 30;
-
-/// When the clock started, and the time allowed.
-type Deadline = Arc<Mutex<Option<(Instant, Timeout)>>>;
-
-/// How the program ended, and why if it was stopped.
-type Ended = (ExitStatus, Option<Termination>);
-
-#[derive(Debug)]
 pub struct Server {
-    program: String,
-    requests: Option<ChildStdin>,
-    replies: BufReader<ChildStdout>,
-    log: File,
-    timeout: Option<Timeout>,
-    deadline: Deadline,
-    /// Waits for the program, and ends it at the deadline or on Ctrl-C.
-    supervisor: Option<JoinHandle<io::Result<Ended>>>,
-    _folder: Scratch,
+    pub(super) connection: Connection,
+    pub(super) timeout: Option<Timeout>,
+    pub(super) scratch: Arc<Scratch>,
+    pub(super) supervisor: Arc<Supervisor>,
+}
+
+impl std::fmt::Debug for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.connection.trail.program)
+    }
 }
 
 impl Server {
-    /// Whether a program that printed this is one.
-    pub fn is_announced(log: &str) -> bool {
-        log.contains(READY)
+    /// Runs a program to its end, with no input, and tells whether it announced itself as a server.
+    pub fn is_announced(
+        invocation: &Invocation,
+        scratch: &Arc<Scratch>,
+    ) -> Result<bool, ProgramError> {
+        invocation.prints(scratch, READY)
     }
 
-    pub fn start(
-        invocation: &Invocation,
-        folder: Scratch,
-        cancel: &Arc<AtomicBool>,
-    ) -> Result<Self, ProgramError> {
-        let fault = invocation.start_fault();
-        let log = tempfile::tempfile().map_err(fault)?;
-        let mut child = (invocation.start(folder.path(), [Stdio::piped(), Stdio::piped()], &log))
-            .map_err(fault)?;
-        let (requests, replies) = (child.stdin.take(), child.stdout.take());
-        let deadline = Deadline::default();
-        let (cancel, watched) = (Arc::clone(cancel), Arc::clone(&deadline));
-        let must_stop = move || match *watched.lock().unwrap_or_else(PoisonError::into_inner) {
-            _ if cancel.load(Ordering::Relaxed) => Some(Termination::Cancelled),
-            Some((since, timeout)) if since.elapsed() > timeout.0 => {
-                Some(Termination::TimedOut(timeout))
-            }
-            _ => None,
-        };
+    pub fn start(invocation: &Invocation, scratch: Arc<Scratch>) -> Result<Self, ProgramError> {
+        let (mut command, trail) = invocation.prepare(&scratch)?;
         Ok(Self {
-            program: invocation.program(),
-            supervisor: Some(std::thread::spawn(move || {
-                platform::wait(child, &must_stop)
-            })),
-            requests,
-            replies: BufReader::new(
-                replies.ok_or_else(|| fault(io::ErrorKind::BrokenPipe.into()))?,
-            ),
-            log,
+            connection: Connection::start(
+                &mut command,
+                trail,
+                invocation.supervisor.is_debugged(),
+            )?,
             timeout: invocation.timeout,
-            deadline,
-            _folder: folder,
+            scratch,
+            supervisor: Arc::clone(invocation.supervisor),
         })
     }
 
     /// Sends a table, and waits for the answer. After an error the program is gone.
     pub fn ask(&mut self, table: &Table) -> Result<Table, ProgramError> {
-        let request = ipc::encode(table).map_err(|error| self.failure(io::Error::other(error)))?;
-        set(&self.deadline, self.timeout);
-        let (requests, deadline) = (&mut self.requests, &self.deadline);
-        let (replies, log) = (&mut self.replies, &mut self.log);
-        // The program may print before it has read everything, so neither side waits for the other.
-        let reply = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                let requests = requests.as_mut()?;
-                (writeln!(requests, "{}", request.len())
-                    .and_then(|()| requests.write_all(&request)))
-                .ok()
-            });
-            read_reply(replies, log).inspect_err(|_| set(deadline, Some(EXIT_WAIT)))
-        });
-        set(&self.deadline, None);
-        let reply = reply.map_err(|error| self.failure(error))?;
-        match read::read(reply.into(), &ReadOptions::default()) {
-            Ok((table, _)) => Ok(table),
-            Err(cause) => Err(ProgramError::BadOutput {
-                name: "reply".to_owned(),
-                cause: cause.into(),
-            }),
-        }
+        let reply = self.exchange(vec![encode(table)?], self.deadline())?;
+        decode("reply", reply.into_iter().next().unwrap_or_default())
     }
 
-    fn end(&mut self) -> Option<Ended> {
-        self.requests = None;
-        set(&self.deadline, Some(EXIT_WAIT));
-        self.supervisor.take()?.join().ok()?.ok()
+    /// The time limit, from now on. Nobody who debugs has one.
+    pub(super) fn deadline(&self) -> Deadline {
+        self.timeout
+            .filter(|_| !self.supervisor.is_debugged())
+            .map(|timeout| (Instant::now(), timeout))
     }
 
-    fn failure(&mut self, cause: io::Error) -> ProgramError {
-        let termination = match self.end() {
-            Some((_, Some(Termination::Cancelled))) => Termination::Cancelled,
-            Some((_, Some(Termination::TimedOut(limit)))) if Some(limit) == self.timeout => {
-                Termination::TimedOut(limit)
-            }
-            Some((status, None)) if !status.success() => Termination::Status(status),
-            _ => Termination::NoReply(cause),
-        };
-        ProgramError::Failed {
-            program: self.program.clone(),
-            termination,
-            log: tail(&mut self.log).unwrap_or_default(),
-        }
+    pub(super) fn exchange(
+        &mut self,
+        parts: Vec<Bytes>,
+        deadline: Deadline,
+    ) -> Result<Vec<Bytes>, ProgramError> {
+        let reply = self.connection.exchange(parts, deadline, &self.supervisor);
+        reply.inspect_err(|_| self.supervisor.failed_in(&self.scratch))
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.end();
+        self.connection.close();
+        self.supervisor.collect(&self.connection.trail);
     }
 }
 
-fn set(deadline: &Deadline, timeout: Option<Timeout>) {
-    *deadline.lock().unwrap_or_else(PoisonError::into_inner) =
-        timeout.map(|timeout| (Instant::now(), timeout));
+/// A table as part of a message.
+pub fn encode(table: &Table) -> Result<Bytes, ProgramError> {
+    let encoded = ipc::encode(table).map_err(|error| ProgramError::Io {
+        name: "a table".to_owned(),
+        cause: std::io::Error::other(error),
+    });
+    Ok(encoded?.into())
 }
 
-fn read_reply(replies: &mut impl BufRead, log: &mut File) -> io::Result<Vec<u8>> {
-    loop {
-        let mut line = Vec::new();
-        if replies.take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
-            return Err(io::Error::other("its output ended"));
-        }
-        // An earlier print may have left its line unfinished.
-        let text = String::from_utf8_lossy(&line);
-        let Some((_, length)) = text.rsplit_once(REPLY) else {
-            log.write_all(text.replace(READY, "").trim_start_matches('\n').as_bytes())?;
-            continue;
-        };
-        let length = length
-            .trim()
-            .parse()
-            .ok()
-            .filter(|length| *length <= MAX_REPLY_BYTES);
-        let length = length
-            .ok_or_else(|| io::Error::other("the line before it has no length of at most 1 GiB"))?;
-        let mut reply = Vec::new();
-        return match replies.take(length).read_to_end(&mut reply)? as u64 == length {
-            true => Ok(reply),
-            false => Err(io::Error::other("its output ended within one")),
-        };
-    }
+/// The table in a part of a message, which errors call `name`.
+pub fn decode(name: &str, part: Bytes) -> Result<Table, ProgramError> {
+    let (table, _) =
+        read::read(part, &ReadOptions::default()).map_err(|cause| ProgramError::BadOutput {
+            name: name.to_owned(),
+            cause: cause.into(),
+        })?;
+    Ok(table)
 }

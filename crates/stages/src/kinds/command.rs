@@ -1,18 +1,20 @@
 //! The `command` stage: any program as a cached task.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::products;
+use effortlab_pipeline::kind::programs::{self, DeclaredFile};
 use effortlab_pipeline::kind::{
     Context, Input, Ordered, Output, Outputs, Port, Shape, Source, Stage,
 };
 use effortlab_pipeline::kind::{StageError, metrics};
 use effortlab_pipeline::language::Verbatim;
-use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
-use effortlab_table::population::{Population, Roles};
-use effortlab_table::{Table, Value};
+use effortlab_pipeline::program::{self, Invocation, Scratch, Timeout};
+use effortlab_table::Value;
+use effortlab_table::population::Roles;
 
 const SETTINGS_FILE: &str = "settings.json";
 
@@ -63,7 +65,7 @@ enum OutputFormat {
 
 impl Stage for Command {
     const KIND: &'static str = "command";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
     const PORTS: &'static [Port] = &[Port::many("inputs")];
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("run"),
@@ -87,28 +89,18 @@ impl Stage for Command {
     }
 
     fn check(&self) -> Vec<StageError> {
-        let mut faults = program::check("", &self.run, &self.files, &self.env);
+        let mut faults = programs::check("", &self.files, &self.env);
+        faults.extend(programs::check_run("run", &self.run));
         faults.extend(
             self.fingerprint()
-                .and_then(|(place, run)| program::check_run(place, run)),
+                .and_then(|(place, run)| programs::check_run(place, run)),
         );
-        if self.outputs.is_empty() {
-            faults.push(
-                StageError::new("the command has no output")
-                    .at("outputs")
-                    .hint("declare one, as in `outputs: {result: table}`"),
-            );
-        }
         faults.extend(self.check_names(self.files.iter().map(DeclaredFile::name)));
         faults
     }
 
-    fn unread(&self) -> Vec<StageError> {
-        program::untracked("run", &self.run, &self.files)
-    }
-
     fn sources(&self) -> Vec<Source> {
-        program::sources("files", &self.files)
+        programs::sources("files", &self.files)
     }
 
     fn environment(&self) -> Vec<String> {
@@ -128,7 +120,7 @@ impl Stage for Command {
     }
 
     fn run(&self, context: &Context) -> Result<Outputs, StageError> {
-        let files = program::copies(context, "files", &self.files)?;
+        let files = programs::copies(context, "files", &self.files)?;
         // What a pattern matches is known only now.
         if let Some(fault) = self
             .check_names(files.iter().map(|(name, _)| name.clone()))
@@ -136,28 +128,24 @@ impl Stage for Command {
         {
             return Err(fault);
         }
-        let scratch = Scratch::with_files(&files)?;
+        let scratch = context.supervisor.scratch(&files)?;
         let roles = self.write_inputs(&scratch, context)?;
         let invocation = Invocation {
             run: &self.run,
             env: &self.env,
             timeout: self.timeout,
-            cancelled: &|| context.cancelled(),
+            supervisor: &context.supervisor,
         };
-        let log = invocation.run(&scratch).map_err(|error| {
-            context.log(error.log());
-            self.stage_error(&error, &files)
-        })?;
-        context.log(&log);
-        let read = |name: &str, format: OutputFormat| -> Result<Table, StageError> {
-            match (format, roles.as_slice()) {
-                (OutputFormat::Table, _) => Ok(scratch.read_table(name)?),
-                (OutputFormat::Metrics, _) => metrics::conform(&scratch.read_table_with(name, &metrics::TEXT_COLUMNS)?),
-                (OutputFormat::Files, _) => Ok(scratch.read_files(name)?),
-                (OutputFormat::Population, [roles]) => with_roles(scratch.read_table(name)?, roles.clone()),
-                (OutputFormat::Population, _) => Err(StageError::new("a population takes its roles from the input populations, and there are none, or they differ")
-                    .hint("declare a `table`, and pass it through `prepare`")),
+        invocation
+            .run(&scratch)
+            .map_err(|error| self.stage_error(&error, &files))?;
+        let read = |name: &str, format: OutputFormat| match format {
+            OutputFormat::Table => Ok(scratch.read_table(name)?),
+            OutputFormat::Metrics => {
+                metrics::conform(&scratch.read_table_with(name, &metrics::TEXT_COLUMNS)?)
             }
+            OutputFormat::Files => Ok(scratch.read_files(name)?),
+            OutputFormat::Population => products::population(scratch.read_table(name)?, &roles),
         };
         let mut outputs = Vec::new();
         for (name, format) in self.outputs.iter() {
@@ -169,38 +157,18 @@ impl Stage for Command {
 }
 
 impl Command {
-    /// An output must not share a name with an input or a file, which could be mistaken for it.
-    fn check_names(&self, files: impl Iterator<Item = String>) -> Vec<StageError> {
-        let top = |name: String| name.split('/').next().unwrap_or_default().to_lowercase();
-        let (mut taken, mut faults) = (BTreeSet::from_iter(files.map(top)), Vec::new());
-        if taken.contains(SETTINGS_FILE) {
+    fn check_names(&self, files: impl Iterator<Item = String> + Clone) -> Vec<StageError> {
+        let mut faults = products::check_names(files.clone(), &self.inputs, &self.outputs);
+        if files
+            .into_iter()
+            .any(|name| name.eq_ignore_ascii_case(SETTINGS_FILE))
+        {
             faults.push(
                 StageError::new(format!(
                     "`{SETTINGS_FILE}` is where `settings` go; rename the file"
                 ))
                 .at("files"),
             );
-        }
-        let inputs = self.inputs.keys().map(|name| ("inputs", name));
-        for (section, name) in inputs.chain(self.outputs.iter().map(|(name, _)| ("outputs", name)))
-        {
-            let is_valid = !name.is_empty()
-                && name
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "_-".contains(c));
-            let is_free = ["", ".parquet", ".csv", ".roles.json"]
-                .iter()
-                .all(|suffix| taken.insert(name.to_lowercase() + suffix));
-            if !is_valid || !is_free {
-                let reason = if is_valid {
-                    "is already the name of a file, an input or an output"
-                } else {
-                    "must be made of letters, digits, `_` and `-`"
-                };
-                faults.push(
-                    StageError::new(format!("`{name}` {reason}")).at(format!("{section}.{name}")),
-                );
-            }
         }
         faults
     }
@@ -240,35 +208,11 @@ impl Command {
         files: &[(String, bytes::Bytes)],
     ) -> StageError {
         let fault = StageError::new(error.to_string()).at("run");
-        let declared: Vec<String> = files.iter().map(|(name, _)| name.clone()).collect();
-        match program::undeclared_scripts(&self.run, &declared).first() {
-            Some((_, script)) => fault.hint(format!(
+        match programs::undeclared_script(&self.run, files) {
+            Some(script) => fault.hint(format!(
                 "the program sees only its declared files; is `{script}` missing from `files`?"
             )),
             None => fault,
         }
     }
-}
-
-fn with_roles(table: Table, mut roles: Roles) -> Result<Table, StageError> {
-    let label = roles.label.iter().map(|label| &label.column);
-    let features = roles.features.iter().map(|feature| &feature.name);
-    let groups = roles.attributes.iter().map(|attribute| &attribute.column);
-    let weights = roles.weighting.iter().map(|weighting| &weighting.column);
-    let with_role: BTreeSet<&String> =
-        itertools::chain!(label, features, groups, weights, &roles.round).collect();
-    // pandas writes its row index as a column with this name once rows have been filtered.
-    let table = Table::new(
-        table
-            .columns()
-            .filter(|(name, _)| *name != "__index_level_0__")
-            .map(|(name, column)| (name, column.clone())),
-    )?;
-    let kept = table
-        .names()
-        .map(String::from)
-        .filter(|name| !with_role.contains(name))
-        .collect();
-    roles.kept = kept;
-    Ok(Population::new(roles, table)?.into_table())
 }

@@ -75,7 +75,7 @@ impl Stage for Decide {
         StageError::unread(is_free, &["tolerance"], "this rule equalises no rate")
     }
 
-    fn metrics(&self) -> Option<Vec<&'static str>> {
+    fn metrics(&self) -> Option<Vec<&str>> {
         Some(vec!["threshold"])
     }
 

@@ -13,6 +13,7 @@ use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_methods::{fairness::effort::Who, recourse::Norm};
 use effortlab_pipeline::kind::Samples;
 use effortlab_pipeline::kind::{Context, Input, Output, Outputs, Port, Shape, Stage, StageError};
+use effortlab_pipeline::language::Verbatim;
 use effortlab_table::{Table, metrics};
 
 /// Measures a model on a population. Gives `metrics`, and `people`: a row each with their prediction, their role model
@@ -21,7 +22,7 @@ use effortlab_table::{Table, metrics};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evaluate {
-    /// The model; a simulation stands for the model of each round. Only `base_rate`, `mean_label` and `impact_ratio` need none.
+    /// The model; a simulation stands for the model of each round. Only `base_rate`, `mean_label` and `impact_ratio`, and a `mean` of the data, need none.
     #[serde(default)]
     model: Option<Input>,
     /// The population to measure.
@@ -29,6 +30,9 @@ pub struct Evaluate {
     /// The population that defines ranks, supplies role models and widens the range of moves. Default: `data`.
     #[serde(default)]
     peers: Option<Input>,
+    /// Measures each round's people under the model of this many rounds before, and leaves out the first rounds. With 1, a loss is the performative risk. Default 0.
+    #[serde(default)]
+    lag: usize,
     /// What to measure.
     #[serde(default)]
     measures: Vec<Measure>,
@@ -71,6 +75,10 @@ impl Stage for Evaluate {
         Port::one("data", Shape::Population),
         Port::one("peers", Shape::Population),
     ];
+    const VERBATIM: &'static [Verbatim] = &[
+        Verbatim::Query("measures.*.mean.of"),
+        Verbatim::Query("measures.*.mean.among"),
+    ];
 
     fn outputs(&self) -> Vec<Output> {
         let mut outputs = vec![
@@ -111,6 +119,16 @@ impl Stage for Evaluate {
             {
                 faults.push(fault("`bins` must be from 1 to 1,000".to_owned()));
             }
+            if matches!(measure, Measure::Mean(_))
+                && (name.is_empty() || Measure::is_built_in(name))
+            {
+                faults.push(
+                    fault(format!(
+                        "`{name}` cannot be the name of a measure of your own"
+                    ))
+                    .hint("choose one that no built-in metric has"),
+                );
+            }
             if let Measure::Profit(profit) = measure {
                 faults.extend(require_not_negative(profit.loss, &place));
             }
@@ -148,7 +166,7 @@ impl Stage for Evaluate {
         [effort, norm, improved_score].concat()
     }
 
-    fn metrics(&self) -> Option<Vec<&'static str>> {
+    fn metrics(&self) -> Option<Vec<&str>> {
         Some(self.measures.iter().flat_map(Measure::metrics).collect())
     }
 
@@ -181,6 +199,16 @@ impl Stage for Evaluate {
                 .hint("take them from one simulation"));
         }
 
+        if self.lag > 0 && self.lag >= models.len() {
+            let message = format!(
+                "a `lag` of {} needs a model with more rounds than that",
+                self.lag
+            );
+            return Err(StageError::new(message)
+                .at("lag")
+                .hint("name a simulation as `model` and as `data`"));
+        }
+
         let settings = AuditSettings {
             measures: &self.measures,
             search: RoleModelSearch {
@@ -195,11 +223,11 @@ impl Stage for Evaluate {
             rules: Rules::new(self.min_group, self.intervals),
         };
         let (mut rows, mut tables, mut actions) = (Vec::new(), Vec::new(), Vec::new());
-        for round in 0..count {
+        for round in self.lag..count {
             let inputs = audit::Inputs {
                 people: of_round(&people, round).ok_or_else(no_rounds)?,
                 peers: of_round(&peers, round),
-                model: model_of_round(&models, round),
+                model: model_of_round(&models, round - self.lag),
                 round: (has_rounds || count > 1).then_some(round as i64),
             };
             let found = audit::run(&settings, inputs, context)?;

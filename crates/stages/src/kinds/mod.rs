@@ -6,6 +6,8 @@ mod evaluate;
 mod generate;
 mod load;
 mod prepare;
+mod products;
+mod python;
 mod report;
 mod segregate;
 mod select;
@@ -32,6 +34,7 @@ pub fn builtin() -> Kinds {
         .with::<evaluate::Evaluate>()
         .with::<simulate::Simulate>()
         .with::<segregate::Segregate>()
+        .with::<python::Python>()
         .with::<command::Command>()
         .with::<report::Report>()
 }

@@ -139,7 +139,7 @@ impl Stage for Segregate {
         .concat()
     }
 
-    fn metrics(&self) -> Option<Vec<&'static str>> {
+    fn metrics(&self) -> Option<Vec<&str>> {
         Some(self.indices.iter().map(|index| index.name()).collect())
     }
 

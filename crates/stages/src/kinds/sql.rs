@@ -111,7 +111,7 @@ impl Stage for Sql {
                 bytes: self.max_bytes.unwrap_or(usual.bytes),
                 steps: self.max_steps.unwrap_or(usual.steps),
             },
-            cancel: &context.cancel,
+            cancel: &context.supervisor.cancel,
         };
         let raise = |doubt| context.raise(doubt).map_err(|error| error.at("query"));
         let Answer {

@@ -5,12 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::measurement::rounds::weights_table;
 use effortlab_methods::learn::network::{Epoch, Optimizer};
 use effortlab_methods::learn::penalty::Penalty;
 use effortlab_model::immobility;
 use effortlab_model::{Attachments, Program};
 use effortlab_model::{Fairness, Grid, ModelError, ModelSettings, Scale, TrainingConfig, Trial};
 use effortlab_pipeline::kind::Repeats;
+use effortlab_pipeline::kind::programs;
 use effortlab_pipeline::kind::{
     ColumnUse, Context, Input, Output, Outputs, Port, Shape, Source, Stage,
 };
@@ -60,12 +62,12 @@ impl Train {
     }
 
     /// The model's own file, unless it comes from another stage.
-    fn file(&self) -> Option<&program::DeclaredFile> {
+    fn file(&self) -> Option<&programs::DeclaredFile> {
         (self.model.family().model_file()?).filter(|_| self.model_files.is_none())
     }
 
     fn attachments(&self, context: &Context) -> Result<Attachments, StageError> {
-        let mut files = program::copies(context, "model.files", self.program().files)?;
+        let mut files = programs::copies(context, "model.files", self.program().files)?;
         if let Some(file) = self.file() {
             files.push((file.name(), context.file("model.file")?.1.clone()));
         }
@@ -80,8 +82,12 @@ impl Train {
                 *content = text.into();
             }
         }
-        let fingerprint = context.fingerprint.clone();
-        Ok(Attachments { files, fingerprint })
+        Ok(Attachments {
+            files,
+            fingerprint: context.fingerprint.clone(),
+            folder: context.folders.get("model.call").cloned(),
+            pickle: None,
+        })
     }
 
     fn check_files(&self) -> Option<StageError> {
@@ -93,7 +99,7 @@ impl Train {
                     fault.hint("set `model.file`, or `model_files` to a stage that writes it"),
                 );
             }
-            (None, None, Some(_)) => {
+            (None, None | Some(Program { call: Some(_), .. }), Some(_)) => {
                 "only a `command`, `xgboost` or `lightgbm` model takes `model_files`"
             }
             (_, Some(Program { fit: Some(_), .. }), Some(_)) => {
@@ -152,12 +158,13 @@ impl Stage for Train {
         };
         let mut faults: Vec<StageError> = faults.into_iter().map(at_setting).collect();
         if let Some(own) = self.model.family().program() {
-            faults.extend(program::check("model.", own.run, own.files, own.env));
+            faults.extend(programs::check("model.", own.files, own.env));
             for (place, run) in [
+                ("model.run", own.call.is_none().then_some(own.run)),
                 ("model.fit", own.fit),
                 ("model.fingerprint", own.fingerprint),
             ] {
-                faults.extend(run.and_then(|run| program::check_run(place, run)));
+                faults.extend(run.and_then(|run| programs::check_run(place, run)));
             }
         }
         faults.extend(self.check_files());
@@ -182,13 +189,9 @@ impl Stage for Train {
                 .any(|(name, _)| name.starts_with("optimizer."));
         let is_random = self.model.family().is_random() || descends && has_optimizer;
         let of_penalty = ["fairness.lambda", "fairness.budget", "fairness.norm"];
-        let Program {
-            run, fit, files, ..
-        } = self.program();
+        let fit = self.program().fit;
         let is_certain = !is_random && !shuffles && fit.is_none() && self.holdout == 0.0;
         [
-            program::untracked("model.run", run, files),
-            program::untracked("model.fit", fit.unwrap_or_default(), files),
             StageError::unread(
                 !descends,
                 &["optimizer"],
@@ -236,8 +239,13 @@ impl Stage for Train {
     }
 
     fn sources(&self) -> Vec<Source> {
-        let mut sources = program::sources("model.files", self.program().files);
+        let mut sources = programs::sources("model.files", self.program().files);
         sources.extend(self.file().map(|file| file.source("model.file")));
+        sources.extend(
+            self.program()
+                .call
+                .and_then(|call| programs::source_of_call("model.call", call)),
+        );
         sources
     }
 
@@ -277,9 +285,9 @@ impl Stage for Train {
         };
         let (mut config, mut search) = (self.config(), search_table(&[], &[], 0)?);
         let attachments = self.attachments(context)?;
-        let doubt = match self.model.family().program() {
-            Some(_) => people.table().any_doubt(),
-            None => people.table().doubt(
+        let doubt = match self.model.family().is_command() {
+            true => people.table().any_doubt(),
+            false => people.table().doubt(
                 self.model
                     .family()
                     .column()
@@ -289,7 +297,12 @@ impl Stage for Train {
         context.raise(doubt).map_err(|error| error.at("model"))?;
         if let Some(grid) = &self.search {
             let (trials, best) = grid
-                .search(&config, &people, &progress, (&attachments, &context.cancel))
+                .search(
+                    &config,
+                    &people,
+                    &progress,
+                    (&attachments, &context.supervisor),
+                )
                 .map_err(at_setting)?;
             report_search(context, grid, &trials, best);
             search = search_table(&grid.over, &trials, best)?;
@@ -300,7 +313,7 @@ impl Stage for Train {
         context
             .raise(budget.and_then(|budget| immobility(&people, budget)))
             .map_err(|error| error.at("fairness.budget"))?;
-        let fitted = config.fit(&people, &progress, &attachments, &context.cancel);
+        let fitted = config.fit(&people, &progress, &attachments, &context.supervisor);
         let fitted = fitted.map_err(at_setting)?;
         let (model, rows) = (fitted.model, fitted.rows);
         let holdout = (self.holdout > 0.0).then_some("`holdout`");
@@ -319,16 +332,11 @@ impl Stage for Train {
             let unlabelled = people.len() - fitted - held_out;
             context.note("rows", format!("{fitted} fitted, {held_out} held out, {unlabelled} left out for want of a label"));
         }
-        let (features, weights): (Vec<String>, Vec<f64>) = model.weights().into_iter().unzip();
-        let weights = [
-            ("feature", Column::texts(features.iter().map(Some))),
-            ("weight", Column::floats(weights)),
-        ];
         let outputs = [
             ("model", model.to_table()),
             ("history", history_table(&fitted.history)?),
             ("holdout", people.take(&rows.held_out).into_table()),
-            ("weights", Table::new(weights)?),
+            ("weights", weights_table(&model)?),
             ("search", search),
         ];
         Ok(outputs.map(|(name, table)| (name.to_owned(), table)).into())
@@ -339,6 +347,9 @@ impl Stage for Train {
 fn at_setting(error: ModelError) -> StageError {
     match &error {
         ModelError::Setting { place, .. } => StageError::new(error.to_string()).at(place),
+        ModelError::Program(program::ProgramError::Python(_)) => {
+            StageError::from(error).at("model.call")
+        }
         _ => error.into(),
     }
 }

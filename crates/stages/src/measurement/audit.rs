@@ -73,9 +73,16 @@ pub fn run(
             if context.cancelled() {
                 return Err(Interrupted.into());
             }
-            audit
-                .compute(measure, at)
-                .map_err(|error| error.at(format!("measures.{index}")))?;
+            audit.compute(measure, at).map_err(|error| {
+                let own = error
+                    .place
+                    .clone()
+                    .filter(|place| place.starts_with("mean."));
+                error.at(format!(
+                    "measures.{index}{}",
+                    own.map_or(String::new(), |own| format!(".{own}"))
+                ))
+            })?;
         }
     }
     let actions = settings.actions.then(|| audit.actions()).transpose();
@@ -160,6 +167,10 @@ impl<'a> Audit<'a> {
     fn compute(&mut self, measure: &Measure, at: Option<f64>) -> Result<(), StageError> {
         let name = measure.name();
         let values = match measure {
+            Measure::ImpactRatio | Measure::EqualizedOdds if self.sample.groupings.is_empty() => {
+                let message = format!("`{name}` compares groups, and the population has none");
+                return Err(StageError::new(message).hint("declare `groups` in `prepare`"));
+            }
             Measure::BaseRate => measures::base_rate(self.classes(name)?),
             Measure::MeanLabel => measures::mean_label(self.labels(name)?),
             Measure::MeanPrediction => measures::mean_prediction(&self.scores),
@@ -190,6 +201,12 @@ impl<'a> Audit<'a> {
             Measure::Brier => {
                 measures::squared_error(&self.scores, &self.probability_targets(name)?)
             }
+            Measure::LogLoss => measures::log_loss(&self.scores, &self.probability_targets(name)?),
+            Measure::Mean(mean) => mean.per_person(
+                self.inputs.people,
+                [&self.scores, &self.accepted],
+                self.context,
+            )?,
             Measure::Precision => measures::precision(self.decisions(name)?, self.classes(name)?),
             Measure::Profit(profit) => {
                 measures::profit(self.decisions(name)?, self.classes(name)?, profit.loss)

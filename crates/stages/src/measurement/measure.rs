@@ -3,10 +3,25 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::mean::Mean;
 use effortlab_methods::fairness::effort::Goal;
 
+/// The metrics that come with `threshold_reward`, `equal_recourse` and `calibration`.
+const REACHABLE: &[&str] = &["reachable"];
+const NO_RECOURSE: &[&str] = &["no_recourse"];
+const CALIBRATION: &[&str] = &["calibration_label", "calibration_score"];
+
 /// What is measured in each group. Write its name, or `NAME: {at: [...]}` for those that take budgets or rewards.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[schemars(transform = allow_bare_calibration)]
@@ -59,6 +74,10 @@ pub enum Measure {
     Calibration(Bins),
     /// The lender's mean profit: 1 for each favourable person accepted, less `loss` for each other one.
     Profit(Loss),
+    /// The log loss, or cross-entropy, of scores from 0 to 1.
+    LogLoss,
+    /// A measure of your own: the mean of an expression.
+    Mean(Mean),
 }
 
 /// The cost of a failure.
@@ -100,8 +119,18 @@ pub struct Levels {
 
 impl Measure {
     /// Its name in a pipeline and in the metrics.
-    pub fn name(&self) -> &'static str {
-        self.into()
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Mean(mean) => &mean.name,
+            built_in => built_in.into(),
+        }
+    }
+
+    /// Whether a built-in metric has this name.
+    pub fn is_built_in(name: &str) -> bool {
+        let companions = [REACHABLE, NO_RECOURSE, CALIBRATION].concat();
+        name != "mean" && <Self as strum::VariantNames>::VARIANTS.contains(&name)
+            || companions.contains(&name)
     }
 
     /// Each value of `at`, or one `None` for a measure that takes none.
@@ -116,11 +145,11 @@ impl Measure {
     }
 
     /// The values of `metric` in its rows.
-    pub fn metrics(&self) -> impl Iterator<Item = &'static str> {
+    pub fn metrics(&self) -> impl Iterator<Item = &str> {
         let companions: &[&str] = match self {
-            Self::ThresholdReward(_) => &["reachable"],
-            Self::EqualRecourse => &["no_recourse"],
-            Self::Calibration(_) => &["calibration_label", "calibration_score"],
+            Self::ThresholdReward(_) => REACHABLE,
+            Self::EqualRecourse => NO_RECOURSE,
+            Self::Calibration(_) => CALIBRATION,
             _ => &[],
         };
         std::iter::once(self.name()).chain(companions.iter().copied())
@@ -138,7 +167,10 @@ impl Measure {
     }
 
     pub fn needs_model(&self) -> bool {
-        !matches!(self, Self::BaseRate | Self::MeanLabel | Self::ImpactRatio)
+        !matches!(
+            self,
+            Self::BaseRate | Self::MeanLabel | Self::ImpactRatio | Self::Mean(_)
+        )
     }
 
     /// What the search for role models optimises, if this is an effort measure.

@@ -4,6 +4,7 @@ mod actions;
 pub mod audit;
 pub mod effort;
 pub mod improvability;
+pub mod mean;
 pub mod measure;
 mod people;
 pub mod role_models;

@@ -2,8 +2,8 @@
 
 use effortlab_model::Model;
 use effortlab_pipeline::kind::{Context, StageError};
-use effortlab_table::Table;
 use effortlab_table::population::{Population, Roles};
+use effortlab_table::{Column, Table, TableError};
 use effortlab_text::listing::listing;
 
 /// A population with a model's scores for it.
@@ -39,8 +39,17 @@ pub fn models(context: &Context, port: &str) -> Result<Vec<Model>, StageError> {
         return Ok(Vec::new());
     };
     (0..table.rows().max(1))
-        .map(|row| Ok(Model::from_table(&table.take(&[row]), &context.cancel)?))
+        .map(|row| Ok(Model::from_table(&table.take(&[row]), &context.supervisor)?))
         .collect()
+}
+
+/// A linear or logistic model's weights and intercept, in the columns `feature` and `weight`.
+pub fn weights_table(model: &Model) -> Result<Table, TableError> {
+    let (features, weights): (Vec<String>, Vec<f64>) = model.weights().into_iter().unzip();
+    Table::new([
+        ("feature", Column::texts(features.iter().map(Some))),
+        ("weight", Column::floats(weights)),
+    ])
 }
 
 /// An input without rounds serves in every round.

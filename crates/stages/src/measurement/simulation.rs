@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rounds::{Scored, last_model, last_round, models, predict};
+use super::rounds::{Scored, last_model, last_round, models, predict, weights_table};
 use super::summary;
 use effortlab_methods::fairness::{Interrupted, measures::PerPerson, statistics::Rules};
 use effortlab_model::Model;
@@ -10,7 +10,7 @@ use effortlab_note::Reason;
 use effortlab_pipeline::kind::{Context, Output, Outputs, Shape, StageError};
 use effortlab_table::metrics::{self, Metric};
 use effortlab_table::suppress::{self, Headcount};
-use effortlab_table::{Table, population::Population};
+use effortlab_table::{Column, Table, TableError, population::Population};
 
 /// Starts the name of each column that a simulation adds to the population.
 pub const PREFIX: &str = "simulated_";
@@ -48,6 +48,8 @@ pub fn outputs() -> Vec<Output> {
         Output::new("metrics", Shape::Metrics),
         Output::new("population", Shape::Population),
         Output::new("models", Shape::Model),
+        Output::new("weights", Shape::Table),
+        Output::new("last", Shape::Population),
     ]
 }
 
@@ -122,11 +124,21 @@ impl Simulation<'_> {
             Some(_) => models(context, "truth")?.pop(),
             None => None,
         };
+        let mut history = History::default();
+        if !context.earlier.is_empty() {
+            (history, people) = History::of_earlier(context)?;
+            let last = history
+                .models
+                .last()
+                .map(|table| Model::from_table(table, &context.supervisor));
+            model = last.transpose()?.unwrap_or(model);
+        }
         let mut scores = predict(&model, &people, context)?;
-        let mut history = vec![annotate(&people, &model, &scores, None)?];
-        let mut model_tables = vec![model.to_table()];
-        let mut rows = Vec::new();
-        for round in 1..=self.rounds {
+        if history.people.is_empty() {
+            history.add(annotate(&people, &model, &scores, None)?, &model)?;
+        }
+        for round in history.people.len()..=self.rounds {
+            context.progress(round as u64 - 1, self.rounds as u64);
             if context.cancelled() {
                 return Err(Interrupted.into());
             }
@@ -147,8 +159,10 @@ impl Simulation<'_> {
                 })?;
             }
             scores = predict(&model, &people, context)?;
-            history.push(annotate(&people, &model, &scores, done.role_models)?);
-            model_tables.push(model.to_table());
+            history.add(
+                annotate(&people, &model, &scores, done.role_models)?,
+                &model,
+            )?;
             let moved = PerPerson::share(Reason::Nobody, done.moved.into_iter().map(Some));
             let found = summary::sample(&people).summarise(&moved, &self.rules);
             let round = Some(round as i64);
@@ -157,7 +171,7 @@ impl Simulation<'_> {
             if context.suppress > 1 {
                 suppress::apply(&mut of_round, context.suppress, Ok(&Headcount::of(&people)));
             }
-            rows.extend(
+            history.metrics.extend(
                 of_round
                     .into_iter()
                     .map(|metric| Metric { round, ..metric }),
@@ -167,14 +181,63 @@ impl Simulation<'_> {
             ranks: self.ranks.map(String::from),
             prefers_low_scores: model.prefers_low_scores(),
         };
-        let population = Population::stack_rounds(&history)?.into_table();
+        let population = Population::stack_rounds(&history.people)?.into_table();
         let population = population.with_metadata(RECORD_KEY, serde_json::to_string(&record)?);
         let level = self.rules.intervals.map(|intervals| intervals.level);
         Ok(vec![
-            ("metrics".into(), metrics::table_at(&rows, level)),
+            ("metrics".into(), metrics::table_at(&history.metrics, level)),
             ("population".into(), population),
-            ("models".into(), Table::stack(&model_tables)),
+            ("models".into(), Table::stack(&history.models)),
+            ("weights".into(), Table::stack(&history.weights)),
+            ("last".into(), people.into_table()),
         ])
+    }
+}
+
+/// The rounds so far, from 0.
+#[derive(Default)]
+struct History {
+    people: Vec<Population>,
+    models: Vec<Table>,
+    weights: Vec<Table>,
+    metrics: Vec<Metric>,
+}
+
+impl History {
+    /// The rounds of the same simulation with fewer, and its people at the end.
+    fn of_earlier(context: &Context) -> Result<(Self, Population), StageError> {
+        let output = |name: &str| {
+            context
+                .earlier
+                .get(name)
+                .ok_or_else(|| StageError::new(format!("the earlier rounds lack `{name}`")))
+        };
+        let models = output("models")?;
+        let history = Self {
+            people: Population::from_table(output("population")?)?.rounds(),
+            models: (0..models.rows())
+                .map(|round| models.take(&[round]))
+                .collect(),
+            weights: vec![output("weights")?.clone()],
+            metrics: metrics::rows(output("metrics")?),
+        };
+        Ok((history, Population::from_table(output("last")?)?))
+    }
+
+    fn add(&mut self, people: Population, model: &Model) -> Result<(), TableError> {
+        let weights = weights_table(model)?;
+        let round = (
+            "round",
+            Column::ints(vec![self.people.len() as i64; weights.rows()]),
+        );
+        let columns = weights
+            .columns()
+            .map(|(name, column)| (name, column.clone()));
+        self.weights
+            .push(Table::new([round].into_iter().chain(columns))?);
+        self.people.push(people);
+        self.models.push(model.to_table());
+        Ok(())
     }
 }
 

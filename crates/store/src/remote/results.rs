@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use super::{MAX_METADATA_BYTES, Remote, RemoteError, Result, Timeout, lock};
 use crate::{
-    Area, EncodedRecord, Miss, Release, Signatures, Store, StoreError, StoredOutput, recipes,
-    record,
+    Area, EncodedRecord, Lead, Miss, Record, Release, Signatures, Store, StoreError, StoredOutput,
+    recipes, record, variants,
 };
 use effortlab_table::Digest;
 
@@ -202,23 +202,48 @@ impl Remote {
         }
         let EncodedRecord { record, bytes } = &upload.encoded;
         self.put_signatures(&record.id, &upload.signatures)?;
-        self.put(&Area::Records.name(&record.key), bytes.clone())
+        self.put(&Area::Records.name(&record.key), bytes.clone())?;
+        self.list_variant(record)
     }
 
-    /// The key that a recipe leads to, which is kept in the store. It needs a signature as a record does, or it could lead to a true result of other data.
-    pub fn recipe(&self, recipe: &Digest, store: &Store) -> Result<Option<Digest>> {
+    /// The keys of a task's results under different found dependencies.
+    pub fn variants(&self, task_key: &Digest) -> Result<Vec<Digest>> {
+        let name = Area::Variants.name(task_key);
+        Ok(self
+            .get_verified(&name, 1 << 16, |list| Some(variants::keys(&list)))?
+            .unwrap_or_default())
+    }
+
+    /// Adds a record to its task's list. Of two that are added at once one may be lost, until it is pushed again.
+    pub fn list_variant(&self, record: &Record) -> Result<()> {
+        let task_key = record.task_key();
+        let known = if task_key == record.key {
+            return Ok(());
+        } else {
+            self.variants(&task_key)?
+        };
+        let list = (!known.contains(&record.key)).then(|| variants::with(known, record.key));
+        list.flatten().map_or(Ok(()), |list| {
+            self.put(&Area::Variants.name(&task_key), list)
+        })
+    }
+
+    /// What a recipe leads to, which is kept in the store. It needs a signature as a record does, or it could lead to a true result of other data.
+    pub fn recipe(&self, recipe: &Digest, store: &Store) -> Result<Option<Lead>> {
         let name = Area::Recipes.name(recipe);
-        let found = self.get_trusted(&name, 1024, store, |text| recipes::key(recipe, text))?;
-        let Some((key, signatures)) = found else {
+        let found = self.get_trusted(&name, MAX_METADATA_BYTES, store, |text| {
+            recipes::lead(recipe, text)
+        })?;
+        let Some((lead, signatures)) = found else {
             return Ok(None);
         };
-        store.put_recipe(recipe, &key, &signatures)?;
-        Ok(Some(key))
+        store.put_recipe(recipe, &lead, &signatures)?;
+        Ok(Some(lead))
     }
 
     /// `vouch` says whether all that led to the key is trusted, so that the recipe may be signed.
-    pub fn put_recipe(&self, recipe: &Digest, key: &Digest, vouch: bool) -> Result<()> {
-        let text = recipes::text(recipe, key);
+    pub fn put_recipe(&self, recipe: &Digest, lead: &Lead, vouch: bool) -> Result<()> {
+        let text = recipes::text(recipe, lead);
         if vouch {
             let checksum = Digest::of(text.as_bytes());
             self.put_signatures(&checksum, &self.sign(&checksum))?;

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::import::ImportError;
-use effortlab_methods::trees::{Ensemble, Problem};
+use effortlab_methods::trees::{Ensemble, MAX_NODES, Problem};
 
 use crate::decision::{Accept, DecisionRule};
 use crate::encoding::Finding;
@@ -26,11 +26,9 @@ use crate::predict::{Predict, Search, Stored};
 use crate::{ModelError, error::Faults, predict::Attachments};
 use effortlab_methods::learn::FitError;
 use effortlab_methods::recourse::{ActionSet, Move};
-use effortlab_pipeline::program::DeclaredFile;
+use effortlab_pipeline::kind::programs::DeclaredFile;
 use effortlab_table::{Value, population::Population};
 use inputs::Inputs;
-
-const MAX_NODES: u64 = 100_000;
 
 macro_rules! library {
     ($(#[$doc:meta])* $name:ident, $read:path) => {
@@ -181,7 +179,7 @@ impl Predict for Boosted {
     fn attachments(&self) -> Attachments {
         Attachments {
             files: vec![self.file.clone()],
-            fingerprint: None,
+            ..Attachments::default()
         }
     }
 

@@ -307,7 +307,7 @@ fn link_and_base(
     let log_odds = -libm::logf(1.0 / score - 1.0);
     let base = match link {
         Link::Identity if objective == "binary:logitraw" && version < [1, 3, 1] => log_odds,
-        Link::Identity => score,
+        Link::Identity | Link::Mean => score,
         Link::Sigmoid(_) => log_odds,
         Link::Exp => libm::logf(score),
     };

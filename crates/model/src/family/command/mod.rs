@@ -3,12 +3,10 @@
 //! The model carries the content of its files, so it is the same model wherever its artifact goes.
 
 mod cache;
-mod scorer;
 mod scoring;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use schemars::JsonSchema;
@@ -18,12 +16,11 @@ use serde_json::Value as Json;
 use crate::fit::{Fit, Learns, Program, Runtime, Trained, Training};
 use crate::predict::{Predict, Stored};
 use crate::{ModelError, decision::Accept, error::Faults, predict::Attachments};
-use effortlab_pipeline::program::{self, DeclaredFile, Invocation, Scratch, Timeout};
+use effortlab_pipeline::kind::programs::DeclaredFile;
+use effortlab_pipeline::program::{self, Invocation, Supervisor, Timeout};
 use effortlab_table::Value;
 use scoring::ProgramModel;
 
-/// The most rows that the program gets at once.
-const BATCH: usize = 250_000;
 const PEOPLE: &str = "people.parquet";
 const ROLES: &str = "people.roles.json";
 const SETTINGS: &str = "settings.json";
@@ -38,7 +35,7 @@ pub struct Command {
     /// The program and its arguments; no shell is involved. It keeps running and answers batches as Arrow; or for
     /// each batch it reads `people.parquet`, and writes a `score` for each row to `scores.parquet` or `scores.csv`.
     run: Vec<Value>,
-    /// The code, model and environment files that it needs, also as folders or patterns. It gets copies, and editing one reruns what uses the model.
+    /// The files that it needs in its folder, also as folders or patterns. It gets copies, and editing one reruns what uses the model.
     #[serde(default)]
     files: Vec<DeclaredFile>,
     /// The names of the environment variables to pass on. Changing one's value reruns what uses the model.
@@ -102,12 +99,20 @@ impl Fit for Command {
         if let Some(fit) = &self.fit {
             attachments.files.extend(self.train(fit, training)?);
         }
-        let cancel = training.runtime.cancel;
-        Ok(Trained::new(ProgramModel::new(self, attachments, cancel)))
+        let supervisor = training.runtime.supervisor;
+        Ok(Trained::new(ProgramModel::new(
+            self,
+            attachments,
+            supervisor,
+        )))
     }
 
     fn load(&self, stored: Stored, runtime: Runtime) -> Result<Arc<dyn Predict>, ModelError> {
-        Ok(Arc::new(ProgramModel::load(self, &stored, runtime.cancel)?))
+        Ok(Arc::new(ProgramModel::load(
+            self,
+            &stored,
+            runtime.supervisor,
+        )?))
     }
 
     fn before_fit(&self, mut attachments: Attachments) -> Attachments {
@@ -117,6 +122,7 @@ impl Fit for Command {
 
     fn program(&self) -> Option<Program<'_>> {
         Some(Program {
+            call: None,
             run: &self.run,
             fit: self.fit.as_deref(),
             files: &self.files,
@@ -137,15 +143,15 @@ impl Command {
         fit: &[Value],
         training: &Training,
     ) -> Result<Vec<(String, Bytes)>, ModelError> {
-        let scratch = Scratch::with_files(&training.attachments.files)?;
+        let supervisor = training.runtime.supervisor;
+        let scratch = supervisor.scratch(&training.attachments.files)?;
         let mut settings = self.settings.clone();
         settings.insert("seed".to_owned(), training.seed.into());
         scratch.write_json(SETTINGS, &settings)?;
         scratch.write_json(ROLES, training.people.roles())?;
         scratch.write_table(PEOPLE, training.people.table())?;
         scratch.make_folder(FOLDER)?;
-        let cancelled = || training.runtime.cancel.load(Ordering::Relaxed);
-        self.invocation(fit, &cancelled).run(&scratch)?;
+        self.invocation(fit, supervisor).run(&scratch)?;
         let made = program::files_of(&scratch.read_files(FOLDER)?).into_iter();
         Ok(made
             .map(|(name, content)| (format!("{FOLDER}/{name}"), content))
@@ -155,13 +161,13 @@ impl Command {
     fn invocation<'a>(
         &'a self,
         run: &'a [Value],
-        cancelled: &'a (dyn Fn() -> bool + Sync),
+        supervisor: &'a Arc<Supervisor>,
     ) -> Invocation<'a> {
         Invocation {
             run,
             env: &self.env,
             timeout: self.timeout,
-            cancelled,
+            supervisor,
         }
     }
 }

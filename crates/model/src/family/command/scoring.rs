@@ -1,17 +1,18 @@
 //! Has a program score rows: by a launch for each batch, or as a server if it announces itself as one.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{BATCH, Command, PEOPLE, cache::ScoreCache, scorer};
+use super::{Command, PEOPLE, cache::ScoreCache};
+use crate::family::black_box::{self, BATCH};
 use crate::predict::{Predict, Search, Stored};
 use crate::{ModelError, predict::Attachments};
 use effortlab_methods::recourse::{ActionSet, Move};
-use effortlab_pipeline::program::{ProgramError, Scratch, Server};
+use effortlab_pipeline::kind::programs::variable_hashes;
+use effortlab_pipeline::program::{ProgramError, Server, Supervisor};
 use effortlab_table::{Table, population::Population};
 
 /// A program with all that it needs.
@@ -21,7 +22,7 @@ pub struct ProgramModel {
     attachments: Attachments,
     /// The hash of each declared variable that is set, so that another value makes another model.
     environment: BTreeMap<String, String>,
-    cancel: Arc<AtomicBool>,
+    supervisor: Arc<Supervisor>,
     state: Mutex<State>,
 }
 
@@ -49,12 +50,12 @@ enum Description {
 }
 
 impl ProgramModel {
-    pub fn new(command: &Command, attachments: Attachments, cancel: &Arc<AtomicBool>) -> Self {
+    pub fn new(command: &Command, attachments: Attachments, supervisor: &Arc<Supervisor>) -> Self {
         Self {
             command: command.clone(),
             attachments,
-            environment: hashes(&command.env),
-            cancel: cancel.clone(),
+            environment: variable_hashes(&command.env),
+            supervisor: supervisor.clone(),
             state: Mutex::default(),
         }
     }
@@ -62,7 +63,7 @@ impl ProgramModel {
     pub fn load(
         command: &Command,
         stored: &Stored,
-        cancel: &Arc<AtomicBool>,
+        supervisor: &Arc<Supervisor>,
     ) -> Result<Self, ModelError> {
         let Description::Program {
             files,
@@ -70,17 +71,22 @@ impl ProgramModel {
             fingerprint,
             serves,
         } = stored.read()?;
-        let mut bytes = &stored.parameters[..];
-        let cut = |(name, length)| Some((name, Bytes::copy_from_slice(bytes.split_off(..length)?)));
-        let files: Option<_> = files.into_iter().map(cut).collect();
-        let files = files.ok_or_else(|| ModelError::damaged("its program is incomplete"))?;
+        let attachments =
+            Attachments::cut(&files, &mut Bytes::copy_from_slice(&stored.parameters))?;
         Ok(Self {
             environment,
             state: Mutex::new(State {
                 serves,
                 ..State::default()
             }),
-            ..Self::new(command, Attachments { files, fingerprint }, cancel)
+            ..Self::new(
+                command,
+                Attachments {
+                    fingerprint,
+                    ..attachments
+                },
+                supervisor,
+            )
         })
     }
 
@@ -89,15 +95,14 @@ impl ProgramModel {
     }
 
     fn score_batch(&self, state: &mut State, batch: &Table) -> Result<Vec<f64>, ModelError> {
-        let cancelled = || self.cancel.load(Ordering::Relaxed);
-        let invocation = self.command.invocation(&self.command.run, &cancelled);
-        let folder = || Scratch::with_files(&self.attachments.files);
+        let invocation = self.command.invocation(&self.command.run, &self.supervisor);
+        let folder = || self.supervisor.scratch(&self.attachments.files);
         if !state.serves {
             let launch = |batch: &Table| {
                 let scratch = folder()?;
                 scratch.write_table(PEOPLE, batch)?;
                 // A server finds its input empty, and exits. It need not have scored the batch.
-                state.serves = Server::is_announced(&invocation.run(&scratch)?);
+                state.serves = Server::is_announced(&invocation, &scratch)?;
                 match scratch.read_table("scores") {
                     Err(ProgramError::NoOutput(_)) if state.serves => Ok(None),
                     written => scores_in(&written?, batch.rows()).map(Some),
@@ -110,7 +115,7 @@ impl ProgramModel {
         state.cache.by_row(batch, |unknown| {
             let mut server = match state.server.take() {
                 Some(server) => server,
-                None => Server::start(&invocation, folder()?, &self.cancel)?,
+                None => Server::start(&invocation, folder()?)?,
             };
             let reply = server.ask(unknown)?;
             state.server = Some(server);
@@ -137,7 +142,7 @@ impl Predict for ProgramModel {
     }
 
     fn raw_scores(&self, people: &Population) -> Result<Vec<f64>, ModelError> {
-        let now = hashes(&self.command.env);
+        let now = variable_hashes(&self.command.env);
         let differs = |name: &&String| now.get(*name) != self.environment.get(*name);
         if let Some(name) = self.command.env.iter().find(differs) {
             return Err(ModelError::OtherEnvironment(name.clone()));
@@ -152,22 +157,17 @@ impl Predict for ProgramModel {
 
     fn search(&self, search: Search) -> Result<(ActionSet, Vec<Move>), ModelError> {
         let serves = self.state().serves;
-        scorer::search(self, search, serves)
+        black_box::search(self, search, serves)
     }
 
     fn store(&self) -> Stored {
-        let Attachments { files, fingerprint } = self.attachments.clone();
-        let contents = Vec::from_iter(files.iter().map(|(_, content)| &content[..])).concat();
         let description = Description::Program {
-            files: files
-                .into_iter()
-                .map(|(name, content)| (name, content.len()))
-                .collect(),
+            files: self.attachments.lengths(),
             environment: self.environment.clone(),
-            fingerprint,
+            fingerprint: self.attachments.fingerprint.clone(),
             serves: self.state().serves,
         };
-        Stored::new(&description, contents)
+        Stored::new(&description, self.attachments.contents())
     }
 
     fn attachments(&self) -> Attachments {
@@ -183,14 +183,4 @@ impl Predict for ProgramModel {
         let mut state = self.state();
         (state.server, state.cache) = Default::default();
     }
-}
-
-fn hashes(variables: &[String]) -> BTreeMap<String, String> {
-    let hash = |name: &String| {
-        Some((
-            name.clone(),
-            blake3::hash(std::env::var_os(name)?.as_encoded_bytes()).to_string(),
-        ))
-    };
-    variables.iter().filter_map(hash).collect()
 }

@@ -217,6 +217,7 @@ impl Stage for Load {
 
     fn sources(&self) -> Vec<Source> {
         vec![Source {
+            is_code: false,
             place: self.place().to_owned(),
             path: self.path.clone(),
             url: self.url.clone(),

@@ -67,7 +67,7 @@ enum Criterion {
 }
 
 impl Imitation {
-    fn simulation(&self) -> Simulation<'_> {
+    pub(super) fn simulation(&self) -> Simulation<'_> {
         Simulation {
             rounds: self.rounds,
             retrain: self.retrain,

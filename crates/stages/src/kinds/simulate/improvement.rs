@@ -73,7 +73,7 @@ enum Movers {
 }
 
 impl Improvement {
-    fn simulation(&self) -> Simulation<'_> {
+    pub(super) fn simulation(&self) -> Simulation<'_> {
         Simulation {
             rounds: self.rounds,
             retrain: self.retrain,

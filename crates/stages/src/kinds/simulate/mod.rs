@@ -1,22 +1,25 @@
 //! `simulate`: how a population responds to a model, round by round. A file for each dynamics.
 
+mod changes;
 mod command;
 mod gaussian;
 mod imitation;
 mod improvement;
 mod labels;
 mod outcome;
+mod python;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::measurement::simulation;
+use effortlab_pipeline::kind::programs::{self, DeclaredFile};
 use effortlab_pipeline::kind::{Context, Output, Outputs, Port, Shape, Source, Stage, StageError};
-use effortlab_pipeline::{language::Verbatim, program};
+use effortlab_pipeline::language::Verbatim;
 use effortlab_table::Value;
 
 /// Lets a population respond to a model, round by round. On real rows it gives `metrics` (the share who `moved`),
-/// `population` (every round, from 0) and `models` (the model of each round).
+/// `population` (every round, from 0), `models` (the model of each round), `weights` (`round`, `feature`, `weight`; for linear and logistic models) and `last` (the people at the end).
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "dynamics", rename_all = "snake_case")]
 pub enum Simulate {
@@ -28,14 +31,18 @@ pub enum Simulate {
     Gaussian(gaussian::GaussianDynamics),
     /// The accepted succeed or fail, and move accordingly.
     Outcome(outcome::Outcome),
+    /// A Python function says how people change.
+    Python(python::PythonDynamics),
     /// A program says how people change.
     Command(command::CommandDynamics),
 }
 
 impl Simulate {
-    fn program(&self) -> Option<&command::CommandDynamics> {
+    /// The settings `files` and `env`, if the dynamics is the user's own.
+    fn program(&self) -> Option<(&[DeclaredFile], &[String])> {
         match self {
-            Self::Command(settings) => Some(settings),
+            Self::Command(settings) => Some((&settings.files, &settings.env)),
+            Self::Python(settings) => Some((&settings.files, &settings.env)),
             _ => None,
         }
     }
@@ -43,7 +50,7 @@ impl Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 7;
+    const VERSION: u32 = 8;
     const SUPPRESSES: bool = true;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
@@ -54,7 +61,9 @@ impl Stage for Simulate {
 
     fn outputs(&self) -> Vec<Output> {
         match self {
-            Self::Imitation(_) | Self::Improvement(_) | Self::Command(_) => simulation::outputs(),
+            Self::Imitation(_) | Self::Improvement(_) | Self::Python(_) | Self::Command(_) => {
+                simulation::outputs()
+            }
             Self::Outcome(_) => outcome::Outcome::outputs(),
             Self::Gaussian(_) => gaussian::GaussianDynamics::outputs(),
         }
@@ -66,6 +75,7 @@ impl Stage for Simulate {
             Self::Improvement(settings) => settings.check(),
             Self::Gaussian(settings) => settings.check(),
             Self::Outcome(settings) => settings.check(),
+            Self::Python(settings) => settings.check(),
             Self::Command(settings) => settings.check(),
         }
     }
@@ -74,12 +84,11 @@ impl Stage for Simulate {
         match self {
             Self::Improvement(settings) => settings.unread(),
             Self::Outcome(settings) => settings.unread(),
-            Self::Command(settings) => program::untracked("run", &settings.run, &settings.files),
             _ => Vec::new(),
         }
     }
 
-    fn metrics(&self) -> Option<Vec<&'static str>> {
+    fn metrics(&self) -> Option<Vec<&str>> {
         match self {
             Self::Gaussian(_) => None,
             Self::Outcome(settings) => Some(settings.metrics()),
@@ -87,16 +96,36 @@ impl Stage for Simulate {
         }
     }
 
+    /// `outcome` draws all its rounds from one stream, and so starts anew.
+    fn rounds(&self) -> Option<usize> {
+        match self {
+            Self::Imitation(settings) => Some(settings.simulation().rounds),
+            Self::Improvement(settings) => Some(settings.simulation().rounds),
+            Self::Python(settings) => Some(settings.simulation().rounds),
+            Self::Command(settings) => Some(settings.simulation().rounds),
+            Self::Gaussian(_) | Self::Outcome(_) => None,
+        }
+    }
+
     fn sources(&self) -> Vec<Source> {
-        (self.program()).map_or(Vec::new(), |own| program::sources("files", &own.files))
+        let mut sources = self
+            .program()
+            .map_or(Vec::new(), |(files, _)| programs::sources("files", files));
+        if let Self::Python(settings) = self {
+            sources.extend(programs::source_of_call("call", &settings.call));
+        }
+        sources
     }
 
     fn environment(&self) -> Vec<String> {
-        self.program().map_or(Vec::new(), |own| own.env.clone())
+        self.program().map_or(Vec::new(), |(_, env)| env.to_vec())
     }
 
     fn fingerprint(&self) -> Option<(&'static str, &[Value])> {
-        Some(("fingerprint", self.program()?.fingerprint.as_deref()?))
+        match self {
+            Self::Command(settings) => Some(("fingerprint", settings.fingerprint.as_deref()?)),
+            _ => None,
+        }
     }
 
     fn waits(&self) -> bool {
@@ -112,6 +141,7 @@ impl Stage for Simulate {
             Self::Imitation(settings) => settings.suppress,
             Self::Improvement(settings) => settings.suppress,
             Self::Outcome(settings) => settings.suppress,
+            Self::Python(settings) => settings.suppress,
             Self::Command(settings) => settings.suppress,
             Self::Gaussian(_) => 0,
         }
@@ -123,6 +153,7 @@ impl Stage for Simulate {
             Self::Improvement(settings) => settings.run(context),
             Self::Gaussian(settings) => settings.run(context),
             Self::Outcome(settings) => settings.run(context),
+            Self::Python(settings) => settings.run(context),
             Self::Command(settings) => settings.run(context),
         }
     }

@@ -1,11 +1,13 @@
-//! A program's score as a function of people's moves.
+//! The search for moves under a model of which only the scores are known.
 
-use super::BATCH;
 use crate::predict::{Predict, Search};
 use crate::{ModelError, actions::action_set, decision::benefit};
 use effortlab_methods::recourse::{ActionSet, Move, Query, ScoreFn};
 use effortlab_numeric::matrix::Matrix;
 use effortlab_table::population::Population;
+
+/// The most rows that a program gets at once.
+pub const BATCH: usize = 250_000;
 
 /// `serves` says whether the program keeps running between batches.
 pub fn search(

@@ -1,17 +1,15 @@
-//! The settings that every outside program has.
+//! The settings `files`, `env`, `run` and `call`, which the kinds that run a program share.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
-use derive_more::Display;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::kind::{Context, Listed, Source, StageError, local_name};
-use effortlab_doubt::DoubtName;
-use effortlab_table::Value;
+use super::{Context, Listed, Source, StageError, local_name};
+use crate::program::python::Call;
+use effortlab_table::{Digest, Value};
 
 /// A file that a program needs, or a folder or a pattern such as `lib/**/*.py`. The content is part of the key, and the program gets a copy.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -44,6 +42,14 @@ pub fn sources(place: &str, files: &[DeclaredFile]) -> Vec<Source> {
         ..Source::file(format!("{place}.{index}"), &file.0)
     };
     files.iter().enumerate().map(source).collect()
+}
+
+/// The source behind the call at `place`, if that names a file.
+pub fn source_of_call(place: &str, call: &Call) -> Option<Source> {
+    Some(Source {
+        is_code: true,
+        ..Source::file(place, call.file()?)
+    })
 }
 
 /// The name and content of each file that the program gets, once, though several patterns may match it.
@@ -93,14 +99,9 @@ pub fn check_run(place: &str, run: &[Value]) -> Option<StageError> {
     })
 }
 
-/// The faults in the settings `run`, `files` and `env`, whose places start with `prefix`.
-pub fn check(
-    prefix: &str,
-    run: &[Value],
-    files: &[DeclaredFile],
-    env: &[String],
-) -> Vec<StageError> {
-    let mut faults = Vec::from_iter(check_run(&format!("{prefix}run"), run));
+/// The faults in the settings `files` and `env`, whose places start with `prefix`.
+pub fn check(prefix: &str, files: &[DeclaredFile], env: &[String]) -> Vec<StageError> {
+    let mut faults = Vec::new();
     let names: Vec<String> = files.iter().map(DeclaredFile::name).collect();
     for (index, name) in names.iter().enumerate() {
         let place = format!("{prefix}files.{index}");
@@ -125,60 +126,27 @@ pub fn check(
     faults
 }
 
-/// A time limit: a number of seconds, or text such as `90s`, `10m` or `2h`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
-#[display("{}", humantime::format_duration(self.0))]
-#[serde(try_from = "Value", into = "Value")]
-#[schemars(with = "Value", inline)]
-pub struct Timeout(pub Duration);
-
-impl TryFrom<Value> for Timeout {
-    type Error = &'static str;
-
-    fn try_from(written: Value) -> Result<Self, Self::Error> {
-        let duration = match &written {
-            Value::Text(text) => humantime::parse_duration(text).ok(),
-            Value::Int(_) | Value::Float(_) => written
-                .number()
-                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-            Value::Null | Value::Bool(_) => None,
-        };
-        let positive = duration.filter(|duration| !duration.is_zero());
-        positive
-            .map(Self)
-            .ok_or("a time limit is a number of seconds above 0, or text such as `10m`")
-    }
-}
-
-impl From<Timeout> for Value {
-    fn from(timeout: Timeout) -> Self {
-        Self::Float(timeout.0.as_secs_f64())
-    }
-}
-
-/// The arguments that name a script which is not among the declared files, each with its position.
-pub fn undeclared_scripts(run: &[Value], declared: &[String]) -> Vec<(usize, String)> {
-    let is_undeclared = |(_, argument): &(usize, String)| {
+/// The first argument that names a script which is not in the program's folder.
+pub fn undeclared_script(run: &[Value], files: &[(String, Bytes)]) -> Option<String> {
+    let is_undeclared = |argument: &String| {
         let suffixes = [".py", ".R", ".r", ".sh", ".jl", ".js"];
         suffixes.iter().any(|suffix| argument.ends_with(suffix))
-            && !declared.iter().any(|name| argument.ends_with(name))
+            && !std::path::Path::new(argument).is_absolute()
+            && !files.iter().any(|(name, _)| argument.ends_with(name))
     };
-    let arguments = run.iter().map(Value::to_string).enumerate();
-    arguments.filter(is_undeclared).collect()
+    run.iter().map(Value::to_string).find(is_undeclared)
 }
 
-/// A doubt for each script that the program reaches by an absolute path, and that is therefore in no key.
-pub fn untracked(place: &str, run: &[Value], files: &[DeclaredFile]) -> Vec<StageError> {
-    let declared: Vec<String> = files.iter().map(DeclaredFile::name).collect();
-    let scripts = undeclared_scripts(run, &declared).into_iter();
-    let outside = scripts.filter(|(_, script)| std::path::Path::new(script).is_absolute());
-    let doubt = |(position, _)| {
-        let message = "this script is in no key, so editing it would leave stale results";
-        let cure = "list it in `files`, and name it here without its folder";
-        StageError::of(DoubtName::UntrackedScript.doubt(message, cure))
-            .at(format!("{place}.{position}"))
+/// The hash of each of these variables that is set. A model keeps them, so that another value makes another model.
+pub fn variable_hashes(names: &[String]) -> BTreeMap<String, String> {
+    let hash = |name: &String| {
+        let value = std::env::var_os(name)?;
+        Some((
+            name.clone(),
+            Digest::of(value.as_encoded_bytes()).to_string(),
+        ))
     };
-    outside.map(doubt).collect()
+    names.iter().filter_map(hash).collect()
 }
 
 #[cfg(test)]
