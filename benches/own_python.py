@@ -43,7 +43,13 @@ for seed in range(1, 61):
     errors.append([wrong.mean(), *wrong.groupby(rows.group[1400:]).mean()])
 print(json.dumps([seconds / 60, [row[0] for row in errors]]))
 """
-TREES = 42
+OWN = """
+from sklearn.ensemble import RandomForestClassifier
+
+def fit(X, y, seed, n_estimators):
+    return RandomForestClassifier(n_estimators, random_state=seed).fit(X, y)
+"""
+TREES = 56
 """As many as take a tenth of a second to fit."""
 COLUMNS = [f"x{at}" for at in range(8)]
 
@@ -108,10 +114,16 @@ def tasks() -> None:
 
 
 def study() -> None:
-    """60 forests, each fitted and measured by group."""
+    """60 forests, each fitted and measured by group: as a class, and by a function of one's own."""
+    for call in ("sklearn.ensemble:RandomForestClassifier", "own.py:fit"):
+        forests(call)
+
+
+def forests(call: str) -> None:
+    """The study, with this `call`."""
     model = {
         "type": "python",
-        "call": "sklearn.ensemble:RandomForestClassifier",
+        "call": call,
         "settings": {"n_estimators": TREES},
     }
     roles = {
@@ -134,6 +146,7 @@ def study() -> None:
     }
     with harness.project(stages) as folder:
         write_rows(folder, 2000)
+        (folder / "own.py").write_text(OWN)
         (folder / "script.py").write_text(SCRIPT.replace("TREES", str(TREES)))
         scripts = [harness.measure([sys.executable, "script.py"], folder) for _ in range(3)]
         each, errors = json.loads(scripts[0].stdout)
@@ -141,7 +154,7 @@ def study() -> None:
         found = [row["value"] for row in rows if row["statistic"] == "overall"]
         np.testing.assert_allclose(found, errors)
         work, theirs = (
-            f"60 fits of {harness.duration(each)}",
+            f"60 fits of {harness.duration(each)}, by `{call}`",
             statistics.median(run.seconds for run in scripts),
         )
         harness.compare(work, ours, "a plain script", theirs, 4 / 3)

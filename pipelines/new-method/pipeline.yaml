@@ -42,6 +42,7 @@ stages:
 
 claims:
   - name: The penalty narrows the gap on some data set
-    value: {from: audit, some: data, where: {metric: mean_prediction, statistic: gap, method: ours}}
+    value: {from: audit, where: {metric: mean_prediction, statistic: gap, method: ours}}
     below: {where: {metric: mean_prediction, statistic: gap, method: logistic}}
+    some: data
     test: {over: seed}

@@ -22,6 +22,42 @@ _PREPARES_IMPORTS = re.compile(
 children: set[int] = set()
 
 
+class LateImports:
+    """The modules that a package imports only once it is used. A child tells its parent of them."""
+
+    def __init__(self) -> None:
+        self.from_children: tuple[int, int] | None = None
+        self.to_parent: int | None = None
+        self.inherited: set[str] = set()
+
+    def learn(self) -> None:
+        """Imports what the children had to, so that the next need not."""
+        self.from_children = self.from_children or os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        with contextlib.suppress(BlockingIOError):
+            for name in os.read(self.from_children[0], 1 << 16).decode(errors="replace").split():
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+
+    def forked(self) -> None:
+        """Starts a child's own account."""
+        self.to_parent = self.from_children[1] if self.from_children else None
+        self.from_children, self.inherited = None, set(sys.modules)
+
+    def tell(self) -> None:
+        """Names no new package, and none of the user's modules, so no task gains a dependency."""
+        names = []
+        for name, module in list(sys.modules.items()) if self.to_parent else []:
+            if name not in self.inherited:
+                file = str(getattr(module, "__dict__", {}).get("__file__"))
+                is_known = name.partition(".")[0] in self.inherited and packages.installed(file)
+                names += [name] if is_known or packages.is_standard(file) else []
+        with contextlib.suppress(OSError):
+            os.write(self.to_parent or -1, " ".join([*names, ""]).encode())
+
+
+late_imports = LateImports()
+
+
 def preload(request: Message, _: list[bytes]) -> Reply:
     """Imports what the user's modules import from installed packages, and none of their own code.
 
@@ -99,14 +135,16 @@ def can_fork(*_: object) -> tuple[bool, list[bytes]]:
 
 
 def fork(request: Message) -> None:
-    """Makes a worker with pipes and a log of its own. Both processes return to the loop."""
+    """Makes a worker with pipes of its own. Both processes return to the loop."""
     # A child is reaped only once effortlab has done with its id.
     for ended in request["ended"]:
         reap(ended)
+    late_imports.learn()
+    if not _has_one_thread():
+        return channel.send({"failed": "an import has started a thread"}, [])
     try:
         requests = os.open(request["requests"], os.O_RDONLY)
         replies = os.open(request["replies"], os.O_WRONLY)
-        log = os.open(request["log"], os.O_WRONLY | os.O_APPEND)
         # A collection in the child would otherwise copy every page that holds an object.
         gc.freeze()
         child = os.fork()
@@ -115,15 +153,13 @@ def fork(request: Message) -> None:
     if child:
         os.setpgid(child, child)
         children.add(child)
-        for descriptor in (requests, replies, log):
+        for descriptor in (requests, replies):
             os.close(descriptor)
         return channel.send({"done": child}, [])
     children.clear()
+    late_imports.forked()
     channel.close()
     channel.open(requests, replies)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    os.close(log)
 
 
 def reap(child: int) -> None:

@@ -6,6 +6,7 @@ import inspect
 import os
 import random
 import sys
+import warnings
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -41,6 +42,13 @@ def enter(request: Message, _: list[bytes]) -> Reply:
     task.base, task.folder, task.is_debugged = request["base"], request["folder"], request["debug"]
     if task.is_debugged:
         sys.stdin = Keyboard()
+    else:
+        with tracer.unwatched(open, request["log"], "ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+    # A change of the filters makes Python show again a warning that an earlier task got.
+    with warnings.catch_warnings():
+        pass
     if task.folder not in sys.path[:1]:
         sys.path.insert(0, task.folder)
         importlib.invalidate_caches()

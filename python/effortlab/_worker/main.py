@@ -84,6 +84,7 @@ def _post_mortem(first: TracebackType | None) -> None:
 
 def _exit() -> None:
     """Ends as a process of `multiprocessing` does. A whole shutdown outlasts most tasks."""
+    forking.late_imports.tell()
     for module, function in (
         ("threading", "_shutdown"),
         ("multiprocessing.util", "_exit_function"),

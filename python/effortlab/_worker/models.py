@@ -10,7 +10,7 @@ from effortlab._returned import Chances, Linear, Logistic
 from effortlab._worker import arguments, loading, native
 from effortlab._worker.channel import Message, Refusal, Reply
 
-_TRIAL_ROWS = 1000
+_TRIAL_ROWS = 200
 
 
 @dataclass
@@ -107,16 +107,24 @@ def fit(request: Message, parts: list[bytes]) -> Reply:
     if isinstance(model, Linear | Logistic):
         return reply | {"native": native.declared(model, inputs.column_names)}, [b""]
 
-    step = max(len(inputs) // _TRIAL_ROWS, 1)
-    rows = list(range(0, len(inputs), step))
-    reply["above"] = _choose_method(request, inputs.take(rows), groups.take(rows))
+    methods = _methods(request)
+    _fitted.method = methods[0] if methods else ""
+    reply["native"], nodes = native.guessed(model, _fitted.method, inputs.column_names)
+    has_rule = "predict" in methods[1:] and "_pmf_predict" not in methods
+    has_rule &= not request["has_accept"]
+    if has_rule and nodes and _fitted.method == "predict_proba":
+        reply["above"] = 0.5
+    elif has_rule:
+        rows = list(range(0, len(inputs), max(len(inputs) // _TRIAL_ROWS, 1)))
+        reply["above"] = _own_rule(call, methods[:-1], inputs.take(rows), groups.take(rows))
+        if _fitted.method != methods[0]:
+            reply["native"], nodes = native.guessed(model, _fitted.method, inputs.column_names)
     reply["blackbox"] = {
         "method": _fitted.method,
         "form": _fitted.form,
         "reads_groups": _fitted.groups_parameter() is not None,
         "gives_chances": isinstance(model, Chances) or _fitted.method == "_pmf_predict",
     }
-    reply["native"], nodes = native.guessed(model, _fitted.method, inputs.column_names)
     return reply, [nodes]
 
 
@@ -151,8 +159,8 @@ def _fit_estimator(model: Any, request: Message, offers: arguments.Offers) -> tu
     return form, asked
 
 
-def _choose_method(request: Message, inputs: Any, groups: Any) -> float | None:
-    """Sets the method that scores. Gives the cut-off above which an estimator itself accepts."""
+def _methods(request: Message) -> list[str]:
+    """The methods that could score, the best first. A function has none."""
     model, call = _fitted.model, request["call"]
     known = ("_pmf_predict", "predict_proba", "decision_function") if request["classifies"] else ()
     methods = [name for name in (*known, "predict") if hasattr(model, name)]
@@ -163,12 +171,15 @@ def _choose_method(request: Message, inputs: Any, groups: Any) -> float | None:
         )
     if not request["classifies"] and hasattr(model, "classes_"):
         raise Refusal(f"`{call}` is a classifier; give the label a `favourable` value in `prepare`")
-    _fitted.method = methods[0] if methods else ""
-    if request["has_accept"] or "predict" not in methods or _fitted.method not in known[1:]:
-        return None
+    return methods
+
+
+def _own_rule(call: str, methods: list[str], inputs: Any, groups: Any) -> float:
+    """Sets the method by whose score an estimator predicts, and gives the cut-off."""
+    model = _fitted.model
     decisions = Fitted(model, "predict", _fitted.form).outputs(inputs, groups) == 1
     tuned = getattr(model, "best_threshold_", getattr(model, "threshold", None))
-    for _fitted.method in methods[:-1]:
+    for _fitted.method in methods:
         scores = _fitted.outputs(inputs, groups)
         usual = 0.5 if _fitted.method == "predict_proba" else 0.0
         # A tuned classifier accepts its threshold itself.

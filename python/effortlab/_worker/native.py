@@ -78,54 +78,50 @@ def _trees(model: Any, method: str, width: int) -> tuple[Message, bytes]:
     if not type(model).__module__.startswith("sklearn."):
         raise TypeError("a subclass may score in its own way")
     if name.startswith("HistGradientBoosting"):
-        trees, base = (
-            [_histogram(one.nodes) for [one] in model._predictors],
-            model._baseline_prediction,
-        )
-    elif name.startswith("GradientBoosting"):
+        trees, base = [one.nodes for [one] in model._predictors], model._baseline_prediction
+        sizes, nodes = [len(tree) for tree in trees], _histogram(numpy.concatenate(trees))
+    elif name.startswith("GradientBoosting") and model.init in (None, "zero"):
         base = model._raw_predict_init(numpy.zeros((1, width), "float32"))
-        base = base if model.init in (None, "zero") else math.nan
-        trees = [_cart(one, model.learning_rate) for [one] in model.estimators_]
+        sizes, nodes = _cart([one.tree_ for [one] in model.estimators_], model.learning_rate)
     else:
         members = model.estimators_ if name.startswith(_FORESTS) else [model]
-        trees, base, link = [_cart(one, 1) for one in members], 0.0, "mean"
+        (sizes, nodes), base, link = _cart([one.tree_ for one in members], 1), 0.0, "mean"
     [base] = _numbers(base)
-    if not math.isfinite(base):
-        raise TypeError("the first stage is a model of its own")
-    described = {"sizes": [len(tree) for tree in trees], "base": base, "link": link}
-    return {"trees": described}, b"".join(tree.tobytes() for tree in trees)
+    return {"trees": {"sizes": sizes, "base": base, "link": link}}, nodes
 
 
-def _nodes(is_leaf: Any, inputs: Any, children: tuple[Any, Any], limits: Any, leaves: Any) -> Any:
+def _nodes(is_leaf: Any, inputs: Any, children: tuple[Any, Any], limits: Any, leaves: Any) -> bytes:
     numpy = importlib.import_module("numpy")
     nodes = numpy.zeros(len(is_leaf), _NODE)
     nodes["input"] = numpy.where(is_leaf, -1, inputs)
     nodes["left"], nodes["right"] = (numpy.where(is_leaf, 0, side) for side in children)
     nodes["value"] = numpy.where(is_leaf, leaves, limits)
-    return nodes
+    return bytes(nodes.tobytes())
 
 
-def _histogram(own: Any) -> Any:
+def _histogram(own: Any) -> bytes:
     if own["is_categorical"].any():
         raise TypeError("a split is on a set of categories")
     children = (own["left"], own["right"])
     return _nodes(own["is_leaf"], own["feature_idx"], children, own["num_threshold"], own["value"])
 
 
-def _cart(estimator: Any, factor: float) -> Any:
-    """scikit-learn rounds an input to 32 bits, so a split lies where that rounding tips over."""
-    numpy, tree = importlib.import_module("numpy"), estimator.tree_
-    leaves = tree.value[:, 0, -1] * factor
-    if hasattr(estimator, "classes_"):
-        totals = tree.value[:, 0].sum(axis=1)
-        leaves = leaves if numpy.allclose(totals, 1) else leaves / totals
-    below = tree.threshold.astype("float32")
-    below = numpy.where(
-        below > tree.threshold, numpy.nextafter(below, -numpy.float32("inf")), below
+def _cart(trees: list[Any], factor: float) -> tuple[list[int], bytes]:
+    """Each tree's size, and all their nodes."""
+    numpy = importlib.import_module("numpy")
+    fields = ("children_left", "children_right", "feature", "threshold", "value")
+    left, right, inputs, thresholds, values = (
+        numpy.concatenate([getattr(tree, field) for tree in trees]) for field in fields
     )
-    middle = (below.astype(float) + numpy.nextafter(below, numpy.float32("inf"))) / 2
-    limits = numpy.where(
-        middle.astype("float32") > below, numpy.nextafter(middle, -math.inf), middle
-    )
-    children = (tree.children_left, tree.children_right)
-    return _nodes(tree.children_left < 0, tree.feature, children, limits, leaves)
+    leaves, totals = values[:, 0, -1] * factor, values[:, 0].sum(axis=1)
+    # Before 1.4, a classifier's leaves held counts.
+    if values.shape[2] > 1 and not numpy.allclose(totals, 1):
+        leaves = leaves / totals
+    # scikit-learn rounds an input to 32 bits, so a split lies where that rounding tips over.
+    below, far = thresholds.astype("float32"), numpy.float32("inf")
+    below = numpy.where(below > thresholds, numpy.nextafter(below, -far), below)
+    middle = (below.astype(float) + numpy.nextafter(below, far)) / 2
+    tips = middle.astype("float32") > below
+    limits = numpy.where(tips, numpy.nextafter(middle, -math.inf), middle)
+    sizes = [int(tree.node_count) for tree in trees]
+    return sizes, _nodes(left < 0, inputs, (left, right), limits, leaves)

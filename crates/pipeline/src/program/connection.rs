@@ -179,6 +179,18 @@ impl Connection {
         process.stop().filter(|_| has_exited)
     }
 
+    /// The same process with a new trail, for another task, unless it has ended.
+    pub fn hand_on(&mut self, trail: Trail) -> Option<Self> {
+        let (process, requests) = (self.process.take()?, self.requests.take());
+        let replies = std::mem::replace(&mut self.replies, mpsc::channel().1);
+        Some(Self {
+            process: Some(process),
+            requests,
+            replies,
+            trail,
+        })
+    }
+
     pub fn close(&mut self) {
         self.end(EXIT_WAIT);
     }

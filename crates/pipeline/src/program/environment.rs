@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use super::{ProgramError, Scratch, lock, python::Pool, states::States};
+use super::{ProgramError, Scratch, lock, python::Idle, python::Pool, states::States};
 
 /// What any program needs to start, to find its libraries, and to keep to the GPUs and cores that it was given. These are not part of a key.
 const BASIC_VARIABLES: &[&str] = &[
@@ -54,6 +54,7 @@ pub struct Environment {
     package: Package,
     pub(super) states: States,
     // The workers must end before their folder is removed, and fields are dropped in order.
+    pub(super) idle: Idle,
     pub(super) pool: Pool,
     /// The folder, and whether it has the whole package yet.
     folder: Mutex<Option<(Arc<Scratch>, bool)>>,

@@ -29,6 +29,8 @@ use native::Native;
 
 /// The training rows on which scores are compared, beside as many made-up ones.
 const TRIAL_ROWS: usize = 1000;
+/// Trees are taken only from scikit-learn's own classes, so a wrong reading would show on nearly any row.
+const TREE_TRIAL_ROWS: usize = 100;
 
 /// A model that your own Python fits: a function that takes `X` and `y`, or the class of an estimator such as scikit-learn's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +93,14 @@ impl Fit for Python {
         let encoding = Encoding::fit(people, training.scale, training.use_groups)?;
         let mut worker = Worker::start(&self.code(training.attachments), runtime.supervisor)?;
         let (returned, nodes) = self.call_fit(&mut worker, &encoding, training)?;
-        let trial = trial_rows(people)?;
+        let trial = trial_rows(
+            people,
+            if nodes.is_empty() {
+                TRIAL_ROWS
+            } else {
+                TREE_TRIAL_ROWS
+            },
+        )?;
         let mut native = (returned.native)
             .and_then(|native| Some((native.build(&encoding, &nodes).ok()?, native)));
         let mut their_scores = None;
@@ -133,7 +142,8 @@ impl Fit for Python {
         };
         let scores = match (&scorer, their_scores) {
             (Scorer::BlackBox(_), Some(theirs)) => require_repeatable(&*predictor, &trial, theirs)?,
-            _ => predictor.scores(&trial)?,
+            (_, Some(theirs)) => theirs,
+            (_, None) => predictor.scores(&trial)?,
         };
         let model = PythonModel::new(self, attachments, encoding, (scorer, predictor));
         if runtime.classifies {
@@ -235,8 +245,8 @@ impl Python {
 }
 
 /// Some of the people, and the same with each feature shuffled among them, as moves would make them.
-fn trial_rows(people: &Population) -> Result<Population, ModelError> {
-    let rows = Vec::from_iter((0..people.len()).step_by(people.len().div_ceil(TRIAL_ROWS).max(1)));
+fn trial_rows(people: &Population, most: usize) -> Result<Population, ModelError> {
+    let rows = Vec::from_iter((0..people.len()).step_by(people.len().div_ceil(most).max(1)));
     let both = people.take(&rows.repeat(2));
     let (mut features, mut random) = (both.features().to_vec(), Random::stream(0, 0));
     features

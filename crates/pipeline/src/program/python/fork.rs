@@ -77,7 +77,6 @@ impl Parent {
             "do": "fork",
             "requests": path(&unread),
             "replies": path(&unwritten),
-            "log": trail.log_path().to_string_lossy(),
             "ended": std::mem::take(&mut *lock(&self.ended)),
         });
         let id = Pid::from_raw(self.ask(&request, None, supervisor)?)?;

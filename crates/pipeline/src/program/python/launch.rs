@@ -77,6 +77,7 @@ pub(super) fn enter(
         "base": environment.base.to_string_lossy(),
         "folder": environment.path_of(code.folder()).to_string_lossy(),
         "trace": connection.trail.tracer_settings(environment, scratch),
+        "log": connection.trail.log_path().to_string_lossy(),
         "calls": code.calls(),
         "debug": supervisor.is_debugged(),
     })

@@ -3,6 +3,7 @@
 mod call;
 #[cfg(target_os = "linux")]
 mod fork;
+mod idle;
 mod launch;
 mod pickle;
 #[cfg(target_os = "linux")]
@@ -10,6 +11,7 @@ mod pool;
 mod worker;
 
 pub use call::{Call, Code};
+pub(super) use idle::Idle;
 pub use pickle::{Pickle, has_pickle, pickle_in, with_pickle};
 pub use worker::{Question, Worker};
 

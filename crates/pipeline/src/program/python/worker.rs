@@ -7,12 +7,17 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value as Json, json};
 
 use super::call::Code;
-use super::launch::{self, Message};
-use crate::program::{ProgramError, Scratch, Server, Supervisor, decode, encode};
+use super::idle::{self, Sort};
+use super::launch::{self, Message, PYTHON};
+use crate::program::{ProgramError, Scratch, Server, Supervisor, decode, encode, trail::Trail};
 use effortlab_table::{Column, Table};
 
 #[derive(Debug)]
-pub struct Worker(Server);
+pub struct Worker {
+    server: Server,
+    /// Set while it could serve another task.
+    sort: Option<Sort>,
+}
 
 /// What the user's code asks about the model of this name.
 pub struct Question {
@@ -25,24 +30,33 @@ pub struct Question {
 impl Worker {
     pub fn start(code: &Code, supervisor: &Arc<Supervisor>) -> Result<Self, ProgramError> {
         let (scratch, is_debugged) = (supervisor.scratch(code.files)?, supervisor.is_debugged());
-        let forked = (!is_debugged).then(|| supervisor.environment.pool.fork(code, supervisor));
-        let mut connection = match forked.flatten() {
+        let (environment, sort) = (
+            &supervisor.environment,
+            idle::sort(code).filter(|_| !is_debugged),
+        );
+        let warm = sort.as_ref().and_then(|sort| environment.idle.take(sort));
+        let warm =
+            warm.or_else(|| (!is_debugged).then(|| environment.pool.fork(code, supervisor))?);
+        let mut connection = match warm {
             Some(connection) => connection,
             None => launch::start(code.env, is_debugged, supervisor)?,
         };
         let enter = launch::enter(&mut connection, code, scratch.path(), supervisor);
-        let mut worker = Self(Server {
-            connection,
-            timeout: code.timeout,
-            scratch,
-            supervisor: Arc::clone(supervisor),
-        });
+        let mut worker = Self {
+            sort,
+            server: Server {
+                connection,
+                timeout: code.timeout,
+                scratch,
+                supervisor: Arc::clone(supervisor),
+            },
+        };
         worker.ask::<IgnoredAny>(&enter, Vec::new())?;
         Ok(worker)
     }
 
     pub fn scratch(&self) -> &Arc<Scratch> {
-        &self.0.scratch
+        &self.server.scratch
     }
 
     /// Sends a request, and gives the result with its binary parts.
@@ -63,13 +77,14 @@ impl Worker {
         parts: Vec<Bytes>,
         answer: &dyn Fn(Question) -> Result<Vec<f64>, String>,
     ) -> Result<(T, Vec<Bytes>), ProgramError> {
-        let (mut outgoing, deadline) = (launch::pack(request, parts), self.0.deadline());
+        let (mut outgoing, deadline) = (launch::pack(request, parts), self.server.deadline());
         loop {
-            let (message, mut parts) = launch::unpack(self.0.exchange(outgoing, deadline)?)?;
+            let (message, mut parts) = launch::unpack(self.server.exchange(outgoing, deadline)?)?;
             let (model, is_for_decisions) = match message {
                 Message::Done(result) => return Ok((launch::typed(result)?, parts)),
                 Message::Failed(message) => {
-                    self.0.supervisor.failed_in(&self.0.scratch);
+                    self.sort = None;
+                    self.server.supervisor.failed_in(&self.server.scratch);
                     return Err(ProgramError::Python(message));
                 }
                 Message::Score(model) => (model, false),
@@ -96,6 +111,18 @@ impl Worker {
                 ),
                 Err(message) => launch::pack(&json!({"Err": message}), Vec::new()),
             };
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let environment = &self.server.supervisor.environment;
+        if let Some(sort) = self.sort.take()
+            && let Ok(trail) = Trail::new(environment, PYTHON)
+            && let Some(connection) = self.server.connection.hand_on(trail)
+        {
+            environment.idle.put(sort, connection);
         }
     }
 }

@@ -32,8 +32,9 @@ pub struct Python {
     /// More arguments, by name. `{call: …, settings: …}` builds an object.
     #[serde(default)]
     settings: BTreeMap<String, Json>,
-    /// The name and format of each output; the first is the main output. For several, the function returns a dict. Default `{result: table}`.
+    /// The name and format of each output; the first is the main output. For several, the function returns a dict.
     #[serde(default = "one_table")]
+    #[schemars(extend("default" = {"result": "table"}))]
     outputs: Ordered<Format>,
     /// Random seed for the global generators, and for the parameters `seed` and `rng`.
     #[serde(default)]
