@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,7 +27,7 @@ class Draft:
     table: pa.Table
     label: str | None
     favourable: list[object]
-    groups: list[str]
+    groups: Mapping[str, Mapping[str, object] | None]
     cut: Mapping[str, Sequence[float]]
     features: Mapping[str, Mapping[str, object] | None]
     score: str | None
@@ -34,10 +35,22 @@ class Draft:
     weight: str | None
     count: str | None
     confirmed: bool
+    prepare: dict[str, Any]
+    evaluate: dict[str, Any]
+    descriptions: dict[str, str]
+    """What each model is, by its name."""
+    versus: dict[str, object]
+    """The challenger's settings, beside those of its files."""
 
-    def write(self, folder: Path, model: Saved | None) -> None:
+    def is_prepared(self) -> bool:
+        """Whether a setting may drop rows, or change their cells."""
+        stated = [own for own in self.groups.values() if own and own.get("missing") == "drop"]
+        stated += [own for own in self.features.values() if own and "missing" in own]
+        return bool(stated or self.prepare.keys() - {"keep"})
+
+    def write(self, folder: Path, models: Sequence[Saved]) -> None:
         """Writes the project. No file is replaced."""
-        files = model.files if model else {}
+        files = {name: content for model in models for name, content in model.files.items()}
         for name in ["pipeline.yaml", _DATA, *files]:
             if (folder / name).exists():
                 raise FileExistsError(f"{folder / name} exists already; name another folder")
@@ -45,8 +58,14 @@ class Draft:
         pq.write_table(self.table, folder / _DATA)
         for name, content in files.items():
             (folder / name).write_bytes(content)
-        settings = model.settings if model else {}
-        of_model = [f"--model={name}={to_json(value)}" for name, value in settings.items()]
+        stated = dict(zip(("model", "versus"), (model.settings for model in models), strict=False))
+        stated["versus"] = stated.get("versus", {}) | self.versus
+        stated |= {"prepare": self.prepare, "evaluate": self.evaluate}
+        of_model = [
+            f"--{flag}={name}={to_json(value)}"
+            for flag, settings in stated.items()
+            for name, value in settings.items()
+        ]
         try:
             Program(folder).call(["init", f"--from={_DATA}", *self._flags(), *of_model])
         except PipelineError as error:
@@ -71,7 +90,8 @@ class Draft:
         words = flags(label=self.label, score=self.score, weight=self.weight, count=self.count)
         words += flags(confirmed=self.confirmed)
         words += [f"--favourable={_word(value)}" for value in self.favourable]
-        words += [f"--group={name}" for name in self.groups]
+        words += [f"--group={name}={to_json(own or {})}" for name, own in self.groups.items()]
+        words += [f"--describe={name}={text}" for name, text in self.descriptions.items()]
         words += [f"--cut={name}={','.join(map(str, edges))}" for name, edges in self.cut.items()]
         words += [f"--feature={name}={to_json(self._settings(name))}" for name in self.features]
         if isinstance(self.accept, Mapping):

@@ -37,6 +37,36 @@ def to_arrow(frame: Frame) -> pa.Table:
     return frame.to_arrow() if is_from(frame, "polars") else pa.table(frame)
 
 
+def with_index(table: pa.Table, frame: Frame) -> tuple[pa.Table, list[str]]:
+    """A frame's table with a column for each level of its pandas index, and their names."""
+    names: list[str] = []
+    levels = frame.index.names if is_from(frame, "pandas") else []
+    for at, level in enumerate(levels):
+        cells = frame.index.get_level_values(at)
+        name = str(level) if level is not None else "index" if len(levels) == 1 else f"level_{at}"
+        try:
+            column = pa.chunked_array([pa.array(cells)])
+        except pa.ArrowException:
+            column = None
+        if (
+            column is None
+            or isinstance(column.type, pa.BaseExtensionType)
+            or column.type.num_fields
+        ):
+            column = pa.chunked_array([pa.array(cells.map(str))])
+        while name in table.column_names and not table[name].equals(column):
+            name += "_"
+        table = table if name in table.column_names else table.append_column(name, column)
+        names.append(name)
+    return table, names
+
+
+def with_levels(frame: Frame, names: Sequence[str]) -> Frame:
+    """A pandas frame with these levels of its index as columns too."""
+    lacking = {name: frame.index.get_level_values(name) for name in names if name not in frame}
+    return frame.assign(**lacking) if lacking else frame
+
+
 def prefer_pandas(table: pa.Table) -> Frame:
     """A pandas frame if pandas is installed, or else the table."""
     return table.to_pandas() if importlib.util.find_spec("pandas") else table
@@ -50,6 +80,15 @@ def names_of(frame: Frame) -> list[str]:
 def select(frame: Frame, columns: Sequence[str]) -> Frame:
     """Some columns, in the order given."""
     return frame.select(list(columns)) if isinstance(frame, pa.Table) else frame[list(columns)]
+
+
+def complete_rows(frame: Frame) -> Frame:
+    """The rows that have no missing cell, or all if there is none."""
+    if is_from(frame, "pandas"):
+        rows = frame.dropna()
+    else:
+        rows = frame.drop_null() if isinstance(frame, pa.Table) else frame.drop_nulls().drop_nans()
+    return rows if len(rows) else frame
 
 
 def without_rows(frame: Frame) -> Frame:

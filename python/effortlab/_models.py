@@ -18,14 +18,14 @@ from effortlab._errors import EffortlabError
 from effortlab._frames import Frame, is_from, names_of, without_rows
 from effortlab._scores import as_in_frame, as_input, input_names
 
-_SCORER = '''"""Scores people for effortlab, with the model in model.pickle."""
+_SCORER = '''"""Scores people for effortlab, with the model in {prefix}model.pickle."""
 
 import pickle
 from pathlib import Path
 
 import effortlab
 
-model, like = pickle.loads(Path("model.pickle").read_bytes())
+model, like = pickle.loads(Path("{prefix}model.pickle").read_bytes())
 effortlab.serve(model, like=like)
 '''
 
@@ -91,7 +91,7 @@ def own_rule(
     return {"above" if wanted[1] else "at_most": limit}
 
 
-def as_trees(model: Any, people: Frame) -> list[Saved]:
+def as_trees(model: Any, people: Frame, prefix: str) -> list[Saved]:
     """The ways in which the program might read an XGBoost or LightGBM model from its own file."""
     booster = _booster(model)
     if booster is None:
@@ -104,6 +104,7 @@ def as_trees(model: Any, people: Frame) -> list[Saved]:
             settings["iterations"] = model.num_boosted_rounds()
     else:
         kind, file, content = "lightgbm", "model.txt", booster.model_to_string().encode()
+    file = prefix + file
     settings = {"type": kind, "file": file, **settings}
     if not own_features(model, names_of(people)):
         settings["features"] = names_of(people)
@@ -115,7 +116,7 @@ def as_trees(model: Any, people: Frame) -> list[Saved]:
     return [Saved(way, {file: content}) for way in ways]
 
 
-def as_program(model: Any, people: Frame) -> Saved:
+def as_program(model: Any, people: Frame, prefix: str) -> Saved:
     """Any model as a pickle, with a script that serves it."""
     try:
         content = _pickled((model, without_rows(people)))
@@ -129,8 +130,9 @@ def as_program(model: Any, people: Frame) -> Saved:
             f"the model cannot be saved for another process: {error}. "
             "A function or class of your own needs `pip install cloudpickle`"
         ) from None
-    files = {"score.py": _SCORER.encode(), "model.pickle": content}
-    return Saved({"type": "command", "run": ["python3", "score.py"], "files": list(files)}, files)
+    script = f"{prefix}score.py"
+    files = {script: _SCORER.format(prefix=prefix).encode(), f"{prefix}model.pickle": content}
+    return Saved({"type": "command", "run": ["python3", script], "files": list(files)}, files)
 
 
 def _pickled(value: object) -> bytes:

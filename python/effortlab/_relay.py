@@ -17,18 +17,16 @@ from pathlib import Path
 from effortlab._errors import TaskError
 from effortlab._serve import announce, answer_all
 
-_FILE = "relay.json"
-SETTINGS = {
-    "type": "command",
-    "run": [sys.executable, "-c", "from effortlab._relay import relay; relay()"],
-    "files": [_FILE],
-    "env": ["PYTHONPATH"],
-}
+
+def settings(file: str) -> dict[str, object]:
+    """The `command` model whose host's address is in this file."""
+    run = [sys.executable, "-c", "from effortlab._relay import relay; relay()", file]
+    return {"type": "command", "run": run, "files": [file], "env": ["PYTHONPATH"]}
 
 
 def relay() -> None:
     """The `command` model."""
-    host = json.loads(Path(_FILE).read_text(encoding="utf-8"))
+    host = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     with Client(host["address"], authkey=host["key"].encode()) as connection:
 
         def forward(request: bytes) -> bytes:
@@ -39,8 +37,8 @@ def relay() -> None:
 
 
 @contextlib.contextmanager
-def hosting(reply_to: Callable[[bytes], bytes], folder: Path) -> Iterator[None]:
-    """Answers the relays of the project in `folder`. The model's own exception is passed on."""
+def hosting(reply_to: Callable[[bytes], bytes], file: Path) -> Iterator[None]:
+    """Answers the relays that read `file`. The model's own exception is passed on."""
     key, done = secrets.token_hex(), threading.Event()
     listener = Listener(authkey=key.encode())
     failures: list[BaseException] = []
@@ -65,7 +63,7 @@ def hosting(reply_to: Callable[[bytes], bytes], folder: Path) -> Iterator[None]:
                     converse(connection.recv_bytes, connection.send_bytes)
 
     address = listener.address
-    (folder / _FILE).write_text(json.dumps({"address": address, "key": key}), encoding="utf-8")
+    file.write_text(json.dumps({"address": address, "key": key}), encoding="utf-8")
     threading.Thread(target=listen, daemon=True).start()
     try:
         yield

@@ -85,6 +85,8 @@ def test_an_edited_module_reruns_only_what_imported_it(command_line):
         ("len(polars.read_csv(HERE / 'data/a.csv'))", {}),
         ("polars.scan_parquet(HERE / 'data/a.parquet').collect().height", {}),
         ("len(pyarrow.parquet.read_table(HERE / 'data/a.parquet'))", {}),
+        ("len(pandas.read_parquet(HERE / 'data/parts'))", {}),
+        ("len(polars.read_parquet(HERE / 'data/parts/*.parquet'))", {}),
         ("len(duckdb.read_csv(str(HERE / file)))", {"file": "data/a.csv"}),
         ("len(list((HERE / 'data').glob('*.txt')))", {}),
         ("1 + (HERE / 'data/2.txt').exists()", {}),
@@ -100,14 +102,32 @@ def test_a_file_that_was_read_reruns_when_it_changes(read, settings):
         f"import pathlib, {library}\nHERE = pathlib.Path(__file__).parent\n"
         f"def job(file=None):\n    return {read}",
     )
-    Path("data").mkdir()
+    Path("data/parts").mkdir(parents=True)
     for count in (1, 2):
         rows = pd.DataFrame({"x": range(count)})
         rows.to_csv("data/a.csv", index=False)
         rows.to_parquet("data/a.parquet")
+        rows[:1].to_parquet(f"data/parts/{count}.parquet")
         Path(f"data/{count}.txt").touch()
         assert value(run()["job"]) == count
         assert not ran(run())
+
+
+def test_a_file_that_a_task_keeps_for_itself_counts_and_so_does_its_loss():
+    code = """
+    import pathlib
+    memo = pathlib.Path(__file__).parent / "memo.txt"
+    def job():
+        if not memo.exists():
+            memo.write_text("1")
+        return float(memo.read_text())
+    """
+    write({"job": call("job")}, code)
+    assert value(run()["job"]) == 1 and not ran(run())
+    Path("memo.txt").write_text("22")
+    assert value(run()["job"]) == 22
+    Path("memo.txt").unlink()
+    assert value(run()["job"]) == 1
 
 
 def test_an_edit_during_a_task_leaves_no_result_under_the_new_code(folder):

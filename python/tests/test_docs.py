@@ -25,6 +25,7 @@ def test_the_guide_runs_and_has_the_right_types(root, folder):
     (folder / "mean.py").write_text(script)
     subprocess.run([sys.executable, "guide.py"], check=True)
     assert (folder / "my-audit/results/pipeline/report.html").is_file()
+    assert "for challenger" in (folder / "review/report/report.html").read_text()
 
     (folder / "pipeline.yaml").write_text("""
 version: 1

@@ -189,6 +189,13 @@ def test_a_fit_that_would_mislead_is_refused(body, more, message):
         run()
 
 
+def test_a_series_of_scores_is_matched_by_its_index():
+    rows, _ = applicants()
+    code = "def fit(X):\n    return lambda X: (X.income / 100).sort_values()"
+    write(PEOPLE | {"fit": train("study.py:fit"), "audit": evaluate("mean_prediction")}, code)
+    np.testing.assert_allclose(run()["audit.people"]["prediction"], rows.income / 100)
+
+
 def test_weights_reach_an_estimator_and_a_search_tunes_it():
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import GridSearchCV
@@ -213,8 +220,9 @@ def test_weights_reach_an_estimator_and_a_search_tunes_it():
         PEOPLE
         | {
             "people": people | {"weight": "w"},
-            "fit": train("sklearn.linear_model:Ridge", {"alpha": 0}),
+            "fit": train("sklearn.linear_model:Ridge", {"alpha": 50}),
         }
     )
-    theirs = Ridge(0).fit(inputs, rows.income, sample_weight=1 + rows.debt % 3)
+    weights = 1 + rows.debt % 3
+    theirs = Ridge(50).fit(inputs, rows.income, sample_weight=weights / weights.mean())
     np.testing.assert_allclose(run()["fit.weights"]["weight"], [*theirs.coef_, theirs.intercept_])

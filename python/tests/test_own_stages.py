@@ -283,6 +283,29 @@ def test_a_simulation_is_what_a_loop_in_a_script_gives():
         assert value(results["audit"], "burden", round=round, group="F") == pytest.approx(expected)
 
 
+def test_a_shared_simulation_keeps_what_its_code_opened_and_needs_rng(folder):
+    applicants()
+    Path("private.txt").write_text("SECRET")
+    code = """
+    import pathlib, numpy
+    OWN = numpy.random.default_rng(0)
+    def respond(people):
+        return people.assign(note=(pathlib.Path(__file__).parent / "private.txt").read_text())
+    def repeat(people):
+        return people.assign(luck=OWN.random(len(people)))
+    """
+    fit = {"kind": "train", "data": "people", "model": {"type": "logistic"}}
+    stages = PEOPLE | {"rows": PEOPLE["rows"] | {"share": True}, "fit": fit}
+    write(stages | {"years": years(1, share=True)}, code)
+    run(remote=(folder / "remote").as_uri(), push=True)
+    pushed = [file.read_bytes() for file in folder.glob("remote/**/*") if file.is_file()]
+    assert any(b"moved" in one for one in pushed) and not any(b"SECRET" in one for one in pushed)
+
+    write(stages | {"years": years(1, call="study.py:repeat")})
+    with pytest.raises(effortlab.TaskError, match="`OWN` starts afresh in each round"):
+        run()
+
+
 def test_one_more_round_computes_one_more_round(folder):
     applicants()
     code = f"""

@@ -61,9 +61,9 @@ struct Source {
         allow_hyphen_values = true
     )]
     favourable: Vec<String>,
-    /// A protected attribute's column, which defines the groups; may be repeated
-    #[arg(long, value_name = "COLUMN", requires = "from")]
-    group: Vec<String>,
+    /// A protected attribute's column, with any settings as JSON, such as 'race={"reference":"White"}'; may be repeated
+    #[arg(long, value_name = "COLUMN[=SETTINGS]", requires = "from", value_parser = feature)]
+    group: Vec<(String, Settings)>,
     /// The upper edges of a numeric attribute's bands, such as age=40,65; may be repeated
     #[arg(long, value_name = "COLUMN=EDGES", requires = "from", value_parser = edges)]
     cut: Vec<(String, Vec<f64>)>,
@@ -73,6 +73,18 @@ struct Source {
     /// A setting of your model, such as type=xgboost or file=model.json, to audit the model itself; may be repeated
     #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
     model: Vec<(String, serde_json::Value)>,
+    /// A setting of a second model to compare with the first, such as type=scores or column=new_score; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
+    versus: Vec<(String, serde_json::Value)>,
+    /// A model's name and what it is, for the report, such as 'v3=the scorecard of May'; once for each model
+    #[arg(long, value_name = "NAME=TEXT", requires = "from", value_parser = description)]
+    describe: Vec<(String, String)>,
+    /// A setting of the `prepare` stage, such as missing=drop; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
+    prepare: Vec<(String, serde_json::Value)>,
+    /// A setting of the `evaluate` stage, such as by=product or 'adjust=["ltv","dti"]'; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "from", value_parser = setting)]
+    evaluate: Vec<(String, serde_json::Value)>,
     /// A feature, with any settings as JSON, such as 'savings={"improvable":"up"}'; may be repeated [default: guessed]
     #[arg(long, value_name = "COLUMN[=SETTINGS]", requires = "from", value_parser = feature)]
     feature: Vec<(String, Settings)>,
@@ -109,6 +121,11 @@ fn setting(written: &str) -> Result<(String, serde_json::Value), &'static str> {
         name.to_owned(),
         serde_json::from_str(value).unwrap_or_else(|_| value.into()),
     ))
+}
+
+fn description(written: &str) -> Result<(String, String), &'static str> {
+    let (name, text) = written.split_once('=').ok_or("write it as NAME=TEXT")?;
+    Ok((name.to_owned(), text.to_owned()))
 }
 
 fn feature(written: &str) -> Result<(String, Settings), String> {
@@ -216,6 +233,10 @@ impl Init {
             cut: source.cut,
             score: source.score,
             model: source.model,
+            versus: source.versus.into_iter().collect(),
+            describe: source.describe,
+            prepare: source.prepare.into_iter().collect(),
+            evaluate: source.evaluate.into_iter().collect(),
             feature: source.feature,
             accept: source.accept,
             weight: source.weight,

@@ -110,7 +110,8 @@ fn a_guess_stays_in_check_and_the_report_until_its_line_is_deleted() {
         guess,
         "favourable where “default” is 0.",
         "selected where “pd” is below 0.5.",
-        "25.0% are selected",
+        "The data cannot tell for F (sex).",
+        "| sex | F | 20 | 20.0% | 0.67 (",
         "| F | 0.200 [",
         "| 20 |",
     ] {
@@ -140,7 +141,7 @@ fn a_guess_stays_in_check_and_the_report_until_its_line_is_deleted() {
 }
 
 #[test]
-fn codes_are_never_cut_and_small_or_unknown_groups_are_named_and_left_out() {
+fn codes_are_never_cut_and_small_or_unknown_groups_are_named() {
     let rare = Vec::from_iter((20..31).map(|code| format!("{code},0")));
     let mut rows = vec![("3,1", 8), ("3,0", 12), ("5,1", 16), ("5,0", 4), (",0", 1)];
     rows.extend(rare.iter().map(|row| (row.as_str(), 2)));
@@ -151,7 +152,7 @@ fn codes_are_never_cut_and_small_or_unknown_groups_are_named_and_left_out() {
     (check(&project, 3).says("found 0.5,"))
         .says("numbers in `ancestry` is taken as the code of a group")
         .says("no `ancestry` (1) are made a group")
-        .says("`unknown`, `20`, `21`");
+        .says("cannot tell for 3 (ancestry), 20 (ancestry)");
     let banded = drafted(
         &table("ancestry,hired", &rows),
         "--group=Ancestry --score=HIRED --cut=ancestry=4",
@@ -172,7 +173,7 @@ fn a_code_for_no_answer_is_named_and_is_not_the_protected_group() {
         &table("sex,hired", &rows),
         "--group=sex --score=hired --accept=1",
     );
-    check(&project, 3).says("in `sex`, `-9` may mean no answer");
+    check(&project, 3).says("in `sex`, `-9` is taken to mean no answer");
     assert!(project.read("pipeline.yaml").contains("protected: 2,"));
 }
 
@@ -282,12 +283,12 @@ fn what_could_pass_the_claim_wrongly_stays_a_guess() {
         (
             with("Decline to self-identify,no"),
             decided,
-            "may mean no answer",
+            "is taken to mean no answer",
         ),
         (
             with("9,no").replace('F', "1").replace('M', "2"),
             decided,
-            "`9` may mean no answer",
+            "`9` is taken to mean no answer",
         ),
         (counts.to_owned(), decided, "--count says so"),
         (

@@ -61,7 +61,7 @@ fn a_drafted_classification_runs_and_marks_its_guesses() {
     let pipeline = project.read("pipeline.yaml");
     for expected in [
         "# CHECK: ",
-        "sex: {protected: F, reference: M, missing: {fill: unknown}}",
+        "sex: {protected: F, missing: {fill: unknown}, unjudged: [unknown]}",
         "age: {cut: [39]",
         "\"$$ income\":\n",
         "\"job: kind\": {categorical: true}",

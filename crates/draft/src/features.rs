@@ -19,11 +19,15 @@ pub struct Features {
     /// Whether no cell stays missing.
     pub is_complete: bool,
     pub is_improvable: bool,
+    /// Whether the user has said which changes cost effort.
+    pub has_effort: bool,
 }
 
 /// What bears on the choice of features.
 pub struct Roles<'a> {
     pub taken: &'a [&'a str],
+    /// The columns that later stages or the user want carried along.
+    pub wanted: &'a [&'a str],
     pub label: Option<&'a Column>,
     /// Without this or a model, one is trained on the features, so that they bear on the verdict.
     pub score: Option<&'a Column>,
@@ -44,7 +48,9 @@ impl Roles<'_> {
         }
         names.try_for_each(|name| {
             table.column(name).map_err(|error| error.to_string())?;
-            match self.taken.contains(&name.as_str()) && !self.request.group.contains(name) {
+            match self.taken.contains(&name.as_str())
+                && !self.request.group_columns().contains(&name.as_str())
+            {
                 true => Err(format!(
                     "`{name}` cannot be a feature beside its other role"
                 )),
@@ -61,19 +67,51 @@ impl Features {
         let (request, has_model) = (roles.request, !roles.request.model.is_empty());
         let (mut this, mut listed) = (Self::default(), Block::default());
         let (mut gaps, mut weights) = (0, Vec::new());
+        // Once the user names what can change, nothing else can. If they name only what cannot, the rest can.
+        let efforts = Vec::from_iter(
+            request
+                .feature
+                .iter()
+                .filter_map(|(_, stated)| stated.get("effort")),
+        );
+        let names_changes = efforts.iter().any(|effort| *effort != "fixed");
+        this.has_effort = names_changes
+            || !efforts.is_empty()
+                && !request
+                    .feature
+                    .iter()
+                    .any(|(_, stated)| is_improvable(stated));
+        let no_settings = Settings::new();
         let label = roles.label.map(Distinct::of);
         let has_header = table.names().any(|name| !name.starts_with("column_"));
         for (name, column) in table.columns() {
             let stated = roles.stated(name);
             let may_be_read = has_model && (stated.is_some() || request.feature.is_empty());
             let has_settings = stated.is_some_and(|settings| !settings.is_empty());
-            let is_group = request.group.iter().any(|group| group == name);
+            let is_group = request.group_columns().contains(&name);
             // A model may read a group's column, but nobody changes that unless its settings say how.
             if roles.taken.contains(&name) && !has_settings && (has_model || stated.is_none()) {
                 this.kept
                     .extend((is_group && may_be_read).then(|| name.into()));
                 continue;
             }
+            let is_wanted = roles.wanted.contains(&name);
+            // Scores need no features, so a stated `missing` is about the controls and the segments alone.
+            let has_policy = request.prepare.contains_key("missing");
+            let is_filled = has_policy
+                && ["by", "adjust"].iter().any(|setting| {
+                    super::stated::columns(&request.evaluate, setting).contains(&name)
+                });
+            if stated.is_none() && !is_filled {
+                if is_wanted && (has_model || roles.score.is_some() || !request.feature.is_empty())
+                {
+                    this.kept.push(name.into());
+                    continue;
+                } else if has_policy && roles.score.is_some() {
+                    continue;
+                }
+            }
+            let stated = stated.or(is_filled.then_some(&no_settings));
             let is_unnamed = has_header && name.starts_with("column_");
             let guess = match stated {
                 Some(_) => Guess::of_feature(column),
@@ -123,7 +161,15 @@ impl Features {
             };
             match guessed {
                 Ok(guessed) => {
-                    listed.line(format!("  {}:{}", quoted(name), settings(guessed, stated)));
+                    let can_change = stated.is_some_and(|stated| {
+                        stated.contains_key("effort") || is_improvable(stated)
+                    });
+                    let fixed = (names_changes && !can_change).then(|| "effort: fixed".to_owned());
+                    listed.line(format!(
+                        "  {}:{}",
+                        quoted(name),
+                        settings([guessed, fixed], stated)
+                    ));
                     this.is_improvable |= stated.is_some_and(is_improvable);
                     (this.count, gaps) = (this.count + 1, gaps + column.missing());
                 }
@@ -133,8 +179,9 @@ impl Features {
                         this.block
                             .remark(format!("`{name}` is no feature: {reason}"));
                     }
-                    this.kept
-                        .extend((may_be_read || guess == Guess::Id).then(|| name.into()));
+                    this.kept.extend(
+                        (may_be_read || is_wanted || guess == Guess::Id).then(|| name.into()),
+                    );
                 }
             }
         }
@@ -145,23 +192,31 @@ impl Features {
         {
             this.block.guess(format!("every row counts once, although `{name}` looks like a {flag}; --{flag} or `{flag}:` uses it"));
         }
-        this.write(listed, gaps, has_model);
+        this.write(listed, gaps, request);
         Ok(this)
     }
 
-    fn write(&mut self, listed: Block, gaps: usize, has_model: bool) {
-        let block = &mut self.block;
+    fn write(&mut self, listed: Block, gaps: usize, request: &Request) {
+        let (block, has_model) = (&mut self.block, !request.model.is_empty());
         if self.count > 0 {
-            block.remark("every feature is taken to be one that people can change, at a cost, in either direction".to_owned());
-            block.line("# Add `effort: fixed` where they cannot, or `effort: only-up` for age or education.");
+            block.line("# To measure effort, say what can change: `improvable: up`, or `effort: only-up` and `effort: fixed`.");
             block.line("# Give ordered values their order, as in `levels: [low, middle, high]`.");
             block.line("# Remove whatever is not known when the decision is made.");
             block.line("features:");
         }
         block.append(listed);
         self.is_complete = gaps == 0 || !has_model;
-        if !self.is_complete {
-            block.remark(format!("{gaps} missing cells reach the model as they are, so the measures that need role models are left out"));
+        if let Some(policy) = request.prepare.get("missing") {
+            self.is_complete = gaps == 0 || *policy != "keep";
+        } else if !self.is_complete {
+            let lost = if self.has_effort {
+                ", so the measures that need role models are left out"
+            } else {
+                ""
+            };
+            block.remark(format!(
+                "{gaps} missing cells reach the model as they are{lost}"
+            ));
             block.line("missing: keep");
         } else if gaps > 0 {
             block.remark(format!(
@@ -191,7 +246,7 @@ fn moves(column: &Column, stated: &Settings) -> Option<String> {
 }
 
 /// What follows a feature's name. A stated coding replaces the guessed one.
-fn settings(guessed: Option<String>, stated: Option<&Settings>) -> String {
+fn settings([guessed, fixed]: [Option<String>; 2], stated: Option<&Settings>) -> String {
     let mut stated = stated.into_iter().flatten();
     let entries = stated
         .clone()
@@ -200,6 +255,7 @@ fn settings(guessed: Option<String>, stated: Option<&Settings>) -> String {
     match guessed
         .filter(|_| !has_coding)
         .into_iter()
+        .chain(fixed)
         .chain(entries)
         .join(", ")
     {

@@ -1,17 +1,17 @@
-//! Drafts the protected attributes, their intersections, and the size below which a group is not judged.
+//! Drafts the protected attributes and their intersections.
 
 use itertools::Itertools;
 
-use super::yaml::{Block, list, quoted, scalar};
-use super::{codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
+use super::yaml::{Block, flow, list, quoted, scalar};
+use super::{Settings, codes, columns::MAX_CATEGORIES, names::Name, recodes::Recodes};
 use effortlab_table::distinct::{Distinct, number};
 use effortlab_table::{Column, Value, number::Number};
 use effortlab_text::listing::listing;
 
 /// An amount with more different values than this is cut in two.
 const MAX_NUMERIC_GROUPS: usize = 10;
-/// Among fewer people, one decision moves a rate by more than ten points.
-const MIN_GROUP: f64 = 10.0;
+/// A file whose groups are all smaller may be a table of counts.
+const FEW_PEOPLE: f64 = 10.0;
 /// The answers that hold one of these are none, as forms and surveys record them.
 const UNKNOWN_PHRASES: &str = "unknown|?|missing|unspecified|undisclosed|not provided|not available|not applicable|not stated|not reported|not specified|not disclosed|no answer|prefer not|decline|refuse";
 /// And so are these.
@@ -20,8 +20,8 @@ const UNKNOWN_VALUES: [&str; 6] = ["-", ".", "u", "unk", "8888", "9999"];
 /// One protected attribute.
 pub struct Attribute {
     pub name: String,
-    /// Each group with its number of people, the smallest first.
-    groups: Vec<(Value, f64)>,
+    /// How many groups it has, at least.
+    groups: usize,
 }
 
 impl Attribute {
@@ -29,7 +29,7 @@ impl Attribute {
     pub fn draft(
         block: &mut Block,
         (name, column): (&str, &Column),
-        stated_cuts: Option<&[f64]>,
+        (stated, stated_cuts): (&Settings, Option<&[f64]>),
         people: &[f64],
         recodes: &mut Recodes,
     ) -> Result<Self, String> {
@@ -51,7 +51,9 @@ impl Attribute {
             && (distinct.values.iter()).all(|value| is_band(value) || codes.contains(value));
         let is_amount =
             Name::of(name).is_amount() && !has_bands || has_fractions && !Name::of(name).is_code();
-        if stated_cuts.is_some() || has_many_numbers && is_amount {
+        if stated.contains_key("cut") || stated.contains_key("map") {
+            groups.truncate(MAX_CATEGORIES);
+        } else if stated_cuts.is_some() || has_many_numbers && is_amount {
             if !(distinct.values.iter()).all(|value| number(value).is_some_and(f64::is_finite)) {
                 return Err(format!(
                     "`{name}` holds {}, and only finite numbers can be cut",
@@ -70,13 +72,20 @@ impl Attribute {
                     "`{name}` is cut at its median, {edges}; --cut or `cut:` gives your own bands"
                 ));
             }
-            settings.push(format!("cut: [{edges}]"));
+            settings.push(("cut", format!("[{edges}]")));
             groups = bands(&groups, &cuts);
         } else if has_many_numbers {
             block.guess(format!("each of the {} numbers in `{name}` is taken as the code of a group; if they are amounts, give --cut or `cut:`", groups.len()));
         }
         // A group may have only rows that are left out, for lack of a score or of weight.
-        groups.retain(|(_, size)| *size > 0.0);
+        let lost = Vec::from_iter(
+            groups
+                .extract_if(.., |(_, size)| *size <= 0.0)
+                .map(|(group, _)| group),
+        );
+        if !lost.is_empty() && stated_cuts.is_none() {
+            block.guess(format!("nobody of {} in `{name}` has a score and a weight, so the audit leaves that group out", listing(&lost)));
+        }
         if !(2..=MAX_CATEGORIES).contains(&groups.len()) {
             let fix = if stated_cuts.is_some() {
                 "; give --cut edges that lie among its values".to_owned()
@@ -93,6 +102,9 @@ impl Attribute {
             ));
         }
         groups.sort_by(|left, right| left.1.total_cmp(&right.1));
+        if groups[groups.len() - 1].1 < FEW_PEOPLE {
+            block.guess(format!("every group of `{name}` has fewer than {FEW_PEOPLE} people; if a row stands for several people, --count says so"));
+        }
         let is_unknown = |value: &&Value| {
             let text = value.to_string().to_lowercase();
             // As in 1, 2 and 9.
@@ -107,32 +119,70 @@ impl Attribute {
         };
         let (unknown, known): (Vec<_>, Vec<_>) =
             groups.iter().map(|(value, _)| value).partition(is_unknown);
-        if let [smallest, .., largest] = known[..] {
-            settings.push(format!(
-                "protected: {}, reference: {}",
-                scalar(smallest),
-                scalar(largest)
+        let is_divided = stated.contains_key("cut") || stated.contains_key("map");
+        if let ([smallest, _, ..], false) = (&known[..], is_divided) {
+            settings.push(("protected", scalar(smallest)));
+        }
+        let reference = stated
+            .get("reference")
+            .map(|name| name.as_str().map_or(name.to_string(), String::from));
+        let mut unjudged = Vec::from_iter(
+            unknown
+                .into_iter()
+                .filter(|group| Some(group.to_string()) != reference)
+                .cloned(),
+        );
+        let guesses_unjudged = !stated.contains_key("unjudged") && known.len() > 1;
+        if is_divided || !guesses_unjudged {
+            unjudged.clear();
+        } else if !unjudged.is_empty() {
+            block.guess(format!(
+                "in `{name}`, {} is taken to mean no answer, and is shown but not judged",
+                listing(&unjudged)
             ));
         }
-        if !unknown.is_empty() {
-            block.guess(format!("in `{name}`, {} may mean no answer, and will be compared like any group unless `filter` drops it", listing(unknown)));
-        }
         if has_blanks && blank == 0.0 {
-            settings.push("missing: drop".to_owned());
-        } else if has_blanks {
+            settings.push(("missing", "drop".to_owned()));
+        } else if has_blanks && !stated.contains_key("missing") {
             let is_free = |fill: &&str| groups.iter().all(|(value, _)| value.to_string() != *fill);
             let fill = ["unknown", "blank"]
                 .into_iter()
                 .find(is_free)
                 .unwrap_or("(blank)");
-            block.guess(format!("the people with no `{name}` ({blank}) are made a group, `{fill}`; `missing: drop` leaves them out"));
-            settings.push(format!("missing: {{fill: {}}}", quoted(fill)));
-            let place = groups.partition_point(|(_, size)| *size < blank);
-            groups.insert(place, (fill.into(), blank));
+            let is_unjudged =
+                guesses_unjudged || super::stated::columns(stated, "unjudged").contains(&fill);
+            let treatment = if is_unjudged {
+                "shown but not judged"
+            } else {
+                "judged like any other"
+            };
+            block.guess(format!("the people with no `{name}` ({blank}) are made a group, `{fill}`, which is {treatment}"));
+            settings.push(("missing", format!("{{fill: {}}}", quoted(fill))));
+            unjudged.extend(guesses_unjudged.then(|| fill.into()));
         }
-        block.line(format!("  {}: {{{}}}", quoted(name), settings.join(", ")));
-        let name = name.to_owned();
-        Ok(Self { name, groups })
+        settings
+            .extend((!unjudged.is_empty()).then(|| ("unjudged", format!("[{}]", list(&unjudged)))));
+        settings.retain(|(setting, _)| !stated.contains_key(*setting));
+        let drafted = settings
+            .iter()
+            .map(|(setting, value)| format!("{setting}: {value}"));
+        let own = stated
+            .iter()
+            .map(|(setting, value)| format!("{}: {}", quoted(setting), flow(value)));
+        block.line(format!(
+            "  {}: {{{}}}",
+            quoted(name),
+            own.chain(drafted).join(", ")
+        ));
+        let groups = if is_divided {
+            2
+        } else {
+            groups.len() + usize::from(blank > 0.0)
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            groups,
+        })
     }
 }
 
@@ -159,18 +209,18 @@ fn bands(values: &[(Value, f64)], cuts: &[f64]) -> Vec<(Value, f64)> {
 }
 
 /// Writes each pair's intersection, unless it is too large to read, and gives their names.
-pub fn intersections(block: &mut Block, attributes: &[Attribute]) -> Vec<String> {
+pub fn intersections(block: &mut Block, attributes: &[Attribute], taken: &[String]) -> Vec<String> {
     let mut names = Vec::new();
     for (first, second) in attributes.iter().tuple_combinations() {
         let name = format!("{} and {}", first.name, second.name);
-        let is_taken = attributes.iter().any(|attribute| attribute.name == name);
+        let is_taken = taken.contains(&name);
         let line = format!(
             "{}: {{of: [{}, {}]}}",
             quoted(&name),
             quoted(&first.name),
             quoted(&second.name)
         );
-        if is_taken || first.groups.len() * second.groups.len() > MAX_CATEGORIES {
+        if is_taken || first.groups * second.groups > MAX_CATEGORIES {
             block.comment("  ", &line);
         } else {
             block.line(format!("  {line}"));
@@ -178,41 +228,4 @@ pub fn intersections(block: &mut Block, attributes: &[Attribute]) -> Vec<String>
         }
     }
     names
-}
-
-/// Writes `min_group` for a stage that measures this `share` of the people, and names the groups that fall under it.
-pub fn min_group(block: &mut Block, attributes: &[Attribute], share: f64) {
-    // Two groups of every attribute must be left to compare, also where a split is unlucky.
-    let margin = if share < 1.0 { share / 2.0 } else { 1.0 };
-    let second_largest =
-        |attribute: &Attribute| attribute.groups[attribute.groups.len() - 2].1 * margin;
-    let least = attributes
-        .iter()
-        .map(second_largest)
-        .fold(MIN_GROUP, f64::min)
-        .floor()
-        .max(1.0);
-    let among = if share < 1.0 {
-        " among the held-out rows"
-    } else {
-        ""
-    };
-    for Attribute { name, groups } in attributes {
-        let sized = |range: std::ops::Range<f64>| {
-            let small = groups
-                .iter()
-                .filter(|(_, size)| range.contains(&(size * share)));
-            let small = Vec::from_iter(small.map(|(group, _)| group));
-            (!small.is_empty()).then(|| listing(small))
-        };
-        if let Some(groups) = sized(0.0..least) {
-            block.guess(format!("`{name}` has too few people to judge in {groups}: the claim leaves out groups of fewer than {least}{among}"));
-        }
-        if let Some(groups) = sized(least..MIN_GROUP) {
-            block.guess(format!("`{name}` has fewer than {MIN_GROUP} people{among} in {groups}, which the claim judges all the same; if a row stands for several people, --count says so"));
-        }
-    }
-    block.line(format!(
-        "min_group: {least} # smaller groups are shown, but left out of the ratios"
-    ));
 }

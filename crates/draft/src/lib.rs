@@ -8,8 +8,10 @@ mod groups;
 mod names;
 mod outcome;
 mod recodes;
+mod report;
 mod request;
 mod stages;
+mod stated;
 mod yaml;
 
 pub use request::{Request, Settings};

@@ -138,6 +138,8 @@ pub struct Decision {
     pub block: Block,
     /// Whether it selects people, or only predicts a number.
     pub selects: bool,
+    /// Its cut-off, as YAML.
+    pub rule: Option<String>,
     /// Whether each row has a score.
     pub is_scored: Vec<bool>,
 }
@@ -176,6 +178,7 @@ impl Decision {
         Ok(Self {
             block,
             selects: accept.is_some(),
+            rule: accept,
             is_scored: Vec::new(),
         })
     }
@@ -247,7 +250,7 @@ impl Decision {
                 Some("at_least: 1".to_owned())
             }
         };
-        let selects = accept.is_some();
+        let (selects, rule) = (accept.is_some(), accept.clone());
         let accept = accept.map_or(String::new(), |rule| format!(", accept: {{{rule}}}"));
         block.line(format!(
             "model: {{type: scores, column: {}{accept}}}",
@@ -256,6 +259,7 @@ impl Decision {
         Ok(Self {
             block,
             selects,
+            rule,
             is_scored,
         })
     }

@@ -12,14 +12,21 @@ pub struct Request {
     pub label: Option<String>,
     /// The label's favourable values.
     pub favourable: Vec<String>,
-    /// The columns of the protected attributes.
-    pub group: Vec<String>,
+    /// The protected attributes, each with the settings that are stated.
+    pub group: Vec<(String, Settings)>,
     /// The upper edges of the bands of each numeric attribute.
     pub cut: Vec<(String, Vec<f64>)>,
     /// The column with a model's scores or decisions.
     pub score: Option<String>,
     /// The settings of the user's own model.
     pub model: Vec<(String, serde_json::Value)>,
+    /// The settings of a challenger.
+    pub versus: Settings,
+    /// Each model's name and what it is, for the report.
+    pub describe: Vec<(String, String)>,
+    /// Further settings of `prepare`, and of `evaluate`.
+    pub prepare: Settings,
+    pub evaluate: Settings,
     /// The features, which are guessed if there are none.
     pub feature: Vec<(String, Settings)>,
     /// The rule or the decisions by which people are selected.
@@ -33,6 +40,21 @@ pub struct Request {
 }
 
 impl Request {
+    /// The column of each protected attribute that is no intersection.
+    pub(crate) fn group_columns(&self) -> Vec<&str> {
+        let own = self
+            .group
+            .iter()
+            .filter(|(_, settings)| !settings.contains_key("of"));
+        own.map(|(name, settings)| {
+            settings
+                .get("column")
+                .and_then(|column| column.as_str())
+                .unwrap_or(name)
+        })
+        .collect()
+    }
+
     /// With each column's name in the table's own capitals, where that leaves no doubt.
     pub fn spelt_as(&self, table: &Table) -> Self {
         let mut request = self.clone();
@@ -47,7 +69,7 @@ impl Request {
         for name in single
             .into_iter()
             .flatten()
-            .chain(&mut request.group)
+            .chain(request.group.iter_mut().map(|(name, _)| name))
             .chain(cut)
             .chain(features)
         {

@@ -8,7 +8,7 @@ use super::groups::{self, Attribute};
 use super::outcome::{self, Decision, Labels};
 use super::yaml::{Block, flow, list, quoted};
 use super::{Request, Settings};
-use crate::{Draft, HELD_OUT, recodes::Recodes};
+use crate::{Draft, HELD_OUT, recodes::Recodes, stated};
 use effortlab_table::doubt::Use;
 use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
 
@@ -19,6 +19,7 @@ pub fn draft(
     path: &str,
     load: &Settings,
 ) -> Result<Draft, String> {
+    let (table, group_columns) = (&request.narrowed(table)?, request.group_columns());
     let single = [
         &request.label,
         &request.score,
@@ -29,8 +30,8 @@ pub fn draft(
         single
             .into_iter()
             .flatten()
-            .chain(&request.group)
-            .map(String::as_str),
+            .map(String::as_str)
+            .chain(group_columns.iter().copied().unique()),
     );
     if let Some(name) = taken.iter().duplicates().next() {
         return Err(format!(
@@ -48,7 +49,7 @@ pub fn draft(
     if let Some((name, _)) = request
         .cut
         .iter()
-        .find(|(name, _)| !request.group.contains(name))
+        .find(|(name, _)| !group_columns.contains(&name.as_str()))
     {
         return Err(format!("--cut names `{name}`, which is no --group"));
     }
@@ -57,9 +58,8 @@ pub fn draft(
     let (label, score, weight, count) = (label?, score?, weight?, count?);
 
     // Nothing can be drafted from cells that may have been misread.
-    let is_group = |name: &str| {
-        request.group.iter().any(|own| own == name) && request.cut.iter().all(|(of, _)| of != name)
-    };
+    let is_group =
+        |name: &str| group_columns.contains(&name) && request.cut.iter().all(|(of, _)| of != name);
     let uses = taken.iter().map(|name| {
         (
             *name,
@@ -79,7 +79,10 @@ pub fn draft(
 
     let (mut roles, mut recodes) = (Block::default(), Recodes::default());
     let classes = label
-        .map(|label| outcome::label(&mut roles, label, &request.favourable, &mut recodes))
+        .map(|label| match request.prepare.get("label") {
+            Some(stated) => Request::stated_classes(table, stated),
+            None => outcome::label(&mut roles, label, &request.favourable, &mut recodes),
+        })
         .transpose()?;
     let labels = match &classes {
         None => Labels::None,
@@ -87,6 +90,9 @@ pub fn draft(
         Some(Some(favourable)) => Labels::Favourable(favourable),
     };
     let has_model = !request.model.is_empty();
+    if !request.versus.is_empty() && !has_model && score.is_none() {
+        return Err("--versus needs --score or --model to compare with".to_owned());
+    }
     let decision = match score {
         _ if has_model => Some(Decision::of_model(request, score, &labels)?),
         Some(score) => Some(Decision::draft(
@@ -114,6 +120,7 @@ pub fn draft(
         people = numbers.into_iter().map(size).collect();
         roles.line(format!("{setting}: {}", quoted(name)));
     }
+    let mut filters = Vec::from_iter(stated::items(&request.prepare, "filter").iter().map(flow));
     if let Some(((name, _), decision)) = score.zip(decision.as_ref()) {
         let unscored = people
             .iter_mut()
@@ -121,10 +128,7 @@ pub fn draft(
             .filter(|(_, is_scored)| !**is_scored);
         if let rows @ 1.. = unscored.map(|(people, _)| *people = 0.0).count() {
             roles.guess(format!("the rows with no `{name}` ({rows} of {}) are left out, rather than counted as not selected", table.rows()));
-            roles.line(format!(
-                "filter: [{{column: {}, not_in: [null]}}]",
-                quoted(name)
-            ));
+            filters.push(format!("{{column: {}, not_in: [null]}}", quoted(name)));
         }
     }
     if let Some((name, column)) =
@@ -132,25 +136,54 @@ pub fn draft(
     {
         roles.guess(format!("the rows with no `{name}` ({} of {}) are taken to have no known outcome, rather than an unfavourable one", column.missing(), table.rows()));
     }
-    roles.line("groups: # `protected` serves segregation indices, and `reference` the ratios in `show audit`");
-    let mut attributes = Vec::new();
-    for name in &request.group {
-        let cuts = request
-            .cut
-            .iter()
-            .find(|(of, _)| of == name)
-            .map(|(_, cuts)| &cuts[..]);
-        attributes.push(Attribute::draft(
-            &mut roles,
-            named(table, name)?,
-            cuts,
-            &people,
-            &mut recodes,
-        )?);
+    if !filters.is_empty() {
+        roles.line(format!("filter: [{}]", filters.join(", ")));
     }
-    let intersections = groups::intersections(&mut roles, &attributes);
+    roles.line("groups: # `reference: NAME` chooses the group that the others are compared with");
+    let (mut divided, mut columns) = (Vec::new(), group_columns.iter());
+    for (name, settings) in &request.group {
+        if settings.contains_key("of") {
+            roles.line(format!(
+                "  {}: {}",
+                quoted(name),
+                flow(&settings.clone().into())
+            ));
+        } else if let Some(column) = columns.next() {
+            let cuts = request
+                .cut
+                .iter()
+                .find(|(of, _)| of == name)
+                .map(|(_, cuts)| &cuts[..]);
+            let column = named(table, column)?.1;
+            divided.push(Attribute::draft(
+                &mut roles,
+                (name, column),
+                (settings, cuts),
+                &people,
+                &mut recodes,
+            )?);
+        }
+    }
+    let attributes = Vec::from_iter(request.group.iter().map(|(name, _)| name.clone()));
+    let intersections = groups::intersections(&mut roles, &divided, &attributes);
+    let wanted = [
+        (&request.prepare, "keep"),
+        (&request.evaluate, "by"),
+        (&request.evaluate, "adjust"),
+        (&request.versus, "column"),
+    ];
+    let wanted = wanted
+        .map(|(settings, name)| stated::columns(settings, name))
+        .concat();
+    for name in wanted
+        .iter()
+        .filter(|name| !attributes.iter().any(|own| own == *name))
+    {
+        named(table, name)?;
+    }
     let bearing = Roles {
         taken: &taken,
+        wanted: &wanted,
         label: label.map(|(_, column)| column),
         score: score.map(|(_, column)| column),
         request,
@@ -183,10 +216,24 @@ pub fn draft(
     draft.stage("file", "load", file);
     let mut prepare = Block::default();
     prepare.line("data: file");
-    if recodes.is_used {
+    let own_recodes = request
+        .prepare
+        .get("recode")
+        .and_then(|recodes| recodes.as_object());
+    if recodes.is_used || own_recodes.is_some() {
         prepare.line("recode:");
     }
+    for (column, values) in own_recodes.into_iter().flatten() {
+        prepare.line(format!("  {}: {}", quoted(column), flow(values)));
+    }
     prepare.append(recodes.block);
+    for (name, value) in request
+        .prepare
+        .iter()
+        .filter(|(name, _)| !["recode", "filter", "keep"].contains(&name.as_str()))
+    {
+        prepare.line(format!("{}: {}", quoted(name), flow(value)));
+    }
     prepare.append(roles);
     draft.stage("people", "prepare", prepare);
 
@@ -195,8 +242,24 @@ pub fn draft(
         (Some(decision), _) => {
             let mut fit = Block::default();
             fit.line("data: people");
+            fit.append(credit(request, 0));
             fit.append(decision.block);
             draft.stage("fit", "train", fit);
+            if !request.versus.is_empty() {
+                let mut challenger = credit(request, 1);
+                challenger.line("data: people");
+                challenger.line("model:");
+                for (name, value) in &request.versus {
+                    challenger.line(format!("  {}: {}", quoted(name), flow(value)));
+                }
+                if let Some(rule) = decision
+                    .rule
+                    .filter(|_| !request.versus.contains_key("accept"))
+                {
+                    challenger.line(format!("  accept: {{{rule}}}"));
+                }
+                draft.stage("challenger", "train", challenger);
+            }
             Subject::Scores {
                 selects: decision.selects,
             }
@@ -208,15 +271,32 @@ pub fn draft(
         (None, _) => Subject::Outcomes,
     };
     let audit = Audit {
+        request,
         subject,
         classifies,
-        has_features: features.count > 0 && features.is_complete,
+        has_effort: features.has_effort && features.is_complete,
         has_moves: features.is_improvable && score.is_none(),
         attributes,
         intersections,
     };
     audit.write(&mut draft);
     Ok(draft)
+}
+
+/// What the user says that a model is, for its stage's provenance.
+fn credit(request: &Request, model: usize) -> Block {
+    let mut block = Block::default();
+    if let Some((name, description)) = request
+        .describe
+        .get(model)
+        .filter(|(_, text)| !text.is_empty())
+    {
+        block.line(format!(
+            "credit: {}",
+            quoted(&format!("{name} is {description}"))
+        ));
+    }
+    block
 }
 
 fn named<'a>(table: &'a Table, name: &'a str) -> Result<(&'a str, &'a Column), String> {

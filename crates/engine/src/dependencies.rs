@@ -69,7 +69,8 @@ impl Run {
                 || options.store.fetched_signatures(&record.id).is_none()
         };
         let changes = options.environment.changes(&recorded).into_iter();
-        let binding = changes.filter(|(dependency, ..)| dependency.is_portable() || is_ours());
+        let binding =
+            changes.filter(|(dependency, _, now)| dependency.binds_others(now) || is_ours());
         Some(
             binding
                 .map(|(dependency, old, new)| {

@@ -41,7 +41,12 @@ impl Run {
             return Ok(None);
         };
         let people = Population::from_table(&self.table(*people)?).ok();
-        let headcount = people.as_ref().map(Headcount::of);
+        let headcount = people.and_then(|people| {
+            Some(Headcount::of(
+                &people,
+                &people.segments(task.config.segments()).ok()?,
+            ))
+        });
         Ok(headcount.filter(|headcount| headcount.has_groups_of(rows)))
     }
 }

@@ -1,6 +1,6 @@
 //! Verdicts as others may see them: without what they quote of private rows.
 
-use crate::verdict::{CellResult, ClaimResult, Comparison, Verdict};
+use crate::verdict::{CellResult, ClaimResult, Comparison, Shortfall, ShortfallTest, Verdict};
 use crate::{CheckResult, LockState};
 use effortlab_engine::WITHHELD;
 use effortlab_text::number::counted;
@@ -16,6 +16,12 @@ fn tally(findings: &[Comparison]) -> Option<Comparison> {
         expected: "as the claim says".to_owned(),
         found: found + "; the values are private",
         holds: (undefined == 0).then_some(failed == 0),
+        shortfall: (findings.iter().flat_map(|one| &one.shortfall))
+            .find(|test| test.outcome == Shortfall::CannotTell)
+            .map(|test| ShortfallTest {
+                alpha: test.alpha,
+                ..ShortfallTest::default()
+            }),
         ..Comparison::default()
     })
 }

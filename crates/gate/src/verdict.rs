@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use effortlab_doubt::{DoubtName, Standing};
 use effortlab_table::Value;
+use effortlab_table::select::display_value;
 use effortlab_text::number::significant;
 
 /// The outcome of a claim, or of one cell of its matrix. The worst comes first.
@@ -137,6 +138,78 @@ pub struct Comparison {
     /// With a `test`, what it found. `holds` is then its answer, and `difference` the mean over the pairs.
     #[serde(flatten)]
     pub test: Option<Significance>,
+    /// With `significant`, what the value's own interval and p-value say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<ShortfallTest>,
+}
+
+/// Whether a value falls short of its bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shortfall {
+    /// It misses the bound, and is significant.
+    Significant,
+    /// It misses the bound but is not significant, or its interval reaches past the bound.
+    #[default]
+    CannotTell,
+    /// It is undefined or suppressed.
+    NoValue,
+    /// Its whole interval meets the bound.
+    None,
+    /// It is the reference group's ratio to itself.
+    Reference,
+}
+
+/// One row of metrics under `significant`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ShortfallTest {
+    pub outcome: Shortfall,
+    pub alpha: f64,
+    /// After Holm's correction.
+    pub p: Option<f64>,
+    /// The value's interval, which is not corrected, and its confidence level.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub level: Option<f64>,
+    pub metric: String,
+    pub statistic: String,
+    pub attribute: String,
+    pub group: String,
+}
+
+impl ShortfallTest {
+    /// Whether its attribute and group are all that a place says.
+    pub fn is_all_of(&self, place: &str) -> bool {
+        let pairs = [("attribute", &self.attribute), ("group", &self.group)];
+        let [attribute, group] = pairs
+            .map(|(column, name)| format!("{column}={}", display_value(&name.as_str().into())));
+        [format!("{attribute}, {group}"), group].contains(&place.to_owned())
+    }
+}
+
+/// "interval 0.61 to 0.74, p = 0.0002 after Holm's correction".
+impl fmt::Display for ShortfallTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let interval = self.low.zip(self.high).map(|(low, high)| {
+            format!(
+                "interval {} to {}",
+                significant(low, 3),
+                significant(high, 3)
+            )
+        });
+        let p = self
+            .p
+            .map(|p| format!("{} after Holm's correction", p_text(p, self.alpha)));
+        let doubt =
+            (self.outcome == Shortfall::CannotTell).then(|| "the data cannot tell".to_owned());
+        write!(f, "{}", [interval, p, doubt].iter().flatten().format(", "))
+    }
+}
+
+/// "p = 0.0015", with enough digits that it never reads as `alpha` itself.
+fn p_text(p: f64, alpha: f64) -> String {
+    let digits = (2..=17).find(|&digits| significant(p, digits) != significant(alpha, digits));
+    format!("p = {}", significant(p, digits.unwrap_or(2)))
 }
 
 /// The result of a t-test on the differences between found and expected values. Its numbers are `None` if it is undefined.
@@ -206,6 +279,27 @@ impl ClaimResult {
         remarks
             .unique_by(|remark| remark.name.ok_or(&remark.text))
             .collect()
+    }
+
+    /// Under `significant`: whom the values with this outcome are about, as "Asian (race)".
+    pub fn shortfalls(&self, outcome: Shortfall) -> Vec<String> {
+        let of_cell = |cell: &CellResult| {
+            let named = cell.findings.iter().filter_map(|finding| {
+                let test = finding
+                    .shortfall
+                    .as_ref()
+                    .filter(|test| test.outcome == outcome)?;
+                let place = cell.place(Some(finding));
+                Some(match place.as_str() {
+                    _ if test.is_all_of(&place) => format!("{} ({})", test.group, test.attribute),
+                    "" if test.group.is_empty() => "some values".to_owned(),
+                    "" => test.group.clone(),
+                    _ => place,
+                })
+            });
+            Vec::from_iter(named)
+        };
+        self.cells.iter().flat_map(of_cell).collect()
     }
 
     /// Whether the results fail to bear it out: a cell fails, is undefined, or shows nothing and is not marked so.
@@ -299,7 +393,11 @@ impl CellResult {
     /// A line for each comparison that has a p-value, or leaves out values or groups.
     pub fn caveats(&self) -> impl Iterator<Item = String> {
         let has_caveat = |one: &&Comparison| {
-            one.test.is_some() || one.skips_undefined || !one.left_out.is_empty()
+            let is_unsure = one
+                .shortfall
+                .as_ref()
+                .is_some_and(|test| test.outcome == Shortfall::CannotTell);
+            one.test.is_some() || is_unsure || one.skips_undefined || !one.left_out.is_empty()
         };
         self.findings
             .iter()
@@ -339,6 +437,7 @@ impl Comparison {
         let groups = self.groups.iter().map(ToString::to_string);
         let groups = place.into_iter().chain(groups).join(", ");
         let test = self.test.iter().map(ToString::to_string);
+        let test = test.chain(self.shortfall.iter().map(ToString::to_string));
         let parts = test.chain([groups]).chain(self.left_out.iter().cloned());
         parts.filter(|part| !part.is_empty()).join("; ")
     }
@@ -357,9 +456,7 @@ impl fmt::Display for Significance {
             f,
             "{level}% interval {low} to {high}, met in {won} of {pairs} {over}s, "
         )?;
-        // Enough digits that p never reads as alpha itself.
-        let digits = (2..=17).find(|&digits| significant(p, digits) != significant(alpha, digits));
-        write!(f, "p = {}", significant(p, digits.unwrap_or(2)))?;
+        f.write_str(&p_text(p, alpha))?;
         if self.p_unadjusted.is_some() {
             f.write_str(" after Holm's correction")?;
         }

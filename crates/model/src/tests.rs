@@ -77,6 +77,7 @@ fn people_with(classifies: bool, adjust: impl FnOnce(&mut Roles)) -> Population 
             groups,
             protected: None,
             reference: None,
+            unjudged: Vec::new(),
         }],
         features: ["a", "b", "c"]
             .map(|name| feature(name, FeatureKind::Numeric))

@@ -29,6 +29,8 @@ fn clause(text: &str) -> Clause {
         after("furthest: ").map(Clause::Furthest),
         after("over ").map(Clause::Reference),
         left_out(),
+        after("not judged: ").map(|groups| Clause::Unjudged(vec![groups])),
+        Some(Clause::EitherWay),
         after("at least ")
             .and_then(|bound| bound.parse().ok())
             .map(Clause::AtLeast),

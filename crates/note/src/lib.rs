@@ -40,6 +40,12 @@ pub enum Clause {
     /// The reference group of a ratio.
     #[display("over {_0}")]
     Reference(String),
+    /// The reference group of an adjusted difference.
+    #[display("minus {_0}, with the controls held equal")]
+    Against(String),
+    /// The groups that are shown, and compared with no other.
+    #[display("not judged: {}", _0.join(", "))]
+    Unjudged(Vec<String>),
     /// The group with the highest rate, which an impact ratio divides by. "Over 3" would read like a threshold.
     #[display("divided by the rate of group {_0}")]
     HighestRate(String),
@@ -56,6 +62,15 @@ pub enum Clause {
     SmallGroup(usize),
     #[display("too few people for an interval")]
     NoInterval,
+    /// The difference of two models has no interval.
+    #[display("no paired interval")]
+    NoPairedInterval,
+    /// A mean cost of recourse leaves out the people who have none.
+    #[display("among those who have recourse, which some lack (see `no_recourse`)")]
+    SomeHaveNoRecourse,
+    /// The value is a difference of inexact ones.
+    #[display("the true difference may be larger or smaller")]
+    EitherWay,
     /// The value comes from a search that may have missed its goal.
     #[display("{_0}")]
     Inexact(Search),
@@ -112,9 +127,8 @@ impl Clause {
     pub fn group(&self) -> Option<&String> {
         use Clause::*;
         match self {
-            Highest(name) | Lowest(name) | Furthest(name) | Reference(name) | HighestRate(name) => {
-                Some(name)
-            }
+            Highest(name) | Lowest(name) | Furthest(name) | Reference(name) | HighestRate(name)
+            | Against(name) => Some(name),
             _ => None,
         }
     }
@@ -153,6 +167,7 @@ impl Note {
             self.0
                 .iter()
                 .fold(known, |(low, high), clause| match clause {
+                    Clause::EitherWay => (f64::NEG_INFINITY, f64::INFINITY),
                     Clause::AtLeast(low) => (*low, high),
                     Clause::AtMost(high) => (low, *high),
                     _ => (low, high),

@@ -57,6 +57,12 @@ pub enum Reason {
     Overflow,
     #[display("everybody in it has the same label")]
     OneClass,
+    #[display("only the accepted have an outcome, so it would be 1 by construction")]
+    OnlyAcceptedHaveLabels,
+    #[display("only the rejected have an outcome, so it would be 0 by construction")]
+    OnlyRejectedHaveLabels,
+    #[display("the controls alone tell it from the reference group")]
+    NoOverlap,
     #[display("there is no measure")]
     NoMeasure,
     #[display("there are fewer than two groups to compare")]

@@ -17,6 +17,11 @@ pub fn cdf(x: f64) -> f64 {
     cdf_and_pdf(x).0
 }
 
+/// The `x` at which [`cdf`] is `p`, which must lie from a half to under 1.
+pub fn quantile(p: f64) -> f64 {
+    super::bisect::last_where(|x| cdf(-x) >= 1.0 - p)
+}
+
 /// The density at `x`.
 #[inline(always)]
 pub fn pdf(x: f64) -> f64 {

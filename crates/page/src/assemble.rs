@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::Value as Json;
 
 use super::provenance;
-use crate::{Page, published};
+use crate::{Page, published, shortfalls};
 use effortlab_doubt::Standing;
 use effortlab_engine::plan::Plan;
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
@@ -44,7 +44,7 @@ impl Page {
             notes: notes(plan),
             ..Page::default()
         };
-        let mut missing = IndexSet::new();
+        let (mut missing, mut is_private) = (IndexSet::new(), false);
         for (stage, entry) in plan.pipeline.stages.iter().enumerate() {
             for &id in plan.tasks_of(stage) {
                 let task = plan.task(id);
@@ -74,11 +74,34 @@ impl Page {
                     errors.extend(page.reports.iter().find_map(|other| report.clash(other)));
                     let at_stage = |error| Fault::at(entry.head.span(), error);
                     faults.extend(errors.into_iter().map(at_stage));
-                    page.reports.push(report);
+                    is_private |= run.record(id).is_some()
+                        && !plan.is_shared(OutputRef {
+                            task: id,
+                            output: 0,
+                        });
+                    if task.config.full_settings()["appendix"] == true {
+                        page.reports.push(report);
+                        page.appendices += 1;
+                    } else {
+                        page.reports
+                            .insert(page.reports.len() - page.appendices, report);
+                    }
                 }
             }
         }
         page.claims.iter_mut().for_each(ClaimResult::redact);
+        let shown = claims.iter().zip(&page.claims).map(|(whole, redacted)| {
+            let is_of_metrics = whole.cells.iter().all(|cell| !cell.reads_private_rows);
+            if is_private && is_of_metrics {
+                whole
+            } else {
+                redacted
+            }
+        });
+        page.charted = shown
+            .filter(|claim| shortfalls::is_charted(claim))
+            .cloned()
+            .collect();
         page.missing = missing.into_iter().collect();
         page
     }

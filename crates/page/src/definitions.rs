@@ -21,11 +21,29 @@ pub fn of(plan: &Plan) -> Vec<String> {
     let reports = Vec::from_iter((0..plan.len()).filter(asks));
     let needed = plan.needed_for(&reports);
     let mut sentences = IndexSet::new();
+    let models = plan
+        .tasks()
+        .filter(|(id, task)| needed[*id] && task.config.kind.name == "train");
+    let rules =
+        Vec::from_iter(models.map(|(id, _)| (id, read(plan, id)["model"]["accept"].clone())));
+    let selects_low = (rules.iter()).any(|(_, rule)| {
+        ["below", "at_most", "lowest_share"]
+            .iter()
+            .any(|key| rule[key].is_number())
+    });
+    let challengers = plan
+        .tasks()
+        .flat_map(|(_, task)| &task.inputs)
+        .filter(|(port, _)| port == "versus");
+    let challengers = Vec::from_iter(challengers.map(|(_, input)| input.task));
+    let differ =
+        !challengers.is_empty() && !rules.iter().map(|(id, _)| decision(plan, *id)).all_equal();
     for (id, task) in plan.tasks().filter(|(id, _)| needed[*id]) {
         match task.config.kind.name {
             "prepare" => {
                 let settings = read(plan, id);
-                sentences.extend(outcome(&settings["label"]));
+                sentences.extend(outcome(&settings["label"], selects_low));
+                sentences.extend(left_out(&settings));
                 sentences.extend(
                     settings["weight"].as_str().map(|column| {
                         format!("Rates are weighted by “{column}”; sizes count rows.")
@@ -35,7 +53,22 @@ pub fn of(plan: &Plan) -> Vec<String> {
                     format!("Each row stands for the number of people in “{column}”.")
                 }));
             }
-            "train" => sentences.extend(decision(plan, id)),
+            "train" => sentences.extend(decision(plan, id).map(|sentence| match differ {
+                true => format!(
+                    "The {} model: {sentence}",
+                    if challengers.contains(&id) {
+                        "second"
+                    } else {
+                        "first"
+                    }
+                ),
+                false => sentence,
+            })),
+            "evaluate"
+                if read(plan, id)["reference"] == "highest" && has_unnamed_reference(plan, id) =>
+            {
+                sentences.insert("Where no reference group was named, it is the one whose rate is most surely the highest.".to_owned());
+            }
             _ => {}
         }
     }
@@ -46,7 +79,43 @@ fn read(plan: &Plan, id: TaskId) -> Json {
     plan.task(id).config.full_settings()
 }
 
-fn outcome(label: &Json) -> Option<String> {
+fn has_unnamed_reference(plan: &Plan, id: TaskId) -> bool {
+    let data = plan.task(id).inputs.iter().find(|(port, _)| port == "data");
+    let prepare = data.and_then(|(_, input)| prepared_by(plan, input.task));
+    prepare.is_some_and(|prepare| {
+        attributes(&read(plan, prepare))
+            .any(|(_, own)| own["reference"].is_null() && own["of"].is_null())
+    })
+}
+
+/// Each attribute's name and settings.
+fn attributes(prepare: &Json) -> impl Iterator<Item = (&str, &Json)> {
+    let pairs = prepare["groups"].as_array().into_iter().flatten();
+    pairs.filter_map(|pair| Some((pair[0].as_str()?, &pair[1])))
+}
+
+/// A sentence on the rows that are filtered out, and one on each attribute's unjudged groups.
+fn left_out(prepare: &Json) -> Vec<String> {
+    let filters = prepare["filter"].as_array().into_iter().flatten();
+    let columns = filters
+        .filter_map(|filter| filter["column"].as_str())
+        .unique()
+        .map(|column| format!("“{column}”"))
+        .join(" and ");
+    let filtered =
+        (!columns.is_empty()).then(|| format!("Some rows are left out, by their {columns}."));
+    let unjudged = attributes(prepare).filter_map(|(name, own)| {
+        let groups = own["unjudged"]
+            .as_array()?
+            .iter()
+            .map(|group| format!("“{}”", settings::text(group)))
+            .join(", ");
+        Some(format!("Shown but not judged in {name}: {groups}."))
+    });
+    filtered.into_iter().chain(unjudged).collect()
+}
+
+fn outcome(label: &Json, selects_low: bool) -> Option<String> {
     let column = label["column"].as_str()?;
     let condition = match &label["favourable"] {
         Json::Array(values) => Some(values.iter().map(settings::text).join(" or ")),
@@ -54,6 +123,7 @@ fn outcome(label: &Json) -> Option<String> {
     };
     Some(match condition {
         Some(condition) => format!("The outcome is favourable where “{column}” is {condition}."),
+        None if selects_low => format!("The outcome is “{column}”."),
         None => format!("The outcome is “{column}”, and higher is better."),
     })
 }

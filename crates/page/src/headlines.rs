@@ -44,6 +44,20 @@ impl Page {
             .unique_by(|remark| (remark.name, &remark.standing))
     }
 
+    /// The claims that have no chart.
+    pub(super) fn listed_claims(&self) -> Vec<ClaimResult> {
+        let is_charted = |claim: &&ClaimResult| {
+            self.charted
+                .iter()
+                .any(|one| (&one.name, &one.source) == (&claim.name, &claim.source))
+        };
+        self.claims
+            .iter()
+            .filter(|claim| !is_charted(claim))
+            .cloned()
+            .collect()
+    }
+
     /// The claims that fail the gate, which are never folded away.
     pub(super) fn failing_claims(&self) -> Vec<ClaimResult> {
         let failing = self.claims.iter().filter(|claim| claim.is_unsupported());

@@ -2,7 +2,9 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Page, SluggedSection, StageProvenance, graph, headlines, paragraphs, verdicts};
+use super::{
+    Page, SluggedSection, StageProvenance, graph, headlines, paragraphs, shortfalls, verdicts,
+};
 use effortlab_report::{Exhibit, Exported, Report, math};
 
 /// Shorter pages need no table of contents.
@@ -31,8 +33,14 @@ pub fn document(title: &str, body: Markup) -> String {
 /// The verdicts, the sections, the graph and the provenance.
 pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
     let sections = || reports.iter().flat_map(|(_, sections)| sections);
+    let ((main, appendix), listed) = (
+        reports.split_at(reports.len() - page.appendices),
+        page.listed_claims(),
+    );
+    let definitions = page.definitions.join(" ");
     let body = html! {
-        @if !page.definitions.is_empty() { p { strong { (page.definitions.join(" ")) } } }
+        @for claim in &page.charted { (shortfalls::verdict(claim)) }
+        @if !definitions.is_empty() { p { @if page.charted.is_empty() { strong { (definitions) } } @else { (definitions) } } }
         @if let Some((first, _)) = reports.first() { (text(&first.text)) }
         @if !page.unconfirmed.is_empty() {
             div.notice { strong { "These results rest on guesses that are still unconfirmed." } ul { @for line in &page.unconfirmed { li { (verdicts::with_code(line)) } } } }
@@ -43,28 +51,47 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         @if !page.notes.is_empty() {
             div.notice { strong { "Notes on the pipeline" } ul { @for line in &page.notes { li { (verdicts::with_code(line)) } } } }
         }
+        @for claim in &page.charted { (shortfalls::chart(claim, &page.charted)) }
         @if page.has_headlines() {
             (headlines::html(page))
-        } @else if !page.claims.is_empty() {
-            section #claims { h2 { "Claims" } (verdicts::list(&page.claims)) }
+        } @else if !listed.is_empty() {
+            section #claims { h2 { "Claims" } (verdicts::list(&listed)) }
         }
-        @if sections().count() >= MIN_SECTIONS_FOR_CONTENTS {
+        @if page.appendices == 0 && sections().count() >= MIN_SECTIONS_FOR_CONTENTS {
             nav { h2 { "Contents" } ul {
                 @for named in sections() { li { a href={ "#" (named.slug) } { (named.section.title) } } }
                 li { a href="#stages" { "Stages" } }
                 li { a href="#provenance" { "Provenance" } }
             } }
         }
-        @for (index, (report, sections)) in reports.iter().enumerate() {
-            @if index > 0 {
-                @if !report.title.is_empty() { h2.part { (report.title) } }
-                (text(&report.text))
-            }
-            @for named in sections { (section(named)) }
-        }
+        @for (index, report) in main.iter().enumerate() { (part(report, index > 0)) }
         @if page.has_headlines() && !page.claims.is_empty() {
             section #claims { h2 { "Claims" } (headlines::folded(&page.claims)) }
         }
+        @if appendix.is_empty() { (origins(page)) } @else {
+            details.appendix {
+                summary { "Appendix: further tables, and how these results were made" }
+                @for (index, report) in appendix.iter().enumerate() { (part(report, main.len() + index > 0)) }
+                (origins(page))
+            }
+        }
+    };
+    document(page.title(), body)
+}
+
+/// One report's sections. The first one's title and text open the page instead.
+fn part((report, sections): &(&Report, Vec<SluggedSection>), has_heading: bool) -> Markup {
+    html! {
+        @if has_heading {
+            @if !report.title.is_empty() { h2.part { (report.title) } }
+            (text(&report.text))
+        }
+        @for named in sections { (section(named)) }
+    }
+}
+
+fn origins(page: &Page) -> Markup {
+    html! {
         section #stages { h2 { "Stages" } div.graph { (PreEscaped(graph::draw(&page.stages))) } }
         section #provenance {
             h2 { "Provenance" }
@@ -72,8 +99,7 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
             pre { code { (page.command) } }
             @for stage in &page.stages { (provenance(stage)) }
         }
-    };
-    document(page.title(), body)
+    }
 }
 
 fn text(text: &str) -> Markup {

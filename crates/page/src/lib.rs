@@ -12,6 +12,7 @@ mod markdown;
 mod owner;
 mod provenance;
 mod published;
+mod shortfalls;
 mod summary;
 mod unfinished;
 mod verdicts;
@@ -48,7 +49,11 @@ pub struct Page {
     pub missing: Vec<String>,
     /// What the stages allow, and what the pipeline says to no effect.
     pub notes: Vec<String>,
+    /// The claims that open the page with a chart. They are redacted unless a report on the page is private too.
+    pub charted: Vec<ClaimResult>,
     pub reports: Vec<Report>,
+    /// How many of the last reports are in the appendix.
+    pub appendices: usize,
     /// Each after the stages that it reads.
     pub stages: Vec<StageProvenance>,
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Page, SluggedSection, headlines, markdown_paragraphs};
+use super::{Page, SluggedSection, headlines, markdown_paragraphs, shortfalls};
 use effortlab_gate::verdict::{ClaimResult, Comparison, Verdict, tally_text};
 use effortlab_report::{Exhibit, Report, escape::markdown};
 
@@ -70,6 +70,7 @@ pub fn claims_markdown(claims: &[ClaimResult]) -> String {
 /// The verdicts and sections, with links to the figures' files.
 pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> String {
     let mut blocks = vec![format!("# {}", markdown(page.title()))];
+    blocks.extend(page.charted.iter().flat_map(shortfalls::markdown_blocks));
     blocks.extend((!page.definitions.is_empty()).then(|| markdown(&page.definitions.join(" "))));
     let guess = |line: &String| format!("> **Unconfirmed guess:** {}", markdown(line));
     blocks.extend(page.unconfirmed.iter().map(guess));
@@ -90,6 +91,7 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
         blocks.extend(["## Claims".to_owned(), claims_markdown(&page.claims)]);
     }
     for (index, (report, sections)) in reports.iter().enumerate() {
+        blocks.extend((index + page.appendices == reports.len()).then(|| "# Appendix".to_owned()));
         if index > 0 {
             blocks.extend(
                 (!report.title.is_empty()).then(|| format!("# {}", markdown(&report.title))),

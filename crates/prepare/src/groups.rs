@@ -14,6 +14,7 @@ use super::rows::Rows;
 use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, Ordered, StageError};
 use effortlab_table::doubt::Use;
+use effortlab_table::population::Attribute;
 use effortlab_table::select::{Either, OneOrMany};
 use effortlab_table::{Value, distinct::Distinct, lookup::denotes};
 use effortlab_text::listing::listing;
@@ -39,8 +40,11 @@ pub struct GroupSettings {
     of: Option<Vec<String>>,
     /// The protected group, which segregation indices compare with everybody else.
     protected: Option<Value>,
-    /// The reference group: the denominator of each group's ratio.
+    /// The reference group, with which each other group is compared. An intersection takes those of its parts.
     reference: Option<Value>,
+    /// Groups that are shown but compared with no other, such as `[Unknown]`. An intersection takes those of its parts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unjudged: Vec<Value>,
     /// For rows without a value: `error`, `drop`, or `{fill: NAME}` to put them in the group of that name.
     /// The default is `drop` if the stage's `missing` is, and else `error`.
     missing: Option<Missing>,
@@ -223,12 +227,16 @@ impl GroupSettings {
         Ok(grouping)
     }
 
-    /// The indices of the protected group and the reference group.
-    pub fn locate(&self, name: &str, groups: &[String]) -> Result<[Option<usize>; 2], StageError> {
-        let find = |setting: &str, wanted: &Option<Value>| {
-            let Some(wanted) = wanted else {
-                return Ok(None);
-            };
+    /// The attribute whose groups are in `column`. `earlier` are those listed before it, with their rows' groups.
+    pub fn attribute(
+        &self,
+        [name, column]: [&str; 2],
+        grouping: &Grouping,
+        earlier: &[(Attribute, &Grouping)],
+        context: &Context,
+    ) -> Result<Attribute, StageError> {
+        let groups = &grouping.names;
+        let find = |setting: &str, wanted: &Value| {
             // `7` is the group of that name, even where there is also `007`.
             let found =
                 (groups.iter().position(|group| *group == wanted.to_string())).or_else(|| {
@@ -236,16 +244,65 @@ impl GroupSettings {
                         .iter()
                         .position(|group| denotes(wanted, &group.as_str().into()))
                 });
-            found.map(Some).ok_or_else(|| {
+            found.ok_or_else(|| {
                 StageError::new(format!("`{name}` has no group `{wanted}`"))
                     .at(format!("groups.{name}.{setting}"))
                     .hint(format!("its groups are {}", listing(groups)))
             })
         };
-        Ok([
-            find("protected", &self.protected)?,
-            find("reference", &self.reference)?,
-        ])
+        let mut reference = self
+            .reference
+            .as_ref()
+            .map(|one| find("reference", one))
+            .transpose()?;
+        let mut unjudged = Vec::new();
+        for wanted in &self.unjudged {
+            // Next month's data may well have nobody unknown. A misspelt name only leaves its group judged.
+            match find("unjudged", wanted) {
+                Ok(group) => unjudged.push(group),
+                Err(_) => context.note(format!("unjudged in {name}, but absent"), wanted),
+            }
+        }
+        let parts = Vec::from_iter(
+            earlier
+                .iter()
+                .filter(|(part, _)| self.of.iter().flatten().any(|own| *own == part.name)),
+        );
+        if !parts.is_empty() {
+            let rows = || (0..grouping.codes.len()).unique_by(|row| grouping.codes[*row]);
+            let is_unjudged = |row: &usize| {
+                parts
+                    .iter()
+                    .any(|(part, of)| part.unjudged.contains(&of.codes[*row]))
+            };
+            let is_reference = |row: &usize| {
+                parts
+                    .iter()
+                    .all(|(part, of)| part.reference == Some(of.codes[*row]))
+            };
+            unjudged.extend(rows().filter(is_unjudged).map(|row| grouping.codes[row]));
+            reference =
+                reference.or_else(|| rows().find(is_reference).map(|row| grouping.codes[row]));
+        }
+        if let Some(group) = reference.filter(|group| unjudged.contains(group)) {
+            let message = format!(
+                "`{}` cannot be both the reference and unjudged",
+                groups[group]
+            );
+            return Err(StageError::new(message).at(format!("groups.{name}.reference")));
+        }
+        Ok(Attribute {
+            name: name.to_owned(),
+            column: column.to_owned(),
+            groups: groups.clone(),
+            protected: self
+                .protected
+                .as_ref()
+                .map(|one| find("protected", one))
+                .transpose()?,
+            reference,
+            unjudged: unjudged.into_iter().sorted().dedup().collect(),
+        })
     }
 
     fn assign_groups(

@@ -363,23 +363,24 @@ impl Preparation {
         context: &Context,
     ) -> Result<Vec<Attribute>, StageError> {
         let mut groupings = BTreeMap::new();
-        let mut attributes = Vec::new();
+        let mut attributes = Vec::<Attribute>::new();
         for (name, OrDefault(settings)) in self.groups.iter() {
             let grouping = settings.build(name, rows, &groupings, context)?;
-            let [protected, reference] = settings.locate(name, &grouping.names)?;
             let mut column = name.clone();
             while columns.iter().any(|(taken, _)| *taken == column) {
                 column.push_str("_group");
             }
             let cells = (grouping.codes.iter()).map(|&code| Some(&grouping.names[code]));
             columns.push((column.clone(), Column::texts(cells)));
-            attributes.push(Attribute {
-                name: name.clone(),
-                column,
-                groups: grouping.names.clone(),
-                protected,
-                reference,
-            });
+            let earlier = attributes
+                .iter()
+                .map(|known| (known.clone(), &groupings[known.name.as_str()]));
+            attributes.push(settings.attribute(
+                [name, &column],
+                &grouping,
+                &Vec::from_iter(earlier),
+                context,
+            )?);
             groupings.insert(name.as_str(), grouping);
         }
         Ok(attributes)

@@ -40,7 +40,9 @@ impl Part {
     /// Whether a column has the name of an axis, and other values.
     fn hides_axis(&self, name: &str) -> bool {
         let label = self.labels.iter().find(|(axis, _)| axis == name);
-        let both = label.zip(self.table.get(name));
+        // Metrics gain their p-values unasked, and so give way to an axis of that name.
+        let gives_way = name == metrics::P && metrics::is_metrics(&self.table);
+        let both = label.zip(self.table.get(name).filter(|_| !gives_way));
         both.is_some_and(|((_, label), own)| own.values().any(|cell| !cell.matches(label)))
     }
 

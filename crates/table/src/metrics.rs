@@ -1,7 +1,9 @@
 //! The one long shape that all metrics have. Gathering puts a task's axes in front of these columns.
 
-use effortlab_note::Note;
+use effortlab_note::{Clause, Note, Suppressed};
+use itertools::Itertools;
 
+use super::population::Segment;
 use super::{Column, ColumnType, Table, Value};
 
 /// The columns of a metrics table, in order. No axis may take one of these names.
@@ -19,6 +21,9 @@ pub const COLUMNS: [&str; 11] = [
     "note",
 ];
 
+/// The column of p-values, which a table has after `high` if some row has one.
+pub const P: &str = "p";
+
 /// One row. What does not apply is `None`; so is an undefined `value`, whose `note` says why.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metric {
@@ -33,7 +38,45 @@ pub struct Metric {
     pub n: Option<i64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
+    pub p: Option<f64>,
     pub note: Note,
+    /// Its values are the table's first columns, which are empty in the rows about everybody.
+    pub segment: Segment,
+}
+
+impl Metric {
+    /// What tells it from the other rows: `METRIC at=AT round=ROUND attribute=ATTRIBUTE STATISTIC group=GROUP`, without
+    /// what is empty or the statistic `group`, and after its segment in brackets.
+    pub fn name(&self) -> String {
+        let named = |name, value: Value| (!value.is_null()).then(|| format!("{name}={value}"));
+        let text = |text: &Option<String>| text.clone().map_or(Value::Null, Value::Text);
+        let words = [
+            (!self.segment.is_whole()).then(|| format!("[{}]", self.segment)),
+            Some(self.metric.clone()),
+            named("at", self.at.map_or(Value::Null, Value::Float)),
+            named("round", self.round.map_or(Value::Null, Value::Int)),
+            named("attribute", text(&self.attribute)),
+            Some(self.statistic.clone()).filter(|name| !["group", ""].contains(&&**name)),
+            named("group", text(&self.group)),
+        ];
+        words.iter().flatten().join(" ")
+    }
+
+    /// Takes out its numbers, and all of its note but who was left out.
+    pub fn withhold(&mut self, reason: Suppressed) {
+        self.note
+            .0
+            .retain(|clause| matches!(clause, Clause::LeftOut { .. } | Clause::Unjudged(_)));
+        self.note.0.insert(0, Clause::Suppressed(reason));
+        (self.value, self.n, self.low, self.high, self.p) = (None, None, None, None, None);
+    }
+}
+
+/// The columns that hold the segments of a table of metrics.
+pub fn segment_columns(table: &Table) -> impl Iterator<Item = (&str, &Column)> {
+    table
+        .columns()
+        .filter(|(name, _)| *name != P && !COLUMNS.contains(name))
 }
 
 /// The rows as a table. Its `note` column holds each [`Note`] as the bytes of its JSON, until it is [`worded`].
@@ -51,7 +94,36 @@ pub fn table(rows: &[Metric]) -> Table {
         Column::floats(rows.iter().map(|r| r.high)),
         Column::blobs(rows.iter().map(|r| stored(&r.note))),
     ];
-    let columns = COLUMNS.map(String::from).into_iter().zip(columns).collect();
+    let mut columns = Vec::from_iter(COLUMNS.map(String::from).into_iter().zip(columns));
+    if rows.iter().any(|row| row.p.is_some()) {
+        columns.insert(
+            COLUMNS.len() - 1,
+            (P.to_owned(), Column::floats(rows.iter().map(|r| r.p))),
+        );
+    }
+    let segment = rows
+        .iter()
+        .map(|row| &row.segment)
+        .find(|segment| !segment.is_whole());
+    for (at, (name, _)) in segment
+        .iter()
+        .flat_map(|segment| segment.0.iter().enumerate())
+    {
+        let cell = |row: &Metric| {
+            row.segment
+                .0
+                .get(at)
+                .map(|(_, value)| value.clone())
+                .unwrap_or_default()
+        };
+        columns.insert(
+            at,
+            (
+                name.clone(),
+                Column::from_values(&Vec::from_iter(rows.iter().map(cell))),
+            ),
+        );
+    }
     Table {
         columns,
         ..Table::default()
@@ -61,7 +133,9 @@ pub fn table(rows: &[Metric]) -> Table {
 /// The rows of a table of metrics. A column that it lacks is empty.
 pub fn rows(table: &Table) -> Vec<Metric> {
     let columns = COLUMNS.map(|name| table.get(name));
+    let (p, segments) = (table.get(P), Vec::from_iter(segment_columns(table)));
     let metric = |row| {
+        let segment = segments.iter().filter(|(_, cells)| cells.holds(row));
         let [
             metric,
             at,
@@ -91,7 +165,13 @@ pub fn rows(table: &Table) -> Vec<Metric> {
             n: whole(n),
             low: low.number(),
             high: high.number(),
+            p: p.and_then(|cells| cells.value(row).number()),
             note: note(table, row),
+            segment: Segment(
+                segment
+                    .map(|(name, cells)| (name.to_string(), cells.value(row)))
+                    .collect(),
+            ),
         }
     };
     (0..table.rows()).map(metric).collect()

@@ -235,7 +235,26 @@ def _expand_and_name(path: Any) -> Any:
     """Stands in for `expanduser`, which Polars and pyarrow call before they read natively."""
     expanded = _expanduser(path)
     tracer.watch(tracer.used, "named", expanded)
+    if str(sys._getframe(1).f_globals.get("__name__")).startswith(("polars.", "pyarrow.")):
+        tracer.watch(_name_parts, os.fsdecode(expanded))
     return expanded
+
+
+def _name_parts(path: str) -> None:
+    """Reports the files of a folder or a pattern, and the folders in which more could appear."""
+    import glob
+
+    top = path
+    while glob.has_magic(top) and not os.path.exists(top):
+        top = os.path.dirname(top)
+    depth = path.count(os.sep) - 1 if top != path and "**" not in path else sys.maxsize
+    matches = None if top == path else set(glob.glob(path, recursive=True))
+    for folder, folders, names in os.walk(top or os.curdir):
+        tracer.used("listed", folder)
+        folders[:] = folders if folder.count(os.sep) < depth else []
+        for file in (os.path.join(folder, name) for name in names):
+            if matches is None or file in matches:
+                tracer.used("named", file)
 
 
 def _compile_loose(loader: SourceFileLoader, name: str) -> CodeType | None:

@@ -156,3 +156,12 @@ class _Unpickler(pickle.Unpickler):
 def unpickled(content: bytes) -> Any:
     """The object that `pickled` saved."""
     return _Unpickler(io.BytesIO(content)).load()
+
+
+def in_given_order(people: Any) -> Any:
+    """Sorting or grouping a pandas frame keeps its index, which tells the rows' order."""
+    if not hasattr(people, "sort_index"):
+        return people
+    rows = people.index.get_level_values(-1)
+    is_ours = rows.dtype.kind == "i" and rows.is_unique
+    return (people.set_axis(rows).sort_index() if is_ours else people).reset_index(drop=True)

@@ -41,7 +41,8 @@ class Fitted:
         if name := self.groups_parameter():
             more[name] = _groups(groups, arguments.annotation(own[name]))
         stated = "" if self.method else arguments.annotation(next(iter(own.values()), None))
-        found = numpy.asarray(function(arguments.frame(inputs, stated or self.form), **more), float)
+        given = function(arguments.frame(inputs, stated or self.form), **more)
+        found = numpy.asarray(arguments.in_given_order(given), float)
         if found.ndim == 2 and self.method == "predict_proba" and hasattr(self.model, "classes_"):
             return found[:, numpy.asarray(self.model.classes_) == 1].sum(axis=1)
         if found.ndim == 2 and (found.shape[1] == 1 or _are_two_chances(found)):

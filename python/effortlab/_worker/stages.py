@@ -3,6 +3,7 @@
 import importlib
 import math
 import numbers
+import pickle
 import shutil
 import sys
 from collections.abc import Callable, Mapping
@@ -61,7 +62,14 @@ def call(request: Message, parts: list[bytes]) -> Reply:
         optional |= inputs | {"round": arguments.constant(number)}
         optional["rng"] = arguments.generator(request["seed"], number)
         optional["features"] = arguments.movable(request["features"])
+    before = _generators(function) if number else {}
     result = function(**arguments.bind(function, request["call"], given, optional))
+    for name, state in before.items():
+        if _generators(function).get(name) != state:
+            raise Refusal(
+                f"the generator `{name}` starts afresh in each round, and would repeat its draws; "
+                "take a parameter `rng`, and draw from that"
+            )
 
     names = [name for name, _ in request["outputs"]]
     is_each = isinstance(result, Mapping) and set(result) == set(names)
@@ -78,7 +86,7 @@ def call(request: Message, parts: list[bytes]) -> Reply:
         elif form == "object":
             contents.append(arguments.pickled(value))
         else:
-            table = _to_arrow(_in_given_order(value) if number else value, name)
+            table = _to_arrow(arguments.in_given_order(value) if number else value, name)
             contents.append(arguments.encode(table))
     return columns, contents
 
@@ -99,13 +107,11 @@ def _unpickled(folder: str, content: bytes) -> Any:
     return arguments.unpickled(content)
 
 
-def _in_given_order(people: Any) -> Any:
-    """Sorting or grouping a pandas frame keeps its index, which tells the rows' order."""
-    if not hasattr(people, "sort_index"):
-        return people
-    rows = people.index.get_level_values(-1)
-    is_ours = rows.dtype.kind == "i" and rows.is_unique
-    return (people.set_axis(rows).sort_index() if is_ours else people).reset_index(drop=True)
+def _generators(function: Any) -> dict[str, bytes]:
+    """The state of each random generator among a function's global names."""
+    kinds = {"numpy.random._generator", "numpy.random.mtrand", "random"}
+    names = getattr(function, "__globals__", {}).items()
+    return {name: pickle.dumps(item) for name, item in names if type(item).__module__ in kinds}
 
 
 def _to_arrow(value: Any, output: str | None = None) -> Any:

@@ -18,7 +18,7 @@ use effortlab_text::address;
 /// Keys that every stage takes. Of these, only the names under `allow` are part of a task's key.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Common {
-    /// What may go to remotes and archives: all outputs (`true`), none (`false`), or those listed, such as `[metrics]`. Rows, models and logs that repeat a private input stay private all the same. If unset, a stage is shared unless it reads a local file or a secret address, runs a program, or has a private input.
+    /// What may go to remotes and archives: all outputs (`true`), none (`false`), or those listed, such as `[metrics]`. For a simulation by a program, `true` is only the metrics. Rows, models and logs that repeat a private input stay private all the same. If unset, a stage is shared unless it reads a local file or a secret address, runs a program, or has a private input.
     pub share: Option<Share>,
     /// Cluster resources to request for each task.
     #[serde(default)]
@@ -214,6 +214,11 @@ impl Config {
         let mut settings = self.full_settings();
         self.kind.defaults.remove(&mut settings, Some(&self.body));
         settings
+    }
+
+    /// The columns that its metrics have for their segments.
+    pub fn segments(&self) -> &[String] {
+        &self.declared.segments
     }
 
     /// Whether it makes a report.

@@ -215,7 +215,11 @@ impl Plan {
                 self.check_metrics(site, gathering, values, faults);
             } else if all_metrics
                 && column != "stage"
+                && column != metrics::P
                 && !metrics::COLUMNS.contains(&column.as_str())
+                && !gathering
+                    .outputs()
+                    .any(|from| self.task(from.task).config.segments().contains(column))
             {
                 let axes: BTreeSet<&str> = points.clone().flatten().map(|b| &*b.axis).collect();
                 let hint = suggest::hint(column, axes.into_iter().chain(metrics::COLUMNS));

@@ -56,13 +56,17 @@ impl Plan {
             && !config.runs_program
             && config.sources.iter().all(SourceFile::is_public);
         let is_shared = |source: OutputRef| {
+            let output = self.output(source);
+            let needs_naming = output.repeats == Repeats::InputsAndProgram && config.shares_all();
             is_public
-                || config.consents_to(&self.output(source).name)
+                || config.consents_to(&output.name)
+                    && !needs_naming
                     && self.repeated(source).all(|input| self.is_shared(input))
         };
         Privacy {
             outputs: self.outputs(id).map(is_shared).collect(),
-            messages: is_public || config.shares_all() && has_shared_inputs,
+            messages: is_public
+                || config.shares_all() && has_shared_inputs && self.outputs(id).all(is_shared),
         }
     }
 
@@ -76,7 +80,7 @@ impl Plan {
             Repeats::Nothing => false,
             Repeats::Files => self.task(input.task).config.is_part,
             Repeats::Input(own) => *place == own,
-            Repeats::Inputs => true,
+            Repeats::Inputs | Repeats::InputsAndProgram => true,
         };
         let repeated = direct.chain(gathered).filter(is_repeated);
         repeated.map(|(_, input)| input)

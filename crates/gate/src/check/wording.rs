@@ -2,7 +2,7 @@
 
 use super::{CheckResult, LockState};
 use crate::drift::{Drift, MetricChange, furthest_first};
-use crate::verdict::{CellResult, tally_text};
+use crate::verdict::{CellResult, Shortfall, tally_text};
 use effortlab_text::number::counted;
 
 /// The maximum number of changed metrics, or of tasks, in a list. The JSON has them all.
@@ -55,6 +55,18 @@ impl CheckResult {
             "nothing was judged".to_owned()
         };
         let mut parts = [self.reasons(), vec![verdicts]].concat();
+        for claim in &self.claims {
+            let unsure = truncated(claim.shortfalls(Shortfall::CannotTell).into_iter());
+            let under = if claim.source.is_empty() {
+                String::new()
+            } else {
+                format!("{}: ", claim.source)
+            };
+            parts.extend(
+                (!unsure.is_empty())
+                    .then(|| format!("{under}the data cannot tell for {}", unsure.join(", "))),
+            );
+        }
         parts.extend(
             (matches!(self.lock, LockState::Absent) && !self.locked && !self.claims.is_empty())
                 .then(|| "not locked".to_owned()),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::estimates::Estimates;
 use super::settings::{ClaimSettings, Reference, Relation};
-use super::{Case, CaseResult, agree, describe, inexact, restricted};
+use super::{Case, CaseResult, agree, describe, inexact, restricted, shortfall};
 use super::{groups::GroupFinder, phrase::Phrases, reader::SelectionReader};
 use crate::verdict::{Comparison, Significance};
 use effortlab_doubt::DoubtName;
@@ -64,7 +64,8 @@ pub(super) fn outcomes(
                 }
                 _ => value.is_partial() || reference.is_partial(),
             };
-            if finding.holds == Some(false) {
+            finding.shortfall = shortfall::test(claim, relation, (values, value), &mut finding)?;
+            if finding.holds == Some(false) || finding.shortfall.is_some() {
                 (finding.groups_at, finding.groups) = groups.behind(value, is_too_high);
             }
             if let Some(test) = &claim.test {

@@ -6,6 +6,7 @@ use super::estimates::{Estimated, Estimates};
 use super::{Case, phrase::Phrases};
 use crate::verdict::GroupValue;
 use effortlab_note::Clause;
+use effortlab_table::metrics;
 use effortlab_table::select::{Selection, identity};
 
 /// The columns that a group's row shares with the row that compares the groups.
@@ -101,5 +102,9 @@ fn group_index(values: &Estimates, part: usize) -> GroupIndex {
 }
 
 fn measure(values: &Estimates, row: [usize; 2]) -> Vec<Option<String>> {
-    identity(&MEASURE.map(|column| values.value(row, column)))
+    let segments = metrics::segment_columns(&values.gathered.parts[row[0]].table);
+    let columns = MEASURE.into_iter().chain(segments.map(|(name, _)| name));
+    identity(&Vec::from_iter(
+        columns.map(|column| values.value(row, column)),
+    ))
 }

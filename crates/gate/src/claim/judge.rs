@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Claims, Control, significance};
+use super::{Claims, Control, shortfall, significance};
 use crate::verdict::ClaimRemark;
 use crate::verdict::{CellResult, ClaimResult, Verdict};
 use effortlab_doubt::Standing;
@@ -92,6 +92,11 @@ impl Claims {
             }));
             let corrected = (examined.iter_mut()).filter(|(cell, _)| cell.settings.is_corrected());
             significance::correct(corrected.filter_map(|(_, evidence)| evidence.as_mut().ok()));
+            shortfall::correct(
+                examined
+                    .iter_mut()
+                    .filter_map(|(_, evidence)| evidence.as_mut().ok()),
+            );
 
             let results = examined.into_iter().map(|(cell, evidence)| {
                 let (settings, labels) = (&cell.settings, &cell.labels);

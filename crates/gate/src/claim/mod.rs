@@ -16,6 +16,7 @@ mod quantifiers;
 mod read;
 mod reader;
 mod settings;
+mod shortfall;
 mod significance;
 mod t_test;
 #[cfg(test)]
@@ -221,7 +222,11 @@ impl ClaimSettings {
         };
         let settled = evidence.outcomes.into_iter().filter(|one| !one.is_open);
         let findings = Vec::from_iter(settled.map(|outcome| outcome.finding));
-        let is_defined = findings.iter().all(|finding| finding.holds.is_some());
+        // A significant shortfall is not put in doubt by another group's missing value.
+        let is_short =
+            |finding: &Comparison| finding.shortfall.is_some() && finding.holds == Some(false);
+        let is_defined =
+            findings.iter().all(|finding| finding.holds.is_some()) || findings.iter().any(is_short);
         let lacks_data = evidence.missing.is_some();
         let untested = match evidence.missing {
             Some(reason) if evidence.unmet.is_some() || (may_hold && is_defined) => Some(reason),

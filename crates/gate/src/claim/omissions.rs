@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::{Case, describe, estimates::Estimates, grouped, may_match};
 
 /// The columns of metrics that hold results, where the others hold names.
-const RESULTS: [&str; 4] = ["value", "n", "low", "high"];
+const RESULTS: [&str; 5] = ["value", "n", "low", "high", "p"];
 
 /// Longer lists are of ids, and nobody expects every pair of those.
 const MAX_PAIRS: usize = 10_000;
@@ -28,7 +28,15 @@ pub(super) fn doubts(
     let mut doubts = Vec::new();
     let mut gaps = IndexSet::new();
     for alternative in selection.filter.alternatives() {
-        for column in RESULTS {
+        let is_axis = |column: &&str| {
+            values
+                .gathered
+                .parts
+                .iter()
+                .flat_map(|part| &part.labels)
+                .any(|(axis, _)| axis == column)
+        };
+        for column in RESULTS.into_iter().filter(|column| !is_axis(column)) {
             let dropped = dropped_by(values, alternative, column);
             // Leaving out small groups is usual, and a suppressed one has no `n`.
             let drops_undefined = column != "n"

@@ -50,6 +50,8 @@ pub struct ClaimSettings {
     pub some: OneOrMany<String>,
     /// Judges each comparison by a t-test over seeds or folds, instead of by the means alone.
     pub test: Option<Test>,
+    /// A significance level, such as 0.05. A value that misses its bound then fails only if its row's `p` is under this, after Holm's correction across the claim.
+    pub significant: Option<f64>,
     /// One of the pipeline's `controls`, under which the claim ought to fail. If it holds there too, it is uninformative.
     pub control: Option<String>,
     /// Marks the claim as known not to hold: the reason, or a list of cells with their reasons.

@@ -111,6 +111,25 @@ impl ClaimSettings {
                 "list the columns in the selection's `every`",
             );
         }
+        if let Some(alpha) = self.significant {
+            require(
+                alpha > 0.0 && alpha <= 0.5,
+                "significant",
+                "`significant` must lie above 0 and at most at 0.5",
+                "the usual level is 0.05",
+            );
+            let is_bound =
+                matches!(self.comparisons()[..], [(_, ScalarOr::Scalar(_))]) && self.near.is_none();
+            require(
+                is_bound
+                    && self.test.is_none()
+                    && self.some.is_empty()
+                    && self.value.column == "value",
+                "significant",
+                "`significant` tests each row's `value` against one number",
+                "give one of `at_least`, `at_most`, `above` and `below`, with no `test`, `some` or `column`",
+            );
+        }
         if let Some(test) = &self.test {
             require(
                 self.order.is_none() && self.trend.is_none(),

@@ -61,7 +61,8 @@ impl Gate {
                 return Some(Given::Stored(stored.clone()));
             }
             // A claim that was judged without the private rows could come out wrong.
-            let is_metrics = output.shape == Shape::Metrics && !task.is_partial;
+            let has_segments = !plan.task(source.task).config.segments().is_empty();
+            let is_metrics = output.shape == Shape::Metrics && !task.is_partial && !has_segments;
             is_approximate |= is_metrics;
             is_metrics.then(|| Given::Table(metrics::table(&rows(task, &output.name))))
         };
@@ -124,8 +125,7 @@ fn rows(task: &LockedTask, output: &str) -> Vec<Metric> {
     task.metrics.iter().enumerate().filter_map(row).collect()
 }
 
-/// Reads a locked name: `METRIC at=AT round=ROUND attribute=ATTRIBUTE STATISTIC group=GROUP`, without what is
-/// empty, and without the statistic `group`.
+/// Reads a locked [name](Metric::name).
 fn keys(name: &str) -> Metric {
     fn split<'a>(text: &'a str, key: &str) -> (&'a str, Option<&'a str>) {
         text.split_once(key)
@@ -133,7 +133,7 @@ fn keys(name: &str) -> Metric {
     }
     let (rest, group) = split(name, " group=");
     let (rest, statistic) = (rest.rsplit_once(' '))
-        .filter(|(_, last)| group.is_none() || *last == "ratio")
+        .filter(|(_, last)| group.is_none() || ["ratio", "adjusted"].contains(last))
         .unwrap_or((rest, "group"));
     let (rest, attribute) = split(rest, " attribute=");
     let (rest, round) = split(rest, " round=");

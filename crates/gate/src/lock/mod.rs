@@ -4,14 +4,13 @@ mod file;
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 pub use file::LockError;
 
-use effortlab_table::{Value, metrics::Metric};
+use effortlab_table::metrics::Metric;
 
 /// Where digests are compared, values only explain a drift, and keep this many significant digits: half the size of all 17.
 const DIGITS: usize = 10;
@@ -93,18 +92,8 @@ impl LockedTask {
     /// Adds metrics, each name after `prefix`.
     pub fn add_metrics(&mut self, rows: &[Metric], prefix: &str) {
         for row in rows {
-            let named = |name, value: Value| (!value.is_null()).then(|| format!("{name}={value}"));
-            let text = |text: &Option<String>| text.clone().map_or(Value::Null, Value::Text);
-            let words = [
-                Some(row.metric.clone()),
-                named("at", row.at.map_or(Value::Null, Value::Float)),
-                named("round", row.round.map_or(Value::Null, Value::Int)),
-                named("attribute", text(&row.attribute)),
-                Some(row.statistic.clone()).filter(|name| !["group", ""].contains(&&**name)),
-                named("group", text(&row.group)),
-            ];
             let finite = |number: Option<f64>| number.filter(|number| number.is_finite());
-            let name = format!("{prefix}{}", words.iter().flatten().join(" "));
+            let name = format!("{prefix}{}", row.name());
             self.metrics.push((name, finite(row.value)));
             (self.details).push([row.n.map(|n| n as f64), row.low, row.high].map(finite));
         }

@@ -200,7 +200,24 @@ pub fn acceptance(accepted: &[f64]) -> PerPerson {
 }
 
 /// Whether the person is accepted, among those with the favourable label or those with the other.
+/// It counts nobody if the decision settles who has a label, as it does at a lender.
 pub fn acceptance_given(favourable: bool, accepted: &[f64], labels: &[f64]) -> PerPerson {
+    let of_labelled = || {
+        accepted
+            .iter()
+            .zip(labels)
+            .filter(|(_, label)| !label.is_nan())
+    };
+    for (decision, reason) in [
+        (1.0, Reason::OnlyAcceptedHaveLabels),
+        (0.0, Reason::OnlyRejectedHaveLabels),
+    ] {
+        let is_settled =
+            of_labelled().next().is_some() && of_labelled().all(|(own, _)| *own == decision);
+        if is_settled && accepted.iter().any(|own| *own != decision) {
+            return PerPerson::chance(reason, accepted.iter().map(|_| None));
+        }
+    }
     let (wanted, nobody) = if favourable {
         (1.0, Reason::NoneFavourable)
     } else {

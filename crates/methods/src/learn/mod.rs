@@ -3,7 +3,7 @@
 //! Every linear, logistic and multi-layer model ends up as a [`network::Network`]; they differ only
 //! in how they are fitted. Nothing here knows of tables or files.
 
-mod cholesky;
+pub(crate) mod cholesky;
 pub mod dataset;
 pub mod linear;
 pub mod network;

@@ -131,6 +131,8 @@ pub enum Repeats {
     /// The input at this place.
     Input(&'static str),
     Inputs,
+    /// The inputs, and whatever the stage's program opened. Only a `share` that names the output releases it.
+    InputsAndProgram,
 }
 
 impl Output {

@@ -13,6 +13,8 @@ use effortlab_table::Value;
 #[derive(Default)]
 pub struct Declaration {
     pub metrics: Option<Vec<String>>,
+    /// The columns that its metrics have for their segments.
+    pub segments: Vec<String>,
     pub rounds: Option<usize>,
     pub environment: Vec<String>,
     pub fingerprint: Option<(&'static str, Vec<Value>)>,
@@ -69,6 +71,7 @@ impl<S: Stage> Settings for Erased<S> {
 
     fn declaration(&self) -> Declaration {
         Declaration {
+            segments: self.0.segments().to_vec(),
             metrics: (self.0.metrics()).map(|all| all.into_iter().map(String::from).collect()),
             rounds: self.0.rounds(),
             environment: self.0.environment(),

@@ -14,7 +14,8 @@ pub const TEXT_COLUMNS: [&str; 5] = ["metric", "attribute", "statistic", "group"
 /// The table with every column of metrics, in their order and with their types. It needs `metric` and `value`.
 pub fn conform(table: &Table) -> Result<Table, StageError> {
     // pandas writes its row index under this name once rows have been filtered.
-    let is_known = |name: &&str| COLUMNS.contains(name) || *name == "__index_level_0__";
+    let is_known =
+        |name: &&str| COLUMNS.contains(name) || [metrics::P, "__index_level_0__"].contains(name);
     let shape = "metrics have a row for each number, with the columns `metric` and `value`";
     if let Some(name) = table.names().find(|name| !is_known(name)) {
         let hint = match table.get("metric").or(table.get("value")) {
@@ -76,11 +77,16 @@ impl Row<'_> {
             n: self.count("n")?,
             low: self.number("low")?.filter(|low| !low.is_nan()),
             high: self.number("high")?.filter(|high| !high.is_nan()),
+            p: self.number(metrics::P)?.filter(|p| !p.is_nan()),
+            segment: Default::default(),
             note: Note::from_text(&note.unwrap_or_default()),
         };
         match (metric.low, metric.high) {
             (Some(low), Some(high)) if low > high => Err("has `low` above `high`".into()),
             (Some(_), None) | (None, Some(_)) => Err("has only one of `low` and `high`".into()),
+            _ if metric.p.is_some_and(|p| !(0.0..=1.0).contains(&p)) => {
+                Err("has a `p` that does not lie from 0 to 1".into())
+            }
             _ if metric.statistic == "group" && metric.group.is_none() => {
                 Err("has the statistic `group`, but no `group`".into())
             }

@@ -77,6 +77,12 @@ pub trait Stage: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'stat
         None
     }
 
+    /// The columns that its metrics have for their segments.
+    #[doc(hidden)]
+    fn segments(&self) -> &[String] {
+        &[]
+    }
+
     /// Its setting `rounds`, if the task can go on from its own outputs with fewer, which [`Context::earlier`] then has.
     #[doc(hidden)]
     fn rounds(&self) -> Option<usize> {

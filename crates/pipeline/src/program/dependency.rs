@@ -17,9 +17,9 @@ const INTERPRETER: &str = "sys";
 pub enum Dependency {
     /// Python code, by its content.
     Module(String),
-    /// A data file, by its content. Where it is absent, its recorded state stands.
+    /// A data file, by its content.
     File(String),
-    /// The names in a folder. Where it is absent, its recorded state stands.
+    /// The names in a folder.
     Listing(String),
     /// Whether a path exists.
     Presence(String),
@@ -44,9 +44,9 @@ impl Dependency {
         !matches!(self, Self::Executable(_))
     }
 
-    /// Whether a result that was computed in the state `recorded` still stands in the state `now`.
-    pub(super) fn accepts(&self, recorded: &str, now: &str) -> bool {
-        recorded == now || now == ABSENT && matches!(self, Self::File(_) | Self::Listing(_))
+    /// Whether a teammate's result is held to it, when it is in the state `now` here. Their data need not be here at all.
+    pub fn binds_others(&self, now: &str) -> bool {
+        self.is_portable() && !(now == ABSENT && matches!(self, Self::File(_) | Self::Listing(_)))
     }
 }
 

@@ -76,8 +76,7 @@ impl Environment {
             .iter()
             .zip(now)
             .map(|((dependency, then), now)| (dependency, then.as_str(), now));
-        all.filter(|(dependency, then, now)| !dependency.accepts(then, now))
-            .collect()
+        all.filter(|(_, then, now)| *then != now).collect()
     }
 
     pub(super) fn states_of<'a>(

@@ -137,10 +137,17 @@ impl Trail {
             _ => None,
         }));
         let (mut found, mut written) = (Dependencies::default(), HashSet::new());
+        // A file that is written only if it is not there yet will be read by the next run.
+        let sought = HashSet::<_>::from_iter(uses.iter().filter_map(|used| match used {
+            Use::Probed(path, false) => Some(path),
+            _ => None,
+        }));
         for used in &uses {
             let (dependency, path, then): (fn(String) -> Dependency, _, _) = match used {
                 Use::Module(path, then) => (Dependency::Module, path, then),
-                Use::Read(path, then) if !written.contains(path) => (Dependency::File, path, then),
+                Use::Read(path, then) if !written.contains(path) || sought.contains(path) => {
+                    (Dependency::File, path, then)
+                }
                 Use::Named(path, then) if !outputs.contains(path) => (Dependency::File, path, then),
                 Use::Listed(path, then) if !written.contains(path) => {
                     (Dependency::Listing, path, then)

@@ -8,7 +8,7 @@ use crate::measurement::effort::{EffortSettings, require_not_negative};
 use crate::measurement::measure::{Bins, Measure};
 use crate::measurement::role_models::{RoleModelSearch, RoleModels};
 use crate::measurement::rounds::{model_of_round, models, no_rounds, of_round, rounds};
-use crate::measurement::summary;
+use crate::measurement::{summary, tabulation::Tabulation};
 use effortlab_methods::fairness::statistics::{Intervals, Rules};
 use effortlab_methods::{fairness::effort::Who, recourse::Norm};
 use effortlab_pipeline::kind::Samples;
@@ -25,6 +25,9 @@ pub struct Evaluate {
     /// The model; a simulation stands for the model of each round. Only `base_rate`, `mean_label` and `impact_ratio`, and a `mean` of the data, need none.
     #[serde(default)]
     model: Option<Input>,
+    /// A second model, the challenger. Adds the outputs `versus`, with its metrics, and `difference`: its values minus those of `model`, with paired intervals and p-values.
+    #[serde(default)]
+    versus: Option<Input>,
     /// The population to measure.
     data: Input,
     /// The population that defines ranks, supplies role models and widens the range of moves. Default: `data`.
@@ -36,6 +39,15 @@ pub struct Evaluate {
     /// What to measure.
     #[serde(default)]
     measures: Vec<Measure>,
+    /// Columns whose values make segments. Every statistic is given again within each, and `metrics` gains these columns, empty in the rows about everybody.
+    #[serde(default)]
+    by: Vec<String>,
+    /// Columns to hold equal. Adds the statistic `adjusted` to each measure that is a mean: a group's difference from the reference, by least squares.
+    #[serde(default)]
+    adjust: Vec<String>,
+    /// `highest` gives each attribute without a `reference` in `prepare` one: the group that is most surely accepted most often. Default: none, or `highest` with `adjust`.
+    #[serde(default)]
+    reference: Option<Reference>,
     /// Adds the output `actions`: for each rejected person, the cheapest change that gets them accepted, within the range of `data` and `peers`.
     #[serde(default)]
     actions: bool,
@@ -60,18 +72,27 @@ pub struct Evaluate {
     /// Small-cell suppression: withholds groups in which a measure counts fewer people than this, and the values that would give them away. Default 0, or the `suppress` of a report if that is larger.
     #[serde(default)]
     suppress: usize,
-    /// Adds bootstrap confidence intervals; `{}` takes the defaults. Default: none.
+    /// Adds bootstrap confidence intervals; `{}` takes the defaults. Default: none, or `{}` with a reference group or `versus`.
     #[serde(default)]
     intervals: Option<Intervals>,
 }
 
+/// How to find a reference group that `prepare` does not name.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Reference {
+    /// The group whose selection rate has the highest lower confidence limit, or the largest if there are no decisions.
+    Highest,
+}
+
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 7;
+    const VERSION: u32 = 8;
     const SUPPRESSES: bool = true;
     const SAMPLES: Samples = Samples::Measures;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
+        Port::one("versus", Shape::Model),
         Port::one("data", Shape::Population),
         Port::one("peers", Shape::Population),
     ];
@@ -86,6 +107,9 @@ impl Stage for Evaluate {
             Output::new("people", Shape::Table),
         ];
         outputs.extend(self.actions.then(|| Output::new("actions", Shape::Table)));
+        if self.versus.is_some() {
+            outputs.extend(["versus", "difference"].map(|name| Output::new(name, Shape::Metrics)));
+        }
         outputs
     }
 
@@ -95,6 +119,23 @@ impl Stage for Evaluate {
         if self.actions && self.model.is_none() {
             let fault = StageError::new("`actions` needs a model").at("actions");
             faults.push(fault.hint("add `model: STAGE`"));
+        }
+        if self.versus.is_some() && self.model.is_none() {
+            let fault = StageError::new("`versus` needs a model to compare with").at("versus");
+            faults.push(fault.hint("add `model: STAGE`"));
+        }
+        for (at, name) in self.by.iter().enumerate() {
+            let fault =
+                |why: &str| StageError::new(format!("`{name}` {why}")).at(format!("by.{at}"));
+            if metrics::COLUMNS.contains(&name.as_str())
+                || [metrics::P, "stage"].contains(&name.as_str())
+            {
+                faults.push(fault("is a column of the metrics already").hint(
+                    "give the data's column another name, in an `sql` stage before `prepare`",
+                ));
+            } else if self.by[..at].contains(name) {
+                faults.push(fault("is listed twice").hint("remove one"));
+            }
         }
         if self.measures.is_empty() && !self.actions {
             faults.push(
@@ -170,6 +211,10 @@ impl Stage for Evaluate {
         Some(self.measures.iter().flat_map(Measure::metrics).collect())
     }
 
+    fn segments(&self) -> &[String] {
+        &self.by
+    }
+
     fn suppress(&self) -> usize {
         self.suppress
     }
@@ -185,13 +230,14 @@ impl Stage for Evaluate {
                 own.set_data_ranges(Some(theirs.roles()));
             }
         }
-        let models = models(context, "model")?;
+        let (models, challengers) = (models(context, "model")?, models(context, "versus")?);
         let counts = [
             ("data", people.len()),
             ("peers", peers.len()),
             ("model", models.len()),
+            ("versus", challengers.len()),
         ];
-        let count = people.len().max(peers.len()).max(models.len());
+        let count = counts.iter().map(|(_, own)| *own).max().unwrap_or_default();
         if let Some((port, own)) = counts.into_iter().find(|&(_, own)| own > 1 && own != count) {
             let message = format!("`{port}` has {own} rounds, but another input has {count}");
             return Err(StageError::new(message)
@@ -220,9 +266,15 @@ impl Stage for Evaluate {
             norm: self.norm,
             actions: self.actions,
             improved_score: self.improved_score,
-            rules: Rules::new(self.min_group, self.intervals),
         };
-        let (mut rows, mut tables, mut actions) = (Vec::new(), Vec::new(), Vec::new());
+        let refers_to_highest = self.reference.is_some() || !self.adjust.is_empty();
+        let mut attributes = people.iter().flat_map(|people| &people.roles().attributes);
+        let compares = refers_to_highest
+            || self.versus.is_some()
+            || attributes.any(|each| each.reference.is_some());
+        let intervals = self.intervals.or(compares.then(Intervals::default));
+        let mut rows: [Vec<_>; 3] = Default::default();
+        let (mut tables, mut actions) = (Vec::new(), Vec::new());
         for round in self.lag..count {
             let inputs = audit::Inputs {
                 people: of_round(&people, round).ok_or_else(no_rounds)?,
@@ -230,21 +282,59 @@ impl Stage for Evaluate {
                 model: model_of_round(&models, round - self.lag),
                 round: (has_rounds || count > 1).then_some(round as i64),
             };
-            let found = audit::run(&settings, inputs, context)?;
-            rows.extend(found.metrics);
-            tables.push(found.people);
-            actions.extend(found.actions);
+            let mut found = vec![audit::run(&settings, inputs, context)?];
+            if let model @ Some(_) = model_of_round(&challengers, round - self.lag) {
+                let settings = AuditSettings {
+                    actions: false,
+                    improved_score: false,
+                    ..settings
+                };
+                found.push(audit::run(
+                    &settings,
+                    audit::Inputs { model, ..inputs },
+                    context,
+                )?);
+            }
+            let tabulation = Tabulation {
+                people: inputs.people,
+                round: inputs.round,
+                by: &self.by,
+                adjust: &self.adjust,
+                refers_to_highest,
+                rules: Rules::new(self.min_group, intervals),
+                suppress: context.suppress,
+            };
+            rows.iter_mut()
+                .zip(tabulation.metrics(&found)?)
+                .for_each(|(rows, more)| rows.extend(more));
+            let own = found.remove(0);
+            let mut table = own.people;
+            for (name, column) in found
+                .iter()
+                .flat_map(|challenger| challenger.people.columns())
+            {
+                if ["prediction", "accepted", "accept_chance"].contains(&name.trim_end_matches('_'))
+                {
+                    table = table.with_column(&format!("versus_{name}"), column.clone())?;
+                }
+            }
+            tables.push(table);
+            actions.extend(own.actions);
         }
         let stacked = |mut tables: Vec<Table>| match tables.len() {
             1 => tables.remove(0),
             _ => Table::stack(&tables),
         };
-        let metrics = metrics::table_at(&rows, self.intervals.map(|intervals| intervals.level));
+        let [metrics, versus, difference] =
+            rows.map(|rows| metrics::table_at(&rows, intervals.map(|intervals| intervals.level)));
         let mut outputs = vec![
             ("metrics".into(), metrics),
             ("people".into(), stacked(tables)),
         ];
         outputs.extend(self.actions.then(|| ("actions".into(), stacked(actions))));
+        if self.versus.is_some() {
+            outputs.extend([("versus".into(), versus), ("difference".into(), difference)]);
+        }
         Ok(outputs)
     }
 }

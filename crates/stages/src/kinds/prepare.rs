@@ -15,7 +15,7 @@ pub struct Prepare(Preparation);
 
 impl Stage for Prepare {
     const KIND: &'static str = "prepare";
-    const VERSION: u32 = 7;
+    const VERSION: u32 = 8;
     const SAMPLES: Samples = Samples::Filters;
     const PORTS: &'static [Port] = &[Port::one("data", Shape::Table)];
     const EARLY: bool = true;

@@ -27,6 +27,8 @@ pub struct Report {
     text: String,
     /// Whether the page states the outcome, the weights and the cut-off in words, as the stages before the report set them. Default: false.
     definitions: bool,
+    /// Puts its sections in the page's appendix, with the stages and the provenance. That is folded, and printed only when open. Default: false.
+    appendix: bool,
     /// Display names for a column, a value, or a value in one column (`round=0: before`). CSV files keep the original names.
     labels: BTreeMap<String, String>,
     /// Minimum cell size: values, points and bars based on fewer people are suppressed, with those that would give them away. It holds for the metrics of every stage too. Default: 0.

@@ -1,21 +1,20 @@
-//! Computes every measure on one round of a population.
+//! Computes every measure for each person in one round of a population.
 
 use std::borrow::Cow;
 
 use super::improvability::{self, Improved, Inexact};
 use super::measure::{Bins, Measure};
 use super::rounds::{Scored, predict};
-use super::{actions, people::PeopleTable, role_models::RoleModelSearch, summary};
+use super::{actions, people::PeopleTable, role_models::RoleModelSearch};
 use effortlab_methods::fairness::effort::{BestMoves, Goal};
 use effortlab_methods::fairness::measures::{self, PerPerson};
-use effortlab_methods::fairness::statistics::{Row, Rules, Sample, Statistic};
+use effortlab_methods::fairness::statistics::{Basis, Scores};
 use effortlab_methods::{fairness::Interrupted, recourse::Norm};
 use effortlab_model::Model;
 use effortlab_note::Search;
 use effortlab_pipeline::kind::{Context, StageError};
+use effortlab_table::Table;
 use effortlab_table::population::{Attribute, Population};
-use effortlab_table::suppress::{self, Headcount};
-use effortlab_table::{Table, metrics::Metric};
 
 pub struct AuditSettings<'a> {
     pub measures: &'a [Measure],
@@ -23,7 +22,6 @@ pub struct AuditSettings<'a> {
     pub norm: Norm,
     pub actions: bool,
     pub improved_score: bool,
-    pub rules: Rules,
 }
 
 #[derive(Clone, Copy)]
@@ -35,8 +33,18 @@ pub struct Inputs<'a> {
     pub round: Option<i64>,
 }
 
+/// What one metric is computed from.
+pub struct Measured {
+    pub name: String,
+    pub at: Option<f64>,
+    pub basis: Basis,
+    pub inexact: Option<Inexact>,
+}
+
 pub struct Results {
-    pub metrics: Vec<Metric>,
+    pub measured: Vec<Measured>,
+    /// Who is accepted, or without a model who has the favourable label.
+    pub rates: Option<PerPerson>,
     /// A row for each person.
     pub people: Table,
     pub actions: Option<Table>,
@@ -50,14 +58,12 @@ pub fn run(
     let mut audit = Audit {
         settings,
         context,
-        sample: summary::sample(inputs.people),
         inputs,
         scores: Vec::new(),
         accepted: Vec::new(),
         search: None,
         improved: Vec::new(),
-        metrics: Vec::new(),
-        headcount: (context.suppress > 1).then(|| Headcount::of(inputs.people)),
+        measured: Vec::new(),
         table: PeopleTable::new(inputs.people, inputs.round),
     };
     if let Some(model) = inputs.model {
@@ -86,12 +92,16 @@ pub fn run(
         }
     }
     let actions = settings.actions.then(|| audit.actions()).transpose();
-    if let Some(headcount) = &audit.headcount {
-        suppress::apply(&mut audit.metrics, context.suppress, Ok(headcount));
-    }
+    let rates = match inputs.model {
+        Some(model) => model
+            .is_classifier()
+            .then(|| measures::acceptance(&audit.accepted)),
+        None => audit.classes("").ok().map(measures::base_rate),
+    };
     Ok(Results {
         actions: actions.map_err(|error| error.at("actions"))?,
-        metrics: audit.metrics,
+        measured: audit.measured,
+        rates,
         people: audit.table.finish()?,
     })
 }
@@ -99,16 +109,13 @@ pub fn run(
 struct Audit<'a> {
     settings: &'a AuditSettings<'a>,
     context: &'a Context,
-    sample: Sample<'a>,
     inputs: Inputs<'a>,
     scores: Vec<f64>,
     /// Each person's chance of it.
     accepted: Vec<f64>,
     search: Option<(Vec<Goal>, BestMoves)>,
     improved: Vec<Improved>,
-    metrics: Vec<Metric>,
-    /// Under `suppress`: whom each metric counts.
-    headcount: Option<Headcount>,
+    measured: Vec<Measured>,
     table: PeopleTable<'a>,
 }
 
@@ -167,7 +174,9 @@ impl<'a> Audit<'a> {
     fn compute(&mut self, measure: &Measure, at: Option<f64>) -> Result<(), StageError> {
         let name = measure.name();
         let values = match measure {
-            Measure::ImpactRatio | Measure::EqualizedOdds if self.sample.groupings.is_empty() => {
+            Measure::ImpactRatio | Measure::EqualizedOdds
+                if self.inputs.people.roles().attributes.is_empty() =>
+            {
                 let message = format!("`{name}` compares groups, and the population has none");
                 return Err(StageError::new(message).hint("declare `groups` in `prepare`"));
             }
@@ -214,32 +223,43 @@ impl<'a> Audit<'a> {
             Measure::Auc => return self.compute_auc(name),
             Measure::Calibration(Bins { bins }) => return self.compute_calibration(name, *bins),
         };
-        self.report(name, at, &values, None);
+        self.report(name, at, values, None);
         Ok(())
     }
 
     fn compute_auc(&mut self, name: &str) -> Result<(), StageError> {
-        let (labels, model) = (self.classes(name)?, self.classifier(name)?);
-        let benefits = Vec::from_iter(self.scores.iter().map(|score| model.benefit(*score)));
-        let rows = self.sample.auc(&benefits, labels, &self.settings.rules);
-        self.count(name, None, &measures::mean_label(labels));
-        self.add_rows(name, None, rows);
+        let (labels, model) = (self.classes(name)?.into(), self.classifier(name)?);
+        let scores = self
+            .scores
+            .iter()
+            .map(|score| model.benefit(*score))
+            .collect();
+        self.add(name, None, Basis::Auc(Scores { scores, labels }));
         Ok(())
     }
 
     fn compute_calibration(&mut self, name: &str, bins: usize) -> Result<(), StageError> {
-        let (targets, rules) = (self.probability_targets(name)?, &self.settings.rules);
-        let rows = (self.sample).calibration(&self.scores, &targets, bins, rules);
-        self.count(name, None, &measures::mean_label(&targets));
-        self.add_rows(name, None, rows);
+        let of = Scores {
+            scores: self.scores[..].into(),
+            labels: self.probability_targets(name)?.into(),
+        };
+        self.add(name, None, Basis::Calibration(of.clone(), bins));
         for bin in 0..bins {
             let middle = (2 * bin + 1) as f64 / (2 * bins) as f64;
-            let means = measures::in_bin(&self.scores, &targets, bin, bins);
-            for (name, values) in ["calibration_label", "calibration_score"].iter().zip(means) {
-                let mut rows = self.sample.summarise(&values, rules);
-                rows.retain(|row| matches!(row.statistic, Statistic::Overall | Statistic::Group));
-                self.count(name, Some(middle), &values);
-                self.add_rows(name, Some(middle), rows);
+            for (side, name) in ["calibration_label", "calibration_score"]
+                .iter()
+                .enumerate()
+            {
+                self.add(
+                    name,
+                    Some(middle),
+                    Basis::Bin {
+                        of: of.clone(),
+                        bin,
+                        bins,
+                        side,
+                    },
+                );
             }
         }
         Ok(())
@@ -261,7 +281,7 @@ impl<'a> Audit<'a> {
                 .map(|accepted| measure(&self.accepted, accepted)),
         });
         let values = measure(&self.accepted, &improved.accepted);
-        self.report(name, at, &values, inexact);
+        self.report(name, at, values, inexact);
         Ok(())
     }
 
@@ -284,9 +304,9 @@ impl<'a> Audit<'a> {
         let values = measures::best_move(found, people, index, goals[index]);
         let reachable = matches!(goals[index], Goal::Reward(_))
             .then(|| measures::reachable(found, people, index));
-        self.report(measure.name(), at, &values, None);
+        self.report(measure.name(), at, values, None);
         if let Some(reachable) = reachable {
-            self.report("reachable", at, &reachable, None);
+            self.report("reachable", at, reachable, None);
         }
         Ok(())
     }
@@ -296,9 +316,7 @@ impl<'a> Audit<'a> {
             Some(_) => measures::acceptance(self.decisions(name)?),
             None => measures::base_rate(self.classes(name)?),
         };
-        let rows = self.sample.impact_ratios(&rates, &self.settings.rules);
-        self.count(name, None, &rates);
-        self.add_rows(name, None, rows);
+        self.add(name, None, Basis::Impact(rates));
         Ok(())
     }
 
@@ -307,10 +325,7 @@ impl<'a> Audit<'a> {
             self.acceptance_given(true, name)?,
             self.acceptance_given(false, name)?,
         ];
-        let rows = self.sample.summarise_worst(&parts, &self.settings.rules);
-        self.count(Measure::EqualOpportunity.name(), None, &parts[0]);
-        self.count(Measure::FalsePositiveRate.name(), None, &parts[1]);
-        self.add_rows(name, None, rows);
+        self.add(name, None, Basis::Worst(parts));
         Ok(())
     }
 
@@ -337,14 +352,14 @@ impl<'a> Audit<'a> {
             .as_ref()
             .filter(are_same_people)
             .map(|lowest| measures::recourse(&self.accepted, lowest));
-        self.report(name, None, &efforts, inexact(least));
+        self.report(name, None, efforts, inexact(least));
         let stuck = measures::no_recourse(&self.accepted, &found.efforts);
         // A search that proves nothing may have missed everybody's change.
         let lowest = lowest.unwrap_or_else(|| vec![Some(0.0); found.efforts.len()]);
         self.report(
             "no_recourse",
             None,
-            &stuck,
+            stuck,
             inexact(Some(measures::no_recourse(&self.accepted, &lowest))),
         );
         Ok(())
@@ -373,41 +388,24 @@ impl<'a> Audit<'a> {
         Ok(self.improved.len() - 1)
     }
 
-    fn report(
-        &mut self,
-        name: &str,
-        at: Option<f64>,
-        values: &PerPerson,
-        inexact: Option<Inexact>,
-    ) {
-        let mut rows = self.sample.summarise(values, &self.settings.rules);
-        if let Some(inexact) = inexact {
-            inexact.note(&mut rows, &self.sample, values);
-        }
-        self.count(name, at, values);
-        self.add_rows(name, at, rows);
-        self.table.numbers(
-            &at.map_or(name.to_owned(), |at| format!("{name}_at_{at}")),
-            &values.values,
-        );
+    fn report(&mut self, name: &str, at: Option<f64>, values: PerPerson, inexact: Option<Inexact>) {
+        let column = at.map_or(name.to_owned(), |at| format!("{name}_at_{at}"));
+        self.table.numbers(&column, &values.values);
+        self.measured.push(Measured {
+            name: name.to_owned(),
+            at,
+            basis: Basis::Mean(values),
+            inexact,
+        });
     }
 
-    fn count(&mut self, name: &str, at: Option<f64>, values: &PerPerson) {
-        if let Some(headcount) = &mut self.headcount {
-            headcount.count(name, at, values.chances_of_counting());
-        }
-    }
-
-    fn add_rows(&mut self, name: &str, at: Option<f64>, rows: Vec<Row>) {
-        let round = self.inputs.round;
-        let named = summary::metrics(name, self.inputs.people, rows);
-        for metric in named {
-            self.metrics.push(Metric {
-                at,
-                round,
-                ..metric
-            });
-        }
+    fn add(&mut self, name: &str, at: Option<f64>, basis: Basis) {
+        self.measured.push(Measured {
+            name: name.to_owned(),
+            at,
+            basis,
+            inexact: None,
+        });
     }
 
     fn acceptance_given(&self, favourable: bool, name: &str) -> Result<PerPerson, StageError> {

@@ -131,6 +131,16 @@ pub struct Inexact {
 }
 
 impl Inexact {
+    /// The same for some of the people, or for all.
+    pub fn among(&self, rows: Option<&[usize]>) -> Self {
+        let take =
+            |values: &PerPerson| rows.map_or_else(|| values.clone(), |rows| values.take(rows));
+        Self {
+            search: self.search,
+            other_end: self.other_end.as_ref().map(take),
+        }
+    }
+
     /// Adds the search to the note of each row of `found`, with the bounds that follow from those of the groups' means.
     pub fn note(&self, rows: &mut [Row], sample: &Sample, found: &PerPerson) {
         // Nothing is left out here, so the bounds hold whichever groups a row compares.
@@ -163,6 +173,10 @@ impl Inexact {
             };
             let bounds = match row.statistic {
                 _ if is_mean => bearing.clone().next().map(|(_, low, high)| (*low, *high)),
+                Statistic::Adjusted => {
+                    row.finding.note.0.push(Clause::EitherWay);
+                    None
+                }
                 // All means are off in one direction, so a difference of two is off by no more than one of them.
                 Statistic::Gap | Statistic::Deviation => widest(|low, high| high - low)
                     .map(|width| ((value - width).max(0.0), value + width)),

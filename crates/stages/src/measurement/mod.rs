@@ -12,3 +12,4 @@ pub mod rounds;
 pub mod segregation;
 pub mod simulation;
 pub mod summary;
+pub mod tabulation;

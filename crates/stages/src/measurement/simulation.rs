@@ -169,7 +169,11 @@ impl Simulation<'_> {
             let moved = summary::metrics("moved", &people, found);
             let mut of_round = [moved, done.metrics].concat();
             if context.suppress > 1 {
-                suppress::apply(&mut of_round, context.suppress, Ok(&Headcount::of(&people)));
+                suppress::apply(
+                    &mut of_round,
+                    context.suppress,
+                    Ok(&Headcount::of(&people, &[])),
+                );
             }
             history.metrics.extend(
                 of_round

@@ -11,6 +11,8 @@ pub fn sample(people: &Population) -> Sample<'_> {
         groups: people.groups(index),
         names: &attribute.groups,
         reference: attribute.reference,
+        is_reference_found: false,
+        unjudged: &attribute.unjudged,
     });
     Sample {
         groupings: groupings.collect(),
@@ -25,6 +27,7 @@ pub fn with_finding(heading: Metric, finding: Finding) -> Metric {
         n: finding.n.map(|n| n as i64),
         low: finding.interval.map(|[low, _]| low),
         high: finding.interval.map(|[_, high]| high),
+        p: finding.p,
         note: finding.note,
         ..heading
     }

@@ -6,12 +6,14 @@
 mod coding;
 mod merge;
 mod roles;
+mod segments;
 mod units;
 mod weighting;
 
 pub use roles::{
     Attribute, ChangeCost, Classes, Direction, Dummies, Effort, Feature, FeatureKind, Label, Roles,
 };
+pub use segments::Segment;
 pub use units::{GroupUnits, UnitClass};
 pub use weighting::{BadWeight, WeightKind, Weighting};
 
@@ -470,6 +472,7 @@ mod tests {
                 groups: vec!["F".into(), "M".into()],
                 protected: Some(0),
                 reference: None,
+                unjudged: Vec::new(),
             }],
             features: vec![sex],
             ..Roles::default()

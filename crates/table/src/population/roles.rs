@@ -75,6 +75,9 @@ pub struct Attribute {
     pub protected: Option<usize>,
     /// The group that ratios are taken against.
     pub reference: Option<usize>,
+    /// The groups that are shown, and compared with no other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unjudged: Vec<usize>,
 }
 
 /// A column that models see and people may change.

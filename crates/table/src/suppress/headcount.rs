@@ -1,10 +1,12 @@
 //! Who is in which group, and whom each measure counts.
 
+use std::borrow::Cow;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::Atoms;
 use crate::metrics::Metric;
-use crate::population::Population;
+use crate::population::{Population, Segment};
 
 /// A metric's name, and the bits of its `at`.
 pub(super) type Measure = (String, Option<u64>);
@@ -13,11 +15,35 @@ pub(super) fn measure(metric: &str, at: Option<f64>) -> Measure {
     (metric.to_owned(), at.map(f64::to_bits))
 }
 
+/// The name under which an attribute's groups within a segment are an attribute of their own. The segments are the groups of one too.
+fn attribute_within(segment: &Segment, attribute: Option<&String>) -> Option<String> {
+    Some(attribute.map_or("\0".to_owned(), |attribute| {
+        format!("{attribute}\0{segment}")
+    }))
+}
+
+/// The rows, with those of segments written as rows of such attributes.
+pub(super) fn without_segments(rows: &[Metric]) -> Cow<'_, [Metric]> {
+    let mut rows = Cow::Borrowed(rows);
+    for at in 0..rows.len() {
+        if !rows[at].segment.is_whole() {
+            let row = &mut rows.to_mut()[at];
+            if row.attribute.is_none() {
+                (row.statistic, row.group) = ("group".into(), Some(row.segment.to_string()));
+            }
+            row.attribute = attribute_within(&row.segment, row.attribute.as_ref());
+        }
+    }
+    rows
+}
+
 /// The people behind one round of metrics, in atoms: those who share all their groups.
 #[derive(Default)]
 pub struct Headcount {
     /// Each attribute's groups.
     pub(super) attributes: IndexMap<Option<String>, IndexMap<String, Atoms>>,
+    /// The segment that an attribute divides, unless it divides everybody.
+    pub(super) wholes: IndexMap<Option<String>, Atoms>,
     /// How many people each atom has.
     pub(super) members: Vec<f64>,
     /// How many of each atom's people a measure counts.
@@ -27,13 +53,18 @@ pub struct Headcount {
 }
 
 impl Headcount {
-    /// The atoms of a population.
-    pub fn of(people: &Population) -> Self {
+    /// The atoms of a population, which may be divided into `segments` too.
+    pub fn of(people: &Population, segments: &[(Segment, Vec<usize>)]) -> Self {
+        let mut segment_of = vec![0; people.len()];
+        for (segment, (_, rows)) in (0..).zip(segments) {
+            rows.iter().for_each(|row| segment_of[*row] = segment);
+        }
         let (attributes, mut this) = (&people.roles().attributes, Self::default());
         let (mut atoms, mut groups) = (IndexSet::<Vec<u32>>::new(), Vec::new());
-        for row in 0..people.len() {
+        for (row, segment) in segment_of.into_iter().enumerate() {
             groups.clear();
             groups.extend((0..attributes.len()).map(|attribute| people.groups(attribute)[row]));
+            groups.push(segment);
             let known = atoms.get_index_of(&groups);
             let atom = known.unwrap_or_else(|| atoms.insert_full(groups.clone()).0);
             this.rows.push((atom, people.weights().size_of(row) as f64));
@@ -45,6 +76,24 @@ impl Headcount {
             }
             let groups = attribute.groups.iter().cloned().zip(groups).collect();
             this.attributes.insert(Some(attribute.name.clone()), groups);
+        }
+        for (at, (segment, _)) in (0..).zip(segments) {
+            let is_within = |atom: &usize| atoms[*atom][attributes.len()] == at;
+            let whole = Atoms::from_iter((0..atoms.len()).filter(is_within));
+            for (index, attribute) in attributes.iter().enumerate() {
+                let mut groups = vec![Atoms::new(); attribute.groups.len()];
+                whole
+                    .iter()
+                    .for_each(|atom| groups[atoms[*atom][index] as usize].push(*atom));
+                let name = attribute_within(segment, Some(&attribute.name));
+                this.attributes.insert(
+                    name.clone(),
+                    attribute.groups.iter().cloned().zip(groups).collect(),
+                );
+                this.wholes.insert(name, whole.clone());
+            }
+            let segments = this.attributes.entry(attribute_within(segment, None));
+            segments.or_default().insert(segment.to_string(), whole);
         }
         this.members = vec![0.0; atoms.len()];
         this.members = this.by_atom(std::iter::repeat(1.0));
@@ -118,6 +167,7 @@ impl Headcount {
 
     /// Whether it knows every group that these rows name.
     pub fn has_groups_of(&self, rows: &[Metric]) -> bool {
+        let rows = without_segments(rows);
         let mut divided = rows.iter().filter(|row| row.group.is_some());
         divided.all(|row| self.group(row, row.group.as_ref()).is_some())
     }

@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
-use super::headcount::{Headcount, Measure, measure};
+use super::headcount::{Headcount, Measure, measure, without_segments};
 use super::links::{self, Link, Totals};
 use super::{Atoms, Disclosure, is_few, small_sets};
 use crate::metrics::Metric;
-use effortlab_note::{Clause, Note, Suppressed};
+use effortlab_note::{Clause, Suppressed};
 
 /// What to assume of a value that has no `n`.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,15 +40,7 @@ pub fn apply(rows: &mut [Metric], least: usize, people: People) -> bool {
     let touched: HashSet<_> = hidden.map(|(row, _)| row.metric.clone()).collect();
     for (row, reason) in rows.iter_mut().zip(reasons) {
         if let Some(reason) = reason.filter(|_| !row.note.is_suppressed()) {
-            let clauses = std::mem::take(&mut row.note.0).into_iter();
-            let kept = clauses.filter(|clause| matches!(clause, Clause::LeftOut { .. }));
-            row.note = Note(
-                [Clause::Suppressed(reason)]
-                    .into_iter()
-                    .chain(kept)
-                    .collect(),
-            );
-            (row.value, row.n, row.low, row.high) = (None, None, None, None);
+            row.withhold(reason);
         } else if is_comparison(row) && touched.contains(&row.metric) {
             // A search's bounds on a comparison may be those of a hidden group.
             let is_bound =
@@ -67,6 +59,7 @@ pub fn withheld(rows: &[Metric], least: usize, people: People) -> Vec<Option<Sup
     if least < 2 {
         return reasons;
     }
+    let rows = &*without_segments(rows);
     let rounds = (0..rows.len()).into_group_map_by(|at| rows[*at].round);
     for round in rounds.values() {
         let of_round = round.iter().map(|at| &rows[*at]);
@@ -235,7 +228,7 @@ impl<'a> Round<'a> {
         let is_left_out = |name: &String| {
             let mut clauses = row.note.0.iter();
             clauses
-                .any(|one| matches!(one, Clause::LeftOut { groups, .. } if groups.contains(name)))
+                .any(|one| matches!(one, Clause::LeftOut { groups, .. } | Clause::Unjudged(groups) if groups.contains(name)))
         };
         let groups = self.people.attributes.get(&row.attribute).into_iter();
         let compared = groups.flatten().filter(|(name, _)| !is_left_out(name));
@@ -243,7 +236,12 @@ impl<'a> Round<'a> {
         if given.is_empty() {
             given.clone_from(&compared);
         }
-        given.extend((!matches!(&*row.statistic, "gap" | "ratio")).then_some(&self.everybody));
+        let whole = self
+            .people
+            .wholes
+            .get(&row.attribute)
+            .unwrap_or(&self.everybody);
+        given.extend((!matches!(&*row.statistic, "gap" | "ratio")).then_some(whole));
         [compared, given]
     }
 

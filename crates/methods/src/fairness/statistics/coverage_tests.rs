@@ -193,6 +193,8 @@ fn coverage(
                 groups: &groups,
                 names: &names,
                 reference: Some(0),
+                is_reference_found: false,
+                unjudged: &[],
             }],
             weights: &weights,
         };

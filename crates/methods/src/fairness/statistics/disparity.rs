@@ -2,7 +2,7 @@
 //! so one way of finding the worst, and one kind of interval, serves all three.
 
 use super::bootstrap::{Intervals, Replicates, Stream};
-use super::{Cell, Finding, Means, Rules, Statistic};
+use super::{Cell, Finding, Grouping, Means, Rules, Statistic};
 use effortlab_note::{Clause, Note, Reason, Undefined};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,15 +14,15 @@ pub enum Disparity {
 
 /// A group that takes part in a comparison.
 #[derive(Clone, Copy)]
-struct Member<'a> {
-    name: &'a str,
-    mean: f64,
-    cell: &'a Cell,
+pub struct Member<'a> {
+    pub name: &'a str,
+    pub mean: f64,
+    pub cell: &'a Cell,
 }
 
 impl<'a> Member<'a> {
     /// The group, or what its absence makes of a statistic that needs it.
-    fn new(name: &'a str, cell: &'a Cell) -> Result<Self, Finding> {
+    pub fn new(name: &'a str, cell: &'a Cell) -> Result<Self, Finding> {
         match cell.mean {
             Ok(mean) => Ok(Self { name, mean, cell }),
             Err(reason) => Err(Finding::undefined(Undefined::InGroup {
@@ -47,16 +47,22 @@ impl Disparity {
         self,
         parts: &[Means],
         index: usize,
-        names: &[String],
+        grouping: &Grouping,
         rules: &Rules,
     ) -> Finding {
+        let names = grouping.names;
         let too_small =
             |part: &Means, group: usize| part.by_grouping[index][group].n < rules.min_group;
-        let (left_out, kept): (Vec<usize>, Vec<usize>) =
-            (0..names.len()).partition(|&group| parts.iter().any(|part| too_small(part, group)));
-        let finding = self
+        let (left_out, kept): (Vec<usize>, Vec<usize>) = grouping
+            .judged()
+            .partition(|&group| parts.iter().any(|part| too_small(part, group)));
+        let mut finding = self
             .among(parts, index, names, &kept, rules)
             .unwrap_or_else(|missing| missing);
+        if !grouping.unjudged.is_empty() {
+            let unjudged = grouping.unjudged.iter().map(|&group| names[group].clone());
+            finding = finding.with(Clause::Unjudged(unjudged.collect()));
+        }
         if left_out.is_empty() {
             return finding;
         }
@@ -99,8 +105,8 @@ impl Disparity {
         let mut finding = Finding {
             value: Some(value),
             n: Some(n),
-            interval: None,
             note: who,
+            ..Finding::default()
         };
         if let Some(alone) = members.iter().flatten().find(|member| member.cell.n == 1) {
             finding = finding.with(Clause::OnePersonIn(alone.name.into()));
@@ -234,7 +240,7 @@ impl Disparity {
 /// Comparing every pair of groups takes quadratic time. Beyond this many, a wider interval comes from each group's own.
 const MAX_PAIRWISE_GROUPS: usize = 64;
 
-fn divide(numerator: f64, denominator: f64, denominator_name: &str) -> Result<f64, Finding> {
+pub fn divide(numerator: f64, denominator: f64, denominator_name: &str) -> Result<f64, Finding> {
     if numerator < 0.0 || denominator < 0.0 {
         Err(Finding::undefined(Reason::NegativeRatio))
     } else if denominator == 0.0 {
@@ -244,48 +250,4 @@ fn divide(numerator: f64, denominator: f64, denominator_name: &str) -> Result<f6
     } else {
         Ok(numerator / denominator)
     }
-}
-
-/// One group's mean over that of the reference group.
-pub fn over_reference(
-    cells: &[Cell],
-    names: &[String],
-    group: usize,
-    reference: usize,
-    rules: &Rules,
-) -> Finding {
-    let ratio = || {
-        let own = Member::new(&names[group], &cells[group])?;
-        let base = Member::new(&names[reference], &cells[reference])?;
-        let value = divide(own.mean, base.mean, base.name)?;
-        let note = Clause::Reference(base.name.into()).into();
-        let mut finding = Finding {
-            value: Some(value),
-            n: Some(own.cell.n),
-            interval: None,
-            note,
-        };
-        let Some(intervals) = &rules.intervals else {
-            return Ok(finding);
-        };
-        finding.interval = match (&own.cell.draws, &base.cell.draws) {
-            _ if group == reference => Some([1.0, 1.0]),
-            (Some(own), Some(base)) => {
-                let ratio = |(own, &base): (&f64, &f64)| {
-                    if base > 0.0 {
-                        own / base
-                    } else {
-                        f64::INFINITY
-                    }
-                };
-                intervals.around(value, own.iter().zip(base).map(ratio).collect())
-            }
-            _ => None,
-        };
-        if finding.interval.is_none() {
-            finding = finding.with(Clause::NoInterval);
-        }
-        Ok(finding)
-    };
-    ratio().unwrap_or_else(|missing| missing)
 }

@@ -3,24 +3,33 @@
 //! A value that does not exist is `None` with a note that says why. It is never 0, which would read
 //! as perfect fairness.
 
+mod adjusted;
+mod basis;
 mod bootstrap;
 mod disparity;
 mod impact;
+mod paired;
+mod reference;
 mod scores;
 mod weighted;
 
+#[cfg(test)]
+mod comparison_tests;
 #[cfg(test)]
 mod coverage_tests;
 #[cfg(test)]
 mod tests;
 
 use super::measures::PerPerson;
+pub use adjusted::Control;
+pub use basis::{Basis, Scores};
 pub use bootstrap::Intervals;
 use bootstrap::{Replicates, Stream};
 use disparity::Disparity;
 use effortlab_note::{Clause, Note, Reason, Undefined};
 use effortlab_numeric::weights::Weights;
 use itertools::Itertools;
+pub use paired::{Side, differences};
 use weighted::Mass;
 
 /// One way of dividing the people into groups.
@@ -32,6 +41,16 @@ pub struct Grouping<'a> {
     pub names: &'a [String],
     /// The group that the others are compared with.
     pub reference: Option<usize>,
+    /// Whether the reference was chosen by the data.
+    pub is_reference_found: bool,
+    /// The groups that are shown, and compared with no other.
+    pub unjudged: &'a [usize],
+}
+
+impl Grouping<'_> {
+    fn judged(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(|group| !self.unjudged.contains(group))
+    }
 }
 
 /// The people whom statistics are computed over.
@@ -59,6 +78,10 @@ impl Rules {
             intervals,
         }
     }
+
+    fn level(&self) -> f64 {
+        self.intervals.unwrap_or_default().level
+    }
 }
 
 /// What a row reports.
@@ -75,6 +98,8 @@ pub enum Statistic {
     Deviation,
     /// The smallest group mean over the largest; with a group, its mean over the reference's.
     Ratio,
+    /// A group's mean minus the reference's, with controls held equal.
+    Adjusted,
 }
 
 impl Statistic {
@@ -93,6 +118,8 @@ pub struct Finding {
     pub n: Option<usize>,
     /// Its confidence interval.
     pub interval: Option<[f64; 2]>,
+    /// The two-sided p-value of there being no difference, if it compares two things.
+    pub p: Option<f64>,
     /// Why there is no value, or what to know about it.
     pub note: Note,
 }
@@ -124,11 +151,20 @@ pub struct Row {
     pub finding: Finding,
 }
 
+impl Row {
+    /// What tells it from the other rows of its metric.
+    pub fn key(&self) -> (Option<usize>, Statistic, Option<usize>) {
+        (self.grouping, self.statistic, self.group)
+    }
+}
+
 /// The mean of one set of people.
 struct Cell {
     n: usize,
     mass: Mass,
     mean: Result<f64, Reason>,
+    /// The variance of that mean, with no correction for its degree of freedom. An AUC has only draws.
+    variance: Option<f64>,
     draws: Option<Replicates>,
 }
 
@@ -160,7 +196,7 @@ impl Cell {
         };
         let weights = match (counted, &weights) {
             (None, _) => weights,
-            (Some(chances), Weights::Sampling(_)) => {
+            (Some(chances), Weights::Sampling(own)) if own.iter().any(|weight| *weight != 1.0) => {
                 Weights::Sampling(weights.times(&chances).into_owned())
             }
             (Some(chances), _) => Weights::Counts(weights.times(&chances).into_owned()),
@@ -183,8 +219,21 @@ impl Cell {
                 stream,
             )
         });
+        let variance = mean.ok().map(|mean| {
+            let squares = values.iter().enumerate().map(|(row, value)| {
+                let weight = weights.of(row);
+                let times = if matches!(weights, Weights::Sampling(_)) {
+                    weight
+                } else {
+                    1.0
+                };
+                times * weight * (value - mean) * (value - mean)
+            });
+            squares.sum::<f64>() / weights.total(values.len()).powi(2)
+        });
         Self {
             n,
+            variance,
             mass: Mass::of(&weights, values.len()),
             mean,
             draws,
@@ -199,7 +248,7 @@ impl Cell {
                 interval: (rules.intervals.zip(self.draws.as_ref()))
                     .and_then(|(intervals, draws)| intervals.around(mean, draws.clone())),
                 note: Note(Vec::from_iter((self.n == 1).then_some(Clause::OnePerson))),
-                n: None,
+                ..Finding::default()
             },
         };
         Finding {
@@ -231,6 +280,7 @@ struct Means {
     part: usize,
     /// Whether the overall value is the mean of the groups'.
     is_mean: bool,
+    is_share: bool,
 }
 
 impl Means {
@@ -259,6 +309,7 @@ impl Means {
             by_grouping: sample.groupings.iter().enumerate().map(cells).collect(),
             part,
             is_mean: true,
+            is_share: measure.is_share,
         }
     }
 }
@@ -292,9 +343,13 @@ impl Sample<'_> {
             );
             rows.extend(disparities(&means, index, grouping, rules));
             if let Some(reference) = grouping.reference {
-                rows.extend((0..cells.len()).map(|group| {
-                    let finding =
-                        disparity::over_reference(cells, grouping.names, group, reference, rules);
+                rows.extend(grouping.judged().map(|group| {
+                    let finding = grouping.against_reference(
+                        cells,
+                        [group, reference],
+                        means[0].is_share,
+                        rules,
+                    );
                     row(Statistic::Ratio, Some(group), finding)
                 }));
             }
@@ -322,6 +377,6 @@ fn disparities(means: &[Means], index: usize, grouping: &Grouping, rules: &Rules
         grouping: Some(index),
         statistic: disparity.statistic(),
         group: None,
-        finding: disparity.finding(means, index, grouping.names, rules),
+        finding: disparity.finding(means, index, grouping, rules),
     })
 }

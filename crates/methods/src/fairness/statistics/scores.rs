@@ -72,6 +72,7 @@ impl Sample<'_> {
             let drawn = rules.intervals.zip(found.as_ref().ok()).filter(|_| n > 1);
             Cell {
                 n,
+                variance: None,
                 mass: Mass::of(&weights, known.len()),
                 draws: drawn.map(|(intervals, (_, draw))| intervals.repeat(stream, draw)),
                 mean: found.map(|(value, _)| value),
@@ -91,6 +92,7 @@ impl Sample<'_> {
             by_grouping: self.groupings.iter().enumerate().map(cells).collect(),
             part: 0,
             is_mean: false,
+            is_share: false,
         };
         self.rows(means, rules)
     }

@@ -36,6 +36,8 @@ fn sample_of<'a>(groups: &'a [u32], names: &'a [String]) -> Sample<'a> {
             groups,
             names,
             reference,
+            is_reference_found: false,
+            unjudged: &[],
         }],
         weights: &Weights::Equal,
     }

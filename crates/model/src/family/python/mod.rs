@@ -198,7 +198,11 @@ impl Python {
             true => Column::ints(labels.map(|label| *label as i64)),
             false => Column::floats(labels.copied()),
         };
-        let weights = Column::floats((0..people.len()).map(|row| people.weights().of(row)));
+        let weights = match people.weights() {
+            sampling @ Weights::Sampling(_) => &sampling.with_mean_one(),
+            other => other,
+        };
+        let weights = Column::floats((0..people.len()).map(|row| weights.of(row)));
         let outcomes = Table::new([("y", labels), ("weights", weights)])?;
         let request = json!({
             "do": "fit",

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::measurement::simulation;
 use effortlab_pipeline::kind::programs::{self, DeclaredFile};
-use effortlab_pipeline::kind::{Context, Output, Outputs, Port, Shape, Source, Stage, StageError};
+use effortlab_pipeline::kind::{
+    Context, Output, Outputs, Port, Repeats, Shape, Source, Stage, StageError,
+};
 use effortlab_pipeline::language::Verbatim;
 use effortlab_table::Value;
 
@@ -50,7 +52,7 @@ impl Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 8;
+    const VERSION: u32 = 9;
     const SUPPRESSES: bool = true;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),
@@ -61,8 +63,13 @@ impl Stage for Simulate {
 
     fn outputs(&self) -> Vec<Output> {
         match self {
-            Self::Imitation(_) | Self::Improvement(_) | Self::Python(_) | Self::Command(_) => {
-                simulation::outputs()
+            Self::Imitation(_) | Self::Improvement(_) => simulation::outputs(),
+            Self::Python(_) | Self::Command(_) => {
+                let guarded = |output: Output| match output.shape {
+                    Shape::Metrics => output,
+                    _ => output.repeating(Repeats::InputsAndProgram),
+                };
+                simulation::outputs().into_iter().map(guarded).collect()
             }
             Self::Outcome(_) => outcome::Outcome::outputs(),
             Self::Gaussian(_) => gaussian::GaussianDynamics::outputs(),

@@ -84,6 +84,11 @@ impl Mass {
         }
     }
 
+    /// The effective number of people.
+    pub fn people(self) -> f64 {
+        self.shape
+    }
+
     /// One more person, of these people's typical weight.
     pub fn one_more(self) -> Self {
         Self { shape: 1.0, ..self }

@@ -16,6 +16,8 @@ fn intervals(
         groups,
         names: &names,
         reference: None,
+        is_reference_found: false,
+        unjudged: &[],
     };
     let sample = Sample {
         groupings: vec![grouping],
