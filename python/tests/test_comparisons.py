@@ -186,7 +186,8 @@ def test_a_small_group_is_no_reference_and_hides_no_failure(limit):
 
 def test_the_page_says_what_a_pass_leaves_out():
     frame = counted(A=(1000, 800), B=(1000, 300), C=(500, 10))
-    page = decided(frame, groups={"race": {"reference": "B", "unjudged": ["C"]}}).report.read_text()
+    results = decided(frame, groups={"race": {"reference": "B", "unjudged": ["C"]}})
+    page = results.report.read_text()
     assert "would itself miss the limit against A" in page and "not judged in race: “C”" in page
     assert not decided(frame, groups={"race": {"unjudged": ["B", "C"]}}).check().passed
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::audit::{Measured, Results};
 use super::{measure::Measure, summary};
@@ -134,7 +135,7 @@ impl Tabulation<'_> {
                 .iter()
                 .map(|sample| Vec::from_iter(sample.groupings.iter().map(|each| each.reference)))
                 .all_equal();
-            for (at, measured) in models[0].measured.iter().enumerate() {
+            let of_metric = |at: usize| {
                 let bases = Vec::from_iter(
                     models
                         .iter()
@@ -166,6 +167,11 @@ impl Tabulation<'_> {
                     bound_differences(&mut changes, rows);
                     found.push(changes);
                 }
+                found
+            };
+            let all =
+                Vec::from_par_iter((0..models[0].measured.len()).into_par_iter().map(of_metric));
+            for (measured, found) in models[0].measured.iter().zip(all) {
                 for (table, rows) in tables.iter_mut().zip(found) {
                     table.extend(
                         summary::metrics(&measured.name, people, rows)

@@ -8,8 +8,8 @@ use crate::fairness::measures::{self, PerPerson};
 
 const TRIALS: usize = 1000;
 
-/// Two standard errors under 95%.
-const LEAST_COVERAGE: f64 = 0.936;
+/// Three standard errors under 95%, since it has to hold for the lowest of many rows.
+const LEAST_COVERAGE: f64 = 0.929;
 
 struct People {
     groups: Vec<u32>,
@@ -84,7 +84,7 @@ fn coverage(name: &str, trial: impl Fn(&mut Random) -> Vec<Row>, truth: impl Fn(
         .map(|[held, given]| held / given)
         .fold(1.0, f64::min);
     println!("{name}: {lowest:.3}");
-    assert!(lowest >= LEAST_COVERAGE - 0.01, "{name}: {tallies:?}");
+    assert!(lowest >= LEAST_COVERAGE, "{name}: {tallies:?}");
 }
 
 fn paired(people: &People, bases: [Basis; 2]) -> Vec<Row> {

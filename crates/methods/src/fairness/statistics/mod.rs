@@ -8,6 +8,7 @@ mod basis;
 mod bootstrap;
 mod disparity;
 mod impact;
+mod influence;
 mod paired;
 mod reference;
 mod scores;

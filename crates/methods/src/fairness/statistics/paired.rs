@@ -1,7 +1,6 @@
 //! One model's statistics minus another's, on the same people.
 //!
-//! Each person has an *influence* on the mean of their group and on the overall mean, under each model. The products of
-//! those give the variance of any difference, as in DeLong's test, and so what the models share cancels.
+//! The variance of a difference comes from each person's influence under both models, as in DeLong's test, so what the models share cancels.
 //!
 //! A gap is the largest of several contrasts, and the data may not tell which. So the interval for a difference of gaps
 //! holds for every contrast that may be the largest.
@@ -11,7 +10,8 @@ use effortlab_numeric::{matrix::Matrix, student, weights::Weights};
 use itertools::Itertools;
 
 use super::adjusted::Control;
-use super::basis::{Basis, Scores};
+use super::basis::Basis;
+use super::influence::{Estimate, Influences, Series};
 use super::{Finding, Grouping, Row, Rules, Sample, Statistic};
 use crate::fairness::measures::PerPerson;
 
@@ -28,78 +28,6 @@ const MAX_GROUPS: usize = 24;
 
 /// A contrast may be the largest if it is within this many standard errors of the one that was.
 const PLAUSIBLE: f64 = 2.5;
-
-/// A mean or an AUC over some people.
-#[derive(Clone, Copy)]
-struct Estimate {
-    value: f64,
-    /// The effective number of people.
-    people: f64,
-    /// The variance of one person more on whom the models might disagree. Without it, full agreement would look certain.
-    unseen: f64,
-}
-
-/// Estimates one part of a basis among `members`, and writes their influences.
-fn estimate(
-    basis: &Basis,
-    part: &PerPerson,
-    weights: &Weights,
-    members: &[usize],
-    influences: &mut [f64],
-) -> Option<Estimate> {
-    let counted = members
-        .iter()
-        .copied()
-        .filter(|row| !part.values[*row].is_nan());
-    let weight =
-        |row: usize| weights.of(row) * part.counted.as_ref().map_or(1.0, |chances| chances[row]);
-    let size = |rows: &mut dyn Iterator<Item = usize>| {
-        let sums = rows.fold([0.0; 2], |[total, squares], row| {
-            [
-                total + weight(row),
-                squares + weight(row).powi(2) / weights.size_of(row) as f64,
-            ]
-        });
-        (sums[0] > 0.0).then(|| (sums[0], sums[0] * sums[0] / sums[1]))
-    };
-    let Basis::Auc(Scores { scores, labels }) = basis else {
-        let (total, people) = size(&mut counted.clone())?;
-        let value = counted
-            .clone()
-            .map(|row| weight(row) * part.values[row])
-            .sum::<f64>()
-            / total;
-        counted.for_each(|row| influences[row] = weight(row) * (part.values[row] - value) / total);
-        return Some(Estimate {
-            value,
-            people,
-            unseen: f64::from(part.is_share) / (people * people),
-        });
-    };
-    let class = |label: f64| size(&mut counted.clone().filter(|row| labels[*row] == label));
-    let classes = [class(0.0)?, class(1.0)?];
-    let sorted = Vec::from_iter(counted.sorted_by(|a, b| scores[*a].total_cmp(&scores[*b])));
-    let (mut below, mut value) = ([0.0; 2], 0.0);
-    for tied in sorted.chunk_by(|a, b| scores[*a] == scores[*b]) {
-        let mut here = [0.0; 2];
-        tied.iter()
-            .for_each(|row| here[labels[*row] as usize] += weight(*row));
-        let passed = [0, 1].map(|label| (below[label] + here[label] / 2.0) / classes[label].0);
-        tied.iter()
-            .for_each(|row| influences[*row] = [1.0 - passed[1], passed[0]][labels[*row] as usize]);
-        value += passed[0] * here[1] / classes[1].0;
-        below = [below[0] + here[0], below[1] + here[1]];
-    }
-    for row in sorted {
-        influences[row] = weight(row) * (influences[row] - value) / classes[labels[row] as usize].0;
-    }
-    let people = classes[0].1.min(classes[1].1);
-    Some(Estimate {
-        value,
-        people,
-        unseen: 0.25 / (people * people),
-    })
-}
 
 /// Which estimate: that of one series, which is a model's part of the basis, in a group or over everybody.
 type Place = (usize, Option<usize>);
@@ -140,44 +68,45 @@ struct Joint {
 }
 
 impl Joint {
-    fn new(bases: [&Basis; 2], weights: &Weights, grouping: Option<&Grouping>) -> Self {
-        let parts = bases.map(Basis::parts);
-        let series = Vec::from_iter(
-            (0..2).flat_map(|model| parts[model].iter().map(move |part| (bases[model], part))),
+    /// `series` come with their influences on the overall estimate.
+    fn new(
+        series: &[(Series, Influences)],
+        weights: &Weights,
+        grouping: Option<&Grouping>,
+    ) -> Self {
+        let groups = grouping.map_or(1, |grouping| grouping.names.len());
+        let group_of = |row: usize| grouping.map_or(0, |grouping| grouping.groups[row] as usize);
+        let own = Vec::from_iter(
+            series
+                .iter()
+                .map(|(series, _)| series.influences(groups, group_of)),
         );
-        let everybody = Vec::from_iter(0..parts[0][0].values.len());
-        let mut members = vec![Vec::new(); grouping.map_or(1, |grouping| grouping.names.len())];
-        for &row in &everybody {
-            members[grouping.map_or(0, |grouping| grouping.groups[row] as usize)].push(row);
-        }
-        let mut influences = vec![vec![0.0; everybody.len()]; 2 * series.len()];
-        let mut estimates = Vec::new();
-        for (at, (basis, part)) in series.iter().enumerate() {
-            let mut found = Vec::from_iter(
-                members
-                    .iter()
-                    .map(|rows| estimate(basis, part, weights, rows, &mut influences[at])),
+        let all = Vec::from_iter(own.iter().chain(series.iter().map(|(_, overall)| overall)));
+        let (mut products, mut cells) = (
+            vec![Matrix::zeros(all.len(), all.len()); groups],
+            Vec::new(),
+        );
+        for row in 0..all[0].by_row.len() {
+            cells.clear();
+            cells.extend(all.iter().map(|one| one.by_row[row]));
+            let (products, share) = (
+                &mut products[group_of(row)],
+                1.0 / weights.size_of(row) as f64,
             );
-            found.push(estimate(
-                basis,
-                part,
-                weights,
-                &everybody,
-                &mut influences[series.len() + at],
-            ));
-            estimates.push(found);
+            for (total, cell) in products.rows_mut().zip(&cells) {
+                total
+                    .iter_mut()
+                    .zip(&cells)
+                    .for_each(|(total, other)| *total += share * cell * other);
+            }
         }
-        let products = members.iter().map(|rows| {
-            Matrix::from_fn(influences.len(), influences.len(), |one, other| {
-                let product = |row: &usize| {
-                    influences[one][*row] * influences[other][*row] / weights.size_of(*row) as f64
-                };
-                rows.iter().map(product).sum()
-            })
-        });
+        let estimates = own
+            .iter()
+            .zip(series)
+            .map(|(own, (_, overall))| [&own.estimates[..], &overall.estimates].concat());
         Self {
-            estimates,
-            products: products.collect(),
+            estimates: estimates.collect(),
+            products,
         }
     }
 
@@ -203,23 +132,20 @@ impl Joint {
 
     /// A contrast's standard error and degrees of freedom.
     fn error(&self, contrast: &Contrast) -> (f64, f64) {
-        let places = || contrast.slopes.iter().map(|(place, _)| *place).unique();
-        let slope = |wanted: Place| {
-            contrast
-                .slopes
+        let mut slopes = contrast.slopes.clone();
+        slopes.sort_by_key(|((series, group), _)| (*group, *series));
+        slopes.dedup_by(|(place, slope), (first, total)| {
+            *total += if place == first { *slope } else { 0.0 };
+            place == first
+        });
+        slopes.retain(|(_, slope)| *slope != 0.0);
+        let groups = match slopes.first() {
+            Some(((_, None), _)) => Vec::from_iter(0..self.products.len()),
+            _ => slopes
                 .iter()
-                .filter(|(place, _)| *place == wanted)
-                .map(|(_, slope)| slope)
-                .sum::<f64>()
-        };
-        let slopes = Vec::from_iter(
-            places()
-                .map(|place| (place, slope(place)))
-                .filter(|(_, slope)| *slope != 0.0),
-        );
-        let groups = match places().any(|(_, group)| group.is_none()) {
-            true => Vec::from_iter(0..self.products.len()),
-            false => places().filter_map(|(_, group)| group).unique().collect(),
+                .filter_map(|((_, group), _)| *group)
+                .dedup()
+                .collect(),
         };
         let (mut variance, mut people) = (0.0, f64::MAX);
         for group in groups {
@@ -324,7 +250,7 @@ impl Joint {
         let (mut end, mut p, tries) = (f64::INFINITY, 0.0_f64, more.len() as f64);
         let mut reaches = std::collections::HashMap::new();
         for less in less {
-            let (mut best_end, mut best_p) = (f64::NEG_INFINITY, 1.0_f64);
+            let (mut best_end, mut best) = (f64::NEG_INFINITY, (0.0, 1.0));
             for difference in more.iter().map(|more| more.minus(less)) {
                 let (error, df) = self.error(&difference);
                 (df >= 1.0 && error.is_finite()).then_some(())?;
@@ -332,11 +258,14 @@ impl Joint {
                     .entry(df.to_bits())
                     .or_insert_with(|| student::quantile(1.0 - (1.0 - level) / 2.0 / tries, df));
                 best_end = best_end.max(difference.value - reach * error);
-                if difference.value > 0.0 {
-                    best_p = best_p.min(2.0 * tries * student::cdf(-difference.value / error, df));
+                if difference.value > 0.0 && difference.value / error > best.0 {
+                    best = (difference.value / error, df);
                 }
             }
-            (end, p) = (end.min(best_end), p.max(best_p));
+            (end, p) = (
+                end.min(best_end),
+                p.max((2.0 * tries * student::cdf(-best.0, best.1)).min(1.0)),
+            );
         }
         Some((end, p))
     }
@@ -427,7 +356,14 @@ pub fn differences(
 ) -> Vec<Row> {
     let adjusted = adjusted(sample, sides, controls, rules);
     let has_influences = !matches!(sides[0].basis, Basis::Calibration(..));
-    let mut rows = Vec::new();
+    let (mut rows, mut series) = (Vec::new(), Vec::new());
+    for side in sides.iter().filter(|_| has_influences) {
+        for part in side.basis.parts().iter() {
+            let own = Series::new(side.basis, part, sample.weights);
+            let overall = own.influences(1, |_| 0);
+            series.push((own, overall));
+        }
+    }
     for (index, of_grouping) in sides[0]
         .rows
         .iter()
@@ -436,8 +372,7 @@ pub fn differences(
         .sorted_by_key(|(index, _)| *index)
     {
         let grouping = index.map(|index| &sample.groupings[index]);
-        let joint = has_influences
-            .then(|| Joint::new(sides.map(|side| side.basis), sample.weights, grouping));
+        let joint = has_influences.then(|| Joint::new(&series, sample.weights, grouping));
         for row in of_grouping {
             let Some(other) = sides[1].rows.iter().find(|other| other.key() == row.key()) else {
                 continue;
