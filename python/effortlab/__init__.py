@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from effortlab._check import Check, check
     from effortlab._program import find_program
     from effortlab._run import Results, run
+    from effortlab._runs import runs
     from effortlab._serve import serve
 else:
     # These import pyarrow, which a task's own code may not need or have.
@@ -47,6 +48,7 @@ __all__ = [
     "check",
     "find_program",
     "run",
+    "runs",
     "serve",
     "stage",
 ]

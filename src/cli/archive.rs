@@ -138,7 +138,7 @@ impl Archive {
             .archive()
             .map(archive::Archive::report)
             .unwrap_or_default();
-        let result = reader.publish(&run, &controls, &report, &flags)?;
+        let result = reader.publish(&run, &controls, &report, (&flags, None))?;
         effortlab_page::ResultsFolder::new(&report, out).disown()?;
         let baseline = lock_file::read(&reader.lock_file())?
             .ok_or_else(|| Failure::failed("the lock file is gone"))?;

@@ -37,7 +37,7 @@ Examples:
   effortlab cache verify study.yaml --recompute 10
   effortlab cache verify --evict-producer ci@runner-3 --remote s3://lab/cache --push")]
     Verify(Verify),
-    /// Remove what no pipeline's last run, lock file or running job needs
+    /// Remove what no pipeline's last run, lock file, named run or running job needs
     #[command(
         after_help = "Examples:\n  effortlab cache gc --dry-run\n  effortlab cache gc --older-than 30d --max-size 20GB"
     )]
@@ -192,7 +192,7 @@ impl Gc {
         ));
         if max_size.is_some_and(|limit| plan.kept_bytes > limit) {
             print::message(
-                "that is over --max-size: the rest is recent (see --grace), or a lock file or running job needs it",
+                "that is over --max-size: the rest is recent (see --grace), or a lock file, a named run or a running job needs it",
             );
         }
         Ok(Exit::Success)

@@ -5,9 +5,10 @@ use std::process::{Command, Stdio};
 
 use super::flags::{Flags, ParamFlags};
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, lock_file, print};
+use super::{Exit, Failure, lock_file, print, project::Project};
 use effortlab_engine::Run;
 use effortlab_gate::{self as gate, Drift, Findings, Lock, LockSettings, Snapshot};
+use effortlab_history::History;
 use effortlab_pipeline::kind::Kinds;
 use effortlab_pipeline::language::undoes;
 use effortlab_store::remote::Timeout;
@@ -20,6 +21,7 @@ Examples:
   effortlab diff --set budget=2        what a change would do to the locked results
   effortlab diff --all                 every claim, cell and metric that moved
   effortlab diff --rev main            against the lock file on a branch
+  effortlab diff --run submitted       against an earlier run
   effortlab diff --against budget=2    against a second run")]
 pub struct Diff {
     /// The pipeline
@@ -31,6 +33,9 @@ pub struct Diff {
     /// Compare with a run in which this param is changed too
     #[arg(long, value_name = "NAME=VALUE")]
     against: Vec<String>,
+    /// Compare with an earlier run, by its id or name
+    #[arg(long, value_name = "ID", conflicts_with_all = ["rev", "against"])]
+    run: Option<String>,
     /// List every claim, cell and metric that moved, rather than a screenful
     #[arg(long)]
     all: bool,
@@ -99,6 +104,18 @@ impl Diff {
             lock,
             findings: None,
         };
+        if let Some(run) = &self.run {
+            let store = self.flags.caches.store(&Project::of_pipeline(&self.file)?);
+            let history = History::of(&store, &self.file);
+            let entry = history.find(run)?;
+            if !entry.claims.is_empty() {
+                print::message(format_args!(
+                    "that run's own verdicts were: {}. Below, today's claims are judged on both sides' results.",
+                    entry.verdicts
+                ));
+            }
+            return Ok(locked(format!("the run {run}"), history.lock(&entry)?));
+        }
         if let Some(revision) = &self.rev {
             let name = format!("{} at {revision}", path.display());
             let text =

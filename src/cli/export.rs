@@ -24,6 +24,11 @@ pub fn write(gathered: &Gathered, folder: &Path) -> Result<(), Failure> {
             all.push((path.map_err(Failure::failed)?, content));
         }
     }
+    write_new(&all)
+}
+
+/// Writes all the files, or none if one would replace other content.
+pub fn write_new(all: &[(PathBuf, Bytes)]) -> Result<(), Failure> {
     let differs = |(path, content): &&(PathBuf, Bytes)| {
         path.symlink_metadata().is_ok()
             && !effortlab_text::file::read(path).is_ok_and(|old| old == content[..])
@@ -35,7 +40,7 @@ pub fn write(gathered: &Gathered, folder: &Path) -> Result<(), Failure> {
         );
         return Err(Failure::failed(message));
     }
-    for (path, content) in &all {
+    for (path, content) in all {
         (path.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| fs::write(path, content))
             .map_err(|error| Failure::cannot_write(path, error))?;

@@ -19,9 +19,11 @@ mod plan;
 mod print;
 mod progress;
 mod project;
+mod recording;
 mod reference;
 mod results;
 mod run;
+mod runs;
 mod schema;
 mod session;
 mod show;
@@ -74,6 +76,7 @@ enum Command {
     Plan(plan::Plan),
     Validate(validate::Validate),
     Show(show::Show),
+    Runs(runs::Runs),
     Debug(debug::Debug),
     Cache(cache::Cache),
     Schema(schema::Schema),
@@ -100,6 +103,7 @@ impl Command {
             Self::Plan(command) => command.execute(kinds),
             Self::Validate(command) => command.execute(kinds),
             Self::Show(command) => command.execute(kinds),
+            Self::Runs(command) => command.execute(),
             Self::Debug(command) => command.execute(kinds),
             Self::Cache(command) => command.execute(kinds),
             Self::Schema(command) => command.execute(kinds),

@@ -65,6 +65,11 @@ impl Project {
         (root.strip_prefix(&here).unwrap_or(root).to_owned(), folder)
     }
 
+    /// The project that a pipeline's file is in.
+    pub fn of_pipeline(file: &Path) -> Result<Self, Failure> {
+        Self::around(file.parent().unwrap_or(Path::new("")))
+    }
+
     /// The project that `folder` is in.
     pub fn around(folder: &Path) -> Result<Self, Failure> {
         let (root, _) = Self::root_and_folder(folder);

@@ -36,6 +36,9 @@ pub struct Run {
     /// Run the named stages, or all, even if they are cached
     #[arg(long)]
     force: bool,
+    /// Name this run, which keeps its results from `cache gc`
+    #[arg(long)]
+    name: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -49,7 +52,7 @@ impl Run {
             let folder = self
                 .out
                 .clone()
-                .unwrap_or_else(|| results::default_folder(&file, &name));
+                .unwrap_or_else(|| results::default_folder(&file, &name, &self.flags.params.set));
             drop(ResultsFolder::new(&folder, &file).withdraw(&format!("{name}: {why}")));
         };
         let session = Session::open(&file, &self.flags.params, kinds)
@@ -59,6 +62,7 @@ impl Run {
         if self.force {
             options.reuse = Reuse::Force(targets.iter().copied().collect());
         }
+        let mut recording = session.recording(&stages, self.name);
         let run = session.run(&targets, options);
         let controls = match effortlab_page::has_page(&run) {
             true => session.run_controls(&run, &self.flags),
@@ -79,7 +83,11 @@ impl Run {
             }
             print::json(&result)?;
         }
-        let published = has_page.then(|| session.publish(&run, &controls, &folder, &self.flags));
+        let published = has_page
+            .then(|| session.publish(&run, &controls, &folder, (&self.flags, recording.take())));
+        if let Some(recording) = recording {
+            recording.finish(&run, &[], &[], &[])?;
+        }
         ([&run].into_iter().chain(&controls)).try_for_each(session::completed)?;
         if let Some(page) = published
             .transpose()?

@@ -6,10 +6,12 @@ use std::sync::{Arc, atomic::Ordering};
 
 use super::flags::{Flags, ParamFlags};
 use super::project::{Executor, Project};
+use super::recording::Recording;
 use super::{Exit, Failure, print, progress, signals};
 use effortlab_archive::Archive;
 use effortlab_engine::{Options, Outcome, Plan, Reuse, Run, Status, TaskId, WITHHELD};
 use effortlab_gate::{CheckResult, Gate};
+use effortlab_history::Recorder;
 use effortlab_page::{PAGE_FILE, Page};
 use effortlab_pipeline::language::{Faults, Overrides, Pipeline};
 use effortlab_pipeline::{kind::Kinds, kind::StageError, program::Environment, program::Scratch};
@@ -54,7 +56,7 @@ impl Session {
                 "only `check` and `show` read an archive; to change its pipeline, unzip it",
             ));
         }
-        let project = || Project::around(file.parent().unwrap_or(Path::new("")));
+        let project = || Project::of_pipeline(file);
         let overrides = Overrides {
             profile: params.profile(),
             set: params.set.clone(),
@@ -164,7 +166,19 @@ impl Session {
 
     /// Where this pipeline's reports go, unless `--out` says otherwise.
     pub fn results(&self) -> PathBuf {
-        super::results::default_folder(&self.plan.pipeline.path, &self.plan.pipeline.name())
+        super::results::default_folder(
+            &self.plan.pipeline.path,
+            &self.plan.pipeline.name(),
+            &self.plan.pipeline.overrides.set,
+        )
+    }
+
+    /// Starts the record of a run of these stages, which is to get this name. An archive keeps none.
+    pub fn recording(&self, stages: &[String], name: Option<String>) -> Option<Recording> {
+        self.archive.is_none().then(|| Recording {
+            recorder: Recorder::start(&self.plan, stages),
+            name,
+        })
     }
 
     /// The lock file of this pipeline and profile.
@@ -180,14 +194,18 @@ impl Session {
         run: &Run,
         controls: &[Run],
         folder: &Path,
-        flags: &Flags,
+        (flags, recording): (&Flags, Option<Recording>),
     ) -> Result<CheckResult, Failure> {
         let mut faults = Faults::default();
         let _span = tracing::info_span!(target: "effortlab::task", "write report").entered();
         let claims = self.gate.judge(run, controls, &mut faults);
         let page = Page::of(run, &claims, &mut faults);
+        let files = page.files();
         effortlab_page::ResultsFolder::new(folder, &self.file)
-            .write(&page.files(), effortlab_page::has_all_reports(run))?;
+            .write(&files, effortlab_page::has_all_reports(run))?;
+        if let Some(recording) = recording {
+            recording.finish(run, &claims, &files, &page.stamps())?;
+        }
         if !flags.quiet {
             print::message(format_args!("report: {}", folder.join(PAGE_FILE).display()));
         }

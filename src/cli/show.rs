@@ -5,14 +5,15 @@ use std::{io::IsTerminal, path::PathBuf};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::session::{self, DEFAULT_FILE, Session};
-use super::{Exit, Failure, flags::Flags, print};
+use super::{Exit, Failure, flags::Flags, print, project::Project};
 use effortlab_engine::{Run, Status, TaskId};
+use effortlab_history::History;
 use effortlab_pipeline::kind::NO_EFFECT;
 use effortlab_pipeline::kind::{Kinds, Shape};
 use effortlab_pipeline::program::KEPT_LOG;
 use effortlab_report::escape;
 use effortlab_store::remote::Timeout;
-use effortlab_table::{ColumnType, Table, Value, parquet};
+use effortlab_table::{ColumnType, Gathered, Table, Value, parquet};
 use effortlab_text::printable;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -58,6 +59,9 @@ pub struct Show {
     /// Write a model's or an output's files to this folder instead
     #[arg(long, value_name = "DIR", conflicts_with_all = ["notes", "log", "format", "rows", "json"])]
     files: Option<PathBuf>,
+    /// Print it as it was in an earlier run, by its id or name, and run nothing
+    #[arg(long, value_name = "ID", conflicts_with_all = ["notes", "log", "set"])]
+    run: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -73,6 +77,12 @@ impl Show {
             return Err(Failure::usage(
                 "Parquet is not for a terminal; add `> FILE.parquet`",
             ));
+        }
+        if let Some(run) = &self.run {
+            let store = self.flags.caches.store(&Project::of_pipeline(&self.file)?);
+            let history = History::of(&store, &self.file);
+            let (gathered, is_metrics) = history.output(&history.find(run)?, &self.target)?;
+            return self.print(&gathered, is_metrics, format);
         }
         let session = Session::open_any(&self.file, &self.flags, kinds)?;
         let gathering = session.plan.gather_named(&self.target)?;
@@ -107,8 +117,19 @@ impl Show {
                 absent.reason
             )));
         }
+        let is_metrics =
+            |(_, source): &(_, _)| session.plan.output(*source).shape == Shape::Metrics;
+        self.print(&gathered, gathering.parts.iter().all(is_metrics), format)
+    }
+
+    fn print(
+        &self,
+        gathered: &Gathered,
+        is_metrics: bool,
+        format: Format,
+    ) -> Result<Exit, Failure> {
         if let Some(folder) = &self.files {
-            return super::export::write(&gathered, folder).map(|()| Exit::Success);
+            return super::export::write(gathered, folder).map(|()| Exit::Success);
         }
         let mut table = gathered.table();
         let limit = self
@@ -117,13 +138,11 @@ impl Show {
             .filter(|limit| *limit < table.rows());
         let total = table.rows();
         // Every row counts, not only those shown.
-        let is_metrics =
-            |(_, source): &(_, _)| session.plan.output(*source).shape == Shape::Metrics;
-        let hides = gathering.parts.iter().all(is_metrics) && total > 0;
-        let empty = table
-            .columns()
-            .filter(|(name, column)| hides && column.missing() == total && *name != "value");
-        let hidden = Vec::from_iter(empty.map(|(name, _)| name.to_owned()));
+        let hidden = if is_metrics {
+            empty_columns(&table)
+        } else {
+            Vec::new()
+        };
         if let Some(limit) = limit {
             table = table.take(&Vec::from_iter(0..limit));
         }
@@ -225,7 +244,15 @@ fn csv(table: &Table) -> csv::Result<Vec<u8>> {
         .map_err(|error| error.into_error().into())
 }
 
-fn aligned(table: &Table, hidden: &[String]) -> String {
+/// The columns that have no value in any row, other than `value`.
+pub fn empty_columns(table: &Table) -> Vec<String> {
+    let empty = table.columns().filter(|(name, column)| {
+        column.missing() == table.rows() && table.rows() > 0 && *name != "value"
+    });
+    empty.map(|(name, _)| name.to_owned()).collect()
+}
+
+pub fn aligned(table: &Table, hidden: &[String]) -> String {
     const WIDEST: usize = 120;
     // A rounded value might not get the person accepted whom it is advised to.
     let cell = |value: Value, is_exact: bool| {

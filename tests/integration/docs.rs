@@ -404,3 +404,43 @@ fn every_command_has_examples_and_is_in_the_manual_with_its_flags() {
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
+
+#[test]
+#[ignore = "needs pdflatex and poppler"]
+fn the_manuscript_guides_paper_fits_one_column_and_two() {
+    let is_guide = |page: &Page| page.path.ends_with("guides/manuscripts.md");
+    let (guide, cache) = (
+        pages().into_iter().find(is_guide).unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
+    let project = guide.project(cache.path());
+    let checked = project.effortlab(&["check", "--json"]).exits(0).stdout;
+    let checked: serde_json::Value = serde_json::from_str(&checked).unwrap();
+    let test = &checked["claims"][0]["cells"][0]["findings"][0];
+    let [low, high] =
+        ["low", "high"].map(|end| format!("{:.3}", test[end].as_f64().unwrap()).replace('-', "−"));
+    let paper = guide.blocks_in(&["latex"]).concat();
+    for class in ["{article}", "[twocolumn]{article}"] {
+        project.write("paper.tex", paper.replace("{article}", class));
+        let run = |program: &str, arguments: &[&str]| {
+            Outcome::from(project.program(program).args(arguments).output().unwrap())
+                .exits(0)
+                .stdout
+        };
+        let log = run(
+            "pdflatex",
+            &["-interaction=nonstopmode", "-halt-on-error", "paper.tex"],
+        );
+        assert!(!log.contains("Overfull"), "{log}");
+        let text = Vec::from_iter(
+            run("pdftotext", &["paper.pdf", "-"])
+                .split_whitespace()
+                .map(String::from),
+        )
+        .join(" ");
+        assert!(
+            text.contains(&format!("interval {low} to {high}, p")),
+            "{text}"
+        );
+    }
+}

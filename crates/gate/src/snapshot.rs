@@ -10,7 +10,7 @@ use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_pipeline::kind::{Shape, local_name};
 use effortlab_pipeline::language::{Fault, matrix};
 use effortlab_pipeline::program::Dependency;
-use effortlab_store::Record;
+use effortlab_store::{Record, StoredOutput};
 use effortlab_table::metrics;
 
 /// Starts the name of each module and file that a task was found to read.
@@ -56,6 +56,15 @@ pub struct OutputNode {
 impl Snapshot {
     /// Every task of `run` but the reports, whose bytes may change with any release.
     pub fn of(run: &Run) -> Result<Self, Fault> {
+        Self::taken(run, true)
+    }
+
+    /// The same with only the digests of the metrics that would have to be downloaded.
+    pub fn without_fetching(run: &Run) -> Result<Self, Fault> {
+        Self::taken(run, false)
+    }
+
+    fn taken(run: &Run, fetches: bool) -> Result<Self, Fault> {
         let plan = &run.plan;
         let (mut snapshot, lacking) = (Self::default(), run.lacks_optional_data());
         for (id, task) in plan.tasks() {
@@ -65,7 +74,7 @@ impl Snapshot {
             // A file of a folder is locked with the task that stacks it, so that its absence can be told from its removal.
             if !is_report && !task.config.is_part {
                 let tasks = snapshot.lock.stages.entry(stage.clone()).or_default();
-                let mut entry = locked(run, id, &mut outputs)?;
+                let mut entry = locked(run, id, fetches, &mut outputs)?;
                 if !entry.is_skipped() {
                     sources = key_inputs(run, id);
                     entry.settings = settings::flat(&task.config, task.config.written_settings());
@@ -205,7 +214,12 @@ pub fn digests(record: &Record) -> BTreeMap<String, String> {
         .collect()
 }
 
-fn locked(run: &Run, id: TaskId, nodes: &mut Vec<OutputNode>) -> Result<LockedTask, Fault> {
+fn locked(
+    run: &Run,
+    id: TaskId,
+    fetches: bool,
+    nodes: &mut Vec<OutputNode>,
+) -> Result<LockedTask, Fault> {
     let Some(record) = run.record(id) else {
         return Ok(LockedTask::default());
     };
@@ -218,7 +232,11 @@ fn locked(run: &Run, id: TaskId, nodes: &mut Vec<OutputNode>) -> Result<LockedTa
         let (mut private_rows, is_metrics) = (BTreeSet::new(), declared.shape == Shape::Metrics);
         // An archive of an earlier release may lack an output.
         let is_given = is_metrics && locked.outputs.contains_key(&*declared.name);
-        if is_given && !run.is_withheld(source) {
+        let is_elsewhere =
+            |stored: &StoredOutput| stored.name == declared.name && !run.options.store.has(stored);
+        if is_given && !fetches && record.outputs.iter().any(is_elsewhere) {
+            locked.is_partial = true;
+        } else if is_given && !run.is_withheld(source) {
             // Two outputs may well have the same metrics.
             let prefix = match first {
                 0 => String::new(),

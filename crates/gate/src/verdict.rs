@@ -75,6 +75,8 @@ pub struct CellResult {
     pub remarks: Vec<ClaimRemark>,
     /// The number that the value must be `near`, with the value's `where`.
     pub target: Option<(f64, effortlab_table::select::Filter)>,
+    /// The `where` of its value.
+    pub selects: effortlab_table::select::Filter,
     pub control: Option<ControlResult>,
 }
 
@@ -115,6 +117,9 @@ pub struct ControlResult {
 pub struct Comparison {
     /// The values of the key columns, as `attribute=sex`.
     pub case: String,
+    /// The same, column by column.
+    #[serde(skip)]
+    pub levels: Vec<(String, String)>,
     pub expected: String,
     pub found: String,
     /// `None` if a value is undefined.
@@ -333,6 +338,7 @@ impl CellResult {
             remarks: Vec::new(),
             control: None,
             target: None,
+            selects: Default::default(),
         }
     }
 
@@ -380,6 +386,14 @@ impl CellResult {
             .map(|finding| finding.case.clone())
             .filter(|case| !case.is_empty());
         labels.chain(case).join(", ")
+    }
+
+    /// The value that a column has in this cell or in one of its comparisons, if they name it.
+    pub fn level(&self, finding: &Comparison, column: &str) -> Option<String> {
+        let mut levels = finding.levels.iter().chain(&self.labels);
+        levels
+            .find(|(own, _)| own == column)
+            .map(|(_, level)| level.clone())
     }
 
     /// "met" or "not met", for one comparison of several that goes the other way than the cell.

@@ -5,14 +5,13 @@ use itertools::Itertools;
 use serde_json::Value as Json;
 
 use super::provenance;
-use crate::{Page, published, shortfalls};
+use crate::{Page, published, shortfalls, tested};
 use effortlab_doubt::Standing;
 use effortlab_engine::plan::Plan;
 use effortlab_engine::{OutputRef, Run, TaskId, plan::Config};
 use effortlab_gate::{CheckResult, verdict::ClaimResult};
 use effortlab_pipeline::language::{Fault, Faults, Pipeline, matrix};
 use effortlab_report::{Report, Section};
-use effortlab_text::address::{self, HIDDEN};
 
 /// Whether the run got far enough to have a page: it made a report, or it judged claims with no task left out.
 pub fn has_page(run: &Run) -> bool {
@@ -63,6 +62,7 @@ impl Page {
                 };
                 if let Some(mut report) = report {
                     let mut errors = published::add_claims(&mut report, &page.claims);
+                    errors.extend(tested::add_numbers(&mut report, &page.claims));
                     // The tasks of one report stage may well have the same titles.
                     if !task.point.is_empty() && plan.tasks_of(stage).len() > 1 {
                         let labels = matrix::describe(&task.point);
@@ -166,11 +166,7 @@ fn command(plan: &Plan) -> String {
     let file = path.file_name().unwrap_or_default().to_string_lossy();
     let mut words = vec!["effortlab", "run", &file];
     words.extend(overrides.profile.iter().flat_map(|one| ["--profile", one]));
-    let without_secret = |set: &String| match set.split_once('=') {
-        Some((name, value)) if plan.is_secret(value) => format!("{name}={HIDDEN}"),
-        _ => address::without_passwords(set).into_owned(),
-    };
-    let sets = Vec::from_iter(overrides.set.iter().map(without_secret));
+    let sets = plan.shown_sets();
     words.extend(sets.iter().flat_map(|one| ["--set", one]));
     let is_safe = |c: char| c.is_alphanumeric() || "-_./=:,+".contains(c);
     let quoted = |word: &str| match word.chars().all(is_safe) {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{Page, markdown_paragraphs, paragraphs, verdicts};
-use crate::published::is_named;
+use crate::claim_names::is_named;
 use effortlab_gate::verdict::{ClaimRemark, Verdict};
 use effortlab_gate::verdict::{ClaimResult, tally_text};
 use effortlab_report::{Headline, escape, math};

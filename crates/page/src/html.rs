@@ -1,9 +1,13 @@
 //! The page as one HTML file, with no script and nothing to fetch.
 
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{
-    Page, SluggedSection, StageProvenance, graph, headlines, paragraphs, shortfalls, verdicts,
+    PICTURES, Page, SluggedSection, StageProvenance, file_stem, graph, headlines, paragraphs,
+    shortfalls, verdicts,
 };
 use effortlab_report::{Exhibit, Exported, Report, math};
 
@@ -117,6 +121,17 @@ fn figure_formats(exported: Option<&Exported>) -> Vec<(&'static str, &'static st
     formats
 }
 
+/// The best of a stage's own pictures, by extension, as an address that holds it.
+fn picture(formats: &BTreeMap<String, String>) -> Option<String> {
+    let (file, media_type) = PICTURES
+        .iter()
+        .find_map(|(extension, media_type)| Some((formats.get(*extension)?, media_type)))?;
+    Some(format!(
+        "data:image/{media_type};base64,{}",
+        BASE64_STANDARD.encode(hex::decode(file).ok()?)
+    ))
+}
+
 fn section(SluggedSection { section, slug }: &SluggedSection) -> Markup {
     let files = |folder: &str, formats: &[(&str, &str)]| {
         html! { p.files { @for (name, extension) in formats { a href={ (folder) "/" (slug) "." (extension) } { (name) } " " } } }
@@ -138,6 +153,17 @@ fn section(SluggedSection { section, slug }: &SluggedSection) -> Markup {
                     }
                     (files("figures", &figure_formats(exported.as_deref())))
                 }
+                Some(Exhibit::Files { items, caption }) => @for (item, formats) in items {
+                    figure {
+                        // As an image, an SVG file can run no script.
+                        @if let Some(address) = picture(formats) { img src=(address) alt={ (section.title) " " (item) }; }
+                        figcaption.notes { (math::html(&caption.of_item(item).with_notes(&[]).join(" "))) }
+                    }
+                    p.files { @for extension in formats.keys() {
+                        @let name = format!("{}.{extension}", file_stem(slug, item));
+                        a href={ "figures/" (name) } download { (name) } " "
+                    } }
+                },
                 Some(Exhibit::Missing { notes }) => p.notice { "Nothing to show. " (math::html(&notes.join(" "))) },
                 None => {}
             }

@@ -1,6 +1,7 @@
 //! What a run leaves for its readers: the results folder with its offline page, and the summaries of a check.
 
 mod assemble;
+mod claim_names;
 mod definitions;
 mod folder;
 mod graph;
@@ -14,6 +15,7 @@ mod provenance;
 mod published;
 mod shortfalls;
 mod summary;
+mod tested;
 mod unfinished;
 mod verdicts;
 
@@ -25,13 +27,22 @@ pub use owner::{Owners, WriteError};
 pub use summary::summary;
 
 use effortlab_gate::verdict::ClaimResult;
-use effortlab_report::{Exhibit, Report, Section, escape, math, named};
+use effortlab_report::{Exhibit, Report, Section, escape, math, named, stamp_text};
 
 /// The name of the page in the results folder.
 pub const PAGE_FILE: &str = "report.html";
 
 /// The name of the named numbers' file there.
 pub const NUMBERS_FILE: &str = "numbers.tex";
+
+/// The extensions of the pictures that a page shows, the best first, with their media types.
+const PICTURES: [(&str, &str); 5] = [
+    ("svg", "svg+xml"),
+    ("png", "png"),
+    ("jpg", "jpeg"),
+    ("jpeg", "jpeg"),
+    ("gif", "gif"),
+];
 
 /// All that a page shows. It holds no time and nothing of the machine, so that equal results give equal bytes.
 #[derive(Clone, Debug, Default)]
@@ -108,8 +119,22 @@ impl Page {
             files.push((NUMBERS_FILE.to_owned(), named::latex(&numbers).into()));
         }
         for SluggedSection { section, slug } in reports.iter().flat_map(|(_, sections)| sections) {
+            let stamp = section
+                .exhibit
+                .as_ref()
+                .and_then(Exhibit::stamp)
+                .map(|stamp| stamp_text(&stamp))
+                .unwrap_or_default();
             let mut add = |folder: &str, extension: &str, content: &[u8]| {
-                files.push((format!("{folder}/{slug}.{extension}"), content.to_vec()));
+                let comment = match extension {
+                    "tex" | "tabular.tex" => format!("% {stamp}\n"),
+                    "md" | "svg" => format!("\n<!-- {stamp} -->\n"),
+                    _ => String::new(),
+                };
+                files.push((
+                    format!("{folder}/{slug}.{extension}"),
+                    [content, comment.as_bytes()].concat(),
+                ));
             };
             match &section.exhibit {
                 Some(Exhibit::Table {
@@ -139,10 +164,39 @@ impl Page {
                         add("figures", "tex", latex.as_bytes());
                     }
                 }
+                Some(Exhibit::Files { items, caption }) => {
+                    for (item, formats) in items {
+                        let stem = file_stem(slug, item);
+                        let decoded = formats.iter().map(|(extension, file)| {
+                            (
+                                format!("figures/{stem}.{extension}"),
+                                hex::decode(file).unwrap_or_default(),
+                            )
+                        });
+                        files.extend(decoded);
+                        if ["pdf", "png", "jpg"]
+                            .iter()
+                            .any(|one| formats.contains_key(*one))
+                            && !formats.contains_key("tex")
+                        {
+                            let latex =
+                                caption.of_item(item).figure(&stem, &[]) + &format!("% {stamp}\n");
+                            files.push((format!("figures/{stem}.tex"), latex.into()));
+                        }
+                    }
+                }
                 Some(Exhibit::Missing { .. }) | None => {}
             }
         }
         files
+    }
+
+    /// What each table and figure says that it shows.
+    pub fn stamps(&self) -> Vec<String> {
+        let sections = self.reports.iter().flat_map(|report| &report.sections);
+        sections
+            .filter_map(|section| section.exhibit.as_ref()?.stamp())
+            .collect()
     }
 
     /// Names each section after its title alone, so that adding a section breaks no manuscript's `\input`.
@@ -171,6 +225,15 @@ impl Page {
             reports.push((report, sections.collect()));
         }
         reports
+    }
+}
+
+/// The name of one of a stage's own files, without its extension. No section's name has two hyphens in a row.
+fn file_stem(slug: &str, item: &str) -> String {
+    if item.is_empty() {
+        slug.to_owned()
+    } else {
+        format!("{slug}--{item}")
     }
 }
 

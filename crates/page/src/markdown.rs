@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Page, SluggedSection, headlines, markdown_paragraphs, shortfalls};
+use super::{
+    PICTURES, Page, SluggedSection, file_stem, headlines, markdown_paragraphs, shortfalls,
+};
 use effortlab_gate::verdict::{ClaimResult, Comparison, Verdict, tally_text};
 use effortlab_report::{Exhibit, Report, escape::markdown};
 
@@ -107,6 +109,28 @@ pub(super) fn page(page: &Page, reports: &[(&Report, Vec<SluggedSection>)]) -> S
                 Some(Exhibit::Figure { notes, .. }) => {
                     blocks.push(format!("![{title}](figures/{slug}.svg)"));
                     blocks.extend(markdown_paragraphs(&notes.join(" ")));
+                }
+                Some(Exhibit::Files { items, caption }) => {
+                    for (item, formats) in items {
+                        let stem = file_stem(slug, item);
+                        let shown = PICTURES
+                            .iter()
+                            .find(|(extension, _)| formats.contains_key(*extension));
+                        blocks.extend(shown.map(|(extension, _)| {
+                            format!("![{title}](figures/{stem}.{extension})")
+                        }));
+                        blocks.extend(markdown_paragraphs(
+                            &caption.of_item(item).with_notes(&[]).join(" "),
+                        ));
+                        blocks.push(
+                            formats
+                                .keys()
+                                .map(|extension| {
+                                    format!("[{stem}.{extension}](figures/{stem}.{extension})")
+                                })
+                                .join(" "),
+                        );
+                    }
                 }
                 Some(Exhibit::Missing { notes }) => {
                     let text = format!("Nothing to show. {}", notes.join(" "));

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::{claim_names::claims_named, tested};
 use effortlab_gate::verdict::{CellResult, ClaimResult, Verdict};
 use effortlab_report::table::{Draft, DraftCell, Published};
 use effortlab_report::{Exhibit, Report};
@@ -19,41 +20,19 @@ pub fn add_claims(report: &mut Report, claims: &[ClaimResult]) -> Vec<String> {
         };
         match draft.take().map(|draft| finish(*draft, claims)) {
             Some(Ok(finished)) => section.exhibit = Some(finished),
-            Some(Err(error)) => errors.push(format!("`published` in `{}`: {error}", section.title)),
+            Some(Err(error)) => {
+                errors.push(format!("{} in `{}`: {}", error.0, section.title, error.1))
+            }
             None => {}
         }
     }
     errors
 }
 
-/// Whether `words` are the claim's name, or its first words: "Table 2" names "Table 2, German credit" but not "Table 20".
-pub fn is_named(claim: &ClaimResult, words: &str) -> bool {
-    let rest = claim.name.strip_prefix(words).filter(|_| !words.is_empty());
-    rest.is_some_and(|rest| {
-        // Nor does it name "Table 2.1".
-        let continues_word = |text: &str| text.starts_with(char::is_alphanumeric);
-        !words.ends_with(char::is_alphanumeric)
-            || !continues_word(rest.strip_prefix('.').unwrap_or(rest))
-    })
-}
-
-/// The claims that `words` name, of which there must be one at least.
-fn claims_named<'a>(
-    claims: &'a [ClaimResult],
-    words: &str,
-) -> Result<Vec<&'a ClaimResult>, String> {
-    let named = Vec::from_iter(claims.iter().filter(|claim| is_named(claim, words)));
-    if named.is_empty() {
-        let hint =
-            effortlab_text::suggest::hint(words, claims.iter().map(|claim| claim.name.as_str()));
-        return Err(format!("no claim's name starts with `{words}`; {hint}"));
-    }
-    Ok(named)
-}
-
 /// The table with the value that each claim states beside the cell that it tests.
-fn finish(draft: Draft, claims: &[ClaimResult]) -> Result<Exhibit, String> {
-    let stated = stated(&draft, claims)?;
+fn finish(mut draft: Draft, claims: &[ClaimResult]) -> Result<Exhibit, (&'static str, String)> {
+    tested::add_marks(&mut draft, claims).map_err(|error| ("`significance`", error))?;
+    let stated = stated(&draft, claims).map_err(|error| ("`published`", error))?;
     let mark = |verdict| match verdict {
         Verdict::Holds => None,
         Verdict::Fails | Verdict::NotReproduced => Some('≠'),

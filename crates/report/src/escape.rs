@@ -124,7 +124,7 @@ fn latex_symbol(character: char) -> Option<&'static str> {
     const SYMBOLS: &str = r"α\alpha β\beta γ\gamma δ\delta ε\varepsilon ζ\zeta η\eta θ\theta κ\kappa
         λ\lambda μ\mu ν\nu ξ\xi π\pi ρ\rho σ\sigma τ\tau φ\varphi χ\chi ψ\psi ω\omega Γ\Gamma Δ\Delta
         Θ\Theta Λ\Lambda Π\Pi Σ\Sigma Φ\Phi Ψ\Psi Ω\Omega ±\pm ×\times ÷\div ·\cdot −- ≤\leq ≥\geq
-        ≠\neq ≈\approx ∞\infty →\rightarrow ŷ\hat{y} ²^2 ³^3 †\dagger";
+        ≠\neq ≈\approx ∞\infty →\rightarrow ŷ\hat{y} ²^2 ³^3 †\dagger ‡\ddagger";
     SYMBOLS
         .split_whitespace()
         .find_map(|entry| entry.strip_prefix(character))

@@ -250,8 +250,17 @@ pub fn undefined_notes(estimates: &[&Estimate]) -> Vec<String> {
 pub fn value_notes(estimates: &[&Estimate]) -> Vec<String> {
     let mut ordered = estimates.to_vec();
     ordered.sort_by_key(|estimate| estimate.undefined == 0);
-    let notes = ordered.iter().flat_map(|one| note_sentences(one, false));
-    let mut notes = Vec::from_iter(notes.unique().take(MAX_NOTES + 1));
+    // One value's note may repeat another's, and add to it.
+    let mut said = std::collections::HashSet::new();
+    let notes = ordered
+        .iter()
+        .flat_map(|one| &one.notes)
+        .filter_map(|note| {
+            let mut clauses = note.0.clone();
+            clauses.retain(|clause| !clause.names_groups() && said.insert(clause.to_string()));
+            (!clauses.is_empty()).then(|| sentence(&math::literal(&Note(clauses).to_string())))
+        });
+    let mut notes = Vec::from_iter(notes.take(MAX_NOTES + 1));
     if let Some(excess) = notes.get_mut(MAX_NOTES) {
         *excess = "The CSV file has more notes.".to_owned();
     }

@@ -4,6 +4,7 @@ pub mod chart;
 mod csv_file;
 pub mod escape;
 pub mod figure;
+pub mod files;
 mod labels;
 mod manuscript;
 pub mod math;
@@ -61,8 +62,33 @@ pub enum Exhibit {
         #[serde(default)]
         exported: Option<Box<Exported>>,
     },
+    /// A stage's own files in hexadecimal, by what tells them apart and by extension.
+    Files {
+        items: BTreeMap<String, BTreeMap<String, String>>,
+        caption: Caption,
+    },
     /// There was nothing to show, for the reasons in `notes`.
     Missing { notes: Vec<String> },
+}
+
+impl Exhibit {
+    /// A short hash of the results that it shows, which nothing else changes.
+    pub fn stamp(&self) -> Option<String> {
+        match self {
+            Self::Table { csv, .. } | Self::Figure { csv, .. } => Some(stamp([csv])),
+            Self::Files { items, .. } => Some(stamp(items.values().flat_map(BTreeMap::values))),
+            Self::Missing { .. } => None,
+        }
+    }
+}
+
+fn stamp<'a>(contents: impl IntoIterator<Item = &'a String>) -> String {
+    effortlab_table::Digest::of_fields(contents).short()
+}
+
+/// What an exported file says of its results.
+pub fn stamp_text(stamp: &str) -> String {
+    format!("effortlab results {stamp}")
 }
 
 /// The most cells that a table, or marks that a figure, may have.

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::escape;
 use super::labels::{self, Style};
 use super::statistic::{Statistic, Uncertainty, standard_error};
-use effortlab_table::Gathered;
 use effortlab_table::select::{Filter, SelectError, default_column, with_selection};
+use effortlab_table::{Gathered, Value};
 use effortlab_text::{number, suggest};
 
 /// What may follow a number's name.
@@ -33,6 +36,53 @@ with_selection! {
         /// Gives the difference from the rows that have these values instead, paired by seed and fold.
         #[serde(default)]
         pub baseline: Option<Filter>,
+    }
+}
+
+/// What may follow the name of a test.
+pub const TEST_PARTS: [&str; 4] = ["", ".low", ".high", ".p"];
+
+/// One tested comparison of a claim.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestSettings {
+    /// The claim, by its name or first words.
+    pub claim: String,
+    /// Which of its comparisons, if it has several, such as `{method: kde}`.
+    #[serde(default)]
+    pub case: BTreeMap<String, Value>,
+    /// Decimal places of the difference and its interval, 0 to 15. Default: as in a table.
+    #[serde(default)]
+    pub decimals: Option<usize>,
+}
+
+impl TestSettings {
+    /// The texts of the tested difference, the ends of its interval and its p-value, given those and the level of the test.
+    pub fn texts(&self, name: &str, numbers: Option<[Option<f64>; 5]>) -> Numbers {
+        let [value, low, high, p, alpha] = numbers.unwrap_or_default();
+        let decimals = self.decimals.unwrap_or_else(|| number::decimals_for(value));
+        let [value, low, high] =
+            [value, low, high].map(|one| Some(number::fixed(one?, decimals).replacen('-', "−", 1)));
+        // The text has its own relation, so that `p {{name.p}}` reads well either way. It never reads as the level itself.
+        let p = p.map(|p| {
+            match (3..=17).find(|digits| {
+                Some(number::fixed(p, *digits)) != alpha.map(|alpha| number::fixed(alpha, *digits))
+            }) {
+                _ if p < 0.001 => "< 0.001".to_owned(),
+                digits => format!("= {}", number::fixed(p, digits.unwrap_or(3))),
+            }
+        });
+        let absent = if numbers.is_some() {
+            UNDEFINED
+        } else {
+            NOT_AVAILABLE
+        };
+        let texts = [value, low, high, p].map(|text| text.unwrap_or(absent.to_owned()));
+        TEST_PARTS
+            .iter()
+            .map(|part| format!("{name}{part}"))
+            .zip(texts)
+            .collect()
     }
 }
 
@@ -132,7 +182,7 @@ impl NumberSettings {
     }
 }
 
-fn is_name_character(character: char) -> bool {
+pub fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
@@ -170,8 +220,10 @@ pub fn mentions(text: &str) -> Vec<String> {
 pub fn check_mentions<'a>(
     text: &str,
     declared: impl Iterator<Item = &'a String>,
+    of_tests: &[String],
 ) -> Vec<SelectError> {
-    let known = Vec::from_iter(declared.flat_map(|name| PARTS.map(|part| format!("{name}{part}"))));
+    let own = declared.flat_map(|name| PARTS.map(|part| format!("{name}{part}")));
+    let known = Vec::from_iter(own.chain(of_tests.iter().cloned()));
     let unknown = mentions(text)
         .into_iter()
         .filter(|name| !known.contains(name));

@@ -1,8 +1,10 @@
 //! A report's sections, and the artifact that keeps them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::named::Numbers;
+use super::named::{Numbers, TestSettings};
 
 use super::{Exhibit, escape};
 use effortlab_table::{Column, Table, TableError};
@@ -15,6 +17,8 @@ pub struct Report {
     pub text: String,
     pub headlines: Vec<Headline>,
     pub numbers: Numbers,
+    /// The numbers that the page has yet to take from claims.
+    pub tests: BTreeMap<String, TestSettings>,
     pub sections: Vec<Section>,
 }
 
@@ -80,6 +84,7 @@ impl Report {
         let findings = serde_json::json!([self.headlines, self.numbers]);
         Ok(table
             .with_metadata("findings", findings.to_string())
+            .with_metadata("tests", serde_json::json!(self.tests).to_string())
             .with_metadata("title", &self.title)
             .with_metadata("text", &self.text))
     }
@@ -108,6 +113,12 @@ impl Report {
         Some(Self {
             headlines,
             numbers,
+            tests: table
+                .metadata()
+                .get("tests")
+                .map_or(Some(BTreeMap::new()), |json| {
+                    serde_json::from_str(json).ok()
+                })?,
             title: table.metadata().get("title")?.clone(),
             text: table.metadata().get("text")?.clone(),
             sections: (0..table.rows()).map(section).collect::<Option<_>>()?,

@@ -30,6 +30,10 @@ pub enum Area {
     Signatures,
     /// Work items of cluster jobs, with their results and logs.
     Jobs,
+    /// The record of each run of a pipeline.
+    Runs,
+    /// What those records keep, by the hash of its bytes.
+    RunFiles,
 }
 
 impl Area {

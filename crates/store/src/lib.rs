@@ -10,6 +10,7 @@ mod evictions;
 mod failures;
 mod files;
 pub mod gc;
+mod history;
 mod layout;
 mod manifest;
 mod recipes;

@@ -59,7 +59,7 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self, kinds: &Kinds) -> Result<Exit, Failure> {
-        let outputs = Outputs::new(&self.files, &self.flags.params.profile, &self.written);
+        let outputs = Outputs::new(&self.files, &self.flags.params, &self.written);
         // Earlier verdicts go first, so that none is left if this process is killed.
         let opened = (outputs.withdraw("the check has not finished"))
             .and_then(|()| self.open(&outputs, kinds));
@@ -153,6 +153,7 @@ impl Check {
         if self.recompute {
             options.reuse = Reuse::Recompute(targets.iter().copied().collect());
         }
+        let recording = session.recording(&[], None);
         let run = session.run(&targets, options);
         let controls = session.run_controls(&run, &self.flags);
         let runs = || [&run].into_iter().chain(&controls);
@@ -169,17 +170,15 @@ impl Check {
             })?;
         }
         // A claim without an answer is an error, and is on the page that was written.
-        let judged =
-            (session.publish(&run, &controls, &target.folder, &self.flags)).map_err(|failure| {
-                Stop {
-                    has_page: true,
-                    reason: match session.gate.reads_private_rows(&run.plan) {
-                        true => format!("the error is {WITHHELD}"),
-                        false => reason(&failure),
-                    },
-                    failure,
-                }
-            })?;
+        let judged = (session.publish(&run, &controls, &target.folder, (&self.flags, recording)))
+            .map_err(|failure| Stop {
+            has_page: true,
+            reason: match session.gate.reads_private_rows(&run.plan) {
+                true => format!("the error is {WITHHELD}"),
+                false => reason(&failure),
+            },
+            failure,
+        })?;
         let lock = match baseline {
             _ if self.no_lock => LockState::Ignored,
             None => LockState::Absent,
@@ -231,7 +230,17 @@ pub fn abandon(command: clap::Command, arguments: &[OsString]) {
         files.push(DEFAULT_FILE.into());
     }
     if let Ok(written) = <Written as clap::FromArgMatches>::from_arg_matches(matches) {
-        let outputs = Outputs::new(&files, &matches.get_one("profile").cloned(), &written);
+        let set = matches
+            .get_many("set")
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect();
+        let params = super::flags::ParamFlags {
+            set,
+            profile: matches.get_one("profile").cloned(),
+        };
+        let outputs = Outputs::new(&files, &params, &written);
         drop(outputs.withdraw("the command line or its environment was refused"));
     }
 }

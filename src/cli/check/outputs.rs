@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use itertools::Itertools;
 
 use super::summary::{Format, Summary};
+use crate::cli::flags::ParamFlags;
 use crate::cli::{Failure, results};
 use effortlab_gate::CheckResult;
 use effortlab_page::{self as page, IndexEntry, PAGE_FILE};
@@ -55,14 +56,14 @@ impl Target {
 }
 
 impl Outputs {
-    pub fn new(files: &[PathBuf], profile: &Option<String>, written: &Written) -> Self {
-        let profile = profile.clone().filter(|name| !name.is_empty());
+    pub fn new(files: &[PathBuf], params: &ParamFlags, written: &Written) -> Self {
+        let profile = params.profile();
         let target = |file: &PathBuf| {
             let name = Pipeline::name_of(file, profile.as_deref());
             let folder = match &written.out {
                 Some(out) if files.len() == 1 => out.clone(),
                 Some(out) => out.join(&name),
-                None => results::default_folder(file, &name),
+                None => results::default_folder(file, &name, &params.set),
             };
             let file = file.clone();
             Target { file, name, folder }

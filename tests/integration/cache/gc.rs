@@ -38,6 +38,15 @@ fn a_dry_run_lists_exactly_what_goes_and_that_is_what_no_last_run_used() {
     assert_eq!(project.run(&[]).ran().len(), 0);
     assert_eq!(project.run(&["--set", "lambda=0.5"]).ran().len(), 5);
     gc(&project, &["--max-size", "0"]);
+    // The history has only what its runs need.
+    let runs: Vec<serde_json::Value> =
+        serde_json::from_str(&project.effortlab(&["runs", "--json"]).stdout).unwrap();
+    assert_eq!(runs.len(), 3);
+    for run in runs {
+        project
+            .effortlab(&["runs", "--forget", "--run", run["id"].as_str().unwrap()])
+            .exits(0);
+    }
     assert_eq!(
         files(&project),
         [
@@ -85,7 +94,7 @@ fn what_a_lock_file_needs_is_spared_while_that_file_exists() {
     let project = study::project();
     project.effortlab(&["lock"]).exits(0);
     project.run(&["--set", "lambda=0.5"]);
-    gc(&project, &["--max-size", "0"]).says("a lock file or running job needs it");
+    gc(&project, &["--max-size", "0"]).says("a running job needs it");
     assert_eq!(project.run(&[]).ran().len(), 0);
     fs::remove_file(project.path("pipeline.lock")).unwrap();
     gc(&project, &["--max-size", "0"]);

@@ -5,8 +5,14 @@
 
 use std::collections::HashSet;
 
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
 use super::{Config, OutputRef, Plan, Share, SourceFile, Task, TaskId};
 use effortlab_pipeline::kind::{Repeats, Shape};
+use effortlab_pipeline::language::{Faults, Node};
+use effortlab_table::Value;
 use effortlab_table::suppress::{HANDFUL, Unsized};
 use effortlab_text::address;
 
@@ -157,8 +163,39 @@ impl Plan {
         }
     }
 
+    /// Each `--set`, with no secret in it.
+    pub fn shown_sets(&self) -> Vec<String> {
+        let without_secret = |set: &String| match set.split_once('=') {
+            Some((name, value)) if self.is_secret(value) => format!("{name}={}", address::HIDDEN),
+            _ => address::without_passwords(set).into_owned(),
+        };
+        self.pipeline
+            .overrides
+            .set
+            .iter()
+            .map(without_secret)
+            .collect()
+    }
+
+    /// The value of each param, with no secret in it.
+    pub fn shown_params(&self) -> BTreeMap<String, Json> {
+        let shown = |node: &Node| {
+            let is_secret = node.any(&|value| matches!(value, Value::Text(text) if self.is_secret(text) || address::without_passwords(text) != *text));
+            if is_secret {
+                address::HIDDEN.into()
+            } else {
+                node.read(&mut Faults::default()).unwrap_or_default()
+            }
+        };
+        self.pipeline
+            .params
+            .iter()
+            .map(|(name, node)| (name.clone(), shown(node)))
+            .collect()
+    }
+
     /// Whether a text, such as a param's value, is part of the password or query of an address, or holds one.
-    pub fn is_secret(&self, text: &str) -> bool {
+    fn is_secret(&self, text: &str) -> bool {
         let files = self.tasks().flat_map(|(_, task)| &task.config.sources);
         let mut secrets = (files.flat_map(|file| &file.source.url))
             .flat_map(|url| address::secrets(url).into_iter().flatten());

@@ -121,6 +121,7 @@ impl Claims {
                 result.remarks.extend(cell.remarks.iter().cloned());
                 result.reads_private_rows = self.least(cell, &run.plan) > 0;
                 result.target = settings.target();
+                result.selects = settings.value.filter.clone();
                 result
             });
             results.collect()

@@ -199,6 +199,10 @@ impl ClaimSettings {
         }
         for CaseResult { case, finding, .. } in &mut outcomes {
             finding.case = describe(case);
+            finding.levels = case
+                .iter()
+                .map(|(column, value)| (column.clone(), display_value(value)))
+                .collect();
         }
         let quantifiers = Quantifiers {
             keys: values.keys,

@@ -58,6 +58,8 @@ pub struct Pipeline {
     /// That file, and those that it includes.
     pub files: Vec<PathBuf>,
     pub overrides: Overrides,
+    /// The main file's params, after the profile and `--set`.
+    pub params: BTreeMap<String, Node>,
     /// Included stages first, each file's in the order written.
     pub stages: Vec<Entry>,
     pub claims: Vec<Entry>,
@@ -110,6 +112,7 @@ impl Pipeline {
             path: path.to_owned(),
             files: vec![path.to_owned()],
             overrides: overrides.clone(),
+            params: unit.params.clone(),
             stages: Vec::new(),
             claims: Vec::new(),
             lock: file.get("lock").and_then(|lock| scope.fill(lock, faults)),

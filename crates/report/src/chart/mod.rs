@@ -60,6 +60,18 @@ with_selection! {
         /// The axes on which each panel has its own range. Default: panels share both.
         #[serde(default)]
         pub free: OneOrMany<Direction>,
+        /// The ends of the horizontal axis, such as `[0, 1]`. Every value must lie within them; error bars are cut off.
+        #[serde(default)]
+        pub x_range: Option<[f64; 2]>,
+        /// The same for the vertical axis.
+        #[serde(default)]
+        pub y_range: Option<[f64; 2]>,
+        /// The values of `x` at which to draw a reference line.
+        #[serde(default)]
+        pub x_line: OneOrMany<f64>,
+        /// The same for `y`, such as 0.8 for a ratio.
+        #[serde(default)]
+        pub y_line: OneOrMany<f64>,
         /// Draws the Pareto front of a scatter plot or of lines, given the corner where the best points lie.
         #[serde(default)]
         pub pareto: Option<Corner>,
@@ -293,8 +305,10 @@ impl<'a> Chart<'a> {
         let csv = std::mem::take(&mut data.csv);
         let notes = std::mem::take(&mut data.notes);
         let figure = self.arrange(&caption.title, data, &selected, style)?;
+        figure.check_axes()?;
+        let stamp = crate::stamp_text(&crate::stamp([&csv]));
         let files = export
-            .map(|export| export.files(&figure, style.idle))
+            .map(|export| export.files(&figure, &stamp, style.idle))
             .transpose()?;
         let exported = files.map(|files| Exported {
             files: files
@@ -402,6 +416,17 @@ impl<'a> Chart<'a> {
             logarithmic: settings.log.contains(&direction),
             free: settings.free.contains(&direction),
             categories: axis.categories,
+            range: if direction == Direction::X {
+                settings.x_range
+            } else {
+                settings.y_range
+            },
+            lines: (if direction == Direction::X {
+                &settings.x_line
+            } else {
+                &settings.y_line
+            })
+            .to_vec(),
         };
         let last_facet = self.facets.last().filter(|_| self.facets.len() > 1);
         Ok(Figure {

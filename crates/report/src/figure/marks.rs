@@ -11,6 +11,11 @@ pub const FRONT_STYLE: Paint = Paint {
     ..Paint::stroke(MUTED, 1.2)
 };
 
+const REFERENCE_STYLE: Paint = Paint {
+    dashes: &[1.5, 2.5],
+    ..Paint::stroke(MUTED, 1.4)
+};
+
 /// A line with more points than this is drawn without a marker on each.
 const MAX_MARKERS: usize = 30;
 
@@ -35,6 +40,19 @@ pub fn draw(
     plot: &PlotArea,
     shades: Option<&ColorScale>,
 ) {
+    let across = figure
+        .y
+        .lines
+        .iter()
+        .map(|y| [(plot.left, plot.y(*y)), (plot.right, plot.y(*y))]);
+    let upright = figure
+        .x
+        .lines
+        .iter()
+        .map(|x| [(plot.x(*x), plot.top), (plot.x(*x), plot.bottom)]);
+    across
+        .chain(upright)
+        .for_each(|ends| canvas.path(&ends, REFERENCE_STYLE));
     if !panel.front.is_empty() {
         let front: Vec<_> = panel.front.iter().map(|&place| plot.pixel(place)).collect();
         canvas.path(&front, FRONT_STYLE);

@@ -13,6 +13,8 @@ mod point_labels;
 mod scale;
 mod svg;
 
+use effortlab_table::select::SelectError;
+
 pub use canvas::{Anchor, Canvas, text_width, truncated};
 pub use export::ExportSettings;
 pub use paint::{Color, Paint, TextStyle};
@@ -69,6 +71,10 @@ pub struct Axis {
     pub logarithmic: bool,
     /// Whether each panel has a range of its own.
     pub free: bool,
+    /// Its ends, if they are stated.
+    pub range: Option<[f64; 2]>,
+    /// The values that have a reference line.
+    pub lines: Vec<f64>,
 }
 
 /// What the colours, or the dashes, stand for.
@@ -140,6 +146,52 @@ impl Panel {
 }
 
 impl Figure {
+    /// The error in a stated range or a reference line. A value outside the range would be drawn on its edge.
+    pub fn check_axes(&self) -> Result<(), SelectError> {
+        for (name, axis) in [("x", &self.x), ("y", &self.y)] {
+            let mut stated = axis.range.iter().flatten().chain(&axis.lines).peekable();
+            let fault = |message: String, hint| Err(SelectError::new(message, hint));
+            if stated.peek().is_some() && !axis.categories.is_empty() {
+                return fault(
+                    format!("the axis `{name}` holds categories, and so takes no range or line"),
+                    "remove it",
+                );
+            } else if stated.any(|value| !value.is_finite() || axis.logarithmic && *value <= 0.0) {
+                return fault(
+                    format!(
+                        "the range and the lines of `{name}` must be finite, and above 0 on a logarithmic axis"
+                    ),
+                    "correct them",
+                );
+            }
+            let Some([low, high]) = axis.range else {
+                continue;
+            };
+            let values = self.points().filter_map(|point| {
+                if name == "x" {
+                    point.x.value
+                } else {
+                    point.y.value
+                }
+            });
+            if low >= high {
+                return fault(
+                    format!("`{name}_range` must rise"),
+                    "give its lower end first",
+                );
+            } else if let Some(value) = values
+                .chain(axis.lines.iter().copied())
+                .find(|value| !(low..=high).contains(value))
+            {
+                return fault(
+                    format!("{value} lies outside `{name}_range`"),
+                    "widen the range, or leave that out with `where`",
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// The figure as an SVG document `width` pixels wide.
     pub fn to_svg(&self, width: f64) -> String {
         let (canvas, height) = layout::draw(self, width);

@@ -35,10 +35,32 @@ impl Scale {
                     .collect(),
             };
         }
-        match axis.logarithmic {
+        let values = &axis
+            .range
+            .map_or_else(|| [values, &axis.lines].concat(), Vec::from);
+        let mut scale = match axis.logarithmic {
             true => Self::logarithmic(values, tick_count),
-            false => Self::linear(values, from_zero, tick_count),
+            false => Self::linear(
+                values,
+                from_zero && axis.range.is_none(),
+                axis.range.is_none(),
+                tick_count,
+            ),
+        };
+        if let Some([low, high]) = axis.range {
+            [scale.start, scale.end] = [low, high].map(|end| {
+                if axis.logarithmic {
+                    libm::log10(end)
+                } else {
+                    end
+                }
+            });
+            let slack = |end: f64| 1e-9 * end.abs();
+            scale
+                .ticks
+                .retain(|(value, _)| (low - slack(low)..=high + slack(high)).contains(value));
         }
+        scale
     }
 
     /// Where `value` lies, from 0 at the start of the axis to 1 at its end.
@@ -51,7 +73,7 @@ impl Scale {
         ((position / 2.0 - self.start / 2.0) / (self.end / 2.0 - self.start / 2.0)).clamp(0.0, 1.0)
     }
 
-    fn linear(values: &[f64], from_zero: bool, tick_count: usize) -> Self {
+    fn linear(values: &[f64], from_zero: bool, are_data: bool, tick_count: usize) -> Self {
         let zero = from_zero.then_some(0.0);
         let (mut least, mut greatest) =
             extent(values.iter().copied().chain(zero)).unwrap_or((0.0, 1.0));
@@ -75,7 +97,7 @@ impl Scale {
         let end = greatest + margin;
 
         let mut step = round_step((end - start) / tick_count as f64);
-        if greatest - least >= 1.0 && values.iter().all(|value| value.fract() == 0.0) {
+        if are_data && greatest - least >= 1.0 && values.iter().all(|value| value.fract() == 0.0) {
             step = step.max(1.0);
         }
         let decimals = (-number::magnitude(step * 1.001)).max(0) as usize;

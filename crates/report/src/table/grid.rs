@@ -4,6 +4,7 @@ use itertools::{Itertools, chain};
 use maud::html;
 use serde::{Deserialize, Serialize};
 
+use crate::manuscript::fitted;
 use crate::{Caption, Exhibit, escape, math};
 
 const NEEDS_BOOKTABS: &str = "% Needs \\usepackage{booktabs}\n";
@@ -151,7 +152,7 @@ impl Grid {
         let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
         let superscript = |marks: &str| match marks {
             "" => String::new(),
-            _ => format!("<sup>{marks}</sup>"),
+            _ => format!("<sup>{}</sup>", marks.replace('*', r"\*")),
         };
         let headings = self.headings.iter().map(|levels| levels.join(" / "));
         let header = self.row_headers.iter().cloned().chain(headings);
@@ -190,11 +191,11 @@ impl Grid {
             (self.caption.float("table"), self.caption.latex(&self.notes));
         let mut text = format!(
             "{NEEDS_BOOKTABS}{begin}{caption}  \\smallskip\n{}",
-            self.tabular()
+            fitted(&self.tabular())
         );
         for (mark, note) in &self.footnotes {
             text += &format!(
-                "  \\par{{\\footnotesize\\textsuperscript{{{mark}}}{}\\par}}\n",
+                "  \\par\\smallskip{{\\footnotesize\\textsuperscript{{{mark}}}{}\\par}}\n",
                 escape::latex(note)
             );
         }
@@ -216,7 +217,13 @@ impl Grid {
         let line = |cells: Vec<String>| format!("    {} \\\\\n", cells.join(" & "));
         let superscript = |marks: &str| match marks {
             "" => String::new(),
-            _ => format!("\\textsuperscript{{{marks}}}"),
+            _ => format!(
+                "\\textsuperscript{{{}}}",
+                marks
+                    .replace('†', r"\dag{}")
+                    .replace('‡', r"\ddag{}")
+                    .replace('§', r"\S{}")
+            ),
         };
         let mut text = format!(
             "  \\begin{{tabular}}{{{}{}}}\n    \\toprule\n",

@@ -8,7 +8,7 @@ mod sizes;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use published::{Draft, DraftCell, Published};
+pub use published::{Draft, DraftCell, Published, SIGNIFICANCE_MARKS};
 
 use self::bold::Bold;
 use self::grid::{Entry, Grid};
@@ -52,6 +52,9 @@ with_selection! {
         /// Claims, by their names or first words, whose `near` values are shown beside the cells that they test.
         #[serde(default)]
         pub published: OneOrMany<String>,
+        /// Up to four claims with a `test`, by their names or first words. Each marks the cells that it finds significant.
+        #[serde(default)]
+        pub significance: OneOrMany<String>,
         /// Rules for the values to set in bold.
         #[serde(default)]
         pub bold: OneOrMany<Bold>,
@@ -91,6 +94,12 @@ impl TableSettings {
             faults.push(SelectError::new(
                 "`published` values cannot stand beside differences from a `baseline`",
                 "show them in a table of their own",
+            ));
+        }
+        if self.significance.len() > SIGNIFICANCE_MARKS.len() {
+            faults.push(SelectError::new(
+                "`significance` has marks for four claims",
+                "name several at once by their first words",
             ));
         }
         if self.sizes && self.columns.is_empty() {
@@ -157,7 +166,7 @@ impl TableSettings {
             ..Shown::default()
         };
         let mut exhibit = grid.exhibit(csv.clone().finish());
-        if self.published.is_empty() {
+        if self.published.is_empty() && self.significance.is_empty() {
             return Ok((exhibit, shown));
         }
 
@@ -180,6 +189,7 @@ impl TableSettings {
         if let Exhibit::Table { draft, .. } = &mut exhibit {
             *draft = Some(Box::new(Draft {
                 claims: self.published.to_vec(),
+                significance: self.significance.to_vec(),
                 grid,
                 csv,
                 cells: cells.into_iter().zip(positions).map(draft_cell).collect(),

@@ -8,11 +8,17 @@ use crate::{Exhibit, csv_file::CsvFile};
 use effortlab_table::{Value, select::Filter};
 use effortlab_text::number;
 
+/// The marks of significant cells, one for each claim.
+pub const SIGNIFICANCE_MARKS: [char; 4] = ['*', '†', '‡', '§'];
+
 /// A table that waits for its published values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Draft {
     /// The claims' names, or their first words.
     pub claims: Vec<String>,
+    /// The same for the claims that mark significant cells.
+    #[serde(default)]
+    pub significance: Vec<String>,
     pub(super) grid: Grid,
     pub(super) csv: CsvFile,
     /// In the order of the CSV file's rows.
@@ -50,6 +56,20 @@ pub struct Published {
 }
 
 impl Draft {
+    /// Puts a mark after one of the cells.
+    pub fn mark(&mut self, cell: usize, mark: char) {
+        let (row, column) = self.cells[cell].position;
+        let marks = &mut self.grid.rows[row].1[column].marks;
+        if !marks.contains(mark) {
+            marks.insert(0, mark);
+        }
+    }
+
+    /// Adds a sentence to the notes.
+    pub fn note(&mut self, text: String) {
+        self.grid.notes.push(crate::math::literal(&text));
+    }
+
     /// The table with each cell's published value beside it, and the `legend` among its notes.
     pub fn finish(mut self, published: &[Option<Published>], legend: Option<String>) -> Exhibit {
         // As many decimals as the source gives, since YAML drops a last zero.
@@ -67,10 +87,26 @@ impl Draft {
                 .iter()
                 .map(move |one| one.as_ref().map_or(Value::Null, cell))
         };
-        self.csv
-            .add_column("published", column(|one| one.value.into()));
-        self.csv
-            .add_column("verdict", column(|one| one.verdict.as_str().into()));
+        if !self.significance.is_empty() {
+            let marks = |cell: &DraftCell| {
+                let marks = self.grid.rows[cell.position.0].1[cell.position.1]
+                    .marks
+                    .chars();
+                Value::Text(
+                    marks
+                        .filter(|mark| SIGNIFICANCE_MARKS.contains(mark))
+                        .collect(),
+                )
+            };
+            self.csv
+                .add_column("significant", self.cells.iter().map(marks));
+        }
+        if !self.claims.is_empty() {
+            self.csv
+                .add_column("published", column(|one| one.value.into()));
+            self.csv
+                .add_column("verdict", column(|one| one.verdict.as_str().into()));
+        }
         self.grid.exhibit(self.csv.finish())
     }
 }

@@ -7,8 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use effortlab_pipeline::kind::{Context, Gather, Output, Outputs, Shape, Stage, StageError};
+use effortlab_pipeline::program;
 use effortlab_report::chart::{Chart, FigureSettings, Kind};
-use effortlab_report::named::{self, NumberSettings, Numbers};
+use effortlab_report::files::{self, FilesSettings};
+use effortlab_report::named::{self, NumberSettings, Numbers, TestSettings};
 use effortlab_report::{
     self as report, Caption, Exhibit, ExportSettings, LatexSettings, Style, math,
 };
@@ -16,6 +18,7 @@ use effortlab_report::{statistic::Statistic, table::TableSettings};
 use effortlab_table::select::{OneOrMany, SelectError, Selection};
 use effortlab_table::shown::{self, Shown};
 use effortlab_table::suppress::Complements;
+use effortlab_table::{Gathered, Part};
 
 /// Tables and figures, which every run writes to the results folder with a page that holds them all.
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -37,6 +40,8 @@ pub struct Report {
     math: bool,
     /// Values by name, which text, captions and headlines use as `{{name}}`, and which are written to `numbers.tex`.
     numbers: BTreeMap<String, NumberSettings>,
+    /// Tests of claims by name. Text, headlines and `numbers.tex` get the tested difference as `name`, its interval as `name.low` and `name.high`, and `name.p`, which reads `= 0.012` or `< 0.001`.
+    tests: BTreeMap<String, TestSettings>,
     /// The findings that open the page. With any, the claims move to its end and are folded.
     headlines: Vec<Headline>,
     /// The sections, in order.
@@ -86,6 +91,8 @@ struct Section {
     histogram: Option<FigureSettings>,
     /// A cell per value of `x` and `y`, shaded by the selected number.
     heatmap: Option<FigureSettings>,
+    /// A stage's own files, such as a matplotlib figure.
+    files: Option<FilesSettings>,
 }
 
 /// A section's table or figure.
@@ -132,13 +139,20 @@ impl Section {
         let mut needs = |key, what: &str, hint: &str| {
             faults.push((key, SelectError::new(format!("`{key}` needs {what}"), hint)))
         };
-        if self.caption.is_some() && !is_table && !is_figure {
+        if self.files.is_some() && (is_table || is_figure) {
+            needs(
+                "files",
+                "a section of its own",
+                "move the table or figure to another",
+            );
+        }
+        if self.caption.is_some() && !is_table && !is_figure && self.files.is_none() {
             needs("caption", "a table or figure", "use `text`");
         }
         if self.export.is_some() && !is_figure {
             needs("export", "a figure", "remove it");
         }
-        if self.latex.is_some() && !is_table && self.export.is_none() {
+        if self.latex.is_some() && !is_table && self.export.is_none() && self.files.is_none() {
             needs(
                 "latex",
                 "a table, or a figure with `export`",
@@ -291,9 +305,40 @@ impl Report {
         let titles = Vec::from_iter(titles.chain([("title".to_owned(), &self.title)]));
 
         let (prose, mut faults) = (self.prose(), Vec::new());
-        if !self.numbers.is_empty() {
+        let of_tests = self.test_names();
+        for (name, test) in &self.tests {
+            let is_free = !name.is_empty()
+                && name.chars().all(named::is_name_character)
+                && !self.numbers.contains_key(name);
+            let fault = StageError::new(
+                "a test needs a name of its own, of letters, digits, `_` and `-`, and at most 15 `decimals`",
+            );
+            faults.extend(
+                (!is_free || test.decimals > Some(15)).then(|| fault.at(format!("tests.{name}"))),
+            );
+        }
+        if !self.numbers.is_empty() || !of_tests.is_empty() {
             for (place, text) in &prose {
-                let unknown = named::check_mentions(text, self.numbers.keys());
+                // Captions and formulas are set before the claims are judged.
+                let formulas = text
+                    .split(r"\(")
+                    .skip(1)
+                    .filter(|_| self.math)
+                    .filter_map(|rest| Some(rest.split_once(r"\)")?.0));
+                let mut early = formulas
+                    .chain(place.ends_with("caption").then_some(text.as_str()))
+                    .flat_map(named::mentions);
+                if let Some(name) = early.find(|name| of_tests.contains(name)) {
+                    let fault = StageError::new(format!(
+                        "a caption or a formula cannot use `{name}`, which comes from a claim"
+                    ));
+                    faults.push(
+                        fault
+                            .hint("put it in plain `text`, or use `significance` in a table")
+                            .at(place),
+                    );
+                }
+                let unknown = named::check_mentions(text, self.numbers.keys(), &of_tests);
                 faults.extend(unknown.into_iter().map(|fault| error_at(fault, place)));
             }
             let with_numbers = labels
@@ -321,6 +366,13 @@ impl Report {
         faults
     }
 
+    fn test_names(&self) -> Vec<String> {
+        self.tests
+            .keys()
+            .flat_map(|name| named::TEST_PARTS.map(|part| format!("{name}{part}")))
+            .collect()
+    }
+
     fn numbers(&self, context: &Context, style: Style) -> Result<Numbers, StageError> {
         let mut numbers = Numbers::new();
         for (name, settings) in &self.numbers {
@@ -336,12 +388,48 @@ impl Report {
             .prose()
             .into_iter()
             .flat_map(|(_, text)| named::mentions(text));
-        if let Some(name) = mentions.next().filter(|_| numbers.is_empty()) {
+        if let Some(name) = mentions
+            .next()
+            .filter(|_| numbers.is_empty() && self.tests.is_empty())
+        {
             context.idle(format!(
                 "`{{{{{name}}}}}` stays text, since the report has no `numbers`"
             ));
         }
         Ok(numbers)
+    }
+}
+
+fn own_files(caption: &Caption, gathered: &Gathered) -> Result<Exhibit, SelectError> {
+    let mut all = Vec::new();
+    for Part { labels, table } in &gathered.parts {
+        if !program::is_files(table) {
+            return Err(SelectError::new(
+                "`files` needs an output of files",
+                "declare it under its stage's `outputs` as `figure` or `files`",
+            ));
+        }
+        let labels = String::from_iter(
+            labels
+                .iter()
+                .map(|(axis, label)| format!("{axis} {label} ")),
+        );
+        all.extend(
+            program::files_of(table)
+                .into_iter()
+                .map(|(name, content)| (labels.clone(), name, content.to_vec())),
+        );
+    }
+    match all.is_empty() {
+        true => Ok(Exhibit::Missing {
+            notes: gathered
+                .absent
+                .iter()
+                .take(1)
+                .map(|task| math::literal(&task.reason))
+                .collect(),
+        }),
+        false => files::exhibit(caption, all),
     }
 }
 
@@ -351,7 +439,7 @@ fn error_at(error: SelectError, place: &str) -> StageError {
 
 impl Stage for Report {
     const KIND: &'static str = "report";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 6;
 
     fn outputs(&self) -> Vec<Output> {
         vec![Output::new("report", Shape::Report)]
@@ -390,9 +478,21 @@ impl Stage for Report {
     }
 
     fn gathers(&self) -> Vec<Gather> {
+        let files = self
+            .sections
+            .iter()
+            .enumerate()
+            .filter_map(|(index, section)| {
+                Some(Gather {
+                    place: format!("sections.{index}.files"),
+                    from: section.files.as_ref()?.from.to_vec(),
+                    ..Gather::default()
+                })
+            });
         let readings = self.readings().into_iter();
         readings
             .map(|one| Gather::of(&one.place, &one.selection, &one.keys))
+            .chain(files)
             .collect()
     }
 
@@ -410,9 +510,16 @@ impl Stage for Report {
             idle: &|text| context.idle(text),
         };
         let numbers = self.numbers(context, style)?;
-        let prose = |text: &String| match numbers.is_empty() {
+        // The page fills in the tests, once the claims are judged.
+        let mut known = numbers.clone();
+        known.extend(
+            self.test_names()
+                .into_iter()
+                .map(|name| (name.clone(), format!("{{{{{name}}}}}"))),
+        );
+        let prose = |text: &String| match known.is_empty() {
             true => style.authored(text),
-            false => style.authored(&named::fill(text, &numbers, style)),
+            false => style.authored(&named::fill(text, &known, style)),
         };
         let (mut sections, mut all_shown) = (Vec::new(), Vec::new());
         for (index, section) in self.sections.iter().enumerate() {
@@ -425,7 +532,14 @@ impl Stage for Report {
                 (content.build(&caption, section.export.as_ref(), context, style))
                     .map_err(|error| error_at(error, &format!("sections.{index}.{key}")))
             });
-            let (exhibit, shown) = exhibit.transpose()?.unzip();
+            let (mut exhibit, shown) = exhibit.transpose()?.unzip();
+            if let Some(settings) = &section.files {
+                let published = own_files(&caption, context.gather(&settings.from)?);
+                exhibit = Some(
+                    published
+                        .map_err(|error| error_at(error, &format!("sections.{index}.files")))?,
+                );
+            }
             all_shown.push(shown.map(|shown| Shown {
                 title: section.title.clone(),
                 ..shown
@@ -445,7 +559,8 @@ impl Stage for Report {
             title: self.title.clone(),
             text: prose(&self.text),
             headlines: headlines.collect(),
-            numbers: numbers.clone(),
+            numbers,
+            tests: self.tests.clone(),
             sections,
         };
         let artifact = report

@@ -103,6 +103,7 @@ impl ExportSettings {
     pub fn files(
         &self,
         figure: &Figure,
+        stamp: &str,
         idle: &dyn Fn(String),
     ) -> Result<BTreeMap<String, Vec<u8>>, SelectError> {
         let (width, pixels) = self.widths()?;
@@ -122,10 +123,10 @@ impl ExportSettings {
             ));
         }
         let file = |format: &Format| match format {
-            Format::Pdf => Ok(("pdf".to_owned(), pdf::write(&scene, width)?)),
+            Format::Pdf => Ok(("pdf".to_owned(), pdf::write(&scene, width, stamp)?)),
             Format::Png => {
                 let (inches, dpi) = (width / POINTS_PER_INCH, self.dpi.unwrap_or(DEFAULT_DPI));
-                Ok(("png".to_owned(), png::write(&scene, inches, dpi)?))
+                Ok(("png".to_owned(), png::write(&scene, inches, dpi, stamp)?))
             }
         };
         self.formats

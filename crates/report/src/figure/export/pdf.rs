@@ -27,7 +27,7 @@ struct Subset {
 }
 
 /// The file, `width` points wide.
-pub fn write(scene: &Scene, width: f64) -> Result<Vec<u8>, String> {
+pub fn write(scene: &Scene, width: f64, stamp: &str) -> Result<Vec<u8>, String> {
     let scale = width / scene.size.0;
     let height = (scene.size.1 * scale) as f32;
     let mut subsets = [(); 2].map(|()| Subset {
@@ -83,6 +83,8 @@ pub fn write(scene: &Scene, width: f64) -> Result<Vec<u8>, String> {
     pdf.set_version(1, 4);
     let [catalog, pages, page_id, contents] = [(); 4].map(|()| next.bump());
     pdf.catalog(catalog).pages(pages);
+    pdf.document_info(next.bump())
+        .subject(pdf_writer::TextStr(stamp));
     pdf.pages(pages).kids([page_id]).count(1);
     stream(&mut pdf, contents, &content.finish());
     let mut fonts = Vec::new();

@@ -12,7 +12,7 @@ const MAX_PIXELS: f64 = 1e8;
 const INCHES_PER_METRE: f64 = 1.0 / 0.0254;
 
 /// The file, `inches` wide. It states its resolution, so that it prints at that width.
-pub fn write(scene: &Scene, inches: f64, dpi: u32) -> Result<Vec<u8>, String> {
+pub fn write(scene: &Scene, inches: f64, dpi: u32, stamp: &str) -> Result<Vec<u8>, String> {
     let width = (inches * f64::from(dpi)).round();
     let scale = width / scene.size.0;
     let height = (scene.size.1 * scale).round();
@@ -31,6 +31,8 @@ pub fn write(scene: &Scene, inches: f64, dpi: u32) -> Result<Vec<u8>, String> {
 
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, pixmap.width(), pixmap.height());
+    (encoder.add_text_chunk("Source".to_owned(), stamp.to_owned()))
+        .map_err(|error| error.to_string())?;
     encoder.set_color(png::ColorType::Rgb);
     let per_metre = (f64::from(dpi) * INCHES_PER_METRE).round() as u32;
     encoder.set_pixel_dims(Some(png::PixelDimensions {
