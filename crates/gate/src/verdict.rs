@@ -73,8 +73,8 @@ pub struct CellResult {
     /// The unconfirmed guesses that it rests on.
     pub guesses: Vec<String>,
     pub remarks: Vec<ClaimRemark>,
-    /// The number that the value must be `near`, with the value's `where`.
-    pub target: Option<(f64, effortlab_table::select::Filter)>,
+    /// The number that the value must be `near`.
+    pub target: Option<f64>,
     /// The `where` of its value.
     pub selects: effortlab_table::select::Filter,
     pub control: Option<ControlResult>,

@@ -117,15 +117,8 @@ impl Recorder {
             stamps: stamps.to_vec(),
             ..Results::default()
         };
-        for (_, stored) in results
-            .outputs
-            .iter()
-            .filter(|output| output.is_metrics)
-            .flat_map(|output| &output.parts)
-        {
-            if store.has(stored) {
-                store.keep_for_history(&stored.object)?;
-            }
+        for stored in results.metrics().filter(|stored| store.has(stored)) {
+            store.keep_for_history(&stored.object)?;
         }
         for (name, text) in self.pipeline {
             results

@@ -36,16 +36,19 @@ pub(crate) struct Output {
 }
 
 impl Results {
+    /// The artifacts that hold metrics.
+    pub fn metrics(&self) -> impl Iterator<Item = &StoredOutput> {
+        let outputs = self.outputs.iter().filter(|output| output.is_metrics);
+        outputs
+            .flat_map(|output| &output.parts)
+            .map(|(_, stored)| stored)
+    }
+
     /// The files of the history that it needs.
     pub fn files(&self) -> Vec<Digest> {
-        let metrics = self
-            .outputs
-            .iter()
-            .filter(|output| output.is_metrics)
-            .flat_map(|output| &output.parts);
         let texts = self.pipeline.values().chain(self.report.values()).copied();
-        metrics
-            .map(|(_, stored)| stored.object)
+        self.metrics()
+            .map(|stored| stored.object)
             .chain(texts)
             .chain([self.lock])
             .collect()

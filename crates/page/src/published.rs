@@ -72,11 +72,11 @@ fn stated(draft: &Draft, claims: &[ClaimResult]) -> Result<Vec<Option<(f64, Verd
         let mut is_relevant = false;
         for claim in claims_named(claims, prefix)? {
             for result in &claim.cells {
-                let Some((value, filter)) = &result.target else {
+                let Some(value) = &result.target else {
                     continue;
                 };
                 let mut cells = draft.cells.iter().zip(&mut stated).collect_vec();
-                cells.retain(|(cell, _)| cell.agrees_with(filter));
+                cells.retain(|(cell, _)| cell.agrees_with(&result.selects));
                 // A claim without findings lacks its data, and the table may lack those cells.
                 is_relevant |= !cells.is_empty() || result.findings.is_empty();
                 if cells.is_empty() || result.findings.is_empty() {
@@ -111,7 +111,7 @@ fn stated(draft: &Draft, claims: &[ClaimResult]) -> Result<Vec<Option<(f64, Verd
 
 fn shows(cell: &DraftCell, claim: &CellResult) -> bool {
     (claim.findings.iter()).any(|finding| match (cell.mean, finding.found_value) {
-        (Some(own), Some(found)) => (own - found).abs() <= 1e-9 * own.abs().max(found.abs()),
+        (Some(own), Some(found)) => tested::is_same(own, found),
         (own, found) => own == found,
     })
 }

@@ -97,6 +97,11 @@ pub fn add_numbers(report: &mut Report, claims: &[ClaimResult]) -> Vec<String> {
     errors
 }
 
+/// Whether a table's number and a claim's are the same, up to rounding.
+pub fn is_same(shown: f64, found: f64) -> bool {
+    (shown - found).abs() <= 1e-9 * shown.abs().max(found.abs())
+}
+
 /// Whether a comparison is about this cell: their labels agree, and the cell shows its value or its difference.
 fn is_about(cell: &DraftCell, result: &CellResult, finding: &Comparison) -> bool {
     let agrees = |(column, value): &(String, _)| {
@@ -107,7 +112,7 @@ fn is_about(cell: &DraftCell, result: &CellResult, finding: &Comparison) -> bool
     let is_shown = |number: Option<f64>| {
         cell.mean
             .zip(number)
-            .is_some_and(|(own, found)| (own - found).abs() <= 1e-9 * own.abs().max(found.abs()))
+            .is_some_and(|(own, found)| is_same(own, found))
     };
     cell.agrees_with(&result.selects)
         && cell.labels.iter().all(agrees)

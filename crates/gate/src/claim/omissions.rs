@@ -28,15 +28,10 @@ pub(super) fn doubts(
     let mut doubts = Vec::new();
     let mut gaps = IndexSet::new();
     for alternative in selection.filter.alternatives() {
-        let is_axis = |column: &&str| {
-            values
-                .gathered
-                .parts
-                .iter()
-                .flat_map(|part| &part.labels)
-                .any(|(axis, _)| axis == column)
-        };
-        for column in RESULTS.into_iter().filter(|column| !is_axis(column)) {
+        for column in RESULTS
+            .into_iter()
+            .filter(|column| !is_axis(values, column))
+        {
             let dropped = dropped_by(values, alternative, column);
             // Leaving out small groups is usual, and a suppressed one has no `n`.
             let drops_undefined = column != "n"
@@ -89,6 +84,11 @@ pub(super) fn doubts(
         )
     }));
     doubts
+}
+
+fn is_axis(values: &Estimates, column: &str) -> bool {
+    let mut labels = values.gathered.parts.iter().flat_map(|part| &part.labels);
+    labels.any(|(axis, _)| axis == column)
 }
 
 /// The tasks that the selection ranges over in which `where` matches less than in others:
@@ -166,11 +166,7 @@ fn unmatched_pairs(
     selection: &Selection,
     alternative: &Alternative,
 ) -> Vec<String> {
-    let is_axis = |key: &str| {
-        let mut labels = values.gathered.parts.iter().flat_map(|part| &part.labels);
-        labels.any(|(axis, _)| axis == key)
-    };
-    let lists = (selection.every.iter().filter(|key| !is_axis(key)))
+    let lists = (selection.every.iter().filter(|key| !is_axis(values, key)))
         .filter_map(|key| Some((key, Vec::from_iter(alternative.get(key)?.wanted()))))
         // A group belongs to one attribute, so most pairs with it cannot exist.
         .filter(|(key, wanted)| *key != "group" && wanted.len() * wanted.len() <= MAX_PAIRS);

@@ -239,13 +239,12 @@ impl ClaimSettings {
             .is_some_and(|test| test.correct.is_some())
     }
 
-    /// The number that the value must be `near`, if it is one, with the value's `where`.
-    pub fn target(&self) -> Option<(f64, Filter)> {
+    /// The number that the value must be `near`, if it is one.
+    pub fn target(&self) -> Option<f64> {
         let Some(ScalarOr::Scalar(number)) = &self.near else {
             return None;
         };
-        let target = self.scaled(number.number()?);
-        Some((target, self.value.filter.clone()))
+        Some(self.scaled(number.number()?))
     }
 
     /// The preconditions of all cells.
