@@ -2,13 +2,13 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 EFFORTLAB := $(TARGET)/release/effortlab
 # The benchmarks' peers, installed on first use.
 PEERS := $(abspath $(TARGET))/peers
-BENCHES := engine own_python remotes training logistic search loading tables queries boosted scale
+BENCHES := engine own_python remotes training logistic search loading tables studies queries boosted scale growth
 CHAKAR := pipelines/chakar-2024.yaml
 NETWORKS := pipelines/chakar-2024-overfitting.yaml
 LENDING := pipelines/hardt-2016.yaml pipelines/liu-2018.yaml pipelines/damour-2020.yaml
 LOAD_ACS := $(EFFORTLAB) show $(CHAKAR) acs/rows >/dev/null
 
-.PHONY: run build test papers papers-whole stress platforms bench
+.PHONY: run build test papers papers-quick stress platforms bench
 
 # The build that `run` and `test` use. `dev` takes half the time of `release`, whose program is the quicker.
 PROFILE := dev
@@ -26,8 +26,10 @@ test:
 
 # All five papers, with an index of their verdicts, and then Chakar et al. on the whole of ACSIncome if that can be had.
 # Until that run has a lock, its verdicts (exit code 3) are reported and fail nothing.
-papers: build
-	$(EFFORTLAB) check pipelines/heidari-2019.yaml $(CHAKAR) $(LENDING) --locked --index results/index.html
+# `papers-quick`, which CI runs, leaves out the large networks.
+papers-quick: NETWORKS :=
+papers papers-quick: build
+	$(EFFORTLAB) check pipelines/heidari-2019.yaml $(CHAKAR) $(NETWORKS) $(LENDING) --locked --index results/index.html
 	@if $(LOAD_ACS) --profile census; then \
 	  $(EFFORTLAB) check $(CHAKAR) --profile census --out results/chakar-2024-census \
 	    || { test $$? -eq 3 && test ! -e $(CHAKAR:.yaml=.census.lock); }; \
@@ -36,10 +38,6 @@ papers: build
 	else \
 	  echo "Neither the Census Bureau's file nor the sample could be had, so nothing on ACSIncome was tested." >&2; exit 1; \
 	fi
-
-# Those, and the large networks of Chakar et al. in single precision. As above, their verdicts fail nothing until they have a lock.
-papers-whole: papers
-	$(EFFORTLAB) check $(NETWORKS) --profile single || { test $$? -eq 3 && test ! -e $(NETWORKS:.yaml=.single.lock); }
 
 # The store's crash and damage tests, and the privacy tests, at full size.
 stress:

@@ -68,6 +68,23 @@ def effortlab(
     return measure([BINARY, *arguments], folder, variables)
 
 
+def quickest(run: Callable[[], Measured]) -> Measured:
+    """The quickest of three runs, or one that takes over ten seconds."""
+    first = run()
+    more = [run() for _ in range(2 if first.seconds < 10 else 0)]
+    return min([first, *more], key=lambda took: took.seconds)
+
+
+def cold(folder: Path) -> Measured:
+    """The whole pipeline with an empty cache, at its quickest."""
+
+    def run() -> Measured:
+        shutil.rmtree(folder / "cache", ignore_errors=True)
+        return effortlab(folder, "run", "--json")
+
+    return quickest(run)
+
+
 def show(folder: Path, output: str) -> pa.Table:
     """One output of a project's pipeline."""
     shown = effortlab(folder, "show", "pipeline.yaml", output, "--format", "parquet")

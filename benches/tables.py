@@ -1,12 +1,11 @@
-"""Joins, many files and weighted audits at two sizes, beside DuckDB and Polars.
+"""Joins and many files at two sizes, beside DuckDB and Polars.
 
 `EFFORTLAB_BENCH_ROWS` sets the smaller size, which is a million rows.
 """
 
 import os
-import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import harness
@@ -49,16 +48,6 @@ pl.scan_csv("scores/*.csv").sink_parquet("Polars.parquet")
 }
 
 
-def rates(weight: str) -> dict[str, str]:
-    """The peers' scripts for each group's selection rate and error rate."""
-    query = f"""
-    select region, sum({weight} * (score >= 0.5)::int) / sum({weight}) as demographic_parity,
-      sum({weight} * ((score >= 0.5)::int != repaid)::int) / sum({weight}) as error_rate
-    from 'people.parquet' group by region order by region
-    """
-    return {"DuckDB": f"import duckdb; duckdb.sql({query!r}).write_parquet('DuckDB.parquet')"}
-
-
 def scores(rows: int) -> pa.Table:
     """Made-up scores, about four a person, in no order."""
     random = np.random.default_rng(0)
@@ -84,19 +73,6 @@ def people(rows: int, regions: int) -> pa.Table:
     )
 
 
-def quickest(run: Callable[[], harness.Measured]) -> harness.Measured:
-    """The quickest of three runs, or one that takes over ten seconds."""
-    first = run()
-    more = [run() for _ in range(2 if first.seconds < 10 else 0)]
-    return min([first, *more], key=lambda took: took.seconds)
-
-
-def cold(folder: Path) -> harness.Measured:
-    """The whole pipeline, with an empty cache."""
-    shutil.rmtree(folder / "cache", ignore_errors=True)
-    return harness.effortlab(folder, "run", "--json")
-
-
 def cost(took: harness.Measured) -> str:
     """Its time and peak memory."""
     return f"{harness.duration(took.seconds)}, {took.megabytes:.0f} MB"
@@ -112,7 +88,7 @@ def beside(
     """Prints our run beside the fastest peer's. Every peer's file must have the columns `found`."""
 
     def run(script: str) -> harness.Measured:
-        return quickest(lambda: harness.measure([sys.executable, "-c", script], folder))
+        return harness.quickest(lambda: harness.measure([sys.executable, "-c", script], folder))
 
     runs = {peer: run(script) for peer, script in peers.items()}
     for peer in peers:
@@ -131,18 +107,18 @@ def join() -> None:
         "people": {"kind": "load", "path": "people.parquet"},
         "q": {"kind": "sql", "inputs": {"scores": "scores", "people": "people"}, "query": QUERY},
     }
-    for rows in SIZES:
+    for rows in (USUAL, 4 * USUAL, 10 * USUAL):
         with harness.project(stages) as folder:
             pq.write_table(scores(rows), folder / "scores.parquet")
             pq.write_table(people(rows // 4, 50), folder / "people.parquet")
-            ours, result = quickest(lambda: cold(folder)), harness.show(folder, "q")
+            ours, result = harness.cold(folder), harness.show(folder, "q")
             found = {name: result[name] for name in ("region", "n", "mean")}
             beside(f"join and aggregate {rows:,} rows", ours, folder, JOINS, found)
 
 
 def files() -> None:
     """Whole processes, from a folder of CSV files to one stored table; then with one more file."""
-    for rows, count in zip(SIZES, (FILES, 10 * FILES), strict=True):
+    for rows, count in [(SIZES[0], FILES), (SIZES[1], FILES), (SIZES[1], 10 * FILES)]:
         with harness.project({"scores": {"kind": "load", "path": "scores"}}) as folder:
             (folder / "scores").mkdir()
             each = rows // count
@@ -150,7 +126,7 @@ def files() -> None:
             for index in range(count):
                 path = folder / "scores" / f"{index:04}.csv"
                 pyarrow.csv.write_csv(table.slice(index * each, each), path)
-            ours, result = quickest(lambda: cold(folder)), harness.show(folder, "scores")
+            ours, result = harness.cold(folder), harness.show(folder, "scores")
             found = {name: result[name] for name in ("id", "score")}
             beside(f"load {rows:,} rows from {count:,} files", ours, folder, STACKS, found)
             pyarrow.csv.write_csv(table.slice(rows), folder / "scores" / "new.csv")
@@ -160,38 +136,5 @@ def files() -> None:
             harness.row("the same, after one file is added", cost(again), "", "", "")
 
 
-def audit() -> None:
-    """Whole processes, from a Parquet file to two rates for each of five groups."""
-    measures = ["demographic_parity", "error_rate"]
-    roles = {"label": {"column": "repaid", "favourable": 1}, "groups": {"region": {}}}
-    model = {"type": "scores", "column": "score", "accept": {"at_least": 0.5}}
-    for rows in SIZES:
-        table = people(rows, 5).append_column("score", scores(rows)["score"])
-        repaid = np.random.default_rng(2).random(rows) < table["score"].to_numpy()
-        table = table.append_column("repaid", pa.array(repaid.astype(np.int64)))
-        for name, setting in [("unweighted", {}), ("weighted", {"weight": "weight"})]:
-            stages = {
-                "file": {"kind": "load", "path": "people.parquet"},
-                "all": {"kind": "prepare", "data": "file", "keep": ["score"], **roles, **setting},
-                "model": {"kind": "train", "data": "all", "model": model},
-                "audit": {
-                    "kind": "evaluate",
-                    "model": "model",
-                    "data": "all",
-                    "measures": measures,
-                },
-            }
-            with harness.project(stages) as folder:
-                pq.write_table(table, folder / "people.parquet")
-                ours = quickest(lambda: cold(folder))
-                result = harness.show(folder, "audit").sort_by("group").to_pylist()
-                groups = [row for row in result if row["statistic"] == "group"]
-                found = {
-                    m: [row["value"] for row in groups if row["metric"] == m] for m in measures
-                }
-                peers = rates(setting.get("weight", "1.0"))
-                beside(f"audit {rows:,} rows, {name}", ours, folder, peers, found)
-
-
 if __name__ == "__main__":
-    harness.main(join, files, audit)
+    harness.main(join, files)

@@ -1,4 +1,5 @@
 # The large networks of Chakar et al. 2024 (Tables 3 and 5), and the claim that the penalties prevent overfitting.
+# They train in single precision, as the authors' did.
 # It takes far longer than chakar-2024.yaml, so CI runs only its `smoke` profile.
 version: 1
 
@@ -7,7 +8,6 @@ params:
   seeds: [1, 2, 3, 4, 5]
   budget: 1.1
   epochs: 50
-  precision: double
   hidden:
     acs: [800, 800, 800, 800, 800, 800, 800, 800, 800, 800]
     german: [200, 200, 200, 200, 200]
@@ -49,8 +49,8 @@ params:
     census: {training_error: [], test_error: [], overfitting: [], as_erm: []}
     sample:
       training_error:
-        - cells: {metric: error_rate, part: train}
-          reason: Our networks fit their training rows less closely. Our 1,000 people are not the study's; we have not shown that to be the cause.
+        - cells: {metric: error_rate, part: train, method: loss}
+          reason: Our network fits its training rows less closely. Our 1,000 people are not the study's; we have not shown that to be the cause.
       test_error:
         - {cells: {method: [kde, loss]}, reason: The test error is not significantly below ERM's.}
       overfitting:
@@ -62,8 +62,6 @@ params:
 
 profiles:
   census: {acs: census}
-  # As the authors trained them, and quicker.
-  single: {precision: single}
   # Runs every stage in a moment. Its numbers mean nothing.
   smoke: {seeds: [1], epochs: 2, hidden: {acs: [16, 16], german: [16, 16]}}
 
@@ -97,7 +95,7 @@ stages:
     matrix:
       method: {erm: 0, kde: 0.3, loss: 0.3}
     data: acs_rows.train
-    model: {type: mlp, hidden: $hidden.acs, precision: $precision}
+    model: {type: mlp, hidden: $hidden.acs, precision: single}
     use_groups: $sensitive.add_groups
     scale: {standard: $sensitive.standardise}
     fairness:
@@ -118,7 +116,7 @@ stages:
       rate: [1e-4, 1e-3]
       lambda: $method.lambdas
     data: german_rows.train
-    model: {type: mlp, hidden: $hidden.german, precision: $precision}
+    model: {type: mlp, hidden: $hidden.german, precision: single}
     fairness:
       <<: [$every_fit, {penalty: "$penalties[$method]", lambda: $lambda}]
       budget: $budget
@@ -170,8 +168,8 @@ stages:
           On ACSIncome, ERM's error is {{erm_train}} on its training rows and {{erm}} on the test rows. Neither penalty lowers
           the test error significantly: it is {{kde}} under KDE, and {{loss}} under the loss penalty.
         claims: Claim 3
-      - title: "That nothing overfits on German credit: true of two methods in four"
-        text: Under the KDE and loss penalties the network overfits, at the settings that our held-out rows choose.
+      - title: "That nothing overfits on German credit: true of three methods in four"
+        text: Under the loss penalty the network overfits, at the settings that our held-out rows choose.
         claims: No method overfits
       - title: "The published tables: few cells both match and say something"
         text: Most cells about a penalty that match would do so with no penalty at all. Most training errors differ.
@@ -220,19 +218,20 @@ claims:
     name: Table 3, the penalties
     uninformative:
       - cells:
-          - {method: covariance, metric: error_rate, part: test}
           - {method: covariance, metric: equal_improvability, part: train}
           - {method: [kde, loss], metric: equal_improvability}
         reason: $as_erm
     differs:
-      - {cells: {metric: error_rate, method: [kde, loss]}, reason: "${unreleased} ${higher_rate}"}
-      - cells: [{method: covariance, metric: error_rate, part: train}, {method: covariance, metric: equal_improvability, part: test}]
+      - {cells: {metric: error_rate, method: loss}, reason: "${unreleased} ${higher_rate}"}
+      - cells:
+          - {method: covariance, metric: error_rate, part: train}
+          - {method: covariance, metric: equal_improvability, part: test}
+          - {method: kde, metric: error_rate, part: test}
         reason: $unreleased
 
   - <<: *table-5
     name: Table 5, ERM
     exclude: {method: [kde, loss]}
-    differs: $acs_differs[$acs].training_error
 
   - <<: [*penalties, *table-5]
     name: Table 5, the penalties
@@ -270,5 +269,4 @@ claims:
     plus: 0.06
     test: *paired
     control: $method
-    uninformative: [{cells: {method: covariance}, reason: The network does not overfit without the penalty either.}]
-    differs: [{cells: {method: [kde, loss]}, reason: $higher_rate}]
+    differs: [{cells: {method: loss}, reason: $higher_rate}]

@@ -7,6 +7,7 @@ use effortlab_engine::{Event, Plan, TaskId};
 
 /// A shorter run is over before the estimate is of use.
 const QUIET: Duration = Duration::from_secs(2);
+const TASK_QUIET: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default)]
 struct Stage {
@@ -21,6 +22,8 @@ pub struct Forecast {
     stages: Vec<Stage>,
     running: HashMap<TaskId, Instant>,
     started: Option<Instant>,
+    /// After how long each running task next says what it has left.
+    next_told: HashMap<TaskId, Duration>,
 }
 
 impl Forecast {
@@ -39,6 +42,7 @@ impl Forecast {
             Event::Finished(id, _) => {
                 let stage = &mut self.stages[plan.task(id).stage];
                 stage.left = stage.left.saturating_sub(1);
+                self.next_told.remove(&id);
                 if let Some(since) = self.running.remove(&id) {
                     stage.computed += 1;
                     stage.seconds += since.elapsed().as_secs_f64();
@@ -67,18 +71,33 @@ impl Forecast {
         else {
             return String::new();
         };
-        let step = if seconds < 60 {
-            1
-        } else if seconds < 600 {
-            10
-        } else {
-            60
-        };
-        format!(
-            ", about {} left",
-            humantime::format_duration(Duration::from_secs(seconds / step * step))
-        )
+        format!(", {}", about(seconds))
     }
+
+    /// How long one task has left, if that is long. It is told again each time that the task has run twice as long.
+    pub fn of_task(&mut self, id: TaskId, done: u64, total: u64) -> Option<String> {
+        let elapsed = self.running.get(&id)?.elapsed();
+        let left = elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done as f64;
+        let due = self.next_told.entry(id).or_insert(TASK_QUIET);
+        (elapsed > *due && done > 0 && left > TASK_QUIET.as_secs_f64()).then(|| {
+            *due = 2 * elapsed;
+            about(left as u64)
+        })
+    }
+}
+
+fn about(seconds: u64) -> String {
+    let step = if seconds < 60 {
+        1
+    } else if seconds < 600 {
+        10
+    } else {
+        60
+    };
+    format!(
+        "about {} left",
+        humantime::format_duration(Duration::from_secs(seconds / step * step))
+    )
 }
 
 /// The work that is left, at the pace so far. A stage that has not begun is taken to be like the others.

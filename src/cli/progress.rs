@@ -100,6 +100,11 @@ impl Display {
             }
             _ if self.quiet => {}
             Event::Notice(text) => self.say(Line::Message, text),
+            Event::Progress { task, done, total } if self.bars.is_none() => {
+                if let Some(left) = self.forecast.of_task(task, done, total) {
+                    self.say(Line::Message, format!("{}: {left}", self.plan.name(task)));
+                }
+            }
             Event::Download {
                 name,
                 done: Some(0),

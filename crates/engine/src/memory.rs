@@ -7,11 +7,14 @@ use effortlab_store::StoredOutput;
 use effortlab_table::{Digest, Table};
 
 const MAX_BYTES: usize = 256 << 20;
+/// There is also room for so many of the largest table, which its task has held anyway. They share most of their columns.
+const LARGEST_TABLES: usize = 3;
 
 #[derive(Default)]
 struct Tables {
     tables: HashMap<Digest, (Table, usize)>,
     bytes: usize,
+    largest: usize,
 }
 
 #[derive(Default)]
@@ -29,7 +32,9 @@ impl MemoryCache {
     /// Never evicts, since every cached table still has a consumer.
     pub fn insert_if_room(&self, digest: Digest, table: &Table) {
         let (bytes, mut cache) = (table.memory(), self.lock());
-        if cache.bytes + bytes <= MAX_BYTES && !cache.tables.contains_key(&digest) {
+        cache.largest = cache.largest.max(bytes);
+        let room = MAX_BYTES.max(cache.largest.saturating_mul(LARGEST_TABLES));
+        if cache.bytes + bytes <= room && !cache.tables.contains_key(&digest) {
             cache.bytes += bytes;
             cache.tables.insert(digest, (table.clone(), bytes));
         }

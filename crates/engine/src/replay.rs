@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Options, Outcome, OutputRef, Plan, Run, Status, TaskId};
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_store::{Record, StoredOutput};
-use effortlab_table::{Digest, Table};
+use effortlab_table::Table;
 
 /// One output of a replay.
 pub enum Given {
@@ -39,8 +39,7 @@ impl Run {
                         outputs.push(StoredOutput {
                             name,
                             digest,
-                            object: Digest::default(),
-                            bytes: 0,
+                            ..StoredOutput::default()
                         });
                     }
                     None => drop(run.unknown.insert(source)),
@@ -62,7 +61,7 @@ impl Run {
             ..Context::default()
         };
         let request = self.request(id).map_err(|why| why.error())?;
-        request.load(&mut context, |artifact| self.load(artifact))?;
+        request.load(&mut context, |artifact| self.load_whole(artifact))?;
         let config = &self.plan.task(id).config;
         let settings = config.kind.settings(&config.body)?;
         let main = settings.run(&context)?.into_iter().next();

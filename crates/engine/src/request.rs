@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{KeyInputs, TaskId, dependencies, key::FOLDER};
 use effortlab_doubt::DoubtName;
-use effortlab_pipeline::kind::{Context, Kind, Outputs, Settings, Shape, StageError};
+use effortlab_pipeline::kind::{Context, Kind, Output, Outputs, Settings, Shape, StageError};
 use effortlab_pipeline::language::Node;
 use effortlab_pipeline::program::Supervisor;
-use effortlab_store::{Details, EncodedRecord, Record, Store, StoredOutput};
+use effortlab_store::{Details, EncodedRecord, Record, Storage, Store, StoredOutput};
 use effortlab_table::suppress::{self, Unsized};
 use effortlab_table::{Absent, Digest, Gathered, Part, Table, Value, metrics};
 
@@ -89,7 +89,7 @@ pub(super) fn gathered(
         match part {
             Ok(artifact) => gathered.parts.push(Part {
                 labels,
-                table: load(artifact)?,
+                table: load(artifact)?.decoded()?,
             }),
             Err(reason) => gathered.absent.push(Absent {
                 labels,
@@ -101,10 +101,10 @@ pub(super) fn gathered(
 }
 
 impl TaskRequest {
-    pub fn artifacts(&self) -> impl Iterator<Item = &ArtifactRef> {
-        let gathers = self.gathers.iter().flat_map(|(_, parts)| parts);
-        let stacks = self.stacks.iter().flat_map(|(_, parts)| parts);
-        let inputs = self.inputs.iter().map(|(_, artifact)| artifact);
+    pub fn artifacts(&mut self) -> impl Iterator<Item = &mut ArtifactRef> {
+        let gathers = self.gathers.iter_mut().flat_map(|(_, parts)| parts);
+        let stacks = self.stacks.iter_mut().flat_map(|(_, parts)| parts);
+        let inputs = self.inputs.iter_mut().map(|(_, artifact)| artifact);
         inputs.chain(gathers.chain(stacks).flat_map(|(_, part)| part))
     }
 
@@ -126,9 +126,10 @@ impl TaskRequest {
             );
         }
         for (port, artifact) in &self.inputs {
-            context
-                .inputs
-                .insert(port.clone(), metrics::worded(load(artifact)?));
+            let table = load(artifact)?;
+            let worded = metrics::worded(table.clone());
+            table.check()?;
+            context.inputs.insert(port.clone(), worded);
         }
         for (port, parts) in &self.stacks {
             context
@@ -241,6 +242,20 @@ impl TaskRequest {
         Ok(())
     }
 
+    /// Runs the stage. If a column that it read could not be decoded, that is the error, whatever it made of the blanks.
+    fn run(
+        &self,
+        kind: &Kind,
+        settings: &dyn Settings,
+        context: &mut Context,
+    ) -> Result<Outputs, StageError> {
+        let made = self
+            .raise_doubts(kind, settings, context)
+            .and_then(|()| settings.run(context));
+        context.inputs.values().try_for_each(Table::check)?;
+        made
+    }
+
     fn compute(
         &self,
         kind: &Kind,
@@ -249,8 +264,7 @@ impl TaskRequest {
         store: &Store,
     ) -> Result<(EncodedRecord, Outputs), StageError> {
         let started = Instant::now();
-        self.raise_doubts(kind, settings, &mut context)?;
-        let mut made = settings.run(&context)?;
+        let mut made = self.run(kind, settings, &mut context)?;
         for (_, table) in &mut made {
             table
                 .settle(&self.settled)
@@ -292,15 +306,24 @@ impl TaskRequest {
         // The inputs are freed before the outputs are encoded.
         drop(context);
         let mut tables = Outputs::new();
-        for output in outputs {
+        for output in &outputs {
             let found = made.iter().position(|(name, _)| *name == output.name);
             let missing =
                 || StageError::new(format!("it did not give its output `{}`", output.name));
             tables.push(made.swap_remove(found.ok_or_else(missing)?));
         }
+        let put = |((name, table), output): (&(String, Table), &Output)| {
+            let storage = Storage {
+                // The history keeps the files of metrics.
+                is_plain: output.shape == Shape::Metrics,
+                source: diagnostics.is_known_by_key.then_some(key),
+            };
+            store.put_table(name, table, storage)
+        };
         let outputs = tables
             .iter()
-            .map(|(name, table)| store.put_table(name, table))
+            .zip(&outputs)
+            .map(put)
             .collect::<Result<_, _>>()?;
         let pinned = self
             .key_inputs

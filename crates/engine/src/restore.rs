@@ -61,8 +61,13 @@ impl Run {
             .is_some_and(|record| self.options.store.vouches_for(record))
     }
 
-    /// An artifact from memory, the store or the remote, or else computed again.
-    pub(super) fn load(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+    /// An artifact with all its columns decoded.
+    pub(super) fn load_whole(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
+        Ok(self.load(artifact)?.decoded()?)
+    }
+
+    /// An artifact from memory, the store or the remote, or else computed again. Its columns are decoded once they are read.
+    fn load(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
         let digest = &artifact.stored.digest;
         if let Some(table) = (self.memory.get(digest)).or_else(|| self.given.get(digest).cloned()) {
             return Ok(table);
@@ -78,7 +83,7 @@ impl Run {
     /// Reads an artifact from the store, putting it there first if it is missing or damaged.
     pub(super) fn restore(&self, artifact: &ArtifactRef) -> Result<Table, StageError> {
         let (store, name) = (&self.options.store, || self.plan.name(artifact.task));
-        let mut failure = match store.table(&artifact.stored) {
+        let mut failure = match store.open_table(&artifact.stored) {
             Ok(table) => return Ok(table),
             Err(error) => error,
         };
@@ -97,7 +102,7 @@ impl Run {
                 self.warn(format!("{failure}; looking for it on {address}"));
             }
             match remote.fetch(&artifact.stored, store) {
-                Ok(true) => match store.table(&artifact.stored) {
+                Ok(true) => match store.open_table(&artifact.stored) {
                     Ok(table) => return Ok(table),
                     Err(error) => failure = error,
                 },
@@ -118,7 +123,7 @@ impl Run {
         let current = self
             .record(artifact.task)
             .and_then(|r| store.lookup(&r.key).ok());
-        if let Some(table) = current.and_then(|record| store.table(&same(record)?).ok()) {
+        if let Some(table) = current.and_then(|record| store.open_table(&same(record)?).ok()) {
             return Ok(table);
         }
         if !is_explained {

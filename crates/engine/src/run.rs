@@ -353,7 +353,7 @@ impl Run {
     /// One output of a finished task.
     pub fn table(&self, source: OutputRef) -> Result<Table, Fault> {
         self.artifact(source)
-            .and_then(|artifact| self.load(&artifact))
+            .and_then(|artifact| self.load_whole(&artifact))
             .map_err(|error| self.plan.fault(source.task, &error))
     }
 
@@ -361,7 +361,7 @@ impl Run {
     pub fn gathered(&self, gathering: &Gathering) -> Result<Gathered, Fault> {
         let gathered = self
             .parts(gathering)
-            .and_then(|parts| request::gathered(&parts, |artifact| self.load(artifact)));
+            .and_then(|parts| request::gathered(&parts, |artifact| self.load_whole(artifact)));
         gathered.map_err(|error| Fault::new(error.to_string()))
     }
 

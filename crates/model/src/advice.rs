@@ -29,6 +29,15 @@ impl Model {
             (0..features.len()).filter(|at| !chosen.iter().any(|set| set.contains(at))),
         );
         for together in numbers.chunks(1).chain(chosen.iter().map(Vec::as_slice)) {
+            let is_moved = |at: &usize| {
+                !moves.features[*at]
+                    .iter()
+                    .zip(&start[*at])
+                    .all(|(own, start)| own.to_bits() == start.to_bits())
+            };
+            if !together.iter().any(is_moved) {
+                continue;
+            }
             let mut without = moves.features.clone();
             together
                 .iter()

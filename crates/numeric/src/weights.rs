@@ -35,6 +35,7 @@ impl Weights {
     }
 
     /// One for each row, unless the rows are unweighted.
+    #[inline]
     pub fn values(&self) -> Option<&[f64]> {
         match self {
             Self::Equal => None,
@@ -62,6 +63,7 @@ impl Weights {
     }
 
     /// What one row adds to the sample size.
+    #[inline]
     pub fn size_of(&self, row: usize) -> usize {
         match self {
             Self::Counts(counts) => counts[row] as usize,

@@ -265,7 +265,7 @@ impl FeatureSettings {
                 "lies outside the feature's `range`",
                 "widen the range, or drop such rows with `filter`",
             )),
-            None => Ok(number_column(&numbers)),
+            None => Ok(column.unless_changed(number_column(&numbers))),
         }
     }
 

@@ -16,7 +16,7 @@ use effortlab_pipeline::kind::{Context, Ordered, StageError};
 use effortlab_table::doubt::Use;
 use effortlab_table::population::Attribute;
 use effortlab_table::select::{Either, OneOrMany};
-use effortlab_table::{Value, distinct::Distinct, lookup::denotes};
+use effortlab_table::{Column, ColumnType, Value, distinct::Distinct, lookup::denotes};
 use effortlab_text::listing::listing;
 use effortlab_text::suggest::lookalikes;
 
@@ -56,6 +56,16 @@ pub struct Grouping {
     pub names: Vec<String>,
     /// Each row's group.
     pub codes: Vec<usize>,
+    /// The data's own column, if its cells are those names.
+    source: Option<Column>,
+}
+
+impl Grouping {
+    /// Each row's group by name.
+    pub fn column(&self) -> Column {
+        let names = || Column::texts(self.names.iter().map(Some)).take(&self.codes);
+        self.source.clone().unwrap_or_else(names)
+    }
 }
 
 impl GroupSettings {
@@ -181,7 +191,11 @@ impl GroupSettings {
                     // Under any other policy, no missing values are left by now.
                     _ => 0,
                 };
+                let cells = rows.column(column, &place)?;
+                let is_named =
+                    self.cut.is_none() && self.map.is_none() && cells.kind() == ColumnType::Text;
                 Grouping {
+                    source: (is_named && cells.missing() == 0).then(|| cells.without_doubts()),
                     names,
                     codes: codes
                         .into_iter()
@@ -392,6 +406,7 @@ fn intersect(parts: &[&Grouping]) -> Grouping {
     let mut grouping = Grouping {
         names: Vec::new(),
         codes: vec![0; rows],
+        source: None,
     };
     let name = |combination: &[usize], bracketed: bool| {
         let own = parts

@@ -129,9 +129,11 @@ impl LabelSettings {
                     "for a classification, write `label: {{column: {}, favourable: VALUE}}`",
                     self.column
                 );
+                let numbers = rows.numbers(&self.column, "label", &fix)?;
                 (
                     None,
-                    number_column(&rows.numbers(&self.column, "label", &fix)?),
+                    rows.column(&self.column, "label")?
+                        .unless_changed(number_column(&numbers)),
                 )
             }
         };

@@ -17,7 +17,7 @@ mod tests;
 mod unit;
 mod weights;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -150,7 +150,11 @@ impl Preparation {
         let weights = weighted.as_ref().map_or(&Weights::Equal, |by| &by.weights);
         let mut roles = Roles::default();
         let (mut columns, mut imputed) = (Vec::new(), Imputed::default());
-        let earlier = Imputed::of(table).among(&rows.indices);
+        let earlier = Imputed::of(table);
+        let earlier = match earlier.0.is_empty() {
+            true => earlier,
+            false => earlier.among(&rows.indices()),
+        };
         for name in table.names() {
             let column = if let Some(OrDefault(settings)) = self.features.get(name) {
                 let place = format!("features.{name}");
@@ -304,6 +308,8 @@ impl Preparation {
                 .column(&used.column)
                 .map_err(|error| StageError::from(error).at(used.place))?;
         }
+        let used = HashSet::<_>::from_iter(self.columns().into_iter().map(|used| used.column));
+        table.decode(|name| used.contains(name))?;
         if table.rows() == 0 {
             return Err(StageError::new("the table has no rows").at("data"));
         }
@@ -370,8 +376,7 @@ impl Preparation {
             while columns.iter().any(|(taken, _)| *taken == column) {
                 column.push_str("_group");
             }
-            let cells = (grouping.codes.iter()).map(|&code| Some(&grouping.names[code]));
-            columns.push((column.clone(), Column::texts(cells)));
+            columns.push((column.clone(), grouping.column()));
             let earlier = attributes
                 .iter()
                 .map(|known| (known.clone(), &groupings[known.name.as_str()]));

@@ -1,21 +1,29 @@
 //! The rows left after filtering, with their original indices for error messages.
 
+use std::borrow::Cow;
+
 use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::doubt::Use;
-use effortlab_table::{Column, Table, Value, distinct::finite_numbers};
+use effortlab_table::{Column, ColumnType, Table, Value, distinct::finite_numbers};
 
 /// A subset of a table's rows.
 pub struct Rows {
     table: Table,
-    pub indices: Vec<usize>,
+    /// The numbers of the rows that are left, unless that is all.
+    kept: Option<(Vec<usize>, Column)>,
 }
 
 impl Rows {
     /// Every row of a table.
     pub fn all(table: Table) -> Self {
-        Self {
-            indices: (0..table.rows()).collect(),
-            table,
+        Self { kept: None, table }
+    }
+
+    /// Their numbers in the table, from 0.
+    pub fn indices(&self) -> Cow<'_, [usize]> {
+        match &self.kept {
+            Some((indices, _)) => indices.into(),
+            None => (0..self.table.rows()).collect(),
         }
     }
 
@@ -25,10 +33,9 @@ impl Rows {
             .table
             .column(name)
             .map_err(|error| StageError::from(error).at(place))?;
-        Ok(if self.indices.len() == column.len() {
-            column.clone()
-        } else {
-            column.take(&self.indices)
+        Ok(match &self.kept {
+            Some((_, rows)) => column.take_at(rows),
+            None => column.clone(),
         })
     }
 
@@ -63,7 +70,7 @@ impl Rows {
     pub fn fault(&self, column: &str, row: usize, value: &Value, problem: &str) -> StageError {
         StageError::new(format!(
             "column `{column}`, row {}: `{value}` {problem}",
-            self.indices[row] + 1
+            self.indices()[row] + 1
         ))
     }
 
@@ -77,7 +84,7 @@ impl Rows {
         let message = format!(
             "column `{name}` is missing in {count} of {} rows, first in row {}",
             present.len(),
-            self.indices[first] + 1
+            self.indices()[first] + 1
         );
         Err(StageError::new(message).at(place).hint(fix))
     }
@@ -90,10 +97,14 @@ impl Rows {
         place: &str,
         context: &Context,
     ) -> Result<(), StageError> {
-        let before = self.indices.len();
-        let mut passes = passes.iter();
-        self.indices.retain(|_| passes.next() == Some(&true));
-        let kept = self.indices.len();
+        let mut indices = self.indices().into_owned();
+        let (before, mut passes) = (indices.len(), passes.iter());
+        indices.retain(|_| passes.next() == Some(&true));
+        let kept = indices.len();
+        if kept < before {
+            let rows = Column::row_numbers(&indices, self.table.rows());
+            self.kept = Some((indices, rows));
+        }
         if kept == 0 {
             return Err(StageError::new(format!("none of the {before} rows has {test}")).at(place));
         }
@@ -104,8 +115,11 @@ impl Rows {
 
 /// Which cells hold a value.
 pub fn present(column: &Column) -> Vec<bool> {
-    match column.numbers() {
-        Some(numbers) => numbers.iter().map(|number| !number.is_nan()).collect(),
-        None => (0..column.len()).map(|row| column.holds(row)).collect(),
+    match column.kind() {
+        ColumnType::Float => (column.numbers().unwrap_or_default().iter())
+            .map(|number| !number.is_nan())
+            .collect(),
+        _ if column.missing() == 0 => vec![true; column.len()],
+        _ => (0..column.len()).map(|row| column.holds(row)).collect(),
     }
 }

@@ -6,7 +6,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::Serialize;
 
 use super::files::{self, FileEntry};
-use super::{Area, Journal, Manifest, Store, StoreError, record, remote::MARKER};
+use super::{Area, Journal, Manifest, Store, StoreError, StoredOutput, record, remote::MARKER};
 use effortlab_table::Digest;
 
 /// What to remove in addition to the results that no pipeline's last run used.
@@ -79,6 +79,7 @@ impl Reachability {
                 let names = record
                     .outputs
                     .iter()
+                    .flat_map(StoredOutput::objects)
                     .map(|stored| stored.object.to_string())
                     .chain(record.sources)
                     .chain([task_key.to_string()]);

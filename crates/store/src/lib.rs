@@ -12,11 +12,13 @@ mod files;
 pub mod gc;
 mod history;
 mod layout;
+mod links;
 mod manifest;
 mod recipes;
 mod record;
 pub mod remote;
 mod signing;
+mod tables;
 mod trust;
 mod variants;
 pub mod verify;
@@ -35,8 +37,9 @@ pub use manifest::{Journal, Manifest, resolved};
 pub use recipes::Lead;
 pub use record::{Details, EncodedRecord, Found, Record, Release, StoredOutput};
 pub use signing::{PublicKey, Signatures, SigningKey};
+pub use tables::Storage;
 
-use effortlab_table::{Digest, Table, TableError, parquet};
+use effortlab_table::{Digest, Object, TableError};
 use files::Folder;
 
 /// Why the store could not do something.
@@ -100,6 +103,7 @@ pub struct Store {
     folder: Folder,
     evictions: RwLock<Evictions>,
     trust: trust::Trust,
+    recent: tables::Recent,
 }
 
 impl Store {
@@ -114,6 +118,7 @@ impl Store {
             folder,
             evictions: RwLock::new(evictions),
             trust: trust::Trust::default(),
+            recent: tables::Recent::default(),
         }
     }
 
@@ -149,6 +154,10 @@ impl Store {
     }
 
     pub fn has(&self, stored: &StoredOutput) -> bool {
+        stored.objects().all(|stored| self.has_object(&stored))
+    }
+
+    fn has_object(&self, stored: &Object) -> bool {
         let path = self.folder.path(&Area::Objects.name(&stored.object));
         fs::metadata(path).is_ok_and(|file| file.len() == stored.bytes)
     }
@@ -160,43 +169,20 @@ impl Store {
     }
 
     /// Stores bytes under their hash. An existing copy is replaced, as it may be damaged, or old enough to be collected.
-    pub fn put_object(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
-        let object = Digest::of(bytes);
-        self.folder.write(&Area::Objects.name(&object), bytes)?;
-        Ok(object)
-    }
-
-    pub fn put_table(&self, name: &str, table: &Table) -> Result<StoredOutput, StoreError> {
-        let _span =
-            tracing::debug_span!(target: "effortlab::cache", "write", name = %name).entered();
-        let (digest, bytes) = (table.digest(), parquet::encode(table)?);
-        let object = self.put_object(&bytes)?;
-        Ok(StoredOutput {
-            name: name.to_owned(),
-            digest,
-            object,
-            bytes: bytes.len() as u64,
-        })
+    pub fn put_object(&self, bytes: &[u8]) -> Result<Object, StoreError> {
+        let write = |object| self.folder.write(&Area::Objects.name(object), bytes);
+        let (object, bytes) = (Digest::of_file(bytes), bytes.len() as u64);
+        write(&object).map(|()| Object { object, bytes })
     }
 
     /// An object's bytes, verified.
     pub fn object(&self, object: &Digest) -> Result<Bytes, StoreError> {
         let name = Area::Objects.name(object);
         match self.folder.read(&name)? {
-            Some(bytes) if Digest::of(&bytes) == *object => Ok(bytes.into()),
+            Some(bytes) if Digest::of_file(&bytes) == *object => Ok(bytes.into()),
             Some(_) => Err(StoreError::Damaged(self.folder.path(&name))),
             None => Err(StoreError::Gone(self.folder.path(&name))),
         }
-    }
-
-    /// An output, verified both as bytes and as content: the lock and later keys rest on the digest.
-    pub fn table(&self, stored: &StoredOutput) -> Result<Table, StoreError> {
-        let _span = tracing::debug_span!(target: "effortlab::cache", "read", name = %stored.name, bytes = stored.bytes).entered();
-        let table = parquet::decode(self.object(&stored.object)?).ok();
-        let damaged = || StoreError::Damaged(self.folder.path(&Area::Objects.name(&stored.object)));
-        table
-            .filter(|table| table.digest() == stored.digest)
-            .ok_or_else(damaged)
     }
 
     /// A downloaded data file, verified.

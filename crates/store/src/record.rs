@@ -8,19 +8,33 @@ use std::{borrow::Cow, collections::BTreeMap};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use effortlab_table::Digest;
+use effortlab_table::{Digest, Object};
 use effortlab_text::address;
 
 /// The one warning that stands for those of a result whose messages stayed at home, so that `check --strict` still fails.
 const WITHHELD: &str = "its warnings were not shared, since they may quote private rows; a run with the data shows them";
 
 /// One output: its logical digest, and the Parquet file that holds it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredOutput {
     pub name: String,
     pub digest: Digest,
     pub object: Digest,
     pub bytes: u64,
+    /// The files that it links to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Object>,
+    /// The key of the task that loaded it, if the digest is made from that and not from its cells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Digest>,
+}
+
+impl StoredOutput {
+    /// Every file that it needs, its own last.
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        let (object, bytes) = (self.object, self.bytes);
+        self.parts.iter().copied().chain([Object { object, bytes }])
+    }
 }
 
 /// What a task's programs were found to use.
@@ -175,6 +189,19 @@ impl EncodedRecord {
             )?;
         }
         Ok(this)
+    }
+
+    /// The record with other files for its outputs.
+    pub(super) fn with_outputs(&self, outputs: Vec<StoredOutput>) -> serde_json::Result<Self> {
+        let details = self.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
+        let details = serde_json::from_slice(details.unwrap_or_default())?;
+        Self::new(
+            Record {
+                outputs,
+                ..self.record.clone()
+            },
+            &details,
+        )
     }
 
     pub fn details(&self) -> Option<Details> {

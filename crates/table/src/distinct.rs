@@ -1,10 +1,7 @@
 //! A column seen as categories or as numbers, whichever type its file gave it.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
 use super::lookup::{Codes, Lookup};
-use super::{Array, Column, Value, number::Number};
+use super::{Column, ColumnType, Value, number::Number};
 
 /// A column's different values in sorted order, and which of them each row has.
 pub struct Distinct {
@@ -12,27 +9,17 @@ pub struct Distinct {
     pub values: Vec<Value>,
     /// Each row's index in `values`; `None` where the cell is missing.
     pub codes: Vec<Option<u32>>,
+    /// The values as the column has them.
+    cells: Column,
+    column: Column,
 }
 
 impl Distinct {
     /// Finds the values of a column.
     pub fn of(column: &Column) -> Self {
-        let (firsts, codes) = match column.array() {
-            Array::Float(cells) => first_rows(
-                cells
-                    .iter()
-                    .map(|cell| cell.filter(|x| !x.is_nan()).map(f64::to_bits)),
-            ),
-            Array::Int(cells) => first_rows(cells.iter()),
-            Array::Bool(cells) => first_rows(cells.iter()),
-            Array::Text(cells) => first_rows(cells.iter()),
-            Array::Bytes(cells) => first_rows(cells.iter()),
-            Array::Temporal(cells) => first_rows(cells.ticks().iter()),
-        };
-        let values: Vec<Value> = firsts
-            .into_iter()
-            .map(|row| simplest(column.value(row)))
-            .collect();
+        let codes = column.codes();
+        let firsts = column.take(&codes.firsts);
+        let values = Vec::from_iter(firsts.values().map(simplest));
         let numbers: Option<Vec<Number>> = values.iter().map(Number::of).collect();
         let mut order: Vec<usize> = (0..values.len()).collect();
         order.sort_by(|&a, &b| {
@@ -44,9 +31,10 @@ impl Distinct {
             places[old] = new;
         }
         Self {
-            values: order.into_iter().map(|old| values[old].clone()).collect(),
-            codes: codes
-                .into_iter()
+            values: order.iter().map(|old| values[*old].clone()).collect(),
+            cells: firsts.take(&order),
+            column: column.clone(),
+            codes: (codes.of_rows.iter())
                 .map(|code| code.map(|old| places[old as usize]))
                 .collect(),
         }
@@ -72,8 +60,13 @@ impl Distinct {
 
     /// Maps each row to the cell of its value, in a column that has one for each value.
     pub fn spread(&self, per_value: &Column) -> Column {
-        let place = |code: &Option<u32>| code.map_or(usize::MAX, |code| code as usize);
-        per_value.take(&Vec::from_iter(self.codes.iter().map(place)))
+        // The column itself needs no new digest, and no new place in the store. A NaN has no code.
+        if per_value.kind() != ColumnType::Float && per_value.array() == self.cells.array() {
+            return self.column.without_doubts();
+        }
+        per_value.take_at(&Column::ints(
+            self.codes.iter().map(|code| code.map(i64::from)),
+        ))
     }
 
     /// The item of each value; or the first value that has none, after the first row that holds it.
@@ -90,25 +83,6 @@ impl Distinct {
             .map(|(item, place)| item.ok_or_else(|| stray(place)))
             .collect()
     }
-}
-
-/// The first row of each different key, and each row's index in that list.
-fn first_rows<K: Hash + Eq>(
-    keys: impl Iterator<Item = Option<K>>,
-) -> (Vec<usize>, Vec<Option<u32>>) {
-    let mut places = HashMap::with_hasher(ahash::RandomState::new());
-    let mut firsts = Vec::new();
-    let mut place = |row: usize, key: K| {
-        *places.entry(key).or_insert_with(|| {
-            firsts.push(row);
-            firsts.len() as u32 - 1
-        })
-    };
-    let codes = keys
-        .enumerate()
-        .map(|(row, key)| key.map(|key| place(row, key)))
-        .collect();
-    (firsts, codes)
 }
 
 /// A whole number as an integer, so that 2.0 and 2 are one level.

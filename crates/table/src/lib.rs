@@ -27,8 +27,9 @@ use std::collections::{BTreeMap, HashSet};
 use arrow_array::ArrayRef;
 use arrow_schema::Field;
 use itertools::Itertools;
+use rayon::prelude::*;
 
-pub use column::{Array, Column, ColumnType};
+pub use column::{Array, Column, ColumnType, Home, InFile, Object, Origin, Summary};
 pub use digest::Digest;
 
 pub use gathered::{Absent, Gathered, Part};
@@ -62,6 +63,14 @@ pub enum TableError {
     /// The bytes are not the Parquet file of an artifact, or it could not be written.
     #[error("not a valid Parquet artifact: {0}")]
     Parquet(String),
+    /// A column that was left in its file turned out to be damaged.
+    #[error("column `{name}` cannot be read: {cause}")]
+    Undecodable {
+        /// The column.
+        name: String,
+        /// What is wrong with it.
+        cause: String,
+    },
 }
 
 /// Named columns of equal length, with metadata that counts as content. Cloning shares the data.
@@ -133,7 +142,7 @@ impl Table {
 
     /// The given rows, in the given order, with the metadata. A row past the end is null.
     pub fn take(&self, rows: &[usize]) -> Self {
-        let indices = column::indices(rows, self.rows());
+        let indices = Column::row_numbers(rows, self.rows());
         let columns = self
             .columns
             .iter()
@@ -202,11 +211,35 @@ impl Table {
         self.columns().map(pair).unzip()
     }
 
-    /// The bytes that the table holds in memory.
-    pub fn memory(&self) -> usize {
-        let arrays = self
+    /// Fails if a column that has been read could not be decoded. What was made of it must then be thrown away.
+    pub fn check(&self) -> Result<(), TableError> {
+        self.columns().try_for_each(|(name, column)| {
+            column.check().map_err(|cause| TableError::Undecodable {
+                name: name.to_owned(),
+                cause,
+            })
+        })
+    }
+
+    /// Decodes these columns now, side by side.
+    pub fn decode(&self, is_wanted: impl Fn(&str) -> bool) -> Result<(), TableError> {
+        let is_lazy = |column: &Column| !matches!(column.origin(), Origin::Memory);
+        let wanted = self
             .columns()
-            .map(|(_, c)| c.to_arrow().get_array_memory_size());
+            .filter(|(name, column)| is_lazy(column) && is_wanted(name));
+        (Vec::from_iter(wanted).into_par_iter().with_max_len(1))
+            .for_each(|(_, column)| drop(column.decode()));
+        self.check()
+    }
+
+    /// The table with all its columns decoded.
+    pub fn decoded(self) -> Result<Self, TableError> {
+        self.decode(|_| true).map(|()| self)
+    }
+
+    /// About how many bytes the table takes in memory, once it is decoded.
+    pub fn memory(&self) -> usize {
+        let arrays = self.columns().map(|(_, column)| column.memory());
         arrays.sum::<usize>() + self.metadata.values().map(String::len).sum::<usize>()
     }
 }

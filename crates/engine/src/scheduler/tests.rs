@@ -41,8 +41,7 @@ fn record(content: &str) -> Record {
         outputs: vec![StoredOutput {
             name: "out".into(),
             digest,
-            object: digest,
-            bytes: 0,
+            ..StoredOutput::default()
         }],
         id: digest,
         ..Record::default()

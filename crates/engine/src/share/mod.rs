@@ -120,6 +120,17 @@ impl Run {
         }
     }
 
+    /// The size of a task's shared outputs as they travel.
+    fn shared_bytes(&self, id: TaskId) -> u64 {
+        let size = |stored: &StoredOutput| {
+            let plain = (!stored.parts.is_empty()).then(|| self.options.store.plain_file(stored));
+            plain
+                .and_then(Result::ok)
+                .map_or(stored.bytes, |file| file.len() as u64)
+        };
+        self.shared_outputs(id).map(size).sum()
+    }
+
     fn transfer_each(&self, tasks: &[TaskId], transfer: impl Fn(TaskId) + Send + Sync) {
         thread::scope(|scope| {
             let mut pool = WorkerPool::new(scope, MAX_TRANSFERS, transfer);
@@ -150,7 +161,9 @@ impl Run {
             let mut transfer = transfer.lock().unwrap_or_else(PoisonError::into_inner);
             match found {
                 _ if is_cached => transfer.present += 1,
-                Some(Ok(found)) if !found.contains(&false) => transfer.add(self, id),
+                Some(Ok(found)) if !found.contains(&false) => {
+                    transfer.add(self, id, self.shared_bytes(id))
+                }
                 Some(Err(error)) => transfer
                     .problems
                     .push(format!("{} was not pulled: {error}", self.plan.name(id))),

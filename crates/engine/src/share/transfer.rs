@@ -70,7 +70,7 @@ impl Transfer {
         }
     }
 
-    pub(super) fn add(&mut self, run: &Run, id: TaskId) {
+    pub(super) fn add(&mut self, run: &Run, id: TaskId, bytes: u64) {
         let (plan, stage) = (&run.plan, &run.plan.entry(id).name);
         let outputs = Vec::from_iter(run.shared_outputs(id).map(|stored| stored.name.clone()));
         self.has_derived |= follows_private(plan, id);
@@ -82,7 +82,7 @@ impl Transfer {
         self.moved.push(Moved {
             task: plan.name(id),
             outputs,
-            bytes: run.shared_outputs(id).map(|stored| stored.bytes).sum(),
+            bytes,
         });
     }
 

@@ -38,14 +38,15 @@ impl<'a> Uploader<'a> {
         let Some(remote) = active_remote(run).filter(|_| !run.interrupted()) else {
             // With no remote to compare with, a dry run lists all that may be shared.
             if run.options.remote.is_none() {
-                transfer().add(run, id);
+                let bytes = run.shared_bytes(id);
+                transfer().add(run, id, bytes);
             }
             return;
         };
         match self.send(id, record, remote) {
-            Ok(RemoteStatus::Absent) => transfer().add(run, id),
-            Ok(RemoteStatus::Present) => transfer().present += 1,
-            Ok(RemoteStatus::Conflict { producer }) => transfer().problems.push(format!(
+            Ok((RemoteStatus::Absent, bytes)) => transfer().add(run, id, bytes),
+            Ok((RemoteStatus::Present, _)) => transfer().present += 1,
+            Ok((RemoteStatus::Conflict { producer }, _)) => transfer().problems.push(format!(
                 "{} was not pushed: the remote has another result for it, by {producer}; \
                  `effortlab cache verify FILE --recompute all` shows which is wrong",
                 plan.name(id)
@@ -57,26 +58,28 @@ impl<'a> Uploader<'a> {
         }
     }
 
+    /// The remote's state for a result, and how many bytes were missing there.
     fn send(
         &self,
         id: TaskId,
         record: &Record,
         remote: &Remote,
-    ) -> Result<RemoteStatus, RemoteError> {
+    ) -> Result<(RemoteStatus, u64), RemoteError> {
         let (run, store) = (self.run, &self.run.options.store);
         let _span =
             tracing::info_span!(target: "effortlab::transfer", "push", name = %run.plan.name(id))
                 .entered();
         if run.outcome(id).map(Outcome::status) == Some(Status::Fetched) {
-            return Ok(RemoteStatus::Present);
+            return Ok((RemoteStatus::Present, 0));
         }
         let upload = remote.prepare(&record.key, run.release(id), store)?;
         let status = remote.compare(&upload, store)?;
-        if status == RemoteStatus::Absent && !self.dry_run {
-            remote.push(&upload, store)?;
-        } else if status == RemoteStatus::Present && !self.dry_run {
-            remote.list_variant(record)?;
-        }
+        let bytes = match (&status, self.dry_run) {
+            (RemoteStatus::Absent, true) => run.shared_bytes(id),
+            (RemoteStatus::Absent, false) => remote.push(&upload, store)?,
+            (RemoteStatus::Present, false) => remote.list_variant(record).map(|()| 0)?,
+            _ => 0,
+        };
         if !self.dry_run
             && !matches!(status, RemoteStatus::Conflict { .. })
             && let Some((recipe, lead)) = self.recipes.of(run, id)
@@ -84,7 +87,7 @@ impl<'a> Uploader<'a> {
             let vouch = remote.signing_key.is_some() && self.has_trusted_origins(id);
             remote.put_recipe(&recipe, &lead, vouch)?;
         }
-        Ok(status)
+        Ok((status, bytes))
     }
 
     /// Whether no result that leads to this task's was taken from others without a signature check.

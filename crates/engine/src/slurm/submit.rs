@@ -8,6 +8,7 @@ use super::driver::{Attempt, Driver, Job};
 use super::worker::WorkItem;
 use crate::{Event, outcome::TaskError, plan::Resources};
 use effortlab_pipeline::kind::StageError;
+use effortlab_store::{Storage, StoredOutput};
 
 impl Driver<'_> {
     /// Batches the queued tasks into jobs, and submits an array for each set of resources.
@@ -62,12 +63,18 @@ impl Driver<'_> {
         let _span =
             tracing::debug_span!(target: "effortlab::slurm", "stage in", name = %run.plan.name(id))
                 .entered();
-        let request = run.request(id)?;
+        let mut request = run.request(id)?;
         for artifact in request
             .artifacts()
             .filter(|artifact| attempt.verify_inputs || !store.has(&artifact.stored))
         {
-            store.put_table(&artifact.stored.name, &run.restore(artifact)?)?;
+            let (table, StoredOutput { name, source, .. }) =
+                (run.restore(artifact)?, &artifact.stored);
+            let storage = Storage {
+                is_plain: true,
+                source: *source,
+            };
+            artifact.stored = store.put_table(name, &table, storage)?;
         }
         for artifact in request
             .artifacts()
@@ -77,7 +84,7 @@ impl Driver<'_> {
         }
         let mut files = Vec::new();
         for (place, (name, bytes)) in run.files(id)? {
-            files.push((place, name, store.put_object(&bytes)?));
+            files.push((place, name, store.put_object(&bytes)?.object));
         }
         Ok(WorkItem {
             request,

@@ -114,8 +114,9 @@ fn run_item(
             .files
             .insert(place.clone(), (name.clone(), store.object(object)?));
     }
-    item.request
-        .load(&mut context, |artifact| Ok(store.table(&artifact.stored)?))?;
+    item.request.load(&mut context, |artifact| {
+        Ok(store.open_table(&artifact.stored)?)
+    })?;
     lost.set(false);
     item.request.load_earlier(&mut context, store);
     let key = wanted.key();

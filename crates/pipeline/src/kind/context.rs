@@ -23,6 +23,8 @@ pub struct Diagnostics {
     /// The doubts that were allowed.
     pub doubts: Vec<Doubt>,
     pub warnings: Vec<String>,
+    /// Whether the task's key stands for its outputs, whose cells are then not hashed.
+    pub is_known_by_key: bool,
 }
 
 /// A task's inputs and files, and its channel for notes, warnings and progress. The default is empty, for tests to fill.
@@ -131,6 +133,11 @@ impl Context {
 // These methods serve the built-in kinds, and may change in any release.
 #[doc(hidden)]
 impl Context {
+    /// Lets the task's key stand for its outputs. Equal tables from other files then get other digests.
+    pub fn identify_by_key(&self) {
+        self.diagnostics().is_known_by_key = true;
+    }
+
     /// The inputs `PLACE.NAME`, sorted by name.
     pub fn inputs_below(&self, place: &str) -> impl Iterator<Item = (&str, &Table)> {
         below(&self.inputs, place)

@@ -5,7 +5,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{BinaryExpr, Distinct, Expr, LogicalPlan, Operator};
 use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_table::date::{Date, Span};
-use effortlab_table::{Array, Column, Table, doubt::Use};
+use effortlab_table::{Array, Column, ColumnType, Table, doubt::Use};
 use effortlab_text::suggest::are_lookalikes;
 use itertools::Itertools;
 
@@ -90,8 +90,8 @@ fn written_limits(expression: &Expr) -> Option<(&Expr, Vec<&str>, Reading)> {
 }
 
 fn texts(column: &Column) -> impl Iterator<Item = &str> {
-    let cells = match column.array() {
-        Array::Text(cells) => Some(cells),
+    let cells = match (column.kind() == ColumnType::Text).then(|| column.array()) {
+        Some(Array::Text(cells)) => Some(cells),
         _ => None,
     };
     cells.into_iter().flatten().flatten()
@@ -195,7 +195,7 @@ impl Review<'_> {
                     Reading::Matched => false,
                     Reading::Ordered => ordered(value, name, column, &[]).map(|()| true)?,
                     Reading::Parsed => true,
-                    Reading::Calculated => !matches!(column.array(), Array::Text(_)),
+                    Reading::Calculated => column.kind() != ColumnType::Text,
                 };
                 doubts.extend(column.doubt(if is_number {
                     Use::Number

@@ -5,40 +5,46 @@ use std::sync::Arc;
 use datafusion::arrow::array::{
     ArrayRef, MutableArrayData, NullArray, RecordBatch, RecordBatchOptions, make_array,
 };
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use effortlab_table::{Array, Table, read::without_nan};
+use effortlab_table::{Array, Column, ColumnType, Table, read::without_nan};
 use futures::{StreamExt, stream};
 
 use crate::operator::Operator;
 use crate::syntax::Keys;
 
+/// Only the columns that the query scans are decoded.
 #[derive(Debug)]
-pub struct Input(RecordBatch);
+pub struct Input {
+    table: Table,
+    schema: SchemaRef,
+}
 
 impl Input {
-    pub fn new(table: &Table, keys: &Keys) -> Result<Self> {
-        let (mut fields, mut columns) = (Vec::new(), Vec::new());
-        for (name, column) in table.columns() {
-            let cells: ArrayRef = match column.array() {
-                Array::Float(numbers) => Arc::new(without_nan(numbers)),
-                // A reader gives this type to a column in which it found nothing.
-                Array::Int(_) if column.missing() == column.len() => {
-                    Arc::new(NullArray::new(column.len()))
-                }
-                _ => column.to_arrow(),
+    pub fn new(table: &Table, keys: &Keys) -> Self {
+        let field = |(name, column): (&str, &Column)| {
+            let kind = match column.kind() {
+                ColumnType::Int if column.is_blank() => DataType::Null,
+                _ => column.data_type(),
             };
-            fields.push(Field::new(keys.of(name), cells.data_type().clone(), true));
-            columns.push(cells);
+            Field::new(keys.of(name), kind, true)
+        };
+        Self {
+            table: table.clone(),
+            schema: Arc::new(Schema::new(Vec::from_iter(table.columns().map(field)))),
         }
-        Ok(Self(batch(
-            Arc::new(Schema::new(fields)),
-            columns,
-            table.rows(),
-        )?))
+    }
+}
+
+fn cells(column: &Column) -> ArrayRef {
+    match column.array() {
+        Array::Float(numbers) => Arc::new(without_nan(numbers)),
+        // A reader gives this type to a column in which it found nothing.
+        Array::Int(_) if column.is_blank() => Arc::new(NullArray::new(column.len())),
+        _ => column.to_arrow(),
     }
 }
 
@@ -60,7 +66,7 @@ fn copied(cells: &ArrayRef) -> Result<ArrayRef> {
 #[async_trait::async_trait]
 impl TableProvider for Input {
     fn schema(&self) -> SchemaRef {
-        self.0.schema()
+        Arc::clone(&self.schema)
     }
 
     fn table_type(&self) -> TableType {
@@ -76,7 +82,11 @@ impl TableProvider for Input {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let table = wanted.map_or_else(|| Ok(self.0.clone()), |columns| self.0.project(columns))?;
+        let columns = Vec::from_iter(self.table.columns().map(|(_, column)| column));
+        let wanted = wanted.map_or_else(|| (0..columns.len()).collect(), <[usize]>::to_vec);
+        let schema = Arc::new(self.schema.project(&wanted)?);
+        let arrays = wanted.iter().map(|at| cells(columns[*at])).collect();
+        let table = batch(schema, arrays, self.table.rows())?;
         let (schema, rows, size) = (
             table.schema(),
             table.num_rows(),

@@ -59,7 +59,7 @@ impl Plan {
         for (name, table) in query.inputs {
             tables.insert(
                 keys.of(name),
-                provider_as_source(Arc::new(Input::new(table, &keys)?)),
+                provider_as_source(Arc::new(Input::new(table, &keys))),
             );
         }
         let planners: Vec<Arc<dyn ExprPlanner>> = vec![

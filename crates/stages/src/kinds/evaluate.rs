@@ -87,7 +87,7 @@ enum Reference {
 
 impl Stage for Evaluate {
     const KIND: &'static str = "evaluate";
-    const VERSION: u32 = 8;
+    const VERSION: u32 = 9;
     const SUPPRESSES: bool = true;
     const SAMPLES: Samples = Samples::Measures;
     const PORTS: &'static [Port] = &[

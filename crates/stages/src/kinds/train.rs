@@ -125,7 +125,7 @@ impl Train {
 
 impl Stage for Train {
     const KIND: &'static str = "train";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const PORTS: &'static [Port] = &[
         Port::one("data", Shape::Population),
         Port::one("model_files", Shape::Files),

@@ -38,9 +38,19 @@ pub fn models(context: &Context, port: &str) -> Result<Vec<Model>, StageError> {
     let Ok(table) = context.input(port) else {
         return Ok(Vec::new());
     };
-    (0..table.rows().max(1))
-        .map(|row| Ok(Model::from_table(&table.take(&[row]), &context.supervisor)?))
-        .collect()
+    let mut models: Vec<Model> = Vec::new();
+    let mut before = None;
+    for row in 0..table.rows().max(1) {
+        let own = table.take(&[row]);
+        models.push(
+            match models.last().filter(|_| before.as_ref() == Some(&own)) {
+                Some(same) => same.clone(),
+                None => Model::from_table(&own, &context.supervisor)?,
+            },
+        );
+        before = Some(own);
+    }
+    Ok(models)
 }
 
 /// A linear or logistic model's weights and intercept, in the columns `feature` and `weight`.

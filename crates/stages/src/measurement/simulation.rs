@@ -191,7 +191,10 @@ impl Simulation<'_> {
         Ok(vec![
             ("metrics".into(), metrics::table_at(&history.metrics, level)),
             ("population".into(), population),
-            ("models".into(), Table::stack(&history.models)),
+            (
+                "models".into(),
+                Table::stack(&history.models).take(&history.model_of_round),
+            ),
             ("weights".into(), Table::stack(&history.weights)),
             ("last".into(), people.into_table()),
         ])
@@ -202,7 +205,9 @@ impl Simulation<'_> {
 #[derive(Default)]
 struct History {
     people: Vec<Population>,
+    /// Each model once for as long as it stays the same, and the place among them of each round's.
     models: Vec<Table>,
+    model_of_round: Vec<usize>,
     weights: Vec<Table>,
     metrics: Vec<Metric>,
 }
@@ -217,14 +222,13 @@ impl History {
                 .ok_or_else(|| StageError::new(format!("the earlier rounds lack `{name}`")))
         };
         let models = output("models")?;
-        let history = Self {
+        let mut history = Self {
             people: Population::from_table(output("population")?)?.rounds(),
-            models: (0..models.rows())
-                .map(|round| models.take(&[round]))
-                .collect(),
             weights: vec![output("weights")?.clone()],
             metrics: metrics::rows(output("metrics")?),
+            ..Self::default()
         };
+        (0..models.rows()).for_each(|round| history.add_model(models.take(&[round])));
         Ok((history, Population::from_table(output("last")?)?))
     }
 
@@ -240,8 +244,15 @@ impl History {
         self.weights
             .push(Table::new([round].into_iter().chain(columns))?);
         self.people.push(people);
-        self.models.push(model.to_table());
+        self.add_model(model.to_table());
         Ok(())
+    }
+
+    fn add_model(&mut self, model: Table) {
+        if self.models.last() != Some(&model) {
+            self.models.push(model);
+        }
+        self.model_of_round.push(self.models.len() - 1);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     Area, EncodedRecord, Lead, Miss, Record, Release, Signatures, Store, StoreError, StoredOutput,
     recipes, record, variants,
 };
-use effortlab_table::Digest;
+use effortlab_table::{Digest, Object};
 
 /// A result as it leaves this machine.
 pub struct Upload {
@@ -18,6 +18,8 @@ pub struct Upload {
     /// The names of the outputs that go with it.
     shared: Vec<String>,
     signatures: Signatures,
+    /// Whether it was computed here.
+    is_own: bool,
 }
 
 /// The remote's state for one of our results.
@@ -99,22 +101,33 @@ impl Remote {
         }
     }
 
-    pub(super) fn object(&self, stored: &StoredOutput) -> Result<Option<Bytes>> {
+    pub(super) fn object(&self, stored: &Object) -> Result<Option<Bytes>> {
         let valid = |bytes: Bytes| (Digest::of(&bytes) == stored.object).then_some(bytes);
         self.get_verified(&Area::Objects.name(&stored.object), stored.bytes, valid)
     }
 
-    fn lane(&self, stored: &StoredOutput) -> Option<MutexGuard<'_, ()>> {
+    fn lane(&self, stored: &Object) -> Option<MutexGuard<'_, ()>> {
         let (turn, lanes) = &self.lanes;
         let next = || &lanes[turn.fetch_add(1, Ordering::Relaxed) % lanes.len()];
         (stored.bytes > 1 << 20).then(|| lock(next()))
     }
 
-    /// Copies an object into the store, and tells whether the remote had it.
+    /// Copies an output's files into the store, and tells whether the remote had it.
     pub fn fetch(&self, stored: &StoredOutput, store: &Store) -> Result<bool> {
         let _span =
             tracing::info_span!(target: "effortlab::transfer", "fetch", name = %stored.name)
                 .entered();
+        // Only a cache that serves as a remote has outputs in several files.
+        let is_needed =
+            |one: &Object| stored.parts.is_empty() || store.object(&one.object).is_err();
+        let found = stored
+            .objects()
+            .filter(is_needed)
+            .map(|one| self.fetch_object(&one, store));
+        Ok(!found.collect::<Result<Vec<_>>>()?.contains(&false))
+    }
+
+    fn fetch_object(&self, stored: &Object, store: &Store) -> Result<bool> {
         let _lane = self.lane(stored);
         let put = self.object(stored)?.map(|bytes| store.put_object(&bytes));
         let found = put.transpose()?.is_some();
@@ -122,7 +135,7 @@ impl Remote {
         Ok(found)
     }
 
-    fn needs_upload(&self, stored: &StoredOutput) -> Result<bool> {
+    fn needs_upload(&self, stored: &Object) -> Result<bool> {
         let name = Area::Objects.name(&stored.object);
         let damaged = lock(&self.damaged).contains(&name);
         Ok(damaged || self.ask(|backend| backend.size(&name))? != Some(stored.bytes))
@@ -136,7 +149,9 @@ impl Remote {
         let stored = store.record(key).ok_or_else(gone)?;
         let id = stored.record.id;
         let encoded = stored.released(&release).map_err(StoreError::from)?;
-        let signatures = match store.fetched_signatures(&id) {
+        let fetched = store.fetched_signatures(&id);
+        let is_own = fetched.is_none();
+        let signatures = match fetched {
             None => self.sign(&encoded.record.id),
             Some(theirs) if encoded.record.id == id => theirs,
             Some(_) => Signatures::default(),
@@ -145,6 +160,7 @@ impl Remote {
             encoded,
             shared: release.outputs,
             signatures,
+            is_own,
         })
     }
 
@@ -177,7 +193,8 @@ impl Remote {
         }
         let lacking: Result<Vec<bool>> = ours
             .shared_of(&theirs)
-            .map(|stored| self.needs_upload(stored))
+            .flat_map(StoredOutput::objects)
+            .map(|stored| self.needs_upload(&stored))
             .collect();
         Ok(match is_outranked || lacking?.contains(&true) {
             true => RemoteStatus::Absent,
@@ -185,25 +202,55 @@ impl Remote {
         })
     }
 
-    /// Uploads a result, the record last.
-    pub fn push(&self, upload: &Upload, store: &Store) -> Result<()> {
-        for stored in upload.shared_of(&upload.encoded) {
-            let own = lock(&self.uploads)
-                .entry(stored.object)
-                .or_default()
-                .clone();
-            let _alone = lock(&own);
-            if self.needs_upload(stored)? {
-                let (name, _lane) = (Area::Objects.name(&stored.object), self.lane(stored));
-                self.put(&name, store.object(&stored.object)?)?;
-                lock(&self.damaged).remove(&name);
-                tracing::info!(target: "effortlab::transfer", object = ?stored.object, bytes = stored.bytes, "uploaded");
+    /// Uploads a result, the record last, and gives the size of its outputs.
+    ///
+    /// Each goes as a file that stands alone, since those that it links to may hold rows and columns that are private.
+    pub fn push(&self, upload: &Upload, store: &Store) -> Result<u64> {
+        let (mut outputs, mut size) = (upload.encoded.record.outputs.clone(), 0);
+        for stored in &mut outputs {
+            if upload.shared.contains(&stored.name) {
+                Object {
+                    object: stored.object,
+                    bytes: stored.bytes,
+                } = self.push_output(stored, store)?;
+                size += stored.bytes;
             }
+            stored.parts.clear();
         }
-        let EncodedRecord { record, bytes } = &upload.encoded;
-        self.put_signatures(&record.id, &upload.signatures)?;
-        self.put(&Area::Records.name(&record.key), bytes.clone())?;
-        self.list_variant(record)
+        let (encoded, signatures) = match outputs == upload.encoded.record.outputs {
+            true => (upload.encoded.clone(), upload.signatures.clone()),
+            false => {
+                let encoded = upload
+                    .encoded
+                    .with_outputs(outputs)
+                    .map_err(StoreError::from)?;
+                let signatures = upload.is_own.then(|| self.sign(&encoded.record.id));
+                (encoded, signatures.unwrap_or_default())
+            }
+        };
+        let EncodedRecord { record, bytes } = encoded;
+        self.put_signatures(&record.id, &signatures)?;
+        self.put(&Area::Records.name(&record.key), bytes)?;
+        self.list_variant(&record).map(|()| size)
+    }
+
+    fn push_output(&self, stored: &StoredOutput, store: &Store) -> Result<Object> {
+        let plain = (!stored.parts.is_empty())
+            .then(|| store.plain_file(stored))
+            .transpose()?;
+        let (object, bytes) = match &plain {
+            Some(plain) => (Digest::of(plain), plain.len() as u64),
+            None => (stored.object, stored.bytes),
+        };
+        let own = lock(&self.uploads).entry(object).or_default().clone();
+        let (_alone, file) = (lock(&own), Object { object, bytes });
+        if self.needs_upload(&file)? {
+            let (name, _lane) = (Area::Objects.name(&object), self.lane(&file));
+            self.put(&name, plain.map_or_else(|| store.object(&object), Ok)?)?;
+            lock(&self.damaged).remove(&name);
+            tracing::info!(target: "effortlab::transfer", ?object, bytes, "uploaded");
+        }
+        Ok(file)
     }
 
     /// The keys of a task's results under different found dependencies.

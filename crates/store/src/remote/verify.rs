@@ -27,8 +27,9 @@ impl Remote {
     pub fn verify(&self, records: &[Record]) -> Result<Vec<String>> {
         let mut seen = HashSet::new();
         let outputs = records.iter().flat_map(|record| &record.outputs);
+        let outputs = outputs.flat_map(StoredOutput::objects);
         for stored in outputs.filter(|stored| seen.insert(stored.object)) {
-            match self.object(stored) {
+            match self.object(&stored) {
                 Ok(_) | Err(RemoteError::Damaged(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -37,8 +38,11 @@ impl Remote {
         damaged.sort();
         if self.writable {
             // A record that stayed would keep its task from being computed and pushed again.
-            let is_lost =
-                |stored: &StoredOutput| damaged.contains(&Area::Objects.name(&stored.object));
+            let is_lost = |stored: &StoredOutput| {
+                stored
+                    .objects()
+                    .any(|one| damaged.contains(&Area::Objects.name(&one.object)))
+            };
             let affected = records.iter().filter(|r| r.outputs.iter().any(is_lost));
             Vec::from_iter(affected.map(|record| Area::Records.name(&record.key)))
                 .iter()

@@ -315,11 +315,14 @@ impl Population {
         let mut table = self.table.clone();
         for (feature, values) in self.roles.features.iter().zip(&features) {
             let raw = coding::raw(&feature.name, feature.levels(), values)?;
+            let raw = table.column(&feature.name)?.unless_changed(raw);
             table = table.with_column(&feature.name, raw)?;
         }
         if let Some(Label { column, classes }) = &self.roles.label {
             let levels = classes.as_ref().map(Classes::in_code_order);
-            table = table.with_column(column, coding::raw(column, levels.as_deref(), &labels)?)?;
+            let raw = coding::raw(column, levels.as_deref(), &labels)?;
+            let raw = table.column(column)?.unless_changed(raw);
+            table = table.with_column(column, raw)?;
         }
         Ok(Self {
             table,

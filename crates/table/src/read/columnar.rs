@@ -7,15 +7,17 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::Schema;
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::names::{self, SelectedColumn};
 use super::{Columns, Diagnostics, ReadError, ReadOptions, arrow, int96, limits, periods, unwind};
-use super::{parquet_schema, range_index::RangeIndex};
+use super::{DeferredFile, limits::Room, parquet_schema, range_index::RangeIndex};
 use crate::Column;
 
 const BATCH_ROWS: usize = 8192;
+/// The most threads that share out a Parquet file's columns.
+const PARQUET_READERS: usize = 16;
 /// What opens each message of an Arrow stream.
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
@@ -68,14 +70,18 @@ pub fn read(
 ) -> Result<Columns, ReadError> {
     let name = format.name();
     let (mut periods, mut index) = (HashMap::new(), None);
-    let mut choose = |schema: &Schema| {
+    let room = Room::new(limit);
+    let choose = |schema: &Schema,
+                  diagnostics: &mut Diagnostics,
+                  periods: &mut HashMap<_, _>,
+                  index: &mut Option<_>| {
         let mut header = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
         // `columns` names the columns that the file stores.
         let range =
             RangeIndex::of(schema).filter(|_| options.columns.is_none() && !header.is_empty());
         header.extend(range.iter().map(|range| range.name.clone()));
         let mut chosen = names::choose(&header, options, diagnostics)?;
-        index = range.zip(chosen.pop_if(|last| last.position == schema.fields().len()));
+        *index = range.zip(chosen.pop_if(|last| last.position == schema.fields().len()));
         let frequencies = periods::frequencies(schema);
         for column in &chosen {
             if let Some(frequency) = frequencies.get(&header[column.position]) {
@@ -89,7 +95,8 @@ pub fn read(
         let batches: Box<dyn RecordBatchReader> = match format {
             Format::Parquet => {
                 let metadata = parquet_schema::load(&content).map_err(parquet_schema::explain)?;
-                let (chosen, positions) = choose(metadata.schema())?;
+                let (chosen, positions) =
+                    choose(metadata.schema(), diagnostics, &mut periods, &mut index)?;
                 let groups = metadata.metadata().row_groups();
                 let rows = groups.iter().fold(0, |rows: u64, group| {
                     rows.saturating_add(group.num_rows().unsigned_abs())
@@ -97,21 +104,35 @@ pub fn read(
                 limits::check_size(rows.saturating_mul(8 * positions.len() as u64), limit)?;
                 let metadata = int96::widen(&content, metadata, &positions)
                     .map_err(parquet_schema::explain)?;
-                let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, metadata);
-                let mask =
-                    ProjectionMask::roots(builder.parquet_schema(), positions.iter().copied());
-                let batches = builder
-                    .with_projection(mask)
-                    .with_batch_size(BATCH_ROWS)
-                    .build();
-                let places: Vec<usize> = (0..positions.len()).collect();
-                let columns = collect(
-                    name,
-                    batches.map_err(parquet_schema::explain)?,
-                    &chosen,
-                    &places,
-                    limit,
-                )?;
+                let is_plain = |column: &SelectedColumn| {
+                    !options.types.contains_key(&column.name) && !periods.contains_key(&column.name)
+                };
+                let file = DeferredFile::new(content, metadata, limit);
+                let mut deferred = file.columns(&chosen, options, is_plain)?;
+                let read = |some: &[SelectedColumn]| {
+                    let places = Vec::from_iter(0..some.len());
+                    let batches = file.reader(some).with_batch_size(BATCH_ROWS).build();
+                    let batches = batches.map_err(parquet_schema::explain)?;
+                    collect(name, batches, some, &places, &room)
+                };
+                let mut rest = chosen.clone();
+                rest.retain(|column| !deferred.contains_key(&column.position));
+                let pieces = rest.par_chunks(rest.len().div_ceil(PARQUET_READERS).max(1));
+                let pieces: Vec<_> = pieces
+                    .map(|some| unwind::catch_panic(name, || read(some)))
+                    .collect();
+                let mut decoded = pieces
+                    .into_iter()
+                    .flatten_ok()
+                    .collect::<Result<Vec<_>, _>>()?
+                    .into_iter();
+                let mut columns = Vec::new();
+                for column in chosen {
+                    match deferred.remove(&column.position) {
+                        Some(cells) => columns.push((column.name, cells)),
+                        None => columns.extend(decoded.next().into_iter().flatten()),
+                    }
+                }
                 if columns
                     .iter()
                     .any(|(_, column)| column.len() as u64 != rows)
@@ -133,8 +154,8 @@ pub fn read(
                 Box::new(reader.map_err(ReadError::damaged(name))?)
             }
         };
-        let (chosen, positions) = choose(&batches.schema())?;
-        collect(name, batches, &chosen, &positions, limit)
+        let (chosen, positions) = choose(&batches.schema(), diagnostics, &mut periods, &mut index)?;
+        Ok(collect(name, batches, &chosen, &positions, &room)?.concat())
     })?;
     for (name, column) in &mut columns {
         if let Some(frequency) = periods.get(name) {
@@ -151,43 +172,39 @@ pub fn read(
     Ok(columns)
 }
 
-/// Converts the batches' columns at `places` and joins them.
+/// Converts the batches' columns at `places` and joins them. A struct becomes several columns.
 fn collect(
     format: &'static str,
     batches: impl RecordBatchReader,
     chosen: &[SelectedColumn],
     places: &[usize],
-    limit: u64,
-) -> Result<Columns, ReadError> {
-    let convert = |batch: &RecordBatch| -> Result<Columns, ReadError> {
-        let mut columns = Vec::new();
-        for (column, &place) in chosen.iter().zip(places) {
-            arrow::convert(&column.name, batch.column(place), limit, &mut columns)?;
-        }
-        Ok(columns)
+    room: &Room,
+) -> Result<Vec<Columns>, ReadError> {
+    let convert = |batch: &RecordBatch| -> Result<Vec<Columns>, ReadError> {
+        let of_column = |(column, place): (&SelectedColumn, &usize)| {
+            let mut columns = Vec::new();
+            arrow::convert(&column.name, batch.column(*place), room.limit, &mut columns)?;
+            Ok(columns)
+        };
+        chosen.iter().zip(places).map(of_column).collect()
     };
-    let empty = convert(&RecordBatch::new_empty(batches.schema()))?;
-    let mut pieces = vec![Vec::new(); empty.len()];
-    let mut size = 0;
+    let mut columns = convert(&RecordBatch::new_empty(batches.schema()))?;
+    let mut pieces = vec![Vec::new(); columns.iter().map(Vec::len).sum()];
     for batch in batches {
-        for (pieces, (_, piece)) in pieces
-            .iter_mut()
-            .zip(convert(&batch.map_err(ReadError::damaged(format))?)?)
-        {
-            size += piece.arrow().to_data().get_slice_memory_size().unwrap_or(0) as u64;
+        let converted = convert(&batch.map_err(ReadError::damaged(format))?)?;
+        for (pieces, (_, piece)) in pieces.iter_mut().zip(converted.into_iter().flatten()) {
+            room.take(piece.arrow().to_data().get_slice_memory_size().unwrap_or(0) as u64)?;
             pieces.push(piece);
         }
-        limits::check_size(size, limit)?;
     }
-    let join = |((name, empty), pieces): ((String, Column), Vec<Column>)| {
+    for ((_, column), pieces) in columns.iter_mut().flatten().zip(pieces) {
         let pieces = Vec::from_iter(pieces.iter().map(|piece| (Some(piece), piece.len())));
-        let column = match pieces.is_empty() {
-            true => empty,
+        *column = arrow::text_if_possible(match pieces.is_empty() {
+            true => column.clone(),
             false => Column::stack(&pieces),
-        };
-        (name, arrow::text_if_possible(column))
-    };
-    Ok(empty.into_iter().zip(pieces).map(join).collect())
+        });
+    }
+    Ok(columns)
 }
 
 /// Adds up the sizes that a stream's compressed buffers declare, which the decoder enforces.

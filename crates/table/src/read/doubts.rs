@@ -24,7 +24,7 @@ pub fn attach(
     doubts.extend(totals(&columns, options));
 
     let is_listed = |marker: &str| options.listed_missing().any(|listed| listed == marker);
-    for (name, column) in &columns {
+    for (name, column) in decoded(&columns) {
         let has_na = (diagnostics.markers.iter()).any(|(of, marker)| of == name && marker == "NA");
         let may_be_codes = || match column.array() {
             Array::Text(cells) if column.missing() < column.len() => are_short_codes(cells),
@@ -48,6 +48,11 @@ pub fn attach(
     columns
 }
 
+/// A column is left in its file only if it is known to raise none of these doubts.
+fn decoded(columns: &Columns) -> impl Iterator<Item = &(String, Column)> {
+    (columns.iter()).filter(|(_, column)| column.in_file().is_none())
+}
+
 /// The columns in which the last row, or else the first, is the sum of the others, if that is too much for chance.
 fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
     let rows = columns.first().map_or(0, |(_, column)| column.len());
@@ -57,8 +62,7 @@ fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
         .filter(|(_, skipped)| rows > 2 && *skipped != Some(0))
     {
         let row = if is_last { rows - 1 } else { 0 };
-        let summed = columns
-            .iter()
+        let summed = decoded(columns)
             .filter_map(|(name, column)| Some((name, column, terms_of_total(column, row)?)));
         let summed = Vec::from_iter(summed);
         // A few small numbers add up to another by chance, and so do two round ones.
@@ -95,18 +99,21 @@ fn totals(columns: &Columns, options: &ReadOptions) -> Vec<(String, About)> {
 
 /// How many of the other cells add up to the one in `row`, if two or more do and it is the largest.
 fn terms_of_total(column: &Column, row: usize) -> Option<usize> {
-    let total = column
-        .value(row)
-        .number()
-        .filter(|total| total.is_finite())?;
+    let total = column.value(row).number()?;
+    let others = column.values().enumerate().filter(|(at, _)| *at != row);
+    let (sum, terms) = sum_below(total, others.map(|(_, cell)| cell))?;
+    (terms > 1 && (sum - total).abs() <= 1e-9 * total.abs()).then_some(terms)
+}
+
+/// The sum of some cells and how many are not 0, unless they rule out that `total` is their column's. In nearly every column, a few do.
+pub fn sum_below(total: f64, cells: impl Iterator<Item = Value>) -> Option<(f64, usize)> {
     let (mut sum, mut terms) = (0.0, 0);
-    for (_, cell) in column.values().enumerate().filter(|(at, _)| *at != row) {
+    for cell in cells {
         let cell = cell.number().unwrap_or(0.0);
-        // In nearly every column, this ends the search within a few rows.
-        if cell.abs() >= total.abs() || sum > 2.0 * total.abs() {
+        if !total.is_finite() || cell.abs() >= total.abs() || sum > 2.0 * total.abs() {
             return None;
         }
         (sum, terms) = (sum + cell, terms + usize::from(cell != 0.0));
     }
-    (terms > 1 && (sum - total).abs() <= 1e-9 * total.abs()).then_some(terms)
+    Some((sum, terms))
 }

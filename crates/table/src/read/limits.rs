@@ -1,5 +1,7 @@
 //! The limits that keep a small file from filling the memory.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::{MAX_COLUMNS, ReadError, ReadOptions};
 
 /// The most that `packed` bytes may unpack to. Real tables shrink by a factor of 5 to 30.
@@ -14,6 +16,24 @@ pub fn check_size(size: u64, limit: u64) -> Result<(), ReadError> {
     match size > limit {
         true => Err(ReadError::TooLarge { limit }),
         false => Ok(()),
+    }
+}
+
+/// The room that the columns of one file share.
+pub struct Room {
+    pub limit: u64,
+    taken: AtomicU64,
+}
+
+impl Room {
+    pub fn new(limit: u64) -> Self {
+        let taken = AtomicU64::new(0);
+        Self { limit, taken }
+    }
+
+    pub fn take(&self, bytes: u64) -> Result<(), ReadError> {
+        let before = self.taken.fetch_add(bytes, Ordering::Relaxed);
+        check_size(before.saturating_add(bytes), self.limit)
     }
 }
 

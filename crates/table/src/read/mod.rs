@@ -8,6 +8,7 @@ mod arrow;
 mod coerce;
 mod columnar;
 mod container;
+mod deferred;
 mod doubts;
 mod encoding;
 mod error;
@@ -35,6 +36,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 pub use arrow::{flat as column_of_arrow, without_nan};
+pub use deferred::{DeferredFile, MIN_DEFERRED_ROWS};
 pub use encoding::by_name as encoding_by_name;
 pub use error::ReadError;
 pub(crate) use numbers::looks_numeric;
@@ -88,7 +90,9 @@ pub fn read(content: Bytes, options: &ReadOptions) -> Result<(Table, Diagnostics
     let mut diagnostics = Diagnostics::default();
     let columns = columns(content, options, &mut diagnostics)?;
     let columns = doubts::attach(columns, options, &mut diagnostics);
-    let with_dates = |(name, column): (String, Column)| match options.types.contains_key(&name) {
+    let with_dates = |(name, column): (String, Column)| match options.types.contains_key(&name)
+        || column.in_file().is_some()
+    {
         true => (name, column),
         false => (name, column.dates_if_possible()),
     };

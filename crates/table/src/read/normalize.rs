@@ -12,6 +12,9 @@ pub fn apply_settings(
     diagnostics: &mut Diagnostics,
 ) -> Result<Columns, ReadError> {
     let finish = |(name, column): (String, Column)| {
+        if column.in_file().is_some() {
+            return Ok((name, column));
+        }
         let column = apply_null_values(column, options);
         let column = match (options.types.get(&name), column.array()) {
             (Some(ReadAs::Text), _) => Column::texts(

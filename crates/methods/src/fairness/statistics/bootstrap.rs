@@ -14,8 +14,8 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::weighted::Share;
-use super::weighted::{Mass, resample_people, resample_rows};
+use super::pooled;
+use super::weighted::{Mass, Share, resample_rows};
 use effortlab_numeric::{random::Random, sum::dot, weights::Weights};
 
 /// Confidence intervals, which fill the columns `low` and `high`.
@@ -51,8 +51,10 @@ pub struct Stream(u64);
 /// Resamples that share one generator and one thread.
 const CHUNK: usize = 64;
 
-/// Up to this mean count, drawing people one by one is quicker than drawing how many come from each row.
+/// Up to this mean count, drawing people one by one is quicker than from [pools](pooled).
 const MAX_REPEATS: usize = 8;
+/// The same up to this many people.
+const MAX_UNPOOLED: usize = 10_000;
 
 impl Stream {
     pub fn overall(part: usize) -> Self {
@@ -102,7 +104,8 @@ impl Intervals {
             let share = Share::of(values, weights);
             return Some(self.repeat(stream, |random| share.draw(random)));
         }
-        if matches!(weights, Weights::Counts(_)) && people <= MAX_REPEATS * values.len() {
+        let is_pooled = people > MAX_UNPOOLED.min(MAX_REPEATS * values.len());
+        if matches!(weights, Weights::Counts(_)) && !is_pooled {
             let repeated = (values.iter().enumerate())
                 .flat_map(|(row, value)| std::iter::repeat_n(*value, weights.size_of(row)));
             return self.draws(
@@ -117,13 +120,11 @@ impl Intervals {
         let mean = weights.mean(values)?;
         let centred: Vec<f64> = values.iter().map(|value| value - mean).collect();
         let mut draws = match weights {
-            Weights::Equal => self.repeat(stream, resample(&centred, is_open)),
-            Weights::Counts(counts) => {
-                self.repeat(stream, resample_people(&centred, counts, is_open))
-            }
+            _ if is_pooled => self.repeat(stream, pooled::resample(&centred, weights, is_open)),
             Weights::Sampling(weights) => {
                 self.repeat(stream, resample_rows(&centred, weights, is_open))
             }
+            _ => self.repeat(stream, resample(&centred, is_open)),
         };
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
         let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);

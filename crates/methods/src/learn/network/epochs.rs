@@ -5,9 +5,11 @@
 
 use effortlab_numeric::weights::Weights;
 
-/// An epoch over counts visits at most this many people, or this many per row if that is more.
+/// An epoch over counts visits everybody if there are at most this many people, or this many per row.
 const MAX_VISITS: usize = 1_000_000;
 const MAX_VISITS_PER_ROW: usize = 10;
+/// Of more people it visits a sample: one for each row, but at least this many, and a batch.
+const MIN_SAMPLE: usize = 100_000;
 
 /// The rows of each epoch, and their weights in the objective.
 pub struct Epochs<'a> {
@@ -30,7 +32,11 @@ impl<'a> Epochs<'a> {
         );
         match weights {
             Weights::Counts(counts) if people.min(batch) <= most => Self {
-                length: people.min(most),
+                length: if people <= most {
+                    people
+                } else {
+                    MIN_SAMPLE.max(rows).max(batch)
+                },
                 weights: Weights::Equal,
                 l2_factor: 1.0,
                 counts: Some(counts),
@@ -61,12 +67,15 @@ impl<'a> Epochs<'a> {
         let Some(counts) = self.counts else {
             return (0..self.length as u32).collect();
         };
-        let (mut rows, mut passed) = (Vec::with_capacity(self.length), 0);
+        let mut rows = Vec::with_capacity(self.length);
         let (length, people) = (self.length as u128, self.people as u128);
-        let start = ((offset * people as f64) as u128).min(people - 1);
+        let mut passed = ((offset * people as f64) as u128).min(people - 1);
         for (row, count) in (0..).zip(counts) {
-            passed += *count as u128;
-            rows.resize(((passed * length + start) / people) as usize, row);
+            passed += u128::from(*count as u64) * length;
+            while passed >= people {
+                passed -= people;
+                rows.push(row);
+            }
         }
         rows
     }
@@ -81,14 +90,14 @@ mod tests {
         let few = Weights::Counts(vec![2.0, 1.0, 3.0]);
         assert_eq!(Epochs::new(&few, 3, 4).rows(0.9), [0, 0, 1, 2, 2, 2]);
         // The second row is a quarter of a visit, so it is in one epoch of four.
-        let many = Weights::Counts(vec![3e9, 1000.0, 1e9 - 1000.0]);
+        let many = Weights::Counts(vec![3e9, 10_000.0, 1e9 - 10_000.0]);
         let epochs = Epochs::new(&many, 3, 256);
         assert!(epochs.is_sampled());
         let visits = [0.1, 0.35, 0.6, 0.85].map(|offset| {
             let rows = epochs.rows(offset);
             [1, 2, 3].map(|end| rows.partition_point(|row| *row < end))
         });
-        assert_eq!(visits[..3], [[750_000, 750_000, 1_000_000]; 3]);
-        assert_eq!(visits[3], [750_000, 750_001, 1_000_000]);
+        assert_eq!(visits[..3], [[75_000, 75_000, 100_000]; 3]);
+        assert_eq!(visits[3], [75_000, 75_001, 100_000]);
     }
 }

@@ -13,7 +13,7 @@ use effortlab_doubt::DoubtName;
 use effortlab_methods::recourse::{ActionSet, Norm};
 use effortlab_methods::trees::Movable;
 use effortlab_table::distinct::{Distinct, finite_numbers};
-use effortlab_table::{Column, ColumnType, Table, Value, population::Population};
+use effortlab_table::{Column, ColumnType, Value, population::Population};
 use effortlab_table::{population::Feature, read::DEFAULT_MISSING};
 use effortlab_text::listing::listing;
 use effortlab_text::suggest::folded;
@@ -113,8 +113,13 @@ impl Inputs {
     /// For each input, its column and categories, unless it is unused.
     fn sources(&self, people: &Population) -> Result<Vec<Option<Source<'_>>>, ModelError> {
         let table = people.unlabelled();
+        let attributes = &people.roles().attributes;
+        // A column of groups will not do, since `map` and `cut` replace the values that the model was trained on.
+        let holds_groups = |name: &str| attributes.iter().any(|each| each.column == name);
+        let columns = table.columns().filter(|(name, _)| !holds_groups(name));
+        let by_name = columns.into_group_map_by(|(name, _)| name.replace(' ', "_"));
         let columns = (self.inputs.iter())
-            .map(|input| input.find(&table, people))
+            .map(|input| input.find(&by_name))
             .collect::<Result<Vec<_>, _>>()?;
         let lacking = self
             .inputs
@@ -359,21 +364,23 @@ fn trimmed(value: &Value) -> Value {
 
 /// LightGBM writes a space in a name as an underscore.
 fn is_named(column: &str, input: &str) -> bool {
-    column == input || column.replace(' ', "_") == input
+    let written = |byte| if byte == b' ' { b'_' } else { byte };
+    column == input || column.bytes().map(written).eq(input.bytes())
 }
 
 impl Input {
-    /// Its column. One of groups will not do, since `map` and `cut` replace the values that the model was trained on.
+    /// Its column, among those that are listed by their names with underscores for spaces.
     fn find<'a>(
         &self,
-        table: &'a Table,
-        people: &Population,
+        by_name: &HashMap<String, Vec<(&'a str, &'a Column)>>,
     ) -> Result<Option<(&'a str, &'a Column)>, ModelError> {
-        let attributes = &people.roles().attributes;
-        let holds_groups = |name: &str| attributes.iter().any(|each| each.column == name);
-        let columns = table
-            .columns()
-            .filter(|(name, _)| is_named(name, &self.name) && !holds_groups(name));
+        let alike = by_name
+            .get(&self.name.replace(' ', "_"))
+            .into_iter()
+            .flatten();
+        let columns = alike
+            .copied()
+            .filter(|(name, _)| is_named(name, &self.name));
         match Vec::from_iter(columns)[..] {
             [(first, _), (second, _), ..] if self.is_used => Err(ModelError::AmbiguousInput(
                 [first, second].map(str::to_owned),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::{Itertools, chain};
 
-use super::conventions::Conventions;
+use super::conventions::{Conventions, checksum};
 use super::{Load, partitions};
 use effortlab_pipeline::kind::StageError;
 use effortlab_table::doubt::About;
@@ -15,6 +15,10 @@ impl Load {
     /// The files' rows in order, with the columns in the order first met.
     pub(super) fn combine(&self, files: &[(&str, &Table)]) -> Result<Table, StageError> {
         let mut doubts = Conventions::compare(files)?;
+        let recorded = |(name, table): &(&str, &Table)| {
+            (name.to_string(), Conventions::recorded_in(table).checksum)
+        };
+        let checksums = files.iter().map(recorded).collect();
         let mut files = self.with_partitions(files)?;
         // A month without rows may have been written without a header too.
         if files.iter().any(|(_, table)| table.rows() > 0) {
@@ -22,7 +26,7 @@ impl Load {
         }
         let names = Vec::from_iter(files.iter().flat_map(|(_, table)| table.names()).unique());
         require_one_table(&files)?;
-        let copy = first_copy(&files, self.file_column.is_some());
+        let copy = first_copy(&files, &checksums, self.file_column.is_some());
         let stack = |name: &str| {
             let doubts = doubts.remove(name).into_iter().chain(copy.clone());
             Ok((
@@ -120,7 +124,11 @@ impl Load {
 
 /// The first file with the rows of an earlier one, in any order. Where a column tells the files apart, equal rows may
 /// be meant, and only a name such as `jan (1).csv` beside `jan.csv` shows a forgotten copy.
-fn first_copy(files: &[(&str, Table)], are_told_apart: bool) -> Option<About> {
+fn first_copy(
+    files: &[(&str, Table)],
+    checksums: &HashMap<String, u64>,
+    are_told_apart: bool,
+) -> Option<About> {
     let sorted_rows = |table: &Table| {
         let columns = Vec::from_iter(table.columns().sorted_by_key(|(name, _)| *name));
         let row = |row| {
@@ -136,18 +144,17 @@ fn first_copy(files: &[(&str, Table)], are_told_apart: bool) -> Option<About> {
         name.strip_prefix(stem)
             .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
     };
-    let lengths = files.iter().map(|(_, table)| table.rows()).counts();
+    let lengths = files
+        .iter()
+        .map(|(name, table)| (table.rows(), checksums[*name]))
+        .counts();
     let mut alike: HashMap<_, Vec<&(&str, Table)>> = HashMap::new();
     for file @ (name, table) in files.iter().filter(|(_, table)| table.rows() > 0) {
         // Only files of one length whose cells add up alike are worth comparing.
-        if lengths[&table.rows()] == 1 {
+        if lengths[&(table.rows(), checksums[*name])] == 1 {
             continue;
         }
-        let cells = table.columns().flat_map(|(_, column)| column.values());
-        let total = cells.fold(0_u64, |total, cell| match cell {
-            Value::Text(text) => total.wrapping_add(text.bytes().map(u64::from).sum()),
-            cell => total.wrapping_add(cell.number().map_or(0, f64::to_bits)),
-        });
+        let total = checksum(table.columns().map(|(_, column)| column));
         let earlier = alike.entry((table.rows(), total)).or_default();
         let is_copy = |(first, other): &&&(&str, Table)| {
             (!are_told_apart || extends(name, first) || extends(first, name))
@@ -186,9 +193,7 @@ fn stack(name: &str, files: &[(&str, Table)]) -> Result<Column, StageError> {
     let mut filled = Vec::new();
     let mut pieces = Vec::with_capacity(files.len());
     for (file, table) in files {
-        let column = table
-            .get(name)
-            .filter(|column| column.missing() < column.len());
+        let column = table.get(name).filter(|column| !column.is_blank());
         filled.extend(column.map(|column| (*file, column)));
         pieces.push((column, table.rows()));
     }

@@ -114,7 +114,7 @@ impl Load {
         );
         let table = self.with_file_column(table, [file].into_iter())?;
         Ok(match self.is_part {
-            Some(true) => Conventions::of(diagnostics).record_in(table),
+            Some(true) => Conventions::of(diagnostics, &table).record_in(table),
             _ => table,
         })
     }
@@ -156,7 +156,7 @@ impl Load {
 
 impl Stage for Load {
     const KIND: &'static str = "load";
-    const VERSION: u32 = 6;
+    const VERSION: u32 = 7;
     const EARLY: bool = true;
     const VERBATIM: &'static [Verbatim] = &[
         Verbatim::Scalars("sheet"),
@@ -254,6 +254,13 @@ impl Stage for Load {
                 self.combine(&files)?
             }
         };
+        // Hashing the cells would decode them all.
+        let is_in_file = table
+            .columns()
+            .any(|(_, column)| column.in_file().is_some());
+        if is_in_file || !files.is_empty() && table.rows() >= read::MIN_DEFERRED_ROWS {
+            context.identify_by_key();
+        }
         context.note(
             "size",
             format!("{} rows, {} columns", table.rows(), table.names().len()),

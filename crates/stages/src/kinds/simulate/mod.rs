@@ -52,7 +52,7 @@ impl Simulate {
 
 impl Stage for Simulate {
     const KIND: &'static str = "simulate";
-    const VERSION: u32 = 9;
+    const VERSION: u32 = 10;
     const SUPPRESSES: bool = true;
     const PORTS: &'static [Port] = &[
         Port::one("model", Shape::Model),

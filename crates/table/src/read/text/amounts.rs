@@ -7,6 +7,9 @@ use arrow_array::LargeStringArray;
 use crate::read::{ReadError, numbers::looks_numeric};
 use crate::{Array, Column};
 
+/// How many cells show whether a column holds amounts.
+pub const SAMPLE: usize = 1000;
+
 fn is_sign(character: char) -> bool {
     matches!(
         character,
@@ -45,7 +48,7 @@ fn split(cell: &str) -> Option<(String, &str)> {
 
 /// The first amount with a sign, if the first cells of a column are nearly all such amounts.
 pub fn example(cells: &LargeStringArray) -> Option<&str> {
-    let sample = || cells.iter().flatten().take(1000);
+    let sample = || cells.iter().flatten().take(SAMPLE);
     let has_sign = |cell: &&str| cell.contains(is_sign) && split(cell).is_some();
     sample()
         .find(has_sign)

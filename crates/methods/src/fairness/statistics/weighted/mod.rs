@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use super::pooled::Moments;
 use effortlab_numeric::sum::{dot, sum, sum_pairs};
 use effortlab_numeric::{random::Random, weights::Weights};
 
@@ -115,37 +116,7 @@ impl Mass {
     }
 }
 
-/// Resamples people, given each row's count and its value less the mean, and returns the bootstrap-t's estimate of
-/// that mean's error. It draws how many come from each row, so its time does not grow with the counts.
-pub fn resample_people(
-    centred: &[f64],
-    counts: &[f64],
-    is_studentised: bool,
-) -> impl Fn(&mut Random) -> f64 + Sync {
-    let people = sum(counts);
-    let spread = sum_pairs(centred, counts, |value, count| count * value * value);
-    move |random| {
-        let (mut shift, mut squares) = (0.0, 0.0);
-        let (mut to_draw, mut in_later_rows) = (people, people);
-        for (value, count) in centred.iter().zip(counts) {
-            let drawn = random.binomial(to_draw, count / in_later_rows);
-            to_draw -= drawn;
-            in_later_rows -= count;
-            shift += drawn * value;
-            squares += drawn * value * value;
-        }
-        let resampled_spread = (squares - shift * shift / people).max(0.0);
-        shift / people
-            * if is_studentised {
-                (spread / resampled_spread).sqrt()
-            } else {
-                -1.0
-            }
-    }
-}
-
-/// The same for sampling weights: rows are resampled, each with its weight. A weighted mean is a ratio of
-/// two totals, and is studentised by its linearised variance, `Σ w²(x − mean)² / (Σ w)²`.
+/// Resamples rows, each with its sampling weight and its value less the mean, and returns [`Moments::error`].
 pub fn resample_rows(
     centred: &[f64],
     weights: &[f64],
@@ -153,31 +124,15 @@ pub fn resample_rows(
 ) -> impl Fn(&mut Random) -> f64 + Sync {
     let rows = Vec::from_iter((weights.iter().zip(centred)).map(|(w, value)| (*w, w * value)));
     let squares = sum_pairs(centred, weights, |value, w| (w * value) * (w * value));
-    let error = squares.sqrt() / sum(weights);
+    let error = is_studentised.then(|| squares.sqrt() / sum(weights));
     move |random| {
-        let [
-            mut weight,
-            mut total,
-            mut weight_squares,
-            mut products,
-            mut squares,
-        ] = [0.0; 5];
+        let mut drawn = Moments::default();
         for _ in 0..rows.len() {
             let index = (u128::from(random.bits()) * rows.len() as u128) >> 64;
-            let (w, weighted) = rows[index as usize];
-            weight += w;
-            total += weighted;
-            weight_squares += w * w;
-            products += w * weighted;
-            squares += weighted * weighted;
+            let (weight, distance) = rows[index as usize];
+            drawn.add(1.0, &Moments::of(weight, distance));
         }
-        let shift = total / weight;
-        let spread: f64 = squares - shift * (2.0 * products - shift * weight_squares);
-        if is_studentised {
-            total / spread.max(0.0).sqrt() * error
-        } else {
-            -shift
-        }
+        drawn.error(error)
     }
 }
 

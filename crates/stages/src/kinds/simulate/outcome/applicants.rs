@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::loans::{Loans, Luck};
+use super::queue::Queue;
 use crate::measurement::{rounds::Scored, simulation::Step, summary};
 use effortlab_methods::fairness::thresholds::{Cell, OneOutcome, Solver, Steps};
 use effortlab_methods::fairness::{Interrupted, measures::PerPerson, statistics::Grouping};
@@ -19,21 +20,21 @@ struct State {
     /// Signed so that higher is better.
     score: f64,
     chance: f64,
-    count: f64,
     /// The states after a failure and after a success, once known.
     next: [Option<usize>; 2],
 }
 
-/// Everybody, by group and falling score.
+/// Everybody, by group and score.
 struct Pool<'a> {
     loans: &'a Loans<'a>,
     model: &'a Model,
     people: &'a Population,
     states: Vec<State>,
     known: HashMap<(usize, u64), usize>,
+    /// How many people each state has.
+    queue: Queue,
+    /// Those that the rule is fitted on again, if it is.
     cells: Vec<Vec<Cell>>,
-    /// The states in each cell.
-    members: Vec<Vec<Vec<usize>>>,
 }
 
 pub fn play(
@@ -71,11 +72,18 @@ pub fn play(
         .policy()
         .filter(|_| loans.settings.retrain)
         .map(|policy| policy.criterion);
+    if refitted.is_none() {
+        pool.cells.clear();
+    }
+    let (rounds, before_round) = (loans.settings.rounds as u64, round as u64 - 1);
     // By group, then whether accepted, then whether they would succeed.
     let (mut tallies, mut is_stale) = (vec![[[0.0; 2]; 2]; sizes.len()], true);
     for applicant in 0..count {
-        if applicant % 1024 == 0 && loans.context.cancelled() {
-            return Err(Interrupted.into());
+        if applicant % 1024 == 0 {
+            (loans.context).progress(before_round * count + applicant, rounds * count);
+            if loans.context.cancelled() {
+                return Err(Interrupted.into());
+            }
         }
         if let Some(criterion) = refitted.filter(|_| is_stale) {
             let name =
@@ -85,8 +93,10 @@ pub fn play(
                 .map_err(|OneOutcome(group)| ModelError::OneOutcome(name(group)))?;
         }
         let [u, v, w] = [(); 3].map(|()| luck.outcomes.uniform());
-        let (group, _) = locate(sizes.iter().copied(), u * everybody);
-        let at = pool.person(group, (v * sizes[group]).floor());
+        let group = locate(&sizes, u * everybody);
+        let person = (v * sizes[group]).floor().min(sizes[group] - 1.0);
+        let at = (pool.queue.find(group, person))
+            .ok_or_else(|| StageError::new("the counts add up to too many people").at("data"))?;
         let State { score, chance, .. } = pool.states[at];
         let accepted = solver.steps.get(group).map_or_else(
             || model.chance(model.benefit(score)),
@@ -99,12 +109,14 @@ pub fn play(
         tallies[group][usize::from(is_accepted)][usize::from(succeeds)] += 1.0;
         is_stale = is_accepted && pool.advance(group, at, succeeds)?;
     }
-    let mut states = Vec::from_iter(pool.states.iter().filter(|state| state.count > 0.0));
-    states.sort_by(|a, b| a.row.cmp(&b.row).then(a.value.total_cmp(&b.value)));
-    let values = Vec::from_iter(states.iter().map(|state| state.value));
-    let counts = Vec::from_iter(states.iter().map(|state| state.count));
+    let counted = |(at, state)| (state, pool.queue.count(at));
+    let mut states: Vec<(&State, f64)> = pool.states.iter().enumerate().map(counted).collect();
+    states.retain(|(_, count)| *count > 0.0);
+    states.sort_by(|(a, _), (b, _)| a.row.cmp(&b.row).then(a.value.total_cmp(&b.value)));
+    let values = Vec::from_iter(states.iter().map(|(state, _)| state.value));
+    let counts = Vec::from_iter(states.iter().map(|(_, count)| *count));
     let divided = people
-        .take(&Vec::from_iter(states.iter().map(|state| state.row)))
+        .take(&Vec::from_iter(states.iter().map(|(state, _)| state.row)))
         .with_weights(&counts)?;
     let metrics = metrics(loans, people, &tallies, &sizes, &successes);
     loans.finish(
@@ -118,12 +130,12 @@ pub fn play(
     )
 }
 
-/// The part that holds `position`, of parts with these sizes, and the position within it.
-fn locate(sizes: impl Iterator<Item = f64>, mut position: f64) -> (usize, f64) {
-    let mut last = (0, 0.0);
-    for (at, size) in sizes.enumerate().filter(|(_, size)| *size > 0.0) {
-        last = (at, position);
-        if position < size {
+/// The part that holds `position`, of parts with these sizes.
+fn locate(sizes: &[f64], mut position: f64) -> usize {
+    let mut last = 0;
+    for (at, size) in sizes.iter().enumerate().filter(|(_, size)| **size > 0.0) {
+        last = at;
+        if position < *size {
             break;
         }
         position -= size;
@@ -139,18 +151,14 @@ impl<'a> Pool<'a> {
     ) -> Result<Self, StageError> {
         let (values, chances) = (loans.values(people)?, loans.chances(people)?);
         let cells = model.cells(people, loans.attribute, scores, &chances);
-        let members = cells
-            .iter()
-            .map(|cells| vec![Vec::new(); cells.len()])
-            .collect();
         let mut pool = Self {
             loans,
             model,
             people,
             states: Vec::new(),
             known: HashMap::new(),
+            queue: Queue::new(cells.len()),
             cells,
-            members,
         };
         for row in 0..people.len() {
             pool.add(
@@ -169,44 +177,17 @@ impl<'a> Pool<'a> {
     fn add(&mut self, row: usize, [value, score, chance, count]: [f64; 4]) -> usize {
         let group = self.people.groups(self.loans.attribute)[row] as usize;
         let score = self.model.benefit(score);
-        let (at, place) = (self.states.len(), self.place(group, score));
-        if self.cells[group]
-            .get(place)
-            .is_none_or(|cell| cell.score != score)
-        {
-            self.cells[group].insert(
-                place,
-                Cell {
-                    score,
-                    mass: 0.0,
-                    chance,
-                },
-            );
-            self.members[group].insert(place, Vec::new());
-        }
-        self.members[group][place].push(at);
+        let at = self.states.len();
+        self.queue.add(group, score, count);
         self.known.insert((row, value.to_bits()), at);
         self.states.push(State {
             row,
             value,
             score,
             chance,
-            count,
             next: [None; 2],
         });
         at
-    }
-
-    fn place(&self, group: usize, score: f64) -> usize {
-        self.cells[group].partition_point(|cell| cell.score > score)
-    }
-
-    /// The state of a group's person, counted from 0 at the lowest score.
-    fn person(&self, group: usize, person: f64) -> usize {
-        let (from_end, person) =
-            locate(self.cells[group].iter().rev().map(|cell| cell.mass), person);
-        let members = &self.members[group][self.cells[group].len() - 1 - from_end];
-        members[locate(members.iter().map(|at| self.states[*at].count), person).0]
     }
 
     /// Moves one person after their loan, and says whether that changed anything.
@@ -230,10 +211,25 @@ impl<'a> Pool<'a> {
         };
         self.states[from].next[usize::from(succeeds)] = Some(to);
         for (at, change) in [(from, -1.0), (to, 1.0)].into_iter().filter(|_| from != to) {
-            self.states[at].count += change;
-            let place = self.place(group, self.states[at].score);
-            let chance = self.states[at].chance;
-            let cell = &mut self.cells[group][place];
+            self.queue.change(group, at, change);
+            let (State { score, chance, .. }, Some(cells)) =
+                (&self.states[at], self.cells.get_mut(group))
+            else {
+                continue;
+            };
+            let (score, chance) = (*score, *chance);
+            let place = cells.partition_point(|cell| cell.score > score);
+            if cells.get(place).is_none_or(|cell| cell.score != score) {
+                cells.insert(
+                    place,
+                    Cell {
+                        score,
+                        mass: 0.0,
+                        chance,
+                    },
+                );
+            }
+            let cell = &mut cells[place];
             cell.mass += change;
             // A cell whose people all have one chance keeps it exactly.
             if chance != cell.chance && cell.mass > 0.0 {

@@ -3,6 +3,7 @@
 mod applicants;
 mod curves;
 mod loans;
+mod queue;
 mod rounds;
 
 use schemars::JsonSchema;

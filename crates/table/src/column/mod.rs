@@ -1,15 +1,27 @@
 //! A column: an Arrow array of one of a few canonical types.
 
-use std::borrow::Cow;
+mod cells;
+mod codes;
+mod digest;
+
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use arrow_array::{Array as _, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeBinaryArray};
-use arrow_array::{LargeStringArray, UInt64Array, cast::AsArray, new_null_array};
+use arrow_array::{
+    ArrowPrimitiveType, LargeStringArray, PrimitiveArray, cast::AsArray, new_null_array,
+};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use serde::{Deserialize, Serialize};
+
+use cells::Cells;
+pub use cells::{Home, InFile, Object, Origin, Summary};
 
 use super::Value;
 use crate::{date::Date, doubt::ColumnDoubt, temporal::Temporal};
 
 /// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ColumnType {
     /// 64-bit floating point.
@@ -30,6 +42,17 @@ pub enum ColumnType {
     Time,
 }
 
+impl ColumnType {
+    /// Whether its cells are long enough to be held as keys to their different values.
+    pub(crate) fn is_keyable(self) -> bool {
+        matches!(self, Self::Text | Self::Bytes)
+    }
+
+    fn is_temporal(self) -> bool {
+        matches!(self, Self::Date | Self::Timestamp | Self::Time)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Array {
     Float(Float64Array),
@@ -40,9 +63,62 @@ pub enum Array {
     Temporal(Temporal),
 }
 
+impl Array {
+    fn kind(&self) -> ColumnType {
+        match self {
+            Self::Float(_) => ColumnType::Float,
+            Self::Int(_) => ColumnType::Int,
+            Self::Bool(_) => ColumnType::Bool,
+            Self::Text(_) => ColumnType::Text,
+            Self::Bytes(_) => ColumnType::Bytes,
+            Self::Temporal(cells) => cells.kind(),
+        }
+    }
+
+    pub(crate) fn arrow(&self) -> &dyn arrow_array::Array {
+        match self {
+            Self::Float(a) => a,
+            Self::Int(a) => a,
+            Self::Bool(a) => a,
+            Self::Text(a) => a,
+            Self::Bytes(a) => a,
+            Self::Temporal(cells) => cells.arrow().as_ref(),
+        }
+    }
+
+    fn from_arrow(array: &ArrayRef) -> Option<Self> {
+        (array.as_primitive_opt().cloned().map(Self::Float))
+            .or_else(|| array.as_primitive_opt().cloned().map(Self::Int))
+            .or_else(|| array.as_boolean_opt().cloned().map(Self::Bool))
+            .or_else(|| array.as_string_opt().cloned().map(Self::Text))
+            .or_else(|| array.as_binary_opt().cloned().map(Self::Bytes))
+            .or_else(|| Temporal::from_arrow(array).map(Self::Temporal))
+    }
+}
+
 /// Cells of one type, any of which may be missing. Negative zero and all NaNs are normalised.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Column(Array, Vec<ColumnDoubt>);
+#[derive(Clone)]
+pub struct Column {
+    cells: Arc<Cells>,
+    doubts: Vec<ColumnDoubt>,
+}
+
+impl PartialEq for Column {
+    fn eq(&self, other: &Self) -> bool {
+        self.doubts == other.doubts
+            && self.len() == other.len()
+            && (Arc::ptr_eq(&self.cells, &other.cells) || self.array() == other.array())
+    }
+}
+
+impl fmt::Debug for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_tuple("Column")
+            .field(self.array())
+            .field(&self.doubts))
+        .finish()
+    }
+}
 
 fn canonical(number: f64) -> f64 {
     if number.is_nan() {
@@ -60,22 +136,32 @@ fn fits_a_float(cell: &Value) -> bool {
     }
 }
 
-/// Rows as Arrow takes them, with a null for each one past the end.
-pub(crate) fn indices(rows: &[usize], length: usize) -> UInt64Array {
-    match rows.iter().all(|row| *row < length) {
-        true => UInt64Array::from_iter_values(rows.iter().map(|row| *row as u64)),
-        false => rows
-            .iter()
-            .map(|row| (*row < length).then_some(*row as u64))
-            .collect(),
-    }
+/// Arrow's own collector appends to its list of nulls bit by bit, which takes several times as long.
+fn primitive<T: ArrowPrimitiveType>(
+    cells: impl Iterator<Item = Option<T::Native>>,
+) -> PrimitiveArray<T> {
+    let (mut words, mut word, mut row) = (Vec::new(), 0_u64, 0);
+    let values = Vec::from_iter(cells.map(|cell| {
+        word |= u64::from(cell.is_some()) << (row % 64);
+        row += 1;
+        if row % 64 == 0 {
+            words.push(std::mem::take(&mut word).to_le());
+        }
+        cell.unwrap_or_default()
+    }));
+    words.push(word.to_le());
+    let nulls = NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(words), 0, values.len()));
+    PrimitiveArray::new(
+        values.into(),
+        Some(nulls).filter(|nulls| nulls.null_count() > 0),
+    )
 }
 
 impl From<Array> for Column {
     fn from(array: Array) -> Self {
         let odd = |x: &f64| canonical(*x).to_bits() != x.to_bits();
         match array {
-            Array::Float(a) if a.values().iter().any(odd) => {
+            Array::Float(a) if a.values().iter().fold(false, |any, x| any | odd(x)) => {
                 Self::new(Array::Float(a.unary(canonical)))
             }
             array => Self::new(array),
@@ -85,12 +171,15 @@ impl From<Array> for Column {
 
 impl Column {
     fn new(array: Array) -> Self {
-        Self(array, Vec::new())
+        Self {
+            cells: Arc::new(Cells::of(array)),
+            doubts: Vec::new(),
+        }
     }
 
     #[doc(hidden)]
     pub fn doubts(&self) -> &[ColumnDoubt] {
-        &self.1
+        &self.doubts
     }
 
     /// The column with these doubts too.
@@ -98,28 +187,47 @@ impl Column {
     #[must_use]
     pub fn with_doubts(mut self, doubts: impl IntoIterator<Item = ColumnDoubt>) -> Self {
         for doubt in doubts {
-            if !self.1.contains(&doubt) {
-                self.1.push(doubt);
+            if !self.doubts.contains(&doubt) {
+                self.doubts.push(doubt);
             }
         }
         self
     }
 
     #[doc(hidden)]
+    #[must_use]
+    pub fn without_doubts(&self) -> Self {
+        Self {
+            cells: Arc::clone(&self.cells),
+            doubts: Vec::new(),
+        }
+    }
+
+    /// The `new` column; or these very cells if it has the same, which are then neither hashed nor stored again.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unless_changed(&self, new: Self) -> Self {
+        match self.kind() == new.kind() && self.array() == new.array() {
+            true => self.without_doubts().with_doubts(new.doubts),
+            false => new,
+        }
+    }
+
+    #[doc(hidden)]
     pub fn take_doubts(&mut self) -> Vec<ColumnDoubt> {
-        std::mem::take(&mut self.1)
+        std::mem::take(&mut self.doubts)
     }
 
     /// A column of numbers, from `f64` or `Option<f64>`.
     pub fn floats(cells: impl IntoIterator<Item = impl Into<Option<f64>>>) -> Self {
-        Array::Float(cells.into_iter().map(Into::into).collect::<Vec<_>>().into()).into()
+        Self::new(Array::Float(primitive(
+            cells.into_iter().map(|cell| cell.into().map(canonical)),
+        )))
     }
 
     /// A column of whole numbers, from `i64` or `Option<i64>`.
     pub fn ints(cells: impl IntoIterator<Item = impl Into<Option<i64>>>) -> Self {
-        Self::new(Array::Int(
-            cells.into_iter().map(Into::into).collect::<Vec<_>>().into(),
-        ))
+        Self::new(Array::Int(primitive(cells.into_iter().map(Into::into))))
     }
 
     /// A column of flags, from `bool` or `Option<bool>`.
@@ -159,19 +267,12 @@ impl Column {
 
     /// What the column holds.
     pub fn kind(&self) -> ColumnType {
-        match self.0 {
-            Array::Float(_) => ColumnType::Float,
-            Array::Int(_) => ColumnType::Int,
-            Array::Bool(_) => ColumnType::Bool,
-            Array::Text(_) => ColumnType::Text,
-            Array::Bytes(_) => ColumnType::Bytes,
-            Array::Temporal(ref cells) => cells.kind(),
-        }
+        self.cells.kind
     }
 
     /// The number of cells.
     pub fn len(&self) -> usize {
-        self.arrow().len()
+        self.cells.len
     }
 
     /// Whether there are no cells.
@@ -181,7 +282,10 @@ impl Column {
 
     /// The number of missing cells.
     pub fn missing(&self) -> usize {
-        self.arrow().null_count()
+        match self.indexed() {
+            (values, Some(keys)) if values.missing() == 0 => keys.null_count(),
+            _ => self.arrow().null_count(),
+        }
     }
 
     #[doc(hidden)]
@@ -194,7 +298,7 @@ impl Column {
         if !self.holds(row) {
             return Value::Null;
         }
-        match &self.0 {
+        match self.array() {
             Array::Float(a) => Value::Float(a.value(row)),
             Array::Int(a) => Value::Int(a.value(row)),
             Array::Bool(a) => Value::Bool(a.value(row)),
@@ -212,7 +316,7 @@ impl Column {
 
     /// A cell of a text column, unless it is missing.
     pub fn text(&self, row: usize) -> Option<&str> {
-        match &self.0 {
+        match self.array() {
             Array::Text(a) if self.holds(row) => Some(a.value(row)),
             _ => None,
         }
@@ -221,7 +325,7 @@ impl Column {
     /// A cell that is a date, or is text that names one.
     #[doc(hidden)]
     pub fn date(&self, row: usize) -> Option<Date> {
-        match &self.0 {
+        match self.array() {
             Array::Temporal(cells) => cells.date(row),
             _ => Date::parse(self.text(row)?),
         }
@@ -231,9 +335,9 @@ impl Column {
     #[doc(hidden)]
     #[must_use]
     pub fn dates_if_possible(self) -> Self {
-        match &self.0 {
+        match self.array() {
             Array::Text(texts) => match Temporal::recognise(texts) {
-                Some(cells) => Self(Array::Temporal(cells), self.1),
+                Some(cells) => Self::new(Array::Temporal(cells)).with_doubts(self.doubts),
                 None => self,
             },
             _ => self,
@@ -242,7 +346,7 @@ impl Column {
 
     /// A cell of a bytes column, unless it is missing.
     pub fn blob(&self, row: usize) -> Option<&[u8]> {
-        match &self.0 {
+        match self.array() {
             Array::Bytes(a) if self.holds(row) => Some(a.value(row)),
             _ => None,
         }
@@ -250,8 +354,12 @@ impl Column {
 
     /// The cells as numbers, NaN where missing, or `None` for text, bytes and dates.
     pub fn numbers(&self) -> Option<Cow<'_, [f64]>> {
-        Some(match &self.0 {
+        if self.kind() == ColumnType::Text {
+            return None;
+        }
+        Some(match self.array() {
             Array::Float(a) if a.null_count() == 0 => Cow::Borrowed(a.values()),
+            Array::Int(a) if a.null_count() == 0 => a.values().iter().map(|x| *x as f64).collect(),
             Array::Float(a) => a.iter().map(|x| x.unwrap_or(f64::NAN)).collect(),
             Array::Int(a) => a.iter().map(|x| x.map_or(f64::NAN, |x| x as f64)).collect(),
             Array::Bool(a) => a.iter().map(|x| x.map_or(f64::NAN, f64::from)).collect(),
@@ -261,15 +369,7 @@ impl Column {
 
     /// The given rows, in the given order. A row past the end is null.
     pub fn take(&self, rows: &[usize]) -> Self {
-        self.take_at(&indices(rows, self.len()))
-    }
-
-    pub(crate) fn take_at(&self, indices: &UInt64Array) -> Self {
-        let taken = arrow_select::take::take(self.arrow(), indices, None).ok();
-        // Arrow takes any rows that are in range, and keeps the type.
-        let taken = taken.as_ref().and_then(Self::from_arrow);
-        let taken = taken.unwrap_or_else(|| Self::ints(vec![None; indices.len()]));
-        taken.with_doubts(self.1.iter().cloned())
+        self.take_at(&Self::row_numbers(rows, self.len()))
     }
 
     /// Pieces end to end; an absent piece is that many nulls. Mixed types widen to numbers, or else to text.
@@ -288,13 +388,13 @@ impl Column {
             let arrays: Vec<_> = arrays.iter().map(AsRef::as_ref).collect();
             Self::from_arrow(&arrow_select::concat::concat(&arrays).ok()?)
         };
-        let stacked = joined().unwrap_or_else(|| {
+        let stacked = Self::stacked(pieces).or_else(joined).unwrap_or_else(|| {
             let cells = pieces.iter().flat_map(|&(piece, rows)| {
                 (0..rows).map(move |row| piece.map_or(Value::Null, |p| p.value(row)))
             });
             let mixed = Self::from_values(&cells.collect::<Vec<_>>());
             let has_dates = |(piece, _): &(Option<&Column>, usize)| {
-                matches!(piece, Some(Self(Array::Temporal(_), _)))
+                piece.is_some_and(|piece| piece.kind().is_temporal())
             };
             match pieces.iter().any(has_dates) {
                 true => mixed.dates_if_possible(),
@@ -309,20 +409,8 @@ impl Column {
     }
 
     #[doc(hidden)]
-    pub fn array(&self) -> &Array {
-        &self.0
-    }
-
-    #[doc(hidden)]
     pub fn arrow(&self) -> &dyn arrow_array::Array {
-        match &self.0 {
-            Array::Float(a) => a,
-            Array::Int(a) => a,
-            Array::Bool(a) => a,
-            Array::Text(a) => a,
-            Array::Bytes(a) => a,
-            Array::Temporal(cells) => cells.arrow().as_ref(),
-        }
+        self.array().arrow()
     }
 
     #[doc(hidden)]
@@ -332,12 +420,6 @@ impl Column {
 
     /// Wraps an array that already has a canonical type.
     pub(crate) fn from_arrow(array: &ArrayRef) -> Option<Self> {
-        let wrapped = (array.as_primitive_opt().cloned().map(Array::Float))
-            .or_else(|| array.as_primitive_opt().cloned().map(Array::Int))
-            .or_else(|| array.as_boolean_opt().cloned().map(Array::Bool))
-            .or_else(|| array.as_string_opt().cloned().map(Array::Text))
-            .or_else(|| array.as_binary_opt().cloned().map(Array::Bytes))
-            .or_else(|| Temporal::from_arrow(array).map(Array::Temporal));
-        wrapped.map(Self::from)
+        Array::from_arrow(array).map(Self::from)
     }
 }
