@@ -1,6 +1,6 @@
 """Every kind, model, measure and dynamics, at a usual size and at ten times each dimension.
 
-A row gives the CPU time of a whole process whose inputs are in the cache, and then the factor by
+A row gives the time of a whole process whose inputs are in the cache, and then the factor by
 which that grows. A factor over `SUSPECT` is marked. `EFFORTLAB_BENCH_ONLY` is a regular expression
 for the rows to time.
 """
@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def kinds(size: Size) -> dict[str, Stage]:
     side = {"mean": [0] * size.columns, "variance": 1}
     group = {"share": 1 / size.groups, "positive_rate": 0.5, "negative": side, "positive": side}
     names = [f"x{at}" for at in range(size.columns)]
-    query = 'select "group", area, avg(x0) as x, count(*) as n from t group by all order by all'
+    query = 'select "group", area, avg(x0) as x, count(*) as n from t group by 1, 2 order by 1, 2'
     sections = {
         "table": {"from": "rates", "rows": "group", "where": {"statistic": "group"}},
         "bars": {"from": "rates", "x": "group", "where": {"statistic": "group"}},
@@ -175,7 +176,7 @@ def measures() -> dict[str, Stage]:
         "mean": {"name": "own", "of": "1 - prediction"},
         "equal_improvability": budget,
         "bounded_improvability": budget,
-        "bounded_effort": {"at": [0.1]},
+        "bounded_effort": {"at": [1]},
         "threshold_reward": {"at": [0.1]},
     }
     moves = [{"equal_improvability": budget}, "equal_recourse"]
@@ -251,14 +252,16 @@ def command_line() -> None:
                     or timed[name] != works(USUAL)[name]
                     or "rounds" in timed[name].values()
                 ):
-                    took = harness.effortlab(folder, "run", "pipeline.yaml", stage, "--force")
-                    times.setdefault(name, {})[label] = max(took.cpu_seconds, 0.01)
+                    run = partial(
+                        harness.effortlab, folder, "run", "pipeline.yaml", stage, "--force"
+                    )
+                    times.setdefault(name, {})[label] = harness.quickest(run, patience=1).seconds
     table(times)
 
 
 CALLS = {
     "`run`, and every person's row": "effortlab.run('pipeline.yaml')['rates.people']",
-    "`audit` of scores": "audit(model='score', accept={'at_least': 0.5})",
+    "`audit` of scores": "audit(score='score', accept={'at_least': 0.5})",
     "`audit` of a model": "audit(model=LogisticRegression().fit(people[numbers], people.label))",
 }
 PRELUDE = """

@@ -68,10 +68,10 @@ def effortlab(
     return measure([BINARY, *arguments], folder, variables)
 
 
-def quickest(run: Callable[[], Measured]) -> Measured:
-    """The quickest of three runs, or one that takes over ten seconds."""
+def quickest(run: Callable[[], Measured], patience: float = 10) -> Measured:
+    """The quickest of three runs, or one that takes over `patience` seconds."""
     first = run()
-    more = [run() for _ in range(2 if first.seconds < 10 else 0)]
+    more = [run() for _ in range(2 if first.seconds < patience else 0)]
     return min([first, *more], key=lambda took: took.seconds)
 
 

@@ -35,7 +35,7 @@ impl Attribute {
     ) -> Result<Self, String> {
         let distinct = Distinct::of(column);
         let (mut sizes, mut blank) = (vec![0.0; distinct.values.len()], 0.0);
-        for (code, people) in distinct.codes.iter().zip(people) {
+        for (code, people) in distinct.codes().iter().zip(people) {
             *code.map_or(&mut blank, |code| &mut sizes[code as usize]) += people;
         }
         let mut groups = Vec::from_iter(distinct.values.iter().cloned().zip(sizes));

@@ -193,7 +193,7 @@ impl Decision {
         let (mut block, distinct) = (Block::default(), Distinct::of(column));
         let values = &distinct.values;
         let holds = format!("the score `{name}` holds {}", listing(values));
-        let mut is_scored = Vec::from_iter(distinct.codes.iter().map(Option::is_some));
+        let mut is_scored = Vec::from_iter(distinct.codes().iter().map(Option::is_some));
         let stated_rule = rule(stated)?;
         let has_fraction = |value: &Value| value.number().is_some_and(|x| x.fract() != 0.0);
         let is_graded = values.len() > 2 || values.iter().any(has_fraction);

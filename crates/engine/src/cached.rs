@@ -27,7 +27,9 @@ impl Run {
                 let mut lookups = WorkerPool::new(scope, MAX_TRANSFERS, fetch);
                 for &id in level {
                     let key = run.probe(id);
-                    if let Some(record) = key.and_then(|key| run.lookup(id, &key)) {
+                    if let Some(record) =
+                        key.and_then(|key| run.lookup(id, &key, &Default::default()))
+                    {
                         run.set_outcome(id, Outcome::done(Status::Cached, record));
                     } else if let Some(record) = fallbacks.take(&run, id) {
                         run.set_outcome(id, Outcome::done(Status::Fetched, record));

@@ -13,7 +13,7 @@ use super::{
     pool::WorkerPool,
 };
 use effortlab_pipeline::kind::StageError;
-use effortlab_store::{Journal, Record};
+use effortlab_store::{Index, Journal, Record};
 use effortlab_table::Digest;
 use std::sync::PoisonError;
 
@@ -26,6 +26,7 @@ struct Executor<'scope, 'env> {
     run: &'env Run,
     needed: &'env [bool],
     journal: &'env mut Journal,
+    index: &'env Index,
     /// The keys in the journal.
     journalled: HashSet<Digest>,
     /// The ready tasks that are known to be in the local cache.
@@ -48,6 +49,11 @@ impl Run {
         let (previous, needed) = (run.previous(), plan.needed_for(targets));
         // It protects the run's results from `gc`, so it must outlive the writing of the manifest.
         let mut journal = options.store.journal(&previous);
+        let index = match plan.len() >= 2 * batch::MIN_ITEMS && matches!(options.reuse, Reuse::All)
+        {
+            true => options.store.index(&run.owner(), &journal),
+            false => Index::default(),
+        };
         run.emit(Event::RunStarted { needed: &needed });
         let uploader = Uploader::new(run, false);
         let (sender, results) = mpsc::channel();
@@ -78,6 +84,7 @@ impl Run {
                 run,
                 needed: &needed,
                 journal: &mut journal,
+                index: &index,
                 journalled: previous.tasks().map(|(_, key)| key).collect(),
                 hits: HashMap::new(),
                 fallbacks: share::prepare(run, &needed),
@@ -99,6 +106,7 @@ impl Run {
         if options.update_manifest {
             run.update_manifest(&previous);
         }
+        run.update_index(&index);
         this
     }
 }
@@ -114,6 +122,7 @@ impl Runner for Executor<'_, '_> {
 
     fn prefetch(&mut self, ready: &[TaskId]) {
         let (run, options, journalled) = (self.run, &self.run.options, &self.journalled);
+        let index = self.index;
         self.hits.clear();
         // Only a key in the journal is safe from `gc`, and only a rerun has any there.
         if ready.len() < 2 * batch::MIN_ITEMS
@@ -127,7 +136,7 @@ impl Runner for Executor<'_, '_> {
                 .key(id)
                 .ok()
                 .filter(|key| !run.interrupted() && journalled.contains(key))?;
-            Some((id, run.lookup(id, &key)?))
+            Some((id, run.lookup(id, &key, index)?))
         };
         let hits = batch::map(ready, options.jobs, hit);
         self.hits.reserve(hits.len());
@@ -146,7 +155,11 @@ impl Runner for Executor<'_, '_> {
     }
 
     fn lookup(&mut self, id: TaskId, key: Digest) -> Lookup {
-        match self.hits.remove(&id).or_else(|| self.run.lookup(id, &key)) {
+        match self
+            .hits
+            .remove(&id)
+            .or_else(|| self.run.lookup(id, &key, self.index))
+        {
             Some(record) => Lookup::Hit(record.into()),
             None if share::can_fetch(self.run, id) => {
                 self.lookups.submit((id, key));

@@ -119,7 +119,7 @@ impl PartialKeyInputs {
             let digest = digest.map_err(|message| StageError::new(message).at(*place))?;
             parts.insert("fingerprint".into(), digest.to_string());
         }
-        for (place, x) in config.infinities() {
+        for (place, x) in &config.infinities {
             parts.insert(format!("infinite {place}"), x.to_string());
         }
         // An allowed doubt leaves the columns that the task passes on.

@@ -11,7 +11,7 @@ use super::{PrivateFile, memory::MemoryCache, outcome::TaskError, sources::Sourc
 use effortlab_pipeline::kind::{Context, Outputs, Shape, StageError};
 use effortlab_pipeline::language::Fault;
 use effortlab_pipeline::program::{Audience, Supervisor};
-use effortlab_store::{Details, Manifest, Miss, Record, StoredOutput};
+use effortlab_store::{Details, Index, Manifest, Miss, Record, StoredOutput};
 use effortlab_table::{Digest, Gathered, Table, suppress::Unsized};
 
 pub struct Run {
@@ -60,13 +60,24 @@ impl Run {
         self.options.store.put_manifest(&manifest, previous);
     }
 
+    /// Lists the records of a run that found them all in the cache, unless `index` has as many.
+    pub(super) fn update_index(&self, index: &Index) {
+        let (store, owner) = (&self.options.store, self.owner());
+        let records = self.outcomes().filter_map(|(_, outcome)| outcome.record());
+        if self.count(Status::Ran) + self.count(Status::Fetched) > 0 {
+            store.forget_index(&owner);
+        } else if records.clone().count() > index.listed() {
+            store.put_index(&owner, index, records.map(|record| &**record));
+        }
+    }
+
     /// The keys of this pipeline's last run.
     pub(super) fn previous(&self) -> Manifest {
         self.options.store.manifest(&self.owner())
     }
 
     /// The name under which the store knows this pipeline, profile and control.
-    fn owner(&self) -> String {
+    pub(super) fn owner(&self) -> String {
         let pipeline = &self.plan.pipeline;
         let path = self.options.store.owner_name(&pipeline.path);
         let profile = (pipeline.overrides.profile.iter()).map(|name| format!(" ({name})"));
@@ -105,7 +116,7 @@ impl Run {
         self.outcomes[id].get()
     }
 
-    pub fn outcomes(&self) -> impl Iterator<Item = (TaskId, &Outcome)> {
+    pub fn outcomes(&self) -> impl Iterator<Item = (TaskId, &Outcome)> + Clone {
         (0..self.plan.len()).filter_map(|id| Some((id, self.outcome(id)?)))
     }
 
@@ -155,8 +166,12 @@ impl Run {
     }
 
     /// A task's result, if the local cache has it.
-    pub(super) fn lookup(&self, id: TaskId, key: &Digest) -> Option<Record> {
-        let (found, task) = (self.find(id, key), || self.plan.name(id));
+    pub(super) fn lookup(&self, id: TaskId, key: &Digest, index: &Index) -> Option<Record> {
+        let indexed =
+            (self.options.store.indexed(index, key)).filter(|record| self.can_use(id, key, record));
+        let (found, task) = (indexed.map_or_else(|| self.find(id, key), Ok), || {
+            self.plan.name(id)
+        });
         match &found {
             Ok(_) => tracing::debug!(target: "effortlab::cache", task = %task(), ?key, "hit"),
             Err(reason) => {
@@ -171,10 +186,9 @@ impl Run {
         let store = &self.options.store;
         let usable = |key: &Digest| {
             let record = store.lookup(key)?;
-            let is_usable = record.task_key() == *task_key
-                && self.admits(id, &record)
-                && !record.lacks_warnings();
-            is_usable.then_some(record).ok_or(Miss::Outdated)
+            self.can_use(id, task_key, &record)
+                .then_some(record)
+                .ok_or(Miss::Outdated)
         };
         usable(task_key).or_else(|miss| {
             let variants = self
@@ -188,6 +202,10 @@ impl Run {
                 .find_map(|key| usable(&key).ok())
                 .ok_or(miss)
         })
+    }
+
+    pub(super) fn can_use(&self, id: TaskId, task_key: &Digest, record: &Record) -> bool {
+        record.task_key() == *task_key && self.admits(id, record) && !record.lacks_warnings()
     }
 
     /// Whether a stored result's found dependencies hold, and this task is allowed every doubt that it raised. A control's result may have had more allowed.

@@ -1,7 +1,5 @@
 //! Signs that a model's rule or label is not the one that was meant.
 
-use itertools::Itertools;
-
 use crate::Model;
 use effortlab_doubt::{Doubt, DoubtName};
 use effortlab_table::population::Population;
@@ -13,10 +11,9 @@ const BEYOND_DOUBT: f64 = -4.0;
 impl Model {
     /// The doubt if the rule's threshold lies outside these scores. A sweep over chances may accept all or none.
     pub(super) fn cut_off_outside(&self, scores: &[f64]) -> Option<Doubt> {
-        let (threshold, (least, most)) = (
-            self.rule?.threshold(),
-            scores.iter().copied().minmax().into_option()?,
-        );
+        let (threshold, first) = (self.rule?.threshold(), *scores.first()?);
+        let widen = |(least, most): (f64, f64), x: &f64| (least.min(*x), most.max(*x));
+        let (least, most) = scores.iter().fold((first, first), widen);
         let are_chances = [threshold, least, most]
             .iter()
             .all(|number| (0.0..=1.0).contains(number));
@@ -40,19 +37,14 @@ impl Model {
 
     /// The doubt if the accepted among these people have the favourable label less often than the rest, beyond chance.
     pub fn contradiction(&self, people: &Population, scores: &[f64]) -> Option<Doubt> {
-        self.rule.filter(|_| people.roles().is_classification())?;
-        // By decision, and then by label.
-        let mut counts = [[0.0_f64; 2]; 2];
-        for (row, label) in people
-            .labels()
-            .iter()
-            .enumerate()
-            .filter(|(_, label)| !label.is_nan())
-        {
-            counts[usize::from(self.accepts(scores[row]))][*label as usize] +=
-                people.weights().size_of(row) as f64;
+        let rule = self.rule.filter(|_| people.roles().is_classification())?;
+        // By decision, and then by label, of which the last is a missing one.
+        let mut counts = [[0; 3]; 2];
+        for (row, (label, score)) in people.labels().iter().zip(scores).enumerate() {
+            let label = usize::from(*label == 1.0) + 2 * usize::from(label.is_nan());
+            counts[usize::from(rule.accepts(*score))][label] += people.weights().size_of(row);
         }
-        let [[a, b], [c, d]] = counts;
+        let [[a, b, _], [c, d, _]] = counts.map(|counts| counts.map(|people| people as f64));
         let correlation = (a * d - b * c) / ((a + b) * (c + d) * (a + c) * (b + d)).sqrt();
         let [accepted, rejected] =
             [d / (c + d), b / (a + b)].map(|share| significant(100.0 * share, 3));

@@ -74,6 +74,7 @@ pub fn accepting(
 
 impl DecisionRule {
     /// A score that was a 32-bit float is on the threshold if the threshold rounds to it.
+    #[inline]
     pub fn accepts(self, score: f64) -> bool {
         if is_float32_of(score, self.threshold()) {
             return matches!(self, Self::AtLeast(_) | Self::AtMost(_));
@@ -86,6 +87,7 @@ impl DecisionRule {
         }
     }
 
+    #[inline]
     pub fn threshold(self) -> f64 {
         let (Self::Above(limit) | Self::AtLeast(limit) | Self::Below(limit) | Self::AtMost(limit)) =
             self;

@@ -62,7 +62,13 @@ impl Model {
     /// Each person's chance of being accepted with these scores.
     pub fn chances(&self, people: &Population, scores: &[f64]) -> Result<Vec<f64>, ModelError> {
         let Some(policy) = &self.policy else {
-            return Ok(scores.iter().map(|score| self.chance(*score)).collect());
+            return Ok(match self.rule.filter(|_| !self.gives_chances()) {
+                Some(rule) => scores
+                    .iter()
+                    .map(|score| f64::from(rule.accepts(*score)))
+                    .collect(),
+                None => scores.iter().map(|score| self.chance(*score)).collect(),
+            });
         };
         let (steps, members) = policy.steps_for(people)?;
         let chance = |(group, score): (&u32, &f64)| {

@@ -27,6 +27,7 @@ pub struct Fitted {
 
 /// What a fit does with each row.
 pub struct Rows {
+    /// None, for a model that was made elsewhere.
     pub fitted: Vec<usize>,
     pub held_out: Vec<usize>,
 }
@@ -40,9 +41,10 @@ impl TrainingConfig {
             let order = Random::stream(self.seed, Stream::Holdout as u64).permutation(people.len());
             order.iter().take(count).for_each(|row| held[*row] = true);
         }
-        let (held_out, mut fitted): (Vec<usize>, Vec<usize>) =
-            (0..people.len()).partition(|row| held[*row]);
-        fitted.retain(|row| !people.labels()[*row].is_nan());
+        let is_fitted = |row: &usize| !held[*row] && !people.labels()[*row].is_nan();
+        let candidates = if self.is_external() { 0 } else { people.len() };
+        let fitted = (0..candidates).filter(is_fitted).collect();
+        let held_out = (0..people.len()).filter(|row| held[*row]).collect();
         Rows { fitted, held_out }
     }
 
@@ -61,7 +63,10 @@ impl TrainingConfig {
         }
         let labelled = |rows: &[usize]| {
             let is_used = |row: &usize| learns && !people.labels()[*row].is_nan();
-            people.take(&Vec::from_iter(rows.iter().copied().filter(is_used)))
+            match Vec::from_iter(rows.iter().copied().filter(is_used)) {
+                all if all.len() == people.len() => people.clone(),
+                some => people.take(&some),
+            }
         };
         let (mut training, classifies) = (labelled(&rows.fitted), accept.is_some());
         training.set_data_ranges(None);

@@ -21,6 +21,8 @@ use effortlab_text::listing::listing;
 use effortlab_text::suggest::lookalikes;
 
 const MAX_GROUPS: usize = 1000;
+/// The code of a row whose cell is missing.
+const NO_GROUP: usize = usize::MAX;
 
 /// One protected attribute. By default each value in the column of that name is a group.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -178,10 +180,10 @@ impl GroupSettings {
                 intersect(&Vec::from_iter(parts))
             }
             Some(column) => {
-                let (mut names, codes) = self.assign_groups(column, &place, rows, context)?;
+                let (mut names, mut codes) = self.assign_groups(column, &place, rows, context)?;
                 let imputed = match &self.missing {
-                    Some(Either::Full(policy)) if codes.contains(&None) => {
-                        let count = codes.iter().filter(|code| code.is_none()).count();
+                    Some(Either::Full(policy)) if codes.contains(&NO_GROUP) => {
+                        let count = codes.iter().filter(|code| **code == NO_GROUP).count();
                         context.note(
                             format!("missing {name} put in group {}", policy.fill),
                             format!("{count} rows"),
@@ -191,16 +193,16 @@ impl GroupSettings {
                     // Under any other policy, no missing values are left by now.
                     _ => 0,
                 };
+                codes
+                    .iter_mut()
+                    .for_each(|code| *code = if *code == NO_GROUP { imputed } else { *code });
                 let cells = rows.column(column, &place)?;
                 let is_named =
                     self.cut.is_none() && self.map.is_none() && cells.kind() == ColumnType::Text;
                 Grouping {
                     source: (is_named && cells.missing() == 0).then(|| cells.without_doubts()),
                     names,
-                    codes: codes
-                        .into_iter()
-                        .map(|code| code.unwrap_or(imputed))
-                        .collect(),
+                    codes,
                 }
             }
         };
@@ -325,7 +327,7 @@ impl GroupSettings {
         place: &str,
         rows: &Rows,
         context: &Context,
-    ) -> Result<(Vec<String>, Vec<Option<usize>>), StageError> {
+    ) -> Result<(Vec<String>, Vec<usize>), StageError> {
         if let Some(cuts) = &self.cut {
             let group = |cell: Cell| {
                 cuts.partition_point(|cut| cell.compare(cut).is_some_and(Ordering::is_gt))
@@ -341,13 +343,19 @@ impl GroupSettings {
                 || interval_names(cuts),
                 |names| names.iter().map(Value::to_string).collect(),
             );
-            return Ok((names, codes));
+            return Ok((
+                names,
+                codes
+                    .into_iter()
+                    .map(|code| code.unwrap_or(NO_GROUP))
+                    .collect(),
+            ));
         }
         let distinct = Distinct::of(&rows.column(column, place)?);
         let Some(map) = &self.map else {
             let names = distinct.values.iter().map(Value::to_string).collect();
             let groups = Vec::from_iter(0..distinct.values.len());
-            return Ok((names, distinct.per_row(&groups).collect()));
+            return Ok((names, distinct.per_row_or(&groups, NO_GROUP)));
         };
         let mut names: Vec<String> = map.iter().map(|(group, _)| group.clone()).collect();
         let (listed, group_of): (Vec<Value>, Vec<usize>) = map
@@ -365,7 +373,7 @@ impl GroupSettings {
                 .at(format!("{place}.map"))
                 .hint("add it to `map`, or name a group for the rest with `other`")
         })?;
-        Ok((names, distinct.per_row(&groups).collect()))
+        Ok((names, distinct.per_row_or(&groups, NO_GROUP)))
     }
 }
 

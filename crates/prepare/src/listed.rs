@@ -81,7 +81,7 @@ pub fn check(
             ))?;
         }
     }
-    if distinct.codes.contains(&None)
+    if distinct.has_missing()
         && absent
             .iter()
             .copied()

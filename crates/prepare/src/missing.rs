@@ -114,7 +114,7 @@ fn weighted_centre(rule: Rule, column: &Column, weights: &Weights) -> Option<f64
 fn mode(column: &Column, weights: &Weights) -> Option<Value> {
     let distinct = Distinct::of(column);
     let (mut counts, weights) = (vec![0.0_f64; distinct.values.len()], weights.on_grid(52));
-    for (row, code) in distinct.codes.iter().enumerate() {
+    for (row, code) in distinct.codes().iter().enumerate() {
         code.inspect(|&code| counts[code as usize] += weights.of(row));
     }
     let most_frequent = distinct

@@ -186,6 +186,10 @@ impl Store {
         garbage.extend(files.filter_map(|(file, kept)| (!kept).then_some(file)));
         garbage.extend(self.unused_signatures(&garbage, policy.grace));
         garbage.extend(self.old_failures(policy.grace));
+        if !garbage.is_empty() {
+            let indexes = self.folder.list_area(Area::Indexes).into_iter();
+            garbage.extend(indexes.filter(|file| !(running && file.is_temporary())));
+        }
         let freed_bytes = garbage.iter().map(|file| file.bytes).sum();
         GcPlan {
             remove: garbage.into_iter().map(|file| file.path).collect(),

@@ -21,6 +21,8 @@ pub enum Area {
     Recipes,
     /// The keys of each pipeline's last run.
     Manifests,
+    /// The records of each large pipeline's last run, if that had nothing to do.
+    Indexes,
     /// The keys behind each lock file.
     Locked,
     /// The keys that runs in progress use.

@@ -11,6 +11,7 @@ mod failures;
 mod files;
 pub mod gc;
 mod history;
+mod index;
 mod layout;
 mod links;
 mod manifest;
@@ -32,6 +33,7 @@ use bytes::Bytes;
 use sha2::Digest as _;
 
 pub use evictions::Evictions;
+pub use index::Index;
 pub use layout::Area;
 pub use manifest::{Journal, Manifest, resolved};
 pub use recipes::Lead;

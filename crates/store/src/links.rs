@@ -120,14 +120,12 @@ impl<'a> Linker<'a> {
                 Some(Place::Taken { of, rows })
             }
             Origin::Stacked(pieces) => self.links(pieces).map(Place::Stacked),
-            Origin::Encoded(
-                _,
-                Some(InFile {
+            Origin::Encoded(_) => {
+                let InFile {
                     position, limit, ..
-                }),
-            ) => {
+                } = column.in_file()?;
                 self.parts.push(loaded?);
-                let (object, position, limit) = (loaded?.object, *position, *limit);
+                let object = loaded?.object;
                 Some(Place::Loaded {
                     object,
                     position,

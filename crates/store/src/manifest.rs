@@ -113,7 +113,7 @@ impl Store {
     }
 }
 
-fn list_name(area: Area, owner: &str) -> String {
+pub(super) fn list_name(area: Area, owner: &str) -> String {
     area.name(&Digest::of(owner.replace('\n', " ").as_bytes()))
 }
 
@@ -140,6 +140,10 @@ impl Journal {
 
     pub fn add(&mut self, key: &Digest) {
         self.append(&format!("{key} \n"));
+    }
+
+    pub(super) fn modified(&self) -> Option<SystemTime> {
+        self.file.as_ref()?.metadata().ok()?.modified().ok()
     }
 
     /// Shows that the run is alive while one long task keeps it busy.

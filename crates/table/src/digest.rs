@@ -31,6 +31,10 @@ impl Digest {
         hasher.finish()
     }
 
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }
@@ -83,27 +87,36 @@ pub(crate) struct Buffered {
 }
 
 impl Buffered {
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
         self.pending.extend_from_slice(bytes);
         if self.pending.len() >= 1 << 16 {
-            self.hasher.get_or_insert_default().update(&self.pending);
-            self.pending.clear();
+            self.flush();
         }
     }
 
-    /// Many bytes at once, which need no gathering.
+    /// Hashes whole chunks only, since blake3 is slower once it is out of step with them.
+    #[cold]
+    fn flush(&mut self) {
+        let whole = self.pending.len() >> 16 << 16;
+        self.hasher
+            .get_or_insert_default()
+            .update(&self.pending[..whole]);
+        self.pending.drain(..whole);
+    }
+
+    /// Many bytes at once.
     pub fn bulk(&mut self, bytes: &[u8]) {
-        let hasher = self.hasher.get_or_insert_default();
-        hasher
-            .update(&std::mem::take(&mut self.pending))
-            .update(bytes);
+        bytes.chunks(1 << 16).for_each(|chunk| self.raw(chunk));
     }
 
     #[inline]
     pub fn field(&mut self, bytes: &[u8]) {
         self.raw(&(bytes.len() as u64).to_le_bytes());
-        self.raw(bytes);
+        match bytes.len() > 1 << 16 {
+            true => self.bulk(bytes),
+            false => self.raw(bytes),
+        }
     }
 
     pub fn finish(self) -> Digest {

@@ -1,14 +1,20 @@
 //! A column seen as categories or as numbers, whichever type its file gave it.
 
+use std::{cmp::Ordering, sync::Arc};
+
+use rayon::prelude::*;
+
+use super::column;
 use super::lookup::{Codes, Lookup};
-use super::{Column, ColumnType, Value, number::Number};
+use super::{Array, Column, ColumnType, Value, number::Number};
 
 /// A column's different values in sorted order, and which of them each row has.
 pub struct Distinct {
     /// The values. Text sorts by code point, unless all of it spells numbers.
     pub values: Vec<Value>,
-    /// Each row's index in `values`; `None` where the cell is missing.
-    pub codes: Vec<Option<u32>>,
+    /// The rows' codes in the order of appearance, and the index in `values` of each of those.
+    unsorted: Arc<column::Codes>,
+    places: Vec<u32>,
     /// The values as the column has them.
     cells: Column,
     column: Column,
@@ -19,25 +25,36 @@ impl Distinct {
     pub fn of(column: &Column) -> Self {
         let codes = column.codes();
         let firsts = column.take(&codes.firsts);
-        let values = Vec::from_iter(firsts.values().map(simplest));
-        let numbers: Option<Vec<Number>> = values.iter().map(Number::of).collect();
-        let mut order: Vec<usize> = (0..values.len()).collect();
-        order.sort_by(|&a, &b| {
-            let by_size = numbers.as_ref().and_then(|n| n[a].order(n[b]));
-            (by_size.filter(|order| order.is_ne())).unwrap_or_else(|| values[a].order(&values[b]))
-        });
+        let order = order_of(&firsts);
+        let cells = firsts.take(&order);
         let mut places = vec![0; order.len()];
         for (&old, new) in order.iter().zip(0..) {
             places[old] = new;
         }
         Self {
-            values: order.iter().map(|old| values[*old].clone()).collect(),
-            cells: firsts.take(&order),
+            values: cells.values().map(simplest).collect(),
+            cells,
             column: column.clone(),
-            codes: (codes.of_rows.iter())
-                .map(|code| code.map(|old| places[old as usize]))
-                .collect(),
+            unsorted: codes,
+            places,
         }
+    }
+
+    /// Each row's index in `values`; `None` where the cell is missing.
+    pub fn codes(&self) -> Vec<Option<u32>> {
+        self.unsorted
+            .per_row(|code| Some(self.places[code as usize]), None)
+    }
+
+    pub fn has_missing(&self) -> bool {
+        self.per_row_or(&vec![false; self.values.len()], true)
+            .contains(&true)
+    }
+
+    /// Maps each row to the item of its value, or else to `missing`.
+    pub fn per_row_or<T: Copy>(&self, items: &[T], missing: T) -> Vec<T> {
+        self.unsorted
+            .per_row(|code| items[self.places[code as usize] as usize], missing)
     }
 
     /// For each value, its index in `declared`, if it has one.
@@ -47,10 +64,9 @@ impl Distinct {
     }
 
     /// Maps each row to the item of its value.
-    pub fn per_row<'a, T: Copy>(&'a self, items: &'a [T]) -> impl Iterator<Item = Option<T>> + 'a {
-        self.codes
-            .iter()
-            .map(|code| code.map(|code| items[code as usize]))
+    pub fn per_row<T: Copy>(&self, items: &[T]) -> std::vec::IntoIter<Option<T>> {
+        let items = Vec::from_iter(items.iter().copied().map(Some));
+        self.per_row_or(&items, None).into_iter()
     }
 
     /// For each value, whether it is among `listed`.
@@ -64,9 +80,8 @@ impl Distinct {
         if per_value.kind() != ColumnType::Float && per_value.array() == self.cells.array() {
             return self.column.without_doubts();
         }
-        per_value.take_at(&Column::ints(
-            self.codes.iter().map(|code| code.map(i64::from)),
-        ))
+        let places = Vec::from_iter(0..self.values.len());
+        per_value.take(&self.per_row_or(&places, usize::MAX))
     }
 
     /// The item of each value; or the first value that has none, after the first row that holds it.
@@ -75,13 +90,40 @@ impl Distinct {
         items: impl IntoIterator<Item = Option<T>>,
     ) -> Result<Vec<T>, (usize, &Value)> {
         let stray = |place: u32| {
-            let row = self.codes.iter().position(|&code| code == Some(place));
+            let row = self.codes().iter().position(|&code| code == Some(place));
             (row.unwrap_or(0), &self.values[place as usize])
         };
         let items = items.into_iter().zip(0..);
         items
             .map(|(item, place)| item.ok_or_else(|| stray(place)))
             .collect()
+    }
+}
+
+/// The rows of a column of different values, from that of the least.
+fn order_of(column: &Column) -> Vec<usize> {
+    fn by_key<K: Copy + Send>(keys: &[K], order: impl Fn(&K, &K) -> Ordering + Sync) -> Vec<usize> {
+        let mut rows = Vec::from_iter(keys.iter().copied().zip(0..));
+        match rows.len() > 100_000 {
+            true => rows.par_sort_unstable_by(|a, b| order(&a.0, &b.0)),
+            false => rows.sort_unstable_by(|a, b| order(&a.0, &b.0)),
+        }
+        rows.into_iter().map(|(_, row)| row).collect()
+    }
+    match column.array() {
+        Array::Float(cells) => by_key(cells.values(), f64::total_cmp),
+        Array::Int(cells) => by_key(cells.values(), i64::cmp),
+        _ => {
+            let values = Vec::from_iter(column.values());
+            let numbers: Option<Vec<Number>> = values.iter().map(Number::of).collect();
+            let mut rows = Vec::from_iter(0..values.len());
+            rows.sort_by(|&a, &b| {
+                let by_size = numbers.as_ref().and_then(|n| n[a].order(n[b]));
+                (by_size.filter(|order| order.is_ne()))
+                    .unwrap_or_else(|| values[a].order(&values[b]))
+            });
+            rows
+        }
     }
 }
 
@@ -120,11 +162,7 @@ pub fn finite_numbers(column: &Column) -> Result<Vec<f64>, usize> {
 
 /// The inverse of [`finite_numbers`]: NaN becomes a missing cell.
 pub fn number_column(numbers: &[f64]) -> Column {
-    Column::floats(
-        numbers
-            .iter()
-            .map(|&number| (!number.is_nan()).then_some(number)),
-    )
+    Column::from_numbers(numbers.to_vec())
 }
 
 #[cfg(test)]
@@ -141,7 +179,7 @@ mod tests {
             Some("10"),
         ]));
         assert_eq!(distinct.values, ["2".into(), "09".into(), "10".into()]);
-        assert_eq!(distinct.codes, [Some(2), Some(1), None, Some(0), Some(2)]);
+        assert_eq!(distinct.codes(), [Some(2), Some(1), None, Some(0), Some(2)]);
         assert_eq!(
             distinct.places_in(&[9.into(), 10.into()]),
             [None, Some(0), Some(1)]

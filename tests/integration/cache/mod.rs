@@ -6,6 +6,8 @@ mod downloads;
 mod format;
 mod gc;
 mod hosts;
+mod index;
+mod links;
 mod remotes;
 mod s3;
 mod sharing;

@@ -137,6 +137,8 @@ pub struct Config {
     pub suppress: usize,
     /// In an archive, what this release refuses in the settings. The task can be read there, but not run.
     pub(crate) objections: Vec<StageError>,
+    /// The places that hold an infinite number, with its sign. JSON writes either infinity as `null`, so the key needs them separately.
+    pub infinities: Vec<(String, f64)>,
     /// A hash of the settings that it reads, and of its files' paths.
     pub(super) effect: u64,
     /// The ports that it does not read.
@@ -177,6 +179,7 @@ impl Config {
             runs_program: false,
             suppress: 0,
             objections: Vec::new(),
+            infinities: Vec::new(),
             effect: 0,
             unread_ports: Vec::new(),
             common: filled.read(faults).unwrap_or_default(),
@@ -265,7 +268,8 @@ impl Config {
         }
         let ports = self.kind.ports.iter().map(|port| port.key);
         self.unread_ports = ports.filter(|key| unread.clone().contains(key)).collect();
-        for (place, x) in self.infinities() {
+        self.infinities = self.find_infinities();
+        for (place, x) in &self.infinities {
             (place, x.to_bits()).hash(&mut effect);
         }
         for mut source in settings.sources() {
@@ -302,8 +306,7 @@ impl Config {
         written.span().document.folder.join(path)
     }
 
-    /// The places that hold an infinite number, with its sign. JSON writes either infinity as `null`, so the key needs them separately.
-    pub fn infinities(&self) -> Vec<(String, f64)> {
+    fn find_infinities(&self) -> Vec<(String, f64)> {
         let infinite = |value: &Value| value.number().is_some_and(f64::is_infinite);
         let mut found = Vec::new();
         if self.body.any(&infinite) {

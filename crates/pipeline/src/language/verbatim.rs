@@ -53,15 +53,30 @@ impl Node {
         }
     }
 
+    /// Whether a scalar in here was written otherwise than its value prints.
+    fn is_spelt_otherwise(&self) -> bool {
+        match self.data() {
+            Data::Scalar(_, Value::Text(text)) => text != self.verbatim(),
+            Data::Scalar(_, value) => value.to_string() != self.verbatim(),
+            Data::List(items) => items.iter().any(Self::is_spelt_otherwise),
+            Data::Map(entries) => entries.iter().any(|(_, value)| value.is_spelt_otherwise()),
+        }
+    }
+
     fn respelt(&self, place: &str) -> Node {
         let (step, rest) = place.split_once('.').unwrap_or((place, ""));
         let span = self.span().clone();
         match self.data() {
             _ if !place.is_empty() && self.get(step).is_none() => self.clone(),
-            Data::Scalar(_, value) if value.to_string() != self.verbatim() => {
-                Node::literal(&span, self.verbatim().into())
+            _ if !self
+                .get(step)
+                .filter(|_| !place.is_empty())
+                .unwrap_or(self)
+                .is_spelt_otherwise() =>
+            {
+                self.clone()
             }
-            Data::Scalar(..) => self.clone(),
+            Data::Scalar(..) => Node::literal(&span, self.verbatim().into()),
             Data::List(items) => {
                 let items = items.iter().map(|item| item.respelt(""));
                 Node::list(span, items.collect())

@@ -307,19 +307,17 @@ impl Stage for Evaluate {
             rows.iter_mut()
                 .zip(tabulation.metrics(&found)?)
                 .for_each(|(rows, more)| rows.extend(more));
-            let own = found.remove(0);
-            let mut table = own.people;
-            for (name, column) in found
-                .iter()
-                .flat_map(|challenger| challenger.people.columns())
-            {
+            let mut own = found.remove(0);
+            actions.extend(own.actions.take());
+            let mut table = own.into_people()?;
+            let challenger = found.pop().map(audit::Results::into_people).transpose()?;
+            for (name, column) in challenger.iter().flat_map(Table::columns) {
                 if ["prediction", "accepted", "accept_chance"].contains(&name.trim_end_matches('_'))
                 {
                     table = table.with_column(&format!("versus_{name}"), column.clone())?;
                 }
             }
             tables.push(table);
-            actions.extend(own.actions);
         }
         let stacked = |mut tables: Vec<Table>| match tables.len() {
             1 => tables.remove(0),

@@ -179,7 +179,7 @@ impl Split {
             context
                 .raise(column.doubt(Use::Category))
                 .map_err(|error| error.at("stratify"))?;
-            keys.push(Distinct::of(column).codes);
+            keys.push(Distinct::of(column).codes());
         }
         let mut strata: BTreeMap<Vec<Option<u32>>, Vec<usize>> = BTreeMap::new();
         for &row in order {

@@ -16,6 +16,7 @@ use effortlab_pipeline::kind::{Context, StageError};
 use effortlab_table::Table;
 use effortlab_table::population::{Attribute, Population};
 
+#[derive(Clone, Copy)]
 pub struct AuditSettings<'a> {
     pub measures: &'a [Measure],
     pub search: RoleModelSearch<'a>,
@@ -39,27 +40,41 @@ pub struct Measured {
     pub at: Option<f64>,
     pub basis: Basis,
     pub inexact: Option<Inexact>,
+    /// The place of its column among the people's.
+    column: Option<usize>,
 }
 
-pub struct Results {
+pub struct Results<'a> {
     pub measured: Vec<Measured>,
     /// Who is accepted, or without a model who has the favourable label.
     pub rates: Option<PerPerson>,
-    /// A row for each person.
-    pub people: Table,
+    people: PeopleTable<'a>,
     pub actions: Option<Table>,
 }
 
-pub fn run(
-    settings: &AuditSettings,
-    inputs: Inputs,
-    context: &Context,
-) -> Result<Results, StageError> {
+impl Results<'_> {
+    /// A row for each person.
+    pub fn into_people(mut self) -> Result<Table, StageError> {
+        for measured in self.measured {
+            if let (Some(place), Basis::Mean(each)) = (measured.column, measured.basis) {
+                self.people.fill(place, each.values);
+            }
+        }
+        Ok(self.people.finish()?)
+    }
+}
+
+pub fn run<'a>(
+    settings: &AuditSettings<'a>,
+    inputs: Inputs<'a>,
+    context: &'a Context,
+) -> Result<Results<'a>, StageError> {
     let mut audit = Audit {
-        settings,
+        settings: *settings,
         context,
         inputs,
         scores: Vec::new(),
+        prediction: None,
         accepted: Vec::new(),
         search: None,
         improved: Vec::new(),
@@ -93,25 +108,31 @@ pub fn run(
     }
     let actions = settings.actions.then(|| audit.actions()).transpose();
     let rates = match inputs.model {
-        Some(model) => model
-            .is_classifier()
-            .then(|| measures::acceptance(&audit.accepted)),
+        Some(model) => model.is_classifier().then(|| PerPerson {
+            values: std::mem::take(&mut audit.accepted),
+            ..measures::acceptance(&[])
+        }),
         None => audit.classes("").ok().map(measures::base_rate),
     };
+    if let Some(place) = audit.prediction {
+        audit.table.fill(place, audit.scores);
+    }
     Ok(Results {
         actions: actions.map_err(|error| error.at("actions"))?,
         measured: audit.measured,
         rates,
-        people: audit.table.finish()?,
+        people: audit.table,
     })
 }
 
 struct Audit<'a> {
-    settings: &'a AuditSettings<'a>,
+    settings: AuditSettings<'a>,
     context: &'a Context,
     inputs: Inputs<'a>,
     scores: Vec<f64>,
-    /// Each person's chance of it.
+    /// The place of their column.
+    prediction: Option<usize>,
+    /// Each person's chance of acceptance.
     accepted: Vec<f64>,
     search: Option<(Vec<Goal>, BestMoves)>,
     improved: Vec<Improved>,
@@ -129,7 +150,7 @@ impl<'a> Audit<'a> {
             ..self.settings.search
         };
         self.scores = predict(model, people, context)?;
-        self.table.numbers("prediction", &self.scores);
+        self.prediction = Some(self.table.reserve("prediction"));
         if model.is_classifier() {
             self.accepted = model.chances(people, &self.scores)?;
             match model.gives_chances() {
@@ -390,8 +411,8 @@ impl<'a> Audit<'a> {
 
     fn report(&mut self, name: &str, at: Option<f64>, values: PerPerson, inexact: Option<Inexact>) {
         let column = at.map_or(name.to_owned(), |at| format!("{name}_at_{at}"));
-        self.table.numbers(&column, &values.values);
         self.measured.push(Measured {
+            column: Some(self.table.reserve(&column)),
             name: name.to_owned(),
             at,
             basis: Basis::Mean(values),
@@ -405,6 +426,7 @@ impl<'a> Audit<'a> {
             at,
             basis,
             inexact: None,
+            column: None,
         });
     }
 

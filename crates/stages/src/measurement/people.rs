@@ -89,15 +89,21 @@ impl<'a> PeopleTable<'a> {
 
     /// NaN becomes an empty cell.
     pub fn numbers(&mut self, name: &str, values: &[f64]) {
-        let cell = |value: &f64| (!value.is_nan()).then_some(*value);
-        self.add(name, Column::floats(values.iter().map(cell)));
+        self.add(name, Column::from_numbers(values.to_vec()));
+    }
+
+    /// Adds a column whose numbers come later, by [`Self::fill`], so that they need not be copied. Gives its place.
+    pub fn reserve(&mut self, name: &str) -> usize {
+        self.numbers(name, &[]);
+        self.columns.len() - 1
+    }
+
+    pub fn fill(&mut self, place: usize, values: Vec<f64>) {
+        self.columns[place].1 = Column::from_numbers(values);
     }
 
     pub fn flags(&mut self, name: &str, values: &[f64]) {
-        self.add(
-            name,
-            Column::bools(values.iter().map(|value| *value == 1.0)),
-        );
+        self.add(name, Column::flags(values.len(), |row| values[row] == 1.0));
     }
 
     /// Each person's role model for the search's first goal, by row and by the kept columns.

@@ -2,9 +2,10 @@
 //!
 //! Nothing here may use rayon: a thread that waits inside a `OnceLock` could take up a job that needs the same cells.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use arrow_array::{ArrayRef, Int64Array, cast::AsArray, new_null_array};
+use arrow_array::{Array as _, ArrayRef, Int64Array, cast::AsArray, new_null_array};
+use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{DataType, TimeUnit};
 use arrow_select::take::{TakeOptions, take};
 use bytes::Bytes;
@@ -49,12 +50,21 @@ pub struct InFile {
     pub limit: u64,
 }
 
-type Decoder = Box<dyn Fn() -> Result<Column, String> + Send + Sync>;
+type Decoder = Arc<dyn Fn() -> Result<Column, String> + Send + Sync>;
+
+/// How to decode a column. It is let go when a stored column is decoded, and with the last one goes their file.
+pub struct Encoded(Mutex<Option<(Decoder, Option<InFile>)>>);
+
+impl Encoded {
+    fn lock(&self) -> MutexGuard<'_, Option<(Decoder, Option<InFile>)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// What a column is made from.
 pub enum Origin {
     Memory,
-    Encoded(Decoder, Option<InFile>),
+    Encoded(Encoded),
     Taken { of: Column, rows: Column },
     Stacked(Vec<Column>),
 }
@@ -145,7 +155,7 @@ impl Column {
         file: Option<InFile>,
         decode: impl Fn() -> Result<Column, String> + Send + Sync + 'static,
     ) -> Self {
-        let origin = Origin::Encoded(Box::new(decode), file);
+        let origin = Origin::Encoded(Encoded(Mutex::new(Some((Arc::new(decode), file)))));
         Self::lazy(Cells {
             is_blank: summary.is_blank.into(),
             ..Cells::new(summary.kind, summary.rows, summary.bytes, origin)
@@ -219,7 +229,12 @@ impl Column {
         };
         let (values, keys) = match &self.cells.origin {
             Origin::Memory => (self.clone(), None),
-            Origin::Encoded(decode, _) => sound(&decode()?)?,
+            Origin::Encoded(encoded) => {
+                let (decode, _) = encoded.lock().clone().ok_or("it was decoded before")?;
+                let decoded = sound(&decode()?)?;
+                encoded.lock().take_if(|_| self.home().is_some());
+                decoded
+            }
             Origin::Taken { of, rows } => {
                 let ((values, keys), Array::Int(numbers)) = (sound(of)?, rows.array()) else {
                     return Err("its row numbers are no whole numbers".to_owned());
@@ -228,7 +243,9 @@ impl Column {
                 let is_outside = |row: i64| row as usize >= of.len();
                 let keys = match keys {
                     Some(keys) => gather(&keys, numbers)?.as_primitive().clone(),
-                    None if numbers.iter().flatten().any(is_outside) => {
+                    None if numbers.values().iter().any(|row| is_outside(*row))
+                        && numbers.iter().flatten().any(is_outside) =>
+                    {
                         return Err("a row number lies past the end".to_owned());
                     }
                     None => numbers.clone(),
@@ -261,15 +278,23 @@ impl Column {
             _ if indexed.iter().all(is_keyed) => {}
             _ => return concat(pieces.iter().map(Self::arrow).collect()),
         }
-        let (mut all, mut start) = (Vec::new(), 0);
-        for (values, keys) in &indexed {
-            all.extend(
-                keys.map(|keys| -> Int64Array { keys.unary(|key| key.wrapping_add(start)) }),
-            );
+        let keys = || indexed.iter().filter_map(|(_, keys)| *keys);
+        let rows = keys().map(Int64Array::len).sum();
+        let (mut all, mut nulls, mut start) =
+            (Vec::with_capacity(rows), NullBufferBuilder::new(rows), 0);
+        for ((values, _), keys) in indexed.iter().zip(keys()) {
+            all.extend(keys.values().iter().map(|key| key.wrapping_add(start)));
+            match keys.nulls() {
+                Some(own) => nulls.append_buffer(own),
+                None => nulls.append_n_non_nulls(keys.len()),
+            }
             start += values.len() as i64;
         }
         let values = concat(indexed.iter().map(|(values, _)| values.arrow()).collect())?;
-        Ok(values.keyed(&concat(all.iter().map(|keys| keys as _).collect())?))
+        Ok(values.keyed(&Self::new(Array::Int(Int64Array::new(
+            all.into(),
+            nulls.finish(),
+        )))))
     }
 
     /// A column in memory, and each cell's place in it unless that is its row.
@@ -362,9 +387,9 @@ impl Column {
     }
 
     /// The user's file that it is decoded from when it is read.
-    pub fn in_file(&self) -> Option<&InFile> {
+    pub fn in_file(&self) -> Option<InFile> {
         match self.origin() {
-            Origin::Encoded(_, file) => file.as_ref(),
+            Origin::Encoded(encoded) => encoded.lock().as_ref()?.1.clone(),
             _ => None,
         }
     }

@@ -43,13 +43,13 @@ impl Column {
         match (values.array(), keys) {
             (Array::Text(texts), Some(keys)) if texts.null_count() == 0 => {
                 head(hasher, "text", keys);
-                let text = |key: i64| hasher.field(texts.value(key as usize).as_bytes());
-                keys.iter().flatten().for_each(text);
+                present(keys, |key| {
+                    hasher.field(texts.value(key as usize).as_bytes())
+                });
             }
             (Array::Bytes(blobs), Some(keys)) if blobs.null_count() == 0 => {
                 head(hasher, "bytes", keys);
-                let blob = |key: i64| hasher.field(blobs.value(key as usize));
-                keys.iter().flatten().for_each(blob);
+                present(keys, |key| hasher.field(blobs.value(key as usize)));
             }
             _ => cells(hasher, self.array()),
         }
@@ -80,7 +80,13 @@ fn cells(hasher: &mut Buffered, array: &Array) {
         }
         Array::Bool(cells) => {
             head(hasher, "bool", cells);
-            (cells.iter().flatten()).for_each(|flag| hasher.raw(&[u8::from(flag)]));
+            match cells.nulls() {
+                None => cells
+                    .values()
+                    .iter()
+                    .for_each(|flag| hasher.raw(&[u8::from(flag)])),
+                Some(_) => (cells.iter().flatten()).for_each(|flag| hasher.raw(&[u8::from(flag)])),
+            }
         }
         Array::Text(cells) => {
             head(hasher, "text", cells);
@@ -100,10 +106,16 @@ fn numbers<T: ArrowPrimitiveType>(
     bytes: impl Fn(T::Native) -> [u8; 8],
 ) {
     head(hasher, kind, cells);
+    match cells.nulls().is_none() && cfg!(target_endian = "little") {
+        true => hasher.bulk(cells.values().inner()),
+        false => present(cells, |number| hasher.raw(&bytes(number))),
+    }
+}
+
+fn present<T: ArrowPrimitiveType>(cells: &PrimitiveArray<T>, mut each: impl FnMut(T::Native)) {
     match cells.nulls() {
-        None if cfg!(target_endian = "little") => hasher.bulk(cells.values().inner()),
-        None => cells.values().iter().for_each(|x| hasher.raw(&bytes(*x))),
-        Some(nulls) => (nulls.valid_indices()).for_each(|row| hasher.raw(&bytes(cells.value(row)))),
+        None => cells.values().iter().copied().for_each(each),
+        Some(nulls) => nulls.valid_indices().for_each(|row| each(cells.value(row))),
     }
 }
 

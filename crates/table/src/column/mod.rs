@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use cells::Cells;
 pub use cells::{Home, InFile, Object, Origin, Summary};
+pub(crate) use codes::Codes;
 
 use super::Value;
 use crate::{date::Date, doubt::ColumnDoubt, temporal::Temporal};
@@ -140,21 +141,23 @@ fn fits_a_float(cell: &Value) -> bool {
 fn primitive<T: ArrowPrimitiveType>(
     cells: impl Iterator<Item = Option<T::Native>>,
 ) -> PrimitiveArray<T> {
-    let (mut words, mut word, mut row) = (Vec::new(), 0_u64, 0);
-    let values = Vec::from_iter(cells.map(|cell| {
-        word |= u64::from(cell.is_some()) << (row % 64);
-        row += 1;
-        if row % 64 == 0 {
-            words.push(std::mem::take(&mut word).to_le());
-        }
-        cell.unwrap_or_default()
+    let (mut values, mut missing) = (Vec::with_capacity(cells.size_hint().0), Vec::new());
+    values.extend(cells.enumerate().map(|(row, cell)| {
+        cell.unwrap_or_else(|| {
+            missing.resize(missing.len().max(row / 8 + 1), 0_u8);
+            missing[row / 8] |= 1 << (row % 8);
+            T::Native::default()
+        })
     }));
-    words.push(word.to_le());
-    let nulls = NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(words), 0, values.len()));
-    PrimitiveArray::new(
-        values.into(),
-        Some(nulls).filter(|nulls| nulls.null_count() > 0),
-    )
+    let nulls = (!missing.is_empty()).then(|| {
+        missing.resize(values.len().div_ceil(8), 0);
+        NullBuffer::new(!&BooleanBuffer::new(
+            Buffer::from_vec(missing),
+            0,
+            values.len(),
+        ))
+    });
+    PrimitiveArray::new(values.into(), nulls)
 }
 
 impl From<Array> for Column {
@@ -235,6 +238,21 @@ impl Column {
         Self::new(Array::Bool(
             cells.into_iter().map(Into::into).collect::<Vec<_>>().into(),
         ))
+    }
+
+    /// A column of these very numbers, with a missing cell for each NaN.
+    #[doc(hidden)]
+    pub fn from_numbers(mut numbers: Vec<f64>) -> Self {
+        let known = BooleanBuffer::collect_bool(numbers.len(), |row| !numbers[row].is_nan());
+        (numbers.iter_mut()).for_each(|x| *x = if x.is_nan() { 0.0 } else { *x + 0.0 });
+        let nulls = Some(NullBuffer::new(known)).filter(|nulls| nulls.null_count() > 0);
+        Self::new(Array::Float(Float64Array::new(numbers.into(), nulls)))
+    }
+
+    /// A column of flags, of which none is missing.
+    #[doc(hidden)]
+    pub fn flags(rows: usize, flag: impl Fn(usize) -> bool) -> Self {
+        Self::new(Array::Bool(BooleanBuffer::collect_bool(rows, flag).into()))
     }
 
     /// A column of text.

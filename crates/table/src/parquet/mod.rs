@@ -63,16 +63,20 @@ fn has_long_bytes(column: &Column) -> bool {
 }
 
 /// Columns are encoded in parallel, which does not change the bytes.
-fn write(table: &Table, packs_ints: bool) -> Result<Vec<u8>, TableError> {
+fn write(table: &Table, is_compact: bool) -> Result<Vec<u8>, TableError> {
     table.decode(|_| true)?;
     let (mut fields, mut properties) = (Vec::new(), WriterProperties::builder());
     for (name, column) in table.columns() {
-        let mut field = Field::new(name, column.data_type(), true);
+        let mut field = Field::new(
+            name,
+            column.data_type(),
+            !is_compact || column.missing() > 0,
+        );
         if !column.doubts().is_empty() {
             let doubts = serde_json::to_string(column.doubts()).map_err(fault)?;
             field.set_metadata(HashMap::from([(DOUBTS_KEY.to_owned(), doubts)]));
         }
-        if packs_ints && column.kind() == ColumnType::Int {
+        if is_compact && column.kind() == ColumnType::Int {
             properties = properties
                 .set_column_dictionary_enabled(name.into(), false)
                 .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);

@@ -22,23 +22,40 @@ pub fn coded(
     let Some(levels) = levels else {
         return numbers(table, name);
     };
-    let places = places(table, name, levels, expected)?.into_iter();
-    Ok(places
-        .map(|place| place.map_or(f64::NAN, f64::from))
-        .collect())
+    places(
+        table,
+        name,
+        levels,
+        expected,
+        |place| place as f64,
+        f64::NAN,
+    )
 }
 
 /// Each row's group index for an attribute.
 pub fn code_groups(table: &Table, attribute: &Attribute) -> Result<Vec<u32>, PopulationError> {
-    let groups = Vec::from_iter(attribute.groups.iter().cloned().map(Value::Text));
-    let places = places(table, &attribute.column, &groups, "one of its groups")?;
-    complete(&attribute.column, places)
+    let (name, groups) = (
+        &attribute.column,
+        attribute.groups.iter().cloned().map(Value::Text),
+    );
+    let codes = places(
+        table,
+        name,
+        &Vec::from_iter(groups),
+        "one of its groups",
+        |place| place as u32,
+        MISSING,
+    )?;
+    complete(name, codes)
 }
 
+/// Stands for a missing cell among codes.
+pub const MISSING: u32 = u32::MAX;
+
 /// The codes of a column that must have no missing cell.
-pub fn complete(column: &str, codes: Vec<Option<u32>>) -> Result<Vec<u32>, PopulationError> {
-    match codes.iter().filter(|code| code.is_none()).count() {
-        0 => Ok(codes.into_iter().flatten().collect()),
+pub fn complete(column: &str, codes: Vec<u32>) -> Result<Vec<u32>, PopulationError> {
+    match codes.iter().filter(|code| **code == MISSING).count() {
+        0 => Ok(codes),
         count => Err(PopulationError::Missing {
             column: column.to_owned(),
             count,
@@ -60,18 +77,21 @@ pub fn raw(name: &str, levels: Option<&[Value]>, coded: &[f64]) -> Result<Column
     Ok(Column::from_values(levels).take(&places))
 }
 
-fn places(
+/// Each row's place among the `declared` values, as `code` gives it.
+fn places<T: Copy>(
     table: &Table,
     name: &str,
     declared: &[Value],
     expected: &'static str,
-) -> Result<Vec<Option<u32>>, PopulationError> {
+    code: impl Fn(usize) -> T,
+    missing: T,
+) -> Result<Vec<T>, PopulationError> {
     let distinct = Distinct::of(table.column(name)?);
     let places = distinct.places_in(declared).into_iter();
     let places = distinct
-        .require(places.map(|place| place.map(|place| place as u32)))
+        .require(places.map(|place| place.map(&code)))
         .map_err(|(row, value)| unexpected(name, row, value, expected))?;
-    Ok(distinct.per_row(&places).collect())
+    Ok(distinct.per_row_or(&places, missing))
 }
 
 fn unexpected(column: &str, row: usize, value: &Value, expected: &'static str) -> PopulationError {

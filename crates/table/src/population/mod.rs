@@ -18,6 +18,7 @@ pub use units::{GroupUnits, UnitClass};
 pub use weighting::{BadWeight, WeightKind, Weighting};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::distinct::{Distinct, number_column};
 use super::{Column, Table, TableError};
@@ -90,19 +91,32 @@ impl Roles {
     }
 }
 
+/// Codes several columns, side by side if they are long. The error is that of the first.
+fn per_column<R: Sync, T: Send>(
+    table: &Table,
+    roles: &[R],
+    code: impl Fn(&R) -> Result<T, PopulationError> + Send + Sync,
+) -> Result<Vec<T>, PopulationError> {
+    match table.rows() > 100_000 {
+        true => Vec::from_par_iter(roles.par_iter().map(code))
+            .into_iter()
+            .collect(),
+        false => roles.iter().map(code).collect(),
+    }
+}
+
 impl Population {
     /// Gives roles to a table of raw columns. Rows of weight 0 are dropped, so that they count nowhere.
     pub fn new(roles: Roles, table: Table) -> Result<Self, PopulationError> {
-        let features = roles.features.iter().map(|feature| {
+        let features = per_column(&table, &roles.features, |feature| {
             coding::coded(&table, &feature.name, feature.levels(), "one of its levels")
         });
-        let groups = roles
-            .attributes
-            .iter()
-            .map(|attribute| coding::code_groups(&table, attribute));
+        let groups = per_column(&table, &roles.attributes, |attribute| {
+            coding::code_groups(&table, attribute)
+        });
         let people = Self {
-            features: features.collect::<Result<_, _>>()?,
-            groups: groups.collect::<Result<_, _>>()?,
+            features: features?,
+            groups: groups?,
             labels: match &roles.label {
                 Some(Label { column, classes }) => {
                     let levels = classes.as_ref().map(Classes::in_code_order);
@@ -261,7 +275,11 @@ impl Population {
     pub fn categories(&self, column: &str) -> Result<(Vec<String>, Vec<u32>), PopulationError> {
         let distinct = Distinct::of(self.column(column)?);
         let names = distinct.values.iter().map(ToString::to_string).collect();
-        Ok((names, coding::complete(column, distinct.codes)?))
+        let codes = Vec::from_iter(0..distinct.values.len() as u32);
+        Ok((
+            names,
+            coding::complete(column, distinct.per_row_or(&codes, coding::MISSING))?,
+        ))
     }
 
     fn column(&self, name: &str) -> Result<&Column, PopulationError> {
@@ -417,7 +435,7 @@ impl Population {
         };
         let distinct = Distinct::of(column);
         let mut rows = vec![Vec::new(); distinct.values.len()];
-        for (row, round) in distinct.codes.iter().enumerate() {
+        for (row, round) in distinct.codes().iter().enumerate() {
             round
                 .iter()
                 .for_each(|&round| rows[round as usize].push(row));

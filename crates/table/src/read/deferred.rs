@@ -95,7 +95,7 @@ impl DeferredFile {
             |column: &&SelectedColumn| is_plain(column) && has_fixed_type(column.position);
         let is_changed = options.select.is_some() || options.listed_missing().next().is_some();
         let candidates = Vec::from_iter(chosen.iter().filter(may_stay).cloned());
-        if rows < MIN_DEFERRED_ROWS || is_changed || candidates.is_empty() {
+        if !options.defers || rows < MIN_DEFERRED_ROWS || is_changed || candidates.is_empty() {
             return Ok(HashMap::new());
         }
         let first_batch =
@@ -157,5 +157,101 @@ fn is_settled(head: &Column, last: &Column) -> bool {
                 && head.clone().dates_if_possible().kind() == ColumnType::Text
         }
         _ => !head.is_blank() && !may_be_total(head, 1) && !may_be_total(last, 0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::types::Int16Type;
+    use arrow_array::{
+        BooleanArray, DictionaryArray, Float32Array, Int32Array, StringArray,
+        TimestampNanosecondArray,
+    };
+    use parquet::{arrow::ArrowWriter, file::properties::WriterProperties};
+
+    use super::*;
+    use crate::read::read;
+
+    #[test]
+    fn a_column_is_the_same_whether_it_stays_in_its_file_or_is_read_at_once() {
+        const ROWS: i32 = 70_000;
+        let texts = |cell: fn(i32) -> Option<String>| {
+            Arc::new(StringArray::from_iter((0..ROWS).map(cell))) as ArrayRef
+        };
+        let ints = |cell: fn(i32) -> Option<i32>| {
+            Arc::new(Int32Array::from_iter((0..ROWS).map(cell))) as ArrayRef
+        };
+        let floats = (0..ROWS).map(|row| [0.5, f32::NAN, -0.0, row as f32][row as usize % 4]);
+        let levels = (0..ROWS).map(|row| [Some("b"), None, Some("a")][row as usize % 3]);
+        let nanos = (0..i64::from(ROWS)).map(|row| row * 1000 + i64::from(row > 60_000));
+        let stay: [(&str, ArrayRef); 7] = [
+            ("floats", Arc::new(Float32Array::from_iter_values(floats))),
+            ("ints", ints(|row| (row % 5 > 0).then_some(row % 90))),
+            (
+                "flags",
+                Arc::new(BooleanArray::from_iter(
+                    (0..ROWS).map(|row| Some(row % 3 == 0)),
+                )),
+            ),
+            (
+                "few",
+                texts(|row| (row % 7 > 0).then(|| format!("level {}", row / 9000))),
+            ),
+            ("many", texts(|row| Some(format!("name {row}")))),
+            (
+                "levels",
+                Arc::new(DictionaryArray::<Int16Type>::from_iter(levels)),
+            ),
+            (
+                "late nanoseconds",
+                Arc::new(TimestampNanosecondArray::from_iter_values(nanos)),
+            ),
+        ];
+        let are_read = [
+            (
+                "dates",
+                texts(|row| Some(format!("2026-01-{:02}", row % 28 + 1))),
+            ),
+            (
+                "late dates",
+                texts(|row| (row > 9000).then(|| "2026-01-01".into())),
+            ),
+            ("amounts", texts(|row| Some(format!("${row}")))),
+            (
+                "total",
+                ints(|row| Some(if row == ROWS - 1 { ROWS - 1 } else { 1 })),
+            ),
+        ];
+        let batch = RecordBatch::try_from_iter(stay.iter().chain(&are_read).cloned()).unwrap();
+        let groups = WriterProperties::builder()
+            .set_max_row_group_row_count(Some(30_000))
+            .build();
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(groups)).unwrap();
+        writer.write(&batch).unwrap();
+        let file = Bytes::from(writer.into_inner().unwrap());
+
+        let (deferred, _) = read(
+            file.clone(),
+            &ReadOptions {
+                defers: true,
+                ..Default::default()
+            },
+        )
+        .unwrap();
+        let stayed = deferred
+            .columns()
+            .filter(|(_, column)| column.in_file().is_some());
+        assert_eq!(
+            Vec::from_iter(stayed.map(|(name, _)| name)),
+            stay.map(|(name, _)| name)
+        );
+        let (whole, _) = read(file, &ReadOptions::default()).unwrap();
+        assert!(
+            whole
+                .columns()
+                .all(|(_, column)| column.in_file().is_none())
+        );
+        assert_eq!(deferred.digest(), whole.digest());
+        assert!(deferred == whole && !whole.column("total").unwrap().doubts().is_empty());
     }
 }

@@ -275,8 +275,8 @@ fn labelled(
             .map(|(code, label)| label.unwrap_or_else(|| code.to_string())),
     );
     let cells = distinct
-        .codes
-        .iter()
+        .codes()
+        .into_iter()
         .map(|code| code.map(|code| &texts[code as usize]));
     grow(cells.clone().flatten().map(String::len).sum())?;
     Ok(Column::texts(cells))

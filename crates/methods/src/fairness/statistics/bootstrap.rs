@@ -54,7 +54,7 @@ const CHUNK: usize = 64;
 /// Up to this mean count, drawing people one by one is quicker than from [pools](pooled).
 const MAX_REPEATS: usize = 8;
 /// The same up to this many people.
-const MAX_UNPOOLED: usize = 10_000;
+const MAX_UNPOOLED: usize = 2_000;
 
 impl Stream {
     pub fn overall(part: usize) -> Self {

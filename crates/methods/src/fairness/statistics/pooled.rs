@@ -95,3 +95,36 @@ pub fn resample(
         drawn.error(standard_error)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fairness::statistics::weighted::resample_rows;
+
+    #[test]
+    fn pools_give_the_quantiles_of_a_plain_resample_also_with_heavy_tails() {
+        for (spread, weight_spread) in [(0.3, 0.0), (2.5, 0.0), (1.0, 1.0)] {
+            let random = &mut Random::stream(0, 0);
+            let mut draw = |spread: f64| {
+                Vec::from_iter((0..1000).map(|_| libm::exp(spread * random.normal())))
+            };
+            let (values, each) = (draw(spread), draw(weight_spread));
+            let weights = Weights::Sampling(each.clone());
+            let mean = weights.mean(&values).unwrap();
+            let centred = Vec::from_iter(values.iter().map(|value| value - mean));
+            let mut quantiles = |resample: &dyn Fn(&mut Random) -> f64| {
+                let mut draws = Vec::from_iter((0..8000).map(|_| resample(random)));
+                draws.sort_by(f64::total_cmp);
+                [200, 4000, 7800].map(|place| draws[place])
+            };
+            let plain = quantiles(&resample_rows(&centred, &each, true));
+            let pooled = quantiles(&resample(&centred, &weights, true));
+            for (own, expected) in pooled.iter().zip(plain) {
+                assert!(
+                    (own - expected).abs() < 0.04 * (plain[2] - plain[0]),
+                    "{pooled:?}, not {plain:?}"
+                );
+            }
+        }
+    }
+}

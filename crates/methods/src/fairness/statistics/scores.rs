@@ -1,5 +1,7 @@
 //! How well scores rank and how well they are calibrated: two statistics of a group that are no mean over its people.
 
+use rayon::prelude::*;
+
 use super::{Cell, Means, Row, Rules, Sample, bootstrap::Stream, weighted::Mass};
 use crate::fairness::measures;
 use effortlab_note::Reason;
@@ -100,7 +102,7 @@ impl Sample<'_> {
 
 /// Its draws are those of a share among as many people as give it DeLong's variance.
 fn auc(rows: &mut [Scored]) -> Estimate {
-    rows.sort_by(|a, b| a.score.total_cmp(&b.score));
+    rows.par_sort_by(|a, b| a.score.total_cmp(&b.score));
     let by_label = |rows: &[Scored], part: fn(&Scored) -> f64| {
         [0.0, 1.0].map(|label| {
             rows.iter()

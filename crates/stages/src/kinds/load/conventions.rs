@@ -31,29 +31,27 @@ const SUMMED_COLUMNS: usize = 4;
 
 /// The sum of the cells' bits, which is the same for a whole number and its float.
 pub(super) fn checksum<'a>(columns: impl Iterator<Item = &'a Column>) -> u64 {
-    let of_column = |column: &Column| -> Wrapping<u64> { match column.numbers() {
-        Some(numbers) => numbers
-            .iter()
-            .map(|number| Wrapping(number.to_bits()))
-            .sum(),
-        None => {
-            let Distinct { values, codes, .. } = Distinct::of(column);
-            let of_value = |value: &Value| {
-                value
-                    .to_string()
-                    .bytes()
-                    .fold(Wrapping(0_u64), |sum, byte| {
-                        sum * Wrapping(257) + Wrapping(u64::from(byte))
-                    })
-            };
-            let sums = Vec::from_iter(values.iter().map(of_value));
-            codes
+    let of_column = |column: &Column| -> Wrapping<u64> {
+        match column.numbers() {
+            Some(numbers) => numbers
                 .iter()
-                .flatten()
-                .map(|code| sums[*code as usize])
-                .sum()
+                .map(|number| Wrapping(number.to_bits()))
+                .sum(),
+            None => {
+                let distinct = Distinct::of(column);
+                let of_value = |value: &Value| {
+                    value
+                        .to_string()
+                        .bytes()
+                        .fold(Wrapping(0_u64), |sum, byte| {
+                            sum * Wrapping(257) + Wrapping(u64::from(byte))
+                        })
+                };
+                let sums = Vec::from_iter(distinct.values.iter().map(of_value));
+                distinct.per_row_or(&sums, Wrapping(0)).iter().sum()
+            }
         }
-    }};
+    };
     columns.map(of_column).sum::<Wrapping<u64>>().0
 }
 

@@ -94,7 +94,11 @@ impl Load {
     /// The one file of this task. If it is one of several, it records what they must agree on.
     fn read_file(&self, context: &Context) -> Result<Table, StageError> {
         let (name, content) = context.file(self.place())?;
-        let (table, diagnostics) = read::read(content.clone(), &self.options())
+        let options = ReadOptions {
+            defers: true,
+            ..self.options()
+        };
+        let (table, diagnostics) = read::read(content.clone(), &options)
             .map_err(|error| StageError::new(format!("{name}: {error}")).at(self.place()))?;
         if let Some((settings, format)) = &diagnostics.unread {
             let doubt = DoubtName::UnreadSetting.doubt(
@@ -150,6 +154,7 @@ impl Load {
             sheet: self.sheet.as_ref().map(Value::to_string),
             member: self.member.clone(),
             max_bytes: self.max_bytes,
+            defers: false,
         }
     }
 }
