@@ -172,7 +172,7 @@ stages:
         text: Under the loss penalty the network overfits, at the settings that our held-out rows choose.
         claims: No method overfits
       - title: "The published tables: few cells both match and say something"
-        text: Most cells about a penalty that match would do so with no penalty at all. Most training errors differ.
+        text: Most cells about a penalty that match would do so with no penalty at all. Four of the seven training errors differ.
         claims: Table
     labels:
       {erm: ERM, covariance: Covariance, kde: KDE, loss: Loss, error_rate: Error rate, equal_improvability: EI disparity, lambda: λ,

@@ -14,7 +14,7 @@ const STUDY: &str = "
 version: 1
 params: {share: false}
 stages:
-  file: {kind: load, path: people.parquet}
+  file: {kind: load, path: people.parquet, share: $share}
   people:
     kind: prepare
     data: file
@@ -23,7 +23,7 @@ stages:
     groups: {sex: }
     features: {income: , job: {categorical: true}}
     keep: [id]
-  parts: {kind: split, data: people, test: 0.2, matrix: {seed: [1, 2, 3]}, seed: $seed, share: $share}
+  parts: {kind: split, data: people, test: 0.2, matrix: {seed: [1, 2, 3]}, seed: $seed}
   fit: {kind: train, data: parts.train, model: {type: logistic}}
   audit: {kind: evaluate, model: fit, data: parts.test, measures: [error_rate]}
 ";
@@ -102,17 +102,21 @@ fn results_are_the_same_from_memory_from_the_store_and_from_a_file_that_is_read_
 }
 
 #[test]
-fn a_shared_split_leaves_without_the_rows_and_columns_that_it_links_to() {
+fn a_pushed_table_stands_alone_and_holds_nothing_but_itself() {
     let (project, remote) = (project(), Project::empty());
     let sharing = ["--set", "share=true", "--remote", &address(&remote)];
     project.run(&[&sharing[..], &["--push"]].concat());
-    for (name, bytes) in contents(&remote.path("v1/objects")) {
-        let table = parquet::decode(bytes.into()).unwrap();
-        assert!(
-            table.get("secret").is_none() && table.rows() < 60_000,
-            "{name:?}"
-        );
+    let mut outputs = 0;
+    for pushed in effortlab_store::Store::open(&remote.path("")).records() {
+        for stored in pushed.record.outputs {
+            let name = effortlab_store::Area::Objects.name(&stored.object);
+            let table = parquet::decode(fs::read(remote.path(&name)).unwrap().into()).unwrap();
+            assert!(stored.parts.is_empty());
+            assert!(table.digest() == stored.digest || stored.source.is_some() && table == people());
+            outputs += 1;
+        }
     }
+    assert_eq!(outputs, 2 + 3 * (2 + 5 + 2));
     let teammate = self::project();
     let fetched = teammate.run(&sharing).with_status("fetched");
     assert_eq!(

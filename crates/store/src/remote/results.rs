@@ -204,7 +204,7 @@ impl Remote {
 
     /// Uploads a result, the record last, and gives the size of its outputs.
     ///
-    /// Each goes as a file that stands alone, since those that it links to may hold rows and columns that are private.
+    /// Each goes as a file that stands alone, so that nothing but what is shared can leave with it.
     pub fn push(&self, upload: &Upload, store: &Store) -> Result<u64> {
         let (mut outputs, mut size) = (upload.encoded.record.outputs.clone(), 0);
         for stored in &mut outputs {
