@@ -54,7 +54,8 @@ def study(rows: int, seeds: int) -> dict[str, dict[str, object]]:
             "peers": "split.train",
             "measures": ["error_rate", "effort_reward", {"equal_improvability": {"at": [0.5]}}],
         },
-        "select": {"kind": "select", "from": "train", "over": "candidate", "minimize": error},
+        "select": {"kind": "select", "from": "train", "over": "candidate", "minimize": error}
+        | {"allow": {"selects-on-test": "Only its time is of interest."}},
         "simulate": {"kind": "simulate", "dynamics": "imitation", **trained},
         "segregate": {"kind": "segregate", "data": "simulate", "indices": ["clustering", "gini"]},
         "command": {

@@ -31,7 +31,8 @@ for seed in range({SEEDS}):
     train, test = train_test_split(np.arange(len(people)), test_size=0.2, random_state=seed)
     scaler = StandardScaler().fit(numbers[train])
     inputs = lambda rows: np.hstack([scaler.transform(numbers[rows]), levels[rows]])
-    accepted = LogisticRegression().fit(inputs(train), label[train]).predict(inputs(test))
+    fit = LogisticRegression(solver="newton-cholesky").fit
+    accepted = fit(inputs(train), label[train]).predict(inputs(test))
     rows = people.iloc[test][{list(GROUPS)}].assign(
         demographic_parity=accepted,
         equal_opportunity=np.where(label[test] == 1, accepted, np.nan),
@@ -134,10 +135,10 @@ def script(folder: Path, text: str, within: float) -> harness.Measured:
 
 
 def study() -> None:
-    """Whole processes. scikit-learn stops its fit sooner, which moves a few decisions."""
+    """Whole processes. scikit-learn has its quickest solver, and stops sooner, which moves a few decisions."""
     with harness.project(study_stages()) as folder:
         pq.write_table(people(200_000), folder / "people.parquet")
-        ours, theirs = harness.cold(folder), script(folder, STUDY, within=0.005)
+        ours, theirs = harness.cold(folder), script(folder, STUDY, within=0.001)
         work = f"{SEEDS} seeds of split, logistic fit and audit, 200,000 rows"
         harness.compare(work, ours.seconds, "scikit-learn", theirs.seconds, 3)
         harness.compare("its CPU time", ours.cpu_seconds, "scikit-learn", theirs.cpu_seconds, 3)

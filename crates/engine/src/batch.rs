@@ -6,6 +6,7 @@ use std::thread;
 
 /// Fewer items than this do not repay a thread.
 pub(super) const MIN_ITEMS: usize = 256;
+const MIN_FILES: usize = 4;
 const MAX_THREADS: usize = 4;
 
 /// The result for each item, in their order.
@@ -14,7 +15,16 @@ pub(super) fn map<T: Sync, R: Send>(
     threads: usize,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
-    let threads = threads.min(items.len() / MIN_ITEMS).clamp(1, MAX_THREADS);
+    map_files(items, threads.min(items.len() / MIN_ITEMS), work)
+}
+
+/// The same where each item reads a file, so that a few repay a thread.
+pub(super) fn map_files<T: Sync, R: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let threads = threads.min(items.len() / MIN_FILES).clamp(1, MAX_THREADS);
     let mut chunks = items.chunks(items.len().div_ceil(threads).max(1));
     let each = |chunk: &[T]| Vec::from_iter(chunk.iter().map(&work));
     thread::scope(|scope| {

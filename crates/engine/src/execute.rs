@@ -124,6 +124,11 @@ impl Runner for Executor<'_, '_> {
         let (run, options, journalled) = (self.run, &self.run.options, &self.journalled);
         let index = self.index;
         self.hits.clear();
+        // A key needs the hashes of its files, which are remembered.
+        let parts = Vec::from_iter(ready.iter().filter(|id| run.plan.task(**id).config.is_part));
+        batch::map_files(&parts, options.jobs, |id| {
+            !run.interrupted() && run.key(**id).is_ok()
+        });
         // Only a key in the journal is safe from `gc`, and only a rerun has any there.
         if ready.len() < 2 * batch::MIN_ITEMS
             || journalled.is_empty()

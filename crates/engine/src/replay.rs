@@ -60,6 +60,7 @@ impl Run {
             supervisor: self.supervisor(id),
             ..Context::default()
         };
+        super::request::start_pool(self.options.jobs);
         let request = self.request(id).map_err(|why| why.error())?;
         request.load(&mut context, |artifact| self.load_whole(artifact))?;
         let config = &self.plan.task(id).config;

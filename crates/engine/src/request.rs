@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{KeyInputs, TaskId, dependencies, key::FOLDER};
+use super::{KeyInputs, TaskId, batch, dependencies, key::FOLDER};
 use effortlab_doubt::DoubtName;
 use effortlab_pipeline::kind::{Context, Kind, Output, Outputs, Settings, Shape, StageError};
 use effortlab_pipeline::language::Node;
@@ -112,7 +112,7 @@ impl TaskRequest {
     pub fn load(
         &self,
         context: &mut Context,
-        load: impl Fn(&ArtifactRef) -> Result<Table, StageError>,
+        load: impl Fn(&ArtifactRef) -> Result<Table, StageError> + Sync,
     ) -> Result<(), StageError> {
         let _span = tracing::debug_span!(target: "effortlab::task", "load inputs").entered();
         context.fingerprint = self.key_inputs.parts.get("fingerprint").cloned();
@@ -125,8 +125,10 @@ impl TaskRequest {
                     .map(|place| (place.to_owned(), folder.clone())),
             );
         }
-        for (port, artifact) in &self.inputs {
-            let table = load(artifact)?;
+        let threads = rayon::current_num_threads();
+        let tables = batch::map_files(&self.inputs, threads, |(_, artifact)| load(artifact));
+        for ((port, _), table) in self.inputs.iter().zip(tables) {
+            let table = table?;
             let worded = metrics::worded(table.clone());
             table.check()?;
             context.inputs.insert(port.clone(), worded);

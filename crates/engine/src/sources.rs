@@ -4,7 +4,7 @@
 //! was made from, or an error, so an edit during a run cannot leave a result under the old key.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{collections::HashMap, fs, io};
 
 use bytes::Bytes;
@@ -21,7 +21,7 @@ use effortlab_text::address;
 use effortlab_text::file;
 
 /// Files up to this size stay in memory after hashing, as many tasks may read one script.
-const MAX_KEPT_BYTES: u64 = 1 << 20;
+const MAX_KEPT_BYTES: u64 = 1 << 16;
 
 const RELATIVE: &str =
     "a path is relative to the file that it is written in, or in --set to the working folder";
@@ -32,11 +32,14 @@ struct HashedFile {
     content: Option<Bytes>,
 }
 
+/// It is locked while its file is hashed.
+type Slot = Arc<Mutex<Option<HashedFile>>>;
+
 /// Hashes each file once per run, however many tasks read it.
 #[derive(Default)]
 pub(super) struct Sources {
     /// By path and pin. The hash of a pinned file is its SHA-256.
-    hashed: Mutex<HashMap<(PathBuf, Option<String>), HashedFile>>,
+    hashed: Mutex<HashMap<(PathBuf, Option<String>), Slot>>,
     pub fingerprints: super::fingerprint::Fingerprints,
 }
 
@@ -140,7 +143,10 @@ impl Sources {
             (path.to_owned(), source.sha256.clone()),
         );
         let mut all = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(hashed) = all.get(&key) {
+        let slot = Arc::clone(all.entry(key).or_default());
+        drop(all);
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(hashed) = &*slot {
             return Ok(hashed.clone());
         }
         let _span = tracing::debug_span!(target: "effortlab::key", "hash", name = %path.display())
@@ -165,8 +171,7 @@ impl Sources {
                 content: None,
             }
         };
-        all.insert(key, hashed.clone());
-        Ok(hashed)
+        Ok(slot.insert(hashed).clone())
     }
 
     /// The file's hash for a key. A pinned file may be absent, but if present it must match its pin.

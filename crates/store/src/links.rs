@@ -43,6 +43,8 @@ pub(super) struct Link {
 pub(super) enum Place {
     /// At this position in the file.
     Here(usize),
+    /// Numbers that are all 0 or 1, as flags at this position in the file.
+    Flags(usize),
     Same(Link),
     /// Some rows, whose numbers from 0 are at the position `rows` in the file.
     Taken {
@@ -64,7 +66,7 @@ impl Place {
         match self {
             Self::Same(link) | Self::Taken { of: link, .. } => std::slice::from_ref(link),
             Self::Stacked(links) => links,
-            Self::Here(_) | Self::Loaded { .. } => &[],
+            Self::Here(_) | Self::Flags(_) | Self::Loaded { .. } => &[],
         }
     }
 }
@@ -164,7 +166,10 @@ impl<'a> Linker<'a> {
         if let Some(place) = known {
             return place.clone();
         }
-        let place = Place::Here(self.add(name, column));
+        let place = match column.as_flags() {
+            Some(flags) => Place::Flags(self.add(name, &flags)),
+            None => Place::Here(self.add(name, column)),
+        };
         (self.by_digest).extend(column.known_digest().map(|digest| (digest, place.clone())));
         place
     }

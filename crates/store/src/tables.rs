@@ -254,6 +254,21 @@ impl Sources {
         let summary = entry.summary;
         let cells = match &entry.place {
             Place::Here(position) => self.own(*position, summary),
+            Place::Flags(position) => {
+                let flags = self.own(
+                    *position,
+                    Summary {
+                        kind: ColumnType::Bool,
+                        ..summary
+                    },
+                );
+                let numbers = move || {
+                    flags
+                        .decode()
+                        .map(|()| flags.numbers().unwrap_or_default().into())
+                };
+                Column::encoded(summary, None, move || numbers().map(Column::from_numbers))
+            }
             Place::Same(link) => self.linked(link)?,
             Place::Taken { of, rows } => {
                 let kind = ColumnType::Int;

@@ -227,8 +227,11 @@ impl Table {
         let wanted = self
             .columns()
             .filter(|(name, column)| is_lazy(column) && is_wanted(name));
-        (Vec::from_iter(wanted).into_par_iter().with_max_len(1))
-            .for_each(|(_, column)| drop(column.decode()));
+        let decode = |(_, column): &(&str, &Column)| drop(column.decode());
+        match Vec::from_iter(wanted) {
+            few if few.len() < 2 => few.iter().for_each(decode),
+            many => many.par_iter().with_max_len(1).for_each(decode),
+        }
         self.check()
     }
 

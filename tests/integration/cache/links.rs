@@ -112,7 +112,9 @@ fn a_pushed_table_stands_alone_and_holds_nothing_but_itself() {
             let name = effortlab_store::Area::Objects.name(&stored.object);
             let table = parquet::decode(fs::read(remote.path(&name)).unwrap().into()).unwrap();
             assert!(stored.parts.is_empty());
-            assert!(table.digest() == stored.digest || stored.source.is_some() && table == people());
+            assert!(
+                table.digest() == stored.digest || stored.source.is_some() && table == people()
+            );
             outputs += 1;
         }
     }

@@ -255,6 +255,21 @@ impl Column {
         Self::new(Array::Bool(BooleanBuffer::collect_bool(rows, flag).into()))
     }
 
+    /// The cells as flags, if they are floats and all 0 or 1.
+    #[doc(hidden)]
+    pub fn as_flags(&self) -> Option<Self> {
+        let Some(Array::Float(cells)) = (self.kind() == ColumnType::Float).then(|| self.array())
+        else {
+            return None;
+        };
+        let are_flags = |some: &[f64]| {
+            some.iter()
+                .fold(true, |all, x| all & ((*x == 0.0) | (*x == 1.0)))
+        };
+        let flags = || Self::new(Array::Bool(BooleanArray::from_unary(cells, |x| x == 1.0)));
+        cells.values().chunks(1024).all(are_flags).then(flags)
+    }
+
     /// A column of text.
     pub fn texts(cells: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Self {
         Self::new(Array::Text(cells.into_iter().collect()))

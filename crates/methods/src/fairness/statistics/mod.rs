@@ -13,6 +13,7 @@ mod paired;
 mod pooled;
 mod reference;
 mod scores;
+mod tally;
 mod weighted;
 
 #[cfg(test)]
@@ -32,6 +33,7 @@ use effortlab_note::{Clause, Note, Reason, Undefined};
 use effortlab_numeric::weights::Weights;
 use itertools::Itertools;
 pub use paired::{Side, differences};
+use tally::{Tallies, Tally};
 use weighted::Mass;
 
 /// One way of dividing the people into groups.
@@ -274,31 +276,6 @@ fn range_if_equal(values: &[f64], measure: &PerPerson) -> Option<[f64; 2]> {
         .map(Into::into)
 }
 
-/// Whether everybody's value is 0, 1 or missing, so that a tally of each says all.
-fn is_yes_or_no(measure: &PerPerson) -> bool {
-    let is_between = |any, value: &f64| any | (*value != 0.0) & (*value != 1.0) & !value.is_nan();
-    measure.is_share && measure.counted.is_none() && !measure.values.iter().fold(false, is_between)
-}
-
-/// For each of `count` groups, how many people have 0, 1 and no value.
-fn tally(
-    values: &[f64],
-    weights: &Weights,
-    groups: impl Iterator<Item = u32>,
-    count: usize,
-) -> Vec<[f64; 3]> {
-    let mut tallies = vec![[0_usize; 3]; count];
-    for (row, (value, group)) in values.iter().zip(groups).enumerate() {
-        let answer = usize::from(*value == 1.0) + 2 * usize::from(value.is_nan());
-        tallies[group as usize][answer] += weights.size_of(row);
-    }
-    Vec::from_iter(
-        tallies
-            .into_iter()
-            .map(|tally| tally.map(|people| people as f64)),
-    )
-}
-
 /// One measure's means, over everyone and by each grouping.
 struct Means {
     overall: Cell,
@@ -312,29 +289,21 @@ struct Means {
 
 impl Means {
     fn new(measure: &PerPerson, sample: &Sample, rules: &Rules, part: usize) -> Self {
-        let is_tallied = is_yes_or_no(measure) && !matches!(sample.weights, Weights::Sampling(_));
-        let tallied = |tally: [f64; 3], stream| {
-            let rows = [0.0, 1.0, f64::NAN].into_iter().zip(tally);
-            let (answers, counts) = rows.filter(|(_, count)| *count > 0.0).unzip();
-            Cell::new(
-                measure,
-                (answers, None),
-                &Weights::Counts(counts),
-                rules,
-                stream,
-            )
+        let tallies = Tallies::of(measure, sample);
+        let tallied = |tally: Tally, stream| {
+            let (answers, counts) = tally.rows();
+            Cell::new(measure, (answers, None), &counts, rules, stream)
         };
         let cells = |(index, grouping): (usize, &Grouping)| {
-            if is_tallied {
-                let groups = grouping.groups.iter().copied();
-                let tallies = tally(
-                    &measure.values,
-                    sample.weights,
-                    groups,
-                    grouping.names.len(),
-                );
-                let cell = |(group, tally)| tallied(tally, Stream::group(part, index, group));
-                return tallies.into_iter().enumerate().map(cell).collect();
+            if let Some(tallies) = &tallies {
+                let cell = |(group, tally): (usize, &Tally)| {
+                    tallied(*tally, Stream::group(part, index, group))
+                };
+                return tallies.by_grouping[index]
+                    .iter()
+                    .enumerate()
+                    .map(cell)
+                    .collect();
             }
             let divide = |values: &Vec<f64>| {
                 let mut by_group = vec![Vec::new(); grouping.names.len()];
@@ -353,9 +322,8 @@ impl Means {
             };
             by_group.into_iter().enumerate().map(cell).collect()
         };
-        let overall = if is_tallied {
-            let tallies = tally(&measure.values, sample.weights, std::iter::repeat(0), 1);
-            tallied(tallies[0], Stream::overall(part))
+        let overall = if let Some(tallies) = &tallies {
+            tallied(tallies.overall, Stream::overall(part))
         } else {
             let all = (measure.values.clone(), measure.counted.clone());
             Cell::new(measure, all, sample.weights, rules, Stream::overall(part))
