@@ -80,6 +80,7 @@ def run(people: People, stage: dict[str, object], output: str, jobs: int, prunin
 def evaluate(people: People, measures: list[object], jobs: int, pruning: str = "on") -> Timing:
     """Times `evaluate`, and gives its table of people."""
     stage: dict[str, object] = {"kind": "evaluate", "model": "fit", "measures": measures}
+    stage["role_models"] = "any"
     return run(people, stage, "people", jobs, pruning)
 
 

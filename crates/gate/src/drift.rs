@@ -121,6 +121,7 @@ impl Drift {
         let mut upstream_causes: Vec<BTreeSet<usize>> = Vec::new();
         let mut origins: BTreeMap<usize, RootCause> = BTreeMap::new();
         let (mut reported, mut excused) = (BTreeSet::new(), BTreeSet::new());
+        let vouched_for = current.vouched_for_by_readers(baseline);
         for (position, node) in current.lineage.iter().enumerate() {
             let (stage, labels) = (&node.stage, &node.labels);
             let task = task_name(stage, labels);
@@ -140,6 +141,11 @@ impl Drift {
                     drift.added.push(task);
                 }
                 (Some(old), Some(whole)) => {
+                    let vouched = vouched_for.contains(&position).then(|| LockedTask {
+                        outputs: old.outputs.clone(),
+                        ..whole.clone()
+                    });
+                    let whole = vouched.as_ref().unwrap_or(whole);
                     let new = &node.comparable(old, whole);
                     let is_equal = old.outputs == new.outputs
                         && old.metrics == new.metrics

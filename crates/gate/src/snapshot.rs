@@ -31,6 +31,8 @@ pub struct TaskNode {
     pub parents: Vec<usize>,
     /// Whether it was skipped for optional data that is missing.
     pub lacks_optional_data: bool,
+    /// Whether its digest stands for the bytes of its files, and not for their cells.
+    is_known_by_key: bool,
     config: Arc<Config>,
     /// Its kind, nulls, inputs and files, which a lock lists among the settings.
     sources: Flat,
@@ -96,12 +98,40 @@ impl Snapshot {
                 labels,
                 parents: plan.dependencies(id).collect(),
                 lacks_optional_data: lacking[id],
+                is_known_by_key: (run.record(id)).is_some_and(|record| {
+                    record.outputs.iter().any(|stored| stored.source.is_some())
+                }),
                 config: Arc::clone(&task.config),
                 sources,
                 outputs,
             });
         }
         Ok(snapshot)
+    }
+
+    /// The positions of the tasks whose digests say nothing of their cells, and all of whose readers gave the locked results.
+    ///
+    /// A large Parquet file that is only saved anew is so no drift.
+    pub fn vouched_for_by_readers(&self, baseline: &Lock) -> BTreeSet<usize> {
+        let (mut read, mut doubted) = (BTreeSet::new(), BTreeSet::new());
+        for node in &self.lineage {
+            let parents = node
+                .parents
+                .iter()
+                .filter(|at| self.lineage[**at].is_known_by_key);
+            let parents = Vec::from_iter(parents.copied());
+            if parents.is_empty() {
+                continue;
+            }
+            let [old, new] = [baseline, &self.lock].map(|lock| lock.get(&node.stage, &node.labels));
+            match old.zip(new) {
+                Some((old, new)) if !new.is_skipped() && old.outputs == new.outputs => {
+                    read.extend(parents)
+                }
+                _ => doubted.extend(parents),
+            }
+        }
+        &read - &doubted
     }
 
     /// The lock to write. Only a tolerance needs every digit, the intervals and the sizes.

@@ -54,6 +54,7 @@ pub(super) enum Place {
     Stacked(Vec<Link>),
     /// In a Parquet file that was loaded, which may unpack to `limit` bytes.
     Loaded {
+        name: String,
         object: Digest,
         position: usize,
         limit: u64,
@@ -124,11 +125,15 @@ impl<'a> Linker<'a> {
             Origin::Stacked(pieces) => self.links(pieces).map(Place::Stacked),
             Origin::Encoded(_) => {
                 let InFile {
-                    position, limit, ..
+                    name,
+                    position,
+                    limit,
+                    ..
                 } = column.in_file()?;
                 self.parts.push(loaded?);
                 let object = loaded?.object;
                 Some(Place::Loaded {
+                    name,
                     object,
                     position,
                     limit,

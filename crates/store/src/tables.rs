@@ -117,7 +117,13 @@ impl Store {
 
     /// An output, verified both as bytes and as content: the lock and later keys rest on the digest.
     pub fn table(&self, stored: &StoredOutput) -> Result<Table, StoreError> {
-        (self.open_table(stored)?.decoded()).map_err(|_| self.damaged(&stored.object))
+        self.open_table(stored)?
+            .decoded()
+            .map_err(|error| match stored.source {
+                // Its files have the right hashes, and were never decoded whole. So the user's own is at fault.
+                Some(_) => error.into(),
+                None => self.damaged(&stored.object),
+            })
     }
 
     /// The same, but a column is decoded and verified only once it is read. So [`Table::check`] must pass before anything made of it is kept.
@@ -283,10 +289,13 @@ impl Sources {
                 Column::encoded(summary, None, move || Column::concatenated(&pieces))
             }
             &Place::Loaded {
-                object, position, ..
+                ref name,
+                object,
+                position,
+                ..
             } => {
-                let file = self.loaded.get(&object)?.clone();
-                Column::encoded(summary, None, move || file.column(position))
+                let (file, name) = (self.loaded.get(&object)?.clone(), name.clone());
+                Column::encoded(summary, None, move || file.column(&name, position))
             }
         };
         let (cells, digest) = (

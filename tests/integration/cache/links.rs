@@ -177,17 +177,41 @@ fn a_damaged_column_of_the_users_file_stops_only_what_reads_it() {
     bytes[start..start + 2000].fill(0xff);
     let project = Project::new(STUDY).with("people.parquet", bytes);
     project.run(&[]);
+    project.effortlab(&["cache", "verify"]).exits(0);
     project.edit("pipeline.yaml", "keep: [id]", "keep: [id, secret]");
     let outcome = project.effortlab(&["run"]).exits(1);
     outcome
         .says("column `secret` cannot be read")
-        .says("write that file again");
+        .says("people.parquet: ");
     let query = "  q: {kind: sql, inputs: {t: file}, query: select count(secret) as n from t}\n";
     project.write("pipeline.yaml", STUDY.to_owned() + query);
     project
         .effortlab(&["run"])
         .exits(1)
         .says("column `secret` cannot be read");
+}
+
+#[test]
+fn a_file_that_is_saved_anew_is_drift_only_if_a_reader_gives_another_result() {
+    let project = project();
+    project.effortlab(&["lock"]).exits(0);
+    project.write(
+        "people.parquet",
+        parquet::encode_compactly(&people()).unwrap(),
+    );
+    project.effortlab(&["check"]).exits(0);
+    let other = people().with_column("id", Column::ints(1..=ROWS)).unwrap();
+    project.write("people.parquet", parquet::encode(&other).unwrap());
+    project
+        .effortlab(&["check"])
+        .exits(3)
+        .says("first to diverge: file");
+
+    let alone = Project::new("{version: 1, stages: {file: {kind: load, path: people.parquet}}}");
+    let alone = alone.with("people.parquet", parquet::encode(&people()).unwrap());
+    alone.effortlab(&["lock"]).exits(0);
+    alone.write("people.parquet", parquet::encode(&other).unwrap());
+    alone.effortlab(&["check"]).exits(3);
 }
 
 #[test]

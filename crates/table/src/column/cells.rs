@@ -44,6 +44,8 @@ pub struct Home {
 /// A column of a user's Parquet file.
 #[derive(Clone)]
 pub struct InFile {
+    /// For messages.
+    pub name: String,
     pub content: Bytes,
     pub position: usize,
     /// The most bytes that the file may unpack to.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type;
 
-use super::limits::{self, Room};
+use super::limits::Room;
 use super::names::SelectedColumn;
 use super::{ReadError, ReadOptions, arrow, doubts, parquet_schema, text::amounts, unwind};
 use crate::parquet::{Columns, is_text};
@@ -40,7 +40,7 @@ impl DeferredFile {
     }
 
     /// Decodes one of the columns that stayed.
-    pub fn column(&self, position: usize) -> Result<Column, String> {
+    pub fn column(&self, file_name: &str, position: usize) -> Result<Column, String> {
         let (file, room) = &*self.0;
         let convert = |array: &ArrayRef| {
             let far = || "it has a date beyond the calendar, or an unknown time zone".to_owned();
@@ -48,9 +48,8 @@ impl DeferredFile {
         };
         let make_room = |bytes| room.take(bytes).map_err(|error| error.to_string());
         let read = unwind::catch_panic("Parquet", || Ok(file.read(position, convert, make_room)));
-        (read.map_err(|error| error.to_string()).flatten()).map_err(|cause| {
-            format!("in the Parquet file that it was loaded from, {cause}; write that file again")
-        })
+        (read.map_err(|error| error.to_string()).flatten())
+            .map_err(|cause| format!("{file_name}: {cause}; write that file again"))
     }
 
     pub(super) fn reader(
@@ -95,9 +94,10 @@ impl DeferredFile {
             |column: &&SelectedColumn| is_plain(column) && has_fixed_type(column.position);
         let is_changed = options.select.is_some() || options.listed_missing().next().is_some();
         let candidates = Vec::from_iter(chosen.iter().filter(may_stay).cloned());
-        if !options.defers || rows < MIN_DEFERRED_ROWS || is_changed || candidates.is_empty() {
+        let stays = rows >= MIN_DEFERRED_ROWS && !is_changed && !candidates.is_empty();
+        let Some(file_name) = options.deferred_as.as_ref().filter(|_| stays) else {
             return Ok(HashMap::new());
-        }
+        };
         let first_batch =
             |reader: ParquetRecordBatchReaderBuilder<Bytes>| -> Result<RecordBatch, ReadError> {
                 let mut batches = reader.build().map_err(parquet_schema::explain)?;
@@ -109,7 +109,7 @@ impl DeferredFile {
         let head = first_batch(self.reader(&candidates).with_batch_size(HEAD_ROWS))?;
         let last = self.reader(&candidates).with_row_groups(vec![group]);
         let last = first_batch(last.with_offset(sizes[group] - 1))?;
-        let (mut columns, mut size) = (HashMap::new(), 0);
+        let mut columns = HashMap::new();
         for (at, SelectedColumn { name, position, .. }) in candidates.into_iter().enumerate() {
             let mut ends = Vec::new();
             for batch in [&head, &last] {
@@ -122,9 +122,10 @@ impl DeferredFile {
                 continue;
             }
             let bytes = head.arrow().to_data().get_slice_memory_size().unwrap_or(0);
-            let bytes = bytes.div_ceil(head.len()).saturating_mul(rows);
-            size = (bytes as u64).saturating_add(size);
-            limits::check_size(size, room.limit)?;
+            let bytes = bytes
+                .div_ceil(head.len())
+                .saturating_mul(rows)
+                .min(room.limit as usize);
             let summary = Summary {
                 kind: head.kind(),
                 rows,
@@ -132,12 +133,16 @@ impl DeferredFile {
                 is_blank: false,
             };
             let (content, limit, this) = (file.content.clone(), room.limit, self.clone());
+            let (name, file_name) = (file_name.clone(), file_name.clone());
             let in_file = InFile {
+                name,
                 content,
                 position,
                 limit,
             };
-            let column = Column::encoded(summary, Some(in_file), move || this.column(position));
+            let column = Column::encoded(summary, Some(in_file), move || {
+                this.column(&file_name, position)
+            });
             columns.insert(position, column);
         }
         Ok(columns)
@@ -233,7 +238,7 @@ mod tests {
         let (deferred, _) = read(
             file.clone(),
             &ReadOptions {
-                defers: true,
+                deferred_as: Some("people.parquet".into()),
                 ..Default::default()
             },
         )

@@ -52,8 +52,8 @@ pub struct ReadOptions {
     pub member: Option<String>,
     /// The most bytes that the file may unpack to.
     pub max_bytes: Option<u64>,
-    /// Whether a large Parquet file's columns are decoded only once they are read. [`crate::Table::check`] must then follow each use.
-    pub defers: bool,
+    /// The file's name, if a large Parquet file's columns are to be decoded only once they are read. [`crate::Table::check`] must then follow each use.
+    pub deferred_as: Option<String>,
 }
 
 /// The formats, as far as they differ in the settings that they read.

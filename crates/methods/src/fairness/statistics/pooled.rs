@@ -46,11 +46,13 @@ impl Moments {
     /// Of a resample: the bootstrap-t's estimate of the error of a mean with this standard error, or without one the plain shift, negated.
     ///
     /// A weighted mean is a ratio of two totals, and is studentised by its linearised variance, `Σ w²(x − mean)² / (Σ w)²`.
-    pub fn error(&self, standard_error: Option<f64>) -> f64 {
+    /// `noise` is added to the total distance, and leaves the spread as it is.
+    pub fn error(&self, standard_error: Option<f64>, noise: f64) -> f64 {
         let shift = self.distance / self.weight;
         let spread = self.squares - shift * (2.0 * self.products - shift * self.weight_squares);
-        standard_error.map_or(-shift, |error| {
-            self.distance / spread.max(0.0).sqrt() * error
+        let distance = self.distance + noise;
+        standard_error.map_or(-distance / self.weight, |error| {
+            distance / spread.max(0.0).sqrt() * error
         })
     }
 }
@@ -91,8 +93,7 @@ pub fn resample(
             drawn.add(taken / count, sums);
             within += taken / count * (sums.squares - sums.distance * sums.distance / count);
         }
-        drawn.distance += within.max(0.0).sqrt() * random.normal();
-        drawn.error(standard_error)
+        drawn.error(standard_error, within.max(0.0).sqrt() * random.normal())
     }
 }
 
@@ -126,5 +127,25 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_resample_that_misses_the_one_amount_shows_no_spread() {
+        let random = &mut Random::stream(0, 0);
+        let weights = Weights::Sampling(
+            (0..3000)
+                .map(|_| libm::exp(2.0 * random.normal()))
+                .collect(),
+        );
+        let values = Vec::from_iter((0..3000).map(|row| f64::from(row == 0)));
+        let mean = weights.mean(&values).unwrap();
+        let draw = resample(
+            &Vec::from_iter(values.iter().map(|value| value - mean)),
+            &weights,
+            true,
+        );
+        let boundless = (0..1000).filter(|_| draw(random) < -1000.0).count();
+        // One person is missed with the chance 1/e.
+        assert!((320..420).contains(&boundless), "{boundless}");
     }
 }

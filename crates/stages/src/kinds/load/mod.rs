@@ -95,7 +95,7 @@ impl Load {
     fn read_file(&self, context: &Context) -> Result<Table, StageError> {
         let (name, content) = context.file(self.place())?;
         let options = ReadOptions {
-            defers: true,
+            deferred_as: Some(name.to_owned()),
             ..self.options()
         };
         let (table, diagnostics) = read::read(content.clone(), &options)
@@ -154,7 +154,7 @@ impl Load {
             sheet: self.sheet.as_ref().map(Value::to_string),
             member: self.member.clone(),
             max_bytes: self.max_bytes,
-            defers: false,
+            deferred_as: None,
         }
     }
 }

@@ -132,7 +132,7 @@ pub fn resample_rows(
             let (weight, distance) = rows[index as usize];
             drawn.add(1.0, &Moments::of(weight, distance));
         }
-        drawn.error(error)
+        drawn.error(error, 0.0)
     }
 }
 
