@@ -1,7 +1,7 @@
 """Audits of tree ensembles on the credit clients file, beside Veritas and DiCE.
 
-Parts: `beside_veritas`, `large`, `beside_dice`, `black_box`, `black_box_recourse`. The last two
-compare with the binary that `EFFORTLAB_RELEASED` names, or else with a launch for each batch.
+Parts: `beside_veritas`, `large`, `beside_dice`, and `black_box`, which compares a program that
+keeps running with a launch for each batch.
 """
 
 import os
@@ -205,26 +205,14 @@ def beside_dice() -> None:
 
 
 def black_box() -> None:
-    forest_audit(6000, [])
-
-
-def black_box_recourse() -> None:
-    forest_audit(500, ["equal_recourse"])
-
-
-def forest_audit(count: int, more: list[object]) -> None:
     """Whole cold runs, with scikit-learn's default forest."""
     train, people = clients()
-    people, measures = people[:count], [{"equal_improvability": {"at": [1]}}, *more]
+    people, measures = people[:6000], [{"equal_improvability": {"at": [1]}}]
     forest = RandomForestClassifier(random_state=0, n_jobs=2).fit(features(train), train.repaid)
     model = {
         "type": "command",
         "run": ["python", "score.py"],
         "files": ["score.py", "effortlab", "forest.pickle"],
-    }
-    binaries = {
-        "served": harness.BINARY,
-        "launched": Path(os.environ.get("EFFORTLAB_RELEASED", harness.BINARY)),
     }
     seconds = {}
     for way, script in SCORERS.items():
@@ -232,15 +220,15 @@ def forest_audit(count: int, more: list[object]) -> None:
             (folder / "forest.pickle").write_bytes(pickle.dumps(forest.set_params(n_jobs=1)))
             (folder / "score.py").write_text(script)
             shutil.copytree(harness.ROOT / "python" / "effortlab", folder / "effortlab")
-            seconds[way] = harness.measure([binaries[way], "run"], folder).seconds
-            shown = harness.measure([binaries[way], "show", "audit.people", "--json"], folder)
+            seconds[way] = harness.measure([harness.BINARY, "run"], folder).seconds
+            shown = harness.measure([harness.BINARY, "show", "audit.people", "--json"], folder)
             (folder / "found.json").write_bytes(shown.stdout)
             found = pd.read_json(folder / "found.json").equal_improvability_at_1
             harness.row(way, f"{found.sum():.0f} of {found.count()} rejected are found a move")
     harness.compare(
-        f"a forest, {count} people", seconds["served"], "launched", seconds["launched"], 10
+        "a forest, 6,000 people", seconds["served"], "launched", seconds["launched"], 10
     )
 
 
 if __name__ == "__main__":
-    harness.main(beside_veritas, large, beside_dice, black_box, black_box_recourse)
+    harness.main(beside_veritas, large, beside_dice, black_box)

@@ -46,12 +46,51 @@ def copy(people):
 def move(people):
     return people.assign(x0=people["x0"] + 0.1)
 """
-PLAIN_MEASURES = """base_rate mean_label mean_prediction mae mse positive_residual negative_residual
-error_rate demographic_parity impact_ratio equal_opportunity false_positive_rate equalized_odds auc
-brier precision calibration log_loss""".split()
-INDICES = "dissimilarity atkinson isolation gini theil centralization clustering".split()
-RULES = "max_profit single_threshold demographic_parity equal_opportunity equalized_odds".split()
-PENALTIES = "covariance kde loss bounded demographic_parity equalized_odds recourse".split()
+PLAIN_MEASURES = [
+    "base_rate",
+    "mean_label",
+    "mean_prediction",
+    "mae",
+    "mse",
+    "positive_residual",
+    "negative_residual",
+    "error_rate",
+    "demographic_parity",
+    "impact_ratio",
+    "equal_opportunity",
+    "false_positive_rate",
+    "equalized_odds",
+    "auc",
+    "brier",
+    "precision",
+    "calibration",
+    "log_loss",
+]
+INDICES = [
+    "dissimilarity",
+    "atkinson",
+    "isolation",
+    "gini",
+    "theil",
+    "centralization",
+    "clustering",
+]
+RULES = [
+    "max_profit",
+    "single_threshold",
+    "demographic_parity",
+    "equal_opportunity",
+    "equalized_odds",
+]
+PENALTIES = [
+    "covariance",
+    "kde",
+    "loss",
+    "bounded",
+    "demographic_parity",
+    "equalized_odds",
+    "recourse",
+]
 
 
 def people(size: Size) -> pa.Table:

@@ -85,14 +85,14 @@ def people(rows: int) -> pa.Table:
         normal = random.normal(size=rows)
         merit += 0.4 * normal * (-1) ** index
         is_amount = index < 4
-        amount, count = np.exp(9 + normal / 2).round(2), (40 + 8 * normal).astype(np.int64)
-        columns[name] = amount if is_amount else count
+        amount, whole = np.exp(9 + normal / 2).round(2), (40 + 8 * normal).astype(np.int64)
+        columns[name] = amount if is_amount else whole
     for name, count in (LEVELS | GROUPS).items():
         codes = random.integers(0, count, rows)
         merit += random.normal(0, 0.2, count)[codes]
         columns[name] = pa.array([f"{name} {code:02}" for code in range(count)]).take(codes)
-    columns["score"] = 1 / (1 + np.exp(-merit))
-    columns["repaid"] = (random.random(rows) < columns["score"]).astype(np.int64)
+    columns["score"] = score = 1 / (1 + np.exp(-merit))
+    columns["repaid"] = (random.random(rows) < score).astype(np.int64)
     return pa.table(columns)
 
 
@@ -135,7 +135,7 @@ def script(folder: Path, text: str, within: float) -> harness.Measured:
 
 
 def study() -> None:
-    """Whole processes. scikit-learn has its quickest solver, and stops sooner, which moves a few decisions."""
+    """Whole processes. scikit-learn has its quickest solver, which stops a little sooner."""
     with harness.project(study_stages()) as folder:
         pq.write_table(people(200_000), folder / "people.parquet")
         ours, theirs = harness.cold(folder), script(folder, STUDY, within=0.001)

@@ -194,7 +194,7 @@ fn minibatches_of_billions_come_from_a_sample_of_them() {
     project
         .effortlab(&["show", "fit", "--notes"])
         .exits(0)
-        .says("a sample of 100000 of the 30000000000 people");
+        .says("a sample of 1000000 of the 30000000000 people");
     // A fitted logistic model predicts the base rate on average. Unweighted, that would be a half.
     Rows::of(&project, "audit").assert_near("statistic=overall", 13.0 / 30.0, 0.02);
 }

@@ -266,8 +266,12 @@ fn train<T: Real>(
             .iter_mut()
             .for_each(|label| *label = scaling.apply(*label));
     }
-    let batch = training.optimizer.cloned().unwrap_or_default().batch;
-    let epochs = Epochs::new(people.weights(), people.len(), batch);
+    let optimizer = training.optimizer.cloned().unwrap_or_default();
+    let epochs = Epochs::new(
+        people.weights(),
+        people.len(),
+        [optimizer.epochs, optimizer.batch],
+    );
     let sampling = (is_fixed && epochs.is_sampled()).then(|| {
         format!("each epoch visits a sample of {} of the {} people, so the fit takes fewer steps than on repeated rows; check in its `history` that it has converged", epochs.length, people.weights().size(people.len()))
     });

@@ -100,7 +100,11 @@ pub fn fit<T: Real>(
 ) -> Result<Vec<Epoch>, FitError> {
     network.randomise(random);
     let (is_fixed, optimizer) = (optimizer.is_some(), &optimizer.cloned().unwrap_or_default());
-    let epochs = Epochs::new(&dataset.weights, dataset.labels.len(), optimizer.batch);
+    let epochs = Epochs::new(
+        &dataset.weights,
+        dataset.labels.len(),
+        [optimizer.epochs, optimizer.batch],
+    );
     let people = epochs.length;
     let objective = &Objective {
         l2: objective.l2 * epochs.l2_factor,

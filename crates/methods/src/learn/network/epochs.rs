@@ -8,8 +8,8 @@ use effortlab_numeric::weights::Weights;
 /// An epoch over counts visits everybody if there are at most this many people, or this many per row.
 const MAX_VISITS: usize = 1_000_000;
 const MAX_VISITS_PER_ROW: usize = 10;
-/// Of more people it visits a sample: one for each row, but at least this many, and a batch.
-const MIN_SAMPLE: usize = 100_000;
+/// Of more people it visits a sample: one for each row, or more if all epochs together would visit fewer than this.
+const MIN_VISITS_IN_ALL: usize = 10_000_000;
 
 /// The rows of each epoch, and their weights in the objective.
 pub struct Epochs<'a> {
@@ -25,7 +25,11 @@ pub struct Epochs<'a> {
 }
 
 impl<'a> Epochs<'a> {
-    pub fn new(weights: &'a Weights, rows: usize, batch: usize) -> Self {
+    pub fn new(weights: &'a Weights, rows: usize, [epochs, batch]: [usize; 2]) -> Self {
+        let sample = MIN_VISITS_IN_ALL
+            .div_ceil(epochs.max(1))
+            .max(rows)
+            .max(batch);
         let (people, most) = (
             weights.size(rows),
             MAX_VISITS.max(MAX_VISITS_PER_ROW * rows),
@@ -35,7 +39,7 @@ impl<'a> Epochs<'a> {
                 length: if people <= most {
                     people
                 } else {
-                    MIN_SAMPLE.max(rows).max(batch)
+                    sample.min(most)
                 },
                 weights: Weights::Equal,
                 l2_factor: 1.0,
@@ -88,10 +92,10 @@ mod tests {
     #[test]
     fn an_epoch_repeats_each_row_or_samples_it_in_proportion() {
         let few = Weights::Counts(vec![2.0, 1.0, 3.0]);
-        assert_eq!(Epochs::new(&few, 3, 4).rows(0.9), [0, 0, 1, 2, 2, 2]);
+        assert_eq!(Epochs::new(&few, 3, [1, 4]).rows(0.9), [0, 0, 1, 2, 2, 2]);
         // The second row is a quarter of a visit, so it is in one epoch of four.
         let many = Weights::Counts(vec![3e9, 10_000.0, 1e9 - 10_000.0]);
-        let epochs = Epochs::new(&many, 3, 256);
+        let epochs = Epochs::new(&many, 3, [100, 256]);
         assert!(epochs.is_sampled());
         let visits = [0.1, 0.35, 0.6, 0.85].map(|offset| {
             let rows = epochs.rows(offset);

@@ -345,8 +345,11 @@ fn the_logistic_short_cut_gives_the_general_objective_and_gradient() {
             ..CLASSIFIER
         };
         let mut network = Network::new(&layout, &[]).unwrap();
-        let mut batches =
-            batches::Batches::new(&dataset, &Epochs::new(&dataset.weights, 400, 1), random);
+        let mut batches = batches::Batches::new(
+            &dataset,
+            &Epochs::new(&dataset.weights, 400, [1, 1]),
+            random,
+        );
         let mut short_cut = logistic::Logistic::new(&objective, &network).unwrap();
         for positions in [0..400, 10..266, 399..400, 3..50] {
             network.randomise(random);
@@ -472,7 +475,7 @@ fn an_epoch_draws_everybody_once_and_whole_in_a_new_order() {
     dataset.groups = Matrix::from_fn(2, 90, |attribute, person| (person % (attribute + 2)) as f64);
     let mut batches = batches::Batches::new(
         &dataset,
-        &Epochs::new(&dataset.weights, 90, 1),
+        &Epochs::new(&dataset.weights, 90, [1, 1]),
         &mut Random::stream(1, 0),
     );
     let orders = [(); 2].map(|()| {
