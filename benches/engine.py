@@ -135,7 +135,7 @@ def large() -> None:
         ours.cold(1)
         ninja.cold(1)
         work = "nothing to do, 10,000 tasks"
-        harness.compare(work, ours.idle(15), "ninja", ninja.idle(15), 1 / 5)
+        harness.compare(work, ours.idle(15), "ninja", ninja.idle(15), 1 / 2)
 
 
 def dvc() -> None:

@@ -1,6 +1,6 @@
-"""Joins and many files at two sizes, beside DuckDB and Polars.
+"""Joins and many files at several sizes, beside DuckDB and Polars.
 
-`EFFORTLAB_BENCH_ROWS` sets the smaller size, which is a million rows.
+`EFFORTLAB_BENCH_ROWS` sets the smallest size, which is a million rows.
 """
 
 import os
@@ -122,18 +122,22 @@ def files() -> None:
         with harness.project({"scores": {"kind": "load", "path": "scores"}}) as folder:
             (folder / "scores").mkdir()
             each = rows // count
-            table = scores(rows + each)
+            table = scores(rows + 3 * each)
             for index in range(count):
                 path = folder / "scores" / f"{index:04}.csv"
                 pyarrow.csv.write_csv(table.slice(index * each, each), path)
             ours, result = harness.cold(folder), harness.show(folder, "scores")
             found = {name: result[name] for name in ("id", "score")}
             beside(f"load {rows:,} rows from {count:,} files", ours, folder, STACKS, found)
-            pyarrow.csv.write_csv(table.slice(rows), folder / "scores" / "new.csv")
-            again = harness.effortlab(folder, "run", "--json")
-            # The new file, and the task that stacks them all.
-            assert [task["status"] for task in again.tasks("scores")].count("ran") == 2
-            harness.row("the same, after one file is added", cost(again), "", "", "")
+            times = []
+            for more in range(3):
+                path = folder / "scores" / f"new{more}.csv"
+                pyarrow.csv.write_csv(table.slice(rows + more * each, each), path)
+                again = harness.effortlab(folder, "run", "--json")
+                # The new file, and the task that stacks them all.
+                assert [task["status"] for task in again.tasks("scores")].count("ran") == 2
+                times.append(again.seconds)
+            harness.compare("one file is added", min(times), "a whole load", ours.seconds, 10)
 
 
 if __name__ == "__main__":

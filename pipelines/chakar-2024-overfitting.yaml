@@ -57,7 +57,7 @@ params:
         - cells: {method: loss}
           reason: This network fits its training rows less closely, and is no better than ERM's on the test rows.
       as_erm:
-        - cells: [{metric: error_rate, part: test}, {metric: equal_improvability, part: train}, {method: kde, part: test}]
+        - cells: [{metric: error_rate, part: test}, {metric: equal_improvability}, {method: kde}]
           reason: $as_erm
 
 profiles:
