@@ -1,4 +1,4 @@
-"""The `sql` stage alone, beside DuckDB on one thread, from tables in memory to a table.
+"""The `sql` stage alone, beside DuckDB on one thread, from Parquet files to a table.
 
 `EFFORTLAB_BENCH_ROWS` sets the smaller size, which is a million rows.
 """
@@ -37,7 +37,7 @@ TURNS = 3
 
 
 def seconds_in_stage(folder: Path, name: str) -> float:
-    """By a run's trace, which has the reading of the inputs from the cache apart."""
+    """By a run's trace. It includes decoding the columns that the query reads."""
     harness.effortlab(folder, "run", name, "--force", "--trace", "trace.json")
     events = json.loads((folder / "trace.json").read_text())
     start, end = (float(event["ts"]) for event in events if event["name"] == "stage sql")
@@ -50,8 +50,7 @@ def stage() -> None:
         tables = {"scores": scores(rows), "people": people(rows // 4, 50)}
         peer = duckdb.connect(config={"threads": 1})
         stages: dict[str, object] = {}
-        for name, table in tables.items():
-            peer.from_arrow(table).create(name)
+        for name in tables:
             stages[name] = {"kind": "load", "path": f"{name}.parquet"}
         for number, query in enumerate(QUERIES.values()):
             inputs = {name: name for name in tables if name in query}
@@ -59,6 +58,7 @@ def stage() -> None:
         with harness.project(stages) as folder:
             for name, table in tables.items():
                 pq.write_table(table, folder / f"{name}.parquet")
+                peer.read_parquet(str(folder / f"{name}.parquet")).create_view(name)
             for number, (work, query) in enumerate(QUERIES.items()):
                 name, ours, theirs = f"q{number}", [], []
                 for _ in range(TURNS):
