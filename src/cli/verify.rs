@@ -129,7 +129,7 @@ impl Verify {
             }
             evictions
                 .records
-                .extend(named.iter().map(|record| record.id));
+                .extend(named.iter().flat_map(|record| record.ids()));
         }
         for producer in &self.evict_producer {
             let theirs = records.iter().filter(|record| record.producer == *producer);
@@ -141,7 +141,7 @@ impl Verify {
                 )));
             }
             // Listing them too covers a producer whose clock is ahead.
-            evictions.records.extend(theirs.map(|record| record.id));
+            evictions.records.extend(theirs.flat_map(Record::ids));
             evictions.producers.insert(producer.clone(), Record::now());
         }
         Ok(evictions)

@@ -350,6 +350,7 @@ impl TaskRequest {
                     .map(|doubt| (doubt.name.to_string(), doubt.message)),
             ),
             warnings: after(earlier.warnings, diagnostics.warnings),
+            original: None,
             id: Digest::default(),
         };
         let header = |(name, table): &(String, Table)| {

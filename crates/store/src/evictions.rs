@@ -22,7 +22,7 @@ pub struct Evictions {
 
 impl Evictions {
     pub fn covers(&self, record: &Record) -> bool {
-        self.records.contains(&record.id)
+        record.ids().any(|id| self.records.contains(&id))
             || self
                 .producers
                 .get(&record.producer)

@@ -70,6 +70,9 @@ pub struct Record {
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub found: Option<Found>,
+    /// The id of the record that this is a copy of, with other files for the same outputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<Digest>,
     /// The checksum, which tells this record from another one for the same key.
     #[serde(skip)]
     pub id: Digest,
@@ -82,6 +85,11 @@ impl Record {
             .elapsed()
             .unwrap_or_default()
             .as_micros() as u64
+    }
+
+    /// Its id and its original's. An eviction of either holds for both.
+    pub fn ids(&self) -> impl Iterator<Item = Digest> + Clone {
+        self.original.into_iter().chain([self.id])
     }
 
     /// The key that its task had before it ran.
@@ -198,6 +206,7 @@ impl EncodedRecord {
         Self::new(
             Record {
                 outputs,
+                original: self.record.original.or(Some(self.record.id)),
                 ..self.record.clone()
             },
             &details,

@@ -132,6 +132,38 @@ fn a_pushed_table_stands_alone_and_holds_nothing_but_itself() {
 }
 
 #[test]
+fn an_eviction_holds_for_a_linked_result_and_for_its_pushed_copy() {
+    for is_by_producer in [true, false] {
+        let (producer, teammate, remote) = (project(), project(), Project::empty());
+        let sharing = ["--set", "share=true", "--remote", &address(&remote)];
+        let tasks = producer.run(&[&sharing[..], &["--push"]].concat()).tasks();
+        let (_, people) = tasks.iter().find(|(name, _)| name == "people").unwrap();
+        let [evicting, other] = if is_by_producer {
+            [&producer, &teammate]
+        } else {
+            [&teammate, &producer]
+        };
+        let key = people["key"].as_str().unwrap();
+        let records = effortlab_store::Store::open(&if is_by_producer {
+            producer.path("cache")
+        } else {
+            remote.path("")
+        });
+        let id = records
+            .record(&key.parse().unwrap())
+            .unwrap()
+            .record
+            .id
+            .to_string();
+        let evict = [
+            "cache", "verify", "--push", "--evict", &id, "--remote", sharing[3],
+        ];
+        evicting.effortlab(&evict).exits(0);
+        assert_eq!(other.run(&sharing).ran(), ["people"]);
+    }
+}
+
+#[test]
 fn a_cache_with_links_serves_as_a_remote() {
     let (project, teammate) = (project(), project());
     let expected = shown(&project, "parts.test", &[]);
