@@ -12,6 +12,7 @@ use effortlab_table::Digest;
 /// The name prefix of a file that is still being written.
 const TEMP_PREFIX: &str = ".tmp-";
 const TEMP_RANDOM_BYTES: usize = 12;
+const RETRIES: usize = 3;
 
 pub(super) struct Folder {
     root: PathBuf,
@@ -129,7 +130,15 @@ impl Folder {
     /// Writes a file and leaves it open at its end.
     pub fn create(&self, name: &str, bytes: &[u8]) -> Result<File, StoreError> {
         self.close();
-        self.place(name, bytes)
+        // A `gc` without a grace period may take the temporary file of a writer whose run has ended.
+        let is_taken = |error: &StoreError| matches!(error, StoreError::Io { source, .. } if source.kind() == io::ErrorKind::NotFound);
+        let mut placed = self.place(name, bytes);
+        for _ in 0..RETRIES {
+            if placed.as_ref().is_err_and(is_taken) {
+                placed = self.place(name, bytes);
+            }
+        }
+        placed
     }
 
     fn place(&self, name: &str, bytes: &[u8]) -> Result<File, StoreError> {
