@@ -45,8 +45,8 @@ impl Guess {
         // An index keeps its order when rows are filtered, and its density when they are shuffled.
         let numbers_rows = is_unique && is_whole && !name.is_amount() && {
             let [first, last] = [0, values.len() - 1].map(|at| number(&values[at]).unwrap_or(0.0));
-            let is_sorted =
-                distinct.codes().is_sorted() || distinct.codes().iter().rev().is_sorted();
+            let codes = distinct.codes();
+            let is_sorted = codes.is_sorted() || codes.iter().rev().is_sorted();
             last - first < 1.5 * values.len() as f64
                 || is_sorted && values.len() >= 10
                 || name.is_record()
@@ -106,11 +106,13 @@ fn is_mostly_numbers(values: &[Value]) -> bool {
 
 /// Whether two columns divide the rows in the same way, too well for chance.
 fn is_copy(column: &Distinct, label: &Distinct) -> bool {
+    if column.values.len() != label.values.len() {
+        return false;
+    }
     let mut partners = HashMap::new();
     let codes = [column, label].map(Distinct::codes);
     let mut pairs = codes[0].iter().zip(&codes[1]);
-    column.values.len() == label.values.len()
-        && codes[0].len() >= 10 * label.values.len()
+    codes[0].len() >= 10 * label.values.len()
         && pairs
             .all(|(own, label)| label.is_none() || *partners.entry(own).or_insert(label) == label)
 }

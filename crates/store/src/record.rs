@@ -177,8 +177,7 @@ impl EncodedRecord {
     pub(super) fn released(self, release: &Release) -> serde_json::Result<Self> {
         let mut this = self;
         if !release.has_messages || release.producer.is_some() {
-            let details = this.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
-            let mut details: Details = serde_json::from_slice(details.unwrap_or_default())?;
+            let mut details = this.read_details()?;
             let mut record = this.record;
             record.producer = release.producer.clone().unwrap_or(record.producer);
             if !release.has_messages {
@@ -201,8 +200,7 @@ impl EncodedRecord {
 
     /// The record with other files for its outputs.
     pub(super) fn with_outputs(&self, outputs: Vec<StoredOutput>) -> serde_json::Result<Self> {
-        let details = self.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
-        let details = serde_json::from_slice(details.unwrap_or_default())?;
+        let details = self.read_details()?;
         Self::new(
             Record {
                 outputs,
@@ -214,7 +212,12 @@ impl EncodedRecord {
     }
 
     pub fn details(&self) -> Option<Details> {
-        serde_json::from_slice(self.bytes.splitn(3, |byte| *byte == b'\n').nth(2)?).ok()
+        self.read_details().ok()
+    }
+
+    fn read_details(&self) -> serde_json::Result<Details> {
+        let line = self.bytes.splitn(3, |byte| *byte == b'\n').nth(2);
+        serde_json::from_slice(line.unwrap_or_default())
     }
 }
 

@@ -136,12 +136,14 @@ impl Store {
         }
     }
 
-    /// An output as a file that stands alone, and holds nothing else. Only such a file leaves the machine.
-    pub fn plain_file(&self, stored: &StoredOutput) -> Result<Bytes, StoreError> {
-        match stored.parts.is_empty() {
-            true => self.object(&stored.object),
-            false => Ok(parquet::encode_compactly(&self.table(stored)?)?.into()),
+    /// An output written anew without its links, as it leaves the machine. `None` if its own file stands alone.
+    pub fn without_links(&self, stored: &StoredOutput) -> Result<Option<Bytes>, StoreError> {
+        if stored.parts.is_empty() {
+            return Ok(None);
         }
+        Ok(Some(
+            parquet::encode_compactly(&self.table(stored)?)?.into(),
+        ))
     }
 
     fn damaged(&self, object: &Digest) -> StoreError {

@@ -123,10 +123,8 @@ impl Run {
     /// The size of a task's shared outputs as they travel.
     fn shared_bytes(&self, id: TaskId) -> u64 {
         let size = |stored: &StoredOutput| {
-            let plain = (!stored.parts.is_empty()).then(|| self.options.store.plain_file(stored));
-            plain
-                .and_then(Result::ok)
-                .map_or(stored.bytes, |file| file.len() as u64)
+            let plain = self.options.store.without_links(stored).ok().flatten();
+            plain.map_or(stored.bytes, |file| file.len() as u64)
         };
         self.shared_outputs(id).map(size).sum()
     }

@@ -235,9 +235,7 @@ impl Remote {
     }
 
     fn push_output(&self, stored: &StoredOutput, store: &Store) -> Result<Object> {
-        let plain = (!stored.parts.is_empty())
-            .then(|| store.plain_file(stored))
-            .transpose()?;
+        let plain = store.without_links(stored)?;
         let (object, bytes) = match &plain {
             Some(plain) => (Digest::of(plain), plain.len() as u64),
             None => (stored.object, stored.bytes),
